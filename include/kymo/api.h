@@ -1,0 +1,17 @@
+/* What every kymo header shares. Include <kymo/kymo.h> instead. */
+#ifndef KYMO_API_H
+#define KYMO_API_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+#define KYMO_API extern "C" __attribute__((visibility("default")))
+#else
+#define KYMO_API extern __attribute__((visibility("default")))
+#endif
+
+/* Keeps -finstrument-functions from recording kymo's own inline code. */
+#define KYMO_INLINE static inline __attribute__((always_inline, no_instrument_function, unused))
+
+#endif

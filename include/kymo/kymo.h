@@ -1,0 +1,51 @@
+/*
+ * kymo: a flight recorder and task profiler.
+ *
+ * Calls that can fail return 0 or a negative errno value, or NULL for a handle. No call changes
+ * errno, apart from kymo_start. "Safe anywhere" means in any thread, signal handler or interrupt.
+ */
+#ifndef KYMO_KYMO_H
+#define KYMO_KYMO_H
+
+#include <kymo/account.h>
+#include <kymo/fetch.h>
+#include <kymo/record.h>
+
+/* Zero in any field but `size` means the default. */
+struct kymo_config {
+    /* sizeof(struct kymo_config) */
+    size_t size;
+    /*
+     * Items in each ring, 64 to 2^26, rounded up to a power of two. An item takes 12 bytes.
+     * Default: KYMO_RING_ITEMS in the environment, or else the most that keeps all within 16 MiB.
+     */
+    size_t ring_items;
+    /* Up to 4,096. Default 256. */
+    size_t max_executors;
+    /* Up to 65,000. Default 1,024. */
+    size_t max_nodes;
+    /* Tasks adopted and not yet ended, up to 2^26. Default 32,768. */
+    size_t max_tasks;
+};
+
+/*
+ * Starts a new, empty recording. `config` may be NULL. Starts no thread and installs no signal
+ * handler. On a bad setting it names it on standard error and returns -EINVAL; other errors are
+ * -EALREADY and -ENOMEM. Safe in any thread, not in a signal handler.
+ */
+KYMO_API int kymo_start(const struct kymo_config *config);
+
+/*
+ * Discards the recording and frees its rings, so save first. Handles, names and adoptions stay
+ * valid for the next start. Safe anywhere, also while other threads record.
+ */
+KYMO_API void kymo_stop(void);
+
+/*
+ * Writes the rings, names and totals to `path`, while recording goes on. The file appears whole or
+ * not at all. It replaces only an earlier recording or an empty file, else returns -EEXIST.
+ * Returns -ENODATA when not recording. Safe in any thread and in a signal handler.
+ */
+KYMO_API int kymo_save(const char *path);
+
+#endif

@@ -1,0 +1,56 @@
+/*
+ * Notes carry what is not an event: names, modules and totals. A note is its kind, then numbers
+ * and strings, the same on every word size and byte order. Readers skip kinds and trailing fields
+ * that they do not know.
+ */
+#ifndef KYMO_FORMAT_NOTE_H
+#define KYMO_FORMAT_NOTE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* docs/format.md lists the fields of each. */
+enum kymo_note_kind {
+    KYMO_NOTE_STREAM = 1,
+    KYMO_NOTE_NODE,
+    KYMO_NOTE_EXECUTOR,
+    KYMO_NOTE_EVENT_NAME,
+    KYMO_NOTE_MODULE,
+    KYMO_NOTE_MODULE_GONE,
+    KYMO_NOTE_NODE_TOTALS,
+    KYMO_NOTE_EXECUTOR_TOTALS,
+    KYMO_NOTE_LONG_RUN,
+    KYMO_NOTE_SHORTFALL,
+    KYMO_NOTE_END
+};
+
+/* In the flags of the stream note: the stream is cut short unless it has an end note. */
+#define KYMO_STREAM_HAS_END 1u
+
+#define KYMO_NAME_MAX 255u
+#define KYMO_BUILD_ID_MAX 64u
+#define KYMO_NUMBER_MAX_SIZE 10u
+
+/* Enough for a module with a path of 4,095 bytes. */
+#define KYMO_NOTE_MAX 4352u
+
+/* Each writes at `out` and returns the end of what it wrote. */
+uint8_t *kymo_note_put_number(uint8_t *out, uint64_t value);
+uint8_t *kymo_note_put_numbers(uint8_t *out, const uint64_t *values, size_t count);
+uint8_t *kymo_note_put_string(uint8_t *out, const void *bytes, size_t size);
+
+/* The length of `text`, looking at no more than `limit` bytes. */
+size_t kymo_text_length(const char *text, size_t limit);
+
+struct kymo_note_parser {
+    const uint8_t *next;
+    const uint8_t *end;
+    /* A field was missing or too long. Such fields read as zero or empty. */
+    bool failed;
+};
+
+uint64_t kymo_note_number(struct kymo_note_parser *parser);
+const uint8_t *kymo_note_string(struct kymo_note_parser *parser, size_t *size);
+
+#endif

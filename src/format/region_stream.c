@@ -1,0 +1,133 @@
+#include "format/region_stream.h"
+
+#include "format/note.h"
+#include "format/region_read.h"
+
+/* The prefix, four numbers and three strings, on a 32-bit target. */
+#define HEADER_ITEMS 16u
+
+size_t kymo_region_cursor_size(const struct kymo_region_view *view)
+{
+    return sizeof(struct kymo_cursor) + view->shape.rings * sizeof(struct kymo_ring_cursor);
+}
+
+void kymo_region_cursor_init(const struct kymo_region_view *view, struct kymo_cursor *cursor)
+{
+    __builtin_memset(cursor, 0, kymo_region_cursor_size(view));
+    cursor->writer.word_size = view->shape.word_size;
+    cursor->frozen = view->header->frozen.uptime != 0;
+    for (uint32_t i = 0; i < view->shape.rings; i++) {
+        cursor->rings[i].next = kymo_load_64(&view->rings[i].first);
+        /* Rings that were never used are left out, as RTEMS's converter takes only 32. */
+        if (!cursor->frozen || i == 0 || kymo_ring_end(&view->rings[i]) > cursor->rings[i].next)
+            cursor->ring_count = i + 1;
+    }
+}
+
+static void put_text(struct kymo_stream_writer *writer, kymo_event event, const char *text,
+                     size_t limit)
+{
+    kymo_stream_put_bytes(writer, event, text, kymo_text_length(text, limit));
+}
+
+static bool stream_header(const struct kymo_region_view *view, struct kymo_cursor *cursor)
+{
+    static const char tools[] = KYMO_TOOLS_PREFIX KYMO_RECORDING_VERSION;
+    const struct kymo_process_identity *process = &view->header->process;
+    struct kymo_stream_writer *writer = &cursor->writer;
+
+    if (cursor->header_sent)
+        return true;
+    if (!kymo_stream_reserve(writer, HEADER_ITEMS))
+        return false;
+    kymo_stream_put_prefix(writer);
+    kymo_stream_put(writer, KYMO_EVENT_VERSION, KYMO_STREAM_VERSION);
+    kymo_stream_put(writer, KYMO_EVENT_PROCESSOR_MAXIMUM, cursor->ring_count - 1);
+    kymo_stream_put(writer, KYMO_EVENT_PER_CPU_COUNT, view->shape.ring_items);
+    kymo_stream_put(writer, KYMO_EVENT_FREQUENCY, view->header->frequency);
+    put_text(writer, KYMO_EVENT_ARCH, process->architecture, sizeof process->architecture);
+    put_text(writer, KYMO_EVENT_BSP, process->platform, sizeof process->platform);
+    put_text(writer, KYMO_EVENT_TOOLS, tools, sizeof tools);
+    /* In a block of its own, so that damage further on leaves the header proven. */
+    kymo_stream_sync(writer);
+    cursor->header_sent = true;
+    return true;
+}
+
+static bool stream_identity(const struct kymo_region_view *view, struct kymo_cursor *cursor)
+{
+    const struct kymo_region_header *header = view->header;
+    const uint64_t fields[] = {
+        KYMO_NOTE_STREAM,    cursor->frozen ? KYMO_STREAM_HAS_END : 0,
+        cursor->ring_count,  header->frequency,
+        header->process.pid, header->started.uptime,
+    };
+    uint8_t note[sizeof fields / 8 * KYMO_NUMBER_MAX_SIZE + 1 + sizeof header->process.name];
+
+    if (!cursor->identity_sent) {
+        uint8_t *end = kymo_note_put_numbers(note, fields, sizeof fields / 8);
+
+        end = kymo_note_put_string(
+            end, header->process.name,
+            kymo_text_length(header->process.name, sizeof header->process.name));
+        cursor->identity_sent = kymo_stream_put_note(&cursor->writer, note, (size_t)(end - note));
+    }
+    return cursor->identity_sent;
+}
+
+static bool stream_threads(const struct kymo_region_view *view, struct kymo_cursor *cursor)
+{
+    uint32_t count = kymo_load(&view->header->thread_count);
+    struct kymo_thread_entry entry;
+
+    if (count - cursor->threads_sent > view->shape.threads)
+        cursor->threads_sent = count - view->shape.threads;
+    for (; cursor->threads_sent != count; cursor->threads_sent++) {
+        if (!kymo_read_thread(view, cursor->threads_sent, &entry)) {
+            if (cursor->frozen)
+                continue;
+            /* Its writer is not done; the next fetch looks again. */
+            break;
+        }
+        if (!kymo_stream_reserve(&cursor->writer, 1 + sizeof entry.name / 4))
+            return false;
+        kymo_stream_put(&cursor->writer, KYMO_EVENT_THREAD_ID, entry.id);
+        put_text(&cursor->writer, KYMO_EVENT_THREAD_NAME, entry.name, sizeof entry.name);
+    }
+    return true;
+}
+
+static bool stream_catalog(const struct kymo_region_view *view, struct kymo_cursor *cursor)
+{
+    /* Partner: kymo_catalog_commit. What the size covers never changes. */
+    uint32_t size = kymo_bounded_count(&view->header->catalog_size, view->shape.catalog_bytes);
+
+    while (cursor->catalog_sent < size && size - cursor->catalog_sent > 2) {
+        const uint8_t *entry = view->catalog + cursor->catalog_sent;
+        uint32_t length = entry[0] | (uint32_t)entry[1] << 8;
+
+        if (length > KYMO_NOTE_MAX || length > size - cursor->catalog_sent - 2)
+            break;
+        if (!kymo_stream_put_note(&cursor->writer, entry + 2, length))
+            return false;
+        cursor->catalog_sent += 2 + length;
+    }
+    return true;
+}
+
+ptrdiff_t kymo_region_stream(const struct kymo_region_view *view, struct kymo_cursor *cursor,
+                             void *buffer, size_t size)
+{
+    uint8_t *start = buffer;
+
+    cursor->writer.next = start;
+    cursor->writer.end = start + size;
+
+    bool all_sent = stream_header(view, cursor) && stream_identity(view, cursor) &&
+                    stream_threads(view, cursor) && stream_catalog(view, cursor) &&
+                    kymo_stream_rings(view, cursor) &&
+                    (!cursor->frozen || kymo_stream_totals(view, cursor));
+
+    kymo_stream_sync(&cursor->writer);
+    return !all_sent && cursor->writer.next == start ? -1 : cursor->writer.next - start;
+}

@@ -1,0 +1,44 @@
+/* Turns a region into a stream, piece by piece. A live region's never ends; a frozen one's does. */
+#ifndef KYMO_FORMAT_REGION_STREAM_H
+#define KYMO_FORMAT_REGION_STREAM_H
+
+#include "format/region_view.h"
+#include "format/stream_writer.h"
+
+struct kymo_ring_cursor {
+    uint64_t next;
+    /* Passed over, and not yet reported in the stream. */
+    uint64_t missed;
+};
+
+struct kymo_cursor {
+    struct kymo_stream_writer writer;
+    uint64_t missed;
+    /* Which recording the cursor belongs to. Only its owner uses it. */
+    uint32_t generation;
+    bool frozen;
+    bool header_sent;
+    bool identity_sent;
+    uint32_t catalog_sent;
+    uint32_t threads_sent;
+    uint32_t totals_sent;
+    uint32_t ring_count;
+    uint32_t next_ring;
+    struct kymo_ring_cursor rings[];
+};
+
+size_t kymo_region_cursor_size(const struct kymo_region_view *view);
+void kymo_region_cursor_init(const struct kymo_region_view *view, struct kymo_cursor *cursor);
+
+/*
+ * Writes the next part of the stream, up to a sync record, and returns its size. That is 0 when
+ * there is nothing more, and -1 when the next piece does not fit.
+ */
+ptrdiff_t kymo_region_stream(const struct kymo_region_view *view, struct kymo_cursor *cursor,
+                             void *buffer, size_t size);
+
+/* The parts of kymo_region_stream. Each returns false if it has more than the buffer holds. */
+bool kymo_stream_rings(const struct kymo_region_view *view, struct kymo_cursor *cursor);
+bool kymo_stream_totals(const struct kymo_region_view *view, struct kymo_cursor *cursor);
+
+#endif

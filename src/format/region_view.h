@@ -1,0 +1,64 @@
+/* Laying a region out, and finding its parts again without trusting it. */
+#ifndef KYMO_FORMAT_REGION_VIEW_H
+#define KYMO_FORMAT_REGION_VIEW_H
+
+#include "format/region.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* How many of each thing a region has room for. */
+struct kymo_region_shape {
+    uint32_t word_size;
+    uint32_t rings;
+    uint32_t ring_items;
+    uint32_t catalog_bytes;
+    uint32_t threads;
+    uint32_t nodes;
+    uint32_t task_slots;
+    uint32_t executors;
+    uint32_t cells;
+    uint32_t histograms;
+    uint32_t long_runs;
+    uint32_t snapshots;
+    uint32_t crash_bytes;
+};
+
+/* Checked pointers into a region. It is private to its user, so the region cannot change it. */
+struct kymo_region_view {
+    struct kymo_region_shape shape;
+    size_t size;
+    struct kymo_region_header *header;
+    struct kymo_ring *rings;
+    uint8_t *catalog;
+    struct kymo_thread_entry *threads;
+    struct kymo_node_entry *nodes;
+    struct kymo_task_slot *tasks;
+    struct kymo_executor_entry *executors;
+    uint16_t *cell_index;
+    struct kymo_cell *cells;
+    struct kymo_long_run *long_runs;
+    uint32_t *items;
+};
+
+uint64_t kymo_region_size(const struct kymo_region_shape *shape);
+
+/* Writes the header into kymo_region_size zeroed bytes. False if the shape is not valid. */
+bool kymo_region_format(struct kymo_region_view *view, void *memory,
+                        const struct kymo_region_shape *shape);
+
+/* False unless the memory holds a whole region of this version and byte order. */
+bool kymo_region_open(struct kymo_region_view *view, void *memory, size_t size);
+
+/* The 32-bit words in an item. */
+static inline uint32_t kymo_item_words(const struct kymo_region_shape *shape)
+{
+    return 1 + shape->word_size / 4;
+}
+
+static inline uint32_t *kymo_ring_items(const struct kymo_region_view *view, uint32_t ring)
+{
+    return view->items + (size_t)ring * view->shape.ring_items * kymo_item_words(&view->shape);
+}
+
+#endif
