@@ -1,0 +1,11 @@
+/* The core has no <errno.h>. Linux and newlib agree on these values. */
+#ifndef KYMO_CORE_ERRORS_H
+#define KYMO_CORE_ERRORS_H
+
+#define KYMO_ENOMEM 12
+#define KYMO_EINVAL 22
+#define KYMO_ENOSPC 28
+#define KYMO_ENODATA 61
+#define KYMO_ENOBUFS 105
+
+#endif

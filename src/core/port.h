@@ -1,0 +1,75 @@
+/*
+ * What the core needs from a port. The port's port_types.h defines struct kymo_port_state,
+ * kymo_port_hold and KYMO_PORT_INLINE, and its port_inline.h the functions marked so.
+ */
+#ifndef KYMO_CORE_PORT_H
+#define KYMO_CORE_PORT_H
+
+#include "core/context.h"
+#include "port_types.h"
+
+#include <kymo/record.h>
+
+#include <stdbool.h>
+
+struct kymo_recorder;
+
+/* A ring to write to. `now` is read after `head`, so a commit never puts time out of order. */
+struct kymo_claim {
+    struct kymo_ring *ring;
+    uint32_t *items;
+    uint64_t head;
+    uint64_t now;
+    kymo_port_hold hold;
+};
+
+KYMO_PORT_INLINE struct kymo_context *kymo_port_context(void);
+
+/* The counter, which never wraps, at the frequency given to kymo_recorder_start. */
+KYMO_PORT_INLINE uint64_t kymo_port_counter(void);
+
+/* The hot path, for one item. Either call may decline; neither needs kymo_port_release. */
+KYMO_PORT_INLINE bool kymo_port_try_claim(struct kymo_recorder *recorder, struct kymo_claim *claim);
+KYMO_PORT_INLINE bool kymo_port_commit_one(const struct kymo_recorder *recorder,
+                                           const struct kymo_claim *claim, kymo_event event,
+                                           uintptr_t data);
+/* Gives up what kymo_port_try_claim took, in place of kymo_port_commit_one. */
+KYMO_PORT_INLINE void kymo_port_abandon(const struct kymo_claim *claim);
+
+/* `failures` counts this write's commits that failed, so that the port can find a surer way. */
+void kymo_port_claim(struct kymo_recorder *recorder, struct kymo_claim *claim, unsigned failures);
+
+/*
+ * Appends 1 to KYMO_UNTRUSTED_ITEMS items, and puts `mark` in force unless it is NULL, all with one
+ * store of the head, which it also leaves in `claim`. False if another writer came in between.
+ */
+bool kymo_port_commit(const struct kymo_recorder *recorder, struct kymo_claim *claim,
+                      const struct kymo_item *items, size_t count,
+                      const struct kymo_ring_mark *mark);
+void kymo_port_release(struct kymo_claim *claim);
+
+struct kymo_anchor kymo_port_clock(void);
+
+/* Sets the context's thread id, and its name if that is empty. */
+void kymo_port_identify(struct kymo_context *context);
+
+/* Called before a code address is recorded, so that the port can note the module that holds it. */
+void kymo_port_see_code(uintptr_t address);
+
+/* Excludes other threads and interrupts from the catalog. It does not nest. */
+void kymo_port_lock(kymo_port_hold *hold);
+void kymo_port_unlock(const kymo_port_hold *hold);
+
+/* Called under the lock when a name needs keeping before the first start. NULL without memory. */
+struct kymo_recorder *kymo_port_first_recorder(void);
+
+/* Both are full barriers. Rings use neither. kymo_port_add returns the value before. */
+KYMO_PORT_INLINE bool kymo_port_swap(uint32_t *word, uint32_t expected, uint32_t desired);
+KYMO_PORT_INLINE uint32_t kymo_port_add(uint32_t *word, uint32_t amount);
+
+/* The plain kymo_port_commit, for a port that has excluded every other writer from the ring. */
+void kymo_ring_append(const struct kymo_recorder *recorder, struct kymo_claim *claim,
+                      const struct kymo_item *items, size_t count,
+                      const struct kymo_ring_mark *mark);
+
+#endif

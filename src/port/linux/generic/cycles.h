@@ -1,0 +1,18 @@
+/* For architectures whose cycle counter kymo does not read. */
+#ifndef KYMO_PORT_CYCLES_H
+#define KYMO_PORT_CYCLES_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+static inline bool kymo_cycles_are_trusted(void)
+{
+    return false;
+}
+
+static inline uint64_t kymo_cycles(void)
+{
+    return 0;
+}
+
+#endif

@@ -1,0 +1,255 @@
+#include "modules.h"
+
+#include "core/catalog.h"
+#include "loaded_elf.h"
+#include "maps.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <link.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define MODULES_MAX 1024u
+
+/* A build id this near the start is mapped in any module, so reading it there cannot fault. */
+#define FIRST_PAGE 4096u
+
+/* Only `gone` changes once `module_count` covers an entry. */
+struct module {
+    uintptr_t start;
+    uintptr_t end;
+    uint32_t fingerprint;
+    uint16_t build_id_offset;
+    uint8_t build_id_size;
+    bool gone;
+};
+
+struct scan {
+    struct kymo_recorder *recorder;
+    int pipe_ends[2];
+    bool seen[MODULES_MAX];
+    /* The end of the latest module, whose later segments may map its header again. */
+    uintptr_t covered_to;
+};
+
+static struct module modules[MODULES_MAX];
+static uint32_t module_count;
+
+/* The executable is never unloaded, so its addresses need no second look. */
+static uintptr_t executable_start;
+static uintptr_t executable_size;
+
+static KYMO_THREAD_LOCAL uint32_t recent_module;
+
+/* The object that a scan could not note, so as not to scan again at each of its events. */
+static KYMO_THREAD_LOCAL uint32_t hopeless_object;
+
+static uint32_t fingerprint_of(const void *bytes, size_t size)
+{
+    uint32_t fingerprint = KYMO_CHECK_START;
+    uint32_t word;
+    size_t i = 0;
+
+    for (; i + sizeof word <= size; i += sizeof word) {
+        memcpy(&word, (const uint8_t *)bytes + i, sizeof word);
+        fingerprint = kymo_check_step(fingerprint, word);
+    }
+    for (; i < size; i++)
+        fingerprint = kymo_check_step(fingerprint, ((const uint8_t *)bytes)[i]);
+    return fingerprint;
+}
+
+static uint32_t fingerprint_of_file_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    const char *name = slash != NULL ? slash + 1 : path;
+
+    /* Up to the first dot, since the loader knows libz.so.1 where the kernel has libz.so.1.2. */
+    return fingerprint_of(name, strcspn(name, "."));
+}
+
+static bool note_module(struct kymo_recorder *recorder, const struct kymo_loaded_elf *elf,
+                        const char *path)
+{
+    struct stat file = {0};
+    size_t length = strnlen(path, PATH_MAX - 1);
+
+    /* With no build id, these must do to tell whether the file was rebuilt. */
+    if (elf->build_id_size == 0)
+        stat(path, &file);
+
+    const uint64_t fields[] = {
+        KYMO_NOTE_MODULE,
+        module_count,
+        elf->start,
+        elf->end,
+        elf->bias,
+        (uint64_t)file.st_size,
+        (uint64_t)file.st_mtim.tv_sec * 1000000000u + (uint64_t)file.st_mtim.tv_nsec,
+    };
+    size_t count = sizeof fields / sizeof fields[0];
+    uint8_t *out = kymo_catalog_reserve(recorder, (count + 2) * KYMO_NUMBER_MAX_SIZE +
+                                                      elf->build_id_size + length);
+
+    if (out == NULL)
+        return false;
+    out = kymo_note_put_numbers(out, fields, count);
+    out = kymo_note_put_string(out, elf->build_id, elf->build_id_size);
+    kymo_catalog_commit(recorder, kymo_note_put_string(out, path, length));
+    return true;
+}
+
+static struct module describe(const struct kymo_loaded_elf *elf, const char *path)
+{
+    struct module module = {elf->start, elf->end, fingerprint_of_file_name(path), 0, 0, false};
+    uintptr_t offset = elf->build_id_address - elf->start;
+
+    if (elf->build_id_size != 0 && offset <= FIRST_PAGE - elf->build_id_size) {
+        module.fingerprint = fingerprint_of(elf->build_id, elf->build_id_size);
+        module.build_id_offset = (uint16_t)offset;
+        module.build_id_size = (uint8_t)elf->build_id_size;
+    }
+    return module;
+}
+
+/* A program may also map an ELF file just to read it. */
+static bool is_loaded_at(uintptr_t start)
+{
+    struct dl_find_object object;
+
+    return _dl_find_object((void *)start, &object) == 0;
+}
+
+static void visit_mapping(const struct kymo_mapping *mapping, void *argument)
+{
+    struct scan *scan = argument;
+    struct kymo_loaded_elf elf;
+
+    /* Reading a device's memory can have effects. */
+    if (mapping->offset != 0 || !mapping->is_readable || mapping->path[0] != '/' ||
+        (strncmp(mapping->path, "/dev/", 5) == 0 && strncmp(mapping->path, "/dev/shm/", 9) != 0) ||
+        mapping->start < scan->covered_to ||
+        !kymo_read_loaded_elf(scan->pipe_ends, mapping->start, &elf) ||
+        !is_loaded_at(mapping->start))
+        return;
+    scan->covered_to = elf.end;
+
+    struct module module = describe(&elf, mapping->path);
+
+    for (uint32_t i = 0; i < module_count; i++) {
+        if (!modules[i].gone && modules[i].start == module.start && modules[i].end == module.end &&
+            modules[i].fingerprint == module.fingerprint) {
+            scan->seen[i] = true;
+            return;
+        }
+    }
+    if (module_count == MODULES_MAX || !note_module(scan->recorder, &elf, mapping->path)) {
+        kymo_count_shortfall(scan->recorder, KYMO_SHORT_OF_MODULES);
+        return;
+    }
+    if (getauxval(AT_PHDR) - module.start < module.end - module.start) {
+        kymo_store(&executable_start, module.start);
+        kymo_store_release(&executable_size, module.end - module.start);
+    }
+    modules[module_count] = module;
+    scan->seen[module_count] = true;
+    /* Partner: is_noted. */
+    kymo_store_release(&module_count, module_count + 1);
+}
+
+static void note_unloads(const struct scan *scan, uint64_t uptime)
+{
+    for (uint32_t i = 0; i < module_count; i++) {
+        if (scan->seen[i] || modules[i].gone)
+            continue;
+
+        uint8_t *out = kymo_catalog_reserve(scan->recorder, 3 * KYMO_NUMBER_MAX_SIZE);
+
+        if (out != NULL)
+            kymo_catalog_commit(scan->recorder,
+                                kymo_note_put_numbers(
+                                    out, (const uint64_t[]){KYMO_NOTE_MODULE_GONE, i, uptime}, 3));
+        else
+            kymo_count_shortfall(scan->recorder, KYMO_SHORT_OF_MODULES);
+        kymo_store(&modules[i].gone, true);
+    }
+}
+
+void kymo_scan_modules(void)
+{
+    /* Static, since a signal handler may have little stack. */
+    static struct scan scan;
+    int saved_errno = errno;
+    kymo_port_hold hold;
+
+    kymo_port_lock(&hold);
+    memset(&scan, 0, sizeof scan);
+    scan.recorder = kymo_registry();
+
+    uint64_t uptime = kymo_port_clock().uptime;
+    bool has_pipe = pipe2(scan.pipe_ends, O_CLOEXEC | O_NONBLOCK) == 0;
+
+    if (has_pipe && kymo_each_mapping(visit_mapping, &scan))
+        note_unloads(&scan, uptime);
+    else
+        kymo_count_shortfall(scan.recorder, KYMO_SHORT_OF_MODULES);
+    if (has_pipe) {
+        syscall(SYS_close, scan.pipe_ends[0]);
+        syscall(SYS_close, scan.pipe_ends[1]);
+    }
+    kymo_port_unlock(&hold);
+    errno = saved_errno;
+}
+
+/* dlclose and dlopen can put another library at the same address, so the address is not enough. */
+static bool is_module(const struct module *module, const struct dl_find_object *object)
+{
+    const uint8_t *start = object->dlfo_map_start;
+
+    if (module->start != (uintptr_t)start || kymo_load(&module->gone))
+        return false;
+    return module->fingerprint ==
+           (module->build_id_size != 0
+                ? fingerprint_of(start + module->build_id_offset, module->build_id_size)
+                : fingerprint_of_file_name(object->dlfo_link_map->l_name));
+}
+
+static bool is_noted(const struct dl_find_object *object)
+{
+    uint32_t count = kymo_load_acquire(&module_count);
+
+    if (recent_module < count && is_module(&modules[recent_module], object))
+        return true;
+    for (uint32_t i = count; i-- > 0;) {
+        if (is_module(&modules[i], object)) {
+            recent_module = i;
+            return true;
+        }
+    }
+    return false;
+}
+
+void kymo_port_see_code(uintptr_t address)
+{
+    uintptr_t size = kymo_load_acquire(&executable_size);
+    struct dl_find_object object;
+
+    if (address - kymo_load(&executable_start) < size ||
+        _dl_find_object((void *)address, &object) != 0 || is_noted(&object))
+        return;
+
+    uint32_t identity = kymo_check_item(fingerprint_of_file_name(object.dlfo_link_map->l_name), 0,
+                                        (uintptr_t)object.dlfo_map_start);
+
+    if (identity == hopeless_object)
+        return;
+    kymo_scan_modules();
+    if (!is_noted(&object))
+        hopeless_object = identity;
+}

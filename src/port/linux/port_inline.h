@@ -1,0 +1,74 @@
+/* The Linux port's hot functions. Included by core/recorder.h. */
+#ifndef KYMO_PORT_INLINE_H
+#define KYMO_PORT_INLINE_H
+
+#include "clock.h"
+#include "rseq_commit.h"
+
+/* Initial-exec, since the other models may allocate at first use, which a signal handler cannot. */
+#define KYMO_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+
+extern __attribute__((visibility("hidden"))) KYMO_THREAD_LOCAL struct kymo_context kymo_context;
+
+static inline struct kymo_context *kymo_port_context(void)
+{
+    return &kymo_context;
+}
+
+static inline uint64_t kymo_port_counter(void)
+{
+    return kymo_counter.is_cycles ? kymo_scaled_cycles() : kymo_clock_ticks();
+}
+
+/* Chooses this processor's ring, if its id is below `ids` and has one. */
+static inline bool kymo_claim_by_rseq(struct kymo_port_state *port, struct kymo_claim *claim,
+                                      uint32_t ids)
+{
+    uint32_t id = kymo_rseq_id(port);
+
+    if (id >= ids || port->by_id[id].ring == NULL)
+        return false;
+    claim->hold.id = id;
+    claim->ring = port->by_id[id].ring;
+    claim->items = port->by_id[id].items;
+    claim->head = kymo_load(&claim->ring->head);
+    /* Keeps the compiler from reading the counter or the mark before the head. */
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    return true;
+}
+
+static inline bool kymo_port_try_claim(struct kymo_recorder *recorder, struct kymo_claim *claim)
+{
+    if (!kymo_claim_by_rseq(&recorder->port, claim, recorder->port.hot_ids))
+        return false;
+    claim->now = kymo_scaled_cycles();
+    return true;
+}
+
+static inline bool kymo_port_commit_one(const struct kymo_recorder *recorder,
+                                        const struct kymo_claim *claim, kymo_event event,
+                                        uintptr_t data)
+{
+    uint32_t *slot = claim->items + (claim->head / 2 & recorder->ring_mask) * 3;
+
+    return kymo_rseq_commit_one(&recorder->port, claim, slot, kymo_item_word(event, claim->now),
+                                data);
+}
+
+static inline void kymo_port_abandon(const struct kymo_claim *claim)
+{
+    (void)claim;
+}
+
+static inline bool kymo_port_swap(uint32_t *word, uint32_t expected, uint32_t desired)
+{
+    return __atomic_compare_exchange_n(word, &expected, desired, false, __ATOMIC_SEQ_CST,
+                                       __ATOMIC_SEQ_CST);
+}
+
+static inline uint32_t kymo_port_add(uint32_t *word, uint32_t amount)
+{
+    return __atomic_fetch_add(word, amount, __ATOMIC_SEQ_CST);
+}
+
+#endif

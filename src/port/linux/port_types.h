@@ -1,0 +1,49 @@
+/* The Linux port's part of the core's structures. */
+#ifndef KYMO_PORT_TYPES_H
+#define KYMO_PORT_TYPES_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define KYMO_PORT_INLINE static inline
+
+/* The most processors that glibc's cpu_set_t holds. */
+#define KYMO_PROCESSOR_IDS 1024u
+
+/* How a ring or a lock is held. */
+typedef struct {
+    enum {
+        KYMO_HELD_BY_RSEQ,
+        KYMO_HELD_BY_TRY_LOCK,
+        KYMO_HELD_BY_WAITING
+    } how;
+    /* With rseq, the id that chose the ring. */
+    uint32_t id;
+    /* After waiting, the signal mask to restore. */
+    uint64_t signals;
+} kymo_port_hold;
+
+struct kymo_ring_choice {
+    struct kymo_ring *ring;
+    uint32_t *items;
+};
+
+/*
+ * The rings are, in order: one for each processor, written with rseq; some that a thread takes if
+ * they are free; and a last one that a thread waits for, with its signals blocked.
+ */
+struct kymo_port_state {
+    /* From the thread pointer, to its struct rseq and to the id in it that chooses a ring. */
+    ptrdiff_t rseq_offset;
+    ptrdiff_t id_offset;
+    /* Ids below this may take the hot path, which needs rseq and the processor's counter. */
+    uint32_t hot_ids;
+    uint32_t rseq_rings;
+    uint32_t try_lock_rings;
+    /* Hands out try-lock rings in turn. */
+    uint32_t next_try_lock_ring;
+    /* NULL for an id that has no ring. */
+    struct kymo_ring_choice by_id[KYMO_PROCESSOR_IDS];
+};
+
+#endif

@@ -1,0 +1,184 @@
+#include "rings.h"
+
+#include "lock.h"
+
+#include <sys/auxv.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* From the kernel's rseq and auxvec headers, which may be too old to have them. */
+#define RSEQ_CPU_ID_OFFSET 4
+#define RSEQ_MM_CID_OFFSET 24
+#define AUXV_RSEQ_FEATURE_SIZE 27
+
+/* Without rseq, a preempted thread keeps its ring, so there are more rings than processors. */
+#define RINGS_FOR_PREEMPTED 6u
+
+/* With rseq, for threads that are later allowed on processors that had no ring. */
+#define RINGS_FOR_STRAYS 2u
+
+#define PROCESSOR_RINGS_MAX (KYMO_RINGS_MAX - RINGS_FOR_PREEMPTED - 1)
+
+/* A debugger that single-steps aborts every sequence. */
+#define RSEQ_FAILURES_MAX 16u
+
+/* glibc 2.35 and later register rseq for every thread. */
+extern const ptrdiff_t __rseq_offset __attribute__((weak));
+extern const unsigned __rseq_size __attribute__((weak));
+
+KYMO_THREAD_LOCAL struct kymo_context kymo_context;
+
+/* The try-lock ring that this thread had last, plus one. Staying there saves marks. */
+static KYMO_THREAD_LOCAL uint32_t preferred_ring;
+
+void kymo_plan_rings(struct kymo_ring_plan *plan)
+{
+    long online = sysconf(_SC_NPROCESSORS_ONLN);
+    cpu_set_t of_process;
+
+    *plan = (struct kymo_ring_plan){0};
+    if (sched_getaffinity(0, sizeof plan->processors, &plan->processors) != 0) {
+        for (size_t id = 0; (long)id < online && id < KYMO_PROCESSOR_IDS; id++)
+            CPU_SET(id, &plan->processors);
+    }
+    if (sched_getaffinity(getpid(), sizeof of_process, &of_process) == 0)
+        CPU_OR(&plan->processors, &plan->processors, &of_process);
+
+    uint32_t allowed = (uint32_t)CPU_COUNT(&plan->processors);
+    uint32_t rings = allowed < PROCESSOR_RINGS_MAX ? allowed : PROCESSOR_RINGS_MAX;
+
+    if (KYMO_HAS_RSEQ_COMMIT && &__rseq_size != NULL && __rseq_size != 0) {
+        plan->by_concurrency_id = getauxval(AUXV_RSEQ_FEATURE_SIZE) >= RSEQ_MM_CID_OFFSET + 4;
+        plan->rseq_rings = rings;
+        plan->try_lock_rings = (long)rings < online ? RINGS_FOR_STRAYS : 0;
+    } else {
+        plan->try_lock_rings = rings + RINGS_FOR_PREEMPTED;
+    }
+}
+
+/* Whether `id` gets a ring, when `assigned` lower ids have one. */
+static bool gets_ring(const struct kymo_ring_plan *plan, size_t id, uint32_t assigned)
+{
+    return assigned < plan->rseq_rings &&
+           (plan->by_concurrency_id || CPU_ISSET(id, &plan->processors));
+}
+
+void kymo_assign_rings(struct kymo_recorder *recorder, const struct kymo_ring_plan *plan)
+{
+    struct kymo_port_state *port = &recorder->port;
+
+    port->try_lock_rings = plan->try_lock_rings;
+    if (plan->rseq_rings == 0)
+        return;
+    port->rseq_offset = __rseq_offset;
+    port->id_offset =
+        __rseq_offset + (plan->by_concurrency_id ? RSEQ_MM_CID_OFFSET : RSEQ_CPU_ID_OFFSET);
+    port->hot_ids = kymo_counter.is_cycles ? KYMO_PROCESSOR_IDS : 0;
+    for (size_t id = 0; id < KYMO_PROCESSOR_IDS; id++) {
+        if (gets_ring(plan, id, port->rseq_rings)) {
+            port->by_id[id].ring = &recorder->view.rings[port->rseq_rings];
+            port->by_id[id].items = kymo_ring_items(&recorder->view, port->rseq_rings++);
+        }
+    }
+}
+
+bool kymo_rings_follow(const struct kymo_recorder *recorder, const struct kymo_ring_plan *plan)
+{
+    uint32_t assigned = 0;
+
+    for (size_t id = 0; id < KYMO_PROCESSOR_IDS; id++) {
+        bool has_ring = recorder->port.by_id[id].ring != NULL;
+
+        if (has_ring != gets_ring(plan, id, assigned))
+            return false;
+        assigned += has_ring;
+    }
+    return recorder->port.try_lock_rings == plan->try_lock_rings;
+}
+
+void kymo_unlock_rings(struct kymo_recorder *recorder)
+{
+    for (uint32_t i = 0; i < recorder->view.shape.rings; i++)
+        kymo_store(&recorder->view.rings[i].lock, 0);
+}
+
+/*
+ * A signal handler that finds its own thread's ring locked moves on to another, as it does from
+ * any that is taken. So nothing waits for a writer that a handler has interrupted.
+ */
+static uint32_t lock_a_ring(struct kymo_recorder *recorder, kymo_port_hold *hold)
+{
+    struct kymo_port_state *port = &recorder->port;
+    uint32_t last = port->rseq_rings + port->try_lock_rings;
+
+    if (preferred_ring == 0)
+        preferred_ring = 1 + kymo_port_add(&port->next_try_lock_ring, 1) % KYMO_PROCESSOR_IDS;
+
+    uint32_t choice = preferred_ring - 1;
+
+    for (uint32_t tried = 0; tried < port->try_lock_rings; tried++, choice++) {
+        if (choice >= port->try_lock_rings)
+            choice %= port->try_lock_rings;
+
+        uint32_t *lock = &recorder->view.rings[port->rseq_rings + choice].lock;
+
+        /* Partner: the store in kymo_port_release. */
+        if (kymo_load(lock) == 0 && kymo_port_swap(lock, 0, 1)) {
+            preferred_ring = 1 + choice;
+            hold->how = KYMO_HELD_BY_TRY_LOCK;
+            return port->rseq_rings + choice;
+        }
+    }
+    hold->signals = kymo_lock_word(&recorder->view.rings[last].lock);
+    hold->how = KYMO_HELD_BY_WAITING;
+    return last;
+}
+
+void kymo_port_claim(struct kymo_recorder *recorder, struct kymo_claim *claim, unsigned failures)
+{
+    if (kymo_likely(failures < RSEQ_FAILURES_MAX &&
+                    kymo_claim_by_rseq(&recorder->port, claim, KYMO_PROCESSOR_IDS))) {
+        claim->hold.how = KYMO_HELD_BY_RSEQ;
+    } else {
+        uint32_t index = lock_a_ring(recorder, &claim->hold);
+
+        claim->ring = &recorder->view.rings[index];
+        claim->items = kymo_ring_items(&recorder->view, index);
+        claim->head = kymo_load(&claim->ring->head);
+    }
+    claim->now = kymo_port_counter();
+}
+
+bool kymo_port_commit(const struct kymo_recorder *recorder, struct kymo_claim *claim,
+                      const struct kymo_item *items, size_t count,
+                      const struct kymo_ring_mark *mark)
+{
+    if (claim->hold.how != KYMO_HELD_BY_RSEQ) {
+        kymo_ring_append(recorder, claim, items, count, mark);
+        return true;
+    }
+
+    uint64_t head = (claim->head + 2 * count) ^ (mark != NULL);
+
+    if (!kymo_rseq_commit(&recorder->port, claim, recorder->ring_mask, items, count, mark, head))
+        return false;
+    claim->head = head;
+    return true;
+}
+
+void kymo_port_release(struct kymo_claim *claim)
+{
+    if (claim->hold.how == KYMO_HELD_BY_TRY_LOCK)
+        kymo_store_release(&claim->ring->lock, 0);
+    else if (claim->hold.how == KYMO_HELD_BY_WAITING)
+        kymo_unlock_word(&claim->ring->lock, claim->hold.signals);
+}
+
+void kymo_port_identify(struct kymo_context *context)
+{
+    if (context->thread == 0)
+        context->thread = (uint32_t)syscall(SYS_gettid);
+    if (context->name[0] == '\0')
+        prctl(PR_GET_NAME, context->name);
+}

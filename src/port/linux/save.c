@@ -1,0 +1,82 @@
+#include "core/recorder.h"
+#include "format/region_read.h"
+#include "format/region_stream.h"
+#include "modules.h"
+#include "output_file.h"
+
+#include <kymo/kymo.h>
+
+#include <errno.h>
+#include <pthread.h>
+#include <sys/mman.h>
+
+/* Mapped and not on the stack or the heap, so that a signal handler can save. */
+struct workspace {
+    struct kymo_output_file file;
+    struct kymo_region_view frozen;
+    uint64_t
+        cursor[(sizeof(struct kymo_cursor) + KYMO_RINGS_MAX * sizeof(struct kymo_ring_cursor)) / 8];
+    uint8_t buffer[256 << 10];
+    _Alignas(128) uint8_t region[];
+};
+
+static int write_stream(struct workspace *work)
+{
+    struct kymo_cursor *cursor = (struct kymo_cursor *)work->cursor;
+    int result = 0;
+
+    kymo_region_cursor_init(&work->frozen, cursor);
+    while (result == 0) {
+        ptrdiff_t size =
+            kymo_region_stream(&work->frozen, cursor, work->buffer, sizeof work->buffer);
+
+        if (size <= 0)
+            return size == 0 ? 0 : -ENOBUFS;
+        result = kymo_output_write(&work->file, work->buffer, (size_t)size);
+    }
+    return result;
+}
+
+static int save_with(struct workspace *work, const struct kymo_recorder *recorder, const char *path)
+{
+    uint32_t generation = kymo_load(&recorder->generation);
+
+    kymo_scan_modules();
+    /* A copy first: writers would overtake a reader that waits for the disk. */
+    if (!kymo_region_freeze(&recorder->view, work->region, &work->frozen, kymo_port_clock))
+        return -EIO;
+    /* A stop meanwhile may have emptied the rings under the copy. */
+    if (kymo_running() != recorder || kymo_load(&recorder->generation) != generation)
+        return -ENODATA;
+
+    int result = kymo_output_open(&work->file, path);
+
+    return result != 0 ? result : kymo_output_close(&work->file, write_stream(work));
+}
+
+int kymo_save(const char *path)
+{
+    const struct kymo_recorder *recorder = kymo_running();
+
+    if (path == NULL || path[0] == '\0')
+        return -EINVAL;
+    if (recorder == NULL)
+        return -ENODATA;
+
+    int saved_errno = errno;
+    int result = -ENOMEM;
+    size_t size = sizeof(struct workspace) + recorder->view.size;
+    struct workspace *work = mmap(NULL, size, PROT_READ | PROT_WRITE,
+                                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+    if (work != MAP_FAILED) {
+        int cancel_state;
+
+        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+        result = save_with(work, recorder, path);
+        munmap(work, size);
+        pthread_setcancelstate(cancel_state, NULL);
+    }
+    errno = saved_errno;
+    return result;
+}

@@ -1,0 +1,20 @@
+/* The time stamp counter. */
+#ifndef KYMO_PORT_CYCLES_H
+#define KYMO_PORT_CYCLES_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Whether it runs at one rate, and agrees between processors. */
+bool kymo_cycles_are_trusted(void);
+
+static inline uint64_t kymo_cycles(void)
+{
+    uint64_t low;
+    uint64_t high;
+
+    __asm__ volatile("rdtsc" : "=a"(low), "=d"(high));
+    return high << 32 | low;
+}
+
+#endif

@@ -1,0 +1,129 @@
+/*
+ * Commits in restartable sequences. The kernel sends a thread to the abort label if it is
+ * preempted, moved or signalled between labels 1 and 2, so the store of the head just before 2 is
+ * made only by a writer that had the ring to itself. x86 keeps stores in order for the readers.
+ */
+#ifndef KYMO_PORT_RSEQ_COMMIT_H
+#define KYMO_PORT_RSEQ_COMMIT_H
+
+#include "core/port.h"
+
+#define KYMO_HAS_RSEQ_COMMIT 1
+
+/*
+ * In struct rseq, cpu_id is at 4 and rseq_cs at 8. The abort label follows the signature that glibc
+ * registered, hidden in a ud1 instruction. rseq_cs is cleared afterwards, since the kernel would
+ * fault on a descriptor in a library that was unloaded.
+ */
+#define KYMO_RSEQ_BEGIN                                                                            \
+    ".pushsection __rseq_cs, \"aw\"\n"                                                             \
+    ".balign 32\n"                                                                                 \
+    "3: .long 0, 0\n"                                                                              \
+    ".quad 1f, 2f - 1f, 4f\n"                                                                      \
+    ".popsection\n"                                                                                \
+    "leaq 3b(%%rip), %%rax\n"                                                                      \
+    "movq %%rax, %%fs:8(%[rseq])\n"                                                                \
+    "1: cmpl %[id], %%fs:(%[id_offset])\n"                                                         \
+    "jne 4f\n"                                                                                     \
+    "cmpq %[head], (%[ring])\n"                                                                    \
+    "jne 4f\n"
+
+#define KYMO_RSEQ_END                                                                              \
+    "2: movq $0, %%fs:8(%[rseq])\n"                                                                \
+    ".pushsection __rseq_failure, \"ax\"\n"                                                        \
+    ".byte 0x0f, 0xb9, 0x3d\n"                                                                     \
+    ".long 0x53053053\n"                                                                           \
+    "4: movq $0, %%fs:8(%[rseq])\n"                                                                \
+    "jmp %l[aborted]\n"                                                                            \
+    ".popsection\n"
+
+#define KYMO_RSEQ_OPERANDS(port, claim)                                                            \
+    [rseq] "r"((port)->rseq_offset), [id_offset] "r"((port)->id_offset),                           \
+        [id] "r"((claim)->hold.id), [head] "r"((claim)->head), [ring] "r"((claim)->ring)
+
+_Static_assert(offsetof(struct kymo_ring, head) == 0, "the sequences address the head as the ring");
+_Static_assert(sizeof(struct kymo_item) == 16 && sizeof(struct kymo_ring_mark) == 32,
+               "the sequences copy these by size");
+
+/* The id that chooses this thread's ring. It is UINT32_MAX if the thread has no rseq. */
+static inline uint32_t kymo_rseq_id(const struct kymo_port_state *port)
+{
+    uint32_t id;
+    int32_t processor;
+
+    __asm__ volatile("movl %%fs:(%[id_offset]), %[id]\n"
+                     "movl %%fs:4(%[rseq]), %[processor]\n"
+                     : [id] "=&r"(id), [processor] "=r"(processor)
+                     : [rseq] "r"(port->rseq_offset), [id_offset] "r"(port->id_offset));
+    return processor < 0 ? UINT32_MAX : id;
+}
+
+static inline bool kymo_rseq_commit_one(const struct kymo_port_state *port,
+                                        const struct kymo_claim *claim, uint32_t *slot,
+                                        uint32_t word, uintptr_t data)
+{
+    __asm__ goto(
+        KYMO_RSEQ_BEGIN "movl %[word], (%[slot])\n"
+                        "movq %[data], 4(%[slot])\n"
+                        "leaq 2(%[head]), %%rax\n"
+                        "movq %%rax, (%[ring])\n" KYMO_RSEQ_END
+        :
+        : KYMO_RSEQ_OPERANDS(port, claim), [slot] "r"(slot), [word] "r"(word), [data] "r"(data)
+        : "rax", "cc", "memory"
+        : aborted);
+    return true;
+aborted:
+    return false;
+}
+
+/* Appends the items, stores `mark` unless it is NULL, and moves the head to `new_head`. */
+static inline bool kymo_rseq_commit(const struct kymo_port_state *port,
+                                    const struct kymo_claim *claim, uint64_t mask,
+                                    const struct kymo_item *items, size_t count,
+                                    const struct kymo_ring_mark *mark, uint64_t new_head)
+{
+    /* In memory, as an unoptimised build has too few registers for all of them. */
+    const struct {
+        const struct kymo_item *items, *end;
+        const struct kymo_ring_mark *mark, *mark_slot;
+        const uint32_t *slots;
+        uint64_t mask, new_head, time;
+    } job = {items,        items + count, mark,     &claim->ring->marks[new_head & 1],
+             claim->items, mask,          new_head, kymo_item_word(0, claim->now)};
+
+    __asm__ goto(KYMO_RSEQ_BEGIN "movq %[head], %%rcx\n"
+                                 "shrq %%rcx\n"
+                                 "movq (%[job]), %%rsi\n"
+                                 "5: andq 40(%[job]), %%rcx\n"
+                                 "leaq (%%rcx, %%rcx, 2), %%rdx\n"
+                                 "shlq $2, %%rdx\n"
+                                 "addq 32(%[job]), %%rdx\n"
+                                 "movl (%%rsi), %%eax\n"
+                                 "orl 56(%[job]), %%eax\n"
+                                 "movl %%eax, (%%rdx)\n"
+                                 "movq 8(%%rsi), %%rax\n"
+                                 "movq %%rax, 4(%%rdx)\n"
+                                 "incq %%rcx\n"
+                                 "addq $16, %%rsi\n"
+                                 "cmpq 8(%[job]), %%rsi\n"
+                                 "jne 5b\n"
+                                 "movq 16(%[job]), %%rsi\n"
+                                 "testq %%rsi, %%rsi\n"
+                                 "jz 6f\n"
+                                 "movq 24(%[job]), %%rdx\n"
+                                 ".irp offset, 0, 8, 16, 24\n"
+                                 "movq \\offset(%%rsi), %%rax\n"
+                                 "movq %%rax, \\offset(%%rdx)\n"
+                                 ".endr\n"
+                                 "6: movq 48(%[job]), %%rax\n"
+                                 "movq %%rax, (%[ring])\n" KYMO_RSEQ_END
+                 :
+                 : KYMO_RSEQ_OPERANDS(port, claim), [job] "r"(&job)
+                 : "rax", "rcx", "rdx", "rsi", "cc", "memory"
+                 : aborted);
+    return true;
+aborted:
+    return false;
+}
+
+#endif
