@@ -1,0 +1,86 @@
+#include "cli/command.h"
+
+#include "cli/options.h"
+#include "host/export/table.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+bool usage_error(const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+
+    char *text = format_text_list(format, arguments);
+
+    va_end(arguments);
+    print_line(stderr, "kymo: %s; see kymo --help", text);
+    free(text);
+    return false;
+}
+
+static bool open_subject(struct subject *subject, const struct options *options)
+{
+    struct source source;
+
+    if (!source_open(&source, options->source, subject->diagnostics)) {
+        source_close(&source);
+        return false;
+    }
+    subject->recording = recording_open(&source, subject->diagnostics);
+    if (subject->recording == NULL)
+        return false;
+    subject->analysis = analysis_open(subject->recording, options->stall_ns, subject->diagnostics);
+    subject->symbols = symbols_open(subject->recording, subject->diagnostics);
+    for (size_t i = 0; i < options->elf_files.count; i++) {
+        if (!symbols_add_file(subject->symbols, options->elf_files.items[i]))
+            return false;
+    }
+    return true;
+}
+
+static void close_subject(struct subject *subject)
+{
+    symbols_close(subject->symbols);
+    if (subject->analysis != NULL)
+        analysis_close(subject->analysis);
+    recording_close(subject->recording);
+}
+
+static enum exit_status conclude(const struct subject *subject, enum exit_status status)
+{
+    struct diagnostics *diagnostics = subject->diagnostics;
+
+    if (fflush(stdout) != 0 || ferror(stdout))
+        give_up(diagnostics, "cannot write to standard output: %s", strerror(errno));
+    for (size_t i = 0; i < diagnostics->warnings.count; i++) {
+        char *text = warning_text(&diagnostics->warnings.items[i]);
+
+        print_line(stderr, "kymo: %s: warning: %s", subject->name, text);
+        free(text);
+    }
+    if (diagnostics->error == NULL)
+        return diagnostics->damaged ? STATUS_DAMAGED : status;
+    print_line(stderr, "kymo: %s: %s", subject->name, diagnostics->error);
+    return status == STATUS_USAGE ? STATUS_USAGE : STATUS_NOTHING_USABLE;
+}
+
+enum exit_status run_command(const struct command *command, int count, char **arguments)
+{
+    struct diagnostics diagnostics = {0};
+    struct subject subject = {.diagnostics = &diagnostics};
+    struct options options;
+    enum exit_status status;
+
+    if (parse_options(command, count, arguments, &options, &status)) {
+        subject.name = strcmp(options.source, "-") == 0 ? "standard input" : options.source;
+        status = open_subject(&subject, &options) ? command->run(&subject, &options)
+                                                  : STATUS_NOTHING_USABLE;
+        status = conclude(&subject, status);
+        close_subject(&subject);
+        diagnostics_free(&diagnostics);
+    }
+    options_free(&options);
+    return status;
+}

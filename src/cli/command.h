@@ -1,0 +1,66 @@
+/* What the commands share: their options, their input and their exit status. */
+#ifndef KYMO_CLI_COMMAND_H
+#define KYMO_CLI_COMMAND_H
+
+#include "host/export/event_filter.h"
+
+enum exit_status {
+    STATUS_FINE,
+    STATUS_NOTHING_USABLE,
+    STATUS_USAGE,
+    STATUS_DAMAGED,
+    STATUS_STALLED
+};
+
+/* Each command takes some of these. */
+enum option_id {
+    OPTION_JSON,
+    OPTION_STALL,
+    OPTION_FAIL_ON_STALL,
+    OPTION_SINCE,
+    OPTION_UNTIL,
+    OPTION_TASK,
+    OPTION_EVENT,
+    OPTION_OUTPUT,
+    OPTION_TO,
+    OPTION_ELF,
+    OPTION_COUNT
+};
+
+#define TAKES(option) (1u << OPTION_##option)
+
+struct options {
+    const char *source;
+    bool json;
+    uint64_t stall_ns;
+    bool fail_on_stall;
+    struct event_choice choice;
+    const char *output;
+    const char *to;
+    LIST(const char *) elf_files;
+};
+
+struct command {
+    const char *name;
+    const char *summary;
+    /* What follows the name in the usage line. */
+    const char *synopsis;
+    const char *examples;
+    unsigned takes;
+    /* Checks the options before any input is read. May be NULL. False after usage_error. */
+    bool (*check)(const struct options *options);
+    /* Returns the status where it has one of its own; errors and damage outrank that. */
+    enum exit_status (*run)(const struct subject *subject, const struct options *options);
+};
+
+extern const struct command report_command;
+extern const struct command print_command;
+extern const struct command convert_command;
+
+/* `arguments` begin with the command's name. */
+enum exit_status run_command(const struct command *command, int count, char **arguments);
+
+/* Always returns false. */
+bool usage_error(const char *format, ...) PRINTF_LIKE(1, 2);
+
+#endif

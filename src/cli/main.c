@@ -1,0 +1,44 @@
+#include "cli/command.h"
+
+#include <signal.h>
+#include <stdio.h>
+
+static const struct command *const commands[] = {&report_command, &print_command, &convert_command};
+
+static void print_help(FILE *out)
+{
+    fputs("Usage: kymo COMMAND SOURCE [OPTION]...\n\nCommands:\n", out);
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        fprintf(out, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
+    fputs(
+        "\nSOURCE is a .kymo recording, an RTEMS record stream, a console log with a dump in it,\n"
+        "or - for standard input. 'kymo COMMAND --help' lists a command's options.\n"
+        "\nExit status: 0 fine, 1 nothing usable, 2 usage, 3 the input is damaged and what could\n"
+        "be read was written, 4 a stall with --fail-on-stall.\n",
+        out);
+}
+
+int main(int count, char **arguments)
+{
+    /* A limit on file size is then an error like any other, and leaves nothing behind. */
+    signal(SIGXFSZ, SIG_IGN);
+    if (count < 2) {
+        print_help(stderr);
+        return STATUS_USAGE;
+    }
+    if (strcmp(arguments[1], "--help") == 0 || strcmp(arguments[1], "-h") == 0 ||
+        strcmp(arguments[1], "help") == 0) {
+        print_help(stdout);
+        return STATUS_FINE;
+    }
+    if (strcmp(arguments[1], "--version") == 0) {
+        puts("kymo " KYMO_VERSION);
+        return STATUS_FINE;
+    }
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (strcmp(arguments[1], commands[i]->name) == 0)
+            return (int)run_command(commands[i], count - 1, arguments + 1);
+    }
+    usage_error("there is no command \"%s\"", arguments[1]);
+    return STATUS_USAGE;
+}

@@ -1,0 +1,197 @@
+#include "cli/options.h"
+
+#include "host/export/table.h"
+
+#include <getopt.h>
+#include <stdlib.h>
+
+/* getopt gives long options as their id plus this, to keep them apart from letters. */
+#define FIRST_LONG 256
+
+static const struct {
+    const char *name;
+    char letter;
+    /* NULL for a flag. */
+    const char *value;
+    const char *help;
+} known[OPTION_COUNT] = {
+    [OPTION_JSON] = {"json", 0, NULL, "write JSON"},
+    [OPTION_STALL] = {"stall", 0, "TIME", "a run longer than this is a stall (default 50ms)"},
+    [OPTION_FAIL_ON_STALL] = {"fail-on-stall", 0, NULL, "exit with status 4 if there is a stall"},
+    [OPTION_SINCE] = {"since", 0, "TIME",
+                      "from this uptime; +TIME from the start, -TIME from the end"},
+    [OPTION_UNTIL] = {"until", 0, "TIME", "up to this uptime; +TIME and -TIME as for --since"},
+    [OPTION_TASK] = {"task", 0, "NAME", "only this task or thread: a name, a pattern or an id"},
+    [OPTION_EVENT] = {"event", 0, "NAME", "only these events: names or patterns, with commas"},
+    [OPTION_OUTPUT] = {"output", 'o', "PATH", "where to write"},
+    [OPTION_TO] = {"to", 0, "FORMAT", "the format to write: ctf"},
+    [OPTION_ELF] = {"elf", 'e', "FILE", "take function names from this ELF file"},
+};
+
+static void print_help(const struct command *command)
+{
+    struct table table = {.alignments = "ll"};
+
+    printf("Usage: kymo %s %s\n\n%s.\n\nOptions:\n", command->name, command->synopsis,
+           command->summary);
+    for (int id = 0; id < OPTION_COUNT; id++) {
+        if ((command->takes >> id & 1) == 0)
+            continue;
+
+        char *form =
+            format_text("%c%c%c --%s %s", known[id].letter ? '-' : ' ',
+                        known[id].letter ? known[id].letter : ' ', known[id].letter ? ',' : ' ',
+                        known[id].name, known[id].value != NULL ? known[id].value : "");
+
+        table_add(&table, form);
+        table_add(&table, known[id].help);
+        free(form);
+    }
+    table_print(&table, stdout);
+    printf("\nExamples:\n%s", command->examples);
+}
+
+/* Exact, where a double would round an uptime of months. A bare number is taken if `bare_unit`. */
+static bool parse_time(const char *text, uint64_t bare_unit, uint64_t *ns)
+{
+    static const struct {
+        const char *suffix;
+        uint64_t ns;
+    } units[] = {{"ns", 1},         {"us", 1000},       {"\xc2\xb5s", 1000}, {"ms", 1000000},
+                 {"s", 1000000000}, {"m", 60000000000}, {"h", 3600000000000}};
+    size_t length = strspn(text, "0123456789.");
+    const char *suffix = text + length + (text[length] == ' ');
+    uint64_t unit = *suffix == '\0' ? bare_unit : 0;
+    __uint128_t digits = 0;
+    __uint128_t divisor = 1;
+    size_t points = 0;
+
+    for (size_t i = 0; i < COUNT_OF(units); i++)
+        unit = strcmp(suffix, units[i].suffix) == 0 ? units[i].ns : unit;
+    for (size_t i = 0; i < length; i++) {
+        if (text[i] == '.') {
+            points++;
+        } else {
+            digits = digits * 10 + (unsigned)(text[i] - '0');
+            divisor *= points > 0 ? 10 : 1;
+        }
+    }
+    if (length > 24 || length == points || points > 1 ||
+        (unit == 0 && (digits != 0 || *suffix != '\0')))
+        return false;
+    *ns = (uint64_t)(digits * unit / divisor);
+    return digits * unit / divisor <= UINT64_MAX;
+}
+
+static bool parse_bound(const char *text, struct time_bound *bound)
+{
+    bound->kind = text[0] == '+'   ? BOUND_AFTER_FIRST
+                  : text[0] == '-' ? BOUND_BEFORE_LAST
+                                   : BOUND_UPTIME;
+    /* Seconds, as print shows them. */
+    return parse_time(text + (bound->kind != BOUND_UPTIME), 1000000000, &bound->ns);
+}
+
+static bool take_option(enum option_id id, const char *value, struct options *options)
+{
+    bool is_time = true;
+
+    switch (id) {
+    case OPTION_JSON:
+        options->json = true;
+        break;
+    case OPTION_STALL:
+        is_time = parse_time(value, 0, &options->stall_ns);
+        break;
+    case OPTION_FAIL_ON_STALL:
+        options->fail_on_stall = true;
+        break;
+    case OPTION_SINCE:
+        is_time = parse_bound(value, &options->choice.since);
+        break;
+    case OPTION_UNTIL:
+        is_time = parse_bound(value, &options->choice.until);
+        break;
+    case OPTION_TASK:
+        *LIST_ADD(options->choice.tasks) = value;
+        break;
+    case OPTION_EVENT:
+        *LIST_ADD(options->choice.events) = value;
+        break;
+    case OPTION_OUTPUT:
+        options->output = value;
+        break;
+    case OPTION_TO:
+        options->to = value;
+        break;
+    default:
+        *LIST_ADD(options->elf_files) = value;
+        break;
+    }
+    return is_time || usage_error("--%s takes a time with its unit, such as 500us, 50ms or 1.5s, "
+                                  "not \"%s\"",
+                                  known[id].name, value);
+}
+
+static void list_options(const struct command *command, struct option *longs, char *letters)
+{
+    *longs++ = (struct option){"help", no_argument, NULL, 'h'};
+    letters = stpcpy(letters, ":h");
+    for (int id = 0; id < OPTION_COUNT; id++) {
+        if ((command->takes >> id & 1) == 0)
+            continue;
+        *longs++ = (struct option){known[id].name, known[id].value != NULL, NULL, FIRST_LONG + id};
+        if (known[id].letter != 0)
+            letters =
+                stpcpy(letters, (char[]){known[id].letter, known[id].value != NULL ? ':' : 0, 0});
+    }
+}
+
+static enum option_id id_of(int found)
+{
+    int id = found >= FIRST_LONG ? found - FIRST_LONG : 0;
+
+    while (found < FIRST_LONG && known[id].letter != found)
+        id++;
+    return (enum option_id)id;
+}
+
+bool parse_options(const struct command *command, int count, char **arguments,
+                   struct options *options, enum exit_status *status)
+{
+    struct option longs[OPTION_COUNT + 2] = {{0}};
+    char letters[2 * OPTION_COUNT + 3];
+
+    *options = (struct options){.stall_ns = KYMO_DEFAULT_STALL_MS * UINT64_C(1000000)};
+    *status = STATUS_USAGE;
+    list_options(command, longs, letters);
+    for (int found; (found = getopt_long(count, arguments, letters, longs, NULL)) != -1;) {
+        if (found == 'h') {
+            print_help(command);
+            *status = STATUS_FINE;
+            return false;
+        }
+        if (found == ':')
+            return usage_error("%s needs a value", arguments[optind - 1]);
+        if (found == '?' && optopt > 0 && optopt < FIRST_LONG)
+            return usage_error("%s has no option -%c", command->name, optopt);
+        if (found == '?')
+            return usage_error("%s has no option %s", command->name, arguments[optind - 1]);
+        if (!take_option(id_of(found), optarg, options))
+            return false;
+    }
+    if (optind == count)
+        return usage_error("%s needs a source: a file, or - for standard input", command->name);
+    if (optind + 1 < count)
+        return usage_error("%s takes one source, but \"%s\" follows \"%s\"", command->name,
+                           arguments[optind + 1], arguments[optind]);
+    options->source = arguments[optind];
+    return command->check == NULL || command->check(options);
+}
+
+void options_free(struct options *options)
+{
+    free(options->choice.tasks.items);
+    free(options->choice.events.items);
+    free(options->elf_files.items);
+}

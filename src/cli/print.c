@@ -1,0 +1,33 @@
+#include "cli/command.h"
+#include "host/export/listing.h"
+
+static bool check(const struct options *options)
+{
+    const struct event_choice *choice = &options->choice;
+    bool from_end = choice->since.kind == BOUND_BEFORE_LAST;
+
+    return choice->since.kind != choice->until.kind ||
+           (from_end ? choice->since.ns >= choice->until.ns
+                     : choice->since.ns <= choice->until.ns) ||
+           usage_error("--since is later than --until");
+}
+
+static enum exit_status run(const struct subject *subject, const struct options *options)
+{
+    struct event_filter filter;
+
+    if (!event_filter_init(&filter, subject, &options->choice))
+        return STATUS_USAGE;
+    return write_listing(&filter, options->json, stdout) ? STATUS_FINE : STATUS_NOTHING_USABLE;
+}
+
+const struct command print_command = {
+    .name = "print",
+    .summary = "List the events in time order",
+    .synopsis = "SOURCE [OPTION]...",
+    .examples = "  kymo print console.log --since -5ms\n"
+                "  kymo print server.kymo --task parser --event 'USER_*,LINE' --json\n",
+    .takes = TAKES(JSON) | TAKES(SINCE) | TAKES(UNTIL) | TAKES(TASK) | TAKES(EVENT) | TAKES(ELF),
+    .check = check,
+    .run = run,
+};

@@ -1,0 +1,125 @@
+#include "host/analyse/calls.h"
+
+#include <stdlib.h>
+
+#define DEPTH_MAX 1024u
+#define OPEN_CALLS_MAX 500000u
+#define FUNCTIONS_MAX 100000u
+
+static uint32_t find_function(const struct call_profile *profile, const struct event *event)
+{
+    return id_map_get(&profile->function_by_key, code_key(profile->notes, event->data, event->ns));
+}
+
+static uint32_t open_function(struct call_profile *profile, const struct event *event)
+{
+    struct findings *findings = profile->findings;
+    uint32_t index = find_function(profile, event);
+
+    if (index == NO_INDEX && findings->functions.count < FUNCTIONS_MAX) {
+        index = (uint32_t)findings->functions.count;
+        LIST_ADD(findings->functions)->code = (struct code_point){event->data, event->ns};
+        id_map_put(&profile->function_by_key, code_key(profile->notes, event->data, event->ns),
+                   index);
+    }
+    return index;
+}
+
+/* The depth of the function's innermost open call, counted from 1, or 0. */
+static size_t depth_of(const struct call_stack *stack, uint32_t function)
+{
+    size_t depth = stack->calls.count;
+
+    while (depth > 0 && stack->calls.items[depth - 1].function != function)
+        depth--;
+    return depth;
+}
+
+void enter_function(struct call_profile *profile, struct call_stack *stack,
+                    const struct event *event, uint64_t clock)
+{
+    uint32_t function = open_function(profile, event);
+
+    if (function != NO_INDEX)
+        profile->findings->functions.items[function].calls++;
+    if (function == NO_INDEX || stack->untracked != 0 || stack->calls.count >= DEPTH_MAX ||
+        profile->open_calls == OPEN_CALLS_MAX) {
+        profile->hit_limit = true;
+        stack->untracked++;
+        return;
+    }
+
+    struct call call = {function, depth_of(stack, function) == 0, clock, 0};
+
+    *LIST_ADD(stack->calls) = call;
+    profile->open_calls++;
+}
+
+static void end_call(struct call_profile *profile, struct call_stack *stack, uint64_t clock)
+{
+    const struct call *call = &stack->calls.items[--stack->calls.count];
+    struct function *function = &profile->findings->functions.items[call->function];
+    /* Two processors that disagree a little can make one thread's clock seem to go back. */
+    uint64_t length = clock - call->entered <= INT64_MAX ? clock - call->entered : 0;
+
+    function->self_ns += length > call->callee_ns ? length - call->callee_ns : 0;
+    if (call->is_outermost)
+        function->total_ns += length;
+    if (stack->calls.count > 0)
+        stack->calls.items[stack->calls.count - 1].callee_ns += length;
+    profile->open_calls--;
+}
+
+bool exit_function(struct call_profile *profile, struct call_stack *stack,
+                   const struct event *event, uint64_t clock)
+{
+    if (stack->untracked != 0) {
+        stack->untracked--;
+        return true;
+    }
+
+    size_t depth = depth_of(stack, find_function(profile, event));
+
+    while (depth > 0 && stack->calls.count >= depth)
+        end_call(profile, stack, clock);
+    return depth > 0;
+}
+
+void close_calls(struct call_profile *profile, struct call_stack *stack, uint64_t clock)
+{
+    while (stack->calls.count > 0)
+        end_call(profile, stack, clock);
+    free(stack->calls.items);
+    *stack = (struct call_stack){0};
+}
+
+void move_calls(struct call_stack *from, size_t depth, uint64_t from_clock, struct call_stack *to,
+                uint64_t to_clock)
+{
+    if (depth >= from->calls.count)
+        return;
+
+    uint64_t so_far = from_clock - from->calls.items[depth].entered;
+
+    /* The caller left behind has had that much of the call, and the new one none. Both may wrap. */
+    if (depth > 0)
+        from->calls.items[depth - 1].callee_ns += so_far;
+    if (to->calls.count > 0)
+        to->calls.items[to->calls.count - 1].callee_ns -= so_far;
+    for (size_t i = depth; i < from->calls.count; i++) {
+        struct call call = from->calls.items[i];
+
+        call.entered += to_clock - from_clock;
+        *LIST_ADD(to->calls) = call;
+    }
+    from->calls.count = depth;
+    to->untracked += from->untracked;
+    from->untracked = 0;
+}
+
+void list_calls(const struct call_profile *profile, const struct call_stack *stack, code_list *out)
+{
+    for (size_t depth = stack->calls.count; depth-- > 0;)
+        *LIST_ADD(*out) =
+            profile->findings->functions.items[stack->calls.items[depth].function].code;
+}

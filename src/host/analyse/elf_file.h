@@ -1,0 +1,25 @@
+/* One executable or library with its debug information, through libdw. */
+#ifndef KYMO_HOST_ELF_FILE_H
+#define KYMO_HOST_ELF_FILE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct elf_file;
+
+/* NULL, and a reason, unless `path` is a linked ELF file. Separate debug files are found too. */
+struct elf_file *elf_file_open(const char *path, const char **reason);
+void elf_file_close(struct elf_file *file);
+
+/* The size of the build id, which is 0 if there is none. */
+size_t elf_file_build_id(struct elf_file *file, const uint8_t **bytes);
+
+/*
+ * "function at file.c:line", or as much of it as is known, for an address as the file has it. NULL
+ * if nothing is known. The caller frees it. A function's own address names that function, and any
+ * other the innermost that was inlined there.
+ */
+char *elf_file_describe(struct elf_file *file, uint64_t address, bool is_function);
+
+#endif

@@ -1,0 +1,145 @@
+#include "host/analyse/findings.h"
+
+#include "host/base/text.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+void name_task(struct task *task, const char *name)
+{
+    free(task->name);
+    task->name = format_text("%s", name);
+    memset(task->comm, 0, sizeof task->comm);
+    memcpy(task->comm, name, text_prefix_size(name, sizeof task->comm));
+    trim_trailing_blanks(task->name);
+}
+
+void bill_run(struct findings *findings, struct stall run)
+{
+    struct task *task = &findings->tasks.items[run.task];
+    struct executor *executor = &findings->executors.items[run.executor];
+
+    task->run_ns += run.duration_ns;
+    task->max_run_ns = run.duration_ns > task->max_run_ns ? run.duration_ns : task->max_run_ns;
+    *(task->is_idle ? &executor->idle_ns : &executor->run_ns) += run.duration_ns;
+    if (run.duration_ns > findings->stall_ns && !task->is_idle)
+        add_stall(findings, run);
+}
+
+static int worst_first(const void *left, const void *right)
+{
+    const struct stall *a = left;
+    const struct stall *b = right;
+
+    if (a->duration_ns != b->duration_ns)
+        return RISING(b->duration_ns, a->duration_ns);
+    return a->start_ns != b->start_ns ? RISING(a->start_ns, b->start_ns)
+                                      : RISING(a->executor, b->executor);
+}
+
+/* The heap has the least stall at its root. */
+static void sift_down(struct stall *heap, size_t count, size_t at)
+{
+    for (size_t child; (child = 2 * at + 1) < count; at = child) {
+        if (child + 1 < count && worst_first(&heap[child + 1], &heap[child]) > 0)
+            child++;
+        if (worst_first(&heap[child], &heap[at]) <= 0)
+            break;
+
+        struct stall parent = heap[at];
+
+        heap[at] = heap[child];
+        heap[child] = parent;
+    }
+}
+
+void add_stall(struct findings *findings, struct stall stall)
+{
+    findings->stall_count++;
+    if (findings->stalls.count < STALLS_KEPT) {
+        *LIST_ADD(findings->stalls) = stall;
+        for (size_t at = STALLS_KEPT / 2; findings->stalls.count == STALLS_KEPT && at-- > 0;)
+            sift_down(findings->stalls.items, STALLS_KEPT, at);
+    } else if (worst_first(&stall, &findings->stalls.items[0]) < 0) {
+        findings->stalls.items[0] = stall;
+        sift_down(findings->stalls.items, STALLS_KEPT, 0);
+    }
+}
+
+static int costliest_first(const void *left, const void *right)
+{
+    const struct function *a = left;
+    const struct function *b = right;
+
+    return a->self_ns != b->self_ns ? RISING(b->self_ns, a->self_ns)
+                                    : RISING(a->code.address, b->code.address);
+}
+
+void findings_sort(struct findings *findings)
+{
+    sort_items(findings->stalls.items, findings->stalls.count, sizeof(struct stall), worst_first);
+    sort_items(findings->functions.items, findings->functions.count, sizeof(struct function),
+               costliest_first);
+}
+
+static int busiest_first(const void *left, const void *right, void *context)
+{
+    const struct task *tasks = context;
+    uint32_t a = *(const uint32_t *)left;
+    uint32_t b = *(const uint32_t *)right;
+
+    return tasks[a].run_ns != tasks[b].run_ns ? RISING(tasks[b].run_ns, tasks[a].run_ns)
+                                              : RISING(a, b);
+}
+
+uint32_t *rank_tasks(const struct findings *findings, size_t *count)
+{
+    uint32_t *ranking = allocate(findings->tasks.count, sizeof *ranking);
+
+    *count = 0;
+    for (uint32_t i = 0; i < findings->tasks.count; i++) {
+        if (!findings->tasks.items[i].is_unused)
+            ranking[(*count)++] = i;
+    }
+    qsort_r(ranking, *count, sizeof *ranking, busiest_first, findings->tasks.items);
+    return ranking;
+}
+
+char *fatal_reason(const struct fatal *fatal)
+{
+    static const char *const sources[] = {
+        "core",
+        "RTEMS API",
+        "POSIX API",
+        "bdbuf",
+        "application",
+        "exit",
+        "BSP",
+        "assert",
+        "stack checker",
+        "exception",
+        "SMP",
+        "panic",
+        "invalid heap free",
+        "heap",
+        "spurious interrupt",
+    };
+
+    if (fatal->source < COUNT_OF(sources))
+        return format_text("%s", sources[fatal->source]);
+    return format_text("source %" PRIu64, fatal->source);
+}
+
+void findings_free(struct findings *findings)
+{
+    for (size_t i = 0; i < findings->tasks.count; i++)
+        free(findings->tasks.items[i].name);
+    for (size_t i = 0; i < findings->executors.count; i++)
+        free(findings->executors.items[i].name);
+    free(findings->tasks.items);
+    free(findings->executors.items);
+    free(findings->stalls.items);
+    free(findings->functions.items);
+    free(findings->fatal.stack.items);
+}

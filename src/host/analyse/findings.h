@@ -1,0 +1,113 @@
+/* What the analysis finds: who had the time, what stalled, and how it ended. */
+#ifndef KYMO_HOST_FINDINGS_H
+#define KYMO_HOST_FINDINGS_H
+
+#include "host/base/id_map.h"
+#include "host/base/memory.h"
+
+#include <stdbool.h>
+
+#define STALLS_KEPT 1000u
+
+/* An RTEMS thread, or a kymo node. */
+struct task {
+    uint64_t id;
+    char *name;
+    /* As CTF has it: the name at creation where there is one, with its blanks, cut to fit. */
+    char comm[16];
+    bool is_idle;
+    /* A built-in node that nothing was billed to, or a number that no node has. */
+    bool is_unused;
+    uint64_t runs;
+    uint64_t run_ns;
+    uint64_t max_run_ns;
+};
+
+/* An RTEMS processor, or a kymo executor. */
+struct executor {
+    char *name;
+    uint64_t idle_ns;
+    uint64_t run_ns;
+    uint64_t interrupt_ns;
+    uint64_t overhead_ns;
+    /* Seen, but with nothing to say who had it. */
+    uint64_t unknown_ns;
+    uint64_t runs;
+    uint64_t passes;
+    /* The task that was running at the end, or NO_INDEX; never an idle one. */
+    uint32_t current;
+    uint64_t running_ns;
+};
+
+struct stall {
+    uint32_t task;
+    uint32_t executor;
+    uint64_t start_ns;
+    uint64_t duration_ns;
+    /* The thread's id, or the id that the program gave to the hook. */
+    uint64_t task_id;
+    /* It had not ended when the recording did. */
+    bool is_open;
+};
+
+struct code_point {
+    uint64_t address;
+    /* When it was seen, which tells the module. */
+    uint64_t ns;
+};
+
+struct function {
+    struct code_point code;
+    uint64_t calls;
+    uint64_t self_ns;
+    uint64_t total_ns;
+};
+
+typedef LIST(struct code_point) code_list;
+
+struct fatal {
+    bool happened;
+    bool has_code;
+    bool in_interrupt;
+    uint64_t source;
+    uint64_t code;
+    uint64_t ns;
+    uint32_t processor;
+    uint32_t task;
+    /* The functions that were open, innermost first. */
+    code_list stack;
+};
+
+struct findings {
+    uint64_t stall_ns;
+    uint64_t duration_ns;
+    LIST(struct task) tasks;
+    LIST(struct executor) executors;
+    /* The worst STALLS_KEPT: a heap while the analysis runs, and then longest first. */
+    LIST(struct stall) stalls;
+    uint64_t stall_count;
+    /* By falling time of their own, once the analysis has finished. */
+    LIST(struct function) functions;
+    struct fatal fatal;
+};
+
+/* Sets the task's two names from one with its blanks. */
+void name_task(struct task *task, const char *name);
+
+/* Bills a run, or the part of it that was seen. */
+void bill_run(struct findings *findings, struct stall run);
+
+/* Counts a run that is over the threshold, and keeps it if it is among the worst. */
+void add_stall(struct findings *findings, struct stall stall);
+
+void findings_sort(struct findings *findings);
+
+/* The positions of the tasks that are in use, by falling run time. The caller frees the result. */
+uint32_t *rank_tasks(const struct findings *findings, size_t *count);
+
+/* "application", or "source 99". The caller frees the result. */
+char *fatal_reason(const struct fatal *fatal);
+
+void findings_free(struct findings *findings);
+
+#endif

@@ -1,0 +1,149 @@
+#include "host/analyse/owners.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/*
+ * A dump's header names the last owner of each id, and a server's names the one at connection. A
+ * stream that does not end in a fatal error, and never creates the listed name, is a server's.
+ */
+static bool lists_first_owner(const struct recording *recording,
+                              const struct thread_listing *listing)
+{
+    return !recording->has_fatal_event && !listing->listed_owner_was_created;
+}
+
+static bool is_blank(const char *name)
+{
+    return name[strspn(name, " ")] == '\0';
+}
+
+/* The header's name if it is this owner's, else NULL. */
+static const char *listed_name(const struct owners *owners, uint32_t task)
+{
+    const struct thread_listing *listing =
+        find_listing(owners->recording, owners->findings->tasks.items[task].id);
+
+    if (listing == NULL || listing->name == NULL || is_blank(listing->name))
+        return NULL;
+    if (listing->creates != 0 && lists_first_owner(owners->recording, listing))
+        return owners->list.items[task].is_first ? listing->name : NULL;
+    return owners->list.items[task].creates == listing->creates ? listing->name : NULL;
+}
+
+static void give_default_name(struct owners *owners, uint32_t index)
+{
+    struct task *task = &owners->findings->tasks.items[index];
+    const char *listed = listed_name(owners, index);
+    char *id = format_text("0x%08" PRIx64, task->id);
+
+    name_task(task, listed != NULL ? listed : task->is_idle ? "IDLE" : id);
+    free(id);
+}
+
+static uint32_t add_task(struct owners *owners, uint64_t id)
+{
+    struct task *task = LIST_ADD(owners->findings->tasks);
+
+    task->id = id;
+    task->is_idle = is_idle_thread(id);
+    LIST_EXTEND(owners->list, owners->findings->tasks.count);
+    return (uint32_t)owners->list.count - 1;
+}
+
+static uint32_t add_owner(struct owners *owners, uint64_t id)
+{
+    uint32_t earlier = id_map_get(&owners->task_by_id, id);
+
+    if (owners->list.count >= THREADS_MAX) {
+        if (owners->other == NO_INDEX) {
+            owners->other = add_task(owners, 0);
+            name_task(&owners->findings->tasks.items[owners->other], "(other)");
+        }
+        if (earlier != NO_INDEX)
+            id_map_put(&owners->task_by_id, id, owners->other);
+        return owners->other;
+    }
+
+    uint32_t task = add_task(owners, id);
+
+    if (earlier != NO_INDEX)
+        owners->list.items[task].creates = owners->list.items[earlier].creates;
+    owners->list.items[task].is_first = earlier == NO_INDEX;
+    id_map_put(&owners->task_by_id, id, task);
+    give_default_name(owners, task);
+    return task;
+}
+
+void owners_init(struct owners *owners, const struct recording *recording,
+                 struct findings *findings)
+{
+    *owners = (struct owners){.recording = recording, .findings = findings, .other = NO_INDEX};
+    for (size_t i = 0; i < recording->listed_ids.count; i++)
+        add_owner(owners, recording->listed_ids.items[i]);
+}
+
+void owners_free(struct owners *owners)
+{
+    for (size_t i = 0; i < owners->list.count; i++)
+        free(owners->list.items[i].stack.calls.items);
+    free(owners->list.items);
+    id_map_free(&owners->task_by_id);
+}
+
+uint32_t find_new_owner(struct owners *owners, uint64_t id)
+{
+    uint32_t task = id_map_get(&owners->task_by_id, id);
+    const struct thread_listing *listing = find_listing(owners->recording, id);
+
+    /* Processors' times disagree a little, so the next owner may run before its create is seen. */
+    if (task == NO_INDEX ||
+        (listing != NULL && owners->list.items[task].creates < listing->creates))
+        return add_owner(owners, id);
+    return task;
+}
+
+uint32_t owner_created(struct owners *owners, uint64_t id)
+{
+    uint32_t task = id_map_get(&owners->task_by_id, id);
+
+    if (task == NO_INDEX || owners->list.items[task].was_created ||
+        owners->list.items[task].has_ended)
+        task = add_owner(owners, id);
+    if (task == owners->other)
+        return task;
+    owners->list.items[task].was_created = true;
+    owners->list.items[task].creates++;
+    give_default_name(owners, task);
+    return task;
+}
+
+uint32_t owner_ended(struct owners *owners, uint64_t id, bool is_deleted)
+{
+    uint32_t task = id_map_get(&owners->task_by_id, id);
+
+    if (task == NO_INDEX)
+        task = add_owner(owners, id);
+    if (task != owners->other) {
+        owners->list.items[task].has_ended = true;
+        owners->list.items[task].was_deleted |= is_deleted;
+    }
+    return task;
+}
+
+void owner_named(struct owners *owners, uint32_t index, const char *name, bool is_rename)
+{
+    struct task *task = &owners->findings->tasks.items[index];
+
+    if (index == owners->other || is_blank(name))
+        return;
+
+    const char *latest = is_rename ? NULL : listed_name(owners, index);
+
+    name_task(task, name);
+    if (latest != NULL) {
+        free(task->name);
+        task->name = format_text("%s", latest);
+        trim_trailing_blanks(task->name);
+    }
+}

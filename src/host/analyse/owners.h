@@ -1,0 +1,52 @@
+/* Which thread an RTEMS id stands for at each moment, and what that thread is called. */
+#ifndef KYMO_HOST_OWNERS_H
+#define KYMO_HOST_OWNERS_H
+
+#include "host/analyse/calls.h"
+
+/* Kept beside each task in the findings, at the same position. */
+struct owner {
+    /* No earlier owner of its id was seen. */
+    bool is_first;
+    bool was_created;
+    bool has_ended;
+    bool was_deleted;
+    /* The creates of this id so far, this owner's included. */
+    uint64_t creates;
+    uint64_t left_ns;
+    struct call_stack stack;
+};
+
+struct owners {
+    const struct recording *recording;
+    struct findings *findings;
+    struct id_map task_by_id;
+    LIST(struct owner) list;
+    /* The task that stands for all threads past the limit, or NO_INDEX. */
+    uint32_t other;
+};
+
+/* Gives each thread in the header its task. */
+void owners_init(struct owners *owners, const struct recording *recording,
+                 struct findings *findings);
+void owners_free(struct owners *owners);
+
+uint32_t find_new_owner(struct owners *owners, uint64_t id);
+
+/* The task that has this id now. */
+static inline uint32_t owner_of(struct owners *owners, uint64_t id)
+{
+    uint32_t task = id_map_get(&owners->task_by_id, id);
+
+    return task != NO_INDEX && !owners->list.items[task].was_deleted ? task
+                                                                     : find_new_owner(owners, id);
+}
+
+/* Each returns the task. */
+uint32_t owner_created(struct owners *owners, uint64_t id);
+uint32_t owner_ended(struct owners *owners, uint64_t id, bool is_deleted);
+
+/* Takes the name that followed a create or, if `is_rename`, a THREAD_ID among the events. */
+void owner_named(struct owners *owners, uint32_t task, const char *name, bool is_rename);
+
+#endif

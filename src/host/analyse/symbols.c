@@ -1,0 +1,209 @@
+#include "host/analyse/symbols.h"
+
+#include "host/analyse/elf_file.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+/* The cache starts afresh at this size, so that stray addresses cannot fill memory. */
+#define CACHED_MAX 100000u
+
+struct module_file {
+    bool was_sought;
+    struct elf_file *file;
+    /* The file belongs to the list of those that the user named. */
+    bool is_given;
+};
+
+struct symbols {
+    const struct notes *notes;
+    struct diagnostics *diagnostics;
+    LIST(struct elf_file *) given;
+    struct module_file *modules;
+    /* For places, and for functions. */
+    struct id_map text_by_key[2];
+    LIST(char *) texts;
+    bool named_any;
+};
+
+struct symbols *symbols_open(const struct recording *recording, struct diagnostics *diagnostics)
+{
+    struct symbols *symbols = allocate(1, sizeof *symbols);
+
+    symbols->notes = &recording->notes;
+    symbols->diagnostics = diagnostics;
+    symbols->modules = allocate(recording->notes.modules.count, sizeof *symbols->modules);
+    return symbols;
+}
+
+static void empty_cache(struct symbols *symbols)
+{
+    while (symbols->texts.count > 0)
+        free(symbols->texts.items[--symbols->texts.count]);
+    id_map_free(&symbols->text_by_key[0]);
+    id_map_free(&symbols->text_by_key[1]);
+}
+
+void symbols_close(struct symbols *symbols)
+{
+    if (symbols == NULL)
+        return;
+    for (size_t i = 0; i < symbols->notes->modules.count; i++) {
+        if (!symbols->modules[i].is_given)
+            elf_file_close(symbols->modules[i].file);
+    }
+    for (size_t i = 0; i < symbols->given.count; i++)
+        elf_file_close(symbols->given.items[i]);
+    empty_cache(symbols);
+    free(symbols->texts.items);
+    free(symbols->given.items);
+    free(symbols->modules);
+    free(symbols);
+}
+
+static bool is_file_of(const struct module *module, struct elf_file *file, const char *path)
+{
+    const uint8_t *build_id = NULL;
+    size_t size = elf_file_build_id(file, &build_id);
+    struct stat status;
+
+    if (size != module->build_id_size)
+        return false;
+    if (size != 0)
+        return memcmp(build_id, module->build_id, size) == 0;
+    return stat(path, &status) == 0 && (uint64_t)status.st_size == module->file_size &&
+           (uint64_t)status.st_mtim.tv_sec * 1000000000u + (uint64_t)status.st_mtim.tv_nsec ==
+               module->file_time_ns;
+}
+
+bool symbols_add_file(struct symbols *symbols, const char *path)
+{
+    const char *reason;
+    struct elf_file *file = elf_file_open(path, &reason);
+    bool matches = false;
+
+    if (file == NULL)
+        return give_up(symbols->diagnostics, "cannot take names from %s: %s", path, reason);
+    *LIST_ADD(symbols->given) = file;
+    for (size_t i = 0; i < symbols->notes->modules.count; i++) {
+        if (is_file_of(&symbols->notes->modules.items[i], file, path)) {
+            symbols->modules[i] = (struct module_file){true, file, true};
+            matches = true;
+        }
+    }
+    if (!matches && symbols->notes->modules.count != 0)
+        warn_user(
+            symbols->diagnostics,
+            "the build id of %s does not match any module of the recording, so it is not used",
+            path);
+    return true;
+}
+
+/* Where debuggers keep debug files, which may outlast the module itself. */
+static struct elf_file *open_by_build_id(const struct module *module)
+{
+    char digits[2 * KYMO_BUILD_ID_MAX + 1] = "";
+    const char *reason;
+
+    if (module->build_id_size < 2)
+        return NULL;
+    for (size_t i = 0; i < module->build_id_size; i++)
+        snprintf(digits + 2 * i, 3, "%02x", module->build_id[i]);
+
+    char *path = format_text("/usr/lib/debug/.build-id/%.2s/%s.debug", digits, digits + 2);
+    struct elf_file *file = elf_file_open(path, &reason);
+
+    if (file != NULL && !is_file_of(module, file, path)) {
+        elf_file_close(file);
+        file = NULL;
+    }
+    free(path);
+    return file;
+}
+
+static struct elf_file *open_module(const struct module *module, struct diagnostics *diagnostics)
+{
+    const char *reason;
+    struct elf_file *file = elf_file_open(module->path, &reason);
+
+    if (file != NULL && is_file_of(module, file, module->path))
+        return file;
+    if (file != NULL)
+        reason = module->build_id_size != 0
+                     ? "its build id does not match the recording's"
+                     : "it has changed since the recording, and has no build id to match";
+    elf_file_close(file);
+    file = open_by_build_id(module);
+    if (file == NULL)
+        warn_user(diagnostics, "addresses in %s have no names: %s; -e takes the right file",
+                  module->path, reason);
+    return file;
+}
+
+static char *describe_in_module(struct symbols *symbols, uint32_t index, uint64_t address,
+                                bool is_function)
+{
+    const struct module *module = &symbols->notes->modules.items[index];
+    struct module_file *found = &symbols->modules[index];
+
+    if (!found->was_sought)
+        *found = (struct module_file){true, open_module(module, symbols->diagnostics), false};
+
+    char *text = found->file != NULL
+                     ? elf_file_describe(found->file, address - module->bias, is_function)
+                     : NULL;
+
+    if (text == NULL) {
+        const char *slash = strrchr(module->path, '/');
+        char *name = text_from_bytes(slash != NULL ? slash + 1 : module->path, KYMO_NAME_MAX);
+
+        text = format_text("%s+0x%" PRIx64, name, address - module->bias);
+        free(name);
+    }
+    return text;
+}
+
+static char *describe(struct symbols *symbols, uint64_t address, uint64_t ns, bool is_function)
+{
+    uint32_t module = module_at(symbols->notes, address, ns);
+
+    if (module != NO_INDEX)
+        return describe_in_module(symbols, module, address, is_function);
+    /* Firmware lists no modules, and runs where it was linked. */
+    for (size_t i = 0; symbols->notes->modules.count == 0 && i < symbols->given.count; i++) {
+        char *text = elf_file_describe(symbols->given.items[i], address, is_function);
+
+        if (text != NULL) {
+            symbols->named_any = true;
+            return text;
+        }
+    }
+    return format_text("0x%" PRIx64, address);
+}
+
+const char *symbols_describe(struct symbols *symbols, uint64_t address, uint64_t ns,
+                             bool is_function)
+{
+    uint64_t key = code_key(symbols->notes, address, ns);
+    uint32_t index = id_map_get(&symbols->text_by_key[is_function], key);
+
+    if (index != NO_INDEX)
+        return symbols->texts.items[index];
+    if (symbols->texts.count == CACHED_MAX)
+        empty_cache(symbols);
+
+    char *text = describe(symbols, address, ns, is_function);
+
+    id_map_put(&symbols->text_by_key[is_function], key, symbols->texts.count);
+    return *LIST_ADD(symbols->texts) = text;
+}
+
+void symbols_finish(const struct symbols *symbols)
+{
+    if (symbols->notes->modules.count == 0 && symbols->given.count != 0 &&
+        symbols->texts.count != 0 && !symbols->named_any)
+        warn_user(symbols->diagnostics, "the file given with -e names none of the addresses; it is "
+                                        "stripped, or not the program that was recorded");
+}

@@ -1,0 +1,32 @@
+/* Names the code addresses of a recording, and only from a file that is known to be the right one.
+ */
+#ifndef KYMO_HOST_SYMBOLS_H
+#define KYMO_HOST_SYMBOLS_H
+
+#include "host/decode/recording.h"
+
+struct symbols *symbols_open(const struct recording *recording, struct diagnostics *diagnostics);
+void symbols_close(struct symbols *symbols);
+
+/* Takes a file that the user named. False, with an error, if it is not a linked ELF file. */
+bool symbols_add_file(struct symbols *symbols, const char *path);
+
+/*
+ * "function at file.c:line"; or with no name, "libz.so+0x1234" or just the address. The text holds
+ * until the next call. `is_function` is for the address of a function, as against a place in one.
+ */
+const char *symbols_describe(struct symbols *symbols, uint64_t address, uint64_t ns,
+                             bool is_function);
+
+/* For an event whose data is a code address. */
+static inline const char *symbols_describe_event(struct symbols *symbols, const struct event *event)
+{
+    return symbols_describe(symbols, event->data, event->ns,
+                            event->role == ROLE_FUNCTION_ENTRY ||
+                                event->role == ROLE_FUNCTION_EXIT);
+}
+
+/* Warns if the user's file named none of the addresses that were asked for. */
+void symbols_finish(const struct symbols *symbols);
+
+#endif

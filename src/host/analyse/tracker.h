@@ -1,0 +1,53 @@
+/* What the two ways of following tasks share: RTEMS's thread switches, and kymo's runs. */
+#ifndef KYMO_HOST_TRACKER_H
+#define KYMO_HOST_TRACKER_H
+
+#include "host/analyse/analysis.h"
+#include "host/analyse/calls.h"
+
+struct span_extent {
+    bool has_begun;
+    bool is_blind;
+    uint64_t first_ns;
+    uint64_t last_ns;
+};
+
+struct analysis {
+    const struct recording *recording;
+    struct diagnostics *diagnostics;
+    struct findings findings;
+    struct call_profile profile;
+    struct span_extent *processors;
+    /* Processors that are in a gap now, and when the latest gap ended. */
+    uint32_t blind_processors;
+    uint64_t last_gap_end_ns;
+    /* One of the two. */
+    struct switch_tracker *switches;
+    struct run_tracker *runs;
+};
+
+/* For ROLE_SPAN_BEGIN and ROLE_SPAN_END. */
+void track_span(struct analysis *analysis, const struct event *event);
+
+/* Whether anything since `ns` may have happened on a processor whose events were lost. */
+static inline bool has_gap_since(const struct analysis *analysis, uint64_t ns)
+{
+    return analysis->blind_processors > 0 || analysis->last_gap_end_ns > ns;
+}
+
+/* For ROLE_FATAL_SOURCE and ROLE_FATAL_CODE. True if this event now stands as the cause. */
+bool track_fatal(struct fatal *fatal, const struct event *event, uint32_t task);
+
+struct switch_tracker *switches_open(struct analysis *analysis);
+void switches_feed(struct switch_tracker *tracker, const struct event *events, size_t count,
+                   struct attribution *attributions);
+void switches_finish(struct switch_tracker *tracker);
+void switches_close(struct switch_tracker *tracker);
+
+struct run_tracker *runs_open(struct analysis *analysis);
+void runs_feed(struct run_tracker *tracker, const struct event *events, size_t count,
+               struct attribution *attributions);
+void runs_finish(struct run_tracker *tracker);
+void runs_close(struct run_tracker *tracker);
+
+#endif

@@ -1,0 +1,72 @@
+#include "host/base/diagnostics.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define WARNINGS_OF_A_KIND 8u
+
+PRINTF_LIKE(2, 0)
+static void add_warning(struct diagnostics *diagnostics, const char *format, va_list arguments)
+{
+    unsigned alike = 0;
+
+    for (size_t i = 0; i < diagnostics->warnings.count; i++) {
+        if (diagnostics->warnings.items[i].format == format && ++alike == WARNINGS_OF_A_KIND) {
+            diagnostics->warnings.items[i].more++;
+            return;
+        }
+    }
+    *LIST_ADD(diagnostics->warnings) =
+        (struct warning){format_text_list(format, arguments), format, 0};
+}
+
+void warn_user(struct diagnostics *diagnostics, const char *format, ...)
+{
+    va_list arguments;
+
+    if (diagnostics == NULL)
+        return;
+    va_start(arguments, format);
+    add_warning(diagnostics, format, arguments);
+    va_end(arguments);
+}
+
+void warn_damage(struct diagnostics *diagnostics, const char *format, ...)
+{
+    va_list arguments;
+
+    if (diagnostics == NULL)
+        return;
+    diagnostics->damaged = true;
+    va_start(arguments, format);
+    add_warning(diagnostics, format, arguments);
+    va_end(arguments);
+}
+
+bool give_up(struct diagnostics *diagnostics, const char *format, ...)
+{
+    va_list arguments;
+
+    if (diagnostics == NULL || diagnostics->error != NULL)
+        return false;
+    va_start(arguments, format);
+    diagnostics->error = format_text_list(format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+char *warning_text(const struct warning *warning)
+{
+    if (warning->more == 0)
+        return format_text("%s", warning->text);
+    return format_text("%s (and %" PRIu64 " more like this)", warning->text, warning->more);
+}
+
+void diagnostics_free(struct diagnostics *diagnostics)
+{
+    for (size_t i = 0; i < diagnostics->warnings.count; i++)
+        free(diagnostics->warnings.items[i].text);
+    free(diagnostics->warnings.items);
+    free(diagnostics->error);
+    *diagnostics = (struct diagnostics){0};
+}

@@ -1,0 +1,37 @@
+/* What went wrong with an input or an output, collected for the command to show. */
+#ifndef KYMO_HOST_DIAGNOSTICS_H
+#define KYMO_HOST_DIAGNOSTICS_H
+
+#include "host/base/memory.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct warning {
+    char *text;
+    /* Warnings with one format are of one kind. Past a few, they are only counted, in the last. */
+    const char *format;
+    uint64_t more;
+};
+
+struct diagnostics {
+    LIST(struct warning) warnings;
+    /* Some of the input is missing or cannot be trusted. */
+    bool damaged;
+    /* Why there is no result, or NULL. */
+    char *error;
+};
+
+/* `diagnostics` may be NULL in these three, to keep quiet. */
+void warn_user(struct diagnostics *diagnostics, const char *format, ...) PRINTF_LIKE(2, 3);
+void warn_damage(struct diagnostics *diagnostics, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Keeps the first error. Always returns false. */
+bool give_up(struct diagnostics *diagnostics, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* The caller frees the result. */
+char *warning_text(const struct warning *warning);
+
+void diagnostics_free(struct diagnostics *diagnostics);
+
+#endif

@@ -1,0 +1,46 @@
+/* Text from a traced program, which may hold any bytes, and numbers for people. */
+#ifndef KYMO_HOST_TEXT_H
+#define KYMO_HOST_TEXT_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* The caller frees each result. */
+
+/* Up to `size` bytes or the first zero, as valid UTF-8: a byte that is not becomes U+FFFD. */
+char *text_from_bytes(const void *bytes, size_t size);
+
+/* Safe for a terminal: control characters, direction marks and stray bytes become escapes. */
+char *printable_text(const char *text);
+
+/* The same for JSON text, in which the escapes stand for the same characters. */
+char *printable_json(const char *json);
+
+void trim_trailing_blanks(char *text);
+
+/* The length of the longest start of valid UTF-8 `text` that fits and ends on a whole character. */
+size_t text_prefix_size(const char *text, size_t limit);
+
+/* How many characters valid UTF-8 has. */
+size_t text_characters(const char *text);
+
+/* Returned by value, so that several can be arguments of one call. */
+struct short_text {
+    char text[32];
+};
+
+/* "6.728 ms" */
+struct short_text duration_text(uint64_t ns);
+
+/* "1.000389540" */
+struct short_text seconds_text(uint64_t ns);
+
+/* "1,891" */
+struct short_text count_text(uint64_t count);
+
+static inline const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+#endif

@@ -1,0 +1,148 @@
+/* Checks the blocks of a stream that kymo wrote, and finds the way back in after damage. */
+#include "host/decode/framing.h"
+#include "host/decode/header.h"
+
+#include <inttypes.h>
+
+enum block_state {
+    BLOCK_WHOLE,
+    BLOCK_DAMAGED,
+    /* The stream ends before the block's sync record does. */
+    BLOCK_CUT
+};
+
+struct block {
+    enum block_state state;
+    uint32_t index;
+    uint64_t end;
+};
+
+static bool is_sync(struct item item)
+{
+    return kymo_word_event(item.word) == KYMO_OWN_SYNC && item.data == KYMO_SYNC_MAGIC;
+}
+
+/* `check` covers the block up to and including the SYNC item, which ends at `offset`. */
+static struct block read_sync_record(struct item_reader *reader, uint64_t offset, uint32_t check,
+                                     uint32_t time)
+{
+    struct block block = {BLOCK_CUT, 0, offset + 2 * (uint64_t)reader->format.size};
+    struct item index;
+    struct item stored;
+
+    if (read_item(reader, offset, &index) &&
+        read_item(reader, offset + reader->format.size, &stored)) {
+        bool agrees = stored.word == kymo_item_word(KYMO_OWN_SYNC_CHECK, time) &&
+                      stored.data == kymo_check_item(check, index.word, index.data);
+
+        block.state = agrees ? BLOCK_WHOLE : BLOCK_DAMAGED;
+        block.index = (uint32_t)index.data;
+    }
+    return block;
+}
+
+static struct block check_block(struct item_reader *reader, uint64_t start)
+{
+    const struct item_format format = reader->format;
+    uint32_t check = KYMO_CHECK_START;
+    uint64_t offset = start;
+    size_t items = 0;
+    const uint8_t *bytes;
+
+    for (size_t count; (count = read_items(reader, offset, &bytes)) != 0;) {
+        for (; count > 0; count--, bytes += format.size) {
+            struct item item = item_at(format, bytes);
+
+            check = kymo_check_item(check, item.word, item.data);
+            offset += format.size;
+            if (is_sync(item))
+                return read_sync_record(reader, offset, check, kymo_word_time(item.word));
+            if (++items == KYMO_BLOCK_ITEMS)
+                return (struct block){BLOCK_DAMAGED, 0, offset};
+        }
+    }
+    return (struct block){BLOCK_CUT, 0, offset};
+}
+
+/* The end of the first sync record at any byte from `offset` on, or 0 if there is none. */
+static uint64_t find_sync_record(struct item_reader *reader, uint64_t offset)
+{
+    struct item item;
+
+    for (; read_item(reader, offset, &item); offset++) {
+        struct item next;
+
+        if (is_sync(item) && read_item(reader, offset + reader->format.size, &next) &&
+            kymo_word_event(next.word) == KYMO_OWN_SYNC_INDEX)
+            return offset + (uint64_t)KYMO_SYNC_ITEMS * reader->format.size;
+    }
+    return 0;
+}
+
+/* Frames what is left of a block that was cut, and so cannot be checked. */
+static void frame_cut_block(struct framing *framing, uint64_t start)
+{
+    const struct source *source = &framing->recording->source;
+
+    warn_damage(framing->diagnostics,
+                "%s: the recording is cut short; its last %" PRIu64 " bytes could not be checked",
+                source_place(source, source->size).text, source->size - start);
+    frame_items(framing, start, source->size);
+}
+
+void frame_blocks(struct framing *framing, uint64_t body)
+{
+    const struct recording *recording = framing->recording;
+    const struct source *source = &recording->source;
+    struct block block = check_block(framing->reader, KYMO_STREAM_PREFIX_SIZE);
+    uint32_t expected = 1;
+    bool after_damage = false;
+
+    if (block.state != BLOCK_WHOLE || block.end < body) {
+        give_up(framing->diagnostics, "%s: the header is %s", source_place(source, body).text,
+                block.state == BLOCK_CUT ? "cut short" : "damaged: its checksum is wrong");
+        return;
+    }
+    for (uint64_t start = block.end; start < source->size; start = block.end) {
+        const uint8_t *bytes;
+
+        if (read_items(framing->reader, start, &bytes) != 0 &&
+            is_stream_prefix(recording->format, bytes)) {
+            frame_items(framing, start, source->size);
+            return;
+        }
+        block = check_block(framing->reader, start);
+        if (block.state == BLOCK_WHOLE) {
+            if (block.index != expected && !after_damage) {
+                warn_damage(framing->diagnostics,
+                            "%s: block %" PRIu32 " is where block %" PRIu32 " should be",
+                            source_place(source, start).text, block.index, expected);
+                frame_gap(framing);
+            }
+            /* One that was already read would give its events twice. */
+            if (block.index - expected > UINT32_MAX / 2)
+                continue;
+            if (!frame_items(framing, start, block.end))
+                return;
+            expected = block.index + 1;
+            after_damage = false;
+            continue;
+        }
+
+        uint64_t resume = find_sync_record(framing->reader, start);
+
+        if (block.state == BLOCK_CUT && (resume == 0 || resume > source->size) &&
+            (!recording->notes.has_totals && !after_damage)) {
+            frame_cut_block(framing, start);
+            return;
+        }
+        block.end = resume != 0 && resume <= source->size ? resume : source->size;
+        warn_damage(framing->diagnostics, "%s: %" PRIu64 " damaged bytes are left out",
+                    source_place(source, start).text, block.end - start);
+        frame_gap(framing);
+        after_damage = true;
+    }
+    if (recording->notes.expects_totals && !recording->notes.has_totals && !after_damage)
+        warn_damage(framing->diagnostics, "%s: the recording is cut short, and has no totals",
+                    source_place(source, source->size).text);
+}

@@ -1,0 +1,93 @@
+#include "host/base/memory.h"
+#include "host/decode/event.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static const struct {
+    const char *name;
+    int16_t version_9;
+    uint16_t version_10;
+} rtems_events[] = {
+#define RTEMS_EVENT(name, version_9, class) {#name, version_9, KYMO_EVENT_##name},
+#include "format/events.def"
+};
+
+static const struct {
+    const char *name;
+    uint16_t number;
+} own_events[] = {
+#define OWN_EVENT(name, number) {"KYMO_" #name, number},
+#include "format/events.def"
+};
+
+static const uint8_t roles[KYMO_USER(0)] = {
+    [KYMO_EVENT_THREAD_SWITCH_OUT] = ROLE_SWITCH_OUT,
+    [KYMO_EVENT_THREAD_SWITCH_IN] = ROLE_SWITCH_IN,
+    [KYMO_EVENT_INTERRUPT_ENTRY] = ROLE_INTERRUPT_ENTRY,
+    [KYMO_EVENT_INTERRUPT_EXIT] = ROLE_INTERRUPT_EXIT,
+    [KYMO_EVENT_THREAD_BEGIN] = ROLE_THREAD_BEGIN,
+    [KYMO_EVENT_THREAD_EXIT] = ROLE_THREAD_END,
+    [KYMO_EVENT_THREAD_EXITTED] = ROLE_THREAD_END,
+    [KYMO_EVENT_THREAD_TERMINATE] = ROLE_THREAD_END,
+    [KYMO_EVENT_THREAD_DELETE] = ROLE_THREAD_END,
+    [KYMO_EVENT_FUNCTION_ENTRY] = ROLE_FUNCTION_ENTRY,
+    [KYMO_EVENT_FUNCTION_EXIT] = ROLE_FUNCTION_EXIT,
+    [KYMO_EVENT_UPTIME_LOW] = ROLE_UPTIME_LOW,
+    [KYMO_EVENT_UPTIME_HIGH] = ROLE_UPTIME_HIGH,
+    [KYMO_EVENT_FATAL_CODE] = ROLE_FATAL_CODE,
+    [KYMO_EVENT_FATAL_SOURCE] = ROLE_FATAL_SOURCE,
+    [KYMO_EVENT_THREAD_CREATE] = ROLE_THREAD_CREATE,
+    [KYMO_EVENT_THREAD_ID] = ROLE_THREAD_ID,
+    [KYMO_EVENT_THREAD_NAME] = ROLE_THREAD_NAME,
+    [KYMO_EVENT_PROCESSOR] = ROLE_PROCESSOR,
+    [KYMO_EVENT_PER_CPU_OVERFLOW] = ROLE_OVERFLOW,
+    [KYMO_OWN_SYNC] = ROLE_SYNC,
+    [KYMO_OWN_SYNC_INDEX] = ROLE_SYNC,
+    [KYMO_OWN_SYNC_CHECK] = ROLE_SYNC,
+    [KYMO_OWN_NOTE] = ROLE_NOTE,
+    [KYMO_OWN_NOTE_DATA] = ROLE_NOTE_DATA,
+    [KYMO_OWN_WRITER_ARRIVES] = ROLE_WRITER_ARRIVES,
+    [KYMO_OWN_WRITER_RESUMES] = ROLE_WRITER_RESUMES,
+    [KYMO_OWN_WRITER_STAYS] = ROLE_WRITER_STAYS,
+    [KYMO_OWN_RUN_TASK] = ROLE_RUN_TASK,
+    [KYMO_OWN_RUN_BEGIN] = ROLE_RUN_BEGIN,
+    [KYMO_OWN_RUN_LENGTH] = ROLE_RUN_LENGTH,
+    [KYMO_OWN_RUN_END] = ROLE_RUN_END,
+    [KYMO_OWN_RUN_CONTINUES] = ROLE_RUN_CONTINUES,
+    [KYMO_OWN_IDLE] = ROLE_IDLE,
+};
+
+static void define(struct dialect *dialect, unsigned number, const char *name, enum role role)
+{
+    snprintf(dialect->names[number], sizeof dialect->names[number], "%s", name);
+    dialect->roles[number] = (uint8_t)role;
+}
+
+void dialect_init(struct dialect *dialect, unsigned version, bool is_kymo)
+{
+    memset(dialect, 0, sizeof *dialect);
+    for (unsigned number = 0; number < KYMO_EVENT_COUNT; number++) {
+        snprintf(dialect->names[number], sizeof dialect->names[number],
+                 number < KYMO_USER(0) ? "SYSTEM_%u" : "USER_%u", number % KYMO_USER(0));
+        dialect->has_time[number] = true;
+        dialect->in_version_10[number] = EVENT_IMPLIED;
+    }
+    for (size_t i = 0; i < COUNT_OF(rtems_events); i++) {
+        uint16_t event = rtems_events[i].version_10;
+        int number = version == 9 ? rtems_events[i].version_9 : event;
+
+        if (number < 0)
+            continue;
+        define(dialect, (unsigned)number, rtems_events[i].name, roles[event]);
+        dialect->has_time[number] = event > KYMO_LAST_TIMELESS_EVENT;
+        dialect->is_code[number] = kymo_event_is_code(event);
+        dialect->in_version_10[number] = event;
+    }
+    if (version == 9) {
+        define(dialect, KYMO_V9_PER_CPU_TAIL, "PER_CPU_TAIL", ROLE_TAIL);
+        define(dialect, KYMO_V9_PER_CPU_HEAD, "PER_CPU_HEAD", ROLE_HEAD);
+    }
+    for (size_t i = 0; is_kymo && i < COUNT_OF(own_events); i++)
+        define(dialect, own_events[i].number, own_events[i].name, roles[own_events[i].number]);
+}

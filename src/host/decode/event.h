@@ -1,0 +1,89 @@
+/* An event as the decoder hands it on, and what each event number means in a given stream. */
+#ifndef KYMO_HOST_EVENT_H
+#define KYMO_HOST_EVENT_H
+
+#include "format/stream.h"
+
+#include <stdbool.h>
+
+/* The part that an event plays. Later stages go by this, so they need not know the version. */
+enum role {
+    ROLE_PLAIN,
+    ROLE_SWITCH_OUT,
+    ROLE_SWITCH_IN,
+    ROLE_INTERRUPT_ENTRY,
+    ROLE_INTERRUPT_EXIT,
+    ROLE_THREAD_BEGIN,
+    ROLE_THREAD_END,
+    ROLE_FUNCTION_ENTRY,
+    ROLE_FUNCTION_EXIT,
+    ROLE_UPTIME_LOW,
+    ROLE_FATAL_CODE,
+    ROLE_WRITER_ARRIVES,
+    ROLE_WRITER_RESUMES,
+    ROLE_WRITER_STAYS,
+    ROLE_RUN_TASK,
+    ROLE_RUN_BEGIN,
+    ROLE_RUN_LENGTH,
+    ROLE_RUN_END,
+    ROLE_RUN_CONTINUES,
+    ROLE_IDLE,
+
+    /* The first pass over a stream stops at these, and at all below. */
+    ROLE_FATAL_SOURCE,
+    ROLE_UPTIME_HIGH,
+    ROLE_THREAD_CREATE,
+    ROLE_THREAD_ID,
+    ROLE_THREAD_NAME,
+
+    /* These frame chunks and blocks, and never become events. */
+    ROLE_PROCESSOR,
+    ROLE_OVERFLOW,
+    ROLE_TAIL,
+    ROLE_HEAD,
+    ROLE_NOTE,
+    ROLE_NOTE_DATA,
+    ROLE_SYNC,
+
+    /* Only the decoder makes these. A span is a processor's events from one loss to the next. */
+    ROLE_SPAN_BEGIN,
+    ROLE_SPAN_END,
+    /* The data is the thread that was running when the span began. */
+    ROLE_ALREADY_RUNNING
+};
+
+#define FIRST_FRAMING_ROLE ROLE_FATAL_SOURCE
+
+/* The number of an event that is not in the stream, but that the decoder worked out. */
+#define EVENT_IMPLIED KYMO_EVENT_COUNT
+
+struct event {
+    uint64_t ns;
+    /* For ROLE_SPAN_BEGIN, the items lost before it, where that is known. */
+    uint64_t data;
+    uint16_t number;
+    uint16_t processor;
+    uint8_t role;
+    /* For the two span roles: there is a gap on this side of the span. */
+    bool borders_gap;
+};
+
+/* What the numbers mean. Each table is indexed by the number as the stream has it. */
+struct dialect {
+    uint8_t roles[KYMO_EVENT_COUNT];
+    bool has_time[KYMO_EVENT_COUNT];
+    bool is_code[KYMO_EVENT_COUNT];
+    /* The same event's number in version 10, or EVENT_IMPLIED if it has none. */
+    uint16_t in_version_10[KYMO_EVENT_COUNT];
+    char names[KYMO_EVENT_COUNT][40];
+};
+
+void dialect_init(struct dialect *dialect, unsigned version, bool is_kymo);
+
+/* Bits 24 to 26 of an RTEMS thread's id. */
+static inline bool is_idle_thread(uint64_t id)
+{
+    return (id >> 24 & 7) == 1;
+}
+
+#endif

@@ -1,0 +1,105 @@
+#include "host/decode/extents.h"
+
+#include "host/base/files.h"
+
+#include <errno.h>
+
+static uint64_t reserve_page(struct extent_spill *spill)
+{
+    spill->size += sizeof(struct extent_page);
+    return spill->size - sizeof(struct extent_page);
+}
+
+static bool spill_page(struct extent_list *list, struct extent_spill *spill,
+                       struct diagnostics *diagnostics)
+{
+    if (spill->descriptor < 0 && (spill->descriptor = open_spill_file(diagnostics)) < 0)
+        return false;
+
+    uint64_t place = list->last_place;
+
+    list->last_place = list->last_page->next_place = reserve_page(spill);
+    return write_spill(spill->descriptor, list->last_page, sizeof *list->last_page, place,
+                       diagnostics);
+}
+
+bool extent_list_add(struct extent_list *list, struct extent_spill *spill, struct extent extent,
+                     struct diagnostics *diagnostics)
+{
+    if (list->last_page == NULL) {
+        list->last_page = allocate(1, sizeof *list->last_page);
+        list->first_place = list->last_place = reserve_page(spill);
+    } else if (list->count % EXTENTS_PER_PAGE == 0 && !spill_page(list, spill, diagnostics)) {
+        return false;
+    }
+    list->last_page->extents[list->count++ % EXTENTS_PER_PAGE] = extent;
+    return true;
+}
+
+void item_cursor_init(struct item_cursor *cursor, const struct extent_list *list,
+                      const struct extent_spill *spill, struct item_reader *reader)
+{
+    *cursor = (struct item_cursor){.list = list, .spill = spill, .reader = reader};
+    cursor->page.next_place = list->first_place;
+}
+
+static bool load_page(struct item_cursor *cursor)
+{
+    uint64_t place = cursor->page.next_place;
+
+    if (place == cursor->list->last_place) {
+        cursor->page = *cursor->list->last_page;
+        return true;
+    }
+    return read_at(cursor->spill->descriptor, &cursor->page, sizeof cursor->page, place) ==
+               (ssize_t)sizeof cursor->page ||
+           give_up(cursor->reader->diagnostics, "cannot read a temporary file back: %s",
+                   strerror(errno));
+}
+
+static size_t stop_for_good(struct item_cursor *cursor)
+{
+    cursor->next_extent = cursor->list->count;
+    cursor->current = (struct extent){0};
+    return 0;
+}
+
+size_t item_cursor_peek(struct item_cursor *cursor, const uint8_t **bytes)
+{
+    while (cursor->current.count == 0 && !cursor->current.follows_gap) {
+        size_t slot = (size_t)(cursor->next_extent % EXTENTS_PER_PAGE);
+
+        if (cursor->next_extent == cursor->list->count || (slot == 0 && !load_page(cursor)))
+            return stop_for_good(cursor);
+        cursor->current = cursor->page.extents[slot];
+        cursor->next_extent++;
+    }
+    if (cursor->current.follows_gap)
+        return 0;
+
+    size_t count = read_items(cursor->reader, cursor->current.offset, bytes);
+
+    if (count == 0)
+        return stop_for_good(cursor);
+    return count < cursor->current.count ? count : cursor->current.count;
+}
+
+bool item_cursor_cross_gap(struct item_cursor *cursor, uint64_t *lost)
+{
+    if (!cursor->current.follows_gap)
+        return false;
+    cursor->current.follows_gap = false;
+    *lost += cursor->current.lost;
+    return true;
+}
+
+bool item_cursor_next(struct item_cursor *cursor, struct item *item)
+{
+    const uint8_t *bytes;
+
+    if (item_cursor_peek(cursor, &bytes) == 0)
+        return false;
+    *item = item_at(cursor->reader->format, bytes);
+    item_cursor_skip(cursor, 1);
+    return true;
+}

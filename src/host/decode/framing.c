@@ -1,0 +1,289 @@
+#include "host/decode/framing.h"
+
+#include "host/decode/header.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define EXTENT_ITEMS_MAX (UINT32_C(1) << 30)
+
+static uint64_t saturating_sum(uint64_t a, uint64_t b)
+{
+    return a + b >= a ? a + b : UINT64_MAX;
+}
+
+static void add_extent(struct framing *framing, uint32_t processor, uint64_t offset, uint32_t count)
+{
+    struct recording *recording = framing->recording;
+    struct processor_index *index = &recording->processors[processor];
+    struct processor_framing *state = &framing->processors[processor];
+
+    extent_list_add(&index->extents, &recording->spill,
+                    (struct extent){offset, state->lost, count, state->in_gap},
+                    framing->diagnostics);
+    index->begins_with_gap |= index->items == 0 && state->in_gap;
+    index->items += count;
+    index->lost = saturating_sum(index->lost, state->lost);
+    recording->events += count;
+    recording->lost = saturating_sum(recording->lost, state->lost);
+    state->owed -= count < state->owed ? count : state->owed;
+    state->in_gap = false;
+    state->lost = 0;
+}
+
+/* Gives the open chunk its items up to `offset`. */
+static void close_extent(struct framing *framing, uint64_t offset)
+{
+    uint32_t size = framing->recording->format.size;
+
+    while (framing->processor != NO_INDEX && framing->extent_start < offset) {
+        uint64_t items = (offset - framing->extent_start) / size;
+        uint32_t count = items < EXTENT_ITEMS_MAX ? (uint32_t)items : EXTENT_ITEMS_MAX;
+
+        add_extent(framing, framing->processor, framing->extent_start, count);
+        framing->extent_start += (uint64_t)count * size;
+    }
+}
+
+static void finish_listed_name(struct framing *framing)
+{
+    struct pending_name *pending = &framing->listed;
+    struct thread_listing *listing =
+        pending->is_open ? open_listing(framing->recording, pending->id) : NULL;
+
+    if (listing != NULL) {
+        if (listing->name == NULL)
+            *LIST_ADD(framing->recording->listed_ids) = pending->id;
+        free(listing->name);
+        listing->name = item_string_take(&pending->string);
+    }
+    pending->is_open = false;
+}
+
+static void finish_created_name(struct framing *framing, struct pending_name *pending)
+{
+    struct thread_listing *listing =
+        pending->is_open ? open_listing(framing->recording, pending->id) : NULL;
+
+    if (listing != NULL) {
+        char *name = item_string_take(&pending->string);
+
+        listing->creates++;
+        if (name[0] == '\0' || (listing->name != NULL && strcmp(name, listing->name) == 0))
+            listing->listed_owner_was_created = true;
+        free(name);
+    }
+    pending->is_open = false;
+}
+
+static void open_name(struct pending_name *pending, uint64_t id, uint64_t continues_at)
+{
+    pending->is_open = true;
+    pending->id = id;
+    pending->continues_at = continues_at;
+    pending->string.size = 0;
+}
+
+static void frame_thread_item(struct framing *framing, enum role role, uint64_t data,
+                              uint64_t offset)
+{
+    const struct recording *recording = framing->recording;
+    struct pending_name *pending = &framing->listed;
+    uint64_t position = offset / recording->format.size;
+
+    if (framing->processor != NO_INDEX) {
+        pending = &framing->processors[framing->processor].created;
+        position = recording->processors[framing->processor].items +
+                   (offset - framing->extent_start) / recording->format.size;
+    }
+    if (role == ROLE_THREAD_NAME && pending->is_open && pending->continues_at == position) {
+        item_string_add(&pending->string, recording->format, data);
+        pending->continues_at++;
+    } else if (role == ROLE_THREAD_ID && pending == &framing->listed) {
+        finish_listed_name(framing);
+        open_name(pending, data, position + 1);
+    } else if (role == ROLE_THREAD_CREATE && pending != &framing->listed && !recording->is_kymo) {
+        finish_created_name(framing, pending);
+        open_name(pending, data, position + 1);
+    }
+}
+
+static void note_loss(struct processor_framing *state, uint64_t lost)
+{
+    state->in_gap |= lost != 0;
+    state->lost = saturating_sum(state->lost, lost);
+}
+
+static void frame_version_9_head(struct framing *framing, struct processor_framing *state,
+                                 uint32_t head)
+{
+    uint64_t written = (uint32_t)(head - state->tail);
+    uint64_t room = framing->recording->ring_items - 1;
+
+    state->owed = written < room ? written : room;
+    note_loss(state, written - state->owed);
+}
+
+static bool open_chunk(struct framing *framing, uint64_t processor, uint64_t offset)
+{
+    const struct recording *recording = framing->recording;
+
+    finish_listed_name(framing);
+    if (processor < recording->processor_count) {
+        framing->processor = (uint32_t)processor;
+        return true;
+    }
+    framing->processor = NO_INDEX;
+    warn_damage(framing->diagnostics,
+                "%s: PROCESSOR is %" PRIu64 ", but the header gives %" PRIu32
+                " processor%s; nothing after it is read",
+                source_place(&recording->source, offset).text, processor,
+                recording->processor_count, plural(recording->processor_count));
+    return false;
+}
+
+static bool frame_item(struct framing *framing, enum role role, uint64_t data, uint64_t offset)
+{
+    if (role == ROLE_FATAL_SOURCE) {
+        framing->recording->has_fatal_event = true;
+        return true;
+    }
+    if (role == ROLE_UPTIME_HIGH) {
+        if (framing->processor != NO_INDEX)
+            framing->recording->processors[framing->processor].has_uptime = true;
+        return true;
+    }
+    if (role < ROLE_PROCESSOR) {
+        frame_thread_item(framing, role, data, offset);
+        return true;
+    }
+    close_extent(framing, offset);
+    framing->extent_start = offset + framing->recording->format.size;
+    if (role == ROLE_PROCESSOR)
+        return open_chunk(framing, data, offset);
+    if (role == ROLE_SYNC) {
+        framing->processor = NO_INDEX;
+    } else if (role == ROLE_NOTE || role == ROLE_NOTE_DATA) {
+        if (!assemble_note(&framing->recording->notes, &framing->note, framing->recording->format,
+                           role == ROLE_NOTE, data))
+            warn_damage(framing->diagnostics, "%s: a note is not valid, and is left out",
+                        source_place(&framing->recording->source, offset).text);
+    } else if (framing->processor != NO_INDEX) {
+        struct processor_framing *state = &framing->processors[framing->processor];
+
+        if (role == ROLE_OVERFLOW)
+            note_loss(state, data);
+        else if (role == ROLE_TAIL)
+            state->tail = (uint32_t)data;
+        else
+            frame_version_9_head(framing, state, (uint32_t)data);
+    }
+    return true;
+}
+
+/* The number of items before the first that framing must look at. */
+static size_t count_plain_items(const struct framing *framing, const uint8_t *bytes, size_t count)
+{
+    const struct item_format format = framing->recording->format;
+    const uint8_t *roles = framing->recording->dialect.roles;
+    size_t plain = 0;
+
+    for (; plain < count; plain++, bytes += format.size) {
+        if (roles[kymo_word_event(item_word(format, bytes))] >= FIRST_FRAMING_ROLE ||
+            is_stream_prefix(format, bytes))
+            break;
+    }
+    return plain;
+}
+
+bool frame_items(struct framing *framing, uint64_t start, uint64_t end)
+{
+    const struct recording *recording = framing->recording;
+    const struct item_format format = recording->format;
+    uint64_t offset = framing->extent_start = start;
+    bool goes_on = true;
+
+    while (goes_on && offset + format.size <= end && framing->diagnostics->error == NULL) {
+        const uint8_t *bytes = NULL;
+        size_t count = read_items(framing->reader, offset, &bytes);
+
+        if (count > (end - offset) / format.size)
+            count = (size_t)((end - offset) / format.size);
+
+        size_t plain = count_plain_items(framing, bytes, count);
+
+        if (plain != 0 && framing->processor == NO_INDEX && !recording->is_kymo)
+            warn_damage(framing->diagnostics, "%s: events outside any chunk are left out",
+                        source_place(&recording->source, offset).text);
+        offset += plain * format.size;
+        if (plain == count)
+            continue;
+        bytes += plain * format.size;
+        if (is_stream_prefix(format, bytes)) {
+            warn_damage(framing->diagnostics,
+                        "%s: another stream begins, as after a restart; only the first is read",
+                        source_place(&recording->source, offset).text);
+            goes_on = false;
+            break;
+        }
+
+        struct item item = item_at(format, bytes);
+
+        goes_on = frame_item(framing, recording->dialect.roles[kymo_word_event(item.word)],
+                             item.data, offset);
+        offset += format.size;
+    }
+    close_extent(framing, offset);
+    return goes_on && framing->diagnostics->error == NULL;
+}
+
+void frame_gap(struct framing *framing)
+{
+    framing->processor = NO_INDEX;
+    framing->note.left = 0;
+    for (uint32_t i = 0; i < framing->recording->processor_count; i++)
+        framing->processors[i].in_gap = true;
+}
+
+static void frame_rtems_stream(struct framing *framing, uint64_t body)
+{
+    const struct source *source = &framing->recording->source;
+    uint64_t loose = (source->size - body) % framing->recording->format.size;
+
+    if (!frame_items(framing, body, source->size))
+        return;
+    if (loose != 0) {
+        warn_damage(framing->diagnostics, "%s: the stream is cut short inside an item",
+                    source_place(source, source->size - loose).text);
+    } else if (framing->processor != NO_INDEX &&
+               framing->processors[framing->processor].owed != 0) {
+        uint64_t owed = framing->processors[framing->processor].owed;
+
+        warn_damage(framing->diagnostics,
+                    "%s: the stream is cut short, %" PRIu64 " item%s before the end of a chunk",
+                    source_place(source, source->size).text, owed, plural(owed));
+    }
+}
+
+void frame_stream(struct recording *recording, struct item_reader *reader, uint64_t body)
+{
+    struct framing framing = {
+        .recording = recording,
+        .reader = reader,
+        .diagnostics = reader->diagnostics,
+        .processors = allocate(recording->processor_count, sizeof *framing.processors),
+        .processor = NO_INDEX,
+    };
+
+    if (recording->is_kymo)
+        frame_blocks(&framing, body);
+    else
+        frame_rtems_stream(&framing, body);
+    finish_listed_name(&framing);
+    for (uint32_t i = 0; i < recording->processor_count; i++) {
+        finish_created_name(&framing, &framing.processors[i].created);
+        if (framing.processors[i].lost != 0)
+            add_extent(&framing, i, 0, 0);
+    }
+    free(framing.processors);
+}

@@ -1,0 +1,51 @@
+/* The first pass: sorts a stream's items into processors, and takes out all that frames them. */
+#ifndef KYMO_HOST_FRAMING_H
+#define KYMO_HOST_FRAMING_H
+
+#include "host/decode/recording.h"
+
+/* A thread's name that is still arriving. */
+struct pending_name {
+    bool is_open;
+    uint64_t id;
+    /* Where its next item must be: a stream offset, or a processor's item count. */
+    uint64_t continues_at;
+    struct item_string string;
+};
+
+struct processor_framing {
+    /* The next extent follows a gap, which lost this many. */
+    bool in_gap;
+    uint64_t lost;
+    /* Version 9: the chunk's tail, and how many items it promised and has not yet given. */
+    uint32_t tail;
+    uint64_t owed;
+    struct pending_name created;
+};
+
+struct framing {
+    struct recording *recording;
+    struct item_reader *reader;
+    struct diagnostics *diagnostics;
+    struct processor_framing *processors;
+    /* The processor of the open chunk, or NO_INDEX between chunks. */
+    uint32_t processor;
+    /* Where the items that are not yet in an extent begin. */
+    uint64_t extent_start;
+    struct pending_name listed;
+    struct note_assembly note;
+};
+
+/* Frames everything from `body` on. Problems end up in the reader's diagnostics. */
+void frame_stream(struct recording *recording, struct item_reader *reader, uint64_t body);
+
+/* Frames the whole items from `start` to `end`. False if the rest of the stream cannot be read. */
+bool frame_items(struct framing *framing, uint64_t start, uint64_t end);
+
+/* Damage took an unknown number of items, of any processor, from before the next frame_items. */
+void frame_gap(struct framing *framing);
+
+/* For kymo's streams: frames each block that its sync record proves whole. */
+void frame_blocks(struct framing *framing, uint64_t body);
+
+#endif

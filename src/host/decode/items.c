@@ -1,0 +1,109 @@
+#include "host/decode/items.h"
+
+#include "host/base/files.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#define WINDOW_SIZE (64u << 10)
+#define WINDOWS_MAX 256u
+
+/* Windows overlap by this much, so that no item is split between two. */
+#define ITEM_SIZE_MAX 12u
+
+struct window {
+    uint64_t start;
+    uint64_t last_use;
+    /* Zero while empty. */
+    size_t size;
+    uint8_t *bytes;
+};
+
+void item_reader_init(struct item_reader *reader, const struct source *source,
+                      struct item_format format, size_t cursors, struct diagnostics *diagnostics)
+{
+    size_t count = cursors + 2 < WINDOWS_MAX ? cursors + 2 : WINDOWS_MAX;
+
+    *reader = (struct item_reader){
+        source, format, diagnostics, allocate(count, sizeof(struct window)), count, 0};
+}
+
+void item_reader_free(struct item_reader *reader)
+{
+    for (size_t i = 0; i < reader->window_count; i++)
+        free(reader->windows[i].bytes);
+    free(reader->windows);
+    *reader = (struct item_reader){0};
+}
+
+static bool fill(struct item_reader *reader, struct window *window, uint64_t start)
+{
+    uint64_t left = reader->source->size - start;
+    size_t size = left < WINDOW_SIZE + ITEM_SIZE_MAX ? (size_t)left : WINDOW_SIZE + ITEM_SIZE_MAX;
+
+    if (window->bytes == NULL)
+        window->bytes = allocate(WINDOW_SIZE + ITEM_SIZE_MAX, 1);
+
+    ssize_t got = read_at(reader->source->descriptor, window->bytes, size, start);
+
+    window->start = start;
+    window->size = got == (ssize_t)size ? size : 0;
+    return window->size != 0 ||
+           give_up(reader->diagnostics, "%s: cannot read: %s",
+                   source_place(reader->source, start).text,
+                   got < 0 ? strerror(errno) : "the file shrank while it was being read");
+}
+
+static struct window *find_window(struct item_reader *reader, uint64_t start)
+{
+    struct window *stalest = &reader->windows[0];
+
+    for (size_t i = 0; i < reader->window_count; i++) {
+        struct window *window = &reader->windows[i];
+
+        if (window->start == start && window->size != 0)
+            return window;
+        if (window->last_use < stalest->last_use)
+            stalest = window;
+    }
+    return fill(reader, stalest, start) ? stalest : NULL;
+}
+
+size_t read_items(struct item_reader *reader, uint64_t offset, const uint8_t **bytes)
+{
+    if (offset + reader->format.size > reader->source->size)
+        return 0;
+
+    size_t skipped = (size_t)(offset % WINDOW_SIZE);
+    struct window *window = find_window(reader, offset - skipped);
+
+    if (window == NULL)
+        return 0;
+    window->last_use = ++reader->uses;
+    *bytes = window->bytes + skipped;
+    return (uint32_t)(window->size - skipped) / reader->format.size;
+}
+
+bool read_item(struct item_reader *reader, uint64_t offset, struct item *item)
+{
+    const uint8_t *bytes;
+
+    if (read_items(reader, offset, &bytes) == 0)
+        return false;
+    *item = item_at(reader->format, bytes);
+    return true;
+}
+
+void item_string_add(struct item_string *string, struct item_format format, uint64_t data)
+{
+    for (uint32_t i = 4; i < format.size && string->size < STRING_MAX; i++, data >>= 8)
+        string->bytes[string->size++] = (char)data;
+}
+
+char *item_string_take(struct item_string *string)
+{
+    char *text = text_from_bytes(string->bytes, string->size);
+
+    string->size = 0;
+    return text;
+}

@@ -1,0 +1,83 @@
+/* Reading items from anywhere in a stream, in any of the four byte formats. */
+#ifndef KYMO_HOST_ITEMS_H
+#define KYMO_HOST_ITEMS_H
+
+#include "format/stream.h"
+#include "host/source/source.h"
+
+#include <endian.h>
+#include <string.h>
+
+struct item_format {
+    /* 8 or 12 bytes. */
+    uint32_t size;
+    bool big_endian;
+};
+
+struct item {
+    uint32_t word;
+    uint64_t data;
+};
+
+static inline uint32_t item_word(struct item_format format, const uint8_t *bytes)
+{
+    uint32_t word;
+
+    memcpy(&word, bytes, sizeof word);
+    return format.big_endian ? be32toh(word) : le32toh(word);
+}
+
+static inline uint64_t item_data(struct item_format format, const uint8_t *bytes)
+{
+    uint64_t data;
+
+    if (format.size == 8)
+        return item_word(format, bytes + 4);
+    memcpy(&data, bytes + 4, sizeof data);
+    return format.big_endian ? be64toh(data) : le64toh(data);
+}
+
+static inline struct item item_at(struct item_format format, const uint8_t *bytes)
+{
+    return (struct item){item_word(format, bytes), item_data(format, bytes)};
+}
+
+/*
+ * A few windows onto the file, shared by all cursors. Where processors take turns in a stream,
+ * their cursors stay close together and each part is read once.
+ */
+struct item_reader {
+    const struct source *source;
+    struct item_format format;
+    struct diagnostics *diagnostics;
+    struct window *windows;
+    size_t window_count;
+    uint64_t uses;
+};
+
+void item_reader_init(struct item_reader *reader, const struct source *source,
+                      struct item_format format, size_t cursors, struct diagnostics *diagnostics);
+void item_reader_free(struct item_reader *reader);
+
+/*
+ * Points `bytes` at the items from `offset` on, until the next call, and returns how many there
+ * are. Returns 0 at the end of the stream, and also, with an error, if it cannot be read.
+ */
+size_t read_items(struct item_reader *reader, uint64_t offset, const uint8_t **bytes);
+
+bool read_item(struct item_reader *reader, uint64_t offset, struct item *item);
+
+/* Gathers a string that fills consecutive items. Bytes past the limit are dropped. */
+#define STRING_MAX 255u
+
+struct item_string {
+    size_t size;
+    char bytes[STRING_MAX];
+};
+
+void item_string_add(struct item_string *string, struct item_format format, uint64_t data);
+
+/* Empties the string. The caller frees the result. */
+char *item_string_take(struct item_string *string);
+
+#endif

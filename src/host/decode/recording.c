@@ -1,0 +1,90 @@
+#include "host/decode/recording.h"
+
+#include "host/decode/framing.h"
+#include "host/decode/header.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+static bool index_stream(struct recording *recording, struct diagnostics *diagnostics)
+{
+    struct item_reader reader;
+    uint64_t body;
+
+    if (!read_prefix(recording, diagnostics))
+        return false;
+    item_reader_init(&reader, &recording->source, recording->format, 1, diagnostics);
+    if (read_header(recording, &reader, &body))
+        frame_stream(recording, &reader, body);
+    item_reader_free(&reader);
+    if (recording->events == 0 && !recording->notes.has_totals)
+        give_up(diagnostics, "%s: the stream ends without any event",
+                source_place(&recording->source, recording->source.size).text);
+    return diagnostics->error == NULL;
+}
+
+struct recording *recording_open(struct source *source, struct diagnostics *diagnostics)
+{
+    struct recording *recording = allocate(1, sizeof *recording);
+
+    recording->source = *source;
+    recording->spill.descriptor = -1;
+    if (index_stream(recording, diagnostics))
+        return recording;
+    recording_close(recording);
+    return NULL;
+}
+
+void recording_close(struct recording *recording)
+{
+    if (recording == NULL)
+        return;
+    source_close(&recording->source);
+    if (recording->spill.descriptor >= 0)
+        close(recording->spill.descriptor);
+    for (uint32_t i = 0; recording->processors != NULL && i < recording->processor_count; i++)
+        free(recording->processors[i].extents.last_page);
+    for (size_t i = 0; i < recording->listings.count; i++)
+        free(recording->listings.items[i].name);
+    id_map_free(&recording->listing_by_id);
+    notes_free(&recording->notes);
+    free(recording->listings.items);
+    free(recording->listed_ids.items);
+    free(recording->processors);
+    free(recording->header_items.items);
+    free(recording->architecture);
+    free(recording->platform);
+    free(recording);
+}
+
+const struct thread_listing *find_listing(const struct recording *recording, uint64_t id)
+{
+    uint32_t index = id_map_get(&recording->listing_by_id, id);
+
+    return index != NO_INDEX ? &recording->listings.items[index] : NULL;
+}
+
+struct thread_listing *open_listing(struct recording *recording, uint64_t id)
+{
+    uint32_t index = id_map_get(&recording->listing_by_id, id);
+
+    if (index != NO_INDEX)
+        return &recording->listings.items[index];
+    if (recording->listings.count == THREADS_MAX)
+        return NULL;
+    id_map_put(&recording->listing_by_id, id, recording->listings.count);
+    return LIST_ADD(recording->listings);
+}
+
+const char *event_name(const struct recording *recording, unsigned number)
+{
+    const char *given = recording->notes.event_names[number];
+
+    return given != NULL ? given : recording->dialect.names[number];
+}
+
+uint64_t ticks_to_ns(const struct recording *recording, uint64_t ticks)
+{
+    return ticks / recording->frequency * 1000000000u +
+           ticks % recording->frequency * 1000000000u / recording->frequency;
+}

@@ -1,0 +1,81 @@
+/* A stream after its first pass: all that is not an event, and where the events are. */
+#ifndef KYMO_HOST_RECORDING_H
+#define KYMO_HOST_RECORDING_H
+
+#include "host/base/id_map.h"
+#include "host/decode/event.h"
+#include "host/decode/extents.h"
+#include "host/decode/notes.h"
+
+#define PROCESSORS_MAX 1024u
+#define THREADS_MAX 100000u
+
+struct processor_index {
+    struct extent_list extents;
+    uint64_t items;
+    uint64_t lost;
+    bool begins_with_gap;
+    bool has_uptime;
+};
+
+/* What the whole stream says of a thread id, for working out whose name is whose. */
+struct thread_listing {
+    /* From the header; NULL if it is not listed there. */
+    char *name;
+    uint64_t creates;
+    /* One of the creates has the listed name, or none. */
+    bool listed_owner_was_created;
+};
+
+struct recording {
+    struct source source;
+    struct item_format format;
+    struct dialect dialect;
+    unsigned version;
+    /* kymo wrote it, so it has notes and kymo's own events. */
+    bool is_kymo;
+    uint32_t frequency;
+    uint64_t ring_items;
+    /* NULL if the header has none. */
+    char *architecture;
+    char *platform;
+    /* The header from PER_CPU_COUNT on, without the threads. */
+    LIST(struct item) header_items;
+
+    uint32_t processor_count;
+    struct processor_index *processors;
+    struct extent_spill spill;
+    uint64_t events;
+    uint64_t lost;
+    bool has_fatal_event;
+
+    struct id_map listing_by_id;
+    LIST(struct thread_listing) listings;
+    /* The ids in the header, in its order. */
+    LIST(uint64_t) listed_ids;
+
+    struct notes notes;
+};
+
+/* Takes over `source`. NULL, with an error, if the stream has nothing to show. */
+struct recording *recording_open(struct source *source, struct diagnostics *diagnostics);
+void recording_close(struct recording *recording);
+
+/* NULL if the stream says nothing of this id. */
+const struct thread_listing *find_listing(const struct recording *recording, uint64_t id);
+
+/* Adds the listing if need be. NULL past THREADS_MAX. */
+struct thread_listing *open_listing(struct recording *recording, uint64_t id);
+
+/* The name that the program gave the event, or else its standard one. */
+const char *event_name(const struct recording *recording, unsigned number);
+
+uint64_t ticks_to_ns(const struct recording *recording, uint64_t ticks);
+
+/* From seconds in 32.32 fixed point. */
+static inline uint64_t uptime_to_ns(uint64_t uptime)
+{
+    return (uptime >> 32) * 1000000000u + ((uptime & UINT32_MAX) * 1000000000u >> 32);
+}
+
+#endif

@@ -1,0 +1,12 @@
+/* CTF 1.8, in the shape of an LTTng kernel trace, so that Trace Compass shows its kernel views. */
+#ifndef KYMO_HOST_CTF_H
+#define KYMO_HOST_CTF_H
+
+#include "host/export/subject.h"
+
+bool write_ctf(const struct subject *subject, const char *path);
+
+/* Declares the kinds of event that are marked in `used`, into the open trace folder. */
+bool write_ctf_metadata(const struct recording *recording, const bool *used);
+
+#endif

@@ -1,0 +1,126 @@
+#include "host/export/ctf.h"
+#include "host/export/ctf_stream.h"
+#include "host/export/trace_folder.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static const char types[] = CTF_METADATA_START
+    "\n"
+    "typealias integer { size = 8; align = 8; signed = false; } := u8;\n"
+    "typealias integer { size = 16; align = 8; signed = false; } := u16;\n"
+    "typealias integer { size = 32; align = 8; signed = false; } := u32;\n"
+    "typealias integer { size = 64; align = 8; signed = false; } := u64;\n"
+    "typealias integer { size = 8; align = 8; signed = true; } := s8;\n"
+    "typealias integer { size = 16; align = 8; signed = true; } := s16;\n"
+    "typealias integer { size = 32; align = 8; signed = true; } := s32;\n"
+    "typealias integer { size = 64; align = 8; signed = false; base = 16; } := hex64;\n"
+    "typealias integer { size = 8; align = 8; signed = false; encoding = UTF8; } := letter;\n"
+    "\n"
+    "trace {\n"
+    "    major = 1;\n"
+    "    minor = 8;\n"
+    "    uuid = \"" CTF_UUID "\";\n"
+    "    byte_order = le;\n"
+    "    packet.header := struct { u32 magic; u8 uuid[16]; u32 stream_id; u64 stream_instance_id; "
+    "};\n"
+    "};\n"
+    "\n"
+    "clock {\n"
+    "    name = \"monotonic\";\n"
+    "    description = \"The target's uptime\";\n"
+    "    freq = 1000000000;\n"
+    "    offset = 0;\n"
+    "};\n"
+    "\n"
+    "typealias integer { size = 32; align = 8; signed = false; map = clock.monotonic.value; } := "
+    "time32;\n"
+    "typealias integer { size = 64; align = 8; signed = false; map = clock.monotonic.value; } := "
+    "time64;\n"
+    "\n"
+    "stream {\n"
+    "    id = 0;\n"
+    "    packet.context := struct {\n"
+    "        time64 timestamp_begin;\n"
+    "        time64 timestamp_end;\n"
+    "        u64 content_size;\n"
+    "        u64 packet_size;\n"
+    "        u64 packet_seq_num;\n"
+    "        u64 events_discarded;\n"
+    "        u32 cpu_id;\n"
+    "    };\n"
+    "    event.header := struct {\n"
+    "        enum : u16 { compact = 0 ... 65534, extended = 65535 } id;\n"
+    "        variant <id> {\n"
+    "            struct { time32 timestamp; } compact;\n"
+    "            struct { u32 id; time64 timestamp; } extended;\n"
+    "        } v;\n"
+    "    } align(8);\n"
+    "};\n"
+    "\n"
+    "env {\n"
+    "    domain = \"kernel\";\n"
+    "    sysname = \"Linux\";\n"
+    "    tracer_name = \"lttng-modules\";\n"
+    "    tracer_major = 2;\n"
+    "    tracer_minor = 11;\n"
+    "    tracer_patchlevel = 0;\n"
+    "    hostname = ";
+
+static const struct {
+    const char *name;
+    const char *fields;
+} kernel_events[] = {
+    {"sched_switch", "letter _prev_comm[16]; s32 _prev_tid; s8 _prev_prio; s16 _prev_state; "
+                     "letter _next_comm[16]; s32 _next_tid; s8 _next_prio;"},
+    {"irq_handler_entry", "s32 _irq; string _name;"},
+    {"irq_handler_exit", "s32 _irq; s8 _ret;"},
+};
+
+/* Readers print these names as they are, so they are made printable before they are quoted. */
+static void write_literal(FILE *out, const char *text)
+{
+    char *printable = printable_text(text);
+
+    fputc('"', out);
+    for (const char *next = printable; *next != '\0'; next++) {
+        if (*next == '"' || *next == '\\')
+            fputc('\\', out);
+        fputc(*next, out);
+    }
+    fputc('"', out);
+    free(printable);
+}
+
+static void declare_event(FILE *out, unsigned kind, const char *name, const char *fields)
+{
+    fputs("\nevent {\n    name = ", out);
+    write_literal(out, name);
+    fprintf(out, ";\n    id = %u;\n    stream_id = 0;\n    fields := struct { %s };\n};\n", kind,
+            fields);
+}
+
+bool write_ctf_metadata(const struct recording *recording, const bool *used)
+{
+    const char *process = recording->notes.process_name;
+    char *text = NULL;
+    size_t size = 0;
+    FILE *out = require_memory(open_memstream(&text, &size));
+
+    fputs(types, out);
+    write_literal(out, !recording->is_kymo ? "RTEMS" : process != NULL ? process : "kymo");
+    fputs(";\n};\n", out);
+    for (unsigned i = 0; i < COUNT_OF(kernel_events); i++)
+        declare_event(out, CTF_SCHED_SWITCH + i, kernel_events[i].name, kernel_events[i].fields);
+    for (unsigned number = 0; number < KYMO_EVENT_COUNT; number++) {
+        if (used[number])
+            declare_event(out, number, event_name(recording, number),
+                          recording->dialect.is_code[number] ? "string _code;" : "hex64 _data;");
+    }
+    require_memory(fclose(out) == 0 ? text : NULL);
+
+    bool written = trace_folder_append(TRACE_METADATA, text, size);
+
+    free(text);
+    return written;
+}

@@ -1,0 +1,110 @@
+#include "host/export/event_filter.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+
+/* A name that has a pattern's own characters in it can still be typed as it is. */
+static bool fits(const char *pattern, const char *name, int flags)
+{
+    return name != NULL && (strcmp(pattern, name) == 0 || fnmatch(pattern, name, flags) == 0);
+}
+
+static bool choose_events(struct event_filter *filter, const char *pattern)
+{
+    const struct recording *recording = filter->subject->recording;
+    bool any = false;
+
+    for (unsigned number = 0; number < KYMO_EVENT_COUNT; number++) {
+        if (fits(pattern, event_name(recording, number), FNM_CASEFOLD) ||
+            fits(pattern, recording->dialect.names[number], FNM_CASEFOLD))
+            any = filter->chosen_events[number] = true;
+    }
+    return any;
+}
+
+static bool choose_listed_events(struct event_filter *filter, const char *list)
+{
+    if (choose_events(filter, list))
+        return true;
+
+    char *copy = format_text("%s", list);
+    char *rest = copy;
+    bool all_fit = true;
+
+    for (char *pattern; all_fit && (pattern = strsep(&rest, ",")) != NULL;) {
+        all_fit =
+            choose_events(filter, pattern) ||
+            give_up(filter->subject->diagnostics,
+                    "no event is called \"%s\"; names look like USER_3 or 'THREAD_*'", pattern);
+    }
+    free(copy);
+    return all_fit;
+}
+
+static uint64_t resolve(struct time_bound bound, uint64_t otherwise, uint64_t first, uint64_t last)
+{
+    switch (bound.kind) {
+    case BOUND_UPTIME:
+        return bound.ns;
+    case BOUND_AFTER_FIRST:
+        return first + bound.ns >= first ? first + bound.ns : UINT64_MAX;
+    case BOUND_BEFORE_LAST:
+        return last > bound.ns ? last - bound.ns : 0;
+    default:
+        return otherwise;
+    }
+}
+
+bool event_filter_init(struct event_filter *filter, const struct subject *subject,
+                       const struct event_choice *choice)
+{
+    uint64_t first = 0;
+    uint64_t last = 0;
+
+    *filter = (struct event_filter){.subject = subject, .choice = choice};
+    memset(filter->chosen_events, choice->events.count == 0, sizeof filter->chosen_events);
+    for (size_t i = 0; i < choice->events.count; i++) {
+        if (!choose_listed_events(filter, choice->events.items[i]))
+            return false;
+    }
+    if (choice->since.kind > BOUND_UPTIME || choice->until.kind > BOUND_UPTIME)
+        find_time_range(subject, &first, &last);
+    filter->since_ns = resolve(choice->since, 0, first, last);
+    filter->until_ns = resolve(choice->until, UINT64_MAX, first, last);
+    return true;
+}
+
+bool is_in_time_range(const struct event_filter *filter, uint64_t ns)
+{
+    return ns >= filter->since_ns && ns <= filter->until_ns;
+}
+
+static bool is_chosen_task(const struct event_filter *filter, const char *pattern,
+                           const struct attribution *attribution)
+{
+    const struct subject *subject = filter->subject;
+
+    if (attribution->thread != 0 && fits(pattern, thread_name(subject, attribution->thread), 0))
+        return true;
+    if (attribution->task == NO_INDEX)
+        return false;
+
+    const struct task *task = &analysis_findings(subject->analysis)->tasks.items[attribution->task];
+    char *end;
+
+    return fits(pattern, task->name, 0) ||
+           (strtoull(pattern, &end, 0) == task->id && end != pattern && *end == '\0');
+}
+
+bool event_filter_passes(const struct event_filter *filter, const struct event *event,
+                         const struct attribution *attribution)
+{
+    const pattern_list *tasks = &filter->choice->tasks;
+    bool passes = tasks->count == 0;
+
+    if (!is_in_time_range(filter, event->ns) || !filter->chosen_events[event->number])
+        return false;
+    for (size_t i = 0; i < tasks->count && !passes; i++)
+        passes = is_chosen_task(filter, tasks->items[i], attribution);
+    return passes;
+}

@@ -1,0 +1,45 @@
+/* Chooses events by time, task and name. */
+#ifndef KYMO_HOST_EVENT_FILTER_H
+#define KYMO_HOST_EVENT_FILTER_H
+
+#include "host/export/subject.h"
+
+struct time_bound {
+    enum {
+        BOUND_NONE,
+        BOUND_UPTIME,
+        BOUND_AFTER_FIRST,
+        BOUND_BEFORE_LAST
+    } kind;
+    uint64_t ns;
+};
+
+typedef LIST(const char *) pattern_list;
+
+struct event_choice {
+    struct time_bound since;
+    struct time_bound until;
+    /* Shell patterns. An empty list chooses all. */
+    pattern_list tasks;
+    pattern_list events;
+};
+
+struct event_filter {
+    const struct subject *subject;
+    const struct event_choice *choice;
+    uint64_t since_ns;
+    uint64_t until_ns;
+    bool chosen_events[KYMO_EVENT_COUNT];
+};
+
+/* False, with an error, if a pattern fits no event's name. */
+bool event_filter_init(struct event_filter *filter, const struct subject *subject,
+                       const struct event_choice *choice);
+
+bool is_in_time_range(const struct event_filter *filter, uint64_t ns);
+
+/* For an event that is not implied. */
+bool event_filter_passes(const struct event_filter *filter, const struct event *event,
+                         const struct attribution *attribution);
+
+#endif

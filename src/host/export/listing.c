@@ -1,0 +1,184 @@
+#include "host/export/listing.h"
+
+#include "host/export/json.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* A name, and the same as the output has it, kept since most lines repeat the names before. */
+struct quoted {
+    char *plain;
+    char *text;
+};
+
+struct listing {
+    const struct event_filter *filter;
+    const struct subject *subject;
+    const struct findings *findings;
+    bool as_json;
+    FILE *out;
+    uint64_t written;
+    struct quoted events[KYMO_EVENT_COUNT];
+    struct quoted tasks[64];
+    struct quoted threads[64];
+    struct quoted details[256];
+};
+
+#define QUOTE(listing, cache, key, name)                                                           \
+    quote(listing, &(listing)->cache[(key) % COUNT_OF((listing)->cache)], name)
+
+static const char *quote(const struct listing *listing, struct quoted *cached, const char *name)
+{
+    if (cached->plain == NULL || strcmp(cached->plain, name) != 0) {
+        free(cached->plain);
+        free(cached->text);
+        cached->plain = format_text("%s", name);
+        cached->text = listing->as_json ? json_take_text(json_text(name)) : printable_text(name);
+    }
+    return cached->text;
+}
+
+static void free_quoted(struct quoted *cache, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        free(cache[i].plain);
+        free(cache[i].text);
+    }
+}
+
+/* Each of these three gives NULL where there is none. */
+
+static const char *quoted_task(struct listing *listing, const struct attribution *attribution)
+{
+    if (attribution->task == NO_INDEX)
+        return NULL;
+    return QUOTE(listing, tasks, attribution->task,
+                 listing->findings->tasks.items[attribution->task].name);
+}
+
+static const char *quoted_thread(struct listing *listing, const struct attribution *attribution)
+{
+    const char *name =
+        attribution->thread != 0 ? thread_name(listing->subject, attribution->thread) : NULL;
+
+    return name != NULL ? QUOTE(listing, threads, attribution->thread, name) : NULL;
+}
+
+static const char *quoted_code(struct listing *listing, const struct event *event)
+{
+    if (!listing->subject->recording->dialect.is_code[event->number])
+        return NULL;
+    return QUOTE(listing, details, event->data / 2,
+                 symbols_describe_event(listing->subject->symbols, event));
+}
+
+static const char *quoted_event(struct listing *listing, const struct event *event)
+{
+    return QUOTE(listing, events, event->number,
+                 event_name(listing->subject->recording, event->number));
+}
+
+static void write_member(FILE *out, const char *key, const char *value)
+{
+    if (value != NULL)
+        fprintf(out, ", \"%s\": %s", key, value);
+}
+
+static void write_json_event(struct listing *listing, const struct event *event,
+                             const struct attribution *attribution)
+{
+    uint64_t pid = listing->subject->recording->notes.pid;
+    FILE *out = listing->out;
+
+    fprintf(out, "{\"ns\": %" PRIu64 ", \"cpu\": %u, \"event\": %s, \"data\": \"0x%" PRIx64 "\"",
+            event->ns, event->processor, quoted_event(listing, event), event->data);
+    write_member(out, "code", quoted_code(listing, event));
+    write_member(out, "task", quoted_task(listing, attribution));
+    if (pid != 0)
+        fprintf(out, ", \"pid\": %" PRIu64, pid);
+    if (attribution->thread != 0)
+        fprintf(out, ", \"tid\": %" PRIu32, attribution->thread);
+    write_member(out, "thread", quoted_thread(listing, attribution));
+    fputs("}\n", out);
+}
+
+static void write_text_event(struct listing *listing, const struct event *event,
+                             const struct attribution *attribution)
+{
+    const struct recording *recording = listing->subject->recording;
+    const char *task = quoted_task(listing, attribution);
+    const char *thread = quoted_thread(listing, attribution);
+    const char *code = quoted_code(listing, event);
+    FILE *out = listing->out;
+
+    fprintf(out, "%s  cpu%-2u ", seconds_text(event->ns).text, event->processor);
+    if (recording->notes.pid != 0)
+        fprintf(out, "%-15s ", thread != NULL ? thread : "-");
+    fprintf(out, "%-18s %-20s ", task != NULL ? task : "-", quoted_event(listing, event));
+    if (code != NULL)
+        fprintf(out, "%s\n", code);
+    else if (event->role == ROLE_RUN_LENGTH)
+        fprintf(out, "%s\n", duration_text(ticks_to_ns(recording, event->data)).text);
+    else
+        fprintf(out, "0x%" PRIx64 "\n", event->data);
+}
+
+static void write_gap(const struct listing *listing, const struct event *event)
+{
+    fprintf(listing->out, "%s  cpu%-2u ", seconds_text(event->ns).text, event->processor);
+    if (event->data != 0)
+        fprintf(listing->out, "-- %s event%s lost --\n", count_text(event->data).text,
+                plural(event->data));
+    else
+        fputs("-- events may be missing: the input is damaged --\n", listing->out);
+}
+
+static bool write_events(void *context, const struct event *events,
+                         const struct attribution *attributions, size_t count)
+{
+    struct listing *listing = context;
+
+    for (size_t i = 0; i < count; i++) {
+        const struct event *event = &events[i];
+
+        if (event->number == EVENT_IMPLIED) {
+            if (!listing->as_json && event->role == ROLE_SPAN_BEGIN && event->borders_gap &&
+                is_in_time_range(listing->filter, event->ns))
+                write_gap(listing, event);
+        } else if (event_filter_passes(listing->filter, event, &attributions[i])) {
+            (listing->as_json ? write_json_event : write_text_event)(listing, event,
+                                                                     &attributions[i]);
+            listing->written++;
+        }
+    }
+    return !ferror(listing->out);
+}
+
+bool write_listing(const struct event_filter *filter, bool as_json, FILE *out)
+{
+    const struct subject *subject = filter->subject;
+    struct listing *listing = allocate(1, sizeof *listing);
+    uint64_t lost = subject->recording->lost;
+
+    listing->filter = filter;
+    listing->subject = subject;
+    listing->findings = analysis_findings(subject->analysis);
+    listing->as_json = as_json;
+    listing->out = out;
+
+    bool done = walk_events(subject, write_events, listing);
+
+    symbols_finish(subject->symbols);
+    if (done && listing->written == 0)
+        warn_user(subject->diagnostics, "none of its %s events passes the filters",
+                  count_text(subject->recording->events).text);
+    if (as_json && lost != 0)
+        warn_user(subject->diagnostics, "%s event%s lost, overwritten before being read",
+                  count_text(lost).text, plural(lost));
+    free_quoted(listing->events, COUNT_OF(listing->events));
+    free_quoted(listing->tasks, COUNT_OF(listing->tasks));
+    free_quoted(listing->threads, COUNT_OF(listing->threads));
+    free_quoted(listing->details, COUNT_OF(listing->details));
+    free(listing);
+    return done;
+}

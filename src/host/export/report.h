@@ -1,0 +1,12 @@
+/* The report, from an analysis that has finished. */
+#ifndef KYMO_HOST_REPORT_H
+#define KYMO_HOST_REPORT_H
+
+#include "host/export/subject.h"
+
+#include <stdio.h>
+
+void write_text_report(const struct subject *subject, FILE *out);
+void write_json_report(const struct subject *subject, FILE *out);
+
+#endif

@@ -1,0 +1,192 @@
+/* Rows are written one by one, so that a report of many tasks needs no tree of them all. */
+#include "host/export/json.h"
+#include "host/export/report.h"
+
+#include <stdlib.h>
+
+#define FUNCTIONS_LISTED 1000u
+
+struct report {
+    const struct subject *subject;
+    const struct findings *findings;
+    uint32_t *ranking;
+    FILE *out;
+};
+
+typedef json_object *row_maker(const struct report *report, size_t index);
+
+static void write_member(const struct report *report, const char *key, json_object *value)
+{
+    fprintf(report->out, "  \"%s\": ", key);
+    json_write(value, report->out);
+    fputs(",\n", report->out);
+}
+
+static void write_rows(const struct report *report, const char *key, size_t count, row_maker *row)
+{
+    fprintf(report->out, "  \"%s\": [", key);
+    for (size_t i = 0; i < count; i++) {
+        fputs(i == 0 ? "\n    " : ",\n    ", report->out);
+        json_write(row(report, i), report->out);
+    }
+    fputs(count != 0 ? "\n  ],\n" : "],\n", report->out);
+}
+
+static json_object *with_pid(const struct report *report, json_object *row)
+{
+    if (report->subject->recording->notes.pid != 0)
+        json_set(row, "pid", json_number(report->subject->recording->notes.pid));
+    return row;
+}
+
+static json_object *task_name(const struct report *report, uint32_t task)
+{
+    return json_text(task != NO_INDEX ? report->findings->tasks.items[task].name : NULL);
+}
+
+static json_object *code_text(const struct report *report, struct code_point code)
+{
+    return json_text(symbols_describe(report->subject->symbols, code.address, code.ns, true));
+}
+
+static json_object *stall_row(const struct report *report, size_t index)
+{
+    const struct stall *stall = &report->findings->stalls.items[index];
+    json_object *row = json_new();
+
+    json_set(row, "task", task_name(report, stall->task));
+    json_set(row, "executor", json_text(report->findings->executors.items[stall->executor].name));
+    json_set(row, "start_ns", json_number(stall->start_ns));
+    json_set(row, "duration_ns", json_number(stall->duration_ns));
+    json_set(row, "cause", json_text("unknown"));
+    json_set(row, "stack", json_new_list());
+    json_set(row, "still_running", json_flag(stall->is_open));
+    return with_pid(report, row);
+}
+
+static json_object *task_row(const struct report *report, size_t index)
+{
+    const struct task *task = &report->findings->tasks.items[report->ranking[index]];
+    json_object *row = json_new();
+
+    json_set(row, "id", json_number(task->id));
+    json_set(row, "name", json_text(task->name));
+    json_set(row, "idle", json_flag(task->is_idle));
+    json_set(row, "runs", json_number(task->runs));
+    json_set(row, "run_ns", json_number(task->run_ns));
+    json_set(row, "max_run_ns", json_number(task->max_run_ns));
+    return with_pid(report, row);
+}
+
+static json_object *executor_row(const struct report *report, size_t index)
+{
+    const struct executor *executor = &report->findings->executors.items[index];
+    json_object *row = json_new();
+    json_object *current = NULL;
+
+    if (executor->current != NO_INDEX) {
+        current = json_new();
+        json_set(current, "task", task_name(report, executor->current));
+        json_set(current, "running_ns", json_number(executor->running_ns));
+    }
+    json_set(row, "name", json_text(executor->name));
+    json_set(row, "idle_ns", json_number(executor->idle_ns));
+    json_set(row, "run_ns", json_number(executor->run_ns));
+    json_set(row, "interrupt_ns", json_number(executor->interrupt_ns));
+    json_set(row, "overhead_ns", json_number(executor->overhead_ns));
+    json_set(row, "unknown_ns", json_number(executor->unknown_ns));
+    json_set(row, "runs", json_number(executor->runs));
+    if (report->subject->recording->notes.has_totals)
+        json_set(row, "passes", json_number(executor->passes));
+    json_set(row, "current", current);
+    return with_pid(report, row);
+}
+
+static json_object *function_row(const struct report *report, size_t index)
+{
+    const struct function *function = &report->findings->functions.items[index];
+    json_object *row = json_new();
+
+    json_set(row, "function", code_text(report, function->code));
+    json_set(row, "address", json_hex(function->code.address));
+    json_set(row, "calls", json_number(function->calls));
+    json_set(row, "self_ns", json_number(function->self_ns));
+    json_set(row, "total_ns", json_number(function->total_ns));
+    return with_pid(report, row);
+}
+
+static json_object *process_row(const struct report *report, size_t index)
+{
+    const struct notes *notes = &report->subject->recording->notes;
+    json_object *row = with_pid(report, json_new());
+
+    (void)index;
+    json_set(row, "name", json_text(notes->process_name));
+    json_set(row, "start_ns", json_number(notes->start_ns));
+    json_set(row, "end_ns", notes->has_totals ? json_number(notes->end_ns) : NULL);
+    json_set(row, "ended", json_text(notes->has_totals ? "running" : "unknown"));
+    return row;
+}
+
+static json_object *fatal_object(const struct report *report)
+{
+    const struct fatal *fatal = &report->findings->fatal;
+
+    if (!fatal->happened)
+        return NULL;
+
+    json_object *object = json_new();
+    json_object *stack = json_new_list();
+    char *reason = fatal_reason(fatal);
+
+    for (size_t i = 0; i < fatal->stack.count; i++)
+        json_append(stack, code_text(report, fatal->stack.items[i]));
+    json_set(object, "reason", json_text(reason));
+    json_set(object, "code", fatal->has_code ? json_hex(fatal->code) : NULL);
+    json_set(object, "task", task_name(report, fatal->task));
+    json_set(object, "stack", stack);
+    json_set(object, "ns", json_number(fatal->ns));
+    json_set(object, "cpu", json_number(fatal->processor));
+    json_set(object, "in_interrupt", json_flag(fatal->in_interrupt));
+    free(reason);
+    return with_pid(report, object);
+}
+
+static json_object *warning_row(const struct report *report, size_t index)
+{
+    char *text = warning_text(&report->subject->diagnostics->warnings.items[index]);
+    json_object *row = json_text(text);
+
+    free(text);
+    return row;
+}
+
+void write_json_report(const struct subject *subject, FILE *out)
+{
+    const struct recording *recording = subject->recording;
+    const struct findings *findings = analysis_findings(subject->analysis);
+    size_t tasks;
+    const struct report report = {subject, findings, rank_tasks(findings, &tasks), out};
+    size_t functions = findings->functions.count;
+
+    fputs("{\n", out);
+    write_member(&report, "format_version", json_number(recording->version));
+    write_member(&report, "processors", json_number(recording->processor_count));
+    write_member(&report, "events", json_number(recording->events));
+    write_member(&report, "lost_events", json_number(recording->lost));
+    write_member(&report, "duration_ns", json_number(findings->duration_ns));
+    write_member(&report, "stall_threshold_ns", json_number(findings->stall_ns));
+    write_member(&report, "stall_count", json_number(findings->stall_count));
+    write_rows(&report, "stalls", findings->stalls.count, stall_row);
+    write_rows(&report, "tasks", tasks, task_row);
+    write_rows(&report, "executors", findings->executors.count, executor_row);
+    write_rows(&report, "functions", functions < FUNCTIONS_LISTED ? functions : FUNCTIONS_LISTED,
+               function_row);
+    write_rows(&report, "processes", recording->notes.pid != 0, process_row);
+    write_member(&report, "fatal", fatal_object(&report));
+    /* Last, since naming addresses can add to them. */
+    symbols_finish(subject->symbols);
+    write_rows(&report, "warnings", subject->diagnostics->warnings.count, warning_row);
+    fprintf(out, "  \"complete\": %s\n}\n", subject->diagnostics->damaged ? "false" : "true");
+    free(report.ranking);
+}

@@ -1,0 +1,272 @@
+#include "host/export/report.h"
+#include "host/export/table.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define STALLS_SHOWN 10u
+#define TASKS_SHOWN 20u
+#define FUNCTIONS_SHOWN 10u
+#define FRAMES_SHOWN 16u
+#define PROCESSORS_SHOWN 16u
+
+#define FATAL_SOURCE_EXIT 5u
+
+static struct short_text share_text(uint64_t part, uint64_t whole)
+{
+    struct short_text result = {"-"};
+
+    if (whole != 0)
+        snprintf(result.text, sizeof result.text, "%.1f%%", 100.0 * (double)part / (double)whole);
+    return result;
+}
+
+static uint64_t window_of(const struct executor *executor)
+{
+    return executor->idle_ns + executor->run_ns + executor->interrupt_ns + executor->overhead_ns +
+           executor->unknown_ns;
+}
+
+static void print_rest(FILE *out, uint64_t count, size_t shown)
+{
+    if (count > shown)
+        print_line(out, "  and %s more; see --json", count_text(count - shown).text);
+}
+
+static void print_title(const struct subject *subject, FILE *out)
+{
+    const struct recording *recording = subject->recording;
+    const struct notes *notes = &recording->notes;
+    struct short_text duration = duration_text(analysis_findings(subject->analysis)->duration_ns);
+
+    if (notes->process_name != NULL)
+        print_line(out, "%s: %s, pid %" PRIu64, subject->name, notes->process_name, notes->pid);
+    else
+        print_line(out, "%s: %s%s%s, %" PRIu32 " processor%s", subject->name,
+                   recording->is_kymo ? "kymo" : "RTEMS", recording->platform != NULL ? " on " : "",
+                   recording->platform != NULL ? recording->platform : "",
+                   recording->processor_count, plural(recording->processor_count));
+    if (notes->has_totals && notes->end_ns >= notes->start_ns)
+        print_line(out, "Totals for %s, and %s event%s in %s",
+                   duration_text(notes->end_ns - notes->start_ns).text,
+                   count_text(recording->events).text, plural(recording->events), duration.text);
+    else
+        print_line(out, "%s event%s in %s", count_text(recording->events).text,
+                   plural(recording->events), duration.text);
+}
+
+static void print_no_stalls(const struct findings *findings, FILE *out)
+{
+    const struct task *longest = NULL;
+
+    for (size_t i = 0; i < findings->tasks.count; i++) {
+        const struct task *task = &findings->tasks.items[i];
+
+        if (!task->is_idle && task->max_run_ns > (longest != NULL ? longest->max_run_ns : 0))
+            longest = task;
+    }
+    print_line(out, "Stalls: none over %s", duration_text(findings->stall_ns).text);
+    if (longest != NULL)
+        print_line(out, "  The longest run was %s, by %s.", duration_text(longest->max_run_ns).text,
+                   longest->name);
+}
+
+static void print_stalls(const struct findings *findings, FILE *out)
+{
+    struct table table = {.alignments = "lrlrl"};
+
+    print_line(out, "Stalls: %s over %s", count_text(findings->stall_count).text,
+               duration_text(findings->stall_ns).text);
+    table_add_headings(&table, "task|length|executor|began at (s)|");
+    for (size_t i = 0; i < findings->stalls.count && i < STALLS_SHOWN; i++) {
+        const struct stall *stall = &findings->stalls.items[i];
+
+        table_add(&table, findings->tasks.items[stall->task].name);
+        table_add(&table, duration_text(stall->duration_ns).text);
+        table_add(&table, findings->executors.items[stall->executor].name);
+        table_add(&table, seconds_text(stall->start_ns).text);
+        table_add(&table, stall->is_open ? "still running" : "");
+    }
+    table_print(&table, out);
+    print_rest(out, findings->stall_count, STALLS_SHOWN);
+}
+
+static void print_tasks(const struct subject *subject, FILE *out)
+{
+    const struct findings *findings = analysis_findings(subject->analysis);
+    struct table table = {.alignments = "lrrrr"};
+    size_t count;
+    uint32_t *ranking = rank_tasks(findings, &count);
+    uint64_t busy_ns = 0;
+    size_t busy = 0;
+
+    /* Idle time is with the executors, so that the top row is the one to look at. */
+    for (size_t i = 0; i < count; i++) {
+        const struct task *task = &findings->tasks.items[ranking[i]];
+
+        if (!task->is_idle) {
+            busy_ns += task->run_ns;
+            ranking[busy++] = ranking[i];
+        }
+    }
+    if (busy == 0) {
+        print_line(out, "Tasks: none ran%s",
+                   subject->recording->is_kymo ? "; kymo_on_run_begin marks a run" : "");
+    } else {
+        print_line(out, "Tasks");
+        table_add_headings(&table, "task|run time|of all runs|runs|longest");
+    }
+    for (size_t i = 0; i < busy && i < TASKS_SHOWN; i++) {
+        const struct task *task = &findings->tasks.items[ranking[i]];
+
+        table_add(&table, task->name);
+        table_add(&table, duration_text(task->run_ns).text);
+        table_add(&table, share_text(task->run_ns, busy_ns).text);
+        table_add(&table, count_text(task->runs).text);
+        table_add(&table, duration_text(task->max_run_ns).text);
+    }
+    table_print(&table, out);
+    print_rest(out, busy, TASKS_SHOWN);
+    free(ranking);
+}
+
+static void print_executors(const struct findings *findings, FILE *out)
+{
+    struct table table = {.alignments = "lrrrrrl"};
+
+    print_line(out, "Executors");
+    table_add_headings(&table, "executor|time|running|idle|interrupts|overhead|at the end");
+    for (size_t i = 0; i < findings->executors.count && i < TASKS_SHOWN; i++) {
+        const struct executor *executor = &findings->executors.items[i];
+        uint64_t window = window_of(executor);
+        char *state;
+
+        if (executor->current != NO_INDEX)
+            state = format_text("%s, for %s", findings->tasks.items[executor->current].name,
+                                duration_text(executor->running_ns).text);
+        else if (executor->unknown_ns != 0)
+            state = format_text("(%s unknown)", share_text(executor->unknown_ns, window).text);
+        else
+            state = format_text("-");
+        table_add(&table, executor->name);
+        table_add(&table, duration_text(window).text);
+        table_add(&table, share_text(executor->run_ns, window).text);
+        table_add(&table, share_text(executor->idle_ns, window).text);
+        table_add(&table, share_text(executor->interrupt_ns, window).text);
+        table_add(&table, share_text(executor->overhead_ns, window).text);
+        table_add(&table, state);
+        free(state);
+    }
+    table_print(&table, out);
+    print_rest(out, findings->executors.count, TASKS_SHOWN);
+}
+
+static void print_functions(const struct subject *subject, FILE *out)
+{
+    const struct findings *findings = analysis_findings(subject->analysis);
+    struct table table = {.alignments = "rrrl"};
+
+    print_line(out, "Functions");
+    table_add_headings(&table, "own time|with callees|calls|function");
+    for (size_t i = 0; i < findings->functions.count && i < FUNCTIONS_SHOWN; i++) {
+        const struct function *function = &findings->functions.items[i];
+
+        table_add(&table, duration_text(function->self_ns).text);
+        table_add(&table, duration_text(function->total_ns).text);
+        table_add(&table, count_text(function->calls).text);
+        table_add(&table, symbols_describe(subject->symbols, function->code.address,
+                                           function->code.ns, true));
+    }
+    table_print(&table, out);
+    print_rest(out, findings->functions.count, FUNCTIONS_SHOWN);
+}
+
+static void print_fatal(const struct subject *subject, FILE *out)
+{
+    const struct findings *findings = analysis_findings(subject->analysis);
+    const struct fatal *fatal = &findings->fatal;
+    bool has_task = fatal->task != NO_INDEX;
+    char *reason = fatal_reason(fatal);
+
+    if (!fatal->has_code)
+        print_line(out, "Ending: fatal error, source %s; its code was lost", reason);
+    else if (fatal->source == FATAL_SOURCE_EXIT)
+        print_line(out, "Ending: exit with code %" PRId32, (int32_t)fatal->code);
+    else
+        print_line(out, "Ending: fatal error, source %s, code 0x%" PRIx64, reason, fatal->code);
+    print_line(out, "  At %s s on cpu%" PRIu32 "%s%s%s.", seconds_text(fatal->ns).text,
+               fatal->processor, fatal->in_interrupt ? ", inside an interrupt" : "",
+               !has_task             ? ""
+               : fatal->in_interrupt ? " of "
+                                     : ", in ",
+               has_task ? findings->tasks.items[fatal->task].name : "");
+    for (size_t i = 0; i < fatal->stack.count && i < FRAMES_SHOWN; i++) {
+        const struct code_point *frame = &fatal->stack.items[i];
+
+        print_line(out, "    %s",
+                   symbols_describe(subject->symbols, frame->address, frame->ns, true));
+    }
+    print_rest(out, fatal->stack.count, FRAMES_SHOWN);
+    free(reason);
+}
+
+static void print_ending(const struct subject *subject, FILE *out)
+{
+    if (analysis_findings(subject->analysis)->fatal.happened)
+        print_fatal(subject, out);
+    else if (subject->recording->notes.has_totals)
+        print_line(out, "Ending: saved by the running program at %s s",
+                   seconds_text(subject->recording->notes.end_ns).text);
+    else
+        print_line(out, "Ending: no fatal error was recorded");
+}
+
+static void print_losses(const struct subject *subject, FILE *out)
+{
+    const struct recording *recording = subject->recording;
+    size_t warnings = subject->diagnostics->warnings.count;
+    uint32_t losers = 0;
+
+    if (recording->lost != 0)
+        print_line(out, "Lost: %s event%s, overwritten before being read%s",
+                   count_text(recording->lost).text, plural(recording->lost),
+                   recording->notes.has_totals ? "; the totals above include them" : "");
+    else if (!subject->diagnostics->damaged)
+        print_line(out, "Lost: nothing");
+    for (uint32_t i = 0; recording->processor_count > 1 && i < recording->processor_count; i++) {
+        if (recording->processors[i].lost != 0 && losers++ < PROCESSORS_SHOWN)
+            print_line(out, "  %s on cpu%" PRIu32, count_text(recording->processors[i].lost).text,
+                       i);
+    }
+    if (subject->diagnostics->damaged)
+        print_line(out, "Lost: an unknown number of events, as the input is damaged");
+    if (warnings != 0)
+        print_line(out, "  See the %s on standard error.", warnings == 1 ? "warning" : "warnings");
+}
+
+void write_text_report(const struct subject *subject, FILE *out)
+{
+    const struct findings *findings = analysis_findings(subject->analysis);
+
+    print_title(subject, out);
+    fputc('\n', out);
+    if (findings->stall_count == 0)
+        print_no_stalls(findings, out);
+    else
+        print_stalls(findings, out);
+    fputc('\n', out);
+    print_tasks(subject, out);
+    fputc('\n', out);
+    if (findings->executors.count != 0) {
+        print_executors(findings, out);
+        fputc('\n', out);
+    }
+    if (findings->functions.count != 0) {
+        print_functions(subject, out);
+        fputc('\n', out);
+    }
+    print_ending(subject, out);
+    fputc('\n', out);
+    symbols_finish(subject->symbols);
+    print_losses(subject, out);
+}

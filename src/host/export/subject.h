@@ -1,0 +1,30 @@
+/* What every output is made from. */
+#ifndef KYMO_HOST_SUBJECT_H
+#define KYMO_HOST_SUBJECT_H
+
+#include "host/analyse/analysis.h"
+#include "host/analyse/symbols.h"
+
+struct subject {
+    /* As the user gave it. */
+    const char *name;
+    struct recording *recording;
+    struct analysis *analysis;
+    struct symbols *symbols;
+    struct diagnostics *diagnostics;
+};
+
+/* Takes a batch of events in time order, implied ones included. False stops the walk. */
+typedef bool event_sink(void *context, const struct event *events,
+                        const struct attribution *attributions, size_t count);
+
+/* Feeds every event to the analysis, and to `sink` unless it is NULL. False on an error. */
+bool walk_events(const struct subject *subject, event_sink *sink, void *context);
+
+/* The times of the first and the last event, for the cost of decoding them all. */
+void find_time_range(const struct subject *subject, uint64_t *first_ns, uint64_t *last_ns);
+
+/* The name of a Linux thread, or NULL. */
+const char *thread_name(const struct subject *subject, uint32_t thread);
+
+#endif

@@ -1,0 +1,240 @@
+#include "host/export/trace_folder.h"
+
+#include "host/base/files.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define STAGING_PREFIX ".kymo-"
+
+static const int fatal_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
+
+/* Global, for the signal handler. */
+static struct {
+    const char *path;
+    struct diagnostics *diagnostics;
+    bool existed;
+    char *staging;
+    int staging_descriptor;
+    /* Streams have numbers below this. */
+    volatile sig_atomic_t streams;
+} trace;
+
+struct file_name {
+    char text[24];
+};
+
+/* Without snprintf, which a signal handler may not call. */
+static struct file_name name_of(uint32_t file)
+{
+    struct file_name name = {"stream_"};
+    size_t end = strlen(name.text) + 1;
+
+    if (file == TRACE_METADATA)
+        return (struct file_name){"metadata"};
+    for (uint32_t rest = file; rest >= 10; rest /= 10)
+        end++;
+    do
+        name.text[--end] = (char)('0' + file % 10);
+    while ((file /= 10) != 0);
+    return name;
+}
+
+static void drop_staging(void)
+{
+    if (trace.staging == NULL)
+        return;
+    unlinkat(trace.staging_descriptor, name_of(TRACE_METADATA).text, 0);
+    for (uint32_t file = 0; file < (uint32_t)trace.streams; file++)
+        unlinkat(trace.staging_descriptor, name_of(file).text, 0);
+    rmdir(trace.staging);
+}
+
+static void drop_and_die(int signal_number)
+{
+    drop_staging();
+    signal(signal_number, SIG_DFL);
+    raise(signal_number);
+}
+
+static void hold_signals(int how)
+{
+    sigset_t signals;
+
+    sigemptyset(&signals);
+    for (size_t i = 0; i < COUNT_OF(fatal_signals); i++)
+        sigaddset(&signals, fatal_signals[i]);
+    pthread_sigmask(how, &signals, NULL);
+}
+
+static bool cannot_write(void)
+{
+    return give_up(trace.diagnostics, "cannot write %s: %s", trace.path, strerror(errno));
+}
+
+static bool begins_with(int folder, const char *name, const char *start, size_t size)
+{
+    char bytes[64];
+    struct stat status;
+
+    if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISREG(status.st_mode))
+        return false;
+
+    int descriptor = openat(folder, name, O_RDONLY | O_CLOEXEC);
+    bool matches = descriptor >= 0 && read_at(descriptor, bytes, size, 0) == (ssize_t)size &&
+                   memcmp(bytes, start, size) == 0;
+
+    if (descriptor >= 0)
+        close(descriptor);
+    return matches;
+}
+
+static bool is_own_file(int folder, const char *name)
+{
+    if (strcmp(name, "metadata") == 0)
+        return begins_with(folder, name, CTF_METADATA_START, sizeof CTF_METADATA_START - 1);
+    return strncmp(name, "stream_", 7) == 0 && name[7 + strspn(name + 7, "0123456789")] == '\0' &&
+           begins_with(folder, name, CTF_PACKET_START, sizeof CTF_PACKET_START - 1);
+}
+
+/* Hidden files are left alone, as trace readers skip them. */
+static bool visit_old_files(bool remove)
+{
+    DIR *folder = opendir(trace.path);
+    bool is_own = folder != NULL || cannot_write();
+
+    for (struct dirent *entry; is_own && folder != NULL && (entry = readdir(folder)) != NULL;) {
+        if (entry->d_name[0] == '.')
+            continue;
+        is_own =
+            is_own_file(dirfd(folder), entry->d_name) ||
+            give_up(trace.diagnostics,
+                    "will not write into %s: it holds \"%s\", which kymo did not write; name a "
+                    "new or empty folder",
+                    trace.path, entry->d_name);
+        if (is_own && remove && unlinkat(dirfd(folder), entry->d_name, 0) != 0)
+            is_own = cannot_write();
+    }
+    if (folder != NULL)
+        closedir(folder);
+    return is_own;
+}
+
+static bool make_staging(void)
+{
+    char *copy = format_text("%s", trace.path);
+    char *staging =
+        format_text("%s/" STAGING_PREFIX "XXXXXX", trace.existed ? copy : dirname(copy));
+
+    free(copy);
+    if (mkdtemp(staging) == NULL) {
+        free(staging);
+        return cannot_write();
+    }
+    trace.staging = staging;
+    trace.staging_descriptor = open(staging, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    for (size_t i = 0; i < COUNT_OF(fatal_signals); i++) {
+        if (signal(fatal_signals[i], drop_and_die) == SIG_IGN)
+            signal(fatal_signals[i], SIG_IGN);
+    }
+    atexit(drop_staging);
+    return trace.staging_descriptor >= 0 || cannot_write();
+}
+
+bool trace_folder_begin(const char *path, struct diagnostics *diagnostics)
+{
+    struct stat status;
+
+    trace.path = path;
+    trace.diagnostics = diagnostics;
+    trace.existed = lstat(path, &status) == 0;
+    if (trace.existed && (stat(path, &status) != 0 || !S_ISDIR(status.st_mode)))
+        return give_up(diagnostics, "will not replace %s: it exists, and CTF needs a folder", path);
+    if (trace.existed && !visit_old_files(false))
+        return false;
+    hold_signals(SIG_BLOCK);
+
+    bool made = make_staging();
+
+    hold_signals(SIG_UNBLOCK);
+    return made;
+}
+
+bool trace_folder_append(uint32_t file, const void *bytes, size_t size)
+{
+    if (file != TRACE_METADATA && file >= (uint32_t)trace.streams)
+        trace.streams = (sig_atomic_t)file + 1;
+
+    /* Opened each time, since there can be more streams than descriptors. */
+    int descriptor =
+        openat(trace.staging_descriptor, name_of(file).text, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+
+    if (descriptor < 0)
+        return cannot_write();
+
+    bool written = write_at(descriptor, bytes, size, (uint64_t)lseek(descriptor, 0, SEEK_END)) ||
+                   cannot_write();
+
+    return (close(descriptor) == 0 || cannot_write()) && written;
+}
+
+static bool move_out(uint32_t file)
+{
+    char *target = format_text("%s/%s", trace.path, name_of(file).text);
+    bool moved = renameat(trace.staging_descriptor, name_of(file).text, AT_FDCWD, target) == 0 ||
+                 errno == ENOENT || cannot_write();
+
+    free(target);
+    return moved;
+}
+
+/* The folder itself stays, as it may be a mount point or a shell's own. */
+static bool refill_folder(void)
+{
+    char *metadata = format_text("%s/metadata", trace.path);
+    /* Streams without their metadata are no trace, so it goes first and comes last. */
+    bool done = visit_old_files(false) &&
+                (unlink(metadata) == 0 || errno == ENOENT || cannot_write()) &&
+                visit_old_files(true);
+
+    free(metadata);
+    for (uint32_t file = 0; done && file < (uint32_t)trace.streams; file++)
+        done = move_out(file);
+    return done && move_out(TRACE_METADATA);
+}
+
+static bool rename_folder(void)
+{
+    mode_t mask = umask(0);
+
+    umask(mask);
+    if (chmod(trace.staging, 0777 & ~mask) != 0 || rename(trace.staging, trace.path) != 0)
+        return cannot_write();
+    free(trace.staging);
+    trace.staging = NULL;
+    return true;
+}
+
+bool trace_folder_end(bool is_whole)
+{
+    if (trace.staging == NULL)
+        return false;
+    hold_signals(SIG_BLOCK);
+
+    bool done = is_whole && (trace.existed ? refill_folder() : rename_folder());
+
+    drop_staging();
+    free(trace.staging);
+    trace.staging = NULL;
+    close(trace.staging_descriptor);
+    hold_signals(SIG_UNBLOCK);
+    return done;
+}

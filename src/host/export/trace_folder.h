@@ -1,0 +1,28 @@
+/*
+ * A CTF folder that appears whole or not at all. Its files are written in a hidden folder, which
+ * goes away on an error, an exit or a signal. There is one at a time.
+ */
+#ifndef KYMO_HOST_TRACE_FOLDER_H
+#define KYMO_HOST_TRACE_FOLDER_H
+
+#include "host/base/diagnostics.h"
+
+/* The first line of metadata that kymo wrote, and the start of each of its streams. */
+#define CTF_METADATA_START "/* CTF 1.8 */\n/* Written by kymo. */\n"
+#define CTF_PACKET_START                                                                           \
+    "\xc1\x1f\xfc\xc1"                                                                             \
+    "\x6b\x79\x6d\x6f\x5d\x0e\x4a\x31\x9c\x47\x1b\xe2\x08\xa6\x73\xd5"
+#define CTF_UUID "6b796d6f-5d0e-4a31-9c47-1be208a673d5"
+
+/* The number that stands for the metadata file; streams have their own. */
+#define TRACE_METADATA UINT32_MAX
+
+/* `path` must be new, empty, or hold nothing but a trace that kymo wrote. */
+bool trace_folder_begin(const char *path, struct diagnostics *diagnostics);
+
+bool trace_folder_append(uint32_t file, const void *bytes, size_t size);
+
+/* Puts the trace in place if `is_whole`, else drops it. Returns whether it is in place. */
+bool trace_folder_end(bool is_whole);
+
+#endif
