@@ -1,0 +1,44 @@
+# The front door. CMake does the building.
+
+BUILD ?= build
+PREFIX ?= /usr/local
+CMAKE_FLAGS ?=
+JOBS ?= $(shell nproc)
+
+MAKEFLAGS += --no-print-directory
+
+# $(call build,FOLDER,OPTIONS)
+build = cmake -S . -B $(1) --log-level=WARNING $(2) $(CMAKE_FLAGS) >/dev/null && \
+	cmake --build $(1) --parallel $(JOBS)
+
+.PHONY: all demo test lint bench install clean
+
+all:
+	@scripts/need-packages product
+	@$(call build,$(BUILD))
+
+demo: all
+	$(BUILD)/examples/server $(BUILD)/demo.kymo | $(BUILD)/examples/load
+	$(BUILD)/kymo report $(BUILD)/demo.kymo
+
+test:
+	@scripts/need-packages product test
+	@$(call build,$(BUILD),-DKYMO_TESTS=ON)
+	$(BUILD)/tests/unit_tests
+	KYMO_BUILD=$(abspath $(BUILD)) scripts/python -m pytest tests $(PYTEST_FLAGS)
+
+lint:
+	@scripts/need-packages product test bench lint
+	@$(call build,$(BUILD)/lint,-DKYMO_TESTS=ON -DKYMO_BENCH=ON -DKYMO_WERROR=ON)
+	scripts/lint $(BUILD)/lint $(JOBS)
+
+bench:
+	@scripts/need-packages product bench
+	@$(call build,$(BUILD),-DKYMO_BENCH=ON)
+	scripts/python bench/run.py $(BUILD)
+
+install: all
+	cmake --install $(BUILD) --prefix "$(PREFIX)"
+
+clean:
+	rm -rf $(BUILD)

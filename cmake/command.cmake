@@ -1,0 +1,17 @@
+# The kymo command, and the host code that it is made of.
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(kymo_host_libraries REQUIRED IMPORTED_TARGET zlib libdw libelf json-c)
+
+file(GLOB kymo_host_sources CONFIGURE_DEPENDS src/host/*/*.c)
+add_library(kymo_host STATIC ${kymo_host_sources} src/format/note.c)
+target_include_directories(kymo_host PUBLIC include src)
+target_link_libraries(kymo_host PUBLIC PkgConfig::kymo_host_libraries Threads::Threads)
+
+file(GLOB kymo_command_sources CONFIGURE_DEPENDS src/cli/*.c)
+add_executable(kymo_command ${kymo_command_sources})
+set_target_properties(kymo_command PROPERTIES OUTPUT_NAME kymo)
+target_compile_definitions(kymo_command PRIVATE KYMO_VERSION="${PROJECT_VERSION}")
+target_link_libraries(kymo_command PRIVATE kymo_host)
+
+install(TARGETS kymo_command)

@@ -1,0 +1,60 @@
+# libkymo, shared and static. It needs only libc.
+
+file(GLOB kymo_portable_sources CONFIGURE_DEPENDS src/format/*.c src/core/*.c)
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
+    set(kymo_architecture x86_64)
+else()
+    set(kymo_architecture generic)
+endif()
+file(GLOB kymo_port_sources CONFIGURE_DEPENDS
+     src/port/linux/*.c src/port/linux/${kymo_architecture}/*.c)
+
+find_package(Threads REQUIRED)
+
+add_library(kymo_objects OBJECT ${kymo_portable_sources} ${kymo_port_sources})
+target_include_directories(kymo_objects PRIVATE
+                           include src src/port/linux src/port/linux/${kymo_architecture})
+set_target_properties(kymo_objects PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+# A project that builds everything with -finstrument-functions must not send kymo into itself.
+include(CheckCCompilerFlag)
+check_c_compiler_flag(-fno-instrument-functions KYMO_CAN_REFUSE_INSTRUMENTATION)
+if(KYMO_CAN_REFUSE_INSTRUMENTATION)
+    target_compile_options(kymo_objects PRIVATE -fno-instrument-functions)
+endif()
+
+add_library(kymo SHARED $<TARGET_OBJECTS:kymo_objects>)
+set_target_properties(kymo PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+# Bound at load, since the lazy binder is too much for a signal handler's small stack.
+target_link_options(kymo PRIVATE -Wl,-z,now -Wl,-z,nodelete)
+
+add_library(kymo_static STATIC $<TARGET_OBJECTS:kymo_objects>)
+set_target_properties(kymo_static PROPERTIES OUTPUT_NAME kymo)
+
+foreach(library kymo kymo_static)
+    target_include_directories(${library} INTERFACE ${PROJECT_SOURCE_DIR}/include)
+    target_link_libraries(${library} PRIVATE Threads::Threads)
+endforeach()
+
+install(TARGETS kymo kymo_static)
+install(DIRECTORY include/kymo TYPE INCLUDE)
+
+# The prefix is known only when installing. Outside the system's folders, a program would not find
+# the library when it runs, so there the flags add a run path.
+install(CODE "
+    set(prefix \"\${CMAKE_INSTALL_PREFIX}\")
+    set(libdir \"${CMAKE_INSTALL_LIBDIR}\")
+    set(includedir \"${CMAKE_INSTALL_INCLUDEDIR}\")
+    get_filename_component(prefix \"\${prefix}\" ABSOLUTE)
+    foreach(folder libdir includedir)
+        if(NOT IS_ABSOLUTE \"\${\${folder}}\")
+            set(\${folder} \"\\\${prefix}/\${\${folder}}\")
+        endif()
+    endforeach()
+    if(NOT prefix STREQUAL \"/usr\")
+        set(run_path \" -Wl,-rpath,\\\${libdir}\")
+    endif()
+    set(version \"${PROJECT_VERSION}\")
+    configure_file(\"${PROJECT_SOURCE_DIR}/cmake/kymo.pc.in\" \"${PROJECT_BINARY_DIR}/kymo.pc\" @ONLY)
+")
+install(FILES ${PROJECT_BINARY_DIR}/kymo.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
