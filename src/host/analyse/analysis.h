@@ -1,4 +1,4 @@
-/* The one analysis behind every output. It takes events in time order. */
+/* The one analysis behind every output. It takes events in causal order, at least. */
 #ifndef KYMO_HOST_ANALYSIS_H
 #define KYMO_HOST_ANALYSIS_H
 

@@ -15,18 +15,6 @@ void name_task(struct task *task, const char *name)
     trim_trailing_blanks(task->name);
 }
 
-void bill_run(struct findings *findings, struct stall run)
-{
-    struct task *task = &findings->tasks.items[run.task];
-    struct executor *executor = &findings->executors.items[run.executor];
-
-    task->run_ns += run.duration_ns;
-    task->max_run_ns = run.duration_ns > task->max_run_ns ? run.duration_ns : task->max_run_ns;
-    *(task->is_idle ? &executor->idle_ns : &executor->run_ns) += run.duration_ns;
-    if (run.duration_ns > findings->stall_ns && !task->is_idle)
-        add_stall(findings, run);
-}
-
 static int worst_first(const void *left, const void *right)
 {
     const struct stall *a = left;

@@ -94,11 +94,23 @@ struct findings {
 /* Sets the task's two names from one with its blanks. */
 void name_task(struct task *task, const char *name);
 
-/* Bills a run, or the part of it that was seen. */
-void bill_run(struct findings *findings, struct stall run);
-
 /* Counts a run that is over the threshold, and keeps it if it is among the worst. */
 void add_stall(struct findings *findings, struct stall stall);
+
+/* Bills a run, or the part of it that was seen. Returns whether it is a stall. */
+static inline bool bill_run(struct findings *findings, uint32_t index, struct executor *executor,
+                            uint64_t run_ns)
+{
+    struct task *task = &findings->tasks.items[index];
+    /* Without a branch, which would often be guessed wrong. */
+    uint64_t idle_ns = run_ns * task->is_idle;
+
+    task->run_ns += run_ns;
+    task->max_run_ns = run_ns > task->max_run_ns ? run_ns : task->max_run_ns;
+    executor->idle_ns += idle_ns;
+    executor->run_ns += run_ns - idle_ns;
+    return run_ns - idle_ns > findings->stall_ns;
+}
 
 void findings_sort(struct findings *findings);
 

@@ -79,6 +79,7 @@ void owners_init(struct owners *owners, const struct recording *recording,
                  struct findings *findings)
 {
     *owners = (struct owners){.recording = recording, .findings = findings, .other = NO_INDEX};
+    owners->namings = allocate(recording->processor_count, sizeof *owners->namings);
     for (size_t i = 0; i < recording->listed_ids.count; i++)
         add_owner(owners, recording->listed_ids.items[i]);
 }
@@ -88,6 +89,7 @@ void owners_free(struct owners *owners)
     for (size_t i = 0; i < owners->list.count; i++)
         free(owners->list.items[i].stack.calls.items);
     free(owners->list.items);
+    free(owners->namings);
     id_map_free(&owners->task_by_id);
 }
 
@@ -103,7 +105,7 @@ uint32_t find_new_owner(struct owners *owners, uint64_t id)
     return task;
 }
 
-uint32_t owner_created(struct owners *owners, uint64_t id)
+static uint32_t owner_created(struct owners *owners, uint64_t id)
 {
     uint32_t task = id_map_get(&owners->task_by_id, id);
 
@@ -118,7 +120,7 @@ uint32_t owner_created(struct owners *owners, uint64_t id)
     return task;
 }
 
-uint32_t owner_ended(struct owners *owners, uint64_t id, bool is_deleted)
+static void owner_ended(struct owners *owners, uint64_t id, bool is_deleted)
 {
     uint32_t task = id_map_get(&owners->task_by_id, id);
 
@@ -128,10 +130,9 @@ uint32_t owner_ended(struct owners *owners, uint64_t id, bool is_deleted)
         owners->list.items[task].has_ended = true;
         owners->list.items[task].was_deleted |= is_deleted;
     }
-    return task;
 }
 
-void owner_named(struct owners *owners, uint32_t index, const char *name, bool is_rename)
+static void owner_named(struct owners *owners, uint32_t index, const char *name, bool is_rename)
 {
     struct task *task = &owners->findings->tasks.items[index];
 
@@ -145,5 +146,28 @@ void owner_named(struct owners *owners, uint32_t index, const char *name, bool i
         free(task->name);
         task->name = format_text("%s", latest);
         trim_trailing_blanks(task->name);
+    }
+}
+
+void owners_track(struct owners *owners, const struct event *event)
+{
+    const struct recording *recording = owners->recording;
+    struct naming *naming = &owners->namings[event->processor];
+
+    if (event->role == ROLE_THREAD_CREATE) {
+        *naming = (struct naming){true, false, owner_created(owners, event->data), event->ns, {0}};
+    } else if (event->role == ROLE_THREAD_ID) {
+        *naming = (struct naming){true, true, owner_of(owners, event->data), event->ns, {0}};
+    } else if (event->role == ROLE_THREAD_END) {
+        owner_ended(owners, event->data,
+                    recording->dialect.in_version_10[event->number] == KYMO_EVENT_THREAD_DELETE);
+    } else if (event->role == ROLE_THREAD_NAME && naming->is_open && naming->ns == event->ns) {
+        /* A name's items have no time of their own, so they share that of what they follow. */
+        item_string_add(&naming->name, recording->format, event->data);
+
+        char *name = text_from_bytes(naming->name.bytes, naming->name.size);
+
+        owner_named(owners, naming->task, name, naming->is_rename);
+        free(name);
     }
 }

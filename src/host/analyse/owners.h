@@ -17,11 +17,21 @@ struct owner {
     struct call_stack stack;
 };
 
+/* The name that is arriving on a processor, after a create or a THREAD_ID among the events. */
+struct naming {
+    bool is_open;
+    bool is_rename;
+    uint32_t task;
+    uint64_t ns;
+    struct item_string name;
+};
+
 struct owners {
     const struct recording *recording;
     struct findings *findings;
     struct id_map task_by_id;
     LIST(struct owner) list;
+    struct naming *namings;
     /* The task that stands for all threads past the limit, or NO_INDEX. */
     uint32_t other;
 };
@@ -42,11 +52,7 @@ static inline uint32_t owner_of(struct owners *owners, uint64_t id)
                                                                      : find_new_owner(owners, id);
 }
 
-/* Each returns the task. */
-uint32_t owner_created(struct owners *owners, uint64_t id);
-uint32_t owner_ended(struct owners *owners, uint64_t id, bool is_deleted);
-
-/* Takes the name that followed a create or, if `is_rename`, a THREAD_ID among the events. */
-void owner_named(struct owners *owners, uint32_t task, const char *name, bool is_rename);
+/* Takes in any event. It acts on those that create, name and end threads. */
+void owners_track(struct owners *owners, const struct event *event);
 
 #endif

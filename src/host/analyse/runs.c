@@ -65,8 +65,9 @@ static void cut_run(struct run_tracker *tracker, uint32_t index, uint64_t ns, bo
 
     if (tracker->recording->notes.has_totals)
         return;
-    bill_run(tracker->findings, (struct stall){state->node, index, state->since, ns - state->since,
-                                               state->task_id, is_open});
+    if (bill_run(tracker->findings, state->node, executor, ns - state->since))
+        add_stall(tracker->findings, (struct stall){state->node, index, state->since,
+                                                    ns - state->since, state->task_id, is_open});
     if (is_open) {
         executor->current = state->node;
         executor->running_ns = ns - state->since;
@@ -131,11 +132,12 @@ static void end_run(struct run_tracker *tracker, const struct ring *ring, const 
     /* Within the clock's drift, the two lengths are the same. */
     if (event->ns - start > length + length / 1024 + 1000)
         tracker->findings->executors.items[index].interrupt_ns += event->ns - start - length;
-    if (length > tracker->findings->stall_ns)
-        match_remembered_run(&tracker->remembered, index, ring->previous_data, event->ns);
-    bill_run(tracker->findings,
-             (struct stall){node, index, start, length,
-                            state->phase == KYMO_PHASE_RUNNING ? state->task_id : 0, false});
+    if (!bill_run(tracker->findings, node, &tracker->findings->executors.items[index], length))
+        return;
+    match_remembered_run(&tracker->remembered, index, ring->previous_data, event->ns);
+    add_stall(tracker->findings,
+              (struct stall){node, index, start, length,
+                             state->phase == KYMO_PHASE_RUNNING ? state->task_id : 0, false});
 }
 
 static struct attribution track_hook(struct run_tracker *tracker, const struct ring *ring,

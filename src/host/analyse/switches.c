@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 struct processor {
+    struct executor *executor;
     uint32_t task;
     uint32_t interrupts;
     /* Time before this is already in one of the sums. */
@@ -16,10 +17,6 @@ struct processor {
     bool span_had_task;
     struct call_stack interrupt_stack;
     struct call_stack untasked_stack;
-    /* The task whose name is arriving, or NO_INDEX. */
-    uint32_t naming;
-    bool is_rename;
-    struct item_string name;
 };
 
 struct switch_tracker {
@@ -39,73 +36,69 @@ struct switch_tracker *switches_open(struct analysis *analysis)
     tracker->findings = &analysis->findings;
     tracker->processors = allocate(count, sizeof *tracker->processors);
     owners_init(&tracker->owners, analysis->recording, tracker->findings);
+    LIST_EXTEND(tracker->findings->executors, count);
     for (uint32_t i = 0; i < count; i++) {
-        tracker->processors[i].task = tracker->processors[i].naming = NO_INDEX;
-        *LIST_ADD(tracker->findings->executors) =
+        tracker->processors[i].executor = &tracker->findings->executors.items[i];
+        tracker->processors[i].task = NO_INDEX;
+        *tracker->processors[i].executor =
             (struct executor){.name = format_text("cpu%" PRIu32, i), .current = NO_INDEX};
     }
     return tracker;
 }
 
-static struct executor *executor_of(const struct switch_tracker *tracker, const struct event *event)
-{
-    return &tracker->findings->executors.items[event->processor];
-}
-
-static inline void advance(struct switch_tracker *tracker, struct processor *processor,
-                           const struct event *event)
+static void advance(struct processor *processor, const struct event *event)
 {
     uint64_t passed = event->ns - processor->since;
 
     processor->since = event->ns;
     if (processor->interrupts > 0)
-        executor_of(tracker, event)->interrupt_ns += passed;
+        processor->executor->interrupt_ns += passed;
     else
         processor->open_ns += passed;
 }
 
-static void leave_interrupts(struct switch_tracker *tracker, struct processor *processor,
-                             const struct event *event)
+static void leave_interrupts(struct switch_tracker *tracker, struct processor *processor)
 {
     processor->interrupts = 0;
     if (processor->interrupt_stack.calls.count != 0)
         close_calls(&tracker->analysis->profile, &processor->interrupt_stack,
-                    executor_of(tracker, event)->interrupt_ns);
+                    processor->executor->interrupt_ns);
 }
 
-static inline void end_run(struct switch_tracker *tracker, struct processor *processor,
-                           const struct event *event, bool is_open)
+static void end_run(struct switch_tracker *tracker, struct processor *processor,
+                    const struct event *event, bool is_open)
 {
-    advance(tracker, processor, event);
+    advance(processor, event);
     /* No thread switch happens inside an interrupt, so any entry still open lacks its exit. */
     if (processor->interrupts > 0)
-        leave_interrupts(tracker, processor, event);
+        leave_interrupts(tracker, processor);
     if (processor->task == NO_INDEX) {
         if (processor->untasked_stack.calls.count != 0)
             close_calls(&tracker->analysis->profile, &processor->untasked_stack,
                         processor->open_ns);
         return;
     }
-    bill_run(tracker->findings,
-             (struct stall){processor->task, event->processor, processor->run_start,
-                            processor->open_ns, tracker->findings->tasks.items[processor->task].id,
-                            is_open});
+    if (bill_run(tracker->findings, processor->task, processor->executor, processor->open_ns))
+        add_stall(tracker->findings,
+                  (struct stall){processor->task, event->processor, processor->run_start,
+                                 processor->open_ns,
+                                 tracker->findings->tasks.items[processor->task].id, is_open});
     tracker->owners.list.items[processor->task].left_ns = event->ns;
     processor->task = NO_INDEX;
     processor->open_ns = 0;
 }
 
-static inline void begin_run(struct switch_tracker *tracker, struct processor *processor,
-                             const struct event *event)
+static void begin_run(struct switch_tracker *tracker, struct processor *processor,
+                      const struct event *event)
 {
     uint32_t task = owner_of(&tracker->owners, event->data);
     struct owner *owner = &tracker->owners.list.items[task];
-    struct executor *executor = executor_of(tracker, event);
+    struct executor *executor = processor->executor;
     bool is_seen_to_begin = event->role != ROLE_ALREADY_RUNNING;
 
     end_run(tracker, processor, event, false);
     executor->overhead_ns += processor->open_ns;
-    executor->runs += is_seen_to_begin && !tracker->findings->tasks.items[task].is_idle;
+    executor->runs += is_seen_to_begin & !tracker->findings->tasks.items[task].is_idle;
     tracker->findings->tasks.items[task].runs += is_seen_to_begin;
     processor->task = task;
     processor->run_start = event->ns;
@@ -117,21 +110,12 @@ static inline void begin_run(struct switch_tracker *tracker, struct processor *p
                     tracker->findings->tasks.items[task].run_ns);
 }
 
-static void finish_name(struct switch_tracker *tracker, struct processor *processor)
-{
-    char *name = item_string_take(&processor->name);
-
-    owner_named(&tracker->owners, processor->naming, name, processor->is_rename);
-    processor->naming = NO_INDEX;
-    free(name);
-}
-
 static void end_span(struct switch_tracker *tracker, struct processor *processor,
                      const struct event *event)
 {
-    struct executor *executor = executor_of(tracker, event);
+    struct executor *executor = processor->executor;
 
-    advance(tracker, processor, event);
+    advance(processor, event);
     if (!event->borders_gap && processor->task != NO_INDEX &&
         !tracker->findings->tasks.items[processor->task].is_idle) {
         executor->current = processor->task;
@@ -149,9 +133,9 @@ static void track_call(struct switch_tracker *tracker, struct processor *process
 {
     struct call_stack *stack = &processor->interrupt_stack;
 
-    advance(tracker, processor, event);
+    advance(processor, event);
 
-    uint64_t clock = executor_of(tracker, event)->interrupt_ns;
+    uint64_t clock = processor->executor->interrupt_ns;
 
     if (processor->interrupts == 0 && processor->task != NO_INDEX) {
         stack = &tracker->owners.list.items[processor->task].stack;
@@ -185,27 +169,11 @@ static void track_death(struct switch_tracker *tracker, const struct processor *
 static void track_rare_event(struct switch_tracker *tracker, struct processor *processor,
                              const struct event *event)
 {
-    const struct recording *recording = tracker->analysis->recording;
-
     switch (event->role) {
     case ROLE_THREAD_BEGIN:
     case ROLE_ALREADY_RUNNING:
         if (processor->task == NO_INDEX)
             begin_run(tracker, processor, event);
-        break;
-    case ROLE_THREAD_CREATE:
-    case ROLE_THREAD_ID:
-        processor->is_rename = event->role == ROLE_THREAD_ID;
-        processor->naming = processor->is_rename ? owner_of(&tracker->owners, event->data)
-                                                 : owner_created(&tracker->owners, event->data);
-        break;
-    case ROLE_THREAD_NAME:
-        if (processor->naming != NO_INDEX)
-            item_string_add(&processor->name, recording->format, event->data);
-        break;
-    case ROLE_THREAD_END:
-        owner_ended(&tracker->owners, event->data,
-                    recording->dialect.in_version_10[event->number] == KYMO_EVENT_THREAD_DELETE);
         break;
     case ROLE_FUNCTION_ENTRY:
     case ROLE_FUNCTION_EXIT:
@@ -224,52 +192,94 @@ static void track_rare_event(struct switch_tracker *tracker, struct processor *p
         track_span(tracker->analysis, event);
         break;
     default:
+        owners_track(&tracker->owners, event);
         break;
     }
 }
 
 /* Returns the task that the event belongs to. */
-static inline uint32_t track_event(struct switch_tracker *tracker, const struct event *event)
+__attribute__((noinline)) static uint32_t
+track_event(struct switch_tracker *tracker, struct processor *processor, const struct event *event)
 {
-    struct processor *processor = &tracker->processors[event->processor];
     uint32_t task = processor->task;
 
-    if (__builtin_expect(processor->naming != NO_INDEX, false) && event->role != ROLE_THREAD_NAME)
-        finish_name(tracker, processor);
-    if (event->role == ROLE_PLAIN)
-        return task;
-    if (event->role == ROLE_SWITCH_OUT) {
-        bool is_current =
-            task != NO_INDEX && tracker->findings->tasks.items[task].id == event->data;
-
+    switch (event->role) {
+    case ROLE_SWITCH_OUT:
         end_run(tracker, processor, event, false);
-        if (__builtin_expect(is_current, true))
+        if (task != NO_INDEX && (tracker->findings->tasks.items[task].id == event->data ||
+                                 task == tracker->owners.other))
             return task;
-        tracker->mismatches += task != tracker->owners.other || task == NO_INDEX;
+        tracker->mismatches++;
         return owner_of(&tracker->owners, event->data);
-    }
-    if (event->role == ROLE_SWITCH_IN) {
+    case ROLE_SWITCH_IN:
         begin_run(tracker, processor, event);
-    } else if (event->role == ROLE_INTERRUPT_ENTRY) {
-        advance(tracker, processor, event);
+        break;
+    case ROLE_INTERRUPT_ENTRY:
+        advance(processor, event);
         processor->interrupts++;
-    } else if (event->role == ROLE_INTERRUPT_EXIT) {
-        advance(tracker, processor, event);
+        break;
+    case ROLE_INTERRUPT_EXIT:
+        advance(processor, event);
         if (processor->interrupts > 1)
             processor->interrupts--;
         else
-            leave_interrupts(tracker, processor, event);
-    } else {
+            leave_interrupts(tracker, processor);
+        break;
+    default:
         track_rare_event(tracker, processor, event);
+        break;
     }
     return processor->task;
+}
+
+/*
+ * Most events are a whole interrupt or a whole switch with nothing unusual about it. This takes
+ * such a pair as track_event would, in a third of the time. False if it is not one.
+ */
+static inline bool track_usual_pair(struct switch_tracker *tracker, const struct event *pair)
+{
+    struct processor *processor = &tracker->processors[pair[0].processor];
+    uint64_t open_ns = processor->open_ns + (pair[0].ns - processor->since);
+
+    if (pair[1].processor != pair[0].processor || processor->interrupts != 0)
+        return false;
+    if (pair[0].role == ROLE_INTERRUPT_ENTRY && pair[1].role == ROLE_INTERRUPT_EXIT) {
+        processor->executor->interrupt_ns += pair[1].ns - pair[0].ns;
+        processor->since = pair[1].ns;
+        processor->open_ns = open_ns;
+        return true;
+    }
+    if (pair[0].role != ROLE_SWITCH_OUT || pair[1].role != ROLE_SWITCH_IN ||
+        pair[1].ns != pair[0].ns)
+        return false;
+
+    struct task *tasks = tracker->findings->tasks.items;
+    struct owner *owners = tracker->owners.list.items;
+    uint32_t from = processor->task;
+    uint32_t to = id_map_get(&tracker->owners.task_by_id, pair[1].data);
+
+    if (from == NO_INDEX || to == NO_INDEX || tasks[from].id != pair[0].data ||
+        open_ns > tracker->findings->stall_ns || owners[to].was_deleted ||
+        owners[to].stack.calls.count != 0)
+        return false;
+    bill_run(tracker->findings, from, processor->executor, open_ns);
+    owners[from].left_ns = pair[0].ns;
+    tasks[to].runs++;
+    processor->executor->runs += !tasks[to].is_idle;
+    processor->task = to;
+    processor->since = processor->run_start = pair[0].ns;
+    processor->open_ns = 0;
+    return true;
 }
 
 void switches_feed(struct switch_tracker *tracker, const struct event *events, size_t count,
                    struct attribution *attributions)
 {
     for (size_t i = 0; i < count; i++) {
-        uint32_t task = track_event(tracker, &events[i]);
+        while (attributions == NULL && i + 2 < count && track_usual_pair(tracker, &events[i]))
+            i += 2;
+
+        uint32_t task = track_event(tracker, &tracker->processors[events[i].processor], &events[i]);
 
         if (attributions != NULL)
             attributions[i] = (struct attribution){task, events[i].processor, 0};

@@ -24,8 +24,6 @@ void warn_user(struct diagnostics *diagnostics, const char *format, ...)
 {
     va_list arguments;
 
-    if (diagnostics == NULL)
-        return;
     va_start(arguments, format);
     add_warning(diagnostics, format, arguments);
     va_end(arguments);
@@ -35,8 +33,6 @@ void warn_damage(struct diagnostics *diagnostics, const char *format, ...)
 {
     va_list arguments;
 
-    if (diagnostics == NULL)
-        return;
     diagnostics->damaged = true;
     va_start(arguments, format);
     add_warning(diagnostics, format, arguments);
@@ -47,7 +43,7 @@ bool give_up(struct diagnostics *diagnostics, const char *format, ...)
 {
     va_list arguments;
 
-    if (diagnostics == NULL || diagnostics->error != NULL)
+    if (diagnostics->error != NULL)
         return false;
     va_start(arguments, format);
     diagnostics->error = format_text_list(format, arguments);
@@ -60,6 +56,16 @@ char *warning_text(const struct warning *warning)
     if (warning->more == 0)
         return format_text("%s", warning->text);
     return format_text("%s (and %" PRIu64 " more like this)", warning->text, warning->more);
+}
+
+void diagnostics_take(struct diagnostics *diagnostics, struct diagnostics *other)
+{
+    for (size_t i = 0; i < other->warnings.count; i++)
+        *LIST_ADD(diagnostics->warnings) = other->warnings.items[i];
+    other->warnings.count = 0;
+    diagnostics->damaged |= other->damaged;
+    if (other->error != NULL)
+        give_up(diagnostics, "%s", other->error);
 }
 
 void diagnostics_free(struct diagnostics *diagnostics)

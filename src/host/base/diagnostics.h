@@ -22,7 +22,6 @@ struct diagnostics {
     char *error;
 };
 
-/* `diagnostics` may be NULL in these three, to keep quiet. */
 void warn_user(struct diagnostics *diagnostics, const char *format, ...) PRINTF_LIKE(2, 3);
 void warn_damage(struct diagnostics *diagnostics, const char *format, ...) PRINTF_LIKE(2, 3);
 
@@ -31,6 +30,9 @@ bool give_up(struct diagnostics *diagnostics, const char *format, ...) PRINTF_LI
 
 /* The caller frees the result. */
 char *warning_text(const struct warning *warning);
+
+/* Moves everything from `other`. */
+void diagnostics_take(struct diagnostics *diagnostics, struct diagnostics *other);
 
 void diagnostics_free(struct diagnostics *diagnostics);
 

@@ -31,32 +31,32 @@ void dating_init(struct dating *dating, const struct recording *recording, uint3
 }
 
 /* Sums the gaps before the first UPTIME_LOW or the first item with no time. This is a hot loop. */
-static size_t scan_plain(struct scan *scan, const struct recording *recording, const uint8_t *bytes,
-                         size_t count)
+ALWAYS_INLINE size_t scan_plain(struct item_format format, struct scan *scan,
+                                const struct dialect *dialect, const uint8_t *bytes, size_t count)
 {
-    const struct item_format format = recording->format;
-    const struct dialect *dialect = &recording->dialect;
-    uint32_t last_time = scan->last_time;
-    uint32_t longest = scan->longest_gap;
-    uint64_t ticks = scan->ticks;
-    size_t done = 0;
+    const uint8_t *next = bytes;
+    const uint8_t *end = bytes + count * format.size;
+    /* Times stay in the top bits of the word, where they wrap by themselves. */
+    uint32_t last_time = scan->last_time << KYMO_EVENT_BITS;
+    uint32_t longest = scan->longest_gap << KYMO_EVENT_BITS;
+    uint64_t ticks = 0;
 
-    for (; done < count; done++, bytes += format.size) {
-        uint32_t word = item_word(format, bytes);
-        uint32_t gap = (kymo_word_time(word) - last_time) & KYMO_TIME_MASK;
+#pragma GCC unroll 4
+    for (; next != end; next += format.size) {
+        uint32_t word = item_word(format, next);
+        uint32_t time = word - kymo_word_event(word);
 
-        if (!dialect->has_time[kymo_word_event(word)] ||
-            dialect->roles[kymo_word_event(word)] == ROLE_UPTIME_LOW)
+        if (kind_of(dialect, word).traits & (TRAIT_TIMELESS | TRAIT_ANCHOR))
             break;
-        last_time = kymo_word_time(word);
-        ticks += gap;
-        longest = gap > longest ? gap : longest;
+        ticks += time - last_time;
+        longest = time - last_time > longest ? time - last_time : longest;
+        last_time = time;
     }
-    scan->last_time = last_time;
-    scan->longest_gap = longest;
-    scan->ticks = ticks;
-    scan->items += done;
-    return done;
+    scan->last_time = last_time >> KYMO_EVENT_BITS;
+    scan->longest_gap = longest >> KYMO_EVENT_BITS;
+    scan->ticks += ticks >> KYMO_EVENT_BITS;
+    scan->items += (size_t)(next - bytes) / format.size;
+    return (size_t)(next - bytes) / format.size;
 }
 
 static void scan_one(struct scan *scan, const struct dialect *dialect, struct item item)
@@ -64,16 +64,16 @@ static void scan_one(struct scan *scan, const struct dialect *dialect, struct it
     kymo_event event = kymo_word_event(item.word);
     uint32_t time = kymo_word_time(item.word);
 
-    if (scan->after_low && dialect->roles[event] == ROLE_UPTIME_HIGH) {
+    if (scan->after_low && dialect->kinds[event].role == ROLE_UPTIME_HIGH) {
         scan->found_anchor = true;
         scan->anchor_ns = uptime_to_ns(item.data << 32 | scan->low);
         scan->items--;
         return;
     }
-    scan->after_low = dialect->roles[event] == ROLE_UPTIME_LOW;
+    scan->after_low = dialect->kinds[event].role == ROLE_UPTIME_LOW;
     scan->low = (uint32_t)item.data;
     scan->items++;
-    if (!dialect->has_time[event])
+    if (dialect->kinds[event].traits & TRAIT_TIMELESS)
         return;
     if (!scan->has_time)
         scan->first_time = scan->last_time = time;
@@ -105,8 +105,10 @@ static void scan_stretch(struct dating *dating, struct scan *scan)
             continue;
         }
 
-        size_t done =
-            scan->has_time && !scan->after_low ? scan_plain(scan, recording, bytes, count) : 0;
+        size_t done = scan->has_time && !scan->after_low
+                          ? WITH_FORMAT(recording->format, scan_plain, scan, &recording->dialect,
+                                        bytes, count)
+                          : 0;
 
         if (done < count)
             scan_one(scan, &recording->dialect,

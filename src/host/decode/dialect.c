@@ -61,7 +61,21 @@ static const uint8_t roles[KYMO_USER(0)] = {
 static void define(struct dialect *dialect, unsigned number, const char *name, enum role role)
 {
     snprintf(dialect->names[number], sizeof dialect->names[number], "%s", name);
-    dialect->roles[number] = (uint8_t)role;
+    dialect->kinds[number].role = (uint8_t)role;
+}
+
+static uint8_t traits_of(enum role role, kymo_event event, bool is_kymo)
+{
+    bool is_inert = role == ROLE_PLAIN || role == ROLE_UPTIME_LOW || role == ROLE_UPTIME_HIGH;
+    bool is_local = is_inert || role == ROLE_SWITCH_OUT || role == ROLE_SWITCH_IN ||
+                    role == ROLE_INTERRUPT_ENTRY || role == ROLE_INTERRUPT_EXIT;
+
+    /* kymo's threads move between rings, and any event tells where one was last seen. */
+    return (uint8_t)((event <= KYMO_LAST_TIMELESS_EVENT ? TRAIT_TIMELESS : 0) |
+                     (kymo_event_is_code(event) ? TRAIT_CODE : 0) |
+                     (role == ROLE_UPTIME_LOW ? TRAIT_ANCHOR : 0) |
+                     (is_kymo || !is_local ? TRAIT_SHARED : 0) |
+                     (!is_kymo && is_inert ? TRAIT_INERT : 0));
 }
 
 void dialect_init(struct dialect *dialect, unsigned version, bool is_kymo)
@@ -70,7 +84,6 @@ void dialect_init(struct dialect *dialect, unsigned version, bool is_kymo)
     for (unsigned number = 0; number < KYMO_EVENT_COUNT; number++) {
         snprintf(dialect->names[number], sizeof dialect->names[number],
                  number < KYMO_USER(0) ? "SYSTEM_%u" : "USER_%u", number % KYMO_USER(0));
-        dialect->has_time[number] = true;
         dialect->in_version_10[number] = EVENT_IMPLIED;
     }
     for (size_t i = 0; i < COUNT_OF(rtems_events); i++) {
@@ -80,8 +93,6 @@ void dialect_init(struct dialect *dialect, unsigned version, bool is_kymo)
         if (number < 0)
             continue;
         define(dialect, (unsigned)number, rtems_events[i].name, roles[event]);
-        dialect->has_time[number] = event > KYMO_LAST_TIMELESS_EVENT;
-        dialect->is_code[number] = kymo_event_is_code(event);
         dialect->in_version_10[number] = event;
     }
     if (version == 9) {
@@ -90,4 +101,10 @@ void dialect_init(struct dialect *dialect, unsigned version, bool is_kymo)
     }
     for (size_t i = 0; is_kymo && i < COUNT_OF(own_events); i++)
         define(dialect, own_events[i].number, own_events[i].name, roles[own_events[i].number]);
+    for (uint16_t number = 0; number < KYMO_EVENT_COUNT; number++) {
+        struct event_kind *kind = &dialect->kinds[number];
+
+        kind->number = number;
+        kind->traits = traits_of(kind->role, dialect->in_version_10[number], is_kymo);
+    }
 }

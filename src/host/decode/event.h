@@ -57,28 +57,55 @@ enum role {
 /* The number of an event that is not in the stream, but that the decoder worked out. */
 #define EVENT_IMPLIED KYMO_EVENT_COUNT
 
+/* The time field is not a time. */
+#define TRAIT_TIMELESS 0x01u
+/* The data is a code address. */
+#define TRAIT_CODE 0x02u
+/* UPTIME_LOW, which may begin an anchor. */
+#define TRAIT_ANCHOR 0x04u
+/* Its meaning can depend on other processors' events, or theirs on it. */
+#define TRAIT_SHARED 0x08u
+/* No figure of a report depends on it. */
+#define TRAIT_INERT 0x10u
+
+/* All that an event's number says, in one word for the hot loops. */
+struct event_kind {
+    uint16_t number;
+    uint8_t role;
+    uint8_t traits;
+};
+
 struct event {
     uint64_t ns;
     /* For ROLE_SPAN_BEGIN, the items lost before it, where that is known. */
     uint64_t data;
-    uint16_t number;
+    union {
+        struct event_kind kind;
+        struct {
+            uint16_t number;
+            uint8_t role;
+            uint8_t traits;
+        };
+    };
     uint16_t processor;
-    uint8_t role;
     /* For the two span roles: there is a gap on this side of the span. */
     bool borders_gap;
 };
 
 /* What the numbers mean. Each table is indexed by the number as the stream has it. */
 struct dialect {
-    uint8_t roles[KYMO_EVENT_COUNT];
-    bool has_time[KYMO_EVENT_COUNT];
-    bool is_code[KYMO_EVENT_COUNT];
+    struct event_kind kinds[KYMO_EVENT_COUNT];
     /* The same event's number in version 10, or EVENT_IMPLIED if it has none. */
     uint16_t in_version_10[KYMO_EVENT_COUNT];
     char names[KYMO_EVENT_COUNT][40];
 };
 
 void dialect_init(struct dialect *dialect, unsigned version, bool is_kymo);
+
+static inline struct event_kind kind_of(const struct dialect *dialect, uint32_t word)
+{
+    return dialect->kinds[kymo_word_event(word)];
+}
 
 /* Bits 24 to 26 of an RTEMS thread's id. */
 static inline bool is_idle_thread(uint64_t id)

@@ -182,14 +182,14 @@ static bool frame_item(struct framing *framing, enum role role, uint64_t data, u
 }
 
 /* The number of items before the first that framing must look at. */
-static size_t count_plain_items(const struct framing *framing, const uint8_t *bytes, size_t count)
+ALWAYS_INLINE size_t count_plain_items(struct item_format format, const struct dialect *dialect,
+                                       const uint8_t *bytes, size_t count)
 {
-    const struct item_format format = framing->recording->format;
-    const uint8_t *roles = framing->recording->dialect.roles;
     size_t plain = 0;
 
+#pragma GCC unroll 4
     for (; plain < count; plain++, bytes += format.size) {
-        if (roles[kymo_word_event(item_word(format, bytes))] >= FIRST_FRAMING_ROLE ||
+        if (kind_of(dialect, item_word(format, bytes)).role >= FIRST_FRAMING_ROLE ||
             is_stream_prefix(format, bytes))
             break;
     }
@@ -210,7 +210,7 @@ bool frame_items(struct framing *framing, uint64_t start, uint64_t end)
         if (count > (end - offset) / format.size)
             count = (size_t)((end - offset) / format.size);
 
-        size_t plain = count_plain_items(framing, bytes, count);
+        size_t plain = WITH_FORMAT(format, count_plain_items, &recording->dialect, bytes, count);
 
         if (plain != 0 && framing->processor == NO_INDEX && !recording->is_kymo)
             warn_damage(framing->diagnostics, "%s: events outside any chunk are left out",
@@ -229,7 +229,7 @@ bool frame_items(struct framing *framing, uint64_t start, uint64_t end)
 
         struct item item = item_at(format, bytes);
 
-        goes_on = frame_item(framing, recording->dialect.roles[kymo_word_event(item.word)],
+        goes_on = frame_item(framing, recording->dialect.kinds[kymo_word_event(item.word)].role,
                              item.data, offset);
         offset += format.size;
     }

@@ -14,19 +14,6 @@ struct header_strings {
     struct item_string tools;
 };
 
-static uint32_t format_word(struct item_format format)
-{
-    if (format.big_endian)
-        return format.size == 8 ? KYMO_STREAM_BE_32 : KYMO_STREAM_BE_64;
-    return format.size == 8 ? KYMO_STREAM_LE_32 : KYMO_STREAM_LE_64;
-}
-
-bool is_stream_prefix(struct item_format format, const uint8_t *bytes)
-{
-    return item_word(format, bytes) == format_word(format) &&
-           item_word(format, bytes + 4) == KYMO_STREAM_MAGIC;
-}
-
 bool read_prefix(struct recording *recording, struct diagnostics *diagnostics)
 {
     static const struct item_format formats[] = {{8, false}, {12, false}, {8, true}, {12, true}};

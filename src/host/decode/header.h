@@ -9,7 +9,18 @@ bool read_prefix(struct recording *recording, struct diagnostics *diagnostics);
 /* Reads up to the first thread or chunk, whose offset it leaves in `body`. */
 bool read_header(struct recording *recording, struct item_reader *reader, uint64_t *body);
 
+static inline uint32_t format_word(struct item_format format)
+{
+    if (format.big_endian)
+        return format.size == 8 ? KYMO_STREAM_BE_32 : KYMO_STREAM_BE_64;
+    return format.size == 8 ? KYMO_STREAM_LE_32 : KYMO_STREAM_LE_64;
+}
+
 /* Whether this item is the prefix of another stream. */
-bool is_stream_prefix(struct item_format format, const uint8_t *bytes);
+static inline bool is_stream_prefix(struct item_format format, const uint8_t *bytes)
+{
+    return item_word(format, bytes) == format_word(format) &&
+           item_word(format, bytes + 4) == KYMO_STREAM_MAGIC;
+}
 
 #endif

@@ -1,13 +1,13 @@
 #include "host/decode/implied.h"
 
-static struct event implied(enum role role, uint64_t data)
+static struct implied_event implied(enum role role, uint64_t data)
 {
-    return (struct event){.role = (uint8_t)role, .data = data};
+    return (struct implied_event){role, data};
 }
 
 /* A switch-out with no switch-in, and exits from interrupts with no entries. */
 static size_t find_running_thread(const struct dialect *dialect, struct item_cursor *cursor,
-                                  struct event *events)
+                                  struct implied_event *events)
 {
     size_t count = 0;
     uint64_t entered = 0;
@@ -15,7 +15,7 @@ static size_t find_running_thread(const struct dialect *dialect, struct item_cur
     struct item item;
 
     while (item_cursor_next(cursor, &item)) {
-        enum role role = dialect->roles[kymo_word_event(item.word)];
+        enum role role = kind_of(dialect, item.word).role;
 
         if (role == ROLE_SWITCH_OUT)
             events[count++] = implied(ROLE_ALREADY_RUNNING, item.data);
@@ -35,13 +35,13 @@ static size_t find_running_thread(const struct dialect *dialect, struct item_cur
 
 /* The run that a mark at `cursor` repeats, if it has one. */
 static size_t find_repeated_run(const struct dialect *dialect, struct item_cursor *cursor,
-                                struct event *events)
+                                struct implied_event *events)
 {
     struct item task;
     struct item run;
 
     if (!item_cursor_next(cursor, &task) || !item_cursor_next(cursor, &run) ||
-        dialect->roles[kymo_word_event(run.word)] != ROLE_RUN_CONTINUES)
+        kind_of(dialect, run.word).role != ROLE_RUN_CONTINUES)
         return 0;
     events[0] = implied(ROLE_RUN_TASK, task.data);
     events[1] = implied(ROLE_RUN_CONTINUES, run.data);
@@ -50,14 +50,14 @@ static size_t find_repeated_run(const struct dialect *dialect, struct item_curso
 
 /* If the first mark only repeats its writer, all before it is that writer's too. */
 static size_t find_writer(const struct dialect *dialect, struct item_cursor *cursor,
-                          struct event *events)
+                          struct implied_event *events)
 {
     size_t count = 1;
     bool saw_hook = false;
     struct item item;
 
     while (item_cursor_next(cursor, &item)) {
-        enum role role = dialect->roles[kymo_word_event(item.word)];
+        enum role role = kind_of(dialect, item.word).role;
 
         if (role == ROLE_WRITER_ARRIVES || role == ROLE_WRITER_RESUMES)
             return 0;
@@ -73,7 +73,7 @@ static size_t find_writer(const struct dialect *dialect, struct item_cursor *cur
 }
 
 size_t find_implied_events(const struct recording *recording, const struct item_cursor *start,
-                           struct event *events)
+                           struct implied_event *events)
 {
     struct item_cursor cursor = *start;
 

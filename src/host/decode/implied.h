@@ -6,8 +6,13 @@
 
 #define IMPLIED_EVENTS_MAX 16u
 
-/* Fills in the role and data of the events that the span at `start` implies, and counts them. */
+struct implied_event {
+    enum role role;
+    uint64_t data;
+};
+
+/* Gives the events that the span at `start` implies, and returns how many. */
 size_t find_implied_events(const struct recording *recording, const struct item_cursor *start,
-                           struct event *events);
+                           struct implied_event *events);
 
 #endif

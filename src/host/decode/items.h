@@ -42,6 +42,16 @@ static inline struct item item_at(struct item_format format, const uint8_t *byte
     return (struct item){item_word(format, bytes), item_data(format, bytes)};
 }
 
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+
+/* Calls a hot loop with its format as a constant, so that each format gets its own copy. */
+#define WITH_FORMAT(format, loop, ...)                                                             \
+    ((format).big_endian                                                                           \
+         ? ((format).size == 8 ? loop((struct item_format){8, true}, __VA_ARGS__)                  \
+                               : loop((struct item_format){12, true}, __VA_ARGS__))                \
+         : ((format).size == 8 ? loop((struct item_format){8, false}, __VA_ARGS__)                 \
+                               : loop((struct item_format){12, false}, __VA_ARGS__)))
+
 /*
  * A few windows onto the file, shared by all cursors. Where processors take turns in a stream,
  * their cursors stay close together and each part is read once.

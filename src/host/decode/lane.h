@@ -4,7 +4,7 @@
 
 #include "host/decode/dating.h"
 
-#define LANE_EVENTS 256u
+#define LANE_EVENTS 512u
 
 struct lane {
     struct item_cursor cursor;
@@ -15,10 +15,14 @@ struct lane {
     int64_t ticks;
     uint32_t last_time;
     uint64_t last_ns;
+    /* Events with any of these are left out. */
+    unsigned unwanted_traits;
+    unsigned batch_traits;
     bool in_span;
     bool has_ended;
-    /* One more, for a reader's end marker. */
-    struct event events[LANE_EVENTS + 1];
+    /* No event in this batch or after it concerns another processor before this time. */
+    uint64_t local_until_ns;
+    struct event events[LANE_EVENTS];
 };
 
 void lane_init(struct lane *lane, const struct recording *recording, uint32_t processor,

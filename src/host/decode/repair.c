@@ -70,10 +70,10 @@ static void survey_stretch(struct survey *survey, const struct recording *record
     /* One more than the stretch has, for the gap before the closing anchor. */
     for (uint64_t i = 0; i <= items && item_cursor_next(&cursor, &item); i++) {
         kymo_event event = kymo_word_event(item.word);
-        enum role role = recording->dialect.roles[event];
+        enum role role = recording->dialect.kinds[event].role;
         uint32_t gap = i > 0 ? (kymo_word_time(item.word) - last_time) & KYMO_TIME_MASK : 0;
 
-        if (!recording->dialect.has_time[event])
+        if (recording->dialect.kinds[event].traits & TRAIT_TIMELESS)
             continue;
         last_time = kymo_word_time(item.word);
         rank_gap(survey, gap);

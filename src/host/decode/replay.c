@@ -16,45 +16,57 @@ struct lane_reader {
 
 struct replay {
     struct item_reader reader;
+    bool may_reorder;
+    /* Events before this time may pass each other. */
+    uint64_t horizon_ns;
     size_t lane_count;
     struct lane *lanes;
     struct lane_reader *readers;
     /* A tournament: node n holds the loser between its two halves, and node 0 the winner. */
     size_t leaves;
     merge_key *losers;
-    struct event events[REPLAY_EVENTS];
 };
 
-static merge_key key_of(struct replay *replay, size_t lane)
+static void refill(struct replay *replay, size_t index)
 {
-    struct lane_reader *reader = &replay->readers[lane];
+    struct lane *lane = &replay->lanes[index];
 
-    if (__builtin_expect(reader->next == reader->end, false)) {
-        size_t count = lane_fill(&replay->lanes[lane]);
-
-        if (count == 0)
-            return ENDED;
-        *reader =
-            (struct lane_reader){replay->lanes[lane].events, replay->lanes[lane].events + count};
+    replay->readers[index] = (struct lane_reader){lane->events, lane->events + lane_fill(lane)};
+    if (!replay->may_reorder)
+        return;
+    replay->horizon_ns = UINT64_MAX;
+    for (size_t i = 0; i < replay->lane_count; i++) {
+        if (replay->lanes[i].local_until_ns < replay->horizon_ns)
+            replay->horizon_ns = replay->lanes[i].local_until_ns;
     }
-    return (merge_key)reader->next->ns << 64 | lane;
 }
 
-/* Returns the winner below `node`. */
-static merge_key play(struct replay *replay, size_t node)
+static inline merge_key key_of(struct replay *replay, size_t lane)
 {
-    if (node >= replay->leaves)
-        return node - replay->leaves < replay->lane_count ? key_of(replay, node - replay->leaves)
-                                                          : ENDED;
+    const struct lane_reader *reader = &replay->readers[lane];
 
-    merge_key left = play(replay, 2 * node);
-    merge_key right = play(replay, 2 * node + 1);
-
-    replay->losers[node] = left < right ? right : left;
-    return left < right ? left : right;
+    if (reader->next == reader->end)
+        refill(replay, lane);
+    return reader->next != reader->end ? (merge_key)reader->next->ns << 64 | lane : ENDED;
 }
 
-struct replay *replay_open(const struct recording *recording, bool quiet,
+static void play_first_round(struct replay *replay)
+{
+    merge_key *winners = allocate(2 * replay->leaves, sizeof *winners);
+
+    for (size_t lane = 0; lane < replay->leaves; lane++)
+        winners[replay->leaves + lane] = lane < replay->lane_count ? key_of(replay, lane) : ENDED;
+    for (size_t node = replay->leaves - 1; node > 0; node--) {
+        size_t winner = 2 * node + (winners[2 * node + 1] < winners[2 * node]);
+
+        winners[node] = winners[winner];
+        replay->losers[node] = winners[winner ^ 1];
+    }
+    replay->losers[0] = winners[1];
+    free(winners);
+}
+
+struct replay *replay_open(const struct recording *recording, enum replay_order order,
                            struct diagnostics *diagnostics)
 {
     struct replay *replay = allocate(1, sizeof *replay);
@@ -63,42 +75,69 @@ struct replay *replay_open(const struct recording *recording, bool quiet,
     for (uint32_t i = 0; i < recording->processor_count; i++)
         used += recording->processors[i].extents.count != 0;
     item_reader_init(&replay->reader, &recording->source, recording->format, 2 * used, diagnostics);
+    replay->may_reorder = order != IN_TIME_ORDER && used > 1;
+    replay->horizon_ns = used == 1 ? UINT64_MAX : 0;
     replay->lanes = allocate(used, sizeof *replay->lanes);
     replay->readers = allocate(used, sizeof *replay->readers);
     for (uint32_t i = 0; i < recording->processor_count; i++) {
         if (recording->processors[i].extents.count != 0)
             lane_init(&replay->lanes[replay->lane_count++], recording, i, &replay->reader,
-                      quiet ? NULL : diagnostics);
+                      diagnostics);
     }
+    for (size_t i = 0; order == FOR_FIGURES_ONLY && i < used; i++)
+        replay->lanes[i].unwanted_traits = TRAIT_INERT;
     for (replay->leaves = 1; replay->leaves < used;)
         replay->leaves *= 2;
     replay->losers = allocate(replay->leaves, sizeof *replay->losers);
-    replay->losers[0] = play(replay, 1);
+    play_first_round(replay);
     return replay;
 }
 
-size_t replay_next(struct replay *replay, const struct event **events)
+/* How many of the reader's events may go now: its first, and those before the horizon. */
+static size_t count_free_events(const struct lane_reader *reader, uint64_t horizon_ns)
 {
-    merge_key *losers = replay->losers;
-    merge_key winner = losers[0];
-    size_t count = 0;
+    const struct event *last_free = reader->next;
 
-    /* Which lane comes next is as good as random, so the matches are played without branches. */
-    while (count < REPLAY_EVENTS && winner != ENDED) {
-        size_t lane = (size_t)winner;
+    for (size_t left = (size_t)(reader->end - reader->next); left > 1; left -= left / 2)
+        last_free += last_free[left / 2].ns < horizon_ns ? left / 2 : 0;
+    return (size_t)(last_free - reader->next) + 1;
+}
 
-        replay->events[count++] = *replay->readers[lane].next++;
-        winner = key_of(replay, lane);
-        for (size_t node = (replay->leaves + lane) / 2; node > 0; node /= 2) {
-            merge_key other = losers[node];
-            merge_key swap = (winner ^ other) & -(merge_key)(other < winner);
+static void advance_winner(struct replay *replay, size_t lane)
+{
+    merge_key winner = key_of(replay, lane);
 
-            losers[node] = other ^ swap;
-            winner ^= swap;
+    for (size_t node = (replay->leaves + lane) / 2; node > 0; node /= 2) {
+        merge_key other = replay->losers[node];
+
+        if (other < winner) {
+            replay->losers[node] = winner;
+            winner = other;
         }
     }
-    losers[0] = winner;
-    *events = replay->events;
+    replay->losers[0] = winner;
+}
+
+size_t replay_next(struct replay *replay, struct event *events, size_t room)
+{
+    size_t count = 0;
+
+    while (count < room && replay->losers[0] != ENDED) {
+        size_t lane = (size_t)replay->losers[0];
+        struct lane_reader *reader = &replay->readers[lane];
+        size_t run = 1;
+
+        if (reader->next->ns < replay->horizon_ns) {
+            run = count_free_events(reader, replay->horizon_ns);
+            run = run < room - count ? run : room - count;
+            memcpy(&events[count], reader->next, run * sizeof *reader->next);
+        } else {
+            events[count] = *reader->next;
+        }
+        count += run;
+        reader->next += run;
+        advance_winner(replay, lane);
+    }
     return count;
 }
 

@@ -1,20 +1,26 @@
-/* The second pass: all processors' events, merged in time order. */
+/* The second pass: all processors' events, merged. */
 #ifndef KYMO_HOST_REPLAY_H
 #define KYMO_HOST_REPLAY_H
 
 #include "host/decode/recording.h"
 
-#define REPLAY_EVENTS 1024u
+enum replay_order {
+    /* Ties in time sort by processor, then by stream order. */
+    IN_TIME_ORDER,
+    /*
+     * Each processor's events are in order, and none passes an event that concerns other
+     * processors too. The rest come in long runs, which is several times as fast to analyse.
+     */
+    IN_CAUSAL_ORDER,
+    /* The same, without the events that no figure depends on. */
+    FOR_FIGURES_ONLY
+};
 
-/* With `quiet`, nothing is said about repairs; errors always go to `diagnostics`. */
-struct replay *replay_open(const struct recording *recording, bool quiet,
+struct replay *replay_open(const struct recording *recording, enum replay_order order,
                            struct diagnostics *diagnostics);
 
-/*
- * Points `events` at up to REPLAY_EVENTS more, until the next call, and returns how many there are:
- * 0 at the end. Ties in time sort by processor, then by stream order.
- */
-size_t replay_next(struct replay *replay, const struct event **events);
+/* Gives up to `room` more events, and returns how many: 0 at the end. */
+size_t replay_next(struct replay *replay, struct event *events, size_t room);
 
 void replay_close(struct replay *replay);
 

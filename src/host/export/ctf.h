@@ -6,7 +6,4 @@
 
 bool write_ctf(const struct subject *subject, const char *path);
 
-/* Declares the kinds of event that are marked in `used`, into the open trace folder. */
-bool write_ctf_metadata(const struct recording *recording, const bool *used);
-
 #endif

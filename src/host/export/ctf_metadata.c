@@ -1,5 +1,4 @@
-#include "host/export/ctf.h"
-#include "host/export/ctf_stream.h"
+#include "host/export/ctf_events.h"
 #include "host/export/trace_folder.h"
 
 #include <stdio.h>
@@ -100,8 +99,9 @@ static void declare_event(FILE *out, unsigned kind, const char *name, const char
             fields);
 }
 
-bool write_ctf_metadata(const struct recording *recording, const bool *used)
+int ctf_write_metadata(const struct ctf *ctf)
 {
+    const struct recording *recording = ctf->subject->recording;
     const char *process = recording->notes.process_name;
     char *text = NULL;
     size_t size = 0;
@@ -113,14 +113,15 @@ bool write_ctf_metadata(const struct recording *recording, const bool *used)
     for (unsigned i = 0; i < COUNT_OF(kernel_events); i++)
         declare_event(out, CTF_SCHED_SWITCH + i, kernel_events[i].name, kernel_events[i].fields);
     for (unsigned number = 0; number < KYMO_EVENT_COUNT; number++) {
-        if (used[number])
+        if (ctf->used[number])
             declare_event(out, number, event_name(recording, number),
-                          recording->dialect.is_code[number] ? "string _code;" : "hex64 _data;");
+                          recording->dialect.kinds[number].traits & TRAIT_CODE ? "string _code;"
+                                                                               : "hex64 _data;");
     }
     require_memory(fclose(out) == 0 ? text : NULL);
 
-    bool written = trace_folder_append(TRACE_METADATA, text, size);
+    int error = trace_folder_append(TRACE_METADATA, text, size);
 
     free(text);
-    return written;
+    return error;
 }

@@ -17,7 +17,8 @@ static void write_packet(struct ctf_stream *stream)
     out = ctf_put_64(ctf_put_64(out, size * 8), size * 8);
     out = ctf_put_64(ctf_put_64(out, stream->packets++), stream->discarded);
     ctf_put_32(out, stream->cpu);
-    stream->failed = stream->failed || !trace_folder_append(stream->cpu, stream->packet, size);
+    stream->packet =
+        packet_writer_put(stream->writer, (struct packet){stream->packet, size, stream->cpu});
 }
 
 void ctf_stream_turn_page(struct ctf_stream *stream, uint64_t ns)
@@ -25,9 +26,9 @@ void ctf_stream_turn_page(struct ctf_stream *stream, uint64_t ns)
     if (stream->packet != NULL)
         write_packet(stream);
     else
-        stream->packet = allocate(stream->packet_size, 1);
+        stream->packet = allocate(stream->writer->packet_room, 1);
     stream->next = stream->packet + PACKET_HEADER_SIZE;
-    stream->limit = stream->packet + stream->packet_size - CTF_EVENT_MAX;
+    stream->limit = stream->packet + stream->writer->packet_room - CTF_EVENT_MAX;
     stream->begin_ns = stream->last_ns = ns;
 }
 
@@ -42,10 +43,9 @@ void ctf_stream_discard(struct ctf_stream *stream, uint64_t ns, uint64_t count)
     ctf_stream_turn_page(stream, ns);
 }
 
-bool ctf_stream_close(struct ctf_stream *stream)
+void ctf_stream_close(struct ctf_stream *stream)
 {
     if (stream->packet != NULL)
         write_packet(stream);
     free(stream->packet);
-    return !stream->failed;
 }

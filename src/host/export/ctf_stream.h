@@ -3,6 +3,7 @@
 #define KYMO_HOST_CTF_STREAM_H
 
 #include "format/stream.h"
+#include "host/export/packet_writer.h"
 
 #include <endian.h>
 #include <stdbool.h>
@@ -28,12 +29,11 @@ struct ctf_stream {
     uint8_t *limit;
     uint64_t last_ns;
     uint8_t *packet;
-    size_t packet_size;
+    struct packet_writer *writer;
     uint64_t begin_ns;
     uint64_t packets;
     uint64_t discarded;
     uint32_t cpu;
-    bool failed;
 };
 
 /* Writes out the packet, if one is open, and opens the next at `ns`. */
@@ -42,8 +42,8 @@ void ctf_stream_turn_page(struct ctf_stream *stream, uint64_t ns);
 /* Tells readers of a loss between the latest event and `ns`. */
 void ctf_stream_discard(struct ctf_stream *stream, uint64_t ns, uint64_t count);
 
-/* Writes out the rest and frees the stream. False if any write failed. */
-bool ctf_stream_close(struct ctf_stream *stream);
+/* Writes out the rest and frees the stream. */
+void ctf_stream_close(struct ctf_stream *stream);
 
 static inline uint8_t *ctf_put_16(uint8_t *out, uint16_t value)
 {

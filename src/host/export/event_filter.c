@@ -41,15 +41,15 @@ static bool choose_listed_events(struct event_filter *filter, const char *list)
     return all_fit;
 }
 
-static uint64_t resolve(struct time_bound bound, uint64_t otherwise, uint64_t first, uint64_t last)
+static uint64_t resolve(struct time_bound bound, uint64_t otherwise, struct time_range range)
 {
     switch (bound.kind) {
     case BOUND_UPTIME:
         return bound.ns;
     case BOUND_AFTER_FIRST:
-        return first + bound.ns >= first ? first + bound.ns : UINT64_MAX;
+        return range.first_ns + bound.ns >= bound.ns ? range.first_ns + bound.ns : UINT64_MAX;
     case BOUND_BEFORE_LAST:
-        return last > bound.ns ? last - bound.ns : 0;
+        return range.last_ns > bound.ns ? range.last_ns - bound.ns : 0;
     default:
         return otherwise;
     }
@@ -58,8 +58,7 @@ static uint64_t resolve(struct time_bound bound, uint64_t otherwise, uint64_t fi
 bool event_filter_init(struct event_filter *filter, const struct subject *subject,
                        const struct event_choice *choice)
 {
-    uint64_t first = 0;
-    uint64_t last = 0;
+    struct time_range range = {0};
 
     *filter = (struct event_filter){.subject = subject, .choice = choice};
     memset(filter->chosen_events, choice->events.count == 0, sizeof filter->chosen_events);
@@ -68,9 +67,9 @@ bool event_filter_init(struct event_filter *filter, const struct subject *subjec
             return false;
     }
     if (choice->since.kind > BOUND_UPTIME || choice->until.kind > BOUND_UPTIME)
-        find_time_range(subject, &first, &last);
-    filter->since_ns = resolve(choice->since, 0, first, last);
-    filter->until_ns = resolve(choice->until, UINT64_MAX, first, last);
+        range = find_time_range(subject);
+    filter->since_ns = resolve(choice->since, 0, range);
+    filter->until_ns = resolve(choice->until, UINT64_MAX, range);
     return true;
 }
 

@@ -66,7 +66,7 @@ static const char *quoted_thread(struct listing *listing, const struct attributi
 
 static const char *quoted_code(struct listing *listing, const struct event *event)
 {
-    if (!listing->subject->recording->dialect.is_code[event->number])
+    if ((event->traits & TRAIT_CODE) == 0)
         return NULL;
     return QUOTE(listing, details, event->data / 2,
                  symbols_describe_event(listing->subject->symbols, event));

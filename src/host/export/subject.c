@@ -1,37 +1,49 @@
 #include "host/export/subject.h"
 
-#include "host/decode/replay.h"
+struct walk {
+    struct analysis *analysis;
+    event_sink *sink;
+    void *context;
+    struct attribution attributions[BATCH_EVENTS];
+};
+
+static bool take_batch(void *context, const struct event *events, size_t count)
+{
+    struct walk *walk = context;
+
+    analysis_feed(walk->analysis, events, count, walk->sink != NULL ? walk->attributions : NULL);
+    return walk->sink == NULL || walk->sink(walk->context, events, walk->attributions, count);
+}
 
 bool walk_events(const struct subject *subject, event_sink *sink, void *context)
 {
-    struct replay *replay = replay_open(subject->recording, false, subject->diagnostics);
-    struct attribution attributions[REPLAY_EVENTS];
-    const struct event *events;
-    bool goes_on = true;
+    struct walk walk = {.analysis = subject->analysis, .sink = sink, .context = context};
 
-    for (size_t count; goes_on && (count = replay_next(replay, &events)) != 0;) {
-        analysis_feed(subject->analysis, events, count, sink != NULL ? attributions : NULL);
-        goes_on = sink == NULL || sink(context, events, attributions, count);
-    }
-    replay_close(replay);
-    return goes_on && subject->diagnostics->error == NULL;
+    return replay_events(subject->recording, sink != NULL ? IN_TIME_ORDER : FOR_FIGURES_ONLY,
+                         take_batch, &walk, subject->diagnostics);
 }
 
-void find_time_range(const struct subject *subject, uint64_t *first_ns, uint64_t *last_ns)
+static bool widen_range(void *context, const struct event *events, size_t count)
 {
-    struct replay *replay = replay_open(subject->recording, true, subject->diagnostics);
-    const struct event *events;
+    struct time_range *range = context;
 
-    *first_ns = UINT64_MAX;
-    *last_ns = 0;
-    for (size_t count; (count = replay_next(replay, &events)) != 0;) {
-        for (size_t i = 0; i < count && *first_ns == UINT64_MAX; i++) {
-            if (events[i].number != EVENT_IMPLIED)
-                *first_ns = events[i].ns;
-        }
-        *last_ns = events[count - 1].ns;
+    for (size_t i = 0; i < count && range->first_ns == UINT64_MAX; i++) {
+        if (events[i].number != EVENT_IMPLIED)
+            range->first_ns = events[i].ns;
     }
-    replay_close(replay);
+    range->last_ns = events[count - 1].ns;
+    return true;
+}
+
+struct time_range find_time_range(const struct subject *subject)
+{
+    struct time_range range = {UINT64_MAX, 0};
+    /* The walk that follows says it all again. */
+    struct diagnostics unheard = {0};
+
+    replay_events(subject->recording, IN_TIME_ORDER, widen_range, &range, &unheard);
+    diagnostics_free(&unheard);
+    return range;
 }
 
 const char *thread_name(const struct subject *subject, uint32_t thread)

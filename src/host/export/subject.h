@@ -4,6 +4,7 @@
 
 #include "host/analyse/analysis.h"
 #include "host/analyse/symbols.h"
+#include "host/decode/read_ahead.h"
 
 struct subject {
     /* As the user gave it. */
@@ -21,8 +22,13 @@ typedef bool event_sink(void *context, const struct event *events,
 /* Feeds every event to the analysis, and to `sink` unless it is NULL. False on an error. */
 bool walk_events(const struct subject *subject, event_sink *sink, void *context);
 
-/* The times of the first and the last event, for the cost of decoding them all. */
-void find_time_range(const struct subject *subject, uint64_t *first_ns, uint64_t *last_ns);
+struct time_range {
+    uint64_t first_ns;
+    uint64_t last_ns;
+};
+
+/* It costs decoding all the events. */
+struct time_range find_time_range(const struct subject *subject);
 
 /* The name of a Linux thread, or NULL. */
 const char *thread_name(const struct subject *subject, uint32_t thread);

@@ -25,7 +25,7 @@ static struct {
     char *staging;
     int staging_descriptor;
     /* Streams have numbers below this. */
-    volatile sig_atomic_t streams;
+    uint32_t streams;
 } trace;
 
 struct file_name {
@@ -50,12 +50,14 @@ static struct file_name name_of(uint32_t file)
 
 static void drop_staging(void)
 {
-    if (trace.staging == NULL)
-        return;
-    unlinkat(trace.staging_descriptor, name_of(TRACE_METADATA).text, 0);
-    for (uint32_t file = 0; file < (uint32_t)trace.streams; file++)
-        unlinkat(trace.staging_descriptor, name_of(file).text, 0);
-    rmdir(trace.staging);
+    /* Another thread may create a stream meanwhile, so it can take more than one round. */
+    for (int round = 0; trace.staging != NULL && round < 100; round++) {
+        unlinkat(trace.staging_descriptor, name_of(TRACE_METADATA).text, 0);
+        for (uint32_t file = 0; file < trace.streams; file++)
+            unlinkat(trace.staging_descriptor, name_of(file).text, 0);
+        if (rmdir(trace.staging) == 0 || errno != ENOTEMPTY)
+            return;
+    }
 }
 
 static void drop_and_die(int signal_number)
@@ -149,11 +151,12 @@ static bool make_staging(void)
     return trace.staging_descriptor >= 0 || cannot_write();
 }
 
-bool trace_folder_begin(const char *path, struct diagnostics *diagnostics)
+bool trace_folder_begin(const char *path, uint32_t streams, struct diagnostics *diagnostics)
 {
     struct stat status;
 
     trace.path = path;
+    trace.streams = streams;
     trace.diagnostics = diagnostics;
     trace.existed = lstat(path, &status) == 0;
     if (trace.existed && (stat(path, &status) != 0 || !S_ISDIR(status.st_mode)))
@@ -168,22 +171,19 @@ bool trace_folder_begin(const char *path, struct diagnostics *diagnostics)
     return made;
 }
 
-bool trace_folder_append(uint32_t file, const void *bytes, size_t size)
+int trace_folder_append(uint32_t file, const void *bytes, size_t size)
 {
-    if (file != TRACE_METADATA && file >= (uint32_t)trace.streams)
-        trace.streams = (sig_atomic_t)file + 1;
-
     /* Opened each time, since there can be more streams than descriptors. */
     int descriptor =
         openat(trace.staging_descriptor, name_of(file).text, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
 
     if (descriptor < 0)
-        return cannot_write();
+        return errno;
 
-    bool written = write_at(descriptor, bytes, size, (uint64_t)lseek(descriptor, 0, SEEK_END)) ||
-                   cannot_write();
+    int error =
+        write_at(descriptor, bytes, size, (uint64_t)lseek(descriptor, 0, SEEK_END)) ? 0 : errno;
 
-    return (close(descriptor) == 0 || cannot_write()) && written;
+    return close(descriptor) != 0 && error == 0 ? errno : error;
 }
 
 static bool move_out(uint32_t file)
@@ -206,7 +206,7 @@ static bool refill_folder(void)
                 visit_old_files(true);
 
     free(metadata);
-    for (uint32_t file = 0; done && file < (uint32_t)trace.streams; file++)
+    for (uint32_t file = 0; done && file < trace.streams; file++)
         done = move_out(file);
     return done && move_out(TRACE_METADATA);
 }
@@ -223,10 +223,13 @@ static bool rename_folder(void)
     return true;
 }
 
-bool trace_folder_end(bool is_whole)
+bool trace_folder_end(bool is_whole, int write_error)
 {
     if (trace.staging == NULL)
         return false;
+    errno = write_error;
+    if (write_error != 0)
+        is_whole = cannot_write();
     hold_signals(SIG_BLOCK);
 
     bool done = is_whole && (trace.existed ? refill_folder() : rename_folder());

@@ -18,11 +18,12 @@
 #define TRACE_METADATA UINT32_MAX
 
 /* `path` must be new, empty, or hold nothing but a trace that kymo wrote. */
-bool trace_folder_begin(const char *path, struct diagnostics *diagnostics);
+bool trace_folder_begin(const char *path, uint32_t streams, struct diagnostics *diagnostics);
 
-bool trace_folder_append(uint32_t file, const void *bytes, size_t size);
+/* Returns 0 or an errno value. Any one thread may call it. */
+int trace_folder_append(uint32_t file, const void *bytes, size_t size);
 
-/* Puts the trace in place if `is_whole`, else drops it. Returns whether it is in place. */
-bool trace_folder_end(bool is_whole);
+/* Puts the trace in place if it is whole and had no `write_error`, else drops it. */
+bool trace_folder_end(bool is_whole, int write_error);
 
 #endif

@@ -1,0 +1,9 @@
+add_executable(make_stream make_stream.c)
+target_include_directories(make_stream PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(lttng_ust REQUIRED IMPORTED_TARGET lttng-ust)
+
+add_executable(event_cost event_cost.c lttng_peer.c)
+target_include_directories(event_cost PRIVATE .)
+target_link_libraries(event_cost PRIVATE kymo PkgConfig::lttng_ust)

@@ -1,0 +1,166 @@
+#!/usr/bin/env python3
+"""Runs the benchmarks of a build folder. Each ratio compares two things measured in this run."""
+
+import contextlib
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+ITEMS = 10_000_000
+ROUNDS = 7
+LAYOUTS = {"as a server sends it": 1000, "as a dump": 0}
+PEER = "rtems-record-lttng"
+
+
+@dataclass
+class Cost:
+    seconds: float
+    mebibytes: float
+
+
+def show(what: str, value: str, target: str = "", is_met: bool | None = None) -> None:
+    verdict = "" if is_met is None else "met" if is_met else "MISSED"
+    print(f"  {what:<46}{value:>22}  {target:<14}{verdict}".rstrip(), flush=True)
+
+
+@contextlib.contextmanager
+def lttng_session(scratch: Path) -> Iterator[dict[str, str]]:
+    """Gives the environment of a snapshot session, with a daemon of its own if none is running."""
+    environment = os.environ | {"LTTNG_HOME": str(scratch)}
+    name = f"kymo-bench-{os.getpid()}"
+
+    def lttng(*arguments: str) -> bool:
+        command = ["lttng", "--no-sessiond", *arguments]
+        return subprocess.run(command, env=environment, capture_output=True).returncode == 0
+
+    daemon = None
+    if not lttng("list"):
+        daemon = subprocess.Popen(["lttng-sessiond", "--no-kernel", "--quiet"], env=environment)
+        for _ in range(100):
+            if lttng("list"):
+                break
+            time.sleep(0.1)
+    try:
+        lttng("create", name, "--snapshot", f"--output={scratch / 'lttng'}")
+        lttng("enable-event", "--session", name, "--userspace", "kymo_bench:word")
+        lttng("start", name)
+        yield environment
+    finally:
+        lttng("destroy", name)
+        if daemon is not None:
+            daemon.terminate()
+            daemon.wait()
+
+
+def measure_events(build: Path, environment: dict[str, str]) -> dict[str, float]:
+    output = subprocess.check_output([build / "bench/event_cost"], env=environment, text=True)
+    return {name: float(value) for name, value in map(str.split, output.splitlines())}
+
+
+def bench_events(build: Path, scratch: Path) -> None:
+    print("An event")
+    with lttng_session(scratch) as environment:
+        ns = measure_events(build, environment)
+    show("a bare counter read", f"{ns['counter']:.2f} ns")
+    show("kymo_record", f"{ns['event']:.2f} ns")
+    ratio = ns["event"] / ns["counter"]
+    show("kymo_record / counter read", f"{ratio:.2f}", "at most 1.3", ratio <= 1.3)
+    if "tracepoint" in ns:
+        ratio = ns["tracepoint"] / ns["event"]
+        show("an LTTng-UST tracepoint, snapshot session", f"{ns['tracepoint']:.2f} ns")
+        show("tracepoint / kymo_record", f"{ratio:.2f}", "at least 7", ratio >= 7)
+    else:
+        print("  LTTng could not start a session, so there is no ratio to it")
+    for what, key in ("before kymo_start", "not_started"), ("with its class off", "class_off"):
+        show(f"kymo_record {what}", f"{ns[key]:.2f} ns", "under 1 ns", ns[key] < 1)
+    ns = measure_events(build, os.environ | {"GLIBC_TUNABLES": "glibc.pthread.rseq=0"})
+    show("kymo_record without rseq / counter read", f"{ns['event'] / ns['counter']:.2f}")
+
+
+def run_timed(command: list[str | Path], output: Path) -> Cost:
+    """GNU time gives the peak memory: a child of Python would inherit Python's own."""
+    shutil.rmtree(output, ignore_errors=True)
+    output.mkdir()
+    start = time.perf_counter()
+    result = subprocess.run(
+        ["time", "--format=%M", *command], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True
+    )
+    return Cost(time.perf_counter() - start, int(result.stderr.split()[-1]) / 1024)
+
+
+def make_stream(build: Path, path: Path, items: int, chunk: int) -> None:
+    with path.open("wb") as stream:
+        subprocess.run([build / "bench/make_stream", str(items), str(chunk)], stdout=stream, check=True)
+    report = json.loads(subprocess.check_output([build / "kymo", "report", "--json", path]))
+    if report["events"] < items or report["warnings"]:
+        sys.exit(f"kymo misread the stream: {report['events']} events, {report['warnings']}")
+
+
+def commands_for(build: Path, stream: Path, output: Path) -> dict[str, list[str | Path]]:
+    return {
+        "convert": [build / "kymo", "convert", stream, "-o", output],
+        "report": [build / "kymo", "report", stream],
+    }
+
+
+def bench_layout(build: Path, scratch: Path, layout: str) -> dict[str, float]:
+    """Returns each command's peak memory."""
+    stream, output = scratch / "stream", scratch / "trace"
+    print(f"10 million items of four processors, {layout}; medians of {ROUNDS} turns")
+    make_stream(build, stream, ITEMS, LAYOUTS[layout])
+    commands = commands_for(build, stream, output)
+    if shutil.which(PEER):
+        commands[PEER] = [PEER, "-o", output, stream]
+    rounds = [{name: run_timed(line, output) for name, line in commands.items()} for _ in range(ROUNDS)]
+    for name in commands:
+        each = statistics.median(turn[name].seconds for turn in rounds) / ITEMS * 1e9
+        show(f"{name}, an item", f"{each:.1f} ns")
+    peaks = {}
+    for name, target in ("convert", 3), ("report", 6):
+        if PEER in commands:
+            ratios = sorted(turn[PEER].seconds / turn[name].seconds for turn in rounds)
+            middle = statistics.median(ratios)
+            spread = f"{middle:.2f} ({ratios[0]:.2f} to {ratios[-1]:.2f})"
+            show(f"{PEER} / {name}", spread, f"at least {target}", middle >= target)
+        peaks[name] = max(turn[name].mebibytes for turn in rounds)
+        show(f"{name}, peak memory", f"{peaks[name]:.1f} MiB", "at most 64", peaks[name] <= 64)
+    if PEER not in commands:
+        print(f"  {PEER} is not on PATH, so there is no ratio to it")
+    return peaks
+
+
+def bench_long_stream(build: Path, scratch: Path, peaks: dict[str, float]) -> None:
+    stream, output = scratch / "stream", scratch / "trace"
+    print("100 million items, as a dump")
+    if shutil.disk_usage(scratch).free < 4 << 30:
+        print(f"  skipped: it needs 4 GiB free in {scratch.parent}; TMPDIR picks another place")
+        return
+    make_stream(build, stream, 10 * ITEMS, 0)
+    for name, command in commands_for(build, stream, output).items():
+        peak = run_timed(command, output).mebibytes
+        # Peak memory varies by some pages from run to run.
+        show(f"{name}, peak memory", f"{peak:.1f} MiB", "no more", peak <= peaks[name] + 0.5)
+
+
+def main() -> None:
+    build = Path(sys.argv[1]).resolve()
+    has_room = os.path.isdir("/dev/shm") and shutil.disk_usage("/dev/shm").free > 8 << 30
+    place = os.environ.get("TMPDIR") or ("/dev/shm" if has_room else None)
+    with tempfile.TemporaryDirectory(prefix="kymo-bench-", dir=place) as folder:
+        scratch = Path(folder)
+        print(f"Files are in {scratch.parent}")
+        bench_events(build, scratch)
+        peaks = [bench_layout(build, scratch, layout) for layout in LAYOUTS]
+        bench_long_stream(build, scratch, peaks[-1])
+
+
+if __name__ == "__main__":
+    main()

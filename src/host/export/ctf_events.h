@@ -1,0 +1,92 @@
+/* The events of a CTF trace, as ctf_metadata.c declares them. */
+#ifndef KYMO_HOST_CTF_EVENTS_H
+#define KYMO_HOST_CTF_EVENTS_H
+
+#include "host/export/ctf_stream.h"
+#include "host/export/subject.h"
+
+/* Any other thread is switched out as runnable, which is 0. */
+#define CTF_STATE_IDLE 1026u
+
+#define CTF_COMM_SIZE 16u
+
+struct ctf_thread {
+    char comm[CTF_COMM_SIZE];
+    /* Zero for idle. */
+    uint32_t tid;
+};
+
+struct ctf_cpu {
+    struct ctf_stream stream;
+    struct ctf_thread idle;
+    /* For RTEMS the thread that was switched out, and for kymo the one that is running. */
+    struct ctf_thread thread;
+    bool has_thread;
+    /* kymo: the run ended at this time, and the next may begin at the same. */
+    bool has_ended;
+    uint64_t end_ns;
+};
+
+struct ctf {
+    const struct subject *subject;
+    struct packet_writer writer;
+    struct ctf_cpu *cpus;
+    uint32_t cpu_count;
+    /* The event numbers that need declaring. */
+    bool used[KYMO_EVENT_COUNT];
+};
+
+/* One of these two writes all the events. */
+bool ctf_write_threads(struct ctf *ctf);
+bool ctf_write_runs(struct ctf *ctf);
+
+/* Into the open trace folder. Returns 0 or an errno value. */
+int ctf_write_metadata(const struct ctf *ctf);
+
+void ctf_write_code(struct ctf *ctf, struct ctf_stream *stream, const struct event *event);
+
+/* For ROLE_SPAN_BEGIN: what readers count, and then what RTEMS's converter shows. */
+void ctf_write_loss(struct ctf *ctf, struct ctf_stream *stream, const struct event *event,
+                    bool with_header);
+
+static inline void ctf_write_switch(struct ctf_stream *stream, uint64_t ns,
+                                    const struct ctf_thread *from, const char *next_comm,
+                                    uint32_t next_tid)
+{
+    uint8_t *out = ctf_begin_event(stream, CTF_SCHED_SWITCH, ns);
+
+    out = ctf_put_32(mempcpy(out, from->comm, CTF_COMM_SIZE), from->tid);
+    *out++ = 0;
+    out = ctf_put_16(out, (uint16_t)((from->tid == 0) * CTF_STATE_IDLE));
+    out = ctf_put_32(mempcpy(out, next_comm, CTF_COMM_SIZE), next_tid);
+    *out++ = 0;
+    stream->next = out;
+}
+
+static inline void ctf_write_data(struct ctf *ctf, struct ctf_stream *stream, unsigned number,
+                                  uint64_t ns, uint64_t data)
+{
+    ctf->used[number] = true;
+    stream->next = ctf_put_64(ctf_begin_event(stream, number, ns), data);
+}
+
+/* For any event that is no part of a switch. */
+ALWAYS_INLINE void ctf_write_event(struct ctf *ctf, struct ctf_stream *stream,
+                                   const struct event *event)
+{
+    if (event->role == ROLE_INTERRUPT_ENTRY || event->role == ROLE_INTERRUPT_EXIT) {
+        bool is_exit = event->role == ROLE_INTERRUPT_EXIT;
+        uint8_t *out = ctf_begin_event(stream, CTF_IRQ_HANDLER_ENTRY + is_exit, event->ns);
+
+        out = ctf_put_32(out, (uint32_t)event->data);
+        /* An empty name, or a result of 1. */
+        *out++ = is_exit;
+        stream->next = out;
+    } else if (event->traits & TRAIT_CODE) {
+        ctf_write_code(ctf, stream, event);
+    } else {
+        ctf_write_data(ctf, stream, event->number, event->ns, event->data);
+    }
+}
+
+#endif

@@ -1,0 +1,110 @@
+/*
+ * A kymo recording in CTF. Each executor is a processor, and after them each ring is one, for its
+ * losses and the events that belong to no executor.
+ */
+#include "host/export/ctf_events.h"
+
+#include <stdlib.h>
+
+struct run_export {
+    struct ctf *ctf;
+    uint32_t first_ring;
+    /* For each ring, the length that its latest RUN_LENGTH gave. */
+    uint64_t *run_ticks;
+};
+
+static void switch_to(struct ctf_cpu *cpu, uint64_t ns, const char *comm, uint32_t tid)
+{
+    ctf_write_switch(&cpu->stream, ns, cpu->has_thread ? &cpu->thread : &cpu->idle, comm, tid);
+    memcpy(cpu->thread.comm, comm, CTF_COMM_SIZE);
+    cpu->thread.tid = tid;
+    cpu->has_thread = tid != 0;
+    cpu->has_ended = false;
+}
+
+static void flush_run_end(struct ctf_cpu *cpu)
+{
+    if (cpu->has_ended)
+        switch_to(cpu, cpu->end_ns, cpu->idle.comm, 0);
+}
+
+static void write_run_event(const struct run_export *export, struct ctf_cpu *cpu,
+                            const struct event *event, uint32_t node)
+{
+    const struct subject *subject = export->ctf->subject;
+    /* One node can run on several executors at once, which one thread id cannot. */
+    uint32_t tid = kymo_run_key(cpu->stream.cpu, node) + 1;
+    uint64_t ns = event->ns;
+
+    if (event->role == ROLE_RUN_CONTINUES && cpu->has_ended)
+        return;
+    if (event->role != ROLE_RUN_BEGIN || cpu->end_ns != ns)
+        flush_run_end(cpu);
+    if (event->role == ROLE_RUN_END) {
+        /* If its begin was lost, its length still says when that was. */
+        uint64_t length = ticks_to_ns(subject->recording, export->run_ticks[event->processor]);
+
+        ns = ns - cpu->stream.last_ns > length ? ns - length : cpu->stream.last_ns;
+    }
+    if (event->role == ROLE_RUN_BEGIN || !cpu->has_thread || cpu->thread.tid != tid)
+        switch_to(cpu, ns, analysis_findings(subject->analysis)->tasks.items[node].comm, tid);
+    cpu->has_ended = event->role == ROLE_RUN_END;
+    cpu->end_ns = event->ns;
+}
+
+static void write_event(const struct run_export *export, const struct event *event,
+                        const struct attribution *attribution)
+{
+    bool has_executor = attribution->executor < export->first_ring;
+    struct ctf_cpu *cpu =
+        &export->ctf
+             ->cpus[has_executor ? attribution->executor : export->first_ring + event->processor];
+
+    switch (event->role) {
+    case ROLE_SPAN_BEGIN:
+        ctf_write_loss(export->ctf, &cpu->stream, event, false);
+        export->run_ticks[event->processor] = 0;
+        break;
+    case ROLE_RUN_LENGTH:
+        export->run_ticks[event->processor] = event->data;
+        break;
+    case ROLE_RUN_BEGIN:
+    case ROLE_RUN_END:
+    case ROLE_RUN_CONTINUES:
+        if (has_executor)
+            write_run_event(export, cpu, event, attribution->task);
+        break;
+    case ROLE_RUN_TASK:
+    case ROLE_WRITER_ARRIVES:
+    case ROLE_WRITER_RESUMES:
+    case ROLE_WRITER_STAYS:
+    case ROLE_SPAN_END:
+        break;
+    default:
+        flush_run_end(cpu);
+        ctf_write_event(export->ctf, &cpu->stream, event);
+        break;
+    }
+}
+
+static bool write_events(void *context, const struct event *events,
+                         const struct attribution *attributions, size_t count)
+{
+    const struct run_export *export = context;
+
+    for (size_t i = 0; i < count; i++)
+        write_event(export, &events[i], &attributions[i]);
+    return !packet_writer_failed(&export->ctf->writer);
+}
+
+bool ctf_write_runs(struct ctf *ctf)
+{
+    uint32_t rings = ctf->subject->recording->processor_count;
+    struct run_export export = {ctf, ctf->cpu_count - rings, allocate(rings, sizeof(uint64_t))};
+    bool done = walk_events(ctf->subject, write_events, &export);
+
+    for (uint32_t i = 0; i < export.first_ring; i++)
+        flush_run_end(&ctf->cpus[i]);
+    free(export.run_ticks);
+    return done;
+}

@@ -1,0 +1,85 @@
+/* An RTEMS stream in CTF, as RTEMS's converter has it. It needs the threads' names, and no figure.
+ */
+#include "host/analyse/owners.h"
+#include "host/export/ctf_events.h"
+
+struct thread_export {
+    struct ctf *ctf;
+    struct findings findings;
+    struct owners owners;
+    /* Version 10's header goes before processor 0's first event. */
+    bool owes_header;
+};
+
+static inline const char *comm_of(struct thread_export *export, const struct ctf_cpu *cpu,
+                                  uint64_t id)
+{
+    uint32_t task = owner_of(&export->owners, id);
+    /* Picked without a branch, which would often be guessed wrong. */
+    const char *const comms[] = {export->findings.tasks.items[task].comm, cpu->idle.comm};
+
+    return comms[is_idle_thread(id)];
+}
+
+static inline uint32_t tid_of(uint64_t id)
+{
+    return (uint32_t)id * !is_idle_thread(id);
+}
+
+static void write_shared_event(struct thread_export *export, struct ctf_cpu *cpu,
+                               const struct event *event)
+{
+    owners_track(&export->owners, event);
+    if (event->role == ROLE_SPAN_BEGIN) {
+        ctf_write_loss(export->ctf, &cpu->stream, event,
+                       export->owes_header && event->processor == 0);
+        export->owes_header &= event->processor != 0;
+        cpu->has_thread = false;
+    } else if (event->number != EVENT_IMPLIED && event->role != ROLE_THREAD_CREATE &&
+               event->role != ROLE_THREAD_ID && event->role != ROLE_THREAD_NAME) {
+        ctf_write_event(export->ctf, &cpu->stream, event);
+    }
+}
+
+static bool write_events(void *context, const struct event *events, size_t count)
+{
+    struct thread_export *export = context;
+    struct ctf *ctf = export->ctf;
+    struct ctf_cpu *cpus = ctf->cpus;
+
+    for (const struct event *event = events; event != events + count; event++) {
+        struct ctf_cpu *cpu = &cpus[event->processor];
+
+        if (event->role == ROLE_SWITCH_OUT) {
+            memcpy(cpu->thread.comm, comm_of(export, cpu, event->data), CTF_COMM_SIZE);
+            cpu->thread.tid = tid_of(event->data);
+            cpu->has_thread = true;
+        } else if (event->role == ROLE_SWITCH_IN) {
+            const char *comm = comm_of(export, cpu, event->data);
+
+            if (cpu->has_thread)
+                ctf_write_switch(&cpu->stream, event->ns, &cpu->thread, comm, tid_of(event->data));
+            cpu->has_thread = false;
+        } else if (event->traits & TRAIT_SHARED) {
+            write_shared_event(export, cpu, event);
+        } else {
+            ctf_write_event(ctf, &cpu->stream, event);
+        }
+    }
+    return !packet_writer_failed(&ctf->writer);
+}
+
+bool ctf_write_threads(struct ctf *ctf)
+{
+    const struct recording *recording = ctf->subject->recording;
+    struct thread_export export = {.ctf = ctf, .owes_header = recording->version == 10};
+
+    owners_init(&export.owners, recording, &export.findings);
+
+    bool done =
+        replay_events(recording, IN_CAUSAL_ORDER, write_events, &export, ctf->subject->diagnostics);
+
+    owners_free(&export.owners);
+    findings_free(&export.findings);
+    return done;
+}
