@@ -3,6 +3,8 @@
 #include "host/analyse/owners.h"
 #include "host/export/ctf_events.h"
 
+#define EVENTS_AT_ONCE 512u
+
 struct thread_export {
     struct ctf *ctf;
     struct findings findings;
@@ -41,9 +43,8 @@ static void write_shared_event(struct thread_export *export, struct ctf_cpu *cpu
     }
 }
 
-static bool write_events(void *context, const struct event *events, size_t count)
+static void write_events(struct thread_export *export, const struct event *events, size_t count)
 {
-    struct thread_export *export = context;
     struct ctf *ctf = export->ctf;
     struct ctf_cpu *cpus = ctf->cpus;
 
@@ -66,7 +67,6 @@ static bool write_events(void *context, const struct event *events, size_t count
             ctf_write_event(ctf, &cpu->stream, event);
         }
     }
-    return !packet_writer_failed(&ctf->writer);
 }
 
 bool ctf_write_threads(struct ctf *ctf)
@@ -76,10 +76,14 @@ bool ctf_write_threads(struct ctf *ctf)
 
     owners_init(&export.owners, recording, &export.findings);
 
-    bool done =
-        replay_events(recording, IN_CAUSAL_ORDER, write_events, &export, ctf->subject->diagnostics);
+    /* With no read-ahead: the second processor has the writing, and a third thread only slows both. */
+    struct replay *replay = replay_open(recording, IN_CAUSAL_ORDER, ctf->subject->diagnostics);
+    struct event events[EVENTS_AT_ONCE];
 
+    for (size_t count; !packet_writer_failed(&ctf->writer) && (count = replay_next(replay, events, EVENTS_AT_ONCE)) != 0;)
+        write_events(&export, events, count);
+    replay_close(replay);
     owners_free(&export.owners);
     findings_free(&export.findings);
-    return done;
+    return ctf->subject->diagnostics->error == NULL;
 }
