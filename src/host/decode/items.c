@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #define WINDOW_SIZE (64u << 10)
+#define PAGE_SIZE 4096u
 #define WINDOWS_MAX 256u
 
 /* Windows overlap by this much, so that no item is split between two. */
@@ -41,8 +42,9 @@ static bool fill(struct item_reader *reader, struct window *window, uint64_t sta
     uint64_t left = reader->source->size - start;
     size_t size = left < WINDOW_SIZE + ITEM_SIZE_MAX ? (size_t)left : WINDOW_SIZE + ITEM_SIZE_MAX;
 
+    /* On a page: a few bytes past one, some processors copy from the kernel five times slower. */
     if (window->bytes == NULL)
-        window->bytes = allocate(WINDOW_SIZE + ITEM_SIZE_MAX, 1);
+        window->bytes = require_memory(aligned_alloc(PAGE_SIZE, WINDOW_SIZE + PAGE_SIZE));
 
     ssize_t got = read_at(reader->source->descriptor, window->bytes, size, start);
 
