@@ -92,7 +92,8 @@ KYMO_INLINE int kymo_is_on(kymo_event event)
 
 KYMO_INLINE void kymo_record_if_on_(kymo_event event, uintptr_t data)
 {
-    if (kymo_is_on(event))
+    /* Laid out for the event being off: when it is on, one jump is lost in the counter read. */
+    if (__builtin_expect(kymo_is_on(event), 0))
         kymo_record(event, data);
 }
 

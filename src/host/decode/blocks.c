@@ -104,10 +104,10 @@ void frame_blocks(struct framing *framing, uint64_t body)
         return;
     }
     for (uint64_t start = block.end; start < source->size; start = block.end) {
-        const uint8_t *bytes;
+        struct item first;
 
-        if (read_items(framing->reader, start, &bytes) != 0 &&
-            is_stream_prefix(recording->format, bytes)) {
+        if (read_item(framing->reader, start, &first) &&
+            is_stream_prefix(recording->format, first)) {
             frame_items(framing, start, source->size);
             return;
         }

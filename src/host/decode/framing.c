@@ -1,6 +1,7 @@
 #include "host/decode/framing.h"
 
 #include "host/decode/header.h"
+#include "host/decode/stops.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -181,59 +182,45 @@ static bool frame_item(struct framing *framing, enum role role, uint64_t data, u
     return true;
 }
 
-/* The number of items before the first that framing must look at. */
-ALWAYS_INLINE size_t count_plain_items(struct item_format format, const struct dialect *dialect,
-                                       const uint8_t *bytes, size_t count)
+/* Passes over the items before `offset`, none of which frames anything. */
+static void pass_plain_items(struct framing *framing, uint64_t offset)
 {
-    size_t plain = 0;
+    if (framing->passed < offset && framing->processor == NO_INDEX && !framing->recording->is_kymo)
+        warn_damage(framing->diagnostics, "%s: events outside any chunk are left out",
+                    source_place(&framing->recording->source, framing->passed).text);
+    framing->passed = offset;
+}
 
-#pragma GCC unroll 4
-    for (; plain < count; plain++, bytes += format.size) {
-        if (kind_of(dialect, item_word(format, bytes)).role >= FIRST_FRAMING_ROLE ||
-            is_stream_prefix(format, bytes))
-            break;
+static bool frame_stop(void *context, uint64_t offset, struct item item)
+{
+    struct framing *framing = context;
+    const struct recording *recording = framing->recording;
+    enum role role = kind_of(&recording->dialect, item.word).role;
+
+    pass_plain_items(framing, offset);
+    if (is_stream_prefix(recording->format, item)) {
+        warn_damage(framing->diagnostics,
+                    "%s: another stream begins, as after a restart; only the first is read",
+                    source_place(&recording->source, offset).text);
+        return false;
     }
-    return plain;
+    if (role < FIRST_FRAMING_ROLE)
+        return true;
+    framing->passed += recording->format.size;
+    return frame_item(framing, role, item.data, offset) && framing->diagnostics->error == NULL;
 }
 
 bool frame_items(struct framing *framing, uint64_t start, uint64_t end)
 {
-    const struct recording *recording = framing->recording;
-    const struct item_format format = recording->format;
-    uint64_t offset = framing->extent_start = start;
-    bool goes_on = true;
+    end -= (end - start) % framing->recording->format.size;
+    framing->extent_start = framing->passed = start;
 
-    while (goes_on && offset + format.size <= end && framing->diagnostics->error == NULL) {
-        const uint8_t *bytes = NULL;
-        size_t count = read_items(framing->reader, offset, &bytes);
+    bool goes_on =
+        visit_stops(framing->reader, &framing->recording->dialect, start, end, frame_stop, framing);
 
-        if (count > (end - offset) / format.size)
-            count = (size_t)((end - offset) / format.size);
-
-        size_t plain = WITH_FORMAT(format, count_plain_items, &recording->dialect, bytes, count);
-
-        if (plain != 0 && framing->processor == NO_INDEX && !recording->is_kymo)
-            warn_damage(framing->diagnostics, "%s: events outside any chunk are left out",
-                        source_place(&recording->source, offset).text);
-        offset += plain * format.size;
-        if (plain == count)
-            continue;
-        bytes += plain * format.size;
-        if (is_stream_prefix(format, bytes)) {
-            warn_damage(framing->diagnostics,
-                        "%s: another stream begins, as after a restart; only the first is read",
-                        source_place(&recording->source, offset).text);
-            goes_on = false;
-            break;
-        }
-
-        struct item item = item_at(format, bytes);
-
-        goes_on = frame_item(framing, recording->dialect.kinds[kymo_word_event(item.word)].role,
-                             item.data, offset);
-        offset += format.size;
-    }
-    close_extent(framing, offset);
+    if (goes_on)
+        pass_plain_items(framing, end);
+    close_extent(framing, framing->passed);
     return goes_on && framing->diagnostics->error == NULL;
 }
 

@@ -32,6 +32,8 @@ struct framing {
     uint32_t processor;
     /* Where the items that are not yet in an extent begin. */
     uint64_t extent_start;
+    /* The items before this have been looked at. */
+    uint64_t passed;
     struct pending_name listed;
     struct note_assembly note;
 };

@@ -17,10 +17,11 @@ static inline uint32_t format_word(struct item_format format)
 }
 
 /* Whether this item is the prefix of another stream. */
-static inline bool is_stream_prefix(struct item_format format, const uint8_t *bytes)
+static inline bool is_stream_prefix(struct item_format format, struct item item)
 {
-    return item_word(format, bytes) == format_word(format) &&
-           item_word(format, bytes + 4) == KYMO_STREAM_MAGIC;
+    uint64_t first_half = format.big_endian && format.size == 12 ? item.data >> 32 : item.data;
+
+    return item.word == format_word(format) && (uint32_t)first_half == KYMO_STREAM_MAGIC;
 }
 
 #endif

@@ -5,9 +5,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#define WINDOW_SIZE (64u << 10)
 #define PAGE_SIZE 4096u
-#define WINDOWS_MAX 256u
+#define WINDOWS_MAX 128u
 
 /* Windows overlap by this much, so that no item is split between two. */
 #define ITEM_SIZE_MAX 12u

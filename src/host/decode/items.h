@@ -52,6 +52,8 @@ static inline struct item item_at(struct item_format format, const uint8_t *byte
          : ((format).size == 8 ? loop((struct item_format){8, false}, __VA_ARGS__)                 \
                                : loop((struct item_format){12, false}, __VA_ARGS__)))
 
+#define WINDOW_SIZE (128u << 10)
+
 /*
  * A few windows onto the file, shared by all cursors. Where processors take turns in a stream,
  * their cursors stay close together and each part is read once.

@@ -53,6 +53,7 @@ ALWAYS_INLINE struct event *decode_items(struct item_format format, struct lane 
     uint64_t ticks = (uint64_t)lane->ticks << KYMO_EVENT_BITS;
     unsigned traits = 0;
 
+#pragma GCC unroll 4
     for (; bytes != end; bytes += format.size) {
         uint32_t word = item_word(format, bytes);
         const struct event_kind *kind = &dialect->kinds[kymo_word_event(word)];

@@ -4,7 +4,7 @@
 
 #include "host/decode/dating.h"
 
-#define LANE_EVENTS 512u
+#define LANE_EVENTS 1024u
 
 struct lane {
     struct item_cursor cursor;

@@ -76,11 +76,13 @@ bool ctf_write_threads(struct ctf *ctf)
 
     owners_init(&export.owners, recording, &export.findings);
 
-    /* With no read-ahead: the second processor has the writing, and a third thread only slows both. */
+    /* With no read-ahead: the second processor has the writing, and a third thread only slows both.
+     */
     struct replay *replay = replay_open(recording, IN_CAUSAL_ORDER, ctf->subject->diagnostics);
     struct event events[EVENTS_AT_ONCE];
 
-    for (size_t count; !packet_writer_failed(&ctf->writer) && (count = replay_next(replay, events, EVENTS_AT_ONCE)) != 0;)
+    for (size_t count; !packet_writer_failed(&ctf->writer) &&
+                       (count = replay_next(replay, events, EVENTS_AT_ONCE)) != 0;)
         write_events(&export, events, count);
     replay_close(replay);
     owners_free(&export.owners);
