@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.18)
+cmake_minimum_required(VERSION 3.21)
 project(kymo VERSION 0.1.0 DESCRIPTION "A flight recorder and task profiler" LANGUAGES C)
 
 string(COMPARE EQUAL "${PROJECT_SOURCE_DIR}" "${CMAKE_SOURCE_DIR}" kymo_is_top_level)

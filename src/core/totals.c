@@ -96,8 +96,9 @@ void kymo_bill_run(struct kymo_recorder *recorder, struct kymo_long_run *run, ui
     kymo_copy_shared(&totals, &cell->copies[kymo_load(&cell->version) & 1], sizeof totals);
 
     bool is_longest = run->run_ticks > totals.max_run_ticks;
-    bool is_long =
-        run->run_ticks >> KYMO_FLOOR_SHIFT >= kymo_load(&recorder->view.header->long_run_floor);
+    /* The floor is rounded up, so a run just under it may still beat one in the table. */
+    bool is_long = (run->run_ticks >> KYMO_FLOOR_SHIFT) + 1 >=
+                   kymo_load(&recorder->view.header->long_run_floor);
 
     if (is_longest || is_long) {
         /* The counter drifts over days, so a moment to be remembered is dated by the clock. */

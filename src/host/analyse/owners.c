@@ -28,7 +28,14 @@ static const char *listed_name(const struct owners *owners, uint32_t task)
         return NULL;
     if (listing->creates != 0 && lists_first_owner(owners->recording, listing))
         return owners->list.items[task].is_first ? listing->name : NULL;
-    return owners->list.items[task].creates == listing->creates ? listing->name : NULL;
+
+    const struct owner *owner = &owners->list.items[task];
+    /* One that runs before its create is seen will take that create, unless it ends first. */
+    bool awaits_create = !owner->was_created && (!listing->ever_ends || !owner->is_first);
+
+    return owner->creates + (awaits_create && owner->creates < listing->creates) == listing->creates
+               ? listing->name
+               : NULL;
 }
 
 static void give_default_name(struct owners *owners, uint32_t index)

@@ -154,6 +154,14 @@ static bool frame_item(struct framing *framing, enum role role, uint64_t data, u
             framing->recording->processors[framing->processor].has_uptime = true;
         return true;
     }
+    if (role == ROLE_THREAD_END) {
+        struct thread_listing *listing =
+            framing->recording->is_kymo ? NULL : open_listing(framing->recording, data);
+
+        if (listing != NULL)
+            listing->ever_ends = true;
+        return true;
+    }
     if (role < ROLE_PROCESSOR) {
         frame_thread_item(framing, role, data, offset);
         return true;

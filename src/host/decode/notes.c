@@ -40,6 +40,10 @@ static void parse_stream(struct notes *notes, struct kymo_note_parser *parser)
     notes->pid = kymo_note_number(parser);
     notes->start_ns = parse_moment(parser);
     parse_name(parser, &notes->process_name);
+    if (notes->process_name != NULL && notes->process_name[0] == '\0') {
+        free(notes->process_name);
+        notes->process_name = NULL;
+    }
 }
 
 static void parse_module(struct notes *notes, struct kymo_note_parser *parser)

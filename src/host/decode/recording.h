@@ -23,6 +23,7 @@ struct thread_listing {
     /* From the header; NULL if it is not listed there. */
     char *name;
     uint64_t creates;
+    bool ever_ends;
     /* One of the creates has the listed name, or none. */
     bool listed_owner_was_created;
 };

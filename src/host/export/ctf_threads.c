@@ -11,6 +11,8 @@ struct thread_export {
     struct owners owners;
     /* Version 10's header goes before processor 0's first event. */
     bool owes_header;
+    /* The converter for version 9 leaves the anchors out. */
+    bool shows_uptime;
 };
 
 static inline const char *comm_of(struct thread_export *export, const struct ctf_cpu *cpu,
@@ -63,7 +65,8 @@ static void write_events(struct thread_export *export, const struct event *event
             cpu->has_thread = false;
         } else if (event->traits & TRAIT_SHARED) {
             write_shared_event(export, cpu, event);
-        } else {
+        } else if (export->shows_uptime ||
+                   (event->role != ROLE_UPTIME_LOW && event->role != ROLE_UPTIME_HIGH)) {
             ctf_write_event(ctf, &cpu->stream, event);
         }
     }
@@ -72,7 +75,9 @@ static void write_events(struct thread_export *export, const struct event *event
 bool ctf_write_threads(struct ctf *ctf)
 {
     const struct recording *recording = ctf->subject->recording;
-    struct thread_export export = {.ctf = ctf, .owes_header = recording->version == 10};
+    struct thread_export export = {.ctf = ctf,
+                                   .owes_header = recording->version == 10,
+                                   .shows_uptime = recording->version == 10};
 
     owners_init(&export.owners, recording, &export.findings);
 

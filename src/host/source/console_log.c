@@ -98,6 +98,8 @@ bool read_console_log(FILE *log, struct spool *spool, uint64_t *first_line,
         }
     }
     inflateEnd(&dump.inflater);
+    if (line == 0)
+        return give_up(diagnostics, "it is empty");
     if (dumps == 0)
         return give_up(diagnostics,
                        "no record stream at byte 0, and no \"*** BEGIN OF RECORDS BASE64\" in its "

@@ -2,13 +2,12 @@
 
 #include "core/catalog.h"
 #include "loaded_elf.h"
+#include "loader.h"
 #include "maps.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <link.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
@@ -121,9 +120,9 @@ static struct module describe(const struct kymo_loaded_elf *elf, const char *pat
 /* A program may also map an ELF file just to read it. */
 static bool is_loaded_at(uintptr_t start)
 {
-    struct dl_find_object object;
+    struct kymo_loaded_object object;
 
-    return _dl_find_object((void *)start, &object) == 0;
+    return !KYMO_CAN_ASK_LOADER || kymo_find_object(start, &object);
 }
 
 static void visit_mapping(const struct kymo_mapping *mapping, void *argument)
@@ -208,19 +207,19 @@ void kymo_scan_modules(void)
 }
 
 /* dlclose and dlopen can put another library at the same address, so the address is not enough. */
-static bool is_module(const struct module *module, const struct dl_find_object *object)
+static bool is_module(const struct module *module, const struct kymo_loaded_object *object)
 {
-    const uint8_t *start = object->dlfo_map_start;
+    const uint8_t *start = object->start;
 
     if (module->start != (uintptr_t)start || kymo_load(&module->gone))
         return false;
     return module->fingerprint ==
            (module->build_id_size != 0
                 ? fingerprint_of(start + module->build_id_offset, module->build_id_size)
-                : fingerprint_of_file_name(object->dlfo_link_map->l_name));
+                : fingerprint_of_file_name(object->name));
 }
 
-static bool is_noted(const struct dl_find_object *object)
+static bool is_noted(const struct kymo_loaded_object *object)
 {
     uint32_t count = kymo_load_acquire(&module_count);
 
@@ -238,14 +237,14 @@ static bool is_noted(const struct dl_find_object *object)
 void kymo_port_see_code(uintptr_t address)
 {
     uintptr_t size = kymo_load_acquire(&executable_size);
-    struct dl_find_object object;
+    struct kymo_loaded_object object;
 
-    if (address - kymo_load(&executable_start) < size ||
-        _dl_find_object((void *)address, &object) != 0 || is_noted(&object))
+    if (address - kymo_load(&executable_start) < size || !kymo_find_object(address, &object) ||
+        is_noted(&object))
         return;
 
-    uint32_t identity = kymo_check_item(fingerprint_of_file_name(object.dlfo_link_map->l_name), 0,
-                                        (uintptr_t)object.dlfo_map_start);
+    uint32_t identity =
+        kymo_check_item(fingerprint_of_file_name(object.name), 0, (uintptr_t)object.start);
 
     if (identity == hopeless_object)
         return;

@@ -1,0 +1,26 @@
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
+
+# The core on a port whose clock and interrupts the tests control.
+add_library(simulated_core STATIC ${kymo_portable_sources} simulated_port/port.c)
+target_include_directories(simulated_core PUBLIC ../include ../src simulated_port)
+
+file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.c)
+add_executable(unit_tests ${unit_sources})
+target_link_libraries(unit_tests PRIVATE simulated_core kymo_host PkgConfig::cmocka)
+
+add_executable(simulator programs/simulator.c)
+target_link_libraries(simulator PRIVATE simulated_core)
+
+foreach(program storm lifetime saving timing)
+    add_executable(${program} programs/${program}.c)
+    target_link_libraries(${program} PRIVATE kymo Threads::Threads)
+endforeach()
+
+add_executable(storm_check programs/storm_check.c)
+target_link_libraries(storm_check PRIVATE kymo_host)
+
+# The tests build these themselves, each in several ways. This is for the linters.
+file(GLOB target_sources CONFIGURE_DEPENDS targets/*.c)
+add_library(test_targets OBJECT ${target_sources})
+target_include_directories(test_targets PRIVATE ../include)

@@ -1,0 +1,153 @@
+#include "simulation.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct simulation simulation;
+
+static struct kymo_context contexts[SIMULATED_THREADS];
+static struct kymo_recorder simulated_recorder;
+
+struct kymo_region_shape simulated_shape(uint32_t ring_items)
+{
+    return (struct kymo_region_shape){
+        .word_size = sizeof(uintptr_t),
+        .rings = 2,
+        .ring_items = ring_items,
+        .catalog_bytes = 4096,
+        .threads = 16,
+        .nodes = KYMO_BUILT_IN_NODES + 8,
+        .task_slots = 256,
+        .executors = 4,
+        .cells = 4 + 16,
+        .long_runs = 8,
+    };
+}
+
+void simulation_start(struct kymo_region_shape shape)
+{
+    kymo_recorder_stop();
+    kymo_registry_recorder = NULL;
+    free(simulated_recorder.view.header);
+    simulated_recorder = (struct kymo_recorder){0};
+    simulation = (struct simulation){0};
+    memset(contexts, 0, sizeof contexts);
+
+    void *memory = calloc(kymo_region_size(&shape), 1);
+
+    if (memory == NULL || !kymo_recorder_init(&simulated_recorder, memory, &shape))
+        abort();
+    kymo_recorder_install(&simulated_recorder);
+    kymo_recorder_start(SIMULATED_FREQUENCY);
+}
+
+struct kymo_context *kymo_port_context(void)
+{
+    return &contexts[simulation.thread];
+}
+
+uint64_t kymo_port_counter(void)
+{
+    return simulation.ticks;
+}
+
+struct kymo_anchor kymo_port_clock(void)
+{
+    uint64_t fraction = simulation.ticks % SIMULATED_FREQUENCY << 32;
+
+    return (struct kymo_anchor){simulation.ticks,
+                                ((1 + simulation.ticks / SIMULATED_FREQUENCY) << 32) +
+                                    (fraction + SIMULATED_FREQUENCY - 1) / SIMULATED_FREQUENCY};
+}
+
+void kymo_port_claim(struct kymo_recorder *recorder, struct kymo_claim *claim, unsigned failures)
+{
+    (void)failures;
+    claim->ring = &recorder->view.rings[simulation.ring];
+    claim->items = kymo_ring_items(&recorder->view, simulation.ring);
+    claim->head = claim->ring->head;
+    claim->now = simulation.ticks;
+}
+
+bool kymo_port_commit(const struct kymo_recorder *recorder, struct kymo_claim *claim,
+                      const struct kymo_item *items, size_t count,
+                      const struct kymo_ring_mark *mark)
+{
+    if (simulation.commits_to_interrupt != 0 && --simulation.commits_to_interrupt == 0) {
+        /* As an aborted sequence does: all is written but the head. */
+        struct kymo_claim aborted = *claim;
+
+        if (claim->ring->head == claim->head) {
+            kymo_ring_append(recorder, &aborted, items, count, mark);
+            claim->ring->head = claim->head;
+        }
+        simulation.interrupt();
+        return false;
+    }
+    if (claim->ring->head != claim->head)
+        return false;
+    kymo_ring_append(recorder, claim, items, count, mark);
+    return true;
+}
+
+bool kymo_port_try_claim(struct kymo_recorder *recorder, struct kymo_claim *claim)
+{
+    kymo_port_claim(recorder, claim, 0);
+    return true;
+}
+
+bool kymo_port_commit_one(const struct kymo_recorder *recorder, const struct kymo_claim *claim,
+                          kymo_event event, uintptr_t data)
+{
+    struct kymo_claim copy = *claim;
+
+    return kymo_port_commit(recorder, &copy, &(struct kymo_item){event, data}, 1, NULL);
+}
+
+void kymo_port_abandon(const struct kymo_claim *claim)
+{
+    (void)claim;
+}
+
+void kymo_port_release(struct kymo_claim *claim)
+{
+    (void)claim;
+}
+
+void kymo_port_identify(struct kymo_context *context)
+{
+    context->thread = 100 + simulation.thread;
+}
+
+void kymo_port_see_code(uintptr_t address)
+{
+    (void)address;
+}
+
+void kymo_port_lock(kymo_port_hold *hold)
+{
+    *hold = 0;
+}
+
+void kymo_port_unlock(const kymo_port_hold *hold)
+{
+    (void)hold;
+}
+
+struct kymo_recorder *kymo_port_first_recorder(void)
+{
+    return NULL;
+}
+
+bool kymo_port_swap(uint32_t *word, uint32_t expected, uint32_t desired)
+{
+    if (*word != expected)
+        return false;
+    *word = desired;
+    return true;
+}
+
+uint32_t kymo_port_add(uint32_t *word, uint32_t amount)
+{
+    return (*word += amount) - amount;
+}

@@ -1,0 +1,110 @@
+"""Runs the command, the test programs and the peers."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("KYMO_BUILD", ROOT / "build"))
+KYMO = BUILD / "kymo"
+SHARED = ROOT.parent / "shared"
+SANITIZERS = re.search(r"KYMO_SANITIZE:STRING=(.*)", (BUILD / "CMakeCache.txt").read_text())[1]
+SANITIZE_FLAGS = [f"-fsanitize={SANITIZERS}"] if SANITIZERS else []
+
+# A sanitizer's own status must not pass for one of the command's.
+for variable in "ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS":
+    os.environ[variable] = "exitcode=99"
+
+WITH_RSEQ = {}
+WITHOUT_RSEQ = {"GLIBC_TUNABLES": "glibc.pthread.rseq=0"}
+
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared is absent")
+needs_stock_converter = pytest.mark.skipif(
+    not shutil.which("rtems-record-lttng"), reason="rtems-record-lttng, which Debian lacks, is not on PATH"
+)
+either_path = pytest.mark.parametrize("path", [WITH_RSEQ, WITHOUT_RSEQ], ids=["rseq", "no_rseq"])
+
+
+def run(*command, status=0, env=None, **options):
+    """Checks the exit status, unless that is None. Standard error comes back as text."""
+    options.setdefault("stdout", subprocess.PIPE)
+    environment = os.environ | {key: str(value) for key, value in (env or {}).items()}
+    result = subprocess.run(list(map(str, command)), stderr=subprocess.PIPE, env=environment, timeout=240, **options)
+    result.stderr = result.stderr.decode(errors="replace")
+    assert status in (None, result.returncode), result.stderr
+    return result
+
+
+def program(name, *arguments, **options):
+    return run(BUILD / "tests" / name, *arguments, **options)
+
+
+def kymo(command, source, *arguments, **options):
+    """`source` is a path, or the bytes of a file."""
+    if isinstance(source, bytes):
+        Path("input").write_bytes(source)
+        source = "input"
+    return run(KYMO, command, source, *arguments, **options)
+
+
+def report(source, *arguments, **options):
+    return json.loads(kymo("report", source, "--json", *arguments, **options).stdout.decode())
+
+
+def events(source, *arguments, **options):
+    lines = kymo("print", source, "--json", *arguments, **options).stdout.decode().splitlines()
+    return [json.loads(line) for line in lines]
+
+
+def data_of(event):
+    return int(event["data"], 16)
+
+
+def by_name(rows):
+    assert len({row["name"] for row in rows}) == len(rows)
+    return {row["name"]: row for row in rows}
+
+
+def figures(row):
+    return row["runs"], row["run_ns"], row["max_run_ns"]
+
+
+def numbers(text):
+    """From lines of a name and a number."""
+    return {name: int(value) for name, value in map(str.split, text.splitlines())}
+
+
+def parse_babeltrace(text):
+    """Gives (ns, cpu, name, fields) for each line."""
+    form = re.compile(r"\[(\d+)\.(\d+)\] \(\S+\) \S+ (.*?): \{ cpu_id = (\d+) \}, \{ (.*) \}")
+    lines = [form.fullmatch(line) for line in text.splitlines()]
+    return [(int(line[1] + line[2]), int(line[4]), line[3], line[5]) for line in lines]
+
+
+def babeltrace(folder):
+    """Gives the events, and the total that it reports as discarded."""
+    result = run("babeltrace2", "--clock-seconds", folder)
+    discarded = sum(map(int, re.findall(r"Tracer discarded (\d+) event", result.stderr)))
+    assert all("Tracer discarded" in line for line in result.stderr.splitlines())
+    return parse_babeltrace(result.stdout.decode()), discarded
+
+
+def ctf_of(source, *arguments, **options):
+    kymo("convert", source, "-o", "trace", *arguments, **options)
+    return babeltrace("trace")
+
+
+def simulate(*script, ring_items=4096):
+    """Gives the stream and the counts of the simulator. A step is (word, number, number, name)."""
+    lines = []
+    for word, *rest in script:
+        name = rest.pop() if rest and isinstance(rest[-1], str) else ""
+        a, b = [*rest, 0, 0][:2]
+        lines.append(f"{word} {a} {b} {name}\n")
+    result = program("simulator", ring_items, input="".join(lines).encode(errors="surrogateescape"))
+    return result.stdout, numbers(result.stderr)

@@ -1,0 +1,99 @@
+"""The demo, installing, and what the build promises."""
+
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from tools import BUILD, ROOT, SANITIZE_FLAGS, by_name, ctf_of, report, run
+
+
+def test_the_demo_names_its_slow_handler():
+    with subprocess.Popen([BUILD / "examples/server", "demo.kymo"], stdout=subprocess.PIPE) as server:
+        try:
+            run(BUILD / "examples/load", stdin=server.stdout)
+            assert server.wait(60) == 0
+        finally:
+            server.kill()
+    result = report("demo.kymo")
+    assert [stall["task"] for stall in result["stalls"]].count("export_report") == 4
+    assert by_name(result["tasks"])["status"]["runs"] == 39996
+    assert sum('next_comm = "export_report"' in fields for *_, fields in ctf_of("demo.kymo")[0]) >= 1
+
+
+@pytest.mark.parametrize("compiler", [["cc", "-std=c11"], ["c++", "-std=c++17", "-xc++"]], ids=["c", "c++"])
+def test_the_readmes_example_builds_against_an_installed_kymo(compiler):
+    prefix = Path("prefix").resolve()
+    run("cmake", "--install", BUILD, "--prefix", prefix)
+    Path("example.c").write_text(re.search(r"```c\n(.*?)```", (ROOT / "README.md").read_text(), re.S)[1])
+    search = {"PKG_CONFIG_PATH": next(prefix.rglob("kymo.pc")).parent}
+    flags = run("pkg-config", "--cflags", "--libs", "kymo", env=search).stdout.decode().split()
+    run(*compiler, "-Wall", "-Wextra", "-Wpedantic", "-Werror", "example.c", *flags, *SANITIZE_FLAGS, "-o", "example")
+    run("./example")
+    page = run(prefix / "bin/kymo", "report", "app.kymo", "--fail-on-stall", status=4).stdout.decode()
+    assert re.search(r"Stalls: 1 over.*\n.*\n  parser ", page)
+
+
+def test_the_library_exports_only_what_its_headers_declare():
+    headers = "".join(path.read_text() for path in (ROOT / "include/kymo").iterdir())
+    declared = set(re.findall(r"^KYMO_API [^(\[]*?(\w+)[(\[]", headers, re.M))
+    listing = run("nm", "-D", "--defined-only", BUILD / "libkymo.so").stdout.decode()
+    exported = {name for name in re.findall(r" [TBD] (\w+)$", listing, re.M) if "asan" not in name}
+    assert exported == declared | {"__cyg_profile_func_enter", "__cyg_profile_func_exit"}
+
+
+@pytest.mark.parametrize("processor", ["cortex-m0", "cortex-m3"])
+def test_the_core_is_freestanding(processor):
+    own_headers = run("arm-none-eabi-gcc", "-print-file-name=include").stdout.decode().strip()
+    includes = [f"-I{ROOT / folder}" for folder in ("include", "src", "tests/simulated_port")]
+    sources = [*(ROOT / "src/core").glob("*.c"), *(ROOT / "src/format").glob("*.c")]
+    flags = ["-std=c11", "-Os", "-Wall", "-Wextra", "-Wconversion", "-Werror", "-ffreestanding", "-nostdinc", "-nostdlib"]
+    run("arm-none-eabi-gcc", f"-mcpu={processor}", *flags, "-isystem", own_headers, *includes, "-r", *sources, "-o", "core.o")
+    needed = set(re.findall(r"U (\w+)", run("arm-none-eabi-nm", "core.o").stdout.decode()))
+    integer_helpers = r"__aeabi_(u?[il]div(mod)?|lmul|lls[lr])|__gnu_thumb1_case_\w+"
+    assert {name for name in needed if not re.fullmatch(f"kymo_port_\\w+|{integer_helpers}", name)} <= {"memcpy", "memset"}
+    assert "kymo_port_commit" in needed
+
+
+def test_each_folder_uses_only_those_before_it():
+    allowed = {"format": set(), "core": {"format"}, "port": {"format", "core"}}
+    stages = ["format", "host/base", "host/source", "host/decode", "host/analyse", "host/export", "cli"]
+    allowed |= {stage: set(stages[:index]) for index, stage in enumerate(stages) if index}
+    for folder, others in allowed.items():
+        texts = [path.read_text() for path in (ROOT / "src" / folder).rglob("*.[ch]")]
+        used = {name for text in texts for name in re.findall(r'#include "([\w/]+)/\w+\.\w+"', text)}
+        assert texts and used <= others | {folder}, folder
+
+
+def need_packages(*tools, **options):
+    """Runs the script where there is no compiler, and where apt-get only notes its arguments."""
+    os.mkdir("bin")
+    for tool in "sort", "tr", "env", "dirname":
+        os.symlink(shutil.which(tool), f"bin/{tool}")
+    scripts = {"id": "echo 1000", "sudo": 'echo sudo >>log; exec "$@"', "apt-get": 'echo "$@" >>log'}
+    for tool in ("id", *tools):
+        Path("bin", tool).write_text(f"#!/bin/sh\n{scripts[tool]}\n")
+        Path("bin", tool).chmod(0o755)
+    return run(ROOT / "scripts/need-packages", "product", env={"PATH": Path("bin").resolve()}, **options)
+
+
+def test_missing_packages_are_installed_with_sudo():
+    need_packages("sudo", "apt-get", stdin=subprocess.DEVNULL)
+    log = Path("log").read_text().split()
+    assert {"sudo", "install", "gcc", "libdw-dev"} <= set(log) and "babeltrace2" not in log
+
+
+def test_missing_packages_are_listed_where_there_is_no_apt():
+    assert "libdw-dev" in need_packages(stdin=subprocess.DEVNULL, status=1).stderr
+
+
+@pytest.mark.parametrize("answer", ["n", "y"])
+def test_a_terminal_is_asked_first(answer):
+    keyboard, terminal = os.openpty()
+    os.write(keyboard, f"{answer}\n".encode())
+    result = need_packages("sudo", "apt-get", stdin=terminal, status=int(answer == "n"))
+    os.close(keyboard)
+    os.close(terminal)
+    assert b"[Y/n]" in result.stdout and os.path.exists("log") == (answer == "y")
