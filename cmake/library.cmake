@@ -17,11 +17,10 @@ target_include_directories(kymo_objects PRIVATE
                            include src src/port/linux src/port/linux/${kymo_architecture})
 set_target_properties(kymo_objects PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 # A project that builds everything with -finstrument-functions must not send kymo into itself.
-include(CheckCCompilerFlag)
-check_c_compiler_flag(-fno-instrument-functions KYMO_CAN_REFUSE_INSTRUMENTATION)
-if(KYMO_CAN_REFUSE_INSTRUMENTATION)
-    target_compile_options(kymo_objects PRIVATE -fno-instrument-functions)
-endif()
+string(REGEX REPLACE "-finstrument-functions[^ ]*" "" CMAKE_C_FLAGS "${CMAKE_C_FLAGS}")
+get_target_property(kymo_options kymo_objects COMPILE_OPTIONS)
+list(FILTER kymo_options EXCLUDE REGEX "^-finstrument-functions")
+set_target_properties(kymo_objects PROPERTIES COMPILE_OPTIONS "${kymo_options}")
 
 add_library(kymo SHARED $<TARGET_OBJECTS:kymo_objects>)
 set_target_properties(kymo PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)

@@ -113,8 +113,9 @@ def test_ctf_has_the_events_of_the_stock_converter(name):
         theirs = [(*event[:3], event[3].replace("TMPB", "TMPA")) if i in early else event for i, event in enumerate(theirs)]
     assert comparable(ours) == comparable(theirs)
     if not report(CAPTURES / name)["warnings"]:
-        times = [[event[0] for event in sorted(trace, key=lambda e: e[1])] for trace in (ours, theirs)]
-        assert times[0] == pytest.approx(times[1], abs=20_000)
+        # Theirs steps to an anchor's time only at its second half.
+        times = [[e[0] for e in sorted(trace, key=lambda e: e[1]) if e[2] != "UPTIME_LOW"] for trace in (ours, theirs)]
+        assert times[0] == pytest.approx(times[1], abs=100)
 
 
 def test_event_table_is_that_of_rtems():

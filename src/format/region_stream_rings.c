@@ -67,7 +67,7 @@ static void put_chunk(const struct kymo_region_view *view, struct kymo_cursor *c
     size_t words = kymo_item_words(&view->shape);
     size_t room = kymo_stream_room(&cursor->writer) - FRAME_ITEMS;
     uint64_t start = position->next;
-    uint32_t copy[COPY_ITEMS * 3];
+    uint32_t copy[COPY_ITEMS * 3] = {0};
 
     if (end - start > room)
         end = start + room;

@@ -108,7 +108,7 @@ static void obey(const char *word, uint64_t a, uint64_t b, const char *name)
     COMMAND("irq_exit", kymo_on_interrupt_exit(a))
     COMMAND("fetch", fetch(a, b))
     COMMAND("save", save())
-    EXPECT(!"a known command");
+    expect(false, __FILE__, __LINE__, "a known command");
 }
 
 int main(int argc, char **argv)

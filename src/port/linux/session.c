@@ -80,11 +80,10 @@ static void begin_again_in_child(void)
         kymo_unlock_rings(recorder);
         /* Another thread may have been half way through kymo_start. */
         kymo_store(&recorder->superseded, 0);
-    }
-    if (kymo_running() != NULL) {
         recorder->view.header->process.pid = (uint64_t)getpid();
-        kymo_recorder_start(kymo_counter.frequency);
     }
+    if (kymo_running() != NULL)
+        kymo_recorder_start(kymo_counter.frequency);
     kymo_port_unlock(&hold);
 }
 

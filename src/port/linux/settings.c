@@ -119,8 +119,8 @@ static uint32_t count_tasks(const struct kymo_region_view *view)
     return count;
 }
 
-struct kymo_region_shape kymo_shape_for(const struct kymo_config *settings, uint32_t rings,
-                                        const struct kymo_region_view *previous)
+static struct kymo_region_shape shape_tables(const struct kymo_config *settings, uint32_t rings,
+                                             const struct kymo_region_view *previous)
 {
     uint32_t tasks = or_default(settings->max_tasks, DEFAULT_TASKS);
     struct kymo_region_shape shape = {
@@ -152,14 +152,19 @@ struct kymo_region_shape kymo_shape_for(const struct kymo_config *settings, uint
 
     shape.histograms = shape.cells = cells < CELLS_MAX ? cells : CELLS_MAX;
 
-    /* Larger tables that the caller asked for come on top of the budget, not out of the rings. */
-    if (settings->ring_items == 0 && rings != 0) {
-        struct kymo_region_shape usual = kymo_shape_for(&(struct kymo_config){0}, 0, NULL);
+    return shape;
+}
 
-        usual.rings = rings;
-        while (kymo_region_size(&usual) > REGION_BUDGET)
-            usual.ring_items /= 2;
+struct kymo_region_shape kymo_shape_for(const struct kymo_config *settings, uint32_t rings,
+                                        const struct kymo_region_view *previous)
+{
+    struct kymo_region_shape shape = shape_tables(settings, rings, previous);
+    /* Larger tables that the caller asked for come on top of the budget, not out of the rings. */
+    struct kymo_region_shape usual = shape_tables(&(struct kymo_config){0}, rings, NULL);
+
+    while (kymo_region_size(&usual) > REGION_BUDGET)
+        usual.ring_items /= 2;
+    if (settings->ring_items == 0)
         shape.ring_items = usual.ring_items;
-    }
     return shape;
 }
