@@ -6,7 +6,7 @@ pkg_check_modules(kymo_host_libraries REQUIRED IMPORTED_TARGET zlib libdw libelf
 file(GLOB kymo_host_sources CONFIGURE_DEPENDS src/host/*/*.c)
 add_library(kymo_host STATIC ${kymo_host_sources} src/format/note.c)
 target_include_directories(kymo_host PUBLIC include src)
-target_link_libraries(kymo_host PUBLIC PkgConfig::kymo_host_libraries Threads::Threads)
+target_link_libraries(kymo_host PUBLIC PkgConfig::kymo_host_libraries Threads::Threads ${CMAKE_DL_LIBS})
 
 file(GLOB kymo_command_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(kymo_command ${kymo_command_sources})

@@ -52,7 +52,7 @@ CLASSES = {1: USER, 2: 101, 4: 63, 8: 302, 16: 71, 32: 288, 64: 314, 128: 44, 25
 @pytest.mark.parametrize("bit", CLASSES)
 def test_a_class_goes_off_and_on(bit):
     each = [("record", event, number) for number, event in CLASSES.items()]
-    seen = [data for _, data in recorded(("disable", bit), *each, ("enable", bit), *each)]
+    seen = [data for name, data in recorded(("disable", bit), *each, ("enable", bit), *each) if "KYMO" not in name]
     assert seen == [number for number in CLASSES if number != bit] + list(CLASSES)
 
 
@@ -160,7 +160,7 @@ def test_a_count_that_may_be_short_says_so():
 def test_totals_are_kept_with_run_events_off():
     result = saved(*LOOP, ("disable", 8), *run_of(1, 60 * MS), *run_of(1, 10))
     assert (figures(by_name(result["tasks"])["one"]), result["stall_count"]) == ((2, 60_000_100, 60_000_000), 1)
-    assert result["events"] == 0
+    assert recorded(*LOOP, ("disable", 8), *run_of(1, 10)) == [("KYMO_CLASSES_OFF", 8)]
 
 
 def test_interrupts_and_inner_executors_are_taken_out():
@@ -219,3 +219,53 @@ def test_executors_are_processors_in_ctf():
         (50, "sched_switch", ["one", "two"]),
         (100, "sched_switch", ["two", "IDLE/1"]),
     ]
+
+
+@pytest.mark.parametrize("ending", [SAVE, FETCH_ALL])
+@pytest.mark.parametrize("inner, guilty", [(("begin", 1, 2), ["two"]), (("irq_entry", 3), [])])
+def test_a_preemption_that_is_still_going_on_is_taken_out(inner, guilty, ending):
+    script = [("executor", 1, "tier"), ("begin", 0, 1), ("tick", 5), inner, ("tick", 200 * MS), ending]
+    result = report(simulate(*LOOP, *script)[0])
+    assert [stall["task"] for stall in result["stalls"]] == guilty
+    assert result["executors"][0]["current"] == {"task": "one", "running_ns": 50}
+
+
+@pytest.mark.parametrize("ending", [SAVE, FETCH_ALL])
+@pytest.mark.parametrize("ring", [0, 1])
+def test_a_task_that_hangs_shows_in_report_and_ctf_whatever_was_lost(ring, ending):
+    noise = [("on", 1, ring), *[("record", USER)] * 200]
+    stream = simulate(*LOOP, ("begin", 0, 1), *noise, ("tick", 300 * MS), ending, ring_items=64)[0]
+    assert [(s["task"], s["duration_ns"], s["still_running"]) for s in report(stream)["stalls"]] == [("one", 300_000_000, True)]
+    loop = [(ns - SECOND, name) for ns, cpu, name, _ in ctf_of(stream)[0] if cpu == 0]
+    assert loop == [(0, "sched_switch"), (300_000_000, "KYMO_RUN_CONTINUES")]
+
+
+def test_a_run_that_a_loss_cuts_in_two_is_billed_once():
+    script = [("begin", 0, 1), ("tick", 60 * MS), ("record", USER), FETCH_ALL, *[("record", USER), ("tick", MS)] * 100]
+    result = report(simulate(*LOOP, *script, ("end", 0, 1), FETCH_ALL, ring_items=64)[0])
+    assert (result["stall_count"], figures(by_name(result["tasks"])["one"])) == (1, (1, 160_000_000, 160_000_000))
+
+
+@pytest.mark.parametrize("ending", [SAVE, FETCH_ALL])
+def test_switching_run_events_off_in_a_run_invents_nothing(ending):
+    off = [("begin", 0, 1), ("tick", 5), ("disable", 8), ("end", 0, 1), ("idle", 0), ("tick", 200 * MS), ("record", USER)]
+    stream = simulate(*LOOP, *off, ("begin", 0, 2), ("enable", 8), ("record", USER), ("tick", 9), ("end", 0, 2), ending)[0]
+    result = report(stream)
+    assert [(task["name"], task["run_ns"]) for task in result["tasks"]] == [("two", 90), ("one", 50)]
+    assert [event.get("task") for event in events(stream, "--event", "USER_0")] == [None, "two"]
+    switches = [fields.split('"')[3] for *_, name, fields in ctf_of(stream)[0] if name == "sched_switch"]
+    assert switches == ["one", "IDLE/0", "two", "IDLE/0"]
+
+
+def test_a_call_is_not_paired_across_a_switch_of_its_class():
+    script = [("call", 0x10), ("tick", 5), ("disable", 4), ("tick", 900), ("enable", 4), ("return", 0x10)]
+    assert saved(*script)["functions"][0]["total_ns"] == 50
+
+
+def test_a_run_that_another_thread_ends_leaves_the_first():
+    script = [("begin", 0, 1), ("on", 1, 1), ("tick", 1), ("end", 0, 1), ("on", 0, 0), ("tick", 1), ("record", USER), SAVE]
+    assert "task" not in events(simulate(*LOOP, *script)[0], "--event", "USER_0")[0]
+
+
+def test_a_fetched_stream_tells_of_shortfalls():
+    assert "max_nodes" in report(simulate(*[("adopt", i, f"n{i}") for i in range(9)], ("record", USER), FETCH_ALL)[0])["warnings"][0]

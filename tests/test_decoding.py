@@ -165,3 +165,7 @@ def test_version_9_loss(tail, written, lost):
 def test_a_loss_at_the_very_end_is_counted():
     stream = Stream().chunk().anchor(0).chunk(lost=4).chunk(lost=5)
     assert report(bytes(stream))["lost_events"] == ctf_of(bytes(stream))[1] == 9
+
+
+def test_a_loss_too_large_for_ctf_readers_is_capped():
+    assert ctf_of(bytes(Stream(form="le64").chunk(lost=2**64 - 1).anchor(0)))[1] == 2**63 - 1

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from tools import (
+    BUILD,
     SANITIZERS,
     WITH_RSEQ,
     WITHOUT_RSEQ,
@@ -197,3 +198,16 @@ def test_a_save_to_a_pipe_that_closes_does_not_kill():
 def test_save_from_a_signal_handler(path):
     assert save("saved", "from_a_handler", env=path) == 0
     assert [task["name"] for task in report("saved")["tasks"]] == ["from a handler"]
+
+
+def test_save_into_a_file_with_no_name():
+    descriptor = os.memfd_create("recording")
+    assert save(f"/proc/self/fd/{descriptor}", pass_fds=[descriptor]) == 0
+    assert report(os.pread(descriptor, 1 << 20, 0))["events"] > 20000
+    os.close(descriptor)
+
+
+@pytest.mark.skipif(bool(SANITIZERS), reason="valgrind cannot run a sanitized program; the plain build runs this")
+def test_the_recorder_is_clean_under_valgrind():
+    run("valgrind", "-q", "--error-exitcode=9", BUILD / "tests/lifetime", "handles_outlast_everything", "saved")
+    assert report("saved")["tasks"][0]["runs"] == 2

@@ -2,7 +2,9 @@
 
 import os
 import re
+import select
 import shutil
+import socket
 
 import pytest
 from rtems import A, IDLE, Stream
@@ -18,14 +20,15 @@ def line_of(file, text):
     return next(number for number, line in enumerate(lines, 1) if text in line)
 
 
-def build_host(*flags, compiler="cc", output="host"):
+def build_host(*flags, compiler="cc", source="host.c"):
     common = ["-g", "-O1", "-finstrument-functions", f"-I{ROOT}/include", *SANITIZE_FLAGS]
-    run(compiler, *common, *flags, TARGETS / "host.c", f"-L{BUILD}", "-lkymo", f"-Wl,-rpath,{BUILD}", "-o", output)
+    run(compiler, *common, *flags, TARGETS / source, f"-L{BUILD}", "-lkymo", f"-Wl,-rpath,{BUILD}", "-o", "host")
 
 
 def build_plugin(name, *flags):
-    run("cc", "-g", "-O1", "-shared", "-fPIC", "-finstrument-functions", f"-DPLUGIN={name}", *flags, TARGETS / "plugin.c", "-o", f"{name}.so")
-    return f"./{name}.so"
+    os.mkdir(name)
+    run("cc", "-g", "-O1", "-shared", "-fPIC", "-finstrument-functions", f"-DPLUGIN={name}", *flags, TARGETS / "plugin.c", "-o", f"{name}/plugin.so")
+    return f"./{name}/plugin.so"
 
 
 def code_of(event, *options):
@@ -59,6 +62,23 @@ def test_libraries_that_were_unloaded_and_shared_an_address(flags):
     os.mkdir("elsewhere")
     seen = events("../saved", "--event", "FUNCTION_ENTRY", cwd="elsewhere")
     assert re.findall(r"(plugin_[ab]) at plugin.c", str(seen)) == ["plugin_a", "plugin_b", "plugin_a"]
+
+
+@pytest.mark.parametrize("compiler, name", [("cc", "hangs"), ("c++", "hangs(char const*, int)")])
+def test_a_call_that_is_open_at_the_save_lasts_until_then_if_its_thread_does(compiler, name):
+    build_host("-Wall", "-Wextra", "-Wpedantic", "-Werror", "-O0", compiler=compiler, source="hanging.c")
+    run("./host", "saved")
+    first, second = report("saved")["functions"]
+    assert first["function"].startswith(f"{name} at hanging.c") and first["self_ns"] > 299e6
+    assert second["function"].startswith("exits_early") and second["total_ns"] < first["self_ns"]
+
+
+def test_no_server_is_asked_for_debug_files():
+    build_host("-s")
+    run("./host", "saved")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        report("saved", env={"DEBUGINFOD_URLS": f"http://127.0.0.1:{server.getsockname()[1]}", "DEBUGINFOD_TIMEOUT": 1})
+        assert select.select([server], [], [], 0)[0] == []
 
 
 def test_a_separate_debug_file():

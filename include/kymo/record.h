@@ -27,7 +27,7 @@ KYMO_API void kymo_record_2(kymo_event first, uintptr_t first_data, kymo_event s
 KYMO_API void kymo_record_n(const struct kymo_item *items, size_t count);
 
 /*
- * Control flow, with up to ten uintptr_t values each:
+ * Control flow, with up to ten values each, which become uintptr_t. In C, cast a pointer.
  *
  *   KYMO_RECORD_LINE(a, b)                          LINE (here), ARG_0, ARG_1
  *   KYMO_RECORD_CALLER()                            CALLER (where this function was called)
@@ -103,13 +103,28 @@ KYMO_INLINE void kymo_record_if_on_(kymo_event event, uintptr_t data)
 /* A return address can belong to the next line. No call instruction is shorter than two bytes. */
 #define KYMO_CALL_SITE_(return_address) ((uintptr_t)(return_address)-2u)
 
+#ifdef __cplusplus
+/* A braced list would refuse to narrow an int. */
+struct kymo_value_ {
+    uintptr_t word;
+    template <typename T>
+    __attribute__((always_inline, no_instrument_function)) kymo_value_(T value)
+        : word((uintptr_t)value)
+    {
+    }
+};
+#else
+typedef uintptr_t kymo_value_;
+#endif
+
 #define KYMO_RECORD_VALUES_(first_value, data, ...)                                                \
     do {                                                                                           \
-        const uintptr_t kymo_list_[] = {__VA_ARGS__};                                              \
+        const kymo_value_ kymo_list_[] = {__VA_ARGS__};                                            \
+        const uintptr_t *kymo_words_ = (const uintptr_t *)kymo_list_;                              \
         (void)sizeof(char[sizeof kymo_list_ <= 11 * sizeof(uintptr_t) ? 1 : -1]);                  \
-        if (kymo_is_on((kymo_event)kymo_list_[0]))                                                 \
-            kymo_record_values_((kymo_event)kymo_list_[0], data, first_value, kymo_list_ + 1,      \
-                                sizeof kymo_list_ / sizeof(uintptr_t) - 1);                        \
+        if (kymo_is_on((kymo_event)kymo_words_[0]))                                                \
+            kymo_record_values_((kymo_event)kymo_words_[0], data, first_value, kymo_words_ + 1,    \
+                                sizeof kymo_list_ / sizeof kymo_list_[0] - 1);                     \
     } while (0)
 
 #endif

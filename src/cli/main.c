@@ -2,6 +2,7 @@
 
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 static const struct command *const commands[] = {&report_command, &print_command, &convert_command};
 
@@ -22,6 +23,8 @@ int main(int count, char **arguments)
 {
     /* A limit on file size is then an error like any other, and leaves nothing behind. */
     signal(SIGXFSZ, SIG_IGN);
+    /* Some systems set this for everyone, and libdw would then send build ids to a server. */
+    unsetenv("DEBUGINFOD_URLS");
     if (count < 2) {
         print_help(stderr);
         return STATUS_USAGE;

@@ -85,6 +85,7 @@ static void end_run(struct executor *executor, uint64_t now, uint64_t run_ticks)
     state->interrupt_ticks += run.preempted_ticks;
     state->stalls += run_ticks > executor->recorder->stall_ticks;
     kymo_store_64(&executor->entry->preempted_ticks, 0);
+    kymo_store_64(&executor->entry->preempted_origin, 0);
 }
 
 static void change_phase(struct executor *executor, enum kymo_phase next, uintptr_t task)

@@ -1,6 +1,6 @@
 #include "core/classes.h"
 
-#include "core/recorder.h"
+#include "core/ring.h"
 
 /* The class of the events that only kymo writes. */
 #define KYMO_CLASS_NONE 0u
@@ -37,14 +37,34 @@ void kymo_classes_apply(void)
     }
 }
 
+/* Each ring's next event then repeats its writer and the run that it is in. */
+static void void_marks(const struct kymo_region_view *view)
+{
+    for (uint32_t i = 0; i < view->shape.rings; i++) {
+        kymo_store_64(&view->rings[i].marks[0].writer, UINT64_MAX);
+        kymo_store_64(&view->rings[i].marks[1].writer, UINT64_MAX);
+    }
+}
+
 static void switch_classes(uint32_t on, uint32_t off)
 {
+    /* These have a begin and an end, and a reader must not pair them across a switch. */
+    const uint32_t paired = KYMO_CLASS_TASKS | KYMO_CLASS_FUNCTIONS;
     kymo_port_hold hold;
 
     kymo_port_lock(&hold);
-    classes_off = (classes_off & ~on) | off;
+
+    uint32_t before = classes_off;
+    uint32_t after = classes_off = (before & ~on) | off;
+    struct kymo_recorder *recorder = kymo_running();
+
     kymo_classes_apply();
     kymo_port_unlock(&hold);
+    if (recorder != NULL && ((before ^ after) & paired) != 0) {
+        kymo_ring_write(recorder, &(struct kymo_item){KYMO_OWN_CLASSES_OFF, after & paired}, 1,
+                        NULL);
+        void_marks(&recorder->view);
+    }
 }
 
 void kymo_enable(uint32_t classes)

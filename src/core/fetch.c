@@ -42,6 +42,8 @@ ptrdiff_t kymo_fetch(kymo_cursor *cursor, void *buffer, size_t size)
     if (!is_current(recorder, cursor))
         return -KYMO_ENODATA;
 
+    cursor->now = kymo_port_clock();
+
     ptrdiff_t filled = kymo_region_stream(&recorder->view, cursor, buffer, size);
 
     /* A stop meanwhile may have emptied the rings under the copy. */

@@ -17,6 +17,12 @@ static struct kymo_executor_entry *open_run_of(const struct kymo_recorder *recor
     return kymo_load_64(&kymo_executor_state(entry)->since) == frame->since ? entry : NULL;
 }
 
+static struct kymo_executor_entry *run_below(const struct kymo_recorder *recorder,
+                                             const struct kymo_context *context, uint32_t index)
+{
+    return index > 0 ? open_run_of(recorder, &context->frames[index - 1]) : NULL;
+}
+
 static void drop_stale_frames(const struct kymo_recorder *recorder, struct kymo_context *context)
 {
     for (; context->depth > 0; context->depth--) {
@@ -47,6 +53,11 @@ void kymo_nest_enter(struct kymo_recorder *recorder, uint32_t executor, uint64_t
     context->depth = depth + 1;
     order_for_handlers();
     context->frames[depth] = (struct kymo_frame){now, executor};
+
+    struct kymo_executor_entry *outer = run_below(recorder, context, depth);
+
+    if (outer != NULL)
+        kymo_store_64(&outer->preempted_origin, now - kymo_load_64(&outer->preempted_ticks) + 1);
 }
 
 /* Whether a run that began inside frame `index` is still open: the two overlap, and do not nest. */
@@ -69,22 +80,24 @@ void kymo_nest_leave(struct kymo_recorder *recorder, uint32_t executor, uint64_t
         index--;
     if (index-- == 0)
         return;
-    if (has_open_run_above(recorder, context, index)) {
-        /* An executor number that is never valid, so the frame goes once it is on top. */
-        context->frames[index].executor = KYMO_FRAME_INTERRUPT - 1;
-        return;
-    }
 
-    struct kymo_executor_entry *outer =
-        index > 0 ? open_run_of(recorder, &context->frames[index - 1]) : NULL;
+    struct kymo_executor_entry *outer = run_below(recorder, context, index);
 
     /* Before the frame goes, so that no handler adds to the same run meanwhile. */
-    if (outer != NULL)
+    if (outer != NULL) {
         kymo_store_64(&outer->preempted_ticks,
                       kymo_load_64(&outer->preempted_ticks) +
                           kymo_ticks_between(context->frames[index].since, now));
+        /* Partner: kymo_read_preempted. */
+        kymo_fence_release();
+        kymo_store_64(&outer->preempted_origin, 0);
+    }
     order_for_handlers();
-    context->depth = index;
+    /* An executor number that is never valid makes the frame go once it is on top. */
+    if (has_open_run_above(recorder, context, index))
+        context->frames[index].executor = KYMO_FRAME_INTERRUPT - 1;
+    else
+        context->depth = index;
 }
 
 const struct kymo_executor_state *kymo_innermost_run(const struct kymo_recorder *recorder,

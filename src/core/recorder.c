@@ -83,6 +83,7 @@ void kymo_recorder_start(uint32_t frequency)
         header->frequency = frequency;
     }
     kymo_store(&recorder->generation, ++starts);
+    kymo_store(&header->thread_count, 0);
     empty_rings(&recorder->view);
     kymo_totals_reset(recorder);
     header->started = kymo_port_clock();

@@ -22,7 +22,9 @@ enum kymo_note_kind {
     KYMO_NOTE_EXECUTOR_TOTALS,
     KYMO_NOTE_LONG_RUN,
     KYMO_NOTE_SHORTFALL,
-    KYMO_NOTE_END
+    KYMO_NOTE_END,
+    KYMO_NOTE_OPEN_RUN,
+    KYMO_NOTE_LIVE_THREAD
 };
 
 /* In the flags of the stream note: the stream is cut short unless it has an end note. */

@@ -118,6 +118,8 @@ struct kymo_ring {
 struct kymo_thread_entry {
     uint32_t stamp;
     uint32_t id;
+    /* Only in a copy, whose maker found the thread still there. */
+    uint32_t is_alive;
     char name[KYMO_THREAD_NAME_SIZE];
 };
 
@@ -170,8 +172,10 @@ struct kymo_executor_entry {
     uint64_t passes;
     /* What interrupts and other executors have taken out of the open run. */
     uint64_t preempted_ticks;
+    /* While it is preempted, the counter less what was taken out before, plus one; else zero. */
+    uint64_t preempted_origin;
     struct kymo_executor_state copies[2];
-    uint64_t padding[11];
+    uint64_t padding[10];
 };
 
 struct kymo_node_totals {

@@ -1,6 +1,7 @@
 #include "format/region_read.h"
 
 #define CATCH_UP_ROUNDS 8
+#define CUT_TRIES 1000
 
 static void copy_items(const struct kymo_region_view *live, struct kymo_region_view *frozen,
                        uint32_t ring, uint64_t from, uint64_t to)
@@ -18,26 +19,72 @@ static void copy_items(const struct kymo_region_view *live, struct kymo_region_v
     }
 }
 
-static void freeze_ring(const struct kymo_region_view *live, struct kymo_region_view *frozen,
-                        uint32_t index)
+/* Changes whenever a ring gets an anchor, as it does when a thread arrives from another. */
+static uint64_t sum_anchors(const struct kymo_region_view *live)
+{
+    uint64_t sum = 0;
+
+    for (uint32_t i = 0; i < live->shape.rings; i++) {
+        uint64_t head = kymo_load_64(&live->rings[i].head);
+
+        kymo_fence_acquire();
+        sum += kymo_load_64(&live->rings[i].marks[head & 1].anchor.counter);
+    }
+    return sum;
+}
+
+/*
+ * Takes every ring's head while no thread changes rings. Otherwise the copy could have a thread's
+ * later events in one ring, and lack its earlier ones in another.
+ */
+static void take_heads(const struct kymo_region_view *live, struct kymo_region_view *frozen)
+{
+    uint64_t before = sum_anchors(live);
+
+    for (int tries = 0; tries < CUT_TRIES; tries++) {
+        for (uint32_t i = 0; i < live->shape.rings; i++)
+            frozen->rings[i].head = kymo_ring_end(&live->rings[i]) * 2;
+
+        uint64_t after = sum_anchors(live);
+
+        if (after == before)
+            return;
+        before = after;
+    }
+}
+
+/* Copies what is new up to the head that was taken. False if writers ate much of it meanwhile. */
+static bool catch_up(const struct kymo_region_view *live, struct kymo_region_view *frozen,
+                     uint32_t index)
 {
     struct kymo_ring *ring = &frozen->rings[index];
-    uint64_t copied = ring->first = kymo_load_64(&live->rings[index].first);
+    /* A copy has no use for its marks, so one of them keeps count. */
+    uint64_t *copied = &ring->marks[0].due;
+    uint64_t end = ring->head / 2;
+    uint64_t oldest = kymo_ring_oldest(live, index);
 
-    /* A writer eats the oldest items during the copy, so go back for what it wrote instead. */
-    for (int round = 0; round < CATCH_UP_ROUNDS; round++) {
-        uint64_t end = kymo_ring_end(&live->rings[index]);
-        uint64_t oldest = kymo_ring_oldest(live, index);
+    copy_items(live, frozen, index, *copied > oldest ? *copied : oldest, end);
+    *copied = end;
+    oldest = kymo_ring_oldest(live, index);
+    ring->oldest = oldest < end ? oldest : end;
+    return oldest == 0 || oldest + live->shape.ring_items <=
+                              end + KYMO_UNTRUSTED_ITEMS + live->shape.ring_items / 64;
+}
 
-        copy_items(live, frozen, index, copied > oldest ? copied : oldest, end);
-        copied = end;
-        ring->head = end * 2;
-        ring->oldest = kymo_ring_oldest(live, index);
-        if (ring->oldest - oldest <= live->shape.ring_items / 64 && ring->oldest <= end)
-            return;
+static void freeze_rings(const struct kymo_region_view *live, struct kymo_region_view *frozen)
+{
+    bool is_full_copy = false;
+
+    for (uint32_t i = 0; i < live->shape.rings; i++)
+        frozen->rings[i].first = frozen->rings[i].marks[0].due =
+            kymo_load_64(&live->rings[i].first);
+    /* Writers eat the oldest items during a copy, so go back for what they wrote instead. */
+    for (int round = 0; round < CATCH_UP_ROUNDS && !is_full_copy; round++) {
+        take_heads(live, frozen);
+        is_full_copy = true;
+        for (uint32_t i = 0; i < live->shape.rings; i++)
+            is_full_copy &= catch_up(live, frozen, i);
     }
-    if (ring->oldest > copied)
-        ring->oldest = copied;
 }
 
 static void freeze_executors(const struct kymo_region_view *live, struct kymo_region_view *frozen)
@@ -50,7 +97,7 @@ static void freeze_executors(const struct kymo_region_view *live, struct kymo_re
         struct kymo_executor_entry *to = &frozen->executors[i];
 
         to->passes = kymo_load_64(&from->passes);
-        to->preempted_ticks = kymo_load_64(&from->preempted_ticks);
+        to->preempted_ticks = kymo_read_preempted(from, frozen->header->frozen.counter);
         if (!kymo_read_committed(&from->version, from->copies, to->copies, sizeof to->copies[0])) {
             *to = (struct kymo_executor_entry){0};
             frozen->header->shortfalls[KYMO_UNREADABLE_TOTALS]++;
@@ -125,8 +172,7 @@ bool kymo_region_freeze(const struct kymo_region_view *view, void *memory,
     for (unsigned kind = 0; kind < KYMO_SHORTFALL_KINDS; kind++)
         header->shortfalls[kind] = kymo_load(&view->header->shortfalls[kind]);
 
-    for (uint32_t ring = 0; ring < view->shape.rings; ring++)
-        freeze_ring(view, frozen, ring);
+    freeze_rings(view, frozen);
     /* Before the executors, so that a pause here cannot stretch a run that is open. */
     header->frozen = read_clock();
     /* The reverse of the order in which a run's end is written, so a run is never half known. */

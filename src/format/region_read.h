@@ -54,6 +54,17 @@ static inline bool kymo_read_thread(const struct kymo_region_view *view, uint32_
     return kymo_load(&entry->stamp) == number + 1;
 }
 
+/* What has been taken out of the executor's open run by `now`, with any preemption in progress. */
+static inline uint64_t kymo_read_preempted(const struct kymo_executor_entry *entry, uint64_t now)
+{
+    uint64_t origin = kymo_load_64(&entry->preempted_origin);
+
+    /* Partner: kymo_nest_leave, which adds to the sum before it clears the origin. */
+    kymo_fence_acquire();
+    return origin != 0 && origin <= now + 1 ? now + 1 - origin
+                                            : kymo_load_64(&entry->preempted_ticks);
+}
+
 /*
  * Copies a live region into `view->size` zeroed bytes, where nothing changes any more. `read_clock`
  * dates the copy. False if the region's header was overwritten.

@@ -22,6 +22,11 @@ struct kymo_cursor {
     uint32_t catalog_sent;
     uint32_t threads_sent;
     uint32_t totals_sent;
+    /* For a live region: its owner sets `now` before each call, to date the runs that are open. */
+    struct kymo_anchor now;
+    uint64_t status_due;
+    bool had_nothing;
+    uint32_t shortfalls_sent[KYMO_SHORTFALL_KINDS];
     uint32_t ring_count;
     uint32_t next_ring;
     struct kymo_ring_cursor rings[];
@@ -40,5 +45,9 @@ ptrdiff_t kymo_region_stream(const struct kymo_region_view *view, struct kymo_cu
 /* The parts of kymo_region_stream. Each returns false if it has more than the buffer holds. */
 bool kymo_stream_rings(const struct kymo_region_view *view, struct kymo_cursor *cursor);
 bool kymo_stream_totals(const struct kymo_region_view *view, struct kymo_cursor *cursor);
+
+/* For a live region: the runs that have been open for long, and new shortfalls, as far as they fit.
+ */
+void kymo_stream_status(const struct kymo_region_view *view, struct kymo_cursor *cursor);
 
 #endif

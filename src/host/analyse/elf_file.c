@@ -1,5 +1,6 @@
 #include "host/analyse/elf_file.h"
 
+#include "host/analyse/demangle.h"
 #include "host/base/memory.h"
 #include "host/base/text.h"
 
@@ -134,6 +135,15 @@ static int visit_function(Dwarf_Die *function, void *argument)
     return DWARF_CB_OK;
 }
 
+static const char *name_of(Dwarf_Die *function)
+{
+    Dwarf_Attribute attribute;
+    const char *linkage =
+        dwarf_formstring(dwarf_attr_integrate(function, DW_AT_linkage_name, &attribute));
+
+    return is_mangled(linkage) ? linkage : dwarf_diename(function);
+}
+
 static const char *innermost_inlined(Dwarf_Die scope, Dwarf_Addr address)
 {
     const char *name = NULL;
@@ -145,7 +155,7 @@ static const char *innermost_inlined(Dwarf_Die scope, Dwarf_Addr address)
                 return name;
         }
         if (dwarf_tag(&child) == DW_TAG_inlined_subroutine)
-            name = dwarf_diename(&child);
+            name = name_of(&child);
         scope = child;
     }
     return name;
@@ -163,11 +173,11 @@ static void locate_in_function(Dwarf_Die *unit, struct search *search, bool is_f
                                struct location *location)
 {
     const char *inlined = innermost_inlined(search->function, search->address);
-    const char *own = dwarf_diename(&search->function);
+    const char *own = name_of(&search->function);
 
     if (inlined != NULL && !is_function)
         location->function = inlined;
-    else if (own != NULL)
+    else if (own != NULL && (is_mangled(own) || !is_mangled(location->function)))
         location->function = own;
     if (!search->is_overlaid && !(is_function && inlined != NULL))
         find_line(unit, search->address, location);
@@ -212,6 +222,10 @@ char *elf_file_describe(struct elf_file *file, uint64_t address, bool is_functio
 
     search.has_start = location.function != NULL;
     locate(file, search, is_function, &location);
+
+    char *demangled = demangle(location.function);
+
+    location.function = demangled != NULL ? demangled : location.function;
     if (location.file != NULL && location.line > 0) {
         const char *slash = strrchr(location.file, '/');
 
@@ -226,6 +240,7 @@ char *elf_file_describe(struct elf_file *file, uint64_t address, bool is_functio
 
     char *text = text_from_bytes(raw, strlen(raw));
 
+    free(demangled);
     free(raw);
     return text;
 }

@@ -37,6 +37,8 @@ struct executor {
     /* The task that was running at the end, or NO_INDEX; never an idle one. */
     uint32_t current;
     uint64_t running_ns;
+    /* For kymo: when it was last known to be running. */
+    uint64_t running_until_ns;
 };
 
 struct stall {

@@ -1,7 +1,9 @@
 /* Follows the runs in a kymo recording. Rings are shared by threads, and executors are neither. */
-#include "host/analyse/totals.h"
+#include "host/analyse/phases.h"
 #include "host/analyse/tracker.h"
 #include "host/analyse/writers.h"
+
+#include <kymo/record.h>
 
 #include <stdlib.h>
 
@@ -14,24 +16,14 @@ struct ring {
     uint64_t previous_data;
 };
 
-struct executor_state {
-    enum kymo_phase phase;
-    uint64_t since;
-    uint32_t node;
-    uint64_t task_id;
-    bool saw_begin;
-    uint32_t writer;
-    uint64_t last_end_ns;
-};
-
 struct run_tracker {
     struct analysis *analysis;
     struct findings *findings;
     const struct recording *recording;
     struct ring *rings;
     struct writers writers;
-    LIST(struct executor_state) executors;
-    struct remembered_runs remembered;
+    struct phases phases;
+    uint64_t classes_off;
     uint64_t last_ns;
 };
 
@@ -44,7 +36,9 @@ struct run_tracker *runs_open(struct analysis *analysis)
     tracker->findings = &analysis->findings;
     tracker->recording = analysis->recording;
     tracker->rings = allocate(tracker->recording->processor_count, sizeof *tracker->rings);
-    remembered_runs_init(&tracker->remembered, notes);
+    tracker->phases.recording = tracker->recording;
+    tracker->phases.findings = tracker->findings;
+    remembered_runs_init(&tracker->phases.remembered, notes);
     if (notes->node_names.count != 0)
         node_row(tracker->findings, notes, (uint32_t)notes->node_names.count - 1);
     if (notes->executor_names.count != 0)
@@ -57,130 +51,87 @@ static struct writer *writer_at(const struct run_tracker *tracker, uint32_t inde
     return index != NO_INDEX ? &tracker->writers.list.items[index] : NULL;
 }
 
-/* Bills a run whose end event was not seen. Where there are totals, they have it in full. */
-static void cut_run(struct run_tracker *tracker, uint32_t index, uint64_t ns, bool is_open)
+/* Cuts the executors of one writer where it was last seen. */
+static void cut_executors(struct run_tracker *tracker, uint32_t writer)
 {
-    const struct executor_state *state = &tracker->executors.items[index];
-    struct executor *executor = &tracker->findings->executors.items[index];
+    for (uint32_t i = 0; i < tracker->phases.executors.count; i++) {
+        const struct executor_state *state = &tracker->phases.executors.items[i];
 
-    if (tracker->recording->notes.has_totals)
-        return;
-    if (bill_run(tracker->findings, state->node, executor, ns - state->since))
-        add_stall(tracker->findings, (struct stall){state->node, index, state->since,
-                                                    ns - state->since, state->task_id, is_open});
-    if (is_open) {
-        executor->current = state->node;
-        executor->running_ns = ns - state->since;
+        if (state->writer == writer)
+            cut_phase(&tracker->phases, i,
+                      writer != NO_INDEX ? writer_at(tracker, writer)->last_ns : state->since);
     }
-}
-
-/* Ends the executor's present phase, other than by the end of a run. */
-static void close_phase(struct run_tracker *tracker, uint32_t index, uint64_t ns, bool is_last)
-{
-    struct executor_state *state = &tracker->executors.items[index];
-    struct executor *executor = &tracker->findings->executors.items[index];
-
-    ns = ns > state->since ? ns : state->since;
-    if (state->phase == KYMO_PHASE_IDLE)
-        executor->idle_ns += ns - state->since;
-    else if (state->phase == KYMO_PHASE_BETWEEN_RUNS)
-        executor->overhead_ns += ns - state->since;
-    else if (state->phase == KYMO_PHASE_RUNNING)
-        cut_run(tracker, index, ns, is_last);
-    state->phase = KYMO_PHASE_UNSTARTED;
-}
-
-static void lose_track(struct run_tracker *tracker, uint32_t writer_index)
-{
-    struct writer *writer = writer_at(tracker, writer_index);
-
-    for (uint32_t i = 0; i < tracker->executors.count; i++) {
-        if (tracker->executors.items[i].writer == writer_index)
-            close_phase(tracker, i, writer->last_ns, false);
-    }
-    writer_lost_track(&tracker->writers, writer);
 }
 
 static void track_writer(struct run_tracker *tracker, struct ring *ring, const struct event *event)
 {
     uint32_t index = find_writer(&tracker->writers, (uint32_t)event->data);
-    const struct writer *writer = writer_at(tracker, index);
+    struct writer *writer = writer_at(tracker, index);
 
     /* One that has not left this ring can have lost events only here. */
     if (writer != NULL &&
         (event->role == ROLE_WRITER_ARRIVES ? has_gap_since(tracker->analysis, writer->last_ns)
-                                            : ring->span_start_ns > writer->last_ns))
-        lose_track(tracker, index);
+                                            : ring->span_start_ns > writer->last_ns)) {
+        cut_executors(tracker, index);
+        writer_lost_track(&tracker->writers, writer);
+    }
     ring->writer = index;
 }
 
-static void end_run(struct run_tracker *tracker, const struct ring *ring, const struct event *event,
-                    uint32_t index, uint32_t node)
+/* Where a class was off, a begin may have lost its end. */
+static void track_classes(struct run_tracker *tracker, const struct event *event)
 {
-    struct executor_state *state = &tracker->executors.items[index];
-    bool saw_begin = state->phase == KYMO_PHASE_RUNNING && state->node == node && state->saw_begin;
+    /* The event before may be lost, so a class that is off now may just have been switched. */
+    uint64_t unsure = event->data | tracker->classes_off;
 
-    state->last_end_ns = event->ns;
-    if (ring->previous_role != ROLE_RUN_LENGTH) {
-        close_phase(tracker, index, event->ns, false);
+    tracker->classes_off = event->data;
+    if (unsure & KYMO_CLASS_FUNCTIONS)
+        close_all_calls(&tracker->writers);
+    if ((unsure & KYMO_CLASS_TASKS) == 0)
         return;
+    for (uint32_t i = 0; i < tracker->phases.executors.count; i++)
+        cut_phase(&tracker->phases, i, event->ns);
+    for (size_t i = 0; i < tracker->writers.list.count; i++) {
+        tracker->writers.list.items[i].runs.count = 0;
+        tracker->writers.list.items[i].knows_runs = false;
     }
-
-    uint64_t length = ticks_to_ns(tracker->recording, ring->previous_data);
-    uint64_t start = saw_begin ? state->since : event->ns > length ? event->ns - length : 0;
-
-    /* Within the clock's drift, the two lengths are the same. */
-    if (event->ns - start > length + length / 1024 + 1000)
-        tracker->findings->executors.items[index].interrupt_ns += event->ns - start - length;
-    if (!bill_run(tracker->findings, node, &tracker->findings->executors.items[index], length))
-        return;
-    match_remembered_run(&tracker->remembered, index, ring->previous_data, event->ns);
-    add_stall(tracker->findings,
-              (struct stall){node, index, start, length,
-                             state->phase == KYMO_PHASE_RUNNING ? state->task_id : 0, false});
 }
 
 static struct attribution track_hook(struct run_tracker *tracker, const struct ring *ring,
                                      const struct event *event)
 {
-    const struct notes *notes = &tracker->recording->notes;
     struct writer *writer = writer_at(tracker, ring->writer);
     bool is_idle = event->role == ROLE_IDLE;
-    uint32_t index =
-        (is_idle ? (uint32_t)event->data : kymo_run_executor(event->data)) % NOTED_EXECUTORS_MAX;
-    uint32_t node = is_idle ? NO_INDEX : kymo_run_node(event->data);
-    uint64_t task_id = ring->previous_role == ROLE_RUN_TASK ? ring->previous_data : 0;
-    struct attribution attribution = {node, index, writer != NULL ? writer->thread : 0};
+    const struct hook hook = {
+        .role = event->role,
+        .ns = event->ns,
+        .executor = (is_idle ? (uint32_t)event->data : kymo_run_executor(event->data)) %
+                    NOTED_EXECUTORS_MAX,
+        .node = is_idle ? NO_INDEX : kymo_run_node(event->data),
+        .writer = ring->writer,
+        .task_id = ring->previous_role == ROLE_RUN_TASK ? ring->previous_data : 0,
+        .has_length = ring->previous_role == ROLE_RUN_LENGTH,
+        .run_ticks = ring->previous_data,
+    };
+    struct attribution attribution = {hook.node, hook.executor,
+                                      writer != NULL ? writer->thread : 0};
+    struct writer *earlier = writer_at(tracker, phase_of(&tracker->phases, hook.executor)->writer);
 
-    executor_row(tracker->findings, notes, index);
-    LIST_EXTEND(tracker->executors, tracker->findings->executors.count);
     if (!is_idle)
-        node_row(tracker->findings, notes, node)->is_unused = false;
-
-    struct executor_state *state = &tracker->executors.items[index];
-    enum kymo_phase next = is_idle ? KYMO_PHASE_IDLE : KYMO_PHASE_RUNNING;
-
+        node_row(tracker->findings, &tracker->recording->notes, hook.node)->is_unused = false;
     if (event->role == ROLE_RUN_CONTINUES && (writer == NULL || writer->knows_runs))
         return attribution;
-    if (event->role == ROLE_RUN_END) {
-        end_run(tracker, ring, event, index, node);
-        next = KYMO_PHASE_BETWEEN_RUNS;
-    } else {
-        /* A run that is still open lost its end, and so how long it went on is not known. */
-        close_phase(tracker, index, state->phase == KYMO_PHASE_RUNNING ? state->since : event->ns,
-                    false);
+    take_hook(&tracker->phases, &hook);
+    /* An executor can be handed to another thread, even in the middle of a run. */
+    if (earlier != NULL && earlier != writer) {
+        writer_ends_run(&tracker->writers, earlier, hook.executor);
+        earlier->executor = NO_INDEX;
     }
-    if (event->role == ROLE_RUN_BEGIN) {
-        tracker->findings->tasks.items[node].runs++;
-        tracker->findings->executors.items[index].runs++;
-    }
-    *state = (struct executor_state){
-        next,         event->ns,         node, task_id, event->role == ROLE_RUN_BEGIN,
-        ring->writer, state->last_end_ns};
-    if (writer != NULL && next == KYMO_PHASE_RUNNING)
-        writer_begins_run(&tracker->writers, writer, (struct writer_run){index, node, task_id, 0});
+    if (writer != NULL && (event->role == ROLE_RUN_BEGIN || event->role == ROLE_RUN_CONTINUES))
+        writer_begins_run(&tracker->writers, writer,
+                          (struct writer_run){hook.executor, hook.node, hook.task_id, 0});
     else if (writer != NULL)
-        writer_ends_run(&tracker->writers, writer, index);
+        writer_ends_run(&tracker->writers, writer, hook.executor);
     return attribution;
 }
 
@@ -234,6 +185,9 @@ static struct attribution track_event(struct run_tracker *tracker, struct ring *
         if (writer != NULL)
             writer_calls(&tracker->writers, writer, event);
         break;
+    case ROLE_CLASSES_OFF:
+        track_classes(tracker, event);
+        break;
     case ROLE_THREAD_END:
         if (event->number == KYMO_EVENT_THREAD_DELETE)
             close_parked_calls(&tracker->writers, event->data);
@@ -267,32 +221,22 @@ void runs_feed(struct run_tracker *tracker, const struct event *events, size_t c
 
 void runs_finish(struct run_tracker *tracker)
 {
-    size_t count = tracker->findings->executors.count;
-    uint64_t *last_end_ns = allocate(count, sizeof *last_end_ns);
+    for (uint32_t i = 0; i < tracker->phases.executors.count; i++) {
+        const struct executor_state *state = &tracker->phases.executors.items[i];
+        uint64_t seen_ns =
+            state->writer != NO_INDEX ? writer_at(tracker, state->writer)->last_ns : state->since;
 
-    LIST_EXTEND(tracker->executors, count);
-    for (uint32_t i = 0; i < count; i++) {
-        const struct executor_state *state = &tracker->executors.items[i];
-        const struct writer *writer =
-            state->phase != KYMO_PHASE_UNSTARTED ? writer_at(tracker, state->writer) : NULL;
-        uint64_t seen_ns = writer != NULL ? writer->last_ns : state->since;
-        bool is_cut = has_gap_since(tracker->analysis, seen_ns);
-
-        close_phase(tracker, i, is_cut ? seen_ns : tracker->last_ns, !is_cut);
-        last_end_ns[i] = state->last_end_ns;
+        if (has_gap_since(tracker->analysis, seen_ns) || (tracker->classes_off & KYMO_CLASS_TASKS))
+            cut_phase(&tracker->phases, i, seen_ns);
     }
     writers_close(&tracker->writers);
-    if (tracker->recording->notes.has_totals)
-        apply_totals(tracker->findings, tracker->recording, &tracker->remembered, last_end_ns,
-                     tracker->analysis->diagnostics);
-    free(last_end_ns);
+    phases_finish(&tracker->phases, tracker->last_ns, tracker->analysis->diagnostics);
 }
 
 void runs_close(struct run_tracker *tracker)
 {
     writers_close(&tracker->writers);
-    free(tracker->remembered.list.items);
-    free(tracker->executors.items);
+    phases_free(&tracker->phases);
     free(tracker->rings);
     free(tracker);
 }

@@ -3,9 +3,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* An event and a note date one moment by different readings of the clock. */
-#define SAME_MOMENT_NS 100000u
-
 static int by_length_and_end(const void *left, const void *right)
 {
     const struct long_run *a = &((const struct remembered_run *)left)->run;
@@ -95,11 +92,6 @@ struct executor *executor_row(struct findings *findings, const struct notes *not
     return &findings->executors.items[index];
 }
 
-static uint64_t earlier_by(uint64_t ns, uint64_t amount)
-{
-    return ns > amount ? ns - amount : 0;
-}
-
 static void add_to_node(struct task *task, uint64_t runs, uint64_t run_ns, uint64_t max_run_ns)
 {
     task->is_unused = false;
@@ -123,6 +115,7 @@ static bool apply_open_run(struct findings *findings, const struct recording *re
     executor->interrupt_ns += ticks_to_ns(recording, totals->preempted_ticks);
     executor->current = totals->node;
     executor->running_ns = run_ns;
+    executor->running_until_ns = recording->notes.end_ns;
     if (run_ns <= findings->stall_ns)
         return false;
     /* Its end may be in the ring, but not yet in the totals. Then the events have counted it. */
@@ -172,7 +165,7 @@ static void add_remembered_stalls(struct findings *findings, const struct record
     }
 }
 
-static void warn_of_shortfalls(const struct notes *notes, struct diagnostics *diagnostics)
+void warn_of_shortfalls(const struct notes *notes, struct diagnostics *diagnostics)
 {
     static const char *const meanings[KYMO_SHORTFALL_KINDS] = {
         [KYMO_SHORT_OF_EXECUTORS] =
@@ -231,7 +224,6 @@ void apply_totals(struct findings *findings, const struct recording *recording,
                            totals->executor < seen_executors ? last_end_ns[totals->executor] : 0);
     }
     add_remembered_stalls(findings, recording, runs);
-    warn_of_shortfalls(notes, diagnostics);
 
     uint64_t floor_ns = ticks_to_ns(recording, notes->long_run_floor);
 

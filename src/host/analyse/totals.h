@@ -5,6 +5,14 @@
 #include "host/analyse/findings.h"
 #include "host/decode/recording.h"
 
+/* An event and a note date one moment by different readings of the clock. */
+#define SAME_MOMENT_NS 100000u
+
+static inline uint64_t earlier_by(uint64_t ns, uint64_t amount)
+{
+    return ns > amount ? ns - amount : 0;
+}
+
 struct remembered_run {
     struct long_run run;
     bool is_in_events;
@@ -32,5 +40,7 @@ struct executor *executor_row(struct findings *findings, const struct notes *not
 void apply_totals(struct findings *findings, const struct recording *recording,
                   const struct remembered_runs *runs, const uint64_t *last_end_ns,
                   struct diagnostics *diagnostics);
+
+void warn_of_shortfalls(const struct notes *notes, struct diagnostics *diagnostics);
 
 #endif

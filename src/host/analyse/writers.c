@@ -107,13 +107,33 @@ void writer_lost_track(struct writers *writers, struct writer *writer)
     writer->knows_runs = false;
 }
 
-void writers_close(struct writers *writers)
+void close_all_calls(struct writers *writers)
 {
     while (writers->parked.count > 0)
         close_parked_calls(writers, writers->parked.items[0].task_id);
     for (size_t i = 0; i < writers->list.count; i++) {
-        writer_lost_track(writers, &writers->list.items[i]);
-        free(writers->list.items[i].runs.items);
+        struct writer *writer = &writers->list.items[i];
+
+        close_calls(&writers->analysis->profile, &writer->stack, writer->last_ns);
+    }
+}
+
+void writers_close(struct writers *writers)
+{
+    const struct notes *notes = &writers->analysis->recording->notes;
+
+    while (writers->parked.count > 0)
+        close_parked_calls(writers, writers->parked.items[0].task_id);
+    for (size_t i = 0; i < writers->list.count; i++) {
+        struct writer *writer = &writers->list.items[i];
+
+        /* A thread that was there at the save had not left its calls, however long it was silent.
+         */
+        if (id_map_get(&notes->live_threads, writer->thread) != NO_INDEX &&
+            notes->end_ns > writer->last_ns && !has_gap_since(writers->analysis, writer->last_ns))
+            writer->last_ns = notes->end_ns;
+        writer_lost_track(writers, writer);
+        free(writer->runs.items);
     }
     free(writers->list.items);
     free(writers->parked.items);

@@ -56,6 +56,7 @@ static const uint8_t roles[KYMO_USER(0)] = {
     [KYMO_OWN_RUN_END] = ROLE_RUN_END,
     [KYMO_OWN_RUN_CONTINUES] = ROLE_RUN_CONTINUES,
     [KYMO_OWN_IDLE] = ROLE_IDLE,
+    [KYMO_OWN_CLASSES_OFF] = ROLE_CLASSES_OFF,
 };
 
 static void define(struct dialect *dialect, unsigned number, const char *name, enum role role)

@@ -27,6 +27,7 @@ enum role {
     ROLE_RUN_END,
     ROLE_RUN_CONTINUES,
     ROLE_IDLE,
+    ROLE_CLASSES_OFF,
 
     /* The first pass over a stream stops at these, and at all below. */
     ROLE_FATAL_SOURCE,

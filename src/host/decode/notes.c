@@ -120,7 +120,7 @@ static void parse_executor_totals(struct notes *notes, struct kymo_note_parser *
         *LIST_ADD(notes->executor_totals) = totals;
 }
 
-static void parse_long_run(struct notes *notes, struct kymo_note_parser *parser)
+static void parse_run(struct notes *notes, struct kymo_note_parser *parser, bool is_open)
 {
     struct long_run run;
 
@@ -131,8 +131,14 @@ static void parse_long_run(struct notes *notes, struct kymo_note_parser *parser)
     run.preempted_ticks = kymo_note_number(parser);
     run.end_ns = parse_moment(parser);
     parser->failed |= notes->long_runs.count == TOTALS_MAX;
-    if (!parser->failed)
+    if (parser->failed)
+        return;
+    if (is_open) {
+        LIST_EXTEND(notes->open_runs, run.executor + 1);
+        notes->open_runs.items[run.executor] = run;
+    } else {
         *LIST_ADD(notes->long_runs) = run;
+    }
 }
 
 static bool parse_note(struct notes *notes, const uint8_t *bytes, size_t size)
@@ -171,7 +177,15 @@ static bool parse_note(struct notes *notes, const uint8_t *bytes, size_t size)
         parse_executor_totals(notes, &parser);
         break;
     case KYMO_NOTE_LONG_RUN:
-        parse_long_run(notes, &parser);
+        parse_run(notes, &parser, false);
+        break;
+    case KYMO_NOTE_OPEN_RUN:
+        parse_run(notes, &parser, true);
+        break;
+    case KYMO_NOTE_LIVE_THREAD:
+        number = kymo_note_number(&parser);
+        if (notes->live_threads.count < THREADS_MAX)
+            id_map_put(&notes->live_threads, number, 0);
         break;
     case KYMO_NOTE_SHORTFALL:
         number = kymo_note_number(&parser);
@@ -221,6 +235,8 @@ void notes_free(struct notes *notes)
     free(notes->node_totals.items);
     free(notes->executor_totals.items);
     free(notes->long_runs.items);
+    free(notes->open_runs.items);
+    id_map_free(&notes->live_threads);
 }
 
 uint32_t module_at(const struct notes *notes, uint64_t address, uint64_t ns)

@@ -3,6 +3,7 @@
 #define KYMO_HOST_NOTES_H
 
 #include "format/note.h"
+#include "host/base/id_map.h"
 #include "host/decode/items.h"
 
 #define NOTED_NODES_MAX 65536u
@@ -79,6 +80,10 @@ struct notes {
     LIST(struct node_totals) node_totals;
     LIST(struct executor_totals) executor_totals;
     LIST(struct long_run) long_runs;
+    /* By executor, the latest that a fetch found open; `end_ns` is when, and 0 if it never did. */
+    LIST(struct long_run) open_runs;
+    /* The threads that were still there at the save. */
+    struct id_map live_threads;
     uint64_t shortfalls[KYMO_SHORTFALL_KINDS];
 };
 

@@ -4,6 +4,8 @@
  */
 #include "host/export/ctf_events.h"
 
+#include <kymo/record.h>
+
 #include <stdlib.h>
 
 struct run_export {
@@ -52,6 +54,34 @@ static void write_run_event(const struct run_export *export, struct ctf_cpu *cpu
     cpu->end_ns = event->ns;
 }
 
+static void stop_all_runs(const struct run_export *export, uint64_t ns)
+{
+    for (struct ctf_cpu *cpu = export->ctf->cpus; cpu != export->ctf->cpus + export->first_ring;
+         cpu++) {
+        flush_run_end(cpu);
+        if (cpu->has_thread)
+            switch_to(cpu, ns, cpu->idle.comm, 0);
+    }
+}
+
+/* A run that hangs has no event of its own to give it a width. */
+static void write_open_run(struct ctf *ctf, struct ctf_cpu *cpu)
+{
+    const struct findings *findings = analysis_findings(ctf->subject->analysis);
+    const struct executor *executor = &findings->executors.items[cpu->stream.cpu];
+    uint32_t key = kymo_run_key(cpu->stream.cpu, executor->current);
+    uint64_t last_ns = cpu->stream.last_ns;
+    uint64_t end_ns = executor->running_until_ns;
+
+    if (executor->current == NO_INDEX || end_ns < last_ns)
+        return;
+    if (!cpu->has_thread || cpu->thread.tid != key + 1)
+        switch_to(cpu,
+                  end_ns - last_ns > executor->running_ns ? end_ns - executor->running_ns : last_ns,
+                  findings->tasks.items[executor->current].comm, key + 1);
+    ctf_write_data(ctf, &cpu->stream, KYMO_OWN_RUN_CONTINUES, end_ns, key);
+}
+
 static void write_event(const struct run_export *export, const struct event *event,
                         const struct attribution *attribution)
 {
@@ -81,6 +111,8 @@ static void write_event(const struct run_export *export, const struct event *eve
     case ROLE_SPAN_END:
         break;
     default:
+        if (event->role == ROLE_CLASSES_OFF && (event->data & KYMO_CLASS_TASKS))
+            stop_all_runs(export, event->ns);
         flush_run_end(cpu);
         ctf_write_event(export->ctf, &cpu->stream, event);
         break;
@@ -103,8 +135,11 @@ bool ctf_write_runs(struct ctf *ctf)
     struct run_export export = {ctf, ctf->cpu_count - rings, allocate(rings, sizeof(uint64_t))};
     bool done = walk_events(ctf->subject, write_events, &export);
 
-    for (uint32_t i = 0; i < export.first_ring; i++)
+    analysis_finish(ctf->subject->analysis);
+    for (uint32_t i = 0; i < export.first_ring; i++) {
         flush_run_end(&ctf->cpus[i]);
+        write_open_run(ctf, &ctf->cpus[i]);
+    }
     free(export.run_ticks);
     return done;
 }

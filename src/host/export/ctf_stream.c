@@ -38,7 +38,9 @@ void ctf_stream_discard(struct ctf_stream *stream, uint64_t ns, uint64_t count)
     if (stream->packet == NULL)
         ctf_stream_turn_page(stream, ns);
     ctf_stream_turn_page(stream, ns);
-    stream->discarded += count;
+    /* Readers take the largest number to mean unknown. */
+    stream->discarded +=
+        count < INT64_MAX - stream->discarded ? count : INT64_MAX - stream->discarded;
     /* They date a loss up to the end of the packet that reports it, so that one stays empty. */
     ctf_stream_turn_page(stream, ns);
 }

@@ -64,13 +64,9 @@ static uint32_t fingerprint_of(const void *bytes, size_t size)
     return fingerprint;
 }
 
-static uint32_t fingerprint_of_file_name(const char *path)
+static uint32_t fingerprint_of_name(const char *name)
 {
-    const char *slash = strrchr(path, '/');
-    const char *name = slash != NULL ? slash + 1 : path;
-
-    /* Up to the first dot, since the loader knows libz.so.1 where the kernel has libz.so.1.2. */
-    return fingerprint_of(name, strcspn(name, "."));
+    return fingerprint_of(name, strlen(name));
 }
 
 static bool note_module(struct kymo_recorder *recorder, const struct kymo_loaded_elf *elf,
@@ -104,9 +100,9 @@ static bool note_module(struct kymo_recorder *recorder, const struct kymo_loaded
     return true;
 }
 
-static struct module describe(const struct kymo_loaded_elf *elf, const char *path)
+static struct module describe(const struct kymo_loaded_elf *elf, const char *name)
 {
-    struct module module = {elf->start, elf->end, fingerprint_of_file_name(path), 0, 0, false};
+    struct module module = {elf->start, elf->end, fingerprint_of_name(name), 0, 0, false};
     uintptr_t offset = elf->build_id_address - elf->start;
 
     if (elf->build_id_size != 0 && offset <= FIRST_PAGE - elf->build_id_size) {
@@ -117,29 +113,22 @@ static struct module describe(const struct kymo_loaded_elf *elf, const char *pat
     return module;
 }
 
-/* A program may also map an ELF file just to read it. */
-static bool is_loaded_at(uintptr_t start)
-{
-    struct kymo_loaded_object object;
-
-    return !KYMO_CAN_ASK_LOADER || kymo_find_object(start, &object);
-}
-
 static void visit_mapping(const struct kymo_mapping *mapping, void *argument)
 {
     struct scan *scan = argument;
+    struct kymo_loaded_object object = {.name = mapping->path};
     struct kymo_loaded_elf elf;
 
-    /* Reading a device's memory can have effects. */
+    /* Reading a device's memory can have effects, and a program may map an ELF file as data. */
     if (mapping->offset != 0 || !mapping->is_readable || mapping->path[0] != '/' ||
         (strncmp(mapping->path, "/dev/", 5) == 0 && strncmp(mapping->path, "/dev/shm/", 9) != 0) ||
         mapping->start < scan->covered_to ||
-        !kymo_read_loaded_elf(scan->pipe_ends, mapping->start, &elf) ||
-        !is_loaded_at(mapping->start))
+        (KYMO_CAN_ASK_LOADER && !kymo_find_object(mapping->start, &object)) ||
+        !kymo_read_loaded_elf(scan->pipe_ends, mapping->start, &elf))
         return;
     scan->covered_to = elf.end;
 
-    struct module module = describe(&elf, mapping->path);
+    struct module module = describe(&elf, object.name);
 
     for (uint32_t i = 0; i < module_count; i++) {
         if (!modules[i].gone && modules[i].start == module.start && modules[i].end == module.end &&
@@ -162,22 +151,38 @@ static void visit_mapping(const struct kymo_mapping *mapping, void *argument)
     kymo_store_release(&module_count, module_count + 1);
 }
 
+static void note_unload(struct kymo_recorder *recorder, uint32_t index, uint64_t uptime)
+{
+    const uint64_t fields[] = {KYMO_NOTE_MODULE_GONE, index, uptime};
+    uint8_t *out = kymo_catalog_reserve(recorder, 3 * KYMO_NUMBER_MAX_SIZE);
+
+    if (out != NULL)
+        kymo_catalog_commit(recorder, kymo_note_put_numbers(out, fields, 3));
+    else
+        kymo_count_shortfall(recorder, KYMO_SHORT_OF_MODULES);
+    kymo_store(&modules[index].gone, true);
+}
+
 static void note_unloads(const struct scan *scan, uint64_t uptime)
 {
     for (uint32_t i = 0; i < module_count; i++) {
-        if (scan->seen[i] || modules[i].gone)
-            continue;
-
-        uint8_t *out = kymo_catalog_reserve(scan->recorder, 3 * KYMO_NUMBER_MAX_SIZE);
-
-        if (out != NULL)
-            kymo_catalog_commit(scan->recorder,
-                                kymo_note_put_numbers(
-                                    out, (const uint64_t[]){KYMO_NOTE_MODULE_GONE, i, uptime}, 3));
-        else
-            kymo_count_shortfall(scan->recorder, KYMO_SHORT_OF_MODULES);
-        kymo_store(&modules[i].gone, true);
+        if (!scan->seen[i] && !modules[i].gone)
+            note_unload(scan->recorder, i, uptime);
     }
+}
+
+/* Where a scan has failed, as with no descriptor free, this still keeps an old name off new code.
+ */
+static void note_unload_at(uintptr_t address)
+{
+    kymo_port_hold hold;
+
+    kymo_port_lock(&hold);
+    for (uint32_t i = 0; i < module_count; i++) {
+        if (!modules[i].gone && address >= modules[i].start && address < modules[i].end)
+            note_unload(kymo_registry(), i, kymo_port_clock().uptime);
+    }
+    kymo_port_unlock(&hold);
 }
 
 void kymo_scan_modules(void)
@@ -216,7 +221,7 @@ static bool is_module(const struct module *module, const struct kymo_loaded_obje
     return module->fingerprint ==
            (module->build_id_size != 0
                 ? fingerprint_of(start + module->build_id_offset, module->build_id_size)
-                : fingerprint_of_file_name(object->name));
+                : fingerprint_of_name(object->name));
 }
 
 static bool is_noted(const struct kymo_loaded_object *object)
@@ -244,11 +249,13 @@ void kymo_port_see_code(uintptr_t address)
         return;
 
     uint32_t identity =
-        kymo_check_item(fingerprint_of_file_name(object.name), 0, (uintptr_t)object.start);
+        kymo_check_item(fingerprint_of_name(object.name), 0, (uintptr_t)object.start);
 
     if (identity == hopeless_object)
         return;
     kymo_scan_modules();
-    if (!is_noted(&object))
+    if (!is_noted(&object)) {
+        note_unload_at(address);
         hopeless_object = identity;
+    }
 }

@@ -102,13 +102,14 @@ int kymo_output_open(struct kymo_output_file *file, const char *path)
         /* A link that leads nowhere is still someone's file. */
         return lstat(path, &existing) == 0 ? -EEXIST : open_temporary(file, 0666);
     }
-    if (S_ISREG(existing.st_mode)) {
+    /* A file with no name, reached through /proc, has no place that another could take. */
+    if (S_ISREG(existing.st_mode) && existing.st_nlink != 0) {
         int result = find_replaceable(file, path, existing.st_size);
 
         return result != 0 ? result : open_temporary(file, existing.st_mode & 0777);
     }
     /* Not blocking at first, so that a pipe with no reader is an error and not a hang. */
-    file->descriptor = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+    file->descriptor = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY | O_TRUNC | O_NONBLOCK);
     if (file->descriptor < 0)
         return -errno;
     fcntl(file->descriptor, F_SETFL, 0);

@@ -9,6 +9,8 @@
 #include <errno.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 /* Mapped and not on the stack or the heap, so that a signal handler can save. */
 struct workspace {
@@ -37,6 +39,18 @@ static int write_stream(struct workspace *work)
     return result;
 }
 
+/* A function that a live thread has not left is still running; one in a dead thread is not. */
+static void mark_live_threads(const struct kymo_region_view *frozen)
+{
+    pid_t process = getpid();
+
+    for (uint32_t i = 0; i < frozen->shape.threads; i++) {
+        struct kymo_thread_entry *entry = &frozen->threads[i];
+
+        entry->is_alive = entry->stamp != 0 && syscall(SYS_tgkill, process, entry->id, 0) == 0;
+    }
+}
+
 static int save_with(struct workspace *work, const struct kymo_recorder *recorder, const char *path)
 {
     uint32_t generation = kymo_load(&recorder->generation);
@@ -48,6 +62,8 @@ static int save_with(struct workspace *work, const struct kymo_recorder *recorde
     /* A stop meanwhile may have emptied the rings under the copy. */
     if (kymo_running() != recorder || kymo_load(&recorder->generation) != generation)
         return -ENODATA;
+
+    mark_live_threads(&work->frozen);
 
     int result = kymo_output_open(&work->file, path);
 

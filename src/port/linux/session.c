@@ -34,6 +34,9 @@ struct kymo_recorder *kymo_port_first_recorder(void)
 {
     struct kymo_region_shape shape = kymo_shape_for(&(struct kymo_config){0}, 0, NULL);
 
+    /* It only holds names and adoptions. */
+    shape.cells = shape.executors;
+    shape.histograms = shape.long_runs = shape.snapshots = shape.crash_bytes = 0;
     return map_recorder(&shape);
 }
 

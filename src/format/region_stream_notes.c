@@ -1,9 +1,10 @@
-/* The notes that end the stream of a frozen region. */
+/* The notes of figures: totals to end the stream of a frozen region, and status for a live one. */
 #include "format/note.h"
 #include "format/region_read.h"
 #include "format/region_stream.h"
 
 #define FIELDS_MAX 16u
+#define STATUSES_PER_SECOND 1000u
 #define PUT_NOTE(writer, ...)                                                                      \
     put_note(writer, (const uint64_t[]){__VA_ARGS__}, sizeof((const uint64_t[]){__VA_ARGS__}) / 8)
 
@@ -73,6 +74,49 @@ static bool put_shortfall(struct kymo_stream_writer *writer, uint32_t kind, uint
     return count == 0 || PUT_NOTE(writer, KYMO_NOTE_SHORTFALL, kind, count);
 }
 
+static bool put_live_thread(struct kymo_stream_writer *writer,
+                            const struct kymo_thread_entry *entry)
+{
+    return !entry->is_alive || PUT_NOTE(writer, KYMO_NOTE_LIVE_THREAD, entry->id);
+}
+
+/* A task that hangs writes no event, so only this shows how long it has been running. */
+static void put_open_run(const struct kymo_region_view *view, struct kymo_cursor *cursor,
+                         uint32_t index, uint64_t least_ticks)
+{
+    const struct kymo_executor_entry *entry = &view->executors[index];
+    uint64_t now = cursor->now.counter;
+    uint64_t preempted = kymo_read_preempted(entry, now);
+    struct kymo_executor_state state;
+
+    if (!kymo_read_committed(&entry->version, entry->copies, &state, sizeof state) ||
+        state.phase != KYMO_PHASE_RUNNING || now < state.since + least_ticks)
+        return;
+    if (preempted > now - state.since)
+        preempted = now - state.since;
+    PUT_NOTE(&cursor->writer, KYMO_NOTE_OPEN_RUN, index, state.node, state.task,
+             now - state.since - preempted, preempted, cursor->now.uptime);
+}
+
+void kymo_stream_status(const struct kymo_region_view *view, struct kymo_cursor *cursor)
+{
+    const struct kymo_region_header *header = view->header;
+    uint32_t executors = kymo_bounded_count(&header->executor_count, view->shape.executors);
+    uint64_t interval = header->frequency / STATUSES_PER_SECOND;
+
+    for (uint32_t kind = 0; kind < KYMO_SHORTFALL_KINDS; kind++) {
+        uint32_t count = kymo_load(&header->shortfalls[kind]);
+
+        if (count != cursor->shortfalls_sent[kind] && put_shortfall(&cursor->writer, kind, count))
+            cursor->shortfalls_sent[kind] = count;
+    }
+    if (cursor->now.counter < cursor->status_due)
+        return;
+    cursor->status_due = cursor->now.counter + interval;
+    for (uint32_t index = 0; index < executors; index++)
+        put_open_run(view, cursor, index, interval);
+}
+
 bool kymo_stream_totals(const struct kymo_region_view *view, struct kymo_cursor *cursor)
 {
     const struct kymo_region_header *header = view->header;
@@ -80,7 +124,8 @@ bool kymo_stream_totals(const struct kymo_region_view *view, struct kymo_cursor 
     /* The notes are numbered through, so that the cursor can resume with one count. */
     uint32_t cells = kymo_bounded_count(&header->executor_count, view->shape.executors);
     uint32_t long_runs = cells + cell_count(view);
-    uint32_t shortfalls = long_runs + view->shape.long_runs;
+    uint32_t threads = long_runs + view->shape.long_runs;
+    uint32_t shortfalls = threads + view->shape.threads;
     uint32_t last = shortfalls + KYMO_SHORTFALL_KINDS;
 
     for (; cursor->totals_sent <= last; cursor->totals_sent++) {
@@ -91,8 +136,10 @@ bool kymo_stream_totals(const struct kymo_region_view *view, struct kymo_cursor 
             sent = put_executor(view, writer, n);
         else if (n < long_runs)
             sent = put_cell(writer, &view->cells[n - cells]);
-        else if (n < shortfalls)
+        else if (n < threads)
             sent = put_long_run(writer, &view->long_runs[n - long_runs]);
+        else if (n < shortfalls)
+            sent = put_live_thread(writer, &view->threads[n - threads]);
         else if (n < last)
             sent = put_shortfall(writer, n - shortfalls, header->shortfalls[n - shortfalls]);
         else

@@ -1,0 +1,175 @@
+#include "host/analyse/phases.h"
+
+#include <stdlib.h>
+
+struct executor_state *phase_of(struct phases *phases, uint32_t executor)
+{
+    executor_row(phases->findings, &phases->recording->notes, executor);
+    while (phases->executors.count <= executor)
+        LIST_ADD(phases->executors)->writer = NO_INDEX;
+    return &phases->executors.items[executor];
+}
+
+/* Bills a run whose end event was not seen. Where there are totals, they have it in full. */
+static void bill_unended_run(struct phases *phases, struct stall run, uint64_t until_ns)
+{
+    struct executor *executor = &phases->findings->executors.items[run.executor];
+
+    if (phases->recording->notes.has_totals)
+        return;
+    if (bill_run(phases->findings, run.task, executor, run.duration_ns))
+        add_stall(phases->findings, run);
+    if (run.is_open) {
+        executor->current = run.task;
+        executor->running_ns = run.duration_ns;
+        executor->running_until_ns = until_ns;
+    }
+}
+
+/* Ends the executor's present phase, other than by the end of a run. */
+static void close_phase(struct phases *phases, uint32_t index, uint64_t ns, bool is_last)
+{
+    struct executor_state *state = &phases->executors.items[index];
+    struct executor *executor = &phases->findings->executors.items[index];
+    uint64_t length = earlier_by(state->is_cut ? state->seen_ns : ns, state->since);
+
+    if (state->phase == KYMO_PHASE_IDLE)
+        executor->idle_ns += length;
+    else if (state->phase == KYMO_PHASE_BETWEEN_RUNS)
+        executor->overhead_ns += length;
+    else if (state->phase == KYMO_PHASE_RUNNING)
+        bill_unended_run(phases,
+                         (struct stall){state->node, index, state->since, length, state->task_id,
+                                        is_last && !state->is_cut},
+                         ns);
+    state->phase = KYMO_PHASE_UNSTARTED;
+}
+
+void cut_phase(struct phases *phases, uint32_t executor, uint64_t seen_ns)
+{
+    struct executor_state *state = &phases->executors.items[executor];
+
+    if (!state->is_cut)
+        state->seen_ns = seen_ns;
+    state->is_cut = true;
+}
+
+/* Whether the run that the executor is in is one of `node` that began at about `start_ns`. */
+static bool is_same_run(const struct executor_state *state, uint32_t node, uint64_t start_ns)
+{
+    return state->phase == KYMO_PHASE_RUNNING && state->node == node &&
+           (!state->is_cut || start_ns <= state->seen_ns + SAME_MOMENT_NS);
+}
+
+static void end_run(struct phases *phases, struct executor_state *state, const struct hook *hook)
+{
+    struct executor *executor = &phases->findings->executors.items[hook->executor];
+    uint64_t length = ticks_to_ns(phases->recording, hook->run_ticks);
+    uint64_t start = earlier_by(hook->ns, length);
+    bool is_known = is_same_run(state, hook->node, start);
+
+    if (!is_known) {
+        cut_phase(phases, hook->executor, state->since);
+        close_phase(phases, hook->executor, hook->ns, false);
+    } else if (state->saw_begin && !state->is_cut) {
+        start = state->since;
+    }
+    /* Within the clock's drift, the two lengths are the same. */
+    if (hook->ns - start > length + length / 1024 + 1000)
+        executor->interrupt_ns += hook->ns - start - length;
+    if (!bill_run(phases->findings, hook->node, executor, length))
+        return;
+    match_remembered_run(&phases->remembered, hook->executor, hook->run_ticks, hook->ns);
+    add_stall(phases->findings, (struct stall){hook->node, hook->executor, start, length,
+                                               is_known ? state->task_id : 0, false});
+}
+
+void take_hook(struct phases *phases, const struct hook *hook)
+{
+    struct executor_state *state = phase_of(phases, hook->executor);
+    bool is_end = hook->role == ROLE_RUN_END;
+
+    /* It may be the run that was cut, and only the length at its end will tell. */
+    if (hook->role == ROLE_RUN_CONTINUES && state->phase == KYMO_PHASE_RUNNING &&
+        state->node == hook->node) {
+        state->writer = hook->writer;
+        return;
+    }
+    /* A run that is still open lost its end, and so how long it went on is not known. */
+    if (!is_end && state->phase == KYMO_PHASE_RUNNING)
+        cut_phase(phases, hook->executor, state->since);
+    if (is_end && hook->has_length)
+        end_run(phases, state, hook);
+    else
+        close_phase(phases, hook->executor, hook->ns, false);
+    if (hook->role == ROLE_RUN_BEGIN) {
+        phases->findings->tasks.items[hook->node].runs++;
+        phases->findings->executors.items[hook->executor].runs++;
+    }
+    *state = (struct executor_state){
+        .phase = is_end                    ? KYMO_PHASE_BETWEEN_RUNS
+                 : hook->role == ROLE_IDLE ? KYMO_PHASE_IDLE
+                                           : KYMO_PHASE_RUNNING,
+        .since = hook->ns,
+        .node = hook->node,
+        .task_id = hook->task_id,
+        .saw_begin = hook->role == ROLE_RUN_BEGIN,
+        .writer = hook->writer,
+        .last_end_ns = is_end ? hook->ns : state->last_end_ns,
+    };
+}
+
+/* Takes the run that a fetch last found open, unless events show that it has ended since. */
+static void apply_open_run(struct phases *phases, const struct long_run *run)
+{
+    const struct recording *recording = phases->recording;
+    struct executor_state *state = phase_of(phases, run->executor);
+    uint64_t start_ns =
+        earlier_by(run->end_ns, ticks_to_ns(recording, run->run_ticks + run->preempted_ticks));
+    bool is_repeat =
+        state->phase == KYMO_PHASE_RUNNING && !state->saw_begin && state->node == run->node;
+
+    if (state->last_end_ns > start_ns + SAME_MOMENT_NS ||
+        (state->since > start_ns + SAME_MOMENT_NS && !is_repeat))
+        return;
+    if (!is_same_run(state, run->node, start_ns)) {
+        cut_phase(phases, run->executor, start_ns);
+        close_phase(phases, run->executor, start_ns, false);
+    }
+    state->phase = KYMO_PHASE_UNSTARTED;
+    node_row(phases->findings, &recording->notes, run->node)->is_unused = false;
+    phases->findings->executors.items[run->executor].interrupt_ns +=
+        ticks_to_ns(recording, run->preempted_ticks);
+    bill_unended_run(phases,
+                     (struct stall){run->node, run->executor, start_ns,
+                                    ticks_to_ns(recording, run->run_ticks), run->task, true},
+                     run->end_ns);
+}
+
+void phases_finish(struct phases *phases, uint64_t last_ns, struct diagnostics *diagnostics)
+{
+    const struct notes *notes = &phases->recording->notes;
+
+    for (size_t i = 0; i < notes->open_runs.count; i++) {
+        if (notes->open_runs.items[i].end_ns != 0)
+            apply_open_run(phases, &notes->open_runs.items[i]);
+    }
+
+    uint64_t *last_end_ns = allocate(phases->findings->executors.count, sizeof *last_end_ns);
+
+    for (uint32_t i = 0; i < phases->executors.count; i++) {
+        close_phase(phases, i, last_ns, true);
+        last_end_ns[i] = phases->executors.items[i].last_end_ns;
+    }
+    if (notes->has_totals)
+        apply_totals(phases->findings, phases->recording, &phases->remembered, last_end_ns,
+                     diagnostics);
+    warn_of_shortfalls(notes, diagnostics);
+    free(last_end_ns);
+}
+
+void phases_free(struct phases *phases)
+{
+    free(phases->remembered.list.items);
+    free(phases->executors.items);
+}
