@@ -1,7 +1,7 @@
 # The kymo command, and the host code that it is made of.
 
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(kymo_host_libraries REQUIRED IMPORTED_TARGET zlib libdw libelf json-c)
+pkg_check_modules(kymo_host_libraries REQUIRED IMPORTED_TARGET zlib libdw libelf json-c inih)
 
 file(GLOB kymo_host_sources CONFIGURE_DEPENDS src/host/*/*.c)
 add_library(kymo_host STATIC ${kymo_host_sources} src/format/note.c)

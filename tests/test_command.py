@@ -127,7 +127,7 @@ def test_damage_keeps_what_is_whole(tail, complaint):
 
 def test_version_9_shows_a_cut_between_items():
     stream = Stream(9).chunk_9(0, 0, 5).anchor(0)
-    assert "3 items before the end" in report(bytes(stream), status=3)["warnings"][0]
+    assert "cut short by 3 items" in report(bytes(stream), status=3)["warnings"][0]
 
 
 def recording():

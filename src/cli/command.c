@@ -1,6 +1,7 @@
 #include "cli/command.h"
 
 #include "cli/options.h"
+#include "host/decode/event_names.h"
 #include "host/export/table.h"
 
 #include <errno.h>
@@ -20,24 +21,48 @@ bool usage_error(const char *format, ...)
     return false;
 }
 
-static bool open_subject(struct subject *subject, const struct options *options)
+static bool read_source(struct subject *subject, const struct options *options)
 {
     struct source source;
 
-    if (!source_open(&source, options->source, subject->diagnostics)) {
+    if (source_open(&source, options->source, &options->source_choice, subject->diagnostics))
+        subject->recording = recording_open(&source, subject->diagnostics);
+    else
         source_close(&source);
+    return subject->recording != NULL;
+}
+
+/* Before the source is read, since a mistake in these must not cost a capture. */
+static bool read_helper_files(struct subject *subject, const struct options *options,
+                              struct event_names *names)
+{
+    if (options->config != NULL &&
+        !read_event_names(names, options->config, subject->diagnostics)) {
+        subject->name = options->config;
         return false;
     }
-    subject->recording = recording_open(&source, subject->diagnostics);
-    if (subject->recording == NULL)
-        return false;
-    subject->analysis = analysis_open(subject->recording, options->stall_ns, subject->diagnostics);
-    subject->symbols = symbols_open(subject->recording, subject->diagnostics);
     for (size_t i = 0; i < options->elf_files.count; i++) {
-        if (!symbols_add_file(subject->symbols, options->elf_files.items[i]))
+        if (!check_elf_file(options->elf_files.items[i], subject->diagnostics))
             return false;
     }
     return true;
+}
+
+bool open_subject(struct subject *subject, const struct options *options)
+{
+    struct event_names names = {0};
+    bool is_open = read_helper_files(subject, options, &names) && read_source(subject, options);
+
+    if (is_open) {
+        apply_event_names(&names, subject->recording);
+        subject->analysis =
+            analysis_open(subject->recording, options->stall_ns, subject->diagnostics);
+        subject->symbols = symbols_open(subject->recording, subject->diagnostics);
+    }
+    for (size_t i = 0; is_open && i < options->elf_files.count; i++)
+        is_open = symbols_add_file(subject->symbols, options->elf_files.items[i]);
+    event_names_free(&names);
+    return is_open;
 }
 
 static void close_subject(struct subject *subject)
@@ -75,9 +100,7 @@ enum exit_status run_command(const struct command *command, int count, char **ar
 
     if (parse_options(command, count, arguments, &options, &status)) {
         subject.name = strcmp(options.source, "-") == 0 ? "standard input" : options.source;
-        status = open_subject(&subject, &options) ? command->run(&subject, &options)
-                                                  : STATUS_NOTHING_USABLE;
-        status = conclude(&subject, status);
+        status = conclude(&subject, command->run(&subject, &options));
         close_subject(&subject);
         diagnostics_free(&diagnostics);
     }

@@ -21,16 +21,30 @@ enum option_id {
     OPTION_UNTIL,
     OPTION_TASK,
     OPTION_EVENT,
+    OPTION_HOST,
+    OPTION_PORT,
+    OPTION_LIMIT,
+    OPTION_LOG,
+    OPTION_BASE64,
+    OPTION_ZLIB,
+    OPTION_DEFAULTS,
     OPTION_OUTPUT,
+    OPTION_FOLLOW,
     OPTION_TO,
     OPTION_ELF,
+    OPTION_CONFIG,
+    OPTION_DUMP,
+    OPTION_DURATION,
     OPTION_COUNT
 };
 
 #define TAKES(option) (1u << OPTION_##option)
+#define TAKES_SOURCE (TAKES(DUMP) | TAKES(DURATION))
+#define TAKES_NAMES (TAKES(ELF) | TAKES(CONFIG))
 
 struct options {
     const char *source;
+    struct source_choice source_choice;
     bool json;
     uint64_t stall_ns;
     bool fail_on_stall;
@@ -38,6 +52,15 @@ struct options {
     const char *output;
     const char *to;
     LIST(const char *) elf_files;
+    const char *config;
+
+    /* Those of RTEMS's converter. The kind of input is detected, whatever its flags say. */
+    const char *host;
+    uint64_t port;
+    bool is_log;
+    bool is_encoded;
+    bool wants_defaults;
+    char *made_source;
 };
 
 struct command {
@@ -47,15 +70,21 @@ struct command {
     const char *synopsis;
     const char *examples;
     unsigned takes;
-    /* Checks the options before any input is read. May be NULL. False after usage_error. */
-    bool (*check)(const struct options *options);
+    bool source_is_optional;
+    /* Checks and completes the options. May be NULL. False after usage_error. */
+    bool (*check)(struct options *options);
     /* Returns the status where it has one of its own; errors and damage outrank that. */
-    enum exit_status (*run)(const struct subject *subject, const struct options *options);
+    enum exit_status (*run)(struct subject *subject, const struct options *options);
 };
 
 extern const struct command report_command;
 extern const struct command print_command;
 extern const struct command convert_command;
+extern const struct command save_command;
+extern const struct command rtems_record_lttng_command;
+
+/* Reads the source. The subject is closed after the command has run. */
+bool open_subject(struct subject *subject, const struct options *options);
 
 /* `arguments` begin with the command's name. */
 enum exit_status run_command(const struct command *command, int count, char **arguments);

@@ -12,7 +12,7 @@ static const char *format_of(const struct options *options)
     return extension != NULL && strcmp(extension, ".html") == 0 ? "html" : "ctf";
 }
 
-static bool check(const struct options *options)
+static bool check(struct options *options)
 {
     if (options->output == NULL || options->output[0] == '\0')
         return usage_error("convert needs -o with the folder to write");
@@ -22,9 +22,13 @@ static bool check(const struct options *options)
            usage_error("convert writes ctf, and not %s", format_of(options));
 }
 
-static enum exit_status run(const struct subject *subject, const struct options *options)
+static enum exit_status run(struct subject *subject, const struct options *options)
 {
-    return write_ctf(subject, options->output) ? STATUS_FINE : STATUS_NOTHING_USABLE;
+    const struct trace_place place = {options->output, false};
+    bool done = may_write_trace(place, subject->diagnostics) && open_subject(subject, options) &&
+                write_ctf(subject, place);
+
+    return done ? STATUS_FINE : STATUS_NOTHING_USABLE;
 }
 
 const struct command convert_command = {
@@ -32,7 +36,7 @@ const struct command convert_command = {
     .summary = "Write a CTF trace for Trace Compass or babeltrace2",
     .synopsis = "SOURCE -o FOLDER [OPTION]...",
     .examples = "  kymo convert console.log -e firmware.elf -o trace\n",
-    .takes = TAKES(OUTPUT) | TAKES(TO) | TAKES(ELF),
+    .takes = TAKES(OUTPUT) | TAKES(TO) | TAKES_NAMES | TAKES_SOURCE,
     .check = check,
     .run = run,
 };

@@ -4,16 +4,17 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static const struct command *const commands[] = {&report_command, &print_command, &convert_command};
+static const struct command *const commands[] = {&report_command, &print_command, &convert_command,
+                                                 &save_command, &rtems_record_lttng_command};
 
 static void print_help(FILE *out)
 {
     fputs("Usage: kymo COMMAND SOURCE [OPTION]...\n\nCommands:\n", out);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        fprintf(out, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
+        fprintf(out, "  %-19s %s\n", commands[i]->name, commands[i]->summary);
     fputs(
         "\nSOURCE is a .kymo recording, an RTEMS record stream, a console log with a dump in it,\n"
-        "or - for standard input. 'kymo COMMAND --help' lists a command's options.\n"
+        "- for standard input, or tcp://HOST:PORT. 'kymo COMMAND --help' lists the options.\n"
         "\nExit status: 0 fine, 1 nothing usable, 2 usage, 3 the input is damaged and what could\n"
         "be read was written, 4 a stall with --fail-on-stall.\n",
         out);
@@ -25,6 +26,8 @@ int main(int count, char **arguments)
     signal(SIGXFSZ, SIG_IGN);
     /* Some systems set this for everyone, and libdw would then send build ids to a server. */
     unsetenv("DEBUGINFOD_URLS");
+    if (count > 0 && strcmp(basename(arguments[0]), rtems_record_lttng_command.name) == 0)
+        return (int)run_command(&rtems_record_lttng_command, count, arguments);
     if (count < 2) {
         print_help(stderr);
         return STATUS_USAGE;

@@ -2,7 +2,10 @@
 
 #include "host/export/table.h"
 
+#include <ctype.h>
+#include <errno.h>
 #include <getopt.h>
+#include <inttypes.h>
 #include <stdlib.h>
 
 /* getopt gives long options as their id plus this, to keep them apart from letters. */
@@ -23,6 +26,21 @@ static const struct {
     [OPTION_UNTIL] = {"until", 0, "TIME", "up to this uptime; +TIME and -TIME as for --since"},
     [OPTION_TASK] = {"task", 0, "NAME", "only this task or thread: a name, a pattern or an id"},
     [OPTION_EVENT] = {"event", 0, "NAME", "only these events: names or patterns, with commas"},
+    [OPTION_HOST] = {"host", 'H', "HOST",
+                     "the record server, if there is no file (default 127.0.0.1)"},
+    [OPTION_PORT] = {"port", 'p', "PORT", "its port (default 1234)"},
+    [OPTION_LIMIT] = {"limit", 'l', "BYTES", "read no more input than this"},
+    [OPTION_LOG] = {"log", 't', NULL, "the input is a log; read its first dump"},
+    [OPTION_BASE64] = {"base64", 'b', NULL, "the input is in Base64 (detected anyway)"},
+    [OPTION_ZLIB] = {"zlib", 'z', NULL, "the input is compressed (detected anyway)"},
+    [OPTION_DEFAULTS] = {"defaults", 'd', NULL,
+                         "print an INI file with every event's standard name"},
+    [OPTION_FOLLOW] = {"follow", 0, NULL,
+                       "go on until the source ends, as a connection always does"},
+    [OPTION_CONFIG] = {"config", 'c', "FILE", "take names for events from this INI file"},
+    [OPTION_DUMP] = {"dump", 0, "N", "which dump of a log to read, from 1"},
+    [OPTION_DURATION] = {"duration", 0, "TIME",
+                         "stop reading a connection or a pipe after this long"},
     [OPTION_OUTPUT] = {"output", 'o', "PATH", "where to write"},
     [OPTION_TO] = {"to", 0, "FORMAT", "the format to write: ctf"},
     [OPTION_ELF] = {"elf", 'e', "FILE", "take function names from this ELF file"},
@@ -92,45 +110,76 @@ static bool parse_bound(const char *text, struct time_bound *bound)
     return parse_time(text + (bound->kind != BOUND_UPTIME), 1000000000, &bound->ns);
 }
 
+/* In decimal, or with 0x in hex. */
+static bool take_number(enum option_id id, const char *text, uint64_t most, uint64_t *number)
+{
+    char *end;
+
+    errno = 0;
+    *number = strtoull(text, &end, 0);
+    /* As for RTEMS's converter, a limit of 0 is none. */
+    return (isdigit((unsigned char)text[0]) && *end == '\0' && errno == 0 && *number <= most &&
+            (*number != 0 || id == OPTION_LIMIT)) ||
+           usage_error("--%s takes a number from 1 to %" PRIu64 ", not \"%s\"", known[id].name,
+                       most, text);
+}
+
+static bool take_time(enum option_id id, const char *text, struct options *options)
+{
+    uint64_t *duration_ns = &options->source_choice.duration_ns;
+    bool is_time = id == OPTION_STALL ? parse_time(text, 0, &options->stall_ns)
+                   : id == OPTION_DURATION
+                       ? parse_time(text, 0, duration_ns) && *duration_ns != 0
+                       : parse_bound(text, id == OPTION_SINCE ? &options->choice.since
+                                                              : &options->choice.until);
+
+    return is_time ||
+           usage_error("--%s takes a time with its unit, such as 500us, 50ms or 1.5s, not \"%s\"",
+                       known[id].name, text);
+}
+
 static bool take_option(enum option_id id, const char *value, struct options *options)
 {
-    bool is_time = true;
+    bool *const flags[OPTION_COUNT] = {
+        [OPTION_JSON] = &options->json,       [OPTION_FAIL_ON_STALL] = &options->fail_on_stall,
+        [OPTION_LOG] = &options->is_log,      [OPTION_BASE64] = &options->is_encoded,
+        [OPTION_ZLIB] = &options->is_encoded, [OPTION_DEFAULTS] = &options->wants_defaults,
+    };
+    const char **const texts[OPTION_COUNT] = {
+        [OPTION_OUTPUT] = &options->output,
+        [OPTION_TO] = &options->to,
+        [OPTION_CONFIG] = &options->config,
+        [OPTION_HOST] = &options->host,
+    };
 
     switch (id) {
-    case OPTION_JSON:
-        options->json = true;
-        break;
     case OPTION_STALL:
-        is_time = parse_time(value, 0, &options->stall_ns);
-        break;
-    case OPTION_FAIL_ON_STALL:
-        options->fail_on_stall = true;
-        break;
     case OPTION_SINCE:
-        is_time = parse_bound(value, &options->choice.since);
-        break;
     case OPTION_UNTIL:
-        is_time = parse_bound(value, &options->choice.until);
-        break;
+    case OPTION_DURATION:
+        return take_time(id, value, options);
+    case OPTION_DUMP:
+        return take_number(id, value, UINT32_MAX, &options->source_choice.dump);
+    case OPTION_LIMIT:
+        return take_number(id, value, UINT64_MAX, &options->source_choice.limit);
+    case OPTION_PORT:
+        return take_number(id, value, UINT16_MAX, &options->port);
     case OPTION_TASK:
         *LIST_ADD(options->choice.tasks) = value;
-        break;
+        return true;
     case OPTION_EVENT:
         *LIST_ADD(options->choice.events) = value;
-        break;
-    case OPTION_OUTPUT:
-        options->output = value;
-        break;
-    case OPTION_TO:
-        options->to = value;
-        break;
-    default:
+        return true;
+    case OPTION_ELF:
         *LIST_ADD(options->elf_files) = value;
-        break;
+        return true;
+    default:
+        if (flags[id] != NULL)
+            *flags[id] = true;
+        if (texts[id] != NULL)
+            *texts[id] = value;
+        return true;
     }
-    return is_time || usage_error("--%s takes a time with its unit, such as 500us, 50ms or 1.5s, "
-                                  "not \"%s\"",
-                                  known[id].name, value);
 }
 
 static void list_options(const struct command *command, struct option *longs, char *letters)
@@ -180,8 +229,8 @@ bool parse_options(const struct command *command, int count, char **arguments,
         if (!take_option(id_of(found), optarg, options))
             return false;
     }
-    if (optind == count)
-        return usage_error("%s needs a source: a file, or - for standard input", command->name);
+    if (optind == count && !command->source_is_optional)
+        return usage_error("%s needs a source: a file, - or tcp://HOST:PORT", command->name);
     if (optind + 1 < count)
         return usage_error("%s takes one source, but \"%s\" follows \"%s\"", command->name,
                            arguments[optind + 1], arguments[optind]);
@@ -194,4 +243,5 @@ void options_free(struct options *options)
     free(options->choice.tasks.items);
     free(options->choice.events.items);
     free(options->elf_files.items);
+    free(options->made_source);
 }

@@ -1,7 +1,7 @@
 #include "cli/command.h"
 #include "host/export/listing.h"
 
-static bool check(const struct options *options)
+static bool check(struct options *options)
 {
     const struct event_choice *choice = &options->choice;
     bool from_end = choice->since.kind == BOUND_BEFORE_LAST;
@@ -12,10 +12,12 @@ static bool check(const struct options *options)
            usage_error("--since is later than --until");
 }
 
-static enum exit_status run(const struct subject *subject, const struct options *options)
+static enum exit_status run(struct subject *subject, const struct options *options)
 {
     struct event_filter filter;
 
+    if (!open_subject(subject, options))
+        return STATUS_NOTHING_USABLE;
     if (!event_filter_init(&filter, subject, &options->choice))
         return STATUS_USAGE;
     return write_listing(&filter, options->json, stdout) ? STATUS_FINE : STATUS_NOTHING_USABLE;
@@ -27,7 +29,8 @@ const struct command print_command = {
     .synopsis = "SOURCE [OPTION]...",
     .examples = "  kymo print console.log --since -5ms\n"
                 "  kymo print server.kymo --task parser --event 'USER_*,LINE' --json\n",
-    .takes = TAKES(JSON) | TAKES(SINCE) | TAKES(UNTIL) | TAKES(TASK) | TAKES(EVENT) | TAKES(ELF),
+    .takes = TAKES(JSON) | TAKES(SINCE) | TAKES(UNTIL) | TAKES(TASK) | TAKES(EVENT) | TAKES_NAMES |
+             TAKES_SOURCE,
     .check = check,
     .run = run,
 };

@@ -2,9 +2,9 @@
 
 #include "cli/command.h"
 
-static enum exit_status run(const struct subject *subject, const struct options *options)
+static enum exit_status run(struct subject *subject, const struct options *options)
 {
-    if (!walk_events(subject, NULL, NULL))
+    if (!open_subject(subject, options) || !walk_events(subject, NULL, NULL))
         return STATUS_NOTHING_USABLE;
     analysis_finish(subject->analysis);
     (options->json ? write_json_report : write_text_report)(subject, stdout);
@@ -19,6 +19,6 @@ const struct command report_command = {
     .synopsis = "SOURCE [OPTION]...",
     .examples = "  kymo report server.kymo --stall 10ms\n"
                 "  kymo report console.log -e firmware.elf\n",
-    .takes = TAKES(JSON) | TAKES(STALL) | TAKES(FAIL_ON_STALL) | TAKES(ELF),
+    .takes = TAKES(JSON) | TAKES(STALL) | TAKES(FAIL_ON_STALL) | TAKES_NAMES | TAKES_SOURCE,
     .run = run,
 };

@@ -72,7 +72,7 @@ int main(int argc, char **argv)
     struct diagnostics diagnostics = {0};
     struct source source;
 
-    EXPECT(argc == 2 && source_open(&source, argv[1], &diagnostics));
+    EXPECT(argc == 2 && source_open(&source, argv[1], &(struct source_choice){0}, &diagnostics));
 
     struct recording *recording = recording_open(&source, &diagnostics);
 

@@ -78,14 +78,29 @@ static bool is_file_of(const struct module *module, struct elf_file *file, const
                module->file_time_ns;
 }
 
-bool symbols_add_file(struct symbols *symbols, const char *path)
+static struct elf_file *open_given(const char *path, struct diagnostics *diagnostics)
 {
     const char *reason;
     struct elf_file *file = elf_file_open(path, &reason);
+
+    if (file == NULL)
+        give_up(diagnostics, "cannot take names from %s: %s", path, reason);
+    return file;
+}
+
+bool check_elf_file(const char *path, struct diagnostics *diagnostics)
+{
+    elf_file_close(open_given(path, diagnostics));
+    return diagnostics->error == NULL;
+}
+
+bool symbols_add_file(struct symbols *symbols, const char *path)
+{
+    struct elf_file *file = open_given(path, symbols->diagnostics);
     bool matches = false;
 
     if (file == NULL)
-        return give_up(symbols->diagnostics, "cannot take names from %s: %s", path, reason);
+        return false;
     *LIST_ADD(symbols->given) = file;
     for (size_t i = 0; i < symbols->notes->modules.count; i++) {
         if (is_file_of(&symbols->notes->modules.items[i], file, path)) {

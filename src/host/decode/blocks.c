@@ -1,6 +1,5 @@
 /* Checks the blocks of a stream that kymo wrote, and finds the way back in after damage. */
 #include "host/decode/framing.h"
-#include "host/decode/header.h"
 
 #include <inttypes.h>
 
@@ -79,15 +78,20 @@ static uint64_t find_sync_record(struct item_reader *reader, uint64_t offset)
     return 0;
 }
 
-/* Frames what is left of a block that was cut, and so cannot be checked. */
+/* A block that was cut cannot be checked. A file has nothing better, but a capture can do without.
+ */
 static void frame_cut_block(struct framing *framing, uint64_t start)
 {
     const struct source *source = &framing->recording->source;
 
+    if (source->was_stopped) {
+        framing->recording->whole_size = start;
+        return;
+    }
     warn_damage(framing->diagnostics,
                 "%s: the recording is cut short; its last %" PRIu64 " bytes could not be checked",
-                source_place(source, source->size).text, source->size - start);
-    frame_items(framing, start, source->size);
+                source_place(source, source->stream.size).text, source->stream.size - start);
+    frame_items(framing, start, source->stream.size);
 }
 
 void frame_blocks(struct framing *framing, uint64_t body)
@@ -103,12 +107,12 @@ void frame_blocks(struct framing *framing, uint64_t body)
                 block.state == BLOCK_CUT ? "cut short" : "damaged: its checksum is wrong");
         return;
     }
-    for (uint64_t start = block.end; start < source->size; start = block.end) {
+    for (uint64_t start = block.end; start < source->stream.size; start = block.end) {
         struct item first;
 
         if (read_item(framing->reader, start, &first) &&
             is_stream_prefix(recording->format, first)) {
-            frame_items(framing, start, source->size);
+            frame_items(framing, start, source->stream.size);
             return;
         }
         block = check_block(framing->reader, start);
@@ -131,12 +135,12 @@ void frame_blocks(struct framing *framing, uint64_t body)
 
         uint64_t resume = find_sync_record(framing->reader, start);
 
-        if (block.state == BLOCK_CUT && (resume == 0 || resume > source->size) &&
+        if (block.state == BLOCK_CUT && (resume == 0 || resume > source->stream.size) &&
             (!recording->notes.has_totals && !after_damage)) {
             frame_cut_block(framing, start);
             return;
         }
-        block.end = resume != 0 && resume <= source->size ? resume : source->size;
+        block.end = resume != 0 && resume <= source->stream.size ? resume : source->stream.size;
         warn_damage(framing->diagnostics, "%s: %" PRIu64 " damaged bytes are left out",
                     source_place(source, start).text, block.end - start);
         frame_gap(framing);
@@ -144,5 +148,5 @@ void frame_blocks(struct framing *framing, uint64_t body)
     }
     if (recording->notes.expects_totals && !recording->notes.has_totals && !after_damage)
         warn_damage(framing->diagnostics, "%s: the recording is cut short, and has no totals",
-                    source_place(source, source->size).text);
+                    source_place(source, source->stream.size).text);
 }

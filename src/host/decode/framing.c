@@ -1,6 +1,5 @@
 #include "host/decode/framing.h"
 
-#include "host/decode/header.h"
 #include "host/decode/stops.h"
 
 #include <inttypes.h>
@@ -13,20 +12,30 @@ static uint64_t saturating_sum(uint64_t a, uint64_t b)
     return a + b >= a ? a + b : UINT64_MAX;
 }
 
-static void add_extent(struct framing *framing, uint32_t processor, uint64_t offset, uint32_t count)
+static void release_extent(struct framing *framing, uint32_t processor)
 {
     struct recording *recording = framing->recording;
     struct processor_index *index = &recording->processors[processor];
+    struct extent *held = &framing->processors[processor].held;
+
+    if (held->count == 0 && !held->follows_gap)
+        return;
+    extent_list_add(&index->extents, &recording->spill, *held, framing->diagnostics);
+    index->begins_with_gap |= index->items == 0 && held->follows_gap;
+    index->items += held->count;
+    index->lost = saturating_sum(index->lost, held->lost);
+    recording->events += held->count;
+    recording->lost = saturating_sum(recording->lost, held->lost);
+    *held = (struct extent){0};
+}
+
+static void add_extent(struct framing *framing, uint32_t processor, uint64_t offset, uint32_t count)
+{
     struct processor_framing *state = &framing->processors[processor];
 
-    extent_list_add(&index->extents, &recording->spill,
-                    (struct extent){offset, state->lost, count, state->in_gap},
-                    framing->diagnostics);
-    index->begins_with_gap |= index->items == 0 && state->in_gap;
-    index->items += count;
-    index->lost = saturating_sum(index->lost, state->lost);
-    recording->events += count;
-    recording->lost = saturating_sum(recording->lost, state->lost);
+    release_extent(framing, processor);
+    state->held = (struct extent){offset, state->lost, count, state->in_gap};
+    state->items += count;
     state->owed -= count < state->owed ? count : state->owed;
     state->in_gap = false;
     state->lost = 0;
@@ -94,7 +103,7 @@ static void frame_thread_item(struct framing *framing, enum role role, uint64_t 
 
     if (framing->processor != NO_INDEX) {
         pending = &framing->processors[framing->processor].created;
-        position = recording->processors[framing->processor].items +
+        position = framing->processors[framing->processor].items +
                    (offset - framing->extent_start) / recording->format.size;
     }
     if (role == ROLE_THREAD_NAME && pending->is_open && pending->continues_at == position) {
@@ -115,14 +124,70 @@ static void note_loss(struct processor_framing *state, uint64_t lost)
     state->lost = saturating_sum(state->lost, lost);
 }
 
-static void frame_version_9_head(struct framing *framing, struct processor_framing *state,
-                                 uint32_t head)
+static void check_chunk_is_whole(struct framing *framing, uint32_t processor, uint64_t offset)
 {
+    struct processor_framing *state = &framing->processors[processor];
+
+    if (state->owed == 0)
+        return;
+    warn_damage(framing->diagnostics,
+                "%s: a chunk of processor %" PRIu32 " is cut short by %" PRIu64 " item%s",
+                source_place(&framing->recording->source, offset).text, processor, state->owed,
+                plural(state->owed));
+    state->in_gap = true;
+    state->owed = 0;
+}
+
+/* A server sends a chunk straight from the ring, whose oldest items are overwritten meanwhile. */
+static void drop_overwritten(const struct recording *recording, struct extent *chunk,
+                             uint64_t advance)
+{
+    uint64_t reached = advance + chunk->count;
+    uint64_t room = recording->ring_items - 1;
+    uint32_t count = reached <= room                 ? 0
+                     : reached - room < chunk->count ? (uint32_t)(reached - room)
+                                                     : chunk->count;
+
+    chunk->offset += (uint64_t)count * recording->format.size;
+    chunk->count -= count;
+    chunk->lost = saturating_sum(chunk->lost, count);
+    chunk->follows_gap |= count != 0;
+}
+
+static void frame_version_9_head(struct framing *framing, uint32_t head, uint64_t offset)
+{
+    struct processor_framing *state = &framing->processors[framing->processor];
     uint64_t written = (uint32_t)(head - state->tail);
     uint64_t room = framing->recording->ring_items - 1;
 
+    check_chunk_is_whole(framing, framing->processor, offset);
+    drop_overwritten(framing->recording, &state->held, (uint32_t)(head - state->head));
+    release_extent(framing, framing->processor);
+    state->head = head;
     state->owed = written < room ? written : room;
     note_loss(state, written - state->owed);
+}
+
+static void frame_overflow(struct framing *framing, struct item item, uint64_t offset)
+{
+    struct processor_framing *state = &framing->processors[framing->processor];
+    const struct source *source = &framing->recording->source;
+    uint32_t remark = item.data == 0 ? kymo_word_time(item.word) : 0;
+
+    note_loss(state, item.data);
+    if (remark == REMARK_CAPTURE_ENDS)
+        state->owed = 0;
+    if (remark != REMARK_DAMAGE)
+        return;
+    state->in_gap = true;
+    finish_created_name(framing, &state->created);
+    for (uint32_t i = 0; i < framing->recording->processor_count; i++)
+        framing->processors[i].owed = 0;
+    /* If it was mended just now, that has been said, with the line. */
+    if (source->first_line == 0 || !framing->diagnostics->damaged)
+        warn_damage(framing->diagnostics,
+                    "%s: events are missing here, as the log that this was saved from is damaged",
+                    source_place(source, offset).text);
 }
 
 static bool open_chunk(struct framing *framing, uint64_t processor, uint64_t offset)
@@ -143,8 +208,10 @@ static bool open_chunk(struct framing *framing, uint64_t processor, uint64_t off
     return false;
 }
 
-static bool frame_item(struct framing *framing, enum role role, uint64_t data, uint64_t offset)
+static bool frame_item(struct framing *framing, enum role role, struct item item, uint64_t offset)
 {
+    uint64_t data = item.data;
+
     if (role == ROLE_FATAL_SOURCE) {
         framing->recording->has_fatal_event = true;
         return true;
@@ -178,14 +245,12 @@ static bool frame_item(struct framing *framing, enum role role, uint64_t data, u
             warn_damage(framing->diagnostics, "%s: a note is not valid, and is left out",
                         source_place(&framing->recording->source, offset).text);
     } else if (framing->processor != NO_INDEX) {
-        struct processor_framing *state = &framing->processors[framing->processor];
-
         if (role == ROLE_OVERFLOW)
-            note_loss(state, data);
+            frame_overflow(framing, item, offset);
         else if (role == ROLE_TAIL)
-            state->tail = (uint32_t)data;
+            framing->processors[framing->processor].tail = (uint32_t)data;
         else
-            frame_version_9_head(framing, state, (uint32_t)data);
+            frame_version_9_head(framing, (uint32_t)data, offset);
     }
     return true;
 }
@@ -215,7 +280,7 @@ static bool frame_stop(void *context, uint64_t offset, struct item item)
     if (role < FIRST_FRAMING_ROLE)
         return true;
     framing->passed += recording->format.size;
-    return frame_item(framing, role, item.data, offset) && framing->diagnostics->error == NULL;
+    return frame_item(framing, role, item, offset) && framing->diagnostics->error == NULL;
 }
 
 bool frame_items(struct framing *framing, uint64_t start, uint64_t end)
@@ -240,24 +305,53 @@ void frame_gap(struct framing *framing)
         framing->processors[i].in_gap = true;
 }
 
+static bool is_text(struct item_reader *reader, uint64_t offset)
+{
+    const uint8_t *bytes;
+    bool is_all_text = read_items(reader, offset, &bytes) != 0;
+
+    for (uint32_t i = 0; is_all_text && i < reader->format.size; i++)
+        is_all_text = (bytes[i] >= ' ' && bytes[i] <= '~') || bytes[i] == '\r' || bytes[i] == '\n';
+    return is_all_text;
+}
+
+/* A console's next words, after a raw stream, would otherwise pass for events. */
+static uint64_t find_trailing_text(struct item_reader *reader, uint64_t body, uint64_t end)
+{
+    uint64_t start = end;
+
+    while (start > body && is_text(reader, start - reader->format.size))
+        start -= reader->format.size;
+    /* One item in some thousands is all text by chance. */
+    return end - start > reader->format.size || end != reader->source->stream.size ? start : end;
+}
+
 static void frame_rtems_stream(struct framing *framing, uint64_t body)
 {
-    const struct source *source = &framing->recording->source;
-    uint64_t loose = (source->size - body) % framing->recording->format.size;
+    struct recording *recording = framing->recording;
+    const struct source *source = &recording->source;
+    uint64_t whole = source->stream.size - (source->stream.size - body) % recording->format.size;
+    uint64_t end = source->was_stopped ? whole : find_trailing_text(framing->reader, body, whole);
 
-    if (!frame_items(framing, body, source->size))
+    if (!frame_items(framing, body, end))
         return;
-    if (loose != 0) {
-        warn_damage(framing->diagnostics, "%s: the stream is cut short inside an item",
-                    source_place(source, source->size - loose).text);
-    } else if (framing->processor != NO_INDEX &&
-               framing->processors[framing->processor].owed != 0) {
-        uint64_t owed = framing->processors[framing->processor].owed;
-
-        warn_damage(framing->diagnostics,
-                    "%s: the stream is cut short, %" PRIu64 " item%s before the end of a chunk",
-                    source_place(source, source->size).text, owed, plural(owed));
+    if (source->was_stopped) {
+        recording->whole_size = whole;
+        if (framing->processor != NO_INDEX) {
+            recording->stopped_in_chunk = framing->processors[framing->processor].owed != 0;
+            framing->processors[framing->processor].owed = 0;
+        }
+    } else if (source->first_line != 0 && framing->diagnostics->damaged) {
+        /* The log's own warning has the cause and the line. */
+        return;
+    } else if (end != source->stream.size) {
+        warn_damage(framing->diagnostics, "%s: %s", source_place(source, end).text,
+                    end != whole ? "text follows the stream, and is left out"
+                                 : "the stream is cut short inside an item");
+        return;
     }
+    for (uint32_t i = 0; i < recording->processor_count; i++)
+        check_chunk_is_whole(framing, i, end);
 }
 
 void frame_stream(struct recording *recording, struct item_reader *reader, uint64_t body)
@@ -279,6 +373,7 @@ void frame_stream(struct recording *recording, struct item_reader *reader, uint6
         finish_created_name(&framing, &framing.processors[i].created);
         if (framing.processors[i].lost != 0)
             add_extent(&framing, i, 0, 0);
+        release_extent(&framing, i);
     }
     free(framing.processors);
 }

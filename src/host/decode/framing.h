@@ -17,8 +17,13 @@ struct processor_framing {
     /* The next extent follows a gap, which lost this many. */
     bool in_gap;
     uint64_t lost;
-    /* Version 9: the chunk's tail, and how many items it promised and has not yet given. */
+    /* The newest extent stays here, as version 9's next chunk can show that some of it is wrong. */
+    struct extent held;
+    /* All its items so far, held or dropped too. */
+    uint64_t items;
+    /* Version 9: the latest chunk's ends, and its items that were promised and have not come. */
     uint32_t tail;
+    uint32_t head;
     uint64_t owed;
     struct pending_name created;
 };

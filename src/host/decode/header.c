@@ -16,20 +16,15 @@ struct header_strings {
 
 bool read_prefix(struct recording *recording, struct diagnostics *diagnostics)
 {
-    static const struct item_format formats[] = {{8, false}, {12, false}, {8, true}, {12, true}};
     const struct source *source = &recording->source;
-    uint8_t prefix[12] = {0};
+    uint8_t prefix[KYMO_STREAM_PREFIX_SIZE] = {0};
 
-    if (source->size < KYMO_STREAM_PREFIX_SIZE ||
-        read_at(source->descriptor, prefix, sizeof prefix, 0) < 0)
+    if (source->stream.size < sizeof prefix ||
+        read_at(source->stream.descriptor, prefix, sizeof prefix, 0) < 0)
         return give_up(diagnostics, "%s: the stream ends before its header",
-                       source_place(source, source->size).text);
-    for (size_t i = 0; i < COUNT_OF(formats); i++) {
-        recording->format = formats[i];
-        if (is_stream_prefix(formats[i], item_at(formats[i], prefix)))
-            return true;
-    }
-    return give_up(diagnostics, "%s: not a record stream: its magic number is wrong",
+                       source_place(source, source->stream.size).text);
+    return find_format(prefix, &recording->format) ||
+           give_up(diagnostics, "%s: not a record stream: its magic number is wrong",
                    source_place(source, 0).text);
 }
 

@@ -8,9 +8,7 @@
 #define PAGE_SIZE 4096u
 #define WINDOWS_MAX 128u
 
-/* Windows overlap by this much, so that no item is split between two. */
-#define ITEM_SIZE_MAX 12u
-
+/* Windows overlap by an item, so that none is split between two. */
 struct window {
     uint64_t start;
     uint64_t last_use;
@@ -38,14 +36,14 @@ void item_reader_free(struct item_reader *reader)
 
 static bool fill(struct item_reader *reader, struct window *window, uint64_t start)
 {
-    uint64_t left = reader->source->size - start;
+    uint64_t left = reader->source->stream.size - start;
     size_t size = left < WINDOW_SIZE + ITEM_SIZE_MAX ? (size_t)left : WINDOW_SIZE + ITEM_SIZE_MAX;
 
     /* On a page: a few bytes past one, some processors copy from the kernel five times slower. */
     if (window->bytes == NULL)
         window->bytes = require_memory(aligned_alloc(PAGE_SIZE, WINDOW_SIZE + PAGE_SIZE));
 
-    ssize_t got = read_at(reader->source->descriptor, window->bytes, size, start);
+    ssize_t got = read_at(reader->source->stream.descriptor, window->bytes, size, start);
 
     window->start = start;
     window->size = got == (ssize_t)size ? size : 0;
@@ -72,7 +70,7 @@ static struct window *find_window(struct item_reader *reader, uint64_t start)
 
 size_t read_items(struct item_reader *reader, uint64_t offset, const uint8_t **bytes)
 {
-    if (offset + reader->format.size > reader->source->size)
+    if (offset + reader->format.size > reader->source->stream.size)
         return 0;
 
     size_t skipped = (size_t)(offset % WINDOW_SIZE);

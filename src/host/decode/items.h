@@ -2,45 +2,8 @@
 #ifndef KYMO_HOST_ITEMS_H
 #define KYMO_HOST_ITEMS_H
 
-#include "format/stream.h"
+#include "host/source/item_format.h"
 #include "host/source/source.h"
-
-#include <endian.h>
-#include <string.h>
-
-struct item_format {
-    /* 8 or 12 bytes. */
-    uint32_t size;
-    bool big_endian;
-};
-
-struct item {
-    uint32_t word;
-    uint64_t data;
-};
-
-static inline uint32_t item_word(struct item_format format, const uint8_t *bytes)
-{
-    uint32_t word;
-
-    memcpy(&word, bytes, sizeof word);
-    return format.big_endian ? be32toh(word) : le32toh(word);
-}
-
-static inline uint64_t item_data(struct item_format format, const uint8_t *bytes)
-{
-    uint64_t data;
-
-    if (format.size == 8)
-        return item_word(format, bytes + 4);
-    memcpy(&data, bytes + 4, sizeof data);
-    return format.big_endian ? be64toh(data) : le64toh(data);
-}
-
-static inline struct item item_at(struct item_format format, const uint8_t *bytes)
-{
-    return (struct item){item_word(format, bytes), item_data(format, bytes)};
-}
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 

@@ -19,7 +19,7 @@ static bool index_stream(struct recording *recording, struct diagnostics *diagno
     item_reader_free(&reader);
     if (recording->events == 0 && !recording->notes.has_totals)
         give_up(diagnostics, "%s: the stream ends without any event",
-                source_place(&recording->source, recording->source.size).text);
+                source_place(&recording->source, recording->source.stream.size).text);
     return diagnostics->error == NULL;
 }
 
@@ -28,6 +28,7 @@ struct recording *recording_open(struct source *source, struct diagnostics *diag
     struct recording *recording = allocate(1, sizeof *recording);
 
     recording->source = *source;
+    recording->whole_size = source->stream.size;
     recording->spill.descriptor = -1;
     if (index_stream(recording, diagnostics))
         return recording;

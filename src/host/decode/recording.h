@@ -49,6 +49,10 @@ struct recording {
     uint64_t events;
     uint64_t lost;
     bool has_fatal_event;
+    /* For a capture that was stopped: its size up to the last whole item or block, and whether that
+     * is inside a version 9 chunk. */
+    uint64_t whole_size;
+    bool stopped_in_chunk;
 
     struct id_map listing_by_id;
     LIST(struct thread_listing) listings;

@@ -1,7 +1,6 @@
 #include "host/decode/stops.h"
 
 #include "host/base/relay.h"
-#include "host/decode/header.h"
 
 #include <stdlib.h>
 

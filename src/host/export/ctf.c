@@ -1,7 +1,6 @@
 #include "host/export/ctf.h"
 
 #include "host/export/ctf_events.h"
-#include "host/export/trace_folder.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -56,22 +55,35 @@ static void open_cpus(struct ctf *ctf)
     }
 }
 
-bool write_ctf(const struct subject *subject, const char *path)
+static void close_cpus(struct ctf *ctf)
+{
+    uint64_t last_ns = 0;
+
+    for (uint32_t i = 0; i < ctf->cpu_count; i++)
+        last_ns = ctf->cpus[i].stream.last_ns > last_ns ? ctf->cpus[i].stream.last_ns : last_ns;
+    for (uint32_t i = 0; i < ctf->cpu_count; i++) {
+        /* Scripts count on a file for each processor, even a silent one. */
+        if (ctf->cpus[i].stream.packet == NULL)
+            ctf_stream_turn_page(&ctf->cpus[i].stream, last_ns);
+        ctf_stream_close(&ctf->cpus[i].stream);
+    }
+    free(ctf->cpus);
+}
+
+bool write_ctf(const struct subject *subject, struct trace_place place)
 {
     const struct recording *recording = subject->recording;
     struct ctf ctf = {.subject = subject, .cpu_count = recording->processor_count};
 
     if (recording->is_kymo)
         ctf.cpu_count += (uint32_t)analysis_findings(subject->analysis)->executors.count;
-    if (!trace_folder_begin(path, ctf.cpu_count, subject->diagnostics))
+    if (!trace_folder_begin(place, ctf.cpu_count, subject->diagnostics))
         return trace_folder_end(false, 0);
     open_cpus(&ctf);
 
     bool is_whole = recording->is_kymo ? ctf_write_runs(&ctf) : ctf_write_threads(&ctf);
 
-    for (uint32_t i = 0; i < ctf.cpu_count; i++)
-        ctf_stream_close(&ctf.cpus[i].stream);
-    free(ctf.cpus);
+    close_cpus(&ctf);
     symbols_finish(subject->symbols);
 
     int error = packet_writer_finish(&ctf.writer);

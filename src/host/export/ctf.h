@@ -3,7 +3,8 @@
 #define KYMO_HOST_CTF_H
 
 #include "host/export/subject.h"
+#include "host/export/trace_folder.h"
 
-bool write_ctf(const struct subject *subject, const char *path);
+bool write_ctf(const struct subject *subject, struct trace_place place);
 
 #endif

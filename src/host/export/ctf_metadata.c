@@ -60,6 +60,8 @@ static const char types[] = CTF_METADATA_START
     "env {\n"
     "    domain = \"kernel\";\n"
     "    sysname = \"Linux\";\n"
+    "    kernel_release = \"5\";\n"
+    "    kernel_version = \"0\";\n"
     "    tracer_name = \"lttng-modules\";\n"
     "    tracer_major = 2;\n"
     "    tracer_minor = 11;\n"

@@ -1,12 +1,12 @@
 #include "host/export/trace_folder.h"
 
 #include "host/base/files.h"
+#include "host/export/cleanup.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,12 +15,15 @@
 
 #define STAGING_PREFIX ".kymo-"
 
-static const int fatal_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
+/* How RTEMS's converter begins its streams, and the line in its metadata that names them. */
+#define RTEMS_PACKET_START "\xc1\x1f\xfc\xc1\x6a\x77\x15\xd0\xb5\x02\x4c\x65"
+#define RTEMS_UUID_LINE "uuid = \"6a7715d0-b502-4c65-"
 
 /* Global, for the signal handler. */
 static struct {
     const char *path;
     struct diagnostics *diagnostics;
+    bool acts_as_rtems_converter;
     bool existed;
     char *staging;
     int staging_descriptor;
@@ -60,51 +63,44 @@ static void drop_staging(void)
     }
 }
 
-static void drop_and_die(int signal_number)
-{
-    drop_staging();
-    signal(signal_number, SIG_DFL);
-    raise(signal_number);
-}
-
-static void hold_signals(int how)
-{
-    sigset_t signals;
-
-    sigemptyset(&signals);
-    for (size_t i = 0; i < COUNT_OF(fatal_signals); i++)
-        sigaddset(&signals, fatal_signals[i]);
-    pthread_sigmask(how, &signals, NULL);
-}
-
 static bool cannot_write(void)
 {
     return give_up(trace.diagnostics, "cannot write %s: %s", trace.path, strerror(errno));
 }
 
-static bool begins_with(int folder, const char *name, const char *start, size_t size)
+static bool has_near_start(int folder, const char *name, const char *sign)
 {
-    char bytes[64];
+    char bytes[2048];
     struct stat status;
 
     if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISREG(status.st_mode))
         return false;
 
     int descriptor = openat(folder, name, O_RDONLY | O_CLOEXEC);
-    bool matches = descriptor >= 0 && read_at(descriptor, bytes, size, 0) == (ssize_t)size &&
-                   memcmp(bytes, start, size) == 0;
 
-    if (descriptor >= 0)
-        close(descriptor);
-    return matches;
+    if (descriptor < 0)
+        return false;
+
+    ssize_t size = read_at(descriptor, bytes, sizeof bytes, 0);
+
+    close(descriptor);
+    return size > 0 && memmem(bytes, (size_t)size, sign, strlen(sign)) != NULL;
+}
+
+static bool is_trace_name(const char *name)
+{
+    return strcmp(name, "metadata") == 0 || (strncmp(name, "stream_", 7) == 0 && name[7] != '\0' &&
+                                             name[7 + strspn(name + 7, "0123456789")] == '\0');
 }
 
 static bool is_own_file(int folder, const char *name)
 {
-    if (strcmp(name, "metadata") == 0)
-        return begins_with(folder, name, CTF_METADATA_START, sizeof CTF_METADATA_START - 1);
-    return strncmp(name, "stream_", 7) == 0 && name[7 + strspn(name + 7, "0123456789")] == '\0' &&
-           begins_with(folder, name, CTF_PACKET_START, sizeof CTF_PACKET_START - 1);
+    bool is_metadata = strcmp(name, "metadata") == 0;
+
+    return is_trace_name(name) &&
+           (has_near_start(folder, name, is_metadata ? CTF_METADATA_START : CTF_PACKET_START) ||
+            (trace.acts_as_rtems_converter &&
+             has_near_start(folder, name, is_metadata ? RTEMS_UUID_LINE : RTEMS_PACKET_START)));
 }
 
 /* Hidden files are left alone, as trace readers skip them. */
@@ -114,7 +110,8 @@ static bool visit_old_files(bool remove)
     bool is_own = folder != NULL || cannot_write();
 
     for (struct dirent *entry; is_own && folder != NULL && (entry = readdir(folder)) != NULL;) {
-        if (entry->d_name[0] == '.')
+        if (entry->d_name[0] == '.' ||
+            (trace.acts_as_rtems_converter && !is_trace_name(entry->d_name)))
             continue;
         is_own =
             is_own_file(dirfd(folder), entry->d_name) ||
@@ -143,31 +140,41 @@ static bool make_staging(void)
     }
     trace.staging = staging;
     trace.staging_descriptor = open(staging, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    for (size_t i = 0; i < COUNT_OF(fatal_signals); i++) {
-        if (signal(fatal_signals[i], drop_and_die) == SIG_IGN)
-            signal(fatal_signals[i], SIG_IGN);
-    }
-    atexit(drop_staging);
+    clean_up_with(drop_staging);
     return trace.staging_descriptor >= 0 || cannot_write();
 }
 
-bool trace_folder_begin(const char *path, uint32_t streams, struct diagnostics *diagnostics)
+bool may_write_trace(struct trace_place place, struct diagnostics *diagnostics)
 {
     struct stat status;
 
-    trace.path = path;
-    trace.streams = streams;
+    trace.path = place.path;
+    trace.acts_as_rtems_converter = place.acts_as_rtems_converter;
     trace.diagnostics = diagnostics;
-    trace.existed = lstat(path, &status) == 0;
-    if (trace.existed && (stat(path, &status) != 0 || !S_ISDIR(status.st_mode)))
-        return give_up(diagnostics, "will not replace %s: it exists, and CTF needs a folder", path);
-    if (trace.existed && !visit_old_files(false))
+    trace.existed = lstat(place.path, &status) == 0;
+    if (trace.existed && (stat(place.path, &status) != 0 || !S_ISDIR(status.st_mode)))
+        return give_up(diagnostics, "will not replace %s: it exists, and CTF needs a folder",
+                       place.path);
+
+    char *copy = format_text("%s", place.path);
+    bool is_writable =
+        faccessat(AT_FDCWD, trace.existed ? copy : dirname(copy), W_OK | X_OK, AT_EACCESS) == 0 ||
+        cannot_write();
+
+    free(copy);
+    return is_writable && (!trace.existed || visit_old_files(false));
+}
+
+bool trace_folder_begin(struct trace_place place, uint32_t streams, struct diagnostics *diagnostics)
+{
+    trace.streams = streams;
+    if (!may_write_trace(place, diagnostics))
         return false;
-    hold_signals(SIG_BLOCK);
+    hold_fatal_signals(true);
 
     bool made = make_staging();
 
-    hold_signals(SIG_UNBLOCK);
+    hold_fatal_signals(false);
     return made;
 }
 
@@ -230,7 +237,7 @@ bool trace_folder_end(bool is_whole, int write_error)
     errno = write_error;
     if (write_error != 0)
         is_whole = cannot_write();
-    hold_signals(SIG_BLOCK);
+    hold_fatal_signals(true);
 
     bool done = is_whole && (trace.existed ? refill_folder() : rename_folder());
 
@@ -238,6 +245,6 @@ bool trace_folder_end(bool is_whole, int write_error)
     free(trace.staging);
     trace.staging = NULL;
     close(trace.staging_descriptor);
-    hold_signals(SIG_UNBLOCK);
+    hold_fatal_signals(false);
     return done;
 }

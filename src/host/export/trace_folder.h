@@ -17,8 +17,20 @@
 /* The number that stands for the metadata file; streams have their own. */
 #define TRACE_METADATA UINT32_MAX
 
-/* `path` must be new, empty, or hold nothing but a trace that kymo wrote. */
-bool trace_folder_begin(const char *path, uint32_t streams, struct diagnostics *diagnostics);
+struct trace_place {
+    const char *path;
+    /*
+     * Otherwise the folder must be new, empty, or hold only a trace that kymo wrote. With this it
+     * may hold other files too, which stay, and a trace of RTEMS's converter is replaced as well.
+     */
+    bool acts_as_rtems_converter;
+};
+
+/* For finding out before a long capture. */
+bool may_write_trace(struct trace_place place, struct diagnostics *diagnostics);
+
+bool trace_folder_begin(struct trace_place place, uint32_t streams,
+                        struct diagnostics *diagnostics);
 
 /* Returns 0 or an errno value. Any one thread may call it. */
 int trace_folder_append(uint32_t file, const void *bytes, size_t size);

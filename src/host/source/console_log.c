@@ -1,115 +1,192 @@
 #include "host/source/console_log.h"
 
+#include "host/source/dump_lines.h"
+#include "host/source/salvage.h"
+
 #include <inttypes.h>
-#include <string.h>
-#include <zlib.h>
+#include <stdlib.h>
 
-#define LINE_MAX_SIZE 4096
+#define RTEMS_LINE_WIDTH 76u
 
-static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-
-struct dump {
-    struct spool *spool;
-    z_stream inflater;
-    bool is_open;
-    bool is_compressed;
-    bool inflated_whole;
-    uint32_t bits;
-    unsigned bit_count;
-    /* The first thing that was wrong with it, and where. */
-    const char *fault;
-    uint64_t fault_line;
+struct reading {
+    struct log_text log;
+    struct dump dump;
+    bool may_be_cut;
+    struct diagnostics *diagnostics;
 };
 
-static void note_fault(struct dump *dump, const char *fault, uint64_t line)
+struct trial {
+    bool has_proper_end;
+    /* Nearly all that could be the dump's fitted the layout. */
+    bool is_regular;
+};
+
+static struct trial try_layout(struct reading *reading, struct layout layout, bool is_compressed)
 {
-    if (dump->fault == NULL) {
-        dump->fault = fault;
-        dump->fault_line = line;
+    struct payload payload;
+    struct blob none;
+
+    payload_init(&payload, is_compressed, true, reading->diagnostics);
+
+    bool has_proper_end = read_dump_lines(&reading->log, &reading->dump, layout, &payload);
+
+    payload_finish(&payload, &none, &none);
+    return (struct trial){has_proper_end, payload.digits > payload.suspect_digits *
+                                                               (payload.suspects <= 2 ? 1 : 4)};
+}
+
+/* A checksum can prove a layout. Without one, or where none passes, the lines' widths decide. */
+static struct layout choose_layout(struct reading *reading)
+{
+    size_t usual = find_usual_width(&reading->log, &reading->dump);
+    const struct layout layouts[] = {{RTEMS_LINE_WIDTH, false},
+                                     {usual, false},
+                                     {0, false},
+                                     {RTEMS_LINE_WIDTH, true},
+                                     {usual, true}};
+
+    for (size_t i = 0; reading->dump.is_compressed && i < COUNT_OF(layouts); i++) {
+        if (try_layout(reading, layouts[i], true).has_proper_end)
+            return layouts[i];
     }
+    for (size_t i = 0; layouts[i].width != 0; i++) {
+        if (try_layout(reading, layouts[i], false).is_regular)
+            return layouts[i];
+    }
+    return (struct layout){0};
 }
 
-static void inflate_bytes(struct dump *dump, uint8_t *bytes, size_t size, uint64_t line)
+static void warn_of_cut(const struct reading *reading, uint64_t line)
 {
-    uint8_t out[16 << 10];
-    int status;
-
-    dump->inflater.next_in = bytes;
-    dump->inflater.avail_in = (unsigned)size;
-    do {
-        dump->inflater.next_out = out;
-        dump->inflater.avail_out = sizeof out;
-        status = inflate(&dump->inflater, Z_NO_FLUSH);
-        spool_write(dump->spool, out, sizeof out - dump->inflater.avail_out);
-    } while (status == Z_OK && dump->inflater.avail_out == 0);
-    dump->inflated_whole = status == Z_STREAM_END;
-    if (status != Z_OK && status != Z_STREAM_END && status != Z_BUF_ERROR)
-        note_fault(dump, "the compressed data is damaged, and events may be wrong", line);
+    if (!reading->may_be_cut)
+        warn_damage(reading->diagnostics, "line %" PRIu64 ": the dump is cut short here", line);
 }
 
-static void read_dump_line(struct dump *dump, const char *text, uint64_t line)
+static void judge_compressed(const struct reading *reading, const struct payload *payload,
+                             struct blob *stream)
 {
-    uint8_t bytes[LINE_MAX_SIZE];
-    size_t length = strspn(text, digits);
-    size_t size = 0;
-
-    if (text[length + strspn(text + length, "= \r\n")] != '\0')
-        note_fault(dump, "this is not Base64, so the dump is read up to here", line);
-    if (dump->fault != NULL)
+    if (payload->inflater.state == INFLATED)
         return;
-    for (size_t i = 0; i < length; i++) {
-        dump->bits = dump->bits << 6 | (uint32_t)(strchr(digits, text[i]) - digits);
-        dump->bit_count += 6;
-        if (dump->bit_count >= 8) {
-            dump->bit_count -= 8;
-            bytes[size++] = (uint8_t)(dump->bits >> dump->bit_count);
-        }
+    /* What zlib makes of the data after a gap is made up, even where it finds no fault. */
+    if (payload->suspects != 0 && payload->first_suspect_line <= payload->last_line) {
+        stream->size = payload->size_before_suspect;
+        warn_damage(
+            reading->diagnostics,
+            "line %" PRIu64
+            ": this line of the dump is damaged, and compressed data cannot be read past it",
+            payload->first_suspect_line);
+    } else if (payload->inflater.state == INFLATION_FAILED || reading->dump.has_end_marker) {
+        warn_damage(reading->diagnostics,
+                    "line %" PRIu64 ": the compressed data fails its check, so it is damaged here "
+                                    "or before, and events may be wrong",
+                    payload->last_line);
+    } else {
+        warn_of_cut(reading, payload->last_line);
     }
-    if (dump->is_compressed)
-        inflate_bytes(dump, bytes, size, line);
-    else
-        spool_write(dump->spool, bytes, size);
 }
 
-bool read_console_log(FILE *log, struct spool *spool, uint64_t *first_line,
-                      struct diagnostics *diagnostics)
+static struct blob mend_plain(const struct reading *reading, const struct payload *payload,
+                              struct plain_dump *plain, bool has_proper_end)
 {
-    struct dump dump = {.spool = spool};
-    char text[LINE_MAX_SIZE];
-    uint64_t line = 0;
-    unsigned dumps = 0;
+    const struct dump *dump = &reading->dump;
+    bool ends_in_fatal_event;
 
-    require_memory(inflateInit(&dump.inflater) == Z_OK ? &dump : NULL);
-    while (fgets(text, sizeof text, log) != NULL) {
-        line++;
-        if (strstr(text, "*** BEGIN OF RECORDS BASE64") != NULL) {
-            dump = (struct dump){
-                spool, dump.inflater, true, strstr(text, " ZLIB ") != NULL, false, 0, 0, NULL, 0};
-            inflateReset(&dump.inflater);
-            spool_rewind(spool);
-            *first_line = line;
-            dumps++;
-        } else if (dump.is_open && strstr(text, "*** END OF RECORDS BASE64") != NULL) {
-            dump.is_open = false;
-            if (dump.is_compressed && !dump.inflated_whole)
-                note_fault(&dump, "the compressed data ends early", line);
-        } else if (dump.is_open) {
-            read_dump_line(&dump, text, line);
-        }
+    plain->bits = payload->digits * BITS_PER_DIGIT;
+    plain->reaches_end = dump->has_end_marker && payload->next_mark.skipped_digits < SUSPECT_DIGITS;
+
+    struct blob stream = salvage_dump(plain, &ends_in_fatal_event, reading->diagnostics);
+    bool is_padded = has_proper_end && payload->digits % 4 != 0;
+
+    if (payload->next_mark.skipped_digits >= SUSPECT_DIGITS && !ends_in_fatal_event)
+        warn_damage(reading->diagnostics,
+                    "line %" PRIu64 ": this line of the dump is damaged, and is left out",
+                    payload->next_mark.skipped_line);
+    else if (!dump->has_end_marker && (!has_proper_end || (dump->has_begin_marker && !is_padded)) &&
+             !ends_in_fatal_event)
+        warn_of_cut(reading, payload->last_line);
+    return stream;
+}
+
+static struct blob read_dump(struct reading *reading)
+{
+    struct layout layout = choose_layout(reading);
+    struct payload payload;
+    struct blob bytes;
+    struct blob marks;
+
+    payload_init(&payload, reading->dump.is_compressed, false, reading->diagnostics);
+
+    bool has_proper_end = read_dump_lines(&reading->log, &reading->dump, layout, &payload);
+
+    payload_finish(&payload, &bytes, &marks);
+    if (payload.is_compressed) {
+        judge_compressed(reading, &payload, &bytes);
+        return bytes;
     }
-    inflateEnd(&dump.inflater);
-    if (line == 0)
-        return give_up(diagnostics, "it is empty");
-    if (dumps == 0)
+
+    struct plain_dump plain = {
+        .bytes = blob_reader_open(bytes, reading->diagnostics),
+        .marks = blob_reader_open(marks, reading->diagnostics),
+        .width = layout.width,
+    };
+    struct blob stream = mend_plain(reading, &payload, &plain, has_proper_end);
+
+    free(plain.bytes);
+    free(plain.marks);
+    blob_close(&bytes);
+    blob_close(&marks);
+    return stream;
+}
+
+static bool choose_dump(struct reading *reading, const struct source_choice *choice)
+{
+    struct diagnostics *diagnostics = reading->diagnostics;
+    uint64_t wanted = choice->dump != 0 ? choice->dump : choice->prefers_first_dump;
+    struct dump_count count = find_dump(&reading->log, wanted, &reading->dump);
+
+    if (count.dumps == 0 && count.empty_marker_line != 0)
+        return give_up(diagnostics, "line %" PRIu64 ": no dump follows this marker",
+                       count.empty_marker_line);
+    if (count.dumps == 0)
         return give_up(diagnostics,
-                       "no record stream at byte 0, and no \"*** BEGIN OF RECORDS BASE64\" in its "
-                       "%" PRIu64 " lines",
-                       line);
-    if (dumps > 1)
-        warn_user(diagnostics, "the log has %u dumps; this is the last", dumps);
-    if (dump.is_open)
-        note_fault(&dump, "the dump is cut short", line);
-    if (dump.fault != NULL)
-        warn_damage(diagnostics, "line %" PRIu64 ": %s", dump.fault_line, dump.fault);
-    return diagnostics->error == NULL;
+                       "no record stream at byte 0, and no dump in its %" PRIu64
+                       " line%s; one begins with \"*** BEGIN OF RECORDS BASE64\"",
+                       count.lines, plural(count.lines));
+    if (wanted > count.dumps)
+        return give_up(diagnostics, "there is no dump %" PRIu64 "; the log has %" PRIu64, wanted,
+                       count.dumps);
+    if (count.dumps > 1 && wanted == 0)
+        warn_user(diagnostics,
+                  "the log has %" PRIu64 " dumps, and this is the last, at line %" PRIu64
+                  "; --dump 1 picks the first",
+                  count.dumps, reading->dump.line);
+    else if (count.dumps > 1 && choice->dump == 0)
+        warn_user(diagnostics,
+                  "the log has %" PRIu64 " dumps, and this is the first; --dump %" PRIu64
+                  " picks the last",
+                  count.dumps, count.dumps);
+    if (count.empty_marker_line != 0 && wanted == 0)
+        warn_user(diagnostics,
+                  "line %" PRIu64
+                  ": no dump follows this marker, so this is the one before, at line %" PRIu64,
+                  count.empty_marker_line, reading->dump.line);
+    return reading->dump.has_start ||
+           give_up(diagnostics,
+                   "line %" PRIu64 ": the first line of this dump is missing or damaged, and "
+                                   "nothing can be read without its header",
+                   reading->dump.line);
+}
+
+struct blob read_console_log(struct blob text, const struct source_choice *choice, bool may_be_cut,
+                             uint64_t *first_line, struct diagnostics *diagnostics)
+{
+    struct reading reading = {.may_be_cut = may_be_cut, .diagnostics = diagnostics};
+    struct blob stream = {-1, 0};
+
+    text_lines_open(&reading.log.lines, text, diagnostics);
+    if (choose_dump(&reading, choice) && diagnostics->error == NULL)
+        stream = read_dump(&reading);
+    *first_line = reading.dump.line;
+    text_lines_close(&reading.log.lines);
+    return stream;
 }

@@ -1,13 +1,11 @@
-/* Finds a fatal dump in a console log, and undoes its Base64 and zlib. */
+/* From a console log, in whatever form it was saved, to the stream of one dump. */
 #ifndef KYMO_HOST_CONSOLE_LOG_H
 #define KYMO_HOST_CONSOLE_LOG_H
 
-#include "host/source/spool.h"
+#include "host/source/source.h"
 
-#include <stdio.h>
-
-/* Reads the last dump into `spool`, and gives the line where it begins. */
-bool read_console_log(FILE *log, struct spool *spool, uint64_t *first_line,
-                      struct diagnostics *diagnostics);
+/* Also gives the line where the dump begins. The blob is a closed one after an error. */
+struct blob read_console_log(struct blob text, const struct source_choice *choice, bool may_be_cut,
+                             uint64_t *first_line, struct diagnostics *diagnostics);
 
 #endif

@@ -1,99 +1,128 @@
 #include "host/source/source.h"
 
+#include "host/base/files.h"
+#include "host/source/capture.h"
+#include "host/source/connect.h"
 #include "host/source/console_log.h"
+#include "host/source/inflater.h"
+#include "host/source/item_format.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
-#include <stdlib.h>
-#include <string.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Every raw stream begins with four equal bytes, one of these. */
-static bool begins_raw_stream(int byte)
+/* Enough for zlib to show what it holds. */
+#define PROBE_SIZE 1024u
+
+/* Such as gzip around zlib. */
+#define PACKINGS_MAX 3
+
+static struct blob read_file(const char *name, const struct source_choice *choice,
+                             bool *was_stopped, struct diagnostics *diagnostics)
 {
-    return byte == 0x11 || byte == 0x22 || byte == 0x33 || byte == 0x44;
-}
-
-static bool is_raw_stream(FILE *input)
-{
-    int bytes[4];
-    int count = 0;
-
-    while (count < 4 && (bytes[count] = getc(input)) != EOF)
-        count++;
-
-    bool is_raw = count == 4 && begins_raw_stream(bytes[0]) && bytes[0] == bytes[1] &&
-                  bytes[0] == bytes[2] && bytes[0] == bytes[3];
-
-    while (count > 0)
-        ungetc(bytes[--count], input);
-    return is_raw;
-}
-
-static bool copy_to_spool(FILE *input, struct spool *spool)
-{
-    uint8_t bytes[16 << 10];
-
-    for (size_t size; (size = fread(bytes, 1, sizeof bytes, input)) > 0;) {
-        if (!spool_write(spool, bytes, size))
-            return false;
-    }
-    return true;
-}
-
-static bool read_input(struct source *source, FILE *input, struct diagnostics *diagnostics)
-{
+    struct blob file = {strcmp(name, "-") == 0 ? dup(STDIN_FILENO)
+                                               : open(name, O_RDONLY | O_CLOEXEC | O_NOCTTY),
+                        0};
     struct stat status;
 
-    if (fstat(fileno(input), &status) != 0 || S_ISDIR(status.st_mode))
-        return give_up(diagnostics, "is a folder; kymo reads a recording, a stream or a log");
-    source->device = status.st_dev;
-    source->inode = status.st_ino;
+    if (file.descriptor < 0 || fstat(file.descriptor, &status) != 0) {
+        give_up(diagnostics, "cannot open: %s", strerror(errno));
+    } else if (S_ISDIR(status.st_mode)) {
+        give_up(diagnostics, "it is a folder, and not a file");
+    } else if (S_ISREG(status.st_mode) && status.st_size != 0 &&
+               lseek(file.descriptor, 0, SEEK_CUR) == 0) {
+        *was_stopped = choice->limit != 0 && choice->limit < (uint64_t)status.st_size;
+        file.size = *was_stopped ? choice->limit : (uint64_t)status.st_size;
+    } else {
+        struct blob copy = capture(file.descriptor, false, choice, was_stopped, diagnostics);
 
-    bool is_raw = is_raw_stream(input);
-
-    if (is_raw && S_ISREG(status.st_mode) && ftello(input) == 0) {
-        source->descriptor = dup(fileno(input));
-        source->size = (uint64_t)status.st_size;
-        return source->descriptor >= 0 || give_up(diagnostics, "%s", strerror(errno));
+        blob_close(&file);
+        return copy;
     }
-
-    struct spool *spool = spool_open(diagnostics);
-
-    if (spool == NULL)
-        return false;
-
-    bool done = (is_raw ? copy_to_spool(input, spool)
-                        : read_console_log(input, spool, &source->first_line, diagnostics)) &&
-                spool_flush(spool);
-
-    source->descriptor = spool->descriptor;
-    source->size = spool->size;
-    free(spool);
-    return done && (!ferror(input) || give_up(diagnostics, "cannot read: %s", strerror(errno)));
+    return file;
 }
 
-bool source_open(struct source *source, const char *name, struct diagnostics *diagnostics)
+struct blob open_text_file(const char *path, struct diagnostics *diagnostics)
 {
-    FILE *input = strcmp(name, "-") == 0 ? stdin : fopen(name, "rbe");
+    return read_file(path, &(struct source_choice){0}, &(bool){false}, diagnostics);
+}
 
-    *source = (struct source){.descriptor = -1};
-    if (input == NULL)
-        return give_up(diagnostics, "cannot open: %s", strerror(errno));
+static void read_server(struct source *source, const char *address,
+                        const struct source_choice *choice, struct diagnostics *diagnostics)
+{
+    int connection = connect_to_server(address, diagnostics);
 
-    bool done = read_input(source, input, diagnostics);
+    if (connection < 0)
+        return;
+    source->stream = capture(connection, true, choice, &source->was_stopped, diagnostics);
+    close(connection);
+    if (source->stream.size == 0)
+        give_up(diagnostics, "the server sent nothing");
+}
 
-    if (input != stdin)
-        fclose(input);
-    return done;
+static void replace_stream(struct source *source, struct blob next)
+{
+    blob_close(&source->stream);
+    source->stream = next;
+}
+
+/* Where its first four bytes are no text, a wrong magic number is left for the decoder to name. */
+static bool is_raw_stream(const uint8_t *bytes, size_t size)
+{
+    return size >= KYMO_STREAM_PREFIX_SIZE && bytes[0] >= '!'
+               ? may_begin_stream(bytes, size)
+               : may_begin_stream(bytes, size < 4 ? size : 4);
+}
+
+static void unwrap(struct source *source, const struct source_choice *choice,
+                   struct diagnostics *diagnostics)
+{
+    for (int packings = 0; diagnostics->error == NULL; packings++) {
+        uint8_t probe[PROBE_SIZE];
+        ssize_t got = read_at(
+            source->stream.descriptor, probe,
+            source->stream.size < sizeof probe ? (size_t)source->stream.size : sizeof probe, 0);
+        size_t size = got > 0 ? (size_t)got : 0;
+
+        if (size == 0) {
+            give_up(diagnostics, "%s", got < 0 ? strerror(errno) : "it is empty");
+        } else if (is_raw_stream(probe, size)) {
+            if (choice->dump > 1)
+                give_up(diagnostics, "there is no dump %" PRIu64 "; this is a single stream",
+                        choice->dump);
+            return;
+        } else if (packings < PACKINGS_MAX &&
+                   (is_gzip(probe, size) || (size >= 32 && may_inflate_to_stream(probe, size)))) {
+            replace_stream(source, inflate_blob(source->stream, source->was_stopped, diagnostics));
+        } else {
+            /* A dump has an end of its own, whatever ended the capture, but the user's limit is
+             * meant. */
+            source->was_stopped &= choice->limit != 0;
+            replace_stream(source, read_console_log(source->stream, choice, source->was_stopped,
+                                                    &source->first_line, diagnostics));
+            return;
+        }
+    }
+}
+
+bool source_open(struct source *source, const char *name, const struct source_choice *choice,
+                 struct diagnostics *diagnostics)
+{
+    *source = (struct source){.stream.descriptor = -1};
+    if (strncmp(name, TCP_SCHEME, strlen(TCP_SCHEME)) == 0)
+        read_server(source, name + strlen(TCP_SCHEME), choice, diagnostics);
+    else
+        source->stream = read_file(name, choice, &source->was_stopped, diagnostics);
+    unwrap(source, choice, diagnostics);
+    return diagnostics->error == NULL;
 }
 
 void source_close(struct source *source)
 {
-    if (source->descriptor >= 0)
-        close(source->descriptor);
-    source->descriptor = -1;
+    blob_close(&source->stream);
 }
 
 struct place_text source_place(const struct source *source, uint64_t offset)

@@ -2,25 +2,37 @@
 #ifndef KYMO_HOST_SOURCE_H
 #define KYMO_HOST_SOURCE_H
 
-#include "host/base/diagnostics.h"
 #include "host/base/text.h"
+#include "host/source/blob.h"
 
-#include <sys/types.h>
-
-struct source {
-    /* The input itself if it is a raw stream that can seek, else a spill file. */
-    int descriptor;
-    uint64_t size;
-    /* Where the dump begins in a console log; zero for a raw stream. */
-    uint64_t first_line;
-    /* The input file, so that no output replaces it. */
-    dev_t device;
-    ino_t inode;
+/* Zeros take all of the input, and the last dump of a log. */
+struct source_choice {
+    /* Counted from 1. */
+    uint64_t dump;
+    bool prefers_first_dump;
+    uint64_t duration_ns;
+    /* Bytes of input. */
+    uint64_t limit;
+    /* An empty file to receive a connection or a pipe, in place of a spill file; or NULL. */
+    const int *capture_file;
 };
 
-/* `name` is a path, or "-" for standard input. */
-bool source_open(struct source *source, const char *name, struct diagnostics *diagnostics);
+struct source {
+    /* The input itself if it is a raw stream that can seek. */
+    struct blob stream;
+    /* Where the dump begins in a console log; zero for a raw stream. */
+    uint64_t first_line;
+    /* The input was ended from outside, so an end in the middle of something is no damage. */
+    bool was_stopped;
+};
+
+/* `name` is a path, "-" for standard input, or tcp://HOST:PORT. Close the source either way. */
+bool source_open(struct source *source, const char *name, const struct source_choice *choice,
+                 struct diagnostics *diagnostics);
 void source_close(struct source *source);
+
+/* A file or a pipe as it is. Close the blob either way. */
+struct blob open_text_file(const char *path, struct diagnostics *diagnostics);
 
 struct place_text {
     char text[80];

@@ -1,0 +1,41 @@
+#include "cli/command.h"
+#include "host/export/saved_stream.h"
+#include "host/export/table.h"
+
+#include <unistd.h>
+
+static bool check(struct options *options)
+{
+    if (options->output == NULL || options->output[0] == '\0' || strcmp(options->output, "-") == 0)
+        return usage_error("save needs -o with the file to write");
+    return true;
+}
+
+static enum exit_status run(struct subject *subject, const struct options *options)
+{
+    struct options receiving = *options;
+    int file = saved_stream_begin(options->output, options->source, subject->diagnostics);
+
+    /* A long capture goes straight to its own disk, and not through TMPDIR. */
+    receiving.source_choice.capture_file = &file;
+
+    bool is_open = file >= 0 && open_subject(subject, &receiving);
+
+    if (!saved_stream_end(is_open ? subject->recording : NULL))
+        return STATUS_NOTHING_USABLE;
+    if (isatty(STDERR_FILENO))
+        print_line(stderr, "Saved %s events, with %s lost, to %s",
+                   count_text(subject->recording->events).text,
+                   count_text(subject->recording->lost).text, options->output);
+    return STATUS_FINE;
+}
+
+const struct command save_command = {
+    .name = "save",
+    .summary = "Keep what a record server sends, or the stream in a log, as a file",
+    .synopsis = "SOURCE -o FILE [OPTION]...",
+    .examples = "  kymo save tcp://board:1234 -o board.kymo --duration 10s\n",
+    .takes = TAKES(OUTPUT) | TAKES(FOLLOW) | TAKES_SOURCE,
+    .check = check,
+    .run = run,
+};

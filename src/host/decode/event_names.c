@@ -1,0 +1,180 @@
+#include "host/decode/event_names.h"
+
+#include "host/source/text_lines.h"
+
+#include <ctype.h>
+#include <iconv.h>
+#include <ini.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#define SECTION "EventNames"
+#define NO_BREAK_SPACE "\xc2\xa0"
+
+struct parser {
+    struct text_lines lines;
+    struct event_names *names;
+    struct diagnostics *diagnostics;
+    /* For each line that inih has had, its number in the file, as far as the first fault. */
+    LIST(uint64_t) line_numbers;
+};
+
+/* What is not UTF-8 was most likely saved by a Windows editor. The caller frees the result. */
+static char *to_utf_8(char *text, size_t size)
+{
+    char *valid = text_from_bytes(text, size);
+
+    if (strcmp(valid, text) == 0)
+        return valid;
+
+    iconv_t converter = iconv_open("UTF-8", "CP1252");
+
+    if (converter == (iconv_t)-1)
+        return valid;
+
+    size_t room = 3 * size;
+    char *converted = allocate(room + 1, 1);
+    bool is_whole = iconv(converter, &text, &size, &(char *){converted}, &room) != (size_t)-1;
+
+    iconv_close(converter);
+    free(is_whole ? valid : converted);
+    return is_whole ? converted : valid;
+}
+
+/* Without its indent, which inih would take to continue the value before, and without comments. */
+static char *give_line(char *out, int room, void *context)
+{
+    struct parser *parser = context;
+
+    while (parser->diagnostics->error == NULL && text_lines_next(&parser->lines)) {
+        char *text = to_utf_8(parser->lines.text.items, parser->lines.text.count);
+
+        for (char *blank = text; (blank = strstr(blank, NO_BREAK_SPACE)) != NULL;)
+            memset(blank, ' ', strlen(NO_BREAK_SPACE));
+
+        const char *start = text + strspn(text, " \t\x1a");
+        bool has_content = strchr(";#", *start) == NULL;
+        bool fits = has_content && snprintf(out, (size_t)room, "%s\n", start) < room - 1;
+
+        free(text);
+        if (fits) {
+            *LIST_ADD(parser->line_numbers) = parser->lines.current.line;
+            return out;
+        }
+        if (has_content)
+            give_up(parser->diagnostics, "line %" PRIu64 " is longer than %d bytes",
+                    parser->lines.current.line, room - 3);
+    }
+    return NULL;
+}
+
+static bool is_own_section(const char *section)
+{
+    const char *expected = SECTION;
+
+    for (; *section != '\0'; section++) {
+        if (!isblank((unsigned char)*section) &&
+            (*expected == '\0' || tolower((unsigned char)*section) != tolower(*expected++)))
+            return false;
+    }
+    return *expected == '\0';
+}
+
+static bool parse_number(const char *text, kymo_event *number)
+{
+    bool is_user = strncasecmp(text, "USER_", 5) == 0;
+    const char *digits = text + (is_user ? 5 : 0);
+    char *end;
+    unsigned long value = strtoul(digits, &end, 0);
+
+    *number = (kymo_event)value + (is_user ? KYMO_USER(0) : 0);
+    /* RTEMS's converter would read 010 as 8, where its writer may well have meant 10. */
+    return isdigit((unsigned char)digits[0]) && *end == '\0' && value < KYMO_EVENT_COUNT &&
+           *number < KYMO_EVENT_COUNT && !(digits[0] == '0' && isdigit((unsigned char)digits[1]));
+}
+
+static int take_entry(void *context, const char *section, const char *key, const char *value)
+{
+    struct parser *parser = context;
+    uint64_t line = parser->lines.current.line;
+    size_t size = strlen(value);
+    kymo_event number;
+
+    if (!is_own_section(section))
+        return give_up(parser->diagnostics,
+                       "line %" PRIu64 " is not under [" SECTION "], the only section there is",
+                       line);
+    if (!parse_number(key, &number))
+        return give_up(parser->diagnostics,
+                       "line %" PRIu64 ": \"%s\" is not an event; write 0 to 1023, with no zero in "
+                                       "front, or USER_0 to USER_511",
+                       line, key);
+
+    bool is_quoted = size >= 2 && strchr("\"'", value[0]) != NULL && value[size - 1] == value[0];
+
+    if (size == (is_quoted ? 2u : 0u))
+        return give_up(parser->diagnostics, "line %" PRIu64 ": event %s has no name", line, key);
+    free(parser->names->of_number[number]);
+    parser->names->of_number[number] =
+        text_from_bytes(value + is_quoted, is_quoted ? size - 2 : size);
+    return true;
+}
+
+bool read_event_names(struct event_names *names, const char *path, struct diagnostics *diagnostics)
+{
+    struct parser parser = {.names = names, .diagnostics = diagnostics};
+    struct blob file = open_text_file(path, diagnostics);
+
+    text_lines_open(&parser.lines, file, diagnostics);
+
+    int fault = ini_parse_stream(give_line, &parser, take_entry, &parser);
+
+    /* A heading with no bracket is the cause of whatever is wrong after it. */
+    if (fault > 0 && ((size_t)fault < parser.line_numbers.count || diagnostics->error == NULL)) {
+        free(diagnostics->error);
+        diagnostics->error = NULL;
+        give_up(diagnostics, "line %" PRIu64 " is neither [" SECTION "] nor NUMBER = NAME",
+                parser.line_numbers.items[fault - 1]);
+    }
+    free(parser.line_numbers.items);
+    text_lines_close(&parser.lines);
+    blob_close(&file);
+    return diagnostics->error == NULL;
+}
+
+void event_names_free(struct event_names *names)
+{
+    for (size_t number = 0; number < KYMO_EVENT_COUNT; number++)
+        free(names->of_number[number]);
+}
+
+void apply_event_names(const struct event_names *names, struct recording *recording)
+{
+    struct dialect *versions = allocate(2, sizeof *versions);
+
+    dialect_init(&versions[0], 9, false);
+    dialect_init(&versions[1], 10, false);
+    for (size_t number = 0; number < KYMO_EVENT_COUNT; number++) {
+        const char *name = names->of_number[number];
+
+        /* A file that began as the defaults of one version must not rename the other's events. */
+        if (name == NULL || strcmp(name, versions[0].names[number]) == 0 ||
+            strcmp(name, versions[1].names[number]) == 0)
+            continue;
+        free(recording->notes.event_names[number]);
+        recording->notes.event_names[number] = format_text("%s", name);
+    }
+    free(versions);
+}
+
+void print_default_names(FILE *out)
+{
+    struct dialect *dialect = allocate(1, sizeof *dialect);
+
+    dialect_init(dialect, KYMO_STREAM_VERSION, false);
+    fputs("[" SECTION "]\n", out);
+    for (unsigned number = 0; number < KYMO_EVENT_COUNT; number++)
+        fprintf(out, "%u = %s\n", number, dialect->names[number]);
+    free(dialect);
+}

@@ -1,0 +1,12 @@
+/* Connecting to a record server. */
+#ifndef KYMO_HOST_CONNECT_H
+#define KYMO_HOST_CONNECT_H
+
+#include "host/base/diagnostics.h"
+
+#define TCP_SCHEME "tcp://"
+
+/* `address` is HOST:PORT or [IPV6]:PORT; the port is 1234 if left out. Returns a socket, or -1. */
+int connect_to_server(const char *address, struct diagnostics *diagnostics);
+
+#endif

@@ -1,0 +1,76 @@
+#include "host/source/item_odds.h"
+
+#include "host/base/memory.h"
+
+enum {
+    SEEN = 5,
+    COMMON = 0,
+    RARE = -4,
+    ABSURD = -20,
+    FRAMING = 10
+};
+
+void item_odds_init(struct item_odds *odds, unsigned version)
+{
+    static const kymo_event common[] = {
+        KYMO_EVENT_THREAD_SWITCH_OUT, KYMO_EVENT_THREAD_STACK_CURRENT, KYMO_EVENT_THREAD_SWITCH_IN,
+        KYMO_EVENT_THREAD_CREATE,     KYMO_EVENT_THREAD_START,         KYMO_EVENT_THREAD_BEGIN,
+        KYMO_EVENT_INTERRUPT_ENTRY,   KYMO_EVENT_INTERRUPT_EXIT,       KYMO_EVENT_UPTIME_LOW,
+        KYMO_EVENT_UPTIME_HIGH,       KYMO_EVENT_FATAL_SOURCE,         KYMO_EVENT_FATAL_CODE,
+    };
+
+    *odds = (struct item_odds){0};
+    memset(odds->of_event, RARE, sizeof odds->of_event);
+    for (kymo_event event = 0; event < KYMO_EVENT_COUNT; event++)
+        odds->in_version_10[event] = KYMO_EVENT_COUNT;
+    for (kymo_event event = 0; event < KYMO_EVENT_COUNT; event++) {
+        if (event_in_version(version, event) != KYMO_EVENT_COUNT)
+            odds->in_version_10[event_in_version(version, event)] = (uint16_t)event;
+    }
+    /* They frame a chunk, as that does. */
+    if (version == 9)
+        odds->in_version_10[KYMO_V9_PER_CPU_TAIL] = odds->in_version_10[KYMO_V9_PER_CPU_HEAD] =
+            KYMO_EVENT_PER_CPU_OVERFLOW;
+    for (size_t i = 0; i < COUNT_OF(common); i++)
+        odds->of_event[event_in_version(version, common[i])] = COMMON;
+}
+
+static int score_timeless(const struct item_odds *odds, struct item_clock *clock, struct item item)
+{
+    kymo_event event = event_of(odds, item);
+    uint32_t time = kymo_word_time(item.word);
+
+    if (event == KYMO_EVENT_THREAD_NAME)
+        return time == 0 || time == clock->time || !clock->is_known ? FRAMING : ABSURD;
+    if (event == KYMO_EVENT_EMPTY || time != 0)
+        return ABSURD;
+    if (event == KYMO_EVENT_PROCESSOR) {
+        clock->is_known = false;
+        return item.data <= odds->last_processor ? FRAMING : ABSURD;
+    }
+    if (event == KYMO_EVENT_PER_CPU_OVERFLOW || event == KYMO_EVENT_THREAD_ID)
+        return SEEN;
+    return odds->is_past_header ? ABSURD : SEEN;
+}
+
+int item_score(const struct item_odds *odds, struct item_clock *clock, struct item item)
+{
+    if (!has_time(odds, item))
+        return score_timeless(odds, clock, item);
+
+    int of_event = (int)odds->of_event[kymo_word_event(item.word)];
+    uint32_t gap = (kymo_word_time(item.word) - clock->time) & KYMO_TIME_MASK;
+    /* A gap of n bits is about 2^(19 - n) times likelier in real items than in random ones. */
+    int of_time = !clock->is_known ? 0 : 19 - (gap != 0 ? 32 - __builtin_clz(gap) : 0);
+    /* Bytes out of step also repeat, so a short gap says little for an event that is new. */
+    int most = of_event == SEEN ? 12 : of_event == COMMON ? 8 : 3;
+
+    *clock = (struct item_clock){true, kymo_word_time(item.word)};
+    return of_event + (of_time < most ? of_time : most);
+}
+
+void item_odds_learn(struct item_odds *odds, struct item item)
+{
+    odds->of_event[kymo_word_event(item.word)] = SEEN;
+    odds->is_past_header |= event_of(odds, item) == KYMO_EVENT_PROCESSOR;
+}

@@ -1,0 +1,40 @@
+/* How much an item looks like a real one, as against bytes read out of step. */
+#ifndef KYMO_HOST_ITEM_ODDS_H
+#define KYMO_HOST_ITEM_ODDS_H
+
+#include "host/source/item_format.h"
+
+struct item_odds {
+    /* Roughly the evidence, in bits, that each event number gives. It learns the stream's own. */
+    int8_t of_event[KYMO_EVENT_COUNT];
+    /* Each number in version 10, or KYMO_EVENT_COUNT. */
+    uint16_t in_version_10[KYMO_EVENT_COUNT];
+    uint64_t last_processor;
+    bool is_past_header;
+};
+
+/* The time of the latest item, in one way of reading the bytes. Starts as zeros. */
+struct item_clock {
+    bool is_known;
+    uint32_t time;
+};
+
+void item_odds_init(struct item_odds *odds, unsigned version);
+
+/* Positive if it looks real. */
+int item_score(const struct item_odds *odds, struct item_clock *clock, struct item item);
+
+/* Takes in an item that is known to be real. */
+void item_odds_learn(struct item_odds *odds, struct item item);
+
+static inline kymo_event event_of(const struct item_odds *odds, struct item item)
+{
+    return odds->in_version_10[kymo_word_event(item.word)];
+}
+
+static inline bool has_time(const struct item_odds *odds, struct item item)
+{
+    return event_of(odds, item) > KYMO_LAST_TIMELESS_EVENT;
+}
+
+#endif
