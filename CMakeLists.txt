@@ -5,6 +5,7 @@ string(COMPARE EQUAL "${PROJECT_SOURCE_DIR}" "${CMAKE_SOURCE_DIR}" kymo_is_top_l
 option(KYMO_COMMAND "Build the kymo command and the example" ${kymo_is_top_level})
 option(KYMO_TESTS "Build the tests" OFF)
 option(KYMO_BENCH "Build the benchmarks" OFF)
+option(KYMO_FUZZ "Build the fuzz targets, with clang" OFF)
 option(KYMO_WERROR "Treat warnings as errors" OFF)
 set(KYMO_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
 
@@ -27,6 +28,10 @@ if(KYMO_SANITIZE)
     add_compile_options(-fsanitize=${KYMO_SANITIZE} -fno-sanitize-recover=all
                         -fno-omit-frame-pointer)
     add_link_options(-fsanitize=${KYMO_SANITIZE})
+endif()
+
+if(KYMO_FUZZ)
+    add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
 include(cmake/library.cmake)

@@ -4,14 +4,17 @@ BUILD ?= build
 PREFIX ?= /usr/local
 CMAKE_FLAGS ?=
 JOBS ?= $(shell nproc)
+FUZZ_SECONDS ?= 20
+FUZZ_TARGETS ?= log stream settings
 
+comma := ,
 MAKEFLAGS += --no-print-directory
 
 # $(call build,FOLDER,OPTIONS)
 build = cmake -S . -B $(1) --log-level=WARNING $(2) $(CMAKE_FLAGS) >/dev/null && \
 	cmake --build $(1) --parallel $(JOBS)
 
-.PHONY: all demo test lint bench install clean
+.PHONY: all demo test lint fuzz bench install clean
 
 all:
 	@scripts/need-packages product
@@ -31,6 +34,12 @@ lint:
 	@scripts/need-packages product test bench lint
 	@$(call build,$(BUILD)/lint,-DKYMO_TESTS=ON -DKYMO_BENCH=ON -DKYMO_WERROR=ON)
 	scripts/lint $(BUILD)/lint $(JOBS)
+
+fuzz:
+	@scripts/need-packages product test fuzz
+	@$(call build,$(BUILD)/fuzz,-DCMAKE_C_COMPILER=clang -DKYMO_TESTS=ON -DKYMO_FUZZ=ON \
+		-DKYMO_SANITIZE='address$(comma)undefined')
+	scripts/fuzz $(BUILD)/fuzz $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 bench:
 	@scripts/need-packages product bench

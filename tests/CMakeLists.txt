@@ -24,3 +24,5 @@ target_link_libraries(storm_check PRIVATE kymo_host)
 file(GLOB target_sources CONFIGURE_DEPENDS targets/*.c)
 add_library(test_targets OBJECT ${target_sources})
 target_include_directories(test_targets PRIVATE ../include)
+
+add_subdirectory(fuzz)

@@ -103,6 +103,28 @@ def console_log(stream, compress=False):
     return f"booting\n\n*** BEGIN OF RECORDS {kind} ***\n{lines}*** END OF RECORDS {kind} ***\n\n*** FATAL ***\n"
 
 
+def dump(form="le32", version=10, processors=1, steps=60, seed=1):
+    """Like a real one: each processor whole, in chunks, with few kinds of event, ending in a fatal error."""
+    chance, stream = random.Random(seed), Stream(version, form, processors)
+    for cpu in range(processors):
+        now, thread, items = chance.randrange(10**6), IDLE, Stream(version, form)
+        start = len(items.bytes)
+        for step in range(steps):
+            now += chance.randrange(1, 3000)
+            if step % 25 == 0:
+                items.anchor(now)
+            elif step % 3 == 0:
+                items.switch(now, thread, thread := chance.choice([A, B, IDLE]))
+            else:
+                items.interrupt(now - 1, now) if step % 7 == 0 else items.add(now, f"USER_{step % 2}", chance.getrandbits(32))
+        body, size = items.anchor(now).fatal(now, 10 if cpu else 4, 5).bytes[start:], items.item.size
+        if version == 9:
+            stream.chunk_9(cpu, 0, len(body) // size).bytes += body
+        for at in range(0, len(body) if version == 10 else 0, 126 * size):
+            stream.chunk(cpu).bytes += body[at : at + 126 * size]
+    return stream
+
+
 class Schedule:
     """A random schedule on several processors, as a stream, with all that is true of it."""
 

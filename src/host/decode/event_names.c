@@ -108,7 +108,7 @@ static int take_entry(void *context, const char *section, const char *key, const
     if (!parse_number(key, &number))
         return give_up(parser->diagnostics,
                        "line %" PRIu64 ": \"%s\" is not an event; write 0 to 1023, with no zero in "
-                                       "front, or USER_0 to USER_511",
+                       "front, or USER_0 to USER_511",
                        line, key);
 
     bool is_quoted = size >= 2 && strchr("\"'", value[0]) != NULL && value[size - 1] == value[0];

@@ -16,8 +16,7 @@
 #define PROBE_SECONDS 5
 #define PROBES 5
 
-/* Cuts `text` into its two parts. */
-static bool split_address(char *text, const char **host, const char **port)
+bool split_address(char *text, const char **host, const char **port)
 {
     size_t length = strlen(text);
 

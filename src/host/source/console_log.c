@@ -6,8 +6,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#define RTEMS_LINE_WIDTH 76u
-
 struct reading {
     struct log_text log;
     struct dump dump;
@@ -78,7 +76,7 @@ static void judge_compressed(const struct reading *reading, const struct payload
     } else if (payload->inflater.state == INFLATION_FAILED || reading->dump.has_end_marker) {
         warn_damage(reading->diagnostics,
                     "line %" PRIu64 ": the compressed data fails its check, so it is damaged here "
-                                    "or before, and events may be wrong",
+                    "or before, and events may be wrong",
                     payload->last_line);
     } else {
         warn_of_cut(reading, payload->last_line);
@@ -95,7 +93,7 @@ static struct blob mend_plain(const struct reading *reading, const struct payloa
     plain->reaches_end = dump->has_end_marker && payload->next_mark.skipped_digits < SUSPECT_DIGITS;
 
     struct blob stream = salvage_dump(plain, &ends_in_fatal_event, reading->diagnostics);
-    bool is_padded = has_proper_end && payload->digits % 4 != 0;
+    bool is_padded = has_proper_end && payload->is_padded;
 
     if (payload->next_mark.skipped_digits >= SUSPECT_DIGITS && !ends_in_fatal_event)
         warn_damage(reading->diagnostics,
@@ -173,7 +171,7 @@ static bool choose_dump(struct reading *reading, const struct source_choice *cho
     return reading->dump.has_start ||
            give_up(diagnostics,
                    "line %" PRIu64 ": the first line of this dump is missing or damaged, and "
-                                   "nothing can be read without its header",
+                   "nothing can be read without its header",
                    reading->dump.line);
 }
 

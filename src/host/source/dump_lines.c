@@ -98,7 +98,11 @@ static bool is_piece(struct piece_reader *reader, struct word *word, bool *is_in
         *is_interrupted = false;
         return true;
     }
-    return is_placed && (!*is_interrupted || (reader->width != 0 && word->size >= SUSPECT_DIGITS));
+    /* With a width to check it against, one familiar side will do for a word that is no prose. */
+    if (reader->width != 0 &&
+        (word->size >= SUSPECT_DIGITS || (word->is_padded && !*is_interrupted)))
+        return is_placed || !*is_interrupted;
+    return is_placed && !*is_interrupted;
 }
 
 static bool next_piece(struct piece_reader *reader, struct piece *piece)

@@ -10,6 +10,9 @@ enum {
     FRAMING = 10
 };
 
+#define UPPER_DATA_SHIFT 16u
+#define SHORT_GAP (KYMO_TIME_WRAP / 16)
+
 void item_odds_init(struct item_odds *odds, unsigned version)
 {
     static const kymo_event common[] = {
@@ -45,7 +48,6 @@ static int score_timeless(const struct item_odds *odds, struct item_clock *clock
     if (event == KYMO_EVENT_EMPTY || time != 0)
         return ABSURD;
     if (event == KYMO_EVENT_PROCESSOR) {
-        clock->is_known = false;
         return item.data <= odds->last_processor ? FRAMING : ABSURD;
     }
     if (event == KYMO_EVENT_PER_CPU_OVERFLOW || event == KYMO_EVENT_THREAD_ID)
@@ -53,24 +55,39 @@ static int score_timeless(const struct item_odds *odds, struct item_clock *clock
     return odds->is_past_header ? ABSURD : SEEN;
 }
 
+/* As when the word is really a small number, or a small negative one, from an item's data. */
+static bool is_trivial(uint32_t time)
+{
+    return ((time + 16) & KYMO_TIME_MASK) < 32;
+}
+
 int item_score(const struct item_odds *odds, struct item_clock *clock, struct item item)
 {
     if (!has_time(odds, item))
         return score_timeless(odds, clock, item);
 
-    int of_event = (int)odds->of_event[kymo_word_event(item.word)];
-    uint32_t gap = (kymo_word_time(item.word) - clock->time) & KYMO_TIME_MASK;
+    kymo_event number = kymo_word_event(item.word);
+    uint32_t time = kymo_word_time(item.word);
+    uint32_t gap = (time - clock->time) & KYMO_TIME_MASK;
+    int score = (int)odds->of_event[number];
     /* A gap of n bits is about 2^(19 - n) times likelier in real items than in random ones. */
     int of_time = !clock->is_known ? 0 : 19 - (gap != 0 ? 32 - __builtin_clz(gap) : 0);
-    /* Bytes out of step also repeat, so a short gap says little for an event that is new. */
-    int most = of_event == SEEN ? 12 : of_event == COMMON ? 8 : 3;
+    /* Bytes out of step repeat too, so a short gap says less than that, most of all if unrooted. */
+    int most = clock->is_rooted ? 10 : 4;
 
-    *clock = (struct item_clock){true, kymo_word_time(item.word)};
-    return of_event + (of_time < most ? of_time : most);
+    if (score == SEEN)
+        score += item.data >> UPPER_DATA_SHIFT == odds->upper_data[number] ? 3 : -3;
+    *clock = (struct item_clock){true, clock->is_rooted && gap < SHORT_GAP, time};
+    if (is_trivial(time) && !(odds->trusted.is_known && is_trivial(odds->trusted.time)))
+        return score + ABSURD / 2;
+    return score + (of_time < most ? of_time : most);
 }
 
 void item_odds_learn(struct item_odds *odds, struct item item)
 {
     odds->of_event[kymo_word_event(item.word)] = SEEN;
+    odds->upper_data[kymo_word_event(item.word)] = item.data >> UPPER_DATA_SHIFT;
+    if (has_time(odds, item))
+        odds->trusted = (struct item_clock){true, true, kymo_word_time(item.word)};
     odds->is_past_header |= event_of(odds, item) == KYMO_EVENT_PROCESSOR;
 }

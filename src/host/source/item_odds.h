@@ -4,19 +4,25 @@
 
 #include "host/source/item_format.h"
 
+/* The time of the latest item, in one way of reading the bytes. Starts as zeros. */
+struct item_clock {
+    bool is_known;
+    /* Short steps lead here from a time that is known to be real. */
+    bool is_rooted;
+    uint32_t time;
+};
+
 struct item_odds {
     /* Roughly the evidence, in bits, that each event number gives. It learns the stream's own. */
     int8_t of_event[KYMO_EVENT_COUNT];
     /* Each number in version 10, or KYMO_EVENT_COUNT. */
     uint16_t in_version_10[KYMO_EVENT_COUNT];
+    /* For each event that was seen, the upper bits of its latest data, which seldom change. */
+    uint64_t upper_data[KYMO_EVENT_COUNT];
+    /* The time of the latest item that is known to be real. */
+    struct item_clock trusted;
     uint64_t last_processor;
     bool is_past_header;
-};
-
-/* The time of the latest item, in one way of reading the bytes. Starts as zeros. */
-struct item_clock {
-    bool is_known;
-    uint32_t time;
 };
 
 void item_odds_init(struct item_odds *odds, unsigned version);

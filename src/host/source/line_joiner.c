@@ -14,18 +14,32 @@ static void settle(struct line_joiner *joiner, uint32_t chosen)
     for (size_t i = 0; i < joiner->count; i++) {
         const struct piece *piece = &joiner->pieces[i];
 
-        if (chosen & BIT(i))
+        if (chosen & BIT(i)) {
             payload_take(joiner->payload, joiner->digits[i], piece->size, piece->line);
-        else
+            joiner->payload->is_padded = piece->is_padded;
+        } else {
             payload_skip(joiner->payload, piece->size, piece->line);
+        }
     }
     joiner->count = 0;
 }
 
-static bool may_join(const struct line_joiner *joiner, const struct piece *piece)
+/* Letters only, and no capital but the first. */
+static bool is_prose(const char *digits, size_t size)
 {
-    return piece->size >= SURE_PIECE || joiner->layout.is_bold ||
-           joiner->joined_lines >= joiner->whole_lines;
+    for (size_t i = 0; i < size; i++) {
+        if ((digits[i] < 'a' || digits[i] > 'z') && (i > 0 || digits[i] < 'A' || digits[i] > 'Z'))
+            return false;
+    }
+    return true;
+}
+
+static bool may_join(const struct line_joiner *joiner, size_t index)
+{
+    size_t size = joiner->pieces[index].size;
+
+    return joiner->layout.is_bold || joiner->joined_lines >= joiner->whole_lines ||
+           (size >= SURE_PIECE && !is_prose(joiner->digits[index], size));
 }
 
 /* Pieces up to the newest that fill a line, passing over `passed` alone. Zero if there are none. */
@@ -40,7 +54,7 @@ static uint32_t find_filling(struct line_joiner *joiner, size_t passed)
 
         if (i == passed)
             continue;
-        if (!may_join(joiner, piece))
+        if (!may_join(joiner, i))
             return 0;
         if (piece->is_interrupted && sum != 0 && sum + piece->size > width &&
             sum + piece->size <= width + GLUED_WORD_MAX)
@@ -75,6 +89,19 @@ static void keep_piece(struct line_joiner *joiner, struct piece piece)
     }
 }
 
+/* Two loggers on one console write each line twice. Items never repeat with a line's period. */
+static bool is_repeat(struct line_joiner *joiner, const struct piece *piece)
+{
+    if (piece->size != RTEMS_LINE_WIDTH ||
+        (joiner->payload->is_compressed && !joiner->layout.is_bold))
+        return false;
+
+    bool is_same = memcmp(joiner->last_line, piece->digits, RTEMS_LINE_WIDTH) == 0;
+
+    memcpy(joiner->last_line, piece->digits, RTEMS_LINE_WIDTH);
+    return is_same && strspn(piece->digits, (char[]){piece->digits[0], '\0'}) < RTEMS_LINE_WIDTH;
+}
+
 void joiner_add(struct line_joiner *joiner, struct piece piece)
 {
     size_t width = joiner->layout.width;
@@ -85,9 +112,12 @@ void joiner_add(struct line_joiner *joiner, struct piece piece)
         if (piece.is_interrupted || joiner->layout.is_bold)
             piece.size = width;
     }
+    if (is_repeat(joiner, &piece))
+        return;
     if (width == 0 || piece.size % width == 0) {
         settle(joiner, 0);
         payload_take(joiner->payload, piece.digits, piece.size, piece.line);
+        joiner->payload->is_padded = piece.is_padded;
         joiner->whole_lines++;
     } else if (piece.size < width && piece.size <= PIECE_SIZE_MAX) {
         keep_piece(joiner, piece);
@@ -97,54 +127,68 @@ void joiner_add(struct line_joiner *joiner, struct piece piece)
     }
 }
 
-/* The run of pieces from `first` that ends the dump: the padded one, or else the longest. */
-static uint32_t find_ending(struct line_joiner *joiner, size_t first)
+struct ending {
+    uint32_t chosen;
+    /* Padding counts most, then not being prose, then length. */
+    size_t merit;
+};
+
+/* Improves on `best` with a run of pieces from `first` that ends the dump. */
+static void find_ending(struct line_joiner *joiner, size_t first, struct ending *best)
 {
     char digits[PIECE_SIZE_MAX];
     uint32_t chosen = 0;
-    uint32_t ending = 0;
     size_t size = 0;
 
-    for (size_t i = first; i < joiner->count; i++) {
+    for (size_t i = first; i < joiner->count && (i == first || may_join(joiner, i - 1)); i++) {
         const struct piece *piece = &joiner->pieces[i];
 
         if (size + piece->size > sizeof digits || size + piece->size >= joiner->layout.width)
-            break;
+            return;
         memcpy(digits + size, joiner->digits[i], piece->size);
         size += piece->size;
         chosen |= BIT(i);
-        if (payload_would_end(joiner->payload, digits, size)) {
-            ending = chosen;
-            if (piece->is_padded || joiner->payload->is_compressed || joiner->joined_lines == 0)
-                break;
-        }
+
+        size_t merit =
+            size + (size_t)(2 * piece->is_padded + !is_prose(joiner->digits[i], piece->size)) *
+                       PIECE_SIZE_MAX;
+
+        if (merit > best->merit && payload_would_end(joiner->payload, digits, size))
+            *best = (struct ending){chosen, merit};
     }
-    return ending;
+}
+
+/* For a dump with no proper end: before a marker its likeliest last line, else the one that was
+ * cut. */
+static uint32_t guess_ending(const struct line_joiner *joiner, bool has_end_marker)
+{
+    const struct piece *pieces = joiner->pieces;
+    size_t best = 0;
+
+    for (size_t i = 1; has_end_marker && i < joiner->count; i++)
+        best =
+            pieces[i].is_padded || (pieces[i].size > pieces[best].size && !pieces[best].is_padded)
+                ? i
+                : best;
+    if (pieces[best].is_interrupted ||
+        (is_prose(joiner->digits[best], pieces[best].size) && !pieces[best].is_padded))
+        return 0;
+    return has_end_marker || pieces[best].line <= joiner->payload->last_line + 2 ? BIT(best) : 0;
 }
 
 bool joiner_finish(struct line_joiner *joiner, bool has_end_marker)
 {
     struct payload *payload = joiner->payload;
-    uint32_t chosen = 0;
+    bool could_end_now = payload_would_end(payload, "", 0);
+    struct ending best = {0, could_end_now ? PIECE_SIZE_MAX : 0};
 
-    for (size_t first = 0; chosen == 0 && first < joiner->count; first++)
-        chosen = find_ending(joiner, first);
-    if (chosen == 0 && joiner->count != 0 && !payload_would_end(payload, "", 0)) {
-        /* Before a marker the last long piece ends a dump that lost lines; else the first is cut.
-         */
-        size_t best = 0;
-
-        for (size_t i = 1; has_end_marker && i < joiner->count; i++)
-            best = joiner->pieces[i].is_padded || joiner->pieces[i].size > joiner->pieces[best].size
-                       ? i
-                       : best;
-        if (!joiner->pieces[best].is_interrupted &&
-            (has_end_marker || joiner->pieces[best].line <= payload->last_line + 2))
-            chosen = BIT(best);
-    }
+    for (size_t first = 0; first < joiner->count; first++)
+        find_ending(joiner, first, &best);
+    if (best.chosen == 0 && joiner->count != 0 && !could_end_now)
+        best.chosen = guess_ending(joiner, has_end_marker);
     /* Without a marker, what follows the last line is no concern of the dump's. */
-    while (!has_end_marker && chosen != 0 && chosen < BIT(joiner->count - 1))
+    while (!has_end_marker && best.chosen != 0 && best.chosen < BIT(joiner->count - 1))
         joiner->count--;
-    settle(joiner, chosen);
+    settle(joiner, best.chosen);
     return payload_would_end(payload, "", 0);
 }

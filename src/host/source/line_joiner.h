@@ -7,6 +7,7 @@
 
 #include "host/source/payload.h"
 
+#define RTEMS_LINE_WIDTH 76u
 #define PIECES_MAX 24u
 #define PIECE_SIZE_MAX 1024u
 
@@ -29,6 +30,7 @@ struct piece {
 struct line_joiner {
     struct layout layout;
     struct payload *payload;
+    char last_line[RTEMS_LINE_WIDTH];
     uint64_t whole_lines;
     uint64_t joined_lines;
     /* The short pieces since the last whole line. */

@@ -11,7 +11,7 @@
 static const struct {
     const char *written;
     char meant;
-    /* It could also be "key=" and the start of Base64, so no Base64 may follow. */
+    /* Its last letters could also be the start of Base64. */
     bool must_stand_alone;
 } spellings[] = {
     {"\\/", '/', false},      {"\\r", ' ', false},        {"\\n", ' ', false},
@@ -28,6 +28,12 @@ static const struct {
     {"&#61;", '=', false},
 };
 
+static bool stands_alone(char first, char after)
+{
+    /* Quoted-printable writes these only at a line's end and in a colour code, unlike "key=20 ". */
+    return first == '=' ? strchr("=[", after) != NULL : !is_base64_digit(after);
+}
+
 static void undo_spellings(char *text)
 {
     char *out = text;
@@ -41,7 +47,7 @@ static void undo_spellings(char *text)
             size_t length = strlen(spellings[i].written);
 
             if (strncmp(next, spellings[i].written, length) == 0 &&
-                !(spellings[i].must_stand_alone && is_base64_digit(next[length]))) {
+                (!spellings[i].must_stand_alone || stands_alone(*next, next[length]))) {
                 meant = spellings[i].meant;
                 size = length;
             }

@@ -26,6 +26,8 @@ struct payload {
     uint64_t digits;
     struct line_mark next_mark;
     uint64_t last_line;
+    /* Padding follows the latest digits. */
+    bool is_padded;
     /* What was left out although it was long enough to be part of the dump. */
     uint64_t suspects;
     uint64_t suspect_digits;

@@ -10,6 +10,9 @@
 /* How much worse than the best place a line's edge may score, and still be the place. */
 #define EDGE_TOLERANCE 30
 
+/* Evidence in bits, as all scores are. */
+#define MARGIN_WITH_CLUE 8
+#define MARGIN_WITHOUT_CLUE 60
 #define END_BONUS 40
 
 struct item item_at_bit(const struct plain_dump *dump, uint64_t bit)
@@ -47,7 +50,7 @@ uint64_t find_mark(const struct plain_dump *dump, uint64_t bit)
 /* Of the whole items from `bit` to `limit`. */
 static int score_items(const struct plain_dump *dump, uint64_t bit, uint64_t limit)
 {
-    struct item_clock clock = {0};
+    struct item_clock clock = dump->odds.trusted;
     int score = 0;
 
     for (; bit + dump->item_bits <= limit; bit += dump->item_bits)
@@ -56,8 +59,9 @@ static int score_items(const struct plain_dump *dump, uint64_t bit, uint64_t lim
 }
 
 uint64_t find_step(const struct plain_dump *dump, uint64_t bit, uint64_t in_step, uint64_t limit,
-                   int margin)
+                   bool has_clue)
 {
+    const int margin = has_clue ? MARGIN_WITH_CLUE : MARGIN_WITHOUT_CLUE;
     uint64_t best = in_step;
     int best_score = INT_MIN;
     int own_score = 0;
@@ -78,7 +82,7 @@ uint64_t find_step(const struct plain_dump *dump, uint64_t bit, uint64_t in_step
             best_score = score;
         }
     }
-    return best_score > 0 && best_score > own_score + margin ? best : in_step;
+    return best_score > own_score + margin && (best_score > 0 || has_clue) ? best : in_step;
 }
 
 /* The first item in step with `other` that begins at `bit` or after it. */
@@ -93,6 +97,15 @@ static int score_split(const struct plain_dump *dump, uint64_t start, struct dam
 {
     return score_items(dump, start, damage.end) +
            score_items(dump, step_from(dump, damage.resume, later), limit);
+}
+
+static bool fits_missing_lines(const struct plain_dump *dump, uint64_t bits)
+{
+    for (uint64_t lines = 1; lines <= ITEM_SIZE_MAX; lines++) {
+        if ((bits + lines * dump->width * BITS_PER_DIGIT) % dump->item_bits < BITS_PER_DIGIT)
+            return dump->width != 0;
+    }
+    return false;
 }
 
 struct damage locate_damage(const struct plain_dump *dump, uint64_t start, uint64_t later)
@@ -142,7 +155,8 @@ struct damage locate_damage(const struct plain_dump *dump, uint64_t start, uint6
             other_edge = bit;
         }
     }
-    if (edge != 0 && edge_score + EDGE_TOLERANCE >= before + after) {
+    if (edge != 0 && fits_missing_lines(dump, later - start) &&
+        edge_score + EDGE_TOLERANCE >= before + after) {
         if (runner_up == INT_MIN || runner_up + EDGE_TOLERANCE < edge_score)
             other_edge = edge;
         return (struct damage){edge < other_edge ? edge : other_edge,

@@ -39,10 +39,10 @@ uint64_t find_mark(const struct plain_dump *dump, uint64_t bit);
 
 /*
  * Where, from `bit` on, items begin, judging by those up to `limit`. That is `in_step` unless
- * another place is better by `margin`.
+ * another place is clearly better, or just better where a line was left out.
  */
 uint64_t find_step(const struct plain_dump *dump, uint64_t bit, uint64_t in_step, uint64_t limit,
-                   int margin);
+                   bool has_clue);
 
 /* Where the items that begin at `start` give way to those in step with `later`. */
 struct damage locate_damage(const struct plain_dump *dump, uint64_t start, uint64_t later);

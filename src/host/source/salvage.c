@@ -3,12 +3,10 @@
 #include <inttypes.h>
 
 /* Items are written this far behind, since damage shows only some items after its place. */
-#define LAG_ITEMS 48u
+#define LAG_ITEMS 32u
 
-/* The evidence, in bits, that raises a suspicion, and that confirms it with and without a clue. */
+/* The evidence, in bits, that raises a suspicion. */
 #define SUSPICION 24
-#define MARGIN_WITH_CLUE 8
-#define MARGIN_WITHOUT_CLUE 60
 
 #define HEADER_ITEMS_SEARCHED 4u
 
@@ -25,7 +23,6 @@ struct salvage {
     /* The first item that is not yet written. */
     uint64_t written;
     uint64_t processor;
-    uint32_t last_time;
     kymo_event last_event;
     bool owes_remark;
     /* The next mark that has something left out before it. */
@@ -75,8 +72,6 @@ static void write_up_to(struct salvage *salvage, uint64_t end)
             salvage->processor = item.data;
         else
             salvage->last_event = event;
-        if (has_time(&dump->odds, item))
-            salvage->last_time = kymo_word_time(item.word);
         item_odds_learn(&dump->odds, item);
         write_item(salvage, item);
     }
@@ -98,7 +93,7 @@ static struct orphans survey_orphans(const struct salvage *salvage, uint64_t bit
 {
     const struct plain_dump *dump = salvage->dump;
     struct orphans orphans = {.end = bit, .next_processor = NO_PROCESSOR};
-    uint32_t time = salvage->last_time;
+    uint32_t time = dump->odds.trusted.time;
     bool is_first = true;
 
     for (; bit + dump->item_bits <= dump->bits && orphans.count < OWNER_SEARCH_ITEMS;
@@ -194,11 +189,14 @@ static uint64_t follow_clue(struct salvage *salvage, uint64_t bit)
     if (mark.bit < salvage->written)
         return bit;
 
+    /* The items just before it are the best guide to those after. */
+    if (mark.skipped_digits >= SUSPECT_DIGITS)
+        write_up_to(salvage, mark.bit);
+
     uint64_t limit = later < mark_count(dump) ? mark_at(dump, later).bit : dump->bits;
     uint64_t in_step = bit >= mark.bit ? bit : bit + dump->item_bits;
     bool is_suspect = mark.skipped_digits >= SUSPECT_DIGITS;
-    uint64_t resume = find_step(dump, mark.bit, in_step, limit,
-                                is_suspect ? MARGIN_WITH_CLUE : MARGIN_WITHOUT_CLUE);
+    uint64_t resume = find_step(dump, mark.bit, in_step, limit, is_suspect);
     /* Some losses leave the items in step. Then only its length tells a line from other output. */
     bool could_hide = dump->width * BITS_PER_DIGIT % dump->item_bits == 0 ||
                       mark.skipped_digits * BITS_PER_DIGIT % dump->item_bits == 0;
@@ -253,7 +251,7 @@ static void salvage_items(struct salvage *salvage)
             clock.is_known &= next == bit;
         } else if ((doubt -= item_score(&dump->odds, &clock, item_at_bit(dump, bit))) >=
                    SUSPICION) {
-            uint64_t later = find_step(dump, next, next, dump->bits, MARGIN_WITHOUT_CLUE);
+            uint64_t later = find_step(dump, next, next, dump->bits, false);
 
             next = later != next ? pass_unmarked_damage(salvage, later) : next;
             doubt = 0;
@@ -261,6 +259,7 @@ static void salvage_items(struct salvage *salvage)
         }
         doubt = doubt > 0 ? doubt : 0;
         bit = next;
+        clock.is_rooted |= doubt == 0;
         if (bit > salvage->written + LAG_ITEMS * size)
             write_up_to(salvage, bit - LAG_ITEMS * size);
     }
@@ -318,6 +317,7 @@ struct blob salvage_dump(struct plain_dump *dump, bool *ends_in_fatal_event,
         salvage_items(&salvage);
         salvage_end(&salvage);
     }
-    *ends_in_fatal_event = salvage.last_event == KYMO_EVENT_FATAL_CODE;
+    *ends_in_fatal_event = salvage.last_event == KYMO_EVENT_FATAL_CODE &&
+                           salvage.processor == dump->odds.last_processor;
     return blob_writer_finish(salvage.out);
 }

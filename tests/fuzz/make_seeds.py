@@ -1,0 +1,32 @@
+"""make_seeds.py FOLDER: writes a starting corpus for each fuzz target."""
+
+import gzip
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "support"))
+
+from log_forms import FORMS
+from rtems import A, B, FORMATS, IDLE, WRAP, Schedule, Stream, console_log
+from tools import simulate
+
+streams = [bytes(Schedule(1, version, form, 2, 12).stream) for version in (9, 10) for form in FORMATS]
+awkward = Stream().chunk().anchor(0).create(1, A, "new").switch(5, IDLE, A).add(6, "FUNCTION_ENTRY", 8).add(3, "USER_0")
+awkward.anchor(9).switch(20, A, IDLE).anchor(90, 99999).add(91, "THREAD_DELETE", A).anchor(99, 3 * WRAP)
+streams.append(bytes(awkward.chunk(lost=4).switch(7, B, A).fatal(9, 4, 1)))
+script = [("executor", 0, "loop"), ("adopt", 1, "one"), ("name_event", 512, "tick"), ("begin", 0, 1), ("call", 16)]
+script += [("tick", 10**7), ("on", 1, 1), ("switch", 0, 2), ("disable", 4), *[("record", 512)] * 50, ("tick", 10**7)]
+streams += [simulate(*script, ending, ring_items=64)[0] for ending in [("save",), ("fetch", 8192, 9)]]
+
+logs = [console_log(stream, compress).encode() for stream in streams[4:] for compress in (False, True)]
+logs += [form(console_log(streams[4], number % 2)) for number, form in enumerate(FORMS.values())]
+logs += [gzip.compress(streams[0]), logs[0][:500] + logs[0][503:], logs[0][:520] + logs[0][597:]]
+
+names = "; a comment\r\n[EventNames]\r\n512 = tick\r\n  USER_1: 'caf\xe9'\r\n0x202=x ; y\r\n"
+settings = [names.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "cp1252")] + [b"[::1]:1234", b"board:80/"]
+settings += [b"--stall\n1.5ms\n--since=-2s\n--dump=2\n-l0x10\n-Hhost\n-o\nx\nsource" + b" " * pad for pad in range(5)]
+
+for target, seeds in {"stream": streams, "log": logs, "settings": settings}.items():
+    Path(sys.argv[1], target).mkdir(parents=True, exist_ok=True)
+    for number, seed in enumerate(seeds):
+        Path(sys.argv[1], target, f"seed-{number}").write_bytes(seed if isinstance(seed, bytes) else seed.encode())

@@ -1,0 +1,125 @@
+"""The forms in which a console log reaches its reader. Each takes its text, and gives text or bytes."""
+
+import gzip
+import html
+import itertools
+import json
+import quopri
+import random
+import re
+import textwrap
+
+DIGITS = re.compile(r"(?<=\*\*\*\n)(?:[A-Za-z0-9+/=]+\n)+(?=\*\*\* END)")
+
+
+def each_line(change):
+    return lambda log: "".join(change(line, number) + "\n" for number, line in enumerate(log.splitlines()))
+
+
+def in_dump(change):
+    """`change` takes and gives the lines between the markers."""
+    return lambda log: DIGITS.sub(lambda found: "".join(line + "\n" for line in change(found[0].split())), log)
+
+
+def pieces(text, widths):
+    while text:
+        width = next(widths)
+        yield text[:width]
+        text = text[width:]
+
+
+def rewrapped(*widths):
+    return in_dump(lambda lines: pieces("".join(lines), itertools.cycle(widths)))
+
+
+def folded(width):
+    return each_line(lambda line, _: "\n".join(pieces(line, itertools.repeat(width))))
+
+
+def with_output(*others):
+    """Puts one of `others` after every third line, and before and after the last."""
+
+    def insert(lines):
+        texts = itertools.cycle(others)
+        return [t for n, line in enumerate(lines) for t in [line, next(texts)][: 1 + (n % 3 == 0 or n >= len(lines) - 2)]]
+
+    return in_dump(insert)
+
+
+def interrupted(output):
+    return in_dump(lambda lines: [*lines[:4], lines[4][:40] + output, lines[4][40:], *lines[5:]])
+
+
+def no_markers(log):
+    return "".join(line for line in log.splitlines(True) if "RECORDS" not in line)
+
+
+def chain(*forms):
+    def apply(log):
+        for form in forms:
+            log = form(log)
+        return log
+
+    return apply
+
+
+stamped = each_line(lambda line, n: f"[{n * 7.3:8.3f}] {line}")
+coloured = each_line(lambda line, n: f"\x1b[1;3{n % 8}m{line[:30]}\x1b[0m{line[30:]}\x1b(B\x1b[K")
+quoted = each_line(lambda line, _: f"> > {line}")
+
+PREFIXES = {
+    "kernel_time": stamped,
+    "iso_time": each_line(lambda line, n: f"2031-01-02T03:04:{n % 60:02}.{n * 977:07}Z {line}"),
+    "syslog": each_line(lambda line, n: f"Jan {n % 20:2} 03:04:05 rig-7 serial/tty0[{n + 90}]: {line}#015"),
+    "runner": each_line(lambda line, _: f"] {line}"),
+    "mail": quoted,
+    "numbered": each_line(lambda line, n: f"{n * 9:6}\t{line}"),
+    "grep": each_line(lambda line, n: f"logs/run.txt:{n * 9}:{line}"),
+    "diff": each_line(lambda line, _: f"+{line}"),
+    "touching_time": each_line(lambda line, n: f"12:00:{n % 60:02}.{n % 1000:03}{line}"),
+    "container": each_line(lambda line, n: f"{'9f3c' * 16} {random.Random(n).getrandbits(32):08x} | {line}"),
+    "long_path": each_line(lambda line, _: f"/srv/{'build/Agent7/' * 5}console: {line}"),
+    "box": each_line(lambda line, _: f"\u2502 板 {line:80} \u2502"),
+    "logfmt": each_line(lambda line, n: f'level=info seq={n} msg="{line}" port=ttyS0'),
+    "json": each_line(lambda line, n: json.dumps({"log": line + "\r\n", "time": n}).replace("/", "\\/")),
+    "html": each_line(lambda line, _: f"<span>{html.escape(line)}</span><br>"),
+    "cat_a": each_line(lambda line, _: f"^[[0m{line}^M$"),
+}
+
+FORMS = PREFIXES | {
+    "colour": coloured,
+    "title_and_flow_control": each_line(lambda line, _: f"\x1b]0;a Title\x07{line[:9]}\x13\x11{line[9:]}"),
+    **{f"ending_{name}": lambda log, end=end: log.replace("\n", end) for name, end in {
+        "crlf": "\r\n", "cr": "\r", "crcrlf": "\r\r\n", "lfcr": "\n\r", "nel": "\x85", "ls": "\u2028", "double": "\n\n"
+    }.items()},
+    **{name: lambda log, name=name: log.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")},
+    "appended_utf_16": lambda log: b"first boot\n" * 900 + log.encode("utf-16"),
+    **{f"wrapped_{width}": rewrapped(width) for width in (4, 19, 40, 64, 70, 72, 80, 100, 10**6)},
+    "wrapped_unevenly": rewrapped(61, 75, 50, 68, 79, 33, 66),
+    **{f"folded_{width}": folded(width) for width in (30, 60, 72, 75)},
+    "indented": lambda log: textwrap.indent(log, "\t  "),
+    "trailing_blanks": each_line(lambda line, n: line + " " * (n % 3)),
+    "a_line_twice": in_dump(lambda lines: [*lines[:4], *lines[3:]]),
+    "one_line": lambda log: " ".join(log.split()),
+    "one_json_string": json.dumps,
+    "quoted_printable": lambda log: quopri.encodestring(quoted(log).replace("\n", "\r\n").encode()),
+    "noise_before": lambda log: random.Random(1).randbytes(3000) + log.replace("\n*** BEGIN", "ab*** BEGIN").encode(),
+    "other_base64_before": lambda log: "TWFu" * 19 + "\n" + "-----\n" + log,
+    "sentences_between": with_output("eth0: link down", "tick 5", "*** warning ***", "x" * 30 + " " + "y" * 9),
+    "words_between": with_output("OK", "done", "watchdog", "0123456789abcdef" * 4, "ready"),
+    "output_after_a_line": in_dump(lambda lines: [line + " [irq 3]" * (n == 2) + "usb: up" * (n == 5) for n, line in enumerate(lines)]),
+    "output_inside_a_line": interrupted("[cpu1] tick"),
+    "words_inside_a_line": interrupted("eth0: link down"),
+    "no_markers": no_markers,
+    "only_the_digits": lambda log: DIGITS.search(log)[0].rstrip(),
+    "no_padding": lambda log: log.replace("=", ""),
+    "no_begin_marker": lambda log: re.sub(".*BEGIN.*\n", "", log),
+    "no_end_marker": lambda log: re.sub(".*END OF.*\n", "", log),
+    "gzip": lambda log: gzip.compress(log[:700].encode()) + gzip.compress(log[700:].encode()),
+    "stamped_without_markers": chain(no_markers, stamped),
+    "wrapped_without_markers": chain(rewrapped(64), no_markers),
+    "stamped_and_folded": chain(stamped, folded(80)),
+    "stamped_with_words": chain(with_output("OK", "link down"), stamped),
+    "wrapped_with_words": chain(rewrapped(64), with_output("OK", "link down")),
+    "everything": chain(with_output("link down"), coloured, stamped, quoted, lambda log: gzip.compress(log.encode("utf-16"))),
+}

@@ -1,0 +1,214 @@
+"""Console logs in the forms that people have, whole and damaged."""
+
+import base64
+import gzip
+import re
+import socket
+import subprocess
+import zlib
+from pathlib import Path
+
+import pytest
+from log_forms import FORMS, in_dump, no_markers, rewrapped, stamped
+from rtems import FORMATS, console_log, dump
+from tools import KYMO, SHARED, events, kymo, needs_shared, report
+
+SAVED_FORMS = SHARED / "rtems/saved-forms"
+
+
+def encoded(log):
+    return log if isinstance(log, bytes) else log.encode()
+
+
+def items_of(source, **options):
+    return [(event["cpu"], event["event"], event["data"]) for event in events(encoded(source), **options)]
+
+
+def is_part_of(part, whole):
+    rest = iter(whole)
+    return all(item in rest for item in part)
+
+
+def stream_in(log, **options):
+    result = kymo("save", encoded(log), "-o", "out.kymo", **options)
+    return Path("out.kymo").read_bytes(), result.stderr
+
+
+@pytest.mark.parametrize("compress", [False, True], ids=["plain", "zlib"])
+@pytest.mark.parametrize("name", FORMS)
+def test_each_form_gives_the_very_stream(name, compress):
+    for seed, form in enumerate([*FORMATS] * 2):
+        stream = dump(form, steps=60 + seed, seed=seed)
+        assert stream_in(FORMS[name](console_log(stream, compress))) == (bytes(stream), "")
+
+
+@pytest.mark.parametrize("pack", [gzip.compress, zlib.compress, base64.b64encode, lambda s: base64.b64encode(zlib.compress(s))])
+def test_a_stream_that_is_only_packed(pack):
+    assert stream_in(pack(bytes(dump()))) == (bytes(dump()), "")
+
+
+@pytest.mark.parametrize("compress", [False, True])
+@pytest.mark.parametrize("form", [str, no_markers, stamped])
+def test_the_last_of_several_dumps_is_read_and_any_can_be_picked(form, compress):
+    streams = [dump(seed=seed) for seed in range(3)]
+    log = form("".join(console_log(stream, compress) for stream in streams)).encode()
+    stream, note = stream_in(log)
+    assert stream == bytes(streams[2]) and "3 dumps" in note and "--dump 1" in note
+    assert events(log, "--dump", "2") == events(bytes(streams[1]))
+    assert "no dump 4" in kymo("report", log, "--dump", "4", status=1).stderr
+
+
+def test_a_marker_alone_is_no_dump():
+    log = console_log(dump()) + 'main.c:9: puts("*** BEGIN OF RECORDS BASE64 ***");\n'
+    stream, note = stream_in(log)
+    assert stream == bytes(dump()) and "no dump follows this marker" in note
+
+
+@pytest.mark.parametrize("compress", [False, True])
+def test_a_dump_without_its_first_line_is_refused(compress):
+    log = in_dump(lambda lines: lines[1:])(console_log(dump(), compress))
+    assert "line 3: the first line" in kymo("report", log.encode(), status=1).stderr
+
+
+# The dump's lines begin at line 4 of the log.
+DAMAGE = {
+    "missing": lambda line: [],
+    "one_digit_lost": lambda line: [line[:20] + line[21:]],
+    "three_digits_lost": lambda line: [line[:70] + line[73:]],
+    "whole_items_lost": lambda line: [line[:7] + line[39:]],
+    "nearly_all_lost": lambda line: [line[:5]],
+    "digit_added": lambda line: [line[:30] + "Q" + line[30:]],
+    "garbled": lambda line: [line[:33] + "\ufffd?" + line[35:]],
+}
+
+
+def damaged(log, kind, *places):
+    return in_dump(lambda lines: [new for n, line in enumerate(lines) for new in (DAMAGE[kind](line) if n in places else [line])])(log)
+
+
+def lines_named(text):
+    return [int(number) for number in re.findall(r"line (\d+):", text)]
+
+
+@pytest.mark.parametrize("form, version", [("le32", 10), ("le64", 10), ("be32", 9), ("be64", 10)])
+@pytest.mark.parametrize("kind", DAMAGE)
+def test_plain_base64_resumes_after_damage_and_makes_nothing_up(kind, form, version):
+    stream = dump(form, version, processors=2, steps=90)
+    log, whole = console_log(stream), items_of(bytes(stream))
+    for place in range(4, len(bytes(stream)) // 57 - 1, 5):
+        source = damaged(log, kind, place)
+        left = items_of(source, status=3)
+        for cpu in 0, 1:
+            assert is_part_of([item for item in left if item[0] == cpu], [item for item in whole if item[0] == cpu]), place
+        assert len(left) >= len(whole) - 24, place
+        assert abs(lines_named(kymo("report", source.encode(), status=3).stderr)[0] - (4 + place)) <= 1, place
+
+
+@pytest.mark.parametrize("name", ["kernel_time", "json", "ending_crcrlf", "utf-16"])
+def test_damage_in_several_places_is_named_by_the_logs_own_lines(name):
+    stream = dump(steps=200)
+    source = FORMS[name](damaged(console_log(stream), "three_digits_lost", 10, 11, 30))
+    left, whole = items_of(source, status=3), items_of(bytes(stream))
+    assert is_part_of(left, whole) and len(left) >= len(whole) - 25
+    assert lines_named(kymo("print", encoded(source), status=3).stderr) == [14, 34]
+
+
+def test_damage_is_found_after_the_lines_were_wrapped_again():
+    stream = dump(steps=200)
+    source = rewrapped(64)(damaged(console_log(stream), "three_digits_lost", 20))
+    left, whole = items_of(source, status=3), items_of(bytes(stream))
+    assert is_part_of(left, whole) and len(left) >= len(whole) - 16
+
+
+def test_a_run_does_not_go_on_across_damage_and_a_saved_stream_remembers():
+    source = damaged(console_log(dump(steps=200)), "missing", 20).encode()
+    saved, _ = stream_in(source, status=3)
+    assert events(saved, status=3) == events(source, status=3)
+    assert "the input is damaged" in kymo("print", saved, status=3).stdout.decode()
+    assert not any("wrong thread" in warning for warning in report(source, status=3)["warnings"])
+
+
+@pytest.mark.parametrize("compress", [False, True])
+@pytest.mark.parametrize("after", ["", "\nBooting...\nready\n", "U-Boot 2030.1\n"])
+def test_a_cut_gives_all_before_it_and_names_the_line(compress, after):
+    stream = dump(steps=200)
+    lines = console_log(stream, compress).splitlines(True)
+    source = "".join(lines[:19]) + lines[19][:41] + after
+    left, whole = items_of(source, status=3), items_of(bytes(stream))
+    assert left == whole[: len(left)] and len(left) > 95
+    assert lines_named(kymo("report", source.encode(), status=3).stderr)[0] in (19, 20)
+
+
+def test_compressed_data_is_not_read_past_a_damaged_line():
+    stream = dump(steps=200)
+    source = damaged(console_log(stream, True), "three_digits_lost", 15)
+    left = items_of(source, status=3)
+    assert left == items_of(bytes(stream))[: len(left)] and len(left) > 50
+    assert lines_named(kymo("report", source.encode(), status=3).stderr) == [19]
+
+
+def test_damage_that_only_a_checksum_shows_is_announced():
+    packed = bytearray(zlib.compress(bytes(dump())))
+    packed[-1] ^= 1
+    for source in base64.encodebytes(packed), bytes(packed):
+        assert "may be wrong" in report(source, status=3)["warnings"][0]
+    assert "cut short" in report(gzip.compress(bytes(dump()))[:-30], status=3)["warnings"][0]
+
+
+def test_text_after_a_raw_stream_is_not_read_as_events():
+    source = bytes(dump()) + b"*** FATAL ***\r\nfatal source: 4\r\n"
+    assert events(source, status=3) == events(bytes(dump()))
+
+
+def test_a_line_beyond_the_limit_is_refused():
+    assert "line 1 is longer than 16 MiB" in kymo("report", b"x " * (9 << 20), status=1).stderr
+
+
+SMALL = dump(steps=8)
+WRAPPINGS = {
+    "raw": bytes(SMALL),
+    "plain": console_log(SMALL).encode(),
+    "zlib": stamped(console_log(SMALL, True)).encode(),
+    "gzip": gzip.compress(console_log(SMALL, True).encode("utf-16")),
+}
+
+
+@pytest.mark.parametrize("name", WRAPPINGS)
+def test_one_byte_at_a_time_reads_like_all_at_once(name):
+    # Each write to this kind of socket is one read.
+    near, far = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+    with near, far, subprocess.Popen([KYMO, "print", "-"], stdin=far, stdout=subprocess.PIPE) as reader:
+        for byte in WRAPPINGS[name]:
+            near.send(bytes([byte]))
+        near.shutdown(socket.SHUT_WR)
+        assert (reader.stdout.read(), reader.wait()) == (kymo("print", bytes(SMALL)).stdout, 0)
+
+
+@pytest.mark.parametrize("name", WRAPPINGS)
+def test_a_cut_at_any_byte_gives_a_start_of_the_stream_or_a_reason(name):
+    for size in range(len(WRAPPINGS[name])):
+        Path("out.kymo").write_bytes(b"")
+        result = kymo("save", WRAPPINGS[name][:size], "-o", "out.kymo", status=None)
+        saved = Path("out.kymo").read_bytes()
+        assert result.returncode in (0, 1, 3) and bytes(SMALL).startswith(saved), size
+        # Only a raw stream that is cut between items cannot show it.
+        assert result.returncode != 0 or saved == bytes(SMALL) or name == "raw", size
+
+
+@needs_shared
+@pytest.mark.parametrize("name", sorted(path.name for path in SAVED_FORMS.glob("*")))
+def test_real_saved_forms(name):
+    source, captures = SAVED_FORMS / name, SHARED / "rtems/captures"
+    if name == "characters-dropped.log":
+        left, whole = items_of(source.read_bytes(), status=3), items_of((captures / "rv64_up_fatal_in_isr.log").read_bytes())
+        assert is_part_of(left, whole) and len(left) == len(whole) - 6
+        assert lines_named(kymo("report", source, status=3).stderr) == [234]
+    elif name == "cut-by-reset.log":
+        left, whole = items_of(source.read_bytes(), status=3), items_of((captures / "rv32_up_overflow_zlib.log").read_bytes())
+        assert left == whole[:303]
+        assert re.search("line 60: .*relative", str(report(source, status=3)["warnings"]))
+    else:
+        result, expected = report(source), report(captures / "rv32_up_overflow_zlib.log")
+        notes = result.pop("warnings")
+        assert result | {"warnings": []} == expected and events(source) == events(captures / "rv32_up_overflow_zlib.log")
+        assert ["--dump 1" in note for note in notes] == [True] * (name == "two-boots.log")
