@@ -4,7 +4,8 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(kymo_host_libraries REQUIRED IMPORTED_TARGET zlib libdw libelf json-c inih)
 
 file(GLOB kymo_host_sources CONFIGURE_DEPENDS src/host/*/*.c)
-add_library(kymo_host STATIC ${kymo_host_sources} src/format/note.c)
+file(GLOB kymo_format_sources CONFIGURE_DEPENDS src/format/*.c)
+add_library(kymo_host STATIC ${kymo_host_sources} ${kymo_format_sources})
 target_include_directories(kymo_host PUBLIC include src)
 target_link_libraries(kymo_host PUBLIC PkgConfig::kymo_host_libraries Threads::Threads ${CMAKE_DL_LIBS})
 

@@ -22,6 +22,16 @@ get_target_property(kymo_options kymo_objects COMPILE_OPTIONS)
 list(FILTER kymo_options EXCLUDE REGEX "^-finstrument-functions")
 set_target_properties(kymo_objects PROPERTIES COMPILE_OPTIONS "${kymo_options}")
 
+# <kymo/options.h> has the defaults, so a program needs a flag only for a part that is left out.
+set(kymo_parts_left_out "")
+foreach(part EVENTS ACCOUNTING NESTING HOOK_SYMBOLS TRACER_NAMES SELF)
+    if(NOT KYMO_WITH_${part})
+        list(APPEND kymo_parts_left_out KYMO_WITH_${part}=0)
+        string(APPEND kymo_part_flags " -DKYMO_WITH_${part}=0")
+    endif()
+endforeach()
+target_compile_definitions(kymo_objects PRIVATE ${kymo_parts_left_out})
+
 add_library(kymo SHARED $<TARGET_OBJECTS:kymo_objects>)
 set_target_properties(kymo PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 # Bound at load, since the lazy binder is too much for a signal handler's small stack.
@@ -32,6 +42,7 @@ set_target_properties(kymo_static PROPERTIES OUTPUT_NAME kymo)
 
 foreach(library kymo kymo_static)
     target_include_directories(${library} INTERFACE ${PROJECT_SOURCE_DIR}/include)
+    target_compile_definitions(${library} INTERFACE ${kymo_parts_left_out})
     target_link_libraries(${library} PRIVATE Threads::Threads)
 endforeach()
 
@@ -53,6 +64,7 @@ install(CODE "
     if(NOT prefix STREQUAL \"/usr\")
         set(run_path \" -Wl,-rpath,\\\${libdir}\")
     endif()
+    set(part_flags \"${kymo_part_flags}\")
     set(version \"${PROJECT_VERSION}\")
     configure_file(\"${PROJECT_SOURCE_DIR}/cmake/kymo.pc.in\" \"${PROJECT_BINARY_DIR}/kymo.pc\" @ONLY)
 ")

@@ -154,4 +154,5 @@ def test_threads_names_and_calls_beyond_their_limits():
         stream.switch(number + 1, 0x0A000000 + number, 0x0A000001 + number)
     result = report(bytes(stream))
     assert (result["tasks"][0]["name"], result["tasks"][0]["runs"], result["tasks"][1]["name"]) == ("(other)", 11, "n" * 255)
-    assert ["(other)" in result["warnings"][0], "too deep" in result["warnings"][1]] == [True, True]
+    assert len(result["warnings"]) == 3
+    assert all(word in warning for word, warning in zip(["(other)", "histograms", "too deep"], result["warnings"]))

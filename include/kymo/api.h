@@ -2,6 +2,8 @@
 #ifndef KYMO_API_H
 #define KYMO_API_H
 
+#include <kymo/options.h>
+
 #include <stddef.h>
 #include <stdint.h>
 

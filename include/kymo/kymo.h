@@ -9,6 +9,7 @@
 
 #include <kymo/account.h>
 #include <kymo/fetch.h>
+#include <kymo/figures.h>
 #include <kymo/record.h>
 
 /* Zero in any field but `size` means the default. */

@@ -86,7 +86,7 @@ KYMO_API void kymo_record_values_(kymo_event event, uintptr_t data, kymo_event f
 KYMO_INLINE int kymo_is_on(kymo_event event)
 {
     /* Relaxed: a late view of kymo_enable or kymo_disable only moves the moment of the switch. */
-    return event < KYMO_EVENT_COUNT &&
+    return KYMO_WITH_EVENTS && event < KYMO_EVENT_COUNT &&
            (__atomic_load_n(&kymo_events_on_[event / 32], __ATOMIC_RELAXED) >> (event % 32) & 1u);
 }
 
@@ -99,6 +99,11 @@ KYMO_INLINE void kymo_record_if_on_(kymo_event event, uintptr_t data)
 
 /* An event that is off costs a load and a branch, and no call. */
 #define kymo_record(event, data) kymo_record_if_on_(event, data)
+
+#if !KYMO_WITH_EVENTS
+#define kymo_record_2(a, a_data, b, b_data) ((void)(a), (void)(a_data), (void)(b), (void)(b_data))
+#define kymo_record_n(items, count) ((void)(items), (void)(count))
+#endif
 
 /* A return address can belong to the next line. No call instruction is shorter than two bytes. */
 #define KYMO_CALL_SITE_(return_address) ((uintptr_t)(return_address)-2u)

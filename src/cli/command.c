@@ -99,7 +99,9 @@ enum exit_status run_command(const struct command *command, int count, char **ar
     enum exit_status status;
 
     if (parse_options(command, count, arguments, &options, &status)) {
-        subject.name = strcmp(options.source, "-") == 0 ? "standard input" : options.source;
+        subject.name = options.source == NULL             ? command->name
+                       : strcmp(options.source, "-") == 0 ? "standard input"
+                                                          : options.source;
         status = conclude(&subject, command->run(&subject, &options));
         close_subject(&subject);
         diagnostics_free(&diagnostics);

@@ -70,7 +70,11 @@ struct command {
     const char *synopsis;
     const char *examples;
     unsigned takes;
-    bool source_is_optional;
+    enum {
+        SOURCE_NEEDED,
+        SOURCE_OPTIONAL,
+        SOURCE_NONE
+    } source_use;
     /* Checks and completes the options. May be NULL. False after usage_error. */
     bool (*check)(struct options *options);
     /* Returns the status where it has one of its own; errors and damage outrank that. */
@@ -81,6 +85,7 @@ extern const struct command report_command;
 extern const struct command print_command;
 extern const struct command convert_command;
 extern const struct command save_command;
+extern const struct command ps_command;
 extern const struct command rtems_record_lttng_command;
 
 /* Reads the source. The subject is closed after the command has run. */

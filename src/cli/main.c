@@ -4,17 +4,18 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static const struct command *const commands[] = {&report_command, &print_command, &convert_command,
-                                                 &save_command, &rtems_record_lttng_command};
+static const struct command *const commands[] = {&report_command,  &print_command,
+                                                 &convert_command, &save_command,
+                                                 &ps_command,      &rtems_record_lttng_command};
 
 static void print_help(FILE *out)
 {
-    fputs("Usage: kymo COMMAND SOURCE [OPTION]...\n\nCommands:\n", out);
+    fputs("Usage: kymo COMMAND [SOURCE] [OPTION]...\n\nCommands:\n", out);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         fprintf(out, "  %-19s %s\n", commands[i]->name, commands[i]->summary);
     fputs(
         "\nSOURCE is a .kymo recording, an RTEMS record stream, a console log with a dump in it,\n"
-        "- for standard input, or tcp://HOST:PORT. 'kymo COMMAND --help' lists the options.\n"
+        "- for standard input, pid:N or tcp://HOST:PORT. 'kymo COMMAND --help' has the options.\n"
         "\nExit status: 0 fine, 1 nothing usable, 2 usage, 3 the input is damaged and what could\n"
         "be read was written, 4 a stall with --fail-on-stall.\n",
         out);

@@ -36,11 +36,11 @@ static const struct {
     [OPTION_DEFAULTS] = {"defaults", 'd', NULL,
                          "print an INI file with every event's standard name"},
     [OPTION_FOLLOW] = {"follow", 0, NULL,
-                       "go on until the source ends, as a connection always does"},
+                       "take a process's events until it ends, as for a connection"},
     [OPTION_CONFIG] = {"config", 'c', "FILE", "take names for events from this INI file"},
     [OPTION_DUMP] = {"dump", 0, "N", "which dump of a log to read, from 1"},
     [OPTION_DURATION] = {"duration", 0, "TIME",
-                         "stop reading a connection or a pipe after this long"},
+                         "read a connection, a pipe or a process for this long"},
     [OPTION_OUTPUT] = {"output", 'o', "PATH", "where to write"},
     [OPTION_TO] = {"to", 0, "FORMAT", "the format to write: ctf"},
     [OPTION_ELF] = {"elf", 'e', "FILE", "take function names from this ELF file"},
@@ -141,9 +141,13 @@ static bool take_time(enum option_id id, const char *text, struct options *optio
 static bool take_option(enum option_id id, const char *value, struct options *options)
 {
     bool *const flags[OPTION_COUNT] = {
-        [OPTION_JSON] = &options->json,       [OPTION_FAIL_ON_STALL] = &options->fail_on_stall,
-        [OPTION_LOG] = &options->is_log,      [OPTION_BASE64] = &options->is_encoded,
-        [OPTION_ZLIB] = &options->is_encoded, [OPTION_DEFAULTS] = &options->wants_defaults,
+        [OPTION_JSON] = &options->json,
+        [OPTION_FAIL_ON_STALL] = &options->fail_on_stall,
+        [OPTION_LOG] = &options->is_log,
+        [OPTION_BASE64] = &options->is_encoded,
+        [OPTION_ZLIB] = &options->is_encoded,
+        [OPTION_DEFAULTS] = &options->wants_defaults,
+        [OPTION_FOLLOW] = &options->source_choice.follows,
     };
     const char **const texts[OPTION_COUNT] = {
         [OPTION_OUTPUT] = &options->output,
@@ -211,7 +215,7 @@ bool parse_options(const struct command *command, int count, char **arguments,
     struct option longs[OPTION_COUNT + 2] = {{0}};
     char letters[2 * OPTION_COUNT + 3];
 
-    *options = (struct options){.stall_ns = KYMO_DEFAULT_STALL_MS * UINT64_C(1000000)};
+    *options = (struct options){.stall_ns = DEFAULT_STALL_NS};
     *status = STATUS_USAGE;
     list_options(command, longs, letters);
     for (int found; (found = getopt_long(count, arguments, letters, longs, NULL)) != -1;) {
@@ -229,8 +233,10 @@ bool parse_options(const struct command *command, int count, char **arguments,
         if (!take_option(id_of(found), optarg, options))
             return false;
     }
-    if (optind == count && !command->source_is_optional)
-        return usage_error("%s needs a source: a file, - or tcp://HOST:PORT", command->name);
+    if (optind < count && command->source_use == SOURCE_NONE)
+        return usage_error("%s takes no source, but got \"%s\"", command->name, arguments[optind]);
+    if (optind == count && command->source_use == SOURCE_NEEDED)
+        return usage_error("%s needs a source: a file, -, pid:N or tcp://HOST:PORT", command->name);
     if (optind + 1 < count)
         return usage_error("%s takes one source, but \"%s\" follows \"%s\"", command->name,
                            arguments[optind + 1], arguments[optind]);

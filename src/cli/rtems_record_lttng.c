@@ -43,7 +43,7 @@ const struct command rtems_record_lttng_command = {
                 "  kymo rtems-record-lttng -e application.exe -b -z dump.txt\n",
     .takes = TAKES(HOST) | TAKES(PORT) | TAKES(LIMIT) | TAKES(LOG) | TAKES(BASE64) | TAKES(ZLIB) |
              TAKES(DEFAULTS) | TAKES(OUTPUT) | TAKES(DUMP) | TAKES_NAMES,
-    .source_is_optional = true,
+    .source_use = SOURCE_OPTIONAL,
     .check = check,
     .run = run,
 };

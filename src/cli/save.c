@@ -32,9 +32,10 @@ static enum exit_status run(struct subject *subject, const struct options *optio
 
 const struct command save_command = {
     .name = "save",
-    .summary = "Keep what a record server sends, or the stream in a log, as a file",
+    .summary = "Keep a process's recording, or the stream of a server or a log, as a file",
     .synopsis = "SOURCE -o FILE [OPTION]...",
-    .examples = "  kymo save tcp://board:1234 -o board.kymo --duration 10s\n",
+    .examples = "  kymo save pid:4242 -o server.kymo\n"
+                "  kymo save tcp://board:1234 -o board.kymo --duration 10s\n",
     .takes = TAKES(OUTPUT) | TAKES(FOLLOW) | TAKES_SOURCE,
     .check = check,
     .run = run,

@@ -2,159 +2,309 @@
 #include "core/catalog.h"
 #include "core/classes.h"
 #include "core/nesting.h"
+#include "core/passes.h"
 #include "core/ring.h"
+#include "core/shared_executor.h"
 #include "core/tasks.h"
-#include "core/totals.h"
+#include "core/threads.h"
+#include "core/wakes.h"
 
-struct executor {
-    struct kymo_recorder *recorder;
-    struct kymo_executor_entry *entry;
-    uint32_t index;
-    struct kymo_executor_state state;
+#if KYMO_WITH_ACCOUNTING
+
+enum hook {
+    HOOK_BEGIN,
+    HOOK_END,
+    HOOK_SWITCH,
+    HOOK_IDLE
 };
 
-/* False for NULL, and when not recording. */
-static bool find_executor(const kymo_executor *handle, struct executor *executor)
+struct change {
+    struct kymo_recorder *recorder;
+    uint32_t executor;
+    struct kymo_executor_entry *entry;
+    const struct kymo_executor_state *old;
+    bool ends_run;
+    enum kymo_phase next;
+    uintptr_t task;
+    struct kymo_found_task found;
+    struct kymo_stretch stretch;
+};
+
+KYMO_HOT enum kymo_phase phase_after(enum hook hook)
 {
-    executor->recorder = kymo_running();
-    executor->index = kymo_handle_index(handle);
-    if (executor->recorder == NULL || executor->index >= executor->recorder->view.shape.executors)
-        return false;
-    executor->entry = &executor->recorder->view.executors[executor->index];
-    return true;
+    return hook == HOOK_END    ? KYMO_PHASE_BETWEEN_RUNS
+           : hook == HOOK_IDLE ? KYMO_PHASE_IDLE
+                               : KYMO_PHASE_RUNNING;
 }
 
-static bool load_executor(const kymo_executor *handle, struct executor *executor)
+KYMO_HOT struct change plan_change(struct kymo_recorder *recorder, const kymo_executor *handle,
+                                   bool ends_run, enum hook hook, uintptr_t task)
 {
-    if (!find_executor(handle, executor))
-        return false;
-    kymo_copy_shared(&executor->state, kymo_executor_state(executor->entry),
-                     sizeof executor->state);
-    return true;
+    struct kymo_executor_entry *entry = &recorder->view.executors[kymo_handle_index(handle)];
+    const struct kymo_executor_state *old = kymo_executor_state(entry);
+    bool begins_run = phase_after(hook) == KYMO_PHASE_RUNNING;
+
+    return (struct change){
+        .recorder = recorder,
+        .executor = kymo_handle_index(handle),
+        .entry = entry,
+        .old = old,
+        .ends_run = ends_run,
+        .next = phase_after(hook),
+        .task = begins_run ? task : 0,
+        .found = begins_run ? kymo_find_task(recorder, kymo_handle_set(handle), task)
+                            : (struct kymo_found_task){0},
+        .stretch = {&entry->taken, old->since, ends_run, 0},
+    };
 }
 
-/* Returns the time of the change, and the length of the run that it ends. */
-static uint64_t record_change(const struct executor *executor, enum kymo_phase next, uintptr_t task,
-                              uint32_t node, uint64_t *run_ticks)
+/* The event that acts comes second in each pair, so a loss that cuts a pair leaves it whole. */
+KYMO_HOT uint32_t list_items(const struct change *change, uint64_t ticks, struct kymo_item items[4])
 {
-    bool ends_run = executor->state.phase == KYMO_PHASE_RUNNING;
+    uint32_t count = change->ends_run ? 2 : 0;
+
+    items[0] = (struct kymo_item){KYMO_OWN_RUN_LENGTH, kymo_length_data(ticks)};
+    items[1] =
+        (struct kymo_item){KYMO_OWN_RUN_END, kymo_run_key(change->executor, change->old->node)};
+    items[2] = items[3] = (struct kymo_item){0};
+    if (change->next == KYMO_PHASE_RUNNING) {
+        items[count++] = (struct kymo_item){KYMO_OWN_RUN_TASK, change->task};
+        items[count++] = (struct kymo_item){KYMO_OWN_RUN_BEGIN,
+                                            kymo_run_key(change->executor, change->found.node)};
+    } else if (change->next == KYMO_PHASE_IDLE) {
+        items[count++] = (struct kymo_item){KYMO_OWN_IDLE, change->executor};
+    }
+    return count;
+}
+
+KYMO_HOT void follow_passes(const struct change *change, uint64_t since)
+{
+    const struct kymo_executor_state *old = change->old;
+    const struct kymo_pass *pass = kymo_executor_pass(change->entry);
+    uint64_t runs = old->runs + change->ends_run;
+    bool was_idle = !change->ends_run && old->phase != KYMO_PHASE_BETWEEN_RUNS;
+    bool begins =
+        change->next == KYMO_PHASE_RUNNING && (was_idle || change->entry->passes != pass->number);
+
+    if (!was_idle && (begins || change->next == KYMO_PHASE_IDLE))
+        kymo_end_pass(change->recorder, change->executor, pass,
+                      change->ends_run ? since : old->since,
+                      change->ends_run ? change->stretch.taken : old->taken, runs);
+    if (begins)
+        kymo_begin_pass(change->entry, since, change->stretch.taken, runs);
+}
+
+KYMO_HOT void apply_change(const struct change *change, uint64_t now)
+{
+    struct kymo_recorder *recorder = change->recorder;
+    const struct kymo_executor_state *old = change->old;
+    uint64_t ticks = kymo_stretch_ticks(&change->stretch, now);
+    uint64_t since = change->stretch.since + ticks;
+    bool ends_run = change->ends_run;
+    bool ends_idle = !ends_run && old->phase == KYMO_PHASE_IDLE;
+
+    if (ends_run)
+        kymo_bill_run(recorder, change->executor, old, ticks,
+                      (struct kymo_moment){now, change->stretch.taken});
+    follow_passes(change, since);
+    if (change->found.slot != NULL && kymo_load_64(&change->found.slot->woken) != 0)
+        kymo_bill_wake(recorder, change->executor, change->found.node, change->found.slot, now);
+
+    uint32_t version = kymo_next_version(&change->entry->version);
+    struct kymo_executor_state *next = &change->entry->copies[version & 1];
+
+    kymo_store_64(&next->since, since);
+    kymo_store_64(&next->taken, change->stretch.taken);
+    kymo_store_64(&next->idle_ticks, old->idle_ticks + (ends_idle ? ticks : 0));
+    kymo_store_64(&next->run_ticks, old->run_ticks + (ends_run ? ticks : 0));
+    kymo_store_64(&next->runs, old->runs + ends_run);
+    kymo_store_64(&next->stalls, old->stalls + (ends_run && ticks > recorder->stall_ticks));
+    kymo_store_64(&next->task, change->task);
+    kymo_store(&next->phase, change->next);
+    kymo_store(&next->node, change->found.node);
+    /* Partner: kymo_read_committed. */
+    kymo_store_release(&change->entry->version, version);
+}
+
+/* False if the hook changes nothing. */
+static bool check_pairing(struct kymo_recorder *recorder, const struct kymo_executor_state *state,
+                          enum hook hook, uintptr_t task)
+{
+    bool is_running = state->phase == KYMO_PHASE_RUNNING;
+
+    /* Recording may have started in the middle of this run. */
+    if (hook == HOOK_END && state->phase == KYMO_PHASE_UNSTARTED)
+        return false;
+    if (hook == HOOK_END ? !is_running || state->task != task : hook == HOOK_BEGIN && is_running)
+        kymo_count_shortfall(recorder, KYMO_UNPAIRED_HOOKS);
+    return hook == HOOK_END ? is_running : hook != HOOK_IDLE || state->phase != KYMO_PHASE_IDLE;
+}
+
+static void start_executor(struct kymo_executor_entry *entry, uint32_t set)
+{
+    /* A hook that a restart overtook may have left a state of the recording before. */
+    entry->copies[0] = entry->copies[1] = (struct kymo_executor_state){0};
+    entry->pass_copies[0] = entry->pass_copies[1] = (struct kymo_pass){0};
+    entry->set = set;
+}
+
+/* For any hook, in any state. */
+__attribute__((noinline)) static void obey_slowly(struct kymo_recorder *recorder,
+                                                  const kymo_executor *handle, enum hook hook,
+                                                  uintptr_t task)
+{
+    uint32_t executor = kymo_handle_index(handle);
+    bool begins_run = phase_after(hook) == KYMO_PHASE_RUNNING;
+
+    if (executor == KYMO_SHARED_EXECUTOR)
+        kymo_shared_executor_hook(recorder, kymo_handle_set(handle), begins_run, task);
+    if (executor >= recorder->view.shape.executors)
+        return;
+    kymo_join(recorder);
+
+    struct kymo_executor_entry *entry = &recorder->view.executors[executor];
+
+    if (kymo_load(&entry->owner) == 0)
+        start_executor(entry, kymo_handle_set(handle));
+    if (!check_pairing(recorder, kymo_executor_state(entry), hook, task))
+        return;
+
+    bool ends_run = kymo_executor_state(entry)->phase == KYMO_PHASE_RUNNING;
+    struct change change = plan_change(recorder, handle, ends_run, hook, task);
     struct kymo_item items[4];
-    size_t count = 0;
+    uint32_t count = list_items(&change, 0, items);
+    uint32_t old_level = kymo_nest_find(recorder, executor + 1);
+    uint32_t level =
+        old_level != KYMO_NO_LEVEL ? old_level : kymo_nest_place(recorder, executor, begins_run);
+    uint64_t now = kymo_is_on(KYMO_RUN_EVENTS) && entry->set != KYMO_SET_OF_SELF
+                       ? kymo_ring_write(recorder, items, count, &change.stretch)
+                       : kymo_stretch_counter(&change.stretch);
+
+    if (change.old->phase == KYMO_PHASE_UNSTARTED)
+        kymo_store_64(&entry->origin, kymo_stretch_ticks(&change.stretch, now));
+    if (ends_run)
+        kymo_nest_take(recorder, old_level, kymo_stretch_ticks(&change.stretch, now));
+    if (begins_run)
+        kymo_nest_pause(recorder, level, now);
+    apply_change(&change, now);
+    if (!begins_run)
+        kymo_nest_pop(recorder, level);
+}
+
+/* Reads the counter, and records the change. False if that needs more than the hot path. */
+KYMO_HOT bool record_quickly(struct change *change, uint64_t *now)
+{
+    struct kymo_recorder *recorder = change->recorder;
+    struct kymo_item items[4];
+    struct kymo_claim claim;
+
+    if (!kymo_is_on(KYMO_RUN_EVENTS)) {
+        *now = kymo_stretch_counter(&change->stretch);
+        return true;
+    }
+    kymo_stretch_before(&change->stretch);
+    if (!kymo_likely(kymo_port_try_claim(recorder, &claim)))
+        return false;
+    if (!kymo_likely(kymo_mark_covers(recorder, &claim) && kymo_stretch_after(&change->stretch))) {
+        kymo_port_abandon(&claim);
+        return false;
+    }
+    *now = claim.now;
+
+    uint32_t count = list_items(change, kymo_stretch_ticks(&change->stretch, claim.now), items);
+
+    return kymo_port_commit_few(recorder, &claim, items, count);
+}
+
+/* The usual case: the executor is this thread's, and neither inside anything nor around it. */
+KYMO_HOT bool obey_quickly(struct kymo_recorder *recorder, const kymo_executor *handle,
+                           bool ends_run, enum hook hook, uintptr_t task)
+{
+    struct kymo_context *context = kymo_port_context();
+    uint32_t executor = kymo_handle_index(handle);
+
+    if (!kymo_likely(executor < recorder->view.shape.executors))
+        return false;
+
+    const struct kymo_executor_entry *entry = &recorder->view.executors[executor];
+    const struct kymo_executor_state *old = kymo_executor_state(entry);
+    bool is_usual = ends_run ? context->stack == kymo_stack_with_base(executor, true) &&
+                                   old->phase == KYMO_PHASE_RUNNING &&
+                                   (hook != HOOK_END || old->task == task)
+                             : (context->stack & KYMO_STACK_IN_PROGRESS) == 0 &&
+                                   (old->phase == KYMO_PHASE_BETWEEN_RUNS ||
+                                    (hook != HOOK_IDLE && old->phase == KYMO_PHASE_IDLE));
+
+    if (!kymo_likely(is_usual && kymo_load(&entry->owner) == context->thread + 1))
+        return false;
+
+    struct change change = plan_change(recorder, handle, ends_run, hook, task);
+    bool begins_run = change.next == KYMO_PHASE_RUNNING;
     uint64_t now;
 
-    /* The event that acts comes second, so a loss that cuts a pair leaves it whole. */
-    if (ends_run) {
-        items[count++] = (struct kymo_item){KYMO_OWN_RUN_LENGTH, 0};
-        items[count++] = (struct kymo_item){KYMO_OWN_RUN_END,
-                                            kymo_run_key(executor->index, executor->state.node)};
-    }
-    if (next == KYMO_PHASE_RUNNING) {
-        items[count++] = (struct kymo_item){KYMO_OWN_RUN_TASK, task};
-        items[count++] =
-            (struct kymo_item){KYMO_OWN_RUN_BEGIN, kymo_run_key(executor->index, node)};
-    } else if (next == KYMO_PHASE_IDLE) {
-        items[count++] = (struct kymo_item){KYMO_OWN_IDLE, executor->index};
-    }
-    if (kymo_is_on(KYMO_RUN_EVENTS)) {
-        now = kymo_ring_write(executor->recorder, items, count, ends_run ? executor->entry : NULL);
-        *run_ticks = items[0].data;
-        /* A 32-bit item cannot hold every length. */
-        if (items[0].data != UINTPTR_MAX)
-            return now;
-    } else {
-        now = kymo_port_counter();
-    }
-    *run_ticks = kymo_open_run_ticks(executor->entry, now);
-    return now;
+    /* On the stack before the counter is read, and off it after, so no handler is missed. */
+    if (!ends_run)
+        context->stack = kymo_stack_with_base(executor, begins_run);
+    if (!kymo_likely(record_quickly(&change, &now)))
+        return false;
+    apply_change(&change, now);
+    kymo_order_for_handlers();
+    if (ends_run && !begins_run)
+        context->stack = kymo_stack_with_base(executor, false);
+    return true;
 }
 
-static void end_run(struct executor *executor, uint64_t now, uint64_t run_ticks)
+KYMO_HOT void obey(const kymo_executor *handle, bool ends_run, enum hook hook, uintptr_t task)
 {
-    struct kymo_executor_state *state = &executor->state;
-    struct kymo_long_run run = {
-        .key = kymo_run_key(executor->index, state->node),
-        .task = state->task,
-        .run_ticks = run_ticks,
-        .preempted_ticks = kymo_ticks_between(state->since + run_ticks, now),
-    };
+    struct kymo_recorder *recorder = kymo_running();
 
-    kymo_nest_leave(executor->recorder, executor->index, now);
-    kymo_bill_run(executor->recorder, &run, now);
-    state->runs++;
-    state->run_ticks += run_ticks;
-    state->interrupt_ticks += run.preempted_ticks;
-    state->stalls += run_ticks > executor->recorder->stall_ticks;
-    kymo_store_64(&executor->entry->preempted_ticks, 0);
-    kymo_store_64(&executor->entry->preempted_origin, 0);
+    if (kymo_likely(recorder != NULL) && !obey_quickly(recorder, handle, ends_run, hook, task))
+        obey_slowly(recorder, handle, hook, task);
 }
 
-static void change_phase(struct executor *executor, enum kymo_phase next, uintptr_t task)
+static bool is_base_in_run(void)
 {
-    struct kymo_executor_state *state = &executor->state;
-    uint32_t node = next == KYMO_PHASE_RUNNING ? kymo_task_node(executor->recorder, task) : 0;
-    uint64_t run_ticks;
-    uint64_t now = record_change(executor, next, task, node, &run_ticks);
-
-    if (state->phase == KYMO_PHASE_RUNNING)
-        end_run(executor, now, run_ticks);
-    else if (state->phase == KYMO_PHASE_IDLE)
-        state->idle_ticks += kymo_ticks_between(state->since, now);
-    else if (state->phase == KYMO_PHASE_BETWEEN_RUNS)
-        state->overhead_ticks += kymo_ticks_between(state->since, now);
-    state->since = now;
-    state->task = task;
-    state->phase = (uint16_t)next;
-    state->node = (uint16_t)node;
-    state->thread = kymo_port_context()->thread;
-    kymo_commit(&executor->entry->version, executor->entry->copies, state, sizeof *state);
-    if (next == KYMO_PHASE_RUNNING)
-        kymo_nest_enter(executor->recorder, executor->index, now);
+    return (kymo_port_context()->stack & KYMO_STACK_BASE_RUNS) != 0;
 }
 
 void kymo_on_pass(kymo_executor *handle)
 {
-    struct executor executor;
+    struct kymo_recorder *recorder = kymo_running();
+    uint32_t executor = kymo_handle_index(handle);
 
-    if (find_executor(handle, &executor))
-        kymo_store_64(&executor.entry->passes, kymo_load_64(&executor.entry->passes) + 1);
-}
-
-void kymo_on_run_begin(kymo_executor *handle, uintptr_t task)
-{
-    struct executor executor;
-
-    if (!load_executor(handle, &executor))
+    if (recorder == NULL || executor >= recorder->view.shape.executors)
         return;
-    if (executor.state.phase == KYMO_PHASE_RUNNING)
-        kymo_count_shortfall(executor.recorder, KYMO_UNPAIRED_HOOKS);
-    change_phase(&executor, KYMO_PHASE_RUNNING, task);
+
+    uint64_t *passes = &recorder->view.executors[executor].passes;
+
+    kymo_join(recorder);
+    kymo_store_64(passes, *passes + 1);
 }
 
-void kymo_on_run_end(kymo_executor *handle, uintptr_t task)
+void kymo_on_run_begin(kymo_executor *executor, uintptr_t task)
 {
-    struct executor executor;
-
-    /* Recording may have started in the middle of this run. */
-    if (!load_executor(handle, &executor) || executor.state.phase == KYMO_PHASE_UNSTARTED)
-        return;
-    if (executor.state.phase != KYMO_PHASE_RUNNING || executor.state.task != task)
-        kymo_count_shortfall(executor.recorder, KYMO_UNPAIRED_HOOKS);
-    if (executor.state.phase == KYMO_PHASE_RUNNING)
-        change_phase(&executor, KYMO_PHASE_BETWEEN_RUNS, 0);
+    obey(executor, false, HOOK_BEGIN, task);
 }
 
-void kymo_on_switch(kymo_executor *handle, uintptr_t next)
+void kymo_on_run_end(kymo_executor *executor, uintptr_t task)
 {
-    struct executor executor;
-
-    if (load_executor(handle, &executor))
-        change_phase(&executor, KYMO_PHASE_RUNNING, next);
+    obey(executor, true, HOOK_END, task);
 }
 
-void kymo_on_idle(kymo_executor *handle)
+void kymo_on_switch(kymo_executor *executor, uintptr_t next)
 {
-    struct executor executor;
-
-    if (load_executor(handle, &executor) && executor.state.phase != KYMO_PHASE_IDLE)
-        change_phase(&executor, KYMO_PHASE_IDLE, 0);
+    if (kymo_likely(is_base_in_run()))
+        obey(executor, true, HOOK_SWITCH, next);
+    else
+        obey(executor, false, HOOK_SWITCH, next);
 }
+
+void kymo_on_idle(kymo_executor *executor)
+{
+    if (is_base_in_run())
+        obey(executor, true, HOOK_IDLE, 0);
+    else
+        obey(executor, false, HOOK_IDLE, 0);
+}
+
+#endif

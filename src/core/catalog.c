@@ -4,234 +4,172 @@
 
 #define LENGTH_SIZE 2u
 
-/* The kind, a number below 2^21 and the length of the name. */
-#define NAME_OVERHEAD 6u
-
-struct name {
-    const char *text;
-    uint32_t size;
-    /* Of the whole name, so that two that differ only past the cut stay two nodes. */
-    uint32_t hash;
-};
-
-static struct name make_name(const char *text)
-{
-    struct name name = {text, 0, KYMO_CHECK_START};
-
-    for (const char *next = text; *next != '\0'; next++)
-        name.hash = kymo_check_step(name.hash, (uint8_t)*next);
-    name.size = (uint32_t)kymo_text_length(text, KYMO_NAME_MAX);
-    return name;
-}
-
-static bool is_same_text(const uint8_t *bytes, size_t size, const struct name *name)
-{
-    size_t same = 0;
-
-    while (size == name->size && same < size && bytes[same] == (uint8_t)name->text[same])
-        same++;
-    return same == name->size;
-}
-
-static void *handle_of(uint32_t index)
-{
-    return (void *)(uintptr_t)(index + 1);
-}
+/* The kind, two numbers below 2^21, the length of the name, and a zero after it. */
+#define NAME_OVERHEAD 10u
 
 uint8_t *kymo_catalog_reserve(struct kymo_recorder *recorder, size_t size)
 {
-    const struct kymo_region_view *view = &recorder->view;
-    uint32_t used = view->header->catalog_size;
+    uint32_t used = recorder->registered.catalog_size;
 
-    if (LENGTH_SIZE + size > view->shape.catalog_bytes - used)
+    if (LENGTH_SIZE + size > recorder->view.shape.catalog_bytes - used)
         return NULL;
-    return view->catalog + used + LENGTH_SIZE;
+    return recorder->view.catalog + used + LENGTH_SIZE;
 }
 
 void kymo_catalog_commit(struct kymo_recorder *recorder, const uint8_t *end)
 {
     const struct kymo_region_view *view = &recorder->view;
-    uint8_t *entry = view->catalog + view->header->catalog_size;
+    uint8_t *entry = view->catalog + recorder->registered.catalog_size;
     size_t length = (size_t)(end - entry) - LENGTH_SIZE;
 
     entry[0] = (uint8_t)length;
     entry[1] = (uint8_t)(length >> 8);
-    /* Partner: kymo_bounded_count. */
-    kymo_store_release(&view->header->catalog_size, (uint32_t)(end - view->catalog));
+    /* Partners: a child that another thread forks just now, and kymo_bounded_count. */
+    kymo_store_release(&recorder->registered.catalog_size, (uint32_t)(end - view->catalog));
+    kymo_store_release(&view->header->catalog_size, recorder->registered.catalog_size);
 }
 
-/* The name ends the note, and so the catalog. */
-static bool append_name(struct kymo_recorder *recorder, enum kymo_note_kind kind, uint32_t number,
-                        const struct name *name)
+uint32_t kymo_catalog_add_name(struct kymo_recorder *recorder, enum kymo_note_kind kind,
+                               uint32_t number, uint32_t set, const char *name)
 {
-    uint8_t *out = kymo_catalog_reserve(recorder, NAME_OVERHEAD + name->size);
+    size_t size = kymo_text_length(name, KYMO_NAME_MAX);
+    uint8_t *out = kymo_catalog_reserve(recorder, NAME_OVERHEAD + size);
 
     if (out == NULL)
-        return false;
-    out = kymo_note_put_numbers(out, (const uint64_t[]){kind, number}, 2);
-    kymo_catalog_commit(recorder, kymo_note_put_string(out, name->text, name->size));
-    return true;
+        return 0;
+    out = kymo_note_put_numbers(out, (const uint64_t[]){kind, number, set}, 3);
+    out = kymo_note_put_string(out, name, size);
+    *out = 0;
+    kymo_catalog_commit(recorder, out + 1);
+    return (uint32_t)(out - size - recorder->view.catalog);
 }
 
-static uint32_t *chain_of(const struct kymo_region_view *view, uint32_t hash)
+bool kymo_is_same_name(const uint8_t *kept, const char *name)
 {
-    return &view->nodes[(uint64_t)hash * view->shape.nodes >> 32].chain;
+    size_t same = 0;
+
+    while (kept[same] != 0 && kept[same] == (uint8_t)name[same])
+        same++;
+    return kept[same] == 0 && (name[same] == '\0' || same == KYMO_NAME_MAX);
 }
 
-static void link_node(const struct kymo_region_view *view, uint32_t node)
+/* The number whose latest note of this kind has this name; only `wanted`, unless that is zero. */
+static uint32_t find_name(const struct kymo_recorder *recorder, enum kymo_note_kind kind,
+                          uint32_t wanted, const char *name)
 {
-    uint32_t *chain = chain_of(view, view->nodes[node].hash);
+    const uint8_t *end = recorder->view.catalog + recorder->registered.catalog_size;
+    uint32_t found = 0;
 
-    view->nodes[node].next = *chain;
-    /* Partner: find_node. */
-    kymo_store_release(chain, node);
-}
-
-/* Returns KYMO_NODE_UNNAMED if there is none. Needs no lock. */
-static uint32_t find_node(const struct kymo_recorder *recorder, const struct name *name)
-{
-    uint32_t node = kymo_load_acquire(chain_of(&recorder->view, name->hash));
-
-    for (; node != KYMO_NODE_UNNAMED; node = recorder->view.nodes[node].next) {
+    for (const uint8_t *entry = recorder->view.catalog; entry < end;) {
+        const uint8_t *note = entry + LENGTH_SIZE;
+        struct kymo_note_parser parser = {note, note + (entry[0] | entry[1] << 8), false};
         size_t size;
-        const uint8_t *text = kymo_node_name(recorder, node, &size);
 
-        if (recorder->view.nodes[node].hash == name->hash && is_same_text(text, size, name))
-            break;
+        entry = parser.end;
+        if (kymo_note_number(&parser) != kind)
+            continue;
+
+        uint32_t number = (uint32_t)kymo_note_number(&parser);
+
+        kymo_note_number(&parser);
+        if ((wanted == 0 || number == wanted) &&
+            kymo_is_same_name(kymo_note_string(&parser, &size), name))
+            found = number;
+        else if (number == found)
+            found = 0;
     }
-    return node;
+    return found;
 }
 
-static bool add_node(struct kymo_recorder *recorder, const struct name *name)
+static bool may_open(const char *name)
 {
-    const struct kymo_region_view *view = &recorder->view;
-    uint32_t node = view->header->node_count;
-
-    if (node == view->shape.nodes || !append_name(recorder, KYMO_NOTE_NODE, node, name))
-        return false;
-    view->nodes[node].name_offset = view->header->catalog_size - name->size;
-    view->nodes[node].name_size = name->size;
-    view->nodes[node].hash = name->hash;
-    kymo_store_release(&view->header->node_count, node + 1);
-    if (node >= KYMO_BUILT_IN_NODES)
-        link_node(view, node);
-    return true;
+    return name != NULL && name[0] != '\0' && kymo_open_registry() != NULL;
 }
 
-bool kymo_catalog_init(struct kymo_recorder *recorder)
-{
-    struct name unnamed = make_name("(unnamed)");
-    struct name other = make_name("(other)");
-
-    return add_node(recorder, &unnamed) && add_node(recorder, &other);
-}
-
-void kymo_catalog_inherit(struct kymo_recorder *recorder, const struct kymo_recorder *previous)
-{
-    const struct kymo_region_view *from = &previous->view;
-    const struct kymo_region_view *to = &recorder->view;
-
-    __builtin_memcpy(to->catalog, from->catalog, from->header->catalog_size);
-    to->header->catalog_size = from->header->catalog_size;
-    to->header->executor_count = from->header->executor_count;
-    to->header->node_count = from->header->node_count;
-    for (uint32_t node = KYMO_BUILT_IN_NODES; node < from->header->node_count; node++) {
-        to->nodes[node].name_offset = from->nodes[node].name_offset;
-        to->nodes[node].name_size = from->nodes[node].name_size;
-        to->nodes[node].hash = from->nodes[node].hash;
-        link_node(to, node);
-    }
-    for (unsigned kind = 0; kind < KYMO_SHORTFALL_KINDS; kind++)
-        to->header->shortfalls[kind] = kymo_load(&from->header->shortfalls[kind]);
-}
-
-kymo_node *kymo_node_open(const char *text)
-{
-    struct kymo_recorder *recorder;
-    kymo_port_hold hold;
-
-    if (text == NULL || text[0] == '\0' || (recorder = kymo_open_registry()) == NULL)
-        return NULL;
-
-    struct name name = make_name(text);
-    uint32_t node = find_node(recorder, &name);
-
-    if (node != KYMO_NODE_UNNAMED)
-        return handle_of(node);
-    kymo_port_lock(&hold);
-    recorder = kymo_registry();
-    node = find_node(recorder, &name);
-    if (node == KYMO_NODE_UNNAMED && add_node(recorder, &name))
-        node = recorder->view.header->node_count - 1;
-    kymo_port_unlock(&hold);
-    if (node != KYMO_NODE_UNNAMED)
-        return handle_of(node);
-    kymo_count_shortfall(recorder, KYMO_SHORT_OF_NODES);
-    return handle_of(KYMO_NODE_OTHER);
-}
-
-kymo_executor *kymo_executor_open(const char *text)
+kymo_set *kymo_set_open(const char *name)
 {
     kymo_port_hold hold;
 
-    if (text == NULL || text[0] == '\0' || kymo_open_registry() == NULL)
+    if (!may_open(name))
         return NULL;
-
-    struct name name = make_name(text);
-
     kymo_port_lock(&hold);
 
     struct kymo_recorder *recorder = kymo_registry();
-    uint32_t index = recorder->view.header->executor_count;
-    bool added = index < recorder->view.shape.executors &&
-                 append_name(recorder, KYMO_NOTE_EXECUTOR, index, &name);
+    uint32_t set = find_name(recorder, KYMO_NOTE_SET, 0, name);
+    uint32_t next = recorder->registered.sets + 1;
 
-    if (added)
-        kymo_store_release(&recorder->view.header->executor_count, index + 1);
+    if (set == 0 && next < KYMO_SET_OF_SELF &&
+        kymo_catalog_add_name(recorder, KYMO_NOTE_SET, next, 0, name) != 0)
+        set = recorder->registered.sets = next;
     kymo_port_unlock(&hold);
-    if (added)
-        return handle_of(index);
-    kymo_count_shortfall(recorder, KYMO_SHORT_OF_EXECUTORS);
-    return NULL;
+    if (set == 0)
+        kymo_count_shortfall(recorder, KYMO_SHORT_OF_NAMES);
+    return set != 0 ? kymo_handle(set, 0) : NULL;
 }
 
-static bool has_event_name(const struct kymo_region_view *view, kymo_event event,
-                           const struct name *name)
+static bool add_executor(struct kymo_recorder *recorder, uint32_t set, const char *name)
 {
-    const uint8_t *end = view->catalog + view->header->catalog_size;
-    bool latest_is_same = false;
+    uint32_t index = recorder->registered.executors;
 
-    for (const uint8_t *entry = view->catalog; entry < end;) {
-        const uint8_t *note = entry + LENGTH_SIZE;
-        struct kymo_note_parser parser = {note, note + (entry[0] | entry[1] << 8), false};
-
-        if (kymo_note_number(&parser) == KYMO_NOTE_EVENT_NAME &&
-            kymo_note_number(&parser) == event) {
-            size_t size;
-            const uint8_t *text = kymo_note_string(&parser, &size);
-
-            latest_is_same = is_same_text(text, size, name);
-        }
-        entry = parser.end;
-    }
-    return latest_is_same;
+    if (kymo_catalog_add_name(recorder, KYMO_NOTE_EXECUTOR, index, set, name) == 0)
+        return false;
+    recorder->registered.executors = index + 1;
+    /* Partner: kymo_bounded_count. */
+    kymo_store_release(&recorder->view.header->executor_count, index + 1);
+    return true;
 }
 
-int kymo_name_event(kymo_event event, const char *text)
+/* One entry is held back for "(other)". */
+static kymo_executor *open_executor_locked(struct kymo_recorder *recorder, uint32_t set,
+                                           const char *name)
+{
+    struct kymo_registered *registered = &recorder->registered;
+    uint32_t index = registered->executors;
+
+    if (index + (registered->shared_executor == 0) < recorder->view.shape.executors &&
+        add_executor(recorder, set, name))
+        return kymo_handle(set, index);
+    if (registered->shared_executor == 0 && index < recorder->view.shape.executors &&
+        add_executor(recorder, 0, "(other)"))
+        registered->shared_executor = index + 1;
+
+    bool is_shared = registered->shared_executor != 0;
+
+    kymo_count_shortfall(recorder, is_shared ? KYMO_SHORT_OF_EXECUTORS : KYMO_SHORT_OF_NAMES);
+    return is_shared ? kymo_handle(set, KYMO_SHARED_EXECUTOR) : NULL;
+}
+
+kymo_executor *kymo_set_executor_open(kymo_set *set, const char *name)
 {
     kymo_port_hold hold;
 
-    if (event < KYMO_USER(0) || event >= KYMO_EVENT_COUNT || text == NULL || text[0] == '\0')
+    if (set == NULL || !may_open(name))
+        return NULL;
+    kymo_port_lock(&hold);
+
+    kymo_executor *executor = open_executor_locked(kymo_registry(), kymo_handle_set(set), name);
+
+    kymo_port_unlock(&hold);
+    return executor;
+}
+
+kymo_executor *kymo_executor_open(const char *name)
+{
+    return kymo_set_executor_open(kymo_handle(0, 0), name);
+}
+
+int kymo_name_event(kymo_event event, const char *name)
+{
+    kymo_port_hold hold;
+
+    if (event < KYMO_USER(0) || event >= KYMO_EVENT_COUNT || name == NULL || name[0] == '\0')
         return -KYMO_EINVAL;
     if (kymo_open_registry() == NULL)
         return -KYMO_ENOMEM;
-
-    struct name name = make_name(text);
-
     kymo_port_lock(&hold);
 
-    bool named = has_event_name(&kymo_registry()->view, event, &name) ||
-                 append_name(kymo_registry(), KYMO_NOTE_EVENT_NAME, event, &name);
+    bool named = find_name(kymo_registry(), KYMO_NOTE_EVENT_NAME, event, name) != 0 ||
+                 kymo_catalog_add_name(kymo_registry(), KYMO_NOTE_EVENT_NAME, event, 0, name) != 0;
 
     kymo_port_unlock(&hold);
     return named ? 0 : -KYMO_ENOSPC;

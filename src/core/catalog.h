@@ -7,19 +7,28 @@
 
 #include <kymo/account.h>
 
-/* Handles are numbers, so they outlast any region. */
-static inline uint32_t kymo_handle_index(const void *handle)
+/* Handles are numbers, so they outlast any region: the set shifted left by 16, and index + 1. */
+static inline void *kymo_handle(uint32_t set, uint32_t index)
 {
-    return (uint32_t)(uintptr_t)handle - 1;
+    return (void *)(uintptr_t)(set << 16 | (index + 1));
 }
 
-/* The name of a node that exists. */
-static inline const uint8_t *kymo_node_name(const struct kymo_recorder *recorder, uint32_t node,
-                                            size_t *size)
+/* UINT32_MAX for NULL. */
+static inline uint32_t kymo_handle_index(const void *handle)
 {
-    *size = recorder->view.nodes[node].name_size;
-    return recorder->view.catalog + recorder->view.nodes[node].name_offset;
+    return ((uint32_t)(uintptr_t)handle & 0xffffu) - 1;
 }
+
+static inline uint32_t kymo_handle_set(const void *handle)
+{
+    return (uint32_t)(uintptr_t)handle >> 16;
+}
+
+/* In the handle of every executor past the limit. No region has that many. */
+#define KYMO_SHARED_EXECUTOR (KYMO_FRAME_SHARED - 1)
+
+/* The set whose "tasks" are the ids of executors. */
+#define KYMO_SET_OF_EXECUTOR_IDS 0xfffeu
 
 /* The rest is called under the port's lock. */
 
@@ -32,5 +41,12 @@ uint8_t *kymo_catalog_reserve(struct kymo_recorder *recorder, size_t size);
 
 /* Publishes the reserved note, which ends at `end`. */
 void kymo_catalog_commit(struct kymo_recorder *recorder, const uint8_t *end);
+
+/* Appends a note of a name. Returns the name's offset in the catalog, or 0 if it is full. */
+uint32_t kymo_catalog_add_name(struct kymo_recorder *recorder, enum kymo_note_kind kind,
+                               uint32_t number, uint32_t set, const char *name);
+
+/* Whether a name in the catalog is `name`, as far as names are kept. */
+bool kymo_is_same_name(const uint8_t *kept, const char *name);
 
 #endif

@@ -60,7 +60,7 @@ static void switch_classes(uint32_t on, uint32_t off)
 
     kymo_classes_apply();
     kymo_port_unlock(&hold);
-    if (recorder != NULL && ((before ^ after) & paired) != 0) {
+    if (KYMO_WITH_EVENTS && recorder != NULL && ((before ^ after) & paired) != 0) {
         kymo_ring_write(recorder, &(struct kymo_item){KYMO_OWN_CLASSES_OFF, after & paired}, 1,
                         NULL);
         void_marks(&recorder->view);

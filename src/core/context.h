@@ -5,12 +5,20 @@
 #include "format/region.h"
 
 #define KYMO_NESTING_MAX 12u
-#define KYMO_FRAME_INTERRUPT UINT32_MAX
 
-/* A run or an interrupt in progress. */
+/* A frame is an executor's, by its number plus one, or one of these. */
+#define KYMO_FRAME_EMPTY 0u
+#define KYMO_FRAME_SHARED 0xfffeu
+#define KYMO_FRAME_INTERRUPT 0xffffu
+
+/* A run or an interrupt that is in progress inside another. */
 struct kymo_frame {
+    uint32_t who;
+    /* The rest is for the two kinds that have no executor entry to keep it in. */
+    uint32_t node;
+    uintptr_t task;
     uint64_t since;
-    uint32_t executor;
+    uint64_t taken;
 };
 
 struct kymo_context {
@@ -27,7 +35,10 @@ struct kymo_context {
     /* The recording whose log of threads has this one, and where. */
     uint32_t generation;
     uint32_t log_number;
-    uint32_t depth;
+    /* The base executor, whether it is in a run, and the number of frames. See nesting.h. */
+    uint32_t stack;
+    /* Interrupts in progress that found no frame left. */
+    uint32_t unframed;
     struct kymo_frame frames[KYMO_NESTING_MAX];
     char name[KYMO_THREAD_NAME_SIZE];
 };

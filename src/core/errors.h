@@ -2,6 +2,8 @@
 #ifndef KYMO_CORE_ERRORS_H
 #define KYMO_CORE_ERRORS_H
 
+#define KYMO_ESRCH 3
+#define KYMO_EAGAIN 11
 #define KYMO_ENOMEM 12
 #define KYMO_EINVAL 22
 #define KYMO_ENOSPC 28

@@ -1,15 +1,18 @@
-/* The hooks for a task's life cycle and for interrupts. */
+/* A task's life cycle: its events, and the calls that change its node. */
 #include "core/catalog.h"
+#include "core/classes.h"
+#include "core/errors.h"
 #include "core/nesting.h"
 #include "core/ring.h"
 #include "core/tasks.h"
+#include "core/threads.h"
 
 void kymo_on_task_create(kymo_node *node, uintptr_t task)
 {
     struct kymo_item items[KYMO_BATCH_MAX];
     size_t count = 0;
-    size_t size = 0;
-    const uint8_t *name = NULL;
+    const char *name = kymo_node_name(node);
+    size_t size = name != NULL ? kymo_text_length(name, KYMO_NAME_MAX) : 0;
 
     if (node != NULL)
         (void)kymo_node_adopt(node, task);
@@ -18,14 +21,12 @@ void kymo_on_task_create(kymo_node *node, uintptr_t task)
 
     if (recorder == NULL || !kymo_is_on(KYMO_EVENT_THREAD_CREATE))
         return;
-    if (kymo_handle_index(node) < kymo_load_acquire(&recorder->view.header->node_count))
-        name = kymo_node_name(recorder, kymo_handle_index(node), &size);
     items[count++] = (struct kymo_item){KYMO_EVENT_THREAD_CREATE, task};
     /* As much of the name as one batch holds. */
     for (size_t i = 0; i < size && i < (KYMO_BATCH_MAX - 1) * sizeof(uintptr_t); i++) {
         if (i % sizeof(uintptr_t) == 0)
             items[count++] = (struct kymo_item){KYMO_EVENT_THREAD_NAME, 0};
-        items[count - 1].data |= (uintptr_t)name[i] << (i % sizeof(uintptr_t) * 8);
+        items[count - 1].data |= (uintptr_t)(uint8_t)name[i] << (i % sizeof(uintptr_t) * 8);
     }
     kymo_ring_write(recorder, items, count, NULL);
 }
@@ -55,39 +56,68 @@ void kymo_on_task_terminate(uintptr_t task)
     kymo_record(KYMO_EVENT_THREAD_TERMINATE, task);
 }
 
-void kymo_on_task_delete(uintptr_t task)
+static void end_task(uint32_t set, uintptr_t task)
 {
     kymo_record(KYMO_EVENT_THREAD_DELETE, task);
-    kymo_task_forget(task);
+    if (KYMO_WITH_ACCOUNTING)
+        kymo_assign_task(set, task, KYMO_NODE_UNNAMED);
+}
+
+void kymo_on_task_delete(uintptr_t task)
+{
+    end_task(0, task);
 }
 
 void kymo_on_task_end(kymo_executor *executor, uintptr_t task)
 {
     if (executor != NULL)
-        kymo_on_task_delete(task);
+        end_task(kymo_handle_set(executor), task);
 }
 
-static uint64_t record_interrupt(struct kymo_recorder *recorder, kymo_event event, uintptr_t vector)
+static int adopt_shared_run(kymo_node *node, struct kymo_frame *run)
 {
-    if (!kymo_is_on(event))
-        return kymo_port_counter();
-    return kymo_ring_write(recorder, &(struct kymo_item){event, vector}, 1, NULL);
+    if (run->node >> 16 != kymo_handle_set(node))
+        return -KYMO_ESRCH;
+    run->node = kymo_handle_set(node) << 16 | kymo_handle_index(node);
+    return kymo_node_adopt(node, run->task);
 }
 
-void kymo_on_interrupt_entry(uintptr_t vector)
+static int adopt_run(struct kymo_recorder *recorder, kymo_node *node, uint32_t executor)
+{
+    struct kymo_executor_entry *entry = &recorder->view.executors[executor];
+    struct kymo_executor_state state = *kymo_executor_state(entry);
+    uintptr_t task = (uintptr_t)state.task;
+
+    if (entry->set != kymo_handle_set(node))
+        return -KYMO_ESRCH;
+    if (state.node != kymo_handle_index(node)) {
+        state.node = kymo_handle_index(node);
+
+        struct kymo_item items[] = {{KYMO_OWN_RUN_TASK, task},
+                                    {KYMO_OWN_RUN_ADOPTED, kymo_run_key(executor, state.node)}};
+
+        if (kymo_is_on(KYMO_RUN_EVENTS))
+            kymo_ring_write(recorder, items, 2, NULL);
+        kymo_commit(&entry->version, entry->copies, &state, sizeof state);
+    }
+    return kymo_node_adopt(node, task);
+}
+
+int kymo_node_adopt_current(kymo_node *node)
 {
     struct kymo_recorder *recorder = kymo_running();
+    uint32_t who;
 
-    if (recorder != NULL)
-        kymo_nest_enter(recorder, KYMO_FRAME_INTERRUPT,
-                        record_interrupt(recorder, KYMO_EVENT_INTERRUPT_ENTRY, vector));
-}
+    if (kymo_node_name(node) == NULL)
+        return -KYMO_EINVAL;
+    if (!KYMO_WITH_ACCOUNTING || recorder == NULL)
+        return -KYMO_ESRCH;
+    kymo_join(recorder);
 
-void kymo_on_interrupt_exit(uintptr_t vector)
-{
-    struct kymo_recorder *recorder = kymo_running();
+    uint32_t level = kymo_nest_top(recorder, &who);
 
-    if (recorder != NULL)
-        kymo_nest_leave(recorder, KYMO_FRAME_INTERRUPT,
-                        record_interrupt(recorder, KYMO_EVENT_INTERRUPT_EXIT, vector));
+    if (level == KYMO_NO_LEVEL || who == KYMO_FRAME_INTERRUPT)
+        return -KYMO_ESRCH;
+    return who == KYMO_FRAME_SHARED ? adopt_shared_run(node, kymo_frame_at(level))
+                                    : adopt_run(recorder, node, who - 1);
 }

@@ -1,117 +1,199 @@
 #include "core/nesting.h"
 
-#include "core/totals.h"
-
-/* Only signal handlers and interrupts of this thread share the stack. */
-#define order_for_handlers() __atomic_signal_fence(__ATOMIC_SEQ_CST)
-
-/* The frame's executor, unless that run was ended by another thread or by a restart. */
-static struct kymo_executor_entry *open_run_of(const struct kymo_recorder *recorder,
-                                               const struct kymo_frame *frame)
+static uint32_t who_is_at(const struct kymo_context *context, uint32_t level)
 {
-    if (frame->executor >= recorder->view.shape.executors)
+    return level != 0 ? context->frames[level - 1].who : context->stack >> 16;
+}
+
+static uint32_t depth_of(const struct kymo_context *context)
+{
+    return context->stack & KYMO_STACK_DEPTH;
+}
+
+static bool has_own_time(uint32_t who)
+{
+    return who >= KYMO_FRAME_SHARED;
+}
+
+/* NULL unless an executor is at that level, and no other thread has called its hooks since. */
+static struct kymo_executor_entry *entry_at(const struct kymo_recorder *recorder, uint32_t level)
+{
+    const struct kymo_context *context = kymo_port_context();
+    uint32_t executor = who_is_at(context, level) - 1;
+
+    if (executor >= recorder->view.shape.executors)
         return NULL;
 
-    struct kymo_executor_entry *entry = &recorder->view.executors[frame->executor];
+    struct kymo_executor_entry *entry = &recorder->view.executors[executor];
 
-    return kymo_load_64(&kymo_executor_state(entry)->since) == frame->since ? entry : NULL;
+    return kymo_load(&entry->owner) == context->thread + 1 ? entry : NULL;
 }
 
-static struct kymo_executor_entry *run_below(const struct kymo_recorder *recorder,
-                                             const struct kymo_context *context, uint32_t index)
+static void resume(struct kymo_executor_entry *entry)
 {
-    return index > 0 ? open_run_of(recorder, &context->frames[index - 1]) : NULL;
+    /* Partner: kymo_read_executor, which must see what was taken before it sees the pause end. */
+    kymo_fence_release();
+    if (KYMO_WITH_NESTING && entry != NULL)
+        kymo_store_64(&entry->paused_at, 0);
 }
 
-static void drop_stale_frames(const struct kymo_recorder *recorder, struct kymo_context *context)
-{
-    for (; context->depth > 0; context->depth--) {
-        const struct kymo_frame *top = &context->frames[context->depth - 1];
-
-        if (top->executor == KYMO_FRAME_INTERRUPT
-                ? top->since >= recorder->view.header->started.counter
-                : open_run_of(recorder, top) != NULL)
-            break;
-    }
-}
-
-void kymo_nest_enter(struct kymo_recorder *recorder, uint32_t executor, uint64_t now)
+void kymo_nest_pop(const struct kymo_recorder *recorder, uint32_t level)
 {
     struct kymo_context *context = kymo_port_context();
 
-    drop_stale_frames(recorder, context);
+    if (level == KYMO_NO_LEVEL)
+        return;
+    if (level == 0) {
+        context->stack &= ~KYMO_STACK_BASE_RUNS;
+        return;
+    }
 
-    uint32_t depth = context->depth;
+    struct kymo_executor_entry *below = entry_at(recorder, level - 1);
+
+    context->frames[level - 1].who = KYMO_FRAME_EMPTY;
+    kymo_order_for_handlers();
+    context->stack = (context->stack & ~KYMO_STACK_DEPTH) | (level - 1);
+    kymo_order_for_handlers();
+    resume(below);
+}
+
+uint32_t kymo_nest_push(struct kymo_recorder *recorder, uint32_t who)
+{
+    struct kymo_context *context = kymo_port_context();
+    uint32_t depth = depth_of(context);
 
     if (depth == KYMO_NESTING_MAX) {
         kymo_count_shortfall(recorder, KYMO_SHORT_OF_NESTING);
-        return;
+        return KYMO_NO_LEVEL;
     }
-    /* Written twice: a handler may use the slot before it is taken, and read it right after. */
-    context->frames[depth] = (struct kymo_frame){now, executor};
-    order_for_handlers();
-    context->depth = depth + 1;
-    order_for_handlers();
-    context->frames[depth] = (struct kymo_frame){now, executor};
-
-    struct kymo_executor_entry *outer = run_below(recorder, context, depth);
-
-    if (outer != NULL)
-        kymo_store_64(&outer->preempted_origin, now - kymo_load_64(&outer->preempted_ticks) + 1);
+    /* A run beside a base that rests takes nothing from it. */
+    if (who == KYMO_FRAME_SHARED && (context->stack & KYMO_STACK_IN_PROGRESS) == 0)
+        context->stack = 0;
+    /* The slot is empty until it is filled, and a handler in between passes over it. */
+    context->stack++;
+    kymo_order_for_handlers();
+    context->frames[depth].who = who;
+    kymo_order_for_handlers();
+    return depth + 1;
 }
 
-/* Whether a run that began inside frame `index` is still open: the two overlap, and do not nest. */
-static bool has_open_run_above(const struct kymo_recorder *recorder,
-                               const struct kymo_context *context, uint32_t index)
+/* Drops the runs that another thread has ended. */
+static void drop_lost_runs(const struct kymo_recorder *recorder, struct kymo_context *context)
 {
-    while (++index < context->depth) {
-        if (open_run_of(recorder, &context->frames[index]) != NULL)
-            return true;
+    for (uint32_t level; (level = depth_of(context)) != 0;) {
+        uint32_t who = who_is_at(context, level);
+
+        if (who == KYMO_FRAME_EMPTY || has_own_time(who) || entry_at(recorder, level) != NULL)
+            break;
+        kymo_nest_pop(recorder, level);
     }
-    return false;
+    if (entry_at(recorder, 0) == NULL)
+        context->stack &= KYMO_STACK_DEPTH;
 }
 
-void kymo_nest_leave(struct kymo_recorder *recorder, uint32_t executor, uint64_t now)
+uint32_t kymo_nest_find(struct kymo_recorder *recorder, uint32_t who)
 {
     struct kymo_context *context = kymo_port_context();
-    uint32_t index = context->depth;
 
-    while (index > 0 && context->frames[index - 1].executor != executor)
-        index--;
-    if (index-- == 0)
-        return;
+    drop_lost_runs(recorder, context);
 
-    struct kymo_executor_entry *outer = run_below(recorder, context, index);
+    uint32_t level = depth_of(context);
 
-    /* Before the frame goes, so that no handler adds to the same run meanwhile. */
-    if (outer != NULL) {
-        kymo_store_64(&outer->preempted_ticks,
-                      kymo_load_64(&outer->preempted_ticks) +
-                          kymo_ticks_between(context->frames[index].since, now));
-        /* Partner: kymo_read_preempted. */
-        kymo_fence_release();
-        kymo_store_64(&outer->preempted_origin, 0);
+    while (level > 0 && who_is_at(context, level) != who)
+        level--;
+    if (level == 0 && (who_is_at(context, 0) != who || !(context->stack & KYMO_STACK_BASE_RUNS)))
+        return KYMO_NO_LEVEL;
+    /* A handler that left by longjmp, or two runs that overlap and do not nest. */
+    for (uint32_t top; (top = depth_of(context)) > level;) {
+        if (who_is_at(context, top) == KYMO_FRAME_INTERRUPT)
+            kymo_count_shortfall(recorder, KYMO_UNFINISHED_INTERRUPTS);
+        kymo_nest_pop(recorder, top);
+        context->unframed = 0;
     }
-    order_for_handlers();
-    /* An executor number that is never valid makes the frame go once it is on top. */
-    if (has_open_run_above(recorder, context, index))
-        context->frames[index].executor = KYMO_FRAME_INTERRUPT - 1;
-    else
-        context->depth = index;
+    return level;
 }
 
-const struct kymo_executor_state *kymo_innermost_run(const struct kymo_recorder *recorder,
-                                                     uint32_t *executor)
+uint32_t kymo_nest_place(struct kymo_recorder *recorder, uint32_t executor, bool runs)
 {
-    const struct kymo_context *context = kymo_port_context();
+    struct kymo_context *context = kymo_port_context();
+    struct kymo_executor_entry *entry = &recorder->view.executors[executor];
 
-    for (uint32_t index = context->depth; index-- > 0;) {
-        const struct kymo_executor_entry *entry = open_run_of(recorder, &context->frames[index]);
-
-        if (entry != NULL) {
-            *executor = context->frames[index].executor;
-            return kymo_executor_state(entry);
-        }
+    kymo_store(&entry->owner, context->thread + 1);
+    kymo_order_for_handlers();
+    if ((context->stack & KYMO_STACK_IN_PROGRESS) == 0) {
+        context->stack = kymo_stack_with_base(executor, runs);
+        kymo_order_for_handlers();
+        resume(entry);
+        return runs ? 0 : KYMO_NO_LEVEL;
     }
-    return NULL;
+    /* It has moved into the interrupt that was being taken out of its rest. */
+    if (who_is_at(context, 0) == executor + 1)
+        context->stack &= KYMO_STACK_DEPTH;
+    kymo_order_for_handlers();
+    resume(entry);
+    return runs ? kymo_nest_push(recorder, executor + 1) : KYMO_NO_LEVEL;
+}
+
+void kymo_nest_pause(const struct kymo_recorder *recorder, uint32_t level, uint64_t now)
+{
+    if (!KYMO_WITH_NESTING || level == KYMO_NO_LEVEL)
+        return;
+    while (level-- > 0) {
+        struct kymo_executor_entry *entry = entry_at(recorder, level);
+
+        if (entry != NULL && kymo_load_64(&entry->paused_at) == 0)
+            kymo_store_64(&entry->paused_at, now - kymo_load_64(&entry->taken) + 1);
+    }
+}
+
+void kymo_nest_take(const struct kymo_recorder *recorder, uint32_t level, uint64_t ticks)
+{
+    if (!KYMO_WITH_NESTING || level == KYMO_NO_LEVEL)
+        return;
+    while (level-- > 0) {
+        struct kymo_executor_entry *entry = entry_at(recorder, level);
+
+        if (entry != NULL)
+            kymo_port_add_local(&entry->taken, ticks);
+        else if (has_own_time(who_is_at(kymo_port_context(), level)))
+            kymo_port_add_local(&kymo_frame_at(level)->taken, ticks);
+    }
+}
+
+/* The executor at that level if it is in a run, or UINT32_MAX. */
+static uint32_t runner_at(const struct kymo_recorder *recorder, uint32_t level)
+{
+    const struct kymo_executor_entry *entry = entry_at(recorder, level);
+
+    return entry != NULL && kymo_executor_state(entry)->phase == KYMO_PHASE_RUNNING
+               ? who_is_at(kymo_port_context(), level) - 1
+               : UINT32_MAX;
+}
+
+uint32_t kymo_innermost_executor(const struct kymo_recorder *recorder)
+{
+    uint32_t executor = UINT32_MAX;
+
+    for (uint32_t level = depth_of(kymo_port_context()) + 1; executor == UINT32_MAX && level-- > 0;)
+        executor = runner_at(recorder, level);
+    return executor;
+}
+
+uint32_t kymo_nest_top(const struct kymo_recorder *recorder, uint32_t *who)
+{
+    uint32_t level = depth_of(kymo_port_context());
+
+    *who = who_is_at(kymo_port_context(), level);
+    return has_own_time(*who) || runner_at(recorder, level) != UINT32_MAX ? level : KYMO_NO_LEVEL;
+}
+
+uint32_t kymo_running_node(const struct kymo_recorder *recorder)
+{
+    uint32_t who;
+    uint32_t level = kymo_nest_top(recorder, &who);
+
+    if (level == KYMO_NO_LEVEL || who == KYMO_FRAME_INTERRUPT)
+        return KYMO_NO_WAKER;
+    return who == KYMO_FRAME_SHARED ? kymo_frame_at(level)->node & 0xffffu
+                                    : kymo_executor_state(&recorder->view.executors[who - 1])->node;
 }

@@ -1,17 +1,61 @@
-/* The runs and interrupts that are in progress on this thread, one inside another. */
+/*
+ * The runs and interrupts that are in progress on this thread, one inside another.
+ *
+ * At the bottom, level 0, is the base: the executor whose hook came last while nothing was in
+ * progress. It stays there between its runs, so interrupts are taken out of its idle time too.
+ * Frames are on top, from level 1. When a frame's run or interrupt ends, its own time is taken from
+ * every level below. Each tick is so billed once, wherever in a hook an interrupt lands.
+ *
+ * A handler leaves the stack as it found it, so changing it needs no atomic step.
+ */
 #ifndef KYMO_CORE_NESTING_H
 #define KYMO_CORE_NESTING_H
 
-#include "core/recorder.h"
+#include "core/totals.h"
 
-/* `executor` may be KYMO_FRAME_INTERRUPT in both. */
-void kymo_nest_enter(struct kymo_recorder *recorder, uint32_t executor, uint64_t now);
+/* The parts of a context's `stack`. The base's number plus one is in the upper half. */
+#define KYMO_STACK_DEPTH 0x0fu
+#define KYMO_STACK_BASE_RUNS 0x10u
+#define KYMO_STACK_IN_PROGRESS (KYMO_STACK_DEPTH | KYMO_STACK_BASE_RUNS)
 
-/* Takes the time since the matching enter out of the run that it preempted, if any. */
-void kymo_nest_leave(struct kymo_recorder *recorder, uint32_t executor, uint64_t now);
+#define KYMO_NO_LEVEL UINT32_MAX
 
-/* The run that this thread is in, or NULL. */
-const struct kymo_executor_state *kymo_innermost_run(const struct kymo_recorder *recorder,
-                                                     uint32_t *executor);
+_Static_assert(KYMO_NESTING_MAX <= KYMO_STACK_DEPTH, "the depth fits its bits");
+
+static inline uint32_t kymo_stack_with_base(uint32_t executor, bool runs)
+{
+    return (executor + 1) << 16 | (runs ? KYMO_STACK_BASE_RUNS : 0);
+}
+
+/*
+ * The level of the latest frame of `who`, or of the base if that is `who` and in a run, or else
+ * KYMO_NO_LEVEL. Whatever began inside it and has not ended is forgotten.
+ */
+uint32_t kymo_nest_find(struct kymo_recorder *recorder, uint32_t who);
+
+/* Makes the executor this thread's, and puts it on the stack if it `runs`. Returns its level. */
+uint32_t kymo_nest_place(struct kymo_recorder *recorder, uint32_t executor, bool runs);
+
+/* Adds a frame, and returns its level, or KYMO_NO_LEVEL if there is no room. */
+uint32_t kymo_nest_push(struct kymo_recorder *recorder, uint32_t who);
+
+/* These three accept KYMO_NO_LEVEL. This one shows readers that those below stand still. */
+void kymo_nest_pause(const struct kymo_recorder *recorder, uint32_t level, uint64_t now);
+void kymo_nest_take(const struct kymo_recorder *recorder, uint32_t level, uint64_t ticks);
+void kymo_nest_pop(const struct kymo_recorder *recorder, uint32_t level);
+
+static inline struct kymo_frame *kymo_frame_at(uint32_t level)
+{
+    return &kymo_port_context()->frames[level - 1];
+}
+
+/* The executor of the innermost run, if it has an entry of its own; else UINT32_MAX. */
+uint32_t kymo_innermost_executor(const struct kymo_recorder *recorder);
+
+/* The level that has the thread now, or KYMO_NO_LEVEL, and who is there. */
+uint32_t kymo_nest_top(const struct kymo_recorder *recorder, uint32_t *who);
+
+/* The node that has the thread now, or KYMO_NO_WAKER. */
+uint32_t kymo_running_node(const struct kymo_recorder *recorder);
 
 #endif

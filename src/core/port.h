@@ -1,6 +1,7 @@
 /*
  * What the core needs from a port. The port's port_types.h defines struct kymo_port_state,
- * kymo_port_hold and KYMO_PORT_INLINE, and its port_inline.h the functions marked so.
+ * kymo_port_hold, KYMO_PORT_INLINE and KYMO_PORT_PAGE, and its port_inline.h the functions marked
+ * so.
  */
 #ifndef KYMO_CORE_PORT_H
 #define KYMO_CORE_PORT_H
@@ -28,12 +29,16 @@ KYMO_PORT_INLINE struct kymo_context *kymo_port_context(void);
 /* The counter, which never wraps, at the frequency given to kymo_recorder_start. */
 KYMO_PORT_INLINE uint64_t kymo_port_counter(void);
 
-/* The hot path, for one item. Either call may decline; neither needs kymo_port_release. */
+/* The hot path, for one item or up to four. Each call may decline; none needs a release. */
 KYMO_PORT_INLINE bool kymo_port_try_claim(struct kymo_recorder *recorder, struct kymo_claim *claim);
 KYMO_PORT_INLINE bool kymo_port_commit_one(const struct kymo_recorder *recorder,
                                            const struct kymo_claim *claim, kymo_event event,
                                            uintptr_t data);
-/* Gives up what kymo_port_try_claim took, in place of kymo_port_commit_one. */
+/* All four items are valid, and those past `count` may be written beyond the head. */
+KYMO_PORT_INLINE bool kymo_port_commit_few(const struct kymo_recorder *recorder,
+                                           const struct kymo_claim *claim,
+                                           const struct kymo_item items[4], uint32_t count);
+/* Gives up what kymo_port_try_claim took, in place of a commit. */
 KYMO_PORT_INLINE void kymo_port_abandon(const struct kymo_claim *claim);
 
 /* `failures` counts this write's commits that failed, so that the port can find a surer way. */
@@ -50,7 +55,10 @@ void kymo_port_release(struct kymo_claim *claim);
 
 struct kymo_anchor kymo_port_clock(void);
 
-/* Sets the context's thread id, and its name if that is empty. */
+/* Called on each thread before its first hook or event in a recording. */
+void kymo_port_first_hook(void);
+
+/* Sets the context's thread id, which is never zero, and its name if that is empty. */
 void kymo_port_identify(struct kymo_context *context);
 
 /* Called before a code address is recorded, so that the port can note the module that holds it. */
@@ -66,6 +74,9 @@ struct kymo_recorder *kymo_port_first_recorder(void);
 /* Both are full barriers. Rings use neither. kymo_port_add returns the value before. */
 KYMO_PORT_INLINE bool kymo_port_swap(uint32_t *word, uint32_t expected, uint32_t desired);
 KYMO_PORT_INLINE uint32_t kymo_port_add(uint32_t *word, uint32_t amount);
+
+/* An addition that no interrupt of this thread can split. */
+KYMO_PORT_INLINE void kymo_port_add_local(uint64_t *sum, uint64_t amount);
 
 /* The plain kymo_port_commit, for a port that has excluded every other writer from the ring. */
 void kymo_ring_append(const struct kymo_recorder *recorder, struct kymo_claim *claim,

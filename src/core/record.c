@@ -2,6 +2,8 @@
 #include "core/ring.h"
 
 #undef kymo_record
+#undef kymo_record_2
+#undef kymo_record_n
 
 #define VALUES_MAX 10u
 

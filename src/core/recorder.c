@@ -3,16 +3,17 @@
 #include "core/catalog.h"
 #include "core/classes.h"
 #include "core/tasks.h"
-#include "core/totals.h"
+#include "format/histogram.h"
 
 #define ANCHOR_INTERVAL_MS 8u
 #define MARKS_PER_LAP 32u
+#define LONG_HOLDUPS_PER_SECOND 1000u
 
 /* With the largest batch, this still leaves a mark in the trusted part of the smallest ring. */
 #define MARK_INTERVAL_MIN 24u
 
 struct kymo_recorder *kymo_registry_recorder;
-struct kymo_recorder *kymo_running_recorder;
+struct kymo_running_page kymo_running_page;
 
 static uint32_t starts;
 
@@ -33,14 +34,39 @@ struct kymo_recorder *kymo_open_registry(void)
     return kymo_registry();
 }
 
-bool kymo_recorder_init(struct kymo_recorder *recorder, void *memory,
-                        const struct kymo_region_shape *shape)
+void kymo_count_shortfall(struct kymo_recorder *recorder, enum kymo_shortfall kind)
 {
-    uint32_t interval = shape->ring_items / MARKS_PER_LAP;
+    if (kymo_load(&recorder->registered.shortfalls[kind]) >= UINT32_MAX / 2)
+        return;
+    kymo_port_add(&recorder->registered.shortfalls[kind], 1);
+    if (kymo_running() == recorder)
+        kymo_port_add(&recorder->view.header->shortfalls[kind], 1);
+}
 
-    recorder->ring_mask = shape->ring_items - 1;
+size_t kymo_tables_size(const struct kymo_capacity *capacity)
+{
+    size_t links = KYMO_WITH_ACCOUNTING ? capacity->region.executors : 0;
+
+    return capacity->task_slots * sizeof(struct kymo_task_slot) +
+           capacity->nodes * (sizeof(struct kymo_node_entry) + links * sizeof(uint16_t));
+}
+
+bool kymo_recorder_init(struct kymo_recorder *recorder, void *tables, void *region,
+                        const struct kymo_capacity *capacity)
+{
+    uint32_t interval = capacity->region.ring_items / MARKS_PER_LAP;
+
+    recorder->ring_mask = capacity->region.ring_items - 1;
     recorder->mark_interval = interval > MARK_INTERVAL_MIN ? interval : MARK_INTERVAL_MIN;
-    return kymo_region_format(&recorder->view, memory, shape) && kymo_catalog_init(recorder);
+    recorder->tasks = tables;
+    recorder->nodes = (void *)(recorder->tasks + capacity->task_slots);
+    recorder->cell_index = (void *)(recorder->nodes + capacity->nodes);
+    recorder->task_mask = capacity->task_slots - 1;
+    recorder->node_room = capacity->nodes;
+    recorder->cells_used = capacity->region.executors;
+    return capacity->nodes < UINT16_MAX &&
+           kymo_region_format(&recorder->view, region, &capacity->region) &&
+           kymo_catalog_init(recorder);
 }
 
 void kymo_recorder_install(struct kymo_recorder *recorder)
@@ -54,45 +80,63 @@ void kymo_recorder_install(struct kymo_recorder *recorder)
     kymo_store_release(&kymo_registry_recorder, recorder);
 }
 
-/* Heads run on, so a writer that was held up across a restart cannot commit over newer items. */
-static void empty_rings(const struct kymo_region_view *view)
+void kymo_recorder_renew(const struct kymo_recorder *recorder, void *region)
 {
-    for (uint32_t i = 0; i < view->shape.rings; i++) {
-        struct kymo_ring *ring = &view->rings[i];
+    const struct kymo_region_view *old = &recorder->view;
+    struct kymo_region_view next;
 
-        kymo_store_64(&ring->first, kymo_load_64(&ring->head) / 2);
-        for (unsigned which = 0; which < 2; which++) {
-            kymo_store_64(&ring->marks[which].due, 0);
-            kymo_store_64(&ring->marks[which].writer, 0);
-        }
+    kymo_region_format(&next, region, &old->shape);
+    /* Heads run on, so a writer that was held up meanwhile cannot commit over newer items. */
+    for (uint32_t i = 0; i < old->shape.rings; i++) {
+        next.rings[i].head = kymo_load_64(&old->rings[i].head);
+        next.rings[i].first = next.rings[i].head / 2;
     }
+    __builtin_memcpy(next.catalog, old->catalog, recorder->registered.catalog_size);
+    next.header->catalog_size = recorder->registered.catalog_size;
+    next.header->executor_count = recorder->registered.executors;
+    next.header->frequency = old->header->frequency;
+}
+
+static void scale_to(struct kymo_recorder *recorder, uint32_t frequency)
+{
+    uint64_t interval = (uint64_t)frequency * ANCHOR_INTERVAL_MS / 1000 + 1;
+    uint64_t longest = KYMO_TIME_WRAP - KYMO_TIME_WRAP / 4;
+    /* Rounded down, so that everything over a millisecond is kept, yet nothing of no length. */
+    uint32_t floor = frequency / LONG_HOLDUPS_PER_SECOND >> KYMO_FLOOR_SHIFT;
+
+    recorder->anchor_interval = interval < longest ? interval : longest;
+    recorder->tick_uptime = (UINT64_C(1) << (32 + KYMO_TICK_SCALE_BITS)) / frequency;
+    recorder->tick_units =
+        (UINT64_C(1000000000) / KYMO_BUCKET_UNIT_NS << KYMO_TICK_SCALE_BITS) / frequency;
+    recorder->stall_ticks = (uint64_t)frequency * KYMO_DEFAULT_STALL_MS / 1000;
+    recorder->long_ticks = (uint64_t)(floor != 0 ? floor : 1) << KYMO_FLOOR_SHIFT;
 }
 
 void kymo_recorder_start(uint32_t frequency)
 {
     struct kymo_recorder *recorder = kymo_registry();
     struct kymo_region_header *header = recorder->view.header;
-    uint64_t interval = (uint64_t)frequency * ANCHOR_INTERVAL_MS / 1000 + 1;
-    uint64_t longest = KYMO_TIME_WRAP - KYMO_TIME_WRAP / 4;
+    struct kymo_anchor now = kymo_port_clock();
 
     /* A hook from before a restart may be reading these, and then they stay as they are. */
-    if (header->frequency != frequency) {
-        recorder->anchor_interval = interval < longest ? interval : longest;
-        recorder->tick_uptime = (UINT64_C(1) << (32 + KYMO_TICK_SCALE_BITS)) / frequency;
-        recorder->stall_ticks = (uint64_t)frequency * KYMO_DEFAULT_STALL_MS / 1000;
-        header->frequency = frequency;
-    }
+    if (header->frequency != frequency)
+        scale_to(recorder, frequency);
+    header->frequency = frequency;
+    for (unsigned kind = 0; kind < KYMO_HOLDUP_KINDS; kind++)
+        header->holdups[kind].floor = (uint32_t)(recorder->long_ticks >> KYMO_FLOOR_SHIFT);
+    kymo_store(&recorder->registered.shortfalls[KYMO_SHORT_OF_NESTING], 0);
+    kymo_store(&recorder->registered.shortfalls[KYMO_UNPAIRED_HOOKS], 0);
+    kymo_store(&recorder->registered.shortfalls[KYMO_UNFINISHED_INTERRUPTS], 0);
+    kymo_copy_shared(header->shortfalls, recorder->registered.shortfalls,
+                     sizeof header->shortfalls);
+    header->started = now;
     kymo_store(&recorder->generation, ++starts);
-    kymo_store(&header->thread_count, 0);
-    empty_rings(&recorder->view);
-    kymo_totals_reset(recorder);
-    header->started = kymo_port_clock();
-    kymo_store_release(&kymo_running_recorder, recorder);
+    kymo_store_release(&kymo_running_page.recorder, recorder);
     kymo_classes_apply();
 }
 
 void kymo_recorder_stop(void)
 {
-    kymo_store_release(&kymo_running_recorder, NULL);
+    kymo_store_release(&kymo_running_page.recorder, NULL);
     kymo_classes_apply();
 }

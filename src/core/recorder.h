@@ -3,12 +3,55 @@
 #define KYMO_CORE_RECORDER_H
 
 #include "core/port.h"
-#include "format/region_view.h"
-#include "format/shared_memory.h"
+#include "format/region_read.h"
 
 #define kymo_likely(condition) __builtin_expect(!!(condition), 1)
+#define kymo_unlikely(condition) __builtin_expect(!!(condition), 0)
+
+#define KYMO_HOT static inline __attribute__((always_inline))
+
+/* Orders this thread's accesses for its own signal handlers and interrupts. */
+#define kymo_order_for_handlers() __atomic_signal_fence(__ATOMIC_SEQ_CST)
 
 #define KYMO_TICK_SCALE_BITS 24u
+
+struct kymo_capacity {
+    struct kymo_region_shape region;
+    uint32_t nodes;
+    /* A power of two. */
+    uint32_t task_slots;
+};
+
+/* The index of node names. Chains hold node numbers, and end at 0. */
+struct kymo_node_entry {
+    uint32_t name_offset;
+    uint32_t set;
+    uint32_t hash;
+    uint32_t next;
+    /* The first node whose hash leads to this entry. */
+    uint32_t chain;
+};
+
+struct kymo_task_slot {
+    /* Until it runs: the counter when it was woken, shifted left by 16, and the waker's node. */
+    uint64_t woken;
+    uintptr_t task;
+    /* Free, claimed, or the set shifted left by 16, and the node. */
+    uint32_t owner;
+    /* The tasks that found this slot taken and live further on, and those that found no place. */
+    uint32_t passed;
+};
+
+/* What has been opened. The region has copies, but a forked child cannot go by those. */
+struct kymo_registered {
+    uint32_t catalog_size;
+    uint32_t nodes;
+    uint32_t executors;
+    uint32_t sets;
+    /* The number of "(other)" among the executors plus one, or zero. */
+    uint32_t shared_executor;
+    uint32_t shortfalls[KYMO_SHORTFALL_KINDS];
+};
 
 struct kymo_recorder {
     /* An event this many ticks after its ring's anchor needs a new one. Less than a wrap. */
@@ -16,15 +59,34 @@ struct kymo_recorder {
     uint32_t ring_mask;
     /* Items between marks, so that the start of a wrapped ring is soon attributed. */
     uint32_t mark_interval;
-    /* Uptime in a tick, shifted left by KYMO_TICK_SCALE_BITS. */
-    uint64_t tick_uptime;
+
+    /* No reader needs these tables, so they are not in the region, and a fork copies them. */
+    struct kymo_task_slot *tasks;
+    struct kymo_node_entry *nodes;
+    /* For each executor and each node, the number of its cell, which the cell's tag confirms. */
+    uint16_t *cell_index;
+    uint32_t task_mask;
+    uint32_t node_room;
+
+    /* Anything shorter is not worth a look at the tables of holdups. */
+    uint64_t long_ticks;
     uint64_t stall_ticks;
+    /* Uptime, and histogram units, in a tick, shifted left by KYMO_TICK_SCALE_BITS. */
+    uint64_t tick_uptime;
+    uint64_t tick_units;
     /* Differs for each start. */
     uint32_t generation;
     /* Set while its adoptions are copied to a successor, and from then on. */
     uint32_t superseded;
+    uint32_t cells_used;
+    struct kymo_registered registered;
     struct kymo_region_view view;
     struct kymo_port_state port;
+};
+
+/* It has a page to itself where the port may want a fork to wipe it. */
+struct kymo_running_page {
+    _Alignas(KYMO_PORT_PAGE) struct kymo_recorder *recorder;
 };
 
 /*
@@ -32,7 +94,7 @@ struct kymo_recorder {
  * A hook may still be using one that was replaced, so its memory must stay mapped.
  */
 extern __attribute__((visibility("hidden"))) struct kymo_recorder *kymo_registry_recorder;
-extern __attribute__((visibility("hidden"))) struct kymo_recorder *kymo_running_recorder;
+extern __attribute__((visibility("hidden"))) struct kymo_running_page kymo_running_page;
 
 /* Partner of both loads: the release stores in recorder.c. */
 static inline struct kymo_recorder *kymo_registry(void)
@@ -42,38 +104,38 @@ static inline struct kymo_recorder *kymo_registry(void)
 
 static inline struct kymo_recorder *kymo_running(void)
 {
-    return kymo_load_acquire(&kymo_running_recorder);
+    return kymo_load_acquire(&kymo_running_page.recorder);
 }
 
 /* The registry, made now if there is none. NULL without memory. Not under the port's lock. */
 struct kymo_recorder *kymo_open_registry(void);
 
-/* The port calls the next four under its lock. */
+void kymo_count_shortfall(struct kymo_recorder *recorder, enum kymo_shortfall kind);
 
-/* Lays out a region in zeroed memory. False if the shape is not valid or has no room for names. */
-bool kymo_recorder_init(struct kymo_recorder *recorder, void *memory,
-                        const struct kymo_region_shape *shape);
+size_t kymo_tables_size(const struct kymo_capacity *capacity);
+
+/* The port calls the next five under its lock. */
+
+/* All three are zeroed memory. False if the capacity is not valid or has no room for names. */
+bool kymo_recorder_init(struct kymo_recorder *recorder, void *tables, void *region,
+                        const struct kymo_capacity *capacity);
 
 /* Makes `recorder` the registry. It must have room for all that the one before holds. */
 void kymo_recorder_install(struct kymo_recorder *recorder);
 
-/* Empties the registry's rings and totals, and starts recording into them. */
+/* Fills zeroed memory with an empty region that has the names, to take the present one's place. */
+void kymo_recorder_renew(const struct kymo_recorder *recorder, void *region);
+
+/* Starts recording into the registry's region, which is new or renewed. */
 void kymo_recorder_start(uint32_t frequency);
 void kymo_recorder_stop(void);
 
+/* For up to 256 s. */
 static inline uint64_t kymo_ticks_to_uptime(const struct kymo_recorder *recorder, uint64_t ticks)
 {
     return ticks * recorder->tick_uptime >> KYMO_TICK_SCALE_BITS;
 }
 
 #include "port_inline.h"
-
-static inline void kymo_count_shortfall(struct kymo_recorder *recorder, enum kymo_shortfall kind)
-{
-    uint32_t *count = &recorder->view.header->shortfalls[kind];
-
-    if (kymo_load(count) < UINT32_MAX / 2)
-        kymo_port_add(count, 1);
-}
 
 #endif

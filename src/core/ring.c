@@ -92,14 +92,17 @@ static bool close_stretch(const struct kymo_recorder *recorder, struct kymo_clai
 static size_t add_writer(const struct kymo_recorder *recorder, struct kymo_item *items,
                          kymo_event how)
 {
-    const struct kymo_executor_state *run = NULL;
-    uint32_t executor = 0;
+    uint32_t executor = KYMO_WITH_ACCOUNTING && kymo_is_on(KYMO_RUN_EVENTS)
+                            ? kymo_innermost_executor(recorder)
+                            : UINT32_MAX;
 
     items[0] = (struct kymo_item){how, kymo_port_context()->thread};
-    if (kymo_is_on(KYMO_RUN_EVENTS))
-        run = kymo_innermost_run(recorder, &executor);
-    if (run == NULL)
+    if (executor == UINT32_MAX || recorder->view.executors[executor].set == KYMO_SET_OF_SELF)
         return 1;
+
+    const struct kymo_executor_state *run =
+        kymo_executor_state(&recorder->view.executors[executor]);
+
     items[1] = (struct kymo_item){KYMO_OWN_RUN_TASK, (uintptr_t)run->task};
     items[2] = (struct kymo_item){KYMO_OWN_RUN_CONTINUES, kymo_run_key(executor, run->node)};
     return 3;
@@ -112,7 +115,7 @@ static bool write_mark(struct kymo_recorder *recorder, struct kymo_claim *claim)
     struct kymo_ring_mark mark;
     size_t count = 0;
 
-    kymo_log_thread_if_missing(recorder, context);
+    kymo_keep_thread_logged(recorder, context);
     if (context->ring != claim->ring || context->writer >> 32 != context->thread) {
         context->writer = (uint64_t)context->thread << 32 | (uint32_t)(context->writer + 1);
         context->ring = claim->ring;
@@ -147,20 +150,21 @@ static bool write_mark(struct kymo_recorder *recorder, struct kymo_claim *claim)
 }
 
 uint64_t kymo_ring_write(struct kymo_recorder *recorder, struct kymo_item *items, size_t count,
-                         const struct kymo_executor_entry *run)
+                         struct kymo_stretch *stretch)
 {
     struct kymo_claim claim;
 
+    kymo_join(recorder);
     for (unsigned failures = 0;; failures++) {
+        if (stretch != NULL)
+            kymo_stretch_before(stretch);
         kymo_port_claim(recorder, &claim, failures);
 
-        bool written = kymo_mark_covers(recorder, &claim) || write_mark(recorder, &claim);
+        bool written = (kymo_mark_covers(recorder, &claim) || write_mark(recorder, &claim)) &&
+                       (stretch == NULL || kymo_stretch_after(stretch));
 
-        if (written && run != NULL) {
-            uint64_t length = kymo_open_run_ticks(run, claim.now);
-
-            items[0].data = length < UINTPTR_MAX ? (uintptr_t)length : UINTPTR_MAX;
-        }
+        if (stretch != NULL && stretch->gives_length)
+            items[0].data = kymo_length_data(kymo_stretch_ticks(stretch, claim.now));
         written = written && (count == 0 || kymo_port_commit(recorder, &claim, items, count, NULL));
         kymo_port_release(&claim);
         if (written)

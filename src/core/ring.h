@@ -34,12 +34,72 @@ static inline bool kymo_ring_try_write(struct kymo_recorder *recorder, kymo_even
     return false;
 }
 
+/* A stretch of time that an event ends, and from which handlers take time meanwhile. */
+struct kymo_stretch {
+    const uint64_t *taken_so_far;
+    uint64_t since;
+    /* The first item's data is to be its length. */
+    bool gives_length;
+    /* Filled in: what had been taken when the counter was read. */
+    uint64_t taken;
+};
+
+/* Around a read of the counter. The second is false if a handler took time in between. */
+KYMO_HOT void kymo_stretch_before(struct kymo_stretch *stretch)
+{
+    stretch->taken = KYMO_WITH_NESTING ? kymo_load_64(stretch->taken_so_far) : 0;
+    kymo_order_for_handlers();
+}
+
+KYMO_HOT bool kymo_stretch_after(const struct kymo_stretch *stretch)
+{
+    kymo_order_for_handlers();
+    return !KYMO_WITH_NESTING || kymo_load_64(stretch->taken_so_far) == stretch->taken;
+}
+
+KYMO_HOT uint64_t kymo_stretch_ticks(const struct kymo_stretch *stretch, uint64_t now)
+{
+    return kymo_ticks_between(stretch->since + stretch->taken, now);
+}
+
+/* A 32-bit item cannot hold every length. */
+KYMO_HOT uintptr_t kymo_length_data(uint64_t ticks)
+{
+    return ticks < UINTPTR_MAX ? (uintptr_t)ticks : UINTPTR_MAX;
+}
+
+/* Reads the counter for a stretch whose end is not recorded. */
+KYMO_HOT uint64_t kymo_stretch_counter(struct kymo_stretch *stretch)
+{
+    uint64_t now;
+
+    do {
+        kymo_stretch_before(stretch);
+        now = kymo_port_counter();
+    } while (!kymo_likely(kymo_stretch_after(stretch)));
+    return now;
+}
+
 /*
- * Writes up to KYMO_BATCH_MAX items at one time, and returns that time. With `run`, the first
- * item's data becomes the length of that executor's open run. With no items it writes a mark if one
- * is due.
+ * Writes up to KYMO_BATCH_MAX items at one time, and returns that time. `stretch` may be NULL. With
+ * no items it writes a mark if one is due.
  */
 uint64_t kymo_ring_write(struct kymo_recorder *recorder, struct kymo_item *items, size_t count,
-                         const struct kymo_executor_entry *run);
+                         struct kymo_stretch *stretch);
+
+/* The same for the first `count` of four items, by the hot path if it can. */
+KYMO_HOT uint64_t kymo_ring_write_few(struct kymo_recorder *recorder, struct kymo_item items[4],
+                                      uint32_t count)
+{
+    struct kymo_claim claim;
+
+    if (kymo_likely(kymo_port_try_claim(recorder, &claim))) {
+        if (!kymo_likely(kymo_mark_covers(recorder, &claim)))
+            kymo_port_abandon(&claim);
+        else if (kymo_likely(kymo_port_commit_few(recorder, &claim, items, count)))
+            return claim.now;
+    }
+    return kymo_ring_write(recorder, items, count, NULL);
+}
 
 #endif

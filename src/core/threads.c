@@ -20,17 +20,25 @@ static void kymo_log_thread(struct kymo_recorder *recorder, struct kymo_context 
     context->generation = kymo_load(&recorder->generation);
 }
 
-void kymo_log_thread_if_missing(struct kymo_recorder *recorder, struct kymo_context *context)
+void kymo_join_now(struct kymo_recorder *recorder)
+{
+    struct kymo_context *context = kymo_port_context();
+
+    kymo_port_first_hook();
+    context->stack = context->unframed = 0;
+    for (uint32_t i = 0; i < KYMO_NESTING_MAX; i++)
+        context->frames[i].who = KYMO_FRAME_EMPTY;
+    /* Its next mark is its first in this recording. */
+    context->ring = NULL;
+    kymo_log_thread(recorder, context);
+}
+
+void kymo_keep_thread_logged(struct kymo_recorder *recorder, struct kymo_context *context)
 {
     uint32_t age = kymo_load(&recorder->view.header->thread_count) - context->log_number;
 
-    if (context->generation != kymo_load(&recorder->generation)) {
-        /* Its next mark is its first in this recording. */
-        context->ring = NULL;
+    if (age > recorder->view.shape.threads - recorder->view.shape.threads / 4)
         kymo_log_thread(recorder, context);
-    } else if (age > recorder->view.shape.threads - recorder->view.shape.threads / 4) {
-        kymo_log_thread(recorder, context);
-    }
 }
 
 int kymo_name_thread(const char *name)

@@ -1,10 +1,19 @@
-/* The log of thread names. */
+/* The threads of a recording, and the log of their names. */
 #ifndef KYMO_CORE_THREADS_H
 #define KYMO_CORE_THREADS_H
 
 #include "core/recorder.h"
 
-/* Logs the calling thread if it is new, or if newer threads are about to push it out. */
-void kymo_log_thread_if_missing(struct kymo_recorder *recorder, struct kymo_context *context);
+void kymo_join_now(struct kymo_recorder *recorder);
+
+/* Before a thread writes anything. It is logged, and forgets any recording before. */
+static inline void kymo_join(struct kymo_recorder *recorder)
+{
+    if (kymo_unlikely(kymo_port_context()->generation != kymo_load(&recorder->generation)))
+        kymo_join_now(recorder);
+}
+
+/* Logs the calling thread again if newer threads are about to push it out. */
+void kymo_keep_thread_logged(struct kymo_recorder *recorder, struct kymo_context *context);
 
 #endif

@@ -24,11 +24,34 @@ enum kymo_note_kind {
     KYMO_NOTE_SHORTFALL,
     KYMO_NOTE_END,
     KYMO_NOTE_OPEN_RUN,
-    KYMO_NOTE_LIVE_THREAD
+    KYMO_NOTE_LIVE_THREAD,
+    KYMO_NOTE_SET,
+    KYMO_NOTE_HISTOGRAM,
+    KYMO_NOTE_LONG_PASS,
+    KYMO_NOTE_LONG_WAIT,
+    KYMO_NOTE_PASSES,
+    KYMO_NOTE_FLOOR
 };
 
 /* In the flags of the stream note: the stream is cut short unless it has an end note. */
 #define KYMO_STREAM_HAS_END 1u
+
+/* What the end note says of the process. */
+enum kymo_ending {
+    KYMO_ENDING_SAVED,
+    /* It was running, or stopped by a signal or a debugger, when it was read from outside. */
+    KYMO_ENDING_WATCHED,
+    KYMO_ENDING_STOPPED,
+    /* It called kymo_stop or exit. */
+    KYMO_ENDING_CLOSED,
+    /* It did neither, and is gone, or has called exec. */
+    KYMO_ENDING_DEAD,
+    KYMO_ENDING_REPLACED,
+    KYMO_ENDINGS
+};
+
+/* A histogram goes in parts, so that its note needs little stack. */
+#define KYMO_BUCKETS_PER_NOTE 8u
 
 #define KYMO_NAME_MAX 255u
 #define KYMO_BUILD_ID_MAX 64u

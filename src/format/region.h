@@ -9,6 +9,8 @@
 
 #include "format/stream.h"
 
+#include <kymo/figures.h>
+
 #include <stdint.h>
 
 #define KYMO_REGION_MAGIC UINT64_C(0x4e47526f6d796b89) /* "\x89kymoRGN" when little-endian */
@@ -17,6 +19,7 @@
 #define KYMO_RING_ITEMS_MIN 64u
 #define KYMO_RING_ITEMS_MAX (UINT32_C(1) << 26)
 #define KYMO_RINGS_MAX 512u
+#define KYMO_HOLDUPS_MAX 4096u
 
 /* An aborted batch may have written this far past the head, over the oldest items. */
 #define KYMO_UNTRUSTED_ITEMS 16u
@@ -27,16 +30,14 @@ enum kymo_section_id {
     KYMO_SECTION_RINGS,      /* struct kymo_ring */
     KYMO_SECTION_CATALOG,    /* bytes: notes, each after its 16-bit little-endian length */
     KYMO_SECTION_THREADS,    /* struct kymo_thread_entry */
-    KYMO_SECTION_NODES,      /* struct kymo_node_entry */
-    KYMO_SECTION_TASKS,      /* struct kymo_task_slot */
     KYMO_SECTION_EXECUTORS,  /* struct kymo_executor_entry */
-    KYMO_SECTION_CELL_INDEX, /* for each executor, a 16-bit cell number plus one for each node */
     KYMO_SECTION_CELLS,      /* struct kymo_cell */
-    KYMO_SECTION_HISTOGRAMS, /* struct kymo_histograms, one for each cell */
-    KYMO_SECTION_LONG_RUNS,  /* struct kymo_long_run */
-    KYMO_SECTION_SNAPSHOTS,  /* struct kymo_snapshot_entry */
-    KYMO_SECTION_CRASH,      /* struct kymo_crash */
-    KYMO_SECTION_ITEMS,      /* for each ring, its items exactly as a stream has them */
+    KYMO_SECTION_HISTOGRAMS, /* struct kymo_node_histograms, for each cell or for none */
+    /* One for each kymo_holdup_kind: struct kymo_holdup, or for passes struct kymo_long_pass. */
+    KYMO_SECTION_HOLDUPS,
+    KYMO_SECTION_SNAPSHOTS = KYMO_SECTION_HOLDUPS + KYMO_HOLDUP_KINDS, /* kymo_snapshot_entry */
+    KYMO_SECTION_CRASH,                                                /* struct kymo_crash */
+    KYMO_SECTION_ITEMS, /* for each ring, its items exactly as a stream has them */
     KYMO_SECTION_COUNT
 };
 
@@ -63,8 +64,22 @@ struct kymo_process_identity {
     char platform[16];
 };
 
-/* The long-run floor is kept in these units, so that 32-bit targets can raise it atomically. */
+/* How another process on the same machine reads the counter. */
+enum kymo_counter_kind {
+    KYMO_COUNTER_PRIVATE,
+    KYMO_COUNTER_MONOTONIC_NS,
+    KYMO_COUNTER_CYCLES
+};
+
+/* Floors are kept in these units, so that 32-bit targets can raise them atomically. */
 #define KYMO_FLOOR_SHIFT 4u
+
+struct kymo_holdup_summary {
+    /* Everything at least this long is in the table. */
+    uint32_t floor;
+    /* How many were over the default threshold. For runs, each executor has the count. */
+    uint32_t count;
+};
 
 struct kymo_region_header {
     uint64_t magic;
@@ -80,15 +95,18 @@ struct kymo_region_header {
     struct kymo_anchor started;
     /* When a copy was taken; zero in a live region. */
     struct kymo_anchor frozen;
+    /* A copy's kymo_ending. In a live region, zero until its program closes it. */
+    uint32_t ending;
+    uint16_t counter_kind;
+    /* The counter is that kind's, shifted right by this much. */
+    uint16_t counter_shift;
     /* Each is stored with release after what it counts, and loaded with acquire. */
     uint32_t catalog_size;
-    uint32_t node_count;
     uint32_t executor_count;
-    /* These two count claims, so the entry itself says whether it is ready. */
-    uint32_t cell_count;
+    /* This counts claims, so the entry itself says whether it is ready. */
     uint32_t thread_count;
-    /* Every run at least this long is in the table of long runs. */
-    uint32_t long_run_floor;
+    uint32_t unused;
+    struct kymo_holdup_summary holdups[KYMO_HOLDUP_KINDS];
     uint32_t shortfalls[KYMO_SHORTFALL_KINDS];
 };
 
@@ -109,9 +127,7 @@ struct kymo_ring {
     struct kymo_ring_mark marks[2];
     /* In a copy: the oldest item that was still whole when it had been copied. */
     uint64_t oldest;
-    /* For ports that must lock a ring. Readers ignore it. */
-    uint32_t lock;
-    uint32_t unused[9];
+    uint64_t unused[5];
 };
 
 /* A log that wraps: entry n is in slot n % count, with stamp n + 1 once it is whole. */
@@ -123,96 +139,113 @@ struct kymo_thread_entry {
     char name[KYMO_THREAD_NAME_SIZE];
 };
 
-/* The writer's index of node names. Chains hold node numbers, and end at 0. */
-struct kymo_node_entry {
-    uint32_t name_offset;
-    uint32_t name_size;
-    uint32_t hash;
-    uint32_t next;
-    /* The first node whose hash leads to this entry. */
-    uint32_t chain;
-};
-
-#define KYMO_SLOT_FREE 0u
-#define KYMO_SLOT_CLAIMED UINT32_MAX
-
-struct kymo_task_slot {
-    uint64_t task;
-    /* When the task was woken, until it runs; zero if unknown. */
-    uint64_t woken_at;
-    /* Free, claimed, or the node. */
-    uint32_t node;
-    /* How many tasks found this slot taken and live further on. */
-    uint32_t passed;
-};
-
 /*
  * State of several words has two copies. The writer fills the one that is not in force, then
  * stores the next version, whose low bit picks the copy. So a writer that is dead or interrupted
  * leaves a whole copy behind. See kymo_read_committed.
  */
 
+/*
+ * An executor has a time of its own: the counter, less all that interrupts and inner executors have
+ * taken from it. Its idle, run and overhead time add up to that.
+ */
 struct kymo_executor_state {
+    /* When this phase began, in its own time, and how much had been taken by then. */
     uint64_t since;
-    uint64_t task;
+    uint64_t taken;
     uint64_t idle_ticks;
     uint64_t run_ticks;
-    uint64_t interrupt_ticks;
-    uint64_t overhead_ticks;
+    /* Those that have ended, and those of them that were over the default threshold. */
     uint64_t runs;
     uint64_t stalls;
-    uint16_t phase;
-    uint16_t node;
-    uint32_t thread;
+    uint64_t task;
+    uint32_t phase;
+    uint32_t node;
+};
+
+/* The latest pass that had a run. It lasts until the end of its last. */
+struct kymo_pass {
+    uint64_t number;
+    /* As in the state that its first run began. */
+    uint64_t since;
+    uint64_t taken;
+    uint64_t runs_before;
 };
 
 struct kymo_executor_entry {
     uint32_t version;
-    uint32_t unused;
+    /* The thread of its latest hook, plus one. */
+    uint32_t owner;
+    /* All that has been taken from it, by preemptions that are over. */
+    uint64_t taken;
+    /* While it is preempted, its own time plus one; else zero. */
+    uint64_t paused_at;
+    /* Its own time at its first hook. */
+    uint64_t origin;
     uint64_t passes;
-    /* What interrupts and other executors have taken out of the open run. */
-    uint64_t preempted_ticks;
-    /* While it is preempted, the counter less what was taken out before, plus one; else zero. */
-    uint64_t preempted_origin;
+    uint32_t pass_version;
+    uint32_t set;
+    uint32_t unused[4];
     struct kymo_executor_state copies[2];
-    uint64_t padding[10];
+    struct kymo_pass pass_copies[2];
 };
 
-struct kymo_node_totals {
+struct kymo_run_totals {
     uint64_t runs;
     uint64_t run_ticks;
-    uint64_t last_end;
     uint64_t max_run_ticks;
     uint64_t max_run_end_uptime;
-    uint64_t wake_ticks;
-    uint64_t max_wake_ticks;
+    /* The executor's count of runs after the latest of these, and their part of that pass. */
+    uint64_t last_run;
+    uint64_t pass_runs;
+    uint64_t pass_ticks;
+};
+
+struct kymo_wake_totals {
+    uint64_t wakes;
+    uint64_t ticks;
+    uint64_t max_ticks;
 };
 
 /* One node's totals on one executor. With a single writer, it needs no atomic addition. */
 struct kymo_cell {
-    /* Zero until the first run is billed. */
+    /* The kymo_run_key plus one, or zero while it is unused. */
+    uint32_t tag;
     uint32_t version;
-    uint32_t key;
-    struct kymo_node_totals copies[2];
-    uint64_t padding;
+    struct kymo_run_totals copies[2];
+    uint32_t unused;
+    uint32_t wake_version;
+    struct kymo_wake_totals wake_copies[2];
+    uint64_t padding[2];
 };
 
-/* Bucket n counts the lengths that have n significant bits; the last also counts all longer. */
-#define KYMO_HISTOGRAM_BUCKETS 40u
-
-struct kymo_histograms {
-    uint64_t run_lengths[KYMO_HISTOGRAM_BUCKETS];
-    uint64_t wake_delays[KYMO_HISTOGRAM_BUCKETS];
-};
-
-struct kymo_long_run {
+/* A long run, pass or wake delay. */
+struct kymo_holdup {
     /* Odd while a writer holds the slot. */
     uint32_t version;
+    /* A kymo_run_key. A pass has no node. */
     uint32_t key;
-    uint64_t task;
-    uint64_t run_ticks;
+    /* Zero in a free slot. */
+    uint64_t ticks;
     uint64_t preempted_ticks;
     uint64_t end_uptime;
+    union {
+        uint64_t task;
+        uint64_t runs_in_pass;
+        uint64_t waker;
+    };
+};
+
+struct kymo_filler {
+    uint32_t node;
+    uint32_t runs;
+    uint64_t ticks;
+};
+
+struct kymo_long_pass {
+    struct kymo_holdup holdup;
+    /* The nodes with the most time in it, by falling time. */
+    struct kymo_filler fillers[KYMO_FILLERS];
 };
 
 /* The figures of one fiber group or stack pool. */
@@ -239,6 +272,6 @@ struct kymo_crash {
 
 _Static_assert(sizeof(struct kymo_ring) == 128, "a ring has its own pair of cache lines");
 _Static_assert(sizeof(struct kymo_executor_entry) == 256, "executors share no cache line");
-_Static_assert(sizeof(struct kymo_cell) == 128, "cells share no cache line");
+_Static_assert(sizeof(struct kymo_cell) == 192, "cells share no cache line");
 
 #endif

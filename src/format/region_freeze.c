@@ -87,56 +87,74 @@ static void freeze_rings(const struct kymo_region_view *live, struct kymo_region
     }
 }
 
+static void freeze_executor(const struct kymo_executor_entry *from, struct kymo_executor_entry *to,
+                            struct kymo_region_header *header)
+{
+    struct kymo_executor_reading reading;
+
+    to->passes = kymo_load_64(&from->passes);
+    /* The pass after the state, so that it is never an older one and seems too long. */
+    if (!kymo_read_executor(from, header->frozen.counter, &reading) ||
+        !kymo_read_committed(&from->pass_version, from->pass_copies, to->pass_copies,
+                             sizeof to->pass_copies[0])) {
+        header->shortfalls[KYMO_UNREADABLE_TOTALS]++;
+        return;
+    }
+    to->copies[0] = reading.state;
+    to->owner = kymo_load(&from->owner);
+    to->origin = kymo_load_64(&from->origin);
+    to->taken = reading.state.taken + reading.open_taken;
+}
+
 static void freeze_executors(const struct kymo_region_view *live, struct kymo_region_view *frozen)
 {
     uint32_t count = kymo_bounded_count(&live->header->executor_count, live->shape.executors);
 
     frozen->header->executor_count = count;
-    for (uint32_t i = 0; i < count; i++) {
-        const struct kymo_executor_entry *from = &live->executors[i];
-        struct kymo_executor_entry *to = &frozen->executors[i];
-
-        to->passes = kymo_load_64(&from->passes);
-        to->preempted_ticks = kymo_read_preempted(from, frozen->header->frozen.counter);
-        if (!kymo_read_committed(&from->version, from->copies, to->copies, sizeof to->copies[0])) {
-            *to = (struct kymo_executor_entry){0};
-            frozen->header->shortfalls[KYMO_UNREADABLE_TOTALS]++;
-        }
-    }
+    for (uint32_t i = 0; i < count; i++)
+        freeze_executor(&live->executors[i], &frozen->executors[i], frozen->header);
 }
 
-static void freeze_long_runs(const struct kymo_region_view *live, struct kymo_region_view *frozen)
+static void freeze_holdups(const struct kymo_region_view *live, struct kymo_region_view *frozen)
 {
-    for (uint32_t i = 0; i < live->shape.long_runs; i++) {
-        const struct kymo_long_run *from = &live->long_runs[i];
-        /* Partner: kymo_keep_long_run. A slot in use held the least of the long runs. */
-        uint32_t version = kymo_load_acquire(&from->version);
+    for (unsigned kind = 0; kind < KYMO_HOLDUP_KINDS; kind++) {
+        for (uint32_t i = 0; i < live->shape.holdups[kind]; i++) {
+            struct kymo_holdup *copy = kymo_holdup_at(frozen, kind, i);
 
-        kymo_copy_shared(&frozen->long_runs[i], from, sizeof *from);
-        kymo_fence_acquire();
-        if (version % 2 != 0 || kymo_load(&from->version) != version)
-            frozen->long_runs[i].run_ticks = 0;
+            if (!kymo_read_holdup(live, kind, i, copy))
+                copy->ticks = 0;
+        }
     }
-    frozen->header->long_run_floor = kymo_load(&live->header->long_run_floor);
+    kymo_copy_shared(frozen->header->holdups, live->header->holdups, sizeof live->header->holdups);
+}
+
+static void freeze_histograms(const struct kymo_node_histograms *from,
+                              struct kymo_node_histograms *to)
+{
+    for (unsigned bucket = 0; bucket < KYMO_HISTOGRAM_BUCKETS; bucket++) {
+        to->run_lengths[bucket] = kymo_load_64(&from->run_lengths[bucket]);
+        to->wake_delays[bucket] = kymo_load_64(&from->wake_delays[bucket]);
+    }
 }
 
 static void freeze_cells(const struct kymo_region_view *live, struct kymo_region_view *frozen)
 {
-    uint32_t count = kymo_bounded_count(&live->header->cell_count, live->shape.cells);
-
-    frozen->header->cell_count = count;
-    for (uint32_t i = 0; i < count; i++) {
+    for (uint32_t i = 0; i < live->shape.cells; i++) {
         const struct kymo_cell *from = &live->cells[i];
         struct kymo_cell *to = &frozen->cells[i];
+        /* Partner: kymo_claim_cell. */
+        uint32_t tag = kymo_load_acquire(&from->tag);
 
-        /* Partner: kymo_commit, whose first call comes after the store of the key. */
-        if (kymo_load_acquire(&from->version) == 0)
+        if (tag == 0)
             continue;
-        to->key = kymo_load(&from->key);
-        if (kymo_read_committed(&from->version, from->copies, to->copies, sizeof to->copies[0]))
-            to->version = 2;
+        if (kymo_read_committed(&from->version, from->copies, to->copies, sizeof to->copies[0]) &&
+            kymo_read_committed(&from->wake_version, from->wake_copies, to->wake_copies,
+                                sizeof to->wake_copies[0]))
+            to->tag = tag;
         else
             frozen->header->shortfalls[KYMO_UNREADABLE_TOTALS]++;
+        if (live->histograms != NULL)
+            freeze_histograms(&live->histograms[i], &frozen->histograms[i]);
     }
 }
 
@@ -159,7 +177,7 @@ static void freeze_names(const struct kymo_region_view *live, struct kymo_region
 }
 
 bool kymo_region_freeze(const struct kymo_region_view *view, void *memory,
-                        struct kymo_region_view *frozen, struct kymo_anchor (*read_clock)(void))
+                        struct kymo_region_view *frozen, const struct kymo_freeze_plan *plan)
 {
     if (!kymo_region_format(frozen, memory, &view->shape))
         return false;
@@ -172,12 +190,14 @@ bool kymo_region_freeze(const struct kymo_region_view *view, void *memory,
     for (unsigned kind = 0; kind < KYMO_SHORTFALL_KINDS; kind++)
         header->shortfalls[kind] = kymo_load(&view->header->shortfalls[kind]);
 
-    freeze_rings(view, frozen);
+    if (!plan->leaves_out_events)
+        freeze_rings(view, frozen);
     /* Before the executors, so that a pause here cannot stretch a run that is open. */
-    header->frozen = read_clock();
+    header->frozen = plan->read_clock(plan);
+    header->ending = plan->ending;
     /* The reverse of the order in which a run's end is written, so a run is never half known. */
     freeze_executors(view, frozen);
-    freeze_long_runs(view, frozen);
+    freeze_holdups(view, frozen);
     freeze_cells(view, frozen);
     /* Last, so that everything copied has its name. */
     freeze_names(view, frozen);

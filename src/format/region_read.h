@@ -2,8 +2,15 @@
 #ifndef KYMO_FORMAT_REGION_READ_H
 #define KYMO_FORMAT_REGION_READ_H
 
+#include "format/note.h"
 #include "format/region_view.h"
 #include "format/shared_memory.h"
+
+/* Zero if `later` is not, as when two processors' counters differ a little. */
+static inline uint64_t kymo_ticks_between(uint64_t earlier, uint64_t later)
+{
+    return later > earlier ? later - earlier : 0;
+}
 
 /* How many items the ring has ever held. Partner: the store of the head in kymo_port_commit. */
 static inline uint64_t kymo_ring_end(const struct kymo_ring *ring)
@@ -54,22 +61,41 @@ static inline bool kymo_read_thread(const struct kymo_region_view *view, uint32_
     return kymo_load(&entry->stamp) == number + 1;
 }
 
-/* What has been taken out of the executor's open run by `now`, with any preemption in progress. */
-static inline uint64_t kymo_read_preempted(const struct kymo_executor_entry *entry, uint64_t now)
-{
-    uint64_t origin = kymo_load_64(&entry->preempted_origin);
+/* Copies the kymo_holdup_size bytes of a slot. False if it is free, or being written. */
+bool kymo_read_holdup(const struct kymo_region_view *view, enum kymo_holdup_kind kind,
+                      uint32_t index, struct kymo_holdup *out);
 
-    /* Partner: kymo_nest_leave, which adds to the sum before it clears the origin. */
-    kymo_fence_acquire();
-    return origin != 0 && origin <= now + 1 ? now + 1 - origin
-                                            : kymo_load_64(&entry->preempted_ticks);
-}
+/* An executor at one moment. */
+struct kymo_executor_reading {
+    struct kymo_executor_state state;
+    /* How long the present phase has lasted, and what has been taken out of it besides. */
+    uint64_t open_ticks;
+    uint64_t open_taken;
+    /* Of the phases that have ended. */
+    uint64_t overhead_ticks;
+};
+
+/* Read the counter `now` first. False if the writer got in the way of every try. */
+bool kymo_read_executor(const struct kymo_executor_entry *entry, uint64_t now,
+                        struct kymo_executor_reading *reading);
+
+/* Adds the cell to the fillers of a pass, if it had a part in it that is among the largest. */
+void kymo_rank_filler(struct kymo_filler fillers[KYMO_FILLERS], const struct kymo_pass *pass,
+                      uint32_t node, const struct kymo_run_totals *totals);
+
+struct kymo_freeze_plan {
+    /* Dates the copy. */
+    struct kymo_anchor (*read_clock)(const struct kymo_freeze_plan *plan);
+    enum kymo_ending ending;
+    bool leaves_out_events;
+    const void *context;
+};
 
 /*
- * Copies a live region into `view->size` zeroed bytes, where nothing changes any more. `read_clock`
- * dates the copy. False if the region's header was overwritten.
+ * Copies a live region into `view->size` zeroed bytes, where nothing changes any more. False if the
+ * region's header was overwritten.
  */
 bool kymo_region_freeze(const struct kymo_region_view *view, void *memory,
-                        struct kymo_region_view *frozen, struct kymo_anchor (*read_clock)(void));
+                        struct kymo_region_view *frozen, const struct kymo_freeze_plan *plan);
 
 #endif

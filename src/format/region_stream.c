@@ -8,7 +8,8 @@
 
 size_t kymo_region_cursor_size(const struct kymo_region_view *view)
 {
-    return sizeof(struct kymo_cursor) + view->shape.rings * sizeof(struct kymo_ring_cursor);
+    return sizeof(struct kymo_cursor) + view->shape.rings * sizeof(struct kymo_ring_cursor) +
+           kymo_cursor_versions(&view->shape) * sizeof(uint16_t);
 }
 
 void kymo_region_cursor_init(const struct kymo_region_view *view, struct kymo_cursor *cursor)

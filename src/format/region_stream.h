@@ -25,12 +25,25 @@ struct kymo_cursor {
     /* For a live region: its owner sets `now` before each call, to date the runs that are open. */
     struct kymo_anchor now;
     uint64_t status_due;
+    uint64_t passes_due;
+    uint64_t passes_sent;
     bool had_nothing;
+    struct kymo_holdup_summary summaries_sent[KYMO_HOLDUP_KINDS];
     uint32_t shortfalls_sent[KYMO_SHORTFALL_KINDS];
     uint32_t ring_count;
     uint32_t next_ring;
+    /* After the rings, the version at which each long pass and wait was sent. */
     struct kymo_ring_cursor rings[];
 };
+
+static inline uint32_t kymo_cursor_versions(const struct kymo_region_shape *shape)
+{
+    return shape->holdups[KYMO_LONG_PASSES] + shape->holdups[KYMO_LONG_WAITS];
+}
+
+#define KYMO_CURSOR_SIZE_MAX                                                                       \
+    (sizeof(struct kymo_cursor) + KYMO_RINGS_MAX * sizeof(struct kymo_ring_cursor) +               \
+     2 * sizeof(uint16_t) * KYMO_HOLDUPS_MAX)
 
 size_t kymo_region_cursor_size(const struct kymo_region_view *view);
 void kymo_region_cursor_init(const struct kymo_region_view *view, struct kymo_cursor *cursor);
@@ -46,8 +59,7 @@ ptrdiff_t kymo_region_stream(const struct kymo_region_view *view, struct kymo_cu
 bool kymo_stream_rings(const struct kymo_region_view *view, struct kymo_cursor *cursor);
 bool kymo_stream_totals(const struct kymo_region_view *view, struct kymo_cursor *cursor);
 
-/* For a live region: the runs that have been open for long, and new shortfalls, as far as they fit.
- */
+/* For a live region: what no event tells, as far as it is new and fits. */
 void kymo_stream_status(const struct kymo_region_view *view, struct kymo_cursor *cursor);
 
 #endif

@@ -10,34 +10,38 @@ static bool is_power_of_two(uint32_t value)
 
 static bool is_valid(const struct kymo_region_shape *shape)
 {
+    for (unsigned kind = 0; kind < KYMO_HOLDUP_KINDS; kind++) {
+        if (shape->holdups[kind] > KYMO_HOLDUPS_MAX)
+            return false;
+    }
     return (shape->word_size == 4 || shape->word_size == 8) && shape->rings <= KYMO_RINGS_MAX &&
            is_power_of_two(shape->ring_items) && shape->ring_items >= KYMO_RING_ITEMS_MIN &&
-           shape->ring_items <= KYMO_RING_ITEMS_MAX && is_power_of_two(shape->task_slots) &&
-           is_power_of_two(shape->threads) && shape->nodes >= KYMO_BUILT_IN_NODES &&
-           shape->nodes <= UINT16_MAX && shape->executors <= shape->cells &&
-           shape->cells < UINT16_MAX;
+           shape->ring_items <= KYMO_RING_ITEMS_MAX && is_power_of_two(shape->threads) &&
+           shape->executors <= shape->cells && shape->cells < UINT16_MAX &&
+           (shape->histograms == 0 || shape->histograms == shape->cells) &&
+           (shape->crash_bytes == 0 || shape->crash_bytes >= sizeof(struct kymo_crash));
 }
 
 /* Fills in `sections` and returns the size of the region. */
 static uint64_t lay_out(const struct kymo_region_shape *shape, struct kymo_section *sections)
 {
-    const uint32_t parts[KYMO_SECTION_COUNT][2] = {
+    uint32_t parts[KYMO_SECTION_COUNT][2] = {
         [KYMO_SECTION_RINGS] = {shape->rings, sizeof(struct kymo_ring)},
         [KYMO_SECTION_CATALOG] = {shape->catalog_bytes, 1},
         [KYMO_SECTION_THREADS] = {shape->threads, sizeof(struct kymo_thread_entry)},
-        [KYMO_SECTION_NODES] = {shape->nodes, sizeof(struct kymo_node_entry)},
-        [KYMO_SECTION_TASKS] = {shape->task_slots, sizeof(struct kymo_task_slot)},
         [KYMO_SECTION_EXECUTORS] = {shape->executors, sizeof(struct kymo_executor_entry)},
-        [KYMO_SECTION_CELL_INDEX] = {shape->executors, shape->nodes * 2},
         [KYMO_SECTION_CELLS] = {shape->cells, sizeof(struct kymo_cell)},
-        [KYMO_SECTION_HISTOGRAMS] = {shape->histograms, sizeof(struct kymo_histograms)},
-        [KYMO_SECTION_LONG_RUNS] = {shape->long_runs, sizeof(struct kymo_long_run)},
+        [KYMO_SECTION_HISTOGRAMS] = {shape->histograms, sizeof(struct kymo_node_histograms)},
         [KYMO_SECTION_SNAPSHOTS] = {shape->snapshots, sizeof(struct kymo_snapshot_entry)},
         [KYMO_SECTION_CRASH] = {1, shape->crash_bytes},
         [KYMO_SECTION_ITEMS] = {shape->rings, shape->ring_items * kymo_item_words(shape) * 4},
     };
     uint64_t size = sizeof(struct kymo_region_header);
 
+    for (unsigned kind = 0; kind < KYMO_HOLDUP_KINDS; kind++) {
+        parts[KYMO_SECTION_HOLDUPS + kind][0] = shape->holdups[kind];
+        parts[KYMO_SECTION_HOLDUPS + kind][1] = kymo_holdup_size(kind);
+    }
     for (unsigned id = 0; id < KYMO_SECTION_COUNT; id++) {
         size = (size + SECTION_ALIGNMENT - 1) & ~(uint64_t)(SECTION_ALIGNMENT - 1);
         sections[id] = (struct kymo_section){size, parts[id][0], parts[id][1]};
@@ -71,22 +75,22 @@ bool kymo_region_format(struct kymo_region_view *view, void *memory,
 static struct kymo_region_shape shape_of(const struct kymo_region_header *header)
 {
     const struct kymo_section *sections = header->sections;
-
-    return (struct kymo_region_shape){
+    struct kymo_region_shape shape = {
         .word_size = header->word_size,
         .rings = sections[KYMO_SECTION_RINGS].count,
         .ring_items = header->ring_items,
         .catalog_bytes = sections[KYMO_SECTION_CATALOG].count,
         .threads = sections[KYMO_SECTION_THREADS].count,
-        .nodes = sections[KYMO_SECTION_NODES].count,
-        .task_slots = sections[KYMO_SECTION_TASKS].count,
         .executors = sections[KYMO_SECTION_EXECUTORS].count,
         .cells = sections[KYMO_SECTION_CELLS].count,
         .histograms = sections[KYMO_SECTION_HISTOGRAMS].count,
-        .long_runs = sections[KYMO_SECTION_LONG_RUNS].count,
         .snapshots = sections[KYMO_SECTION_SNAPSHOTS].count,
         .crash_bytes = sections[KYMO_SECTION_CRASH].stride,
     };
+
+    for (unsigned kind = 0; kind < KYMO_HOLDUP_KINDS; kind++)
+        shape.holdups[kind] = sections[KYMO_SECTION_HOLDUPS + kind].count;
+    return shape;
 }
 
 bool kymo_region_open(struct kymo_region_view *view, void *memory, size_t size)
@@ -120,13 +124,13 @@ bool kymo_region_open(struct kymo_region_view *view, void *memory, size_t size)
         .rings = parts[KYMO_SECTION_RINGS],
         .catalog = parts[KYMO_SECTION_CATALOG],
         .threads = parts[KYMO_SECTION_THREADS],
-        .nodes = parts[KYMO_SECTION_NODES],
-        .tasks = parts[KYMO_SECTION_TASKS],
         .executors = parts[KYMO_SECTION_EXECUTORS],
-        .cell_index = parts[KYMO_SECTION_CELL_INDEX],
         .cells = parts[KYMO_SECTION_CELLS],
-        .long_runs = parts[KYMO_SECTION_LONG_RUNS],
+        .histograms = shape.histograms != 0 ? parts[KYMO_SECTION_HISTOGRAMS] : NULL,
+        .crash = shape.crash_bytes != 0 ? parts[KYMO_SECTION_CRASH] : NULL,
         .items = parts[KYMO_SECTION_ITEMS],
     };
+    for (unsigned kind = 0; kind < KYMO_HOLDUP_KINDS; kind++)
+        view->holdups[kind] = parts[KYMO_SECTION_HOLDUPS + kind];
     return true;
 }

@@ -14,12 +14,10 @@ struct kymo_region_shape {
     uint32_t ring_items;
     uint32_t catalog_bytes;
     uint32_t threads;
-    uint32_t nodes;
-    uint32_t task_slots;
     uint32_t executors;
     uint32_t cells;
     uint32_t histograms;
-    uint32_t long_runs;
+    uint32_t holdups[KYMO_HOLDUP_KINDS];
     uint32_t snapshots;
     uint32_t crash_bytes;
 };
@@ -32,12 +30,12 @@ struct kymo_region_view {
     struct kymo_ring *rings;
     uint8_t *catalog;
     struct kymo_thread_entry *threads;
-    struct kymo_node_entry *nodes;
-    struct kymo_task_slot *tasks;
     struct kymo_executor_entry *executors;
-    uint16_t *cell_index;
     struct kymo_cell *cells;
-    struct kymo_long_run *long_runs;
+    /* NULL if it has none. */
+    struct kymo_node_histograms *histograms;
+    uint8_t *holdups[KYMO_HOLDUP_KINDS];
+    struct kymo_crash *crash;
     uint32_t *items;
 };
 
@@ -49,6 +47,17 @@ bool kymo_region_format(struct kymo_region_view *view, void *memory,
 
 /* False unless the memory holds a whole region of this version and byte order. */
 bool kymo_region_open(struct kymo_region_view *view, void *memory, size_t size);
+
+static inline uint32_t kymo_holdup_size(enum kymo_holdup_kind kind)
+{
+    return kind == KYMO_LONG_PASSES ? sizeof(struct kymo_long_pass) : sizeof(struct kymo_holdup);
+}
+
+static inline struct kymo_holdup *kymo_holdup_at(const struct kymo_region_view *view,
+                                                 enum kymo_holdup_kind kind, uint32_t index)
+{
+    return (void *)(view->holdups[kind] + (size_t)index * kymo_holdup_size(kind));
+}
 
 /* The 32-bit words in an item. */
 static inline uint32_t kymo_item_words(const struct kymo_region_shape *shape)

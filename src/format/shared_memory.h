@@ -39,15 +39,19 @@ static inline void kymo_copy_shared(void *target, const void *source, size_t siz
         kymo_store((kymo_any_word *)target + i, kymo_load((const kymo_any_word *)source + i));
 }
 
+/* The version after this one. Its low bit picks the copy for the writer to fill. */
+static inline uint32_t kymo_next_version(const uint32_t *version)
+{
+    /* A reader that sees any store to that copy must also see the version that retired it. */
+    kymo_fence_release();
+    return kymo_load(version) + 1;
+}
+
 /* Makes `state` the copy in force. There is one writer. Partner: kymo_read_committed. */
 static inline void kymo_commit(uint32_t *version, void *copies, const void *state, size_t size)
 {
-    uint32_t next = kymo_load(version) + 1;
+    uint32_t next = kymo_next_version(version);
 
-    /* Zero means never written. Two picks the same copy. */
-    next = next != 0 ? next : 2;
-    /* A reader that sees any of these stores must also see the version that retired this copy. */
-    kymo_fence_release();
     kymo_copy_shared((uint8_t *)copies + (next & 1) * size, state, size);
     kymo_store_release(version, next);
 }

@@ -47,15 +47,21 @@ enum {
 enum {
     KYMO_NODE_UNNAMED,
     KYMO_NODE_OTHER,
+    KYMO_NODE_SELF,
     KYMO_BUILT_IN_NODES
 };
+
+/* The set of the executor that runs kymo's own work. A program's sets are below it. */
+#define KYMO_SET_OF_SELF 0xfffdu
 
 /* What an executor is doing. */
 enum kymo_phase {
     KYMO_PHASE_UNSTARTED,
     KYMO_PHASE_IDLE,
     KYMO_PHASE_RUNNING,
-    KYMO_PHASE_BETWEEN_RUNS
+    KYMO_PHASE_BETWEEN_RUNS,
+    /* It stands for all executors past the limit, and has only their runs that have ended. */
+    KYMO_PHASE_SHARED
 };
 
 /* Things that the recorder could not do, each counted so that a report can say so. */
@@ -68,8 +74,26 @@ enum kymo_shortfall {
     KYMO_SHORT_OF_NESTING,
     KYMO_UNPAIRED_HOOKS,
     KYMO_UNREADABLE_TOTALS,
+    KYMO_SHORT_OF_NAMES,
+    KYMO_UNFINISHED_INTERRUPTS,
     KYMO_SHORTFALL_KINDS
 };
+
+/* The tables of what took longest. */
+enum kymo_holdup_kind {
+    KYMO_LONG_RUNS,
+    KYMO_LONG_PASSES,
+    KYMO_LONG_WAITS,
+    /* The latest runs over the default threshold, whether or not they are among the longest. */
+    KYMO_RECENT_STALLS,
+    KYMO_HOLDUP_KINDS
+};
+
+/* The nodes that are kept with a long pass. */
+#define KYMO_FILLERS 4u
+
+/* In place of a node, for a wake-up from outside any run. */
+#define KYMO_NO_WAKER 0xffffu
 
 /* The default stall threshold. The recorder counts the runs over it exactly. */
 #define KYMO_DEFAULT_STALL_MS 50u
@@ -87,6 +111,18 @@ static inline kymo_event kymo_word_event(uint32_t word)
 static inline uint32_t kymo_word_time(uint32_t word)
 {
     return word >> KYMO_EVENT_BITS;
+}
+
+/* From seconds in 32.32 fixed point. */
+static inline uint64_t kymo_uptime_to_ns(uint64_t uptime)
+{
+    return (uptime >> 32) * 1000000000u + ((uptime & UINT32_MAX) * 1000000000u >> 32);
+}
+
+/* Rounds up, so that kymo_uptime_to_ns gives the same nanosecond back. */
+static inline uint64_t kymo_ns_to_uptime(uint64_t ns)
+{
+    return (ns / 1000000000u << 32) + ((ns % 1000000000u << 32) + 999999999u) / 1000000000u;
 }
 
 /* The data of RUN_BEGIN, RUN_END and RUN_CONTINUES. */

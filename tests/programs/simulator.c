@@ -15,7 +15,8 @@ void __cyg_profile_func_enter(void *function, void *return_address);
 void __cyg_profile_func_exit(void *function, void *return_address);
 
 static kymo_executor *executors[8];
-static uint64_t cursor_memory[64];
+static kymo_set *set;
+static uint64_t cursor_memory[KYMO_CURSOR_SIZE_MAX / 8];
 static uint8_t buffer[KYMO_FETCH_MIN];
 
 static void interrupt(void)
@@ -46,7 +47,7 @@ static void save(void)
     struct kymo_region_view frozen;
     void *memory = calloc(live->size, 1);
 
-    EXPECT(memory != NULL && kymo_region_freeze(live, memory, &frozen, kymo_port_clock));
+    EXPECT(memory != NULL && kymo_region_freeze(live, memory, &frozen, &simulated_save));
     kymo_region_cursor_init(&frozen, cursor);
     for (ptrdiff_t size; (size = kymo_region_stream(&frozen, cursor, buffer, sizeof buffer)) > 0;)
         fwrite(buffer, 1, (size_t)size, stdout);
@@ -103,6 +104,11 @@ static void obey(const char *word, uint64_t a, uint64_t b, const char *name)
     COMMAND("end", kymo_on_run_end(executors[a], b))
     COMMAND("switch", kymo_on_switch(executors[a], b))
     COMMAND("idle", kymo_on_idle(executors[a]))
+    COMMAND("wake", kymo_on_wake(executors[a], b))
+    COMMAND("adopt_current", kymo_node_adopt_current(kymo_node_open(name)))
+    COMMAND("set", set = kymo_set_open(name))
+    COMMAND("set_executor", executors[a] = kymo_set_executor_open(set, name))
+    COMMAND("set_adopt", kymo_node_adopt(kymo_set_node_open(set, name), a))
     COMMAND("task_end", kymo_on_task_end(executors[a], b))
     COMMAND("irq_entry", kymo_on_interrupt_entry(a))
     COMMAND("irq_exit", kymo_on_interrupt_exit(a))
@@ -116,7 +122,7 @@ int main(int argc, char **argv)
     char line[1024];
 
     EXPECT(argc == 2);
-    simulation_start(simulated_shape((uint32_t)strtoul(argv[1], NULL, 10)));
+    simulation_start(simulated_capacity((uint32_t)strtoul(argv[1], NULL, 10)));
     simulation.interrupt = interrupt;
     while (fgets(line, sizeof line, stdin) != NULL) {
         char *rest = line;

@@ -8,38 +8,51 @@ struct simulation simulation;
 static struct kymo_context contexts[SIMULATED_THREADS];
 static struct kymo_recorder simulated_recorder;
 
-struct kymo_region_shape simulated_shape(uint32_t ring_items)
+struct kymo_capacity simulated_capacity(uint32_t ring_items)
 {
-    return (struct kymo_region_shape){
-        .word_size = sizeof(uintptr_t),
-        .rings = 2,
-        .ring_items = ring_items,
-        .catalog_bytes = 4096,
-        .threads = 16,
-        .nodes = KYMO_BUILT_IN_NODES + 8,
-        .task_slots = 256,
-        .executors = 4,
-        .cells = 4 + 16,
-        .long_runs = 8,
-    };
+    return (struct kymo_capacity){.nodes = KYMO_BUILT_IN_NODES + 8,
+                                  .task_slots = 256,
+                                  .region = {
+                                      .word_size = sizeof(uintptr_t),
+                                      .rings = 2,
+                                      .ring_items = ring_items,
+                                      .catalog_bytes = 4096,
+                                      .threads = 16,
+                                      .executors = 4 + 1,
+                                      .cells = 5 + 16,
+                                      .histograms = 5 + 16,
+                                      .holdups = {8, 4, 4, 2},
+                                  }};
 }
 
-void simulation_start(struct kymo_region_shape shape)
+void simulation_start(struct kymo_capacity capacity)
 {
     kymo_recorder_stop();
     kymo_registry_recorder = NULL;
     free(simulated_recorder.view.header);
+    free(simulated_recorder.tasks);
     simulated_recorder = (struct kymo_recorder){0};
     simulation = (struct simulation){0};
     memset(contexts, 0, sizeof contexts);
 
-    void *memory = calloc(kymo_region_size(&shape), 1);
+    void *region = calloc(kymo_region_size(&capacity.region), 1);
+    void *tables = calloc(kymo_tables_size(&capacity), 1);
 
-    if (memory == NULL || !kymo_recorder_init(&simulated_recorder, memory, &shape))
+    if (region == NULL || tables == NULL ||
+        !kymo_recorder_init(&simulated_recorder, tables, region, &capacity))
         abort();
     kymo_recorder_install(&simulated_recorder);
     kymo_recorder_start(SIMULATED_FREQUENCY);
 }
+
+static struct kymo_anchor read_clock(const struct kymo_freeze_plan *plan)
+{
+    (void)plan;
+    return kymo_port_clock();
+}
+
+const struct kymo_freeze_plan simulated_save = {.read_clock = read_clock,
+                                                .ending = KYMO_ENDING_SAVED};
 
 struct kymo_context *kymo_port_context(void)
 {
@@ -104,6 +117,18 @@ bool kymo_port_commit_one(const struct kymo_recorder *recorder, const struct kym
     return kymo_port_commit(recorder, &copy, &(struct kymo_item){event, data}, 1, NULL);
 }
 
+bool kymo_port_commit_few(const struct kymo_recorder *recorder, const struct kymo_claim *claim,
+                          const struct kymo_item items[4], uint32_t count)
+{
+    struct kymo_claim copy = *claim;
+
+    return kymo_port_commit(recorder, &copy, items, count, NULL);
+}
+
+void kymo_port_first_hook(void)
+{
+}
+
 void kymo_port_abandon(const struct kymo_claim *claim)
 {
     (void)claim;
@@ -150,4 +175,9 @@ bool kymo_port_swap(uint32_t *word, uint32_t expected, uint32_t desired)
 uint32_t kymo_port_add(uint32_t *word, uint32_t amount)
 {
     return (*word += amount) - amount;
+}
+
+void kymo_port_add_local(uint64_t *sum, uint64_t amount)
+{
+    __atomic_fetch_add(sum, amount, __ATOMIC_RELAXED);
 }

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #define KYMO_PORT_INLINE
+#define KYMO_PORT_PAGE 8
 
 typedef int kymo_port_hold;
 

@@ -21,9 +21,11 @@ struct simulation {
 extern struct simulation simulation;
 
 /* A small region with two rings. */
-struct kymo_region_shape simulated_shape(uint32_t ring_items);
+struct kymo_capacity simulated_capacity(uint32_t ring_items);
 
 /* Forgets every earlier recorder, and starts a new one. */
-void simulation_start(struct kymo_region_shape shape);
+void simulation_start(struct kymo_capacity capacity);
+
+extern const struct kymo_freeze_plan simulated_save;
 
 #endif

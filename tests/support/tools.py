@@ -1,10 +1,12 @@
 """Runs the command, the test programs and the peers."""
 
+import contextlib
 import json
 import os
 import re
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -42,6 +44,29 @@ def run(*command, status=0, env=None, **options):
 
 def program(name, *arguments, **options):
     return run(BUILD / "tests" / name, *arguments, **options)
+
+
+@contextlib.contextmanager
+def started(name, *arguments, before=(), env=None, **options):
+    """Runs a test program up to its first line of output, and kills it afterwards."""
+    command = [*before, BUILD / "tests" / name, *arguments]
+    environment = os.environ | {key: str(value) for key, value in (env or {}).items()}
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment, **options) as process:
+        try:
+            assert process.stdout.readline()
+            process.source = f"pid:{process.pid}"
+            yield process
+        finally:
+            process.kill()
+
+
+def eventually(condition, seconds=60):
+    """Gives the first true value. The limit is only against a hang."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return value
 
 
 def kymo(command, source, *arguments, **options):

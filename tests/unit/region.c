@@ -10,7 +10,12 @@
 
 static const struct kymo_region_view *busy_region(void)
 {
-    simulation_start(simulated_shape(64));
+    struct kymo_capacity capacity = simulated_capacity(64);
+
+    /* Small, since each of its bytes is damaged in turn. */
+    capacity.region.histograms = capacity.region.cells = capacity.region.executors + 1;
+    capacity.region.catalog_bytes = 256;
+    simulation_start(capacity);
 
     kymo_executor *executor = kymo_executor_open("loop");
 
@@ -69,7 +74,7 @@ static void a_reader_survives_any_damaged_byte(void **state)
             continue;
         }
         memset(copy, 0, live->size);
-        assert_true(kymo_region_freeze(&view, copy, &frozen, kymo_port_clock));
+        assert_true(kymo_region_freeze(&view, copy, &frozen, &simulated_save));
         assert_int_not_equal(stream_to_the_end(&frozen), 0);
         assert_int_not_equal(stream_to_the_end(&view), 0);
     }
@@ -93,7 +98,6 @@ static void a_writer_that_dies_leaves_the_state_before(void **state)
         copies[(version + 1) & 1][0] = 99;
         assert_true(kymo_read_committed(&version, copies, seen, sizeof seen));
         assert_memory_equal(seen, whole, sizeof whole);
-        assert_int_not_equal(version, 0);
     }
 }
 

@@ -15,12 +15,12 @@ static void adoptions_agree_with_an_array_and_leave_nothing(void **state)
     uint64_t seed = 2;
 
     (void)state;
-    simulation_start(simulated_shape(64));
+    simulation_start(simulated_capacity(64));
     for (uint32_t step = 0; step < 100000; step++) {
         uintptr_t index = next_random(&seed) % TASKS;
         kymo_node *node = kymo_node_open((char[]){(char)('a' + next_random(&seed) % 8), 0});
 
-        assert_int_equal(kymo_task_node(kymo_running(), index * 4096), expected[index]);
+        assert_int_equal(kymo_find_task(kymo_running(), 0, index * 4096).node, expected[index]);
         expected[index] = step % 3 == 0 ? KYMO_NODE_UNNAMED : kymo_handle_index(node);
         if (step % 3 == 0)
             kymo_on_task_delete(index * 4096);
@@ -29,9 +29,9 @@ static void adoptions_agree_with_an_array_and_leave_nothing(void **state)
     }
     for (uintptr_t index = 0; index < TASKS; index++)
         kymo_on_task_delete(index * 4096);
-    for (uint32_t i = 0; i < kymo_running()->view.shape.task_slots; i++) {
-        assert_int_equal(kymo_running()->view.tasks[i].node, KYMO_SLOT_FREE);
-        assert_int_equal(kymo_running()->view.tasks[i].passed, 0);
+    for (uint32_t i = 0; i <= kymo_running()->task_mask; i++) {
+        assert_int_equal(kymo_running()->tasks[i].owner, KYMO_SLOT_FREE);
+        assert_int_equal(kymo_running()->tasks[i].passed, 0);
     }
 }
 
@@ -40,14 +40,14 @@ static void a_full_table_refuses_and_counts(void **state)
     uintptr_t task = 0;
 
     (void)state;
-    simulation_start(simulated_shape(64));
+    simulation_start(simulated_capacity(64));
 
     const struct kymo_region_view *view = &kymo_running()->view;
     kymo_node *node = kymo_node_open("node");
 
     while (kymo_node_adopt(node, task) == 0)
         task++;
-    assert_in_range(task, view->shape.task_slots / 2, view->shape.task_slots);
+    assert_in_range(task, kymo_running()->task_mask / 2, kymo_running()->task_mask + 1);
     assert_int_equal(kymo_node_adopt(node, task), -ENOSPC);
     assert_int_equal(view->header->shortfalls[KYMO_SHORT_OF_TASKS], 2);
 }
@@ -57,7 +57,7 @@ static void long_names_that_differ_late_are_two_nodes(void **state)
     char name[400] = {0};
 
     (void)state;
-    simulation_start(simulated_shape(64));
+    simulation_start(simulated_capacity(64));
     memset(name, 'x', sizeof name - 1);
 
     kymo_node *first = kymo_node_open(name);

@@ -108,6 +108,9 @@ void analysis_finish(struct analysis *analysis)
         switches_finish(analysis->switches);
     analysis->findings.duration_ns = measure_duration(analysis);
     findings_sort(&analysis->findings);
+    if (analysis->findings.histograms_wanted > HISTOGRAMS_MAX)
+        warn_user(analysis->diagnostics, "only the first %u tasks to run have histograms",
+                  HISTOGRAMS_MAX);
     if (analysis->profile.hit_limit)
         warn_user(analysis->diagnostics, "some calls were too deep or too many to time; their "
                                          "callers have their time");

@@ -42,9 +42,33 @@ static void sift_down(struct stall *heap, size_t count, size_t at)
     }
 }
 
+static int latest_first(const void *left, const void *right)
+{
+    const struct stall *a = left;
+    const struct stall *b = right;
+
+    return RISING(b->start_ns + b->duration_ns, a->start_ns + a->duration_ns);
+}
+
+static void keep_if_recent(struct findings *findings, struct stall stall)
+{
+    struct stall *recent = findings->recent_stalls.items;
+    size_t oldest = 0;
+
+    if (findings->recent_stalls.count < RECENT_STALLS_KEPT) {
+        *LIST_ADD(findings->recent_stalls) = stall;
+        return;
+    }
+    for (size_t i = 1; i < RECENT_STALLS_KEPT; i++)
+        oldest = latest_first(&recent[i], &recent[oldest]) > 0 ? i : oldest;
+    if (latest_first(&stall, &recent[oldest]) < 0)
+        recent[oldest] = stall;
+}
+
 void add_stall(struct findings *findings, struct stall stall)
 {
     findings->stall_count++;
+    keep_if_recent(findings, stall);
     if (findings->stalls.count < STALLS_KEPT) {
         *LIST_ADD(findings->stalls) = stall;
         for (size_t at = STALLS_KEPT / 2; findings->stalls.count == STALLS_KEPT && at-- > 0;)
@@ -53,6 +77,37 @@ void add_stall(struct findings *findings, struct stall stall)
         findings->stalls.items[0] = stall;
         sift_down(findings->stalls.items, STALLS_KEPT, 0);
     }
+}
+
+void add_histograms(struct findings *findings, struct task *task)
+{
+    if (task->histograms == NULL && findings->histograms_wanted++ < HISTOGRAMS_MAX)
+        task->histograms = allocate(1, sizeof *task->histograms);
+}
+
+uint64_t percentile_ns(const uint64_t counts[KYMO_HISTOGRAM_BUCKETS], unsigned percent,
+                       uint64_t max_ns)
+{
+    double rank = 0;
+
+    for (unsigned bucket = 0; bucket < KYMO_HISTOGRAM_BUCKETS; bucket++)
+        rank += (double)counts[bucket];
+    rank = rank * percent / 100;
+    for (unsigned bucket = 0; bucket < KYMO_HISTOGRAM_BUCKETS; rank -= (double)counts[bucket++]) {
+        if (counts[bucket] == 0 || rank > (double)counts[bucket])
+            continue;
+
+        uint64_t low = kymo_bucket_start_ns(bucket);
+        uint64_t high =
+            bucket + 1 < KYMO_HISTOGRAM_BUCKETS ? kymo_bucket_start_ns(bucket + 1) : UINT64_MAX;
+
+        /* The longest is known exactly, and may be alone in its bucket. */
+        if (max_ns < high && (max_ns <= low || rank > (double)counts[bucket] - 1))
+            return max_ns;
+        high = max_ns < high ? max_ns : high;
+        return low + (uint64_t)((long double)(high - low - 1) * rank / (long double)counts[bucket]);
+    }
+    return UINT64_MAX;
 }
 
 static int costliest_first(const void *left, const void *right)
@@ -67,6 +122,8 @@ static int costliest_first(const void *left, const void *right)
 void findings_sort(struct findings *findings)
 {
     sort_items(findings->stalls.items, findings->stalls.count, sizeof(struct stall), worst_first);
+    sort_items(findings->recent_stalls.items, findings->recent_stalls.count, sizeof(struct stall),
+               latest_first);
     sort_items(findings->functions.items, findings->functions.count, sizeof(struct function),
                costliest_first);
 }
@@ -121,13 +178,18 @@ char *fatal_reason(const struct fatal *fatal)
 
 void findings_free(struct findings *findings)
 {
-    for (size_t i = 0; i < findings->tasks.count; i++)
+    for (size_t i = 0; i < findings->tasks.count; i++) {
         free(findings->tasks.items[i].name);
+        free(findings->tasks.items[i].histograms);
+    }
     for (size_t i = 0; i < findings->executors.count; i++)
         free(findings->executors.items[i].name);
     free(findings->tasks.items);
     free(findings->executors.items);
     free(findings->stalls.items);
+    free(findings->recent_stalls.items);
+    free(findings->long_passes.list.items);
+    free(findings->long_wakes.list.items);
     free(findings->functions.items);
     free(findings->fatal.stack.items);
 }

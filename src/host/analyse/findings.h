@@ -2,12 +2,21 @@
 #ifndef KYMO_HOST_FINDINGS_H
 #define KYMO_HOST_FINDINGS_H
 
+#include "format/histogram.h"
+#include "format/stream.h"
 #include "host/base/id_map.h"
 #include "host/base/memory.h"
 
 #include <stdbool.h>
 
+#define DEFAULT_STALL_NS (KYMO_DEFAULT_STALL_MS * UINT64_C(1000000))
+
 #define STALLS_KEPT 1000u
+#define RECENT_STALLS_KEPT 32u
+#define DELAYS_KEPT 100u
+
+/* The most tasks whose histograms are counted from events. */
+#define HISTOGRAMS_MAX 4096u
 
 /* An RTEMS thread, or a kymo node. */
 struct task {
@@ -21,19 +30,34 @@ struct task {
     uint64_t runs;
     uint64_t run_ns;
     uint64_t max_run_ns;
+    uint64_t max_run_end_ns;
+    uint64_t wakes;
+    uint64_t wake_delay_ns;
+    uint64_t max_wake_delay_ns;
+    /* NULL if it has none. A kymo node's lack the run that is still open. */
+    struct kymo_node_histograms *histograms;
 };
 
 /* An RTEMS processor, or a kymo executor. */
 struct executor {
     char *name;
+    /* It runs kymo's own work, and is in no list. */
+    bool is_hidden;
+    bool counts_passes;
     uint64_t idle_ns;
     uint64_t run_ns;
+    /* The part of that which was of tasks with no node. */
+    uint64_t unnamed_ns;
     uint64_t interrupt_ns;
     uint64_t overhead_ns;
     /* Seen, but with nothing to say who had it. */
     uint64_t unknown_ns;
     uint64_t runs;
     uint64_t passes;
+    /* Where there are totals: its runs over the default threshold, an open one too. */
+    uint64_t default_stalls;
+    /* Where there are totals: how long it had been between runs at the end, or 0. */
+    uint64_t between_runs_ns;
     /* The task that was running at the end, or NO_INDEX; never an idle one. */
     uint32_t current;
     uint64_t running_ns;
@@ -50,6 +74,35 @@ struct stall {
     uint64_t task_id;
     /* It had not ended when the recording did. */
     bool is_open;
+};
+
+struct filler {
+    uint32_t task;
+    uint64_t runs;
+    uint64_t run_ns;
+};
+
+/* A pass or a wake delay that was over the threshold. */
+struct delay {
+    uint32_t executor;
+    uint64_t start_ns;
+    uint64_t duration_ns;
+    /* Only for a pass. */
+    uint64_t runs;
+    bool is_open;
+    /* Only for a wake delay. The waker is NO_INDEX if that was outside any run. */
+    uint32_t task;
+    uint32_t waker;
+    /* The tasks with the most time in it, by falling time. Those past the last have no time. */
+    struct filler fillers[KYMO_FILLERS];
+    /* Its events are gone, so the fillers are those of the long passes and runs around it. */
+    bool is_estimate;
+};
+
+struct delays {
+    /* The worst DELAYS_KEPT, longest first. */
+    LIST(struct delay) list;
+    uint64_t count;
 };
 
 struct code_point {
@@ -88,6 +141,14 @@ struct findings {
     /* The worst STALLS_KEPT: a heap while the analysis runs, and then longest first. */
     LIST(struct stall) stalls;
     uint64_t stall_count;
+    /* The RECENT_STALLS_KEPT that ended last; latest first, once the analysis has finished. */
+    LIST(struct stall) recent_stalls;
+    struct delays long_passes;
+    struct delays long_wakes;
+    /* What kymo's own threads took. */
+    uint64_t self_ns;
+    /* How many tasks have been given histograms for their events, or have asked in vain. */
+    uint64_t histograms_wanted;
     /* By falling time of their own, once the analysis has finished. */
     LIST(struct function) functions;
     struct fatal fatal;
@@ -99,20 +160,42 @@ void name_task(struct task *task, const char *name);
 /* Counts a run that is over the threshold, and keeps it if it is among the worst. */
 void add_stall(struct findings *findings, struct stall stall);
 
+/* Gives the task histograms, unless HISTOGRAMS_MAX tasks have them. */
+void add_histograms(struct findings *findings, struct task *task);
+
 /* Bills a run, or the part of it that was seen. Returns whether it is a stall. */
 static inline bool bill_run(struct findings *findings, uint32_t index, struct executor *executor,
-                            uint64_t run_ns)
+                            uint64_t run_ns, uint64_t end_ns)
 {
     struct task *task = &findings->tasks.items[index];
     /* Without a branch, which would often be guessed wrong. */
     uint64_t idle_ns = run_ns * task->is_idle;
 
     task->run_ns += run_ns;
-    task->max_run_ns = run_ns > task->max_run_ns ? run_ns : task->max_run_ns;
+    if (run_ns >= task->max_run_ns) {
+        add_histograms(findings, task);
+        task->max_run_ns = run_ns;
+        task->max_run_end_ns = end_ns;
+    }
+    if (task->histograms != NULL)
+        task->histograms->run_lengths[kymo_bucket_of_ns(run_ns)]++;
     executor->idle_ns += idle_ns;
     executor->run_ns += run_ns - idle_ns;
     return run_ns - idle_ns > findings->stall_ns;
 }
+
+static inline uint64_t window_of(const struct executor *executor)
+{
+    return executor->idle_ns + executor->run_ns + executor->interrupt_ns + executor->overhead_ns +
+           executor->unknown_ns;
+}
+
+/*
+ * The length that `percent` of a histogram's counts are within, as if each bucket's were spread
+ * evenly, and no more than `max_ns`. UINT64_MAX if it is empty.
+ */
+uint64_t percentile_ns(const uint64_t counts[KYMO_HISTOGRAM_BUCKETS], unsigned percent,
+                       uint64_t max_ns);
 
 void findings_sort(struct findings *findings);
 

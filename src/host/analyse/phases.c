@@ -1,5 +1,7 @@
 #include "host/analyse/phases.h"
 
+#include "host/analyse/shortfalls.h"
+
 #include <stdlib.h>
 
 struct executor_state *phase_of(struct phases *phases, uint32_t executor)
@@ -17,7 +19,9 @@ static void bill_unended_run(struct phases *phases, struct stall run, uint64_t u
 
     if (phases->recording->notes.has_totals)
         return;
-    if (bill_run(phases->findings, run.task, executor, run.duration_ns))
+    executor->unnamed_ns += run.task == KYMO_NODE_UNNAMED ? run.duration_ns : 0;
+    if (bill_run(phases->findings, run.task, executor, run.duration_ns,
+                 run.start_ns + run.duration_ns))
         add_stall(phases->findings, run);
     if (run.is_open) {
         executor->current = run.task;
@@ -77,11 +81,30 @@ static void end_run(struct phases *phases, struct executor_state *state, const s
     /* Within the clock's drift, the two lengths are the same. */
     if (hook->ns - start > length + length / 1024 + 1000)
         executor->interrupt_ns += hook->ns - start - length;
-    if (!bill_run(phases->findings, hook->node, executor, length))
+
+    struct stall run = {hook->node, hook->executor, start, length, is_known ? state->task_id : 0,
+                        false};
+
+    if (start < state->known_since_ns)
+        state->known_since_ns = start;
+    delays_take_run(&phases->delays, &run, hook->ns);
+    executor->unnamed_ns += hook->node == KYMO_NODE_UNNAMED ? length : 0;
+    if (!bill_run(phases->findings, hook->node, executor, length, hook->ns))
         return;
     match_remembered_run(&phases->remembered, hook->executor, hook->run_ticks, hook->ns);
-    add_stall(phases->findings, (struct stall){hook->node, hook->executor, start, length,
-                                               is_known ? state->task_id : 0, false});
+    add_stall(phases->findings, run);
+}
+
+/* The run goes to its new node whole. */
+static void adopt_run(struct phases *phases, struct executor_state *state, uint32_t node)
+{
+    struct task *tasks = phases->findings->tasks.items;
+
+    if (state->phase != KYMO_PHASE_RUNNING || state->is_cut)
+        return;
+    tasks[state->node].runs -= state->saw_begin;
+    tasks[node].runs += state->saw_begin;
+    state->node = node;
 }
 
 void take_hook(struct phases *phases, const struct hook *hook)
@@ -89,6 +112,10 @@ void take_hook(struct phases *phases, const struct hook *hook)
     struct executor_state *state = phase_of(phases, hook->executor);
     bool is_end = hook->role == ROLE_RUN_END;
 
+    if (hook->role == ROLE_RUN_ADOPTED) {
+        adopt_run(phases, state, hook->node);
+        return;
+    }
     /* It may be the run that was cut, and only the length at its end will tell. */
     if (hook->role == ROLE_RUN_CONTINUES && state->phase == KYMO_PHASE_RUNNING &&
         state->node == hook->node) {
@@ -98,6 +125,8 @@ void take_hook(struct phases *phases, const struct hook *hook)
     /* A run that is still open lost its end, and so how long it went on is not known. */
     if (!is_end && state->phase == KYMO_PHASE_RUNNING)
         cut_phase(phases, hook->executor, state->since);
+    if (state->is_cut || state->phase == KYMO_PHASE_UNSTARTED)
+        state->known_since_ns = state->is_cut || phases->recording->lost != 0 ? hook->ns : 0;
     if (is_end && hook->has_length)
         end_run(phases, state, hook);
     else
@@ -105,6 +134,8 @@ void take_hook(struct phases *phases, const struct hook *hook)
     if (hook->role == ROLE_RUN_BEGIN) {
         phases->findings->tasks.items[hook->node].runs++;
         phases->findings->executors.items[hook->executor].runs++;
+        delays_take_begin(&phases->delays, hook->executor, hook->node, hook->ns,
+                          state->known_since_ns);
     }
     *state = (struct executor_state){
         .phase = is_end                    ? KYMO_PHASE_BETWEEN_RUNS
@@ -116,16 +147,17 @@ void take_hook(struct phases *phases, const struct hook *hook)
         .saw_begin = hook->role == ROLE_RUN_BEGIN,
         .writer = hook->writer,
         .last_end_ns = is_end ? hook->ns : state->last_end_ns,
+        .known_since_ns = state->known_since_ns,
     };
 }
 
 /* Takes the run that a fetch last found open, unless events show that it has ended since. */
-static void apply_open_run(struct phases *phases, const struct long_run *run)
+static void apply_open_run(struct phases *phases, const struct holdup *run)
 {
     const struct recording *recording = phases->recording;
     struct executor_state *state = phase_of(phases, run->executor);
     uint64_t start_ns =
-        earlier_by(run->end_ns, ticks_to_ns(recording, run->run_ticks + run->preempted_ticks));
+        earlier_by(run->end_ns, ticks_to_ns(recording, run->ticks + run->preempted_ticks));
     bool is_repeat =
         state->phase == KYMO_PHASE_RUNNING && !state->saw_begin && state->node == run->node;
 
@@ -142,7 +174,7 @@ static void apply_open_run(struct phases *phases, const struct long_run *run)
         ticks_to_ns(recording, run->preempted_ticks);
     bill_unended_run(phases,
                      (struct stall){run->node, run->executor, start_ns,
-                                    ticks_to_ns(recording, run->run_ticks), run->task, true},
+                                    ticks_to_ns(recording, run->ticks), run->task, true},
                      run->end_ns);
 }
 
@@ -150,9 +182,9 @@ void phases_finish(struct phases *phases, uint64_t last_ns, struct diagnostics *
 {
     const struct notes *notes = &phases->recording->notes;
 
-    for (size_t i = 0; i < notes->open_runs.count; i++) {
-        if (notes->open_runs.items[i].end_ns != 0)
-            apply_open_run(phases, &notes->open_runs.items[i]);
+    for (size_t i = 0; i < notes->figures.open_runs.count; i++) {
+        if (notes->figures.open_runs.items[i].end_ns != 0)
+            apply_open_run(phases, &notes->figures.open_runs.items[i]);
     }
 
     uint64_t *last_end_ns = allocate(phases->findings->executors.count, sizeof *last_end_ns);
@@ -161,15 +193,27 @@ void phases_finish(struct phases *phases, uint64_t last_ns, struct diagnostics *
         close_phase(phases, i, last_ns, true);
         last_end_ns[i] = phases->executors.items[i].last_end_ns;
     }
+    for (uint32_t i = 0; i < notes->figures.passes.count && i < phases->findings->executors.count;
+         i++) {
+        phases->findings->executors.items[i].passes = notes->figures.passes.items[i];
+        phases->findings->executors.items[i].counts_passes = true;
+    }
     if (notes->has_totals)
         apply_totals(phases->findings, phases->recording, &phases->remembered, last_end_ns,
                      diagnostics);
+    /* Its only runs may have been adopted while they ran. */
+    if (phases->findings->tasks.count != 0)
+        phases->findings->tasks.items[KYMO_NODE_UNNAMED].is_unused =
+            (phases->findings->tasks.items[KYMO_NODE_UNNAMED].runs |
+             phases->findings->tasks.items[KYMO_NODE_UNNAMED].run_ns) == 0;
+    delays_finish(phases->findings, phases->recording, diagnostics);
     warn_of_shortfalls(notes, diagnostics);
     free(last_end_ns);
 }
 
 void phases_free(struct phases *phases)
 {
+    delays_free(&phases->delays);
     free(phases->remembered.list.items);
     free(phases->executors.items);
 }

@@ -2,7 +2,7 @@
 #ifndef KYMO_HOST_PHASES_H
 #define KYMO_HOST_PHASES_H
 
-#include "host/analyse/totals.h"
+#include "host/analyse/delays.h"
 
 struct executor_state {
     enum kymo_phase phase;
@@ -16,6 +16,8 @@ struct executor_state {
     /* The position among the writers of the thread that called its latest hook, or NO_INDEX. */
     uint32_t writer;
     uint64_t last_end_ns;
+    /* None of its hooks after this is missing. */
+    uint64_t known_since_ns;
 };
 
 struct phases {
@@ -23,6 +25,7 @@ struct phases {
     struct findings *findings;
     LIST(struct executor_state) executors;
     struct remembered_runs remembered;
+    struct delay_tracker delays;
 };
 
 /* A hook's event, with what the event before it adds. */

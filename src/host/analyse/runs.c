@@ -1,6 +1,7 @@
 /* Follows the runs in a kymo recording. Rings are shared by threads, and executors are neither. */
 #include "host/analyse/phases.h"
 #include "host/analyse/tracker.h"
+#include "host/analyse/wakes.h"
 #include "host/analyse/writers.h"
 
 #include <kymo/record.h>
@@ -23,6 +24,7 @@ struct run_tracker {
     struct ring *rings;
     struct writers writers;
     struct phases phases;
+    struct wakes wakes;
     uint64_t classes_off;
     uint64_t last_ns;
 };
@@ -32,13 +34,14 @@ struct run_tracker *runs_open(struct analysis *analysis)
     struct run_tracker *tracker = allocate(1, sizeof *tracker);
     const struct notes *notes = &analysis->recording->notes;
 
-    tracker->analysis = tracker->writers.analysis = analysis;
+    tracker->analysis = tracker->writers.analysis = tracker->wakes.analysis = analysis;
     tracker->findings = &analysis->findings;
     tracker->recording = analysis->recording;
     tracker->rings = allocate(tracker->recording->processor_count, sizeof *tracker->rings);
     tracker->phases.recording = tracker->recording;
     tracker->phases.findings = tracker->findings;
     remembered_runs_init(&tracker->phases.remembered, notes);
+    delays_init(&tracker->phases.delays, tracker->findings, tracker->recording);
     if (notes->node_names.count != 0)
         node_row(tracker->findings, notes, (uint32_t)notes->node_names.count - 1);
     if (notes->executor_names.count != 0)
@@ -91,10 +94,8 @@ static void track_classes(struct run_tracker *tracker, const struct event *event
         return;
     for (uint32_t i = 0; i < tracker->phases.executors.count; i++)
         cut_phase(&tracker->phases, i, event->ns);
-    for (size_t i = 0; i < tracker->writers.list.count; i++) {
-        tracker->writers.list.items[i].runs.count = 0;
-        tracker->writers.list.items[i].knows_runs = false;
-    }
+    forget_all_runs(&tracker->writers);
+    wakes_clear(&tracker->wakes);
 }
 
 static struct attribution track_hook(struct run_tracker *tracker, const struct ring *ring,
@@ -122,6 +123,13 @@ static struct attribution track_hook(struct run_tracker *tracker, const struct r
     if (event->role == ROLE_RUN_CONTINUES && (writer == NULL || writer->knows_runs))
         return attribution;
     take_hook(&tracker->phases, &hook);
+    if (event->role == ROLE_RUN_BEGIN)
+        wakes_take_begin(&tracker->wakes, hook.node, hook.task_id, hook.ns);
+    if (event->role == ROLE_RUN_ADOPTED) {
+        if (writer != NULL && writer->runs.count != 0)
+            writer->runs.items[writer->runs.count - 1].node = hook.node;
+        return attribution;
+    }
     /* An executor can be handed to another thread, even in the middle of a run. */
     if (earlier != NULL && earlier != writer) {
         writer_ends_run(&tracker->writers, earlier, hook.executor);
@@ -178,8 +186,15 @@ static struct attribution track_event(struct run_tracker *tracker, struct ring *
     case ROLE_RUN_BEGIN:
     case ROLE_RUN_END:
     case ROLE_RUN_CONTINUES:
+    case ROLE_RUN_ADOPTED:
     case ROLE_IDLE:
         return track_hook(tracker, ring, event);
+    case ROLE_WAKE:
+        node_row(tracker->findings, &tracker->recording->notes, kymo_run_node(event->data));
+        if (ring->previous_role == ROLE_RUN_TASK)
+            wakes_take_wake(&tracker->wakes, kymo_run_node(event->data), ring->previous_data,
+                            event->ns);
+        break;
     case ROLE_FUNCTION_ENTRY:
     case ROLE_FUNCTION_EXIT:
         if (writer != NULL)
@@ -189,8 +204,10 @@ static struct attribution track_event(struct run_tracker *tracker, struct ring *
         track_classes(tracker, event);
         break;
     case ROLE_THREAD_END:
-        if (event->number == KYMO_EVENT_THREAD_DELETE)
+        if (event->number == KYMO_EVENT_THREAD_DELETE) {
             close_parked_calls(&tracker->writers, event->data);
+            wakes_take_task_end(&tracker->wakes, event->data);
+        }
         break;
     case ROLE_FATAL_SOURCE:
     case ROLE_FATAL_CODE:
@@ -237,6 +254,7 @@ void runs_close(struct run_tracker *tracker)
 {
     writers_close(&tracker->writers);
     phases_free(&tracker->phases);
+    wakes_clear(&tracker->wakes);
     free(tracker->rings);
     free(tracker);
 }

@@ -78,7 +78,8 @@ static void end_run(struct switch_tracker *tracker, struct processor *processor,
                         processor->open_ns);
         return;
     }
-    if (bill_run(tracker->findings, processor->task, processor->executor, processor->open_ns))
+    if (bill_run(tracker->findings, processor->task, processor->executor, processor->open_ns,
+                 event->ns))
         add_stall(tracker->findings,
                   (struct stall){processor->task, event->processor, processor->run_start,
                                  processor->open_ns,
@@ -262,7 +263,7 @@ static inline bool track_usual_pair(struct switch_tracker *tracker, const struct
         open_ns > tracker->findings->stall_ns || owners[to].was_deleted ||
         owners[to].stack.calls.count != 0)
         return false;
-    bill_run(tracker->findings, from, processor->executor, open_ns);
+    bill_run(tracker->findings, from, processor->executor, open_ns, pair[0].ns);
     owners[from].left_ns = pair[0].ns;
     tasks[to].runs++;
     processor->executor->runs += !tasks[to].is_idle;

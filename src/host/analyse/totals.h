@@ -14,7 +14,8 @@ static inline uint64_t earlier_by(uint64_t ns, uint64_t amount)
 }
 
 struct remembered_run {
-    struct long_run run;
+    /* First, so that by_length_and_end orders these too. */
+    struct holdup run;
     bool is_in_events;
 };
 
@@ -40,7 +41,5 @@ struct executor *executor_row(struct findings *findings, const struct notes *not
 void apply_totals(struct findings *findings, const struct recording *recording,
                   const struct remembered_runs *runs, const uint64_t *last_end_ns,
                   struct diagnostics *diagnostics);
-
-void warn_of_shortfalls(const struct notes *notes, struct diagnostics *diagnostics);
 
 #endif

@@ -107,6 +107,14 @@ void writer_lost_track(struct writers *writers, struct writer *writer)
     writer->knows_runs = false;
 }
 
+void forget_all_runs(struct writers *writers)
+{
+    for (size_t i = 0; i < writers->list.count; i++) {
+        writers->list.items[i].runs.count = 0;
+        writers->list.items[i].knows_runs = false;
+    }
+}
+
 void close_all_calls(struct writers *writers)
 {
     while (writers->parked.count > 0)

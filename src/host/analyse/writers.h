@@ -55,6 +55,8 @@ void writer_lost_track(struct writers *writers, struct writer *writer);
 /* The task is gone, and will never return from its parked calls. */
 void close_parked_calls(struct writers *writers, uint64_t task_id);
 
+void forget_all_runs(struct writers *writers);
+
 /* Closes every call where its thread was last seen. */
 void close_all_calls(struct writers *writers);
 

@@ -160,3 +160,12 @@ struct short_text count_text(uint64_t count)
     }
     return result;
 }
+
+struct short_text share_text(uint64_t part, uint64_t whole)
+{
+    struct short_text result = {"-"};
+
+    if (whole != 0)
+        snprintf(result.text, sizeof result.text, "%.1f%%", 100.0 * (double)part / (double)whole);
+    return result;
+}

@@ -38,6 +38,9 @@ struct short_text seconds_text(uint64_t ns);
 /* "1,891" */
 struct short_text count_text(uint64_t count);
 
+/* "12.5%", or "-" of nothing. */
+struct short_text share_text(uint64_t part, uint64_t whole);
+
 static inline const char *plural(uint64_t count)
 {
     return count == 1 ? "" : "s";

@@ -66,7 +66,7 @@ static void scan_one(struct scan *scan, const struct dialect *dialect, struct it
 
     if (scan->after_low && dialect->kinds[event].role == ROLE_UPTIME_HIGH) {
         scan->found_anchor = true;
-        scan->anchor_ns = uptime_to_ns(item.data << 32 | scan->low);
+        scan->anchor_ns = kymo_uptime_to_ns(item.data << 32 | scan->low);
         scan->items--;
         return;
     }

@@ -1,24 +1,11 @@
 #include "host/decode/notes.h"
 
+#include "host/decode/note_fields.h"
 #include "host/decode/recording.h"
 
 #include <stdlib.h>
 
 #define MODULES_MAX 4096u
-#define TOTALS_MAX 65536u
-
-static uint32_t parse_index(struct kymo_note_parser *parser, uint32_t limit)
-{
-    uint64_t value = kymo_note_number(parser);
-
-    parser->failed |= value >= limit;
-    return value < limit ? (uint32_t)value : 0;
-}
-
-static uint64_t parse_moment(struct kymo_note_parser *parser)
-{
-    return uptime_to_ns(kymo_note_number(parser));
-}
 
 static void parse_name(struct kymo_note_parser *parser, char **name)
 {
@@ -29,6 +16,34 @@ static void parse_name(struct kymo_note_parser *parser, char **name)
         return;
     free(*name);
     *name = text_from_bytes(bytes, size < KYMO_NAME_MAX ? size : KYMO_NAME_MAX);
+}
+
+static void parse_numbered_name(struct notes *notes, name_list *names, uint32_t limit,
+                                struct kymo_note_parser *parser)
+{
+    uint32_t number = parse_index(parser, limit);
+    struct noted_name name = {NULL, parse_index(parser, UINT16_MAX)};
+
+    parse_name(parser, &name.text);
+    if (parser->failed)
+        return;
+    if (names != &notes->set_names && name.set < notes->set_names.count &&
+        notes->set_names.items[name.set].text != NULL) {
+        char *plain = name.text;
+
+        name.text = format_text("%s/%s", notes->set_names.items[name.set].text, plain);
+        free(plain);
+    }
+    LIST_EXTEND(*names, number + 1);
+    free(names->items[number].text);
+    names->items[number] = name;
+}
+
+static void free_names(name_list *names)
+{
+    for (size_t i = 0; i < names->count; i++)
+        free(names->items[i].text);
+    free(names->items);
 }
 
 static void parse_stream(struct notes *notes, struct kymo_note_parser *parser)
@@ -82,86 +97,29 @@ static void parse_module_gone(struct notes *notes, struct kymo_note_parser *pars
     }
 }
 
-static void parse_node_totals(struct notes *notes, struct kymo_note_parser *parser)
-{
-    struct node_totals totals;
-
-    totals.executor = parse_index(parser, NOTED_EXECUTORS_MAX);
-    totals.node = parse_index(parser, NOTED_NODES_MAX);
-    totals.runs = kymo_note_number(parser);
-    totals.run_ticks = kymo_note_number(parser);
-    totals.max_run_ticks = kymo_note_number(parser);
-    totals.max_run_end_ns = parse_moment(parser);
-    parser->failed |= notes->node_totals.count == TOTALS_MAX;
-    if (!parser->failed)
-        *LIST_ADD(notes->node_totals) = totals;
-}
-
-static void parse_executor_totals(struct notes *notes, struct kymo_note_parser *parser)
-{
-    struct executor_totals totals;
-
-    totals.executor = parse_index(parser, NOTED_EXECUTORS_MAX);
-    totals.idle_ticks = kymo_note_number(parser);
-    totals.run_ticks = kymo_note_number(parser);
-    totals.interrupt_ticks = kymo_note_number(parser);
-    totals.overhead_ticks = kymo_note_number(parser);
-    totals.runs = kymo_note_number(parser);
-    totals.passes = kymo_note_number(parser);
-    totals.stalls = kymo_note_number(parser);
-    totals.phase = kymo_note_number(parser);
-    totals.node = parse_index(parser, NOTED_NODES_MAX);
-    totals.task = kymo_note_number(parser);
-    totals.open_ticks = kymo_note_number(parser);
-    totals.preempted_ticks = kymo_note_number(parser);
-    parser->failed |= notes->executor_totals.count == NOTED_EXECUTORS_MAX ||
-                      totals.preempted_ticks > totals.open_ticks;
-    if (!parser->failed)
-        *LIST_ADD(notes->executor_totals) = totals;
-}
-
-static void parse_run(struct notes *notes, struct kymo_note_parser *parser, bool is_open)
-{
-    struct long_run run;
-
-    run.executor = parse_index(parser, NOTED_EXECUTORS_MAX);
-    run.node = parse_index(parser, NOTED_NODES_MAX);
-    run.task = kymo_note_number(parser);
-    run.run_ticks = kymo_note_number(parser);
-    run.preempted_ticks = kymo_note_number(parser);
-    run.end_ns = parse_moment(parser);
-    parser->failed |= notes->long_runs.count == TOTALS_MAX;
-    if (parser->failed)
-        return;
-    if (is_open) {
-        LIST_EXTEND(notes->open_runs, run.executor + 1);
-        notes->open_runs.items[run.executor] = run;
-    } else {
-        *LIST_ADD(notes->long_runs) = run;
-    }
-}
-
 static bool parse_note(struct notes *notes, const uint8_t *bytes, size_t size)
 {
     struct kymo_note_parser parser = {bytes, bytes + size, false};
+    uint64_t kind = kymo_note_number(&parser);
     uint64_t number;
 
-    switch (kymo_note_number(&parser)) {
+    switch (kind) {
     case KYMO_NOTE_STREAM:
         parse_stream(notes, &parser);
         break;
     case KYMO_NOTE_NODE:
-        number = parse_index(&parser, NOTED_NODES_MAX);
-        LIST_EXTEND(notes->node_names, number + 1);
-        parse_name(&parser, &notes->node_names.items[number]);
+        parse_numbered_name(notes, &notes->node_names, NOTED_NODES_MAX, &parser);
         break;
     case KYMO_NOTE_EXECUTOR:
-        number = parse_index(&parser, NOTED_EXECUTORS_MAX);
-        LIST_EXTEND(notes->executor_names, number + 1);
-        parse_name(&parser, &notes->executor_names.items[number]);
+        parse_numbered_name(notes, &notes->executor_names, NOTED_EXECUTORS_MAX, &parser);
+        break;
+    case KYMO_NOTE_SET:
+        parse_numbered_name(notes, &notes->set_names, KYMO_SET_OF_SELF, &parser);
         break;
     case KYMO_NOTE_EVENT_NAME:
         number = parse_index(&parser, KYMO_EVENT_COUNT);
+        /* Events have no set. */
+        kymo_note_number(&parser);
         parse_name(&parser, &notes->event_names[number]);
         break;
     case KYMO_NOTE_MODULE:
@@ -169,18 +127,6 @@ static bool parse_note(struct notes *notes, const uint8_t *bytes, size_t size)
         break;
     case KYMO_NOTE_MODULE_GONE:
         parse_module_gone(notes, &parser);
-        break;
-    case KYMO_NOTE_NODE_TOTALS:
-        parse_node_totals(notes, &parser);
-        break;
-    case KYMO_NOTE_EXECUTOR_TOTALS:
-        parse_executor_totals(notes, &parser);
-        break;
-    case KYMO_NOTE_LONG_RUN:
-        parse_run(notes, &parser, false);
-        break;
-    case KYMO_NOTE_OPEN_RUN:
-        parse_run(notes, &parser, true);
         break;
     case KYMO_NOTE_LIVE_THREAD:
         number = kymo_note_number(&parser);
@@ -194,10 +140,12 @@ static bool parse_note(struct notes *notes, const uint8_t *bytes, size_t size)
         break;
     case KYMO_NOTE_END:
         notes->end_ns = parse_moment(&parser);
-        notes->long_run_floor = kymo_note_number(&parser);
+        number = kymo_note_number(&parser);
+        notes->ending = number < KYMO_ENDINGS ? (enum kymo_ending)number : KYMO_ENDINGS;
         notes->has_totals = !parser.failed;
         break;
     default:
+        parse_figures(&notes->figures, kind, &parser);
         break;
     }
     return !parser.failed;
@@ -220,22 +168,16 @@ bool assemble_note(struct notes *notes, struct note_assembly *assembly, struct i
 
 void notes_free(struct notes *notes)
 {
-    for (size_t i = 0; i < notes->node_names.count; i++)
-        free(notes->node_names.items[i]);
-    for (size_t i = 0; i < notes->executor_names.count; i++)
-        free(notes->executor_names.items[i]);
+    free_names(&notes->node_names);
+    free_names(&notes->executor_names);
+    free_names(&notes->set_names);
     for (size_t i = 0; i < KYMO_EVENT_COUNT; i++)
         free(notes->event_names[i]);
     for (size_t i = 0; i < notes->modules.count; i++)
         free(notes->modules.items[i].path);
     free(notes->process_name);
-    free(notes->node_names.items);
-    free(notes->executor_names.items);
     free(notes->modules.items);
-    free(notes->node_totals.items);
-    free(notes->executor_totals.items);
-    free(notes->long_runs.items);
-    free(notes->open_runs.items);
+    noted_figures_free(&notes->figures);
     id_map_free(&notes->live_threads);
 }
 

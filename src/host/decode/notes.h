@@ -5,9 +5,7 @@
 #include "format/note.h"
 #include "host/base/id_map.h"
 #include "host/decode/items.h"
-
-#define NOTED_NODES_MAX 65536u
-#define NOTED_EXECUTORS_MAX 4096u
+#include "host/decode/noted_figures.h"
 
 struct module {
     uint64_t start;
@@ -24,49 +22,25 @@ struct module {
     char *path;
 };
 
-struct node_totals {
-    uint32_t executor;
-    uint32_t node;
-    uint64_t runs;
-    uint64_t run_ticks;
-    uint64_t max_run_ticks;
-    uint64_t max_run_end_ns;
+/* Of a node or an executor. */
+struct noted_name {
+    /* After its set's name and a slash, unless it is in the default set. NULL if no note gave one.
+     */
+    char *text;
+    uint32_t set;
 };
 
-struct executor_totals {
-    uint32_t executor;
-    uint64_t idle_ticks;
-    uint64_t run_ticks;
-    uint64_t interrupt_ticks;
-    uint64_t overhead_ticks;
-    uint64_t runs;
-    uint64_t passes;
-    uint64_t stalls;
-    /* The stretch that was open, and what had been taken out of it. */
-    uint64_t phase;
-    uint32_t node;
-    uint64_t task;
-    uint64_t open_ticks;
-    uint64_t preempted_ticks;
-};
-
-struct long_run {
-    uint32_t executor;
-    uint32_t node;
-    uint64_t task;
-    uint64_t run_ticks;
-    uint64_t preempted_ticks;
-    uint64_t end_ns;
-};
+typedef LIST(struct noted_name) name_list;
 
 struct notes {
     /* Zero for firmware. */
     uint64_t pid;
     char *process_name;
     uint64_t start_ns;
-    /* By number, with NULL where no note gave one. */
-    LIST(char *) node_names;
-    LIST(char *) executor_names;
+    /* By number. */
+    name_list node_names;
+    name_list executor_names;
+    name_list set_names;
     char *event_names[KYMO_EVENT_COUNT];
     LIST(struct module) modules;
     bool has_unloads;
@@ -75,13 +49,8 @@ struct notes {
     bool expects_totals;
     bool has_totals;
     uint64_t end_ns;
-    /* Every run at least this long is among the long runs. */
-    uint64_t long_run_floor;
-    LIST(struct node_totals) node_totals;
-    LIST(struct executor_totals) executor_totals;
-    LIST(struct long_run) long_runs;
-    /* By executor, the latest that a fetch found open; `end_ns` is when, and 0 if it never did. */
-    LIST(struct long_run) open_runs;
+    enum kymo_ending ending;
+    struct noted_figures figures;
     /* The threads that were still there at the save. */
     struct id_map live_threads;
     uint64_t shortfalls[KYMO_SHORTFALL_KINDS];

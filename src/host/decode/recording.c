@@ -17,6 +17,7 @@ static bool index_stream(struct recording *recording, struct diagnostics *diagno
     if (read_header(recording, &reader, &body))
         frame_stream(recording, &reader, body);
     item_reader_free(&reader);
+    settle_figures(&recording->notes.figures);
     if (recording->events == 0 && !recording->notes.has_totals)
         give_up(diagnostics, "%s: the stream ends without any event",
                 source_place(&recording->source, recording->source.stream.size).text);

@@ -77,10 +77,4 @@ const char *event_name(const struct recording *recording, unsigned number);
 
 uint64_t ticks_to_ns(const struct recording *recording, uint64_t ticks);
 
-/* From seconds in 32.32 fixed point. */
-static inline uint64_t uptime_to_ns(uint64_t uptime)
-{
-    return (uptime >> 32) * 1000000000u + ((uptime & UINT32_MAX) * 1000000000u >> 32);
-}
-
 #endif

@@ -73,7 +73,7 @@ static void write_open_run(struct ctf *ctf, struct ctf_cpu *cpu)
     uint64_t last_ns = cpu->stream.last_ns;
     uint64_t end_ns = executor->running_until_ns;
 
-    if (executor->current == NO_INDEX || end_ns < last_ns)
+    if (executor->current == NO_INDEX || executor->is_hidden || end_ns < last_ns)
         return;
     if (!cpu->has_thread || cpu->thread.tid != key + 1)
         switch_to(cpu,
@@ -101,6 +101,7 @@ static void write_event(const struct run_export *export, const struct event *eve
     case ROLE_RUN_BEGIN:
     case ROLE_RUN_END:
     case ROLE_RUN_CONTINUES:
+    case ROLE_RUN_ADOPTED:
         if (has_executor)
             write_run_event(export, cpu, event, attribution->task);
         break;

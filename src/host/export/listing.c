@@ -46,7 +46,7 @@ static void free_quoted(struct quoted *cache, size_t count)
     }
 }
 
-/* Each of these three gives NULL where there is none. */
+/* Each of these four gives NULL where there is none. */
 
 static const char *quoted_task(struct listing *listing, const struct attribution *attribution)
 {
@@ -72,6 +72,14 @@ static const char *quoted_code(struct listing *listing, const struct event *even
                  symbols_describe_event(listing->subject->symbols, event));
 }
 
+static const char *quoted_woken(struct listing *listing, const struct event *event)
+{
+    if (event->role != ROLE_WAKE)
+        return NULL;
+    return QUOTE(listing, details, event->data,
+                 listing->findings->tasks.items[kymo_run_node(event->data)].name);
+}
+
 static const char *quoted_event(struct listing *listing, const struct event *event)
 {
     return QUOTE(listing, events, event->number,
@@ -93,6 +101,7 @@ static void write_json_event(struct listing *listing, const struct event *event,
     fprintf(out, "{\"ns\": %" PRIu64 ", \"cpu\": %u, \"event\": %s, \"data\": \"0x%" PRIx64 "\"",
             event->ns, event->processor, quoted_event(listing, event), event->data);
     write_member(out, "code", quoted_code(listing, event));
+    write_member(out, "wakes", quoted_woken(listing, event));
     write_member(out, "task", quoted_task(listing, attribution));
     if (pid != 0)
         fprintf(out, ", \"pid\": %" PRIu64, pid);
@@ -108,15 +117,16 @@ static void write_text_event(struct listing *listing, const struct event *event,
     const struct recording *recording = listing->subject->recording;
     const char *task = quoted_task(listing, attribution);
     const char *thread = quoted_thread(listing, attribution);
-    const char *code = quoted_code(listing, event);
+    const char *detail =
+        event->role == ROLE_WAKE ? quoted_woken(listing, event) : quoted_code(listing, event);
     FILE *out = listing->out;
 
     fprintf(out, "%s  cpu%-2u ", seconds_text(event->ns).text, event->processor);
     if (recording->notes.pid != 0)
         fprintf(out, "%-15s ", thread != NULL ? thread : "-");
     fprintf(out, "%-18s %-20s ", task != NULL ? task : "-", quoted_event(listing, event));
-    if (code != NULL)
-        fprintf(out, "%s\n", code);
+    if (detail != NULL)
+        fprintf(out, "%s\n", detail);
     else if (event->role == ROLE_RUN_LENGTH)
         fprintf(out, "%s\n", duration_text(ticks_to_ns(recording, event->data)).text);
     else

@@ -9,4 +9,7 @@
 void write_text_report(const struct subject *subject, FILE *out);
 void write_json_report(const struct subject *subject, FILE *out);
 
+/* Part of the text report. Prints nothing if there were none. */
+void print_delays(const struct findings *findings, FILE *out);
+
 #endif

@@ -1,6 +1,7 @@
 /* Rows are written one by one, so that a report of many tasks needs no tree of them all. */
 #include "host/export/json.h"
 #include "host/export/report.h"
+#include "host/source/watch.h"
 
 #include <stdlib.h>
 
@@ -13,6 +14,7 @@ struct report {
     FILE *out;
 };
 
+/* NULL leaves the row out. */
 typedef json_object *row_maker(const struct report *report, size_t index);
 
 static void write_member(const struct report *report, const char *key, json_object *value)
@@ -24,12 +26,18 @@ static void write_member(const struct report *report, const char *key, json_obje
 
 static void write_rows(const struct report *report, const char *key, size_t count, row_maker *row)
 {
+    size_t written = 0;
+
     fprintf(report->out, "  \"%s\": [", key);
     for (size_t i = 0; i < count; i++) {
-        fputs(i == 0 ? "\n    " : ",\n    ", report->out);
-        json_write(row(report, i), report->out);
+        json_object *made = row(report, i);
+
+        if (made == NULL)
+            continue;
+        fputs(written++ == 0 ? "\n    " : ",\n    ", report->out);
+        json_write(made, report->out);
     }
-    fputs(count != 0 ? "\n  ],\n" : "],\n", report->out);
+    fputs(written != 0 ? "\n  ],\n" : "],\n", report->out);
 }
 
 static json_object *with_pid(const struct report *report, json_object *row)
@@ -64,9 +72,76 @@ static json_object *stall_row(const struct report *report, size_t index)
     return with_pid(report, row);
 }
 
+static json_object *delay_row(const struct report *report, const struct delay *delay)
+{
+    json_object *row = json_new();
+    json_object *fillers = json_new_list();
+
+    for (size_t i = 0; i < KYMO_FILLERS && delay->fillers[i].run_ns != 0; i++) {
+        json_object *filler = json_new();
+
+        json_set(filler, "task", task_name(report, delay->fillers[i].task));
+        json_set(filler, "runs", json_number(delay->fillers[i].runs));
+        json_set(filler, "run_ns", json_number(delay->fillers[i].run_ns));
+        json_append(fillers, filler);
+    }
+    json_set(row, "executor", json_text(report->findings->executors.items[delay->executor].name));
+    json_set(row, "start_ns", json_number(delay->start_ns));
+    json_set(row, "duration_ns", json_number(delay->duration_ns));
+    json_set(row, "filled_by", fillers);
+    return row;
+}
+
+static json_object *pass_row(const struct report *report, size_t index)
+{
+    const struct delay *pass = &report->findings->long_passes.list.items[index];
+    json_object *row = delay_row(report, pass);
+
+    json_set(row, "runs", json_number(pass->runs));
+    json_set(row, "still_running", json_flag(pass->is_open));
+    return with_pid(report, row);
+}
+
+static json_object *wake_row(const struct report *report, size_t index)
+{
+    const struct delay *wake = &report->findings->long_wakes.list.items[index];
+    json_object *row = delay_row(report, wake);
+
+    json_set(row, "filled_by_is_estimate", json_flag(wake->is_estimate));
+    json_set(row, "task", task_name(report, wake->task));
+    json_set(row, "woken_by", task_name(report, wake->waker));
+    return with_pid(report, row);
+}
+
+/* `counts` may be NULL. */
+static json_object *spread_object(const uint64_t *counts, uint64_t max_ns)
+{
+    if (counts == NULL || percentile_ns(counts, 50, max_ns) == UINT64_MAX)
+        return NULL;
+
+    json_object *spread = json_new();
+    json_object *buckets = json_new_list();
+
+    for (unsigned i = 0; i < KYMO_HISTOGRAM_BUCKETS; i++) {
+        if (counts[i] == 0)
+            continue;
+
+        json_object *bucket = json_new();
+
+        json_set(bucket, "from_ns", json_number(kymo_bucket_start_ns(i)));
+        json_set(bucket, "count", json_number(counts[i]));
+        json_append(buckets, bucket);
+    }
+    json_set(spread, "p50_ns", json_number(percentile_ns(counts, 50, max_ns)));
+    json_set(spread, "p99_ns", json_number(percentile_ns(counts, 99, max_ns)));
+    json_set(spread, "buckets", buckets);
+    return spread;
+}
+
 static json_object *task_row(const struct report *report, size_t index)
 {
     const struct task *task = &report->findings->tasks.items[report->ranking[index]];
+    const struct kymo_node_histograms *counts = task->histograms;
     json_object *row = json_new();
 
     json_set(row, "id", json_number(task->id));
@@ -75,12 +150,28 @@ static json_object *task_row(const struct report *report, size_t index)
     json_set(row, "runs", json_number(task->runs));
     json_set(row, "run_ns", json_number(task->run_ns));
     json_set(row, "max_run_ns", json_number(task->max_run_ns));
+    json_set(row, "max_run_end_ns",
+             task->max_run_ns != 0 ? json_number(task->max_run_end_ns) : NULL);
+    json_set(row, "run_lengths",
+             spread_object(counts != NULL ? counts->run_lengths : NULL, task->max_run_ns));
+    if (report->subject->recording->is_kymo) {
+        json_set(row, "wakes", json_number(task->wakes));
+        json_set(row, "wake_delay_ns", json_number(task->wake_delay_ns));
+        json_set(row, "max_wake_delay_ns", json_number(task->max_wake_delay_ns));
+        json_set(
+            row, "wake_delays",
+            spread_object(counts != NULL ? counts->wake_delays : NULL, task->max_wake_delay_ns));
+    }
     return with_pid(report, row);
 }
 
 static json_object *executor_row(const struct report *report, size_t index)
 {
     const struct executor *executor = &report->findings->executors.items[index];
+
+    if (executor->is_hidden)
+        return NULL;
+
     json_object *row = json_new();
     json_object *current = NULL;
 
@@ -96,7 +187,9 @@ static json_object *executor_row(const struct report *report, size_t index)
     json_set(row, "overhead_ns", json_number(executor->overhead_ns));
     json_set(row, "unknown_ns", json_number(executor->unknown_ns));
     json_set(row, "runs", json_number(executor->runs));
-    if (report->subject->recording->notes.has_totals)
+    if (report->subject->recording->is_kymo)
+        json_set(row, "unnamed_ns", json_number(executor->unnamed_ns));
+    if (executor->counts_passes)
         json_set(row, "passes", json_number(executor->passes));
     json_set(row, "current", current);
     return with_pid(report, row);
@@ -124,7 +217,9 @@ static json_object *process_row(const struct report *report, size_t index)
     json_set(row, "name", json_text(notes->process_name));
     json_set(row, "start_ns", json_number(notes->start_ns));
     json_set(row, "end_ns", notes->has_totals ? json_number(notes->end_ns) : NULL);
-    json_set(row, "ended", json_text(notes->has_totals ? "running" : "unknown"));
+    json_set(row, "ended",
+             json_text(ending_word(notes->has_totals ? notes->ending : KYMO_ENDINGS)));
+    json_set(row, "kymo_run_ns", json_number(report->findings->self_ns));
     return row;
 }
 
@@ -178,6 +273,10 @@ void write_json_report(const struct subject *subject, FILE *out)
     write_member(&report, "stall_threshold_ns", json_number(findings->stall_ns));
     write_member(&report, "stall_count", json_number(findings->stall_count));
     write_rows(&report, "stalls", findings->stalls.count, stall_row);
+    write_member(&report, "long_pass_count", json_number(findings->long_passes.count));
+    write_rows(&report, "long_passes", findings->long_passes.list.count, pass_row);
+    write_member(&report, "long_wake_delay_count", json_number(findings->long_wakes.count));
+    write_rows(&report, "long_wake_delays", findings->long_wakes.list.count, wake_row);
     write_rows(&report, "tasks", tasks, task_row);
     write_rows(&report, "executors", findings->executors.count, executor_row);
     write_rows(&report, "functions", functions < FUNCTIONS_LISTED ? functions : FUNCTIONS_LISTED,

@@ -12,27 +12,6 @@
 
 #define FATAL_SOURCE_EXIT 5u
 
-static struct short_text share_text(uint64_t part, uint64_t whole)
-{
-    struct short_text result = {"-"};
-
-    if (whole != 0)
-        snprintf(result.text, sizeof result.text, "%.1f%%", 100.0 * (double)part / (double)whole);
-    return result;
-}
-
-static uint64_t window_of(const struct executor *executor)
-{
-    return executor->idle_ns + executor->run_ns + executor->interrupt_ns + executor->overhead_ns +
-           executor->unknown_ns;
-}
-
-static void print_rest(FILE *out, uint64_t count, size_t shown)
-{
-    if (count > shown)
-        print_line(out, "  and %s more; see --json", count_text(count - shown).text);
-}
-
 static void print_title(const struct subject *subject, FILE *out)
 {
     const struct recording *recording = subject->recording;
@@ -91,14 +70,24 @@ static void print_stalls(const struct findings *findings, FILE *out)
     print_rest(out, findings->stall_count, STALLS_SHOWN);
 }
 
+static void add_percentile(struct table *table, const struct task *task, unsigned percent)
+{
+    uint64_t ns = task->histograms != NULL
+                      ? percentile_ns(task->histograms->run_lengths, percent, task->max_run_ns)
+                      : UINT64_MAX;
+
+    table_add(table, ns != UINT64_MAX ? duration_text(ns).text : "-");
+}
+
 static void print_tasks(const struct subject *subject, FILE *out)
 {
     const struct findings *findings = analysis_findings(subject->analysis);
-    struct table table = {.alignments = "lrrrr"};
+    struct table table = {.alignments = "lrrrrrrr"};
     size_t count;
     uint32_t *ranking = rank_tasks(findings, &count);
     uint64_t busy_ns = 0;
     size_t busy = 0;
+    bool has_wakes = false;
 
     /* Idle time is with the executors, so that the top row is the one to look at. */
     for (size_t i = 0; i < count; i++) {
@@ -106,6 +95,7 @@ static void print_tasks(const struct subject *subject, FILE *out)
 
         if (!task->is_idle) {
             busy_ns += task->run_ns;
+            has_wakes |= task->wakes != 0;
             ranking[busy++] = ranking[i];
         }
     }
@@ -114,7 +104,8 @@ static void print_tasks(const struct subject *subject, FILE *out)
                    subject->recording->is_kymo ? "; kymo_on_run_begin marks a run" : "");
     } else {
         print_line(out, "Tasks");
-        table_add_headings(&table, "task|run time|of all runs|runs|longest");
+        table_add_headings(&table, "task|run time|of all runs|runs|~p50|~p99|longest");
+        table_add(&table, has_wakes ? "longest wait" : "");
     }
     for (size_t i = 0; i < busy && i < TASKS_SHOWN; i++) {
         const struct task *task = &findings->tasks.items[ranking[i]];
@@ -123,27 +114,40 @@ static void print_tasks(const struct subject *subject, FILE *out)
         table_add(&table, duration_text(task->run_ns).text);
         table_add(&table, share_text(task->run_ns, busy_ns).text);
         table_add(&table, count_text(task->runs).text);
+        add_percentile(&table, task, 50);
+        add_percentile(&table, task, 99);
         table_add(&table, duration_text(task->max_run_ns).text);
+        table_add(&table, task->wakes != 0 ? duration_text(task->max_wake_delay_ns).text
+                          : has_wakes      ? "-"
+                                           : "");
     }
     table_print(&table, out);
     print_rest(out, busy, TASKS_SHOWN);
+    if (findings->self_ns != 0)
+        print_line(out, "  kymo's own thread took %s.", duration_text(findings->self_ns).text);
     free(ranking);
 }
 
 static void print_executors(const struct findings *findings, FILE *out)
 {
     struct table table = {.alignments = "lrrrrrl"};
+    size_t listed = 0;
 
     print_line(out, "Executors");
     table_add_headings(&table, "executor|time|running|idle|interrupts|overhead|at the end");
-    for (size_t i = 0; i < findings->executors.count && i < TASKS_SHOWN; i++) {
+    for (size_t i = 0; i < findings->executors.count; i++) {
         const struct executor *executor = &findings->executors.items[i];
         uint64_t window = window_of(executor);
         char *state;
 
+        if (executor->is_hidden || listed++ >= TASKS_SHOWN)
+            continue;
         if (executor->current != NO_INDEX)
             state = format_text("%s, for %s", findings->tasks.items[executor->current].name,
                                 duration_text(executor->running_ns).text);
+        else if (executor->between_runs_ns > findings->stall_ns)
+            state = format_text("outside any run, for %s",
+                                duration_text(executor->between_runs_ns).text);
         else if (executor->unknown_ns != 0)
             state = format_text("(%s unknown)", share_text(executor->unknown_ns, window).text);
         else
@@ -158,7 +162,7 @@ static void print_executors(const struct findings *findings, FILE *out)
         free(state);
     }
     table_print(&table, out);
-    print_rest(out, findings->executors.count, TASKS_SHOWN);
+    print_rest(out, listed, TASKS_SHOWN);
 }
 
 static void print_functions(const struct subject *subject, FILE *out)
@@ -212,11 +216,23 @@ static void print_fatal(const struct subject *subject, FILE *out)
 
 static void print_ending(const struct subject *subject, FILE *out)
 {
+    static const char *const endings[KYMO_ENDINGS + 1] = {
+        [KYMO_ENDING_SAVED] = "saved by the running program at",
+        [KYMO_ENDING_WATCHED] = "none; it was still running at",
+        [KYMO_ENDING_STOPPED] = "none; it was stopped by a signal or a debugger when read, at",
+        [KYMO_ENDING_CLOSED] = "it exited or called kymo_stop, after its last sign of life at",
+        [KYMO_ENDING_DEAD] =
+            "it was killed, crashed or called _exit, after its last sign of life at",
+        [KYMO_ENDING_REPLACED] = "it called exec, after its last sign of life at",
+        [KYMO_ENDINGS] = "not known; the totals are as of",
+    };
+    const struct notes *notes = &subject->recording->notes;
+
     if (analysis_findings(subject->analysis)->fatal.happened)
         print_fatal(subject, out);
-    else if (subject->recording->notes.has_totals)
-        print_line(out, "Ending: saved by the running program at %s s",
-                   seconds_text(subject->recording->notes.end_ns).text);
+    else if (notes->has_totals)
+        print_line(out, "Ending: %s %s s", endings[notes->ending],
+                   seconds_text(notes->end_ns).text);
     else
         print_line(out, "Ending: no fatal error was recorded");
 }
@@ -255,6 +271,7 @@ void write_text_report(const struct subject *subject, FILE *out)
     else
         print_stalls(findings, out);
     fputc('\n', out);
+    print_delays(findings, out);
     print_tasks(subject, out);
     fputc('\n', out);
     if (findings->executors.count != 0) {

@@ -78,3 +78,9 @@ void print_line(FILE *out, const char *format, ...)
     free(printable);
     free(text);
 }
+
+void print_rest(FILE *out, uint64_t count, size_t shown)
+{
+    if (count > shown)
+        print_line(out, "  and %s more; see --json", count_text(count - shown).text);
+}

@@ -4,6 +4,7 @@
 
 #include "host/base/memory.h"
 
+#include <stdint.h>
 #include <stdio.h>
 
 struct table {
@@ -23,5 +24,8 @@ void table_print(struct table *table, FILE *out);
 
 /* One line, made printable. */
 void print_line(FILE *out, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Under a table that shows `shown` of `count` rows. */
+void print_rest(FILE *out, uint64_t count, size_t shown);
 
 #endif

@@ -1,5 +1,6 @@
 #include "host/source/capture.h"
 
+#include "host/base/clock.h"
 #include "host/base/files.h"
 
 #include <errno.h>
@@ -13,6 +14,7 @@
 #include <unistd.h>
 
 #define PROGRESS_NS 200000000u
+#define FEED_PAUSE_NS 1000000u
 #define CLEAR_LINE "\r\x1b[K"
 
 struct copier {
@@ -21,17 +23,23 @@ struct copier {
     struct blob blob;
     /* The input, and the signals or -1. */
     struct pollfd waits[2];
+    /* In place of the input, or NULL. */
+    const struct feed *feed;
+    bool is_closing;
+    /* The latest read filled much of its buffer, so a feed has more. */
+    bool is_behind;
     bool is_connection;
     bool shows_progress;
     bool was_stopped;
 };
 
-static uint64_t monotonic_ns(void)
+static ssize_t read_some(const struct copier *copier, uint8_t *bytes, size_t size)
 {
-    struct timespec now;
+    const struct feed *feed = copier->feed;
 
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000u + (uint64_t)now.tv_nsec;
+    if (feed == NULL)
+        return read(copier->waits[0].fd, bytes, size);
+    return (copier->is_closing ? feed->rest : feed->next)(feed->context, bytes, size);
 }
 
 /* False when there is no more. */
@@ -40,9 +48,9 @@ static bool copy_some(struct copier *copier)
     uint8_t bytes[BLOB_BUFFER_SIZE];
     uint64_t left =
         copier->choice->limit != 0 ? copier->choice->limit - copier->blob.size : UINT64_MAX;
-    ssize_t size =
-        read(copier->waits[0].fd, bytes, left < sizeof bytes ? (size_t)left : sizeof bytes);
+    ssize_t size = read_some(copier, bytes, left < sizeof bytes ? (size_t)left : sizeof bytes);
 
+    copier->is_behind = size > (ssize_t)sizeof bytes / 2;
     if (size < 0 && (errno == EAGAIN || errno == EINTR))
         return true;
     if (size < 0 && copier->is_connection)
@@ -82,9 +90,11 @@ static void copy_all(struct copier *copier)
 
         uint64_t wait_ns = (progress_ns < duration_ns ? progress_ns : duration_ns) - passed;
 
-        if (ppoll(copier->waits, 2, &(struct timespec){0, (long)wait_ns}, NULL) <= 0)
+        if (copier->feed != NULL)
+            wait_ns = copier->is_behind ? 0 : FEED_PAUSE_NS;
+        if (ppoll(copier->waits, 2, &(struct timespec){0, (long)wait_ns}, NULL) < 0)
             continue;
-        if (copier->waits[0].revents != 0 && !copy_some(copier))
+        if ((copier->feed != NULL || copier->waits[0].revents != 0) && !copy_some(copier))
             return;
         if (copier->waits[1].revents != 0)
             break;
@@ -109,6 +119,9 @@ static void copy_until_signal(struct copier *copier)
     copier->waits[1].fd = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
     if (copier->waits[1].fd >= 0) {
         copy_all(copier);
+        copier->is_closing = true;
+        while (copier->feed != NULL && !copier->diagnostics->damaged && copy_some(copier))
+            continue;
         while (read(copier->waits[1].fd, &taken, sizeof taken) > 0)
             continue;
         close(copier->waits[1].fd);
@@ -118,8 +131,9 @@ static void copy_until_signal(struct copier *copier)
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
-struct blob capture(int input, bool is_connection, const struct source_choice *choice,
-                    bool *was_stopped, struct diagnostics *diagnostics)
+static struct blob capture_any(int input, const struct feed *feed, bool is_connection,
+                               const struct source_choice *choice, bool *was_stopped,
+                               struct diagnostics *diagnostics)
 {
     struct copier copier = {
         .choice = choice,
@@ -128,6 +142,7 @@ struct blob capture(int input, bool is_connection, const struct source_choice *c
                                ? fcntl(*choice->capture_file, F_DUPFD_CLOEXEC, 0)
                                : open_spill_file(diagnostics),
         .waits = {{input, POLLIN, 0}, {-1, POLLIN, 0}},
+        .feed = feed,
         .is_connection = is_connection,
         .shows_progress = is_connection && isatty(STDERR_FILENO),
         /* A server has no last byte of its own. */
@@ -144,4 +159,20 @@ struct blob capture(int input, bool is_connection, const struct source_choice *c
         fputs(CLEAR_LINE, stderr);
     *was_stopped = copier.was_stopped;
     return copier.blob;
+}
+
+struct blob capture(int input, bool is_connection, const struct source_choice *choice,
+                    bool *was_stopped, struct diagnostics *diagnostics)
+{
+    return capture_any(input, NULL, is_connection, choice, was_stopped, diagnostics);
+}
+
+struct blob capture_feed(const struct feed *feed, const struct source_choice *choice,
+                         struct diagnostics *diagnostics)
+{
+    struct source_choice unlimited = *choice;
+
+    /* A limit would cut a block. */
+    unlimited.limit = 0;
+    return capture_any(-1, feed, true, &unlimited, &(bool){false}, diagnostics);
 }

@@ -4,8 +4,10 @@
 #include "host/source/capture.h"
 #include "host/source/connect.h"
 #include "host/source/console_log.h"
+#include "host/source/follow.h"
 #include "host/source/inflater.h"
 #include "host/source/item_format.h"
+#include "host/source/regions.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -69,6 +71,18 @@ static void replace_stream(struct source *source, struct blob next)
     source->stream = next;
 }
 
+/* Also closes the watch, which is not open if there is an error. */
+static void read_region(struct source *source, struct watch *watch,
+                        const struct source_choice *choice, struct diagnostics *diagnostics)
+{
+    if (diagnostics->error == NULL)
+        replace_stream(source, (choice->follows || choice->duration_ns != 0) &&
+                                       is_live_ending(watch_ending(watch))
+                                   ? follow_process(watch, choice, diagnostics)
+                                   : watch_snapshot(watch, false, diagnostics));
+    watch_close(watch);
+}
+
 /* Where its first four bytes are no text, a wrong magic number is left for the decoder to name. */
 static bool is_raw_stream(const uint8_t *bytes, size_t size)
 {
@@ -89,6 +103,11 @@ static void unwrap(struct source *source, const struct source_choice *choice,
 
         if (size == 0) {
             give_up(diagnostics, "%s", got < 0 ? strerror(errno) : "it is empty");
+        } else if (is_region(probe, size)) {
+            struct watch watch;
+
+            watch_open(&watch, dup(source->stream.descriptor), "", diagnostics);
+            read_region(source, &watch, choice, diagnostics);
         } else if (is_raw_stream(probe, size)) {
             if (choice->dump > 1)
                 give_up(diagnostics, "there is no dump %" PRIu64 "; this is a single stream",
@@ -112,10 +131,16 @@ bool source_open(struct source *source, const char *name, const struct source_ch
                  struct diagnostics *diagnostics)
 {
     *source = (struct source){.stream.descriptor = -1};
-    if (strncmp(name, TCP_SCHEME, strlen(TCP_SCHEME)) == 0)
+    if (strncmp(name, TCP_SCHEME, strlen(TCP_SCHEME)) == 0) {
         read_server(source, name + strlen(TCP_SCHEME), choice, diagnostics);
-    else
+    } else if (strncmp(name, PID_SCHEME, strlen(PID_SCHEME)) == 0) {
+        struct watch watch;
+
+        watch_process(&watch, name + strlen(PID_SCHEME), diagnostics);
+        read_region(source, &watch, choice, diagnostics);
+    } else {
         source->stream = read_file(name, choice, &source->was_stopped, diagnostics);
+    }
     unwrap(source, choice, diagnostics);
     return diagnostics->error == NULL;
 }

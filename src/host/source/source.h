@@ -10,7 +10,9 @@ struct source_choice {
     /* Counted from 1. */
     uint64_t dump;
     bool prefers_first_dump;
+    /* Either makes a live process be followed, and not only copied. */
     uint64_t duration_ns;
+    bool follows;
     /* Bytes of input. */
     uint64_t limit;
     /* An empty file to receive a connection or a pipe, in place of a spill file; or NULL. */
@@ -26,7 +28,8 @@ struct source {
     bool was_stopped;
 };
 
-/* `name` is a path, "-" for standard input, or tcp://HOST:PORT. Close the source either way. */
+/* `name` is a path, "-" for standard input, tcp://HOST:PORT or pid:N. Close the source either way.
+ */
 bool source_open(struct source *source, const char *name, const struct source_choice *choice,
                  struct diagnostics *diagnostics);
 void source_close(struct source *source);

@@ -56,24 +56,17 @@ static struct reading read_both(unsigned tries, uint64_t enough)
     return best;
 }
 
-/* Rounds up, so that a reader that rounds down gets the same nanosecond back. */
-static uint64_t uptime_of(uint64_t ns)
-{
-    return (ns / NS_PER_SECOND << 32) +
-           ((ns % NS_PER_SECOND << 32) + NS_PER_SECOND - 1) / NS_PER_SECOND;
-}
-
 struct kymo_anchor kymo_port_clock(void)
 {
     if (!kymo_counter.is_cycles) {
         uint64_t ticks = kymo_clock_ticks();
 
-        return (struct kymo_anchor){ticks, uptime_of(ticks << CLOCK_SHIFT)};
+        return (struct kymo_anchor){ticks, kymo_ns_to_uptime(ticks << CLOCK_SHIFT)};
     }
 
     struct reading now = read_both(READING_TRIES, READING_CYCLES_MAX);
 
-    return (struct kymo_anchor){now.cycles >> kymo_counter.shift, uptime_of(now.ns)};
+    return (struct kymo_anchor){now.cycles >> kymo_counter.shift, kymo_ns_to_uptime(now.ns)};
 }
 
 static uint64_t measure_cycles_per_second(void)
@@ -92,9 +85,10 @@ void kymo_choose_counter(bool may_use_cycles)
 {
     if (kymo_counter.frequency != 0)
         return;
-    kymo_counter.frequency = NS_PER_SECOND >> CLOCK_SHIFT;
-    if (!may_use_cycles || !kymo_cycles_are_trusted())
+    if (!may_use_cycles || !kymo_cycles_are_trusted()) {
+        kymo_counter = (struct kymo_counter){false, CLOCK_SHIFT, NS_PER_SECOND >> CLOCK_SHIFT};
         return;
+    }
 
     uint64_t frequency = measure_cycles_per_second();
 

@@ -10,7 +10,7 @@
 /* Chosen once, before the first start. */
 struct kymo_counter {
     bool is_cycles;
-    /* Slows the cycle counter until a wrap of 22 bits outlasts the anchor interval. */
+    /* Slows the counter until a wrap of 22 bits outlasts the anchor interval. */
     uint8_t shift;
     uint32_t frequency;
 };

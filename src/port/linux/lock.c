@@ -13,8 +13,6 @@
 
 #define SPINS 200u
 
-static uint32_t catalog_lock;
-
 uint64_t kymo_lock_word(uint32_t *word)
 {
     const uint64_t every_signal = UINT64_MAX;
@@ -50,14 +48,4 @@ void kymo_unlock_word(uint32_t *word, uint64_t signals)
         syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, &signals, NULL, sizeof signals);
     errno = saved_errno;
-}
-
-void kymo_port_lock(kymo_port_hold *hold)
-{
-    hold->signals = kymo_lock_word(&catalog_lock);
-}
-
-void kymo_port_unlock(const kymo_port_hold *hold)
-{
-    kymo_unlock_word(&catalog_lock, hold->signals);
 }

@@ -55,6 +55,17 @@ static inline bool kymo_port_commit_one(const struct kymo_recorder *recorder,
                                 data);
 }
 
+KYMO_HOT bool kymo_port_commit_few(const struct kymo_recorder *recorder,
+                                   const struct kymo_claim *claim, const struct kymo_item items[4],
+                                   uint32_t count)
+{
+    size_t place = claim->head / 2 & recorder->ring_mask;
+
+    /* Once a lap they would straddle the ring's end. */
+    return kymo_likely(place + 3 <= recorder->ring_mask) &&
+           kymo_rseq_commit_few(&recorder->port, claim, claim->items + place * 3, items, count);
+}
+
 static inline void kymo_port_abandon(const struct kymo_claim *claim)
 {
     (void)claim;
@@ -69,6 +80,11 @@ static inline bool kymo_port_swap(uint32_t *word, uint32_t expected, uint32_t de
 static inline uint32_t kymo_port_add(uint32_t *word, uint32_t amount)
 {
     return __atomic_fetch_add(word, amount, __ATOMIC_SEQ_CST);
+}
+
+static inline void kymo_port_add_local(uint64_t *sum, uint64_t amount)
+{
+    __atomic_fetch_add(sum, amount, __ATOMIC_RELAXED);
 }
 
 #endif

@@ -2,10 +2,19 @@
 #ifndef KYMO_PORT_TYPES_H
 #define KYMO_PORT_TYPES_H
 
+#include "format/region.h"
+
 #include <stddef.h>
 #include <stdint.h>
 
 #define KYMO_PORT_INLINE static inline
+
+/* The largest page that the architecture's kernels use. */
+#ifdef __x86_64__
+#define KYMO_PORT_PAGE 4096
+#else
+#define KYMO_PORT_PAGE 65536
+#endif
 
 /* The most processors that glibc's cpu_set_t holds. */
 #define KYMO_PROCESSOR_IDS 1024u
@@ -19,8 +28,13 @@ typedef struct {
     } how;
     /* With rseq, the id that chose the ring. */
     uint32_t id;
+    /* Without, the ring's lock. */
+    uint32_t *lock;
     /* After waiting, the signal mask to restore. */
     uint64_t signals;
+    /* What the port's lock puts back besides. */
+    int saved_errno;
+    int cancel_state;
 } kymo_port_hold;
 
 struct kymo_ring_choice {
@@ -44,6 +58,10 @@ struct kymo_port_state {
     uint32_t next_try_lock_ring;
     /* NULL for an id that has no ring. */
     struct kymo_ring_choice by_id[KYMO_PROCESSOR_IDS];
+    /* For the rings after those of rseq. */
+    struct {
+        _Alignas(128) uint32_t word;
+    } locks[KYMO_RINGS_MAX];
 };
 
 #endif

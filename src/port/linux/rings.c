@@ -99,8 +99,8 @@ bool kymo_rings_follow(const struct kymo_recorder *recorder, const struct kymo_r
 
 void kymo_unlock_rings(struct kymo_recorder *recorder)
 {
-    for (uint32_t i = 0; i < recorder->view.shape.rings; i++)
-        kymo_store(&recorder->view.rings[i].lock, 0);
+    for (uint32_t i = 0; i <= recorder->port.try_lock_rings; i++)
+        kymo_store(&recorder->port.locks[i].word, 0);
 }
 
 /*
@@ -121,16 +121,16 @@ static uint32_t lock_a_ring(struct kymo_recorder *recorder, kymo_port_hold *hold
         if (choice >= port->try_lock_rings)
             choice %= port->try_lock_rings;
 
-        uint32_t *lock = &recorder->view.rings[port->rseq_rings + choice].lock;
-
+        hold->lock = &port->locks[choice].word;
         /* Partner: the store in kymo_port_release. */
-        if (kymo_load(lock) == 0 && kymo_port_swap(lock, 0, 1)) {
+        if (kymo_load(hold->lock) == 0 && kymo_port_swap(hold->lock, 0, 1)) {
             preferred_ring = 1 + choice;
             hold->how = KYMO_HELD_BY_TRY_LOCK;
             return port->rseq_rings + choice;
         }
     }
-    hold->signals = kymo_lock_word(&recorder->view.rings[last].lock);
+    hold->lock = &port->locks[port->try_lock_rings].word;
+    hold->signals = kymo_lock_word(hold->lock);
     hold->how = KYMO_HELD_BY_WAITING;
     return last;
 }
@@ -170,15 +170,14 @@ bool kymo_port_commit(const struct kymo_recorder *recorder, struct kymo_claim *c
 void kymo_port_release(struct kymo_claim *claim)
 {
     if (claim->hold.how == KYMO_HELD_BY_TRY_LOCK)
-        kymo_store_release(&claim->ring->lock, 0);
+        kymo_store_release(claim->hold.lock, 0);
     else if (claim->hold.how == KYMO_HELD_BY_WAITING)
-        kymo_unlock_word(&claim->ring->lock, claim->hold.signals);
+        kymo_unlock_word(claim->hold.lock, claim->hold.signals);
 }
 
 void kymo_port_identify(struct kymo_context *context)
 {
-    if (context->thread == 0)
-        context->thread = (uint32_t)syscall(SYS_gettid);
+    context->thread = (uint32_t)syscall(SYS_gettid);
     if (context->name[0] == '\0')
         prctl(PR_GET_NAME, context->name);
 }

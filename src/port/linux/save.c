@@ -16,8 +16,7 @@
 struct workspace {
     struct kymo_output_file file;
     struct kymo_region_view frozen;
-    uint64_t
-        cursor[(sizeof(struct kymo_cursor) + KYMO_RINGS_MAX * sizeof(struct kymo_ring_cursor)) / 8];
+    uint64_t cursor[KYMO_CURSOR_SIZE_MAX / 8];
     uint8_t buffer[256 << 10];
     _Alignas(128) uint8_t region[];
 };
@@ -51,13 +50,21 @@ static void mark_live_threads(const struct kymo_region_view *frozen)
     }
 }
 
+static struct kymo_anchor read_clock(const struct kymo_freeze_plan *plan)
+{
+    (void)plan;
+    return kymo_port_clock();
+}
+
 static int save_with(struct workspace *work, const struct kymo_recorder *recorder, const char *path)
 {
     uint32_t generation = kymo_load(&recorder->generation);
 
     kymo_scan_modules();
     /* A copy first: writers would overtake a reader that waits for the disk. */
-    if (!kymo_region_freeze(&recorder->view, work->region, &work->frozen, kymo_port_clock))
+    if (!kymo_region_freeze(
+            &recorder->view, work->region, &work->frozen,
+            &(struct kymo_freeze_plan){.read_clock = read_clock, .ending = KYMO_ENDING_SAVED}))
         return -EIO;
     /* A stop meanwhile may have emptied the rings under the copy. */
     if (kymo_running() != recorder || kymo_load(&recorder->generation) != generation)

@@ -1,6 +1,10 @@
-/* Starting and stopping: the memory of the region, and who the process is. */
+/* Starting, stopping, exiting and forking. */
 #include "core/ring.h"
+#include "lock.h"
+#include "mapping.h"
 #include "modules.h"
+#include "region_file.h"
+#include "region_folder.h"
 #include "rings.h"
 #include "settings.h"
 
@@ -9,115 +13,147 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
-/* The recorder sits in front of its region, in the same mapping. */
-#define RECORDER_ROOM ((sizeof(struct kymo_recorder) + 127) & ~(size_t)127)
+static uint32_t catalog_lock;
 
-static struct kymo_recorder *map_recorder(const struct kymo_region_shape *shape)
+/* These change under that lock. The first is the process whose region is mapped. */
+static pid_t owner;
+static bool is_recording;
+static bool awaits_file;
+
+static void start_recorder(struct kymo_recorder *recorder)
 {
-    size_t size = RECORDER_ROOM + (size_t)kymo_region_size(shape);
-    int saved_errno = errno;
-    uint8_t *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    struct kymo_recorder *recorder = memory != MAP_FAILED ? (struct kymo_recorder *)memory : NULL;
+    struct kymo_region_header *header = recorder->view.header;
 
-    if (recorder != NULL && !kymo_recorder_init(recorder, memory + RECORDER_ROOM, shape)) {
-        munmap(memory, size);
-        recorder = NULL;
+    header->process.pid = (uint64_t)owner;
+    header->counter_kind = kymo_counter.is_cycles ? KYMO_COUNTER_CYCLES : KYMO_COUNTER_MONOTONIC_NS;
+    header->counter_shift = kymo_counter.shift;
+    /* Partner: kymo_port_first_hook, by way of the running recorder. */
+    kymo_store(&awaits_file, true);
+    kymo_recorder_start(kymo_counter.frequency);
+}
+
+/* A child has its parent's region mapped. It keeps the names, and begins a recording of its own. */
+static void leave_parents_region(void)
+{
+    struct kymo_recorder *recorder = kymo_registry();
+
+    if (recorder == NULL)
+        return;
+    kymo_recorder_stop();
+    kymo_unlock_rings(recorder);
+    /* Another thread may have been half way through kymo_start. */
+    kymo_store(&recorder->superseded, 0);
+    if (!kymo_renew_region(recorder)) {
+        /* Nothing must reach the parent's, so the child records nothing and adds no names. */
+        is_recording = false;
+        recorder->view.shape.catalog_bytes = recorder->registered.catalog_size;
     }
-    errno = saved_errno;
-    return recorder;
+    if (is_recording)
+        start_recorder(recorder);
+}
+
+void kymo_port_lock(kymo_port_hold *hold)
+{
+    hold->signals = kymo_lock_word(&catalog_lock);
+    hold->saved_errno = errno;
+    /* Files are opened under the lock, and glibc's calls for that are cancellation points. */
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &hold->cancel_state);
+
+    pid_t process = getpid();
+
+    if (process != owner) {
+        owner = process;
+        leave_parents_region();
+    }
+}
+
+void kymo_port_unlock(const kymo_port_hold *hold)
+{
+    errno = hold->saved_errno;
+    kymo_unlock_word(&catalog_lock, hold->signals);
+    pthread_setcancelstate(hold->cancel_state, NULL);
+}
+
+static void notice_fork(void)
+{
+    kymo_port_hold hold;
+
+    /* In a new pid namespace, the child may have its parent's number. */
+    catalog_lock = 0;
+    owner = 0;
+    kymo_port_lock(&hold);
+    kymo_port_unlock(&hold);
 }
 
 struct kymo_recorder *kymo_port_first_recorder(void)
 {
-    struct kymo_region_shape shape = kymo_shape_for(&(struct kymo_config){0}, 0, NULL);
+    struct kymo_capacity capacity = kymo_capacity_for(&(struct kymo_config){0}, 0, NULL);
 
-    /* It only holds names and adoptions. */
-    shape.cells = shape.executors;
-    shape.histograms = shape.long_runs = shape.snapshots = shape.crash_bytes = 0;
-    return map_recorder(&shape);
+    return kymo_map_recorder(&capacity);
 }
 
-/* The mapping stays, since a writer may be in the middle of an event. */
-static void free_ring_pages(const struct kymo_region_view *view)
+static void publish_locked(void)
 {
-    size_t page = (size_t)getpagesize();
-    uint8_t *start = (uint8_t *)view->items + (page - (uintptr_t)view->items % page) % page;
-    uint8_t *end = (uint8_t *)view->header + view->size;
-    int saved_errno = errno;
-
-    if (start < end)
-        madvise(start, (size_t)(end - start), MADV_DONTNEED);
-    errno = saved_errno;
+    if (awaits_file && is_recording)
+        kymo_publish_region(kymo_registry());
+    /* Partner: kymo_port_first_hook. */
+    kymo_store_release(&awaits_file, false);
 }
 
-static void copy_text(char *target, size_t size, const char *text)
+/* Reserving a file takes milliseconds, and most children only call exec. */
+void kymo_port_first_hook(void)
 {
-    memset(target, 0, size);
-    memcpy(target, text, strnlen(text, size - 1));
-}
-
-static void describe_process(struct kymo_process_identity *process)
-{
-    struct utsname system;
-
-    process->pid = (uint64_t)getpid();
-    copy_text(process->name, sizeof process->name, program_invocation_short_name);
-    copy_text(process->platform, sizeof process->platform, "linux");
-    if (uname(&system) == 0)
-        copy_text(process->architecture, sizeof process->architecture, system.machine);
-}
-
-/* The child has a copy of the parent's region. It keeps the names and begins its own recording. */
-static void begin_again_in_child(void)
-{
-    struct kymo_recorder *recorder = kymo_registry();
     kymo_port_hold hold;
 
+    if (!kymo_load_acquire(&awaits_file))
+        return;
     kymo_port_lock(&hold);
-    kymo_context.thread = 0;
-    kymo_context.depth = 0;
-    if (recorder != NULL) {
-        kymo_unlock_rings(recorder);
-        /* Another thread may have been half way through kymo_start. */
-        kymo_store(&recorder->superseded, 0);
-        recorder->view.header->process.pid = (uint64_t)getpid();
-    }
-    if (kymo_running() != NULL)
-        kymo_recorder_start(kymo_counter.frequency);
+    publish_locked();
     kymo_port_unlock(&hold);
+}
+
+static bool has_capacity(const struct kymo_recorder *recorder, const struct kymo_capacity *capacity)
+{
+    return memcmp(&capacity->region, &recorder->view.shape, sizeof capacity->region) == 0 &&
+           capacity->nodes == recorder->node_room &&
+           capacity->task_slots == recorder->task_mask + 1;
 }
 
 static int start_locked(const struct kymo_config *settings, const struct kymo_ring_plan *plan)
 {
     struct kymo_recorder *recorder = kymo_registry();
 
-    if (kymo_running() != NULL)
+    if (is_recording)
         return -EALREADY;
     /* Without rseq a thread may change rings at any event, so all must share one exact clock. */
     kymo_choose_counter(plan->rseq_rings != 0);
+    kymo_choose_folder();
 
-    struct kymo_region_shape shape = kymo_shape_for(settings, kymo_planned_rings(plan),
-                                                    recorder != NULL ? &recorder->view : NULL);
+    struct kymo_capacity capacity = kymo_capacity_for(settings, kymo_planned_rings(plan), recorder);
 
-    if (recorder == NULL || memcmp(&shape, &recorder->view.shape, sizeof shape) != 0 ||
+    if (recorder == NULL || !has_capacity(recorder, &capacity) ||
         !kymo_rings_follow(recorder, plan)) {
-        recorder = map_recorder(&shape);
+        recorder = kymo_map_recorder(&capacity);
         if (recorder == NULL)
             return -ENOMEM;
         kymo_assign_rings(recorder, plan);
         kymo_recorder_install(recorder);
+    } else if (!kymo_renew_region(recorder)) {
+        return -ENOMEM;
     }
-    describe_process(&recorder->view.header->process);
-    kymo_recorder_start(kymo_counter.frequency);
+    is_recording = true;
+    start_recorder(recorder);
+    publish_locked();
     return 0;
 }
 
 static void watch_forks(void)
 {
-    pthread_atfork(NULL, NULL, begin_again_in_child);
+    pthread_atfork(NULL, NULL, notice_fork);
+    /* _Fork and the bare system calls run no handler. Their child's hooks then find no recorder. */
+    madvise(&kymo_running_page, sizeof kymo_running_page, MADV_WIPEONFORK);
 }
 
 int kymo_start(const struct kymo_config *config)
@@ -126,20 +162,16 @@ int kymo_start(const struct kymo_config *config)
     struct kymo_config settings;
     struct kymo_ring_plan plan;
     kymo_port_hold hold;
-    int cancel_state;
 
     if (!kymo_read_settings(config, &settings))
         return -EINVAL;
     pthread_once(&once, watch_forks);
     kymo_plan_rings(&plan);
-
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     kymo_port_lock(&hold);
 
     int result = start_locked(&settings, &plan);
 
     kymo_port_unlock(&hold);
-    pthread_setcancelstate(cancel_state, NULL);
     if (result == -ENOMEM)
         fputs("kymo: not enough memory for the rings; lower KYMO_RING_ITEMS or ring_items\n",
               stderr);
@@ -151,17 +183,35 @@ int kymo_start(const struct kymo_config *config)
     return 0;
 }
 
+/* The mark is for those who watch it, and for a process that may no longer remove the file. */
+static void close_region(void)
+{
+    kymo_store(&kymo_registry()->view.header->ending, KYMO_ENDING_CLOSED);
+    kymo_remove_region_file();
+    kymo_store(&awaits_file, false);
+}
+
 void kymo_stop(void)
 {
     kymo_port_hold hold;
 
     kymo_port_lock(&hold);
-
-    struct kymo_recorder *recorder = kymo_running();
-
-    if (recorder != NULL) {
+    if (is_recording) {
+        is_recording = false;
         kymo_recorder_stop();
-        free_ring_pages(&recorder->view);
+        close_region();
+        kymo_renew_region(kymo_registry());
     }
+    kymo_port_unlock(&hold);
+}
+
+/* Recording goes on, since other threads and later destructors may still call hooks, or save. */
+__attribute__((destructor(101))) static void close_at_exit(void)
+{
+    kymo_port_hold hold;
+
+    kymo_port_lock(&hold);
+    if (is_recording)
+        close_region();
     kymo_port_unlock(&hold);
 }

@@ -1,13 +1,13 @@
 #include "settings.h"
 
-#include "format/shared_memory.h"
+#include "core/tasks.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* 16 MiB, less room for the recorder itself. */
-#define REGION_BUDGET ((16u << 20) - (64u << 10))
+/* 16 MiB, less the recorder itself and the rounding to pages. */
+#define BUDGET ((16u << 20) - sizeof(struct kymo_recorder) - 2 * (size_t)KYMO_PORT_PAGE)
 
 #define DEFAULT_EXECUTORS 256u
 #define DEFAULT_NODES 1024u
@@ -19,8 +19,10 @@
 
 #define THREADS 1024u
 #define LONG_RUNS 1024u
+#define LONG_PASSES_AND_WAITS 128u
+#define RECENT_STALLS 32u
 #define CELLS_MAX 65534u
-#define SPARE_CELLS 1024u
+#define SPARE_CELLS 512u
 
 /* The usual name takes far less, which leaves room for long ones. */
 #define CATALOG_BYTES_PER_NAME 96u
@@ -110,61 +112,80 @@ static uint32_t or_default(size_t setting, uint32_t fallback)
     return setting != 0 ? (uint32_t)setting : fallback;
 }
 
-static uint32_t count_tasks(const struct kymo_region_view *view)
+static uint32_t count_tasks(const struct kymo_recorder *recorder)
 {
     uint32_t count = 0;
 
-    for (uint32_t i = 0; i < view->shape.task_slots; i++)
-        count += kymo_load(&view->tasks[i].node) != KYMO_SLOT_FREE;
+    for (uint32_t i = 0; i <= recorder->task_mask; i++)
+        count += kymo_load(&recorder->tasks[i].owner) != KYMO_SLOT_FREE;
     return count;
 }
 
-static struct kymo_region_shape shape_tables(const struct kymo_config *settings, uint32_t rings,
-                                             const struct kymo_region_view *previous)
+static void hold_contents(struct kymo_capacity *capacity, const struct kymo_recorder *previous)
 {
-    uint32_t tasks = or_default(settings->max_tasks, DEFAULT_TASKS);
-    struct kymo_region_shape shape = {
-        .word_size = sizeof(uintptr_t),
-        .rings = rings,
-        .ring_items = power_of_two_from(or_default(settings->ring_items, KYMO_RING_ITEMS_MAX)),
-        .threads = THREADS,
-        .nodes = KYMO_BUILT_IN_NODES + or_default(settings->max_nodes, DEFAULT_NODES),
-        .task_slots = power_of_two_from(2 * (size_t)tasks),
-        .executors = or_default(settings->max_executors, DEFAULT_EXECUTORS),
-        .long_runs = LONG_RUNS,
-        .snapshots = SNAPSHOTS,
-        .crash_bytes = sizeof(struct kymo_crash) + CRASH_STACK_BYTES,
-    };
+    const struct kymo_registered *registered = &previous->registered;
 
-    if (previous != NULL) {
-        shape.nodes = larger(shape.nodes, previous->header->node_count);
-        shape.executors = larger(shape.executors, previous->header->executor_count);
-        if (shape.task_slots < previous->shape.task_slots)
-            shape.task_slots =
-                larger(shape.task_slots, power_of_two_from(count_tasks(previous) * (size_t)2));
-        shape.catalog_bytes = previous->header->catalog_size;
-    }
-    shape.catalog_bytes =
-        larger(shape.catalog_bytes, (shape.nodes + shape.executors) * CATALOG_BYTES_PER_NAME +
-                                        CATALOG_BYTES_FOR_MODULES);
-
-    uint32_t cells = 2 * (shape.executors + shape.nodes) + SPARE_CELLS;
-
-    shape.histograms = shape.cells = cells < CELLS_MAX ? cells : CELLS_MAX;
-
-    return shape;
+    capacity->nodes = larger(capacity->nodes, registered->nodes);
+    capacity->region.executors = larger(capacity->region.executors,
+                                        registered->executors + (registered->shared_executor == 0));
+    capacity->region.catalog_bytes = registered->catalog_size;
+    if (capacity->task_slots <= previous->task_mask)
+        capacity->task_slots =
+            larger(capacity->task_slots, power_of_two_from(count_tasks(previous) * (size_t)2));
 }
 
-struct kymo_region_shape kymo_shape_for(const struct kymo_config *settings, uint32_t rings,
-                                        const struct kymo_region_view *previous)
+static void add_totals(struct kymo_capacity *capacity)
 {
-    struct kymo_region_shape shape = shape_tables(settings, rings, previous);
-    /* Larger tables that the caller asked for come on top of the budget, not out of the rings. */
-    struct kymo_region_shape usual = shape_tables(&(struct kymo_config){0}, rings, NULL);
+    struct kymo_region_shape *shape = &capacity->region;
+    uint32_t cells = 2 * capacity->nodes + shape->executors + SPARE_CELLS;
 
-    while (kymo_region_size(&usual) > REGION_BUDGET)
-        usual.ring_items /= 2;
+    shape->histograms = shape->cells = cells < CELLS_MAX ? cells : CELLS_MAX;
+    shape->holdups[KYMO_LONG_RUNS] = LONG_RUNS;
+    shape->holdups[KYMO_LONG_PASSES] = shape->holdups[KYMO_LONG_WAITS] = LONG_PASSES_AND_WAITS;
+    shape->holdups[KYMO_RECENT_STALLS] = RECENT_STALLS;
+}
+
+static struct kymo_capacity size_tables(const struct kymo_config *settings, uint32_t rings,
+                                        const struct kymo_recorder *previous)
+{
+    uint32_t tasks = KYMO_WITH_ACCOUNTING ? or_default(settings->max_tasks, DEFAULT_TASKS) : 0;
+    uint32_t ring_items = or_default(settings->ring_items, KYMO_RING_ITEMS_MAX);
+    struct kymo_capacity capacity = {
+        .nodes = KYMO_BUILT_IN_NODES + or_default(settings->max_nodes, DEFAULT_NODES),
+        .task_slots = power_of_two_from(2 * (size_t)tasks),
+        .region = {
+            .word_size = sizeof(uintptr_t),
+            .rings = rings,
+            .ring_items = KYMO_WITH_EVENTS ? power_of_two_from(ring_items) : KYMO_RING_ITEMS_MIN,
+            .threads = THREADS,
+            /* And "(other)". */
+            .executors = or_default(settings->max_executors, DEFAULT_EXECUTORS) + 1,
+            .snapshots = SNAPSHOTS,
+            .crash_bytes = sizeof(struct kymo_crash) + CRASH_STACK_BYTES,
+        }};
+    struct kymo_region_shape *shape = &capacity.region;
+
+    if (previous != NULL)
+        hold_contents(&capacity, previous);
+    shape->catalog_bytes =
+        larger(shape->catalog_bytes, (capacity.nodes + shape->executors) * CATALOG_BYTES_PER_NAME +
+                                         CATALOG_BYTES_FOR_MODULES);
+    shape->cells = shape->executors;
+    if (KYMO_WITH_ACCOUNTING && rings != 0)
+        add_totals(&capacity);
+    return capacity;
+}
+
+struct kymo_capacity kymo_capacity_for(const struct kymo_config *settings, uint32_t rings,
+                                       const struct kymo_recorder *previous)
+{
+    struct kymo_capacity capacity = size_tables(settings, rings, previous);
+    /* Larger tables that the caller asked for come on top of the budget, not out of the rings. */
+    struct kymo_capacity usual = size_tables(&(struct kymo_config){0}, rings, NULL);
+
+    while (kymo_region_size(&usual.region) + kymo_tables_size(&usual) > BUDGET)
+        usual.region.ring_items /= 2;
     if (settings->ring_items == 0)
-        shape.ring_items = usual.ring_items;
-    return shape;
+        capacity.region.ring_items = usual.region.ring_items;
+    return capacity;
 }

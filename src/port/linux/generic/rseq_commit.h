@@ -14,6 +14,8 @@ static inline uint32_t kymo_rseq_id(const struct kymo_port_state *port)
 
 #define kymo_rseq_commit_one(port, claim, slot, word, data)                                        \
     ((void)(port), (void)(claim), (void)(slot), (void)(word), (void)(data), false)
+#define kymo_rseq_commit_few(port, claim, slot, items, count)                                      \
+    ((void)(port), (void)(claim), (void)(slot), (void)(items), (void)(count), false)
 #define kymo_rseq_commit(port, claim, mask, items, count, mark, head)                              \
     ((void)(port), (void)(claim), (void)(mask), (void)(items), (void)(count), (void)(mark),        \
      (void)(head), false)

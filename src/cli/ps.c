@@ -1,0 +1,18 @@
+#include "cli/command.h"
+#include "host/export/process_list.h"
+
+static enum exit_status run(struct subject *subject, const struct options *options)
+{
+    write_process_list(options->json, stdout, subject->diagnostics);
+    return STATUS_FINE;
+}
+
+const struct command ps_command = {
+    .name = "ps",
+    .summary = "List this user's programs that record with kymo, alive or dead",
+    .synopsis = "[--json]",
+    .examples = "  kymo ps\n",
+    .takes = TAKES(JSON),
+    .source_use = SOURCE_NONE,
+    .run = run,
+};

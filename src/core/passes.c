@@ -1,0 +1,31 @@
+#include "core/passes.h"
+
+#include "core/holdups.h"
+
+void kymo_remember_pass(const struct kymo_recorder *recorder, uint32_t executor, uint64_t since,
+                        uint64_t taken, uint64_t runs)
+{
+    const struct kymo_pass *pass = kymo_executor_pass(&recorder->view.executors[executor]);
+    uint64_t ticks = kymo_ticks_between(pass->since, since);
+
+    if (!kymo_count_holdup(recorder, KYMO_LONG_PASSES, ticks))
+        return;
+
+    uint32_t nodes = kymo_load(&recorder->registered.nodes);
+    struct kymo_long_pass long_pass = {
+        .holdup = {
+            .key = kymo_run_key(executor, 0),
+            .ticks = ticks,
+            .preempted_ticks = kymo_ticks_between(pass->taken, taken),
+            .end_uptime = kymo_uptime_at(recorder, since + taken),
+            .runs_in_pass = runs - pass->runs_before,
+        }};
+
+    for (uint32_t node = 0; node < nodes; node++) {
+        const struct kymo_cell *cell = kymo_cell_if_any(recorder, executor, node);
+
+        if (cell != NULL)
+            kymo_rank_filler(long_pass.fillers, pass, node, &cell->copies[cell->version & 1]);
+    }
+    kymo_keep_holdup(recorder, KYMO_LONG_PASSES, &long_pass.holdup);
+}

@@ -1,0 +1,201 @@
+/* The notes that end the stream of a frozen region. */
+#include "format/figure_notes.h"
+
+#define NOTES_PER_HISTOGRAM (KYMO_HISTOGRAM_BUCKETS / KYMO_BUCKETS_PER_NOTE)
+
+/* Each puts note `index` of its kind, if there is anything to say. False if it does not fit. */
+typedef bool note_putter(const struct kymo_region_view *view, struct kymo_stream_writer *writer,
+                         uint32_t index);
+
+static bool is_executors(const struct kymo_cell *cell, uint32_t executor)
+{
+    return cell->tag != 0 && kymo_run_executor(cell->tag - 1) == executor;
+}
+
+/* The cells are copied after the executors, so they may have a run that was open then. */
+static bool is_billed(const struct kymo_region_view *view, uint32_t executor, uint64_t runs)
+{
+    for (uint32_t i = 0; i < view->shape.cells; i++) {
+        if (is_executors(&view->cells[i], executor) && view->cells[i].copies[0].last_run > runs)
+            return true;
+    }
+    return false;
+}
+
+static bool put_executor(const struct kymo_region_view *view, struct kymo_stream_writer *writer,
+                         uint32_t index)
+{
+    const struct kymo_executor_entry *entry = &view->executors[index];
+    struct kymo_executor_reading reading;
+    const struct kymo_executor_state *state = &reading.state;
+
+    kymo_read_executor(entry, view->header->frozen.counter, &reading);
+
+    bool has_ended = state->phase == KYMO_PHASE_RUNNING && is_billed(view, index, state->runs);
+
+    return KYMO_PUT_NOTE(writer, KYMO_NOTE_EXECUTOR_TOTALS, index, state->idle_ticks,
+                         state->run_ticks, state->taken, reading.overhead_ticks, state->runs,
+                         entry->passes, state->stalls, state->phase, state->node, state->task,
+                         reading.open_ticks, reading.open_taken, has_ended);
+}
+
+/* A pass goes into its table only once another begins, or the executor goes idle. */
+static bool put_last_pass(const struct kymo_region_view *view, struct kymo_stream_writer *writer,
+                          uint32_t index)
+{
+    const struct kymo_region_header *header = view->header;
+    const struct kymo_executor_entry *entry = &view->executors[index];
+    const struct kymo_pass *pass = &entry->pass_copies[0];
+    struct kymo_executor_reading reading;
+    const struct kymo_executor_state *state = &reading.state;
+
+    kymo_read_executor(entry, header->frozen.counter, &reading);
+
+    bool is_running = state->phase == KYMO_PHASE_RUNNING;
+    uint64_t ago = is_running ? 0 : reading.open_ticks + reading.open_taken;
+    uint64_t frequency = header->frequency != 0 ? header->frequency : 1;
+    struct kymo_long_pass last = {
+        {
+            .key = kymo_run_key(index, 0),
+            .ticks =
+                kymo_ticks_between(pass->since, state->since + is_running * reading.open_ticks),
+            .preempted_ticks =
+                kymo_ticks_between(pass->taken, is_running ? entry->taken : state->taken),
+            .end_uptime = header->frozen.uptime - (ago / frequency << 32) -
+                          (ago % frequency << 32) / frequency,
+            .runs_in_pass = kymo_ticks_between(pass->runs_before, state->runs + is_running),
+        },
+        {{0}}};
+    struct kymo_run_totals open = {
+        .last_run = UINT64_MAX, .pass_runs = 1, .pass_ticks = reading.open_ticks};
+
+    if (pass->number == 0 || (!is_running && state->phase != KYMO_PHASE_BETWEEN_RUNS) ||
+        last.holdup.ticks >> KYMO_FLOOR_SHIFT < header->holdups[KYMO_LONG_PASSES].floor)
+        return true;
+    for (uint32_t i = 0; i < view->shape.cells; i++) {
+        const struct kymo_cell *cell = &view->cells[i];
+        const struct kymo_run_totals *totals = &cell->copies[0];
+
+        if (!is_executors(cell, index) || totals->last_run <= pass->runs_before)
+            continue;
+        if (is_running && kymo_run_node(cell->tag - 1) == state->node) {
+            bool has_open_run = totals->last_run > state->runs;
+
+            open.pass_runs = totals->pass_runs + !has_open_run;
+            open.pass_ticks = totals->pass_ticks + (has_open_run ? 0 : reading.open_ticks);
+        } else {
+            kymo_rank_filler(last.fillers, pass, kymo_run_node(cell->tag - 1), totals);
+        }
+    }
+    if (is_running)
+        kymo_rank_filler(last.fillers, pass, state->node, &open);
+    return kymo_put_long_pass(writer, &last, is_running || pass->number == entry->passes);
+}
+
+static bool put_cell(const struct kymo_region_view *view, struct kymo_stream_writer *writer,
+                     uint32_t index)
+{
+    const struct kymo_cell *cell = &view->cells[index];
+    const struct kymo_run_totals *runs = &cell->copies[0];
+    const struct kymo_wake_totals *wakes = &cell->wake_copies[0];
+
+    return cell->tag == 0 ||
+           KYMO_PUT_NOTE(writer, KYMO_NOTE_NODE_TOTALS, kymo_run_executor(cell->tag - 1),
+                         kymo_run_node(cell->tag - 1), runs->runs, runs->run_ticks,
+                         runs->max_run_ticks, runs->max_run_end_uptime, wakes->wakes, wakes->ticks,
+                         wakes->max_ticks);
+}
+
+static bool put_histogram(const struct kymo_region_view *view, struct kymo_stream_writer *writer,
+                          uint32_t index)
+{
+    uint32_t cell = index / (2 * NOTES_PER_HISTOGRAM);
+    uint32_t is_wakes = index / NOTES_PER_HISTOGRAM % 2;
+    uint32_t first = index % NOTES_PER_HISTOGRAM * KYMO_BUCKETS_PER_NOTE;
+    const struct kymo_node_histograms *both = &view->histograms[cell];
+    uint64_t any = 0;
+
+    if (view->cells[cell].tag == 0)
+        return true;
+
+    uint64_t fields[4 + KYMO_BUCKETS_PER_NOTE] = {
+        KYMO_NOTE_HISTOGRAM, kymo_run_node(view->cells[cell].tag - 1), is_wakes, first};
+
+    for (uint32_t i = 0; i < KYMO_BUCKETS_PER_NOTE; i++)
+        any |= fields[4 + i] = (is_wakes ? both->wake_delays : both->run_lengths)[first + i];
+    return any == 0 || kymo_put_numbers_note(writer, fields, 4 + KYMO_BUCKETS_PER_NOTE);
+}
+
+static bool put_holdup(const struct kymo_region_view *view, struct kymo_stream_writer *writer,
+                       uint32_t index)
+{
+    unsigned kind = 0;
+
+    while (index >= view->shape.holdups[kind])
+        index -= view->shape.holdups[kind++];
+    return kymo_put_holdup(writer, view, kind, index);
+}
+
+static bool put_floor(const struct kymo_region_view *view, struct kymo_stream_writer *writer,
+                      uint32_t kind)
+{
+    return kymo_put_floor(writer, kind, view->header->holdups[kind]);
+}
+
+static bool put_live_thread(const struct kymo_region_view *view, struct kymo_stream_writer *writer,
+                            uint32_t index)
+{
+    const struct kymo_thread_entry *entry = &view->threads[index];
+
+    return !entry->is_alive || KYMO_PUT_NOTE(writer, KYMO_NOTE_LIVE_THREAD, entry->id);
+}
+
+static bool put_shortfall(const struct kymo_region_view *view, struct kymo_stream_writer *writer,
+                          uint32_t kind)
+{
+    uint32_t count = view->header->shortfalls[kind];
+
+    return count == 0 || KYMO_PUT_NOTE(writer, KYMO_NOTE_SHORTFALL, kind, count);
+}
+
+static bool put_end(const struct kymo_region_view *view, struct kymo_stream_writer *writer,
+                    uint32_t index)
+{
+    (void)index;
+    return KYMO_PUT_NOTE(writer, KYMO_NOTE_END, view->header->frozen.uptime, view->header->ending);
+}
+
+bool kymo_stream_totals(const struct kymo_region_view *view, struct kymo_cursor *cursor)
+{
+    const struct kymo_region_shape *shape = &view->shape;
+    uint32_t executors = kymo_bounded_count(&view->header->executor_count, shape->executors);
+    uint32_t holdups = 0;
+
+    for (unsigned kind = 0; kind < KYMO_HOLDUP_KINDS; kind++)
+        holdups += shape->holdups[kind];
+
+    const struct {
+        note_putter *put;
+        uint32_t count;
+    } parts[] = {
+        {put_executor, executors},
+        {put_cell, shape->cells},
+        {put_histogram, shape->histograms * 2 * NOTES_PER_HISTOGRAM},
+        {put_holdup, holdups},
+        {put_last_pass, executors},
+        {put_floor, KYMO_HOLDUP_KINDS},
+        {put_live_thread, shape->threads},
+        {put_shortfall, KYMO_SHORTFALL_KINDS},
+        {put_end, 1},
+    };
+    /* The notes are numbered through, so that the cursor can resume with one count. */
+    uint32_t first = 0;
+
+    for (size_t i = 0; i < sizeof parts / sizeof parts[0]; first += parts[i++].count) {
+        for (; cursor->totals_sent - first < parts[i].count; cursor->totals_sent++) {
+            if (!parts[i].put(view, &cursor->writer, cursor->totals_sent - first))
+                return false;
+        }
+    }
+    return true;
+}

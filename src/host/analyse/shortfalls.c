@@ -1,0 +1,45 @@
+#include "host/analyse/shortfalls.h"
+
+#include <inttypes.h>
+
+static const struct {
+    const char *key;
+    const char *meaning;
+} shortfalls[KYMO_SHORTFALL_KINDS] = {
+    [KYMO_SHORT_OF_EXECUTORS] = {"executors",
+                                 "an executor could not be opened, and \"(other)\" has its runs, "
+                                 "but not its idle time; raise max_executors"},
+    [KYMO_SHORT_OF_NODES] =
+        {"nodes", "a node could not be opened, and \"(other)\" has its time; raise max_nodes"},
+    [KYMO_SHORT_OF_TASKS] = {"tasks", "a task could not be adopted, and \"(other)\" has its time; "
+                                      "call kymo_on_task_end, or raise max_tasks"},
+    [KYMO_SHORT_OF_CELLS] = {"totals", "a node had no room for totals on one more executor, and "
+                                       "\"(other)\" has that time; raise max_nodes"},
+    [KYMO_SHORT_OF_MODULES] = {"modules",
+                               "loaded modules could not be noted, so some addresses have no name"},
+    [KYMO_SHORT_OF_NESTING] =
+        {"nesting", "runs and interrupts nested too deeply to be taken out of each other"},
+    [KYMO_UNPAIRED_HOOKS] = {"unpaired_hooks", "kymo_on_run_begin and kymo_on_run_end did not pair "
+                                               "up, so some time may be billed to the wrong node"},
+    [KYMO_UNREADABLE_TOTALS] = {"unreadable_totals",
+                                "totals changed too fast to be copied, and are missing"},
+    [KYMO_SHORT_OF_NAMES] = {"names", "there was no room for the name of a set or an executor, and "
+                                      "its time is missing; raise max_nodes"},
+    [KYMO_UNFINISHED_INTERRUPTS] =
+        {"unfinished_interrupts",
+         "kymo_on_interrupt_entry had no exit, so that time stays in what was interrupted"},
+};
+
+void warn_of_shortfalls(const struct notes *notes, struct diagnostics *diagnostics)
+{
+    for (size_t kind = 0; kind < KYMO_SHORTFALL_KINDS; kind++) {
+        if (notes->shortfalls[kind] != 0)
+            warn_user(diagnostics, "%" PRIu64 " time%s %s", notes->shortfalls[kind],
+                      plural(notes->shortfalls[kind]), shortfalls[kind].meaning);
+    }
+}
+
+const char *shortfall_key(enum kymo_shortfall kind)
+{
+    return shortfalls[kind].key;
+}

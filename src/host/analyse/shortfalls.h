@@ -1,0 +1,12 @@
+/* What the recorder could not do. */
+#ifndef KYMO_HOST_SHORTFALLS_H
+#define KYMO_HOST_SHORTFALLS_H
+
+#include "host/decode/notes.h"
+
+void warn_of_shortfalls(const struct notes *notes, struct diagnostics *diagnostics);
+
+/* One word for each, such as "nodes". */
+const char *shortfall_key(enum kymo_shortfall kind);
+
+#endif

@@ -1,0 +1,157 @@
+#include "host/source/processes.h"
+
+#include "format/process_text.h"
+#include "format/region_files.h"
+#include "host/base/files.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define STAT_FLAGS 9u
+
+/* From the kernel's include/linux/sched.h. */
+#define PF_EXITING 0x4u
+
+struct proc_text {
+    char text[4096];
+};
+
+static struct proc_text read_path(const char *path)
+{
+    struct proc_text result = {{0}};
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+
+    if (descriptor >= 0) {
+        read_at(descriptor, result.text, sizeof result.text - 1, 0);
+        close(descriptor);
+    }
+    return result;
+}
+
+/* Empty if it cannot be read. */
+static struct proc_text read_proc(pid_t pid, const char *name)
+{
+    char *path = format_text("/proc/%d/%s", pid, name);
+    struct proc_text result = read_path(path);
+
+    free(path);
+    return result;
+}
+
+/* Zero if it is not there. */
+static uint64_t inode_in_proc(pid_t pid, const char *name)
+{
+    char *path = format_text("/proc/%d/%s", pid, name);
+    struct stat status;
+    uint64_t inode = stat(path, &status) == 0 ? status.st_ino : 0;
+
+    free(path);
+    return inode;
+}
+
+struct process_status process_status(pid_t pid)
+{
+    struct proc_text stat = read_proc(pid, "stat");
+    char state = *kymo_stat_field(stat.text, KYMO_STAT_STATE);
+
+    return (struct process_status){
+        .is_alive = state != '\0' && (kymo_stat_number(stat.text, STAT_FLAGS) & PF_EXITING) == 0,
+        .is_stopped = state == 'T' || state == 't',
+        .start_time = kymo_stat_number(stat.text, KYMO_STAT_START_TIME),
+    };
+}
+
+bool is_of_this_boot(const struct kymo_process_identity *process)
+{
+    uint8_t id[sizeof process->boot_id] = {0};
+
+    kymo_parse_boot_id(read_path(KYMO_BOOT_ID_PATH).text, id);
+    return memcmp(id, process->boot_id, sizeof id) == 0;
+}
+
+bool is_of_this_namespace(const struct kymo_process_identity *process)
+{
+    return process->pid_namespace == inode_in_proc(getpid(), "ns/pid");
+}
+
+/* The last of the ids, one for each namespace, on the NSpid line of a status file. */
+static uint64_t innermost_id(const char *status, uint64_t fallback)
+{
+    const char *line = strstr(status, "\nNSpid:");
+    const char *last = line != NULL ? memrchr(line, '\t', strcspn(line + 1, "\n") + 1) : NULL;
+
+    return last != NULL ? strtoull(last, NULL, 10) : fallback;
+}
+
+bool is_process(pid_t pid, const struct kymo_process_identity *process)
+{
+    /* A program that cannot see /proc knows no namespace. */
+    return process->pid == innermost_id(read_proc(pid, "status").text, (uint64_t)pid) &&
+           (process->pid_namespace == 0 || process->pid_namespace == inode_in_proc(pid, "ns/pid"));
+}
+
+static int64_t clock_offset_ns(pid_t pid)
+{
+    struct proc_text offsets = read_proc(pid, "timens_offsets");
+    char *at = strstr(offsets.text, "monotonic");
+
+    if (at == NULL)
+        return 0;
+
+    int64_t seconds = strtoll(at + strlen("monotonic"), &at, 10);
+
+    return seconds * 1000000000 + strtoll(at, NULL, 10);
+}
+
+int64_t clock_lead_ns(pid_t pid)
+{
+    uint64_t its_namespace = inode_in_proc(pid, "ns/time");
+
+    if (its_namespace == 0 || its_namespace == inode_in_proc(getpid(), "ns/time"))
+        return 0;
+    return clock_offset_ns(pid) - clock_offset_ns(getpid());
+}
+
+bool has_thread(pid_t pid, uint32_t thread)
+{
+    char *name = format_text("task/%u", thread);
+    bool is_there = inode_in_proc(pid, name) != 0;
+
+    free(name);
+    return is_there;
+}
+
+char *find_mapped_region(pid_t pid)
+{
+    static const char ending[] = KYMO_REGION_SUFFIX "\n";
+    char *name = format_text("/proc/%d/maps", pid);
+    FILE *maps = fopen(name, "re");
+    char *line = NULL;
+    char *found = NULL;
+    size_t room = 0;
+
+    for (ssize_t size; maps != NULL && found == NULL && (size = getline(&line, &room, maps)) > 0;) {
+        char *path = strchr(line, '/');
+        char *tail = line + size - (sizeof ending - 1);
+
+        if (path == NULL || tail < path || strcmp(tail, ending) != 0 ||
+            strncmp(line + strcspn(line, " "), " rw-s ", 6) != 0)
+            continue;
+        line[size - 1] = '\0';
+        /* Its root may be a container's. After a plain chroot, the path is from this one's. */
+        found = format_text("/proc/%d/root%s", pid, path);
+        if (access(found, F_OK) != 0) {
+            free(found);
+            found = format_text("%s", path);
+        }
+    }
+    if (maps != NULL)
+        fclose(maps);
+    free(line);
+    free(name);
+    return found;
+}

@@ -1,0 +1,36 @@
+/* What /proc says of other processes. */
+#ifndef KYMO_HOST_PROCESSES_H
+#define KYMO_HOST_PROCESSES_H
+
+#include "format/region.h"
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct process_status {
+    /* It is there, and neither a zombie nor on its way to being one. */
+    bool is_alive;
+    bool is_stopped;
+    /* Zero if there is not even a zombie. */
+    uint64_t start_time;
+};
+
+struct process_status process_status(pid_t pid);
+
+bool is_of_this_boot(const struct kymo_process_identity *process);
+bool is_of_this_namespace(const struct kymo_process_identity *process);
+
+/* Whether `pid`, which may be in an inner pid namespace, is the process with this identity. */
+bool is_process(pid_t pid, const struct kymo_process_identity *process);
+
+/* How far its CLOCK_MONOTONIC is ahead of this process's, in a time namespace of its own. */
+int64_t clock_lead_ns(pid_t pid);
+
+/* For a process of this pid namespace. */
+bool has_thread(pid_t pid, uint32_t thread);
+
+/* A path by which this process can open the region that it writes to, or NULL. The caller frees it.
+ */
+char *find_mapped_region(pid_t pid);
+
+#endif

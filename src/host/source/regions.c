@@ -1,0 +1,167 @@
+#include "host/source/regions.h"
+
+#include "format/region_files.h"
+#include "host/source/processes.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define OPEN_FLAGS (O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY)
+
+static char *users_folder_in(const char *parent)
+{
+    return format_text("%s/" KYMO_FOLDER_PREFIX "%u", parent, geteuid());
+}
+
+char *region_folder(void)
+{
+    const char *chosen = getenv("KYMO_DIR");
+
+    return chosen != NULL && chosen[0] != '\0' ? format_text("%s", chosen)
+                                               : users_folder_in(KYMO_DEFAULT_PARENT);
+}
+
+static int has_region_name(const struct dirent *entry)
+{
+    size_t stem = strspn(entry->d_name, "0123456789-");
+
+    return stem != 0 && strcmp(entry->d_name + stem, KYMO_REGION_SUFFIX) == 0;
+}
+
+static void list_folder(path_list *paths, const char *folder)
+{
+    struct dirent **entries;
+    int count = scandir(folder, &entries, has_region_name, versionsort);
+
+    for (int i = 0; i < count; i++) {
+        char *path = format_text("%s/%s", folder, entries[i]->d_name);
+
+        *LIST_ADD(*paths) = path;
+        free(entries[i]);
+    }
+    if (count >= 0)
+        free(entries);
+}
+
+path_list list_region_files(void)
+{
+    char *folder = region_folder();
+    char *inner = users_folder_in(folder);
+    path_list paths = {0};
+
+    list_folder(&paths, folder);
+    list_folder(&paths, inner);
+    free(inner);
+    free(folder);
+    return paths;
+}
+
+void path_list_free(path_list *paths)
+{
+    for (size_t i = 0; i < paths->count; i++)
+        free(paths->items[i]);
+    free(paths->items);
+}
+
+bool watch_listed_file(struct watch *watch, const char *path, struct diagnostics *diagnostics)
+{
+    int descriptor = open(path, OPEN_FLAGS);
+    struct stat status;
+
+    if (descriptor >= 0 && fstat(descriptor, &status) == 0 &&
+        (!S_ISREG(status.st_mode) || status.st_uid != geteuid())) {
+        close(descriptor);
+        *watch = (struct watch){0};
+        return give_up(diagnostics, "it is not a file of this user");
+    }
+    return watch_open(watch, descriptor, path, diagnostics);
+}
+
+/* This finds it in any folder and any container. */
+static bool watch_by_maps(struct watch *watch, pid_t pid, struct diagnostics *diagnostics)
+{
+    char *path = find_mapped_region(pid);
+    bool is_open = path != NULL && watch_open(watch, open(path, OPEN_FLAGS), path, diagnostics);
+
+    free(path);
+    /* A child may still have its parent's. */
+    if (is_open && is_process(pid, &watch->process)) {
+        watch_set_pid(watch, pid);
+        return true;
+    }
+    watch_close(watch);
+    return false;
+}
+
+/* Why the region is not that of the process that has, or last had, this pid; or NULL. */
+static const char *mismatch(const struct watch *watch, struct process_status status)
+{
+    if (!is_of_this_boot(&watch->process))
+        return "another boot";
+    if (!is_of_this_namespace(&watch->process))
+        return "another pid namespace";
+    return status.start_time != 0 && status.start_time != watch->process.start_time
+               ? "an earlier process with that pid"
+               : NULL;
+}
+
+/* Returns what it turned down, if anything, for the caller to free. */
+static char *watch_by_name(struct watch *watch, pid_t pid, struct process_status status)
+{
+    path_list paths = list_region_files();
+    char *refused = NULL;
+
+    for (size_t i = paths.count; i-- > 0 && watch->path == NULL;) {
+        const char *path = paths.items[i];
+        struct diagnostics problems = {0};
+
+        if (strtol(strrchr(path, '/') + 1, NULL, 10) != pid)
+            continue;
+
+        bool is_open = watch_listed_file(watch, path, &problems);
+        const char *other = is_open ? mismatch(watch, status) : NULL;
+
+        if (!is_open || other != NULL) {
+            if (refused == NULL)
+                refused = is_open ? format_text("; %s is of %s, and can be given as the source",
+                                                path, other)
+                                  : format_text("; as for %s, %s", path, problems.error);
+            watch_close(watch);
+        }
+        diagnostics_free(&problems);
+    }
+    path_list_free(&paths);
+    return refused;
+}
+
+bool watch_process(struct watch *watch, const char *pid, struct diagnostics *diagnostics)
+{
+    long number = pid[strspn(pid, "0123456789")] == '\0' ? strtol(pid, NULL, 10) : 0;
+
+    *watch = (struct watch){0};
+    if (number <= 0 || number > INT32_MAX)
+        return give_up(diagnostics, "that is not a process id; kymo ps lists them");
+    if (watch_by_maps(watch, (pid_t)number, diagnostics) || diagnostics->error != NULL)
+        return diagnostics->error == NULL;
+
+    struct process_status status = process_status((pid_t)number);
+    char *refused = watch_by_name(watch, (pid_t)number, status);
+    char *folder = region_folder();
+
+    if (watch->path == NULL && status.is_alive)
+        give_up(diagnostics,
+                "the process has no region that this user can read: it has not called kymo_start, "
+                "keeps its region in private memory, or is someone else's%s",
+                refused != NULL ? refused : "");
+    else if (watch->path == NULL)
+        give_up(diagnostics, "there is no such process, and it left no region in %s%s", folder,
+                refused != NULL ? refused : "");
+    free(folder);
+    free(refused);
+    return watch->path != NULL;
+}

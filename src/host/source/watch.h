@@ -1,0 +1,62 @@
+/* A region in a file, read from outside. Nothing here writes to it, or wakes or stops its program.
+ */
+#ifndef KYMO_HOST_WATCH_H
+#define KYMO_HOST_WATCH_H
+
+#include "format/region_read.h"
+#include "host/source/blob.h"
+
+#include <sys/types.h>
+
+/* It may be closed while all zeros. */
+struct watch {
+    char *path;
+    int descriptor;
+    void *mapping;
+    size_t mapped_size;
+    /* Of the file, mapped read-only. Its program may be changing it. */
+    struct kymo_region_view view;
+    /* A copy, with its texts ended. */
+    struct kymo_process_identity process;
+    /* The process as this one's /proc knows it, or 0 if it is of another boot or pid namespace. */
+    pid_t local_pid;
+    int64_t clock_lead_ns;
+};
+
+/* Whether these first bytes of a file are those of a region, of any version. */
+bool is_region(const uint8_t *bytes, size_t size);
+
+/* Takes over the descriptor. Close the watch either way. */
+bool watch_open(struct watch *watch, int descriptor, const char *path,
+                struct diagnostics *diagnostics);
+void watch_close(struct watch *watch);
+
+/* Says which process it is, where only the caller can know, as for one in a container. */
+void watch_set_pid(struct watch *watch, pid_t pid);
+
+/* What has become of its program by now: never KYMO_ENDING_SAVED, and KYMO_ENDINGS if unknown. */
+enum kymo_ending watch_ending(const struct watch *watch);
+
+static inline bool is_live_ending(enum kymo_ending ending)
+{
+    return ending == KYMO_ENDING_WATCHED || ending == KYMO_ENDING_STOPPED;
+}
+
+/* "running", "stopped", "exited", "dead" or "exec", and "unknown" for KYMO_ENDINGS. */
+const char *ending_word(enum kymo_ending ending);
+
+/* The counter and the uptime of its program now, or of a dead one at its last sign of life. */
+struct kymo_anchor watch_clock(const struct watch *watch, enum kymo_ending ending);
+
+/* A copy as of now. The caller frees `frozen->header`. */
+void watch_freeze(const struct watch *watch, bool leaves_out_events,
+                  struct kymo_region_view *frozen);
+
+struct blob stream_of_frozen(const struct kymo_region_view *frozen,
+                             struct diagnostics *diagnostics);
+
+/* Both in turn. Close the blob either way. */
+struct blob watch_snapshot(const struct watch *watch, bool leaves_out_events,
+                           struct diagnostics *diagnostics);
+
+#endif

@@ -1,0 +1,97 @@
+/* What time it is for a watched program. */
+#include "host/base/clock.h"
+#include "host/source/processes.h"
+#include "host/source/watch.h"
+
+#ifdef __x86_64__
+#include <x86intrin.h>
+#define CAN_READ_CYCLES true
+#define read_cycles() __rdtsc()
+#else
+#define CAN_READ_CYCLES false
+#define read_cycles() UINT64_C(0)
+#endif
+
+#define CLOCK_TRIES 8u
+
+static uint64_t later(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+/* The counter at a ring's last event, which is less than a wrap after its anchor. */
+static uint64_t last_event_of(const struct kymo_region_view *view, uint32_t index,
+                              struct kymo_anchor anchor, uint64_t end)
+{
+    size_t slot = (size_t)((end - 1) & (view->shape.ring_items - 1));
+    uint32_t time = kymo_word_time(
+        kymo_load(kymo_ring_items(view, index) + slot * kymo_item_words(&view->shape)));
+
+    return anchor.counter + ((time - anchor.counter) & KYMO_TIME_MASK);
+}
+
+static struct kymo_anchor last_sign_of_life(const struct kymo_region_view *view)
+{
+    const struct kymo_region_header *header = view->header;
+    uint32_t executors = kymo_bounded_count(&header->executor_count, view->shape.executors);
+    struct kymo_anchor anchor = header->started;
+    uint64_t last = anchor.counter;
+
+    for (uint32_t i = 0; i < view->shape.rings; i++) {
+        const struct kymo_ring *ring = &view->rings[i];
+        struct kymo_anchor marked = ring->marks[ring->head & 1].anchor;
+
+        if (kymo_ring_end(ring) == ring->first || marked.uptime == 0)
+            continue;
+        last = later(last, last_event_of(view, i, marked, kymo_ring_end(ring)));
+        anchor = marked.counter > anchor.counter ? marked : anchor;
+    }
+    for (uint32_t i = 0; i < executors; i++) {
+        struct kymo_executor_reading reading;
+
+        if (kymo_read_executor(&view->executors[i], 0, &reading))
+            last = later(last, reading.state.since + reading.state.taken);
+    }
+
+    __uint128_t ticks = kymo_ticks_between(anchor.counter, last);
+
+    return (struct kymo_anchor){last, anchor.uptime +
+                                          (uint64_t)((ticks << 32) / later(header->frequency, 1))};
+}
+
+/* The quickest of some tries, since the first finds the caches cold. */
+static uint64_t read_cycles_and_ns(uint64_t *ns)
+{
+    uint64_t least = UINT64_MAX;
+    uint64_t cycles = 0;
+
+    for (unsigned tries = 0; tries < CLOCK_TRIES; tries++) {
+        uint64_t before = read_cycles();
+        uint64_t now_ns = monotonic_ns();
+        uint64_t took = read_cycles() - before;
+
+        if (took <= least) {
+            least = took;
+            cycles = before + took / 2;
+            *ns = now_ns;
+        }
+    }
+    return cycles;
+}
+
+struct kymo_anchor watch_clock(const struct watch *watch, enum kymo_ending ending)
+{
+    const struct kymo_region_header *header = watch->view.header;
+    bool is_cycles = header->counter_kind == KYMO_COUNTER_CYCLES;
+    uint64_t ns = 0;
+
+    if (!is_live_ending(ending) ||
+        (is_cycles ? !CAN_READ_CYCLES : header->counter_kind != KYMO_COUNTER_MONOTONIC_NS))
+        return last_sign_of_life(&watch->view);
+
+    uint64_t cycles = read_cycles_and_ns(&ns);
+
+    ns += (uint64_t)watch->clock_lead_ns;
+    return (struct kymo_anchor){(is_cycles ? cycles : ns) >> header->counter_shift % 64,
+                                kymo_ns_to_uptime(ns)};
+}

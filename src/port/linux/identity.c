@@ -1,0 +1,34 @@
+#include "identity.h"
+
+#include "format/process_text.h"
+#include "safe_text.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+static void copy_text(char *target, size_t size, const char *text)
+{
+    memcpy(target, text, strnlen(text, size - 1));
+}
+
+void kymo_describe_process(struct kymo_process_identity *process)
+{
+    /* Static, since a signal handler may have little stack. */
+    static struct utsname system;
+    static char text[1024];
+    struct stat pid_namespace;
+
+    *process = (struct kymo_process_identity){.pid = (uint64_t)getpid(), .platform = "linux"};
+    copy_text(process->name, sizeof process->name, program_invocation_short_name);
+    if (uname(&system) == 0)
+        copy_text(process->architecture, sizeof process->architecture, system.machine);
+    if (kymo_read_small_file("/proc/self/stat", text, sizeof text))
+        process->start_time = kymo_stat_number(text, KYMO_STAT_START_TIME);
+    if (kymo_read_small_file(KYMO_BOOT_ID_PATH, text, sizeof text))
+        kymo_parse_boot_id(text, process->boot_id);
+    if (stat("/proc/self/ns/pid", &pid_namespace) == 0)
+        process->pid_namespace = pid_namespace.st_ino;
+}
