@@ -7,3 +7,6 @@ pkg_check_modules(lttng_ust REQUIRED IMPORTED_TARGET lttng-ust)
 add_executable(event_cost event_cost.c lttng_peer.c)
 target_include_directories(event_cost PRIVATE .)
 target_link_libraries(event_cost PRIVATE kymo PkgConfig::lttng_ust)
+
+add_executable(run_cost run_cost.c)
+target_link_libraries(run_cost PRIVATE kymo)

@@ -1,35 +1,10 @@
-/*
- * Prints what an event and its peers cost, as "name nanoseconds" lines. The cases take turns in
- * short rounds, and each keeps its best round of thread CPU time, so noise hits them alike.
- */
+/* Prints what an event and its peers cost, as "name nanoseconds" lines. */
 #include "lttng_provider.h"
+#include "rounds.h"
 
 #include <kymo/kymo.h>
 
 #include <stdio.h>
-#include <time.h>
-
-#define ROUNDS 100
-#define CALLS 200000u
-
-static uint64_t now_ns(clockid_t clock)
-{
-    struct timespec now;
-
-    clock_gettime(clock, &now);
-    return (uint64_t)now.tv_sec * 1000000000u + (uint64_t)now.tv_nsec;
-}
-
-static void read_counter(void)
-{
-    for (unsigned i = 0; i < CALLS; i++) {
-#ifdef __x86_64__
-        __asm__ volatile("rdtsc" : : : "rax", "rdx");
-#else
-        now_ns(CLOCK_MONOTONIC);
-#endif
-    }
-}
 
 static void record_event(void)
 {
@@ -41,18 +16,6 @@ static void record_tracepoint(void)
 {
     for (unsigned i = 0; i < CALLS; i++)
         lttng_ust_tracepoint(kymo_bench, word, i);
-}
-
-static void keep_best(double *best, void (*work)(void))
-{
-    uint64_t start = now_ns(CLOCK_THREAD_CPUTIME_ID);
-
-    work();
-
-    double each = (double)(now_ns(CLOCK_THREAD_CPUTIME_ID) - start) / CALLS;
-
-    if (*best == 0 || each < *best)
-        *best = each;
 }
 
 int main(void)

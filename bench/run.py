@@ -60,15 +60,15 @@ def lttng_session(scratch: Path) -> Iterator[dict[str, str]]:
             daemon.wait()
 
 
-def measure_events(build: Path, environment: dict[str, str]) -> dict[str, float]:
-    output = subprocess.check_output([build / "bench/event_cost"], env=environment, text=True)
+def measure(program: Path, environment: dict[str, str] | None = None) -> dict[str, float]:
+    output = subprocess.check_output([program], env=environment, text=True)
     return {name: float(value) for name, value in map(str.split, output.splitlines())}
 
 
 def bench_events(build: Path, scratch: Path) -> None:
     print("An event")
     with lttng_session(scratch) as environment:
-        ns = measure_events(build, environment)
+        ns = measure(build / "bench/event_cost", environment)
     show("a bare counter read", f"{ns['counter']:.2f} ns")
     show("kymo_record", f"{ns['event']:.2f} ns")
     ratio = ns["event"] / ns["counter"]
@@ -81,8 +81,20 @@ def bench_events(build: Path, scratch: Path) -> None:
         print("  LTTng could not start a session, so there is no ratio to it")
     for what, key in ("before kymo_start", "not_started"), ("with its class off", "class_off"):
         show(f"kymo_record {what}", f"{ns[key]:.2f} ns", "under 1 ns", ns[key] < 1)
-    ns = measure_events(build, os.environ | {"GLIBC_TUNABLES": "glibc.pthread.rseq=0"})
+    ns = measure(build / "bench/event_cost", os.environ | {"GLIBC_TUNABLES": "glibc.pthread.rseq=0"})
     show("kymo_record without rseq / counter read", f"{ns['event'] / ns['counter']:.2f}")
+
+
+def bench_runs(build: Path) -> None:
+    print("A run, with its events recorded")
+    ns = measure(build / "bench/run_cost")
+    show("begin and end, 10 tasks", f"{ns['few']:.2f} ns")
+    ratio = ns["few"] / ns["counter"]
+    show("begin and end / counter read, 10 tasks", f"{ratio:.2f}", "at most 3.5", ratio <= 3.5)
+    show("begin and end / counter read, 10,000 tasks", f"{ns['many'] / ns['counter']:.2f}")
+    ratio = ns["many"] / ns["few"]
+    show("10,000 tasks / 10 tasks", f"{ratio:.2f}", "at most 1.2", ratio <= 1.2)
+    show("kymo_on_switch / counter read", f"{ns['switch'] / ns['counter']:.2f}")
 
 
 def run_timed(command: list[str | Path], output: Path) -> Cost:
@@ -158,6 +170,7 @@ def main() -> None:
         scratch = Path(folder)
         print(f"Files are in {scratch.parent}")
         bench_events(build, scratch)
+        bench_runs(build)
         peaks = [bench_layout(build, scratch, layout) for layout in LAYOUTS]
         bench_long_stream(build, scratch, peaks[-1])
 

@@ -1,271 +1,304 @@
-/* An executor's hooks: each is a change of phase, recorded and billed with one counter read. */
+/*
+ * An executor's hooks. Usually the executor is this thread's, is neither inside anything nor around
+ * it, and was not interrupted. That case is taken here, and whatever else is seen before anything
+ * has changed goes to kymo_change_phase.
+ */
 #include "core/catalog.h"
 #include "core/classes.h"
 #include "core/nesting.h"
 #include "core/passes.h"
+#include "core/phases.h"
 #include "core/ring.h"
-#include "core/shared_executor.h"
 #include "core/tasks.h"
 #include "core/threads.h"
 #include "core/wakes.h"
 
 #if KYMO_WITH_ACCOUNTING
 
-enum hook {
-    HOOK_BEGIN,
-    HOOK_END,
-    HOOK_SWITCH,
-    HOOK_IDLE
-};
-
-struct change {
+/* One hook on the usual way. */
+struct step {
     struct kymo_recorder *recorder;
-    uint32_t executor;
     struct kymo_executor_entry *entry;
+    uint32_t executor;
+    /* The state in force. */
     const struct kymo_executor_state *old;
-    bool ends_run;
-    enum kymo_phase next;
-    uintptr_t task;
-    struct kymo_found_task found;
-    struct kymo_stretch stretch;
+    bool records;
+    struct kymo_claim claim;
 };
 
-KYMO_HOT enum kymo_phase phase_after(enum hook hook)
+KYMO_HOT bool is_usual(struct step *step, const kymo_executor *handle, bool is_running)
 {
-    return hook == HOOK_END    ? KYMO_PHASE_BETWEEN_RUNS
-           : hook == HOOK_IDLE ? KYMO_PHASE_IDLE
-                               : KYMO_PHASE_RUNNING;
+    const struct kymo_context *context = kymo_port_context();
+    uint32_t copy = is_running ? KYMO_RUNNING_COPY : KYMO_RESTING_COPY;
+
+    step->executor = kymo_handle_index(handle);
+    if (step->executor >= step->recorder->view.shape.executors)
+        return false;
+    step->entry = &step->recorder->view.executors[step->executor];
+    step->old = &step->entry->copies[copy];
+    return (is_running ? context->stack == kymo_stack_with_base(step->executor, true)
+                       : (context->stack & KYMO_STACK_IN_PROGRESS) == 0) &&
+           kymo_load(&step->entry->owner) == context->thread + 1 &&
+           step->entry->version % 2 == copy;
 }
 
-KYMO_HOT struct change plan_change(struct kymo_recorder *recorder, const kymo_executor *handle,
-                                   bool ends_run, enum hook hook, uintptr_t task)
+KYMO_HOT void abandon(const struct step *step)
 {
-    struct kymo_executor_entry *entry = &recorder->view.executors[kymo_handle_index(handle)];
-    const struct kymo_executor_state *old = kymo_executor_state(entry);
-    bool begins_run = phase_after(hook) == KYMO_PHASE_RUNNING;
-
-    return (struct change){
-        .recorder = recorder,
-        .executor = kymo_handle_index(handle),
-        .entry = entry,
-        .old = old,
-        .ends_run = ends_run,
-        .next = phase_after(hook),
-        .task = begins_run ? task : 0,
-        .found = begins_run ? kymo_find_task(recorder, kymo_handle_set(handle), task)
-                            : (struct kymo_found_task){0},
-        .stretch = {&entry->taken, old->since, ends_run, 0},
-    };
+    if (step->records)
+        kymo_port_abandon(&step->claim);
 }
 
-/* The event that acts comes second in each pair, so a loss that cuts a pair leaves it whole. */
-KYMO_HOT uint32_t list_items(const struct change *change, uint64_t ticks, struct kymo_item items[4])
+/* Reads the counter, and gives the length of the phase that ends. False if that is not usual. */
+KYMO_HOT bool measure(struct step *step, uint64_t *ticks)
 {
-    uint32_t count = change->ends_run ? 2 : 0;
-
-    items[0] = (struct kymo_item){KYMO_OWN_RUN_LENGTH, kymo_length_data(ticks)};
-    items[1] =
-        (struct kymo_item){KYMO_OWN_RUN_END, kymo_run_key(change->executor, change->old->node)};
-    items[2] = items[3] = (struct kymo_item){0};
-    if (change->next == KYMO_PHASE_RUNNING) {
-        items[count++] = (struct kymo_item){KYMO_OWN_RUN_TASK, change->task};
-        items[count++] = (struct kymo_item){KYMO_OWN_RUN_BEGIN,
-                                            kymo_run_key(change->executor, change->found.node)};
-    } else if (change->next == KYMO_PHASE_IDLE) {
-        items[count++] = (struct kymo_item){KYMO_OWN_IDLE, change->executor};
-    }
-    return count;
+    if (!step->records)
+        step->claim.now = kymo_port_counter();
+    else if (!kymo_port_try_claim(step->recorder, &step->claim))
+        return false;
+    kymo_order_for_handlers();
+    *ticks = step->claim.now - step->old->since - step->old->taken;
+    if (kymo_likely((!step->records || kymo_mark_covers(step->recorder, &step->claim)) &&
+                    (!KYMO_WITH_NESTING || kymo_load_64(&step->entry->taken) == step->old->taken) &&
+                    (int64_t)*ticks >= 0))
+        return true;
+    abandon(step);
+    return false;
 }
 
-KYMO_HOT void follow_passes(const struct change *change, uint64_t since)
+KYMO_HOT bool record(const struct step *step, const struct kymo_item items[4], uint32_t count)
 {
-    const struct kymo_executor_state *old = change->old;
-    const struct kymo_pass *pass = kymo_executor_pass(change->entry);
-    uint64_t runs = old->runs + change->ends_run;
-    bool was_idle = !change->ends_run && old->phase != KYMO_PHASE_BETWEEN_RUNS;
-    bool begins =
-        change->next == KYMO_PHASE_RUNNING && (was_idle || change->entry->passes != pass->number);
-
-    if (!was_idle && (begins || change->next == KYMO_PHASE_IDLE))
-        kymo_end_pass(change->recorder, change->executor, pass,
-                      change->ends_run ? since : old->since,
-                      change->ends_run ? change->stretch.taken : old->taken, runs);
-    if (begins)
-        kymo_begin_pass(change->entry, since, change->stretch.taken, runs);
+    return !step->records || kymo_port_commit_few(step->recorder, &step->claim, items, count);
 }
 
-KYMO_HOT void apply_change(const struct change *change, uint64_t now)
+/* From one copy to the other, `ticks` later. */
+KYMO_HOT void move_on(struct kymo_executor_entry *entry, uint32_t to, uint64_t ticks,
+                      uintptr_t task, enum kymo_phase phase, uint32_t node)
 {
-    struct kymo_recorder *recorder = change->recorder;
-    const struct kymo_executor_state *old = change->old;
-    uint64_t ticks = kymo_stretch_ticks(&change->stretch, now);
-    uint64_t since = change->stretch.since + ticks;
-    bool ends_run = change->ends_run;
-    bool ends_idle = !ends_run && old->phase == KYMO_PHASE_IDLE;
+    const struct kymo_executor_state *old = &entry->copies[1 - to];
+    struct kymo_executor_state *next = &entry->copies[to];
+    uint32_t version = kymo_next_version(&entry->version);
+    bool ends_run = to == KYMO_RESTING_COPY;
 
-    if (ends_run)
-        kymo_bill_run(recorder, change->executor, old, ticks,
-                      (struct kymo_moment){now, change->stretch.taken});
-    follow_passes(change, since);
-    if (change->found.slot != NULL && kymo_load_64(&change->found.slot->woken) != 0)
-        kymo_bill_wake(recorder, change->executor, change->found.node, change->found.slot, now);
-
-    uint32_t version = kymo_next_version(&change->entry->version);
-    struct kymo_executor_state *next = &change->entry->copies[version & 1];
-
-    kymo_store_64(&next->since, since);
-    kymo_store_64(&next->taken, change->stretch.taken);
-    kymo_store_64(&next->idle_ticks, old->idle_ticks + (ends_idle ? ticks : 0));
+    kymo_store_64(&next->since, old->since + ticks);
     kymo_store_64(&next->run_ticks, old->run_ticks + (ends_run ? ticks : 0));
     kymo_store_64(&next->runs, old->runs + ends_run);
-    kymo_store_64(&next->stalls, old->stalls + (ends_run && ticks > recorder->stall_ticks));
-    kymo_store_64(&next->task, change->task);
-    kymo_store(&next->phase, change->next);
-    kymo_store(&next->node, change->found.node);
+    if (!ends_run) {
+        kymo_store_64(&next->task, task);
+        kymo_store(&next->node, node);
+    }
+    kymo_store(&next->phase, phase);
     /* Partner: kymo_read_committed. */
-    kymo_store_release(&change->entry->version, version);
+    kymo_store_release(&entry->version, version);
 }
 
-/* False if the hook changes nothing. */
-static bool check_pairing(struct kymo_recorder *recorder, const struct kymo_executor_state *state,
-                          enum hook hook, uintptr_t task)
+static void end_pass(const struct kymo_recorder *recorder, const struct kymo_executor_entry *entry)
 {
-    bool is_running = state->phase == KYMO_PHASE_RUNNING;
+    const struct kymo_executor_state *rest = &entry->copies[KYMO_RESTING_COPY];
 
-    /* Recording may have started in the middle of this run. */
-    if (hook == HOOK_END && state->phase == KYMO_PHASE_UNSTARTED)
-        return false;
-    if (hook == HOOK_END ? !is_running || state->task != task : hook == HOOK_BEGIN && is_running)
-        kymo_count_shortfall(recorder, KYMO_UNPAIRED_HOOKS);
-    return hook == HOOK_END ? is_running : hook != HOOK_IDLE || state->phase != KYMO_PHASE_IDLE;
+    kymo_end_pass(recorder, (uint32_t)(entry - recorder->view.executors), kymo_executor_pass(entry),
+                  rest->since, rest->taken, rest->runs);
 }
 
-static void start_executor(struct kymo_executor_entry *entry, uint32_t set)
+/* The run begins a pass, or follows a wake-up. Out of line, so that the plain case calls nothing.
+ */
+__attribute__((noinline)) static void begin_with_more(struct kymo_recorder *recorder,
+                                                      struct kymo_executor_entry *entry,
+                                                      uint64_t ticks, uintptr_t task,
+                                                      struct kymo_task_slot *slot, uint32_t node)
 {
-    /* A hook that a restart overtook may have left a state of the recording before. */
-    entry->copies[0] = entry->copies[1] = (struct kymo_executor_state){0};
-    entry->pass_copies[0] = entry->pass_copies[1] = (struct kymo_pass){0};
-    entry->set = set;
-}
+    const struct kymo_executor_state *rest = &entry->copies[KYMO_RESTING_COPY];
+    bool was_idle = rest->phase == KYMO_PHASE_IDLE;
+    uint64_t since = rest->since + ticks;
 
-/* For any hook, in any state. */
-__attribute__((noinline)) static void obey_slowly(struct kymo_recorder *recorder,
-                                                  const kymo_executor *handle, enum hook hook,
-                                                  uintptr_t task)
-{
-    uint32_t executor = kymo_handle_index(handle);
-    bool begins_run = phase_after(hook) == KYMO_PHASE_RUNNING;
-
-    if (executor == KYMO_SHARED_EXECUTOR)
-        kymo_shared_executor_hook(recorder, kymo_handle_set(handle), begins_run, task);
-    if (executor >= recorder->view.shape.executors)
-        return;
-    kymo_join(recorder);
-
-    struct kymo_executor_entry *entry = &recorder->view.executors[executor];
-
-    if (kymo_load(&entry->owner) == 0)
-        start_executor(entry, kymo_handle_set(handle));
-    if (!check_pairing(recorder, kymo_executor_state(entry), hook, task))
-        return;
-
-    bool ends_run = kymo_executor_state(entry)->phase == KYMO_PHASE_RUNNING;
-    struct change change = plan_change(recorder, handle, ends_run, hook, task);
-    struct kymo_item items[4];
-    uint32_t count = list_items(&change, 0, items);
-    uint32_t old_level = kymo_nest_find(recorder, executor + 1);
-    uint32_t level =
-        old_level != KYMO_NO_LEVEL ? old_level : kymo_nest_place(recorder, executor, begins_run);
-    uint64_t now = kymo_is_on(KYMO_RUN_EVENTS) && entry->set != KYMO_SET_OF_SELF
-                       ? kymo_ring_write(recorder, items, count, &change.stretch)
-                       : kymo_stretch_counter(&change.stretch);
-
-    if (change.old->phase == KYMO_PHASE_UNSTARTED)
-        kymo_store_64(&entry->origin, kymo_stretch_ticks(&change.stretch, now));
-    if (ends_run)
-        kymo_nest_take(recorder, old_level, kymo_stretch_ticks(&change.stretch, now));
-    if (begins_run)
-        kymo_nest_pause(recorder, level, now);
-    apply_change(&change, now);
-    if (!begins_run)
-        kymo_nest_pop(recorder, level);
-}
-
-/* Reads the counter, and records the change. False if that needs more than the hot path. */
-KYMO_HOT bool record_quickly(struct change *change, uint64_t *now)
-{
-    struct kymo_recorder *recorder = change->recorder;
-    struct kymo_item items[4];
-    struct kymo_claim claim;
-
-    if (!kymo_is_on(KYMO_RUN_EVENTS)) {
-        *now = kymo_stretch_counter(&change->stretch);
-        return true;
+    if (was_idle || entry->passes != entry->pass_number) {
+        if (!was_idle)
+            end_pass(recorder, entry);
+        kymo_begin_pass(entry, since, rest->taken, rest->runs);
     }
-    kymo_stretch_before(&change->stretch);
-    if (!kymo_likely(kymo_port_try_claim(recorder, &claim)))
-        return false;
-    if (!kymo_likely(kymo_mark_covers(recorder, &claim) && kymo_stretch_after(&change->stretch))) {
-        kymo_port_abandon(&claim);
-        return false;
-    }
-    *now = claim.now;
+    if (slot != NULL && kymo_load_64(&slot->woken) != 0)
+        kymo_bill_wake(recorder, (uint32_t)(entry - recorder->view.executors), node, slot,
+                       since + rest->taken);
 
-    uint32_t count = list_items(change, kymo_stretch_ticks(&change->stretch, claim.now), items);
+    uint64_t idle_ticks = rest->idle_ticks + (was_idle ? ticks : 0);
 
-    return kymo_port_commit_few(recorder, &claim, items, count);
+    /* Each copy is written only while the other is in force. */
+    kymo_fence_release();
+    kymo_store_64(&entry->copies[KYMO_RUNNING_COPY].idle_ticks, idle_ticks);
+    move_on(entry, KYMO_RUNNING_COPY, ticks, task, KYMO_PHASE_RUNNING, node);
+    kymo_fence_release();
+    kymo_store_64(&entry->copies[KYMO_RESTING_COPY].idle_ticks, idle_ticks);
 }
 
-/* The usual case: the executor is this thread's, and neither inside anything nor around it. */
-KYMO_HOT bool obey_quickly(struct kymo_recorder *recorder, const kymo_executor *handle,
-                           bool ends_run, enum hook hook, uintptr_t task)
+KYMO_HOT void begin_run(const struct step *step, uint64_t ticks, uintptr_t task,
+                        struct kymo_found_task found)
 {
-    struct kymo_context *context = kymo_port_context();
-    uint32_t executor = kymo_handle_index(handle);
+    struct kymo_executor_entry *entry = step->entry;
 
-    if (!kymo_likely(executor < recorder->view.shape.executors))
+    if (kymo_likely(entry->copies[KYMO_RESTING_COPY].phase == KYMO_PHASE_BETWEEN_RUNS &&
+                    entry->passes == entry->pass_number &&
+                    (found.slot == NULL || kymo_load_64(&found.slot->woken) == 0)))
+        move_on(entry, KYMO_RUNNING_COPY, ticks, task, KYMO_PHASE_RUNNING, found.node);
+    else
+        begin_with_more(step->recorder, entry, ticks, task, found.slot, found.node);
+}
+
+KYMO_HOT bool begin_quickly(struct step *step, const kymo_executor *handle, uintptr_t task)
+{
+    uint64_t ticks;
+
+    if (!kymo_likely(is_usual(step, handle, false) && step->old->phase != KYMO_PHASE_UNSTARTED))
         return false;
 
-    const struct kymo_executor_entry *entry = &recorder->view.executors[executor];
-    const struct kymo_executor_state *old = kymo_executor_state(entry);
-    bool is_usual = ends_run ? context->stack == kymo_stack_with_base(executor, true) &&
-                                   old->phase == KYMO_PHASE_RUNNING &&
-                                   (hook != HOOK_END || old->task == task)
-                             : (context->stack & KYMO_STACK_IN_PROGRESS) == 0 &&
-                                   (old->phase == KYMO_PHASE_BETWEEN_RUNS ||
-                                    (hook != HOOK_IDLE && old->phase == KYMO_PHASE_IDLE));
-
-    if (!kymo_likely(is_usual && kymo_load(&entry->owner) == context->thread + 1))
-        return false;
-
-    struct change change = plan_change(recorder, handle, ends_run, hook, task);
-    bool begins_run = change.next == KYMO_PHASE_RUNNING;
-    uint64_t now;
+    struct kymo_found_task found = kymo_find_task(step->recorder, kymo_handle_set(handle), task);
+    const struct kymo_item items[4] = {
+        {KYMO_OWN_RUN_TASK, task}, {KYMO_OWN_RUN_BEGIN, kymo_run_key(step->executor, found.node)}};
 
     /* On the stack before the counter is read, and off it after, so no handler is missed. */
-    if (!ends_run)
-        context->stack = kymo_stack_with_base(executor, begins_run);
-    if (!kymo_likely(record_quickly(&change, &now)))
-        return false;
-    apply_change(&change, now);
+    kymo_port_context()->stack = kymo_stack_with_base(step->executor, true);
     kymo_order_for_handlers();
-    if (ends_run && !begins_run)
-        context->stack = kymo_stack_with_base(executor, false);
+    if (!kymo_likely(measure(step, &ticks) && record(step, items, 2)))
+        return false;
+    begin_run(step, ticks, task, found);
     return true;
 }
 
-KYMO_HOT void obey(const kymo_executor *handle, bool ends_run, enum hook hook, uintptr_t task)
+/* Ends a run that is neither long nor its node's longest. `items` has what follows that. */
+KYMO_HOT bool end_quickly(struct step *step, struct kymo_item items[4], uint32_t count,
+                          enum kymo_phase next)
 {
-    struct kymo_recorder *recorder = kymo_running();
+    const struct kymo_recorder *recorder = step->recorder;
+    uint32_t key = kymo_run_key(step->executor, step->old->node);
+    uint32_t number = kymo_linked_cell(recorder, step->executor, step->old->node);
+    struct kymo_cell *cell = &recorder->view.cells[number];
+    uint64_t ticks;
 
-    if (kymo_likely(recorder != NULL) && !obey_quickly(recorder, handle, ends_run, hook, task))
-        obey_slowly(recorder, handle, hook, task);
+    if (!kymo_likely(cell->tag == key + 1 && measure(step, &ticks)))
+        return false;
+    if (kymo_unlikely(ticks > cell->copies[0].max_run_ticks || ticks >= recorder->long_ticks)) {
+        abandon(step);
+        return false;
+    }
+    items[0] = (struct kymo_item){KYMO_OWN_RUN_LENGTH, (uintptr_t)ticks};
+    items[1] = (struct kymo_item){KYMO_OWN_RUN_END, key};
+    if (!kymo_likely(record(step, items, count)))
+        return false;
+
+    uint32_t version = kymo_next_version(&cell->version);
+
+    kymo_add_run(cell, version, step->entry, step->old->runs, ticks);
+    /* Partner: kymo_read_committed. */
+    kymo_store_release(&cell->version, version);
+    if (recorder->view.histograms != NULL)
+        kymo_count_in(
+            &recorder->view.histograms[number].run_lengths[kymo_bucket_quickly(recorder, ticks)]);
+    move_on(step->entry, KYMO_RESTING_COPY, ticks, 0, next, 0);
+    return true;
 }
 
-static bool is_base_in_run(void)
+KYMO_HOT void leave_stack(void)
 {
-    return (kymo_port_context()->stack & KYMO_STACK_BASE_RUNS) != 0;
+    kymo_order_for_handlers();
+    kymo_port_context()->stack &= ~KYMO_STACK_BASE_RUNS;
 }
+
+KYMO_HOT bool switch_quickly(struct step *step, const kymo_executor *handle, uintptr_t task)
+{
+    struct kymo_found_task found = kymo_find_task(step->recorder, kymo_handle_set(handle), task);
+    struct kymo_item items[4] = {
+        [2] = {KYMO_OWN_RUN_TASK, task},
+        [3] = {KYMO_OWN_RUN_BEGIN, kymo_run_key(step->executor, found.node)}};
+
+    if (!end_quickly(step, items, 4, KYMO_PHASE_BETWEEN_RUNS))
+        return false;
+    begin_run(step, 0, task, found);
+    return true;
+}
+
+KYMO_HOT bool rest_quickly(struct step *step)
+{
+    const struct kymo_item items[4] = {{KYMO_OWN_IDLE, step->executor}};
+    uint64_t ticks;
+
+    if (!measure(step, &ticks) || !record(step, items, 1))
+        return false;
+
+    struct kymo_executor_state state = *step->old;
+
+    end_pass(step->recorder, step->entry);
+    state.since += ticks;
+    state.phase = KYMO_PHASE_IDLE;
+    kymo_commit_state(step->entry, &state);
+    return true;
+}
+
+KYMO_HOT bool idle_quickly(struct step *step, const kymo_executor *handle)
+{
+    if (is_usual(step, handle, false)) {
+        kymo_port_context()->stack = kymo_stack_with_base(step->executor, false);
+        kymo_order_for_handlers();
+        return step->old->phase == KYMO_PHASE_IDLE ||
+               (step->old->phase == KYMO_PHASE_BETWEEN_RUNS && rest_quickly(step));
+    }
+
+    struct kymo_item items[4] = {[2] = {KYMO_OWN_IDLE, step->executor}};
+
+    if (!is_usual(step, handle, true) || !end_quickly(step, items, 3, KYMO_PHASE_IDLE))
+        return false;
+    end_pass(step->recorder, step->entry);
+    leave_stack();
+    return true;
+}
+
+KYMO_HOT bool obey_quickly(struct step *step, const kymo_executor *handle, uintptr_t task,
+                           enum kymo_hook hook)
+{
+    if (hook == KYMO_HOOK_BEGIN)
+        return begin_quickly(step, handle, task);
+    if (hook == KYMO_HOOK_IDLE)
+        return idle_quickly(step, handle);
+    if (!kymo_likely(is_usual(step, handle, true)))
+        return hook == KYMO_HOOK_SWITCH && begin_quickly(step, handle, task);
+    if (hook == KYMO_HOOK_SWITCH)
+        return switch_quickly(step, handle, task);
+    if (!kymo_likely(step->old->task == task &&
+                     end_quickly(step, (struct kymo_item[4]){{0}}, 2, KYMO_PHASE_BETWEEN_RUNS)))
+        return false;
+    leave_stack();
+    return true;
+}
+
+KYMO_HOT void obey(const kymo_executor *handle, uintptr_t task, enum kymo_hook hook, bool records)
+{
+    struct step step = {.recorder = kymo_running(), .records = records};
+
+    if (kymo_likely(step.recorder != NULL) && !kymo_likely(obey_quickly(&step, handle, task, hook)))
+        kymo_change_phase(handle, task, hook);
+}
+
+/* Each hook comes in two forms, so that neither asks again whether events are on. */
+#define DEFINE_HOOK(name, hook)                                                                    \
+    __attribute__((noinline)) static void name##_recorded(const kymo_executor *handle,             \
+                                                          uintptr_t task)                          \
+    {                                                                                              \
+        obey(handle, task, hook, true);                                                            \
+    }                                                                                              \
+    __attribute__((noinline)) static void name##_unrecorded(const kymo_executor *handle,           \
+                                                            uintptr_t task)                        \
+    {                                                                                              \
+        obey(handle, task, hook, false);                                                           \
+    }                                                                                              \
+    KYMO_HOT void name(const kymo_executor *handle, uintptr_t task)                                \
+    {                                                                                              \
+        if (kymo_likely(kymo_is_on(KYMO_RUN_EVENTS)))                                              \
+            name##_recorded(handle, task);                                                         \
+        else if (kymo_running() != NULL)                                                           \
+            name##_unrecorded(handle, task);                                                       \
+    }
+
+DEFINE_HOOK(begin, KYMO_HOOK_BEGIN)
+DEFINE_HOOK(end, KYMO_HOOK_END)
+DEFINE_HOOK(switch_to, KYMO_HOOK_SWITCH)
+DEFINE_HOOK(go_idle, KYMO_HOOK_IDLE)
 
 void kymo_on_pass(kymo_executor *handle)
 {
@@ -274,37 +307,28 @@ void kymo_on_pass(kymo_executor *handle)
 
     if (recorder == NULL || executor >= recorder->view.shape.executors)
         return;
-
-    uint64_t *passes = &recorder->view.executors[executor].passes;
-
     kymo_join(recorder);
-    kymo_store_64(passes, *passes + 1);
+    kymo_count_in(&recorder->view.executors[executor].passes);
 }
 
 void kymo_on_run_begin(kymo_executor *executor, uintptr_t task)
 {
-    obey(executor, false, HOOK_BEGIN, task);
+    begin(executor, task);
 }
 
 void kymo_on_run_end(kymo_executor *executor, uintptr_t task)
 {
-    obey(executor, true, HOOK_END, task);
+    end(executor, task);
 }
 
 void kymo_on_switch(kymo_executor *executor, uintptr_t next)
 {
-    if (kymo_likely(is_base_in_run()))
-        obey(executor, true, HOOK_SWITCH, next);
-    else
-        obey(executor, false, HOOK_SWITCH, next);
+    switch_to(executor, next);
 }
 
 void kymo_on_idle(kymo_executor *executor)
 {
-    if (is_base_in_run())
-        obey(executor, true, HOOK_IDLE, 0);
-    else
-        obey(executor, false, HOOK_IDLE, 0);
+    go_idle(executor, 0);
 }
 
 #endif

@@ -65,7 +65,9 @@ int kymo_node_read(const kymo_node *node, struct kymo_node_figures *out, size_t 
             return -KYMO_EAGAIN;
         all.runs += runs.runs;
         all.run_ticks += runs.run_ticks;
-        if (runs.max_run_ticks > all.max_run_ticks)
+        if (runs.max_run_ticks > all.max_run_ticks ||
+            (runs.max_run_ticks == all.max_run_ticks &&
+             runs.max_run_end_uptime < all.max_run_end_uptime))
             all.max_run_end_uptime = runs.max_run_end_uptime;
         all.max_run_ticks = larger(all.max_run_ticks, runs.max_run_ticks);
         all_wakes.wakes += wakes.wakes;

@@ -98,7 +98,7 @@ static int adopt_run(struct kymo_recorder *recorder, kymo_node *node, uint32_t e
 
         if (kymo_is_on(KYMO_RUN_EVENTS))
             kymo_ring_write(recorder, items, 2, NULL);
-        kymo_commit(&entry->version, entry->copies, &state, sizeof state);
+        kymo_commit_state(entry, &state);
     }
     return kymo_node_adopt(node, task);
 }

@@ -31,6 +31,8 @@ KYMO_HOT void kymo_begin_pass(struct kymo_executor_entry *entry, uint64_t since,
     kymo_store_64(&next->runs_before, runs);
     /* Partner: kymo_read_committed. */
     kymo_store_release(&entry->pass_version, version);
+    entry->pass_number = entry->passes;
+    entry->runs_before_pass = runs;
 }
 
 #endif

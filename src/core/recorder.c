@@ -3,7 +3,7 @@
 #include "core/catalog.h"
 #include "core/classes.h"
 #include "core/tasks.h"
-#include "format/histogram.h"
+#include "core/totals.h"
 
 #define ANCHOR_INTERVAL_MS 8u
 #define MARKS_PER_LAP 32u
@@ -110,6 +110,8 @@ static void scale_to(struct kymo_recorder *recorder, uint32_t frequency)
         (UINT64_C(1000000000) / KYMO_BUCKET_UNIT_NS << KYMO_TICK_SCALE_BITS) / frequency;
     recorder->stall_ticks = (uint64_t)frequency * KYMO_DEFAULT_STALL_MS / 1000;
     recorder->long_ticks = (uint64_t)(floor != 0 ? floor : 1) << KYMO_FLOOR_SHIFT;
+    for (uint32_t ticks = 0; ticks < sizeof recorder->first_buckets; ticks++)
+        recorder->first_buckets[ticks] = (uint8_t)kymo_bucket_of_short(recorder, ticks);
 }
 
 void kymo_recorder_start(uint32_t frequency)

@@ -81,6 +81,8 @@ struct kymo_recorder {
     uint32_t cells_used;
     struct kymo_registered registered;
     struct kymo_region_view view;
+    /* The bucket of each of the shortest lengths, for which working it out would show. */
+    uint8_t first_buckets[4 * sizeof(uintptr_t) * sizeof(uintptr_t)];
     struct kymo_port_state port;
 };
 

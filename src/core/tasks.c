@@ -3,57 +3,15 @@
 #include "core/catalog.h"
 #include "core/errors.h"
 
-/* In a table that is half full, about one search in 10^11 would need more. */
-#define PROBES_MAX 128u
-
 #define SLOT_CLAIMED UINT32_MAX
 
 #pragma weak kymo_tracer_name_task
-
-static struct kymo_task_slot *slot_at(const struct kymo_recorder *recorder, uint32_t place)
-{
-    return &recorder->tasks[place & recorder->task_mask];
-}
-
-/* Returns the slot's owner and sets `distance` from the home slot, or returns KYMO_SLOT_FREE. */
-static uint32_t find(const struct kymo_recorder *recorder, uint32_t set, uintptr_t task,
-                     uint32_t *distance)
-{
-    uint32_t home = kymo_task_home(set, task);
-
-    for (*distance = 0; *distance < PROBES_MAX; ++*distance) {
-        const struct kymo_task_slot *slot = slot_at(recorder, home + *distance);
-        /* Partner: insert. */
-        uint32_t owner = kymo_load_acquire(&slot->owner);
-
-        if (kymo_slot_holds(slot, owner, set, task))
-            return owner;
-        if (kymo_load(&slot->passed) % KYMO_SLOT_REFUSED == 0)
-            break;
-    }
-    return KYMO_SLOT_FREE;
-}
-
-struct kymo_found_task kymo_search_task(const struct kymo_recorder *recorder, uint32_t set,
-                                        uintptr_t task)
-{
-    uint32_t home = kymo_task_home(set, task);
-    uint32_t distance;
-    uint32_t owner = find(recorder, set, task, &distance);
-
-    if (owner != KYMO_SLOT_FREE)
-        return (struct kymo_found_task){slot_at(recorder, home + distance), owner & 0xffffu};
-
-    bool was_refused = kymo_load(&slot_at(recorder, home)->passed) >= KYMO_SLOT_REFUSED;
-
-    return (struct kymo_found_task){NULL, was_refused ? KYMO_NODE_OTHER : KYMO_NODE_UNNAMED};
-}
 
 static void count_passes(const struct kymo_recorder *recorder, uint32_t home, uint32_t distance,
                          uint32_t change)
 {
     for (uint32_t i = 0; i < distance; i++)
-        kymo_port_add(&slot_at(recorder, home + i)->passed, change);
+        kymo_port_add(&kymo_slot_at(recorder, home + i)->passed, change);
 }
 
 /* Adds or takes back one refusal, short of the ends of its range. */
@@ -72,9 +30,9 @@ static void count_refusal(struct kymo_task_slot *home, bool adds)
 static bool insert(const struct kymo_recorder *recorder, uint32_t home, uintptr_t task,
                    uint32_t owner)
 {
-    for (uint32_t distance = 0; distance < PROBES_MAX && distance <= recorder->task_mask;
+    for (uint32_t distance = 0; distance < KYMO_PROBES_MAX && distance <= recorder->task_mask;
          distance++) {
-        struct kymo_task_slot *slot = slot_at(recorder, home + distance);
+        struct kymo_task_slot *slot = kymo_slot_at(recorder, home + distance);
 
         if (kymo_load(&slot->owner) == KYMO_SLOT_FREE &&
             kymo_port_swap(&slot->owner, KYMO_SLOT_FREE, SLOT_CLAIMED)) {
@@ -84,7 +42,7 @@ static bool insert(const struct kymo_recorder *recorder, uint32_t home, uintptr_
             return kymo_port_swap(&slot->owner, SLOT_CLAIMED, owner);
         }
     }
-    count_refusal(slot_at(recorder, home), true);
+    count_refusal(kymo_slot_at(recorder, home), true);
     return false;
 }
 
@@ -95,16 +53,18 @@ static bool assign(const struct kymo_recorder *recorder, uint32_t set, uintptr_t
     uint32_t owner = node != KYMO_NODE_UNNAMED ? set << 16 | node : KYMO_SLOT_FREE;
 
     for (;;) {
-        uint32_t distance;
-        uint32_t old = find(recorder, set, task, &distance);
+        struct kymo_found_task found = kymo_find_task(recorder, set, task);
 
-        if (old == KYMO_SLOT_FREE && owner != KYMO_SLOT_FREE)
+        if (found.slot == NULL && owner != KYMO_SLOT_FREE)
             return insert(recorder, home, task, owner);
-        if (old == KYMO_SLOT_FREE) {
-            count_refusal(slot_at(recorder, home), false);
+        if (found.slot == NULL) {
+            count_refusal(kymo_slot_at(recorder, home), false);
             return true;
         }
-        if (kymo_port_swap(&slot_at(recorder, home + distance)->owner, old, owner)) {
+        if (kymo_port_swap(&found.slot->owner, set << 16 | found.node, owner)) {
+            uint32_t distance =
+                ((uint32_t)(found.slot - recorder->tasks) - home) & recorder->task_mask;
+
             if (owner == KYMO_SLOT_FREE)
                 count_passes(recorder, home, distance, UINT32_MAX);
             return true;

@@ -9,6 +9,9 @@
 
 #define KYMO_SLOT_FREE 0u
 
+/* In a table that is half full, about one search in 10^11 would need more. */
+#define KYMO_PROBES_MAX 128u
+
 /* In a slot's `passed`: one task whose home it is, and that found no place. */
 #define KYMO_SLOT_REFUSED (1u << 12)
 
@@ -18,36 +21,41 @@ struct kymo_found_task {
     uint32_t node;
 };
 
+/* Ids are often addresses or counts in steps, so mix twice to break up their pattern. */
 KYMO_HOT uint32_t kymo_task_home(uint32_t set, uintptr_t task)
 {
-    /* Ids are often addresses or counts in steps, so mix twice to break up their pattern. */
-    uint32_t hash = ((uint32_t)task ^ (uint32_t)((uint64_t)task >> 32) * 0x85ebca6bu) * 0x9e3779b1u;
+    const uintptr_t factor = (uintptr_t)UINT64_C(0xd6e8feb86659fd93);
+    const unsigned half = 4 * sizeof task;
+    uintptr_t hash = task * factor;
 
-    hash = ((hash ^ hash >> 16) + set) * 0x9e3779b1u;
-    return hash ^ hash >> 15;
+    hash = ((hash ^ hash >> half) + set) * factor;
+    return (uint32_t)(half == 32 ? hash >> half : hash ^ hash >> half);
 }
 
-KYMO_HOT bool kymo_slot_holds(const struct kymo_task_slot *slot, uint32_t owner, uint32_t set,
-                              uintptr_t task)
+KYMO_HOT struct kymo_task_slot *kymo_slot_at(const struct kymo_recorder *recorder, uint32_t place)
 {
-    return kymo_load(&slot->task) == task && owner != KYMO_SLOT_FREE && owner >> 16 == set;
+    return &recorder->tasks[place & recorder->task_mask];
 }
-
-struct kymo_found_task kymo_search_task(const struct kymo_recorder *recorder, uint32_t set,
-                                        uintptr_t task);
 
 KYMO_HOT struct kymo_found_task kymo_find_task(const struct kymo_recorder *recorder, uint32_t set,
                                                uintptr_t task)
 {
-    struct kymo_task_slot *slot = &recorder->tasks[kymo_task_home(set, task) & recorder->task_mask];
-    /* Partner: insert, which stores the owner after the task. */
-    uint32_t owner = kymo_load_acquire(&slot->owner);
+    uint32_t home = kymo_task_home(set, task);
 
-    if (kymo_likely(kymo_slot_holds(slot, owner, set, task)))
-        return (struct kymo_found_task){slot, owner & 0xffffu};
-    if (kymo_load(&slot->passed) == 0)
-        return (struct kymo_found_task){NULL, KYMO_NODE_UNNAMED};
-    return kymo_search_task(recorder, set, task);
+    for (uint32_t place = home; place - home < KYMO_PROBES_MAX; place++) {
+        struct kymo_task_slot *slot = kymo_slot_at(recorder, place);
+        /* Partner: insert, which stores the owner after the task. */
+        uint32_t node = kymo_load_acquire(&slot->owner) ^ set << 16;
+
+        if (kymo_likely(kymo_load(&slot->task) == task && node - 1 < UINT16_MAX))
+            return (struct kymo_found_task){slot, node};
+        if (kymo_load(&slot->passed) % KYMO_SLOT_REFUSED == 0)
+            break;
+    }
+
+    bool was_refused = kymo_load(&kymo_slot_at(recorder, home)->passed) >= KYMO_SLOT_REFUSED;
+
+    return (struct kymo_found_task){NULL, was_refused ? KYMO_NODE_OTHER : KYMO_NODE_UNNAMED};
 }
 
 /* KYMO_NODE_UNNAMED lets go of the task. False, and counted, if the table is full. */

@@ -53,18 +53,18 @@ uint32_t kymo_claim_cell(struct kymo_recorder *recorder, uint32_t executor, uint
     return number;
 }
 
-uint32_t kymo_bucket_of_long(const struct kymo_recorder *recorder, uint64_t ticks)
+uint32_t kymo_bucket_of_ticks(const struct kymo_recorder *recorder, uint64_t ticks)
 {
     /* The last bucket begins well before this, and the product cannot overflow up to it. */
     uint64_t most = (uint64_t)recorder->view.header->frequency * 60;
 
-    return kymo_bucket_of_units(
-        (uint32_t)((ticks < most ? ticks : most) * recorder->tick_units >> KYMO_TICK_SCALE_BITS));
+    return kymo_bucket_of_short(recorder, ticks < most ? ticks : most);
 }
 
-void kymo_remember_run(const struct kymo_recorder *recorder, uint32_t executor,
-                       const struct kymo_executor_state *run, uint64_t ticks,
-                       struct kymo_moment end, struct kymo_run_totals *totals)
+/* `totals` is the copy that is being filled. */
+static void remember_run(const struct kymo_recorder *recorder, uint32_t executor,
+                         const struct kymo_executor_state *run, uint64_t ticks,
+                         struct kymo_moment end, struct kymo_run_totals *totals)
 {
     bool is_own = recorder->view.executors[executor].set == KYMO_SET_OF_SELF;
     bool is_longest = ticks > totals->max_run_ticks;
@@ -90,4 +90,26 @@ void kymo_remember_run(const struct kymo_recorder *recorder, uint32_t executor,
         kymo_keep_holdup(recorder, KYMO_LONG_RUNS, &holdup);
     if (is_stall)
         kymo_keep_recent_stall(recorder, &holdup);
+}
+
+void kymo_bill_run(struct kymo_recorder *recorder, uint32_t executor,
+                   const struct kymo_executor_state *run, uint64_t ticks, struct kymo_moment end)
+{
+    uint32_t number = kymo_cell_for(recorder, executor, run->node);
+    struct kymo_cell *cell = &recorder->view.cells[number];
+    uint32_t version = kymo_next_version(&cell->version);
+    struct kymo_run_totals *next =
+        kymo_add_run(cell, version, &recorder->view.executors[executor], run->runs, ticks);
+
+    if (ticks > next->max_run_ticks || ticks >= recorder->long_ticks)
+        remember_run(recorder, executor, run, ticks, end, next);
+    /* Partner: kymo_read_committed. */
+    kymo_store_release(&cell->version, version);
+    /* Both copies have the longest run, so that kymo_add_run need not carry it over. */
+    kymo_fence_release();
+    kymo_store_64(&cell->copies[~version & 1].max_run_ticks, next->max_run_ticks);
+    kymo_store_64(&cell->copies[~version & 1].max_run_end_uptime, next->max_run_end_uptime);
+    if (recorder->view.histograms != NULL)
+        kymo_count_in(
+            &recorder->view.histograms[number].run_lengths[kymo_bucket_of_ticks(recorder, ticks)]);
 }

@@ -17,6 +17,24 @@ static inline const struct kymo_pass *kymo_executor_pass(const struct kymo_execu
     return &entry->pass_copies[kymo_load(&entry->pass_version) & 1];
 }
 
+/* A run's state always ends up in this copy, and any other in the other, for the hot path. */
+#define KYMO_RUNNING_COPY 1u
+#define KYMO_RESTING_COPY 0u
+
+/* Both copies get every field, so that the hot path need carry over only those that it changes. */
+static inline void kymo_commit_state(struct kymo_executor_entry *entry,
+                                     const struct kymo_executor_state *state)
+{
+    kymo_commit(&entry->version, entry->copies, state, sizeof *state);
+
+    uint32_t next = kymo_next_version(&entry->version);
+
+    kymo_copy_shared(&entry->copies[next % 2], state, sizeof *state);
+    /* Partner: kymo_read_committed. */
+    if ((next % 2 == KYMO_RUNNING_COPY) == (state->phase == KYMO_PHASE_RUNNING))
+        kymo_store_release(&entry->version, next);
+}
+
 /* The counter, and what had been taken from an executor's time by then. */
 struct kymo_moment {
     uint64_t now;
@@ -46,51 +64,47 @@ KYMO_HOT uint32_t kymo_cell_for(struct kymo_recorder *recorder, uint32_t executo
     return kymo_claim_cell(recorder, executor, node);
 }
 
-uint32_t kymo_bucket_of_long(const struct kymo_recorder *recorder, uint64_t ticks);
+uint32_t kymo_bucket_of_ticks(const struct kymo_recorder *recorder, uint64_t ticks);
 
-KYMO_HOT void kymo_count_length(const struct kymo_recorder *recorder, uint64_t *histogram,
-                                uint64_t ticks)
+/* For up to a minute. */
+KYMO_HOT uint32_t kymo_bucket_of_short(const struct kymo_recorder *recorder, uint64_t ticks)
 {
-    uint32_t bucket =
-        kymo_likely(ticks < recorder->long_ticks)
-            ? kymo_bucket_of_units((uint32_t)(ticks * recorder->tick_units >> KYMO_TICK_SCALE_BITS))
-            : kymo_bucket_of_long(recorder, ticks);
-
-    kymo_store_64(&histogram[bucket], histogram[bucket] + 1);
+    return kymo_bucket_of_units((uint32_t)(ticks * recorder->tick_units >> KYMO_TICK_SCALE_BITS));
 }
 
-/* For a run that is long, or its node's longest. `totals` is the copy that is being filled. */
-void kymo_remember_run(const struct kymo_recorder *recorder, uint32_t executor,
-                       const struct kymo_executor_state *run, uint64_t ticks,
-                       struct kymo_moment end, struct kymo_run_totals *totals);
-
-/* Bills the run that began with the state `run`. */
-KYMO_HOT void kymo_bill_run(struct kymo_recorder *recorder, uint32_t executor,
-                            const struct kymo_executor_state *run, uint64_t ticks,
-                            struct kymo_moment end)
+KYMO_HOT uint32_t kymo_bucket_quickly(const struct kymo_recorder *recorder, uint64_t ticks)
 {
-    uint32_t number = kymo_cell_for(recorder, executor, run->node);
-    struct kymo_cell *cell = &recorder->view.cells[number];
-    uint32_t version = kymo_next_version(&cell->version);
-    const struct kymo_run_totals *old = &cell->copies[~version & 1];
-    struct kymo_run_totals *next = &cell->copies[version & 1];
-    const struct kymo_pass *pass = kymo_executor_pass(&recorder->view.executors[executor]);
-    /* Without a branch, which would often be guessed wrong. */
-    uint64_t in_same_pass = -(uint64_t)(old->last_run > pass->runs_before);
+    return kymo_likely(ticks < sizeof recorder->first_buckets)
+               ? recorder->first_buckets[ticks]
+               : kymo_bucket_of_short(recorder, ticks);
+}
+
+KYMO_HOT void kymo_count_in(uint64_t *count)
+{
+    kymo_store_64(count, *count + 1);
+}
+
+/* Fills the cell's next copy with one more run, but for its longest. Returns that copy. */
+KYMO_HOT struct kymo_run_totals *kymo_add_run(struct kymo_cell *cell, uint32_t version,
+                                              const struct kymo_executor_entry *entry,
+                                              uint64_t runs_before, uint64_t ticks)
+{
+    /* All without a branch, which would often be guessed wrong, or a multiplication. */
+    size_t offset = -(size_t)(version & 1) & sizeof cell->copies[0];
+    const struct kymo_run_totals *old = (void *)((uint8_t *)&cell->copies[1] - offset);
+    struct kymo_run_totals *next = (void *)((uint8_t *)&cell->copies[0] + offset);
+    uint64_t in_same_pass = -(uint64_t)(old->last_run > entry->runs_before_pass);
 
     kymo_store_64(&next->runs, old->runs + 1);
     kymo_store_64(&next->run_ticks, old->run_ticks + ticks);
-    kymo_store_64(&next->max_run_ticks, old->max_run_ticks);
-    kymo_store_64(&next->max_run_end_uptime, old->max_run_end_uptime);
-    kymo_store_64(&next->last_run, run->runs + 1);
+    kymo_store_64(&next->last_run, runs_before + 1);
     kymo_store_64(&next->pass_runs, (old->pass_runs & in_same_pass) + 1);
     kymo_store_64(&next->pass_ticks, (old->pass_ticks & in_same_pass) + ticks);
-    if (kymo_unlikely(ticks > old->max_run_ticks || ticks >= recorder->long_ticks))
-        kymo_remember_run(recorder, executor, run, ticks, end, next);
-    /* Partner: kymo_read_committed. */
-    kymo_store_release(&cell->version, version);
-    if (recorder->view.histograms != NULL)
-        kymo_count_length(recorder, recorder->view.histograms[number].run_lengths, ticks);
+    return next;
 }
+
+/* Bills the run that began with the state `run`. */
+void kymo_bill_run(struct kymo_recorder *recorder, uint32_t executor,
+                   const struct kymo_executor_state *run, uint64_t ticks, struct kymo_moment end);
 
 #endif

@@ -58,7 +58,8 @@ void kymo_bill_wake(struct kymo_recorder *recorder, uint32_t executor, uint32_t 
     /* Partner: kymo_read_committed. */
     kymo_store_release(&cell->wake_version, version);
     if (recorder->view.histograms != NULL)
-        kymo_count_length(recorder, recorder->view.histograms[number].wake_delays, ticks);
+        kymo_count_in(
+            &recorder->view.histograms[number].wake_delays[kymo_bucket_of_ticks(recorder, ticks)]);
     if (kymo_unlikely(ticks >= recorder->long_ticks) &&
         kymo_count_holdup(recorder, KYMO_LONG_WAITS, ticks))
         kymo_keep_holdup(recorder, KYMO_LONG_WAITS,

@@ -185,7 +185,9 @@ struct kymo_executor_entry {
     uint64_t passes;
     uint32_t pass_version;
     uint32_t set;
-    uint32_t unused[4];
+    /* Repeated from the pass, where the writer finds them sooner. */
+    uint64_t pass_number;
+    uint64_t runs_before_pass;
     struct kymo_executor_state copies[2];
     struct kymo_pass pass_copies[2];
 };

@@ -61,7 +61,8 @@ struct kymo_context *kymo_port_context(void)
 
 uint64_t kymo_port_counter(void)
 {
-    return simulation.ticks;
+    /* Partner: a test that lets time pass in one thread and reads in another. */
+    return __atomic_load_n(&simulation.ticks, __ATOMIC_SEQ_CST);
 }
 
 struct kymo_anchor kymo_port_clock(void)

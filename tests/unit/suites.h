@@ -10,7 +10,9 @@
 #include <cmocka.h>
 
 int test_base(void);
+int test_readers(void);
 int test_region(void);
+int test_schedules(void);
 int test_tasks(void);
 
 static inline uint32_t next_random(uint64_t *state)

@@ -37,6 +37,7 @@ static inline bool kymo_claim_by_rseq(struct kymo_port_state *port, struct kymo_
     return true;
 }
 
+/* A thread that has no rseq gets no further, since no mark in such a ring is its own. */
 static inline bool kymo_port_try_claim(struct kymo_recorder *recorder, struct kymo_claim *claim)
 {
     if (!kymo_claim_by_rseq(&recorder->port, claim, recorder->port.hot_ids))

@@ -137,7 +137,7 @@ static uint32_t lock_a_ring(struct kymo_recorder *recorder, kymo_port_hold *hold
 
 void kymo_port_claim(struct kymo_recorder *recorder, struct kymo_claim *claim, unsigned failures)
 {
-    if (kymo_likely(failures < RSEQ_FAILURES_MAX &&
+    if (kymo_likely(failures < RSEQ_FAILURES_MAX && kymo_has_rseq(&recorder->port) &&
                     kymo_claim_by_rseq(&recorder->port, claim, KYMO_PROCESSOR_IDS))) {
         claim->hold.how = KYMO_HELD_BY_RSEQ;
     } else {

@@ -12,6 +12,7 @@ static inline uint32_t kymo_rseq_id(const struct kymo_port_state *port)
     return UINT32_MAX;
 }
 
+#define kymo_has_rseq(port) ((void)(port), false)
 #define kymo_rseq_commit_one(port, claim, slot, word, data)                                        \
     ((void)(port), (void)(claim), (void)(slot), (void)(word), (void)(data), false)
 #define kymo_rseq_commit_few(port, claim, slot, items, count)                                      \

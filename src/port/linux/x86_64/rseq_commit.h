@@ -45,17 +45,21 @@ _Static_assert(offsetof(struct kymo_ring, head) == 0, "the sequences address the
 _Static_assert(sizeof(struct kymo_item) == 16 && sizeof(struct kymo_ring_mark) == 32,
                "the sequences copy these by size");
 
-/* The id that chooses this thread's ring. It is UINT32_MAX if the thread has no rseq. */
+/* The id that chooses this thread's ring. It means nothing unless the thread has rseq. */
 static inline uint32_t kymo_rseq_id(const struct kymo_port_state *port)
 {
     uint32_t id;
+
+    __asm__ volatile("movl %%fs:(%1), %0" : "=r"(id) : "r"(port->id_offset));
+    return id;
+}
+
+static inline bool kymo_has_rseq(const struct kymo_port_state *port)
+{
     int32_t processor;
 
-    __asm__ volatile("movl %%fs:(%[id_offset]), %[id]\n"
-                     "movl %%fs:4(%[rseq]), %[processor]\n"
-                     : [id] "=&r"(id), [processor] "=r"(processor)
-                     : [rseq] "r"(port->rseq_offset), [id_offset] "r"(port->id_offset));
-    return processor < 0 ? UINT32_MAX : id;
+    __asm__ volatile("movl %%fs:4(%1), %0" : "=r"(processor) : "r"(port->rseq_offset));
+    return processor >= 0;
 }
 
 static inline bool kymo_rseq_commit_one(const struct kymo_port_state *port,
@@ -88,21 +92,27 @@ aborted:
 
 #define KYMO_RSEQ_STORE_HEAD "movq %[new_head], %%rax\nmovq %%rax, (%[ring])\n"
 
-/* Stores two items or four, and moves the head by `count`. */
+/* Stores two items, or else all four, and moves the head by `count`. */
 static inline __attribute__((always_inline)) bool
 kymo_rseq_commit_few(const struct kymo_port_state *port, const struct kymo_claim *claim,
                      uint32_t *slot, const struct kymo_item items[4], uint32_t count)
 {
     uint64_t new_head = claim->head + 2 * (uint64_t)count;
 
-    if (count <= 2)
-        __asm__ goto(KYMO_RSEQ_BEGIN KYMO_RSEQ_STORE_ITEM(0) KYMO_RSEQ_STORE_ITEM(1)
-                         KYMO_RSEQ_STORE_HEAD KYMO_RSEQ_END
-                     :
-                     : KYMO_RSEQ_OPERANDS(port, claim), [slot] "r"(slot), [new_head] "rm"(new_head),
-                       KYMO_RSEQ_ITEM(0), KYMO_RSEQ_ITEM(1)
-                     : "rax", "cc", "memory"
-                     : aborted);
+    if (count == 2)
+        __asm__ goto(
+            KYMO_RSEQ_BEGIN "movl %[word0], (%[slot])\n"
+                            "movq %[data0], 4(%[slot])\n"
+                            "movl %[word1], 12(%[slot])\n"
+                            "movq %[data1], 16(%[slot])\n"
+                            "leaq 4(%[head]), %%rax\n"
+                            "movq %%rax, (%[ring])\n" KYMO_RSEQ_END
+            :
+            : KYMO_RSEQ_OPERANDS(port, claim), [slot] "r"(slot),
+              [word0] "r"(kymo_item_word(items[0].event, claim->now)), [data0] "r"(items[0].data),
+              [word1] "r"(kymo_item_word(items[1].event, claim->now)), [data1] "r"(items[1].data)
+            : "rax", "cc", "memory"
+            : aborted);
     else
         __asm__ goto(KYMO_RSEQ_BEGIN KYMO_RSEQ_STORE_ITEM(0) KYMO_RSEQ_STORE_ITEM(1)
                          KYMO_RSEQ_STORE_ITEM(2) KYMO_RSEQ_STORE_ITEM(3)

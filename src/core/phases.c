@@ -1,0 +1,190 @@
+/* Any hook, in any state: a change of phase, recorded and billed with one counter read. */
+#include "core/phases.h"
+
+#include "core/catalog.h"
+#include "core/classes.h"
+#include "core/nesting.h"
+#include "core/passes.h"
+#include "core/ring.h"
+#include "core/shared_executor.h"
+#include "core/tasks.h"
+#include "core/threads.h"
+#include "core/wakes.h"
+
+#if KYMO_WITH_ACCOUNTING
+
+struct change {
+    struct kymo_recorder *recorder;
+    uint32_t executor;
+    struct kymo_executor_entry *entry;
+    const struct kymo_executor_state *old;
+    bool ends_run;
+    enum kymo_phase next;
+    uintptr_t task;
+    struct kymo_found_task found;
+    struct kymo_stretch stretch;
+};
+
+static enum kymo_phase phase_after(enum kymo_hook hook)
+{
+    return hook == KYMO_HOOK_END    ? KYMO_PHASE_BETWEEN_RUNS
+           : hook == KYMO_HOOK_IDLE ? KYMO_PHASE_IDLE
+                                    : KYMO_PHASE_RUNNING;
+}
+
+static struct change plan_change(struct kymo_recorder *recorder, const kymo_executor *handle,
+                                 bool ends_run, enum kymo_hook hook, uintptr_t task)
+{
+    struct kymo_executor_entry *entry = &recorder->view.executors[kymo_handle_index(handle)];
+    const struct kymo_executor_state *old = kymo_executor_state(entry);
+    bool begins_run = phase_after(hook) == KYMO_PHASE_RUNNING;
+
+    return (struct change){
+        .recorder = recorder,
+        .executor = kymo_handle_index(handle),
+        .entry = entry,
+        .old = old,
+        .ends_run = ends_run,
+        .next = phase_after(hook),
+        .task = begins_run ? task : 0,
+        .found = begins_run ? kymo_find_task(recorder, kymo_handle_set(handle), task)
+                            : (struct kymo_found_task){0},
+        .stretch = {&entry->taken, old->since, ends_run, 0},
+    };
+}
+
+/* The event that acts comes second in each pair, so a loss that cuts a pair leaves it whole. */
+static uint32_t list_items(const struct change *change, uint64_t ticks, struct kymo_item items[4])
+{
+    uint32_t count = change->ends_run ? 2 : 0;
+
+    items[0] = (struct kymo_item){KYMO_OWN_RUN_LENGTH, kymo_length_data(ticks)};
+    items[1] =
+        (struct kymo_item){KYMO_OWN_RUN_END, kymo_run_key(change->executor, change->old->node)};
+    items[2] = items[3] = (struct kymo_item){0};
+    if (change->next == KYMO_PHASE_RUNNING) {
+        items[count++] = (struct kymo_item){KYMO_OWN_RUN_TASK, change->task};
+        items[count++] = (struct kymo_item){KYMO_OWN_RUN_BEGIN,
+                                            kymo_run_key(change->executor, change->found.node)};
+    } else if (change->next == KYMO_PHASE_IDLE) {
+        items[count++] = (struct kymo_item){KYMO_OWN_IDLE, change->executor};
+    }
+    return count;
+}
+
+static void follow_passes(const struct change *change, uint64_t since)
+{
+    const struct kymo_executor_state *old = change->old;
+    const struct kymo_pass *pass = kymo_executor_pass(change->entry);
+    uint64_t runs = old->runs + change->ends_run;
+    bool was_idle = !change->ends_run && old->phase != KYMO_PHASE_BETWEEN_RUNS;
+    bool begins =
+        change->next == KYMO_PHASE_RUNNING && (was_idle || change->entry->passes != pass->number);
+
+    if (!was_idle && (begins || change->next == KYMO_PHASE_IDLE))
+        kymo_end_pass(change->recorder, change->executor, pass,
+                      change->ends_run ? since : old->since,
+                      change->ends_run ? change->stretch.taken : old->taken, runs);
+    if (begins)
+        kymo_begin_pass(change->entry, since, change->stretch.taken, runs);
+}
+
+static void apply_change(const struct change *change, uint64_t now)
+{
+    struct kymo_recorder *recorder = change->recorder;
+    const struct kymo_executor_state *old = change->old;
+    uint64_t ticks = kymo_stretch_ticks(&change->stretch, now);
+    uint64_t since = change->stretch.since + ticks;
+    bool ends_run = change->ends_run;
+    bool ends_idle = !ends_run && old->phase == KYMO_PHASE_IDLE;
+
+    if (ends_run)
+        kymo_bill_run(recorder, change->executor, old, ticks,
+                      (struct kymo_moment){now, change->stretch.taken});
+    follow_passes(change, since);
+    if (change->found.slot != NULL && kymo_load_64(&change->found.slot->woken) != 0)
+        kymo_bill_wake(recorder, change->executor, change->found.node, change->found.slot, now);
+
+    kymo_commit_state(change->entry,
+                      &(struct kymo_executor_state){
+                          .since = since,
+                          .taken = change->stretch.taken,
+                          .idle_ticks = old->idle_ticks + (ends_idle ? ticks : 0),
+                          .run_ticks = old->run_ticks + (ends_run ? ticks : 0),
+                          .runs = old->runs + ends_run,
+                          .stalls = old->stalls + (ends_run && ticks > recorder->stall_ticks),
+                          .task = change->task,
+                          .phase = change->next,
+                          .node = change->found.node,
+                      });
+}
+
+/* False if the hook changes nothing. */
+static bool check_pairing(struct kymo_recorder *recorder, const struct kymo_executor_state *state,
+                          enum kymo_hook hook, uintptr_t task)
+{
+    bool is_running = state->phase == KYMO_PHASE_RUNNING;
+
+    /* Recording may have started in the middle of this run. */
+    if (hook == KYMO_HOOK_END && state->phase == KYMO_PHASE_UNSTARTED)
+        return false;
+    if (hook == KYMO_HOOK_END ? !is_running || state->task != task
+                              : hook == KYMO_HOOK_BEGIN && is_running)
+        kymo_count_shortfall(recorder, KYMO_UNPAIRED_HOOKS);
+    return hook == KYMO_HOOK_END ? is_running
+                                 : hook != KYMO_HOOK_IDLE || state->phase != KYMO_PHASE_IDLE;
+}
+
+static void start_executor(struct kymo_executor_entry *entry, uint32_t set)
+{
+    /* A hook that a restart overtook may have left a state of the recording before. */
+    entry->copies[0] = entry->copies[1] = (struct kymo_executor_state){0};
+    entry->pass_copies[0] = entry->pass_copies[1] = (struct kymo_pass){0};
+    entry->pass_number = entry->runs_before_pass = 0;
+    entry->set = set;
+}
+
+void kymo_change_phase(const kymo_executor *handle, uintptr_t task, enum kymo_hook hook)
+{
+    struct kymo_recorder *recorder = kymo_running();
+    uint32_t executor = kymo_handle_index(handle);
+    bool begins_run = phase_after(hook) == KYMO_PHASE_RUNNING;
+
+    if (recorder == NULL)
+        return;
+    if (executor == KYMO_SHARED_EXECUTOR)
+        kymo_shared_executor_hook(recorder, kymo_handle_set(handle), begins_run, task);
+    if (executor >= recorder->view.shape.executors)
+        return;
+    kymo_join(recorder);
+
+    struct kymo_executor_entry *entry = &recorder->view.executors[executor];
+
+    if (kymo_load(&entry->owner) == 0)
+        start_executor(entry, kymo_handle_set(handle));
+    if (!check_pairing(recorder, kymo_executor_state(entry), hook, task))
+        return;
+
+    bool ends_run = kymo_executor_state(entry)->phase == KYMO_PHASE_RUNNING;
+    struct change change = plan_change(recorder, handle, ends_run, hook, task);
+    struct kymo_item items[4];
+    uint32_t count = list_items(&change, 0, items);
+    uint32_t old_level = kymo_nest_find(recorder, executor + 1);
+    uint32_t level =
+        old_level != KYMO_NO_LEVEL ? old_level : kymo_nest_place(recorder, executor, begins_run);
+    uint64_t now = kymo_is_on(KYMO_RUN_EVENTS) && entry->set != KYMO_SET_OF_SELF
+                       ? kymo_ring_write(recorder, items, count, &change.stretch)
+                       : kymo_stretch_counter(&change.stretch);
+
+    if (change.old->phase == KYMO_PHASE_UNSTARTED)
+        kymo_store_64(&entry->origin, kymo_stretch_ticks(&change.stretch, now));
+    if (ends_run)
+        kymo_nest_take(recorder, old_level, kymo_stretch_ticks(&change.stretch, now));
+    if (begins_run)
+        kymo_nest_pause(recorder, level, now);
+    apply_change(&change, now);
+    if (!begins_run)
+        kymo_nest_pop(recorder, level);
+}
+
+#endif
