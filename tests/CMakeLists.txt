@@ -17,6 +17,9 @@ foreach(program storm lifetime saving timing watched accounting)
     target_link_libraries(${program} PRIVATE kymo Threads::Threads)
 endforeach()
 
+add_executable(uv_loops programs/uv_loops.c programs/uv_callbacks.c)
+target_link_libraries(uv_loops PRIVATE kymo_uv Threads::Threads)
+
 add_executable(storm_check programs/storm_check.c)
 target_link_libraries(storm_check PRIVATE kymo_host)
 

@@ -37,7 +37,7 @@ def test_the_readmes_example_builds_against_an_installed_kymo(compiler):
 
 
 def test_the_library_exports_only_what_its_headers_declare():
-    headers = "".join(path.read_text() for path in (ROOT / "include/kymo").iterdir())
+    headers = "".join(path.read_text() for path in (ROOT / "include/kymo").iterdir() if path.name != "uv.h")
     declared = set(re.findall(r"^KYMO_API [^(\[]*?(\w+)[(\[]", headers, re.M))
     listing = run("nm", "-D", "--defined-only", BUILD / "libkymo.so").stdout.decode()
     exported = {name for name in re.findall(r" [TBD] (\w+)$", listing, re.M) if "asan" not in name}
