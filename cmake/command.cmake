@@ -1,7 +1,8 @@
 # The kymo command, and the host code that it is made of.
 
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(kymo_host_libraries REQUIRED IMPORTED_TARGET zlib libdw libelf json-c inih)
+pkg_check_modules(kymo_host_libraries REQUIRED IMPORTED_TARGET zlib libdw libelf json-c inih
+                  libmicrohttpd)
 
 file(GLOB kymo_host_sources CONFIGURE_DEPENDS src/host/*/*.c)
 file(GLOB kymo_format_sources CONFIGURE_DEPENDS src/format/*.c)

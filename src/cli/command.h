@@ -35,6 +35,7 @@ enum option_id {
     OPTION_CONFIG,
     OPTION_DUMP,
     OPTION_DURATION,
+    OPTION_LISTEN,
     OPTION_COUNT
 };
 
@@ -53,6 +54,7 @@ struct options {
     const char *to;
     LIST(const char *) elf_files;
     const char *config;
+    const char *listen;
 
     /* Those of RTEMS's converter. The kind of input is detected, whatever its flags say. */
     const char *host;
@@ -86,6 +88,7 @@ extern const struct command print_command;
 extern const struct command convert_command;
 extern const struct command save_command;
 extern const struct command ps_command;
+extern const struct command metrics_command;
 extern const struct command rtems_record_lttng_command;
 
 /* Reads the source. The subject is closed after the command has run. */

@@ -4,9 +4,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static const struct command *const commands[] = {&report_command,  &print_command,
-                                                 &convert_command, &save_command,
-                                                 &ps_command,      &rtems_record_lttng_command};
+static const struct command *const commands[] = {
+    &report_command, &print_command,   &convert_command,           &save_command,
+    &ps_command,     &metrics_command, &rtems_record_lttng_command};
 
 static void print_help(FILE *out)
 {

@@ -44,6 +44,7 @@ static const struct {
     [OPTION_OUTPUT] = {"output", 'o', "PATH", "where to write"},
     [OPTION_TO] = {"to", 0, "FORMAT", "the format to write: ctf"},
     [OPTION_ELF] = {"elf", 'e', "FILE", "take function names from this ELF file"},
+    [OPTION_LISTEN] = {"listen", 0, "ADDRESS", "serve at [IP:]PORT; with no IP, on 127.0.0.1"},
 };
 
 static void print_help(const struct command *command)
@@ -150,10 +151,9 @@ static bool take_option(enum option_id id, const char *value, struct options *op
         [OPTION_FOLLOW] = &options->source_choice.follows,
     };
     const char **const texts[OPTION_COUNT] = {
-        [OPTION_OUTPUT] = &options->output,
-        [OPTION_TO] = &options->to,
-        [OPTION_CONFIG] = &options->config,
-        [OPTION_HOST] = &options->host,
+        [OPTION_OUTPUT] = &options->output, [OPTION_TO] = &options->to,
+        [OPTION_CONFIG] = &options->config, [OPTION_HOST] = &options->host,
+        [OPTION_LISTEN] = &options->listen,
     };
 
     switch (id) {
