@@ -8,3 +8,5 @@ if(TARGET kymo_uv)
     add_executable(uv_timers uv_timers.c)
     target_link_libraries(uv_timers PRIVATE kymo_uv)
 endif()
+
+install(FILES alerts.yml DESTINATION ${CMAKE_INSTALL_DATADIR}/kymo)
