@@ -143,8 +143,9 @@ def names_with(content, source=NAMED):
         CLEAN.replace("\n", "  \n\n\t  ").replace(" = ", "=").encode(),
         CLEAN.replace("[EventNames]", "; " + "x" * 999 + "\n# more\n [ event NAMES ] ; here").replace(" = ", "\xa0:\t").encode(),
         CLEAN.replace("512", "0X200").replace("513", "user_1").replace("café tick", '"café tick" ; why').encode(),
+        CLEAN.replace("café tick", "café tick  # why").encode(),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_an_ini_file_reads_the_same_however_it_was_saved_or_typed(content):
     assert names_with(content) == ["café tick", 'say "hi"', "USER_2"]

@@ -53,6 +53,13 @@ static char *give_line(char *out, int room, void *context)
         for (char *blank = text; (blank = strstr(blank, NO_BREAK_SPACE)) != NULL;)
             memset(blank, ' ', strlen(NO_BREAK_SPACE));
 
+        char *comment = strpbrk(text, "\"'#");
+
+        /* inih knows only the semicolon after a value. A name such as "pump #2" stays whole. */
+        if (comment != NULL && comment != text && *comment == '#' &&
+            isblank((unsigned char)comment[-1]) && isblank((unsigned char)comment[1]))
+            *comment = '\0';
+
         const char *start = text + strspn(text, " \t\x1a");
         bool has_content = strchr(";#", *start) == NULL;
         bool fits = has_content && snprintf(out, (size_t)room, "%s\n", start) < room - 1;
