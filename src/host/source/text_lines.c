@@ -9,6 +9,9 @@
 #define LINE_SEPARATOR 0x2028u
 #define PARAGRAPH_SEPARATOR 0x2029u
 
+/* Fewer than in a line of Base64, and more than any script has in a row. */
+#define STRAY_UNITS 32u
+
 static uint32_t unit_at(const uint8_t *bytes, unsigned size, bool big_endian)
 {
     uint32_t unit = 0;
@@ -29,6 +32,24 @@ static bool is_encoding(const uint8_t *bytes, size_t size, unsigned unit, bool b
            (unit_at(bytes, unit, big_endian) == BYTE_ORDER_MARK || ascii > size / unit * 9 / 10);
 }
 
+/*
+ * Whether a file that begins in wide units goes on in narrow ones, or loses step, as where a line
+ * ending was converted. Reading such a file as narrow, without its zeros, gives all of its ASCII.
+ */
+static bool leaves_encoding(const struct text_lines *lines)
+{
+    const uint8_t *bytes;
+    unsigned run = 0;
+
+    for (uint64_t at = 0; run < STRAY_UNITS && blob_peek(lines->reader, at, 4, &bytes) >= 4;
+         at += lines->unit) {
+        uint32_t unit = unit_at(bytes, lines->unit, lines->big_endian);
+
+        run = unit > 0xff && (unit & 0x80808080) == 0 ? run + 1 : 0;
+    }
+    return run == STRAY_UNITS;
+}
+
 void text_lines_open(struct text_lines *lines, struct blob blob, struct diagnostics *diagnostics)
 {
     const uint8_t *bytes;
@@ -44,6 +65,8 @@ void text_lines_open(struct text_lines *lines, struct blob blob, struct diagnost
             lines->unit = choice < 2 ? 4 : 2;
     }
     lines->counts_returns = memchr(bytes, '\n', size) == NULL;
+    if (lines->unit != 1 && leaves_encoding(lines))
+        lines->unit = 1;
     LIST_EXTEND(lines->text, 1);
 }
 
@@ -88,6 +111,11 @@ static unsigned read_character(const struct text_lines *lines, const uint8_t *by
     }
     if (lines->unit != 1 || *character < 0xc2)
         return lines->unit;
+    /* A wide byte-order mark among narrow text, or a command of Telnet's. */
+    if (size >= 2 && bytes[0] >= 0xfe && bytes[1] >= 0xf0) {
+        *character = BYTE_ORDER_MARK;
+        return 2;
+    }
     /* Of UTF-8, only what is dropped or ends a line needs to be known. */
     if (size >= 3 && memcmp(bytes, "\xef\xbb\xbf", 3) == 0) {
         *character = BYTE_ORDER_MARK;
@@ -117,12 +145,14 @@ bool text_lines_next(struct text_lines *lines)
 
     lines->current = lines->next;
     lines->text.count = 0;
+    lines->is_unfinished = true;
     while ((size = blob_peek(lines->reader, lines->next.offset, 4, &bytes)) >= lines->unit) {
         uint32_t character;
 
         lines->next.offset += read_character(lines, bytes, size, &character);
         if (is_line_feed(lines, character) || character == '\r') {
             lines->next.line += character != '\r' || lines->counts_returns;
+            lines->is_unfinished = false;
             break;
         }
         if (lines->next.offset - lines->current.offset > (uint64_t)LINE_SIZE_MAX * lines->unit)

@@ -23,6 +23,8 @@ struct text_lines {
     struct text_position next;
     /* UTF-8, or the file's own bytes, with no zero byte but the one after `text.count`. */
     LIST(char) text;
+    /* The file ends in that line. */
+    bool is_unfinished;
 };
 
 void text_lines_open(struct text_lines *lines, struct blob blob, struct diagnostics *diagnostics);
