@@ -58,14 +58,3 @@ struct word_reader words_of(const char *text, size_t size)
         continue;
     return (struct word_reader){text, text + size, 0, counter.shape_so_far};
 }
-
-bool is_hexadecimal(const struct word *word)
-{
-    for (size_t i = 0; i < word->size; i++) {
-        char digit = word->digits[i];
-
-        if ((digit < '0' || digit > '9') && (digit < 'a' || digit > 'f'))
-            return false;
-    }
-    return word->size >= 32;
-}

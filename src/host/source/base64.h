@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #define BITS_PER_DIGIT 6u
+#define RTEMS_LINE_WIDTH 76u
 
 bool is_base64_digit(char character);
 
@@ -40,8 +41,5 @@ struct word_reader {
 
 struct word_reader words_of(const char *text, size_t size);
 bool next_word(struct word_reader *reader, struct word *word);
-
-/* Such as a commit or a container's id, which has only digits of Base64 but is none. */
-bool is_hexadecimal(const struct word *word);
 
 #endif

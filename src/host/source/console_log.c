@@ -17,6 +17,8 @@ struct trial {
     bool has_proper_end;
     /* Nearly all that could be the dump's fitted the layout. */
     bool is_regular;
+    /* All of it did. */
+    bool is_flawless;
 };
 
 static struct trial try_layout(struct reading *reading, struct layout layout, bool is_compressed)
@@ -29,29 +31,54 @@ static struct trial try_layout(struct reading *reading, struct layout layout, bo
     bool has_proper_end = read_dump_lines(&reading->log, &reading->dump, layout, &payload);
 
     payload_finish(&payload, &none, &none);
-    return (struct trial){has_proper_end, payload.digits > payload.suspect_digits *
-                                                               (payload.suspects <= 2 ? 1 : 4)};
+    return (struct trial){
+        .has_proper_end = has_proper_end,
+        .is_regular = payload.digits >= layout.width &&
+                      payload.digits > payload.suspect_digits * (payload.suspects <= 2 ? 1 : 4),
+        /* Taking every word is blind to output within a line, but for the digits that it displaces.
+         */
+        .is_flawless = has_proper_end && payload.suspects == 0 &&
+                       !(layout.scope == ALL_WORDS && payload.has_odd_stray),
+    };
 }
 
 /* A checksum can prove a layout. Without one, or where none passes, the lines' widths decide. */
 static struct layout choose_layout(struct reading *reading)
 {
     size_t usual = find_usual_width(&reading->log, &reading->dump);
-    const struct layout layouts[] = {{RTEMS_LINE_WIDTH, false},
-                                     {usual, false},
-                                     {0, false},
-                                     {RTEMS_LINE_WIDTH, true},
-                                     {usual, true}};
+    const size_t widths[] = {RTEMS_LINE_WIDTH, usual, 0};
+    const enum scope scopes[] = {LIKELY_WORDS, PLACED_WORDS, COMMON_WORDS, ALL_WORDS, LONG_WORDS};
+    const size_t fixed_widths = usual == RTEMS_LINE_WIDTH || usual == 0 ? 1 : 2;
 
-    for (size_t i = 0; reading->dump.is_compressed && i < COUNT_OF(layouts); i++) {
-        if (try_layout(reading, layouts[i], true).has_proper_end)
-            return layouts[i];
+    for (size_t i = 0; reading->dump.is_compressed && i < 2 * COUNT_OF(scopes) * COUNT_OF(widths);
+         i++) {
+        size_t width = i % COUNT_OF(widths);
+        size_t round = i / COUNT_OF(widths);
+        struct layout layout = {widths[width], scopes[round / 2], round % 2};
+
+        if ((width < fixed_widths || layout.width == 0) &&
+            try_layout(reading, layout, true).has_proper_end)
+            return layout;
     }
-    for (size_t i = 0; layouts[i].width != 0; i++) {
-        if (try_layout(reading, layouts[i], false).is_regular)
-            return layouts[i];
+    for (size_t width = 0; width < fixed_widths; width++) {
+        struct layout regular = {0};
+
+        for (size_t i = 0; scopes[i] != LONG_WORDS; i++) {
+            struct layout layout = {widths[width], scopes[i], false};
+            struct trial trial = try_layout(reading, layout, false);
+
+            if (trial.is_flawless && trial.is_regular && !reading->dump.is_compressed)
+                return layout;
+            if (trial.is_regular && regular.width == 0 && layout.scope != PLACED_WORDS)
+                regular = layout;
+        }
+        if (regular.width != 0)
+            return regular;
     }
-    return (struct layout){0};
+
+    struct layout long_words = {.scope = LONG_WORDS};
+
+    return try_layout(reading, long_words, false).has_proper_end ? long_words : (struct layout){0};
 }
 
 static void warn_of_cut(const struct reading *reading, uint64_t line)
@@ -102,6 +129,12 @@ static struct blob mend_plain(const struct reading *reading, const struct payloa
     else if (!dump->has_end_marker && (!has_proper_end || (dump->has_begin_marker && !is_padded)) &&
              !ends_in_fatal_event)
         warn_of_cut(reading, payload->last_line);
+    else if (!dump->has_end_marker && !ends_in_fatal_event && !reading->may_be_cut &&
+             plain->width == RTEMS_LINE_WIDTH && payload->digits % RTEMS_LINE_WIDTH == 0)
+        warn_user(reading->diagnostics,
+                  "line %" PRIu64
+                  ": the dump ends with a full line and no fatal error, so it may be cut here",
+                  payload->last_line);
     return stream;
 }
 

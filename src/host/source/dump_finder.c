@@ -3,6 +3,7 @@
 #include "host/source/base64.h"
 #include "host/source/inflater.h"
 #include "host/source/item_format.h"
+#include "host/source/word_kinds.h"
 
 /* A word this long is unlikely to be prose. */
 #define LONG_WORD 16u
@@ -25,6 +26,8 @@ struct finder {
     /* The longest word of the latest part that had a long one. */
     size_t previous_size;
     uint64_t parts_since_long;
+    /* Such parts since the open dump's start. */
+    uint64_t long_parts;
 };
 
 static void close_dump(struct finder *finder, struct log_position end)
@@ -77,8 +80,9 @@ static bool try_word(struct finder *finder, const struct log_part *part, const s
     bool is_in_run = (word->size == finder->previous_size && finder->parts_since_long < 2) ||
                      (finder->is_open && finder->dump.has_begin_marker);
     /* A short word passes for a start only where a marker has announced one, and on a line that it
-     * ends. */
-    size_t least_awaited = word->after == 0 ? 4 : LONG_WORD;
+     * ends or with the first digit that RTEMS's dumps have. */
+    size_t least_awaited =
+        word->after == 0 || strchr("EIMRe", word->digits[0]) != NULL ? 4 : LONG_WORD;
     const size_t least[2] = {is_awaited ? least_awaited : PLAIN_PREFIX_DIGITS,
                              is_awaited  ? least_awaited
                              : is_in_run ? SIZE_MAX
@@ -92,6 +96,11 @@ static bool try_word(struct finder *finder, const struct log_part *part, const s
         if (!begins_dump(word->digits + glued, word->size - glued, least, &is_compressed) ||
             (is_compressed && glued > 0 && word->digits[glued] != 'e'))
             continue;
+        /* Two loggers on one console write the first line twice. */
+        if (finder->is_open && finder->dump.has_start && finder->long_parts == 1 &&
+            word->size == finder->previous_size && word->size <= 2 * RTEMS_LINE_WIDTH)
+            return true;
+        finder->long_parts = 0;
         if (!is_awaited)
             open_dump(finder, part);
         finder->dump.has_start = true;
@@ -113,7 +122,8 @@ static void search_text(struct finder *finder, const struct log_part *part)
     for (struct word word; next_word(&reader, &word);) {
         if (word.size >= 4 && !has_started)
             has_started = try_word(finder, part, &word);
-        if (word.size > longest && !is_hexadecimal(&word))
+        if (word.size > longest && !is_hexadecimal(word.digits, word.size) &&
+            !is_long_text(word.digits, word.size))
             longest = word.size;
     }
     finder->saw_long_word |= longest >= 3 * LONG_WORD;
@@ -121,6 +131,7 @@ static void search_text(struct finder *finder, const struct log_part *part)
     if (longest >= LONG_WORD) {
         finder->previous_size = longest;
         finder->parts_since_long = 0;
+        finder->long_parts++;
     }
 }
 

@@ -1,10 +1,13 @@
 #include "host/source/line_joiner.h"
 
-/* Other output that touches the digits is seldom a longer word than this. */
-#define GLUED_WORD_MAX 24u
+#include "host/source/word_kinds.h"
+
+/* Fewer letters than this pass for a word too often by chance. */
+#define GLUED_WORD_MIN 4u
 
 /* Where lines are mostly whole, shorter pieces are words that only happen to fill one. */
 #define SURE_PIECE 8u
+#define SURE_JOINS 2u
 
 #define BIT(index) (UINT32_C(1) << (index))
 
@@ -19,19 +22,11 @@ static void settle(struct line_joiner *joiner, uint32_t chosen)
             joiner->payload->is_padded = piece->is_padded;
         } else {
             payload_skip(joiner->payload, piece->size, piece->line);
+            joiner->payload->has_odd_stray |= !is_name_or_number(joiner->digits[i], piece->size);
+            joiner->saw_stray = true;
         }
     }
     joiner->count = 0;
-}
-
-/* Letters only, and no capital but the first. */
-static bool is_prose(const char *digits, size_t size)
-{
-    for (size_t i = 0; i < size; i++) {
-        if ((digits[i] < 'a' || digits[i] > 'z') && (i > 0 || digits[i] < 'A' || digits[i] > 'Z'))
-            return false;
-    }
-    return true;
 }
 
 static bool may_join(const struct line_joiner *joiner, size_t index)
@@ -39,7 +34,27 @@ static bool may_join(const struct line_joiner *joiner, size_t index)
     size_t size = joiner->pieces[index].size;
 
     return joiner->layout.is_bold || joiner->joined_lines >= joiner->whole_lines ||
-           (size >= SURE_PIECE && !is_prose(joiner->digits[index], size));
+           ((joiner->joined_lines >= SURE_JOINS || joiner->layout.scope == COMMON_WORDS) &&
+            !joiner->saw_stray) ||
+           (size >= SURE_PIECE && !is_prose(joiner->digits[index], size)) ||
+           (!joiner->saw_stray && !is_name_or_number(joiner->digits[index], size)) ||
+           has_zero_bytes(joiner->digits[index], size);
+}
+
+/* Whether the last `excess` digits of a piece are other output, which the line's rest follows. */
+static bool ends_in_output(const struct line_joiner *joiner, size_t index, size_t excess)
+{
+    const struct piece *piece = &joiner->pieces[index];
+    const struct piece *newest = &joiner->pieces[joiner->count - 1];
+    const char *tail = joiner->digits[index] + piece->size - excess;
+
+    /* Within one line, the excess could as well be at the start of the rest. */
+    if (excess > GLUED_WORD_MAX || piece->line == newest->line || newest->is_interrupted)
+        return false;
+    if (piece->is_interrupted)
+        return joiner->layout.is_bold || is_name_or_number(tail, excess);
+    return excess >= GLUED_WORD_MIN && joiner->joined_lines < joiner->whole_lines &&
+           is_prose(tail, excess);
 }
 
 /* Pieces up to the newest that fill a line, passing over `passed` alone. Zero if there are none. */
@@ -56,13 +71,29 @@ static uint32_t find_filling(struct line_joiner *joiner, size_t passed)
             continue;
         if (!may_join(joiner, i))
             return 0;
-        if (piece->is_interrupted && sum != 0 && sum + piece->size > width &&
-            sum + piece->size <= width + GLUED_WORD_MAX)
+        if (sum != 0 && sum + piece->size > width &&
+            ends_in_output(joiner, i, sum + piece->size - width))
             piece->size = width - sum;
         sum += piece->size;
         chosen |= BIT(i);
     }
     return sum == width ? chosen : 0;
+}
+
+/* Whether the first of these pieces is the dump's last line, which other output happens to fill. */
+static bool overruns_end(struct line_joiner *joiner, uint32_t chosen)
+{
+    size_t first = (size_t)__builtin_ctz(chosen);
+    size_t newest = joiner->count - 1;
+
+    if (joiner->joined_lines >= joiner->whole_lines)
+        return false;
+    /* Or the newest is the last line, after one that lost just as many digits. */
+    if (joiner->pieces[newest].is_padded && joiner->joined_lines == 0)
+        return true;
+    return (joiner->payload->is_compressed || joiner->pieces[first].is_padded ||
+            !has_zero_bytes(joiner->digits[newest], joiner->pieces[newest].size)) &&
+           payload_would_end(joiner->payload, joiner->digits[first], joiner->pieces[first].size);
 }
 
 static void keep_piece(struct line_joiner *joiner, struct piece piece)
@@ -83,7 +114,7 @@ static void keep_piece(struct line_joiner *joiner, struct piece piece)
 
     for (size_t passed = 1; chosen == 0 && passed + 1 < joiner->count; passed++)
         chosen = joiner->pieces[passed].size < SUSPECT_DIGITS ? find_filling(joiner, passed) : 0;
-    if (chosen != 0) {
+    if (chosen != 0 && !overruns_end(joiner, chosen)) {
         settle(joiner, chosen);
         joiner->joined_lines++;
     }
@@ -102,10 +133,67 @@ static bool is_repeat(struct line_joiner *joiner, const struct piece *piece)
     return is_same && strspn(piece->digits, (char[]){piece->digits[0], '\0'}) < RTEMS_LINE_WIDTH;
 }
 
+/* Other output that breaks in near a line's end makes it look whole, until its rest follows. */
+static bool mends_held_line(struct line_joiner *joiner, const struct piece *rest)
+{
+    struct piece *held = &joiner->held;
+    size_t width = joiner->layout.width;
+
+    if (rest->size >= GLUED_WORD_MAX || !rest->ends_line || rest->is_padded ||
+        rest->line == held->line || joiner->saw_stray ||
+        (!joiner->layout.is_bold && rest->size >= GLUED_WORD_MIN &&
+         is_prose(rest->digits, rest->size)) ||
+        !is_name_or_number(joiner->held_digits + width - rest->size,
+                           held->size - width + rest->size))
+        return false;
+    memcpy(joiner->held_digits + width - rest->size, rest->digits, rest->size);
+    return true;
+}
+
+/* Takes the line that was held. Returns whether `next`, which may be NULL, was part of it. */
+static bool release_line(struct line_joiner *joiner, const struct piece *next)
+{
+    bool is_mended = joiner->held.size != 0 && next != NULL && mends_held_line(joiner, next);
+
+    if (joiner->held.size != 0) {
+        payload_take(joiner->payload, joiner->held_digits, joiner->layout.width, joiner->held.line);
+        joiner->payload->is_padded = joiner->held.is_padded;
+        joiner->whole_lines++;
+        joiner->held.size = 0;
+    }
+    return is_mended;
+}
+
+/* Whether this is more of the output after the held line. Digits in it show that line broken. */
+static bool follows_held_line(struct line_joiner *joiner, const struct piece *piece)
+{
+    struct piece *held = &joiner->held;
+
+    if (held->size == 0 || piece->line != held->line || piece->size >= SUSPECT_DIGITS)
+        return false;
+    if (joiner->layout.is_bold || is_name_or_number(piece->digits, piece->size))
+        return true;
+    if (held->line == joiner->payload->last_line || piece->digits[0] < 'a')
+        return false;
+    payload_skip(joiner->payload, held->size, held->line);
+    held->size = 0;
+    return true;
+}
+
 void joiner_add(struct line_joiner *joiner, struct piece piece)
 {
     size_t width = joiner->layout.width;
 
+    if (follows_held_line(joiner, &piece) || release_line(joiner, &piece))
+        return;
+    if (width == RTEMS_LINE_WIDTH && piece.is_interrupted && piece.size >= width &&
+        piece.size <= width + GLUED_WORD_MAX &&
+        is_name_or_number(piece.digits + width - 1, piece.size - width + 1)) {
+        settle(joiner, 0);
+        memcpy(joiner->held_digits, piece.digits, piece.size);
+        joiner->held = piece;
+        return;
+    }
     if (width != 0 && piece.size > width && piece.size <= width + GLUED_WORD_MAX) {
         if (!piece.is_interrupted && joiner->layout.is_bold)
             piece.digits += piece.size - width;
@@ -113,6 +201,9 @@ void joiner_add(struct line_joiner *joiner, struct piece piece)
             piece.size = width;
     }
     if (is_repeat(joiner, &piece))
+        return;
+    if (joiner->layout.scope == LONG_WORDS && piece.size < SUSPECT_DIGITS && !piece.is_padded &&
+        is_name_or_number(piece.digits, piece.size))
         return;
     if (width == 0 || piece.size % width == 0) {
         settle(joiner, 0);
@@ -127,9 +218,17 @@ void joiner_add(struct line_joiner *joiner, struct piece piece)
     }
 }
 
+/* Where no line was in pieces, a short one before the last has rather lost some digits. */
+static bool may_go_on(const struct line_joiner *joiner, size_t index)
+{
+    return may_join(joiner, index) &&
+           (joiner->payload->is_compressed || joiner->joined_lines != 0 ||
+            joiner->whole_lines == 0 || joiner->pieces[index].is_interrupted);
+}
+
 struct ending {
     uint32_t chosen;
-    /* Padding counts most, then not being prose, then length. */
+    /* Padding and zero bytes count most, then not being prose, then length. */
     size_t merit;
 };
 
@@ -140,7 +239,7 @@ static void find_ending(struct line_joiner *joiner, size_t first, struct ending 
     uint32_t chosen = 0;
     size_t size = 0;
 
-    for (size_t i = first; i < joiner->count && (i == first || may_join(joiner, i - 1)); i++) {
+    for (size_t i = first; i < joiner->count && (i == first || may_go_on(joiner, i - 1)); i++) {
         const struct piece *piece = &joiner->pieces[i];
 
         if (size + piece->size > sizeof digits || size + piece->size >= joiner->layout.width)
@@ -149,20 +248,83 @@ static void find_ending(struct line_joiner *joiner, size_t first, struct ending 
         size += piece->size;
         chosen |= BIT(i);
 
-        size_t merit =
-            size + (size_t)(2 * piece->is_padded + !is_prose(joiner->digits[i], piece->size)) *
-                       PIECE_SIZE_MAX;
+        size_t merit = size + (size_t)(2 * piece->is_padded + 2 * has_zero_bytes(digits, size) +
+                                       !is_prose(joiner->digits[i], piece->size)) *
+                                  PIECE_SIZE_MAX;
 
         if (merit > best->merit && payload_would_end(joiner->payload, digits, size))
             *best = (struct ending){chosen, merit};
     }
 }
 
-/* For a dump with no proper end: before a marker its likeliest last line, else the one that was
- * cut. */
+/* Plain digits end properly by chance, such as after damage, so none may come after the end. */
+static uint32_t surely_plain_pieces(const struct line_joiner *joiner, bool has_end_marker)
+{
+    for (size_t i = joiner->count; has_end_marker && !joiner->payload->is_compressed && i-- > 0;) {
+        if (has_zero_bytes(joiner->digits[i], joiner->pieces[i].size))
+            return BIT(i);
+    }
+    return 0;
+}
+
+/* The next boot's first word may touch the digits that were cut. */
+static size_t size_of_word_after_cut(const struct line_joiner *joiner)
+{
+    const struct piece *piece = &joiner->pieces[0];
+    size_t word = 0;
+
+    while (word < piece->size && is_prose(joiner->digits[0] + piece->size - word - 1, word + 1))
+        word++;
+    return word >= GLUED_WORD_MIN && !piece->ends_file && !piece->is_padded ? word : 0;
+}
+
+static void settle_end(struct line_joiner *joiner, uint32_t chosen, bool is_sure)
+{
+    /* What follows the last line is no concern of the dump's. */
+    while (is_sure && joiner->count != 0 && chosen < BIT(joiner->count - 1))
+        joiner->count--;
+    settle(joiner, chosen);
+}
+
+bool joiner_find_end(struct line_joiner *joiner, bool has_end_marker)
+{
+    release_line(joiner, NULL);
+
+    bool could_end_now = payload_would_end(joiner->payload, "", 0);
+    uint32_t last_sure = surely_plain_pieces(joiner, has_end_marker);
+    struct ending best = {0};
+
+    if (joiner->payload->is_compressed && could_end_now)
+        return true;
+    /* A word of other output, or of the next boot's after a cut, may happen to fill items. */
+    if (!joiner->payload->is_compressed)
+        best.merit = (could_end_now ? 2 : !has_end_marker) * (size_t)PIECE_SIZE_MAX;
+    for (size_t first = 0; first < joiner->count; first++)
+        find_ending(joiner, first, &best);
+    if (best.chosen == 0 || best.chosen < last_sure)
+        return false;
+    if (best.chosen == BIT(0) && !has_end_marker && !joiner->payload->is_compressed &&
+        size_of_word_after_cut(joiner) != 0)
+        return false;
+    settle_end(joiner, best.chosen, true);
+    return true;
+}
+
+void joiner_end_with(struct line_joiner *joiner, struct piece last)
+{
+    while (joiner->count != 0 && joiner->pieces[joiner->count - 1].line >= last.line)
+        joiner->count--;
+    settle(joiner, 0);
+    payload_forgive_skip(joiner->payload, last.size, last.line);
+    payload_take(joiner->payload, last.digits, last.size, last.line);
+    joiner->payload->is_padded = last.is_padded;
+}
+
+/* Before a marker the dump's likeliest last line, else the one that was cut. */
 static uint32_t guess_ending(const struct line_joiner *joiner, bool has_end_marker)
 {
     const struct piece *pieces = joiner->pieces;
+    uint32_t last_sure = surely_plain_pieces(joiner, has_end_marker);
     size_t best = 0;
 
     for (size_t i = 1; has_end_marker && i < joiner->count; i++)
@@ -170,25 +332,29 @@ static uint32_t guess_ending(const struct line_joiner *joiner, bool has_end_mark
             pieces[i].is_padded || (pieces[i].size > pieces[best].size && !pieces[best].is_padded)
                 ? i
                 : best;
-    if (pieces[best].is_interrupted ||
-        (is_prose(joiner->digits[best], pieces[best].size) && !pieces[best].is_padded))
+    if (BIT(best) < last_sure)
+        best = (size_t)__builtin_ctz(last_sure);
+
+    const struct piece *piece = &pieces[best];
+    bool may_be_word = piece->size < SURE_PIECE
+                           ? !has_zero_bytes(joiner->digits[best], piece->size)
+                           : is_name_or_number(joiner->digits[best], piece->size);
+
+    if (piece->is_interrupted || (may_be_word && !piece->is_padded && !piece->ends_file))
         return 0;
-    return has_end_marker || pieces[best].line <= joiner->payload->last_line + 2 ? BIT(best) : 0;
+    return has_end_marker || piece->line <= joiner->payload->last_line + 2 ? BIT(best) : 0;
 }
 
-bool joiner_finish(struct line_joiner *joiner, bool has_end_marker)
+void joiner_guess_end(struct line_joiner *joiner, bool has_end_marker)
 {
-    struct payload *payload = joiner->payload;
-    bool could_end_now = payload_would_end(payload, "", 0);
-    struct ending best = {0, could_end_now ? PIECE_SIZE_MAX : 0};
+    if (payload_would_end(joiner->payload, "", 0) && surely_plain_pieces(joiner, true) == 0) {
+        joiner->count = 0;
+        return;
+    }
 
-    for (size_t first = 0; first < joiner->count; first++)
-        find_ending(joiner, first, &best);
-    if (best.chosen == 0 && joiner->count != 0 && !could_end_now)
-        best.chosen = guess_ending(joiner, has_end_marker);
-    /* Without a marker, what follows the last line is no concern of the dump's. */
-    while (!has_end_marker && best.chosen != 0 && best.chosen < BIT(joiner->count - 1))
-        joiner->count--;
-    settle(joiner, best.chosen);
-    return payload_would_end(payload, "", 0);
+    uint32_t chosen = joiner->count != 0 ? guess_ending(joiner, has_end_marker) : 0;
+
+    if (chosen != 0 && !has_end_marker)
+        joiner->pieces[0].size -= size_of_word_after_cut(joiner);
+    settle_end(joiner, chosen, chosen != 0 && !has_end_marker);
 }

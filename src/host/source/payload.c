@@ -57,6 +57,17 @@ void payload_skip(struct payload *payload, size_t size, uint64_t line)
     }
 }
 
+void payload_forgive_skip(struct payload *payload, size_t size, uint64_t line)
+{
+    if (payload->next_mark.skipped_line != line || payload->next_mark.skipped_digits != size)
+        return;
+    payload->next_mark = (struct line_mark){0};
+    if (size >= SUSPECT_DIGITS) {
+        payload->suspects--;
+        payload->suspect_digits -= size;
+    }
+}
+
 bool payload_would_end(struct payload *payload, const char *digits, size_t size)
 {
     struct base64_decoder decoder = payload->decoder;

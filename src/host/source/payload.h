@@ -34,6 +34,8 @@ struct payload {
     /* The first such line, and how much had been inflated before it. */
     uint64_t first_suspect_line;
     uint64_t size_before_suspect;
+    /* Something shorter was left out that does not read like a word. */
+    bool has_odd_stray;
 };
 
 /* Shorter than this, a word alone on its line is taken for other output. */
@@ -43,6 +45,9 @@ void payload_init(struct payload *payload, bool is_compressed, bool is_trial,
                   struct diagnostics *diagnostics);
 void payload_take(struct payload *payload, const char *digits, size_t size, uint64_t line);
 void payload_skip(struct payload *payload, size_t size, uint64_t line);
+
+/* Takes back the latest skip, if it was of these digits. */
+void payload_forgive_skip(struct payload *payload, size_t size, uint64_t line);
 
 /* Compressed data knows its own end, and cannot go on after a fault. */
 static inline bool payload_is_over(const struct payload *payload)
