@@ -1,6 +1,7 @@
 #include "host/source/console_log.h"
 
 #include "host/source/dump_lines.h"
+#include "host/source/mail.h"
 #include "host/source/salvage.h"
 
 #include <inttypes.h>
@@ -213,11 +214,13 @@ struct blob read_console_log(struct blob text, const struct source_choice *choic
 {
     struct reading reading = {.may_be_cut = may_be_cut, .diagnostics = diagnostics};
     struct blob stream = {-1, 0};
+    struct blob mail = decode_mail(text, diagnostics);
 
-    text_lines_open(&reading.log.lines, text, diagnostics);
+    text_lines_open(&reading.log.lines, mail.descriptor >= 0 ? mail : text, diagnostics);
     if (choose_dump(&reading, choice) && diagnostics->error == NULL)
         stream = read_dump(&reading);
     *first_line = reading.dump.line;
     text_lines_close(&reading.log.lines);
+    blob_close(&mail);
     return stream;
 }
