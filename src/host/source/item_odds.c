@@ -52,7 +52,8 @@ static int score_timeless(const struct item_odds *odds, struct item_clock *clock
     }
     if (event == KYMO_EVENT_PER_CPU_OVERFLOW || event == KYMO_EVENT_THREAD_ID)
         return SEEN;
-    return odds->is_past_header ? ABSURD : SEEN;
+    /* The rest belong to the header, which no item with a time comes before. */
+    return odds->is_past_header || clock->is_known ? ABSURD : SEEN;
 }
 
 /* As when the word is really a small number, or a small negative one, from an item's data. */
@@ -73,14 +74,20 @@ int item_score(const struct item_odds *odds, struct item_clock *clock, struct it
     /* A gap of n bits is about 2^(19 - n) times likelier in real items than in random ones. */
     int of_time = !clock->is_known ? 0 : 19 - (gap != 0 ? 32 - __builtin_clz(gap) : 0);
     /* Bytes out of step repeat too, so a short gap says less than that, most of all if unrooted. */
-    int most = clock->is_rooted ? 10 : 4;
+    int most = clock->is_rooted ? 10 : score == RARE ? 2 : 4;
 
     if (score == SEEN)
         score += item.data >> UPPER_DATA_SHIFT == odds->upper_data[number] ? 3 : -3;
-    *clock = (struct item_clock){true, clock->is_rooted && gap < SHORT_GAP, time};
+    *clock =
+        (struct item_clock){true, clock->is_rooted && (gap < SHORT_GAP || !clock->is_known), time};
     if (is_trivial(time) && !(odds->trusted.is_known && is_trivial(odds->trusted.time)))
         return score + ABSURD / 2;
     return score + (of_time < most ? of_time : most);
+}
+
+bool is_unfamiliar(const struct item_odds *odds, struct item item)
+{
+    return has_time(odds, item) && odds->of_event[kymo_word_event(item.word)] == RARE;
 }
 
 void item_odds_learn(struct item_odds *odds, struct item item)

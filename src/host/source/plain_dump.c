@@ -3,6 +3,8 @@
 #include <limits.h>
 
 #define JUDGED_ITEMS 24u
+#define LAST_ITEMS 2u
+#define WORD_BITS 32u
 
 /* Items this near to damage that no line's edge explains may be spliced, and are left out too. */
 #define DOUBTFUL_ITEMS 2u
@@ -48,14 +50,28 @@ uint64_t find_mark(const struct plain_dump *dump, uint64_t bit)
 }
 
 /* Of the whole items from `bit` to `limit`. */
-static int score_items(const struct plain_dump *dump, uint64_t bit, uint64_t limit)
+static int score_from(const struct plain_dump *dump, struct item_clock clock, uint64_t bit,
+                      uint64_t limit)
 {
-    struct item_clock clock = dump->odds.trusted;
     int score = 0;
 
     for (; bit + dump->item_bits <= limit; bit += dump->item_bits)
         score += item_score(&dump->odds, &clock, item_at_bit(dump, bit));
     return score;
+}
+
+static int score_items(const struct plain_dump *dump, uint64_t bit, uint64_t limit)
+{
+    return score_from(dump, dump->odds.trusted, bit, limit);
+}
+
+/* For items in step with those that are trusted, even if none of those had a time. */
+static int score_onward(const struct plain_dump *dump, uint64_t bit, uint64_t limit)
+{
+    struct item_clock clock = dump->odds.trusted;
+
+    clock.is_rooted = true;
+    return score_from(dump, clock, bit, limit);
 }
 
 uint64_t find_step(const struct plain_dump *dump, uint64_t bit, uint64_t in_step, uint64_t limit,
@@ -85,6 +101,34 @@ uint64_t find_step(const struct plain_dump *dump, uint64_t bit, uint64_t in_step
     return best_score > own_score + margin && (best_score > 0 || has_clue) ? best : in_step;
 }
 
+uint64_t find_end(const struct plain_dump *dump)
+{
+    uint64_t best = dump->bits;
+    int best_score = INT_MIN;
+
+    for (uint64_t spare = 0; spare < BITS_PER_DIGIT; spare += 2) {
+        uint64_t end = dump->bits - spare;
+        uint64_t judged = LAST_ITEMS * dump->item_bits;
+        int score = end >= judged ? score_items(dump, end - judged, end) : INT_MIN;
+
+        if (score > best_score) {
+            best = end;
+            best_score = score;
+        }
+    }
+    return best;
+}
+
+static uint64_t lesser(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static uint64_t greater(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
 /* The first item in step with `other` that begins at `bit` or after it. */
 static uint64_t step_from(const struct plain_dump *dump, uint64_t bit, uint64_t other)
 {
@@ -92,81 +136,142 @@ static uint64_t step_from(const struct plain_dump *dump, uint64_t bit, uint64_t 
            (other % dump->item_bits + dump->item_bits - bit % dump->item_bits) % dump->item_bits;
 }
 
-static int score_split(const struct plain_dump *dump, uint64_t start, struct damage damage,
-                       uint64_t later, uint64_t limit)
+/* Two runs of items that are out of step with each other. */
+struct sides {
+    uint64_t start;
+    uint64_t later;
+    uint64_t limit;
+    /* How far each run reaches by its own scores. They may overlap. */
+    uint64_t end;
+    uint64_t resume;
+    int score;
+};
+
+static int score_split(const struct plain_dump *dump, const struct sides *sides, uint64_t bit)
 {
-    return score_items(dump, start, damage.end) +
-           score_items(dump, step_from(dump, damage.resume, later), limit);
+    return score_onward(dump, sides->start, bit) +
+           score_items(dump, step_from(dump, bit, sides->later), sides->limit);
 }
 
-static bool fits_missing_lines(const struct plain_dump *dump, uint64_t bits)
+/* Each side reaches as far as it does best, which also passes over a second loss nearby. */
+static struct sides find_sides(const struct plain_dump *dump, uint64_t start, uint64_t later)
 {
-    for (uint64_t lines = 1; lines <= ITEM_SIZE_MAX; lines++) {
-        if ((bits + lines * dump->width * BITS_PER_DIGIT) % dump->item_bits < BITS_PER_DIGIT)
-            return dump->width != 0;
+    const uint64_t size = dump->item_bits;
+    struct sides sides = {.start = start, .end = start, .resume = start};
+    int before = 0;
+    int after = INT_MIN;
+
+    for (uint64_t end = start; end <= later + JUDGED_ITEMS / 2 * size && end <= dump->bits;
+         end += size) {
+        int score = score_onward(dump, start, end);
+
+        if (score >= before) {
+            before = score;
+            sides.end = end;
+        }
     }
-    return false;
+    /* The other step may have been seen from a little before the damage. */
+    sides.later = sides.end > later ? step_from(dump, sides.end, later) : later;
+    sides.limit = lesser(sides.later + JUDGED_ITEMS * size, dump->bits);
+    for (uint64_t resume = step_from(dump, start, later); resume <= sides.later; resume += size) {
+        int score = score_items(dump, resume, sides.limit);
+
+        if (score > after) {
+            after = score;
+            sides.resume = resume;
+        }
+    }
+    /* Where the sides overlap, their scores would count the same bits twice. */
+    sides.score = sides.resume < sides.end ? INT_MIN : before + after;
+    for (uint64_t end = sides.end; end >= start + size && end + size > sides.resume; end -= size) {
+        int score = score_split(dump, &sides, end);
+
+        sides.score = score > sides.score ? score : sides.score;
+    }
+    return sides;
+}
+
+/* The fewest whole lines whose loss moves items by `bits`, or 0 if no number of them does. */
+static unsigned count_missing_lines(const struct plain_dump *dump, uint64_t bits)
+{
+    for (unsigned lines = 1; dump->width != 0 && lines <= ITEM_SIZE_MAX; lines++) {
+        if ((bits + lines * dump->width * BITS_PER_DIGIT) % dump->item_bits < BITS_PER_DIGIT)
+            return lines;
+    }
+    return 0;
+}
+
+struct edge {
+    uint64_t bit;
+    int score;
+};
+
+/* The two starts of lines that part the sides best. */
+static void find_edges(const struct plain_dump *dump, const struct sides *sides,
+                       struct edge edges[2])
+{
+    edges[0] = edges[1] = (struct edge){0, INT_MIN};
+    for (uint64_t index = find_mark(dump, sides->start) + 1;
+         mark_at(dump, index).bit <= sides->later; index++) {
+        uint64_t bit = mark_at(dump, index).bit;
+        struct edge edge = {bit, score_split(dump, sides, bit)};
+
+        if (edge.score > edges[0].score) {
+            edges[1] = edges[0];
+            edges[0] = edge;
+        } else if (edge.score > edges[1].score) {
+            edges[1] = edge;
+        }
+    }
+}
+
+/*
+ * Two lines that ran into one of full width look like a missing line, but their splice is beside
+ * the edge. Then a side stops short of the edge, or has an event beyond it.
+ */
+static bool is_spliced_beside(const struct plain_dump *dump, const struct sides *sides,
+                              struct edge edge)
+{
+    const uint64_t size = dump->item_bits;
+    int from_edge = score_items(dump, step_from(dump, edge.bit, sides->later), sides->limit);
+
+    if (sides->resume + WORD_BITS <= edge.bit &&
+        score_items(dump, sides->resume, sides->limit) > from_edge + MARGIN_WITH_CLUE)
+        return true;
+    return (sides->end + size <= edge.bit || sides->end >= edge.bit + size ||
+            sides->resume >= edge.bit + size) &&
+           edge.score + MARGIN_WITH_CLUE < sides->score;
 }
 
 struct damage locate_damage(const struct plain_dump *dump, uint64_t start, uint64_t later)
 {
-    const uint64_t size = dump->item_bits;
-    uint64_t limit =
-        later + JUDGED_ITEMS * size < dump->bits ? later + JUDGED_ITEMS * size : dump->bits;
-    struct damage best = {start, start};
-    int before = 0;
-    int after = INT_MIN;
+    const uint64_t doubtful = DOUBTFUL_ITEMS * dump->item_bits;
+    struct sides sides = find_sides(dump, start, later);
+    unsigned lines = count_missing_lines(dump, sides.later - start);
+    uint64_t first = lesser(sides.end, sides.resume);
+    struct damage damage = {
+        .end = first - start > doubtful ? first - doubtful : start,
+        .resume = step_from(dump, greater(sides.end, sides.resume) + doubtful, later),
+        .bit = first,
+    };
+    struct edge edges[2];
 
-    /* Each side reaches as far as it does best, which also passes over a second loss nearby. */
-    for (uint64_t end = start; end <= later; end += size) {
-        int score = score_items(dump, start, end);
-
-        if (score >= before) {
-            before = score;
-            best.end = end;
-        }
-    }
-    for (uint64_t resume = step_from(dump, start, later); resume <= later; resume += size) {
-        int score = score_items(dump, resume, limit);
-
-        if (score > after) {
-            after = score;
-            best.resume = resume;
-        }
-    }
+    find_edges(dump, &sides, edges);
+    if (lines == 0 || edges[0].bit == 0 || edges[0].score + EDGE_TOLERANCE < sides.score)
+        return damage;
 
     /* A line that is missing is the usual cause, and its place is exact. */
-    uint64_t edge = 0;
-    int edge_score = INT_MIN;
-    int runner_up = INT_MIN;
-    uint64_t other_edge = 0;
+    uint64_t edge = edges[0].bit;
+    uint64_t other = edges[1].score + EDGE_TOLERANCE < edges[0].score ? edge : edges[1].bit;
+    struct damage at_edge = {lesser(edge, other), step_from(dump, greater(edge, other), later),
+                             edge, lines};
 
-    for (uint64_t index = find_mark(dump, start) + 1; mark_at(dump, index).bit <= later; index++) {
-        uint64_t bit = mark_at(dump, index).bit;
-        int score = score_split(dump, start, (struct damage){bit, bit}, later, limit);
-
-        if (score > edge_score) {
-            runner_up = edge_score;
-            other_edge = edge;
-            edge = bit;
-            edge_score = score;
-        } else if (score > runner_up) {
-            runner_up = score;
-            other_edge = bit;
-        }
-    }
-    if (edge != 0 && fits_missing_lines(dump, later - start) &&
-        edge_score + EDGE_TOLERANCE >= before + after) {
-        if (runner_up == INT_MIN || runner_up + EDGE_TOLERANCE < edge_score)
-            other_edge = edge;
-        return (struct damage){edge < other_edge ? edge : other_edge,
-                               step_from(dump, edge < other_edge ? other_edge : edge, later)};
-    }
-
-    uint64_t first = best.end < best.resume ? best.end : best.resume;
-    uint64_t last = best.end < best.resume ? best.resume : best.end;
-
-    return (struct damage){first - start > DOUBTFUL_ITEMS * size ? first - DOUBTFUL_ITEMS * size
-                                                                 : start,
-                           step_from(dump, last + DOUBTFUL_ITEMS * size, later)};
+    if (!is_spliced_beside(dump, &sides, edges[0]))
+        return at_edge;
+    /* So near to the edge, a missing line is still the likelier cause. */
+    if (first + doubtful > edge)
+        damage.bit = edge;
+    damage.end = lesser(damage.end, at_edge.end);
+    damage.resume = greater(damage.resume, at_edge.resume);
+    return damage;
 }

@@ -23,6 +23,10 @@ struct plain_dump {
 struct damage {
     uint64_t end;
     uint64_t resume;
+    /* Its likeliest place. */
+    uint64_t bit;
+    /* The fewest whole lines that are missing there, or 0 if it is within a line. */
+    unsigned missing_lines;
 };
 
 struct item item_at_bit(const struct plain_dump *dump, uint64_t bit);
@@ -43,6 +47,9 @@ uint64_t find_mark(const struct plain_dump *dump, uint64_t bit);
  */
 uint64_t find_step(const struct plain_dump *dump, uint64_t bit, uint64_t in_step, uint64_t limit,
                    bool has_clue);
+
+/* Where the last item ends, if the digits reach the end: up to four bits only fill a digit. */
+uint64_t find_end(const struct plain_dump *dump);
 
 /* Where the items that begin at `start` give way to those in step with `later`. */
 struct damage locate_damage(const struct plain_dump *dump, uint64_t start, uint64_t later);

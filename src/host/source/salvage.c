@@ -1,5 +1,7 @@
 #include "host/source/salvage.h"
 
+#include "host/base/text.h"
+
 #include <inttypes.h>
 
 /* Items are written this far behind, since damage shows only some items after its place. */
@@ -7,6 +9,7 @@
 
 /* The evidence, in bits, that raises a suspicion. */
 #define SUSPICION 24
+#define UNFAMILIAR_DOUBT 4
 
 #define HEADER_ITEMS_SEARCHED 4u
 
@@ -77,12 +80,28 @@ static void write_up_to(struct salvage *salvage, uint64_t end)
     }
 }
 
-/* The items from a place of damage to the next PROCESSOR. */
+/*
+ * Adds the item at `bit` to the doubt. Whole bytes out of step can have times that run smoothly, so
+ * an unfamiliar event always adds some.
+ */
+static int add_doubt(const struct plain_dump *dump, struct item_clock *clock, uint64_t bit,
+                     int doubt)
+{
+    struct item item = item_at_bit(dump, bit);
+    int score = item_score(&dump->odds, clock, item);
+
+    doubt -=
+        is_unfamiliar(&dump->odds, item) && score > -UNFAMILIAR_DOUBT ? -UNFAMILIAR_DOUBT : score;
+    return doubt > 0 ? doubt : 0;
+}
+
+/* The items from a place of damage to the next PROCESSOR, or to more damage. */
 struct orphans {
     uint64_t end;
     uint64_t count;
     uint64_t next_processor;
     bool end_in_fatal_event;
+    bool end_in_damage;
     /* Ticks from the item before the damage to the first, and from the last to the one after them.
      */
     uint32_t gap_before;
@@ -94,13 +113,22 @@ static struct orphans survey_orphans(const struct salvage *salvage, uint64_t bit
     const struct plain_dump *dump = salvage->dump;
     struct orphans orphans = {.end = bit, .next_processor = NO_PROCESSOR};
     uint32_t time = dump->odds.trusted.time;
+    struct item_clock clock = {0};
     bool is_first = true;
+    int doubt = 0;
 
     for (; bit + dump->item_bits <= dump->bits && orphans.count < OWNER_SEARCH_ITEMS;
          bit += dump->item_bits) {
         struct item item = item_at_bit(dump, bit);
         uint32_t gap = (kymo_word_time(item.word) - time) & KYMO_TIME_MASK;
 
+        doubt = add_doubt(dump, &clock, bit, doubt);
+        if (doubt >= SUSPICION && orphans.next_processor == NO_PROCESSOR) {
+            orphans.end_in_damage = find_step(dump, bit, bit, dump->bits, false) != bit;
+            if (orphans.end_in_damage)
+                break;
+            doubt = 0;
+        }
         if (orphans.next_processor != NO_PROCESSOR) {
             orphans.gap_after = gap;
             if (has_time(&dump->odds, item))
@@ -132,7 +160,7 @@ static uint64_t owner_of_orphans(const struct salvage *salvage, const struct orp
 
     if (next == current || orphans->count == 0 || orphans->count == OWNER_SEARCH_ITEMS)
         return current;
-    if (next == NO_PROCESSOR && dump->reaches_end)
+    if (next == NO_PROCESSOR && dump->reaches_end && !orphans->end_in_damage)
         return dump->odds.last_processor;
     if (next == NO_PROCESSOR)
         return orphans->gap_before < KYMO_TIME_WRAP / 64 ? current : NO_PROCESSOR;
@@ -217,20 +245,27 @@ static uint64_t follow_clue(struct salvage *salvage, uint64_t bit)
     warn_damage(salvage->diagnostics,
                 "line %" PRIu64 ": this line of the dump is damaged, and is left out",
                 mark.skipped_line);
-    return pass_damage(salvage, (struct damage){mark.bit, resume});
+    return pass_damage(salvage, (struct damage){.end = mark.bit, .resume = resume});
 }
 
 static uint64_t pass_unmarked_damage(struct salvage *salvage, uint64_t later)
 {
     const struct plain_dump *dump = salvage->dump;
     struct damage damage = locate_damage(dump, salvage->written, later);
-    struct line_mark mark = mark_at(dump, find_mark(dump, damage.resume));
+    uint64_t line = mark_at(dump, find_mark(dump, damage.bit)).line;
 
-    warn_damage(salvage->diagnostics,
-                mark.bit == damage.end
-                    ? "line %" PRIu64 ": a line of the dump is missing before this one"
-                    : "line %" PRIu64 ": part of the dump is missing in or just before this line",
-                mark.line);
+    /* Near the end, too few items are left to vouch for each other. */
+    while (damage.resume + dump->item_bits <= dump->bits &&
+           damage.resume + LAG_ITEMS / 4 * dump->item_bits > dump->bits &&
+           item_score(&dump->odds, &(struct item_clock){0}, item_at_bit(dump, damage.resume)) < 0)
+        damage.resume += dump->item_bits;
+    if (damage.missing_lines != 0)
+        warn_damage(salvage->diagnostics,
+                    "line %" PRIu64 ": the dump lacks at least %u line%s before this one", line,
+                    damage.missing_lines, plural(damage.missing_lines));
+    else
+        warn_damage(salvage->diagnostics,
+                    "line %" PRIu64 ": part of the dump is missing in or near this line", line);
     return pass_damage(salvage, damage);
 }
 
@@ -249,15 +284,17 @@ static void salvage_items(struct salvage *salvage)
             next = follow_clue(salvage, bit);
             doubt = next != bit ? 0 : doubt;
             clock.is_known &= next == bit;
-        } else if ((doubt -= item_score(&dump->odds, &clock, item_at_bit(dump, bit))) >=
-                   SUSPICION) {
-            uint64_t later = find_step(dump, next, next, dump->bits, false);
+        } else if ((doubt = add_doubt(dump, &clock, bit, doubt)) >= SUSPICION) {
+            /* Damage that a line marks is better found there. */
+            struct line_mark clue = mark_at(dump, salvage->clue);
+            uint64_t later =
+                find_step(dump, next, next,
+                          clue.skipped_digits >= SUSPECT_DIGITS ? clue.bit : dump->bits, false);
 
             next = later != next ? pass_unmarked_damage(salvage, later) : next;
             doubt = 0;
             clock.is_known = false;
         }
-        doubt = doubt > 0 ? doubt : 0;
         bit = next;
         clock.is_rooted |= doubt == 0;
         if (bit > salvage->written + LAG_ITEMS * size)
@@ -269,11 +306,10 @@ static void salvage_items(struct salvage *salvage)
 static void salvage_end(struct salvage *salvage)
 {
     const struct plain_dump *dump = salvage->dump;
-    uint64_t end = dump->bits / 8 * 8;
 
     if (dump->reaches_end && salvage->written < dump->bits &&
         (dump->bits - salvage->written) % dump->item_bits >= BITS_PER_DIGIT)
-        pass_unmarked_damage(salvage, end);
+        pass_unmarked_damage(salvage, find_end(dump));
     write_up_to(salvage, dump->bits);
     if (salvage->owes_remark && salvage->processor != NO_PROCESSOR)
         write_remark(salvage);
