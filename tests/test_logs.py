@@ -2,6 +2,7 @@
 
 import base64
 import gzip
+import itertools
 import re
 import socket
 import subprocess
@@ -9,8 +10,8 @@ import zlib
 from pathlib import Path
 
 import pytest
-from log_forms import FORMS, in_dump, no_markers, rewrapped, stamped
-from rtems import FORMATS, console_log, dump
+from log_forms import FORMS, in_dump, mail, no_markers, rewrapped, stamped
+from rtems import FORMATS, Stream, console_log, dump
 from tools import KYMO, SHARED, events, kymo, needs_shared, report
 
 SAVED_FORMS = SHARED / "rtems/saved-forms"
@@ -39,7 +40,7 @@ def stream_in(log, **options):
 def test_each_form_gives_the_very_stream(name, compress):
     for seed, form in enumerate([*FORMATS] * 2):
         stream = dump(form, steps=60 + seed, seed=seed)
-        assert stream_in(FORMS[name](console_log(stream, compress))) == (bytes(stream), "")
+        assert stream_in(FORMS[name](console_log(stream, compress))) == (bytes(stream), ""), (seed, form)
 
 
 @pytest.mark.parametrize("pack", [gzip.compress, zlib.compress, base64.b64encode, lambda s: base64.b64encode(zlib.compress(s))])
@@ -79,6 +80,8 @@ DAMAGE = {
     "nearly_all_lost": lambda line: [line[:5]],
     "digit_added": lambda line: [line[:30] + "Q" + line[30:]],
     "garbled": lambda line: [line[:33] + "\ufffd?" + line[35:]],
+    "output_within": lambda line: [line[:40] + "[cpu1] tick" + line[40:]],
+    "output_that_restores_the_width": lambda line: [line[:72] + "eth0: upAAAA"],
 }
 
 
@@ -111,6 +114,98 @@ def test_damage_in_several_places_is_named_by_the_logs_own_lines(name):
     left, whole = items_of(source, status=3), items_of(bytes(stream))
     assert is_part_of(left, whole) and len(left) >= len(whole) - 25
     assert lines_named(kymo("print", encoded(source), status=3).stderr) == [14, 34]
+
+
+@pytest.mark.parametrize("missing", [1, 2, 3, 5])
+@pytest.mark.parametrize("form", FORMATS)
+def test_missing_lines_are_named_once_wherever_the_last_line_ends(form, missing):
+    for steps in range(100, 112):
+        stream = dump(form, steps=steps)
+        source = in_dump(lambda lines: lines[:10] + lines[10 + missing :])(console_log(stream))
+        warnings = stream_in(source, status=3)[1]
+        least = missing % 4 if "64" in form else missing
+        assert lines_named(warnings) == [14] and f"lacks at least {least} line" in warnings, steps
+        assert is_part_of(items_of(source, status=3), items_of(bytes(stream))), steps
+
+
+@pytest.mark.parametrize("form", FORMATS)
+def test_two_lines_that_ran_into_one_of_full_width(form):
+    log = console_log(dump(form, steps=120))
+    whole = items_of(log)
+    for n, column in itertools.product(range(8, 14), range(20, 52, 6)):
+        source = in_dump(lambda lines: [*lines[:n], lines[n][:column] + lines[n + 1][column:], *lines[n + 2 :]])(log)
+        left = items_of(source, status=3)
+        assert is_part_of(left, whole) and len(left) >= len(whole) - 16, (n, column)
+        assert lines_named(stream_in(source, status=3)[1]) in ([4 + n], [5 + n]), (n, column)
+
+
+@pytest.mark.parametrize("output", ["[cpu1] tick", "[cpu1] tick\n"])
+def test_a_checksum_lets_output_be_taken_out_of_any_place_in_a_line(output):
+    stream = dump()
+    for column in range(1, 76):
+        source = in_dump(lambda lines: [*lines[:4], lines[4][:column] + output + lines[4][column:], *lines[5:]])
+        assert stream_in(source(console_log(stream, True))) == (bytes(stream), ""), column
+
+
+def test_output_near_a_lines_end_is_taken_out_even_if_the_rest_reads_like_a_word():
+    streams = [dump(seed=seed) for seed in range(200)]
+    like_a_word = [s for s in streams if re.fullmatch("[A-Za-z][a-z]{3}", console_log(s, True).splitlines()[7][72:])]
+    assert like_a_word
+    for stream in like_a_word:
+        assert stream_in(FORMS["output_near_a_lines_end"](console_log(stream, True))) == (bytes(stream), "")
+
+
+@pytest.mark.parametrize("missing", [1, 2])
+def test_a_steady_tick_out_of_step_is_not_taken_for_events(missing):
+    stream = Stream().chunk().anchor(2_500_000)
+    for now in range(2_500_010, 2_520_000, 34):
+        stream.interrupt(now, now + 22)
+    whole = items_of(bytes(stream))
+    for place in range(10, 150, 11):
+        source = in_dump(lambda lines: lines[:place] + lines[place + missing :])(console_log(stream))
+        left = items_of(source, status=3)
+        assert is_part_of(left, whole) and len(left) >= len(whole) - 24, place
+
+
+def test_events_between_two_damaged_lines_keep_their_processor():
+    stream = dump("le64", processors=2, steps=200)
+    source = damaged(console_log(stream), "three_digits_lost", 10, 13)
+    second = [[item for item in items if item[0] == 1] for items in (items_of(source, status=3), items_of(bytes(stream)))]
+    assert second[0] == second[1]
+
+
+def test_a_short_line_before_the_last_is_not_joined_to_it():
+    log = console_log(dump(steps=61))
+    for lost in range(1, 70):
+        source = in_dump(lambda lines: [*lines[:-2], lines[-2][lost:], lines[-1]])(log)
+        assert is_part_of(items_of(source, status=3), items_of(log)), lost
+
+
+def test_output_that_makes_up_for_a_lines_start_is_not_taken_for_it():
+    log = console_log(dump())
+    for n in range(3, 12):
+        source = in_dump(lambda lines: [*lines[:n], lines[n][:4] + "[cpu1] tick" + lines[n][4:], *lines[n + 1 :]])(log)
+        assert is_part_of(items_of(source, status=None), items_of(log)), n
+
+
+def test_a_word_after_a_cut_makes_up_no_event():
+    log = console_log(dump(steps=200))
+    lines, whole = log.splitlines(True), items_of(log)
+    for kept in range(12, 20):
+        for after in "Boot\n", "OK\n", lines[kept][:27] + "Booting\n":
+            left = items_of("".join(lines[:kept]) + after, status=3)
+            assert left == whole[: len(left)], (kept, after)
+
+
+def test_a_cut_between_items_without_markers_gets_a_note():
+    digits = base64.encodebytes(bytes(dump(steps=200))[: 16 * 57])
+    assert "line 16: the dump ends with a full line" in stream_in(digits)[1]
+
+
+def test_damage_in_a_mail_is_named_by_the_mails_line():
+    source = mail("quoted-printable")(stamped(damaged(console_log(dump(steps=200)), "three_digits_lost", 10)))
+    [line] = lines_named(stream_in(source, status=3)[1])
+    assert source.splitlines()[line - 1].startswith(b"[  94.900]")
 
 
 def test_damage_is_found_after_the_lines_were_wrapped_again():

@@ -1,5 +1,8 @@
 """The forms in which a console log reaches its reader. Each takes its text, and gives text or bytes."""
 
+import base64
+import email.message
+import email.policy
 import gzip
 import html
 import itertools
@@ -50,6 +53,39 @@ def interrupted(output):
     return in_dump(lambda lines: [*lines[:4], lines[4][:40] + output, lines[4][40:], *lines[5:]])
 
 
+def broken_at(column, output):
+    """`output` breaks into a line, and ends its own."""
+    return in_dump(lambda lines: [*lines[:4], lines[4][:column] + output, lines[4][column:], *lines[5:]])
+
+
+def mail(encoding, attached=False, with_html=False):
+    def send(log):
+        message = email.message.EmailMessage(email.policy.SMTP)
+        message["Subject"] = "It crashed"
+        message.set_content("See the log.\n-- \nA user" if attached else log, cte=encoding)
+        if attached:
+            message.add_attachment(log, filename="console.log", cte=encoding)
+        if with_html:
+            message.add_alternative(log.replace("\n", "<br>"), subtype="html", cte=encoding)
+        return bytes(message)
+
+    return send
+
+
+def each_read(write):
+    """As from a logger that writes what each read of the port gave."""
+    return lambda log: "".join(write(read) + "\n" for read in pieces(log, itertools.cycle([190, 53, 120, 87])))
+
+
+def foreign_digits(size, seed=1):
+    return base64.b64encode(random.Random(seed).randbytes(size)).decode()
+
+
+def shuffled_fields(line, number):
+    fields = [("MESSAGE", line), ("_PID", "5"), ("_EXE", "/usr/bin/qemu-system-riscv64"), ("TIME", str(17 * 10**14 + number))]
+    return json.dumps(dict(random.Random(number).sample(fields, 4)))
+
+
 def no_markers(log):
     return "".join(line for line in log.splitlines(True) if "RECORDS" not in line)
 
@@ -77,12 +113,20 @@ PREFIXES = {
     "grep": each_line(lambda line, n: f"logs/run.txt:{n * 9}:{line}"),
     "diff": each_line(lambda line, _: f"+{line}"),
     "touching_time": each_line(lambda line, n: f"12:00:{n % 60:02}.{n % 1000:03}{line}"),
+    "touching_counter": each_line(lambda line, n: f"{n * 13}{line}"),
     "container": each_line(lambda line, n: f"{'9f3c' * 16} {random.Random(n).getrandbits(32):08x} | {line}"),
     "long_path": each_line(lambda line, _: f"/srv/{'build/Agent7/' * 5}console: {line}"),
     "box": each_line(lambda line, _: f"\u2502 板 {line:80} \u2502"),
     "logfmt": each_line(lambda line, n: f'level=info seq={n} msg="{line}" port=ttyS0'),
     "json": each_line(lambda line, n: json.dumps({"log": line + "\r\n", "time": n}).replace("/", "\\/")),
     "html": each_line(lambda line, _: f"<span>{html.escape(line)}</span><br>"),
+    "nanoseconds": each_line(lambda line, n: f"{17 * 10**17 + n * 12345} {line}"),
+    "capital_hash": each_line(lambda line, n: f"{random.Random(n).getrandbits(256):064X} {line}"),
+    "path_after": each_line(lambda line, _: f"{line} [/home/runner/work/firmware/tests/integration/rtems/serial/console.py:12]"),
+    "gitlab": each_line(lambda line, n: f"2031-01-02T03:04:05.{n:06}Z 01O{'+' if n % 7 == 3 else ' '}{line}"),
+    "jenkins": each_line(lambda line, n: f"\x1b[8mha:////{foreign_digits(90, n)}\x1b[0m{line}"),
+    "journal": each_line(shuffled_fields),
+    "less": each_line(lambda line, _: f"ESC[32m{line}ESC[0m"),
     "cat_a": each_line(lambda line, _: f"^[[0m{line}^M$"),
 }
 
@@ -121,5 +165,36 @@ FORMS = PREFIXES | {
     "stamped_and_folded": chain(stamped, folded(80)),
     "stamped_with_words": chain(with_output("OK", "link down"), stamped),
     "wrapped_with_words": chain(rewrapped(64), with_output("OK", "link down")),
+    **{f"mail_{encoding}": mail(encoding) for encoding in ("base64", "quoted-printable")},
+    "mail_attachment": mail("base64", attached=True),
+    "mail_with_html": mail("quoted-printable", with_html=True),
+    "quoted_printable_colour": lambda log: quopri.encodestring(coloured(log).encode()),
+    "quoted_and_folded_in_turn": chain(quoted, folded(72), quoted),
+    "filled": lambda log: textwrap.fill(log, 72),
+    "wrapped_152": rewrapped(152),
+    "last_lines_joined": in_dump(lambda lines: [*lines[:-2], lines[-2] + lines[-1]]),
+    "html_on_one_line": lambda log: html.escape(log).replace("\n", "<br>").replace("+", "&#x2B;").replace("/", "&#47;"),
+    "xml_attribute": lambda log: '<failure message="' + log.replace("\n", "&#xD;&#xA;") + '"/>',
+    "python_list": lambda log: repr(log.encode().splitlines(True)),
+    "markdown": lambda log: re.sub("[*+=]", r"\\\g<0>", log),
+    "stamped_reads": each_read(lambda read: "[1.250] " + read.rstrip()),
+    "terminal_recording": each_read(lambda read: json.dumps([1.25, "o", read])),
+    "cursor_moves": lambda log: "".join(f"\x1b[{n + 1};1H10:00:00 {line}" for n, line in enumerate(log.splitlines())),
+    "backspaces": each_line(lambda line, _: line[:30] + "|\b\x7f" + line[30:]),
+    "screen_title": each_line(lambda line, _: f"\x1bkbash\x1b\\{line}"),
+    "invisible_breaks": each_line(lambda line, _: f"{line[:30]}\u200b{line[30:60]}\xad{line[60:]}"),
+    "telnet": lambda log: log.encode().replace(b"AA", b"A\xff\xf1A"),
+    "noise_like_a_byte_order_mark": lambda log: b"\xff\xfe\x80" + log.encode(),
+    "appended_to_utf_16": lambda log: ("first boot\n" * 300).encode("utf-16") + log.encode(),
+    "utf_16_with_converted_endings": lambda log: log.encode("utf-16").replace(b"\n", b"\r\n"),
+    "every_line_twice": each_line(lambda line, _: f"{line}\nINFO: {line}"),
+    "long_words_between": with_output("/opt/rtems/6/src/rtems/cpukit/score/src/threaddispatch.c:120", "WatchdogTimerExpired"),
+    "rules_and_numbers_between": with_output("+" * 76, "/" * 60, "0x0000000080001234"),
+    "other_base64_between": with_output("token: " + foreign_digits(57)),
+    "many_words_between": with_output("\n".join(["ok"] * 40)),
+    "wrapped_unevenly_with_words": chain(rewrapped(61, 75, 50, 68), with_output("OK", "link down")),
+    "output_near_a_lines_end": broken_at(72, "eth0: up"),
+    "a_word_inside_a_line": broken_at(40, "tick"),
+    "small_and_wrapped_without_markers": chain(rewrapped(100), no_markers),
     "everything": chain(with_output("link down"), coloured, stamped, quoted, lambda log: gzip.compress(log.encode("utf-16"))),
 }
