@@ -100,6 +100,17 @@ static uint64_t measure_duration(const struct analysis *analysis)
     return last > first && last - first > longest ? last - first : longest;
 }
 
+void analysis_peek(const struct analysis *analysis, const struct progress *progress,
+                   struct findings *findings, struct diagnostics *diagnostics)
+{
+    findings_copy(findings, &analysis->findings);
+    if (analysis->runs != NULL)
+        runs_peek(analysis->runs, progress, findings, diagnostics);
+    else
+        switches_peek(analysis->switches, progress, findings, diagnostics);
+    findings_sort(findings);
+}
+
 void analysis_finish(struct analysis *analysis)
 {
     if (analysis->runs != NULL)

@@ -26,6 +26,13 @@ void analysis_feed(struct analysis *analysis, const struct event *events, size_t
 /* Names are valid at any time, and figures after analysis_finish. */
 const struct findings *analysis_findings(const struct analysis *analysis);
 
+/*
+ * The figures so far, with what is still open, as a copy from findings_copy that the caller frees.
+ * The analysis goes on unchanged. Warnings are those that hold now, so each call repeats them.
+ */
+void analysis_peek(const struct analysis *analysis, const struct progress *progress,
+                   struct findings *findings, struct diagnostics *diagnostics);
+
 void analysis_finish(struct analysis *analysis);
 void analysis_close(struct analysis *analysis);
 

@@ -176,6 +176,38 @@ char *fatal_reason(const struct fatal *fatal)
     return format_text("source %" PRIu64, fatal->source);
 }
 
+#define COPY_LIST(to, from)                                                                        \
+    for (size_t at = 0; at < (from).count; at++)                                                   \
+    *LIST_ADD(to) = (from).items[at]
+
+void findings_copy(struct findings *copy, const struct findings *findings)
+{
+    *copy = (struct findings){
+        .stall_ns = findings->stall_ns,
+        .stall_count = findings->stall_count,
+        .long_passes.count = findings->long_passes.count,
+        .long_wakes.count = findings->long_wakes.count,
+        .histograms_wanted = findings->histograms_wanted,
+        .fatal = findings->fatal,
+    };
+    copy->fatal.stack = (code_list){0};
+    COPY_LIST(copy->tasks, findings->tasks);
+    COPY_LIST(copy->executors, findings->executors);
+    COPY_LIST(copy->recent_stalls, findings->recent_stalls);
+    COPY_LIST(copy->long_passes.list, findings->long_passes.list);
+    COPY_LIST(copy->long_wakes.list, findings->long_wakes.list);
+    for (size_t i = 0; i < copy->tasks.count; i++) {
+        struct task *task = &copy->tasks.items[i];
+
+        task->name = format_text("%s", task->name);
+        if (task->histograms != NULL)
+            task->histograms = memcpy(allocate(1, sizeof *task->histograms), task->histograms,
+                                      sizeof *task->histograms);
+    }
+    for (size_t i = 0; i < copy->executors.count; i++)
+        copy->executors.items[i].name = format_text("%s", copy->executors.items[i].name);
+}
+
 void findings_free(struct findings *findings)
 {
     for (size_t i = 0; i < findings->tasks.count; i++) {

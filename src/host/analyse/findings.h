@@ -205,6 +205,9 @@ uint32_t *rank_tasks(const struct findings *findings, size_t *count);
 /* "application", or "source 99". The caller frees the result. */
 char *fatal_reason(const struct fatal *fatal);
 
+/* A copy that owns its memory. It lacks the worst stalls, the functions and the fatal stack. */
+void findings_copy(struct findings *copy, const struct findings *findings);
+
 void findings_free(struct findings *findings);
 
 #endif

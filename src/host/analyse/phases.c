@@ -17,7 +17,7 @@ static void bill_unended_run(struct phases *phases, struct stall run, uint64_t u
 {
     struct executor *executor = &phases->findings->executors.items[run.executor];
 
-    if (phases->recording->notes.has_totals)
+    if (phases->recording->notes.has_totals && !phases->recording->is_live)
         return;
     executor->unnamed_ns += run.task == KYMO_NODE_UNNAMED ? run.duration_ns : 0;
     if (bill_run(phases->findings, run.task, executor, run.duration_ns,
@@ -209,6 +209,42 @@ void phases_finish(struct phases *phases, uint64_t last_ns, struct diagnostics *
     delays_finish(phases->findings, phases->recording, diagnostics);
     warn_of_shortfalls(notes, diagnostics);
     free(last_end_ns);
+}
+
+void phases_finish_early(struct phases *phases, const struct progress *progress,
+                         struct diagnostics *diagnostics)
+{
+    const struct recording *recording = phases->recording;
+    const struct noted_figures *figures = &recording->notes.figures;
+    struct findings *findings = phases->findings;
+
+    refresh_names(findings, &recording->notes);
+    for (size_t i = 0; i < figures->open_runs.count; i++) {
+        struct holdup run = figures->open_runs.items[i];
+        uint64_t ahead_ns = earlier_by(run.end_ns, progress->known_ns);
+        uint64_t ahead = (uint64_t)((__uint128_t)ahead_ns * recording->frequency / 1000000000u);
+
+        if (run.end_ns == 0 || ahead >= run.ticks)
+            continue;
+        run.ticks -= ahead;
+        run.end_ns -= ahead_ns;
+        apply_open_run(phases, &run);
+    }
+    /* A run that goes on is told of by notes, so silence prolongs only the other phases. */
+    for (uint32_t i = 0; i < phases->executors.count; i++)
+        close_phase(phases, i,
+                    phases->executors.items[i].phase == KYMO_PHASE_RUNNING ? progress->known_ns
+                                                                           : progress->quiet_ns,
+                    true);
+    for (uint32_t i = 0; i < figures->passes.count && i < findings->executors.count; i++) {
+        findings->executors.items[i].passes = figures->passes.items[i];
+        findings->executors.items[i].runs = figures->runs_in_passes.items[i];
+    }
+    findings->long_passes.count = findings->long_passes.list.count = 0;
+    findings->long_wakes.count = findings->long_wakes.list.count = 0;
+    delays_init(&phases->delays, findings, recording);
+    delays_finish(findings, recording, diagnostics);
+    warn_of_shortfalls(&recording->notes, diagnostics);
 }
 
 void phases_free(struct phases *phases)

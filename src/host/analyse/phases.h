@@ -51,6 +51,10 @@ void cut_phase(struct phases *phases, uint32_t executor, uint64_t seen_ns);
 /* Ends every phase that was not cut at `last_ns`, and applies the recording's totals. */
 void phases_finish(struct phases *phases, uint64_t last_ns, struct diagnostics *diagnostics);
 
+/* The same for a copy of them, while the stream goes on. Its notes are ahead of its events. */
+void phases_finish_early(struct phases *phases, const struct progress *progress,
+                         struct diagnostics *diagnostics);
+
 void phases_free(struct phases *phases);
 
 #endif

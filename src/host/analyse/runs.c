@@ -236,16 +236,33 @@ void runs_feed(struct run_tracker *tracker, const struct event *events, size_t c
     }
 }
 
-void runs_finish(struct run_tracker *tracker)
+static void cut_unsure_phases(const struct run_tracker *tracker, struct phases *phases)
 {
-    for (uint32_t i = 0; i < tracker->phases.executors.count; i++) {
-        const struct executor_state *state = &tracker->phases.executors.items[i];
+    for (uint32_t i = 0; i < phases->executors.count; i++) {
+        const struct executor_state *state = &phases->executors.items[i];
         uint64_t seen_ns =
             state->writer != NO_INDEX ? writer_at(tracker, state->writer)->last_ns : state->since;
 
         if (has_gap_since(tracker->analysis, seen_ns) || (tracker->classes_off & KYMO_CLASS_TASKS))
-            cut_phase(&tracker->phases, i, seen_ns);
+            cut_phase(phases, i, seen_ns);
     }
+}
+
+void runs_peek(const struct run_tracker *tracker, const struct progress *progress,
+               struct findings *findings, struct diagnostics *diagnostics)
+{
+    struct phases trial = {.recording = tracker->recording, .findings = findings};
+
+    for (size_t i = 0; i < tracker->phases.executors.count; i++)
+        *LIST_ADD(trial.executors) = tracker->phases.executors.items[i];
+    cut_unsure_phases(tracker, &trial);
+    phases_finish_early(&trial, progress, diagnostics);
+    phases_free(&trial);
+}
+
+void runs_finish(struct run_tracker *tracker)
+{
+    cut_unsure_phases(tracker, &tracker->phases);
     writers_close(&tracker->writers);
     phases_finish(&tracker->phases, tracker->last_ns, tracker->analysis->diagnostics);
 }

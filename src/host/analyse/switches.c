@@ -206,6 +206,12 @@ track_event(struct switch_tracker *tracker, struct processor *processor, const s
 
     switch (event->role) {
     case ROLE_SWITCH_OUT:
+        /* In a live stream, the decoder could not look this far ahead when the span began. */
+        if (!processor->span_had_task) {
+            task = processor->task = owner_of(&tracker->owners, event->data);
+            processor->run_start = processor->since - processor->open_ns;
+            processor->span_had_task = true;
+        }
         end_run(tracker, processor, event, false);
         if (task != NO_INDEX && (tracker->findings->tasks.items[task].id == event->data ||
                                  task == tracker->owners.other))
@@ -287,13 +293,8 @@ void switches_feed(struct switch_tracker *tracker, const struct event *events, s
     }
 }
 
-void switches_finish(struct switch_tracker *tracker)
+static void warn_of_doubts(const struct switch_tracker *tracker, struct diagnostics *diagnostics)
 {
-    struct diagnostics *diagnostics = tracker->analysis->diagnostics;
-
-    for (size_t i = 0; i < tracker->owners.list.count; i++)
-        close_calls(&tracker->analysis->profile, &tracker->owners.list.items[i].stack,
-                    tracker->findings->tasks.items[i].run_ns);
     if (tracker->mismatches != 0)
         warn_user(diagnostics,
                   "%" PRIu64 " time%s a thread was switched out that had not been switched in, so "
@@ -302,6 +303,36 @@ void switches_finish(struct switch_tracker *tracker)
     if (tracker->owners.other != NO_INDEX)
         warn_user(diagnostics, "the threads after the first %u are summed up as \"(other)\"",
                   THREADS_MAX);
+}
+
+void switches_peek(const struct switch_tracker *tracker, const struct progress *progress,
+                   struct findings *findings, struct diagnostics *diagnostics)
+{
+    struct switch_tracker trial = {.analysis = tracker->analysis, .findings = findings};
+
+    LIST_EXTEND(trial.owners.list, tracker->owners.list.count);
+    for (uint32_t i = 0; i < findings->executors.count; i++) {
+        const struct span_extent *extent = &tracker->analysis->processors[i];
+        struct processor processor = tracker->processors[i];
+        struct event end = {.ns = progress->processor_ns[i], .processor = (uint16_t)i};
+
+        if (!extent->has_begun || extent->is_blind)
+            continue;
+        end.ns = end.ns > processor.since ? end.ns : processor.since;
+        processor.executor = &findings->executors.items[i];
+        processor.interrupt_stack = processor.untasked_stack = (struct call_stack){0};
+        end_span(&trial, &processor, &end);
+    }
+    free(trial.owners.list.items);
+    warn_of_doubts(tracker, diagnostics);
+}
+
+void switches_finish(struct switch_tracker *tracker)
+{
+    for (size_t i = 0; i < tracker->owners.list.count; i++)
+        close_calls(&tracker->analysis->profile, &tracker->owners.list.items[i].stack,
+                    tracker->findings->tasks.items[i].run_ns);
+    warn_of_doubts(tracker, tracker->analysis->diagnostics);
 }
 
 void switches_close(struct switch_tracker *tracker)

@@ -85,6 +85,24 @@ struct executor *executor_row(struct findings *findings, const struct notes *not
     return &findings->executors.items[index];
 }
 
+void refresh_names(struct findings *findings, const struct notes *notes)
+{
+    for (uint32_t i = 0; i < notes->node_names.count; i++) {
+        if (notes->node_names.items[i].text != NULL)
+            name_task(node_row(findings, notes, i), notes->node_names.items[i].text);
+    }
+    for (uint32_t i = 0; i < notes->executor_names.count; i++) {
+        const struct noted_name *name = &notes->executor_names.items[i];
+        struct executor *executor = executor_row(findings, notes, i);
+
+        if (name->text != NULL) {
+            free(executor->name);
+            executor->name = format_text("%s", name->text);
+            executor->is_hidden = name->set == KYMO_SET_OF_SELF;
+        }
+    }
+}
+
 static void add_to_node(struct findings *findings, const struct recording *recording,
                         const struct node_totals *totals)
 {

@@ -34,6 +34,9 @@ void match_remembered_run(struct remembered_runs *runs, uint32_t executor, uint6
 struct task *node_row(struct findings *findings, const struct notes *notes, uint32_t node);
 struct executor *executor_row(struct findings *findings, const struct notes *notes, uint32_t index);
 
+/* For a live stream, where a name may come after its row was made. */
+void refresh_names(struct findings *findings, const struct notes *notes);
+
 /*
  * Replaces the figures from events with the totals, and adds the stalls that the events lack.
  * `last_end_ns` gives, for each row of executors, the time of its latest RUN_END event.

@@ -41,12 +41,16 @@ bool track_fatal(struct fatal *fatal, const struct event *event, uint32_t task);
 struct switch_tracker *switches_open(struct analysis *analysis);
 void switches_feed(struct switch_tracker *tracker, const struct event *events, size_t count,
                    struct attribution *attributions);
+void switches_peek(const struct switch_tracker *tracker, const struct progress *progress,
+                   struct findings *findings, struct diagnostics *diagnostics);
 void switches_finish(struct switch_tracker *tracker);
 void switches_close(struct switch_tracker *tracker);
 
 struct run_tracker *runs_open(struct analysis *analysis);
 void runs_feed(struct run_tracker *tracker, const struct event *events, size_t count,
                struct attribution *attributions);
+void runs_peek(const struct run_tracker *tracker, const struct progress *progress,
+               struct findings *findings, struct diagnostics *diagnostics);
 void runs_finish(struct run_tracker *tracker);
 void runs_close(struct run_tracker *tracker);
 

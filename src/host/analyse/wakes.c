@@ -38,7 +38,9 @@ static uint64_t take_pending(struct wakes *wakes, uint64_t key)
 
 void wakes_take_wake(struct wakes *wakes, uint32_t node, uint64_t task_id, uint64_t ns)
 {
-    if (wakes->analysis->recording->notes.has_totals || node == KYMO_NODE_UNNAMED)
+    const struct recording *recording = wakes->analysis->recording;
+
+    if ((recording->notes.has_totals && !recording->is_live) || node == KYMO_NODE_UNNAMED)
         return;
 
     uint64_t key = key_of(wakes, node, task_id);

@@ -94,30 +94,39 @@ static void frame_cut_block(struct framing *framing, uint64_t start)
     frame_items(framing, start, source->stream.size);
 }
 
-void frame_blocks(struct framing *framing, uint64_t body)
+uint64_t check_header_block(struct framing *framing, uint64_t body)
+{
+    struct block block = check_block(framing->reader, KYMO_STREAM_PREFIX_SIZE);
+
+    if (block.state == BLOCK_WHOLE && block.end >= body)
+        return block.end;
+    if (block.state != BLOCK_CUT || !framing->is_live)
+        give_up(framing->diagnostics, "%s: the header is %s",
+                source_place(&framing->recording->source, body).text,
+                block.state == BLOCK_CUT ? "cut short" : "damaged: its checksum is wrong");
+    return 0;
+}
+
+bool frame_blocks_from(struct framing *framing, uint64_t *next)
 {
     const struct recording *recording = framing->recording;
     const struct source *source = &recording->source;
-    struct block block = check_block(framing->reader, KYMO_STREAM_PREFIX_SIZE);
-    uint32_t expected = 1;
-    bool after_damage = false;
 
-    if (block.state != BLOCK_WHOLE || block.end < body) {
-        give_up(framing->diagnostics, "%s: the header is %s", source_place(source, body).text,
-                block.state == BLOCK_CUT ? "cut short" : "damaged: its checksum is wrong");
-        return;
-    }
-    for (uint64_t start = block.end; start < source->stream.size; start = block.end) {
+    for (struct block block; *next < source->stream.size; *next = block.end) {
+        uint64_t start = *next;
+        uint32_t expected = framing->last_block + 1;
         struct item first;
 
         if (read_item(framing->reader, start, &first) &&
             is_stream_prefix(recording->format, first)) {
             frame_items(framing, start, source->stream.size);
-            return;
+            return false;
         }
         block = check_block(framing->reader, start);
+        if (block.state == BLOCK_CUT && framing->is_live)
+            return true;
         if (block.state == BLOCK_WHOLE) {
-            if (block.index != expected && !after_damage) {
+            if (block.index != expected && !framing->after_damage) {
                 warn_damage(framing->diagnostics,
                             "%s: block %" PRIu32 " is where block %" PRIu32 " should be",
                             source_place(source, start).text, block.index, expected);
@@ -127,26 +136,36 @@ void frame_blocks(struct framing *framing, uint64_t body)
             if (block.index - expected > UINT32_MAX / 2)
                 continue;
             if (!frame_items(framing, start, block.end))
-                return;
-            expected = block.index + 1;
-            after_damage = false;
+                return false;
+            framing->last_block = block.index;
+            framing->after_damage = false;
             continue;
         }
 
         uint64_t resume = find_sync_record(framing->reader, start);
 
         if (block.state == BLOCK_CUT && (resume == 0 || resume > source->stream.size) &&
-            (!recording->notes.has_totals && !after_damage)) {
+            (!recording->notes.has_totals && !framing->after_damage)) {
             frame_cut_block(framing, start);
-            return;
+            return false;
         }
         block.end = resume != 0 && resume <= source->stream.size ? resume : source->stream.size;
         warn_damage(framing->diagnostics, "%s: %" PRIu64 " damaged bytes are left out",
                     source_place(source, start).text, block.end - start);
         frame_gap(framing);
-        after_damage = true;
+        framing->after_damage = true;
     }
-    if (recording->notes.expects_totals && !recording->notes.has_totals && !after_damage)
+    return true;
+}
+
+void frame_blocks(struct framing *framing, uint64_t body)
+{
+    const struct notes *notes = &framing->recording->notes;
+    const struct source *source = &framing->recording->source;
+    uint64_t next = check_header_block(framing, body);
+
+    if (next != 0 && frame_blocks_from(framing, &next) && notes->expects_totals &&
+        !notes->has_totals && !framing->after_damage)
         warn_damage(framing->diagnostics, "%s: the recording is cut short, and has no totals",
                     source_place(source, source->stream.size).text);
 }

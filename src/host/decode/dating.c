@@ -97,7 +97,7 @@ static void scan_stretch(struct dating *dating, struct scan *scan)
         uint64_t lost = 0;
 
         if (count == 0) {
-            if ((scan->items > 0 && dating->has_seen_anchor) ||
+            if ((scan->items > 0 && (dating->has_seen_anchor || dating->resumes)) ||
                 !item_cursor_cross_gap(&dating->ahead, &lost))
                 return;
             scan->crossed_gap |= scan->items > 0;
@@ -120,9 +120,18 @@ static void scan_stretch(struct dating *dating, struct scan *scan)
 static void date_between_anchors(struct dating *dating, const struct item_cursor *start,
                                  struct scan *scan, struct stretch *stretch)
 {
-    if (scan->anchor_ns < stretch->start_ns) {
-        uint64_t by_counter = stretch->start_ns + scale_ticks(scan->ticks, stretch->scale);
+    uint64_t by_counter = stretch->start_ns + scale_ticks(scan->ticks, stretch->scale);
 
+    /* Times that began at zero for want of an anchor have been handed on, and so must go on. */
+    if (!dating->has_seen_anchor) {
+        dating->shift_ns += by_counter - scan->anchor_ns;
+        scan->anchor_ns = by_counter;
+        return;
+    }
+    /* The counter had drifted ahead by the pause, and the lane holds time until it is caught up. */
+    if (scan->anchor_ns < stretch->start_ns && scan->anchor_ns >= dating->anchor_ns)
+        return;
+    if (scan->anchor_ns < stretch->start_ns) {
         warn_user(dating->diagnostics,
                   "processor %" PRIu32 ": uptime goes back by %s after %s s; inferred: time went "
                   "on as the counter says",
@@ -136,14 +145,16 @@ static void date_between_anchors(struct dating *dating, const struct item_cursor
     if (dating->recording->is_kymo)
         return;
 
-    const struct stretch_facts facts = {dating->processor, scan->items, scan->ticks,
-                                        stretch->start_ns, scan->anchor_ns};
+    const struct stretch_facts facts = {dating->processor, scan->items,     scan->ticks,
+                                        stretch->start_ns, scan->anchor_ns, stretch->start_time};
     struct repair *repair = &stretch->repair;
     uint64_t fast_ticks =
         plan_repair(repair, dating->recording, start, &facts, dating->diagnostics);
 
     stretch->needs_repair = repair->step_back_gap != KYMO_TIME_WRAP || repair->longest_extra != 0 ||
                             repair->idle_extra != 0;
+    *(stretch->needs_repair || fast_ticks != 0 ? &dating->counter_was_wrong
+                                               : &dating->counter_was_right) = true;
     if (fast_ticks != 0)
         stretch->scale =
             (tick_scale)(((__uint128_t)(facts.end_ns - facts.start_ns) << 32) / fast_ticks);
@@ -190,14 +201,14 @@ static void date_without_anchor(const struct dating *dating, const struct scan *
 
 static void open_at_anchor(const struct dating *dating, struct scan *scan)
 {
-    *scan = (struct scan){.items = ANCHOR_ITEMS, .has_time = true};
+    *scan = (struct scan){.items = dating->at_anchor ? ANCHOR_ITEMS : 0, .has_time = true};
     scan->first_time = scan->last_time = dating->last_time;
 }
 
 void date_stretch(struct dating *dating, const struct item_cursor *start, struct stretch *stretch)
 {
     uint32_t frequency = dating->recording->frequency;
-    bool from_anchor = dating->at_anchor;
+    bool from_anchor = dating->at_anchor || dating->resumes;
     struct scan scan = {0};
 
     if (from_anchor)
@@ -206,7 +217,9 @@ void date_stretch(struct dating *dating, const struct item_cursor *start, struct
     scan.anchor_ns += dating->shift_ns;
     *stretch = (struct stretch){
         .items = scan.items,
-        .start_ns = from_anchor ? dating->anchor_ns : 0,
+        .start_ns = dating->at_anchor ? dating->anchor_ns
+                    : dating->resumes ? dating->last_ns
+                                      : 0,
         .start_time = scan.first_time,
         .scale = ((UINT64_C(1000000000) << 32) + frequency - 1) / frequency,
     };
@@ -228,7 +241,8 @@ void date_stretch(struct dating *dating, const struct item_cursor *start, struct
 
     dating->has_seen_anchor |= scan.found_anchor;
     dating->at_anchor = scan.found_anchor;
-    dating->anchor_ns = scan.anchor_ns;
+    dating->resumes = false;
+    dating->anchor_ns = scan.found_anchor ? scan.anchor_ns : dating->anchor_ns;
     dating->last_time = scan.has_time ? scan.last_time : dating->last_time;
     dating->last_ns = stretch->start_ns + scale_ticks(scan.ticks, stretch->scale);
 }

@@ -34,6 +34,11 @@ struct dating {
     uint64_t last_ns;
     /* Added to anchors since uptime went backwards. */
     uint64_t shift_ns;
+    /* A live stream paused inside a stretch, so the next goes on from `last_time` and `last_ns`. */
+    bool resumes;
+    /* Whether a stretch between anchors has agreed with the counter, and whether one has not. */
+    bool counter_was_right;
+    bool counter_was_wrong;
 };
 
 void dating_init(struct dating *dating, const struct recording *recording, uint32_t processor,

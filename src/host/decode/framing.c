@@ -12,7 +12,7 @@ static uint64_t saturating_sum(uint64_t a, uint64_t b)
     return a + b >= a ? a + b : UINT64_MAX;
 }
 
-static void release_extent(struct framing *framing, uint32_t processor)
+void release_extent(struct framing *framing, uint32_t processor)
 {
     struct recording *recording = framing->recording;
     struct processor_index *index = &recording->processors[processor];
@@ -32,9 +32,16 @@ static void release_extent(struct framing *framing, uint32_t processor)
 static void add_extent(struct framing *framing, uint32_t processor, uint64_t offset, uint32_t count)
 {
     struct processor_framing *state = &framing->processors[processor];
+    struct extent *held = &state->held;
 
-    release_extent(framing, processor);
-    state->held = (struct extent){offset, state->lost, count, state->in_gap};
+    /* A live stream's chunk may come in pieces. */
+    if (!state->in_gap && held->count != 0 && held->count + count <= EXTENT_ITEMS_MAX &&
+        held->offset + (uint64_t)held->count * framing->recording->format.size == offset) {
+        held->count += count;
+    } else {
+        release_extent(framing, processor);
+        *held = (struct extent){offset, state->lost, count, state->in_gap};
+    }
     state->items += count;
     state->owed -= count < state->owed ? count : state->owed;
     state->in_gap = false;
@@ -55,7 +62,7 @@ static void close_extent(struct framing *framing, uint64_t offset)
     }
 }
 
-static void finish_listed_name(struct framing *framing)
+void finish_listed_name(struct framing *framing)
 {
     struct pending_name *pending = &framing->listed;
     struct thread_listing *listing =
@@ -70,7 +77,7 @@ static void finish_listed_name(struct framing *framing)
     pending->is_open = false;
 }
 
-static void finish_created_name(struct framing *framing, struct pending_name *pending)
+void finish_created_name(struct framing *framing, struct pending_name *pending)
 {
     struct thread_listing *listing =
         pending->is_open ? open_listing(framing->recording, pending->id) : NULL;

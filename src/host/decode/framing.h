@@ -41,6 +41,11 @@ struct framing {
     uint64_t passed;
     struct pending_name listed;
     struct note_assembly note;
+    /* For kymo's streams: the number of the latest block, and whether damage came after it. */
+    uint32_t last_block;
+    bool after_damage;
+    /* More of the stream may come, so a block that is cut short is waited for. */
+    bool is_live;
 };
 
 /* Frames everything from `body` on. Problems end up in the reader's diagnostics. */
@@ -52,7 +57,20 @@ bool frame_items(struct framing *framing, uint64_t start, uint64_t end);
 /* Damage took an unknown number of items, of any processor, from before the next frame_items. */
 void frame_gap(struct framing *framing);
 
+/* Puts the processor's newest extent into its list. */
+void release_extent(struct framing *framing, uint32_t processor);
+
+/* Each ends a name that is still open: the one in the header, or one after a create. */
+void finish_listed_name(struct framing *framing);
+void finish_created_name(struct framing *framing, struct pending_name *pending);
+
 /* For kymo's streams: frames each block that its sync record proves whole. */
 void frame_blocks(struct framing *framing, uint64_t body);
+
+/* Its two steps. The first returns where the header's block ends, or 0 if it is not whole. */
+uint64_t check_header_block(struct framing *framing, uint64_t body);
+
+/* Moves `next` past what it has dealt with. False if the rest of the stream cannot be read. */
+bool frame_blocks_from(struct framing *framing, uint64_t *next);
 
 #endif

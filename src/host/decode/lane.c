@@ -13,6 +13,17 @@ void lane_init(struct lane *lane, const struct recording *recording, uint32_t pr
         lane->events[i].processor = (uint16_t)processor;
 }
 
+void lane_resume(struct lane *lane)
+{
+    struct item_cursor *cursor = &lane->cursor;
+    const uint8_t *bytes;
+
+    item_cursor_init(cursor, cursor->list, cursor->spill, cursor->reader);
+    lane->dating.ahead = *cursor;
+    lane->dating.resumes = lane->in_span && item_cursor_peek(cursor, &bytes) != 0;
+    lane->has_ended = false;
+}
+
 /* A stretch is empty where a span begins with an anchor. False if the stream cannot be read. */
 static bool ensure_stretch(struct lane *lane)
 {
@@ -163,8 +174,10 @@ static size_t continue_span(struct lane *lane, struct event *out, size_t room)
     if (count != 0 && lane->stretch.items == 0)
         count = ensure_stretch(lane) ? item_cursor_peek(&lane->cursor, &bytes) : 0;
     if (count == 0) {
-        lane->in_span = false;
         lane->has_ended = !lane->cursor.current.follows_gap;
+        if (lane->has_ended && lane->is_live)
+            return 0;
+        lane->in_span = false;
         imply(lane, out, ROLE_SPAN_END, 0, !lane->has_ended);
         return 1;
     }

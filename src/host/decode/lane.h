@@ -20,6 +20,8 @@ struct lane {
     unsigned batch_traits;
     bool in_span;
     bool has_ended;
+    /* The end of its items is only a pause, and ends no span. */
+    bool is_live;
     /* No event in this batch or after it concerns another processor before this time. */
     uint64_t local_until_ns;
     struct event events[LANE_EVENTS];
@@ -27,6 +29,9 @@ struct lane {
 
 void lane_init(struct lane *lane, const struct recording *recording, uint32_t processor,
                struct item_reader *reader, struct diagnostics *diagnostics);
+
+/* For a live lane that has ended: its processor's list now holds the extents that come next. */
+void lane_resume(struct lane *lane);
 
 /* Refills `events`, and returns how many there are: 0 at the end. Time never goes back. */
 size_t lane_fill(struct lane *lane);

@@ -151,10 +151,13 @@ static void parse_passes(struct noted_figures *figures, struct kymo_note_parser 
 {
     uint32_t executor = parse_index(parser, NOTED_EXECUTORS_MAX);
     uint64_t passes = kymo_note_number(parser);
+    uint64_t runs = kymo_note_number(parser);
 
     if (!parser->failed) {
         LIST_EXTEND(figures->passes, executor + 1);
         figures->passes.items[executor] = passes;
+        LIST_EXTEND(figures->runs_in_passes, executor + 1);
+        figures->runs_in_passes.items[executor] = runs;
     }
 }
 
@@ -222,4 +225,5 @@ void noted_figures_free(struct noted_figures *figures)
     free(figures->histograms.items);
     free(figures->open_runs.items);
     free(figures->passes.items);
+    free(figures->runs_in_passes.items);
 }

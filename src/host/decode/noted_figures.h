@@ -77,6 +77,7 @@ struct noted_figures {
     LIST(struct holdup) open_runs;
     /* By executor, as of the latest fetch that told. */
     LIST(uint64_t) passes;
+    LIST(uint64_t) runs_in_passes;
 };
 
 /* Takes the fields after a note's kind. It leaves kinds alone that are not figures. */

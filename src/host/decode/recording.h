@@ -28,6 +28,16 @@ struct thread_listing {
     bool listed_owner_was_created;
 };
 
+/* How far the events of a stream that is still arriving have been handed on. */
+struct progress {
+    /* No event before this is expected any more. */
+    uint64_t known_ns;
+    /* That, and the time since for which the target has had nothing to say. */
+    uint64_t quiet_ns;
+    /* By processor: its latest event, or `known_ns` if that is earlier or it has fallen silent. */
+    uint64_t *processor_ns;
+};
+
 struct recording {
     struct source source;
     struct item_format format;
@@ -35,6 +45,8 @@ struct recording {
     unsigned version;
     /* kymo wrote it, so it has notes and kymo's own events. */
     bool is_kymo;
+    /* It is read as it arrives, so any totals at its end come too late to be used. */
+    bool is_live;
     uint32_t frequency;
     uint64_t ring_items;
     /* NULL if the header has none. */

@@ -59,19 +59,19 @@ static void rank_gap(struct survey *survey, uint32_t gap)
  * gets the time either way.
  */
 static void survey_stretch(struct survey *survey, const struct recording *recording,
-                           struct item_cursor cursor, uint64_t items)
+                           struct item_cursor cursor, const struct stretch_facts *facts)
 {
     struct idle_watch watch = {true, 0};
     bool knows_first_thread = false;
-    uint32_t last_time = 0;
+    uint32_t last_time = facts->start_time;
     struct item item;
 
     *survey = (struct survey){.begins_idle = true};
     /* One more than the stretch has, for the gap before the closing anchor. */
-    for (uint64_t i = 0; i <= items && item_cursor_next(&cursor, &item); i++) {
+    for (uint64_t i = 0; i <= facts->items && item_cursor_next(&cursor, &item); i++) {
         kymo_event event = kymo_word_event(item.word);
         enum role role = recording->dialect.kinds[event].role;
-        uint32_t gap = i > 0 ? (kymo_word_time(item.word) - last_time) & KYMO_TIME_MASK : 0;
+        uint32_t gap = (kymo_word_time(item.word) - last_time) & KYMO_TIME_MASK;
 
         if (recording->dialect.kinds[event].traits & TRAIT_TIMELESS)
             continue;
@@ -147,7 +147,7 @@ uint64_t plan_repair(struct repair *repair, const struct recording *recording,
     *repair = (struct repair){.step_back_gap = KYMO_TIME_WRAP};
     if (ahead > -DRIFT_MAX && ahead < DRIFT_MAX)
         return 0;
-    survey_stretch(&survey, recording, *start, facts->items);
+    survey_stretch(&survey, recording, *start, facts);
     repair->longest_gap = survey.ranked[0];
     repair->watch.in_idle_thread = survey.begins_idle;
 

@@ -31,6 +31,8 @@ struct stretch_facts {
     uint64_t ticks;
     uint64_t start_ns;
     uint64_t end_ns;
+    /* The counter at `start_ns`. */
+    uint32_t start_time;
 };
 
 /*
