@@ -3,6 +3,7 @@
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(kymo_host_libraries REQUIRED IMPORTED_TARGET zlib libdw libelf json-c inih
                   libmicrohttpd)
+pkg_check_modules(kymo_curses REQUIRED IMPORTED_TARGET ncursesw)
 
 file(GLOB kymo_host_sources CONFIGURE_DEPENDS src/host/*/*.c)
 file(GLOB kymo_format_sources CONFIGURE_DEPENDS src/format/*.c)
@@ -14,6 +15,6 @@ file(GLOB kymo_command_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(kymo_command ${kymo_command_sources})
 set_target_properties(kymo_command PROPERTIES OUTPUT_NAME kymo)
 target_compile_definitions(kymo_command PRIVATE KYMO_VERSION="${PROJECT_VERSION}")
-target_link_libraries(kymo_command PRIVATE kymo_host)
+target_link_libraries(kymo_command PRIVATE kymo_host PkgConfig::kymo_curses)
 
 install(TARGETS kymo_command)

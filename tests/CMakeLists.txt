@@ -12,7 +12,7 @@ target_link_libraries(unit_tests PRIVATE simulated_core kymo_host PkgConfig::cmo
 add_executable(simulator programs/simulator.c)
 target_link_libraries(simulator PRIVATE simulated_core)
 
-foreach(program storm lifetime saving timing watched accounting measured)
+foreach(program storm lifetime saving timing watched accounting measured served)
     add_executable(${program} programs/${program}.c)
     target_link_libraries(${program} PRIVATE kymo Threads::Threads)
 endforeach()

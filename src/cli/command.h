@@ -89,6 +89,7 @@ extern const struct command convert_command;
 extern const struct command save_command;
 extern const struct command ps_command;
 extern const struct command metrics_command;
+extern const struct command top_command;
 extern const struct command rtems_record_lttng_command;
 
 /* Reads the source. The subject is closed after the command has run. */

@@ -1,0 +1,113 @@
+#include "cli/top_screen.h"
+#include "cli/top_source.h"
+#include "host/base/clock.h"
+
+#include <locale.h>
+#include <stdio.h>
+
+#define REFRESH_NS UINT64_C(500000000)
+
+/* A plain frame is of this long, and waits so much longer for a server's first events. */
+#define PLAIN_NS UINT64_C(1000000000)
+#define FIRST_EVENTS_NS UINT64_C(10000000000)
+#define PLAIN_WIDTH 100u
+
+static void copy_figures(struct top_figures *copy, const struct top_figures *figures)
+{
+    top_figures_free(copy);
+    *copy = *figures;
+    copy->title = format_text("%s", figures->title);
+    copy->state = format_text("%s", figures->state);
+    findings_copy(&copy->findings, &figures->findings);
+    copy->diagnostics = (struct diagnostics){0};
+    for (size_t i = 0; i < figures->diagnostics.warnings.count; i++) {
+        struct warning warning = figures->diagnostics.warnings.items[i];
+
+        warning.text = format_text("%s", warning.text);
+        *LIST_ADD(copy->diagnostics.warnings) = warning;
+    }
+}
+
+/* A pause holds only the screen, so that a server is still read and the window stays whole. */
+static void show_screen(struct top_source *source, uint64_t duration_ns)
+{
+    const struct diagnostics *diagnostics = source->subject->diagnostics;
+    struct top_choices choices = {.order = BY_SHARE};
+    struct top_figures paused = {0};
+    uint64_t start_ns = monotonic_ns();
+    uint64_t refreshed_ns = start_ns;
+
+    for (bool is_stale = true; !screen_is_done() && diagnostics->error == NULL &&
+                               (duration_ns == 0 || monotonic_ns() - start_ns < duration_ns);) {
+        if (is_stale)
+            screen_draw(choices.is_paused ? &paused : &source->figures, diagnostics, &choices);
+        top_source_wait(source, screen_keyboard());
+
+        bool was_paused = choices.is_paused;
+
+        is_stale = screen_take_keys(&choices);
+        if (choices.is_paused && !was_paused)
+            copy_figures(&paused, &source->figures);
+        if (!source->figures.is_final && monotonic_ns() - refreshed_ns >= REFRESH_NS) {
+            top_source_refresh(source);
+            refreshed_ns = monotonic_ns();
+            is_stale = true;
+        }
+    }
+    top_figures_free(&paused);
+}
+
+static bool awaits_events(const struct top_source *source)
+{
+    return source->stream != NULL && source->analysis == NULL &&
+           (source->stream->recording == NULL || source->stream->recording->events == 0);
+}
+
+static void print_frame(struct top_source *source, uint64_t duration_ns)
+{
+    const struct diagnostics *diagnostics = source->subject->diagnostics;
+    struct page page = {.width = PLAIN_WIDTH};
+    uint64_t start_ns = monotonic_ns();
+
+    while (!source->figures.is_final && source->ending == NULL && diagnostics->error == NULL &&
+           monotonic_ns() - start_ns < (duration_ns != 0        ? duration_ns
+                                        : awaits_events(source) ? FIRST_EVENTS_NS
+                                                                : PLAIN_NS))
+        top_source_wait(source, -1);
+    top_source_hang_up(source, "connected");
+    top_source_refresh(source);
+    if (diagnostics->error != NULL)
+        return;
+    /* As in every other output, whatever the locale. */
+    setlocale(LC_CTYPE, "C.UTF-8");
+    draw_top_page(&page, UNLIMITED_HEIGHT, &source->figures, diagnostics,
+                  &(struct top_choices){.order = BY_SHARE});
+    for (size_t i = 0; i < page.lines.count; i++)
+        puts(page.lines.items[i].text);
+    page_free(&page);
+}
+
+static enum exit_status run(struct subject *subject, const struct options *options)
+{
+    struct top_source source;
+    bool is_open = top_source_open(&source, subject, options);
+
+    if (is_open && screen_open()) {
+        show_screen(&source, options->source_choice.duration_ns);
+        screen_close();
+    } else if (is_open) {
+        print_frame(&source, options->source_choice.duration_ns);
+    }
+    top_source_close(&source);
+    return STATUS_FINE;
+}
+
+const struct command top_command = {
+    .name = "top",
+    .summary = "Watch where a program's time goes, and what holds it up",
+    .synopsis = "SOURCE [OPTION]...",
+    .examples = "  kymo top pid:4242\n"
+                "  kymo top tcp://board:1234 --stall 10ms\n",
+    .takes = TAKES(STALL) | TAKES_SOURCE,
+    .run = run,
+};

@@ -1,0 +1,237 @@
+#include "cli/top_source.h"
+
+#include "host/analyse/sample.h"
+#include "host/base/clock.h"
+#include "host/base/files.h"
+#include "host/source/connect.h"
+#include "host/source/regions.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define WAIT_MS 50
+
+/* What has arrived is decoded after this long, or once it is this much. */
+#define STEP_NS (WAIT_MS * UINT64_C(1000000))
+#define STEP_BYTES (1u << 20)
+
+#define SILENCE_NS UINT64_C(3000000000)
+
+static void refresh_region(struct top_source *source)
+{
+    struct top_figures next = {0};
+    struct sample sample;
+
+    if (take_sample(&sample, &source->watch, source->stall_ns, &next.diagnostics)) {
+        const struct notes *notes = &sample.recording->notes;
+        bool is_live = is_live_ending(notes->ending);
+
+        /* A dead program's totals end at its last sign of life, which can be long before a hang
+         * did. */
+        if (is_live || notes->end_ns >= source->figures.now_ns) {
+            top_figures_free(&source->figures);
+            findings_copy(&next.findings, sample.findings);
+            describe_recording(&next, sample.recording, source->subject->name);
+            next.now_ns = notes->end_ns;
+            next.is_recent = window_apply(&source->window, &next.findings, next.now_ns);
+            source->figures = next;
+            next = (struct top_figures){0};
+        }
+        source->figures.is_final = !is_live;
+        set_top_state(&source->figures, ending_word(notes->ending));
+    } else {
+        diagnostics_take(source->subject->diagnostics, &next.diagnostics);
+    }
+    sample_free(&sample);
+    top_figures_free(&next);
+}
+
+static void refresh_stream(struct top_source *source)
+{
+    struct top_figures *figures = &source->figures;
+    const struct progress *progress = &source->stream->merge.progress;
+    uint64_t silent_ns = monotonic_ns() - source->heard_ns;
+    char *silence = format_text("silent for %" PRIu64 " s", silent_ns / 1000000000);
+
+    top_figures_free(figures);
+    figures->title = format_text("%s", source->subject->name);
+    figures->findings.stall_ns = source->stall_ns;
+    figures->is_final = source->connection < 0;
+    if (source->analysis != NULL) {
+        describe_recording(figures, source->stream->recording, source->subject->name);
+        analysis_peek(source->analysis, progress, &figures->findings, &figures->diagnostics);
+        figures->now_ns = progress->quiet_ns;
+        figures->is_recent = window_apply(&source->window, &figures->findings, figures->now_ns);
+    }
+    set_top_state(figures, figures->is_final        ? source->ending
+                           : silent_ns > SILENCE_NS ? silence
+                                                    : "connected");
+    free(silence);
+}
+
+void top_source_refresh(struct top_source *source)
+{
+    if (source->figures.is_final)
+        return;
+    if (source->stream != NULL)
+        refresh_stream(source);
+    else
+        refresh_region(source);
+}
+
+static void step(struct top_source *source, bool is_last)
+{
+    struct live_stream *stream = source->stream;
+    const struct live_merge *merge = &stream->merge;
+
+    source->stepped_ns = monotonic_ns();
+    source->unstepped_bytes = 0;
+    live_stream_step(stream, source->stepped_ns, is_last);
+    /* Not before there is a time, as RTEMS's list of threads ends only with the first chunk. */
+    if (source->analysis == NULL && stream->recording != NULL &&
+        (is_last || merge->events.count != 0 || merge->progress.known_ns != 0))
+        source->analysis = analysis_open(stream->recording, source->stall_ns, stream->diagnostics);
+    if (source->analysis != NULL)
+        analysis_feed(source->analysis, merge->events.items, merge->events.count, NULL);
+}
+
+void top_source_hang_up(struct top_source *source, const char *ending)
+{
+    if (source->connection < 0)
+        return;
+    close(source->connection);
+    source->connection = -1;
+    source->ending = ending;
+    if (source->stream->bytes.size == 0)
+        give_up(source->subject->diagnostics, "the server sent nothing");
+    else
+        step(source, true);
+}
+
+static void receive(struct top_source *source)
+{
+    uint8_t bytes[BLOB_BUFFER_SIZE];
+    ssize_t size = 1;
+
+    while (source->unstepped_bytes < STEP_BYTES &&
+           (size = read(source->connection, bytes, sizeof bytes)) > 0) {
+        live_stream_add(source->stream, bytes, (size_t)size);
+        source->unstepped_bytes += (size_t)size;
+        source->heard_ns = monotonic_ns();
+    }
+    if (size < 0 && (errno == EAGAIN || errno == EINTR))
+        return;
+    if (size < 0)
+        warn_user(source->subject->diagnostics, "the connection was lost: %s", strerror(errno));
+    if (size <= 0)
+        top_source_hang_up(source, "disconnected");
+}
+
+void top_source_wait(struct top_source *source, int other)
+{
+    struct pollfd waits[] = {{source->connection, POLLIN, 0}, {other, POLLIN, 0}};
+
+    if (poll(waits, COUNT_OF(waits), WAIT_MS) > 0 && waits[0].revents != 0)
+        receive(source);
+    if (source->connection < 0)
+        return;
+    if (source->unstepped_bytes >= STEP_BYTES || monotonic_ns() - source->stepped_ns >= STEP_NS)
+        step(source, false);
+    if (source->stream->is_over)
+        top_source_hang_up(source, "unreadable");
+}
+
+static void open_connection(struct top_source *source, const char *address)
+{
+    source->connection = connect_to_server(address, source->subject->diagnostics);
+    if (source->connection < 0)
+        return;
+    source->stream = allocate(1, sizeof *source->stream);
+    live_stream_init(source->stream, source->subject->diagnostics);
+    source->window.includes_start = true;
+    source->heard_ns = monotonic_ns();
+}
+
+/* Returns a descriptor, or -1. A pipe is not opened, as that would cost its writer. */
+static int open_if_region(const char *path)
+{
+    struct stat status;
+    uint8_t start[sizeof(uint64_t)];
+    int file = strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode)
+                   ? open(path, O_RDONLY | O_CLOEXEC)
+                   : -1;
+
+    if (file < 0 ||
+        (read_at(file, start, sizeof start, 0) == sizeof start && is_region(start, sizeof start)))
+        return file;
+    close(file);
+    return -1;
+}
+
+static bool keep_time(void *context, const struct event *events, size_t count)
+{
+    struct top_source *source = context;
+
+    analysis_feed(source->subject->analysis, events, count, NULL);
+    if (events[count - 1].ns > source->figures.now_ns)
+        source->figures.now_ns = events[count - 1].ns;
+    return true;
+}
+
+static void read_whole(struct top_source *source, const struct options *options)
+{
+    struct subject *subject = source->subject;
+    struct top_figures *figures = &source->figures;
+
+    if (!open_subject(subject, options) || !replay_events(subject->recording, FOR_FIGURES_ONLY,
+                                                          keep_time, source, subject->diagnostics))
+        return;
+    analysis_finish(subject->analysis);
+    findings_copy(&figures->findings, analysis_findings(subject->analysis));
+    describe_recording(figures, subject->recording, subject->name);
+    if (subject->recording->notes.has_totals)
+        figures->now_ns = subject->recording->notes.end_ns;
+    figures->is_final = true;
+    set_top_state(figures, "recorded");
+}
+
+bool top_source_open(struct top_source *source, struct subject *subject,
+                     const struct options *options)
+{
+    const char *name = options->source;
+    int region;
+
+    *source =
+        (struct top_source){.subject = subject, .stall_ns = options->stall_ns, .connection = -1};
+    if (strncmp(name, TCP_SCHEME, strlen(TCP_SCHEME)) == 0)
+        open_connection(source, name + strlen(TCP_SCHEME));
+    else if (strncmp(name, PID_SCHEME, strlen(PID_SCHEME)) == 0)
+        watch_process(&source->watch, name + strlen(PID_SCHEME), subject->diagnostics);
+    else if ((region = open_if_region(name)) >= 0)
+        watch_open(&source->watch, region, name, subject->diagnostics);
+    else
+        read_whole(source, options);
+    if (subject->diagnostics->error == NULL)
+        top_source_refresh(source);
+    return subject->diagnostics->error == NULL;
+}
+
+void top_source_close(struct top_source *source)
+{
+    diagnostics_take(source->subject->diagnostics, &source->figures.diagnostics);
+    top_figures_free(&source->figures);
+    window_free(&source->window);
+    watch_close(&source->watch);
+    if (source->connection >= 0)
+        close(source->connection);
+    if (source->analysis != NULL)
+        analysis_close(source->analysis);
+    if (source->stream != NULL)
+        live_stream_free(source->stream);
+    free(source->stream);
+}

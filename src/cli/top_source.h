@@ -1,0 +1,46 @@
+/* Where kymo top's figures come from: a region, a connection or a finished recording. */
+#ifndef KYMO_CLI_TOP_SOURCE_H
+#define KYMO_CLI_TOP_SOURCE_H
+
+#include "cli/command.h"
+#include "host/analyse/window.h"
+#include "host/decode/live_stream.h"
+#include "host/export/top_figures.h"
+#include "host/source/watch.h"
+
+struct top_source {
+    struct subject *subject;
+    uint64_t stall_ns;
+    struct window window;
+    /* As of the latest refresh. */
+    struct top_figures figures;
+
+    /* For a region. */
+    struct watch watch;
+
+    /* For a connection, which is -1 when there is none or no more. */
+    int connection;
+    struct live_stream *stream;
+    struct analysis *analysis;
+    uint64_t heard_ns;
+    uint64_t stepped_ns;
+    uint64_t unstepped_bytes;
+    const char *ending;
+};
+
+/* Has figures if it returns true. Close it either way. Errors are in the subject's diagnostics. */
+bool top_source_open(struct top_source *source, struct subject *subject,
+                     const struct options *options);
+
+/* Waits briefly, or until `other` can be read, and takes in what a connection has sent. */
+void top_source_wait(struct top_source *source, int other);
+
+void top_source_refresh(struct top_source *source);
+
+/* Ends a connection, so that the next refresh has the events that were held back. */
+void top_source_hang_up(struct top_source *source, const char *ending);
+
+/* Leaves the latest warnings with the subject. */
+void top_source_close(struct top_source *source);
+
+#endif
