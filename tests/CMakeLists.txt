@@ -12,6 +12,9 @@ target_link_libraries(unit_tests PRIVATE simulated_core kymo_host PkgConfig::cmo
 add_executable(simulator programs/simulator.c)
 target_link_libraries(simulator PRIVATE simulated_core)
 
+add_executable(deflate_filter programs/deflate_filter.c)
+target_link_libraries(deflate_filter PRIVATE simulated_core)
+
 foreach(program storm lifetime saving timing watched accounting measured served)
     add_executable(${program} programs/${program}.c)
     target_link_libraries(${program} PRIVATE kymo Threads::Threads)

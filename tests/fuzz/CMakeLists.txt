@@ -2,7 +2,7 @@ file(GLOB command_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/cli/*.c)
 list(FILTER command_sources EXCLUDE REGEX "main.c$")
 
 # Without KYMO_FUZZ they are only compiled, for the linters.
-foreach(target log stream settings)
+foreach(target log stream settings deflate)
     if(KYMO_FUZZ)
         add_executable(fuzz_${target} ${target}.c ${command_sources})
         target_link_options(fuzz_${target} PRIVATE -fsanitize=fuzzer)
@@ -11,3 +11,4 @@ foreach(target log stream settings)
     endif()
     target_link_libraries(fuzz_${target} PRIVATE kymo_host)
 endforeach()
+target_link_libraries(fuzz_deflate PRIVATE simulated_core)

@@ -26,7 +26,7 @@ names = "; a comment\r\n[EventNames]\r\n512 = tick\r\n  USER_1: 'caf\xe9'\r\n0x2
 settings = [names.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "cp1252")] + [b"[::1]:1234", b"board:80/"]
 settings += [b"--stall\n1.5ms\n--since=-2s\n--dump=2\n-l0x10\n-Hhost\n-o\nx\nsource" + b" " * pad for pad in range(5)]
 
-for target, seeds in {"stream": streams, "log": logs, "settings": settings}.items():
+for target, seeds in {"stream": streams, "log": logs, "settings": settings, "deflate": streams}.items():
     Path(sys.argv[1], target).mkdir(parents=True, exist_ok=True)
     for number, seed in enumerate(seeds):
         Path(sys.argv[1], target, f"seed-{number}").write_bytes(seed if isinstance(seed, bytes) else seed.encode())

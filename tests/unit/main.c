@@ -2,5 +2,7 @@
 
 int main(void)
 {
-    return test_base() + test_region() + test_tasks() + test_schedules() + test_readers() != 0;
+    return test_base() + test_deflate() + test_region() + test_tasks() + test_schedules() +
+               test_readers() !=
+           0;
 }

@@ -10,6 +10,7 @@
 #include <cmocka.h>
 
 int test_base(void);
+int test_deflate(void);
 int test_readers(void);
 int test_region(void);
 int test_schedules(void);
