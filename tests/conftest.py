@@ -16,4 +16,5 @@ def own_folder(tmp_path, region_folder, monkeypatch):
     """Each test works in an empty folder, with its own regions and none of the user's settings."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("KYMO_DIR", str(region_folder))
-    monkeypatch.delenv("KYMO_RING_ITEMS", raising=False)
+    for setting in "RING_ITEMS", "CRASH_DUMP", "CRASH_FILE", "LISTEN":
+        monkeypatch.delenv(f"KYMO_{setting}", raising=False)

@@ -8,6 +8,7 @@
 #define KYMO_KYMO_H
 
 #include <kymo/account.h>
+#include <kymo/dump.h>
 #include <kymo/fetch.h>
 #include <kymo/figures.h>
 #include <kymo/record.h>
@@ -27,12 +28,20 @@ struct kymo_config {
     size_t max_nodes;
     /* Tasks adopted and not yet ended, up to 2^26. Default 32,768. */
     size_t max_tasks;
+    /*
+     * Either of these installs a handler for SIGSEGV, SIGBUS, SIGFPE, SIGILL and SIGABRT, which
+     * hands on to the handler before. The first is KYMO_DUMP_BASE64 or KYMO_DUMP_ZLIB, for a dump
+     * on standard error; the second is where to save as kymo_save does, and is copied. Defaults:
+     * KYMO_CRASH_DUMP and KYMO_CRASH_FILE in the environment.
+     */
+    size_t crash_dump;
+    const char *crash_file;
 };
 
 /*
  * Starts a new, empty recording. `config` may be NULL. Starts no thread and installs no signal
- * handler. On a bad setting it names it on standard error and returns -EINVAL; other errors are
- * -EALREADY and -ENOMEM. Safe in any thread, not in a signal handler.
+ * handler unless asked to. On a bad setting it names it on standard error and returns -EINVAL;
+ * other errors are -EALREADY and -ENOMEM. Safe in any thread, not in a signal handler.
  */
 KYMO_API int kymo_start(const struct kymo_config *config);
 

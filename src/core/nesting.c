@@ -193,7 +193,7 @@ uint32_t kymo_running_node(const struct kymo_recorder *recorder)
     uint32_t level = kymo_nest_top(recorder, &who);
 
     if (level == KYMO_NO_LEVEL || who == KYMO_FRAME_INTERRUPT)
-        return KYMO_NO_WAKER;
+        return KYMO_NO_NODE;
     return who == KYMO_FRAME_SHARED ? kymo_frame_at(level)->node & 0xffffu
                                     : kymo_executor_state(&recorder->view.executors[who - 1])->node;
 }

@@ -55,7 +55,7 @@ uint32_t kymo_innermost_executor(const struct kymo_recorder *recorder);
 /* The level that has the thread now, or KYMO_NO_LEVEL, and who is there. */
 uint32_t kymo_nest_top(const struct kymo_recorder *recorder, uint32_t *who);
 
-/* The node that has the thread now, or KYMO_NO_WAKER. */
+/* The node that has the thread now, or KYMO_NO_NODE. */
 uint32_t kymo_running_node(const struct kymo_recorder *recorder);
 
 #endif

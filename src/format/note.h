@@ -30,7 +30,9 @@ enum kymo_note_kind {
     KYMO_NOTE_LONG_PASS,
     KYMO_NOTE_LONG_WAIT,
     KYMO_NOTE_PASSES,
-    KYMO_NOTE_FLOOR
+    KYMO_NOTE_FLOOR,
+    KYMO_NOTE_CRASH,
+    KYMO_NOTE_CRASH_WORDS
 };
 
 /* In the flags of the stream note: the stream is cut short unless it has an end note. */
@@ -52,6 +54,8 @@ enum kymo_ending {
 
 /* A histogram goes in parts, so that its note needs little stack. */
 #define KYMO_BUCKETS_PER_NOTE 8u
+
+#define KYMO_CRASH_WORDS_PER_NOTE 8u
 
 #define KYMO_NAME_MAX 255u
 #define KYMO_BUILD_ID_MAX 64u

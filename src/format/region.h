@@ -257,19 +257,33 @@ struct kymo_snapshot_entry {
     uint64_t copies[2][40];
 };
 
+/* A place is a register's number in DWARF, or this plus the words from the stack pointer. */
+#define KYMO_FIRST_STACK_PLACE 64u
+
+struct kymo_crash_word {
+    uint64_t place;
+    uint64_t value;
+};
+
 /* How the program died, for the host to unwind. */
 struct kymo_crash {
     /* Stored last; zero while the program lives. */
     uint32_t signal;
+    /* Its si_code. */
+    int32_t code;
     uint32_t thread;
-    uint64_t code;
+    /* The node of the run that the thread was in, or KYMO_NO_NODE. */
+    uint32_t node;
     uint64_t fault_address;
-    struct kymo_anchor time;
-    uint64_t registers[40];
-    uint64_t stack_address;
-    uint64_t stack_size;
-    /* The rest of the section's stride. */
-    uint8_t stack[];
+    uint64_t uptime;
+    uint64_t pc;
+    uint64_t stack_pointer;
+    uint64_t word_count;
+    /*
+     * By rising place, in the rest of the section's stride: only the words that point to code or
+     * into the stack. Unwinding needs no others, and they may hold secrets.
+     */
+    struct kymo_crash_word words[];
 };
 
 _Static_assert(sizeof(struct kymo_ring) == 128, "a ring has its own pair of cache lines");

@@ -176,6 +176,13 @@ static void freeze_names(const struct kymo_region_view *live, struct kymo_region
     }
 }
 
+static void freeze_crash(const struct kymo_region_view *live, struct kymo_region_view *frozen)
+{
+    /* Partner: kymo_note_crash. */
+    if (live->crash != NULL && kymo_load_acquire(&live->crash->signal) != 0)
+        kymo_copy_shared(frozen->crash, live->crash, live->shape.crash_bytes);
+}
+
 bool kymo_region_freeze(const struct kymo_region_view *view, void *memory,
                         struct kymo_region_view *frozen, const struct kymo_freeze_plan *plan)
 {
@@ -199,6 +206,7 @@ bool kymo_region_freeze(const struct kymo_region_view *view, void *memory,
     freeze_executors(view, frozen);
     freeze_holdups(view, frozen);
     freeze_cells(view, frozen);
+    freeze_crash(view, frozen);
     /* Last, so that everything copied has its name. */
     freeze_names(view, frozen);
     return true;

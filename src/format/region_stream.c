@@ -19,9 +19,24 @@ void kymo_region_cursor_init(const struct kymo_region_view *view, struct kymo_cu
     cursor->frozen = view->header->frozen.uptime != 0;
     for (uint32_t i = 0; i < view->shape.rings; i++) {
         cursor->rings[i].next = kymo_load_64(&view->rings[i].first);
+        cursor->rings[i].end = UINT64_MAX;
         /* Rings that were never used are left out, as RTEMS's converter takes only 32. */
         if (!cursor->frozen || i == 0 || kymo_ring_end(&view->rings[i]) > cursor->rings[i].next)
             cursor->ring_count = i + 1;
+    }
+}
+
+void kymo_region_cursor_bound(const struct kymo_region_view *view, struct kymo_cursor *cursor,
+                              uint64_t most_items)
+{
+    cursor->frozen = true;
+    for (uint32_t i = 0; i < view->shape.rings; i++) {
+        struct kymo_ring_cursor *position = &cursor->rings[i];
+
+        position->end = kymo_ring_end(&view->rings[i]);
+        position->missed =
+            kymo_ticks_between(most_items, kymo_ticks_between(position->next, position->end));
+        position->next += position->missed;
     }
 }
 

@@ -9,6 +9,8 @@ struct kymo_ring_cursor {
     uint64_t next;
     /* Passed over, and not yet reported in the stream. */
     uint64_t missed;
+    /* The item at which it stops, whatever is written meanwhile. */
+    uint64_t end;
 };
 
 struct kymo_cursor {
@@ -47,6 +49,13 @@ static inline uint32_t kymo_cursor_versions(const struct kymo_region_shape *shap
 
 size_t kymo_region_cursor_size(const struct kymo_region_view *view);
 void kymo_region_cursor_init(const struct kymo_region_view *view, struct kymo_cursor *cursor);
+
+/*
+ * Makes a new cursor give a stream that ends, with totals, even of a live region. It passes over
+ * all but the latest `most_items` of each ring.
+ */
+void kymo_region_cursor_bound(const struct kymo_region_view *view, struct kymo_cursor *cursor,
+                              uint64_t most_items);
 
 /*
  * Writes the next part of the stream, up to a sync record, and returns its size. That is 0 when

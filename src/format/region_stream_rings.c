@@ -95,6 +95,7 @@ static bool stream_ring(const struct kymo_region_view *view, struct kymo_cursor 
     /* Fixed here, so that a fast writer cannot keep the reader from the other rings. */
     uint64_t end = kymo_ring_end(&view->rings[ring]);
 
+    end = end < position->end ? end : position->end;
     for (;;) {
         skip_overwritten(view, cursor, ring, end);
         if (position->next >= end && !(cursor->frozen && position->missed != 0))

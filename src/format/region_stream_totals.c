@@ -1,11 +1,23 @@
-/* The notes that end the stream of a frozen region. */
+/* The notes that end a stream. They are exact for a region that is frozen, or whose writers rest.
+ */
 #include "format/figure_notes.h"
 
 #define NOTES_PER_HISTOGRAM (KYMO_HISTOGRAM_BUCKETS / KYMO_BUCKETS_PER_NOTE)
 
 /* Each puts note `index` of its kind, if there is anything to say. False if it does not fit. */
-typedef bool note_putter(const struct kymo_region_view *view, struct kymo_stream_writer *writer,
+typedef bool note_putter(const struct kymo_region_view *view, struct kymo_cursor *cursor,
                          uint32_t index);
+
+static struct kymo_anchor moment_of(const struct kymo_region_view *view,
+                                    const struct kymo_cursor *cursor)
+{
+    return view->header->frozen.uptime != 0 ? view->header->frozen : cursor->now;
+}
+
+static const struct kymo_run_totals *runs_of(const struct kymo_cell *cell)
+{
+    return &cell->copies[kymo_load_acquire(&cell->version) & 1];
+}
 
 static bool is_executors(const struct kymo_cell *cell, uint32_t executor)
 {
@@ -16,40 +28,40 @@ static bool is_executors(const struct kymo_cell *cell, uint32_t executor)
 static bool is_billed(const struct kymo_region_view *view, uint32_t executor, uint64_t runs)
 {
     for (uint32_t i = 0; i < view->shape.cells; i++) {
-        if (is_executors(&view->cells[i], executor) && view->cells[i].copies[0].last_run > runs)
+        if (is_executors(&view->cells[i], executor) && runs_of(&view->cells[i])->last_run > runs)
             return true;
     }
     return false;
 }
 
-static bool put_executor(const struct kymo_region_view *view, struct kymo_stream_writer *writer,
+static bool put_executor(const struct kymo_region_view *view, struct kymo_cursor *cursor,
                          uint32_t index)
 {
     const struct kymo_executor_entry *entry = &view->executors[index];
     struct kymo_executor_reading reading;
     const struct kymo_executor_state *state = &reading.state;
 
-    kymo_read_executor(entry, view->header->frozen.counter, &reading);
+    kymo_read_executor(entry, moment_of(view, cursor).counter, &reading);
 
     bool has_ended = state->phase == KYMO_PHASE_RUNNING && is_billed(view, index, state->runs);
 
-    return KYMO_PUT_NOTE(writer, KYMO_NOTE_EXECUTOR_TOTALS, index, state->idle_ticks,
+    return KYMO_PUT_NOTE(&cursor->writer, KYMO_NOTE_EXECUTOR_TOTALS, index, state->idle_ticks,
                          state->run_ticks, state->taken, reading.overhead_ticks, state->runs,
                          entry->passes, state->stalls, state->phase, state->node, state->task,
                          reading.open_ticks, reading.open_taken, has_ended);
 }
 
 /* A pass goes into its table only once another begins, or the executor goes idle. */
-static bool put_last_pass(const struct kymo_region_view *view, struct kymo_stream_writer *writer,
+static bool put_last_pass(const struct kymo_region_view *view, struct kymo_cursor *cursor,
                           uint32_t index)
 {
     const struct kymo_region_header *header = view->header;
     const struct kymo_executor_entry *entry = &view->executors[index];
-    const struct kymo_pass *pass = &entry->pass_copies[0];
+    const struct kymo_pass *pass = &entry->pass_copies[kymo_load_acquire(&entry->pass_version) & 1];
     struct kymo_executor_reading reading;
     const struct kymo_executor_state *state = &reading.state;
 
-    kymo_read_executor(entry, header->frozen.counter, &reading);
+    kymo_read_executor(entry, moment_of(view, cursor).counter, &reading);
 
     bool is_running = state->phase == KYMO_PHASE_RUNNING;
     uint64_t ago = is_running ? 0 : reading.open_ticks + reading.open_taken;
@@ -60,8 +72,8 @@ static bool put_last_pass(const struct kymo_region_view *view, struct kymo_strea
             .ticks =
                 kymo_ticks_between(pass->since, state->since + is_running * reading.open_ticks),
             .preempted_ticks =
-                kymo_ticks_between(pass->taken, is_running ? entry->taken : state->taken),
-            .end_uptime = header->frozen.uptime - (ago / frequency << 32) -
+                kymo_ticks_between(pass->taken, state->taken + is_running * reading.open_taken),
+            .end_uptime = moment_of(view, cursor).uptime - (ago / frequency << 32) -
                           (ago % frequency << 32) / frequency,
             .runs_in_pass = kymo_ticks_between(pass->runs_before, state->runs + is_running),
         },
@@ -74,7 +86,7 @@ static bool put_last_pass(const struct kymo_region_view *view, struct kymo_strea
         return true;
     for (uint32_t i = 0; i < view->shape.cells; i++) {
         const struct kymo_cell *cell = &view->cells[i];
-        const struct kymo_run_totals *totals = &cell->copies[0];
+        const struct kymo_run_totals *totals = runs_of(cell);
 
         if (!is_executors(cell, index) || totals->last_run <= pass->runs_before)
             continue;
@@ -89,24 +101,25 @@ static bool put_last_pass(const struct kymo_region_view *view, struct kymo_strea
     }
     if (is_running)
         kymo_rank_filler(last.fillers, pass, state->node, &open);
-    return kymo_put_long_pass(writer, &last, is_running || pass->number == entry->passes);
+    return kymo_put_long_pass(&cursor->writer, &last, is_running || pass->number == entry->passes);
 }
 
-static bool put_cell(const struct kymo_region_view *view, struct kymo_stream_writer *writer,
+static bool put_cell(const struct kymo_region_view *view, struct kymo_cursor *cursor,
                      uint32_t index)
 {
     const struct kymo_cell *cell = &view->cells[index];
-    const struct kymo_run_totals *runs = &cell->copies[0];
-    const struct kymo_wake_totals *wakes = &cell->wake_copies[0];
+    const struct kymo_run_totals *runs = runs_of(cell);
+    const struct kymo_wake_totals *wakes =
+        &cell->wake_copies[kymo_load_acquire(&cell->wake_version) & 1];
 
     return cell->tag == 0 ||
-           KYMO_PUT_NOTE(writer, KYMO_NOTE_NODE_TOTALS, kymo_run_executor(cell->tag - 1),
+           KYMO_PUT_NOTE(&cursor->writer, KYMO_NOTE_NODE_TOTALS, kymo_run_executor(cell->tag - 1),
                          kymo_run_node(cell->tag - 1), runs->runs, runs->run_ticks,
                          runs->max_run_ticks, runs->max_run_end_uptime, wakes->wakes, wakes->ticks,
                          wakes->max_ticks);
 }
 
-static bool put_histogram(const struct kymo_region_view *view, struct kymo_stream_writer *writer,
+static bool put_histogram(const struct kymo_region_view *view, struct kymo_cursor *cursor,
                           uint32_t index)
 {
     uint32_t cell = index / (2 * NOTES_PER_HISTOGRAM);
@@ -123,52 +136,80 @@ static bool put_histogram(const struct kymo_region_view *view, struct kymo_strea
 
     for (uint32_t i = 0; i < KYMO_BUCKETS_PER_NOTE; i++)
         any |= fields[4 + i] = (is_wakes ? both->wake_delays : both->run_lengths)[first + i];
-    return any == 0 || kymo_put_numbers_note(writer, fields, 4 + KYMO_BUCKETS_PER_NOTE);
+    return any == 0 || kymo_put_numbers_note(&cursor->writer, fields, 4 + KYMO_BUCKETS_PER_NOTE);
 }
 
-static bool put_holdup(const struct kymo_region_view *view, struct kymo_stream_writer *writer,
+static bool put_holdup(const struct kymo_region_view *view, struct kymo_cursor *cursor,
                        uint32_t index)
 {
     unsigned kind = 0;
 
     while (index >= view->shape.holdups[kind])
         index -= view->shape.holdups[kind++];
-    return kymo_put_holdup(writer, view, kind, index);
+    return kymo_put_holdup(&cursor->writer, view, kind, index);
 }
 
-static bool put_floor(const struct kymo_region_view *view, struct kymo_stream_writer *writer,
+static bool put_floor(const struct kymo_region_view *view, struct kymo_cursor *cursor,
                       uint32_t kind)
 {
-    return kymo_put_floor(writer, kind, view->header->holdups[kind]);
+    return kymo_put_floor(&cursor->writer, kind, view->header->holdups[kind]);
 }
 
-static bool put_live_thread(const struct kymo_region_view *view, struct kymo_stream_writer *writer,
+static bool put_live_thread(const struct kymo_region_view *view, struct kymo_cursor *cursor,
                             uint32_t index)
 {
     const struct kymo_thread_entry *entry = &view->threads[index];
 
-    return !entry->is_alive || KYMO_PUT_NOTE(writer, KYMO_NOTE_LIVE_THREAD, entry->id);
+    return !entry->is_alive || KYMO_PUT_NOTE(&cursor->writer, KYMO_NOTE_LIVE_THREAD, entry->id);
 }
 
-static bool put_shortfall(const struct kymo_region_view *view, struct kymo_stream_writer *writer,
+static bool put_shortfall(const struct kymo_region_view *view, struct kymo_cursor *cursor,
                           uint32_t kind)
 {
     uint32_t count = view->header->shortfalls[kind];
 
-    return count == 0 || KYMO_PUT_NOTE(writer, KYMO_NOTE_SHORTFALL, kind, count);
+    return count == 0 || KYMO_PUT_NOTE(&cursor->writer, KYMO_NOTE_SHORTFALL, kind, count);
 }
 
-static bool put_end(const struct kymo_region_view *view, struct kymo_stream_writer *writer,
-                    uint32_t index)
+static bool put_crash(const struct kymo_region_view *view, struct kymo_cursor *cursor,
+                      uint32_t index)
+{
+    const struct kymo_crash *crash = view->crash;
+
+    (void)index;
+    return KYMO_PUT_NOTE(&cursor->writer, KYMO_NOTE_CRASH, crash->signal, (uint32_t)crash->code,
+                         crash->thread, crash->node, crash->fault_address, crash->uptime, crash->pc,
+                         crash->stack_pointer);
+}
+
+static bool put_crash_words(const struct kymo_region_view *view, struct kymo_cursor *cursor,
+                            uint32_t index)
+{
+    uint64_t fields[1 + 2 * KYMO_CRASH_WORDS_PER_NOTE] = {KYMO_NOTE_CRASH_WORDS};
+    size_t count = 1;
+
+    for (uint32_t i = index * KYMO_CRASH_WORDS_PER_NOTE;
+         count < sizeof fields / 8 && i < view->crash->word_count &&
+         i < kymo_crash_room(&view->shape);
+         i++) {
+        fields[count++] = view->crash->words[i].place;
+        fields[count++] = view->crash->words[i].value;
+    }
+    return count == 1 || kymo_put_numbers_note(&cursor->writer, fields, count);
+}
+
+static bool put_end(const struct kymo_region_view *view, struct kymo_cursor *cursor, uint32_t index)
 {
     (void)index;
-    return KYMO_PUT_NOTE(writer, KYMO_NOTE_END, view->header->frozen.uptime, view->header->ending);
+    return KYMO_PUT_NOTE(&cursor->writer, KYMO_NOTE_END, moment_of(view, cursor).uptime,
+                         view->header->ending);
 }
 
 bool kymo_stream_totals(const struct kymo_region_view *view, struct kymo_cursor *cursor)
 {
     const struct kymo_region_shape *shape = &view->shape;
     uint32_t executors = kymo_bounded_count(&view->header->executor_count, shape->executors);
+    uint32_t crashes = view->crash != NULL && view->crash->signal != 0;
     uint32_t holdups = 0;
 
     for (unsigned kind = 0; kind < KYMO_HOLDUP_KINDS; kind++)
@@ -186,6 +227,9 @@ bool kymo_stream_totals(const struct kymo_region_view *view, struct kymo_cursor 
         {put_floor, KYMO_HOLDUP_KINDS},
         {put_live_thread, shape->threads},
         {put_shortfall, KYMO_SHORTFALL_KINDS},
+        {put_crash, crashes},
+        {put_crash_words,
+         crashes != 0 ? kymo_crash_room(shape) / KYMO_CRASH_WORDS_PER_NOTE + 1 : 0},
         {put_end, 1},
     };
     /* The notes are numbered through, so that the cursor can resume with one count. */
@@ -193,7 +237,7 @@ bool kymo_stream_totals(const struct kymo_region_view *view, struct kymo_cursor 
 
     for (size_t i = 0; i < sizeof parts / sizeof parts[0]; first += parts[i++].count) {
         for (; cursor->totals_sent - first < parts[i].count; cursor->totals_sent++) {
-            if (!parts[i].put(view, &cursor->writer, cursor->totals_sent - first))
+            if (!parts[i].put(view, cursor, cursor->totals_sent - first))
                 return false;
         }
     }

@@ -59,6 +59,12 @@ static inline struct kymo_holdup *kymo_holdup_at(const struct kymo_region_view *
     return (void *)(view->holdups[kind] + (size_t)index * kymo_holdup_size(kind));
 }
 
+static inline uint32_t kymo_crash_room(const struct kymo_region_shape *shape)
+{
+    return (uint32_t)((shape->crash_bytes - sizeof(struct kymo_crash)) /
+                      sizeof(struct kymo_crash_word));
+}
+
 /* The 32-bit words in an item. */
 static inline uint32_t kymo_item_words(const struct kymo_region_shape *shape)
 {

@@ -92,8 +92,8 @@ enum kymo_holdup_kind {
 /* The nodes that are kept with a long pass. */
 #define KYMO_FILLERS 4u
 
-/* In place of a node, for a wake-up from outside any run. */
-#define KYMO_NO_WAKER 0xffffu
+/* In place of a node, for what happens outside any run. */
+#define KYMO_NO_NODE 0xffffu
 
 /* The default stall threshold. The recorder counts the runs over it exactly. */
 #define KYMO_DEFAULT_STALL_MS 50u

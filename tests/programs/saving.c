@@ -55,11 +55,28 @@ static void from_a_handler(const char *path)
     puts("0");
 }
 
+static int write_line(void *file, const char *line, size_t size)
+{
+    return file != NULL && fwrite(line, 1, size, file) == size ? 0 : -EPIPE;
+}
+
+static void dumping(const char *path)
+{
+    (void)path;
+    EXPECT(kymo_dump(KYMO_DUMP_ZLIB, write_line, stdout) == -ENODATA && kymo_start(NULL) == 0);
+    EXPECT(kymo_dump(0, write_line, stdout) == -EINVAL &&
+           kymo_dump(KYMO_DUMP_ZLIB, NULL, NULL) == -EINVAL);
+    EXPECT(kymo_dump(KYMO_DUMP_BASE64, write_line, NULL) == -EPIPE);
+    kymo_record(KYMO_USER(0), 7);
+    EXPECT(kymo_dump(KYMO_DUMP_ZLIB, write_line, stdout) == 0);
+}
+
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {{"plain", plain},
                                                 {"with_little_room", with_little_room},
                                                 {"from_a_handler", from_a_handler},
+                                                {"dumping", dumping},
                                                 {0}};
 
     return run_scenario(scenarios, argc, argv);

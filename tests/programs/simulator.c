@@ -2,6 +2,7 @@
  * simulator RING_ITEMS: runs the core on the simulated port by a script on standard input, and
  * writes what it fetches or saves to standard output. Each line is a word, two numbers and a name.
  */
+#include "core/dump.h"
 #include "expect.h"
 #include "format/region_read.h"
 #include "format/region_stream.h"
@@ -52,6 +53,31 @@ static void save(void)
     for (ptrdiff_t size; (size = kymo_region_stream(&frozen, cursor, buffer, sizeof buffer)) > 0;)
         fwrite(buffer, 1, (size_t)size, stdout);
     free(memory);
+}
+
+static int write_line(void *file, const char *line, size_t size)
+{
+    return fwrite(line, 1, size, file) == size ? 0 : -1;
+}
+
+/* In place and through a small buffer, as firmware does. */
+static void dump(bool is_zlib, uint64_t most_items)
+{
+    static struct kymo_deflater deflater;
+    struct kymo_dumper dumper = {
+        .view = &kymo_running()->view,
+        .cursor = (struct kymo_cursor *)cursor_memory,
+        .buffer = buffer,
+        .buffer_size = 512,
+        .deflater = is_zlib ? &deflater : NULL,
+        .write = write_line,
+        .context = stdout,
+    };
+
+    kymo_region_cursor_init(dumper.view, dumper.cursor);
+    kymo_region_cursor_bound(dumper.view, dumper.cursor, most_items);
+    dumper.cursor->now = kymo_port_clock();
+    EXPECT(kymo_write_dump(&dumper) == 0);
 }
 
 static void record_batch(uint64_t count, uintptr_t first)
@@ -113,6 +139,7 @@ static void obey(const char *word, uint64_t a, uint64_t b, const char *name)
     COMMAND("irq_entry", kymo_on_interrupt_entry(a))
     COMMAND("irq_exit", kymo_on_interrupt_exit(a))
     COMMAND("fetch", fetch(a, b))
+    COMMAND("dump", dump(a != 0, b))
     COMMAND("save", save())
     expect(false, __FILE__, __LINE__, "a known command");
 }

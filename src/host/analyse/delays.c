@@ -27,7 +27,7 @@ static struct delay delay_from(struct findings *findings, const struct recording
         .runs = is_pass ? holdup->runs_in_pass : 0,
         .is_open = holdup->is_open,
         .task = is_pass ? NO_INDEX : holdup->node,
-        .waker = is_pass || holdup->waker == KYMO_NO_WAKER ? NO_INDEX : (uint32_t)holdup->waker,
+        .waker = is_pass || holdup->waker == KYMO_NO_NODE ? NO_INDEX : (uint32_t)holdup->waker,
         .is_estimate = !is_pass,
     };
 

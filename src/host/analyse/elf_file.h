@@ -12,6 +12,8 @@ struct elf_file;
 struct elf_file *elf_file_open(const char *path, const char **reason);
 void elf_file_close(struct elf_file *file);
 
+const char *elf_file_path(const struct elf_file *file);
+
 /* The size of the build id, which is 0 if there is none. */
 size_t elf_file_build_id(struct elf_file *file, const uint8_t **bytes);
 

@@ -171,6 +171,12 @@ char *fatal_reason(const struct fatal *fatal)
         "spurious interrupt",
     };
 
+    if (fatal->signal != 0) {
+        const char *name = sigabbrev_np((int)fatal->signal);
+
+        return name != NULL ? format_text("SIG%s", name)
+                            : format_text("signal %" PRIu32, fatal->signal);
+    }
     if (fatal->source < COUNT_OF(sources))
         return format_text("%s", sources[fatal->source]);
     return format_text("source %" PRIu64, fatal->source);
@@ -224,4 +230,5 @@ void findings_free(struct findings *findings)
     free(findings->long_wakes.list.items);
     free(findings->functions.items);
     free(findings->fatal.stack.items);
+    free(findings->last_events.items);
 }

@@ -6,6 +6,7 @@
 #include "format/stream.h"
 #include "host/base/id_map.h"
 #include "host/base/memory.h"
+#include "host/decode/event.h"
 
 #include <stdbool.h>
 
@@ -124,6 +125,10 @@ struct fatal {
     bool happened;
     bool has_code;
     bool in_interrupt;
+    /* On Linux, the signal and its si_code; else 0. */
+    uint32_t signal;
+    int32_t signal_code;
+    uint32_t thread;
     uint64_t source;
     uint64_t code;
     uint64_t ns;
@@ -131,6 +136,14 @@ struct fatal {
     uint32_t task;
     /* The functions that were open, innermost first. */
     code_list stack;
+};
+
+#define LAST_EVENTS_KEPT 12u
+
+struct last_event {
+    struct event event;
+    uint32_t task;
+    uint32_t thread;
 };
 
 struct findings {
@@ -152,6 +165,9 @@ struct findings {
     /* By falling time of their own, once the analysis has finished. */
     LIST(struct function) functions;
     struct fatal fatal;
+    /* For kymo, if it died: oldest first, without marks, and of the thread that crashed if one did.
+     */
+    LIST(struct last_event) last_events;
 };
 
 /* Sets the task's two names from one with its blanks. */
@@ -202,7 +218,7 @@ void findings_sort(struct findings *findings);
 /* The positions of the tasks that are in use, by falling run time. The caller frees the result. */
 uint32_t *rank_tasks(const struct findings *findings, size_t *count);
 
-/* "application", or "source 99". The caller frees the result. */
+/* "SIGSEGV", "application", or "source 99". The caller frees the result. */
 char *fatal_reason(const struct fatal *fatal);
 
 /* A copy that owns its memory. It lacks the worst stalls, the functions and the fatal stack. */

@@ -1,4 +1,5 @@
 /* Follows the runs in a kymo recording. Rings are shared by threads, and executors are neither. */
+#include "host/analyse/death.h"
 #include "host/analyse/phases.h"
 #include "host/analyse/tracker.h"
 #include "host/analyse/wakes.h"
@@ -25,6 +26,7 @@ struct run_tracker {
     struct writers writers;
     struct phases phases;
     struct wakes wakes;
+    struct death death;
     uint64_t classes_off;
     uint64_t last_ns;
 };
@@ -224,10 +226,14 @@ static struct attribution track_event(struct run_tracker *tracker, struct ring *
 void runs_feed(struct run_tracker *tracker, const struct event *events, size_t count,
                struct attribution *attributions)
 {
+    bool may_die = may_have_died(tracker->recording);
+
     for (size_t i = 0; i < count; i++) {
         struct ring *ring = &tracker->rings[events[i].processor];
         struct attribution attribution = track_event(tracker, ring, &events[i]);
 
+        if (may_die)
+            death_take(&tracker->death, tracker->analysis, &events[i], attribution);
         ring->previous_role = events[i].role;
         ring->previous_data = events[i].data;
         tracker->last_ns = events[i].ns;
@@ -265,6 +271,7 @@ void runs_finish(struct run_tracker *tracker)
     cut_unsure_phases(tracker, &tracker->phases);
     writers_close(&tracker->writers);
     phases_finish(&tracker->phases, tracker->last_ns, tracker->analysis->diagnostics);
+    death_finish(&tracker->death, tracker->analysis);
 }
 
 void runs_close(struct run_tracker *tracker)

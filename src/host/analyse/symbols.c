@@ -157,18 +157,29 @@ static struct elf_file *open_module(const struct module *module, struct diagnost
     return file;
 }
 
+static struct elf_file *file_of(struct symbols *symbols, uint32_t index)
+{
+    struct module_file *found = &symbols->modules[index];
+
+    if (!found->was_sought)
+        *found = (struct module_file){
+            true, open_module(&symbols->notes->modules.items[index], symbols->diagnostics), false};
+    return found->file;
+}
+
+const char *symbols_module_path(struct symbols *symbols, uint32_t module)
+{
+    struct elf_file *file = file_of(symbols, module);
+
+    return file != NULL ? elf_file_path(file) : NULL;
+}
+
 static char *describe_in_module(struct symbols *symbols, uint32_t index, uint64_t address,
                                 bool is_function)
 {
     const struct module *module = &symbols->notes->modules.items[index];
-    struct module_file *found = &symbols->modules[index];
-
-    if (!found->was_sought)
-        *found = (struct module_file){true, open_module(module, symbols->diagnostics), false};
-
-    char *text = found->file != NULL
-                     ? elf_file_describe(found->file, address - module->bias, is_function)
-                     : NULL;
+    struct elf_file *file = file_of(symbols, index);
+    char *text = file != NULL ? elf_file_describe(file, address - module->bias, is_function) : NULL;
 
     if (text == NULL) {
         const char *slash = strrchr(module->path, '/');

@@ -97,6 +97,30 @@ static void parse_module_gone(struct notes *notes, struct kymo_note_parser *pars
     }
 }
 
+static void parse_crash(struct noted_crash *crash, struct kymo_note_parser *parser)
+{
+    uint32_t signal = parse_index(parser, UINT32_MAX);
+
+    crash->code = (int32_t)kymo_note_number(parser);
+    crash->thread = (uint32_t)kymo_note_number(parser);
+    crash->node = parse_index(parser, NOTED_NODES_MAX);
+    crash->fault_address = kymo_note_number(parser);
+    crash->ns = parse_moment(parser);
+    crash->pc = kymo_note_number(parser);
+    crash->stack_pointer = kymo_note_number(parser);
+    crash->signal = parser->failed ? 0 : signal;
+}
+
+static void parse_crash_words(struct noted_crash *crash, struct kymo_note_parser *parser)
+{
+    while (parser->next < parser->end && !parser->failed && crash->words.count < CRASH_WORDS_MAX) {
+        struct kymo_crash_word *word = LIST_ADD(crash->words);
+
+        word->place = kymo_note_number(parser);
+        word->value = kymo_note_number(parser);
+    }
+}
+
 static bool parse_note(struct notes *notes, const uint8_t *bytes, size_t size)
 {
     struct kymo_note_parser parser = {bytes, bytes + size, false};
@@ -127,6 +151,12 @@ static bool parse_note(struct notes *notes, const uint8_t *bytes, size_t size)
         break;
     case KYMO_NOTE_MODULE_GONE:
         parse_module_gone(notes, &parser);
+        break;
+    case KYMO_NOTE_CRASH:
+        parse_crash(&notes->crash, &parser);
+        break;
+    case KYMO_NOTE_CRASH_WORDS:
+        parse_crash_words(&notes->crash, &parser);
         break;
     case KYMO_NOTE_LIVE_THREAD:
         number = kymo_note_number(&parser);
@@ -177,6 +207,7 @@ void notes_free(struct notes *notes)
         free(notes->modules.items[i].path);
     free(notes->process_name);
     free(notes->modules.items);
+    free(notes->crash.words.items);
     noted_figures_free(&notes->figures);
     id_map_free(&notes->live_threads);
 }

@@ -32,6 +32,21 @@ struct noted_name {
 
 typedef LIST(struct noted_name) name_list;
 
+#define CRASH_WORDS_MAX 65536u
+
+struct noted_crash {
+    /* Zero if there was none. */
+    uint32_t signal;
+    int32_t code;
+    uint32_t thread;
+    uint32_t node;
+    uint64_t fault_address;
+    uint64_t ns;
+    uint64_t pc;
+    uint64_t stack_pointer;
+    LIST(struct kymo_crash_word) words;
+};
+
 struct notes {
     /* Zero for firmware. */
     uint64_t pid;
@@ -51,6 +66,7 @@ struct notes {
     uint64_t end_ns;
     enum kymo_ending ending;
     struct noted_figures figures;
+    struct noted_crash crash;
     /* The threads that were still there at the save. */
     struct id_map live_threads;
     uint64_t shortfalls[KYMO_SHORTFALL_KINDS];

@@ -1,5 +1,6 @@
 #include "host/export/process_list.h"
 
+#include "host/analyse/death.h"
 #include "host/analyse/sample.h"
 #include "host/export/json.h"
 #include "host/export/table.h"
@@ -43,7 +44,7 @@ static struct row describe(const struct watch *watch, const struct sample *sampl
     const struct notes *notes = &sample->recording->notes;
     struct row row = {
         .watch = watch,
-        .state = ending_word(notes->ending),
+        .state = process_state(notes, findings),
         .recorded_ns = notes->end_ns > notes->start_ns ? notes->end_ns - notes->start_ns : 0,
         .stalls = findings->stall_count,
         .source = source_of(watch),

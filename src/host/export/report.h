@@ -2,6 +2,7 @@
 #ifndef KYMO_HOST_REPORT_H
 #define KYMO_HOST_REPORT_H
 
+#include "host/analyse/unwind.h"
 #include "host/export/subject.h"
 
 #include <stdio.h>
@@ -11,5 +12,14 @@ void write_json_report(const struct subject *subject, FILE *out);
 
 /* Part of the text report. Prints nothing if there were none. */
 void print_delays(const struct findings *findings, FILE *out);
+
+/* Likewise: how it ended, and what came just before. */
+void print_ending(const struct subject *subject, FILE *out);
+
+/* It was killed at a time that nothing tells, so a run that was open may have lasted far longer. */
+bool is_death_undated(const struct subject *subject);
+
+/* The frames of a fatal error. The caller frees the list. */
+struct stack fatal_stack(const struct subject *subject);
 
 #endif

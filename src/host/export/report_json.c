@@ -1,7 +1,7 @@
 /* Rows are written one by one, so that a report of many tasks needs no tree of them all. */
+#include "host/analyse/death.h"
 #include "host/export/json.h"
 #include "host/export/report.h"
-#include "host/source/watch.h"
 
 #include <stdlib.h>
 
@@ -217,8 +217,7 @@ static json_object *process_row(const struct report *report, size_t index)
     json_set(row, "name", json_text(notes->process_name));
     json_set(row, "start_ns", json_number(notes->start_ns));
     json_set(row, "end_ns", notes->has_totals ? json_number(notes->end_ns) : NULL);
-    json_set(row, "ended",
-             json_text(ending_word(notes->has_totals ? notes->ending : KYMO_ENDINGS)));
+    json_set(row, "ended", json_text(process_state(notes, report->findings)));
     json_set(row, "kymo_run_ns", json_number(report->findings->self_ns));
     return row;
 }
@@ -233,9 +232,15 @@ static json_object *fatal_object(const struct report *report)
     json_object *object = json_new();
     json_object *stack = json_new_list();
     char *reason = fatal_reason(fatal);
+    struct stack found = fatal_stack(report->subject);
 
-    for (size_t i = 0; i < fatal->stack.count; i++)
-        json_append(stack, code_text(report, fatal->stack.items[i]));
+    for (size_t i = 0; i < found.frames.count; i++) {
+        const struct code_point *frame = &found.frames.items[i];
+
+        json_append(stack, json_text(symbols_describe(report->subject->symbols, frame->address,
+                                                      frame->ns, i >= found.unwound)));
+    }
+    free(found.frames.items);
     json_set(object, "reason", json_text(reason));
     json_set(object, "code", fatal->has_code ? json_hex(fatal->code) : NULL);
     json_set(object, "task", task_name(report, fatal->task));
@@ -243,8 +248,26 @@ static json_object *fatal_object(const struct report *report)
     json_set(object, "ns", json_number(fatal->ns));
     json_set(object, "cpu", json_number(fatal->processor));
     json_set(object, "in_interrupt", json_flag(fatal->in_interrupt));
+    if (fatal->signal != 0) {
+        json_set(object, "tid", json_number(fatal->thread));
+        json_set(object, "stack_truncated", json_flag(!found.is_whole));
+    }
     free(reason);
     return with_pid(report, object);
+}
+
+static json_object *last_event_row(const struct report *report, size_t index)
+{
+    const struct last_event *last = &report->findings->last_events.items[index];
+    json_object *row = json_new();
+
+    json_set(row, "ns", json_number(last->event.ns));
+    json_set(row, "event", json_text(event_name(report->subject->recording, last->event.number)));
+    json_set(row, "data", json_hex(last->event.data));
+    json_set(row, "task", task_name(report, last->task));
+    if (report->subject->recording->notes.pid != 0)
+        json_set(row, "tid", json_number(last->thread));
+    return with_pid(report, row);
 }
 
 static json_object *warning_row(const struct report *report, size_t index)
@@ -283,6 +306,7 @@ void write_json_report(const struct subject *subject, FILE *out)
                function_row);
     write_rows(&report, "processes", recording->notes.pid != 0, process_row);
     write_member(&report, "fatal", fatal_object(&report));
+    write_rows(&report, "last_events", findings->last_events.count, last_event_row);
     /* Last, since naming addresses can add to them. */
     symbols_finish(subject->symbols);
     write_rows(&report, "warnings", subject->diagnostics->warnings.count, warning_row);

@@ -7,10 +7,7 @@
 #define STALLS_SHOWN 10u
 #define TASKS_SHOWN 20u
 #define FUNCTIONS_SHOWN 10u
-#define FRAMES_SHOWN 16u
 #define PROCESSORS_SHOWN 16u
-
-#define FATAL_SOURCE_EXIT 5u
 
 static void print_title(const struct subject *subject, FILE *out)
 {
@@ -128,8 +125,9 @@ static void print_tasks(const struct subject *subject, FILE *out)
     free(ranking);
 }
 
-static void print_executors(const struct findings *findings, FILE *out)
+static void print_executors(const struct subject *subject, FILE *out)
 {
+    const struct findings *findings = analysis_findings(subject->analysis);
     struct table table = {.alignments = "lrrrrrl"};
     size_t listed = 0;
 
@@ -143,7 +141,8 @@ static void print_executors(const struct findings *findings, FILE *out)
         if (executor->is_hidden || listed++ >= TASKS_SHOWN)
             continue;
         if (executor->current != NO_INDEX)
-            state = format_text("%s, for %s", findings->tasks.items[executor->current].name,
+            state = format_text("%s, for %s%s", findings->tasks.items[executor->current].name,
+                                is_death_undated(subject) ? "at least " : "",
                                 duration_text(executor->running_ns).text);
         else if (executor->between_runs_ns > findings->stall_ns)
             state = format_text("outside any run, for %s",
@@ -185,58 +184,6 @@ static void print_functions(const struct subject *subject, FILE *out)
     print_rest(out, findings->functions.count, FUNCTIONS_SHOWN);
 }
 
-static void print_fatal(const struct subject *subject, FILE *out)
-{
-    const struct findings *findings = analysis_findings(subject->analysis);
-    const struct fatal *fatal = &findings->fatal;
-    bool has_task = fatal->task != NO_INDEX;
-    char *reason = fatal_reason(fatal);
-
-    if (!fatal->has_code)
-        print_line(out, "Ending: fatal error, source %s; its code was lost", reason);
-    else if (fatal->source == FATAL_SOURCE_EXIT)
-        print_line(out, "Ending: exit with code %" PRId32, (int32_t)fatal->code);
-    else
-        print_line(out, "Ending: fatal error, source %s, code 0x%" PRIx64, reason, fatal->code);
-    print_line(out, "  At %s s on cpu%" PRIu32 "%s%s%s.", seconds_text(fatal->ns).text,
-               fatal->processor, fatal->in_interrupt ? ", inside an interrupt" : "",
-               !has_task             ? ""
-               : fatal->in_interrupt ? " of "
-                                     : ", in ",
-               has_task ? findings->tasks.items[fatal->task].name : "");
-    for (size_t i = 0; i < fatal->stack.count && i < FRAMES_SHOWN; i++) {
-        const struct code_point *frame = &fatal->stack.items[i];
-
-        print_line(out, "    %s",
-                   symbols_describe(subject->symbols, frame->address, frame->ns, true));
-    }
-    print_rest(out, fatal->stack.count, FRAMES_SHOWN);
-    free(reason);
-}
-
-static void print_ending(const struct subject *subject, FILE *out)
-{
-    static const char *const endings[KYMO_ENDINGS + 1] = {
-        [KYMO_ENDING_SAVED] = "saved by the running program at",
-        [KYMO_ENDING_WATCHED] = "none; it was still running at",
-        [KYMO_ENDING_STOPPED] = "none; it was stopped by a signal or a debugger when read, at",
-        [KYMO_ENDING_CLOSED] = "it exited or called kymo_stop, after its last sign of life at",
-        [KYMO_ENDING_DEAD] =
-            "it was killed, crashed or called _exit, after its last sign of life at",
-        [KYMO_ENDING_REPLACED] = "it called exec, after its last sign of life at",
-        [KYMO_ENDINGS] = "not known; the totals are as of",
-    };
-    const struct notes *notes = &subject->recording->notes;
-
-    if (analysis_findings(subject->analysis)->fatal.happened)
-        print_fatal(subject, out);
-    else if (notes->has_totals)
-        print_line(out, "Ending: %s %s s", endings[notes->ending],
-                   seconds_text(notes->end_ns).text);
-    else
-        print_line(out, "Ending: no fatal error was recorded");
-}
-
 static void print_losses(const struct subject *subject, FILE *out)
 {
     const struct recording *recording = subject->recording;
@@ -275,7 +222,7 @@ void write_text_report(const struct subject *subject, FILE *out)
     print_tasks(subject, out);
     fputc('\n', out);
     if (findings->executors.count != 0) {
-        print_executors(findings, out);
+        print_executors(subject, out);
         fputc('\n', out);
     }
     if (findings->functions.count != 0) {

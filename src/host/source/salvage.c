@@ -1,6 +1,7 @@
 #include "host/source/salvage.h"
 
 #include "host/base/text.h"
+#include "host/source/checked_dump.h"
 
 #include <inttypes.h>
 
@@ -350,6 +351,10 @@ struct blob salvage_dump(struct plain_dump *dump, bool *ends_in_fatal_event,
 
     if (read_start(dump) && blob_peek(dump->bytes, 0, KYMO_STREAM_PREFIX_SIZE, &prefix) != 0) {
         blob_write(salvage.out, prefix, KYMO_STREAM_PREFIX_SIZE);
+        if (is_checked_dump(dump)) {
+            *ends_in_fatal_event = copy_whole_blocks(dump, salvage.out);
+            return blob_writer_finish(salvage.out);
+        }
         salvage_items(&salvage);
         salvage_end(&salvage);
     }

@@ -62,6 +62,11 @@ bool kymo_read_loaded_elf(const int pipe_ends[2], uintptr_t start, struct kymo_l
         if (elf->end == 0)
             elf->bias = start - (segments[i].p_vaddr - segments[i].p_offset);
         elf->end = elf->bias + segments[i].p_vaddr + segments[i].p_memsz;
+        if ((segments[i].p_flags & PF_X) == 0)
+            continue;
+        if (elf->code_end == 0)
+            elf->code_start = elf->bias + segments[i].p_vaddr;
+        elf->code_end = elf->end;
     }
     for (unsigned i = 0; i < header.e_phnum && elf->build_id_size == 0; i++) {
         if (segments[i].p_type == PT_NOTE)

@@ -7,6 +7,9 @@
 struct kymo_loaded_elf {
     uintptr_t start;
     uintptr_t end;
+    /* Around its executable segments. */
+    uintptr_t code_start;
+    uintptr_t code_end;
     /* Added to an address in the file to give the address in memory. */
     uintptr_t bias;
     uintptr_t build_id_address;

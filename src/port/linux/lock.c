@@ -12,18 +12,44 @@
 #define HAS_WAITERS 0x80000000u
 
 #define SPINS 200u
+#define PATIENCE_NS 300000000
+
+#define BIT_OF(signal) (UINT64_C(1) << ((signal)-1))
+
+/* A fault whose signal is blocked kills at once, and no handler could tell of it. */
+#define FAULTS (BIT_OF(SIGSEGV) | BIT_OF(SIGBUS))
+
+static KYMO_THREAD_LOCAL bool has_crashed;
+
+/* So that the handler of such a fault does not wait for its own thread. */
+static KYMO_THREAD_LOCAL const uint32_t *volatile held;
+
+void kymo_be_impatient(bool is_impatient)
+{
+    has_crashed = is_impatient;
+}
+
+/* False if the thread will wait no longer. */
+static bool wait_for(uint32_t *word, uint32_t value)
+{
+    const struct timespec patience = {.tv_nsec = PATIENCE_NS};
+
+    return syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, value, has_crashed ? &patience : NULL, NULL,
+                   0) == 0 ||
+           errno != ETIMEDOUT;
+}
 
 uint64_t kymo_lock_word(uint32_t *word)
 {
-    const uint64_t every_signal = UINT64_MAX;
+    const uint64_t blocked = ~FAULTS;
     uint64_t signals = 0;
     uint32_t process = (uint32_t)getpid();
     uint32_t taken = process;
     int saved_errno = errno;
 
     /* The bare call also holds back cancellation, which glibc's wrapper lets through. */
-    syscall(SYS_rt_sigprocmask, SIG_BLOCK, &every_signal, &signals, sizeof signals);
-    for (unsigned spins = 0;; spins++) {
+    syscall(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, &signals, sizeof signals);
+    for (unsigned spins = 0; held != word; spins++) {
         uint32_t seen = kymo_load(word);
 
         if ((seen & ~HAS_WAITERS) != process) {
@@ -31,11 +57,13 @@ uint64_t kymo_lock_word(uint32_t *word)
             if (kymo_port_swap(word, seen, taken))
                 break;
         } else if (spins >= SPINS && kymo_port_swap(word, seen, seen | HAS_WAITERS)) {
-            syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, seen | HAS_WAITERS, NULL, NULL, 0);
+            if (!wait_for(word, seen | HAS_WAITERS))
+                break;
             /* Others may still sleep. */
             taken = process | HAS_WAITERS;
         }
     }
+    held = word;
     errno = saved_errno;
     return signals;
 }
@@ -44,6 +72,7 @@ void kymo_unlock_word(uint32_t *word, uint64_t signals)
 {
     int saved_errno = errno;
 
+    held = NULL;
     if (__atomic_exchange_n(word, 0, __ATOMIC_RELEASE) & HAS_WAITERS)
         syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, &signals, NULL, sizeof signals);

@@ -23,6 +23,8 @@
 struct module {
     uintptr_t start;
     uintptr_t end;
+    uintptr_t code_start;
+    uintptr_t code_end;
     uint32_t fingerprint;
     uint16_t build_id_offset;
     uint8_t build_id_size;
@@ -102,7 +104,9 @@ static bool note_module(struct kymo_recorder *recorder, const struct kymo_loaded
 
 static struct module describe(const struct kymo_loaded_elf *elf, const char *name)
 {
-    struct module module = {elf->start, elf->end, fingerprint_of_name(name), 0, 0, false};
+    struct module module = {
+        elf->start, elf->end, elf->code_start, elf->code_end, fingerprint_of_name(name), 0,
+        0,          false};
     uintptr_t offset = elf->build_id_address - elf->start;
 
     if (elf->build_id_size != 0 && offset <= FIRST_PAGE - elf->build_id_size) {
@@ -235,6 +239,17 @@ static bool is_noted(const struct kymo_loaded_object *object)
             recent_module = i;
             return true;
         }
+    }
+    return false;
+}
+
+bool kymo_is_code_address(uintptr_t address)
+{
+    for (uint32_t i = kymo_load_acquire(&module_count); i-- > 0;) {
+        /* A call may be the last instruction. */
+        if (address >= modules[i].code_start && address <= modules[i].code_end && address != 0 &&
+            !kymo_load(&modules[i].gone))
+            return true;
     }
     return false;
 }

@@ -19,11 +19,7 @@ void kymo_choose_folder(void)
     kymo_text_set(&chosen, "");
     if (folder == NULL || folder[0] == '\0')
         return;
-    if (folder[0] != '/' && getcwd(chosen.bytes, PATH_MAX) != NULL) {
-        chosen.length = strlen(chosen.bytes);
-        kymo_text_add(&chosen, "/");
-    }
-    kymo_text_add(&chosen, folder);
+    kymo_text_set_absolute(&chosen, folder);
     /* "link/" and "link/." would follow the link. */
     while (chosen.length > 1 && (chosen.bytes[chosen.length - 1] == '/' ||
                                  strcmp(chosen.bytes + chosen.length - 2, "/.") == 0))

@@ -18,6 +18,16 @@ void kymo_text_set(struct kymo_text *text, const char *string)
     kymo_text_add(text, string);
 }
 
+void kymo_text_set_absolute(struct kymo_text *text, const char *path)
+{
+    kymo_text_set(text, "");
+    if (path[0] != '/' && getcwd(text->bytes, PATH_MAX) != NULL) {
+        text->length = strlen(text->bytes);
+        kymo_text_add(text, "/");
+    }
+    kymo_text_add(text, path);
+}
+
 void kymo_text_add(struct kymo_text *text, const char *string)
 {
     size_t size = strnlen(string, PATH_MAX - text->length);

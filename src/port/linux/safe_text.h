@@ -15,6 +15,8 @@ struct kymo_text {
 };
 
 void kymo_text_set(struct kymo_text *text, const char *string);
+/* With the present folder in front if need be, since a daemon changes that. */
+void kymo_text_set_absolute(struct kymo_text *text, const char *path);
 void kymo_text_add(struct kymo_text *text, const char *string);
 void kymo_text_add_number(struct kymo_text *text, uint64_t number);
 

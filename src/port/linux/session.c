@@ -1,5 +1,6 @@
 /* Starting, stopping, exiting and forking. */
 #include "core/ring.h"
+#include "crash.h"
 #include "lock.h"
 #include "mapping.h"
 #include "modules.h"
@@ -107,6 +108,7 @@ void kymo_port_first_hook(void)
 {
     kymo_port_hold hold;
 
+    kymo_prepare_for_crash();
     if (!kymo_load_acquire(&awaits_file))
         return;
     kymo_port_lock(&hold);
@@ -143,6 +145,8 @@ static int start_locked(const struct kymo_config *settings, const struct kymo_ri
     } else if (!kymo_renew_region(recorder)) {
         return -ENOMEM;
     }
+    if (!kymo_arm_crash_handler(recorder, settings))
+        return -ENOMEM;
     is_recording = true;
     start_recorder(recorder);
     publish_locked();
@@ -198,6 +202,7 @@ void kymo_stop(void)
     kymo_port_lock(&hold);
     if (is_recording) {
         is_recording = false;
+        kymo_disarm_crash_handler();
         kymo_recorder_stop();
         close_region();
         kymo_renew_region(kymo_registry());
@@ -211,7 +216,8 @@ __attribute__((destructor(101))) static void close_at_exit(void)
     kymo_port_hold hold;
 
     kymo_port_lock(&hold);
-    if (is_recording)
+    /* A handler of the program's may call exit after a crash, which is no clean end. */
+    if (is_recording && kymo_load(&kymo_registry()->view.crash->signal) == 0)
         close_region();
     kymo_port_unlock(&hold);
 }

@@ -30,9 +30,9 @@
 
 /* Fiber groups, and the stack pool. */
 #define SNAPSHOTS 257u
-#define CRASH_STACK_BYTES (64u << 10)
+#define CRASH_WORDS 2048u
 
-/* The first release's struct ended here. */
+/* No release's struct is shorter. */
 #define CONFIG_SIZE_MIN (offsetof(struct kymo_config, max_tasks) + sizeof(size_t))
 #define CONFIG_SIZE_MAX 4096u
 
@@ -63,7 +63,8 @@ static bool copy_config(const struct kymo_config *config, struct kymo_config *se
                        KYMO_RING_ITEMS_MAX) &&
            is_in_range("max_executors", settings->max_executors, 1, EXECUTORS_MAX) &&
            is_in_range("max_nodes", settings->max_nodes, 1, NODES_MAX) &&
-           is_in_range("max_tasks", settings->max_tasks, 1, TASKS_MAX);
+           is_in_range("max_tasks", settings->max_tasks, 1, TASKS_MAX) &&
+           is_in_range("crash_dump", settings->crash_dump, KYMO_DUMP_BASE64, KYMO_DUMP_ZLIB);
 }
 
 static bool read_ring_items(size_t *ring_items)
@@ -86,11 +87,35 @@ static bool read_ring_items(size_t *ring_items)
     return true;
 }
 
+static bool read_crash_settings(struct kymo_config *settings)
+{
+    const char *format = secure_getenv("KYMO_CRASH_DUMP");
+    size_t dump = 0;
+
+    if (format != NULL && format[0] != '\0') {
+        dump = strcmp(format, "base64") == 0 ? KYMO_DUMP_BASE64
+               : strcmp(format, "zlib") == 0 ? KYMO_DUMP_ZLIB
+                                             : 0;
+        if (dump == 0) {
+            fprintf(stderr, "kymo: KYMO_CRASH_DUMP is \"%.40s\"; it must be base64 or zlib\n",
+                    format);
+            return false;
+        }
+    }
+    if (settings->crash_dump == 0)
+        settings->crash_dump = dump;
+    if (settings->crash_file == NULL)
+        settings->crash_file = secure_getenv("KYMO_CRASH_FILE");
+    if (settings->crash_file != NULL && settings->crash_file[0] == '\0')
+        settings->crash_file = NULL;
+    return true;
+}
+
 bool kymo_read_settings(const struct kymo_config *config, struct kymo_config *settings)
 {
     *settings = (struct kymo_config){0};
     return (config == NULL || copy_config(config, settings)) &&
-           read_ring_items(&settings->ring_items);
+           read_ring_items(&settings->ring_items) && read_crash_settings(settings);
 }
 
 static uint32_t power_of_two_from(size_t least)
@@ -161,7 +186,7 @@ static struct kymo_capacity size_tables(const struct kymo_config *settings, uint
             /* And "(other)". */
             .executors = or_default(settings->max_executors, DEFAULT_EXECUTORS) + 1,
             .snapshots = SNAPSHOTS,
-            .crash_bytes = sizeof(struct kymo_crash) + CRASH_STACK_BYTES,
+            .crash_bytes = sizeof(struct kymo_crash) + CRASH_WORDS * sizeof(struct kymo_crash_word),
         }};
     struct kymo_region_shape *shape = &capacity.region;
 

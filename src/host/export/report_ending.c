@@ -1,0 +1,173 @@
+/* The part of the report that says how it ended. */
+#include "host/export/report.h"
+#include "host/export/table.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <stdlib.h>
+
+#define FRAMES_SHOWN 16u
+#define FATAL_SOURCE_EXIT 5u
+
+/* A fault this near the stack pointer is in the guard below the stack. */
+#define NEAR_STACK_BYTES (64u << 10)
+
+bool is_death_undated(const struct subject *subject)
+{
+    const struct notes *notes = &subject->recording->notes;
+
+    return notes->has_totals && notes->ending == KYMO_ENDING_DEAD &&
+           !analysis_findings(subject->analysis)->fatal.happened;
+}
+
+struct stack fatal_stack(const struct subject *subject)
+{
+    const struct fatal *fatal = &analysis_findings(subject->analysis)->fatal;
+    struct stack stack = {0};
+
+    if (fatal->signal != 0)
+        stack = unwind_crash(subject->recording, subject->symbols);
+    stack.unwound = stack.frames.count;
+    /* Entry and exit events may say more than one bare address. */
+    if (stack.frames.count <= 1 && fatal->stack.count != 0) {
+        for (size_t i = 0; i < fatal->stack.count; i++)
+            *LIST_ADD(stack.frames) = fatal->stack.items[i];
+    }
+    return stack;
+}
+
+static const char *task_name(const struct findings *findings, uint32_t task)
+{
+    return task != NO_INDEX ? findings->tasks.items[task].name : NULL;
+}
+
+static void print_signal(const struct subject *subject, const char *reason, FILE *out)
+{
+    const struct findings *findings = analysis_findings(subject->analysis);
+    const struct fatal *fatal = &findings->fatal;
+    const struct noted_crash *crash = &subject->recording->notes.crash;
+    const char *task = task_name(findings, fatal->task);
+    const char *thread = thread_name(subject, fatal->thread);
+    bool is_overflow =
+        fatal->signal == SIGSEGV && fatal->code != crash->pc &&
+        fatal->code - crash->stack_pointer + NEAR_STACK_BYTES < 2 * (uint64_t)NEAR_STACK_BYTES;
+
+    if (fatal->signal_code > 0)
+        print_line(out, "Ending: %s at address 0x%" PRIx64 "%s", reason, fatal->code,
+                   is_overflow ? ", which looks like a stack overflow" : "");
+    else
+        print_line(out, "Ending: %s, sent by a process or by itself", reason);
+    print_line(out, "  At %s s in thread %" PRIu32 "%s%s%s, %s%s.", seconds_text(fatal->ns).text,
+               fatal->thread, thread != NULL ? " (" : "", thread != NULL ? thread : "",
+               thread != NULL ? ")" : "", task != NULL ? "in " : "outside any run",
+               task != NULL ? task : "");
+}
+
+static void print_fatal_error(const struct findings *findings, const char *reason, FILE *out)
+{
+    const struct fatal *fatal = &findings->fatal;
+    const char *task = task_name(findings, fatal->task);
+
+    if (!fatal->has_code)
+        print_line(out, "Ending: fatal error, source %s; its code was lost", reason);
+    else if (fatal->source == FATAL_SOURCE_EXIT)
+        print_line(out, "Ending: exit with code %" PRId32, (int32_t)fatal->code);
+    else
+        print_line(out, "Ending: fatal error, source %s, code 0x%" PRIx64, reason, fatal->code);
+    print_line(out, "  At %s s on cpu%" PRIu32 "%s%s%s.", seconds_text(fatal->ns).text,
+               fatal->processor, fatal->in_interrupt ? ", inside an interrupt" : "",
+               task == NULL          ? ""
+               : fatal->in_interrupt ? " of "
+                                     : ", in ",
+               task != NULL ? task : "");
+}
+
+static void print_fatal(const struct subject *subject, FILE *out)
+{
+    const struct findings *findings = analysis_findings(subject->analysis);
+    char *reason = fatal_reason(&findings->fatal);
+    struct stack stack = fatal_stack(subject);
+
+    if (findings->fatal.signal != 0)
+        print_signal(subject, reason, out);
+    else
+        print_fatal_error(findings, reason, out);
+    for (size_t i = 0; i < stack.frames.count && i < FRAMES_SHOWN; i++) {
+        const struct code_point *frame = &stack.frames.items[i];
+
+        print_line(
+            out, "    %s",
+            symbols_describe(subject->symbols, frame->address, frame->ns, i >= stack.unwound));
+    }
+    print_rest(out, stack.frames.count, FRAMES_SHOWN);
+    if (findings->fatal.signal != 0 && !stack.is_whole && stack.frames.count <= FRAMES_SHOWN)
+        print_line(out, "    (the rest of the stack is not known)");
+    free(stack.frames.items);
+    free(reason);
+}
+
+static void print_last_events(const struct subject *subject, FILE *out)
+{
+    const struct findings *findings = analysis_findings(subject->analysis);
+    struct table table = {.alignments = "rlll"};
+
+    if (findings->last_events.count == 0)
+        return;
+    fputc('\n', out);
+    print_line(out, "Last events%s", findings->fatal.signal != 0 ? " of that thread" : "");
+    table_add_headings(&table, "at (s)|task|event|data");
+    for (size_t i = 0; i < findings->last_events.count; i++) {
+        const struct last_event *last = &findings->last_events.items[i];
+        const char *task = task_name(findings, last->task);
+        char *data = format_text("0x%" PRIx64, last->event.data);
+
+        table_add(&table, seconds_text(last->event.ns).text);
+        table_add(&table, task != NULL ? task : "-");
+        table_add(&table, event_name(subject->recording, last->event.number));
+        table_add(&table, (last->event.traits & TRAIT_CODE) != 0
+                              ? symbols_describe_event(subject->symbols, &last->event)
+                              : data);
+        free(data);
+    }
+    table_print(&table, out);
+}
+
+static void print_open_runs(const struct findings *findings, FILE *out)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < findings->executors.count; i++) {
+        const struct executor *executor = &findings->executors.items[i];
+
+        if (executor->current != NO_INDEX && !executor->is_hidden && count++ < FRAMES_SHOWN)
+            print_line(out, "  %s was still in a run of %s, which may have hung.", executor->name,
+                       task_name(findings, executor->current));
+    }
+    print_rest(out, count, FRAMES_SHOWN);
+}
+
+void print_ending(const struct subject *subject, FILE *out)
+{
+    static const char *const endings[KYMO_ENDINGS + 1] = {
+        [KYMO_ENDING_SAVED] = "saved by the running program at",
+        [KYMO_ENDING_WATCHED] = "none; it was still running at",
+        [KYMO_ENDING_STOPPED] = "none; it was stopped by a signal or a debugger when read, at",
+        [KYMO_ENDING_CLOSED] = "it exited or called kymo_stop, after its last sign of life at",
+        [KYMO_ENDING_DEAD] =
+            "it was killed, crashed or called _exit, after its last sign of life at",
+        [KYMO_ENDING_REPLACED] = "it called exec, after its last sign of life at",
+        [KYMO_ENDINGS] = "not known; the totals are as of",
+    };
+    const struct notes *notes = &subject->recording->notes;
+
+    if (analysis_findings(subject->analysis)->fatal.happened)
+        print_fatal(subject, out);
+    else if (notes->has_totals)
+        print_line(out, "Ending: %s %s s", endings[notes->ending],
+                   seconds_text(notes->end_ns).text);
+    else
+        print_line(out, "Ending: no fatal error was recorded");
+    if (is_death_undated(subject))
+        print_open_runs(analysis_findings(subject->analysis), out);
+    print_last_events(subject, out);
+}

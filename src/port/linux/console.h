@@ -1,0 +1,19 @@
+/* Writing to standard error from a dying program, whatever state that is in. For one thread. */
+#ifndef KYMO_PORT_CONSOLE_H
+#define KYMO_PORT_CONSOLE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Notes what standard error is now. */
+void kymo_remember_console(void);
+
+/* False if it is closed, or its number seems to have gone to a file of the program's. */
+bool kymo_open_console(void);
+
+/* A kymo_write_function. It gives up on a reader that takes nothing, or far too little. */
+int kymo_write_console(void *unused, const char *line, size_t size);
+
+void kymo_close_console(void);
+
+#endif
