@@ -138,7 +138,8 @@ def test_each_kind_of_crash_keeps_its_status_and_is_unwound(crash, kind):
     result = report("log")
     fatal = result["fatal"]
     assert (fatal["reason"], fatal["task"], fatal["stack_truncated"], result["warnings"]) == (KINDS[kind], "parser", False, [])
-    assert "serve" in functions(fatal) and ("store_in_library" in functions(fatal)) == (kind == "library")
+    assert kind != "bus" or functions(fatal)[:3] == ["read_past_the_end", "parse_header", "serve"]
+    assert {"parse_header", "serve"} <= set(functions(fatal)) and ("store_in_library" in functions(fatal)) == (kind == "library")
     assert Path("log").read_text().count("BEGIN OF") == 1
 
 

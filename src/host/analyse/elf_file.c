@@ -26,6 +26,8 @@ struct location {
     const char *function;
     const char *file;
     int line;
+    /* Asked for: how many inlined calls to step out of. Set to 0 once that is done. */
+    unsigned steps_out;
 };
 
 /* A search of the debug information for the function that holds an address. */
@@ -149,21 +151,38 @@ static const char *name_of(Dwarf_Die *function)
     return is_mangled(linkage) ? linkage : dwarf_diename(function);
 }
 
-static const char *innermost_inlined(Dwarf_Die scope, Dwarf_Addr address)
+/* Fills `calls` with those that were inlined at the address, outermost first. Returns how many. */
+static unsigned find_inlined(Dwarf_Die scope, Dwarf_Addr address, Dwarf_Die calls[SCOPE_DEPTH_MAX])
 {
-    const char *name = NULL;
+    unsigned count = 0;
     Dwarf_Die child;
 
     for (unsigned depth = 0; depth < SCOPE_DEPTH_MAX && dwarf_child(&scope, &child) == 0; depth++) {
         while (dwarf_haspc(&child, address) != 1) {
             if (dwarf_siblingof(&child, &child) != 0)
-                return name;
+                return count;
         }
         if (dwarf_tag(&child) == DW_TAG_inlined_subroutine)
-            name = name_of(&child);
+            calls[count++] = child;
         scope = child;
     }
-    return name;
+    return count;
+}
+
+static void find_call_site(Dwarf_Die *unit, Dwarf_Die *call, struct location *location)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Files *files;
+    Dwarf_Word file;
+    Dwarf_Word line;
+
+    location->file = NULL;
+    if (dwarf_formudata(dwarf_attr(call, DW_AT_call_file, &attribute), &file) == 0 &&
+        dwarf_formudata(dwarf_attr(call, DW_AT_call_line, &attribute), &line) == 0 &&
+        dwarf_getsrcfiles(unit, &files, NULL) == 0) {
+        location->file = dwarf_filesrc(files, file, NULL, NULL);
+        location->line = (int)line;
+    }
 }
 
 static void find_line(Dwarf_Die *unit, Dwarf_Addr address, struct location *location)
@@ -177,14 +196,24 @@ static void find_line(Dwarf_Die *unit, Dwarf_Addr address, struct location *loca
 static void locate_in_function(Dwarf_Die *unit, struct search *search, bool is_function,
                                struct location *location)
 {
-    const char *inlined = innermost_inlined(search->function, search->address);
+    Dwarf_Die calls[SCOPE_DEPTH_MAX];
+    unsigned count = find_inlined(search->function, search->address, calls);
+
+    if (location->steps_out > count)
+        return;
+
+    unsigned depth = count - location->steps_out;
+    const char *inlined = depth != 0 ? name_of(&calls[depth - 1]) : NULL;
     const char *own = name_of(&search->function);
 
     if (inlined != NULL && !is_function)
         location->function = inlined;
     else if (own != NULL && (is_mangled(own) || !is_mangled(location->function)))
         location->function = own;
-    if (!search->is_overlaid && !(is_function && inlined != NULL))
+    location->steps_out = 0;
+    if (depth < count)
+        find_call_site(unit, &calls[depth], location);
+    else if (!search->is_overlaid && !(is_function && inlined != NULL))
         find_line(unit, search->address, location);
     else if (is_function && dwarf_decl_line(&search->function, &location->line) == 0)
         location->file = dwarf_decl_file(&search->function);
@@ -219,14 +248,17 @@ static void locate(struct elf_file *file, struct search search, bool is_function
     }
 }
 
-char *elf_file_describe(struct elf_file *file, uint64_t address, bool is_function)
+static char *describe(struct elf_file *file, uint64_t address, bool is_function, unsigned steps_out)
 {
     struct search search = {.address = address & file->address_mask};
-    struct location location = {.function = find_symbol(file, search.address, &search.start)};
+    struct location location = {.function = find_symbol(file, search.address, &search.start),
+                                .steps_out = steps_out};
     char *raw;
 
     search.has_start = location.function != NULL;
     locate(file, search, is_function, &location);
+    if (location.steps_out != 0)
+        return NULL;
 
     char *demangled = demangle(location.function);
 
@@ -248,4 +280,14 @@ char *elf_file_describe(struct elf_file *file, uint64_t address, bool is_functio
     free(demangled);
     free(raw);
     return text;
+}
+
+char *elf_file_describe(struct elf_file *file, uint64_t address, bool is_function)
+{
+    return describe(file, address, is_function, 0);
+}
+
+char *elf_file_describe_caller(struct elf_file *file, uint64_t address, unsigned steps_out)
+{
+    return describe(file, address, false, steps_out);
 }

@@ -24,4 +24,7 @@ size_t elf_file_build_id(struct elf_file *file, const uint8_t **bytes);
  */
 char *elf_file_describe(struct elf_file *file, uint64_t address, bool is_function);
 
+/* The same for the place of the inlined call that is 1 or more steps further out. */
+char *elf_file_describe_caller(struct elf_file *file, uint64_t address, unsigned steps_out);
+
 #endif

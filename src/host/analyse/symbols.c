@@ -226,6 +226,18 @@ const char *symbols_describe(struct symbols *symbols, uint64_t address, uint64_t
     return *LIST_ADD(symbols->texts) = text;
 }
 
+char *symbols_describe_caller(struct symbols *symbols, uint64_t address, uint64_t ns,
+                              unsigned steps_out)
+{
+    uint32_t module = module_at(symbols->notes, address, ns);
+    struct elf_file *file = module != NO_INDEX ? file_of(symbols, module) : NULL;
+
+    if (file == NULL)
+        return NULL;
+    return elf_file_describe_caller(file, address - symbols->notes->modules.items[module].bias,
+                                    steps_out);
+}
+
 void symbols_finish(const struct symbols *symbols)
 {
     if (symbols->notes->modules.count == 0 && symbols->given.count != 0 &&

@@ -21,6 +21,11 @@ bool symbols_add_file(struct symbols *symbols, const char *path);
 const char *symbols_describe(struct symbols *symbols, uint64_t address, uint64_t ns,
                              bool is_function);
 
+/* For a frame of a stack: where it was inlined, 1 or more steps out, or NULL. The caller frees it.
+ */
+char *symbols_describe_caller(struct symbols *symbols, uint64_t address, uint64_t ns,
+                              unsigned steps_out);
+
 /* For an event whose data is a code address. */
 static inline const char *symbols_describe_event(struct symbols *symbols, const struct event *event)
 {

@@ -10,8 +10,6 @@
 struct stack {
     /* Innermost first. A caller's address is inside its call. The user frees the list. */
     code_list frames;
-    /* Frames past this many come from entry events, and are functions' own addresses. */
-    size_t unwound;
     /* It reaches the thread's first function. */
     bool is_whole;
 };

@@ -2,7 +2,6 @@
 #ifndef KYMO_HOST_REPORT_H
 #define KYMO_HOST_REPORT_H
 
-#include "host/analyse/unwind.h"
 #include "host/export/subject.h"
 
 #include <stdio.h>
@@ -19,7 +18,13 @@ void print_ending(const struct subject *subject, FILE *out);
 /* It was killed at a time that nothing tells, so a run that was open may have lasted far longer. */
 bool is_death_undated(const struct subject *subject);
 
-/* The frames of a fatal error. The caller frees the list. */
-struct stack fatal_stack(const struct subject *subject);
+struct named_stack {
+    /* Innermost first. */
+    LIST(char *) frames;
+    bool is_whole;
+};
+
+struct named_stack name_fatal_stack(const struct subject *subject);
+void named_stack_free(struct named_stack *stack);
 
 #endif

@@ -1,4 +1,5 @@
 /* The part of the report that says how it ended. */
+#include "host/analyse/unwind.h"
 #include "host/export/report.h"
 #include "host/export/table.h"
 
@@ -20,20 +21,38 @@ bool is_death_undated(const struct subject *subject)
            !analysis_findings(subject->analysis)->fatal.happened;
 }
 
-struct stack fatal_stack(const struct subject *subject)
+static void add_frame(struct named_stack *named, struct symbols *symbols, struct code_point code,
+                      bool is_function)
+{
+    char *text = format_text("%s", symbols_describe(symbols, code.address, code.ns, is_function));
+
+    for (unsigned steps = 1; text != NULL; steps++) {
+        *LIST_ADD(named->frames) = text;
+        text = is_function ? NULL : symbols_describe_caller(symbols, code.address, code.ns, steps);
+    }
+}
+
+struct named_stack name_fatal_stack(const struct subject *subject)
 {
     const struct fatal *fatal = &analysis_findings(subject->analysis)->fatal;
-    struct stack stack = {0};
+    struct stack stack =
+        fatal->signal != 0 ? unwind_crash(subject->recording, subject->symbols) : (struct stack){0};
+    struct named_stack named = {.is_whole = stack.is_whole};
 
-    if (fatal->signal != 0)
-        stack = unwind_crash(subject->recording, subject->symbols);
-    stack.unwound = stack.frames.count;
-    /* Entry and exit events may say more than one bare address. */
-    if (stack.frames.count <= 1 && fatal->stack.count != 0) {
-        for (size_t i = 0; i < fatal->stack.count; i++)
-            *LIST_ADD(stack.frames) = fatal->stack.items[i];
-    }
-    return stack;
+    for (size_t i = 0; i < stack.frames.count; i++)
+        add_frame(&named, subject->symbols, stack.frames.items[i], false);
+    /* Where it could not be unwound, entry and exit events may still tell. */
+    for (size_t i = 0; stack.frames.count <= 1 && i < fatal->stack.count; i++)
+        add_frame(&named, subject->symbols, fatal->stack.items[i], true);
+    free(stack.frames.items);
+    return named;
+}
+
+void named_stack_free(struct named_stack *stack)
+{
+    for (size_t i = 0; i < stack->frames.count; i++)
+        free(stack->frames.items[i]);
+    free(stack->frames.items);
 }
 
 static const char *task_name(const struct findings *findings, uint32_t task)
@@ -86,23 +105,18 @@ static void print_fatal(const struct subject *subject, FILE *out)
 {
     const struct findings *findings = analysis_findings(subject->analysis);
     char *reason = fatal_reason(&findings->fatal);
-    struct stack stack = fatal_stack(subject);
+    struct named_stack stack = name_fatal_stack(subject);
 
     if (findings->fatal.signal != 0)
         print_signal(subject, reason, out);
     else
         print_fatal_error(findings, reason, out);
-    for (size_t i = 0; i < stack.frames.count && i < FRAMES_SHOWN; i++) {
-        const struct code_point *frame = &stack.frames.items[i];
-
-        print_line(
-            out, "    %s",
-            symbols_describe(subject->symbols, frame->address, frame->ns, i >= stack.unwound));
-    }
+    for (size_t i = 0; i < stack.frames.count && i < FRAMES_SHOWN; i++)
+        print_line(out, "    %s", stack.frames.items[i]);
     print_rest(out, stack.frames.count, FRAMES_SHOWN);
     if (findings->fatal.signal != 0 && !stack.is_whole && stack.frames.count <= FRAMES_SHOWN)
         print_line(out, "    (the rest of the stack is not known)");
-    free(stack.frames.items);
+    named_stack_free(&stack);
     free(reason);
 }
 

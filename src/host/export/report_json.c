@@ -232,15 +232,11 @@ static json_object *fatal_object(const struct report *report)
     json_object *object = json_new();
     json_object *stack = json_new_list();
     char *reason = fatal_reason(fatal);
-    struct stack found = fatal_stack(report->subject);
+    struct named_stack found = name_fatal_stack(report->subject);
 
-    for (size_t i = 0; i < found.frames.count; i++) {
-        const struct code_point *frame = &found.frames.items[i];
-
-        json_append(stack, json_text(symbols_describe(report->subject->symbols, frame->address,
-                                                      frame->ns, i >= found.unwound)));
-    }
-    free(found.frames.items);
+    for (size_t i = 0; i < found.frames.count; i++)
+        json_append(stack, json_text(found.frames.items[i]));
+    named_stack_free(&found);
     json_set(object, "reason", json_text(reason));
     json_set(object, "code", fatal->has_code ? json_hex(fatal->code) : NULL);
     json_set(object, "task", task_name(report, fatal->task));
