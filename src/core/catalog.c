@@ -119,14 +119,20 @@ static bool add_executor(struct kymo_recorder *recorder, uint32_t set, const cha
     return true;
 }
 
-/* One entry is held back for "(other)". */
 static kymo_executor *open_executor_locked(struct kymo_recorder *recorder, uint32_t set,
                                            const char *name)
 {
     struct kymo_registered *registered = &recorder->registered;
     uint32_t index = registered->executors;
 
-    if (index + (registered->shared_executor == 0) < recorder->view.shape.executors &&
+    if (set == KYMO_SET_OF_SELF) {
+        if (registered->own_executors == KYMO_PORT_OWN_EXECUTORS ||
+            !add_executor(recorder, set, name))
+            return NULL;
+        registered->own_executors++;
+        return kymo_handle(set, index);
+    }
+    if (index + kymo_executors_held_back(registered) < recorder->view.shape.executors &&
         add_executor(recorder, set, name))
         return kymo_handle(set, index);
     if (registered->shared_executor == 0 && index < recorder->view.shape.executors &&

@@ -50,8 +50,20 @@ struct kymo_registered {
     uint32_t sets;
     /* The number of "(other)" among the executors plus one, or zero. */
     uint32_t shared_executor;
+    /* Those of the executors that are kymo's own. */
+    uint32_t own_executors;
     uint32_t shortfalls[KYMO_SHORTFALL_KINDS];
 };
+
+#ifndef KYMO_PORT_OWN_EXECUTORS
+#define KYMO_PORT_OWN_EXECUTORS 0
+#endif
+
+/* The entries that a program cannot have, and that are not yet taken: "(other)" and kymo's own. */
+static inline uint32_t kymo_executors_held_back(const struct kymo_registered *registered)
+{
+    return KYMO_PORT_OWN_EXECUTORS - registered->own_executors + (registered->shared_executor == 0);
+}
 
 struct kymo_recorder {
     /* An event this many ticks after its ring's anchor needs a new one. Less than a wrap. */

@@ -4,6 +4,8 @@
 
 #include "format/region.h"
 
+#include <kymo/options.h>
+
 #include <stddef.h>
 #include <stdint.h>
 
@@ -15,6 +17,9 @@
 #else
 #define KYMO_PORT_PAGE 65536
 #endif
+
+/* Entries beyond max_executors: the record server's. */
+#define KYMO_PORT_OWN_EXECUTORS KYMO_WITH_SELF
 
 /* The most processors that glibc's cpu_set_t holds. */
 #define KYMO_PROCESSOR_IDS 1024u

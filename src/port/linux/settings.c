@@ -151,8 +151,8 @@ static void hold_contents(struct kymo_capacity *capacity, const struct kymo_reco
     const struct kymo_registered *registered = &previous->registered;
 
     capacity->nodes = larger(capacity->nodes, registered->nodes);
-    capacity->region.executors = larger(capacity->region.executors,
-                                        registered->executors + (registered->shared_executor == 0));
+    capacity->region.executors = larger(
+        capacity->region.executors, registered->executors + kymo_executors_held_back(registered));
     capacity->region.catalog_bytes = registered->catalog_size;
     if (capacity->task_slots <= previous->task_mask)
         capacity->task_slots =
@@ -190,6 +190,7 @@ static struct kymo_capacity size_tables(const struct kymo_config *settings, uint
         }};
     struct kymo_region_shape *shape = &capacity.region;
 
+    shape->executors += KYMO_PORT_OWN_EXECUTORS;
     if (previous != NULL)
         hold_contents(&capacity, previous);
     shape->catalog_bytes =
