@@ -38,7 +38,8 @@ static void print_no_stalls(const struct findings *findings, FILE *out)
     for (size_t i = 0; i < findings->tasks.count; i++) {
         const struct task *task = &findings->tasks.items[i];
 
-        if (!task->is_idle && task->max_run_ns > (longest != NULL ? longest->max_run_ns : 0))
+        if (!task->is_idle && !task->is_unused &&
+            task->max_run_ns > (longest != NULL ? longest->max_run_ns : 0))
             longest = task;
     }
     print_line(out, "Stalls: none over %s", duration_text(findings->stall_ns).text);
