@@ -20,6 +20,9 @@ foreach(program storm lifetime saving timing watched accounting measured served)
     target_link_libraries(${program} PRIVATE kymo Threads::Threads)
 endforeach()
 
+add_executable(serving programs/serving.c)
+target_link_libraries(serving PRIVATE kymo Threads::Threads)
+
 add_executable(uv_loops programs/uv_loops.c programs/uv_callbacks.c)
 target_link_libraries(uv_loops PRIVATE kymo_uv Threads::Threads)
 

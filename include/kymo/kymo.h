@@ -12,6 +12,7 @@
 #include <kymo/fetch.h>
 #include <kymo/figures.h>
 #include <kymo/record.h>
+#include <kymo/server.h>
 
 /* Zero in any field but `size` means the default. */
 struct kymo_config {
@@ -41,7 +42,8 @@ struct kymo_config {
 /*
  * Starts a new, empty recording. `config` may be NULL. Starts no thread and installs no signal
  * handler unless asked to. On a bad setting it names it on standard error and returns -EINVAL;
- * other errors are -EALREADY and -ENOMEM. Safe in any thread, not in a signal handler.
+ * other errors are -EALREADY, -ENOMEM, and with KYMO_LISTEN those of kymo_server_start. Safe in any
+ * thread, not in a signal handler.
  */
 KYMO_API int kymo_start(const struct kymo_config *config);
 

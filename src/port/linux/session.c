@@ -7,6 +7,7 @@
 #include "region_file.h"
 #include "region_folder.h"
 #include "rings.h"
+#include "server.h"
 #include "settings.h"
 
 #include <errno.h>
@@ -84,6 +85,7 @@ static void notice_fork(void)
     /* In a new pid namespace, the child may have its parent's number. */
     catalog_lock = 0;
     owner = 0;
+    kymo_forget_server();
     kymo_port_lock(&hold);
     kymo_port_unlock(&hold);
 }
@@ -184,7 +186,7 @@ int kymo_start(const struct kymo_config *config)
     kymo_scan_modules();
     /* A first mark, so that even a recording with no events says when it began. */
     kymo_ring_write(kymo_registry(), NULL, 0, NULL);
-    return 0;
+    return kymo_serve_as_environment_says();
 }
 
 /* The mark is for those who watch it, and for a process that may no longer remove the file. */
@@ -199,6 +201,7 @@ void kymo_stop(void)
 {
     kymo_port_hold hold;
 
+    kymo_end_server(KYMO_ENDING_CLOSED);
     kymo_port_lock(&hold);
     if (is_recording) {
         is_recording = false;
@@ -215,6 +218,7 @@ __attribute__((destructor(101))) static void close_at_exit(void)
 {
     kymo_port_hold hold;
 
+    kymo_end_server(KYMO_ENDING_CLOSED);
     kymo_port_lock(&hold);
     /* A handler of the program's may call exit after a crash, which is no clean end. */
     if (is_recording && kymo_load(&kymo_registry()->view.crash->signal) == 0)

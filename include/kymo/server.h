@@ -1,0 +1,28 @@
+/*
+ * The record server: the stream of kymo_fetch over TCP, from a thread of its own. For Linux.
+ * KYMO_LISTEN=ADDRESS in the environment has kymo_start start it.
+ */
+#ifndef KYMO_SERVER_H
+#define KYMO_SERVER_H
+
+#include <kymo/api.h>
+
+/*
+ * `address` is "IPV4:PORT", "[IPV6]:PORT" or "localhost:PORT", in numbers. "PORT", ":PORT" and NULL
+ * (port 1234) mean 127.0.0.1, since anyone who can connect can read the recording. Port 0 picks a
+ * free one. Returns -ENODATA when not recording, and -EALREADY if this process has a server. Other
+ * errors, such as -EINVAL and -EADDRINUSE, are also explained on standard error. A forked child has
+ * no server until it calls this. Safe in any thread, not in a signal handler.
+ */
+KYMO_API int kymo_server_start(const char *address);
+
+/* The port, or 0 if this process has no server. Safe anywhere. */
+KYMO_API int kymo_server_port(void);
+
+/*
+ * Gives clients up to a second to take the last events and the totals, then ends the thread and
+ * frees the port. Recording goes on. kymo_stop and exit do this too. Safe anywhere.
+ */
+KYMO_API void kymo_server_stop(void);
+
+#endif
