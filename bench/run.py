@@ -14,6 +14,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from serving import bench_server
+
 ITEMS = 10_000_000
 ROUNDS = 7
 LAYOUTS = {"as a server sends it": 1000, "as a dump": 0}
@@ -171,6 +173,7 @@ def main() -> None:
         print(f"Files are in {scratch.parent}")
         bench_events(build, scratch)
         bench_runs(build)
+        bench_server(build, scratch, show)
         peaks = [bench_layout(build, scratch, layout) for layout in LAYOUTS]
         bench_long_stream(build, scratch, peaks[-1])
 
