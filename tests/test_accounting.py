@@ -121,6 +121,17 @@ def test_tasks_past_the_limit_go_to_other():
     assert result["warnings"][0].startswith(f"{tasks['(other)']['runs']} times a task could not be adopted")
 
 
+@pytest.mark.parametrize("size", range(400, 700, 36))
+def test_what_no_event_tells_is_fetched_wherever_the_buffer_ends(size):
+    script = [("pass", 0), ("wake", 0, 2), *run_of(1, 30 * MS) * 2, *run_of(2, 1), ("idle", 0)]
+    for executor in range(4):
+        script += [("executor", executor, f"loop {executor}")] * (executor != 0)
+        script += [("on", executor, 0), ("pass", executor), ("begin", executor, 3)]
+    result = report(stream_of(*script, ("tick", 60 * MS), ending=("fetch", size, 10**6)))
+    assert (result["long_pass_count"], result["long_wake_delay_count"], result["stall_count"]) == (1, 1, 4)
+    assert [row["passes"] for row in result["executors"]] == [2, 1, 1, 1]
+
+
 def scenario(name, **options):
     return program("accounting", name, "out.kymo", **options).stdout, report("out.kymo")
 

@@ -144,9 +144,11 @@ ptrdiff_t kymo_region_stream(const struct kymo_region_view *view, struct kymo_cu
                     kymo_stream_rings(view, cursor) &&
                     (!cursor->frozen || kymo_stream_totals(view, cursor));
 
-    /* Never alone twice in a row, so that a loop which fetches until there is nothing does end. */
-    if (!cursor->frozen && all_sent && (cursor->had_nothing || cursor->writer.next != start))
-        kymo_stream_status(view, cursor);
+    /* Never begun alone twice in a row, so that a loop which fetches until there is nothing does
+     * end. */
+    if (!cursor->frozen && all_sent &&
+        (cursor->had_nothing || cursor->owes_status || cursor->writer.next != start))
+        cursor->owes_status = !kymo_stream_status(view, cursor);
     cursor->had_nothing = cursor->writer.next == start;
     kymo_stream_sync(&cursor->writer);
     return !all_sent && cursor->writer.next == start ? -1 : cursor->writer.next - start;

@@ -29,6 +29,10 @@ struct kymo_cursor {
     uint64_t status_due;
     uint64_t passes_due;
     uint64_t passes_sent;
+    /* Where a status that did not fit goes on. */
+    uint32_t passes_left;
+    uint32_t next_open_run;
+    bool owes_status;
     bool had_nothing;
     struct kymo_holdup_summary summaries_sent[KYMO_HOLDUP_KINDS];
     uint32_t shortfalls_sent[KYMO_SHORTFALL_KINDS];
@@ -68,7 +72,7 @@ ptrdiff_t kymo_region_stream(const struct kymo_region_view *view, struct kymo_cu
 bool kymo_stream_rings(const struct kymo_region_view *view, struct kymo_cursor *cursor);
 bool kymo_stream_totals(const struct kymo_region_view *view, struct kymo_cursor *cursor);
 
-/* For a live region: what no event tells, as far as it is new and fits. */
-void kymo_stream_status(const struct kymo_region_view *view, struct kymo_cursor *cursor);
+/* For a live region: what no event tells, as far as it is new. */
+bool kymo_stream_status(const struct kymo_region_view *view, struct kymo_cursor *cursor);
 
 #endif
