@@ -75,6 +75,25 @@ def test_short_runs_that_starve_a_loop_are_named(ending, ring_items):
     assert report(stream, "--stall", "81ms")["long_passes"] == []
 
 
+WAIT_FOR_ONE = [("wake", 0, 3), *run_of(1, 8000) * 1000, *run_of(3, 10)]
+WRAP_RINGS = [("record", 512)] * 100
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        [*run_of(2, 300 * MS), *WAIT_FOR_ONE, ("idle", 0)],
+        [*WAIT_FOR_ONE, *run_of(2, 300 * MS), ("idle", 0)],
+        [*WAIT_FOR_ONE, ("begin", 0, 2), ("tick", 300 * MS)],
+    ],
+    ids=["before", "after", "open"],
+)
+def test_a_stall_in_the_same_pass_is_not_blamed_for_a_wait_that_it_is_outside(script):
+    (wait,) = report(stream_of(("pass", 0), *script, *WRAP_RINGS, ring_items=64))["long_wake_delays"]
+    assert wait["filled_by_is_estimate"]
+    assert fillers(wait) == [("one", pytest.approx(1000, abs=1), pytest.approx(80_000_000, abs=1000))]
+
+
 def test_a_pass_that_never_ends_is_shown_while_it_lasts():
     (long_pass,) = report(stream_of(("pass", 0), *run_of(1, 1 * MS) * 70, ("begin", 0, 2), ("tick", MS)))["long_passes"]
     assert (long_pass["duration_ns"], long_pass["runs"], long_pass["still_running"]) == (71_000_000, 71, True)

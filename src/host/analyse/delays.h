@@ -2,14 +2,7 @@
 #ifndef KYMO_HOST_DELAYS_H
 #define KYMO_HOST_DELAYS_H
 
-#include "host/analyse/totals.h"
-
-/* A long wake delay that events may yet tell about. */
-struct open_delay {
-    struct delay *delay;
-    struct id_map filler_by_task;
-    LIST(struct filler) fillers;
-};
+#include "host/analyse/fillers.h"
 
 struct delay_tracker {
     /* By rising start. Those from `begun` on have not begun, and those before `ended` are over. */
