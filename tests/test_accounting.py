@@ -106,6 +106,14 @@ def test_a_busy_loop_of_short_passes_has_no_long_one_and_all_long_ones_are_count
     assert (result["long_pass_count"], len(result["long_passes"])) == (9, 4)
 
 
+@either_ending
+def test_a_threshold_under_all_that_is_kept_gives_no_quiet_zero(ending):
+    stream = stream_of(("pass", 0), ("wake", 0, 2), *run_of(1, 5000) * 8, *run_of(2, 1), ("idle", 0), ending=ending)
+    warnings = report(stream, "--stall", "100us")["warnings"]
+    assert [warning.split(" shorter than ")[0] for warning in warnings] == ["passes", "wake delays"]
+    assert report(stream, "--stall", "500us")["warnings"] == []
+
+
 def test_an_empty_pass_stays_idle():
     (loop,) = report(stream_of(("idle", 0), *[("tick", 100), ("pass", 0)] * 5))["executors"]
     assert (loop["idle_ns"], loop["overhead_ns"], loop["passes"]) == (5000, 0, 5)

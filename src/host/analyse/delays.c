@@ -100,14 +100,30 @@ void delays_take_begin(struct delay_tracker *tracker, uint32_t executor, uint32_
     }
 }
 
+/* False where the totals rule out any over the threshold. */
+static bool may_have_any(const struct findings *findings, enum kymo_holdup_kind kind)
+{
+    for (size_t i = 0; kind == KYMO_LONG_PASSES && i < findings->executors.count; i++) {
+        const struct executor *executor = &findings->executors.items[i];
+
+        if (executor->passes != 0 && executor->run_ns + executor->overhead_ns > findings->stall_ns)
+            return true;
+    }
+    for (size_t i = 0; kind == KYMO_LONG_WAITS && i < findings->tasks.count; i++) {
+        if (findings->tasks.items[i].max_wake_delay_ns > findings->stall_ns)
+            return true;
+    }
+    return false;
+}
+
 static void warn_if_incomplete(const struct findings *findings, const struct recording *recording,
                                enum kymo_holdup_kind kind, struct diagnostics *diagnostics)
 {
     const struct noted_holdups *noted = &recording->notes.figures.holdups[kind];
     uint64_t floor_ns = ticks_to_ns(recording, noted->floor_ticks);
 
-    if (noted->list.count != 0 && findings->stall_ns != DEFAULT_STALL_NS &&
-        findings->stall_ns < floor_ns)
+    if (findings->stall_ns != DEFAULT_STALL_NS && findings->stall_ns < floor_ns &&
+        (noted->list.count != 0 || may_have_any(findings, kind)))
         warn_user(diagnostics, "%s shorter than %s are not all kept, so there may have been more",
                   kind == KYMO_LONG_PASSES ? "passes" : "wake delays",
                   duration_text(floor_ns).text);
