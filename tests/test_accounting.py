@@ -192,6 +192,12 @@ def test_the_limits_are_configuration():
     assert [task["runs"] for task in result["tasks"]] == [1] * 20000
 
 
+def test_of_many_executors_the_page_has_those_that_are_held_up_or_busy():
+    scenario("crowd")
+    rows = kymo("report", "out.kymo").stdout.decode().split("Executors\n")[1].splitlines()
+    assert [row.split()[0] for row in rows[1:4]] == ["stuck", "busy", "quiet"]
+
+
 def test_the_ready_hooks_find_executors_by_id():
     result = scenario("hook_symbols")[1]
     assert [(row["name"], row["runs"], row["passes"]) for row in result["executors"]] == [("named", 2, 1), ("executor 0xb0", 1, 1)]

@@ -167,6 +167,20 @@ static void large_tables(const char *path)
     EXPECT(kymo_save(path) == 0);
 }
 
+static void crowd(const char *path)
+{
+    EXPECT(kymo_start(NULL) == 0);
+    for (int i = 0; i < 30; i++)
+        kymo_on_idle(kymo_executor_open("quiet"));
+    loop = kymo_executor_open("busy");
+    kymo_on_run_begin(loop, 1);
+    sleep_us(1000);
+    kymo_on_idle(loop);
+    run_once(kymo_executor_open("stuck"), 1);
+    sleep_us(60000);
+    EXPECT(kymo_save(path) == 0);
+}
+
 static void hook_symbols(const char *path)
 {
     EXPECT(kymo_start(NULL) == 0 && kymo_node_adopt(kymo_node_open("node"), 3) == 0);
@@ -186,13 +200,10 @@ static void hook_symbols(const char *path)
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
-        {"signal_handler", signal_handler},
-        {"watchdog", watchdog},
-        {"short_tasks", short_tasks},
-        {"many_executors", many_executors},
-        {"large_tables", large_tables},
-        {"hook_symbols", hook_symbols},
-        {0},
+        {"signal_handler", signal_handler}, {"watchdog", watchdog},
+        {"short_tasks", short_tasks},       {"many_executors", many_executors},
+        {"large_tables", large_tables},     {"crowd", crowd},
+        {"hook_symbols", hook_symbols},     {0},
     };
 
     return run_scenario(scenarios, argc, argv);

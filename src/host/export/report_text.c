@@ -126,21 +126,44 @@ static void print_tasks(const struct subject *subject, FILE *out)
     free(ranking);
 }
 
+/* For how long it had been in its run at the end, or held up between runs. */
+static uint64_t held_up_ns(const struct findings *findings, const struct executor *executor)
+{
+    uint64_t ns = executor->current != NO_INDEX ? executor->running_ns : executor->between_runs_ns;
+
+    return ns > findings->stall_ns ? ns : 0;
+}
+
+static int most_telling_first(const void *left, const void *right, void *findings)
+{
+    const struct executor *a = *(const struct executor *const *)left;
+    const struct executor *b = *(const struct executor *const *)right;
+
+    if (held_up_ns(findings, a) != held_up_ns(findings, b))
+        return RISING(held_up_ns(findings, b), held_up_ns(findings, a));
+    return a->run_ns != b->run_ns ? RISING(b->run_ns, a->run_ns) : RISING(a, b);
+}
+
 static void print_executors(const struct subject *subject, FILE *out)
 {
     const struct findings *findings = analysis_findings(subject->analysis);
     struct table table = {.alignments = "lrrrrrl"};
-    size_t listed = 0;
+    LIST(const struct executor *) listed = {0};
 
+    for (size_t i = 0; i < findings->executors.count; i++) {
+        if (!findings->executors.items[i].is_hidden)
+            *LIST_ADD(listed) = &findings->executors.items[i];
+    }
+    if (listed.count > TASKS_SHOWN)
+        qsort_r(listed.items, listed.count, sizeof *listed.items, most_telling_first,
+                (void *)findings);
     print_line(out, "Executors");
     table_add_headings(&table, "executor|time|running|idle|interrupts|overhead|at the end");
-    for (size_t i = 0; i < findings->executors.count; i++) {
-        const struct executor *executor = &findings->executors.items[i];
+    for (size_t i = 0; i < listed.count && i < TASKS_SHOWN; i++) {
+        const struct executor *executor = listed.items[i];
         uint64_t window = window_of(executor);
         char *state;
 
-        if (executor->is_hidden || listed++ >= TASKS_SHOWN)
-            continue;
         if (executor->current != NO_INDEX)
             state = format_text("%s, for %s%s", findings->tasks.items[executor->current].name,
                                 is_death_undated(subject) ? "at least " : "",
@@ -162,7 +185,8 @@ static void print_executors(const struct subject *subject, FILE *out)
         free(state);
     }
     table_print(&table, out);
-    print_rest(out, listed, TASKS_SHOWN);
+    print_rest(out, listed.count, TASKS_SHOWN);
+    free(listed.items);
 }
 
 static void print_functions(const struct subject *subject, FILE *out)
