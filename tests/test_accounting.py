@@ -148,6 +148,21 @@ def test_tasks_past_the_limit_go_to_other():
     assert result["warnings"][0].startswith(f"{tasks['(other)']['runs']} times a task could not be adopted")
 
 
+PAST_THE_LIMIT = [("executor", executor, "late") for executor in range(1, 6)]
+
+
+def test_executors_past_the_limit_nest_in_each_other():
+    inner = [*run_of(2, 30, executor=5), ("idle", 5)]
+    result = report(stream_of(*PAST_THE_LIMIT, ("begin", 4, 1), ("tick", 5), *inner, ("tick", 60 * MS), ("end", 4, 1)))
+    assert [figures(task) for task in result["tasks"][:2]] == [(1, 60_000_050, 60_000_050), (1, 300, 300)]
+    assert len(result["warnings"]) == 1
+
+
+def test_a_run_past_the_limit_that_outlasts_the_one_around_it_is_announced():
+    result = report(stream_of(*PAST_THE_LIMIT, ("begin", 4, 1), ("begin", 5, 2), ("end", 4, 1), ("end", 5, 2)))
+    assert "did not pair" in result["warnings"][1]
+
+
 @pytest.mark.parametrize("size", range(400, 700, 36))
 def test_what_no_event_tells_is_fetched_wherever_the_buffer_ends(size):
     script = [("pass", 0), ("wake", 0, 2), *run_of(1, 30 * MS) * 2, *run_of(2, 1), ("idle", 0)]

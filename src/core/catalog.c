@@ -140,9 +140,10 @@ static kymo_executor *open_executor_locked(struct kymo_recorder *recorder, uint3
         registered->shared_executor = index + 1;
 
     bool is_shared = registered->shared_executor != 0;
+    uint32_t number = registered->shortfalls[KYMO_SHORT_OF_EXECUTORS] % KYMO_SHARED_EXECUTORS;
 
     kymo_count_shortfall(recorder, is_shared ? KYMO_SHORT_OF_EXECUTORS : KYMO_SHORT_OF_NAMES);
-    return is_shared ? kymo_handle(set, KYMO_SHARED_EXECUTOR) : NULL;
+    return is_shared ? kymo_handle(set, KYMO_FIRST_SHARED_EXECUTOR + number) : NULL;
 }
 
 kymo_executor *kymo_set_executor_open(kymo_set *set, const char *name)

@@ -24,9 +24,6 @@ static inline uint32_t kymo_handle_set(const void *handle)
     return (uint32_t)(uintptr_t)handle >> 16;
 }
 
-/* In the handle of every executor past the limit. No region has that many. */
-#define KYMO_SHARED_EXECUTOR (KYMO_FRAME_SHARED - 1)
-
 /* The set whose "tasks" are the ids of executors. */
 #define KYMO_SET_OF_EXECUTOR_IDS 0xfffeu
 

@@ -4,12 +4,22 @@
 
 #include "format/region.h"
 
+#include <stdbool.h>
+
 #define KYMO_NESTING_MAX 12u
 
 /* A frame is an executor's, by its number plus one, or one of these. */
 #define KYMO_FRAME_EMPTY 0u
-#define KYMO_FRAME_SHARED 0xfffeu
 #define KYMO_FRAME_INTERRUPT 0xffffu
+
+/* Executors past the limit have numbers too, so that they nest. No region has this many. */
+#define KYMO_FIRST_SHARED_EXECUTOR 0x8000u
+#define KYMO_SHARED_EXECUTORS (KYMO_FRAME_INTERRUPT - 1 - KYMO_FIRST_SHARED_EXECUTOR)
+
+static inline bool kymo_is_shared_executor(uint32_t executor)
+{
+    return executor - KYMO_FIRST_SHARED_EXECUTOR < KYMO_SHARED_EXECUTORS;
+}
 
 /* A run or an interrupt that is in progress inside another. */
 struct kymo_frame {

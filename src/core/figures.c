@@ -112,7 +112,7 @@ int kymo_node_read_histograms(const kymo_node *node, struct kymo_node_histograms
 static int read_executor(const struct kymo_recorder *recorder, const kymo_executor *handle,
                          uint32_t *index, struct kymo_executor_reading *reading)
 {
-    *index = kymo_handle_index(handle) == KYMO_SHARED_EXECUTOR
+    *index = kymo_is_shared_executor(kymo_handle_index(handle))
                  ? recorder->registered.shared_executor - 1
                  : kymo_handle_index(handle);
     if (*index >= recorder->view.shape.executors)

@@ -40,7 +40,7 @@ kymo_executor *kymo_hook_executor(uintptr_t executor_id, const char *name)
         return kymo_handle(0, found.node - 1);
     /* The table had no place for its id, so each of its hooks would open it again. */
     if (found.node == KYMO_NODE_OTHER && recorder->registered.shared_executor != 0)
-        return kymo_handle(0, KYMO_SHARED_EXECUTOR);
+        return kymo_handle(0, KYMO_FIRST_SHARED_EXECUTOR);
     return open_by_id(executor_id, name);
 }
 

@@ -118,6 +118,6 @@ int kymo_node_adopt_current(kymo_node *node)
 
     if (level == KYMO_NO_LEVEL || who == KYMO_FRAME_INTERRUPT)
         return -KYMO_ESRCH;
-    return who == KYMO_FRAME_SHARED ? adopt_shared_run(node, kymo_frame_at(level))
-                                    : adopt_run(recorder, node, who - 1);
+    return kymo_is_shared_executor(who - 1) ? adopt_shared_run(node, kymo_frame_at(level))
+                                            : adopt_run(recorder, node, who - 1);
 }

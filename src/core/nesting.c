@@ -12,7 +12,7 @@ static uint32_t depth_of(const struct kymo_context *context)
 
 static bool has_own_time(uint32_t who)
 {
-    return who >= KYMO_FRAME_SHARED;
+    return who > KYMO_FIRST_SHARED_EXECUTOR;
 }
 
 /* NULL unless an executor is at that level, and no other thread has called its hooks since. */
@@ -67,7 +67,7 @@ uint32_t kymo_nest_push(struct kymo_recorder *recorder, uint32_t who)
         return KYMO_NO_LEVEL;
     }
     /* A run beside a base that rests takes nothing from it. */
-    if (who == KYMO_FRAME_SHARED && (context->stack & KYMO_STACK_IN_PROGRESS) == 0)
+    if (kymo_is_shared_executor(who - 1) && (context->stack & KYMO_STACK_IN_PROGRESS) == 0)
         context->stack = 0;
     /* The slot is empty until it is filled, and a handler in between passes over it. */
     context->stack++;
@@ -107,6 +107,8 @@ uint32_t kymo_nest_find(struct kymo_recorder *recorder, uint32_t who)
     for (uint32_t top; (top = depth_of(context)) > level;) {
         if (who_is_at(context, top) == KYMO_FRAME_INTERRUPT)
             kymo_count_shortfall(recorder, KYMO_UNFINISHED_INTERRUPTS);
+        else if (kymo_is_shared_executor(who_is_at(context, top) - 1))
+            kymo_count_shortfall(recorder, KYMO_UNPAIRED_HOOKS);
         kymo_nest_pop(recorder, top);
         context->unframed = 0;
     }
@@ -194,6 +196,7 @@ uint32_t kymo_running_node(const struct kymo_recorder *recorder)
 
     if (level == KYMO_NO_LEVEL || who == KYMO_FRAME_INTERRUPT)
         return KYMO_NO_NODE;
-    return who == KYMO_FRAME_SHARED ? kymo_frame_at(level)->node & 0xffffu
-                                    : kymo_executor_state(&recorder->view.executors[who - 1])->node;
+    return kymo_is_shared_executor(who - 1)
+               ? kymo_frame_at(level)->node & 0xffffu
+               : kymo_executor_state(&recorder->view.executors[who - 1])->node;
 }

@@ -152,8 +152,8 @@ void kymo_change_phase(const kymo_executor *handle, uintptr_t task, enum kymo_ho
 
     if (recorder == NULL)
         return;
-    if (executor == KYMO_SHARED_EXECUTOR)
-        kymo_shared_executor_hook(recorder, kymo_handle_set(handle), begins_run, task);
+    if (kymo_is_shared_executor(executor))
+        kymo_shared_executor_hook(recorder, handle, begins_run, task);
     if (executor >= recorder->view.shape.executors)
         return;
     kymo_join(recorder);

@@ -1,5 +1,6 @@
 #include "core/shared_executor.h"
 
+#include "core/catalog.h"
 #include "core/nesting.h"
 #include "core/ring.h"
 #include "core/tasks.h"
@@ -46,16 +47,18 @@ static void end_run(struct kymo_recorder *recorder, uint32_t level)
     kymo_nest_pop(recorder, level);
 }
 
-void kymo_shared_executor_hook(struct kymo_recorder *recorder, uint32_t set, bool begins_run,
-                               uintptr_t task)
+void kymo_shared_executor_hook(struct kymo_recorder *recorder, const kymo_executor *handle,
+                               bool begins_run, uintptr_t task)
 {
     kymo_join(recorder);
 
-    uint32_t level = kymo_nest_find(recorder, KYMO_FRAME_SHARED);
+    uint32_t set = kymo_handle_set(handle);
+    uint32_t who = kymo_handle_index(handle) + 1;
+    uint32_t level = kymo_nest_find(recorder, who);
 
     if (level != KYMO_NO_LEVEL)
         end_run(recorder, level);
-    if (!begins_run || (level = kymo_nest_push(recorder, KYMO_FRAME_SHARED)) == KYMO_NO_LEVEL)
+    if (!begins_run || (level = kymo_nest_push(recorder, who)) == KYMO_NO_LEVEL)
         return;
 
     struct kymo_frame *frame = kymo_frame_at(level);

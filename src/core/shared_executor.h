@@ -4,8 +4,10 @@
 
 #include "core/recorder.h"
 
-/* Ends this thread's run on any of them, and may begin one of `task`. */
-void kymo_shared_executor_hook(struct kymo_recorder *recorder, uint32_t set, bool begins_run,
-                               uintptr_t task);
+#include <kymo/account.h>
+
+/* Ends this thread's run on that one, and may begin one of `task`. */
+void kymo_shared_executor_hook(struct kymo_recorder *recorder, const kymo_executor *handle,
+                               bool begins_run, uintptr_t task);
 
 #endif

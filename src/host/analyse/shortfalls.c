@@ -6,9 +6,10 @@ static const struct {
     const char *key;
     const char *meaning;
 } shortfalls[KYMO_SHORTFALL_KINDS] = {
-    [KYMO_SHORT_OF_EXECUTORS] = {"executors",
-                                 "an executor could not be opened, and \"(other)\" has its runs, "
-                                 "but not its idle time; raise max_executors"},
+    [KYMO_SHORT_OF_EXECUTORS] =
+        {"executors",
+         "an executor could not be opened, and \"(other)\" has its runs once they end, "
+         "but not a hang, its idle time or its delays; raise max_executors"},
     [KYMO_SHORT_OF_NODES] =
         {"nodes", "a node could not be opened, and \"(other)\" has its time; raise max_nodes"},
     [KYMO_SHORT_OF_TASKS] = {"tasks", "a task could not be adopted, and \"(other)\" has its time; "
