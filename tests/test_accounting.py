@@ -213,6 +213,10 @@ def test_of_many_executors_the_page_has_those_that_are_held_up_or_busy():
     assert [row.split()[0] for row in rows[1:4]] == ["stuck", "busy", "quiet"]
 
 
+def test_a_task_that_two_adopt_at_once_is_let_go_by_one_end():
+    assert by_name(scenario("adopted_twice")[1]["tasks"])["old"]["runs"] == 0
+
+
 def test_the_ready_hooks_find_executors_by_id():
     result = scenario("hook_symbols")[1]
     assert [(row["name"], row["runs"], row["passes"]) for row in result["executors"]] == [("named", 2, 1), ("executor 0xb0", 1, 1)]

@@ -46,29 +46,36 @@ static bool insert(const struct kymo_recorder *recorder, uint32_t home, uintptr_
     return false;
 }
 
+/* Threads or handlers that adopt one task at once may each give it a slot, so all are freed. */
+static void release(const struct kymo_recorder *recorder, uint32_t set, uintptr_t task)
+{
+    uint32_t home = kymo_task_home(set, task);
+    struct kymo_found_task found = kymo_find_task(recorder, set, task);
+
+    if (found.slot == NULL)
+        count_refusal(kymo_slot_at(recorder, home), false);
+    for (; found.slot != NULL; found = kymo_find_task(recorder, set, task)) {
+        uint32_t distance = ((uint32_t)(found.slot - recorder->tasks) - home) & recorder->task_mask;
+
+        if (kymo_port_swap(&found.slot->owner, set << 16 | found.node, KYMO_SLOT_FREE))
+            count_passes(recorder, home, distance, UINT32_MAX);
+    }
+}
+
 static bool assign(const struct kymo_recorder *recorder, uint32_t set, uintptr_t task,
                    uint32_t node)
 {
-    uint32_t home = kymo_task_home(set, task);
-    uint32_t owner = node != KYMO_NODE_UNNAMED ? set << 16 | node : KYMO_SLOT_FREE;
-
+    if (node == KYMO_NODE_UNNAMED) {
+        release(recorder, set, task);
+        return true;
+    }
     for (;;) {
         struct kymo_found_task found = kymo_find_task(recorder, set, task);
 
-        if (found.slot == NULL && owner != KYMO_SLOT_FREE)
-            return insert(recorder, home, task, owner);
-        if (found.slot == NULL) {
-            count_refusal(kymo_slot_at(recorder, home), false);
+        if (found.slot == NULL)
+            return insert(recorder, kymo_task_home(set, task), task, set << 16 | node);
+        if (kymo_port_swap(&found.slot->owner, set << 16 | found.node, set << 16 | node))
             return true;
-        }
-        if (kymo_port_swap(&found.slot->owner, set << 16 | found.node, owner)) {
-            uint32_t distance =
-                ((uint32_t)(found.slot - recorder->tasks) - home) & recorder->task_mask;
-
-            if (owner == KYMO_SLOT_FREE)
-                count_passes(recorder, home, distance, UINT32_MAX);
-            return true;
-        }
     }
 }
 

@@ -8,6 +8,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/resource.h>
+#include <sys/time.h>
 
 #define CONFIG(...) (&(struct kymo_config){.size = sizeof(struct kymo_config), __VA_ARGS__})
 #define MS UINT64_C(1000000)
@@ -181,6 +182,37 @@ static void crowd(const char *path)
     EXPECT(kymo_save(path) == 0);
 }
 
+static volatile sig_atomic_t adoptions_in_handler;
+static volatile uintptr_t task_being_adopted;
+static kymo_node *adopter;
+
+static void adopt_too(int number)
+{
+    (void)number;
+    if (task_being_adopted != 0) {
+        kymo_node_adopt(adopter, task_being_adopted);
+        adoptions_in_handler++;
+    }
+}
+
+static void adopted_twice(const char *path)
+{
+    EXPECT(kymo_start(NULL) == 0);
+    loop = kymo_executor_open("loop");
+    adopter = kymo_node_open("old");
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = adopt_too}, NULL);
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, 100}, {0, 100}}, NULL);
+    for (uintptr_t task = 1; adoptions_in_handler < 300; task++) {
+        task_being_adopted = task;
+        kymo_node_adopt(adopter, task);
+        task_being_adopted = 0;
+        kymo_on_task_end(loop, task);
+        run_once(loop, task);
+    }
+    setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
+    EXPECT(kymo_save(path) == 0);
+}
+
 static void hook_symbols(const char *path)
 {
     EXPECT(kymo_start(NULL) == 0 && kymo_node_adopt(kymo_node_open("node"), 3) == 0);
@@ -200,10 +232,15 @@ static void hook_symbols(const char *path)
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
-        {"signal_handler", signal_handler}, {"watchdog", watchdog},
-        {"short_tasks", short_tasks},       {"many_executors", many_executors},
-        {"large_tables", large_tables},     {"crowd", crowd},
-        {"hook_symbols", hook_symbols},     {0},
+        {"signal_handler", signal_handler},
+        {"watchdog", watchdog},
+        {"short_tasks", short_tasks},
+        {"many_executors", many_executors},
+        {"large_tables", large_tables},
+        {"crowd", crowd},
+        {"adopted_twice", adopted_twice},
+        {"hook_symbols", hook_symbols},
+        {0},
     };
 
     return run_scenario(scenarios, argc, argv);
