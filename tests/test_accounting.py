@@ -114,6 +114,14 @@ def test_a_threshold_under_all_that_is_kept_gives_no_quiet_zero(ending):
     assert report(stream, "--stall", "500us")["warnings"] == []
 
 
+@either_ending
+def test_interrupts_between_runs_are_neither_idle_nor_overhead(ending):
+    handler = [("irq_entry", 3), ("irq_entry", 4), ("tick", 200), ("irq_exit", 4), *run_of(2, 100, 1), ("irq_exit", 3)]
+    script = [("executor", 1, "tier"), ("idle", 0), ("tick", 10), *handler * 2, *run_of(1, 5), *handler, ("tick", 7)]
+    loop = report(stream_of(*script, ("idle", 0), ending=ending))["executors"][0]
+    assert [loop[f"{part}_ns"] for part in ("idle", "run", "interrupt", "overhead")] == pytest.approx([100, 50, 9000, 70], abs=4)
+
+
 def test_an_empty_pass_stays_idle():
     (loop,) = report(stream_of(("idle", 0), *[("tick", 100), ("pass", 0)] * 5))["executors"]
     assert (loop["idle_ns"], loop["overhead_ns"], loop["passes"]) == (5000, 0, 5)

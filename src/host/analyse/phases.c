@@ -151,6 +151,17 @@ void take_hook(struct phases *phases, const struct hook *hook)
     };
 }
 
+void take_interrupt(struct phases *phases, uint32_t executor, uint64_t start_ns, uint64_t end_ns)
+{
+    struct executor_state *state = &phases->executors.items[executor];
+    uint64_t length = earlier_by(end_ns, start_ns);
+
+    if (state->phase == KYMO_PHASE_RUNNING || state->is_cut || state->since > start_ns)
+        return;
+    phases->findings->executors.items[executor].interrupt_ns += length;
+    state->since += length;
+}
+
 /* Takes the run that a fetch last found open, unless events show that it has ended since. */
 static void apply_open_run(struct phases *phases, const struct holdup *run)
 {

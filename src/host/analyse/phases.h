@@ -45,6 +45,9 @@ struct executor_state *phase_of(struct phases *phases, uint32_t executor);
 
 void take_hook(struct phases *phases, const struct hook *hook);
 
+/* Takes an interrupt out of idle or overhead time. A run's own length already lacks it. */
+void take_interrupt(struct phases *phases, uint32_t executor, uint64_t start_ns, uint64_t end_ns);
+
 /* The executor's hooks after `seen_ns` may be missing. */
 void cut_phase(struct phases *phases, uint32_t executor, uint64_t seen_ns);
 

@@ -145,6 +145,18 @@ static struct attribution track_hook(struct run_tracker *tracker, const struct r
     return attribution;
 }
 
+static void track_interrupt(struct run_tracker *tracker, uint32_t index, const struct event *event)
+{
+    struct writer *writer = writer_at(tracker, index);
+
+    if (event->role == ROLE_INTERRUPT_ENTRY && writer->interrupts++ == 0)
+        writer->interrupted_ns = event->ns;
+    if (event->role == ROLE_INTERRUPT_EXIT && writer->interrupts != 0 &&
+        --writer->interrupts == 0 && writer->base != NO_INDEX &&
+        phase_of(&tracker->phases, writer->base)->writer == index)
+        take_interrupt(&tracker->phases, writer->base, writer->interrupted_ns, event->ns);
+}
+
 static struct attribution attribute(const struct writer *writer)
 {
     if (writer == NULL)
@@ -196,6 +208,11 @@ static struct attribution track_event(struct run_tracker *tracker, struct ring *
         if (ring->previous_role == ROLE_RUN_TASK)
             wakes_take_wake(&tracker->wakes, kymo_run_node(event->data), ring->previous_data,
                             event->ns);
+        break;
+    case ROLE_INTERRUPT_ENTRY:
+    case ROLE_INTERRUPT_EXIT:
+        if (writer != NULL)
+            track_interrupt(tracker, ring->writer, event);
         break;
     case ROLE_FUNCTION_ENTRY:
     case ROLE_FUNCTION_EXIT:

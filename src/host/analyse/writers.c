@@ -10,7 +10,8 @@ uint32_t find_writer(struct writers *writers, uint32_t thread)
 
     if (index == NO_INDEX && writers->list.count < THREADS_MAX) {
         index = (uint32_t)writers->list.count;
-        *LIST_ADD(writers->list) = (struct writer){.thread = thread, .executor = NO_INDEX};
+        *LIST_ADD(writers->list) =
+            (struct writer){.thread = thread, .executor = NO_INDEX, .base = NO_INDEX};
         id_map_put(&writers->by_thread, thread, index);
     }
     return index;
@@ -57,6 +58,11 @@ void writer_ends_run(struct writers *writers, struct writer *writer, uint32_t ex
 
     writer->knows_runs = true;
     writer->executor = executor;
+    /* A hook of the base also ends a handler that left by longjmp. */
+    if (executor == writer->base)
+        writer->interrupts = 0;
+    else if (writer->interrupts == 0 && (depth == 0 || writer->runs.items[0].executor == executor))
+        writer->base = executor;
     while (depth > 0 && writer->runs.items[depth - 1].executor != executor)
         depth--;
     if (depth == 0)
@@ -104,6 +110,7 @@ void writer_lost_track(struct writers *writers, struct writer *writer)
 {
     close_calls(&writers->analysis->profile, &writer->stack, writer->last_ns);
     writer->runs.count = 0;
+    writer->interrupts = 0;
     writer->knows_runs = false;
 }
 

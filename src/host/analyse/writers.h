@@ -18,6 +18,11 @@ struct writer {
     uint32_t thread;
     /* The executor of its latest hook, or NO_INDEX. */
     uint32_t executor;
+    /* That of its latest hook outside all runs and interrupts, or NO_INDEX. */
+    uint32_t base;
+    /* The interrupts that it is in, and when the outermost began. */
+    uint32_t interrupts;
+    uint64_t interrupted_ns;
     /* Its runs are known: no event of its own was lost since a hook or a mark told of them. */
     bool knows_runs;
     uint64_t last_ns;
