@@ -175,6 +175,13 @@ def test_storms_and_shortfalls_are_said(kind):
         terminal.shows(r"the\swrong\snode")
 
 
+def test_a_pass_that_never_ends_is_a_storm_and_a_crash_has_its_signal():
+    with started("accounting", "endless_pass", "crash.txt") as process, top(process.source) as terminal:
+        terminal.shows(r"^Wake storm\? [\d,]+ runs a pass on loop")
+        process.send_signal(signal.SIGABRT)
+        terminal.shows(r"^crashed, SIGABRT +accounting")
+
+
 def test_a_process_that_is_stopped_and_killed_keeps_its_figures():
     with served("h") as process, top(process.source) as terminal:
         terminal.shows(rf"^running +served, pid {process.pid}.*\n.*\nmain loop .* culprit")

@@ -213,6 +213,20 @@ static void adopted_twice(const char *path)
     EXPECT(kymo_save(path) == 0);
 }
 
+static void endless_pass(const char *path)
+{
+    EXPECT(kymo_start(CONFIG(.crash_file = path)) == 0);
+    loop = kymo_executor_open("loop");
+    kymo_on_pass(loop);
+    run_once(loop, 1);
+    puts("ready");
+    fflush(stdout);
+    for (;;) {
+        sleep_us(100);
+        run_once(loop, 1);
+    }
+}
+
 static void hook_symbols(const char *path)
 {
     EXPECT(kymo_start(NULL) == 0 && kymo_node_adopt(kymo_node_open("node"), 3) == 0);
@@ -232,15 +246,11 @@ static void hook_symbols(const char *path)
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
-        {"signal_handler", signal_handler},
-        {"watchdog", watchdog},
-        {"short_tasks", short_tasks},
-        {"many_executors", many_executors},
-        {"large_tables", large_tables},
-        {"crowd", crowd},
-        {"adopted_twice", adopted_twice},
-        {"hook_symbols", hook_symbols},
-        {0},
+        {"signal_handler", signal_handler}, {"watchdog", watchdog},
+        {"short_tasks", short_tasks},       {"many_executors", many_executors},
+        {"large_tables", large_tables},     {"crowd", crowd},
+        {"adopted_twice", adopted_twice},   {"endless_pass", endless_pass},
+        {"hook_symbols", hook_symbols},     {0},
     };
 
     return run_scenario(scenarios, argc, argv);

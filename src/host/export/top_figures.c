@@ -23,7 +23,9 @@ void set_top_state(struct top_figures *figures, const char *state)
 
     free(figures->state);
     figures->state =
-        fatal->happened ? format_text("ended, fatal source %s", reason) : format_text("%s", state);
+        !fatal->happened
+            ? format_text("%s", state)
+            : format_text(fatal->signal != 0 ? "crashed, %s" : "ended, fatal source %s", reason);
     free(reason);
 }
 

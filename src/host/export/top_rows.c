@@ -128,20 +128,33 @@ static const struct task *find_main_runner(const struct top_rows *rows,
     return NULL;
 }
 
+/* A pass that began before the window and goes on is the worst storm, yet is not counted in it. */
+static uint64_t passes_of(const struct findings *findings, const struct executor *executor)
+{
+    for (size_t i = 0; executor->passes == 0 && i < findings->long_passes.list.count; i++) {
+        const struct delay *pass = &findings->long_passes.list.items[i];
+
+        if (pass->is_open && &findings->executors.items[pass->executor] == executor)
+            return 1;
+    }
+    return executor->passes;
+}
+
 static void list_storms(struct top_rows *rows)
 {
     for (size_t i = 0; i < rows->executors.count; i++) {
         const struct executor *executor = rows->executors.items[i];
+        uint64_t passes = passes_of(&rows->figures->findings, executor);
 
-        if (executor->passes == 0 || executor->runs < STORM_RUNS ||
-            executor->runs / executor->passes < STORM_RUNS_PER_PASS)
+        if (passes == 0 || executor->runs < STORM_RUNS ||
+            executor->runs / passes < STORM_RUNS_PER_PASS)
             continue;
 
         const struct task *task = find_main_runner(rows, executor);
 
         add_notice(rows, format_text("Wake storm? %s runs a pass on %s%s%s",
-                                     count_text(executor->runs / executor->passes).text,
-                                     executor->name, task != NULL ? ", most of them by " : "",
+                                     count_text(executor->runs / passes).text, executor->name,
+                                     task != NULL ? ", most of them by " : "",
                                      task != NULL ? task->name : ""));
     }
 }
