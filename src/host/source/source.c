@@ -4,7 +4,10 @@
 #include "host/source/capture.h"
 #include "host/source/connect.h"
 #include "host/source/console_log.h"
+#include "host/source/core_file.h"
+#include "host/source/core_region.h"
 #include "host/source/follow.h"
+#include "host/source/image.h"
 #include "host/source/inflater.h"
 #include "host/source/item_format.h"
 #include "host/source/regions.h"
@@ -91,7 +94,72 @@ static bool is_raw_stream(const uint8_t *bytes, size_t size)
                : may_begin_stream(bytes, size < 4 ? size : 4);
 }
 
-static void unwrap(struct source *source, const struct source_choice *choice,
+/* Memory is full of zeros and small numbers, and a log has few, even with noise. */
+static bool is_mostly_text(const uint8_t *bytes, size_t size)
+{
+    size_t controls = 0;
+
+    for (size_t i = 0; i < size; i++)
+        controls += bytes[i] < '\t' || bytes[i] == 0xff;
+    return controls <= size / 64;
+}
+
+/* Leaves the source as it was if that fails. */
+static bool read_log(struct source *source, const struct source_choice *choice,
+                     struct diagnostics *diagnostics)
+{
+    /* A dump has an end of its own, whatever ended the capture, but the user's limit is meant. */
+    bool may_be_cut = source->was_stopped && choice->limit != 0;
+    uint64_t first_line;
+    struct blob stream =
+        read_console_log(source->stream, choice, may_be_cut, &first_line, diagnostics);
+
+    if (diagnostics->error != NULL) {
+        blob_close(&stream);
+        return false;
+    }
+    replace_stream(source, stream);
+    source->was_stopped = may_be_cut;
+    source->first_line = first_line;
+    return true;
+}
+
+/*
+ * For what no first bytes give away. The likelier kind is tried first, so that text is not searched
+ * and memory is not read as lines. True if it was an image, which is now a stream.
+ */
+static bool read_log_or_image(struct source *source, const uint8_t *probe, size_t size,
+                              const struct source_choice *choice, struct diagnostics *diagnostics)
+{
+    bool is_text = is_mostly_text(probe, size) && !is_raw_stream(probe, size);
+    struct found_region found = {0};
+    struct diagnostics as_log = {0};
+
+    if (!is_text)
+        found = search_for_region(source->stream, 0, diagnostics);
+    if (found.kind == REGION_NONE && is_elf(probe, size))
+        return give_up(diagnostics, "it is an ELF file but not a core file, so it holds no "
+                                    "recording; -e takes a program, for its symbols");
+    if (!is_whole_region(&found) || !found.is_sound) {
+        /* The decoder names a wrong magic number. */
+        bool is_log = is_raw_stream(probe, size) ? found.kind == REGION_NONE
+                                                 : read_log(source, choice, &as_log);
+
+        if (!is_log && is_text)
+            found = search_for_region(source->stream, 0, diagnostics);
+        is_log |= found.kind == REGION_NONE;
+        if (is_log)
+            diagnostics_take(diagnostics, &as_log);
+        diagnostics_free(&as_log);
+        if (is_log)
+            return false;
+    }
+    replace_stream(source, read_image(source->stream, &found, diagnostics));
+    return true;
+}
+
+/* `path` is NULL unless the source is a file with a name. */
+static void unwrap(struct source *source, const char *path, const struct source_choice *choice,
                    struct diagnostics *diagnostics)
 {
     for (int packings = 0; diagnostics->error == NULL; packings++) {
@@ -103,12 +171,14 @@ static void unwrap(struct source *source, const struct source_choice *choice,
 
         if (size == 0) {
             give_up(diagnostics, "%s", got < 0 ? strerror(errno) : "it is empty");
-        } else if (is_region(probe, size)) {
+        } else if (is_region_file(probe, size, source->stream.size)) {
             struct watch watch;
 
             watch_open(&watch, dup(source->stream.descriptor), "", diagnostics);
             read_region(source, &watch, choice, diagnostics);
-        } else if (is_raw_stream(probe, size)) {
+        } else if (is_elf_core(probe, size)) {
+            replace_stream(source, read_core(source->stream, path, diagnostics));
+        } else if (may_begin_stream(probe, size)) {
             if (choice->dump > 1)
                 give_up(diagnostics, "there is no dump %" PRIu64 "; this is a single stream",
                         choice->dump);
@@ -116,12 +186,7 @@ static void unwrap(struct source *source, const struct source_choice *choice,
         } else if (packings < PACKINGS_MAX &&
                    (is_gzip(probe, size) || (size >= 32 && may_inflate_to_stream(probe, size)))) {
             replace_stream(source, inflate_blob(source->stream, source->was_stopped, diagnostics));
-        } else {
-            /* A dump has an end of its own, whatever ended the capture, but the user's limit is
-             * meant. */
-            source->was_stopped &= choice->limit != 0;
-            replace_stream(source, read_console_log(source->stream, choice, source->was_stopped,
-                                                    &source->first_line, diagnostics));
+        } else if (!read_log_or_image(source, probe, size, choice, diagnostics)) {
             return;
         }
     }
@@ -130,6 +195,8 @@ static void unwrap(struct source *source, const struct source_choice *choice,
 bool source_open(struct source *source, const char *name, const struct source_choice *choice,
                  struct diagnostics *diagnostics)
 {
+    const char *path = NULL;
+
     *source = (struct source){.stream.descriptor = -1};
     if (strncmp(name, TCP_SCHEME, strlen(TCP_SCHEME)) == 0) {
         read_server(source, name + strlen(TCP_SCHEME), choice, diagnostics);
@@ -140,8 +207,9 @@ bool source_open(struct source *source, const char *name, const struct source_ch
         read_region(source, &watch, choice, diagnostics);
     } else {
         source->stream = read_file(name, choice, &source->was_stopped, diagnostics);
+        path = strcmp(name, "-") != 0 ? name : NULL;
     }
-    unwrap(source, choice, diagnostics);
+    unwrap(source, path, choice, diagnostics);
     return diagnostics->error == NULL;
 }
 

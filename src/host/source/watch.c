@@ -14,16 +14,36 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-bool is_region(const uint8_t *bytes, size_t size)
-{
-    const uint64_t magic = KYMO_REGION_MAGIC;
+/* A stream of 32-bit words takes an item for each 2^32 that were lost, so the count has a limit. */
+#define LOST_32_BIT_ITEMS_MAX (UINT64_C(1) << 46)
 
-    return size >= sizeof magic && memcmp(bytes, &magic, sizeof magic) == 0;
+bool is_region_file(const uint8_t *bytes, size_t size, uint64_t file_size)
+{
+    struct kymo_region_header header = {0};
+
+    if (size >= sizeof header)
+        memcpy(&header, bytes, sizeof header);
+    return header.magic == KYMO_REGION_MAGIC && header.size == file_size &&
+           header.process.pid != 0 && header.frozen.uptime == 0;
 }
 
-static bool refuse(const struct kymo_region_header *header, size_t size,
+bool check_region_size(uint64_t size, struct diagnostics *diagnostics)
+{
+    uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+
+    return size <= memory / 2 ||
+           give_up(diagnostics,
+                   "the region has %" PRIu64 " bytes, which is too much for this machine's memory",
+                   size);
+}
+
+bool refuse_region(const struct kymo_region_header *header, size_t size,
                    struct diagnostics *diagnostics)
 {
+    if (header->magic == __builtin_bswap64(KYMO_REGION_MAGIC))
+        return give_up(diagnostics,
+                       "the region is of the other byte order, which kymo reads only as a stream "
+                       "or a dump");
     if (header->magic != KYMO_REGION_MAGIC)
         return give_up(diagnostics, "it is not a region, or its program is only just starting");
     if (header->version != KYMO_REGION_VERSION)
@@ -55,7 +75,9 @@ static bool map_region(struct watch *watch, struct diagnostics *diagnostics)
     watch->mapping = header;
     watch->mapped_size = size;
     if (!kymo_region_open(&watch->view, header, size))
-        return refuse(header, size, diagnostics);
+        return refuse_region(header, size, diagnostics);
+    if (!check_region_size(watch->view.size, diagnostics))
+        return false;
     /* Partner: kymo_publish_region. */
     return (kymo_load_acquire(&header->started.uptime) != 0 && header->frequency != 0) ||
            give_up(diagnostics, "its program had not finished starting");
@@ -173,6 +195,17 @@ void watch_freeze(const struct watch *watch, bool leaves_out_events,
     }
 }
 
+static void limit_losses(const struct kymo_region_view *frozen, struct kymo_cursor *cursor)
+{
+    for (uint32_t i = 0; frozen->shape.word_size == 4 && i < frozen->shape.rings; i++) {
+        uint64_t most = LOST_32_BIT_ITEMS_MAX / frozen->shape.rings;
+        uint64_t oldest = kymo_ring_oldest(frozen, i);
+
+        if (oldest > most && cursor->rings[i].next < oldest - most)
+            cursor->rings[i].next = oldest - most;
+    }
+}
+
 struct blob stream_of_frozen(const struct kymo_region_view *frozen, struct diagnostics *diagnostics)
 {
     /* In memory, as it is no larger than the region, and a full disk is when one needs it. */
@@ -181,6 +214,7 @@ struct blob stream_of_frozen(const struct kymo_region_view *frozen, struct diagn
     uint8_t buffer[BLOB_BUFFER_SIZE];
 
     kymo_region_cursor_init(frozen, cursor);
+    limit_losses(frozen, cursor);
     for (ptrdiff_t size; (size = kymo_region_stream(frozen, cursor, buffer, sizeof buffer)) > 0;
          stream.size += (uint64_t)size) {
         if (stream.descriptor < 0 ||

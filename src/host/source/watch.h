@@ -23,8 +23,15 @@ struct watch {
     int64_t clock_lead_ns;
 };
 
-/* Whether these first bytes of a file are those of a region, of any version. */
-bool is_region(const uint8_t *bytes, size_t size);
+/* Whether a file with these first bytes is a process's own region, and no image of memory. */
+bool is_region_file(const uint8_t *bytes, size_t size, uint64_t file_size);
+
+/* Says why kymo_region_open turned down these `size` bytes. Always returns false. */
+bool refuse_region(const struct kymo_region_header *header, size_t size,
+                   struct diagnostics *diagnostics);
+
+/* False, with an error, if this machine could not hold the copies that reading one takes. */
+bool check_region_size(uint64_t size, struct diagnostics *diagnostics);
 
 /* Takes over the descriptor. Close the watch either way. */
 bool watch_open(struct watch *watch, int descriptor, const char *path,
