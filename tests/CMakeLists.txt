@@ -34,4 +34,5 @@ file(GLOB target_sources CONFIGURE_DEPENDS targets/*.c)
 add_library(test_targets OBJECT ${target_sources})
 target_include_directories(test_targets PRIVATE ../include)
 
+include(cores.cmake)
 add_subdirectory(fuzz)
