@@ -5,7 +5,7 @@ PREFIX ?= /usr/local
 CMAKE_FLAGS ?=
 JOBS ?= $(shell nproc)
 FUZZ_SECONDS ?= 20
-FUZZ_TARGETS ?= log stream settings deflate
+FUZZ_TARGETS ?= log stream settings deflate region image core
 
 comma := ,
 MAKEFLAGS += --no-print-directory

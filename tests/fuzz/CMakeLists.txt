@@ -2,7 +2,7 @@ file(GLOB command_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/cli/*.c)
 list(FILTER command_sources EXCLUDE REGEX "main.c$")
 
 # Without KYMO_FUZZ they are only compiled, for the linters.
-foreach(target log stream settings deflate)
+foreach(target log stream settings deflate region image core)
     if(KYMO_FUZZ)
         add_executable(fuzz_${target} ${target}.c ${command_sources})
         target_link_options(fuzz_${target} PRIVATE -fsanitize=fuzzer)

@@ -30,3 +30,15 @@ for target, seeds in {"stream": streams, "log": logs, "settings": settings, "def
     Path(sys.argv[1], target).mkdir(parents=True, exist_ok=True)
     for number, seed in enumerate(seeds):
         Path(sys.argv[1], target, f"seed-{number}").write_bytes(seed if isinstance(seed, bytes) else seed.encode())
+
+from images import EM_AARCH64, make_core, small_regions
+
+regions = small_regions()
+images = [b"\0noise" + region for region in regions] + [regions.live[:-500], regions.crashed[:-2000]]
+cores = [make_core(regions.live, 11), make_core(regions.crashed, 6, EM_AARCH64), make_core(regions.live)[:-500]]
+cores += [make_core(memory, 11, path="/gone/7-1.region") for memory in (b"stack" * 20, regions.saved)]
+
+for target, seeds in {"region": regions, "image": images, "core": cores}.items():
+    Path(sys.argv[1], target).mkdir(parents=True, exist_ok=True)
+    for number, seed in enumerate(seeds):
+        Path(sys.argv[1], target, f"seed-{number}").write_bytes(seed)
