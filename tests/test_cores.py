@@ -2,6 +2,7 @@
 
 import fcntl
 import gzip
+import json
 import os
 import platform
 import random
@@ -40,6 +41,10 @@ def ending_of(result):
     return result["processes"][0]["ended"]
 
 
+def functions_of(fatal):
+    return [re.split("[ .]", frame)[0] for frame in fatal["stack"]]
+
+
 def counted(source, **options):
     return [data_of(event) for event in events(source, **options) if event["event"] == "USER_0"]
 
@@ -53,16 +58,16 @@ def allow_cores():
     resource.setrlimit(resource.RLIMIT_CORE, (resource.getrlimit(resource.RLIMIT_CORE)[1],) * 2)
 
 
-def crash(env=None):
+def crash(env=None, scenario="recording", commands=()):
     """Gives the kernel's core if that lands in this folder, and else one from gdb."""
     pattern = Path("/proc/sys/kernel/core_pattern").read_text()
     if not re.search("[|/@]", pattern):
-        with started("dying", "recording", "x", env=env, preexec_fn=allow_cores) as process:
+        with started("dying", scenario, "x", env=env, preexec_fn=allow_cores) as process:
             process.stdin.close()
             assert process.wait(60) == -signal.SIGSEGV
         for made in Path().iterdir():
             return made.rename("core")
-    run(*GDB, "-ex", "run recording x </dev/null", "-ex", "gcore core", BUILD / "tests/dying", env=env)
+    run(*GDB, "-ex", f"run {scenario} x </dev/null", *commands, "-ex", "gcore core", BUILD / "tests/dying", env=env)
     return Path("core")
 
 
@@ -126,10 +131,36 @@ def test_the_copy_of_a_save_is_only_the_last_resort(env, region_folder):
 @pytest.mark.parametrize("env", [{}, PRIVATE], ids=["file", "private"])
 def test_a_crash_with_no_handler_is_reported(env):
     result = report(crash(env))
-    assert (runs_of(result, "parser"), ending_of(result)) == (10, "dead")
-    (warning,) = result["warnings"]
-    thread = int(re.search(r"SIGSEGV at 0x8 in thread (\d+)", warning)[1])
-    assert thread != result["processes"][0]["pid"]
+    fatal = result["fatal"]
+    assert (runs_of(result, "parser"), ending_of(result), result["warnings"]) == (10, "crashed", [])
+    assert (fatal["reason"], fatal["code"], fatal["task"]) == ("SIGSEGV", "0x8", "culprit")
+    assert functions_of(fatal)[:2] == ["write_nowhere", "crash_on_input"]
+    kymo("save", "core", "-o", "saved")
+    assert report("saved")["fatal"] == fatal
+
+
+def test_a_crash_in_a_debugger_is_reported_while_it_holds_the_process():
+    reporting = f"shell {KYMO} report core --json >held"
+    run(*GDB, "-ex", "run recording x </dev/null", "-ex", "gcore core", "-ex", reporting, BUILD / "tests/dying")
+    for result in json.loads(Path("held").read_text()), report("core"):
+        assert functions_of(result["fatal"])[:2] == ["write_nowhere", "crash_on_input"]
+
+
+def test_a_stack_that_overflowed():
+    assert functions_of(report(crash(scenario="overflowing"))["fatal"])[:5] == ["descend"] * 5
+
+
+def test_the_handlers_copy_needs_no_region_file(region_folder):
+    core = crash({"KYMO_CRASH_DUMP": "zlib"}, commands=["-ex", "continue"])
+    os.remove(*region_folder.iterdir())
+    result = report(core)
+    assert (result["fatal"]["task"], runs_of(result, "parser"), result["warnings"]) == ("culprit", 10, [])
+
+
+def test_a_crash_is_told_even_if_the_region_is_gone(region_folder):
+    core = crash()
+    os.remove(*region_folder.iterdir())
+    assert re.search("SIGSEGV at 0x8 .*\n.* is gone", kymo("report", core, status=1).stderr)
 
 
 def test_the_registers_and_the_stack_are_those_that_gdb_sees():
@@ -177,7 +208,8 @@ def test_the_right_region_is_picked(regions, wrap):
 def test_a_frozen_copy_keeps_its_date_and_a_live_one_ends_at_its_last_event(regions):
     assert (runs_of(report(regions.live)), runs_of(report(regions.crashed))) == (20, 10)
     assert re.search(r"as of\s+4\.000000", kymo("report", regions.live).stdout.decode())
-    assert re.search(r"\b3\.000000000", kymo("report", regions.crashed).stdout.decode())
+    assert report(regions.crashed)["fatal"]["reason"] == "SIGSEGV"
+    assert re.search(r"\b3\.000000000", kymo("report", regions.saved).stdout.decode())
 
 
 def test_an_image_may_have_anything_around_its_region(regions):

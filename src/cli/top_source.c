@@ -2,7 +2,6 @@
 
 #include "host/analyse/sample.h"
 #include "host/base/clock.h"
-#include "host/base/files.h"
 #include "host/source/connect.h"
 #include "host/source/regions.h"
 
@@ -161,13 +160,11 @@ static void open_connection(struct top_source *source, const char *address)
 static int open_if_region(const char *path)
 {
     struct stat status;
-    uint8_t start[sizeof(uint64_t)];
     int file = strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode)
                    ? open(path, O_RDONLY | O_CLOEXEC)
                    : -1;
 
-    if (file < 0 ||
-        (read_at(file, start, sizeof start, 0) == sizeof start && is_region(start, sizeof start)))
+    if (file < 0 || is_region_file((struct blob){file, (uint64_t)status.st_size}))
         return file;
     close(file);
     return -1;

@@ -5,10 +5,12 @@
 #include <kymo/kymo.h>
 
 #include <pthread.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 static int *volatile nowhere = (int *)8;
 static kymo_executor *loop;
+static kymo_executor *worker;
 
 static void run_parser(int times)
 {
@@ -19,12 +21,19 @@ static void run_parser(int times)
     }
 }
 
+static void __attribute__((noinline)) write_nowhere(void)
+{
+    *nowhere = 1;
+}
+
 static void *crash_on_input(void *unused)
 {
     printf("ready\n");
     fflush(stdout);
     getchar();
-    *nowhere = 1;
+    kymo_on_run_begin(worker, 2);
+    write_nowhere();
+    kymo_on_run_end(worker, 2);
     return unused;
 }
 
@@ -42,6 +51,8 @@ static void restart(void)
 {
     loop = kymo_executor_open("loop");
     kymo_node_adopt(kymo_node_open("parser"), 1);
+    worker = kymo_executor_open("worker");
+    kymo_node_adopt(kymo_node_open("culprit"), 2);
     EXPECT(kymo_start(&(struct kymo_config){sizeof(struct kymo_config), .ring_items = 64}) == 0);
     run_parser(3);
     kymo_stop();
@@ -53,6 +64,25 @@ static void recording(const char *path)
 {
     restart();
     unstarted(path);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion)
+static int __attribute__((noinline)) descend(const volatile char *above)
+{
+    volatile char frame[1000] = {above[0]};
+
+    return nowhere != NULL ? descend(frame) + frame[1] : 0;
+}
+
+static void overflowing(const char *path)
+{
+    const rlim_t size = 1 << 20;
+
+    restart();
+    EXPECT(setrlimit(RLIMIT_STACK, &(struct rlimit){size, size}) == 0);
+    printf("ready\n");
+    fflush(stdout);
+    descend(path);
 }
 
 static void *save(void *path)
@@ -82,6 +112,7 @@ int main(int argc, char **argv)
     static const struct scenario scenarios[] = {
         {"unstarted", unstarted},
         {"recording", recording},
+        {"overflowing", overflowing},
         {"saving", saving},
         {0},
     };

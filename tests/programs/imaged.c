@@ -68,7 +68,8 @@ int main(void)
     if (!kymo_region_freeze(live, calloc(live->size, 1), &copy, &plan))
         abort();
     put(&copy);
-    copy.crash->signal = SIGSEGV;
+    *copy.crash = (struct kymo_crash){
+        .signal = SIGSEGV, .node = KYMO_NO_NODE, .uptime = copy.header->frozen.uptime};
     copy.header->ending = KYMO_ENDING_DEAD;
     put(&copy);
     free(copy.header);

@@ -1,7 +1,6 @@
 #include "host/source/core_file.h"
 
 #include "format/region_files.h"
-#include "host/base/files.h"
 
 #include <gelf.h>
 #include <signal.h>
@@ -130,6 +129,9 @@ static void read_files(struct core_file *core, struct note files)
 
     if (count > files.size / FILES_ENTRY_SIZE)
         return;
+    for (size_t i = 0, at = FILES_HEADER_SIZE; i < count; i++, at += FILES_ENTRY_SIZE)
+        *LIST_ADD(core->files) = (struct address_range){.start = number_at(files, at, 8),
+                                                        .end = number_at(files, at + 8, 8)};
     for (size_t at = FILES_HEADER_SIZE + (size_t)count * FILES_ENTRY_SIZE; at < files.size;) {
         const char *path = (const char *)files.bytes + at;
 
@@ -195,6 +197,9 @@ static void read_segments(struct reading *reading, Elf *elf, const GElf_Ehdr *he
                                        entry.p_filesz < left ? entry.p_filesz : left};
 
         core->is_cut |= entry.p_filesz > left;
+        if (entry.p_type == PT_LOAD)
+            *LIST_ADD(core->mappings) = (struct address_range){
+                entry.p_vaddr, entry.p_vaddr + entry.p_memsz, (entry.p_flags & PF_X) != 0};
         if (entry.p_type == PT_LOAD && segment.size != 0)
             *LIST_ADD(core->segments) = segment;
         else if (entry.p_type == PT_NOTE && knows_notes)
@@ -235,28 +240,7 @@ void core_file_open(struct core_file *core, struct blob file)
 void core_file_close(struct core_file *core)
 {
     free(core->segments.items);
+    free(core->mappings.items);
+    free(core->files.items);
     free(core->region_path);
-}
-
-size_t core_read_memory(const struct core_file *core, uint64_t address, void *out, size_t size)
-{
-    size_t done = 0;
-
-    /* They come by rising address, so one pass also goes on from one into the next. */
-    for (size_t i = 0; i < core->segments.count && done < size; i++) {
-        const struct core_segment *segment = &core->segments.items[i];
-        uint64_t within = address + done - segment->address;
-
-        if (within >= segment->size)
-            continue;
-
-        size_t part =
-            segment->size - within < size - done ? (size_t)(segment->size - within) : size - done;
-
-        if (read_at(core->file.descriptor, (uint8_t *)out + done, part, segment->offset + within) !=
-            (ssize_t)part)
-            break;
-        done += part;
-    }
-    return done;
 }

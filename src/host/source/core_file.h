@@ -28,6 +28,15 @@ struct core_segment {
     uint64_t size;
 };
 
+struct address_range {
+    uint64_t start;
+    uint64_t end;
+    bool is_executable;
+};
+
+/* By rising address. */
+typedef LIST(struct address_range) range_list;
+
 struct core_file {
     /* Not its own. */
     struct blob file;
@@ -38,6 +47,9 @@ struct core_file {
     struct core_death death;
     bool is_cut;
     LIST(struct core_segment) segments;
+    /* All memory that has a segment, even an empty one, and all that was a file's. */
+    range_list mappings;
+    range_list files;
     /* The region file that the process had mapped, or NULL. */
     char *region_path;
     /* As that file's name has them. */
@@ -55,5 +67,8 @@ void core_file_close(struct core_file *core);
 
 /* Copies the process's memory as far as the core has it without a gap, and returns how much. */
 size_t core_read_memory(const struct core_file *core, uint64_t address, void *out, size_t size);
+
+/* gdb gives no segment to what it leaves out, so there all of a mapped file counts as code. */
+bool core_may_be_code(const struct core_file *core, uint64_t address);
 
 #endif

@@ -1,6 +1,6 @@
 #include "host/source/core_region.h"
 
-#include "host/source/core_file.h"
+#include "host/source/core_crash.h"
 #include "host/source/image.h"
 #include "host/source/regions.h"
 
@@ -156,6 +156,24 @@ static void tell_of_death(const struct core_death *death, struct diagnostics *di
                   death->thread);
 }
 
+/* False if there is a crash that the region cannot tell of. */
+static bool add_crash(const struct kymo_region_view *frozen, const struct core_file *core,
+                      struct diagnostics *diagnostics)
+{
+    bool has_crash = frozen->crash != NULL && frozen->crash->signal != 0;
+
+    if (has_crash && core->death.signal == 0 && core->pid != 0)
+        warn_user(diagnostics, "the process had got a fatal signal, but had not died of it when "
+                               "the core was taken");
+    if (has_crash || core->death.signal == 0)
+        return true;
+    /* One that runs has got past the signal, after a debugger took the core. */
+    if (frozen->crash == NULL || frozen->header->ending == KYMO_ENDING_WATCHED)
+        return false;
+    note_crash_from_core(frozen, core);
+    return true;
+}
+
 struct blob read_core(struct blob file, const char *path, struct diagnostics *diagnostics)
 {
     struct core_file core;
@@ -163,14 +181,18 @@ struct blob read_core(struct blob file, const char *path, struct diagnostics *di
     struct blob stream = {-1, 0};
 
     core_file_open(&core, file);
-    if (core.death.signal != 0)
-        tell_of_death(&core.death, diagnostics);
+
+    bool is_told = core.death.signal == 0;
+
     if (freeze_region(&core, path, &frozen, diagnostics)) {
+        is_told = add_crash(&frozen, &core, diagnostics);
         if (core.is_cut)
             warn_damage(diagnostics, "byte %" PRIu64 ": the core is cut short", file.size);
         stream = stream_of_frozen(&frozen, diagnostics);
         free(frozen.header);
     }
+    if (!is_told)
+        tell_of_death(&core.death, diagnostics);
     core_file_close(&core);
     return stream;
 }

@@ -171,7 +171,7 @@ static void unwrap(struct source *source, const char *path, const struct source_
 
         if (size == 0) {
             give_up(diagnostics, "%s", got < 0 ? strerror(errno) : "it is empty");
-        } else if (is_region_file(probe, size, source->stream.size)) {
+        } else if (is_region_file(source->stream)) {
             struct watch watch;
 
             watch_open(&watch, dup(source->stream.descriptor), "", diagnostics);

@@ -17,13 +17,12 @@
 /* A stream of 32-bit words takes an item for each 2^32 that were lost, so the count has a limit. */
 #define LOST_32_BIT_ITEMS_MAX (UINT64_C(1) << 46)
 
-bool is_region_file(const uint8_t *bytes, size_t size, uint64_t file_size)
+bool is_region_file(struct blob file)
 {
     struct kymo_region_header header = {0};
 
-    if (size >= sizeof header)
-        memcpy(&header, bytes, sizeof header);
-    return header.magic == KYMO_REGION_MAGIC && header.size == file_size &&
+    read_at(file.descriptor, &header, sizeof header, 0);
+    return header.magic == KYMO_REGION_MAGIC && header.size == file.size &&
            header.process.pid != 0 && header.frozen.uptime == 0;
 }
 

@@ -23,8 +23,8 @@ struct watch {
     int64_t clock_lead_ns;
 };
 
-/* Whether a file with these first bytes is a process's own region, and no image of memory. */
-bool is_region_file(const uint8_t *bytes, size_t size, uint64_t file_size);
+/* Whether it is a process's own region, and no image of memory. */
+bool is_region_file(struct blob file);
 
 /* Says why kymo_region_open turned down these `size` bytes. Always returns false. */
 bool refuse_region(const struct kymo_region_header *header, size_t size,
