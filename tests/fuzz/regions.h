@@ -7,16 +7,28 @@
 
 #include <getopt.h>
 
+/* A report can take a hundred times as long as the rest, so only some inputs get that far. */
+#define INPUTS_PER_REPORT 8u
+
 static inline void report_on(const uint8_t *bytes, size_t size)
 {
     char *arguments[] = {"report", as_file(bytes, size), "--stall=1us", "--json"};
-    uint8_t sum = 0;
+    struct diagnostics diagnostics = {0};
+    struct source source;
+    size_t choice = 0;
 
-    /* Any byte can change which form it takes. */
+    /* Any byte can change the choice. */
     for (size_t i = 0; i < size; i++)
-        sum ^= bytes[i];
+        choice = (choice * 31 + bytes[i]) % 251;
+    if (choice % INPUTS_PER_REPORT != 0) {
+        source_open(&source, arguments[1], &(struct source_choice){0}, &diagnostics);
+        source_close(&source);
+        diagnostics_free(&diagnostics);
+        return;
+    }
     optind = 0;
-    if (run_command(&report_command, 3 + sum % 2, arguments) == STATUS_USAGE)
+    if (run_command(&report_command, choice / INPUTS_PER_REPORT % 2 ? 4 : 3, arguments) ==
+        STATUS_USAGE)
         abort();
 }
 
