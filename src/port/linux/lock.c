@@ -1,6 +1,7 @@
 #include "lock.h"
 
 #include "core/recorder.h"
+#include "process.h"
 
 #include <errno.h>
 #include <linux/futex.h>
@@ -43,7 +44,7 @@ uint64_t kymo_lock_word(uint32_t *word)
 {
     const uint64_t blocked = ~FAULTS;
     uint64_t signals = 0;
-    uint32_t process = (uint32_t)getpid();
+    uint32_t process = (uint32_t)kymo_process_id();
     uint32_t taken = process;
     int saved_errno = errno;
 

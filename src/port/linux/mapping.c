@@ -1,6 +1,7 @@
 #include "mapping.h"
 
 #include "identity.h"
+#include "process.h"
 #include "region_file.h"
 
 #include <string.h>
@@ -52,8 +53,10 @@ void kymo_publish_region(const struct kymo_recorder *recorder)
     struct kymo_region_header *header = recorder->view.header;
 
     kymo_describe_process(&header->process);
+    /* The first hook may be called by the child of a vfork. */
+    header->process.pid = (uint64_t)kymo_process_id();
 
-    struct kymo_region_header *next = kymo_map_region_file(recorder->view.size);
+    struct kymo_region_header *next = kymo_map_region_file(recorder->view.size, &header->process);
 
     if (next == NULL)
         return;

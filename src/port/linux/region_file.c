@@ -3,6 +3,7 @@
 #include "core/recorder.h"
 #include "format/region_files.h"
 #include "region_folder.h"
+#include "retention.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,10 +13,21 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define NAME_TRIES 8u
+
 static struct kymo_text path;
 
-/* The process whose file `path` is, or 0. */
-static pid_t maker;
+/* Whether `path` is this process's file. */
+static bool has_file;
+
+/* A file that stayed empty for long, as its maker was stopped, may have been cleaned away. */
+static bool is_linked(int file)
+{
+    struct stat status;
+
+    errno = EWOULDBLOCK;
+    return fstat(file, &status) == 0 && status.st_nlink != 0;
+}
 
 /* Without this, a full disk would be a SIGBUS in the middle of an event. */
 static bool reserve(int file, size_t size)
@@ -34,16 +46,17 @@ static bool reserve(int file, size_t size)
     return result == 0;
 }
 
-static void *map_new_file(int folder, const char *name, size_t size, const char **problem)
+/* The lock comes before the size, so an unlocked file with a size is a dead one. */
+static void *map_new_file(int folder, const char *name, size_t size, int *error)
 {
     int file = openat(folder, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     void *memory = MAP_FAILED;
 
-    /* The lock comes before the size, so an unlocked file with a size is a dead one. */
-    if (file >= 0 && fchmod(file, 0600) == 0 && flock(file, LOCK_EX) == 0 && reserve(file, size))
+    /* Never waiting, since a reader that got there first may be stopped. */
+    if (file >= 0 && flock(file, LOCK_EX | LOCK_NB) == 0 && fchmod(file, 0600) == 0 &&
+        is_linked(file) && reserve(file, size))
         memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    if (memory == MAP_FAILED)
-        *problem = kymo_error_text(errno);
+    *error = memory == MAP_FAILED ? errno : 0;
     if (memory == MAP_FAILED && file >= 0)
         unlinkat(folder, name, 0);
     /* No descriptor is kept, since a daemon closes them all and reuses their numbers. */
@@ -52,41 +65,64 @@ static void *map_new_file(int folder, const char *name, size_t size, const char 
     return memory != MAP_FAILED ? memory : NULL;
 }
 
-void *kymo_map_region_file(size_t size)
+/* Adds the file's name to `path`, which is the folder's. */
+static void *map_under_new_name(int folder, uint64_t pid, size_t size, int *error)
+{
+    size_t folder_length = path.length;
+    void *memory = NULL;
+
+    for (unsigned tries = 0; tries < NAME_TRIES; tries++) {
+        path.length = folder_length;
+        kymo_text_add(&path, "/");
+
+        const char *name = path.bytes + path.length;
+
+        kymo_text_add_number(&path, pid);
+        kymo_text_add(&path, "-");
+        kymo_text_add_number(&path, kymo_uptime_to_ns(kymo_port_clock().uptime) + tries);
+        kymo_text_add(&path, KYMO_REGION_SUFFIX);
+        *error = ENAMETOOLONG;
+        if (path.length < PATH_MAX)
+            memory = map_new_file(folder, name, size, error);
+        if (*error != EWOULDBLOCK && *error != EEXIST)
+            break;
+    }
+    return memory;
+}
+
+void *kymo_map_region_file(size_t size, const struct kymo_process_identity *process)
 {
     const char *problem = NULL;
     int folder = kymo_open_folder(&path, &problem);
     size_t folder_length = path.length;
     void *memory = NULL;
+    int error = 0;
 
     if (folder >= 0) {
-        kymo_text_add(&path, "/");
-
-        const char *name = path.bytes + path.length;
-
-        kymo_text_add_number(&path, (uint64_t)getpid());
-        kymo_text_add(&path, "-");
-        kymo_text_add_number(&path, kymo_uptime_to_ns(kymo_port_clock().uptime));
-        kymo_text_add(&path, KYMO_REGION_SUFFIX);
-        problem = kymo_error_text(ENAMETOOLONG);
-        if (path.length < PATH_MAX)
-            memory = map_new_file(folder, name, size, &problem);
+        kymo_trim_dead_regions(folder, size, process->boot_id);
+        memory = map_under_new_name(folder, process->pid, size, &error);
+        problem = kymo_error_text(error);
         close(folder);
     }
-    maker = memory != NULL ? getpid() : 0;
+    has_file = memory != NULL;
     if (memory == NULL) {
         path.bytes[folder_length] = '\0';
         kymo_warn((const char *[]){
             "warning: cannot keep the region in ", path.bytes, ": ", problem,
             "; recording to private memory, which pid:N cannot read. KYMO_DIR picks another folder",
-            NULL});
+            error == ENOSPC ? ", and kymo clean removes dead regions" : "", NULL});
     }
     return memory;
 }
 
 void kymo_remove_region_file(void)
 {
-    if (maker == getpid())
+    if (has_file)
         unlink(path.bytes);
-    maker = 0;
+    has_file = false;
+}
+
+void kymo_forget_region_file(void)
+{
+    has_file = false;
 }

@@ -26,6 +26,12 @@ void kymo_choose_folder(void)
         chosen.bytes[--chosen.length] = '\0';
 }
 
+/* As /tmp is: anyone may add to it, and only root may take away what is another's. */
+static bool is_for_all_users(const struct stat *status)
+{
+    return status->st_uid == 0 && (status->st_mode & (S_ISVTX | S_IWOTH)) == (S_ISVTX | S_IWOTH);
+}
+
 /* The checks are of the open folder, so nothing can take its place after them. */
 static int open_own_folder(int parent, const char *name, bool *is_private, const char **problem)
 {
@@ -44,7 +50,7 @@ static int open_own_folder(int parent, const char *name, bool *is_private, const
         *problem = "it is a link";
     } else if (!S_ISDIR(status.st_mode)) {
         *problem = "it is not a folder";
-    } else if (status.st_uid != geteuid()) {
+    } else if (status.st_uid != geteuid() && !is_for_all_users(&status)) {
         *problem = "it belongs to another user";
     } else {
         *is_private = (status.st_mode & 077) == 0;

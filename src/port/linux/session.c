@@ -4,6 +4,7 @@
 #include "lock.h"
 #include "mapping.h"
 #include "modules.h"
+#include "process.h"
 #include "region_file.h"
 #include "region_folder.h"
 #include "rings.h"
@@ -19,8 +20,7 @@
 
 static uint32_t catalog_lock;
 
-/* These change under that lock. The first is the process whose region is mapped. */
-static pid_t owner;
+/* These change under that lock. */
 static bool is_recording;
 static bool awaits_file;
 
@@ -28,7 +28,7 @@ static void start_recorder(struct kymo_recorder *recorder)
 {
     struct kymo_region_header *header = recorder->view.header;
 
-    header->process.pid = (uint64_t)owner;
+    header->process.pid = (uint64_t)kymo_process_id();
     header->counter_kind = kymo_counter.is_cycles ? KYMO_COUNTER_CYCLES : KYMO_COUNTER_MONOTONIC_NS;
     header->counter_shift = kymo_counter.shift;
     /* Partner: kymo_port_first_hook, by way of the running recorder. */
@@ -44,6 +44,7 @@ static void leave_parents_region(void)
     if (recorder == NULL)
         return;
     kymo_recorder_stop();
+    kymo_forget_region_file();
     kymo_unlock_rings(recorder);
     /* Another thread may have been half way through kymo_start. */
     kymo_store(&recorder->superseded, 0);
@@ -63,10 +64,10 @@ void kymo_port_lock(kymo_port_hold *hold)
     /* Files are opened under the lock, and glibc's calls for that are cancellation points. */
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &hold->cancel_state);
 
-    pid_t process = getpid();
+    pid_t process = kymo_process_id();
 
-    if (process != owner) {
-        owner = process;
+    if (process != kymo_process_page.region_owner) {
+        kymo_process_page.region_owner = process;
         leave_parents_region();
     }
 }
@@ -84,7 +85,7 @@ static void notice_fork(void)
 
     /* In a new pid namespace, the child may have its parent's number. */
     catalog_lock = 0;
-    owner = 0;
+    kymo_wipe_process_page();
     kymo_forget_server();
     kymo_port_lock(&hold);
     kymo_port_unlock(&hold);
@@ -160,6 +161,7 @@ static void watch_forks(void)
     pthread_atfork(NULL, NULL, notice_fork);
     /* _Fork and the bare system calls run no handler. Their child's hooks then find no recorder. */
     madvise(&kymo_running_page, sizeof kymo_running_page, MADV_WIPEONFORK);
+    kymo_wipe_process_page_on_fork();
 }
 
 int kymo_start(const struct kymo_config *config)
@@ -203,7 +205,7 @@ void kymo_stop(void)
 
     kymo_end_server(KYMO_ENDING_CLOSED);
     kymo_port_lock(&hold);
-    if (is_recording) {
+    if (is_recording && !kymo_is_vfork_child()) {
         is_recording = false;
         kymo_disarm_crash_handler();
         kymo_recorder_stop();
@@ -221,7 +223,8 @@ __attribute__((destructor(101))) static void close_at_exit(void)
     kymo_end_server(KYMO_ENDING_CLOSED);
     kymo_port_lock(&hold);
     /* A handler of the program's may call exit after a crash, which is no clean end. */
-    if (is_recording && kymo_load(&kymo_registry()->view.crash->signal) == 0)
+    if (is_recording && !kymo_is_vfork_child() &&
+        kymo_load(&kymo_registry()->view.crash->signal) == 0)
         close_region();
     kymo_port_unlock(&hold);
 }
