@@ -30,6 +30,7 @@ enum option_id {
     OPTION_DEFAULTS,
     OPTION_OUTPUT,
     OPTION_FOLLOW,
+    OPTION_DRY_RUN,
     OPTION_TO,
     OPTION_ELF,
     OPTION_CONFIG,
@@ -45,10 +46,14 @@ enum option_id {
 
 struct options {
     const char *source;
+    /* All of them, for SOURCE_MANY. */
+    char **sources;
+    size_t source_count;
     struct source_choice source_choice;
     bool json;
     uint64_t stall_ns;
     bool fail_on_stall;
+    bool is_dry_run;
     struct event_choice choice;
     const char *output;
     const char *to;
@@ -75,6 +80,7 @@ struct command {
     enum {
         SOURCE_NEEDED,
         SOURCE_OPTIONAL,
+        SOURCE_MANY,
         SOURCE_NONE
     } source_use;
     /* Checks and completes the options. May be NULL. False after usage_error. */
@@ -87,6 +93,7 @@ extern const struct command report_command;
 extern const struct command print_command;
 extern const struct command convert_command;
 extern const struct command save_command;
+extern const struct command clean_command;
 extern const struct command ps_command;
 extern const struct command metrics_command;
 extern const struct command top_command;

@@ -5,8 +5,9 @@
 #include <stdlib.h>
 
 static const struct command *const commands[] = {
-    &report_command, &print_command, &convert_command, &save_command,
-    &ps_command,     &top_command,   &metrics_command, &rtems_record_lttng_command};
+    &report_command,  &print_command, &convert_command,
+    &save_command,    &ps_command,    &top_command,
+    &metrics_command, &clean_command, &rtems_record_lttng_command};
 
 static void print_help(FILE *out)
 {

@@ -37,6 +37,7 @@ static const struct {
                          "print an INI file with every event's standard name"},
     [OPTION_FOLLOW] = {"follow", 0, NULL,
                        "take a process's events until it ends, as for a connection"},
+    [OPTION_DRY_RUN] = {"dry-run", 'n', NULL, "only say what would be removed"},
     [OPTION_CONFIG] = {"config", 'c', "FILE", "take names for events from this INI file"},
     [OPTION_DUMP] = {"dump", 0, "N", "which dump of a log to read, from 1"},
     [OPTION_DURATION] = {"duration", 0, "TIME",
@@ -144,6 +145,7 @@ static bool take_option(enum option_id id, const char *value, struct options *op
     bool *const flags[OPTION_COUNT] = {
         [OPTION_JSON] = &options->json,
         [OPTION_FAIL_ON_STALL] = &options->fail_on_stall,
+        [OPTION_DRY_RUN] = &options->is_dry_run,
         [OPTION_LOG] = &options->is_log,
         [OPTION_BASE64] = &options->is_encoded,
         [OPTION_ZLIB] = &options->is_encoded,
@@ -237,10 +239,12 @@ bool parse_options(const struct command *command, int count, char **arguments,
         return usage_error("%s takes no source, but got \"%s\"", command->name, arguments[optind]);
     if (optind == count && command->source_use == SOURCE_NEEDED)
         return usage_error("%s needs a source: a file, -, pid:N or tcp://HOST:PORT", command->name);
-    if (optind + 1 < count)
+    if (optind + 1 < count && command->source_use != SOURCE_MANY)
         return usage_error("%s takes one source, but \"%s\" follows \"%s\"", command->name,
                            arguments[optind + 1], arguments[optind]);
     options->source = arguments[optind];
+    options->sources = arguments + optind;
+    options->source_count = (size_t)(count - optind);
     return command->check == NULL || command->check(options);
 }
 

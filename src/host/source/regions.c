@@ -8,7 +8,9 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #define OPEN_FLAGS (O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY)
@@ -82,6 +84,39 @@ bool watch_listed_file(struct watch *watch, const char *path, struct diagnostics
     return watch_open(watch, descriptor, path, diagnostics);
 }
 
+static bool read_left_region(int descriptor, struct left_region *region)
+{
+    struct kymo_region_header header = {0};
+    struct stat status;
+
+    if (fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode) || status.st_uid != geteuid() ||
+        flock(descriptor, LOCK_SH | LOCK_NB) != 0)
+        return false;
+
+    enum kymo_file_state state = kymo_unlocked_file_state(
+        &header, pread(descriptor, &header, sizeof header, 0), time(NULL) - status.st_mtime);
+
+    region->size = (uint64_t)status.st_size;
+    if (header.version == KYMO_REGION_VERSION)
+        memcpy(region->name, header.process.name, sizeof region->name - 1);
+    return state != KYMO_FILE_FOREIGN && state != KYMO_FILE_IN_USE;
+}
+
+bool is_left_region(const char *path, struct left_region *region)
+{
+    const char *name = strrchr(path, '/') + 1;
+    int descriptor = kymo_is_region_name(name) ? open(path, OPEN_FLAGS) : -1;
+
+    *region = (struct left_region){.pid = strtoull(name, NULL, 10)};
+    if (descriptor < 0)
+        return false;
+
+    bool is_left = read_left_region(descriptor, region);
+
+    close(descriptor);
+    return is_left;
+}
+
 /* This finds it in any folder and any container. */
 static bool watch_by_maps(struct watch *watch, pid_t pid, struct diagnostics *diagnostics)
 {
@@ -139,18 +174,25 @@ static char *watch_by_name(struct watch *watch, pid_t pid, struct process_status
     return refused;
 }
 
+pid_t parse_pid(const char *text)
+{
+    long number = text[strspn(text, "0123456789")] == '\0' ? strtol(text, NULL, 10) : 0;
+
+    return number <= INT32_MAX ? (pid_t)number : 0;
+}
+
 bool watch_process(struct watch *watch, const char *pid, struct diagnostics *diagnostics)
 {
-    long number = pid[strspn(pid, "0123456789")] == '\0' ? strtol(pid, NULL, 10) : 0;
+    pid_t number = parse_pid(pid);
 
     *watch = (struct watch){0};
-    if (number <= 0 || number > INT32_MAX)
+    if (number == 0)
         return give_up(diagnostics, "that is not a process id; kymo ps lists them");
-    if (watch_by_maps(watch, (pid_t)number, diagnostics) || diagnostics->error != NULL)
+    if (watch_by_maps(watch, number, diagnostics) || diagnostics->error != NULL)
         return diagnostics->error == NULL;
 
-    struct process_status status = process_status((pid_t)number);
-    char *refused = watch_by_name(watch, (pid_t)number, status);
+    struct process_status status = process_status(number);
+    char *refused = watch_by_name(watch, number, status);
     char *folder = region_folder();
 
     if (watch->path == NULL && status.is_alive)

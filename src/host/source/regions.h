@@ -18,6 +18,20 @@ char *region_folder(void);
 /* For a path from that list. It refuses links, and files that are someone else's. */
 bool watch_listed_file(struct watch *watch, const char *path, struct diagnostics *diagnostics);
 
+/* A region that no program holds any more, or the beginnings of one. */
+struct left_region {
+    uint64_t pid;
+    uint64_t size;
+    /* Empty if it is not known. */
+    char name[sizeof((struct kymo_process_identity *)0)->name];
+};
+
+/* For a path from that list. Fills in `region` if it is one. */
+bool is_left_region(const char *path, struct left_region *region);
+
+/* Zero unless all of the text is a process id. */
+pid_t parse_pid(const char *text);
+
 /* `pid` is the text after PID_SCHEME. Close the watch either way. */
 bool watch_process(struct watch *watch, const char *pid, struct diagnostics *diagnostics);
 
