@@ -158,6 +158,49 @@ static void freeze_cells(const struct kymo_region_view *live, struct kymo_region
     }
 }
 
+/*
+ * A run goes into its cell before its executor's state. If the program died in between, the run
+ * would seem to go on until the last event of any thread.
+ */
+static void end_billed_run(struct kymo_region_view *frozen, uint32_t executor)
+{
+    struct kymo_executor_state *state = &frozen->executors[executor].copies[0];
+    uint64_t runs = 0;
+    uint64_t run_ticks = 0;
+
+    if (state->phase != KYMO_PHASE_RUNNING)
+        return;
+    for (uint32_t i = 0; i < frozen->shape.cells; i++) {
+        const struct kymo_cell *cell = &frozen->cells[i];
+
+        if (cell->tag != 0 && kymo_run_executor(cell->tag - 1) == executor) {
+            runs += cell->copies[0].runs;
+            run_ticks += cell->copies[0].run_ticks;
+        }
+    }
+    if (runs != state->runs + 1 || run_ticks < state->run_ticks)
+        return;
+
+    uint64_t ticks = run_ticks - state->run_ticks;
+
+    state->since += ticks;
+    state->run_ticks = run_ticks;
+    state->runs = runs;
+    state->stalls += ticks > (uint64_t)frozen->header->frequency * KYMO_DEFAULT_STALL_MS / 1000;
+    state->phase = KYMO_PHASE_BETWEEN_RUNS;
+}
+
+static void end_billed_runs(struct kymo_region_view *frozen)
+{
+    uint32_t ending = frozen->header->ending;
+
+    /* A live program has moved on, and the rest of what it did is not known. */
+    if (ending == KYMO_ENDING_SAVED || ending == KYMO_ENDING_WATCHED)
+        return;
+    for (uint32_t i = 0; i < frozen->header->executor_count; i++)
+        end_billed_run(frozen, i);
+}
+
 static void freeze_names(const struct kymo_region_view *live, struct kymo_region_view *frozen)
 {
     uint32_t size = kymo_bounded_count(&live->header->catalog_size, live->shape.catalog_bytes);
@@ -207,6 +250,7 @@ bool kymo_region_freeze(const struct kymo_region_view *view, void *memory,
     freeze_holdups(view, frozen);
     freeze_cells(view, frozen);
     freeze_crash(view, frozen);
+    end_billed_runs(frozen);
     /* Last, so that everything copied has its name. */
     freeze_names(view, frozen);
     return true;
