@@ -60,4 +60,11 @@ KYMO_API void kymo_stop(void);
  */
 KYMO_API int kymo_save(const char *path);
 
+/*
+ * kymo_save, unless this process let such a call through less than `interval_ns` ago: then it only
+ * reads the clock and returns -EAGAIN. A call that failed counts too. A forked child starts afresh.
+ * Safe in any thread and in a signal handler.
+ */
+KYMO_API int kymo_save_throttled(const char *path, uint64_t interval_ns);
+
 #endif
