@@ -1,0 +1,182 @@
+"""Which dead regions are kept, and kymo clean."""
+
+import contextlib
+import fcntl
+import os
+import struct
+import subprocess
+from pathlib import Path
+
+import pytest
+from tools import BUILD, KYMO, report, run, started
+
+KEPT = 8
+SMALL = {"KYMO_RING_ITEMS": 64}
+
+
+def pids(folder):
+    return sorted(int(file.name.split("-")[0]) for file in folder.glob("*.region"))
+
+
+def running(name="service", env=SMALL, **options):
+    return started("watched", "idle", "x", before=["bash", "-c", 'exec -a "$0" "$@"', name], env=env, **options)
+
+
+def die(*arguments, **options):
+    with running(*arguments, **options) as process:
+        return process.pid
+
+
+def start_and_exit(env=SMALL):
+    assert run(BUILD / "tests/watched", "idle", "x", stdin=subprocess.DEVNULL, env=env).stderr == ""
+
+
+def file_of(folder, pid):
+    (file,) = folder.glob(f"{pid}-*.region")
+    return file
+
+
+def patch(file, offset, data):
+    with open(file, "r+b") as opened:
+        opened.seek(offset)
+        opened.write(data)
+
+
+def identity_offset(file, pid):
+    return file.read_bytes()[:4096].index(struct.pack("=Q", pid), 32)
+
+
+def test_a_crash_loop_keeps_its_newest_and_the_death_of_another_program(region_folder):
+    other = die("other")
+    loop = [die() for _ in range(KEPT + 4)]
+    assert len(pids(region_folder)) == KEPT + 1
+    start_and_exit()
+    assert pids(region_folder) == sorted([other, *loop[1 - KEPT :]])
+    assert report(f"pid:{other}")["executors"][0]["runs"] == 10
+
+
+def test_a_crash_outlasts_other_deaths_of_the_same_program(region_folder):
+    crashed = die()
+    file = file_of(region_folder, crashed)
+    # The last section but one, each with 16 bytes, comes before the identity.
+    offset, _, stride = struct.unpack_from("=QII", file.read_bytes(), identity_offset(file, crashed) - 32)
+    assert stride != 0
+    patch(file, offset, struct.pack("=I", 11))
+    for _ in range(KEPT + 2):
+        die()
+    assert crashed in pids(region_folder)
+
+
+def test_a_program_that_idled_for_long_counts_from_its_death(region_folder):
+    with running() as old:
+        others = [die() for _ in range(KEPT + 1)]
+    start_and_exit()
+    assert old.pid in pids(region_folder) and others[1] not in pids(region_folder)
+
+
+def test_an_earlier_boot_is_oldest(region_folder):
+    dead = [die(f"program {i}") for i in range(KEPT + 1)]
+    file = file_of(region_folder, dead[-1])
+    patch(file, identity_offset(file, dead[-1]) + 24, bytes(16))
+    start_and_exit()
+    assert pids(region_folder) == sorted(dead[:-1])
+
+
+def test_sizes_are_limited_but_the_newest_is_kept_however_large(region_folder):
+    dead = [die() for _ in range(4)]
+    for pid, mebibytes in zip(dead, [1, 70, 70, 200]):
+        file = file_of(region_folder, pid)
+        before = file.stat()
+        os.truncate(file, max(mebibytes << 20, before.st_size))
+        os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+    space = os.statvfs(region_folder)
+    start_and_exit()
+    has_room_for_one = space.f_blocks * space.f_frsize // 4 >= 70 << 20
+    assert pids(region_folder) == sorted([dead[0], dead[3]] + [dead[2]] * has_room_for_one)
+
+
+def test_a_small_file_system_gives_up_old_regions_for_a_new_one_but_never_the_newest():
+    mount = ["unshare", "-Urm", "sh", "-c", 'mount -t tmpfs -o size=$0,mode=700 none small && exec "$@"']
+    os.mkdir("small")
+    if run(*mount, "1m", "true", status=None).returncode != 0:
+        pytest.skip("this user may not mount a tmpfs")
+    inside = {"KYMO_DIR": "small"} | SMALL
+    size = file_of(Path(os.environ["KYMO_DIR"]), die()).stat().st_size
+    script = """
+        start() { "$0" executing x </dev/null >/dev/null; ls small | grep -c region; }
+        fill() { rm "$(ls -tr small/*.region | head -1)"; cat /dev/zero >>small/filler 2>/dev/null; }
+        start; start; start; start; start
+        fill; start
+        KYMO_RING_ITEMS=1048576 start
+        fill; start
+    """
+    # A quarter of this holds one region, besides the newest dead one and that of the latest start.
+    result = run(*mount, size * 9 // 2, "sh", "-c", script, BUILD / "tests/watched", env=inside)
+    assert list(map(int, result.stdout.split())) == [1, 2, 3, 3, 3, 2, 2, 1]
+    assert result.stderr.count("No space left") == result.stderr.count("kymo clean") == 2
+
+
+def make_leftovers(folder):
+    """Gives the names that must stay."""
+    pid = die()
+    region = file_of(folder, pid)
+    data = region.read_bytes()
+    ending = identity_offset(region, pid) + 136
+    region.unlink()
+    useless = {"1-1.region": bytes(8192), "2-1.region": b"", "3-1.region": data[:ending] + b"\3" + data[ending + 1 :]}
+    others = {"4-1.region": b"", "5-1.region": b"notes" * 999, "6-1.region": b"notes", "7.region": data, "8-1.region.kept": data}
+    for name, content in (useless | others).items():
+        (folder / name).write_bytes(content)
+    os.utime(folder / "2-1.region", (0, 0))
+    assert report(folder / "3-1.region")["processes"][0]["ended"] == "exited"
+    os.mkdir(folder / "9-1.region")
+    os.mkfifo(folder / "10-1.region")
+    os.symlink(folder / "1-1.region", folder / "11-1.region")
+    return set(os.listdir(folder)) - set(useless)
+
+
+@pytest.mark.parametrize("cleaner", [start_and_exit, lambda: run(KYMO, "clean")], ids=["start", "clean"])
+def test_closed_and_half_made_files_go_and_nothing_else(region_folder, cleaner):
+    with running(), open(region_folder / "12-1.region", "wb") as being_made:
+        fcntl.flock(being_made, fcntl.LOCK_EX)
+        being_made.truncate(8192)
+        staying = make_leftovers(region_folder)
+        cleaner()
+        assert set(os.listdir(region_folder)) == staying
+
+
+def test_a_reader_does_not_keep_a_region_or_hold_up_a_start(region_folder):
+    oldest = die()
+    with open(file_of(region_folder, oldest)) as reader:
+        fcntl.flock(reader, fcntl.LOCK_SH)
+        for _ in range(KEPT + 1):
+            die()
+    assert oldest not in pids(region_folder)
+
+
+def test_many_dead_and_many_starting_at_once(region_folder):
+    newest = die("other")
+    for number in range(1, 200):
+        copy = region_folder / f"{number}-1.region"
+        copy.write_bytes(file_of(region_folder, newest).read_bytes()[:4096].replace(b"other", b"older"))
+    command = [BUILD / "tests/watched", "idle", "x"]
+    with contextlib.ExitStack() as stack:
+        live = [stack.enter_context(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)) for _ in range(8)]
+        for process in live:
+            assert process.stdout.readline()
+        left = pids(region_folder)
+    assert {newest, *(process.pid for process in live)} <= set(left) and len(left) == len(live) + KEPT
+
+
+def test_clean_removes_the_dead_and_says_which(region_folder):
+    first, second, third = die("\x1b[2Jfirst"), die(), die()
+    with running() as live:
+        plan = run(KYMO, "clean", "--dry-run").stdout.decode()
+        assert "Would remove 3 dead regions" in plan and "first" in plan and "\x1b" not in plan
+        assert len(pids(region_folder)) == 4
+        assert "Removed 2 dead regions" in run(KYMO, "clean", f"pid:{first}", third).stdout.decode()
+        assert f"process {live.pid} has no dead region" in run(KYMO, "clean", live.source, status=1).stderr
+        assert "takes process ids" in run(KYMO, "clean", second, "all", status=2).stderr
+        assert str(file_of(region_folder, second)) in run(KYMO, "clean").stdout.decode()
+        assert "Removed 0 dead regions" in run(KYMO, "clean").stdout.decode()
+        assert pids(region_folder) == [live.pid]
