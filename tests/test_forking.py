@@ -34,25 +34,16 @@ def children_of(*arguments, parent=([1, 2], {"parent": 2}), **options):
 
 
 @either_path
+@pytest.mark.parametrize("call", ["fork", "_Fork"])
 @pytest.mark.parametrize("steps", ["name record", "record exec"])
-def test_a_child_records_into_its_own_file(path, steps):
-    assert children_of("fork", steps, env=path) == [([CHILD], {"child": 1})]
+def test_a_child_records_into_its_own_file(path, call, steps):
+    assert children_of(call, steps, env=path) == [([CHILD], {"child": 1})]
 
 
 @pytest.mark.parametrize("call", ["fork", "_Fork"])
 @pytest.mark.parametrize("steps", ["exec", "name exec", "exit", "stop", "record exit", "name record stop"])
 def test_a_child_that_only_execs_or_ends_well_leaves_nothing(call, steps):
     assert children_of(call, steps) == []
-
-
-@either_path
-def test_the_hooks_of_a_child_that_no_handler_told_stay_out_of_its_parents_region(path):
-    assert children_of("_Fork", "record", env=path) == []
-
-
-@either_path
-def test_such_a_child_records_from_its_first_name(path):
-    assert children_of("_Fork", "name record", env=path) == [([CHILD], {"child": 1})]
 
 
 @pytest.mark.parametrize("steps", ["exec", "stop", "exit"])

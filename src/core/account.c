@@ -271,7 +271,7 @@ KYMO_HOT void obey(const kymo_executor *handle, uintptr_t task, enum kymo_hook h
 {
     struct step step = {.recorder = kymo_running(), .records = records};
 
-    if (kymo_likely(step.recorder != NULL) && !kymo_likely(obey_quickly(&step, handle, task, hook)))
+    if (!kymo_likely(step.recorder != NULL && obey_quickly(&step, handle, task, hook)))
         kymo_change_phase(handle, task, hook);
 }
 

@@ -9,9 +9,10 @@ KYMO_API void __cyg_profile_func_exit(void *function, void *return_address);
 
 void __cyg_profile_func_enter(void *function, void *return_address)
 {
-    struct kymo_recorder *recorder = kymo_running();
+    struct kymo_recorder *recorder =
+        kymo_is_on(KYMO_EVENT_FUNCTION_ENTRY) ? kymo_running_after_any_fork() : NULL;
 
-    if (recorder == NULL || !kymo_is_on(KYMO_EVENT_FUNCTION_ENTRY))
+    if (recorder == NULL)
         return;
 
     struct kymo_item items[] = {

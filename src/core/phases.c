@@ -146,7 +146,7 @@ static void start_executor(struct kymo_executor_entry *entry, uint32_t set)
 
 void kymo_change_phase(const kymo_executor *handle, uintptr_t task, enum kymo_hook hook)
 {
-    struct kymo_recorder *recorder = kymo_running();
+    struct kymo_recorder *recorder = kymo_running_after_any_fork();
     uint32_t executor = kymo_handle_index(handle);
     bool begins_run = phase_after(hook) == KYMO_PHASE_RUNNING;
 

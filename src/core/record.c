@@ -9,9 +9,9 @@
 
 static void write_batch(struct kymo_item *items, size_t count)
 {
-    struct kymo_recorder *recorder = kymo_running();
+    struct kymo_recorder *recorder = count != 0 ? kymo_running_after_any_fork() : NULL;
 
-    if (recorder == NULL || count == 0)
+    if (recorder == NULL)
         return;
     for (size_t i = 0; i < count; i++) {
         if (kymo_event_is_code(items[i].event))
@@ -30,12 +30,12 @@ void kymo_record(kymo_event event, uintptr_t data)
 {
     struct kymo_recorder *recorder = kymo_running();
 
-    if (!kymo_likely(recorder != NULL && kymo_is_on(event)))
+    if (!kymo_likely(kymo_is_on(event)))
         return;
 
     bool plain = kymo_likely(event >= KYMO_USER(0)) || !kymo_event_is_code(event);
 
-    if (!kymo_likely(plain && kymo_ring_try_write(recorder, event, data)))
+    if (!kymo_likely(plain && recorder != NULL && kymo_ring_try_write(recorder, event, data)))
         write_one(event, data);
 }
 
@@ -49,7 +49,7 @@ void kymo_record_n(const struct kymo_item *items, size_t count)
     struct kymo_item batch[KYMO_BATCH_MAX];
     size_t filled = 0;
 
-    if (items == NULL || kymo_running() == NULL)
+    if (items == NULL)
         return;
     for (size_t i = 0; i < count; i++) {
         if (kymo_is_on(items[i].event))

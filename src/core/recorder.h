@@ -121,6 +121,21 @@ static inline struct kymo_recorder *kymo_running(void)
     return kymo_load_acquire(&kymo_running_page.recorder);
 }
 
+/*
+ * For a hook whose event is on. Without a recorder it is in a child that no fork handler told of,
+ * which the port notices when it takes its lock.
+ */
+static inline struct kymo_recorder *kymo_running_after_any_fork(void)
+{
+    kymo_port_hold hold;
+
+    if (kymo_unlikely(kymo_running() == NULL)) {
+        kymo_port_lock(&hold);
+        kymo_port_unlock(&hold);
+    }
+    return kymo_running();
+}
+
 /* The registry, made now if there is none. NULL without memory. Not under the port's lock. */
 struct kymo_recorder *kymo_open_registry(void);
 

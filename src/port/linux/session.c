@@ -159,7 +159,8 @@ static int start_locked(const struct kymo_config *settings, const struct kymo_ri
 static void watch_forks(void)
 {
     pthread_atfork(NULL, NULL, notice_fork);
-    /* _Fork and the bare system calls run no handler. Their child's hooks then find no recorder. */
+    /* _Fork and the bare system calls run no handler. Their child's hooks find no recorder at
+     * first. */
     madvise(&kymo_running_page, sizeof kymo_running_page, MADV_WIPEONFORK);
     kymo_wipe_process_page_on_fork();
 }
