@@ -1,6 +1,7 @@
 # The front door. CMake does the building.
 
 BUILD ?= build
+LINT_BUILD ?= $(BUILD)/lint
 PREFIX ?= /usr/local
 CMAKE_FLAGS ?=
 JOBS ?= $(shell nproc)
@@ -11,7 +12,7 @@ comma := ,
 MAKEFLAGS += --no-print-directory
 
 # $(call build,FOLDER,OPTIONS)
-build = cmake -S . -B $(1) --log-level=WARNING $(2) $(CMAKE_FLAGS) >/dev/null && \
+build = cmake -S . -B $(1) --log-level=WARNING -DCMAKE_RULE_MESSAGES=OFF $(2) $(CMAKE_FLAGS) >/dev/null && \
 	cmake --build $(1) --parallel $(JOBS)
 
 .PHONY: all demo test lint fuzz bench install clean
@@ -32,14 +33,14 @@ test:
 
 lint:
 	@scripts/need-packages product test bench lint
-	@$(call build,$(BUILD)/lint,-DKYMO_TESTS=ON -DKYMO_BENCH=ON -DKYMO_WERROR=ON)
-	scripts/lint $(BUILD)/lint $(JOBS)
+	@$(call build,$(LINT_BUILD),-DKYMO_TESTS=ON -DKYMO_BENCH=ON -DKYMO_WERROR=ON)
+	scripts/lint $(LINT_BUILD) $(JOBS)
 
 fuzz:
 	@scripts/need-packages product test fuzz
 	@$(call build,$(BUILD)/fuzz,-DCMAKE_C_COMPILER=clang -DKYMO_TESTS=ON -DKYMO_FUZZ=ON \
 		-DKYMO_SANITIZE='address$(comma)undefined')
-	scripts/fuzz $(BUILD)/fuzz $(FUZZ_SECONDS) $(FUZZ_TARGETS)
+	scripts/fuzz $(BUILD)/fuzz $(FUZZ_SECONDS) $(JOBS) $(FUZZ_TARGETS)
 
 bench:
 	@scripts/need-packages product bench

@@ -172,6 +172,17 @@ def test_a_fault_that_the_program_mends_is_not_its_end(crash):
     assert result["fatal"] is None and "got SIGSEGV" in result["warnings"][0]
 
 
+def test_a_client_of_the_server_gets_the_crash(crash, build):
+    env = os.environ | ZLIB | {"KYMO_LISTEN": "0"}
+    with subprocess.Popen([build("-O2"), "served"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=env) as process:
+        with socket.create_connection(("127.0.0.1", int(process.stdout.readline()))) as client:
+            stream = client.recv(8)
+            process.stdin.close()
+            stream += client.makefile("rb").read()
+    assert process.returncode == -signal.SIGSEGV
+    assert functions(report(stream)["fatal"])[:2] == ["parse_header", "serve"]
+
+
 def test_a_child_dumps_its_own_recording(crash):
     crash("child", status=0)
     assert report("log")["fatal"]["task"] == "parser"

@@ -204,7 +204,7 @@ def test_stopped_dead_and_broken_regions(region_folder):
         (dead,) = region_folder.iterdir()
     broken = [dead.with_name(f"{i}-1{dead.suffix}") for i in range(5)]
     broken[0].touch()
-    broken[1].write_bytes(bytes(100000))
+    broken[1].write_bytes(b"x" * 100000)
     broken[2].write_bytes(dead.read_bytes()[:100000])
     broken[3].symlink_to("nowhere")
     os.mkfifo(broken[4])

@@ -121,7 +121,7 @@ def make_leftovers(folder):
     pid = die()
     region = file_of(folder, pid)
     data = region.read_bytes()
-    ending = identity_offset(region, pid) + 136
+    ending = identity_offset(region, pid) + 144
     region.unlink()
     useless = {"1-1.region": bytes(8192), "2-1.region": b"", "3-1.region": data[:ending] + b"\3" + data[ending + 1 :]}
     others = {"4-1.region": b"", "5-1.region": b"notes" * 999, "6-1.region": b"notes", "7.region": data, "8-1.region.kept": data}

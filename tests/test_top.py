@@ -64,7 +64,10 @@ def top(*arguments, locale="C.UTF-8"):
         try:
             yield terminal
         finally:
-            terminal.tmux("kill-server")
+            # LeakSanitizer can spin for ever in a process whose terminal goes while it exits.
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(int(terminal.tmux("display", "-p", "#{pane_pid}")), signal.SIGKILL)
+            terminal.tmux("kill-server", status=None)
 
 
 @contextlib.contextmanager

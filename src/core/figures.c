@@ -12,7 +12,7 @@
 
 static uint64_t ticks_to_ns(const struct kymo_recorder *recorder, uint64_t ticks)
 {
-    uint32_t frequency = recorder->view.header->frequency;
+    uint32_t frequency = recorder->frequency;
 
     return ticks / frequency * NS_PER_SECOND + ticks % frequency * NS_PER_SECOND / frequency;
 }

@@ -4,11 +4,9 @@ uint64_t kymo_uptime_at(const struct kymo_recorder *recorder, uint64_t counter)
 {
     struct kymo_anchor clock = kymo_port_clock();
     uint64_t ago = kymo_ticks_between(counter, clock.counter);
-    uint32_t frequency = recorder->view.header->frequency;
 
-    if (ago < frequency)
-        return clock.uptime - kymo_ticks_to_uptime(recorder, ago);
-    return clock.uptime - (ago / frequency << 32) - kymo_ticks_to_uptime(recorder, ago % frequency);
+    return clock.uptime - (ago / recorder->frequency << 32) -
+           kymo_ticks_to_uptime(recorder, ago % recorder->frequency);
 }
 
 bool kymo_count_holdup(const struct kymo_recorder *recorder, enum kymo_holdup_kind kind,

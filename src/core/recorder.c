@@ -94,7 +94,7 @@ void kymo_recorder_renew(const struct kymo_recorder *recorder, void *region)
     __builtin_memcpy(next.catalog, old->catalog, recorder->registered.catalog_size);
     next.header->catalog_size = recorder->registered.catalog_size;
     next.header->executor_count = recorder->registered.executors;
-    next.header->frequency = old->header->frequency;
+    next.header->frequency = recorder->frequency;
 }
 
 static void scale_to(struct kymo_recorder *recorder, uint32_t frequency)
@@ -104,6 +104,7 @@ static void scale_to(struct kymo_recorder *recorder, uint32_t frequency)
     /* Rounded down, so that everything over a millisecond is kept, yet nothing of no length. */
     uint32_t floor = frequency / LONG_HOLDUPS_PER_SECOND >> KYMO_FLOOR_SHIFT;
 
+    recorder->frequency = frequency;
     recorder->anchor_interval = interval < longest ? interval : longest;
     recorder->tick_uptime = (UINT64_C(1) << (32 + KYMO_TICK_SCALE_BITS)) / frequency;
     recorder->tick_units =
@@ -121,7 +122,7 @@ void kymo_recorder_start(uint32_t frequency)
     struct kymo_anchor now = kymo_port_clock();
 
     /* A hook from before a restart may be reading these, and then they stay as they are. */
-    if (header->frequency != frequency)
+    if (recorder->frequency != frequency)
         scale_to(recorder, frequency);
     header->frequency = frequency;
     for (unsigned kind = 0; kind < KYMO_HOLDUP_KINDS; kind++)

@@ -86,6 +86,7 @@ struct kymo_recorder {
     /* Uptime, and histogram units, in a tick, shifted left by KYMO_TICK_SCALE_BITS. */
     uint64_t tick_uptime;
     uint64_t tick_units;
+    uint32_t frequency;
     /* Differs for each start. */
     uint32_t generation;
     /* Set while its adoptions are copied to a successor, and from then on. */

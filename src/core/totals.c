@@ -56,7 +56,7 @@ uint32_t kymo_claim_cell(struct kymo_recorder *recorder, uint32_t executor, uint
 uint32_t kymo_bucket_of_ticks(const struct kymo_recorder *recorder, uint64_t ticks)
 {
     /* The last bucket begins well before this, and the product cannot overflow up to it. */
-    uint64_t most = (uint64_t)recorder->view.header->frequency * 60;
+    uint64_t most = (uint64_t)recorder->frequency * 60;
 
     return kymo_bucket_of_short(recorder, ticks < most ? ticks : most);
 }

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #define KYMO_BOOT_ID_PATH "/proc/sys/kernel/random/boot_id"
+#define KYMO_CLOCK_OFFSETS_PATH "/proc/self/timens_offsets"
 
 /* Fields of /proc/PID/stat, counted from 1 as proc(5) does. */
 #define KYMO_STAT_STATE 3u
@@ -29,6 +30,22 @@ static inline uint64_t kymo_stat_number(const char *stat, unsigned field)
     for (const char *at = kymo_stat_field(stat, field); *at >= '0' && *at <= '9'; at++)
         value = value * 10 + (uint64_t)(*at - '0');
     return value;
+}
+
+/* The first line is "monotonic", seconds with a sign, and nanoseconds. */
+static inline int64_t kymo_parse_clock_offset(const char *text)
+{
+    int64_t parts[2] = {0, 0};
+    int64_t sign = 1;
+
+    for (unsigned part = 0; part < 2 && *text != '\0'; text++) {
+        if (*text >= '0' && *text <= '9') {
+            parts[part] = parts[part] * 10 + (*text - '0');
+            part += text[1] < '0';
+        }
+        sign = *text == '-' ? -1 : sign;
+    }
+    return sign * parts[0] * 1000000000 + parts[1];
 }
 
 /* Into 16 zeroed bytes. */

@@ -62,6 +62,8 @@ struct kymo_process_identity {
     char name[32];
     char architecture[16];
     char platform[16];
+    /* What its time namespace adds to CLOCK_MONOTONIC. */
+    int64_t clock_offset_ns;
 };
 
 /* How another process on the same machine reads the counter. */

@@ -32,6 +32,7 @@ static int is(const char *name)
     return strcmp(kind, name) == 0;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion) */
 OUT_OF_LINE static int recurse(int depth)
 {
     volatile char frame[300] = {(char)depth};
@@ -43,7 +44,7 @@ static void read_past_the_end(void)
 {
     int file = memfd_create("empty", 0);
 
-    sink = *(volatile char *)mmap(NULL, 4096, PROT_READ, MAP_SHARED, file, 0);
+    sink = *(volatile int *)mmap(NULL, 4096, PROT_READ, MAP_SHARED, file, 0);
 }
 
 /* A second thread makes the allocator take its lock, and it aborts with that held. */
@@ -78,7 +79,7 @@ static void crash_in_library(void)
 
 OUT_OF_LINE static void parse_header(void)
 {
-    volatile char password[] = "hunter2hunter2hunter2";
+    volatile unsigned char password[] = "hunter2hunter2hunter2";
 
     if (is("bus"))
         read_past_the_end();
@@ -140,7 +141,7 @@ static void mend(int number)
 
 static void prepare(void)
 {
-    pthread_t thread;
+    pthread_t thread = 0;
     int status;
 
     if (is("closed") || is("reused"))
@@ -155,6 +156,8 @@ static void prepare(void)
         pthread_join(thread, NULL);
     if (is("child") && fork() != 0)
         exit(wait(&status) < 0 || WTERMSIG(status) != SIGSEGV);
+    if (is("served") && printf("%d\n", kymo_server_port()) > 0 && fflush(stdout) == 0)
+        getchar();
     if (is("stopped"))
         kymo_stop();
 }

@@ -1,3 +1,4 @@
+#include "format/process_text.h"
 #include "format/region_read.h"
 #include "format/region_stream.h"
 #include "simulation.h"
@@ -101,9 +102,20 @@ static void a_writer_that_dies_leaves_the_state_before(void **state)
     }
 }
 
+static void what_proc_says_is_read_whatever_the_name(void **state)
+{
+    (void)state;
+    assert_int_equal(kymo_parse_clock_offset("monotonic      -12         5\nboottime 7 0\n"),
+                     -11999999995);
+    assert_int_equal(kymo_parse_clock_offset(""), 0);
+    assert_int_equal(kymo_stat_number("7 (a) 1 (b) S 42 9", 4), 42);
+    assert_int_equal(*kymo_stat_field("7 (a) 1 (b) S 42 9", KYMO_STAT_STATE), 'S');
+}
+
 int test_region(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(what_proc_says_is_read_whatever_the_name),
         cmocka_unit_test(a_region_that_is_cut_is_refused),
         cmocka_unit_test(a_reader_survives_any_damaged_byte),
         cmocka_unit_test(a_writer_that_dies_leaves_the_state_before),

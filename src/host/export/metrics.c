@@ -2,7 +2,6 @@
 
 #include "format/region_files.h"
 #include "host/base/text.h"
-#include "host/export/metrics_guard.h"
 #include "host/source/regions.h"
 
 #include <fcntl.h>
@@ -83,7 +82,7 @@ static bool take_figures(struct metrics *metrics, const struct watch *watch, boo
         return true;
     }
 
-    bool is_read = take_sample(&sample, watch, DEFAULT_STALL_NS, problems) && !mapping_was_cut();
+    bool is_read = take_sample(&sample, watch, DEFAULT_STALL_NS, problems);
 
     if (is_read) {
         process = process != NULL ? process : add_process(metrics, watch);
@@ -101,8 +100,6 @@ static void read_region(struct metrics *metrics, const char *path, struct diagno
     struct diagnostics problems = {0};
     struct watch watch;
 
-    guard_mappings();
-
     bool is_open = watch_listed_file(&watch, path, &problems);
     enum kymo_ending ending = is_open ? watch_ending(&watch) : KYMO_ENDINGS;
 
@@ -116,11 +113,9 @@ static void read_region(struct metrics *metrics, const char *path, struct diagno
         if (known != NULL)
             known->is_listed = true;
         metrics->unreadable_regions++;
-        warn_user(diagnostics, "%s: %s", path,
-                  problems.error != NULL ? problems.error : "it was cut short while being read");
+        warn_user(diagnostics, "%s: %s", path, problems.error);
     }
     watch_close(&watch);
-    unguard_mappings();
     diagnostics_free(&problems);
 }
 

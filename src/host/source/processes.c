@@ -94,26 +94,9 @@ bool is_process(pid_t pid, const struct kymo_process_identity *process)
            (process->pid_namespace == 0 || process->pid_namespace == inode_in_proc(pid, "ns/pid"));
 }
 
-static int64_t clock_offset_ns(pid_t pid)
+int64_t own_clock_offset_ns(void)
 {
-    struct proc_text offsets = read_proc(pid, "timens_offsets");
-    char *at = strstr(offsets.text, "monotonic");
-
-    if (at == NULL)
-        return 0;
-
-    int64_t seconds = strtoll(at + strlen("monotonic"), &at, 10);
-
-    return seconds * 1000000000 + strtoll(at, NULL, 10);
-}
-
-int64_t clock_lead_ns(pid_t pid)
-{
-    uint64_t its_namespace = inode_in_proc(pid, "ns/time");
-
-    if (its_namespace == 0 || its_namespace == inode_in_proc(getpid(), "ns/time"))
-        return 0;
-    return clock_offset_ns(pid) - clock_offset_ns(getpid());
+    return kymo_parse_clock_offset(read_path(KYMO_CLOCK_OFFSETS_PATH).text);
 }
 
 bool has_thread(pid_t pid, uint32_t thread)

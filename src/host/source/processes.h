@@ -23,8 +23,7 @@ bool is_of_this_namespace(const struct kymo_process_identity *process);
 /* Whether `pid`, which may be in an inner pid namespace, is the process with this identity. */
 bool is_process(pid_t pid, const struct kymo_process_identity *process);
 
-/* How far its CLOCK_MONOTONIC is ahead of this process's, in a time namespace of its own. */
-int64_t clock_lead_ns(pid_t pid);
+int64_t own_clock_offset_ns(void);
 
 /* For a process of this pid namespace. */
 bool has_thread(pid_t pid, uint32_t thread);

@@ -126,7 +126,7 @@ static bool watch_by_maps(struct watch *watch, pid_t pid, struct diagnostics *di
     free(path);
     /* A child may still have its parent's. */
     if (is_open && is_process(pid, &watch->process)) {
-        watch_set_pid(watch, pid);
+        watch->local_pid = pid;
         return true;
     }
     watch_close(watch);

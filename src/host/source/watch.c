@@ -2,6 +2,7 @@
 
 #include "format/region_stream.h"
 #include "host/base/files.h"
+#include "host/source/mapping_guard.h"
 #include "host/source/processes.h"
 
 #include <errno.h>
@@ -71,6 +72,7 @@ static bool map_region(struct watch *watch, struct diagnostics *diagnostics)
 
     if (header == MAP_FAILED)
         return give_up(diagnostics, "cannot map the region: %s", strerror(errno));
+    guard_mappings();
     watch->mapping = header;
     watch->mapped_size = size;
     if (!kymo_region_open(&watch->view, header, size))
@@ -80,12 +82,6 @@ static bool map_region(struct watch *watch, struct diagnostics *diagnostics)
     /* Partner: kymo_publish_region. */
     return (kymo_load_acquire(&header->started.uptime) != 0 && header->frequency != 0) ||
            give_up(diagnostics, "its program had not finished starting");
-}
-
-void watch_set_pid(struct watch *watch, pid_t pid)
-{
-    watch->local_pid = pid;
-    watch->clock_lead_ns = clock_lead_ns(pid);
 }
 
 bool watch_open(struct watch *watch, int descriptor, const char *path,
@@ -105,14 +101,18 @@ bool watch_open(struct watch *watch, int descriptor, const char *path,
     process->architecture[sizeof process->architecture - 1] = '\0';
     process->platform[sizeof process->platform - 1] = '\0';
     if (process->pid <= INT32_MAX && is_of_this_boot(process) && is_of_this_namespace(process))
-        watch_set_pid(watch, (pid_t)process->pid);
+        watch->local_pid = (pid_t)process->pid;
+    watch->clock_lead_ns =
+        (int64_t)((uint64_t)process->clock_offset_ns - (uint64_t)own_clock_offset_ns());
     return true;
 }
 
 void watch_close(struct watch *watch)
 {
-    if (watch->mapping != NULL)
+    if (watch->mapping != NULL) {
         munmap(watch->mapping, watch->mapped_size);
+        unguard_mappings();
+    }
     if (watch->path != NULL && watch->descriptor >= 0)
         close(watch->descriptor);
     free(watch->path);
@@ -236,5 +236,7 @@ struct blob watch_snapshot(const struct watch *watch, bool leaves_out_events,
     struct blob stream = stream_of_frozen(&frozen, diagnostics);
 
     free(frozen.header);
+    if (mapping_was_cut())
+        give_up(diagnostics, "it was cut short while being read");
     return stream;
 }

@@ -20,6 +20,7 @@ struct watch {
     struct kymo_process_identity process;
     /* The process as this one's /proc knows it, or 0 if it is of another boot or pid namespace. */
     pid_t local_pid;
+    /* How far its CLOCK_MONOTONIC is ahead of this one's. */
     int64_t clock_lead_ns;
 };
 
@@ -37,9 +38,6 @@ bool check_region_size(uint64_t size, struct diagnostics *diagnostics);
 bool watch_open(struct watch *watch, int descriptor, const char *path,
                 struct diagnostics *diagnostics);
 void watch_close(struct watch *watch);
-
-/* Says which process it is, where only the caller can know, as for one in a container. */
-void watch_set_pid(struct watch *watch, pid_t pid);
 
 /* What has become of its program by now: never KYMO_ENDING_SAVED, and KYMO_ENDINGS if unknown. */
 enum kymo_ending watch_ending(const struct watch *watch);

@@ -3,7 +3,9 @@
 #include "console.h"
 #include "crash_note.h"
 #include "lock.h"
+#include "process.h"
 #include "safe_text.h"
+#include "server.h"
 #include "signal_stack.h"
 #include "snapshot.h"
 
@@ -126,6 +128,18 @@ static bool dump_to_console(const struct report *report)
     return true;
 }
 
+/* Its clients get the last events and the crash, unless the program has a handler that may mend it.
+ */
+static bool end_server(const struct report *report)
+{
+    for (size_t i = 0; i < FATAL_SIGNALS; i++) {
+        if (fatal_signals[i] == report->details->si_signo &&
+            crash.previous[i].sa_handler == SIG_DFL)
+            kymo_end_server(KYMO_ENDING_DEAD);
+    }
+    return true;
+}
+
 static void report_crash(struct report *report)
 {
     const uint64_t raised_by_writes = UINT64_C(1) << (SIGPIPE - 1) | UINT64_C(1) << (SIGXFSZ - 1);
@@ -136,6 +150,7 @@ static void report_crash(struct report *report)
     if (attempt(note_crash, report))
         note_stack(report);
     if (attempt(take_snapshot, report)) {
+        attempt(end_server, report);
         if (crash.path.length != 0)
             attempt(save_file, report);
         if (crash.dump_format != 0)
@@ -194,7 +209,7 @@ static void on_fatal_signal(int number, siginfo_t *details, void *context)
     if (seen == process || !kymo_port_swap(&reporter, seen, process)) {
         wait_for_reporter(process);
     } else {
-        if (report.recorder != NULL && kymo_load_acquire(&crash.is_armed))
+        if (report.recorder != NULL && kymo_load_acquire(&crash.is_armed) && !kymo_is_vfork_child())
             report_crash(&report);
         kymo_store_release(&reporter, 0);
     }

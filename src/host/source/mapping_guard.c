@@ -1,4 +1,4 @@
-#include "host/export/metrics_guard.h"
+#include "host/source/mapping_guard.h"
 
 #include <signal.h>
 #include <stdint.h>
@@ -7,6 +7,7 @@
 
 static struct sigaction previous;
 static size_t page_size;
+static unsigned guards;
 static volatile sig_atomic_t was_cut;
 
 static void supply_zeros(int number, siginfo_t *fault, void *context)
@@ -17,7 +18,7 @@ static void supply_zeros(int number, siginfo_t *fault, void *context)
     was_cut = true;
     if (fault->si_code != BUS_ADRERR ||
         mmap(page, page_size, PROT_READ, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != page) {
-        unguard_mappings();
+        sigaction(SIGBUS, &previous, NULL);
         raise(number);
     }
 }
@@ -26,6 +27,8 @@ void guard_mappings(void)
 {
     const struct sigaction action = {.sa_sigaction = supply_zeros, .sa_flags = SA_SIGINFO};
 
+    if (guards++ != 0)
+        return;
     page_size = (size_t)sysconf(_SC_PAGESIZE);
     was_cut = false;
     sigaction(SIGBUS, &action, &previous);
@@ -33,7 +36,8 @@ void guard_mappings(void)
 
 void unguard_mappings(void)
 {
-    sigaction(SIGBUS, &previous, NULL);
+    if (--guards == 0)
+        sigaction(SIGBUS, &previous, NULL);
 }
 
 bool mapping_was_cut(void)
