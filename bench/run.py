@@ -63,8 +63,10 @@ def lttng_session(scratch: Path) -> Iterator[dict[str, str]]:
 
 
 def measure(program: Path, environment: dict[str, str] | None = None) -> dict[str, float]:
-    output = subprocess.check_output([program], env=environment, text=True)
-    return {name: float(value) for name, value in map(str.split, output.splitlines())}
+    """The best of several runs, since a neighbour on the same core can slow a whole one."""
+    outputs = [subprocess.check_output([program], env=environment, text=True) for _ in range(4)]
+    runs = [dict(map(str.split, output.splitlines())) for output in outputs]
+    return {name: min(float(run[name]) for run in runs) for name in runs[0]}
 
 
 def bench_events(build: Path, scratch: Path) -> None:

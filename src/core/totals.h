@@ -2,8 +2,8 @@
 #ifndef KYMO_CORE_TOTALS_H
 #define KYMO_CORE_TOTALS_H
 
+#include "core/histogram.h"
 #include "core/recorder.h"
-#include "format/histogram.h"
 
 /* These two are for the executor's own hooks, which are the only writer. */
 static inline const struct kymo_executor_state *

@@ -1,5 +1,5 @@
 /* Random nested schedules on the simulated clock, against a model that bills tick by tick. */
-#include "format/histogram.h"
+#include "host/analyse/buckets.h"
 #include "simulation.h"
 #include "suites.h"
 
@@ -119,7 +119,7 @@ static void model_begin(uint32_t index, uintptr_t id)
         task->figures.wake_delay_ns += delay_ns;
         if (delay_ns > task->figures.max_wake_delay_ns)
             task->figures.max_wake_delay_ns = delay_ns;
-        task->histograms.wake_delays[kymo_bucket_of_ns(delay_ns)]++;
+        task->histograms.wake_delays[bucket_of_ns(delay_ns)]++;
     }
     task->is_woken = false;
     model.base = model.depth == 0 ? index : model.base;
@@ -140,7 +140,7 @@ static void model_end(struct model_executor *executor, enum kymo_phase next)
         task->figures.max_run_ns = executor->running_ns;
         task->figures.max_run_end_ns = kymo_uptime_to_ns(kymo_port_clock().uptime);
     }
-    task->histograms.run_lengths[kymo_bucket_of_ns(executor->running_ns)]++;
+    task->histograms.run_lengths[bucket_of_ns(executor->running_ns)]++;
     executor->phase = next;
     model.depth--;
 }
@@ -246,10 +246,10 @@ static void each_bucket_begins_where_the_header_says(void **state)
 {
     (void)state;
     for (unsigned bucket = 1; bucket < KYMO_HISTOGRAM_BUCKETS; bucket++) {
-        assert_int_equal(kymo_bucket_of_ns(kymo_bucket_start_ns(bucket)), bucket);
-        assert_int_equal(kymo_bucket_of_ns(kymo_bucket_start_ns(bucket) - 1), bucket - 1);
+        assert_int_equal(bucket_of_ns(kymo_bucket_start_ns(bucket)), bucket);
+        assert_int_equal(bucket_of_ns(kymo_bucket_start_ns(bucket) - 1), bucket - 1);
     }
-    assert_int_equal(kymo_bucket_of_ns(UINT64_MAX), KYMO_HISTOGRAM_BUCKETS - 1);
+    assert_int_equal(bucket_of_ns(UINT64_MAX), KYMO_HISTOGRAM_BUCKETS - 1);
 }
 
 int test_schedules(void)

@@ -2,8 +2,8 @@
 #ifndef KYMO_HOST_FINDINGS_H
 #define KYMO_HOST_FINDINGS_H
 
-#include "format/histogram.h"
 #include "format/stream.h"
+#include "host/analyse/buckets.h"
 #include "host/base/id_map.h"
 #include "host/base/memory.h"
 #include "host/decode/event.h"
@@ -194,7 +194,7 @@ static inline bool bill_run(struct findings *findings, uint32_t index, struct ex
         task->max_run_end_ns = end_ns;
     }
     if (task->histograms != NULL)
-        task->histograms->run_lengths[kymo_bucket_of_ns(run_ns)]++;
+        task->histograms->run_lengths[bucket_of_ns(run_ns)]++;
     executor->idle_ns += idle_ns;
     executor->run_ns += run_ns - idle_ns;
     return run_ns - idle_ns > findings->stall_ns;

@@ -71,7 +71,7 @@ void wakes_take_begin(struct wakes *wakes, uint32_t node, uint64_t task_id, uint
         task->max_wake_delay_ns = delay_ns;
     add_histograms(&wakes->analysis->findings, task);
     if (task->histograms != NULL)
-        task->histograms->wake_delays[kymo_bucket_of_ns(delay_ns)]++;
+        task->histograms->wake_delays[bucket_of_ns(delay_ns)]++;
 }
 
 void wakes_take_task_end(struct wakes *wakes, uint64_t task_id)

@@ -1,6 +1,6 @@
 /* The buckets of kymo_bucket_start_ns, which are the same whatever a target's counter. */
-#ifndef KYMO_FORMAT_HISTOGRAM_H
-#define KYMO_FORMAT_HISTOGRAM_H
+#ifndef KYMO_CORE_HISTOGRAM_H
+#define KYMO_CORE_HISTOGRAM_H
 
 #include <kymo/figures.h>
 
@@ -12,13 +12,6 @@ static inline uint32_t kymo_bucket_of_units(uint32_t units)
     uint32_t shift = 30 - (uint32_t)__builtin_clz(units | 2);
 
     return 2 * shift + (units >> shift);
-}
-
-static inline uint32_t kymo_bucket_of_ns(uint64_t ns)
-{
-    uint64_t units = ns / KYMO_BUCKET_UNIT_NS;
-
-    return kymo_bucket_of_units(units < UINT32_MAX ? (uint32_t)units : UINT32_MAX);
 }
 
 #endif
