@@ -147,7 +147,11 @@ def test_the_region_is_bounded_and_reused(path):
 @either_path
 def test_restarts_race_with_writers(path):
     program("lifetime", "restarts_race_with_writers", "saved", env=path)
-    assert [task["name"] for task in report("saved")["tasks"] if task["runs"]] == ["worker"]
+    result = report("saved")
+    assert [task["name"] for task in result["tasks"] if task["runs"]] == ["worker"]
+    (process,) = result["processes"]
+    for row in result["executors"]:
+        assert row["idle_ns"] + row["run_ns"] + row["overhead_ns"] < process["end_ns"] - process["start_ns"] + 10**9
 
 
 @either_path

@@ -5,10 +5,12 @@
 void kymo_remember_pass(const struct kymo_recorder *recorder, uint32_t executor, uint64_t since,
                         uint64_t taken, uint64_t runs)
 {
-    const struct kymo_pass *pass = kymo_executor_pass(&recorder->view.executors[executor]);
+    /* A copy, since a restart can empty the region at any moment. */
+    const struct kymo_pass copy = *kymo_executor_pass(&recorder->view.executors[executor]);
+    const struct kymo_pass *pass = &copy;
     uint64_t ticks = kymo_ticks_between(pass->since, since);
 
-    if (!kymo_count_holdup(recorder, KYMO_LONG_PASSES, ticks))
+    if (pass->number == 0 || !kymo_count_holdup(recorder, KYMO_LONG_PASSES, ticks))
         return;
 
     uint32_t nodes = kymo_load(&recorder->registered.nodes);

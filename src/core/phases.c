@@ -33,10 +33,11 @@ static enum kymo_phase phase_after(enum kymo_hook hook)
 }
 
 static struct change plan_change(struct kymo_recorder *recorder, const kymo_executor *handle,
-                                 bool ends_run, enum kymo_hook hook, uintptr_t task)
+                                 const struct kymo_executor_state *old, enum kymo_hook hook,
+                                 uintptr_t task)
 {
     struct kymo_executor_entry *entry = &recorder->view.executors[kymo_handle_index(handle)];
-    const struct kymo_executor_state *old = kymo_executor_state(entry);
+    bool ends_run = old->phase == KYMO_PHASE_RUNNING;
     bool begins_run = phase_after(hook) == KYMO_PHASE_RUNNING;
 
     return (struct change){
@@ -144,6 +145,13 @@ static void start_executor(struct kymo_executor_entry *entry, uint32_t set)
     entry->set = set;
 }
 
+/* Whether the recording of that generation has been stopped since. */
+static bool was_overtaken(const struct kymo_recorder *recorder, uint32_t generation)
+{
+    kymo_fence_acquire();
+    return kymo_running() != recorder || kymo_load(&recorder->generation) != generation;
+}
+
 void kymo_change_phase(const kymo_executor *handle, uintptr_t task, enum kymo_hook hook)
 {
     struct kymo_recorder *recorder = kymo_running_after_any_fork();
@@ -158,15 +166,20 @@ void kymo_change_phase(const kymo_executor *handle, uintptr_t task, enum kymo_ho
         return;
     kymo_join(recorder);
 
+    uint32_t generation = kymo_port_context()->generation;
     struct kymo_executor_entry *entry = &recorder->view.executors[executor];
 
     if (kymo_load(&entry->owner) == 0)
         start_executor(entry, kymo_handle_set(handle));
-    if (!check_pairing(recorder, kymo_executor_state(entry), hook, task))
+
+    /* A copy, since a restart can empty the region at any moment. */
+    const struct kymo_executor_state old = *kymo_executor_state(entry);
+
+    if (was_overtaken(recorder, generation) || !check_pairing(recorder, &old, hook, task))
         return;
 
-    bool ends_run = kymo_executor_state(entry)->phase == KYMO_PHASE_RUNNING;
-    struct change change = plan_change(recorder, handle, ends_run, hook, task);
+    struct change change = plan_change(recorder, handle, &old, hook, task);
+    bool ends_run = change.ends_run;
     struct kymo_item items[4];
     uint32_t count = list_items(&change, 0, items);
     uint32_t old_level = kymo_nest_find(recorder, executor + 1);
@@ -176,7 +189,9 @@ void kymo_change_phase(const kymo_executor *handle, uintptr_t task, enum kymo_ho
                        ? kymo_ring_write(recorder, items, count, &change.stretch)
                        : kymo_stretch_counter(&change.stretch);
 
-    if (change.old->phase == KYMO_PHASE_UNSTARTED)
+    if (was_overtaken(recorder, generation))
+        return;
+    if (old.phase == KYMO_PHASE_UNSTARTED)
         kymo_store_64(&entry->origin, kymo_stretch_ticks(&change.stretch, now));
     if (ends_run)
         kymo_nest_take(recorder, old_level, kymo_stretch_ticks(&change.stretch, now));

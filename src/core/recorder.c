@@ -133,7 +133,8 @@ void kymo_recorder_start(uint32_t frequency)
     kymo_copy_shared(header->shortfalls, recorder->registered.shortfalls,
                      sizeof header->shortfalls);
     header->started = now;
-    kymo_store(&recorder->generation, ++starts);
+    /* Partner: kymo_join_now. */
+    kymo_store_release(&recorder->generation, ++starts);
     kymo_store_release(&kymo_running_page.recorder, recorder);
     kymo_classes_apply();
 }

@@ -17,12 +17,14 @@ static void kymo_log_thread(struct kymo_recorder *recorder, struct kymo_context 
     kymo_copy_shared(entry->name, context->name, sizeof entry->name);
     kymo_store_release(&entry->stamp, number + 1);
     context->log_number = number;
-    context->generation = kymo_load(&recorder->generation);
 }
 
 void kymo_join_now(struct kymo_recorder *recorder)
 {
     struct kymo_context *context = kymo_port_context();
+
+    /* Before the port prepares for it, so that a restart meanwhile is joined in its turn. */
+    uint32_t generation = kymo_load_acquire(&recorder->generation);
 
     kymo_port_first_hook();
     context->stack = context->unframed = 0;
@@ -31,6 +33,7 @@ void kymo_join_now(struct kymo_recorder *recorder)
     /* Its next mark is its first in this recording. */
     context->ring = NULL;
     kymo_log_thread(recorder, context);
+    context->generation = generation;
 }
 
 void kymo_keep_thread_logged(struct kymo_recorder *recorder, struct kymo_context *context)
