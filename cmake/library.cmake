@@ -36,6 +36,8 @@ add_library(kymo SHARED $<TARGET_OBJECTS:kymo_objects>)
 set_target_properties(kymo PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 # Bound at load, since the lazy binder is too much for a signal handler's small stack.
 target_link_options(kymo PRIVATE -Wl,-z,now -Wl,-z,nodelete)
+# The same for the archive, in a program that binds lazily.
+target_compile_options(kymo_objects PRIVATE -fno-plt)
 
 add_library(kymo_static STATIC $<TARGET_OBJECTS:kymo_objects>)
 set_target_properties(kymo_static PROPERTIES OUTPUT_NAME kymo)

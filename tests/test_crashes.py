@@ -15,6 +15,7 @@ from tools import BUILD, ROOT, babeltrace, data_of, either_path, events, kymo, n
 from tools import SANITIZE_FLAGS
 
 SOURCE = ROOT / "tests/targets/crashing.c"
+COMPANY = ROOT / "tests/targets/crashing_in_company.c"
 ZLIB = {"KYMO_CRASH_DUMP": "zlib"}
 
 
@@ -27,11 +28,12 @@ def build(tmp_path_factory):
     """Its own faults are on purpose, so only the library is under a sanitizer."""
     folder = tmp_path_factory.mktemp("crashing")
 
-    def build_with(level):
-        if not (folder / level).exists():
-            run("cc", "-D_GNU_SOURCE", "-g", level, f"-I{ROOT}/include", "-c", SOURCE, "-o", folder / "crashing.o")
-            run("cc", folder / "crashing.o", *SANITIZE_FLAGS, f"-L{BUILD}", f"-Wl,-rpath,{BUILD}", "-lkymo", "-o", folder / level)
-        return folder / level
+    def build_with(level, source=SOURCE):
+        path = folder / (source.stem + level)
+        if not path.exists():
+            run("cc", "-D_GNU_SOURCE", "-g", level, f"-I{ROOT}/include", "-c", source, "-o", folder / "crashing.o")
+            run("cc", folder / "crashing.o", *SANITIZE_FLAGS, f"-L{BUILD}", f"-Wl,-rpath,{BUILD}", "-lkymo", "-o", path)
+        return path
 
     return build_with
 
@@ -43,9 +45,9 @@ def crash(build, monkeypatch):
     def no_core():
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
-    def run_it(*arguments, dies_of=signal.SIGSEGV, status=None, env=ZLIB, level="-O2", stderr=None):
+    def run_it(*arguments, dies_of=signal.SIGSEGV, status=None, env=ZLIB, level="-O2", stderr=None, source=SOURCE):
         with open("log", "wb") as log:
-            command = [build(level), *arguments]
+            command = [build(level, source), *arguments]
             result = subprocess.run(command, stdout=subprocess.PIPE, stderr=log if stderr is None else stderr, env=os.environ | env, preexec_fn=no_core, timeout=120)
         assert result.returncode == (-dies_of if status is None else status)
         return result
@@ -164,6 +166,43 @@ def test_a_stack_overflow(crash, kind):
 def test_the_handler_before_gets_the_signal_as_it_was(crash, region_folder, kind, details):
     assert crash(kind, "previous", status=77).stdout == crash(kind, "previous", status=77, env={}, stderr=subprocess.DEVNULL).stdout == details
     assert report(next(region_folder.iterdir()))["fatal"]["reason"] == "SIGSEGV"
+
+
+# How it ends without kymo, and what the program's own handlers say.
+IN_COMPANY = {
+    "then_abort": (-signal.SIGABRT, b""), "once": (-signal.SIGSEGV, b"handled\n"), "ignored": (-signal.SIGSEGV, b""),
+    "chained": (-signal.SIGSEGV, b"above\n"), "chained_by_number": (-signal.SIGSEGV, b"above\n"), "between": (0, b"above\n" * 3),
+    "small_stack": (-signal.SIGSEGV, b""), "no_descriptors": (-signal.SIGSEGV, b""), "chatter": (-signal.SIGSEGV, b""),
+    "in_handler": (-signal.SIGSEGV, b""), "stranger": (-signal.SIGSEGV, b""),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("kind", IN_COMPANY)
+def test_other_handlers_threads_and_limits_get_one_dump_and_no_other_end(crash, kind):
+    status, said = IN_COMPANY[kind]
+    assert crash(kind, status=status, env=ZLIB | {"KYMO_CRASH_FILE": "crash.kymo"}, source=COMPANY).stdout == said
+    assert Path("log").read_text().count("BEGIN OF") == 1
+    for source in "log", "crash.kymo":
+        result = report(source)
+        assert (result["fatal"]["reason"], result["warnings"]) == ("SIGSEGV", []) and "fault" in functions(result["fatal"])
+
+
+@pytest.mark.parametrize("kind, death", [("healed", signal.SIGBUS), ("exit_meanwhile", signal.SIGSEGV), ("undeliverable", signal.SIGSEGV)])
+def test_the_program_does_not_outlive_its_crash(crash, kind, death):
+    crash(kind, dies_of=death, source=COMPANY)
+
+
+def test_of_three_crashes_at_once_the_one_that_is_dumped_ends_the_process(crash, build):
+    result = subprocess.run(["prlimit", "--core=0", build("-O2", COMPANY), "three"], env=os.environ | ZLIB, capture_output=True)
+    assert result.stderr.count(b"BEGIN OF") == 1
+    assert report(result.stderr)["fatal"]["reason"] == signal.Signals(-result.returncode).name
+
+
+def test_a_crash_file_that_is_a_stuck_pipe_is_given_up(crash):
+    os.mkfifo("pipe")
+    with open("pipe", "rb+", buffering=0):
+        crash("null", env={"KYMO_CRASH_FILE": "pipe"})
+    assert "cannot save the crash to" in Path("log").read_text()
 
 
 def test_a_fault_that_the_program_mends_is_not_its_end(crash):

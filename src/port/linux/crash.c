@@ -1,166 +1,67 @@
 #include "crash.h"
 
-#include "console.h"
-#include "crash_note.h"
-#include "lock.h"
+#include "crash_report.h"
+#include "fault.h"
 #include "process.h"
-#include "safe_text.h"
-#include "server.h"
 #include "signal_stack.h"
-#include "snapshot.h"
 
 #include <errno.h>
-#include <pthread.h>
-#include <setjmp.h>
-#include <string.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
-
-/* With the rings at their default size, a whole dump would pass most logs' limits. */
-#define USUAL_DUMP_ITEMS 16384u
 
 #define WAIT_STEP_NS 10000000
 #define WAIT_STEPS_MAX 6000u
 
 /* After the first crash's dump, its signal has this many steps to end the process. */
 #define GRACE_STEPS 200u
+#define GRACE_SECONDS 2u
 
-/* Pages below a stack that overflowed, which the stack pointer may be in. */
-#define GUARD_PAGES_MAX 200u
+#define BIT_OF(signal) (UINT64_C(1) << ((signal)-1))
 
-static const int fatal_signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
+/* The report may fault, and that kills at once where the signal is blocked. */
+#define BLOCKED_IN_HANDLER (~(BIT_OF(SIGSEGV) | BIT_OF(SIGBUS)))
 
-#define FATAL_SIGNALS (sizeof fatal_signals / sizeof fatal_signals[0])
+/* kymo's place among the handlers of one signal. */
+struct link {
+    int number;
+    bool is_in_chain;
+    /* It has had its crash, but a handler over it still calls it. */
+    bool is_spent;
+    struct sigaction previous;
+};
 
-static struct {
-    bool is_armed;
-    size_t dump_format;
-    uint64_t dump_items;
-    struct kymo_text path;
-    /* In private memory, so that a core file has it too. */
-    struct kymo_snapshot *snapshot;
-    bool snapshot_is_used;
-    struct sigaction previous[FATAL_SIGNALS];
-    bool is_in_chain[FATAL_SIGNALS];
-} crash;
+static struct link links[] = {{.number = SIGSEGV},
+                              {.number = SIGBUS},
+                              {.number = SIGFPE},
+                              {.number = SIGILL},
+                              {.number = SIGABRT}};
+
+#define LINKS (sizeof links / sizeof links[0])
+
+static bool is_armed;
 
 /* The process in which a thread is writing a crash out, or 0. */
 static uint32_t reporter;
 
-/* Set while this thread does so. A fault meanwhile skips the step that it was in. */
-static KYMO_THREAD_LOCAL sigjmp_buf *volatile escape;
+/* The process whose crash no handler can mend, and the second of uptime by which it has ended. */
+static uint32_t doomed;
+static uint32_t doomed_until;
 
-struct report {
-    struct kymo_recorder *recorder;
-    const siginfo_t *details;
-    const void *context;
-    uint32_t stack_page;
-};
+/* The signal of the last crash that this thread wrote out. */
+static KYMO_THREAD_LOCAL int reported_signal;
 
-/* False if the step faulted, or says so itself. */
-static bool attempt(bool (*step)(const struct report *), const struct report *report)
+static void on_fatal_signal(int number, siginfo_t *details, void *context);
+
+static uint32_t uptime_seconds(void)
 {
-    static sigjmp_buf target;
-    volatile bool is_done = false;
-
-    escape = &target;
-    if (sigsetjmp(target, 1) == 0)
-        is_done = step(report);
-    escape = NULL;
-    return is_done;
+    return (uint32_t)(kymo_port_clock().uptime >> 32);
 }
 
-static bool note_crash(const struct report *report)
+static bool is_doomed(uint32_t process)
 {
-    kymo_note_crash(report->recorder, report->details, report->context);
-    return true;
-}
-
-static bool note_stack_page(const struct report *report)
-{
-    return kymo_note_stack_page(report->recorder, report->stack_page);
-}
-
-static void note_stack(struct report *report)
-{
-    while (report->stack_page < GUARD_PAGES_MAX && !attempt(note_stack_page, report))
-        report->stack_page++;
-    do
-        report->stack_page++;
-    while (attempt(note_stack_page, report));
-}
-
-static bool take_snapshot(const struct report *report)
-{
-    if (!kymo_snapshot_fits(crash.snapshot, report->recorder))
-        return false;
-    if (crash.snapshot_is_used)
-        memset(crash.snapshot->region, 0, report->recorder->view.size);
-    crash.snapshot_is_used = true;
-    return kymo_take_snapshot(crash.snapshot, report->recorder, KYMO_ENDING_DEAD) == 0;
-}
-
-static bool save_file(const struct report *report)
-{
-    int result = kymo_save_snapshot(crash.snapshot, crash.path.bytes);
-
-    (void)report;
-    if (result != 0 && kymo_open_console()) {
-        const char *parts[] = {"kymo: cannot save the crash to ", crash.path.bytes, ": ",
-                               kymo_error_text(-result), "\n"};
-
-        for (size_t i = 0; i < sizeof parts / sizeof parts[0]; i++)
-            kymo_write_console(NULL, parts[i], strlen(parts[i]));
-        kymo_close_console();
-    }
-    return true;
-}
-
-static bool dump_to_console(const struct report *report)
-{
-    (void)report;
-    if (kymo_open_console()) {
-        kymo_dump_snapshot(crash.snapshot, crash.dump_format, crash.dump_items, kymo_write_console,
-                           NULL);
-        kymo_close_console();
-    }
-    return true;
-}
-
-/* Its clients get the last events and the crash, unless the program has a handler that may mend it.
- */
-static bool end_server(const struct report *report)
-{
-    for (size_t i = 0; i < FATAL_SIGNALS; i++) {
-        if (fatal_signals[i] == report->details->si_signo &&
-            crash.previous[i].sa_handler == SIG_DFL)
-            kymo_end_server(KYMO_ENDING_DEAD);
-    }
-    return true;
-}
-
-static void report_crash(struct report *report)
-{
-    const uint64_t raised_by_writes = UINT64_C(1) << (SIGPIPE - 1) | UINT64_C(1) << (SIGXFSZ - 1);
-    int cancel_state;
-
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    kymo_be_impatient(true);
-    if (attempt(note_crash, report))
-        note_stack(report);
-    if (attempt(take_snapshot, report)) {
-        attempt(end_server, report);
-        if (crash.path.length != 0)
-            attempt(save_file, report);
-        if (crash.dump_format != 0)
-            attempt(dump_to_console, report);
-    }
-    kymo_be_impatient(false);
-    /* These would otherwise end the process first, with another status. */
-    while (syscall(SYS_rt_sigtimedwait, &raised_by_writes, NULL, &(struct timespec){0}, 8) > 0)
-        continue;
-    pthread_setcancelstate(cancel_state, NULL);
+    /* Partner: report_once. */
+    return kymo_load_acquire(&doomed) == process && uptime_seconds() <= kymo_load(&doomed_until);
 }
 
 /* A thread that crashes second must not end the process under the first one's dump. */
@@ -172,49 +73,49 @@ static void wait_for_reporter(uint32_t process)
     }
 }
 
-static void uninstall(size_t index)
+static bool has_handler_before(const struct link *link)
 {
-    sigaction(fatal_signals[index], &crash.previous[index], NULL);
-    crash.is_in_chain[index] = false;
+    return link->previous.sa_handler != SIG_DFL && link->previous.sa_handler != SIG_IGN;
 }
 
-/*
- * With the handler before in place again, the faulting instruction runs once more, or a signal that
- * was sent is sent once more. That handler and the core file then see just what they would have.
- */
-static void hand_on(int number, siginfo_t *details)
+/* An abort or a fault in the handler before is part of the crash that it is handling. */
+static bool is_sequel(uint32_t process, const ucontext_t *context)
 {
-    const uint64_t only = UINT64_C(1) << (number - 1);
-
-    for (size_t i = 0; i < FATAL_SIGNALS; i++) {
-        if (fatal_signals[i] == number)
-            uninstall(i);
-    }
-    if (details->si_code > 0 && !(number == SIGBUS && details->si_code == BUS_MCEERR_AO))
-        return;
-    syscall(SYS_rt_sigprocmask, SIG_BLOCK, &only, NULL, sizeof only);
-    if (syscall(SYS_rt_tgsigqueueinfo, getpid(), syscall(SYS_gettid), number, details) != 0)
-        raise(number);
+    return reported_signal != 0 &&
+           (is_doomed(process) ||
+            (context != NULL && sigismember(&context->uc_sigmask, reported_signal) == 1));
 }
 
-static void on_fatal_signal(int number, siginfo_t *details, void *context)
+static void report_once(const struct link *link, const siginfo_t *details, const void *context)
 {
-    int saved_errno = errno;
-    struct report report = {kymo_running(), details, context, 0};
+    struct kymo_recorder *recorder = kymo_running();
     uint32_t process = (uint32_t)getpid();
-    uint32_t seen = kymo_load(&reporter);
+    /* Partner: the store below. */
+    uint32_t seen = kymo_load_acquire(&reporter);
 
-    if (escape != NULL && details->si_code > 0)
-        siglongjmp(*escape, 1);
-    if (seen == process || !kymo_port_swap(&reporter, seen, process)) {
+    if (kymo_load(&link->is_spent) || is_sequel(process, context))
+        return;
+    if (seen == process || is_doomed(process) || !kymo_port_swap(&reporter, seen, process)) {
         wait_for_reporter(process);
-    } else {
-        if (report.recorder != NULL && kymo_load_acquire(&crash.is_armed) && !kymo_is_vfork_child())
-            report_crash(&report);
-        kymo_store_release(&reporter, 0);
+        return;
     }
-    hand_on(number, details);
-    errno = saved_errno;
+    if (recorder != NULL && kymo_load_acquire(&is_armed) && !kymo_is_vfork_child()) {
+        reported_signal = link->number;
+        kymo_report_crash(recorder, details, context, !has_handler_before(link));
+        if (!has_handler_before(link)) {
+            kymo_store(&doomed_until, uptime_seconds() + GRACE_SECONDS);
+            kymo_store_release(&doomed, process);
+        }
+    }
+    kymo_store_release(&reporter, 0);
+}
+
+/* Neither a fault nor abort lets itself be ignored. */
+static bool is_ignored(const struct link *link, const siginfo_t *details)
+{
+    return link->previous.sa_handler == SIG_IGN && details->si_code <= 0 &&
+           !(link->number == SIGABRT && details->si_code == SI_TKILL &&
+             details->si_pid == getpid());
 }
 
 static bool is_installed(int number)
@@ -222,6 +123,76 @@ static bool is_installed(int number)
     struct sigaction current;
 
     return sigaction(number, NULL, &current) == 0 && current.sa_sigaction == on_fatal_signal;
+}
+
+static void uninstall(struct link *link)
+{
+    kymo_store(&link->is_in_chain, false);
+    sigaction(link->number, &link->previous, NULL);
+}
+
+/* Putting the handler before back would remove the one that has called kymo's. */
+static bool must_call_on(const struct link *link)
+{
+    return has_handler_before(link) && !is_installed(link->number) && kymo_load(&link->is_in_chain);
+}
+
+static void set_blocked(uint64_t signals, uint64_t *before)
+{
+    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &signals, before, sizeof signals);
+}
+
+/*
+ * With the handler before in place again, the faulting instruction runs once more, or else the
+ * signal is sent once more. That handler and the core file then see just what they would have.
+ */
+static void hand_on(struct link *link, siginfo_t *details, const void *context, uint64_t blocked)
+{
+    uninstall(link);
+    if (kymo_fault_recurs(details, context)) {
+        set_blocked(blocked, NULL);
+        return;
+    }
+    set_blocked(blocked | BIT_OF(link->number), NULL);
+    if (syscall(SYS_rt_tgsigqueueinfo, getpid(), syscall(SYS_gettid), link->number, details) != 0)
+        raise(link->number);
+}
+
+static void on_fatal_signal(int number, siginfo_t *details, void *context)
+{
+    int saved_errno = errno;
+    struct link *link = links;
+    siginfo_t stand_in = {.si_signo = number, .si_code = SI_TKILL};
+    uint64_t blocked = 0;
+
+    while (link->number != number && link + 1 < links + LINKS)
+        link++;
+    if (!kymo_are_details_of(number, details)) {
+        stand_in.si_pid = getpid();
+        details = &stand_in;
+    }
+    if (details->si_code > 0 || details == &stand_in)
+        kymo_escape_fault();
+
+    const void *registers = kymo_is_context_of(details, context) ? context : NULL;
+
+    if (!is_ignored(link, details)) {
+        /* The interrupted code, or a handler that calls this one, may have blocked anything. */
+        set_blocked(BLOCKED_IN_HANDLER, &blocked);
+        report_once(link, details, registers);
+        if (must_call_on(link)) {
+            kymo_store(&link->is_spent, true);
+            set_blocked(blocked, NULL);
+            errno = saved_errno;
+            if ((link->previous.sa_flags & SA_SIGINFO) != 0)
+                link->previous.sa_sigaction(number, details, context);
+            else
+                link->previous.sa_handler(number);
+            return;
+        }
+        hand_on(link, details, registers, blocked);
+    }
+    errno = saved_errno;
 }
 
 static void install_handlers(void)
@@ -232,19 +203,12 @@ static void install_handlers(void)
     sigfillset(&action.sa_mask);
     sigdelset(&action.sa_mask, SIGSEGV);
     sigdelset(&action.sa_mask, SIGBUS);
-    for (size_t i = 0; i < FATAL_SIGNALS; i++) {
-        /* A handler that was put over kymo's may hand on to it, and they would go round for ever.
-         */
-        if (!crash.is_in_chain[i])
-            crash.is_in_chain[i] = sigaction(fatal_signals[i], &action, &crash.previous[i]) == 0;
+    for (struct link *link = links; link < links + LINKS; link++) {
+        kymo_store(&link->is_spent, false);
+        /* A handler over kymo's may hand on to it, and they would go round for ever. */
+        if (!link->is_in_chain)
+            kymo_store(&link->is_in_chain, sigaction(link->number, &action, &link->previous) == 0);
     }
-}
-
-static void choose_path(const char *path)
-{
-    kymo_text_set(&crash.path, "");
-    if (path != NULL)
-        kymo_text_set_absolute(&crash.path, path);
 }
 
 bool kymo_arm_crash_handler(const struct kymo_recorder *recorder,
@@ -252,32 +216,34 @@ bool kymo_arm_crash_handler(const struct kymo_recorder *recorder,
 {
     if (settings->crash_dump == 0 && settings->crash_file == NULL)
         return true;
-    /* One that is too small stays mapped, since a handler may be using it. */
-    if (!kymo_snapshot_fits(crash.snapshot, recorder) &&
-        (crash.snapshot = kymo_map_snapshot(recorder)) == NULL)
+    if (!kymo_prepare_crash_report(recorder, settings))
         return false;
-    crash.dump_format = settings->crash_dump;
-    crash.dump_items = settings->ring_items != 0 ? UINT64_MAX : USUAL_DUMP_ITEMS;
-    choose_path(settings->crash_file);
-    kymo_remember_console();
-    kymo_prepare_signal_stacks();
     /* Partners: the handler, and kymo_prepare_for_crash. */
-    kymo_store_release(&crash.is_armed, true);
+    kymo_store_release(&is_armed, true);
     install_handlers();
     return true;
 }
 
 void kymo_disarm_crash_handler(void)
 {
-    kymo_store(&crash.is_armed, false);
-    for (size_t i = 0; i < FATAL_SIGNALS; i++) {
-        if (is_installed(fatal_signals[i]))
-            uninstall(i);
+    kymo_store(&is_armed, false);
+    for (struct link *link = links; link < links + LINKS; link++) {
+        if (is_installed(link->number))
+            uninstall(link);
     }
 }
 
 void kymo_prepare_for_crash(void)
 {
-    if (kymo_load_acquire(&crash.is_armed))
+    if (kymo_load_acquire(&is_armed))
         kymo_give_signal_stack();
+}
+
+void kymo_yield_to_crash(void)
+{
+    uint32_t process = (uint32_t)getpid();
+
+    /* Partner: report_once. */
+    if (reported_signal == 0 && (kymo_load_acquire(&reporter) == process || is_doomed(process)))
+        wait_for_reporter(process);
 }

@@ -14,4 +14,7 @@ void kymo_disarm_crash_handler(void);
 /* For each thread, before its first event. */
 void kymo_prepare_for_crash(void);
 
+/* Before a thread ends the recording or the process, which another's crash has ended first. */
+void kymo_yield_to_crash(void);
+
 #endif

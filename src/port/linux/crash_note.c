@@ -2,6 +2,7 @@
 
 #include "core/nesting.h"
 #include "core/ring.h"
+#include "fault.h"
 #include "modules.h"
 #include "registers.h"
 
@@ -67,7 +68,8 @@ kymo_note_stack_page(const struct kymo_recorder *recorder, uint32_t page)
     uint64_t top = recorder->view.crash->stack_pointer;
     uint64_t start = (top & ~(uint64_t)(PAGE - 1)) + (uint64_t)page * PAGE;
 
-    if (page >= STACK_BYTES / PAGE || top % 8 != 0 || top < PAGE)
+    /* A fault here would go to any handler that the program has put over kymo's. */
+    if (page >= STACK_BYTES / PAGE || top % 8 != 0 || top < PAGE || !kymo_is_readable(start))
         return false;
     for (uint64_t at = page == 0 ? top : start; at < start + PAGE; at += 8)
         keep_if_needed(&recorder->view, KYMO_FIRST_STACK_PLACE + (at - top) / 8,

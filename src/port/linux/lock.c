@@ -30,6 +30,11 @@ void kymo_be_impatient(bool is_impatient)
     has_crashed = is_impatient;
 }
 
+bool kymo_is_impatient(void)
+{
+    return has_crashed;
+}
+
 /* False if the thread will wait no longer. */
 static bool wait_for(uint32_t *word, uint32_t value)
 {

@@ -11,5 +11,6 @@ void kymo_unlock_word(uint32_t *word, uint64_t signals);
 
 /* For a thread that has crashed: it soon takes a lock by force, as the holder may never go on. */
 void kymo_be_impatient(bool is_impatient);
+bool kymo_is_impatient(void);
 
 #endif

@@ -2,9 +2,11 @@
 
 #include "core/recorder.h"
 #include "format/note.h"
+#include "lock.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -16,6 +18,7 @@
 #define HEADER_BYTES 256u
 
 #define NAME_TRIES 100u
+#define STUCK_MS 1000
 
 static char *append_number(char *out, uint32_t number)
 {
@@ -112,7 +115,9 @@ int kymo_output_open(struct kymo_output_file *file, const char *path)
     file->descriptor = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY | O_TRUNC | O_NONBLOCK);
     if (file->descriptor < 0)
         return -errno;
-    fcntl(file->descriptor, F_SETFL, 0);
+    /* After a crash, nor is one whose reader is stuck. */
+    if (!kymo_is_impatient())
+        fcntl(file->descriptor, F_SETFL, 0);
     return 0;
 }
 
@@ -132,6 +137,10 @@ int kymo_output_write(const struct kymo_output_file *file, const void *bytes, si
 
         if (written >= 0)
             done += (size_t)written;
+        else if (errno == EAGAIN)
+            result = poll(&(struct pollfd){file->descriptor, POLLOUT, 0}, 1, STUCK_MS) != 0
+                         ? 0
+                         : -ETIMEDOUT;
         else if (errno != EINTR)
             result = -errno;
     }

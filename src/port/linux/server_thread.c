@@ -14,10 +14,6 @@
 #include <time.h>
 #include <unistd.h>
 
-/* From the kernel's headers, which may be too old to have them. */
-#define CLOSE_RANGE_CALL 436
-#define CLOSE_RANGE_IN_A_COPY 2u
-
 /* The kernel's default ceiling, fs.nr_open. */
 #define DESCRIPTORS_MAX (1u << 20)
 
@@ -99,7 +95,7 @@ static void close_every_number(void)
 /* Record locks belong to a table, so closing the copies leaves the program's in place. */
 int kymo_leave_descriptors(void)
 {
-    if (syscall(CLOSE_RANGE_CALL, 0u, UINT_MAX, CLOSE_RANGE_IN_A_COPY) == 0)
+    if (syscall(KYMO_CLOSE_RANGE_CALL, 0u, UINT_MAX, KYMO_CLOSE_RANGE_IN_A_COPY) == 0)
         return 0;
     if (unshare(CLONE_FILES) != 0)
         return -errno;

@@ -6,6 +6,10 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+/* From the kernel's headers, which may be too old to have them. */
+#define KYMO_CLOSE_RANGE_CALL 436
+#define KYMO_CLOSE_RANGE_IN_A_COPY 2u
+
 #define KYMO_MS UINT64_C(1000000)
 
 uint64_t kymo_monotonic_ns(void);

@@ -204,6 +204,7 @@ void kymo_stop(void)
 {
     kymo_port_hold hold;
 
+    kymo_yield_to_crash();
     kymo_end_server(KYMO_ENDING_CLOSED);
     kymo_port_lock(&hold);
     if (is_recording && !kymo_is_vfork_child()) {
@@ -221,6 +222,7 @@ __attribute__((destructor(101))) static void close_at_exit(void)
 {
     kymo_port_hold hold;
 
+    kymo_yield_to_crash();
     kymo_end_server(KYMO_ENDING_CLOSED);
     kymo_port_lock(&hold);
     /* A handler of the program's may call exit after a crash, which is no clean end. */

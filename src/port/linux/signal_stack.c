@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <ucontext.h>
 
 /* The program's own handlers with SA_ONSTACK land here too. Only what is touched takes memory. */
 #define STACK_SIZE (512u << 10)
@@ -17,6 +18,16 @@
 static pthread_key_t key;
 static bool has_key;
 
+static struct {
+    char *mapping;
+    void (*function)(void *argument, const void *caller);
+    void *argument;
+    ucontext_t caller;
+    ucontext_t callee;
+    stack_t signal_stack_before;
+    volatile bool has_begun;
+} spare;
+
 static void free_stack(void *mapping)
 {
     stack_t current;
@@ -27,12 +38,6 @@ static void free_stack(void *mapping)
     munmap(mapping, MAPPED_SIZE);
 }
 
-void kymo_prepare_signal_stacks(void)
-{
-    if (!has_key)
-        has_key = pthread_key_create(&key, free_stack) == 0;
-}
-
 static char *map_stack(void)
 {
     char *mapping = mmap(NULL, MAPPED_SIZE, PROT_READ | PROT_WRITE,
@@ -41,8 +46,21 @@ static char *map_stack(void)
     if (mapping == MAP_FAILED)
         return NULL;
     mprotect(mapping, KYMO_PORT_PAGE, PROT_NONE);
-    pthread_setspecific(key, mapping);
     return mapping;
+}
+
+static stack_t stack_in(char *mapping)
+{
+    return (stack_t){.ss_sp = mapping + KYMO_PORT_PAGE, .ss_size = STACK_SIZE};
+}
+
+bool kymo_prepare_signal_stacks(void)
+{
+    if (!has_key)
+        has_key = pthread_key_create(&key, free_stack) == 0;
+    if (spare.mapping == NULL)
+        spare.mapping = map_stack();
+    return spare.mapping != NULL;
 }
 
 void kymo_give_signal_stack(void)
@@ -54,8 +72,39 @@ void kymo_give_signal_stack(void)
         (current.ss_flags & SS_DISABLE) != 0) {
         char *mapping = pthread_getspecific(key);
 
-        if (mapping != NULL || (mapping = map_stack()) != NULL)
-            sigaltstack(&(stack_t){.ss_sp = mapping + KYMO_PORT_PAGE, .ss_size = STACK_SIZE}, NULL);
+        if (mapping == NULL && (mapping = map_stack()) != NULL)
+            pthread_setspecific(key, mapping);
+        if (mapping != NULL) {
+            current = stack_in(mapping);
+            sigaltstack(&current, NULL);
+        }
     }
     errno = saved_errno;
+}
+
+static void run_on_spare_stack(void)
+{
+    stack_t own = stack_in(spare.mapping);
+
+    /* A fault here would otherwise begin at the top of the signal stack, over the caller. */
+    sigaltstack(&own, &spare.signal_stack_before);
+    spare.function(spare.argument, &spare.caller);
+}
+
+/* Not swapcontext, at which a sanitizer writes a warning to standard error. */
+void kymo_call_on_spare_stack(void (*function)(void *argument, const void *caller), void *argument)
+{
+    spare.function = function;
+    spare.argument = argument;
+    spare.has_begun = false;
+    getcontext(&spare.callee);
+    spare.callee.uc_stack = stack_in(spare.mapping);
+    spare.callee.uc_link = &spare.caller;
+    makecontext(&spare.callee, run_on_spare_stack, 0);
+    getcontext(&spare.caller);
+    if (!spare.has_begun) {
+        spare.has_begun = true;
+        setcontext(&spare.callee);
+    }
+    sigaltstack(&spare.signal_stack_before, NULL);
 }

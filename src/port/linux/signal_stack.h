@@ -2,10 +2,18 @@
 #ifndef KYMO_PORT_SIGNAL_STACK_H
 #define KYMO_PORT_SIGNAL_STACK_H
 
-/* Call it once before the other, and not in a signal handler. */
-void kymo_prepare_signal_stacks(void);
+#include <stdbool.h>
+
+/* Call it before the others, and not in a signal handler. False without memory. */
+bool kymo_prepare_signal_stacks(void);
 
 /* For the calling thread, until it ends, unless it has one. Keeps errno. */
 void kymo_give_signal_stack(void);
+
+/*
+ * For one thread at a time, whose own stack or signal stack may be nearly full. `caller` is the
+ * ucontext_t that the function returns to.
+ */
+void kymo_call_on_spare_stack(void (*function)(void *argument, const void *caller), void *argument);
 
 #endif

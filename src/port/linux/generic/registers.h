@@ -11,6 +11,8 @@
 /* The bits above these may hold a return address's signature. */
 #define KYMO_ADDRESS_BITS ((UINT64_C(1) << 48) - 1)
 
+#define kymo_is_protection_fault(context) ((void)(context), 0)
+
 #ifdef __aarch64__
 #define kymo_register_of(context, number)                                                          \
     ((number) < KYMO_STACK_REGISTER ? (context)->uc_mcontext.regs[number]                          \

@@ -2,6 +2,7 @@
 #ifndef KYMO_PORT_REGISTERS_H
 #define KYMO_PORT_REGISTERS_H
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <ucontext.h>
 
@@ -23,6 +24,13 @@ static inline uint64_t kymo_register_of(const ucontext_t *context, unsigned numb
 static inline uint64_t kymo_pc_of(const ucontext_t *context)
 {
     return (uint64_t)context->uc_mcontext.gregs[REG_RIP];
+}
+
+/* As from a pointer that is not canonical: the stack fault, or the general one. */
+static inline bool kymo_is_protection_fault(const ucontext_t *context)
+{
+    return context->uc_mcontext.gregs[REG_TRAPNO] == 12 ||
+           context->uc_mcontext.gregs[REG_TRAPNO] == 13;
 }
 
 #endif
