@@ -3,6 +3,7 @@
 import base64
 import gzip
 import itertools
+import random
 import re
 import socket
 import subprocess
@@ -11,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from log_forms import FORMS, in_dump, mail, no_markers, rewrapped, stamped
-from rtems import FORMATS, Stream, console_log, dump
+from rtems import FORMATS, WRAP, Stream, console_log, dump
 from tools import KYMO, SHARED, events, kymo, needs_shared, report
 
 SAVED_FORMS = SHARED / "rtems/saved-forms"
@@ -69,6 +70,35 @@ def test_a_marker_alone_is_no_dump():
 def test_a_dump_without_its_first_line_is_refused(compress):
     log = in_dump(lambda lines: lines[1:])(console_log(dump(), compress))
     assert "line 3: the first line" in kymo("report", log.encode(), status=1).stderr
+
+
+def odd_stream(seed):
+    """Whole, but unlike what a target mostly records, or like what damage leaves."""
+    chance = random.Random(seed)
+    version, processors = chance.choice([9, 10]), chance.choice([1, 2, 32])
+    stream = Stream(version, chance.choice([*FORMATS]), processors)
+    numbers = chance.sample(range(120 if version == 9 else 17, 1024), chance.choice([1, 3, 900]))
+    gap, shift, constant = chance.choice([0, 50, WRAP]), chance.randrange(0, 32, 2), chance.getrandbits(64)
+    like_an_item = lambda n: (3 * n << 10 | 305) << shift
+    data = chance.choice([lambda n: chance.getrandbits(64), lambda n: n << shift, like_an_item, lambda n: constant, lambda n: 0])
+    for cpu in range(processors):
+        count, now = chance.randrange(1, 400 // processors), chance.randrange(WRAP)
+        stream.chunk_9(cpu, 0, count) if version == 9 else stream.chunk(cpu)
+        for n in range(count):
+            stream.add(now := now + chance.randint(0, gap), chance.choice(numbers), data(n) % 2 ** (8 * stream.item.size - 32))
+    return stream
+
+
+def test_a_whole_dump_is_read_as_it_is_however_odd_its_items():
+    for seed in range(300):
+        assert stream_in(console_log(odd_stream(seed))) == (bytes(odd_stream(seed)), ""), seed
+
+
+@pytest.mark.parametrize("form, rest", [("le32", 7), ("be32", 7), ("le64", 3), ("be64", 3)])
+def test_two_losses_that_leave_the_end_in_step_are_still_found(form, rest):
+    log = console_log(dump(form, steps=300))
+    source = in_dump(lambda lines: lines[:10] + lines[11:25] + lines[25 + rest :])(log)
+    assert is_part_of(items_of(source, status=3), items_of(log))
 
 
 # The dump's lines begin at line 4 of the log.

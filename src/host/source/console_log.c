@@ -20,6 +20,8 @@ struct trial {
     bool is_regular;
     /* All of it did. */
     bool is_flawless;
+    /* And no word at all was left out. */
+    bool is_spotless;
 };
 
 static struct trial try_layout(struct reading *reading, struct layout layout, bool is_compressed)
@@ -40,6 +42,7 @@ static struct trial try_layout(struct reading *reading, struct layout layout, bo
          */
         .is_flawless = has_proper_end && payload.suspects == 0 &&
                        !(layout.scope == ALL_WORDS && payload.has_odd_stray),
+        .is_spotless = has_proper_end && payload.digits >= layout.width && !payload.has_left_out,
     };
 }
 
@@ -55,17 +58,24 @@ static struct layout choose_layout(struct reading *reading)
          i++) {
         size_t width = i % COUNT_OF(widths);
         size_t round = i / COUNT_OF(widths);
-        struct layout layout = {widths[width], scopes[round / 2], round % 2};
+        struct layout layout = {widths[width], scopes[round / 2], round % 2, false};
 
         if ((width < fixed_widths || layout.width == 0) &&
             try_layout(reading, layout, true).has_proper_end)
             return layout;
     }
+    if (!reading->dump.is_compressed && reading->dump.has_end_marker) {
+        struct layout literal = {RTEMS_LINE_WIDTH, PLACED_WORDS, .is_literal = true};
+        struct trial trial = try_layout(reading, literal, false);
+
+        if (trial.is_spotless)
+            return literal;
+    }
     for (size_t width = 0; width < fixed_widths; width++) {
         struct layout regular = {0};
 
         for (size_t i = 0; scopes[i] != LONG_WORDS; i++) {
-            struct layout layout = {widths[width], scopes[i], false};
+            struct layout layout = {widths[width], scopes[i], false, false};
             struct trial trial = try_layout(reading, layout, false);
 
             if (trial.is_flawless && trial.is_regular && !reading->dump.is_compressed)

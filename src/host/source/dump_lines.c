@@ -36,6 +36,8 @@ struct piece_reader {
     bool follows_whole_line;
     /* The size of this line's word in the dump's place, if other output follows that. */
     size_t broken_start;
+    /* A long word was no piece, and no part of a prefix. */
+    bool has_passed_digits;
 };
 
 static bool has_shape(const struct shapes *shapes, uint64_t shape)
@@ -88,8 +90,10 @@ static bool open_pieces(struct piece_reader *reader, struct log_text *log, const
 
 static bool is_other_output(const struct piece_reader *reader, const struct word *word)
 {
-    return word->size <= reader->glued || is_hexadecimal(word->digits, word->size) ||
-           (!reader->layout.is_bold && is_long_text(word->digits, word->size)) ||
+    return word->size <= reader->glued ||
+           (!reader->layout.is_literal &&
+            (is_hexadecimal(word->digits, word->size) ||
+             (!reader->layout.is_bold && is_long_text(word->digits, word->size)))) ||
            (word->size >= SUSPECT_DIGITS && word->size == strlen(reader->prefix_word) &&
             memcmp(word->digits, reader->prefix_word, word->size) == 0);
 }
@@ -207,6 +211,8 @@ static bool next_piece(struct piece_reader *reader, struct piece *piece)
             *piece = piece_of(reader, &word, is_interrupted);
             return true;
         }
+        reader->has_passed_digits |=
+            word.size >= SUSPECT_DIGITS && word.size != strlen(reader->prefix_word);
     }
     return false;
 }
@@ -354,5 +360,6 @@ bool read_dump_lines(struct log_text *log, const struct dump *dump, struct layou
           find_last_line(&reader, taken, joiner)))
         joiner_guess_end(joiner, dump->has_end_marker);
     free(joiner);
+    payload->has_left_out |= reader.has_passed_digits;
     return payload_would_end(payload, "", 0);
 }

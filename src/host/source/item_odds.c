@@ -85,6 +85,21 @@ int item_score(const struct item_odds *odds, struct item_clock *clock, struct it
     return score + (of_time < most ? of_time : most);
 }
 
+bool is_impossible(const struct item_odds *odds, struct item item)
+{
+    kymo_event event = event_of(odds, item);
+
+    if (event == KYMO_EVENT_PROCESSOR)
+        return kymo_word_time(item.word) != 0 || item.data > odds->last_processor;
+    if (event == KYMO_EVENT_THREAD_ID || event == KYMO_EVENT_THREAD_NAME)
+        return false;
+    if (event == KYMO_EVENT_PER_CPU_OVERFLOW)
+        return kymo_word_time(item.word) != 0;
+    /* The header's numbers are the lowest, but version 9 has most of them among the others. */
+    return event == KYMO_EVENT_EMPTY ||
+           (odds->is_past_header && !has_time(odds, item) && kymo_word_event(item.word) == event);
+}
+
 bool is_unfamiliar(const struct item_odds *odds, struct item item)
 {
     return has_time(odds, item) && odds->of_event[kymo_word_event(item.word)] == RARE;

@@ -30,6 +30,9 @@ void item_odds_init(struct item_odds *odds, unsigned version);
 /* Positive if it looks real. */
 int item_score(const struct item_odds *odds, struct item_clock *clock, struct item item);
 
+/* No target writes such an item, whatever it records. */
+bool is_impossible(const struct item_odds *odds, struct item item);
+
 /* Its event is neither a common one, nor one that this stream has shown. */
 bool is_unfamiliar(const struct item_odds *odds, struct item item);
 

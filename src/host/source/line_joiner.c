@@ -120,7 +120,8 @@ static void keep_piece(struct line_joiner *joiner, struct piece piece)
     }
 }
 
-/* Two loggers on one console write each line twice. Items never repeat with a line's period. */
+/* Two loggers on one console write each line twice. Items repeat with a line's period only
+ * if they do so every three bytes. */
 static bool is_repeat(struct line_joiner *joiner, const struct piece *piece)
 {
     if (piece->size != RTEMS_LINE_WIDTH ||
@@ -130,7 +131,7 @@ static bool is_repeat(struct line_joiner *joiner, const struct piece *piece)
     bool is_same = memcmp(joiner->last_line, piece->digits, RTEMS_LINE_WIDTH) == 0;
 
     memcpy(joiner->last_line, piece->digits, RTEMS_LINE_WIDTH);
-    return is_same && strspn(piece->digits, (char[]){piece->digits[0], '\0'}) < RTEMS_LINE_WIDTH;
+    return is_same && memcmp(piece->digits, piece->digits + 4, RTEMS_LINE_WIDTH - 4) != 0;
 }
 
 /* Other output that breaks in near a line's end makes it look whole, until its rest follows. */
@@ -248,7 +249,11 @@ static void find_ending(struct line_joiner *joiner, size_t first, struct ending 
         size += piece->size;
         chosen |= BIT(i);
 
-        size_t merit = size + (size_t)(2 * piece->is_padded + 2 * has_zero_bytes(digits, size) +
+        /* Items need have no zero bytes, and a word of other output is seldom so long. */
+        bool is_like_items = has_zero_bytes(digits, size) ||
+                             (size >= SUSPECT_DIGITS &&
+                              joiner->pieces[first].line <= joiner->payload->last_line + 2);
+        size_t merit = size + (size_t)(2 * piece->is_padded + 2 * is_like_items +
                                        !is_prose(joiner->digits[i], piece->size)) *
                                   PIECE_SIZE_MAX;
 

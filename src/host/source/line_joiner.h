@@ -32,6 +32,8 @@ struct layout {
     enum scope scope;
     /* Guesses more boldly, which is safe only under a checksum. */
     bool is_bold;
+    /* Takes no word for text or a hash by its looks, which items that repeat can have too. */
+    bool is_literal;
 };
 
 struct piece {

@@ -46,6 +46,7 @@ void payload_skip(struct payload *payload, size_t size, uint64_t line)
 {
     if (payload_is_over(payload))
         return;
+    payload->has_left_out = true;
     if (size > payload->next_mark.skipped_digits)
         payload->next_mark = (struct line_mark){.skipped_digits = size, .skipped_line = line};
     if (size < SUSPECT_DIGITS)

@@ -36,6 +36,8 @@ struct payload {
     uint64_t size_before_suspect;
     /* Something shorter was left out that does not read like a word. */
     bool has_odd_stray;
+    /* Anything was, even a word that only stood in another place. */
+    bool has_left_out;
 };
 
 /* Shorter than this, a word alone on its line is taken for other output. */

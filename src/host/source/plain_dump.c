@@ -49,6 +49,22 @@ uint64_t find_mark(const struct plain_dump *dump, uint64_t bit)
     return index;
 }
 
+bool reads_in_one_step(const struct plain_dump *dump, uint64_t bit)
+{
+    struct item_odds odds = dump->odds;
+
+    if ((dump->bits - bit) % dump->item_bits >= BITS_PER_DIGIT)
+        return false;
+    for (; bit + dump->item_bits <= dump->bits; bit += dump->item_bits) {
+        struct item item = item_at_bit(dump, bit);
+
+        if (is_impossible(&odds, item))
+            return false;
+        item_odds_learn(&odds, item);
+    }
+    return true;
+}
+
 /* Of the whole items from `bit` to `limit`. */
 static int score_from(const struct plain_dump *dump, struct item_clock clock, uint64_t bit,
                       uint64_t limit)

@@ -11,6 +11,8 @@ struct plain_dump {
     uint64_t bits;
     /* Its digits go on to the dump's real end, so the last item ends there. */
     bool reaches_end;
+    /* All its items can be read in one step, so odds alone are no reason to leave that. */
+    bool is_sound;
     /* The digits in a whole line, or 0 if its lines have no one width. */
     size_t width;
     struct item_format format;
@@ -40,6 +42,9 @@ struct line_mark mark_at(const struct plain_dump *dump, uint64_t index);
 
 /* The index of the last mark at or before `bit`. */
 uint64_t find_mark(const struct plain_dump *dump, uint64_t bit);
+
+/* Whether the items from `bit` on fill the digits exactly, and none is impossible. */
+bool reads_in_one_step(const struct plain_dump *dump, uint64_t bit);
 
 /*
  * Where, from `bit` on, items begin, judging by those up to `limit`. That is `in_step` unless

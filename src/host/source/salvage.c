@@ -180,6 +180,7 @@ static uint64_t owner_of_orphans(const struct salvage *salvage, const struct orp
 static uint64_t pass_damage(struct salvage *salvage, struct damage damage)
 {
     write_up_to(salvage, damage.end);
+    salvage->dump->is_sound = false;
     salvage->written = damage.resume;
     salvage->last_event = KYMO_EVENT_EMPTY;
     salvage->owes_remark = true;
@@ -215,7 +216,7 @@ static uint64_t follow_clue(struct salvage *salvage, uint64_t bit)
     while (later < mark_count(dump) && later < salvage->clue + FETCH_ITEMS &&
            mark_at(dump, later).skipped_digits < SUSPECT_DIGITS)
         later = next_clue(dump, later + 1);
-    if (mark.bit < salvage->written)
+    if (mark.bit < salvage->written || (dump->is_sound && mark.skipped_digits < dump->width / 2))
         return bit;
 
     /* The items just before it are the best guide to those after. */
@@ -285,7 +286,7 @@ static void salvage_items(struct salvage *salvage)
             next = follow_clue(salvage, bit);
             doubt = next != bit ? 0 : doubt;
             clock.is_known &= next == bit;
-        } else if ((doubt = add_doubt(dump, &clock, bit, doubt)) >= SUSPICION) {
+        } else if (!dump->is_sound && (doubt = add_doubt(dump, &clock, bit, doubt)) >= SUSPICION) {
             /* Damage that a line marks is better found there. */
             struct line_mark clue = mark_at(dump, salvage->clue);
             uint64_t later =
@@ -355,6 +356,7 @@ struct blob salvage_dump(struct plain_dump *dump, bool *ends_in_fatal_event,
             *ends_in_fatal_event = copy_whole_blocks(dump, salvage.out);
             return blob_writer_finish(salvage.out);
         }
+        dump->is_sound = reads_in_one_step(dump, salvage.written);
         salvage_items(&salvage);
         salvage_end(&salvage);
     }
