@@ -43,6 +43,7 @@ if(KYMO_FUZZ)
 endif()
 
 include(cmake/library.cmake)
+include(cmake/fiber.cmake)
 include(cmake/uv.cmake)
 if(KYMO_COMMAND)
     include(cmake/command.cmake)

@@ -23,6 +23,9 @@ struct step {
     /* The state in force. */
     const struct kymo_executor_state *old;
     bool records;
+    /* For the fiber runtime: the next task's own slot or NULL, and why a run ends. */
+    struct kymo_task_slot *slot;
+    enum kymo_reason reason;
     struct kymo_claim claim;
 };
 
@@ -40,6 +43,13 @@ KYMO_HOT bool is_usual(struct step *step, const kymo_executor *handle, bool is_r
                        : (context->stack & KYMO_STACK_IN_PROGRESS) == 0) &&
            kymo_load(&step->entry->owner) == context->thread + 1 &&
            step->entry->version % 2 == copy;
+}
+
+KYMO_HOT struct kymo_found_task find_task(const struct step *step, const kymo_executor *handle,
+                                          uintptr_t task)
+{
+    return step->slot != NULL ? (struct kymo_found_task){step->slot, kymo_load(&step->slot->owner)}
+                              : kymo_find_task(step->recorder, kymo_handle_set(handle), task);
 }
 
 KYMO_HOT void abandon(const struct step *step)
@@ -149,7 +159,7 @@ KYMO_HOT bool begin_quickly(struct step *step, const kymo_executor *handle, uint
     if (!kymo_likely(is_usual(step, handle, false) && step->old->phase != KYMO_PHASE_UNSTARTED))
         return false;
 
-    struct kymo_found_task found = kymo_find_task(step->recorder, kymo_handle_set(handle), task);
+    struct kymo_found_task found = find_task(step, handle, task);
     const struct kymo_item items[4] = {
         {KYMO_OWN_RUN_TASK, task}, {KYMO_OWN_RUN_BEGIN, kymo_run_key(step->executor, found.node)}};
 
@@ -179,7 +189,7 @@ KYMO_HOT bool end_quickly(struct step *step, struct kymo_item items[4], uint32_t
         return false;
     }
     items[0] = (struct kymo_item){KYMO_OWN_RUN_LENGTH, (uintptr_t)ticks};
-    items[1] = (struct kymo_item){KYMO_OWN_RUN_END, key};
+    items[1] = (struct kymo_item){KYMO_OWN_RUN_END, kymo_end_data(key, step->reason)};
     if (!kymo_likely(record(step, items, count)))
         return false;
 
@@ -203,7 +213,7 @@ KYMO_HOT void leave_stack(void)
 
 KYMO_HOT bool switch_quickly(struct step *step, const kymo_executor *handle, uintptr_t task)
 {
-    struct kymo_found_task found = kymo_find_task(step->recorder, kymo_handle_set(handle), task);
+    struct kymo_found_task found = find_task(step, handle, task);
     struct kymo_item items[4] = {
         [2] = {KYMO_OWN_RUN_TASK, task},
         [3] = {KYMO_OWN_RUN_BEGIN, kymo_run_key(step->executor, found.node)}};
@@ -299,6 +309,38 @@ DEFINE_HOOK(begin, KYMO_HOOK_BEGIN)
 DEFINE_HOOK(end, KYMO_HOOK_END)
 DEFINE_HOOK(switch_to, KYMO_HOOK_SWITCH)
 DEFINE_HOOK(go_idle, KYMO_HOOK_IDLE)
+
+KYMO_HOT void obey_fiber(kymo_executor *handle, struct kymo_task_slot *slot,
+                         enum kymo_reason reason, enum kymo_hook hook)
+{
+    struct kymo_context *context = kymo_port_context();
+    struct step step = {.recorder = kymo_running(), .slot = slot, .reason = reason};
+
+    context->fiber_executor = handle;
+    context->fiber_slot = slot;
+    if (step.recorder == NULL)
+        return;
+    if (kymo_likely(kymo_is_on(KYMO_RUN_EVENTS))) {
+        step.records = true;
+        if (kymo_likely(obey_quickly(&step, handle, slot->task, hook)))
+            return;
+    }
+    context->fiber_reason = reason;
+    kymo_change_phase(handle, slot->task, hook);
+}
+
+void kymo_switch_slot_(kymo_executor *executor, struct kymo_task_slot *next,
+                       enum kymo_reason reason)
+{
+    obey_fiber(executor, next, reason, KYMO_HOOK_SWITCH);
+}
+
+void kymo_end_slot_(kymo_executor *executor, struct kymo_task_slot *running,
+                    enum kymo_reason reason)
+{
+    obey_fiber(executor, running, reason, KYMO_HOOK_END);
+    kymo_port_context()->fiber_slot = NULL;
+}
 
 void kymo_on_pass(kymo_executor *handle)
 {

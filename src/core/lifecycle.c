@@ -74,12 +74,22 @@ void kymo_on_task_end(kymo_executor *executor, uintptr_t task)
         end_task(kymo_handle_set(executor), task);
 }
 
+static int adopt_from_now_on(kymo_node *node, uint32_t executor, uintptr_t task)
+{
+    struct kymo_task_slot *slot = kymo_fiber_slot(executor);
+
+    if (slot == NULL || slot->task != task)
+        return kymo_node_adopt(node, task);
+    kymo_store(&slot->owner, kymo_handle_index(node));
+    return 0;
+}
+
 static int adopt_shared_run(kymo_node *node, struct kymo_frame *run)
 {
     if (run->node >> 16 != kymo_handle_set(node))
         return -KYMO_ESRCH;
     run->node = kymo_handle_set(node) << 16 | kymo_handle_index(node);
-    return kymo_node_adopt(node, run->task);
+    return adopt_from_now_on(node, KYMO_SHARED_EXECUTOR, run->task);
 }
 
 static int adopt_run(struct kymo_recorder *recorder, kymo_node *node, uint32_t executor)
@@ -100,7 +110,7 @@ static int adopt_run(struct kymo_recorder *recorder, kymo_node *node, uint32_t e
             kymo_ring_write(recorder, items, 2, NULL);
         kymo_commit_state(entry, &state);
     }
-    return kymo_node_adopt(node, task);
+    return adopt_from_now_on(node, executor, task);
 }
 
 int kymo_node_adopt_current(kymo_node *node)

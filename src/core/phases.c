@@ -48,7 +48,8 @@ static struct change plan_change(struct kymo_recorder *recorder, const kymo_exec
         .ends_run = ends_run,
         .next = phase_after(hook),
         .task = begins_run ? task : 0,
-        .found = begins_run ? kymo_find_task(recorder, kymo_handle_set(handle), task)
+        .found = begins_run ? kymo_find_run(recorder, kymo_handle_index(handle),
+                                            kymo_handle_set(handle), task)
                             : (struct kymo_found_task){0},
         .stretch = {&entry->taken, old->since, ends_run, 0},
     };
@@ -57,11 +58,13 @@ static struct change plan_change(struct kymo_recorder *recorder, const kymo_exec
 /* The event that acts comes second in each pair, so a loss that cuts a pair leaves it whole. */
 static uint32_t list_items(const struct change *change, uint64_t ticks, struct kymo_item items[4])
 {
+    uint32_t reason =
+        kymo_fiber_slot(change->executor) != NULL ? kymo_port_context()->fiber_reason : 0;
     uint32_t count = change->ends_run ? 2 : 0;
 
     items[0] = (struct kymo_item){KYMO_OWN_RUN_LENGTH, kymo_length_data(ticks)};
-    items[1] =
-        (struct kymo_item){KYMO_OWN_RUN_END, kymo_run_key(change->executor, change->old->node)};
+    items[1] = (struct kymo_item){
+        KYMO_OWN_RUN_END, kymo_end_data(kymo_run_key(change->executor, change->old->node), reason)};
     items[2] = items[3] = (struct kymo_item){0};
     if (change->next == KYMO_PHASE_RUNNING) {
         items[count++] = (struct kymo_item){KYMO_OWN_RUN_TASK, change->task};

@@ -3,6 +3,7 @@
 #define KYMO_CORE_RECORDER_H
 
 #include "core/port.h"
+#include "core/runtime.h"
 #include "format/region_read.h"
 
 #define kymo_likely(condition) __builtin_expect(!!(condition), 1)
@@ -30,16 +31,6 @@ struct kymo_node_entry {
     uint32_t next;
     /* The first node whose hash leads to this entry. */
     uint32_t chain;
-};
-
-struct kymo_task_slot {
-    /* Until it runs: the counter when it was woken, shifted left by 16, and the waker's node. */
-    uint64_t woken;
-    uintptr_t task;
-    /* Free, claimed, or the set shifted left by 16, and the node. */
-    uint32_t owner;
-    /* The tasks that found this slot taken and live further on, and those that found no place. */
-    uint32_t passed;
 };
 
 /* What has been opened. The region has copies, but a forked child cannot go by those. */

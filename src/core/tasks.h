@@ -58,6 +58,30 @@ KYMO_HOT struct kymo_found_task kymo_find_task(const struct kymo_recorder *recor
     return (struct kymo_found_task){NULL, was_refused ? KYMO_NODE_OTHER : KYMO_NODE_UNNAMED};
 }
 
+/* The slot that a fiber carries, if that is what this executor is running or about to. */
+static inline struct kymo_task_slot *kymo_fiber_slot(uint32_t executor)
+{
+    const struct kymo_context *context = kymo_port_context();
+
+    return (uintptr_t)context->fiber_executor == executor + 1 ? context->fiber_slot : NULL;
+}
+
+static inline struct kymo_found_task kymo_find_run(const struct kymo_recorder *recorder,
+                                                   uint32_t executor, uint32_t set, uintptr_t task)
+{
+    struct kymo_task_slot *slot = kymo_fiber_slot(executor);
+
+    return slot != NULL && slot->task == task
+               ? (struct kymo_found_task){slot, kymo_load(&slot->owner)}
+               : kymo_find_task(recorder, set, task);
+}
+
+/* The data of RUN_END. */
+KYMO_HOT uintptr_t kymo_end_data(uint32_t key, uint32_t reason)
+{
+    return (uintptr_t)((uint64_t)reason << 32 | key);
+}
+
 /* KYMO_NODE_UNNAMED lets go of the task. False, and counted, if the table is full. */
 bool kymo_assign_task(uint32_t set, uintptr_t task, uint32_t node);
 

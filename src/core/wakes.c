@@ -33,6 +33,35 @@ void kymo_on_wake(kymo_executor *executor, uintptr_t task)
         kymo_store_64(&found.slot->woken, now << WAKER_BITS | kymo_running_node(recorder));
 }
 
+void kymo_wake_slot_(struct kymo_task_slot *slot, const struct kymo_task_slot *waker,
+                     kymo_event also, uintptr_t data)
+{
+    struct kymo_recorder *recorder = kymo_running();
+    struct kymo_item wake[4] = {{KYMO_OWN_RUN_TASK, slot->task},
+                                {KYMO_OWN_WAKE, kymo_load(&slot->owner)}};
+    uint64_t now;
+
+    if (recorder == NULL)
+        return;
+    if (!kymo_is_on(KYMO_RUN_EVENTS))
+        now = kymo_port_counter();
+    else if (also == KYMO_EVENT_EMPTY)
+        now = kymo_ring_write_few(recorder, wake, 2);
+    else
+        now =
+            kymo_ring_write_few(recorder, (struct kymo_item[4]){{also, data}, wake[0], wake[1]}, 3);
+    kymo_store_64(&slot->woken, now << WAKER_BITS | (waker != NULL ? kymo_load(&waker->owner)
+                                                                   : kymo_running_node(recorder)));
+}
+
+void kymo_note_migration_(uint32_t from, uint32_t to)
+{
+    struct kymo_recorder *recorder = kymo_running();
+
+    if (recorder != NULL && kymo_is_on(KYMO_RUN_EVENTS))
+        kymo_ring_write(recorder, &(struct kymo_item){KYMO_OWN_MIGRATE, from << 16 | to}, 1, NULL);
+}
+
 void kymo_bill_wake(struct kymo_recorder *recorder, uint32_t executor, uint32_t node,
                     struct kymo_task_slot *slot, uint64_t now)
 {

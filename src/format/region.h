@@ -35,8 +35,9 @@ enum kymo_section_id {
     KYMO_SECTION_HISTOGRAMS, /* struct kymo_node_histograms, for each cell or for none */
     /* One for each kymo_holdup_kind: struct kymo_holdup, or for passes struct kymo_long_pass. */
     KYMO_SECTION_HOLDUPS,
-    KYMO_SECTION_SNAPSHOTS = KYMO_SECTION_HOLDUPS + KYMO_HOLDUP_KINDS, /* kymo_snapshot_entry */
-    KYMO_SECTION_CRASH,                                                /* struct kymo_crash */
+    KYMO_SECTION_SNAPSHOTS =
+        KYMO_SECTION_HOLDUPS + KYMO_HOLDUP_KINDS, /* struct kymo_fiber_figures, or none */
+    KYMO_SECTION_CRASH,                           /* struct kymo_crash */
     KYMO_SECTION_ITEMS, /* for each ring, its items exactly as a stream has them */
     KYMO_SECTION_COUNT
 };
@@ -250,13 +251,6 @@ struct kymo_long_pass {
     struct kymo_holdup holdup;
     /* The nodes with the most time in it, by falling time. */
     struct kymo_filler fillers[KYMO_FILLERS];
-};
-
-/* The figures of one fiber group or stack pool. */
-struct kymo_snapshot_entry {
-    uint32_t version;
-    uint32_t kind;
-    uint64_t copies[2][40];
 };
 
 /* A place is a register's number in DWARF, or this plus the words from the stack pointer. */

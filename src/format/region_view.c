@@ -17,7 +17,7 @@ static bool is_valid(const struct kymo_region_shape *shape)
     return (shape->word_size == 4 || shape->word_size == 8) && shape->rings <= KYMO_RINGS_MAX &&
            is_power_of_two(shape->ring_items) && shape->ring_items >= KYMO_RING_ITEMS_MIN &&
            shape->ring_items <= KYMO_RING_ITEMS_MAX && is_power_of_two(shape->threads) &&
-           shape->executors <= shape->cells && shape->cells < UINT16_MAX &&
+           shape->snapshots <= 1 && shape->executors <= shape->cells && shape->cells < UINT16_MAX &&
            (shape->histograms == 0 || shape->histograms == shape->cells) &&
            (shape->crash_bytes == 0 || shape->crash_bytes >= sizeof(struct kymo_crash));
 }
@@ -32,7 +32,7 @@ static uint64_t lay_out(const struct kymo_region_shape *shape, struct kymo_secti
         [KYMO_SECTION_EXECUTORS] = {shape->executors, sizeof(struct kymo_executor_entry)},
         [KYMO_SECTION_CELLS] = {shape->cells, sizeof(struct kymo_cell)},
         [KYMO_SECTION_HISTOGRAMS] = {shape->histograms, sizeof(struct kymo_node_histograms)},
-        [KYMO_SECTION_SNAPSHOTS] = {shape->snapshots, sizeof(struct kymo_snapshot_entry)},
+        [KYMO_SECTION_SNAPSHOTS] = {shape->snapshots, sizeof(struct kymo_fiber_figures)},
         [KYMO_SECTION_CRASH] = {1, shape->crash_bytes},
         [KYMO_SECTION_ITEMS] = {shape->rings, shape->ring_items * kymo_item_words(shape) * 4},
     };
@@ -127,6 +127,7 @@ bool kymo_region_open(struct kymo_region_view *view, void *memory, size_t size)
         .executors = parts[KYMO_SECTION_EXECUTORS],
         .cells = parts[KYMO_SECTION_CELLS],
         .histograms = shape.histograms != 0 ? parts[KYMO_SECTION_HISTOGRAMS] : NULL,
+        .fibers = shape.snapshots != 0 ? parts[KYMO_SECTION_SNAPSHOTS] : NULL,
         .crash = shape.crash_bytes != 0 ? parts[KYMO_SECTION_CRASH] : NULL,
         .items = parts[KYMO_SECTION_ITEMS],
     };

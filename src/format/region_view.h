@@ -2,6 +2,7 @@
 #ifndef KYMO_FORMAT_REGION_VIEW_H
 #define KYMO_FORMAT_REGION_VIEW_H
 
+#include "format/fiber_figures.h"
 #include "format/region.h"
 
 #include <stdbool.h>
@@ -35,6 +36,8 @@ struct kymo_region_view {
     /* NULL if it has none. */
     struct kymo_node_histograms *histograms;
     uint8_t *holdups[KYMO_HOLDUP_KINDS];
+    /* These two may be NULL as well. */
+    struct kymo_fiber_figures *fibers;
     struct kymo_crash *crash;
     uint32_t *items;
 };

@@ -64,6 +64,24 @@ enum kymo_phase {
     KYMO_PHASE_SHARED
 };
 
+/* Why a fiber's run ended. It is in the upper half of RUN_END's data. */
+enum kymo_reason {
+    KYMO_REASON_UNKNOWN,
+    KYMO_REASON_YIELD,
+    KYMO_REASON_END,
+    KYMO_REASON_MIGRATION,
+    KYMO_REASON_SLEEP,
+    KYMO_REASON_JOIN,
+    KYMO_REASON_SEND,
+    KYMO_REASON_RECEIVE,
+    KYMO_REASON_MUTEX,
+    KYMO_REASON_CONDITION,
+    KYMO_REASON_DESCRIPTOR,
+    KYMO_REASON_FILE,
+    KYMO_REASON_FILE_QUEUE,
+    KYMO_REASONS
+};
+
 /* Things that the recorder could not do, each counted so that a report can say so. */
 enum kymo_shortfall {
     KYMO_SHORT_OF_EXECUTORS,

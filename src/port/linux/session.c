@@ -1,6 +1,7 @@
 /* Starting, stopping, exiting and forking. */
 #include "core/ring.h"
 #include "crash.h"
+#include "fiber_figures.h"
 #include "lock.h"
 #include "mapping.h"
 #include "modules.h"
@@ -186,6 +187,7 @@ int kymo_start(const struct kymo_config *config)
               stderr);
     if (result != 0)
         return result;
+    kymo_invite_fibers();
     kymo_scan_modules();
     /* A first mark, so that even a recording with no events says when it began. */
     kymo_ring_write(kymo_registry(), NULL, 0, NULL);

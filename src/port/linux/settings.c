@@ -28,8 +28,6 @@
 #define CATALOG_BYTES_PER_NAME 96u
 #define CATALOG_BYTES_FOR_MODULES (192u << 10)
 
-/* Fiber groups, and the stack pool. */
-#define SNAPSHOTS 257u
 #define CRASH_WORDS 2048u
 
 /* No release's struct is shorter. */
@@ -185,7 +183,7 @@ static struct kymo_capacity size_tables(const struct kymo_config *settings, uint
             .threads = THREADS,
             /* And "(other)". */
             .executors = or_default(settings->max_executors, DEFAULT_EXECUTORS) + 1,
-            .snapshots = SNAPSHOTS,
+            .snapshots = 1,
             .crash_bytes = sizeof(struct kymo_crash) + CRASH_WORDS * sizeof(struct kymo_crash_word),
         }};
     struct kymo_region_shape *shape = &capacity.region;

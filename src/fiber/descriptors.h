@@ -1,0 +1,45 @@
+/*
+ * What the runtime knows of each descriptor, and who waits for it.
+ *
+ * Registrations are edge-triggered. A socket from kymo_accept or kymo_connect is "owned": it will
+ * be closed through kymo_close, so its registration is made once. Any other may have been closed
+ * and its number used again, so each wait registers it anew.
+ */
+#ifndef KYMO_FIBER_DESCRIPTORS_H
+#define KYMO_FIBER_DESCRIPTORS_H
+
+#include "fiber/group.h"
+
+struct descriptor {
+    spinlock lock;
+    /* Changes at each close. The rest is under the lock too, but may be read without as a hint. */
+    uint32_t generation;
+    bool is_owned;
+    /* It is TCP with no end or urgent data in sight, so a short read has taken all that there was.
+     */
+    bool short_read_drains;
+    /* The group that did such a read and has had no event since, plus one. */
+    uint16_t drained_by;
+    /* The group that waited last. */
+    uint16_t last_group;
+    struct list watches;
+    uint64_t registered[KYMO_GROUPS / 64];
+};
+
+/* NULL if the runtime has never met that number. */
+struct descriptor *kymo_find_descriptor(int number);
+
+/* Begins afresh for a number, and ends all waits for it. False without memory. */
+bool kymo_reset_descriptor(int number, bool is_owned, bool is_tcp);
+
+/*
+ * As kymo_wait_descriptor. With `has_failed`, the caller has just found it not ready, so an edge is
+ * sure to come.
+ */
+int kymo_await(int number, int events, int cancel_number, uint64_t deadline, bool has_failed);
+
+/* For the poller. */
+void kymo_descriptor_event(struct group *group, uint64_t data, uint32_t events);
+void kymo_forget_registrations(const struct group *group);
+
+#endif

@@ -1,0 +1,39 @@
+/* File operations: on a group's io_uring, or where that is forbidden, on worker threads. */
+#ifndef KYMO_FIBER_FILES_H
+#define KYMO_FIBER_FILES_H
+
+#include "fiber/waiting.h"
+
+enum file_operation {
+    FILE_READ,
+    FILE_WRITE,
+    FILE_SYNC
+};
+
+/* It is on its fiber's stack, and the fiber does not return until the waiter is done. */
+struct file_request {
+    struct waiter waiter;
+    enum file_operation operation;
+    int file;
+    void *bytes;
+    uint32_t size;
+    int64_t offset;
+};
+
+/* These two are for the group's thread. */
+void kymo_take_completions(struct group *group);
+void kymo_close_files(struct group *group);
+
+/* On the calling thread. Returns a count or a negative error. */
+int kymo_perform_request(const struct file_request *request);
+
+/* Returns 0, or -EAGAIN if there is no worker and none can be started. */
+int kymo_give_to_worker(struct file_request *request);
+
+/* False if a worker has begun it. */
+bool kymo_take_back(struct file_request *request);
+
+/* Once no fiber is left. */
+void kymo_stop_file_workers(void);
+
+#endif

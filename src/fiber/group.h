@@ -1,0 +1,177 @@
+/*
+ * Fibers and their groups. A group's lock guards its queues, its figures and its members' states.
+ * It is never held while a fiber runs, so any thread can wake, spawn and look while one hangs.
+ */
+#ifndef KYMO_FIBER_GROUP_H
+#define KYMO_FIBER_GROUP_H
+
+#include "core/runtime.h"
+#include "fiber/context.h"
+#include "fiber/fatal.h"
+#include "fiber/stacks.h"
+#include "fiber/timers.h"
+
+#include <kymo/fiber.h>
+
+#include <pthread.h>
+
+#define FIBER_MAGIC 0x6b666962u
+#define PRIORITIES (KYMO_PRIORITY_MAX - KYMO_PRIORITY_MIN + 1)
+
+/* How a fiber waits, beside the KYMO_TASK_ flags for that. */
+#define WAIT_FLAGS                                                                                 \
+    (KYMO_TASK_TIMER_WAIT | KYMO_TASK_DESCRIPTOR_WAIT | KYMO_TASK_FILE_WAIT |                      \
+     KYMO_TASK_FILE_PENDING)
+#define WAITS_FOR_INTERRUPT 0x100u
+#define WAITS_DORMANT 0x200u
+#define WAITS_COLD 0x400u
+#define WAITS_CANCELLABLY 0x800u
+
+struct waiter;
+
+struct kymo_fiber {
+    /* In a ready queue, among a group's arrivals, or among free records. */
+    struct kymo_fiber *next;
+    /* It changes only under the locks of both groups. */
+    struct group *group;
+    uint8_t state;
+    /* Its priority, counted from the highest. */
+    uint8_t level;
+    bool is_cancelled;
+    bool is_cancellable;
+    uint16_t waits;
+    /* Why its latest wait ended: 0, -ETIMEDOUT or -ECANCELED. */
+    int16_t wake_result;
+    struct kymo_task_slot slot;
+    struct context context;
+    struct stack stack;
+    struct timer timer;
+    struct link membership;
+
+    uint32_t magic;
+    uint32_t pins;
+    bool is_detached;
+    uint8_t dormancy;
+    /* Calls of input and output since it last waited. */
+    uint16_t quick_calls;
+    uint64_t dormancy_after_ns;
+    void (*body)(void *);
+    void *argument;
+    struct waiter *joiner;
+    struct group *reservation;
+    struct slab *slab;
+};
+
+struct ready_queue {
+    struct kymo_fiber *first;
+    struct kymo_fiber *last;
+};
+
+/* What a fiber leaves for the loop to do, since it must be off its stack by then. */
+struct errand {
+    struct kymo_fiber *fiber;
+    /* Where it migrates to. With NULL, its stack is to be advised. */
+    struct group *target;
+};
+
+/* It lasts as long as the process. */
+struct group {
+    spinlock lock;
+    /* A bit for each level that has a ready fiber. */
+    uint32_t ready_levels;
+    /* The dispatches that are left before timers, descriptors and arrivals get a look. */
+    uint32_t pass_left;
+    /* Its thread is in epoll, and has not been told to leave it. */
+    bool is_asleep;
+    bool is_stopping;
+    /* Its thread's to write. NULL in the loop. */
+    struct kymo_fiber *current;
+    struct kymo_fiber *arrivals;
+    kymo_executor *executor;
+    /* Its place in the region, and the copy of the gauges that is in force there. */
+    struct kymo_group_entry *shared;
+    struct kymo_group_gauges *shared_gauges;
+    struct kymo_group_gauges gauges;
+    uint64_t words[KYMO_GROUP_WORDS];
+    struct list members;
+    struct ready_queue queues[PRIORITIES];
+
+    /* Only its thread uses these. */
+    struct timer *timers;
+    /* Its fibers that wait for something that only a poll tells. */
+    uint32_t pollers;
+    bool has_just_polled;
+    uint64_t next_poll_ns;
+    struct errand errand;
+    struct context loop;
+    struct warm_stacks warm;
+    struct kymo_fiber *spare_record;
+    struct file_queue *files;
+
+    /* These change only while it has no thread. */
+    unsigned id;
+    int epoll;
+    int doorbell;
+    pthread_t thread;
+};
+
+/* The group whose thread this is. Initial-exec, so that a signal handler can read it. */
+extern __attribute__((visibility("hidden"),
+                      tls_model("initial-exec"))) _Thread_local struct group *kymo_own_group;
+
+/* NULL for a plain thread. Do not keep it across kymo_migrate. */
+HOT struct kymo_fiber *current_fiber(void)
+{
+    struct group *group = kymo_own_group;
+
+    if (likely(group != NULL))
+        return group->current;
+    refuse_forked_child();
+    return NULL;
+}
+
+/* Its node's. Safe in a signal handler. */
+const char *kymo_fiber_name(const struct kymo_fiber *fiber);
+
+/* NULL if it was never started. */
+struct group *kymo_find_group(unsigned id);
+
+/* Starts it if need be. */
+int kymo_open_group(unsigned id, struct group **group);
+
+/* Once no fiber is left, ends every group's thread. */
+void kymo_stop_groups(void);
+
+/* Starts a thread that takes none of the program's signals. Returns 0 or a negative error. */
+int kymo_start_helper_thread(pthread_t *thread, void *(*body)(void *));
+
+/* The body of a group's thread. */
+void *kymo_run_loop(void *group);
+
+/* For any thread, while the fiber may be migrating. */
+struct group *kymo_lock_group_of(const struct kymo_fiber *fiber);
+
+/* The rest is called under the group's lock. */
+
+void kymo_publish_gauges(struct group *group);
+void kymo_share_group(struct group *group);
+
+/* Enough where no other gauge has changed. */
+HOT void publish_ready_and_waiting(struct group *group)
+{
+    kymo_store(&group->shared_gauges->ready_and_waiting,
+               (uint64_t)group->gauges.waiting << 32 | group->gauges.ready);
+}
+
+HOT void set_word(struct group *group, enum kymo_group_word word, uint64_t value)
+{
+    group->words[word] = value;
+    kymo_store(&group->shared->words[word], value);
+}
+
+HOT void count_word(struct group *group, enum kymo_group_word word)
+{
+    set_word(group, word, group->words[word] + 1);
+}
+
+#endif

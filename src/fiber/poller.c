@@ -1,0 +1,105 @@
+#include "fiber/poller.h"
+
+#include "fiber/descriptors.h"
+#include "fiber/files.h"
+#include "fiber/scheduler.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <sys/eventfd.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* From Linux 5.11, and the same on every architecture. */
+#define SYSCALL_EPOLL_PWAIT2 441
+
+#define NS_PER_MS 1000000u
+
+int kymo_open_poller(struct group *group)
+{
+    /* Edge-triggered, so it never needs reading. */
+    struct epoll_event rung = {EPOLLIN | EPOLLET, {.u64 = DOORBELL_EVENT}};
+
+    group->doorbell = -1;
+    if ((group->epoll = epoll_create1(EPOLL_CLOEXEC)) >= 0 &&
+        (group->doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) >= 0 &&
+        epoll_ctl(group->epoll, EPOLL_CTL_ADD, group->doorbell, &rung) == 0)
+        return 0;
+
+    int error = errno;
+
+    kymo_close_poller(group);
+    return -error;
+}
+
+void kymo_close_poller(struct group *group)
+{
+    kymo_forget_registrations(group);
+    if (group->doorbell >= 0)
+        close(group->doorbell);
+    if (group->epoll >= 0)
+        close(group->epoll);
+}
+
+void kymo_ring_doorbell(const struct group *group)
+{
+    /* The bare call, as glibc's is a point of cancellation and a lock is held. */
+    if (syscall(SYS_write, group->doorbell, &(uint64_t){1}, sizeof(uint64_t)) < 0)
+        kymo_abort_runtime(KYMO_FATAL_POLLER_FAILURE,
+                           "a group cannot be woken; was its descriptor closed?");
+}
+
+static int wait_for_events(const struct group *group, uint64_t deadline, struct epoll_event *events)
+{
+    static bool lacks_nanoseconds;
+
+    if (deadline == 0 || deadline == KYMO_NO_DEADLINE)
+        return epoll_wait(group->epoll, events, BATCH_EVENTS, deadline == 0 ? 0 : -1);
+
+    uint64_t ns = time_until(deadline);
+
+    if (!kymo_load(&lacks_nanoseconds)) {
+        struct timespec timeout = timespec_of(ns);
+        long count =
+            syscall(SYSCALL_EPOLL_PWAIT2, group->epoll, events, BATCH_EVENTS, &timeout, NULL, 0);
+
+        /* An old container's filter refuses calls that it does not know. */
+        if (count >= 0 || (errno != ENOSYS && errno != EPERM))
+            return (int)count;
+        kymo_store(&lacks_nanoseconds, true);
+    }
+    return epoll_wait(group->epoll, events, BATCH_EVENTS,
+                      ns / NS_PER_MS < INT_MAX ? (int)((ns + NS_PER_MS - 1) / NS_PER_MS) : INT_MAX);
+}
+
+void kymo_poll(struct group *group, uint64_t deadline, struct poll_batch *batch)
+{
+    batch->count = wait_for_events(group, deadline, batch->events);
+    if (batch->count >= 0)
+        return;
+    if (errno != EINTR) {
+        spin_lock(&group->lock);
+        set_word(group, KYMO_GROUP_THREAD_STATE, KYMO_THREAD_FAILED + 1);
+        spin_unlock(&group->lock);
+        kymo_abort_runtime(KYMO_FATAL_POLLER_FAILURE,
+                           "a group's epoll failed; was its descriptor closed?");
+    }
+    batch->count = 0;
+}
+
+void kymo_deliver(struct group *group, const struct poll_batch *batch)
+{
+    spin_lock(&group->lock);
+    count_word(group, KYMO_GROUP_POLL_BATCHES);
+    set_word(group, KYMO_GROUP_POLL_EVENTS,
+             group->words[KYMO_GROUP_POLL_EVENTS] + (unsigned)batch->count);
+    spin_unlock(&group->lock);
+    for (int i = 0; i < batch->count; i++) {
+        uint64_t data = batch->events[i].data.u64;
+
+        if (data == FILE_RING_EVENT)
+            kymo_take_completions(group);
+        else if (data != DOORBELL_EVENT)
+            kymo_descriptor_event(group, data, batch->events[i].events);
+    }
+}

@@ -1,0 +1,135 @@
+/* The ready queues, and going from one fiber to the next. All but the last are under the group's
+ * lock. */
+#ifndef KYMO_FIBER_SCHEDULER_H
+#define KYMO_FIBER_SCHEDULER_H
+
+#include "fiber/group.h"
+
+HOT void enqueue(struct group *group, struct kymo_fiber *fiber)
+{
+    struct ready_queue *queue = &group->queues[fiber->level];
+
+    fiber->state = KYMO_TASK_READY;
+    fiber->next = NULL;
+    *(queue->first != NULL ? &queue->last->next : &queue->first) = fiber;
+    queue->last = fiber;
+    group->ready_levels |= 1u << fiber->level;
+    group->gauges.ready++;
+}
+
+/* One must be ready. */
+HOT struct kymo_fiber *dispatch(struct group *group)
+{
+    struct ready_queue *queue = &group->queues[__builtin_ctz(group->ready_levels)];
+    struct kymo_fiber *fiber = queue->first;
+
+    queue->first = fiber->next;
+    if (queue->first == NULL)
+        group->ready_levels &= group->ready_levels - 1;
+    fiber->state = KYMO_TASK_RUNNING;
+    group->gauges.ready--;
+    group->pass_left--;
+    count_word(group, KYMO_GROUP_DISPATCHES);
+    /* Partner: a signal handler on this thread. */
+    kymo_store(&group->current, fiber);
+    return fiber;
+}
+
+/* Adds the fiber's `waits` to the gauges with 1, and takes them out with UINT32_MAX. */
+void kymo_count_waits(struct group *group, const struct kymo_fiber *fiber, uint32_t change);
+
+void kymo_ring_doorbell(const struct group *group);
+
+/* Unlocks, and makes the group's thread look at what has changed. */
+HOT void unlock_and_rouse(struct group *group)
+{
+    /* Under the lock, so that a group which stops cannot close the doorbell meanwhile. */
+    if (unlikely(group->is_asleep)) {
+        group->is_asleep = false;
+        kymo_ring_doorbell(group);
+    }
+    spin_unlock(&group->lock);
+}
+
+HOT const struct kymo_task_slot *current_slot(void)
+{
+    return kymo_own_group != NULL && kymo_own_group->current != NULL
+               ? &kymo_own_group->current->slot
+               : NULL;
+}
+
+/* Ends the wait of a fiber that is waiting. `also` and `data` are as for kymo_wake_slot_. */
+HOT void make_ready(struct group *group, struct kymo_fiber *fiber, int result, kymo_event also,
+                    uintptr_t data)
+{
+    kymo_wake_slot_(&fiber->slot, current_slot(), also, data);
+    fiber->wake_result = (int16_t)result;
+    group->gauges.waiting--;
+    enqueue(group, fiber);
+    count_word(group, KYMO_GROUP_WAKEUPS);
+    if (likely((fiber->waits & ~WAITS_CANCELLABLY) == 0)) {
+        publish_ready_and_waiting(group);
+    } else {
+        kymo_count_waits(group, fiber, UINT32_MAX);
+        kymo_publish_gauges(group);
+    }
+    fiber->waits = 0;
+}
+
+/*
+ * The caller has given the running fiber its next state, and counted it there. This picks who runs
+ * next, publishes the gauges, all of them if `changed_many`, and unlocks. NULL is the loop.
+ */
+HOT struct kymo_fiber *hand_over(struct group *group, bool changed_many, bool needs_loop)
+{
+    bool begins_pass = group->pass_left == 0;
+    struct kymo_fiber *next = NULL;
+
+    if (begins_pass) {
+        needs_loop |= group->timers != NULL || group->pollers != 0 || group->arrivals != NULL;
+        group->pass_left = group->gauges.ready;
+    }
+    if (likely(!needs_loop && group->ready_levels != 0)) {
+        next = dispatch(group);
+    } else {
+        kymo_store(&group->current, NULL);
+        group->gauges.running = 0;
+    }
+    if (changed_many || next == NULL)
+        kymo_publish_gauges(group);
+    else
+        publish_ready_and_waiting(group);
+    spin_unlock(&group->lock);
+    if (begins_pass && next != NULL)
+        kymo_on_pass(group->executor);
+    return next;
+}
+
+HOT const struct context *account_switch(struct group *group, struct kymo_task_slot *from,
+                                         struct kymo_fiber *next, enum kymo_reason reason)
+{
+    if (likely(next != NULL)) {
+        kymo_switch_slot_(group->executor, &next->slot, reason);
+        return &next->context;
+    }
+    kymo_end_slot_(group->executor, from, reason);
+    return &group->loop;
+}
+
+/* Not under the lock. Returns when the fiber runs again. */
+HOT void switch_to(struct group *group, struct kymo_fiber *self, struct kymo_fiber *next,
+                   enum kymo_reason reason)
+{
+    if (unlikely((size_t)((char *)__builtin_frame_address(0) - self->stack.bottom) >=
+                 self->stack.size))
+        kymo_abort_runtime(
+            KYMO_FATAL_CONTEXT_SWITCH_FAILURE,
+            "a fiber cannot be suspended on another stack, such as a signal handler's");
+
+    const struct context *context = account_switch(group, &self->slot, next, reason);
+
+    if (likely(next != self))
+        switch_context(&self->context, context, next);
+}
+
+#endif

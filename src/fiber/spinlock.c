@@ -1,0 +1,26 @@
+#include "fiber/spinlock.h"
+
+#include "fiber/fatal.h"
+
+#include <sched.h>
+#include <time.h>
+
+#define SPINS 2000u
+#define YIELDS 20u
+#define NAP_NS 50000
+
+void kymo_spin_until_locked(spinlock *lock)
+{
+    /* Its holder may be a thread that only the parent has. */
+    refuse_forked_child();
+    for (unsigned tries = 0; kymo_load(&lock->is_held) != 0 ||
+                             __atomic_exchange_n(&lock->is_held, 1, __ATOMIC_ACQUIRE) != 0;
+         tries++) {
+        /* The holder has lost its processor. Only sleeping gives one to a holder of lower priority.
+         */
+        if (tries > SPINS + YIELDS)
+            nanosleep(&(struct timespec){.tv_nsec = NAP_NS}, NULL);
+        else if (tries > SPINS)
+            sched_yield();
+    }
+}

@@ -1,0 +1,30 @@
+/* A lock for a few instructions' work. Letting go is a plain store, so those who wait must poll. */
+#ifndef KYMO_FIBER_SPINLOCK_H
+#define KYMO_FIBER_SPINLOCK_H
+
+#include "format/shared_memory.h"
+
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+
+#define HOT static inline __attribute__((always_inline))
+
+typedef struct {
+    uint32_t is_held;
+} spinlock;
+
+void kymo_spin_until_locked(spinlock *lock);
+
+/* Partner: spin_unlock. */
+HOT void spin_lock(spinlock *lock)
+{
+    if (unlikely(__atomic_exchange_n(&lock->is_held, 1, __ATOMIC_ACQUIRE) != 0))
+        kymo_spin_until_locked(lock);
+}
+
+HOT void spin_unlock(spinlock *lock)
+{
+    kymo_store_release(&lock->is_held, 0);
+}
+
+#endif

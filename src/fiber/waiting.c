@@ -1,0 +1,110 @@
+#include "fiber/waiting.h"
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+int kymo_block_thread(struct waiter *waiter, uint64_t deadline)
+{
+    const struct timespec until = timespec_of(deadline);
+
+    /* Partner: kymo_wake_thread. */
+    while (!kymo_load_acquire(&waiter->is_done)) {
+        if (syscall(SYS_futex, &waiter->is_done, FUTEX_WAIT_BITSET_PRIVATE, 0,
+                    deadline != KYMO_NO_DEADLINE ? &until : NULL, NULL,
+                    FUTEX_BITSET_MATCH_ANY) != 0 &&
+            errno == ETIMEDOUT)
+            return -ETIMEDOUT;
+    }
+    return 0;
+}
+
+/* The waiter may be gone by the second step. Then it is a stray wake-up, which every futex allows
+ * for. */
+void kymo_wake_thread(struct waiter *waiter)
+{
+    kymo_store_release(&waiter->is_done, true);
+    syscall(SYS_futex, &waiter->is_done, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
+}
+
+void kymo_wake(struct waiter *waiter)
+{
+    if (unlikely(waiter->fiber == NULL)) {
+        kymo_wake_thread(waiter);
+        return;
+    }
+
+    struct group *group = waiter->fiber->group;
+
+    spin_lock(&group->lock);
+    wake_locked(group, waiter, KYMO_EVENT_EMPTY, 0);
+    unlock_and_rouse(group);
+}
+
+void kymo_wake_all(struct list *waiters, spinlock *lock, int result)
+{
+    struct link *link = waiters->first;
+
+    waiters->first = NULL;
+    for (struct link *claimed = link; claimed != NULL; claimed = claimed->next)
+        claimed->previous = NULL;
+    spin_unlock(lock);
+    while (link != NULL) {
+        struct waiter *waiter = OWNER_OF(link, struct waiter, link);
+
+        link = link->next;
+        waiter->result = result;
+        kymo_wake(waiter);
+    }
+}
+
+static int suspend_with_timer(struct waiter *waiter, uint64_t deadline, unsigned waits,
+                              enum kymo_reason reason, bool wants_advice)
+{
+    struct kymo_fiber *self = waiter->fiber;
+
+    self->timer.deadline = deadline;
+    kymo_add_timer(&self->group->timers, &self->timer);
+
+    int result = suspend(waiter, waits | KYMO_TASK_TIMER_WAIT, reason, wants_advice);
+
+    if (self->timer.previous != NULL)
+        kymo_remove_timer(&self->group->timers, &self->timer);
+    return result;
+}
+
+int kymo_suspend_until(struct waiter *waiter, uint64_t deadline, unsigned waits,
+                       enum kymo_reason reason)
+{
+    return deadline > now_ns() ? suspend_with_timer(waiter, deadline, waits, reason, false)
+                               : -ETIMEDOUT;
+}
+
+int kymo_withdraw(struct waiter *waiter, struct list *waiters, spinlock *lock, int error,
+                  enum kymo_reason reason)
+{
+    spin_lock(lock);
+
+    bool was_claimed = waiter->link.previous == NULL;
+
+    if (!was_claimed)
+        list_remove(waiters, &waiter->link);
+    spin_unlock(lock);
+    if (!was_claimed)
+        return error;
+    park(waiter, KYMO_NO_DEADLINE, 0, reason);
+    return waiter->result;
+}
+
+int kymo_sleep(uint64_t ns)
+{
+    struct waiter never = {.fiber = current_fiber()};
+    uint64_t deadline = kymo_deadline_in(ns);
+    int result = never.fiber == NULL
+                     ? kymo_block_thread(&never, deadline)
+                     : suspend_with_timer(
+                           &never, deadline, WAITS_CANCELLABLY | WAITS_DORMANT, KYMO_REASON_SLEEP,
+                           never.fiber->dormancy != 0 && ns >= never.fiber->dormancy_after_ns);
+
+    return result == -ETIMEDOUT ? 0 : result;
+}

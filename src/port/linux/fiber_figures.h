@@ -1,0 +1,8 @@
+/* Telling the fiber runtime, if one is linked, where its figures go. */
+#ifndef KYMO_PORT_FIBER_FIGURES_H
+#define KYMO_PORT_FIBER_FIGURES_H
+
+/* After each start, and not under the port's lock. */
+void kymo_invite_fibers(void);
+
+#endif
