@@ -89,7 +89,7 @@ static int adopt_shared_run(kymo_node *node, struct kymo_frame *run)
     if (run->node >> 16 != kymo_handle_set(node))
         return -KYMO_ESRCH;
     run->node = kymo_handle_set(node) << 16 | kymo_handle_index(node);
-    return adopt_from_now_on(node, KYMO_SHARED_EXECUTOR, run->task);
+    return adopt_from_now_on(node, run->who - 1, run->task);
 }
 
 static int adopt_run(struct kymo_recorder *recorder, kymo_node *node, uint32_t executor)

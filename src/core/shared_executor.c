@@ -63,7 +63,7 @@ void kymo_shared_executor_hook(struct kymo_recorder *recorder, const kymo_execut
 
     struct kymo_frame *frame = kymo_frame_at(level);
     struct kymo_stretch stretch = {&frame->taken, 0, false, 0};
-    struct kymo_found_task found = kymo_find_run(recorder, KYMO_SHARED_EXECUTOR, set, task);
+    struct kymo_found_task found = kymo_find_run(recorder, who - 1, set, task);
 
     if (found.slot != NULL)
         kymo_store_64(&found.slot->woken, 0);
