@@ -18,7 +18,7 @@ void kymo_abort_runtime(enum kymo_fatal_context context, const char *message)
 
     /* Partner: kymo_last_fatal. */
     kymo_store_release(&last_fatal, context);
-    kymo_publish_fatal(context);
+    kymo_publish_fatal();
     (void)!writev(STDERR_FILENO, parts, 3);
     abort();
 }

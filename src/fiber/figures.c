@@ -3,9 +3,13 @@
 #include "fiber/group.h"
 
 #include <pthread.h>
+#include <unistd.h>
 
 static struct kymo_fiber_figures unread;
 static struct kymo_fiber_figures *shared = &unread;
+
+/* The process that last started each group, so that a child leaves out those of its parent. */
+static pid_t starters[KYMO_GROUPS];
 
 /* Two starts in a row must not cross. */
 static pthread_mutex_t sharing = PTHREAD_MUTEX_INITIALIZER;
@@ -35,12 +39,19 @@ void kymo_share_group(struct group *group)
     group->shared = &kymo_shared_figures()->groups[group->id];
     kymo_publish_gauges(group);
     kymo_publish_gauges(group);
-    for (unsigned word = 0; word < KYMO_GROUP_WORDS; word++)
-        set_word(group, word, group->words[word]);
+    for (unsigned word = 0; word < KYMO_GROUP_WORDS; word++) {
+        if (word != KYMO_GROUP_THREAD_STATE)
+            set_word(group, word, group->words[word]);
+    }
+    /* Partner: the readers of a region, for whom the group exists from here on. */
+    kymo_fence_release();
+    set_word(group, KYMO_GROUP_THREAD_STATE, group->words[KYMO_GROUP_THREAD_STATE]);
 }
 
 static void share_in(struct kymo_fiber_figures *figures)
 {
+    pid_t process = getpid();
+
     if (kymo_is_forked_child)
         return;
     pthread_mutex_lock(&sharing);
@@ -48,7 +59,7 @@ static void share_in(struct kymo_fiber_figures *figures)
     for (unsigned id = 0; id < KYMO_GROUPS; id++) {
         struct group *group = kymo_find_group(id);
 
-        if (group != NULL) {
+        if (group != NULL && kymo_load(&starters[id]) == process) {
             spin_lock(&group->lock);
             kymo_share_group(group);
             spin_unlock(&group->lock);
@@ -58,14 +69,20 @@ static void share_in(struct kymo_fiber_figures *figures)
     pthread_mutex_unlock(&sharing);
 }
 
-void kymo_share_figures(void)
+void kymo_share_figures(unsigned id)
 {
+    /* Partner: share_in, by way of the fence in kymo_invite_fibers. */
+    kymo_store(&starters[id], getpid());
     kymo_publish_fibers_(share_in);
 }
 
-void kymo_publish_fatal(enum kymo_fatal_context context)
+/* It takes no lock, since the caller may hold any. */
+static void share_fatal(struct kymo_fiber_figures *figures)
 {
-    /* A child's first hook gives it a region of its own, at the same address. */
-    kymo_record(KYMO_EVENT_THREAD_TERMINATE, (uintptr_t)kymo_current_task_instance());
-    kymo_store(&kymo_shared_figures()->last_fatal, context);
+    kymo_store(&figures->last_fatal, kymo_last_fatal());
+}
+
+void kymo_publish_fatal(void)
+{
+    kymo_publish_fibers_(share_fatal);
 }

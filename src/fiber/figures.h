@@ -7,9 +7,10 @@
 /* Where they go: the region, or until kymo has started, a place that nobody reads. */
 struct kymo_fiber_figures *kymo_shared_figures(void);
 
-/* From now on, and after each later start. */
-void kymo_share_figures(void);
+/* When a group starts, under no lock of any group. It holds for each later kymo_start too. */
+void kymo_share_figures(unsigned id);
 
-void kymo_publish_fatal(enum kymo_fatal_context context);
+/* Once kymo_last_fatal has its answer. */
+void kymo_publish_fatal(void);
 
 #endif

@@ -70,7 +70,6 @@ static void prepare_runtime(void)
     pthread_atfork(NULL, NULL, notice_fork);
     kymo_find_sanitizers();
     kymo_watch_overflows();
-    kymo_share_figures();
 }
 
 static int start_group(unsigned id)
@@ -84,6 +83,7 @@ static int start_group(unsigned id)
     if (group == NULL)
         return -ENOMEM;
     set_thread_state(group, KYMO_THREAD_STARTING);
+    kymo_share_figures(id);
 
     int result = start_thread(group);
 
