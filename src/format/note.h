@@ -32,7 +32,10 @@ enum kymo_note_kind {
     KYMO_NOTE_PASSES,
     KYMO_NOTE_FLOOR,
     KYMO_NOTE_CRASH,
-    KYMO_NOTE_CRASH_WORDS
+    KYMO_NOTE_CRASH_WORDS,
+    KYMO_NOTE_GROUP,
+    KYMO_NOTE_STACK_POOL,
+    KYMO_NOTE_FIBER_FATAL
 };
 
 /* In the flags of the stream note: the stream is cut short unless it has an end note. */

@@ -108,7 +108,8 @@ struct kymo_region_header {
     uint32_t executor_count;
     /* This counts claims, so the entry itself says whether it is ready. */
     uint32_t thread_count;
-    uint32_t unused;
+    /* Not zero once the fiber runtime has filled the snapshots section. */
+    uint32_t has_fibers;
     struct kymo_holdup_summary holdups[KYMO_HOLDUP_KINDS];
     uint32_t shortfalls[KYMO_SHORTFALL_KINDS];
 };
@@ -190,7 +191,11 @@ struct kymo_executor_entry {
     uint32_t set;
     /* Repeated from the pass, where the writer finds them sooner. */
     uint64_t pass_number;
-    uint64_t runs_before_pass;
+    union {
+        uint64_t runs_before_pass;
+        /* In a copy: its first cell, plus one. */
+        uint64_t first_cell;
+    };
     struct kymo_executor_state copies[2];
     struct kymo_pass pass_copies[2];
 };
@@ -218,7 +223,8 @@ struct kymo_cell {
     uint32_t tag;
     uint32_t version;
     struct kymo_run_totals copies[2];
-    uint32_t unused;
+    /* In a copy: the same executor's next cell, plus one. */
+    uint32_t next_cell;
     uint32_t wake_version;
     struct kymo_wake_totals wake_copies[2];
     uint64_t padding[2];

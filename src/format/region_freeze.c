@@ -1,3 +1,4 @@
+#include "format/fiber_read.h"
 #include "format/region_read.h"
 
 #define CATCH_UP_ROUNDS 8
@@ -158,6 +159,19 @@ static void freeze_cells(const struct kymo_region_view *live, struct kymo_region
     }
 }
 
+static void link_cells(struct kymo_region_view *frozen)
+{
+    for (uint32_t link = frozen->shape.cells; link != 0; link--) {
+        struct kymo_cell *cell = &frozen->cells[link - 1];
+        uint32_t executor = kymo_run_executor(cell->tag - 1);
+
+        if (cell->tag != 0 && executor < frozen->shape.executors) {
+            cell->next_cell = (uint32_t)frozen->executors[executor].first_cell;
+            frozen->executors[executor].first_cell = link;
+        }
+    }
+}
+
 /*
  * A run goes into its cell before its executor's state. If the program died in between, the run
  * would seem to go on until the last event of any thread.
@@ -170,13 +184,10 @@ static void end_billed_run(struct kymo_region_view *frozen, uint32_t executor)
 
     if (state->phase != KYMO_PHASE_RUNNING)
         return;
-    for (uint32_t i = 0; i < frozen->shape.cells; i++) {
-        const struct kymo_cell *cell = &frozen->cells[i];
-
-        if (cell->tag != 0 && kymo_run_executor(cell->tag - 1) == executor) {
-            runs += cell->copies[0].runs;
-            run_ticks += cell->copies[0].run_ticks;
-        }
+    for (const struct kymo_cell *cell = NULL;
+         (cell = kymo_next_cell(frozen, executor, cell)) != NULL;) {
+        runs += cell->copies[0].runs;
+        run_ticks += cell->copies[0].run_ticks;
     }
     if (runs != state->runs + 1 || run_ticks < state->run_ticks)
         return;
@@ -242,6 +253,8 @@ bool kymo_region_freeze(const struct kymo_region_view *view, void *memory,
 
     if (!plan->leaves_out_events)
         freeze_rings(view, frozen);
+    if (kymo_has_fibers(view))
+        kymo_freeze_fibers(view, frozen);
     /* Before the executors, so that a pause here cannot stretch a run that is open. */
     header->frozen = plan->read_clock(plan);
     header->ending = plan->ending;
@@ -249,6 +262,7 @@ bool kymo_region_freeze(const struct kymo_region_view *view, void *memory,
     freeze_executors(view, frozen);
     freeze_holdups(view, frozen);
     freeze_cells(view, frozen);
+    link_cells(frozen);
     freeze_crash(view, frozen);
     end_billed_runs(frozen);
     /* Last, so that everything copied has its name. */

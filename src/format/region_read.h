@@ -83,6 +83,11 @@ bool kymo_read_executor(const struct kymo_executor_entry *entry, uint64_t now,
 void kymo_rank_filler(struct kymo_filler fillers[KYMO_FILLERS], const struct kymo_pass *pass,
                       uint32_t node, const struct kymo_run_totals *totals);
 
+/* Goes through an executor's cells: `cell` is NULL for the first, and so is the result at the end.
+ */
+const struct kymo_cell *kymo_next_cell(const struct kymo_region_view *view, uint32_t executor,
+                                       const struct kymo_cell *cell);
+
 struct kymo_freeze_plan {
     /* Dates the copy. */
     struct kymo_anchor (*read_clock)(const struct kymo_freeze_plan *plan);

@@ -9,6 +9,7 @@
 size_t kymo_region_cursor_size(const struct kymo_region_view *view)
 {
     return sizeof(struct kymo_cursor) + view->shape.rings * sizeof(struct kymo_ring_cursor) +
+           kymo_cursor_checks(&view->shape) * sizeof(uint32_t) +
            kymo_cursor_versions(&view->shape) * sizeof(uint16_t);
 }
 

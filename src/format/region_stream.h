@@ -13,6 +13,13 @@ struct kymo_ring_cursor {
     uint64_t end;
 };
 
+/* Each fiber group has a note, and so have the stack pool and the fatal class. */
+enum {
+    KYMO_POOL_PART = KYMO_GROUP_ENTRIES,
+    KYMO_FATAL_PART,
+    KYMO_FIBER_PARTS
+};
+
 struct kymo_cursor {
     struct kymo_stream_writer writer;
     uint64_t missed;
@@ -29,18 +36,28 @@ struct kymo_cursor {
     uint64_t status_due;
     uint64_t passes_due;
     uint64_t passes_sent;
+    uint64_t fibers_due;
     /* Where a status that did not fit goes on. */
     uint32_t passes_left;
     uint32_t next_open_run;
+    uint32_t next_fiber_part;
     bool owes_status;
     bool had_nothing;
     struct kymo_holdup_summary summaries_sent[KYMO_HOLDUP_KINDS];
     uint32_t shortfalls_sent[KYMO_SHORTFALL_KINDS];
     uint32_t ring_count;
     uint32_t next_ring;
-    /* After the rings, the version at which each long pass and wait was sent. */
+    /*
+     * After the rings, a check of each of the fiber runtime's notes as it was sent, and then the
+     * version at which each long pass and wait was.
+     */
     struct kymo_ring_cursor rings[];
 };
+
+static inline uint32_t kymo_cursor_checks(const struct kymo_region_shape *shape)
+{
+    return shape->snapshots * KYMO_FIBER_PARTS;
+}
 
 static inline uint32_t kymo_cursor_versions(const struct kymo_region_shape *shape)
 {
@@ -49,7 +66,7 @@ static inline uint32_t kymo_cursor_versions(const struct kymo_region_shape *shap
 
 #define KYMO_CURSOR_SIZE_MAX                                                                       \
     (sizeof(struct kymo_cursor) + KYMO_RINGS_MAX * sizeof(struct kymo_ring_cursor) +               \
-     2 * sizeof(uint16_t) * KYMO_HOLDUPS_MAX)
+     sizeof(uint32_t) * KYMO_FIBER_PARTS + 2 * sizeof(uint16_t) * KYMO_HOLDUPS_MAX)
 
 size_t kymo_region_cursor_size(const struct kymo_region_view *view);
 void kymo_region_cursor_init(const struct kymo_region_view *view, struct kymo_cursor *cursor);

@@ -1,8 +1,10 @@
 /* The notes in a live region's stream that tell what no event does. */
+#include "format/fiber_read.h"
 #include "format/figure_notes.h"
 
 #define STATUSES_PER_SECOND 1000u
 #define PASS_COUNTS_PER_SECOND 10u
+#define FIBER_FIGURES_PER_SECOND 4u
 
 /* A task that hangs writes no event, so only this shows how long it has been running. */
 static bool put_open_run(const struct kymo_region_view *view, struct kymo_cursor *cursor,
@@ -98,15 +100,32 @@ static bool put_shortfalls(const struct kymo_region_view *view, struct kymo_curs
     return true;
 }
 
+static bool put_fibers(const struct kymo_region_view *view, struct kymo_cursor *cursor,
+                       uint32_t *checks)
+{
+    if (!kymo_has_fibers(view) || cursor->now.counter < cursor->fibers_due)
+        return true;
+    for (uint32_t part; (part = cursor->next_fiber_part) < KYMO_FIBER_PARTS;
+         cursor->next_fiber_part++) {
+        if (!kymo_put_fiber_part(&cursor->writer, view, part, cursor->now.uptime, &checks[part]))
+            return false;
+    }
+    cursor->next_fiber_part = 0;
+    cursor->fibers_due = cursor->now.counter + view->header->frequency / FIBER_FIGURES_PER_SECOND;
+    return true;
+}
+
 bool kymo_stream_status(const struct kymo_region_view *view, struct kymo_cursor *cursor)
 {
     uint32_t executors = kymo_bounded_count(&view->header->executor_count, view->shape.executors);
-    uint16_t *versions = (uint16_t *)&cursor->rings[view->shape.rings];
+    uint32_t *checks = (uint32_t *)&cursor->rings[view->shape.rings];
+    uint16_t *versions = (uint16_t *)(checks + kymo_cursor_checks(&view->shape));
 
+    if (!put_shortfalls(view, cursor) || !put_fibers(view, cursor, checks))
+        return false;
     if (!KYMO_WITH_ACCOUNTING)
-        return put_shortfalls(view, cursor);
-    return put_shortfalls(view, cursor) &&
-           put_new_holdups(view, cursor, KYMO_LONG_PASSES, versions) &&
+        return true;
+    return put_new_holdups(view, cursor, KYMO_LONG_PASSES, versions) &&
            put_new_holdups(view, cursor, KYMO_LONG_WAITS,
                            versions + view->shape.holdups[KYMO_LONG_PASSES]) &&
            put_passes(view, cursor, executors) && put_open_runs(view, cursor, executors);

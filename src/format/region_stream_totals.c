@@ -1,5 +1,6 @@
 /* The notes that end a stream. They are exact for a region that is frozen, or whose writers rest.
  */
+#include "format/fiber_read.h"
 #include "format/figure_notes.h"
 
 #define NOTES_PER_HISTOGRAM (KYMO_HISTOGRAM_BUCKETS / KYMO_BUCKETS_PER_NOTE)
@@ -19,16 +20,12 @@ static const struct kymo_run_totals *runs_of(const struct kymo_cell *cell)
     return &cell->copies[kymo_load_acquire(&cell->version) & 1];
 }
 
-static bool is_executors(const struct kymo_cell *cell, uint32_t executor)
-{
-    return cell->tag != 0 && kymo_run_executor(cell->tag - 1) == executor;
-}
-
 /* The cells are copied after the executors, so they may have a run that was open then. */
 static bool is_billed(const struct kymo_region_view *view, uint32_t executor, uint64_t runs)
 {
-    for (uint32_t i = 0; i < view->shape.cells; i++) {
-        if (is_executors(&view->cells[i], executor) && runs_of(&view->cells[i])->last_run > runs)
+    for (const struct kymo_cell *cell = NULL;
+         (cell = kymo_next_cell(view, executor, cell)) != NULL;) {
+        if (runs_of(cell)->last_run > runs)
             return true;
     }
     return false;
@@ -84,11 +81,10 @@ static bool put_last_pass(const struct kymo_region_view *view, struct kymo_curso
     if (pass->number == 0 || (!is_running && state->phase != KYMO_PHASE_BETWEEN_RUNS) ||
         last.holdup.ticks >> KYMO_FLOOR_SHIFT < header->holdups[KYMO_LONG_PASSES].floor)
         return true;
-    for (uint32_t i = 0; i < view->shape.cells; i++) {
-        const struct kymo_cell *cell = &view->cells[i];
+    for (const struct kymo_cell *cell = NULL; (cell = kymo_next_cell(view, index, cell)) != NULL;) {
         const struct kymo_run_totals *totals = runs_of(cell);
 
-        if (!is_executors(cell, index) || totals->last_run <= pass->runs_before)
+        if (totals->last_run <= pass->runs_before)
             continue;
         if (is_running && kymo_run_node(cell->tag - 1) == state->node) {
             bool has_open_run = totals->last_run > state->runs;
@@ -171,6 +167,13 @@ static bool put_shortfall(const struct kymo_region_view *view, struct kymo_curso
     return count == 0 || KYMO_PUT_NOTE(&cursor->writer, KYMO_NOTE_SHORTFALL, kind, count);
 }
 
+static bool put_fibers(const struct kymo_region_view *view, struct kymo_cursor *cursor,
+                       uint32_t part)
+{
+    return !kymo_has_fibers(view) ||
+           kymo_put_fiber_part(&cursor->writer, view, part, moment_of(view, cursor).uptime, NULL);
+}
+
 static bool put_crash(const struct kymo_region_view *view, struct kymo_cursor *cursor,
                       uint32_t index)
 {
@@ -227,6 +230,7 @@ bool kymo_stream_totals(const struct kymo_region_view *view, struct kymo_cursor 
         {put_floor, KYMO_HOLDUP_KINDS},
         {put_live_thread, shape->threads},
         {put_shortfall, KYMO_SHORTFALL_KINDS},
+        {put_fibers, shape->snapshots * KYMO_FIBER_PARTS},
         {put_crash, crashes},
         {put_crash_words,
          crashes != 0 ? kymo_crash_room(shape) / KYMO_CRASH_WORDS_PER_NOTE + 1 : 0},

@@ -159,6 +159,12 @@ static inline uint32_t kymo_run_node(uint64_t key)
     return (uint32_t)key & 0xffffu;
 }
 
+/* A kymo_reason, from the data of RUN_END. */
+static inline uint32_t kymo_run_reason(uint64_t data)
+{
+    return (uint32_t)(data >> 32);
+}
+
 /* Whether the data of this version 10 event is a code address. */
 static inline int kymo_event_is_code(kymo_event event)
 {

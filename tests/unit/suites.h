@@ -12,6 +12,7 @@
 int test_base(void);
 int test_deflate(void);
 int test_readers(void);
+int test_fiber_figures(void);
 int test_region(void);
 int test_schedules(void);
 int test_tasks(void);

@@ -1,4 +1,5 @@
 /* What time it is for a watched program. */
+#include "format/fiber_read.h"
 #include "host/base/clock.h"
 #include "host/source/processes.h"
 #include "host/source/watch.h"
@@ -54,9 +55,12 @@ static struct kymo_anchor last_sign_of_life(const struct kymo_region_view *view)
     }
 
     __uint128_t ticks = kymo_ticks_between(anchor.counter, last);
+    uint64_t uptime = anchor.uptime + (uint64_t)((ticks << 32) / later(header->frequency, 1));
+    uint64_t fibers = kymo_has_fibers(view) ? kymo_ns_to_uptime(kymo_last_fiber_moment(view)) : 0;
+    __uint128_t beyond = kymo_ticks_between(uptime, fibers);
 
-    return (struct kymo_anchor){last, anchor.uptime +
-                                          (uint64_t)((ticks << 32) / later(header->frequency, 1))};
+    return (struct kymo_anchor){last + (uint64_t)(beyond * header->frequency >> 32),
+                                later(uptime, fibers)};
 }
 
 /* The quickest of some tries, since the first finds the caches cold. */

@@ -1,6 +1,7 @@
 #include "fiber_figures.h"
 
 #include "core/recorder.h"
+#include "core/threads.h"
 
 static void (*publisher)(struct kymo_fiber_figures *);
 
@@ -12,12 +13,20 @@ void kymo_invite_fibers(void)
     void (*publish)(struct kymo_fiber_figures *) = kymo_load_acquire(&publisher);
     const struct kymo_recorder *recorder = kymo_running();
 
-    if (publish != NULL && recorder != NULL)
-        publish(recorder->view.fibers);
+    if (publish == NULL || recorder == NULL)
+        return;
+    publish(recorder->view.fibers);
+    /* Partner: kymo_has_fibers. */
+    kymo_store_release(&recorder->view.header->has_fibers, 1);
 }
 
 void kymo_publish_fibers_(void (*publish)(struct kymo_fiber_figures *))
 {
+    struct kymo_recorder *recorder = kymo_running();
+
+    /* A child's first hook replaces its region, and with it any figures from before. */
+    if (recorder != NULL)
+        kymo_join(recorder);
     kymo_store_release(&publisher, publish);
     kymo_invite_fibers();
 }
