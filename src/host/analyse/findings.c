@@ -205,7 +205,7 @@ void findings_copy(struct findings *copy, const struct findings *findings)
     for (size_t i = 0; i < copy->tasks.count; i++) {
         struct task *task = &copy->tasks.items[i];
 
-        task->name = format_text("%s", task->name);
+        task->name = task->name != NULL ? format_text("%s", task->name) : NULL;
         if (task->histograms != NULL)
             task->histograms = memcpy(allocate(1, sizeof *task->histograms), task->histograms,
                                       sizeof *task->histograms);

@@ -54,18 +54,31 @@ void match_remembered_run(struct remembered_runs *runs, uint32_t executor, uint6
     }
 }
 
+static void fill_row(struct task *task, const struct notes *notes, size_t node)
+{
+    const char *name = node < notes->node_names.count ? notes->node_names.items[node].text : NULL;
+    char *number = format_text("node %zu", node);
+
+    task->is_unused = name == NULL || node < KYMO_BUILT_IN_NODES;
+    name_task(task, name != NULL ? name : number);
+    free(number);
+}
+
 struct task *node_row(struct findings *findings, const struct notes *notes, uint32_t node)
 {
-    for (size_t i = findings->tasks.count; i <= node; i++) {
-        const char *name = i < notes->node_names.count ? notes->node_names.items[i].text : NULL;
-        char *number = format_text("node %zu", i);
-        struct task *task = LIST_ADD(findings->tasks);
+    size_t first = findings->tasks.count;
 
-        task->id = i;
-        task->is_unused = name == NULL || i < KYMO_BUILT_IN_NODES;
-        name_task(task, name != NULL ? name : number);
-        free(number);
+    if (node >= first)
+        LIST_EXTEND(findings->tasks, (size_t)node + 1);
+    for (size_t i = first; i <= node; i++) {
+        findings->tasks.items[i].id = i;
+        findings->tasks.items[i].is_unused = true;
+        /* The numbers that damage skips get a name only if they too are asked for. */
+        if (i < KYMO_BUILT_IN_NODES || i < notes->node_names.count)
+            fill_row(&findings->tasks.items[i], notes, i);
     }
+    if (findings->tasks.items[node].name == NULL)
+        fill_row(&findings->tasks.items[node], notes, node);
     return &findings->tasks.items[node];
 }
 
