@@ -40,4 +40,7 @@ add_library(test_targets OBJECT ${target_sources})
 target_include_directories(test_targets PRIVATE ../include)
 
 include(cores.cmake)
+if(TARGET kymo_fiber)
+    include(fiber_reports.cmake)
+endif()
 add_subdirectory(fuzz)

@@ -18,6 +18,8 @@ static void copy_figures(struct top_figures *copy, const struct top_figures *fig
     *copy = *figures;
     copy->title = format_text("%s", figures->title);
     copy->state = format_text("%s", figures->state);
+    copy->fibers = (struct noted_fibers){0};
+    noted_fibers_copy(&copy->fibers, &figures->fibers);
     findings_copy(&copy->findings, &figures->findings);
     copy->diagnostics = (struct diagnostics){0};
     for (size_t i = 0; i < figures->diagnostics.warnings.count; i++) {
@@ -45,7 +47,7 @@ static void show_screen(struct top_source *source, uint64_t duration_ns)
 
         bool was_paused = choices.is_paused;
 
-        is_stale = screen_take_keys(&choices);
+        is_stale = screen_take_keys(&choices, &source->figures);
         if (choices.is_paused && !was_paused)
             copy_figures(&paused, &source->figures);
         if (!source->figures.is_final && monotonic_ns() - refreshed_ns >= REFRESH_NS) {

@@ -107,7 +107,7 @@ static void scroll_by_key(size_t *position, int key)
         *position = key == KEY_END ? SIZE_MAX / 2 : 0;
 }
 
-static void take_key(struct top_choices *choices, int key)
+static void take_key(struct top_choices *choices, const struct top_figures *figures, int key)
 {
     switch (key) {
     case 'q':
@@ -126,7 +126,8 @@ static void take_key(struct top_choices *choices, int key)
         choices->order = (choices->order + (key == 's' ? 1 : TASK_ORDERS - 1)) % TASK_ORDERS;
         break;
     case '\t':
-        choices->view = (choices->view + !choices->shows_help) % VIEWS;
+        if (!choices->shows_help)
+            turn_view(choices, figures);
         choices->shows_help = false;
         break;
     case 'h':
@@ -144,7 +145,7 @@ static void take_key(struct top_choices *choices, int key)
     choices->scroll = 0;
 }
 
-bool screen_take_keys(struct top_choices *choices)
+bool screen_take_keys(struct top_choices *choices, const struct top_figures *figures)
 {
     struct pollfd terminal = {screen_keyboard(), 0, 0};
     bool has_keys = false;
@@ -152,7 +153,7 @@ bool screen_take_keys(struct top_choices *choices)
     if (poll(&terminal, 1, 0) > 0)
         is_done = true;
     for (int key; !is_done && (key = getch()) != ERR; has_keys = true)
-        take_key(choices, key);
+        take_key(choices, figures, key);
     return has_keys;
 }
 

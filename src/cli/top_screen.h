@@ -11,7 +11,7 @@ bool screen_open(void);
 int screen_keyboard(void);
 
 /* Takes the keys that were pressed. Returns whether the screen must be drawn again. */
-bool screen_take_keys(struct top_choices *choices);
+bool screen_take_keys(struct top_choices *choices, const struct top_figures *figures);
 
 /* The user or a signal has asked for the end, or the terminal is gone. */
 bool screen_is_done(void);

@@ -158,6 +158,11 @@ static bool parse_note(struct notes *notes, const uint8_t *bytes, size_t size)
     case KYMO_NOTE_CRASH_WORDS:
         parse_crash_words(&notes->crash, &parser);
         break;
+    case KYMO_NOTE_GROUP:
+    case KYMO_NOTE_STACK_POOL:
+    case KYMO_NOTE_FIBER_FATAL:
+        parse_fibers(&notes->fibers, kind, &parser);
+        break;
     case KYMO_NOTE_LIVE_THREAD:
         number = kymo_note_number(&parser);
         if (notes->live_threads.count < THREADS_MAX)
@@ -209,6 +214,7 @@ void notes_free(struct notes *notes)
     free(notes->modules.items);
     free(notes->crash.words.items);
     noted_figures_free(&notes->figures);
+    noted_fibers_free(&notes->fibers);
     id_map_free(&notes->live_threads);
 }
 

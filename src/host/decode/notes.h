@@ -5,6 +5,7 @@
 #include "format/note.h"
 #include "host/base/id_map.h"
 #include "host/decode/items.h"
+#include "host/decode/noted_fibers.h"
 #include "host/decode/noted_figures.h"
 
 struct module {
@@ -66,6 +67,7 @@ struct notes {
     uint64_t end_ns;
     enum kymo_ending ending;
     struct noted_figures figures;
+    struct noted_fibers fibers;
     struct noted_crash crash;
     /* The threads that were still there at the save. */
     struct id_map live_threads;

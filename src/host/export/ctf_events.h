@@ -7,6 +7,7 @@
 
 /* Any other thread is switched out as runnable, which is 0. */
 #define CTF_STATE_IDLE 1026u
+#define CTF_STATE_BLOCKED 1u
 
 #define CTF_COMM_SIZE 16u
 
@@ -14,6 +15,8 @@ struct ctf_thread {
     char comm[CTF_COMM_SIZE];
     /* Zero for idle. */
     uint32_t tid;
+    /* What it is once it is switched out, unless it is idle. */
+    uint16_t state;
 };
 
 struct ctf_cpu {
@@ -57,7 +60,7 @@ static inline void ctf_write_switch(struct ctf_stream *stream, uint64_t ns,
 
     out = ctf_put_32(mempcpy(out, from->comm, CTF_COMM_SIZE), from->tid);
     *out++ = 0;
-    out = ctf_put_16(out, (uint16_t)((from->tid == 0) * CTF_STATE_IDLE));
+    out = ctf_put_16(out, (uint16_t)((from->tid == 0) * CTF_STATE_IDLE | from->state));
     out = ctf_put_32(mempcpy(out, next_comm, CTF_COMM_SIZE), next_tid);
     *out++ = 0;
     stream->next = out;

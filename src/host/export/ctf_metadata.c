@@ -101,6 +101,15 @@ static void declare_event(FILE *out, unsigned kind, const char *name, const char
             fields);
 }
 
+static const char *fields_of(const struct recording *recording, unsigned number)
+{
+    if (recording->is_kymo && number == KYMO_OWN_RUN_END)
+        return "string _reason;";
+    if (recording->is_kymo && number == KYMO_OWN_MIGRATE)
+        return "u32 _from_group; u32 _to_group;";
+    return recording->dialect.kinds[number].traits & TRAIT_CODE ? "string _code;" : "hex64 _data;";
+}
+
 int ctf_write_metadata(const struct ctf *ctf)
 {
     const struct recording *recording = ctf->subject->recording;
@@ -116,9 +125,7 @@ int ctf_write_metadata(const struct ctf *ctf)
         declare_event(out, CTF_SCHED_SWITCH + i, kernel_events[i].name, kernel_events[i].fields);
     for (unsigned number = 0; number < KYMO_EVENT_COUNT; number++) {
         if (ctf->used[number])
-            declare_event(out, number, event_name(recording, number),
-                          recording->dialect.kinds[number].traits & TRAIT_CODE ? "string _code;"
-                                                                               : "hex64 _data;");
+            declare_event(out, number, event_name(recording, number), fields_of(recording, number));
     }
     require_memory(fclose(out) == 0 ? text : NULL);
 

@@ -3,6 +3,7 @@
  * losses and the events that belong to no executor.
  */
 #include "host/export/ctf_events.h"
+#include "host/export/fiber_words.h"
 
 #include <kymo/record.h>
 
@@ -20,6 +21,7 @@ static void switch_to(struct ctf_cpu *cpu, uint64_t ns, const char *comm, uint32
     ctf_write_switch(&cpu->stream, ns, cpu->has_thread ? &cpu->thread : &cpu->idle, comm, tid);
     memcpy(cpu->thread.comm, comm, CTF_COMM_SIZE);
     cpu->thread.tid = tid;
+    cpu->thread.state = 0;
     cpu->has_thread = tid != 0;
     cpu->has_ended = false;
 }
@@ -28,6 +30,29 @@ static void flush_run_end(struct ctf_cpu *cpu)
 {
     if (cpu->has_ended)
         switch_to(cpu, cpu->end_ns, cpu->idle.comm, 0);
+}
+
+/* A fiber that has ended counts as blocked, since its node lives on. */
+static void write_reason(struct ctf *ctf, struct ctf_cpu *cpu, const struct event *event)
+{
+    const char *word = reason_word(event);
+    uint32_t reason = kymo_run_reason(event->data);
+
+    if (word == NULL)
+        return;
+    if (reason != KYMO_REASON_YIELD && reason != KYMO_REASON_MIGRATION)
+        cpu->thread.state = CTF_STATE_BLOCKED;
+    ctf->used[event->number] = true;
+    cpu->stream.next =
+        mempcpy(ctf_begin_event(&cpu->stream, event->number, event->ns), word, strlen(word) + 1);
+}
+
+static void write_migration(struct ctf *ctf, struct ctf_stream *stream, const struct event *event)
+{
+    uint8_t *out = ctf_begin_event(stream, event->number, event->ns);
+
+    ctf->used[event->number] = true;
+    stream->next = ctf_put_32(ctf_put_32(out, group_left(event)), group_entered(event));
 }
 
 static void write_run_event(const struct run_export *export, struct ctf_cpu *cpu,
@@ -50,6 +75,7 @@ static void write_run_event(const struct run_export *export, struct ctf_cpu *cpu
     }
     if (event->role == ROLE_RUN_BEGIN || !cpu->has_thread || cpu->thread.tid != tid)
         switch_to(cpu, ns, analysis_findings(subject->analysis)->tasks.items[node].comm, tid);
+    write_reason(export->ctf, cpu, event);
     cpu->has_ended = event->role == ROLE_RUN_END;
     cpu->end_ns = event->ns;
 }
@@ -115,7 +141,10 @@ static void write_event(const struct run_export *export, const struct event *eve
         if (event->role == ROLE_CLASSES_OFF && (event->data & KYMO_CLASS_TASKS))
             stop_all_runs(export, event->ns);
         flush_run_end(cpu);
-        ctf_write_event(export->ctf, &cpu->stream, event);
+        if (event->number == KYMO_OWN_MIGRATE)
+            write_migration(export->ctf, &cpu->stream, event);
+        else
+            ctf_write_event(export->ctf, &cpu->stream, event);
         break;
     }
 }

@@ -1,5 +1,6 @@
 #include "host/export/listing.h"
 
+#include "host/export/fiber_words.h"
 #include "host/export/json.h"
 
 #include <inttypes.h>
@@ -92,6 +93,20 @@ static void write_member(FILE *out, const char *key, const char *value)
         fprintf(out, ", \"%s\": %s", key, value);
 }
 
+static void write_fiber_members(FILE *out, const struct recording *recording,
+                                const struct event *event)
+{
+    const char *reason = reason_word(event);
+
+    if (reason != NULL)
+        fprintf(out, ", \"reason\": \"%s\"", reason);
+    else if (has_task_id(recording, event))
+        fprintf(out, ", \"task_id\": %" PRIu64, event->data);
+    else if (is_migration(recording, event))
+        fprintf(out, ", \"from_group\": %" PRIu32 ", \"to_group\": %" PRIu32, group_left(event),
+                group_entered(event));
+}
+
 static void write_json_event(struct listing *listing, const struct event *event,
                              const struct attribution *attribution)
 {
@@ -102,6 +117,7 @@ static void write_json_event(struct listing *listing, const struct event *event,
             event->ns, event->processor, quoted_event(listing, event), event->data);
     write_member(out, "code", quoted_code(listing, event));
     write_member(out, "wakes", quoted_woken(listing, event));
+    write_fiber_members(out, listing->subject->recording, event);
     write_member(out, "task", quoted_task(listing, attribution));
     if (pid != 0)
         fprintf(out, ", \"pid\": %" PRIu64, pid);
@@ -130,7 +146,7 @@ static void write_text_event(struct listing *listing, const struct event *event,
     else if (event->role == ROLE_RUN_LENGTH)
         fprintf(out, "%s\n", duration_text(ticks_to_ns(recording, event->data)).text);
     else
-        fprintf(out, "0x%" PRIx64 "\n", event->data);
+        fprintf(out, "%s\n", data_text(recording, event).text);
 }
 
 static void write_gap(const struct listing *listing, const struct event *event)

@@ -37,4 +37,8 @@ void metrics_write(const struct metrics *metrics, FILE *out);
 
 void metrics_free(struct metrics *metrics);
 
+/* Parts of metrics_write. The second writes nothing unless a process has fibers. */
+void write_metric_heading(const char *name, const char *type, const char *help, FILE *out);
+void write_fiber_metrics(const struct metrics *metrics, FILE *out);
+
 #endif

@@ -197,6 +197,24 @@ static void forget_open_runs(metric_rows *rows)
     }
 }
 
+/* Idle time can run on a little past a wake-up, and then dip. A thread's restart does begin it
+ * anew. */
+static void take_fibers(struct noted_fibers *shown, const struct noted_fibers *sampled)
+{
+    struct noted_fibers next = {0};
+
+    noted_fibers_copy(&next, sampled);
+    for (size_t i = 0; i < next.groups.count; i++) {
+        struct kymo_group_snapshot *group = &next.groups.items[i];
+        const struct kymo_group_snapshot *before = find_group(shown, group->group);
+
+        if (before != NULL && before->uptime_nanoseconds <= group->uptime_nanoseconds)
+            raise_to(&group->idle_nanoseconds, before->idle_nanoseconds);
+    }
+    noted_fibers_free(shown);
+    *shown = next;
+}
+
 void process_figures_update(struct process_figures *figures, const struct sample *sample)
 {
     const struct notes *notes = &sample->recording->notes;
@@ -206,6 +224,7 @@ void process_figures_update(struct process_figures *figures, const struct sample
     add_executors(figures, sample);
     show_sampled(&figures->tasks);
     show_sampled(&figures->executors);
+    take_fibers(&figures->fibers, &notes->fibers);
     raise_to(&figures->long_passes, notes->figures.holdups[KYMO_LONG_PASSES].default_count);
     raise_to(&figures->long_wakes, notes->figures.holdups[KYMO_LONG_WAITS].default_count);
     for (size_t kind = 0; kind < KYMO_SHORTFALL_KINDS; kind++)
@@ -224,4 +243,5 @@ void process_figures_free(struct process_figures *figures)
 {
     free_rows(&figures->executors);
     free_rows(&figures->tasks);
+    noted_fibers_free(&figures->fibers);
 }

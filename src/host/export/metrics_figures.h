@@ -54,6 +54,7 @@ typedef LIST(struct metric_row) metric_rows;
 struct process_figures {
     metric_rows executors;
     metric_rows tasks;
+    struct noted_fibers fibers;
     uint64_t long_passes;
     uint64_t long_wakes;
     uint64_t shortfalls[KYMO_SHORTFALL_KINDS];

@@ -191,7 +191,7 @@ static const struct family families[] = {
      TASK_WAKE_BUCKETS},
 };
 
-static void write_heading(const char *name, const char *type, const char *help, FILE *out)
+void write_metric_heading(const char *name, const char *type, const char *help, FILE *out)
 {
     fprintf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
 }
@@ -204,20 +204,22 @@ static void write_region_count(const char *state, uint64_t count, FILE *out)
 
 void metrics_write(const struct metrics *metrics, FILE *out)
 {
-    write_heading("kymo_regions", "gauge", "Region files, by the state of their process.", out);
+    write_metric_heading("kymo_regions", "gauge", "Region files, by the state of their process.",
+                         out);
     for (enum kymo_ending ending = 0; ending <= KYMO_ENDINGS; ending++) {
         if (ending != KYMO_ENDING_SAVED)
             write_region_count(ending_word(ending), metrics->regions[ending], out);
     }
     write_region_count("unreadable", metrics->unreadable_regions, out);
-    write_heading("kymo_omitted_processes", "gauge",
-                  "Live processes that are past the bound, and have no series.", out);
+    write_metric_heading("kymo_omitted_processes", "gauge",
+                         "Live processes that are past the bound, and have no series.", out);
     fprintf(out, "kymo_omitted_processes %" PRIu64 "\n", metrics->omitted_processes);
     for (const struct family *family = families; family < families + COUNT_OF(families); family++) {
-        write_heading(family->name, family->type, family->help, out);
+        write_metric_heading(family->name, family->type, family->help, out);
         for (size_t i = 0; i < metrics->processes.count; i++) {
             if (metrics->processes.items[i].is_read)
                 family->write(family, &metrics->processes.items[i], out);
         }
     }
+    write_fiber_metrics(metrics, out);
 }

@@ -18,6 +18,9 @@ void print_ending(const struct subject *subject, FILE *out);
 /* It was killed at a time that nothing tells, so a run that was open may have lasted far longer. */
 bool is_death_undated(const struct subject *subject);
 
+/* In a program with fibers, the node that an event wakes; else NULL. */
+const char *woken_name(const struct subject *subject, const struct event *event);
+
 struct named_stack {
     /* Innermost first. */
     LIST(char *) frames;

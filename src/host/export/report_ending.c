@@ -1,5 +1,6 @@
 /* The part of the report that says how it ended. */
 #include "host/analyse/unwind.h"
+#include "host/export/fiber_words.h"
 #include "host/export/report.h"
 #include "host/export/table.h"
 
@@ -120,6 +121,13 @@ static void print_fatal(const struct subject *subject, FILE *out)
     free(reason);
 }
 
+const char *woken_name(const struct subject *subject, const struct event *event)
+{
+    return event->role == ROLE_WAKE && subject->recording->notes.fibers.groups.count != 0
+               ? task_name(analysis_findings(subject->analysis), kymo_run_node(event->data))
+               : NULL;
+}
+
 static void print_last_events(const struct subject *subject, FILE *out)
 {
     const struct findings *findings = analysis_findings(subject->analysis);
@@ -133,15 +141,15 @@ static void print_last_events(const struct subject *subject, FILE *out)
     for (size_t i = 0; i < findings->last_events.count; i++) {
         const struct last_event *last = &findings->last_events.items[i];
         const char *task = task_name(findings, last->task);
-        char *data = format_text("0x%" PRIx64, last->event.data);
+        const char *woken = woken_name(subject, &last->event);
 
         table_add(&table, seconds_text(last->event.ns).text);
         table_add(&table, task != NULL ? task : "-");
         table_add(&table, event_name(subject->recording, last->event.number));
         table_add(&table, (last->event.traits & TRAIT_CODE) != 0
                               ? symbols_describe_event(subject->symbols, &last->event)
-                              : data);
-        free(data);
+                          : woken != NULL ? woken
+                                          : data_text(subject->recording, &last->event).text);
     }
     table_print(&table, out);
 }
@@ -181,6 +189,9 @@ void print_ending(const struct subject *subject, FILE *out)
                    seconds_text(notes->end_ns).text);
     else
         print_line(out, "Ending: no fatal error was recorded");
+    if (notes->fibers.last_fatal != KYMO_NO_FATAL)
+        print_line(out, "  The fiber runtime aborted it: %s.",
+                   fatal_class_word(notes->fibers.last_fatal));
     if (is_death_undated(subject))
         print_open_runs(analysis_findings(subject->analysis), out);
     print_last_events(subject, out);

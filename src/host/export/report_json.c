@@ -1,7 +1,8 @@
 /* Rows are written one by one, so that a report of many tasks needs no tree of them all. */
 #include "host/analyse/death.h"
-#include "host/export/json.h"
+#include "host/export/fiber_words.h"
 #include "host/export/report.h"
+#include "host/export/report_fibers.h"
 
 #include <stdlib.h>
 
@@ -222,6 +223,21 @@ static json_object *process_row(const struct report *report, size_t index)
     return row;
 }
 
+static json_object *group_row(const struct report *report, size_t index)
+{
+    return with_pid(report,
+                    group_object(&report->subject->recording->notes.fibers.groups.items[index]));
+}
+
+static void write_fibers(const struct report *report, const struct noted_fibers *fibers)
+{
+    if (fibers->groups.count == 0 && fibers->last_fatal == KYMO_NO_FATAL)
+        return;
+    write_rows(report, "groups", fibers->groups.count, group_row);
+    write_member(report, "stack_pool", with_pid(report, pool_object(&fibers->pool)));
+    write_member(report, "fatal_context", json_text(fatal_class_word(fibers->last_fatal)));
+}
+
 static json_object *fatal_object(const struct report *report)
 {
     const struct fatal *fatal = &report->findings->fatal;
@@ -260,6 +276,9 @@ static json_object *last_event_row(const struct report *report, size_t index)
     json_set(row, "ns", json_number(last->event.ns));
     json_set(row, "event", json_text(event_name(report->subject->recording, last->event.number)));
     json_set(row, "data", json_hex(last->event.data));
+    if (woken_name(report->subject, &last->event) != NULL)
+        json_set(row, "wakes", json_text(woken_name(report->subject, &last->event)));
+    add_fiber_members(row, report->subject->recording, &last->event);
     json_set(row, "task", task_name(report, last->task));
     if (report->subject->recording->notes.pid != 0)
         json_set(row, "tid", json_number(last->thread));
@@ -301,6 +320,7 @@ void write_json_report(const struct subject *subject, FILE *out)
     write_rows(&report, "functions", functions < FUNCTIONS_LISTED ? functions : FUNCTIONS_LISTED,
                function_row);
     write_rows(&report, "processes", recording->notes.pid != 0, process_row);
+    write_fibers(&report, &recording->notes.fibers);
     write_member(&report, "fatal", fatal_object(&report));
     write_rows(&report, "last_events", findings->last_events.count, last_event_row);
     /* Last, since naming addresses can add to them. */

@@ -1,4 +1,5 @@
 #include "host/export/report.h"
+#include "host/export/report_fibers.h"
 #include "host/export/table.h"
 
 #include <inttypes.h>
@@ -250,6 +251,7 @@ void write_text_report(const struct subject *subject, FILE *out)
         print_executors(subject, out);
         fputc('\n', out);
     }
+    print_fibers(&subject->recording->notes.fibers, out);
     if (findings->functions.count != 0) {
         print_functions(subject, out);
         fputc('\n', out);

@@ -12,6 +12,7 @@ void describe_recording(struct top_figures *figures, const struct recording *rec
     figures->title = notes->process_name != NULL
                          ? format_text("%s, pid %" PRIu64, notes->process_name, notes->pid)
                          : format_text("%s", name);
+    noted_fibers_copy(&figures->fibers, &notes->fibers);
     /* Totals include what the rings have lost. */
     figures->lost_events = notes->has_totals && !recording->is_live ? 0 : recording->lost;
 }
@@ -34,6 +35,7 @@ void top_figures_free(struct top_figures *figures)
     free(figures->title);
     free(figures->state);
     findings_free(&figures->findings);
+    noted_fibers_free(&figures->fibers);
     diagnostics_free(&figures->diagnostics);
     *figures = (struct top_figures){0};
 }

@@ -18,11 +18,13 @@ struct top_figures {
     uint64_t now_ns;
     uint64_t lost_events;
     struct findings findings;
+    /* These are of the present, whatever the window. */
+    struct noted_fibers fibers;
     /* Those that are worked out anew for each moment. */
     struct diagnostics diagnostics;
 };
 
-/* Sets the title and the count of lost events. `name` is the source's. */
+/* Sets the title, the count of lost events and the fibers. `name` is the source's. */
 void describe_recording(struct top_figures *figures, const struct recording *recording,
                         const char *name);
 

@@ -1,5 +1,7 @@
 #include "host/export/top_page.h"
 
+#include "host/export/fiber_words.h"
+
 #include <stdlib.h>
 
 /* With fewer lines, none is spent on a blank, and with fewer still, none on the keys. */
@@ -13,7 +15,7 @@ static const char *const help[] = {
     "q          quit",
     "p, space   pause the screen, or go on",
     "s, S       sort by the next or the previous column, which has a *",
-    "Tab        everything, executors, stalls, warnings",
+    "Tab        everything, executors, any fiber groups, stalls, warnings",
     "arrows     scroll, as do PgUp, PgDn, Home and End",
     "h, ?       show or leave this help",
     "",
@@ -71,6 +73,19 @@ static void add_section(struct page *page, const struct top_rows *rows, section_
                  scroll != NULL ? "the arrows scroll" : "Tab shows the rest");
 }
 
+/* The pool has the last line, unless that would leave none for a group. */
+static void add_fibers(struct page *page, const struct top_rows *rows, size_t room, size_t *scroll)
+{
+    size_t count = rows->groups.count;
+    bool has_pool = room > 2;
+    char *pool = pool_text(&rows->figures->fibers.pool);
+
+    add_section(page, rows, add_groups, count, room - has_pool, scroll);
+    if (has_pool)
+        add_line(page, LINE_PLAIN, "%s", pool);
+    free(pool);
+}
+
 static void add_notices(struct page *page, const struct top_rows *rows, size_t room)
 {
     size_t count = rows->notices.count;
@@ -90,23 +105,27 @@ static void add_overview(struct page *page, struct top_rows *rows, size_t room, 
         TASKS,
         NOTICES,
         HOLDUPS,
+        GROUPS,
         PARTS
     };
     bool is_unlimited = room > UNLIMITED_HEIGHT / 2;
     bool has_blanks = room >= ROOMY_HEIGHT;
+    bool has_groups = rows->groups.count != 0;
     const size_t needs[PARTS] = {1 + rows->executors.count, 1 + rows->tasks.count,
-                                 rows->notices.count, 1 + rows->holdups.count};
+                                 rows->notices.count, 1 + rows->holdups.count,
+                                 has_groups ? 2 + rows->groups.count : 0};
     /* Each round gives every part up to so many lines, while there are any. */
     const size_t rounds[][PARTS] = {
-        {2, 2, 1, 0},
-        {2, 4, 1, 2},
-        {room / 3, room / 3, NOTICES_SHOWN, 1 + HOLDUPS_SHOWN},
-        {0, room, 0, 0},
-        {room, room, room, is_unlimited ? 1 + RECENT_STALLS_KEPT : room},
+        {2, 2, 1, 0, 0},
+        {2, 4, 1, 2, 3},
+        {has_groups ? room / 4 : 0, has_groups ? room / 3 : 0, 0, 0, room / 4},
+        {room / 3, room / 3, NOTICES_SHOWN, 1 + HOLDUPS_SHOWN, 0},
+        {0, room, 0, 0, 0},
+        {room, room, room, is_unlimited ? 1 + RECENT_STALLS_KEPT : room, room},
     };
     size_t given[PARTS] = {0};
 
-    room -= has_blanks ? 2 : 0;
+    room -= has_blanks ? 2u + has_groups : 0;
     for (size_t round = 0; round < COUNT_OF(rounds); round++) {
         for (size_t part = 0; part < PARTS; part++) {
             size_t wanted = least(needs[part], rounds[round][part]);
@@ -118,9 +137,14 @@ static void add_overview(struct page *page, struct top_rows *rows, size_t room, 
     }
     if (given[EXECUTORS] < needs[EXECUTORS])
         put_busiest_executors_first(rows);
+    if (given[GROUPS] < needs[GROUPS])
+        put_fullest_groups_first(rows);
     add_notices(page, rows, given[NOTICES]);
     add_section(page, rows, add_executors, rows->executors.count, given[EXECUTORS], NULL);
     if (has_blanks)
+        add_line(page, LINE_PLAIN, "%s", "");
+    add_fibers(page, rows, given[GROUPS], NULL);
+    if (has_blanks && has_groups)
         add_line(page, LINE_PLAIN, "%s", "");
     add_section(page, rows, add_tasks, rows->tasks.count, given[TASKS], scroll);
     if (has_blanks)
@@ -163,6 +187,13 @@ static void add_prose(struct page *page, const char *heading, const char *const 
     page_free(&all);
 }
 
+void turn_view(struct top_choices *choices, const struct top_figures *figures)
+{
+    choices->view = (choices->view + 1) % VIEWS;
+    if (choices->view == VIEW_GROUPS && figures->fibers.groups.count == 0)
+        choices->view++;
+}
+
 void draw_top_page(struct page *page, size_t height, const struct top_figures *figures,
                    const struct diagnostics *lasting, struct top_choices *choices)
 {
@@ -179,6 +210,8 @@ void draw_top_page(struct page *page, size_t height, const struct top_figures *f
         add_prose(page, "Help", help, COUNT_OF(help), room, scroll);
     else if (choices->view == VIEW_EXECUTORS)
         add_section(page, &rows, add_executors, rows.executors.count, room, scroll);
+    else if (choices->view == VIEW_GROUPS)
+        add_fibers(page, &rows, room, scroll);
     else if (choices->view == VIEW_HOLDUPS)
         add_section(page, &rows, add_holdups, rows.holdups.count, room, scroll);
     else if (choices->view == VIEW_NOTICES)

@@ -7,6 +7,7 @@
 enum top_view {
     VIEW_ALL,
     VIEW_EXECUTORS,
+    VIEW_GROUPS,
     VIEW_HOLDUPS,
     VIEW_NOTICES,
     VIEWS
@@ -20,6 +21,9 @@ struct top_choices {
     bool is_paused;
     bool shows_help;
 };
+
+/* Goes to the next view that these figures have. */
+void turn_view(struct top_choices *choices, const struct top_figures *figures);
 
 /* For a height: every row, and no line of keys. */
 #define UNLIMITED_HEIGHT SIZE_MAX

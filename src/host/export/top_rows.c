@@ -184,6 +184,8 @@ void top_rows_init(struct top_rows *rows, const struct top_figures *figures,
         if (window_of(executor) > rows->length_ns)
             rows->length_ns = window_of(executor);
     }
+    for (size_t i = 0; i < figures->fibers.groups.count; i++)
+        *LIST_ADD(rows->groups) = &figures->fibers.groups.items[i];
     list_tasks(rows, findings);
     list_holdups(rows, findings);
     if (figures->lost_events != 0)
@@ -211,12 +213,29 @@ void put_busiest_executors_first(struct top_rows *rows)
                busiest_executor_first);
 }
 
+static int fullest_group_first(const void *left, const void *right)
+{
+    const struct kymo_group_snapshot *a = *(const struct kymo_group_snapshot *const *)left;
+    const struct kymo_group_snapshot *b = *(const struct kymo_group_snapshot *const *)right;
+
+    if (a->ready != b->ready)
+        return RISING(b->ready, a->ready);
+    return a->members != b->members ? RISING(b->members, a->members) : RISING(a, b);
+}
+
+void put_fullest_groups_first(struct top_rows *rows)
+{
+    sort_items(rows->groups.items, rows->groups.count, sizeof *rows->groups.items,
+               fullest_group_first);
+}
+
 void top_rows_free(struct top_rows *rows)
 {
     for (size_t i = 0; i < rows->notices.count; i++)
         free(rows->notices.items[i]);
     free(rows->notices.items);
     free(rows->executors.items);
+    free(rows->groups.items);
     free(rows->tasks.items);
     free(rows->holdups.items);
 }

@@ -1,6 +1,7 @@
 #include "host/export/top_sections.h"
 
 #include "host/analyse/totals.h"
+#include "host/export/fiber_words.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -68,6 +69,30 @@ void add_executors(struct page *page, const struct top_rows *rows, size_t first,
                                                                  : "-",
                                  is_running || is_held_up ? brief_duration(open_ns).text : ""});
         free(bar);
+    }
+}
+
+void add_groups(struct page *page, const struct top_rows *rows, size_t first, size_t count)
+{
+    static const struct column columns[] = {
+        {"group", 'l', 5, 0, 0}, {"thread", 'l', 8, 1, 3},  {"fibers", 'r', 7, 1, 0},
+        {"ready", 'r', 7, 1, 0}, {"waiting", 'r', 7, 1, 1}, {"timer", 'r', 7, 1, 5},
+        {"fd", 'r', 7, 1, 4},    {"file", 'r', 7, 1, 6},    {"finished", 'r', 8, 1, 2},
+    };
+    const struct layout layout = lay_out(columns, COUNT_OF(columns), page->width);
+
+    add_headings(page, &layout, SIZE_MAX);
+    for (size_t i = first; i < first + count; i++) {
+        const struct kymo_group_snapshot *group = rows->groups.items[i];
+
+        add_row(
+            page, group->thread_state == KYMO_THREAD_FAILED ? LINE_ALERT : LINE_PLAIN, &layout,
+            (const char *[]){count_text(group->group).text, thread_state_word(group->thread_state),
+                             brief_count(group->members).text, brief_count(group->ready).text,
+                             brief_count(group->waiting).text, brief_count(group->timer_waits).text,
+                             brief_count(group->descriptor_waits).text,
+                             brief_count(group->file_waits + group->pending_file_submissions).text,
+                             brief_count(group->finished).text});
     }
 }
 

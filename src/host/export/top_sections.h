@@ -39,6 +39,7 @@ struct top_rows {
     /* The most time that any executor has. */
     uint64_t length_ns;
     LIST(const struct executor *) executors;
+    LIST(const struct kymo_group_snapshot *) groups;
     LIST(struct task_row) tasks;
     LIST(struct holdup_row) holdups;
     LIST(char *) notices;
@@ -48,6 +49,7 @@ struct top_rows {
 void top_rows_init(struct top_rows *rows, const struct top_figures *figures,
                    const struct diagnostics *lasting, enum task_order order);
 void put_busiest_executors_first(struct top_rows *rows);
+void put_fullest_groups_first(struct top_rows *rows);
 void top_rows_free(struct top_rows *rows);
 
 /* Each adds a heading, and `count` rows from `first`. */
@@ -55,6 +57,7 @@ typedef void section_writer(struct page *page, const struct top_rows *rows, size
                             size_t count);
 
 section_writer add_executors;
+section_writer add_groups;
 section_writer add_tasks;
 section_writer add_holdups;
 

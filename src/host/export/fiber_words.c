@@ -1,0 +1,91 @@
+#include "host/export/fiber_words.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+/* A later runtime may have more. */
+#define WORD_OF(words, index) ((index) < COUNT_OF(words) ? (words)[index] : "unknown")
+
+const char *thread_state_word(uint32_t state)
+{
+    static const char *const words[] = {
+        [KYMO_THREAD_STARTING] = "starting",
+        [KYMO_THREAD_RUNNING] = "running",
+        [KYMO_THREAD_FAILED] = "failed",
+        [KYMO_THREAD_STOPPED] = "stopped",
+    };
+
+    return WORD_OF(words, state);
+}
+
+const char *fatal_class_word(uint64_t context)
+{
+    static const char *const words[] = {
+        [KYMO_FATAL_SCHEDULER_INVARIANT] = "scheduler_invariant",
+        [KYMO_FATAL_MUTEX_FAILURE] = "mutex_failure",
+        [KYMO_FATAL_POLLER_FAILURE] = "poller_failure",
+        [KYMO_FATAL_CONTEXT_SWITCH_FAILURE] = "context_switch_failure",
+        [KYMO_FATAL_FORK_CHILD_USE] = "fork_child_use",
+    };
+
+    return WORD_OF(words, context);
+}
+
+const char *reason_word(const struct event *event)
+{
+    static const char *const words[KYMO_REASONS] = {
+        [KYMO_REASON_YIELD] = "yield",         [KYMO_REASON_END] = "end",
+        [KYMO_REASON_MIGRATION] = "migration", [KYMO_REASON_SLEEP] = "sleep",
+        [KYMO_REASON_JOIN] = "join",           [KYMO_REASON_SEND] = "send",
+        [KYMO_REASON_RECEIVE] = "receive",     [KYMO_REASON_MUTEX] = "mutex",
+        [KYMO_REASON_CONDITION] = "condition", [KYMO_REASON_DESCRIPTOR] = "descriptor",
+        [KYMO_REASON_FILE] = "file",           [KYMO_REASON_FILE_QUEUE] = "file_queue",
+    };
+
+    return event->role == ROLE_RUN_END ? WORD_OF(words, kymo_run_reason(event->data)) : NULL;
+}
+
+bool has_task_id(const struct recording *recording, const struct event *event)
+{
+    return recording->notes.fibers.groups.count != 0 &&
+           (event->role == ROLE_RUN_TASK || event->role == ROLE_THREAD_CREATE ||
+            event->number == KYMO_EVENT_THREAD_DELETE);
+}
+
+struct short_text data_text(const struct recording *recording, const struct event *event)
+{
+    const char *reason = reason_word(event);
+    struct short_text result;
+
+    if (reason != NULL)
+        snprintf(result.text, sizeof result.text, "%s", reason);
+    else if (is_migration(recording, event))
+        snprintf(result.text, sizeof result.text, "group %" PRIu32 " to %" PRIu32,
+                 group_left(event), group_entered(event));
+    else if (has_task_id(recording, event))
+        snprintf(result.text, sizeof result.text, "task %" PRIu64, event->data);
+    else
+        snprintf(result.text, sizeof result.text, "0x%" PRIx64, event->data);
+    return result;
+}
+
+static struct short_text size_text(uint64_t bytes)
+{
+    static const char *const units[] = {"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+    double value = (double)bytes / 1024;
+    struct short_text result;
+    size_t unit = 0;
+
+    for (; value >= 1024 && unit + 1 < COUNT_OF(units); unit++)
+        value /= 1024;
+    snprintf(result.text, sizeof result.text, "%.*f %s", unit != 0, value, units[unit]);
+    return result;
+}
+
+char *pool_text(const struct kymo_stack_pool_snapshot *pool)
+{
+    return format_text("Stacks: %s live with %s usable, in %s arena%s of %s",
+                       count_text(pool->live_stacks).text, size_text(pool->live_usable_bytes).text,
+                       count_text(pool->active_arenas).text, plural(pool->active_arenas),
+                       size_text(pool->reserved_bytes).text);
+}

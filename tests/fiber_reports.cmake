@@ -1,0 +1,5 @@
+# The program of test_fiber_reports.py.
+
+add_executable(reported_fibers programs/reported_fibers.c)
+target_link_libraries(reported_fibers PRIVATE kymo_fiber Threads::Threads)
+target_compile_options(reported_fibers PRIVATE -finstrument-functions)
