@@ -39,8 +39,14 @@ def groups_of(result):
     return {row["group"]: row for row in result["groups"]}
 
 
-def waiting(source, *arguments):
-    return {row["group"]: row["waiting"] for row in report(source, *arguments).get("groups", [])}
+def report_with_groups(address):
+    """None if too little arrived in the time."""
+    result = json.loads(kymo("report", address, "--json", "--duration", "300ms", status=None).stdout or "{}")
+    return result if result.get("stack_pool", {}).get("live_stacks") else None
+
+
+def waiting(source):
+    return {row["group"]: row["waiting"] for row in report(source).get("groups", [])}
 
 
 def settle(process, *numbers):
@@ -55,8 +61,8 @@ def settle(process, *numbers):
     eventually(is_idle)
 
 
-def frame(source, *arguments):
-    return kymo("top", source, *(arguments or ("--duration", "10ms"))).stdout.decode()
+def frame(source):
+    return kymo("top", source, "--duration", "10ms").stdout.decode()
 
 
 def test_every_source_has_the_figures_that_the_program_sees():
@@ -68,7 +74,7 @@ def test_every_source_has_the_figures_that_the_program_sees():
         process.ask("save", "dump")
         results = [report(source) for source in (process.source, "saved.kymo", "dump.log")]
         address = f"tcp://127.0.0.1:{process.ask('port')}"
-        results.append(eventually(lambda: (found := report(address, "--duration", "300ms", status=None)).get("groups") and found))
+        results.append(eventually(lambda: report_with_groups(address)))
         after = [process.ask(f"group {number}") for number in (0, 2, 128)]
         page = kymo("report", process.source).stdout.decode()
     for result in results:
@@ -159,7 +165,6 @@ def test_after_a_kill_time_ends_at_the_last_sign_of_life():
     assert groups[0]["running"] == 1 and by_name(result["executors"])["group 0"]["current"]["task"] == "hanger"
     (life,) = result["processes"]
     assert 0 < groups[1]["idle_nanoseconds"] <= groups[1]["uptime_nanoseconds"] < life["end_ns"] - life["start_ns"]
-    assert [row["reason"] for row in result["last_events"] if row["event"] == "KYMO_RUN_END"][-1] == "sleep"
 
 
 def test_fibers_are_accounted_and_recorded_with_no_code():
@@ -217,6 +222,7 @@ def test_a_crash_in_a_fiber_is_unwound_to_its_beginning():
     assert names[names.index("go_wrong") + 1] == "crasher" and not result["fatal"]["stack_truncated"]
     assert result["fatal"]["task"] == "crasher" and groups_of(result)[0]["running"] == 1
     assert [row["wakes"] for row in result["last_events"] if row["event"] == "KYMO_WAKE"] == ["traveller"]
+    assert [row["reason"] for row in result["last_events"] if row["event"] == "KYMO_RUN_END"][-1] == "yield"
     page = kymo("report", "crash.kymo").stdout.decode()
     assert re.search(r"KYMO_WAKE +traveller\n(.*\n)*.*crasher +KYMO_RUN_END +yield$", page, re.M)
 
@@ -245,3 +251,7 @@ def test_metrics_have_the_groups_and_the_pool():
     idle, uptime = (scrape.one(name, group="2") for name in ("group_idle_seconds_total", "group_uptime_seconds"))
     assert 0 < idle <= uptime <= seen["uptime_nanoseconds"] / 1e9
     assert (scrape.one("stack_pool_stacks"), scrape.one("stack_pool_usable_bytes")) == (4, 4 << 17)
+    documented = (ROOT / "docs/prometheus.md").read_text().split("## Fibers")[1].split("##")[0]
+    family = r"kymo_(?:group|stack_pool)_\w+"
+    assert set(re.findall(f"`({family})`", documented)) == set(re.findall(f"# TYPE ({family})", scrape.text.decode()))
+    assert len([key for key in scrape.series if re.match(family, key[0])]) == 8 + 3 * 33

@@ -124,7 +124,7 @@ def test_the_figures_are_those_of_the_report():
     assert len(buckets) == 9 and buckets == {bound: delay < float(bound) for bound in buckets}
     assert {round(float(bound) * 1e9) for bound in buckets if bound != "+Inf"} < {n << i for n in (2, 3) for i in range(4, 35)}
     assert not scrape.by("task", "executor_open_run_seconds") and "(kymo)" not in scrape.by("task", "task_runs_total")
-    documented = set(re.findall(r"^\| `(kymo_\w+)`", (ROOT / "docs/prometheus.md").read_text(), re.M))
+    documented = set(re.findall(r"^\| `(kymo_\w+)`", (ROOT / "docs/prometheus.md").read_text().split("## Fibers")[0], re.M))
     assert documented == set(re.findall(r"# TYPE (\w+)", scrape.text.decode()))
 
 
