@@ -8,7 +8,7 @@ int kymo_block_thread(struct waiter *waiter, uint64_t deadline)
 {
     const struct timespec until = timespec_of(deadline);
 
-    /* Partner: kymo_wake_thread. */
+    /* Partner: kymo_unblock_thread. */
     while (!kymo_load_acquire(&waiter->is_done)) {
         if (syscall(SYS_futex, &waiter->is_done, FUTEX_WAIT_BITSET_PRIVATE, 0,
                     deadline != KYMO_NO_DEADLINE ? &until : NULL, NULL,
@@ -21,7 +21,7 @@ int kymo_block_thread(struct waiter *waiter, uint64_t deadline)
 
 /* The waiter may be gone by the second step. Then it is a stray wake-up, which every futex allows
  * for. */
-void kymo_wake_thread(struct waiter *waiter)
+void kymo_unblock_thread(struct waiter *waiter)
 {
     kymo_store_release(&waiter->is_done, true);
     syscall(SYS_futex, &waiter->is_done, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
@@ -30,7 +30,7 @@ void kymo_wake_thread(struct waiter *waiter)
 void kymo_wake(struct waiter *waiter)
 {
     if (unlikely(waiter->fiber == NULL)) {
-        kymo_wake_thread(waiter);
+        kymo_unblock_thread(waiter);
         return;
     }
 

@@ -38,7 +38,7 @@ HOT int begin_call(struct kymo_fiber *self)
 }
 
 int kymo_block_thread(struct waiter *waiter, uint64_t deadline);
-void kymo_wake_thread(struct waiter *waiter);
+void kymo_unblock_thread(struct waiter *waiter);
 
 /* The part of park for a fiber. */
 HOT int suspend(struct waiter *waiter, unsigned waits, enum kymo_reason reason, bool needs_loop)

@@ -112,7 +112,7 @@ int kymo_watchdog_stop(void)
         return -EDEADLK;
     pthread_mutex_lock(&watchdog.lock);
     if (watchdog.is_running) {
-        kymo_wake_thread(&watchdog.stop);
+        kymo_unblock_thread(&watchdog.stop);
         pthread_join(watchdog.thread, NULL);
     }
     watchdog.is_running = false;
