@@ -13,7 +13,7 @@ enable_language(ASM)
 file(GLOB kymo_fiber_sources CONFIGURE_DEPENDS src/fiber/*.c)
 
 add_library(kymo_fiber_objects OBJECT ${kymo_fiber_sources} src/fiber/${kymo_processor}/switch.S)
-target_include_directories(kymo_fiber_objects PRIVATE include src)
+target_include_directories(kymo_fiber_objects PRIVATE include src src/port/linux/${kymo_architecture})
 target_include_directories(kymo_fiber_objects SYSTEM PRIVATE ${KYMO_URING_INCLUDE_DIR})
 target_compile_definitions(kymo_fiber_objects PRIVATE ${kymo_parts_left_out})
 set_target_properties(kymo_fiber_objects PROPERTIES COMPILE_OPTIONS "${kymo_options}"

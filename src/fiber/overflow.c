@@ -1,6 +1,7 @@
 #include "fiber/overflow.h"
 
 #include "fiber/group.h"
+#include "registers.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -9,6 +10,11 @@
 #include <unistd.h>
 
 #define SIGNAL_STACK_SIZE ((size_t)512 << 10)
+
+/* What the kernel pushes for a signal's handler, with vector registers. */
+#define SIGNAL_FRAME_SIZE ((size_t)6 << 10)
+
+#define LOCK_TRIES 1000u
 
 static struct sigaction previous;
 
@@ -37,14 +43,58 @@ static void name_fiber(const struct kymo_fiber *fiber)
     (void)!write(STDERR_FILENO, line, (size_t)(out - line));
 }
 
+static bool is_below_stack(const struct kymo_fiber *fiber, uintptr_t address)
+{
+    return fiber->state != KYMO_TASK_FINISHED &&
+           (uintptr_t)fiber->stack.bottom - address - 1 < GUARD_SIZE;
+}
+
+/* In the middle of a switch, the current fiber is already the next one. */
+static const struct kymo_fiber *search_members(struct group *group, uintptr_t address)
+{
+    const struct kymo_fiber *found = NULL;
+    bool has_locked = false;
+
+    /* If it is never free, this thread had it when it faulted. Partner: spin_unlock. */
+    for (unsigned tries = 0; tries < LOCK_TRIES && !has_locked; tries++) {
+        has_locked = __atomic_exchange_n(&group->lock.is_held, 1, __ATOMIC_ACQUIRE) == 0;
+        if (!has_locked)
+            nanosleep(&(struct timespec){.tv_nsec = 1000}, NULL);
+    }
+    for (struct link *link = group->members.first; link != NULL && found == NULL;
+         link = link->next) {
+        if (is_below_stack(OWNER_OF(link, struct kymo_fiber, membership), address))
+            found = OWNER_OF(link, struct kymo_fiber, membership);
+    }
+    if (has_locked)
+        spin_unlock(&group->lock);
+    return found;
+}
+
+/* NULL if the fault is no overflow of a fiber's stack. */
+static const struct kymo_fiber *find_overflowed(const siginfo_t *details, const ucontext_t *context)
+{
+    struct group *group = kymo_own_group;
+    uintptr_t stack_pointer = kymo_register_of(context, KYMO_STACK_REGISTER);
+    /* The kernel gives no address when another signal's frame does not fit. */
+    uintptr_t address = details->si_code == SI_KERNEL ? stack_pointer - SIGNAL_FRAME_SIZE
+                                                      : (uintptr_t)details->si_addr;
+
+    if (group == NULL || details->si_code <= 0 ||
+        address - stack_pointer + GUARD_SIZE > 2 * GUARD_SIZE)
+        return NULL;
+
+    const struct kymo_fiber *current = kymo_load(&group->current);
+
+    return current != NULL && is_below_stack(current, address) ? current
+                                                               : search_members(group, address);
+}
+
 static void on_fault(int number, siginfo_t *details, void *context)
 {
-    const struct group *group = kymo_own_group;
-    const struct kymo_fiber *fiber = group != NULL ? kymo_load(&group->current) : NULL;
-    bool is_overflow =
-        fiber != NULL && details->si_code > 0 &&
-        (uintptr_t)fiber->stack.bottom - (uintptr_t)details->si_addr - 1 < GUARD_SIZE;
     int saved_errno = errno;
+    const struct kymo_fiber *fiber = find_overflowed(details, context);
+    bool is_overflow = fiber != NULL;
 
     if (is_overflow)
         name_fiber(fiber);
@@ -52,9 +102,9 @@ static void on_fault(int number, siginfo_t *details, void *context)
     if (is_overflow || previous.sa_handler == SIG_DFL ||
         (previous.sa_flags & (int)SA_RESETHAND) != 0 ||
         (previous.sa_handler == SIG_IGN && details->si_code > 0)) {
-        /* The fault comes again, to the handler before. */
+        /* The fault comes again, to the handler before, unless no instruction made it. */
         sigaction(number, &previous, NULL);
-        if (details->si_code <= 0)
+        if (details->si_code <= 0 || (details->si_code == SI_KERNEL && is_overflow))
             raise(number);
     } else if (previous.sa_handler != SIG_IGN) {
         /* It may mend the fault, so this handler stays. */
