@@ -60,6 +60,11 @@ static int start_thread(struct group *group)
 
 static void notice_fork(void)
 {
+    /* Its holder, who was starting or stopping a group, stays in the parent. */
+    if (pthread_mutex_trylock(&topology) == 0)
+        pthread_mutex_unlock(&topology);
+    else
+        kymo_is_forked_child = true;
     for (unsigned id = 0; id < KYMO_GROUPS; id++)
         kymo_is_forked_child |= has_thread[id];
     kymo_own_group = NULL;

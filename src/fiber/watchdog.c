@@ -10,7 +10,7 @@ struct sighting {
     uint64_t dispatches;
     /* When it was first seen to have work with this count of dispatches, or 0. */
     uint64_t stuck_since_ns;
-    /* When it was last seen to have dispatched. */
+    /* When it was last seen to have dispatched, or 0. */
     uint64_t advanced_ns;
 };
 
@@ -36,6 +36,9 @@ static struct kymo_watchdog_report judge(struct group *group, struct sighting *s
     bool has_work = group->gauges.running + group->gauges.ready != 0;
     bool has_fibers = has_work || group->gauges.waiting + group->gauges.migrating != 0;
 
+    /* What it dispatched before the first look may be long ago. */
+    if (seen->health == NOT_YET_SEEN)
+        seen->dispatches = group->words[KYMO_GROUP_DISPATCHES];
     if (seen->dispatches != group->words[KYMO_GROUP_DISPATCHES])
         *seen = (struct sighting){seen->health, group->words[KYMO_GROUP_DISPATCHES], 0, now};
     if (!has_work || seen->stuck_since_ns == 0)
@@ -46,7 +49,8 @@ static struct kymo_watchdog_report judge(struct group *group, struct sighting *s
         report.instance =
             group->current != NULL ? group->current->slot.task : KYMO_NO_TASK_INSTANCE;
         report.name = group->current != NULL ? kymo_fiber_name(group->current) : NULL;
-    } else if (has_work || (has_fibers && now - seen->advanced_ns < stall_ns)) {
+    } else if (has_work ||
+               (has_fibers && seen->advanced_ns != 0 && now - seen->advanced_ns < stall_ns)) {
         report.health = KYMO_GROUP_ADVANCING;
     } else {
         report.health = has_fibers ? KYMO_GROUP_WAITING : KYMO_GROUP_IDLE;
@@ -80,8 +84,22 @@ static void *watch(void *unused)
     return unused;
 }
 
+/* A child has none of its parent's threads. */
+static void forget_thread(void)
+{
+    watchdog.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    watchdog.is_running = false;
+    is_watchdog = false;
+}
+
+static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, forget_thread);
+}
+
 int kymo_watchdog_start(const struct kymo_watchdog_options *options)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
     int result = -EALREADY;
 
     refuse_forked_child();
@@ -90,6 +108,7 @@ int kymo_watchdog_start(const struct kymo_watchdog_options *options)
         return -EINVAL;
     if (is_watchdog)
         return result;
+    pthread_once(&once, watch_forks);
     pthread_mutex_lock(&watchdog.lock);
     if (!watchdog.is_running) {
         watchdog.options = *options;
