@@ -1,5 +1,6 @@
 /* Starting and stopping groups. */
 #include "fiber/figures.h"
+#include "fiber/leak_checker.h"
 #include "fiber/overflow.h"
 #include "fiber/poller.h"
 #include "fiber/scheduler.h"
@@ -74,6 +75,7 @@ static void prepare_runtime(void)
 {
     pthread_atfork(NULL, NULL, notice_fork);
     kymo_find_sanitizers();
+    kymo_prepare_leak_checker();
     kymo_watch_overflows();
 }
 
