@@ -13,6 +13,22 @@ typedef struct {
     uint32_t is_held;
 } spinlock;
 
+__attribute__((weak, visibility("default"))) void __tsan_acquire(void *address);
+__attribute__((weak, visibility("default"))) void __tsan_release(void *address);
+
+/* A program's ThreadSanitizer cannot see this library's atomics, and would report false races. */
+HOT void announce_acquire(void *address)
+{
+    if (unlikely(__tsan_acquire != NULL))
+        __tsan_acquire(address);
+}
+
+HOT void announce_release(void *address)
+{
+    if (unlikely(__tsan_release != NULL))
+        __tsan_release(address);
+}
+
 void kymo_spin_until_locked(spinlock *lock);
 
 /* Partner: spin_unlock. */
@@ -20,10 +36,12 @@ HOT void spin_lock(spinlock *lock)
 {
     if (unlikely(__atomic_exchange_n(&lock->is_held, 1, __ATOMIC_ACQUIRE) != 0))
         kymo_spin_until_locked(lock);
+    announce_acquire(lock);
 }
 
 HOT void spin_unlock(spinlock *lock)
 {
+    announce_release(lock);
     kymo_store_release(&lock->is_held, 0);
 }
 

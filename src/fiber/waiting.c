@@ -16,6 +16,7 @@ int kymo_block_thread(struct waiter *waiter, uint64_t deadline)
             errno == ETIMEDOUT)
             return -ETIMEDOUT;
     }
+    announce_acquire(&waiter->is_done);
     return 0;
 }
 
@@ -23,6 +24,7 @@ int kymo_block_thread(struct waiter *waiter, uint64_t deadline)
  * for. */
 void kymo_unblock_thread(struct waiter *waiter)
 {
+    announce_release(&waiter->is_done);
     kymo_store_release(&waiter->is_done, true);
     syscall(SYS_futex, &waiter->is_done, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
 }
