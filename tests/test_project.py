@@ -36,12 +36,26 @@ def test_the_readmes_example_builds_against_an_installed_kymo(compiler):
     assert re.search(r"Stalls: 1 over.*\n.*\n  parser ", page)
 
 
-def test_the_library_exports_only_what_its_headers_declare():
-    headers = "".join(path.read_text() for path in (ROOT / "include/kymo").iterdir() if path.name != "uv.h")
-    declared = set(re.findall(r"^KYMO_API [^(\[]*?(\w+)[(\[]", headers, re.M))
-    listing = run("nm", "-D", "--defined-only", BUILD / "libkymo.so").stdout.decode()
-    exported = {name for name in re.findall(r" [TBD] (\w+)$", listing, re.M) if "asan" not in name}
+def declared_in(headers):
+    return {name for path in headers for name in re.findall(r"^KYMO_API [^(\[]*?(\w+)[(\[]", path.read_text(), re.M)}
+
+
+def defined_in(library, *options):
+    listing = run("nm", *options, "--defined-only", BUILD / library).stdout.decode()
+    return {name for name in re.findall(r" [TBDR] (\w+)$", listing, re.M) if "asan" not in name}
+
+
+def test_the_libraries_export_only_what_their_headers_declare():
+    folder = ROOT / "include/kymo"
+    of_fibers = {*folder.glob("fiber*.h"), folder / "snapshot.h"}
+    declared = declared_in({*folder.iterdir(), ROOT / "src/core/runtime.h"} - of_fibers - {folder / "uv.h"})
+    exported = defined_in("libkymo.so", "-D")
     assert exported | {"kymo_tracer_name_task"} == declared | {"__cyg_profile_func_enter", "__cyg_profile_func_exit"}
+    assert defined_in("libkymo-fiber.so", "-D") == declared_in(of_fibers)
+
+
+def test_the_static_libraries_share_no_name():
+    assert not defined_in("libkymo.a") & defined_in("libkymo-fiber.a")
 
 
 @pytest.mark.parametrize("processor", ["cortex-m0", "cortex-m3"])
@@ -58,7 +72,7 @@ def test_the_core_is_freestanding(processor):
 
 
 def test_each_folder_uses_only_those_before_it():
-    allowed = {"format": set(), "core": {"format"}, "port": {"format", "core"}}
+    allowed = {"format": set(), "core": {"format"}, "port": {"format", "core"}, "fiber": {"format", "core"}}
     stages = ["format", "host/base", "host/source", "host/decode", "host/analyse", "host/export", "cli"]
     allowed |= {stage: set(stages[:index]) for index, stage in enumerate(stages) if index}
     for folder, others in allowed.items():
