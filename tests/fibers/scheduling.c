@@ -75,12 +75,13 @@ static void clean_up_after_cancel(void *is_released)
 
 FIBER_CASE(cancel_ends_this_wait_and_later_ones)
 {
+    atomic_bool is_released = true;
     kymo_fiber *asleep = spawn(IN(1), sleep_until_cancelled, NULL);
 
     AWAIT(group(1).timer_waits == 1);
     cancel_and_join(asleep);
     cancel_and_join(spawn(NULL, sleep_until_cancelled, NULL));
-    cancel_and_join(spawn(NULL, clean_up_after_cancel, &(atomic_bool){true}));
+    cancel_and_join(spawn(NULL, clean_up_after_cancel, &is_released));
     EXPECT(group(1).timer_waits == 0 && !kymo_is_cancelled());
 }
 

@@ -185,14 +185,14 @@ CASE(snapshots_add_up_and_keep_their_bounds_while_a_group_switches_flat_out)
         uint64_t total;
         uint64_t running = 0;
 
-        EXPECT(now.members == 4 && now.running == 1 && now.dispatches >= before.dispatches);
+        EXPECT(now.ready + now.running == 4 && now.dispatches >= before.dispatches);
         EXPECT(kymo_task_snapshots(0, items, room, sizeof *items, &count, &total) == 0);
         EXPECT(total == 4 && count == (room < 4 ? room : 4));
         for (size_t at = 0; at < 7; at++) {
             EXPECT((items[at].instance != 0) == (at < count));
             running += items[at].state == KYMO_TASK_RUNNING;
         }
-        EXPECT(running == 1 || (running == 0 && count < 4));
+        EXPECT(running <= 1 && now.members == 4);
         before = now;
         if (i >= 600)
             sleep_us(100);

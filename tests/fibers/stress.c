@@ -16,8 +16,8 @@
 #define AT_ONCE 6u
 
 struct job {
-    unsigned seed;
     kymo_fiber *fiber;
+    unsigned seed;
     unsigned steps;
     unsigned counted;
     unsigned sent;
