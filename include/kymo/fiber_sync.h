@@ -29,7 +29,8 @@ KYMO_API int kymo_channel_receive(kymo_channel *channel, void *item, uint64_t de
 /* Wakes all who wait. What it holds can still be received. */
 KYMO_API void kymo_channel_close(kymo_channel *channel);
 
-/* Both are ready for use as zeros, need no clean-up, and must not be copied. */
+/* Both are ready for use as zeros, need no clean-up, and must not be copied, or freed while a call
+ * on them has yet to return. */
 typedef struct kymo_mutex {
     uintptr_t private_[6];
 } kymo_mutex;
