@@ -2,11 +2,9 @@
 
 #include "fiber/fatal.h"
 
-#include <sched.h>
 #include <time.h>
 
 #define SPINS 2000u
-#define YIELDS 20u
 #define NAP_NS 50000
 
 void kymo_spin_until_locked(spinlock *lock)
@@ -16,11 +14,12 @@ void kymo_spin_until_locked(spinlock *lock)
     for (unsigned tries = 0; kymo_load(&lock->is_held) != 0 ||
                              __atomic_exchange_n(&lock->is_held, 1, __ATOMIC_ACQUIRE) != 0;
          tries++) {
-        /* The holder has lost its processor. Only sleeping gives one to a holder of lower priority.
+        /*
+         * The holder has lost its processor. Yielding would give none to a holder of lower
+         * priority, and a whole time slice to a busy group, while a sleeper soon has its processor
+         * back.
          */
-        if (tries > SPINS + YIELDS)
+        if (tries > SPINS)
             nanosleep(&(struct timespec){.tv_nsec = NAP_NS}, NULL);
-        else if (tries > SPINS)
-            sched_yield();
     }
 }
