@@ -3,102 +3,19 @@
  * it, and was not interrupted. That case is taken here, and whatever else is seen before anything
  * has changed goes to kymo_change_phase.
  */
-#include "core/catalog.h"
 #include "core/classes.h"
-#include "core/nesting.h"
 #include "core/passes.h"
-#include "core/phases.h"
-#include "core/ring.h"
-#include "core/tasks.h"
+#include "core/steps.h"
 #include "core/threads.h"
 #include "core/wakes.h"
 
 #if KYMO_WITH_ACCOUNTING
-
-/* One hook on the usual way. */
-struct step {
-    struct kymo_recorder *recorder;
-    struct kymo_executor_entry *entry;
-    uint32_t executor;
-    /* The state in force. */
-    const struct kymo_executor_state *old;
-    bool records;
-    /* For the fiber runtime: the next task's own slot or NULL, and why a run ends. */
-    struct kymo_task_slot *slot;
-    enum kymo_reason reason;
-    struct kymo_claim claim;
-};
-
-KYMO_HOT bool is_usual(struct step *step, const kymo_executor *handle, bool is_running)
-{
-    const struct kymo_context *context = kymo_port_context();
-    uint32_t copy = is_running ? KYMO_RUNNING_COPY : KYMO_RESTING_COPY;
-
-    step->executor = kymo_handle_index(handle);
-    if (step->executor >= step->recorder->view.shape.executors)
-        return false;
-    step->entry = &step->recorder->view.executors[step->executor];
-    step->old = &step->entry->copies[copy];
-    return (is_running ? context->stack == kymo_stack_with_base(step->executor, true)
-                       : (context->stack & KYMO_STACK_IN_PROGRESS) == 0) &&
-           kymo_load(&step->entry->owner) == context->thread + 1 &&
-           step->entry->version % 2 == copy;
-}
 
 KYMO_HOT struct kymo_found_task find_task(const struct step *step, const kymo_executor *handle,
                                           uintptr_t task)
 {
     return step->slot != NULL ? (struct kymo_found_task){step->slot, kymo_load(&step->slot->owner)}
                               : kymo_find_task(step->recorder, kymo_handle_set(handle), task);
-}
-
-KYMO_HOT void abandon(const struct step *step)
-{
-    if (step->records)
-        kymo_port_abandon(&step->claim);
-}
-
-/* Reads the counter, and gives the length of the phase that ends. False if that is not usual. */
-KYMO_HOT bool measure(struct step *step, uint64_t *ticks)
-{
-    if (!step->records)
-        step->claim.now = kymo_port_counter();
-    else if (!kymo_port_try_claim(step->recorder, &step->claim))
-        return false;
-    kymo_order_for_handlers();
-    *ticks = step->claim.now - step->old->since - step->old->taken;
-    if (kymo_likely((!step->records || kymo_mark_covers(step->recorder, &step->claim)) &&
-                    (!KYMO_WITH_NESTING || kymo_load_64(&step->entry->taken) == step->old->taken) &&
-                    (int64_t)*ticks >= 0))
-        return true;
-    abandon(step);
-    return false;
-}
-
-KYMO_HOT bool record(const struct step *step, const struct kymo_item items[4], uint32_t count)
-{
-    return !step->records || kymo_port_commit_few(step->recorder, &step->claim, items, count);
-}
-
-/* From one copy to the other, `ticks` later. */
-KYMO_HOT void move_on(struct kymo_executor_entry *entry, uint32_t to, uint64_t ticks,
-                      uintptr_t task, enum kymo_phase phase, uint32_t node)
-{
-    const struct kymo_executor_state *old = &entry->copies[1 - to];
-    struct kymo_executor_state *next = &entry->copies[to];
-    uint32_t version = kymo_next_version(&entry->version);
-    bool ends_run = to == KYMO_RESTING_COPY;
-
-    kymo_store_64(&next->since, old->since + ticks);
-    kymo_store_64(&next->run_ticks, old->run_ticks + (ends_run ? ticks : 0));
-    kymo_store_64(&next->runs, old->runs + ends_run);
-    if (!ends_run) {
-        kymo_store_64(&next->task, task);
-        kymo_store(&next->node, node);
-    }
-    kymo_store(&next->phase, phase);
-    /* Partner: kymo_read_committed. */
-    kymo_store_release(&entry->version, version);
 }
 
 static void end_pass(const struct kymo_recorder *recorder, const struct kymo_executor_entry *entry)
@@ -109,12 +26,11 @@ static void end_pass(const struct kymo_recorder *recorder, const struct kymo_exe
                   rest->since, rest->taken, rest->runs);
 }
 
-/* The run begins a pass, or follows a wake-up. Out of line, so that the plain case calls nothing.
- */
-__attribute__((noinline)) static void begin_with_more(struct kymo_recorder *recorder,
-                                                      struct kymo_executor_entry *entry,
-                                                      uint64_t ticks, uintptr_t task,
-                                                      struct kymo_task_slot *slot, uint32_t node)
+/* Out of line, so that the plain case calls nothing. */
+__attribute__((noinline)) void kymo_begin_with_more(struct kymo_recorder *recorder,
+                                                    struct kymo_executor_entry *entry,
+                                                    uint64_t ticks, uintptr_t task,
+                                                    struct kymo_task_slot *slot, uint32_t node)
 {
     const struct kymo_executor_state *rest = &entry->copies[KYMO_RESTING_COPY];
     bool was_idle = rest->phase == KYMO_PHASE_IDLE;
@@ -149,7 +65,7 @@ KYMO_HOT void begin_run(const struct step *step, uint64_t ticks, uintptr_t task,
                     (found.slot == NULL || kymo_load_64(&found.slot->woken) == 0)))
         move_on(entry, KYMO_RUNNING_COPY, ticks, task, KYMO_PHASE_RUNNING, found.node);
     else
-        begin_with_more(step->recorder, entry, ticks, task, found.slot, found.node);
+        kymo_begin_with_more(step->recorder, entry, ticks, task, found.slot, found.node);
 }
 
 KYMO_HOT bool begin_quickly(struct step *step, const kymo_executor *handle, uintptr_t task)
@@ -169,39 +85,6 @@ KYMO_HOT bool begin_quickly(struct step *step, const kymo_executor *handle, uint
     if (!kymo_likely(measure(step, &ticks) && record(step, items, 2)))
         return false;
     begin_run(step, ticks, task, found);
-    return true;
-}
-
-/* Ends a run that is neither long nor its node's longest. `items` has what follows that. */
-KYMO_HOT bool end_quickly(struct step *step, struct kymo_item items[4], uint32_t count,
-                          enum kymo_phase next)
-{
-    const struct kymo_recorder *recorder = step->recorder;
-    uint32_t key = kymo_run_key(step->executor, step->old->node);
-    uint32_t number = kymo_linked_cell(recorder, step->executor, step->old->node);
-    struct kymo_cell *cell = &recorder->view.cells[number];
-    uint64_t ticks;
-
-    if (!kymo_likely(cell->tag == key + 1 && measure(step, &ticks)))
-        return false;
-    if (kymo_unlikely(ticks > cell->copies[0].max_run_ticks || ticks >= recorder->long_ticks)) {
-        abandon(step);
-        return false;
-    }
-    items[0] = (struct kymo_item){KYMO_OWN_RUN_LENGTH, (uintptr_t)ticks};
-    items[1] = (struct kymo_item){KYMO_OWN_RUN_END, kymo_end_data(key, step->reason)};
-    if (!kymo_likely(record(step, items, count)))
-        return false;
-
-    uint32_t version = kymo_next_version(&cell->version);
-
-    kymo_add_run(cell, version, step->entry, step->old->runs, ticks);
-    /* Partner: kymo_read_committed. */
-    kymo_store_release(&cell->version, version);
-    if (recorder->view.histograms != NULL)
-        kymo_count_in(
-            &recorder->view.histograms[number].run_lengths[kymo_bucket_quickly(recorder, ticks)]);
-    move_on(step->entry, KYMO_RESTING_COPY, ticks, 0, next, 0);
     return true;
 }
 
@@ -310,36 +193,18 @@ DEFINE_HOOK(end, KYMO_HOOK_END)
 DEFINE_HOOK(switch_to, KYMO_HOOK_SWITCH)
 DEFINE_HOOK(go_idle, KYMO_HOOK_IDLE)
 
-KYMO_HOT void obey_fiber(kymo_executor *handle, struct kymo_task_slot *slot,
-                         enum kymo_reason reason, enum kymo_hook hook)
+void kymo_obey_fiber(kymo_executor *handle, struct kymo_task_slot *slot, enum kymo_reason reason,
+                     enum kymo_hook hook)
 {
-    struct kymo_context *context = kymo_port_context();
-    struct step step = {.recorder = kymo_running(), .slot = slot, .reason = reason};
+    struct step step = {.recorder = kymo_running(),
+                        .records = kymo_is_on(KYMO_RUN_EVENTS),
+                        .slot = slot,
+                        .reason = reason};
 
-    context->fiber_executor = handle;
-    context->fiber_slot = slot;
-    if (step.recorder == NULL)
+    if (step.recorder == NULL || kymo_likely(obey_quickly(&step, handle, slot->task, hook)))
         return;
-    if (kymo_likely(kymo_is_on(KYMO_RUN_EVENTS))) {
-        step.records = true;
-        if (kymo_likely(obey_quickly(&step, handle, slot->task, hook)))
-            return;
-    }
-    context->fiber_reason = reason;
+    kymo_port_context()->fiber_reason = reason;
     kymo_change_phase(handle, slot->task, hook);
-}
-
-void kymo_switch_slot_(kymo_executor *executor, struct kymo_task_slot *next,
-                       enum kymo_reason reason)
-{
-    obey_fiber(executor, next, reason, KYMO_HOOK_SWITCH);
-}
-
-void kymo_end_slot_(kymo_executor *executor, struct kymo_task_slot *running,
-                    enum kymo_reason reason)
-{
-    obey_fiber(executor, running, reason, KYMO_HOOK_END);
-    kymo_port_context()->fiber_slot = NULL;
 }
 
 void kymo_on_pass(kymo_executor *handle)

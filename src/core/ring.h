@@ -87,19 +87,31 @@ KYMO_HOT uint64_t kymo_stretch_counter(struct kymo_stretch *stretch)
 uint64_t kymo_ring_write(struct kymo_recorder *recorder, struct kymo_item *items, size_t count,
                          struct kymo_stretch *stretch);
 
-/* The same for the first `count` of four items, by the hot path if it can. */
-KYMO_HOT uint64_t kymo_ring_write_few(struct kymo_recorder *recorder, struct kymo_item items[4],
-                                      uint32_t count)
+/* The hot path for the first `count` of four items. False if nothing was written. */
+KYMO_HOT bool kymo_ring_try_write_few(struct kymo_recorder *recorder,
+                                      const struct kymo_item items[4], uint32_t count,
+                                      uint64_t *now)
 {
     struct kymo_claim claim;
 
-    if (kymo_likely(kymo_port_try_claim(recorder, &claim))) {
-        if (!kymo_likely(kymo_mark_covers(recorder, &claim)))
-            kymo_port_abandon(&claim);
-        else if (kymo_likely(kymo_port_commit_few(recorder, &claim, items, count)))
-            return claim.now;
-    }
-    return kymo_ring_write(recorder, items, count, NULL);
+    if (!kymo_likely(kymo_port_try_claim(recorder, &claim)))
+        return false;
+    *now = claim.now;
+    if (kymo_likely(kymo_mark_covers(recorder, &claim)))
+        return kymo_port_commit_few(recorder, &claim, items, count);
+    kymo_port_abandon(&claim);
+    return false;
+}
+
+/* kymo_ring_write for those, by the hot path if it can. */
+KYMO_HOT uint64_t kymo_ring_write_few(struct kymo_recorder *recorder, struct kymo_item items[4],
+                                      uint32_t count)
+{
+    uint64_t now;
+
+    return kymo_likely(kymo_ring_try_write_few(recorder, items, count, &now))
+               ? now
+               : kymo_ring_write(recorder, items, count, NULL);
 }
 
 #endif

@@ -18,10 +18,13 @@ struct kymo_task_slot {
     uint32_t passed;
 };
 
+/* Added to the reason of a switch, for a kymo_on_pass before it. */
+#define KYMO_BEGINS_PASS 0x100u
+
 /* kymo_on_switch to a task of the default set, and kymo_on_run_end, with why the run before ended.
  */
 KYMO_API void kymo_switch_slot_(kymo_executor *executor, struct kymo_task_slot *next,
-                                enum kymo_reason reason);
+                                uint32_t reason);
 KYMO_API void kymo_end_slot_(kymo_executor *executor, struct kymo_task_slot *running,
                              enum kymo_reason reason);
 

@@ -33,25 +33,61 @@ void kymo_on_wake(kymo_executor *executor, uintptr_t task)
         kymo_store_64(&found.slot->woken, now << WAKER_BITS | kymo_running_node(recorder));
 }
 
+/* Returns how many there are. */
+KYMO_HOT uint32_t list_wake(struct kymo_item items[4], const struct kymo_task_slot *slot,
+                            kymo_event also, uintptr_t data)
+{
+    uint32_t count = 0;
+
+    if (also != KYMO_EVENT_EMPTY)
+        items[count++] = (struct kymo_item){also, data};
+    items[count++] = (struct kymo_item){KYMO_OWN_RUN_TASK, slot->task};
+    items[count++] = (struct kymo_item){KYMO_OWN_WAKE, kymo_load(&slot->owner)};
+    return count;
+}
+
+__attribute__((noinline)) static void wake_anyhow(struct kymo_task_slot *slot,
+                                                  const struct kymo_task_slot *waker,
+                                                  kymo_event also, uintptr_t data)
+{
+    struct kymo_recorder *recorder = kymo_running();
+    struct kymo_item items[4] = {{0}};
+    uint32_t count = list_wake(items, slot, also, data);
+
+    if (recorder == NULL)
+        return;
+
+    uint64_t now = kymo_is_on(KYMO_RUN_EVENTS) ? kymo_ring_write_few(recorder, items, count)
+                                               : kymo_port_counter();
+
+    kymo_store_64(&slot->woken, now << WAKER_BITS | (waker != NULL ? kymo_load(&waker->owner)
+                                                                   : kymo_running_node(recorder)));
+}
+
+KYMO_HOT bool wake_quickly(struct kymo_recorder *recorder, struct kymo_task_slot *slot,
+                           const struct kymo_task_slot *waker, kymo_event also, uintptr_t data)
+{
+    struct kymo_item items[4] = {{0}};
+    uint32_t count = list_wake(items, slot, also, data);
+    uint64_t now;
+
+    if (!kymo_ring_try_write_few(recorder, items, count, &now))
+        return false;
+    kymo_store_64(&slot->woken, now << WAKER_BITS | kymo_load(&waker->owner));
+    return true;
+}
+
 void kymo_wake_slot_(struct kymo_task_slot *slot, const struct kymo_task_slot *waker,
                      kymo_event also, uintptr_t data)
 {
     struct kymo_recorder *recorder = kymo_running();
-    struct kymo_item wake[4] = {{KYMO_OWN_RUN_TASK, slot->task},
-                                {KYMO_OWN_WAKE, kymo_load(&slot->owner)}};
-    uint64_t now;
 
-    if (recorder == NULL)
-        return;
-    if (!kymo_is_on(KYMO_RUN_EVENTS))
-        now = kymo_port_counter();
-    else if (also == KYMO_EVENT_EMPTY)
-        now = kymo_ring_write_few(recorder, wake, 2);
-    else
-        now =
-            kymo_ring_write_few(recorder, (struct kymo_item[4]){{also, data}, wake[0], wake[1]}, 3);
-    kymo_store_64(&slot->woken, now << WAKER_BITS | (waker != NULL ? kymo_load(&waker->owner)
-                                                                   : kymo_running_node(recorder)));
+    /* Twice, so that each has its items in registers. */
+    if (!kymo_likely(recorder != NULL && waker != NULL && kymo_is_on(KYMO_RUN_EVENTS) &&
+                     (also == KYMO_EVENT_EMPTY
+                          ? wake_quickly(recorder, slot, waker, KYMO_EVENT_EMPTY, 0)
+                          : wake_quickly(recorder, slot, waker, also, data))))
+        wake_anyhow(slot, waker, also, data);
 }
 
 void kymo_note_migration_(uint32_t from, uint32_t to)
@@ -62,20 +98,8 @@ void kymo_note_migration_(uint32_t from, uint32_t to)
         kymo_ring_write(recorder, &(struct kymo_item){KYMO_OWN_MIGRATE, from << 16 | to}, 1, NULL);
 }
 
-void kymo_bill_wake(struct kymo_recorder *recorder, uint32_t executor, uint32_t node,
-                    struct kymo_task_slot *slot, uint64_t now)
+KYMO_HOT void add_wake(const struct kymo_recorder *recorder, uint32_t number, uint64_t ticks)
 {
-    uint64_t woken = kymo_load_64(&slot->woken);
-    /* Signed, since another processor's counter may be a little ahead. */
-    int64_t difference = (int64_t)((now << WAKER_BITS) - (woken >> WAKER_BITS << WAKER_BITS));
-    uint64_t ticks = difference > 0 ? (uint64_t)difference >> WAKER_BITS : 0;
-
-    kymo_store_64(&slot->woken, 0);
-    /* Adoptions outlast a restart and a fork, and with them the wake-ups from before. */
-    if (ticks > now - recorder->view.header->started.counter)
-        return;
-
-    uint32_t number = kymo_cell_for(recorder, executor, node);
     struct kymo_cell *cell = &recorder->view.cells[number];
     uint32_t version = kymo_next_version(&cell->wake_version);
     const struct kymo_wake_totals *old = &cell->wake_copies[~version & 1];
@@ -86,16 +110,54 @@ void kymo_bill_wake(struct kymo_recorder *recorder, uint32_t executor, uint32_t 
     kymo_store_64(&next->max_ticks, ticks > old->max_ticks ? ticks : old->max_ticks);
     /* Partner: kymo_read_committed. */
     kymo_store_release(&cell->wake_version, version);
+}
+
+KYMO_HOT uint64_t ticks_since(uint64_t woken, uint64_t now)
+{
+    /* Signed, since another processor's counter may be a little ahead. */
+    int64_t difference = (int64_t)((now << WAKER_BITS) - (woken >> WAKER_BITS << WAKER_BITS));
+
+    return difference > 0 ? (uint64_t)difference >> WAKER_BITS : 0;
+}
+
+__attribute__((noinline)) static void bill_anyhow(struct kymo_recorder *recorder, uint32_t executor,
+                                                  uint32_t node, uint64_t woken, uint64_t now)
+{
+    uint64_t ticks = ticks_since(woken, now);
+    uint32_t number = kymo_cell_for(recorder, executor, node);
+
+    add_wake(recorder, number, ticks);
     if (recorder->view.histograms != NULL)
         kymo_count_in(
             &recorder->view.histograms[number].wake_delays[kymo_bucket_of_ticks(recorder, ticks)]);
-    if (kymo_unlikely(ticks >= recorder->long_ticks) &&
-        kymo_count_holdup(recorder, KYMO_LONG_WAITS, ticks))
+    if (ticks >= recorder->long_ticks && kymo_count_holdup(recorder, KYMO_LONG_WAITS, ticks))
         kymo_keep_holdup(recorder, KYMO_LONG_WAITS,
                          &(struct kymo_holdup){.key = kymo_run_key(executor, node),
                                                .ticks = ticks,
                                                .end_uptime = kymo_uptime_at(recorder, now),
                                                .waker = (uint16_t)woken});
+}
+
+void kymo_bill_wake(struct kymo_recorder *recorder, uint32_t executor, uint32_t node,
+                    struct kymo_task_slot *slot, uint64_t now)
+{
+    uint64_t woken = kymo_load_64(&slot->woken);
+    uint64_t ticks = ticks_since(woken, now);
+    uint32_t number = kymo_linked_cell(recorder, executor, node);
+
+    kymo_store_64(&slot->woken, 0);
+    /* Adoptions outlast a restart and a fork, and with them the wake-ups from before. */
+    if (kymo_unlikely(ticks > now - recorder->view.header->started.counter))
+        return;
+    if (kymo_unlikely(ticks >= recorder->long_ticks ||
+                      recorder->view.cells[number].tag != kymo_run_key(executor, node) + 1)) {
+        bill_anyhow(recorder, executor, node, woken, now);
+        return;
+    }
+    add_wake(recorder, number, ticks);
+    if (recorder->view.histograms != NULL)
+        kymo_count_in(
+            &recorder->view.histograms[number].wake_delays[kymo_bucket_quickly(recorder, ticks)]);
 }
 
 #endif

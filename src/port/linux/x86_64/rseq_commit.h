@@ -82,23 +82,21 @@ aborted:
 
 /* By way of a register, so that an unoptimised build can keep the operands in memory. */
 #define KYMO_RSEQ_STORE_ITEM(n)                                                                    \
-    "movl %k[word" #n "], %%eax\n"                                                                 \
+    "movl %k[event" #n "], %%eax\n"                                                                \
+    "orl %[time], %%eax\n"                                                                         \
     "movl %%eax, 12*" #n "(%[slot])\n"                                                             \
     "movq %[data" #n "], %%rax\n"                                                                  \
     "movq %%rax, 12*" #n "+4(%[slot])\n"
 
-#define KYMO_RSEQ_ITEM(n)                                                                          \
-    [word##n] "rm"(kymo_item_word(items[n].event, claim->now)), [data##n] "rm"(items[n].data)
+#define KYMO_RSEQ_ITEM(n) [event##n] "irm"((uint32_t)items[n].event), [data##n] "erm"(items[n].data)
 
-#define KYMO_RSEQ_STORE_HEAD "movq %[new_head], %%rax\nmovq %%rax, (%[ring])\n"
+#define KYMO_RSEQ_STORE_HEAD "movq %[step], %%rax\naddq %[head], %%rax\nmovq %%rax, (%[ring])\n"
 
 /* Stores two items, or else all four, and moves the head by `count`. */
 static inline __attribute__((always_inline)) bool
 kymo_rseq_commit_few(const struct kymo_port_state *port, const struct kymo_claim *claim,
                      uint32_t *slot, const struct kymo_item items[4], uint32_t count)
 {
-    uint64_t new_head = claim->head + 2 * (uint64_t)count;
-
     if (count == 2)
         __asm__ goto(
             KYMO_RSEQ_BEGIN "movl %[word0], (%[slot])\n"
@@ -114,14 +112,15 @@ kymo_rseq_commit_few(const struct kymo_port_state *port, const struct kymo_claim
             : "rax", "cc", "memory"
             : aborted);
     else
-        __asm__ goto(KYMO_RSEQ_BEGIN KYMO_RSEQ_STORE_ITEM(0) KYMO_RSEQ_STORE_ITEM(1)
-                         KYMO_RSEQ_STORE_ITEM(2) KYMO_RSEQ_STORE_ITEM(3)
-                             KYMO_RSEQ_STORE_HEAD KYMO_RSEQ_END
-                     :
-                     : KYMO_RSEQ_OPERANDS(port, claim), [slot] "r"(slot), [new_head] "rm"(new_head),
-                       KYMO_RSEQ_ITEM(0), KYMO_RSEQ_ITEM(1), KYMO_RSEQ_ITEM(2), KYMO_RSEQ_ITEM(3)
-                     : "rax", "cc", "memory"
-                     : aborted);
+        __asm__ goto(
+            KYMO_RSEQ_BEGIN KYMO_RSEQ_STORE_ITEM(0) KYMO_RSEQ_STORE_ITEM(1) KYMO_RSEQ_STORE_ITEM(2)
+                KYMO_RSEQ_STORE_ITEM(3) KYMO_RSEQ_STORE_HEAD KYMO_RSEQ_END
+            :
+            : KYMO_RSEQ_OPERANDS(port, claim), [slot] "r"(slot), [step] "erm"(2 * (uint64_t)count),
+              [time] "rm"(kymo_item_word(0, claim->now)), KYMO_RSEQ_ITEM(0), KYMO_RSEQ_ITEM(1),
+              KYMO_RSEQ_ITEM(2), KYMO_RSEQ_ITEM(3)
+            : "rax", "cc", "memory"
+            : aborted);
     return true;
 aborted:
     return false;
