@@ -71,7 +71,7 @@ HOT int unlock_and_wake(kymo_channel *channel, struct waiter *partner, int resul
 {
     spin_unlock(&channel->lock);
     if (partner != NULL)
-        kymo_wake(partner);
+        wake(partner);
     return result;
 }
 

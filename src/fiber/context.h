@@ -42,13 +42,14 @@ HOT void *switch_context(struct context *from, const struct context *to, void *m
     return kymo_switch_stacks(&from->stack_pointer, to->stack_pointer, message);
 }
 
-HOT void leave_context(void *tsan_fiber, const struct context *to, void *message)
+/* It never returns, but does not say so: a compiler would then call it, where it should jump. */
+HOT void leave_context(void *tsan_fiber, struct context *to, void *message)
 {
-    void *unused;
-
+    /* Nothing needs the old pointer, and a context that runs has no use for its own. */
     if (unlikely(kymo_is_sanitized))
         kymo_switch_sanitized(NULL, tsan_fiber, to, message);
-    kymo_switch_stacks(&unused, to->stack_pointer, message);
+    else
+        kymo_switch_stacks(&to->stack_pointer, to->stack_pointer, message);
 }
 
 #endif

@@ -159,8 +159,9 @@ void kymo_share_group(struct group *group);
 /* Enough where no other gauge has changed. */
 HOT void publish_ready_and_waiting(struct group *group)
 {
+    /* As two loads: one wide load would wait for the narrow stores before it to reach the cache. */
     kymo_store(&group->shared_gauges->ready_and_waiting,
-               (uint64_t)group->gauges.waiting << 32 | group->gauges.ready);
+               (uint64_t)kymo_load(&group->gauges.waiting) << 32 | kymo_load(&group->gauges.ready));
 }
 
 HOT void set_word(struct group *group, enum kymo_group_word word, uint64_t value)

@@ -21,13 +21,17 @@ static bool drop_pins(struct group *group, struct kymo_fiber *self)
     return was_pinned;
 }
 
+struct successor {
+    struct context *context;
+    struct kymo_fiber *fiber;
+};
+
 /* Its record may be freed as soon as the lock is let go, so all that it needs after that is copied.
  */
-__attribute__((noinline, noreturn)) static void finish(struct kymo_fiber *self)
+__attribute__((noinline)) static struct successor finish(struct kymo_fiber *self)
 {
     struct group *group = self->group;
     struct kymo_task_slot slot = {.task = self->slot.task, .owner = kymo_load(&self->slot.owner)};
-    void *tsan_fiber = self->context.tsan_fiber;
 
     refuse_forked_child();
     if (self->reservation != NULL)
@@ -50,29 +54,34 @@ __attribute__((noinline, noreturn)) static void finish(struct kymo_fiber *self)
     if (joiner_is_here)
         wake_locked(group, joiner, KYMO_EVENT_THREAD_DELETE, slot.task);
 
-    struct kymo_fiber *next = hand_over(group, changed_many, false);
+    struct turn next = hand_over(group, changed_many, false);
 
     if (!joiner_is_here)
         kymo_record(KYMO_EVENT_THREAD_DELETE, slot.task);
 
     /* Billed before anyone hears of its end, so that a joiner finds all of its time. */
-    const struct context *context = account_switch(group, &slot, next, KYMO_REASON_END);
+    struct context *context = account_switch(group, &slot, next, KYMO_REASON_END);
 
     if (joiner != NULL && !joiner_is_here)
         kymo_wake(joiner);
     if (is_detached)
         kymo_free_record(self);
-    leave_context(tsan_fiber, context, next);
-    __builtin_unreachable();
+    return (struct successor){context, next.fiber};
 }
 
+/* Every call in it returns, so the processor's guess of return addresses is as the fiber found it.
+ */
 static void run_body(void *fiber)
 {
     struct kymo_fiber *self = fiber;
 
     kymo_enter_context();
     self->body(self->argument);
-    finish(self);
+
+    void *tsan_fiber = self->context.tsan_fiber;
+    struct successor next = finish(self);
+
+    leave_context(tsan_fiber, next.context, next.fiber);
 }
 
 static int read_options(const struct kymo_fiber_options *given, struct kymo_fiber_options *options)

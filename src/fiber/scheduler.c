@@ -23,6 +23,24 @@ void kymo_count_waits(struct group *group, const struct kymo_fiber *fiber, uint3
     }
 }
 
+/* The fiber and the first of its queue change places, so no gauge changes. */
+HOT struct turn rotate(struct group *group, struct ready_queue *queue, struct kymo_fiber *self)
+{
+    struct turn next = {queue->first, group->pass_left == 0};
+    struct kymo_fiber *second = next.fiber->next;
+
+    if (next.begins_pass)
+        group->pass_left = group->gauges.ready + 1;
+    let_run(group, next.fiber);
+    self->state = KYMO_TASK_READY;
+    self->next = NULL;
+    if (second != NULL)
+        queue->last->next = self;
+    *queue = (struct ready_queue){second != NULL ? second : self, self};
+    spin_unlock(&group->lock);
+    return next;
+}
+
 void kymo_yield(void)
 {
     struct kymo_fiber *self = current_fiber();
@@ -32,9 +50,18 @@ void kymo_yield(void)
         return;
     }
 
-    struct group *group = self->group;
+    struct group *group = kymo_own_group;
+    uint32_t own_level = 1u << self->level;
+    struct ready_queue *queue = &group->queues[self->level];
+    struct turn next;
 
     spin_lock(&group->lock);
-    enqueue(group, self);
-    switch_to(group, self, hand_over(group, false, false), KYMO_REASON_YIELD);
+    if (likely((group->ready_levels & -group->ready_levels) == own_level &&
+               (group->pass_left != 0 || !loop_has_work(group)))) {
+        next = rotate(group, queue, self);
+    } else {
+        enqueue(group, self);
+        next = hand_over(group, false, false);
+    }
+    switch_to(group, self, next, KYMO_REASON_YIELD);
 }

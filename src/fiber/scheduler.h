@@ -17,6 +17,15 @@ HOT void enqueue(struct group *group, struct kymo_fiber *fiber)
     group->gauges.ready++;
 }
 
+HOT void let_run(struct group *group, struct kymo_fiber *fiber)
+{
+    group->pass_left--;
+    count_word(group, KYMO_GROUP_DISPATCHES);
+    /* Partner: a signal handler on this thread. */
+    kymo_store(&group->current, fiber);
+    fiber->state = KYMO_TASK_RUNNING;
+}
+
 /* One must be ready. */
 HOT struct kymo_fiber *dispatch(struct group *group)
 {
@@ -26,12 +35,8 @@ HOT struct kymo_fiber *dispatch(struct group *group)
     queue->first = fiber->next;
     if (queue->first == NULL)
         group->ready_levels &= group->ready_levels - 1;
-    fiber->state = KYMO_TASK_RUNNING;
     group->gauges.ready--;
-    group->pass_left--;
-    count_word(group, KYMO_GROUP_DISPATCHES);
-    /* Partner: a signal handler on this thread. */
-    kymo_store(&group->current, fiber);
+    let_run(group, fiber);
     return fiber;
 }
 
@@ -76,17 +81,29 @@ HOT void make_ready(struct group *group, struct kymo_fiber *fiber, int result, k
     fiber->waits = 0;
 }
 
+/* Whether the loop has anything to look at between two passes. */
+HOT bool loop_has_work(const struct group *group)
+{
+    return group->timers != NULL || group->pollers != 0 || group->arrivals != NULL;
+}
+
+struct turn {
+    /* NULL is the loop. */
+    struct kymo_fiber *fiber;
+    bool begins_pass;
+};
+
 /*
  * The caller has given the running fiber its next state, and counted it there. This picks who runs
- * next, publishes the gauges, all of them if `changed_many`, and unlocks. NULL is the loop.
+ * next, publishes the gauges, all of them if `changed_many`, and unlocks.
  */
-HOT struct kymo_fiber *hand_over(struct group *group, bool changed_many, bool needs_loop)
+HOT struct turn hand_over(struct group *group, bool changed_many, bool needs_loop)
 {
     bool begins_pass = group->pass_left == 0;
     struct kymo_fiber *next = NULL;
 
     if (begins_pass) {
-        needs_loop |= group->timers != NULL || group->pollers != 0 || group->arrivals != NULL;
+        needs_loop |= loop_has_work(group);
         group->pass_left = group->gauges.ready;
     }
     if (likely(!needs_loop && group->ready_levels != 0)) {
@@ -100,24 +117,23 @@ HOT struct kymo_fiber *hand_over(struct group *group, bool changed_many, bool ne
     else
         publish_ready_and_waiting(group);
     spin_unlock(&group->lock);
-    if (begins_pass && next != NULL)
-        kymo_on_pass(group->executor);
-    return next;
+    return (struct turn){next, begins_pass};
 }
 
-HOT const struct context *account_switch(struct group *group, struct kymo_task_slot *from,
-                                         struct kymo_fiber *next, enum kymo_reason reason)
+HOT struct context *account_switch(struct group *group, struct kymo_task_slot *from,
+                                   struct turn next, enum kymo_reason reason)
 {
-    if (likely(next != NULL)) {
-        kymo_switch_slot_(group->executor, &next->slot, reason);
-        return &next->context;
+    if (likely(next.fiber != NULL)) {
+        kymo_switch_slot_(group->executor, &next.fiber->slot,
+                          reason | (next.begins_pass ? KYMO_BEGINS_PASS : 0));
+        return &next.fiber->context;
     }
     kymo_end_slot_(group->executor, from, reason);
     return &group->loop;
 }
 
 /* Not under the lock. Returns when the fiber runs again. */
-HOT void switch_to(struct group *group, struct kymo_fiber *self, struct kymo_fiber *next,
+HOT void switch_to(struct group *group, struct kymo_fiber *self, struct turn next,
                    enum kymo_reason reason)
 {
     if (unlikely((size_t)((char *)__builtin_frame_address(0) - self->stack.bottom) >=
@@ -128,8 +144,8 @@ HOT void switch_to(struct group *group, struct kymo_fiber *self, struct kymo_fib
 
     const struct context *context = account_switch(group, &self->slot, next, reason);
 
-    if (likely(next != self))
-        switch_context(&self->context, context, next);
+    if (likely(next.fiber != self))
+        switch_context(&self->context, context, next.fiber);
 }
 
 #endif

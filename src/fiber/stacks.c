@@ -36,6 +36,7 @@ static void unlock_pool(void)
     uint32_t version = kymo_next_version(&shared->pool_version);
     uint64_t *copy = (uint64_t *)&shared->pool_copies[version % 2];
 
+#pragma GCC unroll 8
     for (size_t i = 0; i < sizeof pool.figures / sizeof *copy; i++)
         kymo_store(&copy[i], ((const uint64_t *)&pool.figures)[i]);
     /* Partner: kymo_read_committed. */

@@ -31,16 +31,7 @@ void kymo_unblock_thread(struct waiter *waiter)
 
 void kymo_wake(struct waiter *waiter)
 {
-    if (unlikely(waiter->fiber == NULL)) {
-        kymo_unblock_thread(waiter);
-        return;
-    }
-
-    struct group *group = waiter->fiber->group;
-
-    spin_lock(&group->lock);
-    wake_locked(group, waiter, KYMO_EVENT_EMPTY, 0);
-    unlock_and_rouse(group);
+    wake(waiter);
 }
 
 void kymo_wake_all(struct list *waiters, spinlock *lock, int result)

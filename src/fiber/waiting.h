@@ -91,6 +91,21 @@ HOT void wake_locked(struct group *group, struct waiter *waiter, kymo_event also
     waiter->is_done = true;
 }
 
+HOT void wake(struct waiter *waiter)
+{
+    if (unlikely(waiter->fiber == NULL)) {
+        kymo_unblock_thread(waiter);
+        return;
+    }
+
+    struct group *group = waiter->fiber->group;
+
+    spin_lock(&group->lock);
+    wake_locked(group, waiter, KYMO_EVENT_EMPTY, 0);
+    unlock_and_rouse(group);
+}
+
+/* The same, out of line. */
 void kymo_wake(struct waiter *waiter);
 
 /* Takes the first out of a list whose lock the caller holds, to wake it afterwards. NULL if none.

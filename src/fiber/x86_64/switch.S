@@ -62,6 +62,10 @@ function kymo_switch_stacks
     restore %rbx
     restore %rbp
     movq %rdx, %rax
+    /* A new fiber is jumped to, since a return that matches no call is guessed wrong. */
+    leaq .Lbegin(%rip), %rcx
+    cmpq %rcx, (%rsp)
+    je .Lbegin
     ret
 end_function kymo_switch_stacks
 
@@ -72,7 +76,7 @@ function kymo_prepare_stack
     fnstcw 4(%rax)
     movq %rsi, 40(%rax)
     movq $0, 48(%rax)
-    leaq 2f(%rip), %rcx
+    leaq .Lbegin(%rip), %rcx
     movq %rcx, 56(%rax)
     movq $0, 64(%rax)
     ret
@@ -82,9 +86,10 @@ function kymo_fiber_begins
     .cfi_undefined %rip
     /* An unwinder looks one byte before a return address. */
     nop
-2:  movq %rax, %rdi
-    callq *%rbx
-    ud2
+.Lbegin:
+    /* That address stays on the stack, as if this had called the entry, which never returns. */
+    movq %rax, %rdi
+    jmpq *%rbx
 end_function kymo_fiber_begins
 
     .section .note.GNU-stack, "", @progbits
