@@ -14,3 +14,7 @@ target_link_libraries(run_cost PRIVATE kymo)
 add_executable(serve_events serve_events.c)
 target_include_directories(serve_events PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(serve_events PRIVATE kymo)
+
+if(TARGET kymo_fiber)
+    include(fibers.cmake)
+endif()

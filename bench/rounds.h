@@ -28,16 +28,21 @@ static inline void read_counter(void)
     }
 }
 
+/* After `count` pieces of work that began at `start` of this thread's time. */
+static inline void keep_least(double *best, uint64_t start, unsigned count)
+{
+    double each = (double)(now_ns(CLOCK_THREAD_CPUTIME_ID) - start) / count;
+
+    if (*best == 0 || each < *best)
+        *best = each;
+}
+
 static inline void keep_best(double *best, void (*work)(void))
 {
     uint64_t start = now_ns(CLOCK_THREAD_CPUTIME_ID);
 
     work();
-
-    double each = (double)(now_ns(CLOCK_THREAD_CPUTIME_ID) - start) / CALLS;
-
-    if (*best == 0 || each < *best)
-        *best = each;
+    keep_least(best, start, CALLS);
 }
 
 #endif

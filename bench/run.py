@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from fibers import bench_fibers
 from serving import bench_server
 
 ITEMS = 10_000_000
@@ -175,6 +176,7 @@ def main() -> None:
         print(f"Files are in {scratch.parent}")
         bench_events(build, scratch)
         bench_runs(build)
+        bench_fibers(build, measure, show)
         bench_server(build, scratch, show)
         peaks = [bench_layout(build, scratch, layout) for layout in LAYOUTS]
         bench_long_stream(build, scratch, peaks[-1])

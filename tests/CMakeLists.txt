@@ -42,6 +42,8 @@ target_include_directories(test_targets PRIVATE ../include)
 include(cores.cmake)
 if(TARGET kymo_fiber)
     include(fiber_reports.cmake)
+
+    include(fiber_memory.cmake)
 endif()
 add_subdirectory(fuzz)
 if(TARGET kymo_fiber)
