@@ -4,7 +4,8 @@
 
 #include <time.h>
 
-#define SPINS 2000u
+/* Some tens of microseconds: a holder that has just woken misses every cache, and a nap is long. */
+#define SPINS 60000u
 #define NAP_NS 50000
 
 void kymo_spin_until_locked(spinlock *lock)
