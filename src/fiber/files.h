@@ -4,6 +4,9 @@
 
 #include "fiber/waiting.h"
 
+/* The most that one group has submitted at a time. */
+#define FILE_PLACES 64u
+
 enum file_operation {
     FILE_READ,
     FILE_WRITE,
