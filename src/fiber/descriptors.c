@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* Two levels, up to 16 million numbers. Pages are never freed, so finding one takes no lock. */
 #define PAGE_DESCRIPTORS 1024u
@@ -19,34 +20,37 @@ struct watch {
     struct link link;
     struct waiter *waiter;
     struct descriptor *descriptor;
-    uint32_t generation;
+    uint32_t closes;
     int wanted;
     int found;
 };
 
 static struct descriptor *pages[PAGES];
 
-struct descriptor *kymo_find_descriptor(int number)
+static bool is_in_range(int number)
 {
-    /* Partner: open_descriptor. */
-    struct descriptor *page = (unsigned)number < PAGES * PAGE_DESCRIPTORS
-                                  ? kymo_load_acquire(&pages[(unsigned)number / PAGE_DESCRIPTORS])
-                                  : NULL;
-
-    return page != NULL ? &page[(unsigned)number % PAGE_DESCRIPTORS] : NULL;
+    return (unsigned)number < PAGES * PAGE_DESCRIPTORS;
 }
 
-static struct descriptor *open_descriptor(int number)
+struct descriptor *kymo_descriptor_of(int number)
 {
-    if (kymo_find_descriptor(number) == NULL && (unsigned)number < PAGES * PAGE_DESCRIPTORS) {
-        struct descriptor *page = calloc(PAGE_DESCRIPTORS, sizeof *page);
-        struct descriptor *none = NULL;
+    if (!is_in_range(number))
+        return NULL;
 
-        if (!__atomic_compare_exchange_n(&pages[(unsigned)number / PAGE_DESCRIPTORS], &none, page,
-                                         false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
-            free(page);
+    struct descriptor **place = &pages[(unsigned)number / PAGE_DESCRIPTORS];
+    /* Partner: the exchange below. */
+    struct descriptor *page = kymo_load_acquire(place);
+
+    if (unlikely(page == NULL)) {
+        struct descriptor *fresh = calloc(PAGE_DESCRIPTORS, sizeof *fresh);
+
+        if (__atomic_compare_exchange_n(place, &page, fresh, false, __ATOMIC_ACQ_REL,
+                                        __ATOMIC_ACQUIRE))
+            page = fresh;
+        else
+            free(fresh);
     }
-    return kymo_find_descriptor(number);
+    return page != NULL ? &page[(unsigned)number % PAGE_DESCRIPTORS] : NULL;
 }
 
 static bool is_registered(const struct descriptor *descriptor, const struct group *group)
@@ -60,27 +64,58 @@ static void set_registered(struct descriptor *descriptor, const struct group *gr
 
     descriptor->registered[group->id / 64] =
         (descriptor->registered[group->id / 64] & ~bit) | (is_set ? bit : 0);
-    if (descriptor->drained_by == group->id + 1)
+    if (kymo_load(&descriptor->drained_by) == group->id + 1)
         kymo_store(&descriptor->drained_by, 0);
 }
 
-bool kymo_reset_descriptor(int number, bool is_owned, bool is_tcp)
+/* Under the lock. */
+static void begin_afresh(struct descriptor *descriptor, bool is_owned, bool is_tcp)
 {
-    struct descriptor *descriptor =
-        is_owned ? open_descriptor(number) : kymo_find_descriptor(number);
-
-    if (descriptor == NULL)
-        return !is_owned;
-    spin_lock(&descriptor->lock);
-    descriptor->generation++;
-    kymo_store(&descriptor->is_owned, is_owned);
+    descriptor->is_owned = is_owned;
     kymo_store(&descriptor->short_read_drains, is_tcp);
     kymo_store(&descriptor->drained_by, 0);
     memset(descriptor->registered, 0, sizeof descriptor->registered);
-    for (struct link *link = descriptor->watches.first; link != NULL; link = link->next)
-        kymo_wake(OWNER_OF(link, struct watch, link)->waiter);
+}
+
+bool kymo_own_descriptor(int number, bool is_tcp)
+{
+    struct descriptor *descriptor = kymo_descriptor_of(number);
+
+    if (descriptor == NULL)
+        return false;
+    spin_lock(&descriptor->lock);
+    /* A fiber that began to wait before it was connected goes on waiting. */
+    descriptor->generation += descriptor->watches.first == NULL;
+    begin_afresh(descriptor, true, is_tcp);
     spin_unlock(&descriptor->lock);
     return true;
+}
+
+static int close_number(int number)
+{
+    return close(number) == 0 || errno == EINTR ? 0 : -errno;
+}
+
+int kymo_close(int number)
+{
+    refuse_forked_child();
+
+    struct descriptor *descriptor = kymo_descriptor_of(number);
+
+    if (descriptor == NULL)
+        return close_number(number);
+    spin_lock(&descriptor->lock);
+    kymo_store(&descriptor->closes, descriptor->closes + 1);
+    descriptor->generation++;
+    begin_afresh(descriptor, false, false);
+    for (struct link *link = descriptor->watches.first; link != NULL; link = link->next)
+        kymo_wake(OWNER_OF(link, struct watch, link)->waiter);
+
+    /* Under the lock, or a wait that began just before it would never end. */
+    int result = close_number(number);
+
+    spin_unlock(&descriptor->lock);
+    return result;
 }
 
 /* Registering tells of a descriptor that is ready already, even if it was registered before. */
@@ -107,17 +142,19 @@ static int register_descriptor(struct descriptor *descriptor, const struct group
 static int begin_watch(struct watch *watch, int number, bool has_failed)
 {
     const struct group *group = watch->waiter->fiber->group;
-    struct descriptor *descriptor = open_descriptor(number);
+    struct descriptor *descriptor = kymo_descriptor_of(number);
     int result = 0;
 
     if (descriptor == NULL)
-        return number < 0 ? -EBADF : -ENOMEM;
+        return is_in_range(number) ? -ENOMEM : -EBADF;
     spin_lock(&descriptor->lock);
+    /* It may be another file than at the last wait. */
+    descriptor->generation += !descriptor->is_owned && descriptor->watches.first == NULL;
     if (!has_failed || !descriptor->is_owned || !is_registered(descriptor, group))
         result = register_descriptor(descriptor, group, number, watch->wanted);
     if (result == 0) {
         watch->descriptor = descriptor;
-        watch->generation = descriptor->generation;
+        watch->closes = descriptor->closes;
         descriptor->last_group = (uint16_t)group->id;
         list_append(&descriptor->watches, &watch->link);
     }
@@ -137,7 +174,7 @@ static bool end_watch(struct watch *watch)
         return true;
     spin_lock(&descriptor->lock);
 
-    bool is_same = descriptor->generation == watch->generation;
+    bool is_same = descriptor->closes == watch->closes;
 
     list_remove(&descriptor->watches, &watch->link);
     spin_unlock(&descriptor->lock);
@@ -178,7 +215,7 @@ int kymo_await(int number, int events, int cancel_number, uint64_t deadline, boo
     struct watch wanted = {.waiter = &self, .wanted = events};
     struct watch cancel = {.waiter = &self, .wanted = KYMO_READABLE};
 
-    if (self.fiber == NULL)
+    if (self.fiber == NULL || deadline == 0)
         return poll_once(number, events, cancel_number, deadline);
 
     struct group *group = self.fiber->group;
@@ -208,15 +245,12 @@ int kymo_await(int number, int events, int cancel_number, uint64_t deadline, boo
 void kymo_descriptor_event(struct group *group, uint64_t data, uint32_t events)
 {
     int number = (int)(uint32_t)data;
-    struct descriptor *descriptor = kymo_find_descriptor(number);
+    struct descriptor *descriptor = kymo_descriptor_of(number);
     bool is_watched_here = false;
 
     spin_lock(&descriptor->lock);
-    /* A copy of a closed descriptor keeps its registration alive. */
-    if (descriptor->generation != data >> 32) {
-        spin_unlock(&descriptor->lock);
-        return;
-    }
+    if (descriptor->generation != data >> 32)
+        events = 0;
     if (events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR | EPOLLPRI))
         kymo_store(&descriptor->short_read_drains, false);
     if (events & (READ_EVENTS | EPOLLPRI))

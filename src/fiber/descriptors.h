@@ -12,11 +12,12 @@
 
 struct descriptor {
     spinlock lock;
-    /* Changes at each close. The rest is under the lock too, but may be read without as a hint. */
+    /* All is under the lock, and what is stored atomically may be read without it. */
+    uint32_t closes;
+    /* Events carry it, to tell those of a file that had this number and lives on in a copy. */
     uint32_t generation;
     bool is_owned;
-    /* It is TCP with no end or urgent data in sight, so a short read has taken all that there was.
-     */
+    /* It is TCP with no end or urgent data in sight, so a short read took all that there was. */
     bool short_read_drains;
     /* The group that did such a read and has had no event since, plus one. */
     uint16_t drained_by;
@@ -26,11 +27,11 @@ struct descriptor {
     uint64_t registered[KYMO_GROUPS / 64];
 };
 
-/* NULL if the runtime has never met that number. */
-struct descriptor *kymo_find_descriptor(int number);
+/* NULL for a number that no descriptor can have, and without memory. */
+struct descriptor *kymo_descriptor_of(int number);
 
-/* Begins afresh for a number, and ends all waits for it. False without memory. */
-bool kymo_reset_descriptor(int number, bool is_owned, bool is_tcp);
+/* For a socket that has just been connected. False without memory. */
+bool kymo_own_descriptor(int number, bool is_tcp);
 
 /*
  * As kymo_wait_descriptor. With `has_failed`, the caller has just found it not ready, so an edge is

@@ -28,15 +28,31 @@ static bool is_tcp(int socket)
            protocol == IPPROTO_TCP;
 }
 
+static uint32_t closes_of(const struct descriptor *descriptor)
+{
+    /* Partner: kymo_close. */
+    return descriptor != NULL ? kymo_load(&descriptor->closes) : 0;
+}
+
+/* The call may begin with a yield, in which its number is closed and given to another file. */
+static int begin_call_on(const struct descriptor *descriptor)
+{
+    uint32_t closes = closes_of(descriptor);
+    int result = begin_call(current_fiber());
+
+    return closes_of(descriptor) == closes ? result : -EBADF;
+}
+
 int kymo_wait_descriptor(int descriptor, int events, int cancel_descriptor, uint64_t deadline)
 {
     if (descriptor < 0)
         return -EBADF;
     if (events == 0 || (events & ~(KYMO_READABLE | KYMO_WRITABLE)) != 0 || cancel_descriptor < -1)
         return -EINVAL;
-    return should_give_up(current_fiber())
-               ? -ECANCELED
-               : kymo_await(descriptor, events, cancel_descriptor, deadline, false);
+
+    int result = begin_call_on(kymo_descriptor_of(descriptor));
+
+    return result != 0 ? result : kymo_await(descriptor, events, cancel_descriptor, deadline, false);
 }
 
 /* After a call that failed with `error`. Returns 0 to try again. */
@@ -52,7 +68,7 @@ static int wait_to_retry(int error, int descriptor, int events, uint64_t deadlin
 
 int kymo_accept(int listener, struct sockaddr *address, socklen_t *size, uint64_t deadline)
 {
-    int result = begin_call(current_fiber());
+    int result = begin_call_on(kymo_descriptor_of(listener));
     int socket = -1;
 
     if (result == 0)
@@ -61,7 +77,7 @@ int kymo_accept(int listener, struct sockaddr *address, socklen_t *size, uint64_
            (socket = accept4(listener, address, size, SOCK_NONBLOCK | SOCK_CLOEXEC)) < 0)
         result =
             wait_to_retry(errno == ECONNABORTED ? EINTR : errno, listener, KYMO_READABLE, deadline);
-    if (result != 0 || kymo_reset_descriptor(socket, true, is_tcp(socket)))
+    if (result != 0 || kymo_own_descriptor(socket, is_tcp(socket)))
         return result != 0 ? result : socket;
     close(socket);
     return -ENOMEM;
@@ -79,9 +95,18 @@ static int finish_connecting(int socket, uint64_t deadline)
                : -errno;
 }
 
+static int wait_for_backlog(const struct descriptor *descriptor, uint64_t deadline)
+{
+    uint32_t closes = closes_of(descriptor);
+    int result = time_until(deadline) != 0 ? kymo_sleep(BACKLOG_PAUSE_NS) : -ETIMEDOUT;
+
+    return closes_of(descriptor) == closes ? result : -EBADF;
+}
+
 int kymo_connect(int socket, const struct sockaddr *address, socklen_t size, uint64_t deadline)
 {
-    int result = begin_call(current_fiber());
+    const struct descriptor *descriptor = kymo_descriptor_of(socket);
+    int result = begin_call_on(descriptor);
 
     if (result == 0)
         result = make_non_blocking(socket);
@@ -92,9 +117,9 @@ int kymo_connect(int socket, const struct sockaddr *address, socklen_t size, uin
         }
         if (errno != EAGAIN || address->sa_family != AF_UNIX)
             return -errno;
-        result = time_until(deadline) != 0 ? kymo_sleep(BACKLOG_PAUSE_NS) : -ETIMEDOUT;
+        result = wait_for_backlog(descriptor, deadline);
     }
-    return result != 0 || kymo_reset_descriptor(socket, true, is_tcp(socket)) ? result : -ENOMEM;
+    return result != 0 || kymo_own_descriptor(socket, is_tcp(socket)) ? result : -ENOMEM;
 }
 
 /* Only a socket can be told not to block by the call itself. */
@@ -113,8 +138,8 @@ static ssize_t transfer(int descriptor, void *bytes, size_t size, bool writes)
 ssize_t kymo_read(int number, void *buffer, size_t size, uint64_t deadline)
 {
     struct kymo_fiber *self = current_fiber();
-    struct descriptor *descriptor = self != NULL ? kymo_find_descriptor(number) : NULL;
-    int result = begin_call(self);
+    struct descriptor *descriptor = self != NULL ? kymo_descriptor_of(number) : NULL;
+    int result = begin_call_on(descriptor);
     ssize_t done = 0;
 
     if (size == 0)
@@ -135,7 +160,7 @@ ssize_t kymo_read(int number, void *buffer, size_t size, uint64_t deadline)
 
 ssize_t kymo_write(int descriptor, const void *bytes, size_t size, uint64_t deadline)
 {
-    int result = begin_call(current_fiber());
+    int result = begin_call_on(kymo_descriptor_of(descriptor));
     size_t written = 0;
 
     while (result == 0) {
@@ -147,11 +172,4 @@ ssize_t kymo_write(int descriptor, const void *bytes, size_t size, uint64_t dead
             break;
     }
     return written != 0 ? (ssize_t)written : result;
-}
-
-int kymo_close(int descriptor)
-{
-    refuse_forked_child();
-    kymo_reset_descriptor(descriptor, false, false);
-    return close(descriptor) == 0 || errno == EINTR ? 0 : -errno;
 }
