@@ -76,7 +76,11 @@ void kymo_reap_ring(struct file_ring *ring)
 
         if (waiter != NULL) {
             waiter->result = completion->res;
-            kymo_wake(waiter);
+            /* Most are done at once, and their fiber needs no waking. */
+            if (waiter->fiber == current_fiber())
+                waiter->is_done = true;
+            else
+                kymo_wake(waiter);
         }
         io_uring_cqe_seen(&ring->queues, completion);
     }

@@ -52,7 +52,8 @@ int kymo_wait_descriptor(int descriptor, int events, int cancel_descriptor, uint
 
     int result = begin_call_on(kymo_descriptor_of(descriptor));
 
-    return result != 0 ? result : kymo_await(descriptor, events, cancel_descriptor, deadline, false);
+    return result != 0 ? result
+                       : kymo_await(descriptor, events, cancel_descriptor, deadline, false);
 }
 
 /* After a call that failed with `error`. Returns 0 to try again. */
