@@ -39,6 +39,10 @@ file(GLOB target_sources CONFIGURE_DEPENDS targets/*.c)
 add_library(test_targets OBJECT ${target_sources})
 target_include_directories(test_targets PRIVATE ../include)
 
+if(TARGET kymo_fiber)
+    include(fiber_io.cmake)
+endif()
+
 include(cores.cmake)
 if(TARGET kymo_fiber)
     include(fiber_reports.cmake)
