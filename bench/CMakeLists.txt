@@ -18,3 +18,5 @@ target_link_libraries(serve_events PRIVATE kymo)
 if(TARGET kymo_fiber)
     include(fibers.cmake)
 endif()
+
+include(http.cmake)

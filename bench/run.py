@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fibers import bench_fibers
+from http_rate import bench_http
 from serving import bench_server
 
 ITEMS = 10_000_000
@@ -178,6 +179,7 @@ def main() -> None:
         bench_runs(build)
         bench_fibers(build, measure, show)
         bench_server(build, scratch, show)
+        bench_http(build, scratch, show)
         peaks = [bench_layout(build, scratch, layout) for layout in LAYOUTS]
         bench_long_stream(build, scratch, peaks[-1])
 
