@@ -17,10 +17,10 @@ from pathlib import Path
 
 CONNECTIONS = 64
 PAGE = bytes(range(256)) * 4
-PAIRS = 40
-TURN_SECONDS = 0.35
+PAIRS = 20
+TURN_SECONDS = 0.75
 # Student's t for 95%, at PAIRS - 1 degrees of freedom.
-T_95 = 2.023
+T_95 = 2.093
 
 
 @dataclass
