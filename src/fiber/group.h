@@ -146,7 +146,7 @@ void kymo_stop_groups(void);
 int kymo_start_helper_thread(pthread_t *thread, void *(*body)(void *));
 
 /* The body of a group's thread. */
-void *kymo_run_loop(void *group);
+void *kymo_run_loop(void *argument);
 
 /* For any thread, while the fiber may be migrating. */
 struct group *kymo_lock_group_of(const struct kymo_fiber *fiber);
