@@ -10,7 +10,7 @@
 static char *take_until(char **text, const char *separator)
 {
     char *start = *text;
-    char *end = strstr(start, separator);
+    char *end = start != NULL ? strstr(start, separator) : NULL;
 
     if (end == NULL)
         return NULL;

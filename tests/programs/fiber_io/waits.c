@@ -133,7 +133,7 @@ static void close_during_a_yield(void)
 static void number_used_again(void)
 {
     int old[2];
-    int fresh[2];
+    int fresh[2] = {-1, -1};
 
     EXPECT(pipe(old), 0);
     EXPECT(kymo_read(old[0], &(char){0}, 1, SOON), -ETIMEDOUT);
