@@ -68,6 +68,7 @@ function(kymo_install_pkg_config name)
             set(run_path \" -Wl,-rpath,\\\${libdir}\")
         endif()
         set(part_flags \"${kymo_part_flags}\")
+        set(uring_flag \"${kymo_uring_flag}\")
         set(version \"${PROJECT_VERSION}\")
         # A folder for each prefix, since two installs may run at once.
         string(MD5 key \"\${prefix}\")

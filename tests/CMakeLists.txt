@@ -46,7 +46,6 @@ endif()
 include(cores.cmake)
 if(TARGET kymo_fiber)
     include(fiber_reports.cmake)
-
     include(fiber_memory.cmake)
 endif()
 add_subdirectory(fuzz)

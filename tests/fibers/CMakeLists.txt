@@ -8,5 +8,7 @@ add_executable(fiber_stress stress.c)
 target_link_libraries(fiber_stress PRIVATE kymo_fiber Threads::Threads)
 
 # The tests build these themselves. This is for the linters.
-add_library(fiber_targets OBJECT EXCLUDE_FROM_ALL user.c without_uring.c)
+add_library(fiber_targets OBJECT EXCLUDE_FROM_ALL user.c
+            ${PROJECT_SOURCE_DIR}/src/fiber/without_uring/file_ring.c)
+target_include_directories(fiber_targets PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(fiber_targets PRIVATE kymo_fiber)
