@@ -29,7 +29,7 @@ test:
 	@scripts/need-packages product test
 	@$(call build,$(BUILD),-DKYMO_TESTS=ON)
 	$(BUILD)/tests/unit_tests
-	KYMO_BUILD=$(abspath $(BUILD)) scripts/python -m pytest -n $(JOBS) tests $(PYTEST_FLAGS)
+	KYMO_BUILD=$(abspath $(BUILD)) scripts/python -m pytest -n $$(($(JOBS) + 1)) tests $(PYTEST_FLAGS)
 
 lint:
 	@scripts/need-packages product test bench lint

@@ -1,7 +1,26 @@
 import tempfile
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
+
+
+def pytest_addoption(parser):
+    parser.addoption("--most-cases", type=int, help="run only this many, evenly spread, of each test's cases")
+
+
+def pytest_collection_modifyitems(config, items):
+    most = config.getoption("--most-cases")
+    if most is None:
+        return
+    cases = defaultdict(list)
+    for item in items:
+        # Where each case is another program, and not just other data, all are kept.
+        is_program = item.module.__name__.startswith(("test_fiber", "test_crashes"))
+        cases[item if is_program else item.function].append(item)
+    kept = {each[i * len(each) // min(most, len(each))] for each in cases.values() for i in range(min(most, len(each)))}
+    config.hook.pytest_deselected(items=[item for item in items if item not in kept])
+    items[:] = [item for item in items if item in kept]
 
 
 @pytest.fixture
