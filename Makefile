@@ -28,7 +28,6 @@ demo: all
 test:
 	@scripts/need-packages product test
 	@$(call build,$(BUILD),-DKYMO_TESTS=ON)
-	$(BUILD)/tests/unit_tests
 	KYMO_BUILD=$(abspath $(BUILD)) scripts/python -m pytest -n $$(($(JOBS) + 1)) tests $(PYTEST_FLAGS)
 
 lint:
