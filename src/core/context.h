@@ -49,10 +49,10 @@ struct kymo_context {
     uint32_t stack;
     /* Interrupts in progress that found no frame left. */
     uint32_t unframed;
-    /* From the fiber runtime's latest hook: its executor, the task's own slot, and the reason. */
+    /* From the fiber runtime's latest hook: the reason, its executor, and the task's own slot. */
+    uint32_t fiber_reason;
     const kymo_executor *fiber_executor;
     struct kymo_task_slot *fiber_slot;
-    uint32_t fiber_reason;
     struct kymo_frame frames[KYMO_NESTING_MAX];
     char name[KYMO_THREAD_NAME_SIZE];
 };
