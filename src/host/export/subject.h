@@ -13,6 +13,8 @@ struct subject {
     struct analysis *analysis;
     struct symbols *symbols;
     struct diagnostics *diagnostics;
+    /* The next process of a recording that has several, or NULL. All share the diagnostics. */
+    struct subject *next;
 };
 
 /* Takes a batch of events in time order, implied ones included. False stops the walk. */
