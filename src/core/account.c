@@ -45,14 +45,7 @@ __attribute__((noinline)) void kymo_begin_with_more(struct kymo_recorder *record
         kymo_bill_wake(recorder, (uint32_t)(entry - recorder->view.executors), node, slot,
                        since + rest->taken);
 
-    uint64_t idle_ticks = rest->idle_ticks + (was_idle ? ticks : 0);
-
-    /* Each copy is written only while the other is in force. */
-    kymo_fence_release();
-    kymo_store_64(&entry->copies[KYMO_RUNNING_COPY].idle_ticks, idle_ticks);
-    move_on(entry, KYMO_RUNNING_COPY, ticks, task, KYMO_PHASE_RUNNING, node);
-    kymo_fence_release();
-    kymo_store_64(&entry->copies[KYMO_RESTING_COPY].idle_ticks, idle_ticks);
+    end_rest(entry, ticks, was_idle ? ticks : 0, task, node);
 }
 
 KYMO_HOT void begin_run(const struct step *step, uint64_t ticks, uintptr_t task,

@@ -88,6 +88,20 @@ KYMO_HOT void move_on(struct kymo_executor_entry *entry, uint32_t to, uint64_t t
     kymo_store_release(&entry->version, version);
 }
 
+/* Begins a run `ticks` into a rest, of which `idle` were idle. */
+KYMO_HOT void end_rest(struct kymo_executor_entry *entry, uint64_t ticks, uint64_t idle,
+                       uintptr_t task, uint32_t node)
+{
+    uint64_t idle_ticks = entry->copies[KYMO_RESTING_COPY].idle_ticks + idle;
+
+    /* Each copy is written only while the other is in force. */
+    kymo_fence_release();
+    kymo_store_64(&entry->copies[KYMO_RUNNING_COPY].idle_ticks, idle_ticks);
+    move_on(entry, KYMO_RUNNING_COPY, ticks, task, KYMO_PHASE_RUNNING, node);
+    kymo_fence_release();
+    kymo_store_64(&entry->copies[KYMO_RESTING_COPY].idle_ticks, idle_ticks);
+}
+
 /* Ends a run that is neither long nor its node's longest. `items` has what follows that. */
 KYMO_HOT bool end_quickly(struct step *step, struct kymo_item items[4], uint32_t count,
                           enum kymo_phase next)

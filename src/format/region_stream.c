@@ -132,6 +132,12 @@ static bool stream_catalog(const struct kymo_region_view *view, struct kymo_curs
     return true;
 }
 
+bool kymo_stream_names(const struct kymo_region_view *view, struct kymo_cursor *cursor)
+{
+    return stream_header(view, cursor) && stream_identity(view, cursor) &&
+           stream_threads(view, cursor) && stream_catalog(view, cursor);
+}
+
 ptrdiff_t kymo_region_stream(const struct kymo_region_view *view, struct kymo_cursor *cursor,
                              void *buffer, size_t size)
 {
@@ -140,9 +146,7 @@ ptrdiff_t kymo_region_stream(const struct kymo_region_view *view, struct kymo_cu
     cursor->writer.next = start;
     cursor->writer.end = start + size;
 
-    bool all_sent = stream_header(view, cursor) && stream_identity(view, cursor) &&
-                    stream_threads(view, cursor) && stream_catalog(view, cursor) &&
-                    kymo_stream_rings(view, cursor) &&
+    bool all_sent = kymo_stream_names(view, cursor) && kymo_stream_rings(view, cursor) &&
                     (!cursor->frozen || kymo_stream_totals(view, cursor));
 
     /* Never begun alone twice in a row, so that a loop which fetches until there is nothing does

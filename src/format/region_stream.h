@@ -86,6 +86,7 @@ ptrdiff_t kymo_region_stream(const struct kymo_region_view *view, struct kymo_cu
                              void *buffer, size_t size);
 
 /* The parts of kymo_region_stream. Each returns false if it has more than the buffer holds. */
+bool kymo_stream_names(const struct kymo_region_view *view, struct kymo_cursor *cursor);
 bool kymo_stream_rings(const struct kymo_region_view *view, struct kymo_cursor *cursor);
 bool kymo_stream_totals(const struct kymo_region_view *view, struct kymo_cursor *cursor);
 

@@ -134,7 +134,7 @@ static void forget_unlisted(struct metrics *metrics)
 
 void metrics_collect(struct metrics *metrics, struct diagnostics *diagnostics)
 {
-    path_list paths = list_region_files();
+    path_list paths = list_regions();
     path_list newcomers = {0};
 
     *metrics = (struct metrics){.processes = metrics->processes};

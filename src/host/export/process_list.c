@@ -112,7 +112,7 @@ static void say_none(void)
 
 void write_process_list(bool as_json, FILE *out, struct diagnostics *diagnostics)
 {
-    path_list paths = list_region_files();
+    path_list paths = list_regions();
     struct table table = {.alignments = "rllrrll"};
     json_object *list = json_new_list();
 

@@ -3,6 +3,7 @@
 #include "format/process_text.h"
 #include "format/region_files.h"
 #include "host/base/files.h"
+#include "host/source/run_regions.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -108,6 +109,16 @@ bool has_thread(pid_t pid, uint32_t thread)
     return is_there;
 }
 
+/* In a line of /proc/PID/maps. */
+static uint64_t inode_before(const char *line, const char *path)
+{
+    while (path > line && path[-1] == ' ')
+        path--;
+    while (path > line && path[-1] != ' ')
+        path--;
+    return strtoull(path, NULL, 10);
+}
+
 char *find_mapped_region(pid_t pid)
 {
     static const char ending[] = KYMO_REGION_SUFFIX "\n";
@@ -115,12 +126,15 @@ char *find_mapped_region(pid_t pid)
     FILE *maps = fopen(name, "re");
     char *line = NULL;
     char *found = NULL;
+    char *of_agent = NULL;
     size_t room = 0;
 
     for (ssize_t size; maps != NULL && found == NULL && (size = getline(&line, &room, maps)) > 0;) {
         char *path = strchr(line, '/');
         char *tail = line + size - (sizeof ending - 1);
 
+        if (path != NULL && of_agent == NULL)
+            of_agent = find_run_region(path, inode_before(line, path));
         if (path == NULL || tail < path || strcmp(tail, ending) != 0 ||
             strncmp(line + strcspn(line, " "), " rw-s ", 6) != 0)
             continue;
@@ -136,5 +150,8 @@ char *find_mapped_region(pid_t pid)
         fclose(maps);
     free(line);
     free(name);
+    if (found == NULL)
+        return of_agent;
+    free(of_agent);
     return found;
 }

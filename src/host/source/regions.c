@@ -2,6 +2,7 @@
 
 #include "format/region_files.h"
 #include "host/source/processes.h"
+#include "host/source/run_regions.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -70,12 +71,26 @@ void path_list_free(path_list *paths)
     free(paths->items);
 }
 
+path_list list_regions(void)
+{
+    path_list paths = list_region_files();
+
+    list_run_regions(&paths);
+    return paths;
+}
+
+static int open_region(const char *path)
+{
+    return open(path, is_run_region(path) ? OPEN_FLAGS & ~O_NOFOLLOW : OPEN_FLAGS);
+}
+
 bool watch_listed_file(struct watch *watch, const char *path, struct diagnostics *diagnostics)
 {
-    int descriptor = open(path, OPEN_FLAGS);
+    int descriptor = open_region(path);
     struct stat status;
 
-    if (descriptor >= 0 && fstat(descriptor, &status) == 0 &&
+    /* A worker under kymo run may have changed its user. */
+    if (descriptor >= 0 && !is_run_region(path) && fstat(descriptor, &status) == 0 &&
         (!S_ISREG(status.st_mode) || status.st_uid != geteuid())) {
         close(descriptor);
         *watch = (struct watch){0};
@@ -121,7 +136,7 @@ bool is_left_region(const char *path, struct left_region *region)
 static bool watch_by_maps(struct watch *watch, pid_t pid, struct diagnostics *diagnostics)
 {
     char *path = find_mapped_region(pid);
-    bool is_open = path != NULL && watch_open(watch, open(path, OPEN_FLAGS), path, diagnostics);
+    bool is_open = path != NULL && watch_open(watch, open_region(path), path, diagnostics);
 
     free(path);
     /* A child may still have its parent's. */

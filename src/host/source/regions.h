@@ -10,6 +10,9 @@ typedef LIST(char *) path_list;
 
 /* The region files in KYMO_DIR, or else in the default folder, by pid and then oldest first. */
 path_list list_region_files(void);
+
+/* Those, and then the regions under this user's kymo run. */
+path_list list_regions(void);
 void path_list_free(path_list *paths);
 
 /* Where those are looked for, for a message. The caller frees the result. */

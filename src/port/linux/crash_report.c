@@ -189,8 +189,10 @@ void kymo_escape_fault(void)
 bool kymo_prepare_crash_report(const struct kymo_recorder *recorder,
                                const struct kymo_config *settings)
 {
+    bool needs_copy = settings->crash_dump != 0 || settings->crash_file != NULL;
+
     /* One that is too small stays mapped, since a handler may be using it. */
-    if (!kymo_snapshot_fits(crash.snapshot, recorder) &&
+    if (needs_copy && !kymo_snapshot_fits(crash.snapshot, recorder) &&
         (crash.snapshot = kymo_map_snapshot(recorder)) == NULL)
         return false;
     crash.dump_format = settings->crash_dump;

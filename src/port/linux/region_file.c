@@ -2,6 +2,7 @@
 
 #include "core/recorder.h"
 #include "format/region_files.h"
+#include "handover.h"
 #include "region_folder.h"
 #include "retention.h"
 
@@ -59,6 +60,8 @@ static void *map_new_file(int folder, const char *name, size_t size, int *error)
     *error = memory == MAP_FAILED ? errno : 0;
     if (memory == MAP_FAILED && file >= 0)
         unlinkat(folder, name, 0);
+    if (memory != MAP_FAILED)
+        kymo_hand_over(file, KYMO_OWN_REGION);
     /* No descriptor is kept, since a daemon closes them all and reuses their numbers. */
     if (file >= 0)
         close(file);

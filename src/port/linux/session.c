@@ -1,7 +1,10 @@
 /* Starting, stopping, exiting and forking. */
+#include "session.h"
+
 #include "core/ring.h"
 #include "crash.h"
 #include "fiber_figures.h"
+#include "handover.h"
 #include "lock.h"
 #include "mapping.h"
 #include "modules.h"
@@ -18,6 +21,8 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+bool kymo_is_agent;
 
 static uint32_t catalog_lock;
 
@@ -136,6 +141,7 @@ static int start_locked(const struct kymo_config *settings, const struct kymo_ri
     /* Without rseq a thread may change rings at any event, so all must share one exact clock. */
     kymo_choose_counter(plan->rseq_rings != 0);
     kymo_choose_folder();
+    kymo_find_command();
 
     struct kymo_capacity capacity = kymo_capacity_for(settings, kymo_planned_rings(plan), recorder);
 
@@ -166,32 +172,43 @@ static void watch_forks(void)
     kymo_wipe_process_page_on_fork();
 }
 
-int kymo_start(const struct kymo_config *config)
+static int start(const struct kymo_config *settings)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    struct kymo_config settings;
     struct kymo_ring_plan plan;
     kymo_port_hold hold;
 
-    if (!kymo_read_settings(config, &settings))
-        return -EINVAL;
     pthread_once(&once, watch_forks);
     kymo_plan_rings(&plan);
     kymo_port_lock(&hold);
 
-    int result = start_locked(&settings, &plan);
+    int result = start_locked(settings, &plan);
 
     kymo_port_unlock(&hold);
-    if (result == -ENOMEM)
-        fputs("kymo: not enough memory for the rings; lower KYMO_RING_ITEMS or ring_items\n",
-              stderr);
     if (result != 0)
         return result;
     kymo_invite_fibers();
     kymo_scan_modules();
     /* A first mark, so that even a recording with no events says when it began. */
     kymo_ring_write(kymo_registry(), NULL, 0, NULL);
-    return kymo_serve_as_environment_says();
+    return 0;
+}
+
+int kymo_start(const struct kymo_config *config)
+{
+    struct kymo_config settings;
+    int result = kymo_read_settings(config, &settings) ? start(&settings) : -EINVAL;
+
+    if (result == -ENOMEM)
+        fputs("kymo: not enough memory for the rings; lower KYMO_RING_ITEMS or ring_items\n",
+              stderr);
+    return result == 0 ? kymo_serve_as_environment_says() : result;
+}
+
+int kymo_start_for_agent(const struct kymo_config *settings)
+{
+    kymo_is_agent = true;
+    return start(settings);
 }
 
 /* The mark is for those who watch it, and for a process that may no longer remove the file. */

@@ -1,0 +1,127 @@
+#include "agent/seats.h"
+
+#include "agent/loops.h"
+#include "port/linux/lock.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+
+#define THREAD_NAME_SIZE 16u
+
+struct kymo_seat {
+    char name[THREAD_NAME_SIZE];
+    /* Among the seats of that name, from 1. The main thread's has none. */
+    uint32_t number;
+    bool is_taken;
+    kymo_node *node;
+    kymo_executor *executors[KYMO_LOOPS_MAX];
+    bool is_lent[KYMO_LOOPS_MAX];
+};
+
+static uint32_t lock;
+static struct kymo_seat seats[KYMO_AGENT_EXECUTORS];
+static uint32_t seat_count;
+
+/* Relaxed: it only counts. */
+static uint32_t executor_count;
+
+static struct kymo_seat *find_seat(const char *name, bool is_main_thread, bool is_needed)
+{
+    uint32_t number = !is_main_thread;
+
+    for (struct kymo_seat *seat = seats; seat < seats + seat_count; seat++) {
+        if (strcmp(seat->name, name) != 0 || (seat->number == 0) != is_main_thread)
+            continue;
+        if (!seat->is_taken)
+            return seat;
+        number++;
+    }
+    if (seat_count >= (is_needed ? KYMO_AGENT_EXECUTORS : KYMO_AGENT_EXECUTORS / 2))
+        return NULL;
+
+    struct kymo_seat *seat = &seats[seat_count++];
+
+    memcpy(seat->name, name, sizeof seat->name);
+    seat->number = number;
+    return seat;
+}
+
+struct kymo_seat *kymo_take_seat(bool is_main_thread, bool is_needed)
+{
+    char name[THREAD_NAME_SIZE] = "";
+
+    if (prctl(PR_GET_NAME, name) != 0 || name[0] == '\0')
+        memcpy(name, "loop", sizeof "loop");
+
+    uint64_t signals = kymo_lock_word(&lock);
+    struct kymo_seat *seat = find_seat(name, is_main_thread, is_needed);
+
+    if (seat != NULL)
+        seat->is_taken = true;
+    kymo_unlock_word(&lock, signals);
+    if (seat == NULL && is_needed)
+        kymo_count_shortfall(kymo_registry(), KYMO_SHORT_OF_EXECUTORS);
+    if (seat != NULL && seat->node == NULL) {
+        seat->node = kymo_node_open(name);
+        kymo_node_adopt(seat->node, (uintptr_t)seat->node);
+    }
+    return seat;
+}
+
+void kymo_leave_seat(struct kymo_seat *seat)
+{
+    if (seat == NULL)
+        return;
+
+    uint64_t signals = kymo_lock_word(&lock);
+
+    seat->is_taken = false;
+    kymo_unlock_word(&lock, signals);
+}
+
+kymo_node *kymo_node_of_seat(const struct kymo_seat *seat)
+{
+    return seat != NULL ? seat->node : NULL;
+}
+
+static kymo_executor *open_executor(const struct kymo_seat *seat)
+{
+    char name[THREAD_NAME_SIZE + sizeof " 4294967295"];
+
+    if (kymo_load(&executor_count) >= KYMO_AGENT_EXECUTORS ||
+        kymo_port_add(&executor_count, 1) >= KYMO_AGENT_EXECUTORS) {
+        kymo_count_shortfall(kymo_registry(), KYMO_SHORT_OF_EXECUTORS);
+        return NULL;
+    }
+    /* With no width or locale, glibc's takes no lock and no heap. */
+    snprintf(name, sizeof name, seat->number != 0 ? "%s %u" : "%s", seat->name, seat->number);
+    return kymo_executor_open(name);
+}
+
+kymo_executor *kymo_borrow_executor(struct kymo_seat *seat)
+{
+    for (unsigned i = 0; seat != NULL && i < KYMO_LOOPS_MAX; i++) {
+        if (seat->is_lent[i])
+            continue;
+        if (seat->executors[i] == NULL)
+            seat->executors[i] = open_executor(seat);
+        seat->is_lent[i] = seat->executors[i] != NULL;
+        return seat->executors[i];
+    }
+    return NULL;
+}
+
+void kymo_return_executor(struct kymo_seat *seat, kymo_executor *executor)
+{
+    for (unsigned i = 0; seat != NULL && i < KYMO_LOOPS_MAX; i++)
+        seat->is_lent[i] &= seat->executors[i] != executor;
+}
+
+void kymo_empty_seats(void)
+{
+    for (struct kymo_seat *seat = seats; seat < seats + seat_count; seat++) {
+        seat->is_taken = false;
+        memset(seat->is_lent, 0, sizeof seat->is_lent);
+    }
+}

@@ -1,0 +1,78 @@
+#include "agent/turns.h"
+
+/* NULL if there is no such executor. */
+static struct kymo_executor_entry *entry_of(const kymo_executor *executor)
+{
+    const struct kymo_region_view *view = &kymo_registry()->view;
+    uint32_t index = kymo_handle_index(executor);
+
+    return index < view->shape.executors ? &view->executors[index] : NULL;
+}
+
+/* With no event, so that a poll in a handler costs the rings nothing. */
+static void pass_into(kymo_executor *executor, enum kymo_phase phase)
+{
+    struct kymo_executor_entry *entry = entry_of(executor);
+
+    if (entry == NULL)
+        return;
+
+    struct kymo_executor_state state = *kymo_executor_state(entry);
+    uint64_t ticks = kymo_ticks_between(state.since + state.taken, kymo_port_counter());
+
+    if (state.phase == KYMO_PHASE_UNSTARTED)
+        kymo_store_64(&entry->origin, ticks);
+    kymo_store(&entry->owner, kymo_port_context()->thread + 1);
+    state.idle_ticks += state.phase == KYMO_PHASE_IDLE ? ticks : 0;
+    state.since += ticks;
+    state.phase = phase;
+    kymo_commit_state(entry, &state);
+}
+
+void kymo_begin_turn_in_doubt(kymo_executor *executor)
+{
+    pass_into(executor, KYMO_PHASE_BETWEEN_RUNS);
+}
+
+void kymo_rest(kymo_executor *executor)
+{
+    pass_into(executor, KYMO_PHASE_IDLE);
+}
+
+void kymo_doubt_turn(kymo_executor *executor)
+{
+    struct kymo_executor_entry *entry = entry_of(executor);
+
+    if (entry == NULL || kymo_executor_state(entry)->phase != KYMO_PHASE_RUNNING)
+        return;
+
+    struct kymo_executor_state state = *kymo_executor_state(entry);
+
+    kymo_ring_write(kymo_registry(),
+                    &(struct kymo_item){KYMO_OWN_RUN_VOID, kymo_handle_index(executor)}, 1, NULL);
+    state.phase = KYMO_PHASE_BETWEEN_RUNS;
+    kymo_commit_state(entry, &state);
+    kymo_port_context()->stack = 0;
+}
+
+void kymo_bill_turn(kymo_executor *executor, kymo_node *node, uint64_t until)
+{
+    struct kymo_executor_entry *entry = entry_of(executor);
+
+    if (entry == NULL)
+        return;
+
+    struct kymo_executor_state state = *kymo_executor_state(entry);
+
+    /* The rest is left out of the run, as an interrupt would be. */
+    if (until != 0)
+        kymo_port_add_local(&entry->taken, kymo_ticks_between(until, kymo_port_counter()));
+    if (state.phase == KYMO_PHASE_BETWEEN_RUNS) {
+        state.phase = KYMO_PHASE_RUNNING;
+        state.task = (uintptr_t)node;
+        state.node = kymo_handle_index(node);
+        kymo_commit_state(entry, &state);
+        kymo_port_context()->stack = kymo_stack_with_base(kymo_handle_index(executor), true);
+    }
+    kymo_on_idle(executor);
+}

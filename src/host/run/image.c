@@ -1,0 +1,312 @@
+#include "host/run/image.h"
+
+#include "host/base/clock.h"
+#include "host/source/processes.h"
+#include "host/source/usage.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define LIFE_CHECK_NS 100000000u
+#define SOON_NS 1000000u
+
+struct image *image_open(const struct image_settings *settings, const struct arrival *arrival)
+{
+    struct image *image = allocate(1, sizeof *image);
+
+    *image = (struct image){.settings = settings, .arrival = *arrival, .ending = KYMO_ENDING_WATCHED};
+    for (unsigned i = 0; i < KYMO_EVENT_CLASSES; i++)
+        image->sums[i] = -1;
+    return image;
+}
+
+static void close_if_open(int descriptor)
+{
+    if (descriptor >= 0)
+        close(descriptor);
+}
+
+void image_close(struct image *image)
+{
+    if (image->watcher != NULL)
+        watcher_close(image->watcher);
+    if (image->follower != NULL)
+        follower_close(image->follower);
+    watch_close(&image->watch);
+    close_if_open(image->arrival.memory);
+    close_if_open(image->arrival.process);
+    for (unsigned i = 0; i < KYMO_EVENT_CLASSES; i++)
+        close_if_open(image->sums[i]);
+    excerpts_free(&image->excerpts);
+    note_list_free(&image->notes);
+    free(image->frozen.header);
+    free(image);
+}
+
+/* A region is handed over just before its header is written. */
+static bool begin_watching(struct image *image)
+{
+    const struct image_settings *settings = image->settings;
+    struct diagnostics unheard = {0};
+
+    if (image->watcher != NULL)
+        return true;
+    if (watch_open(&image->watch, dup(image->arrival.memory), "", &unheard)) {
+        close(image->arrival.memory);
+        image->arrival.memory = -1;
+        image->watch.local_pid = image->arrival.pid;
+        image->watcher = watcher_open(settings->sampler, &image->watch, is_agents(image));
+        if (settings->keeps_all_events)
+            image->follower = follower_open(&image->watch, settings->diagnostics);
+    } else {
+        watch_close(&image->watch);
+    }
+    diagnostics_free(&unheard);
+    return image->watcher != NULL;
+}
+
+static uint32_t count_executors(const struct kymo_region_view *view)
+{
+    return kymo_bounded_count(&view->header->executor_count, view->shape.executors);
+}
+
+/* The thread of an executor that has had a run, or 0. */
+static uint32_t thread_of_loop(const struct kymo_region_view *view, uint32_t index)
+{
+    const struct kymo_executor_entry *entry = &view->executors[index];
+    struct kymo_executor_reading reading;
+
+    /* One that cannot be read is busy. */
+    return kymo_load(&entry->set) != KYMO_SET_OF_SELF &&
+                   (!kymo_read_executor(entry, 0, &reading) || reading.state.runs != 0 ||
+                    reading.state.phase == KYMO_PHASE_RUNNING)
+               ? kymo_load(&entry->owner) - 1
+               : 0;
+}
+
+/* On that thread, or with 0 on any. */
+static bool has_loop_on(const struct image *image, uint32_t thread)
+{
+    for (uint32_t i = 0; image->watcher != NULL && i < count_executors(&image->watch.view); i++) {
+        uint32_t found = thread_of_loop(&image->watch.view, i);
+
+        if (found != 0 && (thread == 0 || found == thread))
+            return true;
+    }
+    return false;
+}
+
+bool has_sums(const struct image *image)
+{
+    for (unsigned i = 0; i < KYMO_EVENT_CLASSES; i++) {
+        if (image->sums[i] >= 0)
+            return true;
+    }
+    return false;
+}
+
+bool image_has_loop(const struct image *image)
+{
+    return has_loop_on(image, 0);
+}
+
+bool image_is_redundant(const struct image *image)
+{
+    for (uint32_t i = 0; image->own != NULL && i < count_executors(&image->watch.view); i++) {
+        uint32_t thread = thread_of_loop(&image->watch.view, i);
+
+        if (thread != 0 && !has_loop_on(image->own, thread))
+            return false;
+    }
+    return image->own != NULL;
+}
+
+static void keep_events_before(struct image *image, uint64_t start_ns, uint64_t length_ns)
+{
+    if (image->follower == NULL)
+        keep_excerpt(&image->excerpts, &image->watch.view, start_ns, length_ns);
+}
+
+static void hear_stall(void *context, const struct seen_stall *stall)
+{
+    struct image *image = context;
+
+    keep_events_before(image, stall->start_ns, stall->duration_ns);
+    image->stalls += !stall->is_open;
+    if (stall->duration_ns > image->longest_stall_ns)
+        image->longest_stall_ns = stall->duration_ns;
+    if (!image_is_redundant(image))
+        image->settings->listener(image->settings->context, stall);
+}
+
+static uint64_t to_ns(const struct image *image, uint64_t ticks)
+{
+    return (uint64_t)((__uint128_t)ticks * 1000000000u / image->watch.view.header->frequency);
+}
+
+/*
+ * Returns the thread of a run that may become a stall, or 0. Its events are kept now, since other
+ * threads may overwrite them before it ends.
+ */
+static uint32_t find_long_runs(struct image *image, struct kymo_anchor now)
+{
+    const struct kymo_region_view *view = &image->watch.view;
+    uint32_t thread = 0;
+
+    for (uint32_t i = 0; i < count_executors(view); i++) {
+        struct kymo_executor_reading run;
+
+        if (!kymo_read_executor(&view->executors[i], now.counter, &run) ||
+            run.state.phase != KYMO_PHASE_RUNNING ||
+            to_ns(image, run.open_ticks) <= image->settings->stall_ns / 2)
+            continue;
+        thread = kymo_load(&view->executors[i].owner) - 1;
+        keep_events_before(
+            image, kymo_uptime_to_ns(now.uptime) - to_ns(image, run.open_ticks + run.open_taken),
+            to_ns(image, run.open_ticks));
+    }
+    return thread;
+}
+
+/* Freeing a large process's memory takes long, and must not lengthen the run that it died in. */
+static void check_life(struct image *image, struct kymo_anchor now, uint32_t thread)
+{
+    bool knows_threads = (uint64_t)image->arrival.pid == image->watch.process.pid;
+
+    image->next_life_check_ns = monotonic_ns() + LIFE_CHECK_NS;
+    image->ending = watch_ending(&image->watch);
+    if (is_live_ending(image->ending) &&
+        process_status(thread != 0 && knows_threads ? (pid_t)thread : image->arrival.pid).is_alive)
+        image->last_seen = now;
+}
+
+void image_look(struct image *image)
+{
+    uint64_t pause_ns = SOON_NS;
+
+    if (begin_watching(image) && is_live_ending(image->ending)) {
+        struct kymo_anchor now = watch_clock(&image->watch, KYMO_ENDING_WATCHED);
+        uint32_t thread = find_long_runs(image, now);
+
+        if (thread != 0 || monotonic_ns() >= image->next_life_check_ns)
+            check_life(image, now, thread);
+        if (is_live_ending(image->ending))
+            pause_ns = watcher_look(image->watcher, hear_stall, image);
+        /* Often enough to date a death in a run that is long. */
+        if (pause_ns > SOON_NS + image->settings->stall_ns / 5)
+            pause_ns = SOON_NS + image->settings->stall_ns / 5;
+        if (image->follower != NULL)
+            pause_ns = follower_step(image->follower) ? 0 : SOON_NS;
+    } else if (image->watcher != NULL) {
+        pause_ns = LIFE_CHECK_NS;
+    }
+    image->next_look_ns = monotonic_ns() + (pause_ns < LIFE_CHECK_NS ? pause_ns : LIFE_CHECK_NS);
+}
+
+static bool is_in_run(const struct kymo_region_view *view)
+{
+    struct kymo_executor_reading reading;
+
+    for (uint32_t i = 0; i < count_executors(view); i++) {
+        if (kymo_read_executor(&view->executors[i], 0, &reading) &&
+            reading.state.phase == KYMO_PHASE_RUNNING)
+            return true;
+    }
+    return false;
+}
+
+static struct kymo_anchor date_end(const struct kymo_freeze_plan *plan)
+{
+    const struct image *image = plan->context;
+    const struct kymo_region_view *view = &image->watch.view;
+    bool has_crashed = view->crash != NULL && kymo_load(&view->crash->signal) != 0;
+
+    if (is_live_ending(plan->ending) ||
+        (is_live_ending(image->ending) && !has_crashed && !is_in_run(view)))
+        return watch_clock(&image->watch, KYMO_ENDING_WATCHED);
+
+    struct kymo_anchor sign = watch_clock(&image->watch, KYMO_ENDING_DEAD);
+
+    /* After a crash, it may have been writing its core. */
+    return has_crashed || sign.counter > image->last_seen.counter ? sign : image->last_seen;
+}
+
+static void note_sums(struct image *image, enum kymo_event_class event_class)
+{
+    struct stat status;
+    size_t size = fstat(image->sums[event_class], &status) == 0 ? (size_t)status.st_size : 0;
+    void *block = mmap(NULL, size, PROT_READ, MAP_SHARED, image->sums[event_class], 0);
+
+    if (block == MAP_FAILED)
+        return;
+    add_usage_notes(&image->notes, event_class, block, size, &image->watch);
+    munmap(block, size);
+}
+
+static void note_exit(struct image *image)
+{
+    int status = image->status;
+    enum kymo_exit_kind kind = status == STATUS_UNKNOWN ? KYMO_EXIT_UNKNOWN
+                               : WIFSIGNALED(status)    ? KYMO_EXIT_BY_SIGNAL
+                                                        : KYMO_EXIT_WITH_CODE;
+    int code = kind == KYMO_EXIT_BY_SIGNAL   ? WTERMSIG(status)
+               : kind == KYMO_EXIT_WITH_CODE ? WEXITSTATUS(status)
+                                             : 0;
+
+    ADD_NOTE(&image->notes, KYMO_NOTE_EXIT, kind, (uint64_t)code,
+             kind == KYMO_EXIT_BY_SIGNAL && WCOREDUMP(status), image->arrival.parent,
+             (image->is_launched ? KYMO_PROCESS_WAS_LAUNCHED : 0) |
+                 (is_agents(image) ? KYMO_PROCESS_HAD_AGENT : 0));
+}
+
+void add_remark(struct image *image, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+
+    char *text = format_text_list(format, arguments);
+
+    va_end(arguments);
+    ADD_NOTE(&image->notes, KYMO_NOTE_REMARK);
+    add_note_text(&image->notes, text);
+    free(text);
+}
+
+/* The usual words for it speak of a setting that the agent does not have. */
+static void reword_shortfall(struct image *image)
+{
+    uint32_t *count = &image->frozen.header->shortfalls[KYMO_SHORT_OF_EXECUTORS];
+
+    if (is_agents(image) && *count != 0) {
+        add_remark(image, "%s has more threads that wait than the agent can follow, so some loops "
+                          "were not watched", image->watch.process.name);
+        *count = 0;
+    }
+}
+
+bool image_end(struct image *image, enum kymo_ending ending, int status)
+{
+    if (!begin_watching(image))
+        return false;
+    if (kymo_load(&image->watch.view.header->ending) == KYMO_ENDING_CLOSED)
+        ending = KYMO_ENDING_CLOSED;
+
+    const struct kymo_freeze_plan plan = {date_end, ending, image->follower != NULL, image};
+
+    image->status = status;
+    for (unsigned i = 0; i < KYMO_EVENT_CLASSES; i++) {
+        if (image->sums[i] >= 0)
+            note_sums(image, i);
+    }
+    kymo_region_freeze(&image->watch.view, allocate(1, image->watch.view.size), &image->frozen,
+                       &plan);
+    find_long_runs(image, image->frozen.header->frozen);
+    watcher_finish(image->watcher, &image->notes);
+    note_exit(image);
+    reword_shortfall(image);
+    return true;
+}

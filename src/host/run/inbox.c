@@ -1,0 +1,167 @@
+#include "host/run/inbox.h"
+
+#include "host/source/run_regions.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/random.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+/* Linux 6.5. */
+#ifndef SO_PEERPIDFD
+#define SO_PEERPIDFD 77
+#endif
+
+/* Anyone can connect, so those who say nothing must not use up the descriptors. */
+#define CALLERS_MAX 256u
+
+/* Edge-triggered, so that a caller who cannot be accepted does not keep the command spinning. */
+static bool listen_to(const struct inbox *inbox, int descriptor)
+{
+    return epoll_ctl(inbox->events, EPOLL_CTL_ADD, descriptor,
+                     &(struct epoll_event){.events = EPOLLIN | EPOLLET}) == 0;
+}
+
+bool inbox_open(struct inbox *inbox, struct diagnostics *diagnostics)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    uint64_t random[3] = {0};
+    bool is_random = getrandom(random, sizeof random, 0) == sizeof random;
+
+    *inbox = (struct inbox){
+        .events = epoll_create1(EPOLL_CLOEXEC),
+        .listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0),
+        .name = name_run_socket(random[0]),
+    };
+    snprintf(inbox->token, sizeof inbox->token, "%016" PRIx64 "%016" PRIx64, random[1], random[2]);
+
+    size_t size = (size_t)(stpcpy(address.sun_path + 1, inbox->name) - (char *)&address);
+
+    return (is_random && inbox->events >= 0 && inbox->listener >= 0 &&
+            bind(inbox->listener, (struct sockaddr *)&address, (socklen_t)size) == 0 &&
+            listen(inbox->listener, INT32_MAX) == 0 && listen_to(inbox, inbox->listener)) ||
+           give_up(diagnostics, "cannot open a socket for the agent: %s", strerror(errno));
+}
+
+static void hang_up(struct inbox *inbox, size_t index)
+{
+    int *caller = &inbox->callers.items[index];
+
+    close(*caller);
+    memmove(caller, caller + 1, (--inbox->callers.count - index) * sizeof *caller);
+}
+
+void inbox_close(struct inbox *inbox)
+{
+    while (inbox->callers.count != 0)
+        hang_up(inbox, 0);
+    if (inbox->events >= 0)
+        close(inbox->events);
+    if (inbox->listener >= 0)
+        close(inbox->listener);
+    free(inbox->callers.items);
+    free(inbox->name);
+}
+
+/* The one that came shares its lock with the sender, and would hold it after the sender's death. */
+static int reopen(int descriptor)
+{
+    char *path = format_text("/proc/self/fd/%d", descriptor);
+    int own = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+
+    free(path);
+    return own;
+}
+
+static int open_process(int caller, pid_t pid)
+{
+    int process = -1;
+
+    /* This one also works for a process that is gone, whose exit status it can still tell. */
+    if (getsockopt(caller, SOL_SOCKET, SO_PEERPIDFD, &process, &(socklen_t){sizeof process}) == 0)
+        return process;
+    return (int)syscall(SYS_pidfd_open, pid, 0);
+}
+
+enum reply {
+    REPLY_AWAITED,
+    REPLY_REFUSED,
+    REPLY_TAKEN
+};
+
+static enum reply receive(const struct inbox *inbox, int caller, struct arrival *arrival)
+{
+    struct kymo_handover handover;
+    union {
+        struct cmsghdr header;
+        char bytes[CMSG_LEN(sizeof(int))];
+    } rights = {.bytes = {0}};
+    struct msghdr message = {.msg_iov = &(struct iovec){&handover, sizeof handover},
+                             .msg_iovlen = 1,
+                             .msg_control = &rights,
+                             .msg_controllen = sizeof rights.bytes};
+    ssize_t size = recvmsg(caller, &message, MSG_CMSG_CLOEXEC);
+    int descriptor = -1;
+    struct ucred peer;
+
+    if (size < 0)
+        return errno == EAGAIN ? REPLY_AWAITED : REPLY_REFUSED;
+    if (rights.header.cmsg_type == SCM_RIGHTS && rights.header.cmsg_len == sizeof rights.bytes)
+        memcpy(&descriptor, CMSG_DATA(&rights.header), sizeof descriptor);
+
+    bool is_ours =
+        size == sizeof handover && memcmp(handover.token, inbox->token, KYMO_RUN_TOKEN_SIZE) == 0 &&
+        handover.kind < KYMO_FIRST_SUMS + KYMO_EVENT_CLASSES &&
+        getsockopt(caller, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0;
+
+    if (is_ours)
+        *arrival =
+            (struct arrival){handover.kind, peer.pid, handover.parent, reopen(descriptor),
+                             handover.kind < KYMO_FIRST_SUMS ? open_process(caller, peer.pid) : -1};
+    if (descriptor >= 0)
+        close(descriptor);
+    return is_ours ? REPLY_TAKEN : REPLY_REFUSED;
+}
+
+static bool accept_caller(struct inbox *inbox)
+{
+    int caller = accept4(inbox->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+
+    if (caller < 0)
+        return false;
+    if (inbox->callers.count == CALLERS_MAX)
+        hang_up(inbox, 0);
+    *LIST_ADD(inbox->callers) = caller;
+    listen_to(inbox, caller);
+    return true;
+}
+
+bool inbox_take(struct inbox *inbox, struct arrival *arrival)
+{
+    struct epoll_event seen[8];
+
+    while (epoll_wait(inbox->events, seen, COUNT_OF(seen), 0) == COUNT_OF(seen))
+        continue;
+    /* From the oldest again after each new caller, which may be the same process once more. */
+    do {
+        for (size_t i = 0; i < inbox->callers.count;) {
+            enum reply reply = receive(inbox, inbox->callers.items[i], arrival);
+
+            if (reply == REPLY_AWAITED)
+                i++;
+            else
+                hang_up(inbox, i);
+            if (reply == REPLY_TAKEN)
+                return true;
+        }
+    } while (accept_caller(inbox));
+    return false;
+}

@@ -1,0 +1,38 @@
+/* The socket at which the command's processes hand in their memory. */
+#ifndef KYMO_HOST_INBOX_H
+#define KYMO_HOST_INBOX_H
+
+#include "format/handover.h"
+#include "host/base/diagnostics.h"
+
+#include <sys/types.h>
+
+struct inbox {
+    /* Can be read when something may have come. */
+    int events;
+    int listener;
+    char *name;
+    char token[KYMO_RUN_TOKEN_SIZE + 1];
+    /* Connections whose message is yet to come, oldest first. */
+    LIST(int) callers;
+};
+
+struct arrival {
+    enum kymo_handover_kind kind;
+    /* As this process knows it. */
+    pid_t pid;
+    uint32_t parent;
+    /* The receiver closes both. The first is -1 if there was no descriptor to spare for it. */
+    int memory;
+    /* A pidfd, or -1. */
+    int process;
+};
+
+/* Close it either way. */
+bool inbox_open(struct inbox *inbox, struct diagnostics *diagnostics);
+void inbox_close(struct inbox *inbox);
+
+/* Never waits. One process's arrivals come in order. */
+bool inbox_take(struct inbox *inbox, struct arrival *arrival);
+
+#endif

@@ -1,0 +1,14 @@
+/* Programs that the loader will not put the agent into. */
+#ifndef KYMO_HOST_OBSTACLES_H
+#define KYMO_HOST_OBSTACLES_H
+
+#include <stdbool.h>
+
+/*
+ * Looks for `command` as execvp does, and follows a script to its interpreter. Gives a sentence on
+ * why that cannot be watched, which the caller frees, or NULL. `*is_foreign` says that its loader
+ * would even complain of the agent, or fail.
+ */
+char *find_obstacle(const char *command, bool *is_foreign);
+
+#endif
