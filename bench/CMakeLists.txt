@@ -20,3 +20,7 @@ if(TARGET kymo_fiber)
 endif()
 
 include(http.cmake)
+
+add_executable(wait_cost wait_cost.c)
+target_link_libraries(wait_cost PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+add_library(instant_waits MODULE instant_waits.c)

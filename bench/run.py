@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from agent import bench_agent
 from fibers import bench_fibers
 from http_rate import bench_http
 from serving import bench_server
@@ -180,6 +181,7 @@ def main() -> None:
         bench_fibers(build, measure, show)
         bench_server(build, scratch, show)
         bench_http(build, scratch, show)
+        bench_agent(build, scratch, show)
         peaks = [bench_layout(build, scratch, layout) for layout in LAYOUTS]
         bench_long_stream(build, scratch, peaks[-1])
 

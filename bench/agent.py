@@ -1,0 +1,103 @@
+"""What kymo run costs: a wait, a start, and redis under redis-benchmark on loopback."""
+
+import contextlib
+import os
+import socket
+import statistics
+import subprocess
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from http_rate import PAIRS, interval, pinned
+
+WAITS = "epoll_wait", "poll", "select"
+REQUESTS = 20_000
+TURNS = 10
+
+
+def bench_waits(build: Path, scratch: Path, show: Callable[..., None]) -> None:
+    below = str(build / "bench/libinstant_waits.so")
+    watching: list[str | Path] = [build / "kymo", "run", "--stall=1h", "--"]
+    program = build / "bench/wait_cost"
+    # For the program alone, as kymo has waits of its own.
+    command = [*watching, "sh", "-c", 'LD_PRELOAD="$LD_PRELOAD:$WAITS_BELOW" exec "$0"', program]
+    environment = os.environ | {"WAITS_BELOW": below}
+    outputs = [subprocess.run(command, env=environment, capture_output=True, check=True).stdout for _ in range(3)]
+    runs = [dict(map(str.split, output.decode().splitlines())) for output in outputs]
+    ns = {name: min(float(run[name]) for run in runs) for name in runs[0]}
+    for wait in WAITS:
+        added = ns[wait] - ns[f"{wait}_bare"]
+        ratio = added / ns["counter"]
+        show(f"added to {wait} / counter read", f"{ratio:.2f} ({added:.1f} ns)", "at most 4", ratio <= 4)
+
+    def other_calls(waits: int) -> int:
+        tracer = ["strace", "-f", "-qq", "-e", "raw=all", "-o", str(scratch / "calls")]
+        subprocess.run([*watching, *tracer, program, str(waits)], capture_output=True, check=True)
+        lines = (scratch / "calls").read_text().splitlines()
+        return sum("resumed" not in line and "futex" not in line for line in lines) - waits * len(WAITS)
+
+    extra = (other_calls(10_100) - other_calls(100)) / (10_000 * len(WAITS))
+    show("system calls added to a wait", f"{extra:.4f}", "none", extra <= 0)
+
+
+def bench_starts(build: Path, show: Callable[..., None]) -> None:
+    script = "for i in $(seq 300); do /bin/true; done"
+
+    def ms_each(before: Sequence[str | Path]) -> float:
+        start = time.perf_counter()
+        subprocess.run([*before, "sh", "-c", script], capture_output=True, check=True)
+        return (time.perf_counter() - start) / 300 * 1000
+
+    added = statistics.median(ms_each([build / "kymo", "run", "--"]) - ms_each([]) for _ in range(5))
+    show("added to a fork and exec", f"{added:.2f} ms")
+
+
+@contextlib.contextmanager
+def redis(before: Sequence[str | Path], scratch: Path) -> Iterator[str]:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = str(probe.getsockname()[1])
+    server = ["redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", str(scratch)]
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen([*before, *pinned(-1), *server], stdout=quiet, stderr=quiet) as process:
+        try:
+            while process.poll() is None and subprocess.run(["redis-cli", "-p", port, "ping"], stdout=quiet, stderr=quiet).returncode:
+                time.sleep(0.01)
+            yield port
+        finally:
+            process.terminate()
+
+
+def seconds_for_requests(port: str) -> float:
+    """By the clock here, since redis-benchmark's own counts in milliseconds."""
+    start = time.perf_counter()
+    command = [*pinned(0), "redis-benchmark", "-p", port, "-t", "set", "-n", str(REQUESTS), "-q"]
+    subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+    return time.perf_counter() - start
+
+
+def bench_redis(build: Path, scratch: Path, show: Callable[..., None]) -> None:
+    rates: dict[str, list[float]] = {"plain": [], "watched": []}
+    for _ in range(PAIRS):
+        # New servers for each pair, since each start has its own luck with memory.
+        with redis([], scratch) as plain, redis([build / "kymo", "run", "--"], scratch) as watched:
+            turns = [("plain", plain), ("watched", watched)]
+            seconds = dict.fromkeys(rates, 0.0)
+            for _ in range(TURNS):
+                for name, port in turns:
+                    seconds[name] += seconds_for_requests(port)
+                turns.reverse()
+        for name in rates:
+            rates[name].append(TURNS * REQUESTS / seconds[name])
+    for name in rates:
+        thousands = interval([each / 1000 for each in rates[name]])
+        show(f"thousand SETs a second, {name}", "{:.1f} ({:.1f} to {:.1f})".format(*thousands))
+    ratio = interval([ours / theirs for ours, theirs in zip(rates["watched"], rates["plain"])])
+    show("watched / plain", "{:.3f} ({:.3f} to {:.3f})".format(*ratio), "aim: 0.98", ratio[0] >= 0.98)
+
+
+def bench_agent(build: Path, scratch: Path, show: Callable[..., None]) -> None:
+    print(f"kymo run; for redis, {PAIRS} pairs of servers in turns, 95% intervals")
+    bench_waits(build, scratch, show)
+    bench_starts(build, show)
+    bench_redis(build, scratch, show)

@@ -1,0 +1,117 @@
+"""Which waits the agent takes for a loop's own, and so what is a stall."""
+
+import re
+
+import pytest
+from running import assert_length, in_stack, own_stalls, watch
+from tools import BUILD, ROOT, run
+
+WAITS = ["epoll_wait", "epoll_pwait", "epoll_pwait2", "poll", "ppoll", "select", "pselect"]
+LOOPS = BUILD / "tests/loops"
+
+
+def check(case, wait, program=LOOPS):
+    """The stalls are those that it says it planted, and errno is kept, or it would fail."""
+    result = watch(program, case, wait)
+    planted = [tuple(map(int, line.split())) for line in result.stdout.decode().splitlines()]
+    stalls = own_stalls(result.found) if not planted else result.found["stalls"]
+    assert len(stalls) == len(planted), result.stderr
+    for stall, (pid, start_ns, length_ns) in zip(stalls, planted):
+        assert stall["pid"] == pid and abs(stall["start_ns"] - start_ns) <= length_ns / 10
+        assert_length(stall, length_ns)
+    assert result.found["warnings"] == []
+    result.stalls = stalls
+    return result
+
+
+@pytest.mark.parametrize("wait", WAITS)
+def test_each_kind_of_wait_makes_a_loop(wait):
+    result = check("sleeps", wait)
+    (stall,) = result.stalls
+    assert stall["cause"] == "blocked" and in_stack("sleep_a_while", stall)
+    (executor,) = result.found["executors"]
+    assert (executor["name"], executor["runs"]) == ("loops", 11)
+    assert executor["idle_ns"] >= 11 * 5_000_000
+    assert len(re.findall(r"^kymo: .*sleep_a_while", result.stderr, re.M)) == 1
+
+
+@pytest.mark.parametrize("wait", ["poll", "ppoll"])
+def test_fortified_waits_are_seen(wait):
+    program = BUILD / "tests/fortified_loops"
+    assert f"__{wait}_chk" in run("nm", "-D", program).stdout.decode()
+    assert len(check("sleeps", wait, program).stalls) == 1
+
+
+@pytest.mark.parametrize("wait", ["epoll_wait", "poll"])
+@pytest.mark.parametrize(
+    "case, function",
+    [
+        ("polls", "poll_a_while"),
+        ("first_polls", "poll_a_while"),
+        ("nests", "nest_on_the_same"),
+        ("first_nests", "nest_on_the_same"),
+        ("nests_on_another", "nest_on_another"),
+        ("nests_for_long", "nest_for_long"),
+        ("nests_without_blocking", "nest_without_blocking"),
+        ("waits_deeply", "poll_a_while"),
+    ],
+)
+def test_a_wait_in_a_handler_is_a_stall(case, function, wait):
+    (stall,) = check(case, wait).stalls
+    assert stall["cause"] == "blocked" and in_stack(function, stall)
+
+
+@pytest.mark.parametrize(
+    "case, wait",
+    [
+        ("starts_up", "epoll_wait"),
+        ("starts_up", "poll"),
+        ("starts_up_in_a_loop", "epoll_wait"),
+        ("starts_up_in_a_loop", "select"),
+        ("polls_busily_and_stalls", "epoll_wait"),
+        ("has_a_thread", "poll"),
+        ("grows", "poll"),
+        ("starts_a_helper", "epoll_wait"),
+    ],
+)
+def test_only_the_planted_stall_is_found(case, wait):
+    assert len(check(case, wait).stalls) == 1
+
+
+@pytest.mark.parametrize(
+    "case, wait",
+    [
+        ("loads_first", "epoll_wait"),
+        ("polls_busily", "poll"),
+        ("peeks_first", "epoll_wait"),
+        ("opens_another", "epoll_wait"),
+        ("has_a_worker", "poll"),
+        ("has_a_worker", "epoll_wait"),
+        ("has_a_client", "epoll_wait"),
+    ],
+)
+def test_what_is_no_stall(case, wait):
+    found = check(case, wait).found
+    assert {executor["name"] for executor in found["executors"]} == {"loops"}
+
+
+def test_shutdown_is_told_of_but_not_counted():
+    result = check("shuts_down", "epoll_wait")
+    assert re.search(r"shutdown(.*\n?){1,4}sleep_a_while", result.stderr)
+
+
+def test_a_handler_that_exits_is_counted():
+    (stall,) = watch(LOOPS, "exits").found["stalls"]
+    assert in_stack("stall_and_exit", stall) and not stall["still_running"]
+
+
+def test_a_thread_leaves_its_executor_to_the_next():
+    (executor,) = check("replaces_threads", "epoll_wait").found["executors"]
+    assert (executor["name"], executor["runs"]) == ("loops 1", 5 * 23)
+
+
+def test_the_agent_interposes_nothing_of_the_event_classes():
+    listing = run("nm", "-D", "--defined-only", BUILD / "agent/libkymo-agent.so").stdout.decode()
+    documented = set(re.findall(r"`(\w+)`", (ROOT / "docs/run.md").read_text()))
+    exported = {name for name in re.findall(r" T (\w+)", listing) if not name.startswith(("kymo_agent_", "__"))}
+    assert exported == {*WAITS, "close", "exit", "sigaction", "signal"} <= documented
