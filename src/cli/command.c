@@ -1,6 +1,7 @@
 #include "cli/command.h"
 
 #include "cli/options.h"
+#include "host/base/files.h"
 #include "host/decode/event_names.h"
 #include "host/export/table.h"
 
@@ -91,14 +92,18 @@ static enum exit_status conclude(const struct subject *subject, enum exit_status
     return status == STATUS_USAGE ? STATUS_USAGE : STATUS_NOTHING_USABLE;
 }
 
-enum exit_status run_command(const struct command *command, int count, char **arguments)
+int run_command(const struct command *command, int count, char **arguments)
 {
     struct diagnostics diagnostics = {0};
     struct subject subject = {.diagnostics = &diagnostics};
     struct options options;
     enum exit_status status;
 
-    if (parse_options(command, count, arguments, &options, &status)) {
+    bool is_parsed = parse_options(command, count, arguments, &options, &status);
+
+    if (is_parsed) {
+        if (command->source_use != SOURCE_IS_COMMAND)
+            keep_to_ourselves();
         subject.name = options.source == NULL             ? command->name
                        : strcmp(options.source, "-") == 0 ? "standard input"
                                                           : options.source;
@@ -106,6 +111,9 @@ enum exit_status run_command(const struct command *command, int count, char **ar
         close_subject(&subject);
         diagnostics_free(&diagnostics);
     }
+
+    int result = is_parsed && command->finish != NULL ? command->finish(status, &options) : (int)status;
+
     options_free(&options);
-    return status;
+    return result;
 }

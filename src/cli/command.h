@@ -37,6 +37,8 @@ enum option_id {
     OPTION_DUMP,
     OPTION_DURATION,
     OPTION_LISTEN,
+    OPTION_EVENTS,
+    OPTION_ALL_EVENTS,
     OPTION_COUNT
 };
 
@@ -46,7 +48,7 @@ enum option_id {
 
 struct options {
     const char *source;
-    /* All of them, for SOURCE_MANY. */
+    /* All of them, for SOURCE_MANY and SOURCE_IS_COMMAND. */
     char **sources;
     size_t source_count;
     struct source_choice source_choice;
@@ -60,6 +62,9 @@ struct options {
     LIST(const char *) elf_files;
     const char *config;
     const char *listen;
+    /* A bit for each kymo_event_class. */
+    unsigned event_classes;
+    bool keeps_all_events;
 
     /* Those of RTEMS's converter. The kind of input is detected, whatever its flags say. */
     const char *host;
@@ -81,14 +86,18 @@ struct command {
         SOURCE_NEEDED,
         SOURCE_OPTIONAL,
         SOURCE_MANY,
+        SOURCE_IS_COMMAND,
         SOURCE_NONE
     } source_use;
     /* Checks and completes the options. May be NULL. False after usage_error. */
     bool (*check)(struct options *options);
     /* Returns the status where it has one of its own; errors and damage outrank that. */
     enum exit_status (*run)(struct subject *subject, const struct options *options);
+    /* Has the last word on the status, once all is printed. May be NULL. */
+    int (*finish)(enum exit_status status, const struct options *options);
 };
 
+extern const struct command run_program_command;
 extern const struct command report_command;
 extern const struct command print_command;
 extern const struct command convert_command;
@@ -103,7 +112,7 @@ extern const struct command rtems_record_lttng_command;
 bool open_subject(struct subject *subject, const struct options *options);
 
 /* `arguments` begin with the command's name. */
-enum exit_status run_command(const struct command *command, int count, char **arguments);
+int run_command(const struct command *command, int count, char **arguments);
 
 /* Always returns false. */
 bool usage_error(const char *format, ...) PRINTF_LIKE(1, 2);

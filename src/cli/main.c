@@ -1,11 +1,9 @@
 #include "cli/command.h"
 
-#include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 static const struct command *const commands[] = {
-    &report_command,  &print_command, &convert_command,
+    &run_program_command, &report_command, &print_command, &convert_command,
     &save_command,    &ps_command,    &top_command,
     &metrics_command, &clean_command, &rtems_record_lttng_command};
 
@@ -24,12 +22,8 @@ static void print_help(FILE *out)
 
 int main(int count, char **arguments)
 {
-    /* A limit on file size is then an error like any other, and leaves nothing behind. */
-    signal(SIGXFSZ, SIG_IGN);
-    /* Some systems set this for everyone, and libdw would then send build ids to a server. */
-    unsetenv("DEBUGINFOD_URLS");
     if (count > 0 && strcmp(basename(arguments[0]), rtems_record_lttng_command.name) == 0)
-        return (int)run_command(&rtems_record_lttng_command, count, arguments);
+        return run_command(&rtems_record_lttng_command, count, arguments);
     if (count < 2) {
         print_help(stderr);
         return STATUS_USAGE;
@@ -45,7 +39,7 @@ int main(int count, char **arguments)
     }
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         if (strcmp(arguments[1], commands[i]->name) == 0)
-            return (int)run_command(commands[i], count - 1, arguments + 1);
+            return run_command(commands[i], count - 1, arguments + 1);
     }
     usage_error("there is no command \"%s\"", arguments[1]);
     return STATUS_USAGE;

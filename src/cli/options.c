@@ -1,6 +1,7 @@
 #include "cli/options.h"
 
 #include "host/export/table.h"
+#include "host/run/agent_files.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -46,6 +47,9 @@ static const struct {
     [OPTION_TO] = {"to", 0, "FORMAT", "the format to write: ctf"},
     [OPTION_ELF] = {"elf", 'e', "FILE", "take function names from this ELF file"},
     [OPTION_LISTEN] = {"listen", 0, "ADDRESS", "serve at [IP:]PORT; with no IP, on 127.0.0.1"},
+    [OPTION_EVENTS] = {"events", 0, "[CLASSES]",
+                       "also record locks, heap, sockets or threads, with commas; or all"},
+    [OPTION_ALL_EVENTS] = {"all-events", 0, NULL, "keep every event, however large the file gets"},
 };
 
 static void print_help(const struct command *command)
@@ -140,12 +144,53 @@ static bool take_time(enum option_id id, const char *text, struct options *optio
                        known[id].name, text);
 }
 
+/* Gives 0 unless all of the text is names of classes. */
+static unsigned parse_classes(const char *text)
+{
+    unsigned classes = 0;
+
+    if (strcmp(text, "all") == 0)
+        return (1u << KYMO_EVENT_CLASSES) - 1;
+    do {
+        size_t length = strcspn(text, ",");
+        unsigned found = 0;
+
+        for (unsigned i = 0; i < KYMO_EVENT_CLASSES; i++) {
+            if (strlen(event_class_names[i]) == length &&
+                strncmp(text, event_class_names[i], length) == 0)
+                found = 1u << i;
+        }
+        if (found == 0)
+            return 0;
+        classes |= found;
+        text += length;
+    } while (*text++ != '\0');
+    return classes;
+}
+
+/* With no "=", the next argument is the list if it is one, or if "--" shows that it was meant to be. */
+static bool take_classes(const char *value, char **rest, struct options *options)
+{
+    if (value == NULL && rest[0] != NULL && rest[0][0] != '-' &&
+        (parse_classes(rest[0]) != 0 || (rest[1] != NULL && strcmp(rest[1], "--") == 0))) {
+        value = rest[0];
+        optind++;
+    }
+
+    unsigned classes = parse_classes(value != NULL ? value : "all");
+
+    options->event_classes |= classes;
+    return classes != 0 ||
+           usage_error("--events takes locks, heap, sockets, threads or all, not \"%s\"", value);
+}
+
 static bool take_option(enum option_id id, const char *value, struct options *options)
 {
     bool *const flags[OPTION_COUNT] = {
         [OPTION_JSON] = &options->json,
         [OPTION_FAIL_ON_STALL] = &options->fail_on_stall,
         [OPTION_DRY_RUN] = &options->is_dry_run,
+        [OPTION_ALL_EVENTS] = &options->keeps_all_events,
         [OPTION_LOG] = &options->is_log,
         [OPTION_BASE64] = &options->is_encoded,
         [OPTION_ZLIB] = &options->is_encoded,
@@ -191,11 +236,12 @@ static bool take_option(enum option_id id, const char *value, struct options *op
 static void list_options(const struct command *command, struct option *longs, char *letters)
 {
     *longs++ = (struct option){"help", no_argument, NULL, 'h'};
-    letters = stpcpy(letters, ":h");
+    /* A command's own options are not kymo's. */
+    letters = stpcpy(letters, command->source_use == SOURCE_IS_COMMAND ? "+:h" : ":h");
     for (int id = 0; id < OPTION_COUNT; id++) {
         if ((command->takes >> id & 1) == 0)
             continue;
-        *longs++ = (struct option){known[id].name, known[id].value != NULL, NULL, FIRST_LONG + id};
+        *longs++ = (struct option){known[id].name, id == OPTION_EVENTS ? optional_argument : known[id].value != NULL, NULL, FIRST_LONG + id};
         if (known[id].letter != 0)
             letters =
                 stpcpy(letters, (char[]){known[id].letter, known[id].value != NULL ? ':' : 0, 0});
@@ -215,7 +261,7 @@ bool parse_options(const struct command *command, int count, char **arguments,
                    struct options *options, enum exit_status *status)
 {
     struct option longs[OPTION_COUNT + 2] = {{0}};
-    char letters[2 * OPTION_COUNT + 3];
+    char letters[2 * OPTION_COUNT + 4];
 
     *options = (struct options){.stall_ns = DEFAULT_STALL_NS};
     *status = STATUS_USAGE;
@@ -232,14 +278,14 @@ bool parse_options(const struct command *command, int count, char **arguments,
             return usage_error("%s has no option -%c", command->name, optopt);
         if (found == '?')
             return usage_error("%s has no option %s", command->name, arguments[optind - 1]);
-        if (!take_option(id_of(found), optarg, options))
+        if (id_of(found) == OPTION_EVENTS ? !take_classes(optarg, arguments + optind, options) : !take_option(id_of(found), optarg, options))
             return false;
     }
     if (optind < count && command->source_use == SOURCE_NONE)
         return usage_error("%s takes no source, but got \"%s\"", command->name, arguments[optind]);
     if (optind == count && command->source_use == SOURCE_NEEDED)
         return usage_error("%s needs a source: a file, -, pid:N or tcp://HOST:PORT", command->name);
-    if (optind + 1 < count && command->source_use != SOURCE_MANY)
+    if (optind + 1 < count && command->source_use != SOURCE_MANY && command->source_use != SOURCE_IS_COMMAND)
         return usage_error("%s takes one source, but \"%s\" follows \"%s\"", command->name,
                            arguments[optind + 1], arguments[optind]);
     options->source = arguments[optind];

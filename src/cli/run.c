@@ -99,7 +99,7 @@ static enum exit_status run(struct subject *subject, const struct options *optio
     struct line_limit limit = {0};
     const struct run_plan plan = {
         .arguments = options->sources,
-        .watching = {options->stall_ns, options->no_stop},
+        .watching = {options->stall_ns, options->source_choice.no_stop},
         .classes = options->event_classes,
         .keeps_all_events = options->keeps_all_events,
         .listener = print_stall,
@@ -140,7 +140,7 @@ const struct command run_program_command = {
     .examples = "  kymo run -- redis-server\n"
                 "  kymo run -o nginx.kymo --events=locks,sockets -- nginx -g 'daemon off;'\n"
                 "  kymo run --stall 100ms --fail-on-stall -- python3 -m pytest\n",
-    .takes = TAKES(OUTPUT) | TAKES(STALL) | TAKES(FAIL_ON_STALL) | TAKES(NO_STOP) | TAKES(EVENTS) |
+    .takes = TAKES(OUTPUT) | TAKES_WATCHER | TAKES(FAIL_ON_STALL) | TAKES(EVENTS) |
              TAKES(ALL_EVENTS),
     .source_use = SOURCE_IS_COMMAND,
     .check = check,

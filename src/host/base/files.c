@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -68,4 +69,12 @@ bool write_spill(int descriptor, const void *bytes, size_t size, uint64_t offset
                  struct diagnostics *diagnostics)
 {
     return write_at(descriptor, bytes, size, offset) || spill_failed(diagnostics);
+}
+
+void keep_to_ourselves(void)
+{
+    /* A limit on file size is then an error like any other, and leaves nothing behind. */
+    signal(SIGXFSZ, SIG_IGN);
+    /* Some systems set this for everyone, and libdw would then send build ids to a server. */
+    unsetenv("DEBUGINFOD_URLS");
 }

@@ -6,6 +6,9 @@
 
 #include <sys/types.h>
 
+/* Sets this process up as the command needs. A program that it launches must not inherit that. */
+void keep_to_ourselves(void);
+
 /* Reads until `size` bytes or the end of the file. Returns the count, or -1. */
 ssize_t read_at(int descriptor, void *buffer, size_t size, uint64_t offset);
 

@@ -4,7 +4,9 @@
 #include "host/run/flight_stream.h"
 #include "host/source/parts.h"
 
+#include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 
@@ -94,10 +96,26 @@ static void shorten_streams(struct archive *archive)
     }
 }
 
+/* False if it has only a flight recording. */
+static bool finish_following(struct image *image)
+{
+    /* A copy, since the writing empties it, and may fail half way. */
+    struct note_list notes = copy_notes(&image->notes);
+
+    if (image->follower != NULL &&
+        !follower_finish(image->follower, &image->frozen, &notes, &image->stream))
+        stop_following(image, errno);
+    note_list_free(&notes);
+    if (image->stream_error != 0)
+        add_remark(image, "not every event of %s is kept, as TMPDIR could not take them: %s",
+                   image->watch.process.name, strerror(image->stream_error));
+    return image->follower != NULL;
+}
+
 static void write_last(struct archive *archive)
 {
     struct image *image = archive->last;
-    bool is_followed = image->follower != NULL;
+    bool is_followed = finish_following(image);
     struct archived_image kept = {
         .is_launched = image->is_launched,
         .has_died = has_died(image),
@@ -106,11 +124,11 @@ static void write_last(struct archive *archive)
         .order = archive->added++,
         .is_on_disk = is_followed,
         .stalls = image->stalls,
-        .stream = is_followed ? follower_finish(image->follower, &image->frozen, &image->notes)
-                              : write_flight_stream(image, false),
+        .stream = is_followed ? image->stream : write_flight_stream(image, false),
         .brief.descriptor = -1,
     };
 
+    image->stream.descriptor = -1;
     kept.must_stay = is_followed && (kept.has_loop || kept.has_died || has_sums(image));
     if (!is_followed && kept.stream.size > BRIEF_FROM_BYTES)
         kept.brief = write_flight_stream(image, true);

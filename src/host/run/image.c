@@ -1,9 +1,11 @@
 #include "host/run/image.h"
 
 #include "host/base/clock.h"
+#include "host/base/files.h"
 #include "host/source/processes.h"
 #include "host/source/usage.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -17,7 +19,7 @@ struct image *image_open(const struct image_settings *settings, const struct arr
 {
     struct image *image = allocate(1, sizeof *image);
 
-    *image = (struct image){.settings = settings, .arrival = *arrival, .ending = KYMO_ENDING_WATCHED};
+    *image = (struct image){.settings = settings, .arrival = *arrival, .stream.descriptor = -1, .ending = KYMO_ENDING_WATCHED};
     for (unsigned i = 0; i < KYMO_EVENT_CLASSES; i++)
         image->sums[i] = -1;
     return image;
@@ -35,6 +37,7 @@ void image_close(struct image *image)
         watcher_close(image->watcher);
     if (image->follower != NULL)
         follower_close(image->follower);
+    blob_close(&image->stream);
     watch_close(&image->watch);
     close_if_open(image->arrival.memory);
     close_if_open(image->arrival.process);
@@ -44,6 +47,34 @@ void image_close(struct image *image)
     note_list_free(&image->notes);
     free(image->frozen.header);
     free(image);
+}
+
+static void begin_following(struct image *image)
+{
+    struct diagnostics unheard = {0};
+
+    image->stream.descriptor = open_spill_file(&unheard);
+    image->stream_error = image->stream.descriptor < 0 ? errno : 0;
+    image->follower = image->stream_error == 0 ? follower_open(&image->watch) : NULL;
+    diagnostics_free(&unheard);
+}
+
+void stop_following(struct image *image, int error)
+{
+    follower_close(image->follower);
+    blob_close(&image->stream);
+    image->follower = NULL;
+    image->stream_error = error;
+}
+
+/* Returns whether more is waiting. */
+static bool follow(struct image *image)
+{
+    ssize_t size = follower_step(image->follower, &image->stream);
+
+    if (size < 0)
+        stop_following(image, errno);
+    return size > (ssize_t)BLOB_BUFFER_SIZE / 2;
 }
 
 /* A region is handed over just before its header is written. */
@@ -60,7 +91,7 @@ static bool begin_watching(struct image *image)
         image->watch.local_pid = image->arrival.pid;
         image->watcher = watcher_open(settings->sampler, &image->watch, is_agents(image));
         if (settings->keeps_all_events)
-            image->follower = follower_open(&image->watch, settings->diagnostics);
+            begin_following(image);
     } else {
         watch_close(&image->watch);
     }
@@ -124,17 +155,12 @@ bool image_is_redundant(const struct image *image)
     return image->own != NULL;
 }
 
-static void keep_events_before(struct image *image, uint64_t start_ns, uint64_t length_ns)
-{
-    if (image->follower == NULL)
-        keep_excerpt(&image->excerpts, &image->watch.view, start_ns, length_ns);
-}
 
 static void hear_stall(void *context, const struct seen_stall *stall)
 {
     struct image *image = context;
 
-    keep_events_before(image, stall->start_ns, stall->duration_ns);
+    keep_excerpt(&image->excerpts, &image->watch.view, stall->start_ns, stall->duration_ns);
     image->stalls += !stall->is_open;
     if (stall->duration_ns > image->longest_stall_ns)
         image->longest_stall_ns = stall->duration_ns;
@@ -164,8 +190,7 @@ static uint32_t find_long_runs(struct image *image, struct kymo_anchor now)
             to_ns(image, run.open_ticks) <= image->settings->stall_ns / 2)
             continue;
         thread = kymo_load(&view->executors[i].owner) - 1;
-        keep_events_before(
-            image, kymo_uptime_to_ns(now.uptime) - to_ns(image, run.open_ticks + run.open_taken),
+        keep_excerpt(&image->excerpts, view, kymo_uptime_to_ns(now.uptime) - to_ns(image, run.open_ticks + run.open_taken),
             to_ns(image, run.open_ticks));
     }
     return thread;
@@ -199,7 +224,7 @@ void image_look(struct image *image)
         if (pause_ns > SOON_NS + image->settings->stall_ns / 5)
             pause_ns = SOON_NS + image->settings->stall_ns / 5;
         if (image->follower != NULL)
-            pause_ns = follower_step(image->follower) ? 0 : SOON_NS;
+            pause_ns = follow(image) ? 0 : SOON_NS;
     } else if (image->watcher != NULL) {
         pause_ns = LIFE_CHECK_NS;
     }
@@ -295,7 +320,7 @@ bool image_end(struct image *image, enum kymo_ending ending, int status)
     if (kymo_load(&image->watch.view.header->ending) == KYMO_ENDING_CLOSED)
         ending = KYMO_ENDING_CLOSED;
 
-    const struct kymo_freeze_plan plan = {date_end, ending, image->follower != NULL, image};
+    const struct kymo_freeze_plan plan = {date_end, ending, false, image};
 
     image->status = status;
     for (unsigned i = 0; i < KYMO_EVENT_CLASSES; i++) {
@@ -305,6 +330,7 @@ bool image_end(struct image *image, enum kymo_ending ending, int status)
     kymo_region_freeze(&image->watch.view, allocate(1, image->watch.view.size), &image->frozen,
                        &plan);
     find_long_runs(image, image->frozen.header->frozen);
+    watcher_flush(image->watcher, hear_stall, image);
     watcher_finish(image->watcher, &image->notes);
     note_exit(image);
     reword_shortfall(image);

@@ -31,7 +31,11 @@ struct image {
     /* These are there once its region has a header. */
     struct watcher *watcher;
     struct watch watch;
+    /* With --all-events: its stream so far, and the error that cut it short, or 0. */
     struct follower *follower;
+    struct blob stream;
+    int stream_error;
+    /* Even then, in case the disk fills up. */
     struct excerpts excerpts;
 
     uint64_t next_look_ns;
@@ -58,6 +62,9 @@ void image_look(struct image *image);
 
 /* False if it never came to have a region. `status` is as from wait, or STATUS_UNKNOWN. */
 bool image_end(struct image *image, enum kymo_ending ending, int status);
+
+/* Falls back on a flight recording. */
+void stop_following(struct image *image, int error);
 
 static inline bool is_agents(const struct image *image)
 {

@@ -1,6 +1,7 @@
 #include "host/run/supervisor.h"
 
 #include "host/base/clock.h"
+#include "host/base/files.h"
 #include "host/export/table.h"
 #include "host/run/agent_files.h"
 #include "host/run/family.h"
@@ -109,6 +110,7 @@ static void watch_command(struct supervisor *supervisor, const struct run_plan *
 {
     struct family *family = &supervisor->family;
 
+    keep_to_ourselves();
     *family = (struct family){
         .settings = {plan->watching.stall_ns, plan->keeps_all_events, sampler_open(&plan->watching),
                      plan->listener, plan->context, diagnostics},
@@ -142,6 +144,8 @@ struct run_outcome supervise(const struct run_plan *plan, struct diagnostics *di
     if (outcome.was_launched &&
         launch_with_agent(&supervisor, plan, is_foreign ? NULL : preloads, diagnostics))
         watch_command(&supervisor, plan, obstacle, &outcome, diagnostics);
+    if (outcome.was_launched)
+        release_signals(&outcome.launch);
     inbox_close(&supervisor.inbox);
     free(supervisor.waits.items);
     free(supervisor.dead.items);

@@ -36,6 +36,19 @@ bool write_notes(struct note_list *list, struct kymo_stream_writer *writer)
     return true;
 }
 
+struct note_list copy_notes(const struct note_list *list)
+{
+    struct note_list copy = {0};
+
+    for (size_t i = list->written; i < list->notes.count; i++) {
+        const struct made_note *note = &list->notes.items[i];
+
+        *LIST_ADD(copy.notes) =
+            (struct made_note){memcpy(allocate(1, note->size), note->bytes, note->size), note->size};
+    }
+    return copy;
+}
+
 void note_list_free(struct note_list *list)
 {
     for (size_t i = 0; i < list->notes.count; i++)

@@ -29,6 +29,7 @@ void add_note_text(struct note_list *list, const char *text);
 /* Writes those that are not yet written. False if the buffer is full first; call it again. */
 bool write_notes(struct note_list *list, struct kymo_stream_writer *writer);
 
+struct note_list copy_notes(const struct note_list *list);
 void note_list_free(struct note_list *list);
 
 #endif
