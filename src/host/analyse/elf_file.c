@@ -96,9 +96,9 @@ void elf_file_close(struct elf_file *file)
     free(file);
 }
 
-const char *elf_file_path(const struct elf_file *file)
+Dwfl_Module *elf_file_module(const struct elf_file *file)
 {
-    return dwfl_module_info(file->module, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+    return file->module;
 }
 
 size_t elf_file_build_id(struct elf_file *file, const uint8_t **bytes)

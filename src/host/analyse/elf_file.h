@@ -12,7 +12,7 @@ struct elf_file;
 struct elf_file *elf_file_open(const char *path, const char **reason);
 void elf_file_close(struct elf_file *file);
 
-const char *elf_file_path(const struct elf_file *file);
+struct Dwfl_Module *elf_file_module(const struct elf_file *file);
 
 /* The size of the build id, which is 0 if there is none. */
 size_t elf_file_build_id(struct elf_file *file, const uint8_t **bytes);
@@ -26,5 +26,14 @@ char *elf_file_describe(struct elf_file *file, uint64_t address, bool is_functio
 
 /* The same for the place of the inlined call that is 1 or more steps further out. */
 char *elf_file_describe_caller(struct elf_file *file, uint64_t address, unsigned steps_out);
+
+/* The address, as the file has it, of a mapping of its code with this offset and size. */
+bool elf_file_address_at(struct elf_file *file, uint64_t offset, uint64_t size, uint64_t *address);
+
+/* The call frame information for an address, or NULL. The caller frees it. */
+struct Dwarf_Frame_s *elf_file_frame_rule(struct elf_file *file, uint64_t address);
+
+/* The last function that begins at or before the address. It needs no symbols. */
+bool elf_file_function_start(struct elf_file *file, uint64_t address, uint64_t *start);
 
 #endif

@@ -157,28 +157,21 @@ static struct elf_file *open_module(const struct module *module, struct diagnost
     return file;
 }
 
-static struct elf_file *file_of(struct symbols *symbols, uint32_t index)
+struct elf_file *symbols_module_file(struct symbols *symbols, uint32_t module)
 {
-    struct module_file *found = &symbols->modules[index];
+    struct module_file *found = &symbols->modules[module];
 
     if (!found->was_sought)
         *found = (struct module_file){
-            true, open_module(&symbols->notes->modules.items[index], symbols->diagnostics), false};
+            true, open_module(&symbols->notes->modules.items[module], symbols->diagnostics), false};
     return found->file;
-}
-
-const char *symbols_module_path(struct symbols *symbols, uint32_t module)
-{
-    struct elf_file *file = file_of(symbols, module);
-
-    return file != NULL ? elf_file_path(file) : NULL;
 }
 
 static char *describe_in_module(struct symbols *symbols, uint32_t index, uint64_t address,
                                 bool is_function)
 {
     const struct module *module = &symbols->notes->modules.items[index];
-    struct elf_file *file = file_of(symbols, index);
+    struct elf_file *file = symbols_module_file(symbols, index);
     char *text = file != NULL ? elf_file_describe(file, address - module->bias, is_function) : NULL;
 
     if (text == NULL) {
@@ -230,7 +223,7 @@ char *symbols_describe_caller(struct symbols *symbols, uint64_t address, uint64_
                               unsigned steps_out)
 {
     uint32_t module = module_at(symbols->notes, address, ns);
-    struct elf_file *file = module != NO_INDEX ? file_of(symbols, module) : NULL;
+    struct elf_file *file = module != NO_INDEX ? symbols_module_file(symbols, module) : NULL;
 
     if (file == NULL)
         return NULL;

@@ -35,7 +35,7 @@ static inline const char *symbols_describe_event(struct symbols *symbols, const 
 }
 
 /* The file that is known to be that module's, or NULL after a warning. */
-const char *symbols_module_path(struct symbols *symbols, uint32_t module);
+struct elf_file *symbols_module_file(struct symbols *symbols, uint32_t module);
 
 /* Warns if the user's file named none of the addresses that were asked for. */
 void symbols_finish(const struct symbols *symbols);

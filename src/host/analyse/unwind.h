@@ -1,8 +1,9 @@
-/* From the words that a crash left to its stack, by the modules' call frame information. */
+/* From a thread's registers and the words of its stack to its frames. */
 #ifndef KYMO_HOST_UNWIND_H
 #define KYMO_HOST_UNWIND_H
 
 #include "host/analyse/findings.h"
+#include "host/analyse/frame_rules.h"
 #include "host/analyse/symbols.h"
 
 #define FRAMES_MAX 256u
@@ -14,6 +15,11 @@ struct stack {
     bool is_whole;
 };
 
+/* Adds the frames, from that of `registers` outwards, as seen at `ns`. */
+void unwind(const struct unwind_source *source, struct registers registers, uint64_t ns,
+            struct stack *stack);
+
+/* From the words that a crash left. */
 struct stack unwind_crash(const struct recording *recording, struct symbols *symbols);
 
 #endif
