@@ -11,6 +11,15 @@ add_library(kymo_host STATIC ${kymo_host_sources} ${kymo_format_sources})
 target_include_directories(kymo_host PUBLIC include src)
 target_link_libraries(kymo_host PUBLIC PkgConfig::kymo_host_libraries Threads::Threads ${CMAKE_DL_LIBS})
 
+# The names of system calls, from the headers of the kernel that the command is for.
+execute_process(COMMAND ${CMAKE_C_COMPILER} -E -dM -include sys/syscall.h -x c /dev/null
+                OUTPUT_VARIABLE kymo_macros COMMAND_ERROR_IS_FATAL ANY)
+string(REGEX MATCHALL "#define SYS_[a-z0-9_]+" kymo_calls "${kymo_macros}")
+list(TRANSFORM kymo_calls REPLACE "#define SYS_(.*)" "SYSTEM_CALL(\\1)")
+list(JOIN kymo_calls "\n" kymo_calls)
+file(CONFIGURE OUTPUT generated/system_calls.def CONTENT "${kymo_calls}\n")
+target_include_directories(kymo_host PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
+
 file(GLOB kymo_command_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(kymo_command ${kymo_command_sources})
 set_target_properties(kymo_command PROPERTIES OUTPUT_NAME kymo)

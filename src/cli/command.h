@@ -17,6 +17,7 @@ enum option_id {
     OPTION_JSON,
     OPTION_STALL,
     OPTION_FAIL_ON_STALL,
+    OPTION_NO_STOP,
     OPTION_SINCE,
     OPTION_UNTIL,
     OPTION_TASK,
@@ -44,6 +45,7 @@ enum option_id {
 
 #define TAKES(option) (1u << OPTION_##option)
 #define TAKES_SOURCE (TAKES(DUMP) | TAKES(DURATION))
+#define TAKES_WATCHER (TAKES(STALL) | TAKES(NO_STOP))
 #define TAKES_NAMES (TAKES(ELF) | TAKES(CONFIG))
 
 struct options {

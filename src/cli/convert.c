@@ -36,7 +36,7 @@ const struct command convert_command = {
     .summary = "Write a CTF trace for Trace Compass or babeltrace2",
     .synopsis = "SOURCE -o FOLDER [OPTION]...",
     .examples = "  kymo convert console.log -e firmware.elf -o trace\n",
-    .takes = TAKES(OUTPUT) | TAKES(TO) | TAKES_NAMES | TAKES_SOURCE,
+    .takes = TAKES(OUTPUT) | TAKES(TO) | TAKES_NAMES | TAKES_WATCHER | TAKES_SOURCE,
     .check = check,
     .run = run,
 };

@@ -2,6 +2,7 @@
 
 #include "host/export/table.h"
 #include "host/run/agent_files.h"
+#include "host/watcher/watcher.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -22,6 +23,7 @@ static const struct {
     [OPTION_JSON] = {"json", 0, NULL, "write JSON"},
     [OPTION_STALL] = {"stall", 0, "TIME", "a run longer than this is a stall (default 50ms)"},
     [OPTION_FAIL_ON_STALL] = {"fail-on-stall", 0, NULL, "exit with status 4 if there is a stall"},
+    [OPTION_NO_STOP] = {"no-stop", 0, NULL, "never stop a thread with ptrace to take its stack"},
     [OPTION_SINCE] = {"since", 0, "TIME",
                       "from this uptime; +TIME from the start, -TIME from the end"},
     [OPTION_UNTIL] = {"until", 0, "TIME", "up to this uptime; +TIME and -TIME as for --since"},
@@ -189,6 +191,7 @@ static bool take_option(enum option_id id, const char *value, struct options *op
     bool *const flags[OPTION_COUNT] = {
         [OPTION_JSON] = &options->json,
         [OPTION_FAIL_ON_STALL] = &options->fail_on_stall,
+        [OPTION_NO_STOP] = &options->source_choice.no_stop,
         [OPTION_DRY_RUN] = &options->is_dry_run,
         [OPTION_ALL_EVENTS] = &options->keeps_all_events,
         [OPTION_LOG] = &options->is_log,
@@ -288,6 +291,8 @@ bool parse_options(const struct command *command, int count, char **arguments,
     if (optind + 1 < count && command->source_use != SOURCE_MANY && command->source_use != SOURCE_IS_COMMAND)
         return usage_error("%s takes one source, but \"%s\" follows \"%s\"", command->name,
                            arguments[optind + 1], arguments[optind]);
+    options->source_choice.onlooker = &stall_onlooker;
+    options->source_choice.stall_ns = options->stall_ns;
     options->source = arguments[optind];
     options->sources = arguments + optind;
     options->source_count = (size_t)(count - optind);

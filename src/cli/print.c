@@ -30,7 +30,7 @@ const struct command print_command = {
     .examples = "  kymo print console.log --since -5ms\n"
                 "  kymo print server.kymo --task parser --event 'USER_*,LINE' --json\n",
     .takes = TAKES(JSON) | TAKES(SINCE) | TAKES(UNTIL) | TAKES(TASK) | TAKES(EVENT) | TAKES_NAMES |
-             TAKES_SOURCE,
+             TAKES_WATCHER | TAKES_SOURCE,
     .check = check,
     .run = run,
 };

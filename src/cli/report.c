@@ -19,6 +19,6 @@ const struct command report_command = {
     .synopsis = "SOURCE [OPTION]...",
     .examples = "  kymo report server.kymo --stall 10ms\n"
                 "  kymo report console.log -e firmware.elf\n",
-    .takes = TAKES(JSON) | TAKES(STALL) | TAKES(FAIL_ON_STALL) | TAKES_NAMES | TAKES_SOURCE,
+    .takes = TAKES(JSON) | TAKES_WATCHER | TAKES(FAIL_ON_STALL) | TAKES_NAMES | TAKES_SOURCE,
     .run = run,
 };

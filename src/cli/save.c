@@ -36,7 +36,7 @@ const struct command save_command = {
     .synopsis = "SOURCE -o FILE [OPTION]...",
     .examples = "  kymo save pid:4242 -o server.kymo\n"
                 "  kymo save tcp://board:1234 -o board.kymo --duration 10s\n",
-    .takes = TAKES(OUTPUT) | TAKES(FOLLOW) | TAKES_SOURCE,
+    .takes = TAKES(OUTPUT) | TAKES(FOLLOW) | TAKES_WATCHER | TAKES_SOURCE,
     .check = check,
     .run = run,
 };

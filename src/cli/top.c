@@ -110,6 +110,6 @@ const struct command top_command = {
     .synopsis = "SOURCE [OPTION]...",
     .examples = "  kymo top pid:4242\n"
                 "  kymo top tcp://board:1234 --stall 10ms\n",
-    .takes = TAKES(STALL) | TAKES_SOURCE,
+    .takes = TAKES_WATCHER | TAKES_SOURCE,
     .run = run,
 };

@@ -35,7 +35,12 @@ enum kymo_note_kind {
     KYMO_NOTE_CRASH_WORDS,
     KYMO_NOTE_GROUP,
     KYMO_NOTE_STACK_POOL,
-    KYMO_NOTE_FIBER_FATAL
+    KYMO_NOTE_FIBER_FATAL,
+    KYMO_NOTE_WATCHER,
+    KYMO_NOTE_STALL_FRAME,
+    KYMO_NOTE_STALL_STACK,
+    KYMO_NOTE_STALL,
+    KYMO_NOTE_STALL_SUM
 };
 
 /* In the flags of the stream note: the stream is cut short unless it has an end note. */

@@ -1,4 +1,5 @@
 #include "host/analyse/tracker.h"
+#include "host/analyse/watched_stalls.h"
 
 #include <stdlib.h>
 
@@ -117,6 +118,7 @@ void analysis_finish(struct analysis *analysis)
         runs_finish(analysis->runs);
     else
         switches_finish(analysis->switches);
+    add_last_stalls(&analysis->findings, &analysis->recording->notes);
     analysis->findings.duration_ns = measure_duration(analysis);
     findings_sort(&analysis->findings);
     if (analysis->findings.histograms_wanted > HISTOGRAMS_MAX)

@@ -163,6 +163,13 @@ static bool parse_note(struct notes *notes, const uint8_t *bytes, size_t size)
     case KYMO_NOTE_FIBER_FATAL:
         parse_fibers(&notes->fibers, kind, &parser);
         break;
+    case KYMO_NOTE_WATCHER:
+    case KYMO_NOTE_STALL_FRAME:
+    case KYMO_NOTE_STALL_STACK:
+    case KYMO_NOTE_STALL:
+    case KYMO_NOTE_STALL_SUM:
+        parse_stalls(&notes->stalls, kind, &parser);
+        break;
     case KYMO_NOTE_LIVE_THREAD:
         number = kymo_note_number(&parser);
         if (notes->live_threads.count < THREADS_MAX)
@@ -215,6 +222,7 @@ void notes_free(struct notes *notes)
     free(notes->crash.words.items);
     noted_figures_free(&notes->figures);
     noted_fibers_free(&notes->fibers);
+    noted_stalls_free(&notes->stalls);
     id_map_free(&notes->live_threads);
 }
 

@@ -7,6 +7,7 @@
 #include "host/decode/items.h"
 #include "host/decode/noted_fibers.h"
 #include "host/decode/noted_figures.h"
+#include "host/decode/noted_stalls.h"
 
 struct module {
     uint64_t start;
@@ -68,6 +69,7 @@ struct notes {
     enum kymo_ending ending;
     struct noted_figures figures;
     struct noted_fibers fibers;
+    struct noted_stalls stalls;
     struct noted_crash crash;
     /* The threads that were still there at the save. */
     struct id_map live_threads;

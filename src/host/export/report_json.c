@@ -3,6 +3,7 @@
 #include "host/export/fiber_words.h"
 #include "host/export/report.h"
 #include "host/export/report_fibers.h"
+#include "host/export/report_stalls.h"
 
 #include <stdlib.h>
 
@@ -56,21 +57,6 @@ static json_object *task_name(const struct report *report, uint32_t task)
 static json_object *code_text(const struct report *report, struct code_point code)
 {
     return json_text(symbols_describe(report->subject->symbols, code.address, code.ns, true));
-}
-
-static json_object *stall_row(const struct report *report, size_t index)
-{
-    const struct stall *stall = &report->findings->stalls.items[index];
-    json_object *row = json_new();
-
-    json_set(row, "task", task_name(report, stall->task));
-    json_set(row, "executor", json_text(report->findings->executors.items[stall->executor].name));
-    json_set(row, "start_ns", json_number(stall->start_ns));
-    json_set(row, "duration_ns", json_number(stall->duration_ns));
-    json_set(row, "cause", json_text("unknown"));
-    json_set(row, "stack", json_new_list());
-    json_set(row, "still_running", json_flag(stall->is_open));
-    return with_pid(report, row);
 }
 
 static json_object *delay_row(const struct report *report, const struct delay *delay)
@@ -309,8 +295,7 @@ void write_json_report(const struct subject *subject, FILE *out)
     write_member(&report, "lost_events", json_number(recording->lost));
     write_member(&report, "duration_ns", json_number(findings->duration_ns));
     write_member(&report, "stall_threshold_ns", json_number(findings->stall_ns));
-    write_member(&report, "stall_count", json_number(findings->stall_count));
-    write_rows(&report, "stalls", findings->stalls.count, stall_row);
+    write_stall_members(subject, out);
     write_member(&report, "long_pass_count", json_number(findings->long_passes.count));
     write_rows(&report, "long_passes", findings->long_passes.list.count, pass_row);
     write_member(&report, "long_wake_delay_count", json_number(findings->long_wakes.count));

@@ -1,11 +1,11 @@
 #include "host/export/report.h"
 #include "host/export/report_fibers.h"
+#include "host/export/report_stalls.h"
 #include "host/export/table.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-#define STALLS_SHOWN 10u
 #define TASKS_SHOWN 20u
 #define FUNCTIONS_SHOWN 10u
 #define PROCESSORS_SHOWN 16u
@@ -30,43 +30,6 @@ static void print_title(const struct subject *subject, FILE *out)
     else
         print_line(out, "%s event%s in %s", count_text(recording->events).text,
                    plural(recording->events), duration.text);
-}
-
-static void print_no_stalls(const struct findings *findings, FILE *out)
-{
-    const struct task *longest = NULL;
-
-    for (size_t i = 0; i < findings->tasks.count; i++) {
-        const struct task *task = &findings->tasks.items[i];
-
-        if (!task->is_idle && !task->is_unused &&
-            task->max_run_ns > (longest != NULL ? longest->max_run_ns : 0))
-            longest = task;
-    }
-    print_line(out, "Stalls: none over %s", duration_text(findings->stall_ns).text);
-    if (longest != NULL)
-        print_line(out, "  The longest run was %s, by %s.", duration_text(longest->max_run_ns).text,
-                   longest->name);
-}
-
-static void print_stalls(const struct findings *findings, FILE *out)
-{
-    struct table table = {.alignments = "lrlrl"};
-
-    print_line(out, "Stalls: %s over %s", count_text(findings->stall_count).text,
-               duration_text(findings->stall_ns).text);
-    table_add_headings(&table, "task|length|executor|began at (s)|");
-    for (size_t i = 0; i < findings->stalls.count && i < STALLS_SHOWN; i++) {
-        const struct stall *stall = &findings->stalls.items[i];
-
-        table_add(&table, findings->tasks.items[stall->task].name);
-        table_add(&table, duration_text(stall->duration_ns).text);
-        table_add(&table, findings->executors.items[stall->executor].name);
-        table_add(&table, seconds_text(stall->start_ns).text);
-        table_add(&table, stall->is_open ? "still running" : "");
-    }
-    table_print(&table, out);
-    print_rest(out, findings->stall_count, STALLS_SHOWN);
 }
 
 static void add_percentile(struct table *table, const struct task *task, unsigned percent)
@@ -239,10 +202,7 @@ void write_text_report(const struct subject *subject, FILE *out)
 
     print_title(subject, out);
     fputc('\n', out);
-    if (findings->stall_count == 0)
-        print_no_stalls(findings, out);
-    else
-        print_stalls(findings, out);
+    print_stalls(subject, out);
     fputc('\n', out);
     print_delays(findings, out);
     print_tasks(subject, out);

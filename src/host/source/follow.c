@@ -2,6 +2,7 @@
 
 #include "format/region_stream.h"
 #include "host/base/clock.h"
+#include "host/base/files.h"
 #include "host/source/capture.h"
 
 #include <errno.h>
@@ -15,79 +16,153 @@
 struct follower {
     const struct watch *watch;
     struct kymo_cursor *cursor;
-    enum kymo_ending ending;
-    uint64_t next_check_ns;
-    /* The copy that gives the totals, once there is one, and the bytes of events since. */
-    struct kymo_region_view frozen;
+    /* The bytes of events since the end was asked for. */
     uint64_t last_bytes;
     bool is_drained;
 };
 
-static ssize_t take_events(struct follower *follower, uint8_t *bytes, size_t size)
+struct follower *follower_open(const struct watch *watch)
 {
-    follower->cursor->now = watch_clock(follower->watch, follower->ending);
-    return kymo_region_stream(&follower->watch->view, follower->cursor, bytes, size);
+    struct follower *follower = allocate(1, sizeof *follower);
+
+    follower->watch = watch;
+    follower->cursor = allocate(1, kymo_region_cursor_size(&watch->view));
+    kymo_region_cursor_init(&watch->view, follower->cursor);
+    return follower;
 }
 
-static ssize_t take_totals(struct follower *follower, uint8_t *bytes, size_t size)
+void follower_close(struct follower *follower)
+{
+    if (follower != NULL)
+        free(follower->cursor);
+    free(follower);
+}
+
+static size_t take_events(struct follower *follower, enum kymo_ending ending, uint8_t *bytes,
+                          size_t size)
+{
+    follower->cursor->now = watch_clock(follower->watch, ending);
+
+    ptrdiff_t taken = kymo_region_stream(&follower->watch->view, follower->cursor, bytes, size);
+
+    return taken > 0 ? (size_t)taken : 0;
+}
+
+/* The copy was made first, so that the events and names reach at least as far as its totals. */
+static size_t take_rest(struct follower *follower, const struct kymo_region_view *frozen,
+                        struct note_list *notes, uint8_t *bytes, size_t size)
 {
     struct kymo_stream_writer *writer = &follower->cursor->writer;
 
-    writer->next = bytes;
-    writer->end = bytes + size;
-    kymo_stream_totals(&follower->frozen, follower->cursor);
-    kymo_stream_sync(writer);
-    return writer->next - bytes;
-}
-
-/* The copy comes first, so that the events and names reach at least as far as its totals. */
-static ssize_t take_rest(void *context, uint8_t *bytes, size_t size)
-{
-    struct follower *follower = context;
-
-    if (follower->frozen.header == NULL)
-        watch_freeze(follower->watch, true, &follower->frozen);
     if (!follower->is_drained) {
-        ssize_t taken = take_events(follower, bytes, size);
+        size_t taken = take_events(follower, frozen->header->ending, bytes, size);
 
-        follower->last_bytes += taken > 0 ? (uint64_t)taken : 0;
+        follower->last_bytes += taken;
         follower->is_drained =
-            (size_t)taken < size / 2 || follower->last_bytes > LAST_REGIONS * follower->frozen.size;
+            taken < size / 2 || follower->last_bytes > LAST_REGIONS * frozen->size;
         if (taken > 0)
             return taken;
     }
-    return take_totals(follower, bytes, size);
+    writer->next = bytes;
+    writer->end = bytes + size;
+    if (write_notes(notes, writer))
+        kymo_stream_totals(frozen, follower->cursor);
+    kymo_stream_sync(writer);
+    return (size_t)(writer->next - bytes);
 }
 
-static ssize_t take_next(void *context, uint8_t *bytes, size_t size)
+static bool append(struct blob *out, const uint8_t *bytes, size_t size)
 {
-    struct follower *follower = context;
+    if (!write_at(out->descriptor, bytes, size, out->size))
+        return false;
+    out->size += size;
+    return true;
+}
 
-    if (monotonic_ns() >= follower->next_check_ns) {
-        follower->next_check_ns = monotonic_ns() + LIFE_CHECK_NS;
-        follower->ending = watch_ending(follower->watch);
+ssize_t follower_step(struct follower *follower, struct blob *out)
+{
+    uint8_t bytes[BLOB_BUFFER_SIZE];
+    size_t size = take_events(follower, KYMO_ENDING_WATCHED, bytes, sizeof bytes);
+
+    return append(out, bytes, size) ? (ssize_t)size : -1;
+}
+
+bool follower_finish(struct follower *follower, const struct kymo_region_view *frozen,
+                     struct note_list *notes, struct blob *out)
+{
+    uint8_t bytes[BLOB_BUFFER_SIZE];
+
+    for (size_t size; (size = take_rest(follower, frozen, notes, bytes, sizeof bytes)) != 0;) {
+        if (!append(out, bytes, size))
+            return false;
     }
-    if (!is_live_ending(follower->ending))
-        return 0;
+    return true;
+}
 
-    ssize_t taken = take_events(follower, bytes, size);
+/* A follower as the feed of a capture. */
+struct followed {
+    struct follower *follower;
+    enum kymo_ending ending;
+    uint64_t next_check_ns;
+    /* NULL if there is none, or no more. */
+    const struct onlooker *onlooker;
+    void *onlooker_context;
+    uint64_t next_look_ns;
+    struct note_list notes;
+    struct kymo_region_view frozen;
+};
+
+static void dismiss_onlooker(struct followed *followed)
+{
+    if (followed->onlooker != NULL)
+        followed->onlooker->close(followed->onlooker_context, &followed->notes);
+    followed->onlooker = NULL;
+}
+
+static ssize_t feed_rest(void *context, uint8_t *bytes, size_t size)
+{
+    struct followed *followed = context;
+
+    if (followed->frozen.header == NULL)
+        watch_freeze(followed->follower->watch, true, &followed->frozen);
+    dismiss_onlooker(followed);
+    return (ssize_t)take_rest(followed->follower, &followed->frozen, &followed->notes, bytes, size);
+}
+
+static ssize_t feed_next(void *context, uint8_t *bytes, size_t size)
+{
+    struct followed *followed = context;
+    uint64_t now_ns = monotonic_ns();
+
+    if (now_ns >= followed->next_check_ns) {
+        followed->next_check_ns = now_ns + LIFE_CHECK_NS;
+        followed->ending = watch_ending(followed->follower->watch);
+    }
+    if (!is_live_ending(followed->ending))
+        return 0;
+    if (followed->onlooker != NULL && now_ns >= followed->next_look_ns)
+        followed->next_look_ns = now_ns + followed->onlooker->look(followed->onlooker_context);
+
+    size_t taken = take_events(followed->follower, followed->ending, bytes, size);
 
     errno = EAGAIN;
-    return taken > 0 ? taken : -1;
+    return taken > 0 ? (ssize_t)taken : -1;
 }
 
 struct blob follow_process(const struct watch *watch, const struct source_choice *choice,
                            struct diagnostics *diagnostics)
 {
-    struct follower follower = {.watch = watch,
-                                .cursor = allocate(1, kymo_region_cursor_size(&watch->view))};
+    struct followed followed = {.follower = follower_open(watch), .onlooker = choice->onlooker};
 
-    kymo_region_cursor_init(&watch->view, follower.cursor);
+    if (followed.onlooker != NULL)
+        followed.onlooker_context = followed.onlooker->open(watch, choice);
 
     struct blob stream =
-        capture_feed(&(struct feed){take_next, take_rest, &follower}, choice, diagnostics);
+        capture_feed(&(struct feed){feed_next, feed_rest, &followed}, choice, diagnostics);
 
-    free(follower.frozen.header);
-    free(follower.cursor);
+    dismiss_onlooker(&followed);
+    note_list_free(&followed.notes);
+    free(followed.frozen.header);
+    follower_close(followed.follower);
     return stream;
 }

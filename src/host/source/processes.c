@@ -5,6 +5,7 @@
 #include "host/base/files.h"
 #include "host/source/run_regions.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,10 +17,6 @@
 
 /* From the kernel's include/linux/sched.h. */
 #define PF_EXITING 0x4u
-
-struct proc_text {
-    char text[4096];
-};
 
 static struct proc_text read_path(const char *path)
 {
@@ -33,8 +30,7 @@ static struct proc_text read_path(const char *path)
     return result;
 }
 
-/* Empty if it cannot be read. */
-static struct proc_text read_proc(pid_t pid, const char *name)
+struct proc_text read_proc(pid_t pid, const char *name)
 {
     char *path = format_text("/proc/%d/%s", pid, name);
     struct proc_text result = read_path(path);
@@ -117,6 +113,35 @@ static uint64_t inode_before(const char *line, const char *path)
     while (path > line && path[-1] != ' ')
         path--;
     return strtoull(path, NULL, 10);
+static bool is_known_as(pid_t pid, pid_t thread, uint32_t own_id)
+{
+    char name[32];
+
+    snprintf(name, sizeof name, "task/%d/status", thread);
+
+    struct proc_text status = read_proc(pid, name);
+
+    return status.text[0] != '\0' && innermost_id(status.text, (uint64_t)thread) == own_id;
+}
+
+pid_t find_thread(pid_t pid, uint32_t own_id)
+{
+    if (is_known_as(pid, (pid_t)own_id, own_id))
+        return (pid_t)own_id;
+
+    char *path = format_text("/proc/%d/task", pid);
+    DIR *threads = opendir(path);
+    pid_t found = 0;
+
+    for (struct dirent *entry; threads != NULL && found == 0 && (entry = readdir(threads));) {
+        pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
+
+        found = is_known_as(pid, thread, own_id) ? thread : 0;
+    }
+    if (threads != NULL)
+        closedir(threads);
+    free(path);
+    return found;
 }
 
 char *find_mapped_region(pid_t pid)

@@ -7,6 +7,13 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+struct proc_text {
+    char text[4096];
+};
+
+/* A file of /proc/PID. Empty if it cannot be read. */
+struct proc_text read_proc(pid_t pid, const char *name);
+
 struct process_status {
     /* It is there, and neither a zombie nor on its way to being one. */
     bool is_alive;
@@ -27,6 +34,9 @@ int64_t own_clock_offset_ns(void);
 
 /* For a process of this pid namespace. */
 bool has_thread(pid_t pid, uint32_t thread);
+
+/* The id here of the thread that knows itself as `own_id`, or 0. */
+pid_t find_thread(pid_t pid, uint32_t own_id);
 
 /* A path by which this process can open the region that it writes to, or NULL. The caller frees it.
  */

@@ -1,0 +1,15 @@
+/* Joins the stalls that the analysis finds with what the watcher noted of them. */
+#ifndef KYMO_HOST_WATCHED_STALLS_H
+#define KYMO_HOST_WATCHED_STALLS_H
+
+#include "host/analyse/findings.h"
+#include "host/decode/notes.h"
+
+/* NULL if the watcher did not see it. */
+const struct noted_stall *find_noted_stall(const struct noted_stalls *noted,
+                                           const struct stall *stall);
+
+/* A killed program's totals end at its last event, but the watcher saw how long it hung after. */
+void add_last_stalls(struct findings *findings, const struct notes *notes);
+
+#endif

@@ -1,0 +1,14 @@
+/* The part of the report that is about stalls. Each call is for the whole chain of processes. */
+#ifndef KYMO_HOST_REPORT_STALLS_H
+#define KYMO_HOST_REPORT_STALLS_H
+
+#include "host/export/subject.h"
+
+#include <stdio.h>
+
+void print_stalls(const struct subject *subject, FILE *out);
+
+/* The members "stall_count", "stalls" and "stall_groups", each with its comma. */
+void write_stall_members(const struct subject *subject, FILE *out);
+
+#endif

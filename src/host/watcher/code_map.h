@@ -1,0 +1,44 @@
+/* Where a live process has its code, and from which files. */
+#ifndef KYMO_HOST_CODE_MAP_H
+#define KYMO_HOST_CODE_MAP_H
+
+#include "host/watcher/code_files.h"
+#include "host/watcher/thread_state.h"
+
+struct code_range {
+    uint64_t start;
+    uint64_t end;
+    uint64_t offset;
+    uint64_t device;
+    uint64_t inode;
+    /* Empty for memory that no file backs. */
+    char *path;
+    bool is_deleted;
+    /* These are set when an address in it is first asked for. The file stays NULL if it has none.
+     */
+    bool was_sought;
+    struct code_file *file;
+    uint64_t bias;
+};
+
+/* It starts as zeros but for `files`. */
+struct code_map {
+    struct code_files *files;
+    /* A thread that lived at the latest reading, since a process's first may be gone. */
+    struct thread_id reader;
+    uint64_t read_ns;
+    /* By rising address. */
+    LIST(struct code_range) ranges;
+    /* All that it ever had, as samples point to them. */
+    LIST(struct code_file *) used;
+};
+
+/* Keeps what it has if the process is gone. */
+void code_map_read(struct code_map *map, struct thread_id reader);
+
+/* NULL if there is no code there. */
+const struct code_range *code_map_find(struct code_map *map, uint64_t address);
+
+void code_map_free(struct code_map *map);
+
+#endif

@@ -1,0 +1,24 @@
+/* What is kept of a process's stalls, in bounded memory: the worst, and sums of all. */
+#ifndef KYMO_HOST_LEDGER_H
+#define KYMO_HOST_LEDGER_H
+
+#include "host/decode/noted_stalls.h"
+#include "host/source/note_list.h"
+
+/* It starts as zeros, and owns its stacks. */
+struct ledger {
+    LIST(struct noted_stall) worst;
+    LIST(struct stall_sum) sums;
+    /* Time between runs that was open at the end. */
+    LIST(struct noted_stall) unsure;
+    /* Of enum stack_obstacle. */
+    uint32_t obstacles;
+};
+
+/* Takes over the stall's stack. */
+void ledger_add(struct ledger *ledger, struct noted_stall stall);
+
+void ledger_write(const struct ledger *ledger, uint64_t stall_ns, struct note_list *notes);
+void ledger_free(struct ledger *ledger);
+
+#endif
