@@ -112,7 +112,8 @@ int run_command(const struct command *command, int count, char **arguments)
         diagnostics_free(&diagnostics);
     }
 
-    int result = is_parsed && command->finish != NULL ? command->finish(status, &options) : (int)status;
+    int result =
+        is_parsed && command->finish != NULL ? command->finish(status, &options) : (int)status;
 
     options_free(&options);
     return result;

@@ -2,10 +2,11 @@
 
 #include <stdio.h>
 
-static const struct command *const commands[] = {
-    &run_program_command, &report_command, &print_command, &convert_command,
-    &save_command,    &ps_command,    &top_command,
-    &metrics_command, &clean_command, &rtems_record_lttng_command};
+static const struct command *const commands[] = {&run_program_command, &report_command,
+                                                 &print_command,       &convert_command,
+                                                 &save_command,        &ps_command,
+                                                 &top_command,         &metrics_command,
+                                                 &clean_command,       &rtems_record_lttng_command};
 
 static void print_help(FILE *out)
 {

@@ -170,7 +170,8 @@ static unsigned parse_classes(const char *text)
     return classes;
 }
 
-/* With no "=", the next argument is the list if it is one, or if "--" shows that it was meant to be. */
+/* With no "=", the next argument is the list if it is one, or if "--" shows that it was meant to
+ * be. */
 static bool take_classes(const char *value, char **rest, struct options *options)
 {
     if (value == NULL && rest[0] != NULL && rest[0][0] != '-' &&
@@ -244,7 +245,9 @@ static void list_options(const struct command *command, struct option *longs, ch
     for (int id = 0; id < OPTION_COUNT; id++) {
         if ((command->takes >> id & 1) == 0)
             continue;
-        *longs++ = (struct option){known[id].name, id == OPTION_EVENTS ? optional_argument : known[id].value != NULL, NULL, FIRST_LONG + id};
+        *longs++ = (struct option){
+            known[id].name, id == OPTION_EVENTS ? optional_argument : known[id].value != NULL, NULL,
+            FIRST_LONG + id};
         if (known[id].letter != 0)
             letters =
                 stpcpy(letters, (char[]){known[id].letter, known[id].value != NULL ? ':' : 0, 0});
@@ -281,14 +284,16 @@ bool parse_options(const struct command *command, int count, char **arguments,
             return usage_error("%s has no option -%c", command->name, optopt);
         if (found == '?')
             return usage_error("%s has no option %s", command->name, arguments[optind - 1]);
-        if (id_of(found) == OPTION_EVENTS ? !take_classes(optarg, arguments + optind, options) : !take_option(id_of(found), optarg, options))
+        if (id_of(found) == OPTION_EVENTS ? !take_classes(optarg, arguments + optind, options)
+                                          : !take_option(id_of(found), optarg, options))
             return false;
     }
     if (optind < count && command->source_use == SOURCE_NONE)
         return usage_error("%s takes no source, but got \"%s\"", command->name, arguments[optind]);
     if (optind == count && command->source_use == SOURCE_NEEDED)
         return usage_error("%s needs a source: a file, -, pid:N or tcp://HOST:PORT", command->name);
-    if (optind + 1 < count && command->source_use != SOURCE_MANY && command->source_use != SOURCE_IS_COMMAND)
+    if (optind + 1 < count && command->source_use != SOURCE_MANY &&
+        command->source_use != SOURCE_IS_COMMAND)
         return usage_error("%s takes one source, but \"%s\" follows \"%s\"", command->name,
                            arguments[optind + 1], arguments[optind]);
     options->source_choice.onlooker = &stall_onlooker;

@@ -52,7 +52,8 @@ static bool check(struct options *options)
 {
     if (options->source_count == 0)
         return usage_error("run needs a command, as in: kymo run -- redis-server");
-    if (options->output != NULL && (options->output[0] == '\0' || strcmp(options->output, "-") == 0))
+    if (options->output != NULL &&
+        (options->output[0] == '\0' || strcmp(options->output, "-") == 0))
         return usage_error("run needs a file after -o, since standard output is the command's");
     if (options->keeps_all_events && options->output == NULL)
         return usage_error("--all-events needs -o with the file to keep them in");
@@ -140,8 +141,8 @@ const struct command run_program_command = {
     .examples = "  kymo run -- redis-server\n"
                 "  kymo run -o nginx.kymo --events=locks,sockets -- nginx -g 'daemon off;'\n"
                 "  kymo run --stall 100ms --fail-on-stall -- python3 -m pytest\n",
-    .takes = TAKES(OUTPUT) | TAKES_WATCHER | TAKES(FAIL_ON_STALL) | TAKES(EVENTS) |
-             TAKES(ALL_EVENTS),
+    .takes =
+        TAKES(OUTPUT) | TAKES_WATCHER | TAKES(FAIL_ON_STALL) | TAKES(EVENTS) | TAKES(ALL_EVENTS),
     .source_use = SOURCE_IS_COMMAND,
     .check = check,
     .run = run,

@@ -155,7 +155,8 @@ static void have_workers(char **arguments)
     for (int worker = 0; worker < 3; worker++) {
         if (fork() != 0)
             continue;
-        if (getuid() == 0 && (setgroups(0, NULL) != 0 || setgid(NOBODY) != 0 || setuid(NOBODY) != 0))
+        if (getuid() == 0 &&
+            (setgroups(0, NULL) != 0 || setgid(NOBODY) != 0 || setuid(NOBODY) != 0))
             exit(1);
         if (worker == 0)
             fexecve(program, (char *[]){"loops", "sleeps", NULL}, environ);

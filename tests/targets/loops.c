@@ -1,4 +1,5 @@
-/* Event loops that know nothing of kymo. Usage: loops CASE [WAIT]. Each prints the stalls it plants.
+/* Event loops that know nothing of kymo. Usage: loops CASE [WAIT]. Each prints the stalls it
+ * plants.
  */
 #include <arpa/inet.h>
 #include <errno.h>
@@ -49,15 +50,14 @@ static APART void wait_for(int epoll, int ms)
     FD_SET(silent[0], &set);
     errno = EDOM;
 
-    int result =
-        is("epoll_wait")     ? epoll_wait(epoll, &event, 1, ms)
-        : is("epoll_pwait")  ? epoll_pwait(epoll, &event, 1, ms, NULL)
-        : is("epoll_pwait2") ? epoll_pwait2(epoll, &event, 1, &time, NULL)
-        : is("poll")         ? poll(list, one, ms)
-        : is("ppoll")        ? ppoll(list, one, &time, NULL)
-        : is("pselect")
-            ? pselect(silent[0] + 1, &set, NULL, NULL, &time, NULL)
-            : select(silent[0] + 1, &set, NULL, NULL, &(struct timeval){0, ms * 1000L});
+    int result = is("epoll_wait")     ? epoll_wait(epoll, &event, 1, ms)
+                 : is("epoll_pwait")  ? epoll_pwait(epoll, &event, 1, ms, NULL)
+                 : is("epoll_pwait2") ? epoll_pwait2(epoll, &event, 1, &time, NULL)
+                 : is("poll")         ? poll(list, one, ms)
+                 : is("ppoll")        ? ppoll(list, one, &time, NULL)
+                 : is("pselect")
+                     ? pselect(silent[0] + 1, &set, NULL, NULL, &time, NULL)
+                     : select(silent[0] + 1, &set, NULL, NULL, &(struct timeval){0, ms * 1000L});
 
     if (result != 0 || errno != EDOM)
         exit(99);

@@ -53,9 +53,8 @@ static int most_telling_first(const void *left, const void *right)
 /* A closed pipe and a request to end are how helpers go. */
 static bool has_died(const struct image *image)
 {
-    int signal = image->status != STATUS_UNKNOWN && WIFSIGNALED(image->status)
-                     ? WTERMSIG(image->status)
-                     : 0;
+    int signal =
+        image->status != STATUS_UNKNOWN && WIFSIGNALED(image->status) ? WTERMSIG(image->status) : 0;
 
     return (image->frozen.crash != NULL && image->frozen.crash->signal != 0) ||
            (signal != 0 && signal != SIGPIPE && signal != SIGTERM && signal != SIGINT);

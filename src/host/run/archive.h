@@ -1,4 +1,5 @@
-/* The images that have ended. However many there are, it keeps a bounded share: the most telling. */
+/* The images that have ended. However many there are, it keeps a bounded share: the most telling.
+ */
 #ifndef KYMO_HOST_ARCHIVE_H
 #define KYMO_HOST_ARCHIVE_H
 

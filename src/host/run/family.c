@@ -196,16 +196,18 @@ static void remark_on_run(struct family *family, uint64_t survivors, const char 
     if (obstacle != NULL)
         add_remark(last, "%s", obstacle);
     if (!family->has_loop)
-        add_remark(last, "no event loop was found, so no stall could be: no thread came back to "
-                         "wait in epoll, poll or select through libc. A program that makes the "
-                         "system calls itself, as Go does, or waits in io_uring, needs kymo's hooks");
+        add_remark(last,
+                   "no event loop was found, so no stall could be: no thread came back to "
+                   "wait in epoll, poll or select through libc. A program that makes the "
+                   "system calls itself, as Go does, or waits in io_uring, needs kymo's hooks");
     if (survivors != 0)
         add_remark(last,
                    "%" PRIu64 " process%s outlived the command, and %s not watched from then on; "
                    "keep a daemon in the foreground",
                    survivors, survivors == 1 ? "" : "es", survivors == 1 ? "was" : "were");
     if (family->missed != 0)
-        add_remark(last, "kymo had no descriptor left for %" PRIu64 " of the regions; raise ulimit -Hn",
+        add_remark(last,
+                   "kymo had no descriptor left for %" PRIu64 " of the regions; raise ulimit -Hn",
                    family->missed);
 }
 

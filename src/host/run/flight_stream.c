@@ -33,7 +33,8 @@ static void flush(struct output *output)
     writer->next = output->buffer;
 }
 
-static void write_part(struct output *output, part_writer *write, const struct kymo_region_view *view)
+static void write_part(struct output *output, part_writer *write,
+                       const struct kymo_region_view *view)
 {
     while (!write(view, output->cursor))
         flush(output);

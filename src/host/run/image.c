@@ -19,7 +19,10 @@ struct image *image_open(const struct image_settings *settings, const struct arr
 {
     struct image *image = allocate(1, sizeof *image);
 
-    *image = (struct image){.settings = settings, .arrival = *arrival, .stream.descriptor = -1, .ending = KYMO_ENDING_WATCHED};
+    *image = (struct image){.settings = settings,
+                            .arrival = *arrival,
+                            .stream.descriptor = -1,
+                            .ending = KYMO_ENDING_WATCHED};
     for (unsigned i = 0; i < KYMO_EVENT_CLASSES; i++)
         image->sums[i] = -1;
     return image;
@@ -155,7 +158,6 @@ bool image_is_redundant(const struct image *image)
     return image->own != NULL;
 }
 
-
 static void hear_stall(void *context, const struct seen_stall *stall)
 {
     struct image *image = context;
@@ -190,8 +192,9 @@ static uint32_t find_long_runs(struct image *image, struct kymo_anchor now)
             to_ns(image, run.open_ticks) <= image->settings->stall_ns / 2)
             continue;
         thread = kymo_load(&view->executors[i].owner) - 1;
-        keep_excerpt(&image->excerpts, view, kymo_uptime_to_ns(now.uptime) - to_ns(image, run.open_ticks + run.open_taken),
-            to_ns(image, run.open_ticks));
+        keep_excerpt(&image->excerpts, view,
+                     kymo_uptime_to_ns(now.uptime) - to_ns(image, run.open_ticks + run.open_taken),
+                     to_ns(image, run.open_ticks));
     }
     return thread;
 }
@@ -307,8 +310,10 @@ static void reword_shortfall(struct image *image)
     uint32_t *count = &image->frozen.header->shortfalls[KYMO_SHORT_OF_EXECUTORS];
 
     if (is_agents(image) && *count != 0) {
-        add_remark(image, "%s has more threads that wait than the agent can follow, so some loops "
-                          "were not watched", image->watch.process.name);
+        add_remark(image,
+                   "%s has more threads that wait than the agent can follow, so some loops "
+                   "were not watched",
+                   image->watch.process.name);
         *count = 0;
     }
 }

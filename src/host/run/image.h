@@ -1,4 +1,5 @@
-/* One recorder under kymo run: the agent's or a program's own, from a start or fork to an end or exec.
+/* One recorder under kymo run: the agent's or a program's own, from a start or fork to an end or
+ * exec.
  */
 #ifndef KYMO_HOST_RUN_IMAGE_H
 #define KYMO_HOST_RUN_IMAGE_H

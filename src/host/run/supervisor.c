@@ -93,10 +93,10 @@ static void watch_until_end(struct supervisor *supervisor)
 static bool launch_with_agent(struct supervisor *supervisor, const struct run_plan *plan,
                               const char *preloads, struct diagnostics *diagnostics)
 {
-    char *settings[] = {
-        format_text(KYMO_RUN_VARIABLE "=%s:%s%s", supervisor->inbox.name, supervisor->inbox.token,
-                    plan->keeps_all_events ? KYMO_RUN_LARGE_RINGS : ""),
-        preloads != NULL ? format_text("LD_PRELOAD=%s", preloads) : NULL, NULL};
+    char *settings[] = {format_text(KYMO_RUN_VARIABLE "=%s:%s%s", supervisor->inbox.name,
+                                    supervisor->inbox.token,
+                                    plan->keeps_all_events ? KYMO_RUN_LARGE_RINGS : ""),
+                        preloads != NULL ? format_text("LD_PRELOAD=%s", preloads) : NULL, NULL};
     bool is_running = launch_command(supervisor->launch, plan->arguments, settings, diagnostics);
 
     free(settings[0]);

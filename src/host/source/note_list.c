@@ -43,8 +43,8 @@ struct note_list copy_notes(const struct note_list *list)
     for (size_t i = list->written; i < list->notes.count; i++) {
         const struct made_note *note = &list->notes.items[i];
 
-        *LIST_ADD(copy.notes) =
-            (struct made_note){memcpy(allocate(1, note->size), note->bytes, note->size), note->size};
+        *LIST_ADD(copy.notes) = (struct made_note){
+            memcpy(allocate(1, note->size), note->bytes, note->size), note->size};
     }
     return copy;
 }
