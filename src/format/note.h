@@ -40,8 +40,28 @@ enum kymo_note_kind {
     KYMO_NOTE_STALL_FRAME,
     KYMO_NOTE_STALL_STACK,
     KYMO_NOTE_STALL,
-    KYMO_NOTE_STALL_SUM
+    KYMO_NOTE_STALL_SUM,
+
+    /* What the command knows of the processes that it launched. */
+    KYMO_NOTE_EXIT = 40,
+    KYMO_NOTE_REMARK,
+    KYMO_NOTE_LEFT_OUT,
+    /* Only in the contents of a recording of several processes. */
+    KYMO_NOTE_PART_CHECKS,
+    KYMO_NOTE_PART
 };
+
+/* What the exit note says of the process. */
+enum kymo_exit_kind {
+    KYMO_EXIT_UNKNOWN,
+    KYMO_EXIT_WITH_CODE,
+    KYMO_EXIT_BY_SIGNAL,
+    KYMO_EXIT_KINDS
+};
+
+/* In the flags of the exit note: it is the command that was launched; the agent recorded it. */
+#define KYMO_PROCESS_WAS_LAUNCHED 1u
+#define KYMO_PROCESS_HAD_AGENT 2u
 
 /* In the flags of the stream note: the stream is cut short unless it has an end note. */
 #define KYMO_STREAM_HAS_END 1u
