@@ -48,7 +48,10 @@ enum kymo_note_kind {
     KYMO_NOTE_LEFT_OUT,
     /* Only in the contents of a recording of several processes. */
     KYMO_NOTE_PART_CHECKS,
-    KYMO_NOTE_PART
+    KYMO_NOTE_PART,
+    KYMO_NOTE_USAGE,
+    KYMO_NOTE_LOCK,
+    KYMO_NOTE_LOCK_WAITS
 };
 
 /* What the exit note says of the process. */

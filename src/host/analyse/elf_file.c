@@ -8,6 +8,7 @@
 #include <elfutils/libdwfl.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -290,4 +291,22 @@ char *elf_file_describe(struct elf_file *file, uint64_t address, bool is_functio
 char *elf_file_describe_caller(struct elf_file *file, uint64_t address, unsigned steps_out)
 {
     return describe(file, address, false, steps_out);
+}
+
+char *elf_file_describe_data(struct elf_file *file, uint64_t address)
+{
+    GElf_Off offset;
+    GElf_Sym symbol;
+    const char *name =
+        dwfl_module_addrinfo(file->module, address, &offset, &symbol, NULL, NULL, NULL);
+
+    if (name == NULL || GELF_ST_TYPE(symbol.st_info) != STT_OBJECT || offset >= symbol.st_size)
+        return NULL;
+
+    char *demangled = demangle(name);
+    char *text = format_text(offset != 0 ? "%s+0x%" PRIx64 : "%s",
+                             demangled != NULL ? demangled : name, offset);
+
+    free(demangled);
+    return text;
 }

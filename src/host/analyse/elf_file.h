@@ -35,5 +35,7 @@ struct Dwarf_Frame_s *elf_file_frame_rule(struct elf_file *file, uint64_t addres
 
 /* The last function that begins at or before the address. It needs no symbols. */
 bool elf_file_function_start(struct elf_file *file, uint64_t address, uint64_t *start);
+/* "table_lock" or "server+0x28" for an address in a variable, else NULL. The caller frees it. */
+char *elf_file_describe_data(struct elf_file *file, uint64_t address);
 
 #endif

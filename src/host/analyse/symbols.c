@@ -167,6 +167,17 @@ struct elf_file *symbols_module_file(struct symbols *symbols, uint32_t module)
     return found->file;
 }
 
+
+static char *describe_by_offset(const struct module *module, uint64_t address)
+{
+    const char *slash = strrchr(module->path, '/');
+    char *name = text_from_bytes(slash != NULL ? slash + 1 : module->path, KYMO_NAME_MAX);
+    char *text = format_text("%s+0x%" PRIx64, name, address - module->bias);
+
+    free(name);
+    return text;
+}
+
 static char *describe_in_module(struct symbols *symbols, uint32_t index, uint64_t address,
                                 bool is_function)
 {
@@ -174,14 +185,7 @@ static char *describe_in_module(struct symbols *symbols, uint32_t index, uint64_
     struct elf_file *file = symbols_module_file(symbols, index);
     char *text = file != NULL ? elf_file_describe(file, address - module->bias, is_function) : NULL;
 
-    if (text == NULL) {
-        const char *slash = strrchr(module->path, '/');
-        char *name = text_from_bytes(slash != NULL ? slash + 1 : module->path, KYMO_NAME_MAX);
-
-        text = format_text("%s+0x%" PRIx64, name, address - module->bias);
-        free(name);
-    }
-    return text;
+    return text != NULL ? text : describe_by_offset(module, address);
 }
 
 static char *describe(struct symbols *symbols, uint64_t address, uint64_t ns, bool is_function)
@@ -229,6 +233,20 @@ char *symbols_describe_caller(struct symbols *symbols, uint64_t address, uint64_
         return NULL;
     return elf_file_describe_caller(file, address - symbols->notes->modules.items[module].bias,
                                     steps_out);
+}
+
+char *symbols_describe_data(struct symbols *symbols, uint64_t address, uint64_t ns)
+{
+    uint32_t index = module_at(symbols->notes, address, ns);
+
+    if (index == NO_INDEX)
+        return format_text("0x%" PRIx64, address);
+
+    const struct module *module = &symbols->notes->modules.items[index];
+    struct elf_file *file = symbols_module_file(symbols, index);
+    char *text = file != NULL ? elf_file_describe_data(file, address - module->bias) : NULL;
+
+    return text != NULL ? text : describe_by_offset(module, address);
 }
 
 void symbols_finish(const struct symbols *symbols)

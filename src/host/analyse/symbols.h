@@ -26,6 +26,9 @@ const char *symbols_describe(struct symbols *symbols, uint64_t address, uint64_t
 char *symbols_describe_caller(struct symbols *symbols, uint64_t address, uint64_t ns,
                               unsigned steps_out);
 
+/* A variable's symbol; or with none, module and offset or just the address. The caller frees it. */
+char *symbols_describe_data(struct symbols *symbols, uint64_t address, uint64_t ns);
+
 /* For an event whose data is a code address. */
 static inline const char *symbols_describe_event(struct symbols *symbols, const struct event *event)
 {

@@ -169,3 +169,26 @@ struct short_text share_text(uint64_t part, uint64_t whole)
         snprintf(result.text, sizeof result.text, "%.1f%%", 100.0 * (double)part / (double)whole);
     return result;
 }
+
+struct short_text binary_size_text(uint64_t bytes)
+{
+    static const char *const units[] = {"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+    double value = (double)bytes / 1024;
+    struct short_text result;
+    size_t unit = 0;
+
+    for (; value >= 1024 && unit + 1 < COUNT_OF(units); unit++)
+        value /= 1024;
+    snprintf(result.text, sizeof result.text, "%.*f %s", unit != 0, value, units[unit]);
+    return result;
+}
+
+struct short_text bytes_text(uint64_t bytes)
+{
+    struct short_text result;
+
+    if (bytes >= 1u << 20)
+        return binary_size_text(bytes);
+    snprintf(result.text, sizeof result.text, "%.9s B", count_text(bytes).text);
+    return result;
+}

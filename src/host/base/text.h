@@ -38,6 +38,12 @@ struct short_text seconds_text(uint64_t ns);
 /* "1,891" */
 struct short_text count_text(uint64_t count);
 
+/* "64 KiB", "1.5 MiB" */
+struct short_text binary_size_text(uint64_t bytes);
+
+/* The same, but exact below 1 MiB: "65,536 B" */
+struct short_text bytes_text(uint64_t bytes);
+
 /* "12.5%", or "-" of nothing. */
 struct short_text share_text(uint64_t part, uint64_t whole);
 

@@ -170,6 +170,11 @@ static bool parse_note(struct notes *notes, const uint8_t *bytes, size_t size)
     case KYMO_NOTE_STALL_SUM:
         parse_stalls(&notes->stalls, kind, &parser);
         break;
+    case KYMO_NOTE_USAGE:
+    case KYMO_NOTE_LOCK:
+    case KYMO_NOTE_LOCK_WAITS:
+        parse_usage(&notes->usage, kind, &parser);
+        break;
     case KYMO_NOTE_LIVE_THREAD:
         number = kymo_note_number(&parser);
         if (notes->live_threads.count < THREADS_MAX)
@@ -223,6 +228,7 @@ void notes_free(struct notes *notes)
     noted_figures_free(&notes->figures);
     noted_fibers_free(&notes->fibers);
     noted_stalls_free(&notes->stalls);
+    noted_usage_free(&notes->usage);
     id_map_free(&notes->live_threads);
 }
 

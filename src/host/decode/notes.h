@@ -8,6 +8,7 @@
 #include "host/decode/noted_fibers.h"
 #include "host/decode/noted_figures.h"
 #include "host/decode/noted_stalls.h"
+#include "host/decode/noted_usage.h"
 
 struct module {
     uint64_t start;
@@ -70,6 +71,7 @@ struct notes {
     struct noted_figures figures;
     struct noted_fibers fibers;
     struct noted_stalls stalls;
+    struct noted_usage usage;
     struct noted_crash crash;
     /* The threads that were still there at the save. */
     struct id_map live_threads;

@@ -69,23 +69,10 @@ struct short_text data_text(const struct recording *recording, const struct even
     return result;
 }
 
-static struct short_text size_text(uint64_t bytes)
-{
-    static const char *const units[] = {"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
-    double value = (double)bytes / 1024;
-    struct short_text result;
-    size_t unit = 0;
-
-    for (; value >= 1024 && unit + 1 < COUNT_OF(units); unit++)
-        value /= 1024;
-    snprintf(result.text, sizeof result.text, "%.*f %s", unit != 0, value, units[unit]);
-    return result;
-}
-
 char *pool_text(const struct kymo_stack_pool_snapshot *pool)
 {
     return format_text("Stacks: %s live with %s usable, in %s arena%s of %s",
-                       count_text(pool->live_stacks).text, size_text(pool->live_usable_bytes).text,
+                       count_text(pool->live_stacks).text, binary_size_text(pool->live_usable_bytes).text,
                        count_text(pool->active_arenas).text, plural(pool->active_arenas),
-                       size_text(pool->reserved_bytes).text);
+                       binary_size_text(pool->reserved_bytes).text);
 }

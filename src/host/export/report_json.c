@@ -4,6 +4,7 @@
 #include "host/export/report.h"
 #include "host/export/report_fibers.h"
 #include "host/export/report_stalls.h"
+#include "host/export/report_usage.h"
 
 #include <stdlib.h>
 
@@ -306,6 +307,7 @@ void write_json_report(const struct subject *subject, FILE *out)
                function_row);
     write_rows(&report, "processes", recording->notes.pid != 0, process_row);
     write_fibers(&report, &recording->notes.fibers);
+    write_usage_members(subject, out);
     write_member(&report, "fatal", fatal_object(&report));
     write_rows(&report, "last_events", findings->last_events.count, last_event_row);
     /* Last, since naming addresses can add to them. */

@@ -1,6 +1,7 @@
 #include "host/export/report.h"
 #include "host/export/report_fibers.h"
 #include "host/export/report_stalls.h"
+#include "host/export/report_usage.h"
 #include "host/export/table.h"
 
 #include <inttypes.h>
@@ -212,6 +213,7 @@ void write_text_report(const struct subject *subject, FILE *out)
         fputc('\n', out);
     }
     print_fibers(&subject->recording->notes.fibers, out);
+    print_usage(subject, out);
     if (findings->functions.count != 0) {
         print_functions(subject, out);
         fputc('\n', out);

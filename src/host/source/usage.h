@@ -7,7 +7,7 @@
 #include "host/source/watch.h"
 
 /*
- * The block may hold anything, and may be changing. One of the wrong size adds nothing. Waits that
+ * The block may hold anything, and may be changing. One that is too small adds nothing. Waits that
  * are still going on count up to this call, so make it as soon as the process has ended.
  */
 void add_usage_notes(struct note_list *list, enum kymo_event_class event_class, const void *block,

@@ -1,0 +1,15 @@
+/* The report's part on kymo run --events. Each covers every process, and only classes that were on.
+ */
+#ifndef KYMO_HOST_REPORT_USAGE_H
+#define KYMO_HOST_REPORT_USAGE_H
+
+#include "host/export/subject.h"
+
+#include <stdio.h>
+
+void print_usage(const struct subject *first, FILE *out);
+
+/* Members of the JSON report, each with a comma after it. */
+void write_usage_members(const struct subject *first, FILE *out);
+
+#endif
