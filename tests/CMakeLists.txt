@@ -44,6 +44,7 @@ if(TARGET kymo_fiber)
 endif()
 
 include(cores.cmake)
+include(run_events.cmake)
 if(TARGET kymo_fiber)
     include(fiber_reports.cmake)
     include(fiber_memory.cmake)

@@ -1,0 +1,129 @@
+/* libkymo-agent-threads.so: the creation and the exit of threads. */
+#include "agent/events/counts.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sys/mman.h>
+#include <threads.h>
+#include <unistd.h>
+
+#define LAUNCHES 256u
+
+/* What a new thread is to run. It is not on the heap, where its free would cost it an arena. */
+struct launch {
+    bool is_taken;
+    void (*body)(void);
+    void *argument;
+    uintptr_t site;
+};
+
+static struct launch launches[LAUNCHES];
+
+/* Its destructor runs however a thread ends: by return, pthread_exit or cancellation. */
+static pthread_key_t exit_key;
+static bool has_exit_key;
+
+__attribute__((constructor)) static void start(void)
+{
+    share_counts(KYMO_THREAD_EVENTS);
+}
+
+/* Not THREAD_DELETE, which the analysis takes for the end of the task with that id. */
+static void note_exit(void *unused)
+{
+    (void)unused;
+    add_count(KYMO_THREADS_EXITED, 1);
+    RECORD({KYMO_EVENT_THREAD_EXIT, (uintptr_t)gettid()});
+}
+
+static void make_exit_key(void)
+{
+    has_exit_key = pthread_key_create(&exit_key, note_exit) == 0;
+}
+
+/* NULL without memory, and then the thread runs unwatched. */
+static struct launch *prepare_launch(void (*body)(void), void *argument, uintptr_t site)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    struct launch *launch = launches;
+    int saved_errno = errno;
+
+    pthread_once(&once, make_exit_key);
+    /* Partner: release_launch. */
+    while (launch != launches + LAUNCHES &&
+           __atomic_exchange_n(&launch->is_taken, true, __ATOMIC_ACQUIRE))
+        launch++;
+    if (launch == launches + LAUNCHES)
+        launch =
+            mmap(NULL, sizeof *launch, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    errno = saved_errno;
+    if (launch == MAP_FAILED)
+        return NULL;
+    launch->body = body;
+    launch->argument = argument;
+    launch->site = site;
+    return launch;
+}
+
+static void release_launch(struct launch *launch)
+{
+    if ((uintptr_t)launch - (uintptr_t)launches < sizeof launches)
+        kymo_store_release(&launch->is_taken, false);
+    else
+        munmap(launch, sizeof *launch);
+}
+
+static int note_creation(struct launch *launch, int result)
+{
+    if (result == 0)
+        add_count(KYMO_THREADS_CREATED, 1);
+    else
+        release_launch(launch);
+    return result;
+}
+
+/* The new thread records its own creation, since only it knows its id. */
+static struct launch begin(struct launch *launch)
+{
+    struct launch copy = {false, launch->body, launch->argument, launch->site};
+
+    release_launch(launch);
+    RECORD({KYMO_EVENT_THREAD_CREATE, (uintptr_t)gettid()}, {KYMO_EVENT_CALLER, copy.site});
+    if (has_exit_key)
+        pthread_setspecific(exit_key, &exit_key);
+    return copy;
+}
+
+static void *run_posix_thread(void *argument)
+{
+    struct launch launch = begin(argument);
+
+    return ((void *(*)(void *))launch.body)(launch.argument);
+}
+
+static int run_c11_thread(void *argument)
+{
+    struct launch launch = begin(argument);
+
+    return ((thrd_start_t)launch.body)(launch.argument);
+}
+
+INTERPOSE(int, pthread_create, pthread_t *thread, const pthread_attr_t *attributes,
+          void *(*body)(void *), void *argument)
+{
+    struct launch *launch = prepare_launch((void (*)(void))body, argument, CALL_SITE);
+
+    if (launch == NULL)
+        return NEXT(pthread_create)(thread, attributes, body, argument);
+    return note_creation(launch,
+                         NEXT(pthread_create)(thread, attributes, run_posix_thread, launch));
+}
+
+INTERPOSE(int, thrd_create, thrd_t *thread, thrd_start_t body, void *argument)
+{
+    struct launch *launch = prepare_launch((void (*)(void))body, argument, CALL_SITE);
+
+    if (launch == NULL)
+        return NEXT(thrd_create)(thread, body, argument);
+    return note_creation(launch, NEXT(thrd_create)(thread, run_c11_thread, launch));
+}

@@ -1,0 +1,240 @@
+#include "agent/events/waiters.h"
+
+#include "agent/events/lock_sums.h"
+#include "format/lock_holders.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <time.h>
+#include <unistd.h>
+
+/* For later keys, glibc's pthread_setspecific allocates, and the caller may be the allocator. */
+#define KEYS_WITHOUT_HEAP 32u
+
+static struct kymo_lock_block *block;
+
+static pthread_key_t exit_key;
+static bool has_exit_key;
+
+static PER_THREAD struct {
+    /* Its entry is its own while the block has this id for it. A fork ends that. */
+    uint32_t id;
+    uint32_t index;
+    /* It found no entry free, or has given its own back. */
+    bool goes_without;
+} self;
+
+static uint64_t now_ns(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000u + (uint64_t)now.tv_nsec;
+}
+
+static void set_name(struct kymo_lock_thread *entry, const char *name)
+{
+    _Alignas(uint32_t) char padded[KYMO_SYSTEM_NAME_SIZE] = {0};
+
+    memcpy(padded, name, strnlen(name, sizeof padded - 1));
+    kymo_copy_shared(entry->name, padded, sizeof padded);
+}
+
+static void read_own_name(struct kymo_lock_thread *entry)
+{
+    char name[KYMO_SYSTEM_NAME_SIZE] = {0};
+    int saved_errno = errno;
+
+    prctl(PR_GET_NAME, name);
+    set_name(entry, name);
+    errno = saved_errno;
+}
+
+__attribute__((noinline)) static struct kymo_lock_thread *claim_entry(void)
+{
+    self.id = (uint32_t)gettid();
+    for (uint32_t i = 0; i < KYMO_LOCK_THREAD_TRIES; i++) {
+        uint32_t index = (self.id + i) % KYMO_LOCK_THREADS;
+        struct kymo_lock_thread *entry = &block->threads[index];
+
+        /* Partner: leave_entry. */
+        if (!__atomic_compare_exchange_n(&block->thread_ids[index], &(uint32_t){0}, self.id, false,
+                                         __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
+            continue;
+        self.index = index;
+        kymo_store(&entry->handle, (uint64_t)pthread_self());
+        read_own_name(entry);
+        if (has_exit_key)
+            pthread_setspecific(exit_key, entry);
+        return entry;
+    }
+    self.goes_without = true;
+    return NULL;
+}
+
+/* NULL for a thread that has none. Its waits are still summed. */
+static struct kymo_lock_thread *own_entry(void)
+{
+    /* Partner: start. */
+    struct kymo_lock_block *shared = kymo_load_acquire(&block);
+
+    if (shared == NULL || self.goes_without)
+        return NULL;
+    if (self.id != 0 && kymo_load(&shared->thread_ids[self.index]) == self.id)
+        return &shared->threads[self.index];
+    return claim_entry();
+}
+
+/* A cancelled wait ends here. A cleanup handler would dangle if a signal handler jumped past it. */
+static void leave_entry(void *unused)
+{
+    struct kymo_lock_thread *entry = own_entry();
+
+    (void)unused;
+    if (entry == NULL)
+        return;
+
+    struct kymo_wait wait = entry->wait;
+
+    if (wait.lock != 0)
+        end_wait(&wait, WAIT_CUT_SHORT);
+    kymo_store(&entry->handle, 0);
+    if (entry->held_count != 0)
+        return;
+    self.goes_without = true;
+    kymo_store_release(&block->thread_ids[self.index], 0);
+}
+
+__attribute__((constructor)) static void start(void)
+{
+    has_exit_key = pthread_key_create(&exit_key, leave_entry) == 0 && exit_key < KEYS_WITHOUT_HEAP;
+    kymo_store_release(&block, kymo_agent_share(KYMO_LOCK_EVENTS, sizeof *block));
+}
+
+uint32_t own_thread_id(void)
+{
+    return own_entry() != NULL ? self.id : (uint32_t)gettid();
+}
+
+/* Returns the new count. */
+static uint32_t drop_held(struct kymo_lock_thread *entry, uint32_t index, uint32_t count)
+{
+    for (uint32_t i = index; i + 1 < count; i++) {
+        kymo_store(&entry->held[i].code, entry->held[i + 1].code);
+        kymo_store(&entry->held[i].lock, entry->held[i + 1].lock);
+    }
+    kymo_store(&entry->held_count, count - 1);
+    return count - 1;
+}
+
+void note_taken(uintptr_t lock, uintptr_t code)
+{
+    struct kymo_lock_thread *entry = own_entry();
+
+    if (entry == NULL)
+        return;
+
+    uint32_t count = kymo_load(&entry->held_count);
+
+    /* The oldest is the likeliest to have been released by another thread. */
+    if (count >= KYMO_HELD_LOCKS)
+        count = drop_held(entry, 0, KYMO_HELD_LOCKS);
+    kymo_store(&entry->held[count].code, code);
+    kymo_store(&entry->held[count].lock, lock);
+    /* Partner: kymo_taken_at. */
+    kymo_store_release(&entry->held_count, count + 1);
+}
+
+void note_released(uintptr_t lock)
+{
+    struct kymo_lock_thread *entry = own_entry();
+    uint32_t count = entry != NULL ? kymo_load(&entry->held_count) : 0;
+
+    for (uint32_t i = count; i-- > 0 && i < KYMO_HELD_LOCKS;) {
+        if (entry->held[i].lock == lock) {
+            drop_held(entry, i, count);
+            return;
+        }
+    }
+}
+
+void begin_wait(struct kymo_wait *wait, uint32_t owner)
+{
+    struct kymo_lock_thread *entry = own_entry();
+    const struct kymo_lock_block *shared = kymo_load_acquire(&block);
+
+    /* A mutex with no owner is just changing hands, but readers are never a lock's owner. */
+    if (shared != NULL && owner != 0)
+        wait->holder = kymo_describe_holder(shared, wait->lock, owner);
+    else if (shared != NULL && wait->kind == KYMO_RWLOCK)
+        wait->holder = kymo_find_holder(shared, wait->lock);
+
+    const struct kymo_item items[] = {{KYMO_EVENT_THREAD_QUEUE_ENQUEUE, wait->lock},
+                                      {KYMO_EVENT_CALLER, wait->code},
+                                      {KYMO_EVENT_ARG_0, wait->holder.thread},
+                                      {KYMO_EVENT_LINE, wait->holder.code}};
+
+    /* A code address in an event also makes the recorder note its module, for the report. */
+    record_items(items, wait->holder.code != 0 ? 4 : wait->holder.thread != 0 ? 3 : 2);
+    wait->since_ns = now_ns();
+    if (entry == NULL)
+        return;
+
+    struct kymo_wait unpublished = *wait;
+
+    unpublished.lock = 0;
+    kymo_copy_shared(&entry->wait, &unpublished, sizeof unpublished);
+    /* Partner: gather_open_waits. */
+    kymo_store_release(&entry->wait.lock, wait->lock);
+}
+
+void end_wait(const struct kymo_wait *wait, enum wait_outcome outcome)
+{
+    uint64_t ns = now_ns() - wait->since_ns;
+    struct kymo_lock_thread *entry = own_entry();
+    struct kymo_lock_block *shared = kymo_load_acquire(&block);
+
+    if (entry != NULL)
+        kymo_store(&entry->wait.lock, 0);
+    if (shared != NULL && outcome != WAIT_REFUSED)
+        add_wait(shared, wait, ns);
+    RECORD({outcome == WAIT_GRANTED ? KYMO_EVENT_THREAD_QUEUE_SURRENDER
+                                    : KYMO_EVENT_THREAD_QUEUE_EXTRACT,
+            wait->lock});
+}
+
+/* A holder may never call again, so its name is kept up to date as it changes. */
+
+INTERPOSE(int, pthread_setname_np, pthread_t thread, const char *name)
+{
+    int result = NEXT(pthread_setname_np)(thread, name);
+    struct kymo_lock_block *shared = kymo_load_acquire(&block);
+
+    for (uint32_t i = 0; result == 0 && shared != NULL && i < KYMO_LOCK_THREADS; i++) {
+        if (kymo_load(&shared->thread_ids[i]) != 0 &&
+            kymo_load(&shared->threads[i].handle) == (uint64_t)thread)
+            set_name(&shared->threads[i], name);
+    }
+    return result;
+}
+
+INTERPOSE(int, prctl, int option, ...)
+{
+    va_list list;
+
+    va_start(list, option);
+
+    unsigned long first = va_arg(list, unsigned long);
+    unsigned long second = va_arg(list, unsigned long);
+    unsigned long third = va_arg(list, unsigned long);
+    int result = NEXT(prctl)(option, first, second, third, va_arg(list, unsigned long));
+    struct kymo_lock_thread *entry = option == PR_SET_NAME ? own_entry() : NULL;
+
+    va_end(list);
+    if (entry != NULL)
+        read_own_name(entry);
+    return result;
+}

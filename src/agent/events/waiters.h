@@ -1,0 +1,42 @@
+/* What each thread holds and waits for, kept where other threads and the command can read it. */
+#ifndef KYMO_AGENT_WAITERS_H
+#define KYMO_AGENT_WAITERS_H
+
+#include "agent/events/interpose.h"
+#include "format/usage.h"
+
+#include <time.h>
+
+/* In an interposed function: a wait that has not begun, and so has no time. */
+#define WAIT_FOR(object, its_kind)                                                                 \
+    ((struct kymo_wait){.lock = (uintptr_t)(object), .kind = its_kind, .code = CALL_SITE})
+
+/* With any other, glibc may refuse even a free lock, so a try must not take it first. */
+static inline bool is_sound_deadline(clockid_t clock, const struct timespec *deadline)
+{
+    return (clock == CLOCK_REALTIME || clock == CLOCK_MONOTONIC) &&
+           (deadline == NULL || (deadline->tv_nsec >= 0 && deadline->tv_nsec < 1000000000));
+}
+
+/* All of these keep errno, and none takes a lock or allocates. */
+
+void note_taken(uintptr_t lock, uintptr_t code);
+void note_released(uintptr_t lock);
+
+/* The calling thread's id. */
+uint32_t own_thread_id(void);
+
+/* `owner` is the holder's id, if known. */
+void begin_wait(struct kymo_wait *wait, uint32_t owner);
+
+enum wait_outcome {
+    WAIT_GRANTED,
+    /* By a timeout, a signal or cancellation. */
+    WAIT_CUT_SHORT,
+    /* The call was refused, so there was no wait after all. */
+    WAIT_REFUSED
+};
+
+void end_wait(const struct kymo_wait *wait, enum wait_outcome outcome);
+
+#endif
