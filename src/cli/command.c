@@ -27,10 +27,9 @@ static bool read_source(struct subject *subject, const struct options *options)
     struct source source;
 
     if (source_open(&source, options->source, &options->source_choice, subject->diagnostics))
-        subject->recording = recording_open(&source, subject->diagnostics);
-    else
-        source_close(&source);
-    return subject->recording != NULL;
+        return open_processes(subject, &source, options->stall_ns);
+    source_close(&source);
+    return false;
 }
 
 /* Before the source is read, since a mistake in these must not cost a capture. */
@@ -54,24 +53,12 @@ bool open_subject(struct subject *subject, const struct options *options)
     struct event_names names = {0};
     bool is_open = read_helper_files(subject, options, &names) && read_source(subject, options);
 
-    if (is_open) {
-        apply_event_names(&names, subject->recording);
-        subject->analysis =
-            analysis_open(subject->recording, options->stall_ns, subject->diagnostics);
-        subject->symbols = symbols_open(subject->recording, subject->diagnostics);
-    }
+    for (struct subject *process = subject; is_open && process != NULL; process = process->next)
+        apply_event_names(&names, process->recording);
     for (size_t i = 0; is_open && i < options->elf_files.count; i++)
         is_open = symbols_add_file(subject->symbols, options->elf_files.items[i]);
     event_names_free(&names);
     return is_open;
-}
-
-static void close_subject(struct subject *subject)
-{
-    symbols_close(subject->symbols);
-    if (subject->analysis != NULL)
-        analysis_close(subject->analysis);
-    recording_close(subject->recording);
 }
 
 static enum exit_status conclude(const struct subject *subject, enum exit_status status)
@@ -108,7 +95,7 @@ int run_command(const struct command *command, int count, char **arguments)
                        : strcmp(options.source, "-") == 0 ? "standard input"
                                                           : options.source;
         status = conclude(&subject, command->run(&subject, &options));
-        close_subject(&subject);
+        close_processes(&subject);
         diagnostics_free(&diagnostics);
     }
 

@@ -18,9 +18,14 @@ static enum exit_status run(struct subject *subject, const struct options *optio
 
     if (!open_subject(subject, options))
         return STATUS_NOTHING_USABLE;
-    if (!event_filter_init(&filter, subject, &options->choice))
-        return STATUS_USAGE;
-    return write_listing(&filter, options->json, stdout) ? STATUS_FINE : STATUS_NOTHING_USABLE;
+
+    enum exit_status status = STATUS_USAGE;
+
+    if (event_filter_init(&filter, subject, &options->choice))
+        status =
+            write_listing(&filter, options->json, stdout) ? STATUS_FINE : STATUS_NOTHING_USABLE;
+    event_filter_free(&filter);
+    return status;
 }
 
 const struct command print_command = {

@@ -1,16 +1,15 @@
 #include "host/export/report.h"
 
 #include "cli/command.h"
+#include "host/export/report_rows.h"
 
 static enum exit_status run(struct subject *subject, const struct options *options)
 {
-    if (!open_subject(subject, options) || !walk_events(subject, NULL, NULL))
+    if (!open_subject(subject, options) || !analyse_processes(subject))
         return STATUS_NOTHING_USABLE;
-    analysis_finish(subject->analysis);
     (options->json ? write_json_report : write_text_report)(subject, stdout);
-    return options->fail_on_stall && analysis_findings(subject->analysis)->stall_count != 0
-               ? STATUS_STALLED
-               : STATUS_FINE;
+    return options->fail_on_stall && sum_processes(subject).stalls != 0 ? STATUS_STALLED
+                                                                        : STATUS_FINE;
 }
 
 const struct command report_command = {

@@ -185,8 +185,11 @@ static void read_whole(struct top_source *source, const struct options *options)
     struct subject *subject = source->subject;
     struct top_figures *figures = &source->figures;
 
-    if (!open_subject(subject, options) || !replay_events(subject->recording, FOR_FIGURES_ONLY,
-                                                          keep_time, source, subject->diagnostics))
+    if (!open_subject(subject, options))
+        return;
+    source->subject = subject = pick_one_process(subject);
+    if (!replay_events(subject->recording, FOR_FIGURES_ONLY, keep_time, source,
+                       subject->diagnostics))
         return;
     analysis_finish(subject->analysis);
     findings_copy(&figures->findings, analysis_findings(subject->analysis));

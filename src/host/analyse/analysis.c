@@ -1,3 +1,4 @@
+#include "host/analyse/launch.h"
 #include "host/analyse/tracker.h"
 #include "host/analyse/watched_stalls.h"
 
@@ -82,7 +83,7 @@ bool track_fatal(struct fatal *fatal, const struct event *event, uint32_t task)
 }
 
 /* Processors with no uptime count from zero, so they share no timeline with those that have one. */
-static uint64_t measure_duration(const struct analysis *analysis)
+static void measure_duration(struct analysis *analysis)
 {
     uint64_t first = UINT64_MAX;
     uint64_t last = 0;
@@ -98,7 +99,10 @@ static uint64_t measure_duration(const struct analysis *analysis)
             last = processor->last_ns > last ? processor->last_ns : last;
         }
     }
-    return last > first && last - first > longest ? last - first : longest;
+    analysis->findings.first_ns = first;
+    analysis->findings.last_ns = last;
+    analysis->findings.duration_ns =
+        last > first && last - first > longest ? last - first : longest;
 }
 
 void analysis_peek(const struct analysis *analysis, const struct progress *progress,
@@ -119,7 +123,8 @@ void analysis_finish(struct analysis *analysis)
     else
         switches_finish(analysis->switches);
     add_last_stalls(&analysis->findings, &analysis->recording->notes);
-    analysis->findings.duration_ns = measure_duration(analysis);
+    apply_launch(&analysis->findings, &analysis->recording->notes);
+    measure_duration(analysis);
     findings_sort(&analysis->findings);
     if (analysis->findings.histograms_wanted > HISTOGRAMS_MAX)
         warn_user(analysis->diagnostics, "only the first %u tasks to run have histograms",

@@ -3,6 +3,7 @@
 #include "host/analyse/totals.h"
 #include "host/source/watch.h"
 
+#include <signal.h>
 #include <stdlib.h>
 
 /* A handler of the program's may record events on its way out, but not for this long. */
@@ -14,9 +15,10 @@
 bool may_have_died(const struct recording *recording)
 {
     const struct notes *notes = &recording->notes;
+    enum kymo_exit_kind kind = notes->launch.exit.kind;
 
-    return recording->has_fatal_event || notes->crash.signal != 0 ||
-           (notes->has_totals && notes->ending == KYMO_ENDING_DEAD);
+    return recording->has_fatal_event || notes->crash.signal != 0 || kind == KYMO_EXIT_BY_SIGNAL ||
+           (kind == KYMO_EXIT_UNKNOWN && notes->has_totals && notes->ending == KYMO_ENDING_DEAD);
 }
 
 static bool is_mark(const struct event *event)
@@ -58,6 +60,15 @@ void death_take(struct death *death, const struct analysis *analysis, const stru
                           event->role == ROLE_IDLE || event->ns > crash->ns + LAST_WORDS_NS;
 }
 
+uint32_t ending_signal(const struct notes *notes, const struct findings *findings)
+{
+    const struct noted_exit *ended = &notes->launch.exit;
+
+    if (ended->kind != KYMO_EXIT_UNKNOWN)
+        return ended->kind == KYMO_EXIT_BY_SIGNAL ? ended->number : 0;
+    return findings->fatal.happened ? findings->fatal.signal : 0;
+}
+
 static void apply_crash(const struct death *death, struct analysis *analysis)
 {
     const struct notes *notes = &analysis->recording->notes;
@@ -74,7 +85,8 @@ static void apply_crash(const struct death *death, struct analysis *analysis)
     if (fatal->task != NO_INDEX)
         node_row(&analysis->findings, notes, fatal->task);
     if (death->went_on ||
-        (notes->end_ns > crash->ns + DYING_NS && notes->ending != KYMO_ENDING_STOPPED)) {
+        (notes->end_ns > crash->ns + DYING_NS && notes->ending != KYMO_ENDING_STOPPED &&
+         !notes->launch.exit.dumped_core)) {
         char *reason = fatal_reason(fatal);
 
         warn_user(analysis->diagnostics, "the program got %s at %s s, and went on", reason,
@@ -84,6 +96,28 @@ static void apply_crash(const struct death *death, struct analysis *analysis)
     }
 }
 
+/* Of the runs that were open, the longest is the likeliest reason for a kill. */
+static void apply_kill(struct findings *findings, const struct notes *notes)
+{
+    const struct executor *longest = NULL;
+
+    for (size_t i = 0; i < findings->executors.count; i++) {
+        const struct executor *executor = &findings->executors.items[i];
+
+        if (executor->current != NO_INDEX && !executor->is_hidden &&
+            (longest == NULL || executor->running_ns > longest->running_ns))
+            longest = executor;
+    }
+    free(findings->fatal.stack.items);
+    findings->fatal = (struct fatal){
+        .happened = true,
+        .is_seen_from_outside = true,
+        .signal = notes->launch.exit.number,
+        .ns = notes->end_ns,
+        .task = longest != NULL ? longest->current : NO_INDEX,
+    };
+}
+
 void death_finish(const struct death *death, struct analysis *analysis)
 {
     const struct notes *notes = &analysis->recording->notes;
@@ -91,16 +125,32 @@ void death_finish(const struct death *death, struct analysis *analysis)
 
     if (notes->crash.signal != 0)
         apply_crash(death, analysis);
-    if (notes->crash.signal != 0 && !findings->fatal.happened)
+
+    bool has_survived = notes->crash.signal != 0 && !findings->fatal.happened;
+
+    if (notes->launch.exit.kind == KYMO_EXIT_BY_SIGNAL && !findings->fatal.happened)
+        apply_kill(findings, notes);
+    if (has_survived)
         return;
     for (uint64_t i = earlier_by(death->count, LAST_EVENTS_KEPT); i < death->count; i++)
         *LIST_ADD(findings->last_events) = death->latest[i % LAST_EVENTS_KEPT];
+}
+
+bool is_crash(const struct fatal *fatal)
+{
+    return fatal->happened &&
+           (!fatal->is_seen_from_outside || fatal->signal == SIGSEGV || fatal->signal == SIGBUS ||
+            fatal->signal == SIGFPE || fatal->signal == SIGILL || fatal->signal == SIGABRT);
 }
 
 const char *process_state(const struct notes *notes, const struct findings *findings)
 {
     enum kymo_ending ending = notes->has_totals ? notes->ending : KYMO_ENDINGS;
 
+    if (notes->launch.exit.kind == KYMO_EXIT_WITH_CODE)
+        return ending_word(KYMO_ENDING_CLOSED);
+    if (notes->launch.exit.kind == KYMO_EXIT_BY_SIGNAL)
+        return is_crash(&findings->fatal) ? "crashed" : "killed";
     return findings->fatal.happened && (ending == KYMO_ENDING_DEAD || ending == KYMO_ENDINGS)
                ? "crashed"
                : ending_word(ending);

@@ -21,6 +21,12 @@ void death_take(struct death *death, const struct analysis *analysis, const stru
 /* Completes the findings' fatal error and last events. */
 void death_finish(const struct death *death, struct analysis *analysis);
 
+/* The signal that ended the process, or 0. */
+uint32_t ending_signal(const struct notes *notes, const struct findings *findings);
+
+/* As against being killed, or not dying at all. */
+bool is_crash(const struct fatal *fatal);
+
 /* One of the states that docs/commands.md lists. */
 const char *process_state(const struct notes *notes, const struct findings *findings);
 

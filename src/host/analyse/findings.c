@@ -151,6 +151,13 @@ uint32_t *rank_tasks(const struct findings *findings, size_t *count)
     return ranking;
 }
 
+char *signal_name(uint32_t signal)
+{
+    const char *name = sigabbrev_np((int)signal);
+
+    return name != NULL ? format_text("SIG%s", name) : format_text("signal %" PRIu32, signal);
+}
+
 char *fatal_reason(const struct fatal *fatal)
 {
     static const char *const sources[] = {
@@ -171,12 +178,8 @@ char *fatal_reason(const struct fatal *fatal)
         "spurious interrupt",
     };
 
-    if (fatal->signal != 0) {
-        const char *name = sigabbrev_np((int)fatal->signal);
-
-        return name != NULL ? format_text("SIG%s", name)
-                            : format_text("signal %" PRIu32, fatal->signal);
-    }
+    if (fatal->signal != 0)
+        return signal_name(fatal->signal);
     if (fatal->source < COUNT_OF(sources))
         return format_text("%s", sources[fatal->source]);
     return format_text("source %" PRIu64, fatal->source);

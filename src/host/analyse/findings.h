@@ -42,7 +42,7 @@ struct task {
 /* An RTEMS processor, or a kymo executor. */
 struct executor {
     char *name;
-    /* It runs kymo's own work, and is in no list. */
+    /* It runs kymo's own work, or is a thread that only polled, and is in no list. */
     bool is_hidden;
     bool counts_passes;
     uint64_t idle_ns;
@@ -125,6 +125,8 @@ struct fatal {
     bool happened;
     bool has_code;
     bool in_interrupt;
+    /* Only its parent saw the signal, so there is no thread, address or stack. */
+    bool is_seen_from_outside;
     /* On Linux, the signal and its si_code; else 0. */
     uint32_t signal;
     int32_t signal_code;
@@ -149,11 +151,16 @@ struct last_event {
 struct findings {
     uint64_t stall_ns;
     uint64_t duration_ns;
+    /* Of the events that have an uptime. The first is after the last if there are none. */
+    uint64_t first_ns;
+    uint64_t last_ns;
     LIST(struct task) tasks;
     LIST(struct executor) executors;
     /* The worst STALLS_KEPT: a heap while the analysis runs, and then longest first. */
     LIST(struct stall) stalls;
     uint64_t stall_count;
+    /* The part of that count which is of other processes, that the recording left out. */
+    uint64_t left_out_stalls;
     /* The RECENT_STALLS_KEPT that ended last; latest first, once the analysis has finished. */
     LIST(struct stall) recent_stalls;
     struct delays long_passes;
@@ -217,6 +224,9 @@ void findings_sort(struct findings *findings);
 
 /* The positions of the tasks that are in use, by falling run time. The caller frees the result. */
 uint32_t *rank_tasks(const struct findings *findings, size_t *count);
+
+/* "SIGSEGV", or "signal 40". The caller frees the result. */
+char *signal_name(uint32_t signal);
 
 /* "SIGSEGV", "application", or "source 99". The caller frees the result. */
 char *fatal_reason(const struct fatal *fatal);

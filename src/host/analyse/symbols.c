@@ -12,15 +12,24 @@
 
 struct module_file {
     bool was_sought;
+    /* It belongs to the first process's `given` or `sought`. */
     struct elf_file *file;
-    /* The file belongs to the list of those that the user named. */
-    bool is_given;
+};
+
+struct sought_file {
+    const struct module *module;
+    /* NULL if none was found. */
+    struct elf_file *file;
 };
 
 struct symbols {
     const struct notes *notes;
     struct diagnostics *diagnostics;
+    /* The first process has the next three lists for all, so that each file is open only once. */
+    struct symbols *first;
+    LIST(struct symbols *) processes;
     LIST(struct elf_file *) given;
+    LIST(struct sought_file) sought;
     struct module_file *modules;
     /* For places, and for functions. */
     struct id_map text_by_key[2];
@@ -28,14 +37,27 @@ struct symbols {
     bool named_any;
 };
 
-struct symbols *symbols_open(const struct recording *recording, struct diagnostics *diagnostics)
+static struct symbols *make_symbols(struct symbols *first, const struct recording *recording,
+                                    struct diagnostics *diagnostics)
 {
     struct symbols *symbols = allocate(1, sizeof *symbols);
 
     symbols->notes = &recording->notes;
     symbols->diagnostics = diagnostics;
     symbols->modules = allocate(recording->notes.modules.count, sizeof *symbols->modules);
+    symbols->first = first != NULL ? first : symbols;
+    *LIST_ADD(symbols->first->processes) = symbols;
     return symbols;
+}
+
+struct symbols *symbols_open(const struct recording *recording, struct diagnostics *diagnostics)
+{
+    return make_symbols(NULL, recording, diagnostics);
+}
+
+struct symbols *symbols_open_beside(struct symbols *first, const struct recording *recording)
+{
+    return make_symbols(first, recording, first->diagnostics);
 }
 
 static void empty_cache(struct symbols *symbols)
@@ -50,15 +72,15 @@ void symbols_close(struct symbols *symbols)
 {
     if (symbols == NULL)
         return;
-    for (size_t i = 0; i < symbols->notes->modules.count; i++) {
-        if (!symbols->modules[i].is_given)
-            elf_file_close(symbols->modules[i].file);
-    }
+    for (size_t i = 0; i < symbols->sought.count; i++)
+        elf_file_close(symbols->sought.items[i].file);
     for (size_t i = 0; i < symbols->given.count; i++)
         elf_file_close(symbols->given.items[i]);
     empty_cache(symbols);
     free(symbols->texts.items);
+    free(symbols->processes.items);
     free(symbols->given.items);
+    free(symbols->sought.items);
     free(symbols->modules);
     free(symbols);
 }
@@ -94,21 +116,33 @@ bool check_elf_file(const char *path, struct diagnostics *diagnostics)
     return diagnostics->error == NULL;
 }
 
+static bool use_where_it_matches(struct symbols *symbols, struct elf_file *file, const char *path)
+{
+    bool matches = false;
+
+    for (size_t i = 0; i < symbols->notes->modules.count; i++) {
+        if (is_file_of(&symbols->notes->modules.items[i], file, path)) {
+            symbols->modules[i] = (struct module_file){true, file};
+            matches = true;
+        }
+    }
+    return matches;
+}
+
 bool symbols_add_file(struct symbols *symbols, const char *path)
 {
     struct elf_file *file = open_given(path, symbols->diagnostics);
     bool matches = false;
+    bool has_modules = false;
 
     if (file == NULL)
         return false;
     *LIST_ADD(symbols->given) = file;
-    for (size_t i = 0; i < symbols->notes->modules.count; i++) {
-        if (is_file_of(&symbols->notes->modules.items[i], file, path)) {
-            symbols->modules[i] = (struct module_file){true, file, true};
-            matches = true;
-        }
+    for (size_t i = 0; i < symbols->processes.count; i++) {
+        matches |= use_where_it_matches(symbols->processes.items[i], file, path);
+        has_modules |= symbols->processes.items[i]->notes->modules.count != 0;
     }
-    if (!matches && symbols->notes->modules.count != 0)
+    if (!matches && has_modules)
         warn_user(
             symbols->diagnostics,
             "the build id of %s does not match any module of the recording, so it is not used",
@@ -157,13 +191,34 @@ static struct elf_file *open_module(const struct module *module, struct diagnost
     return file;
 }
 
+static bool is_same_module(const struct module *a, const struct module *b)
+{
+    return a->build_id_size == b->build_id_size &&
+           memcmp(a->build_id, b->build_id, a->build_id_size) == 0 &&
+           a->file_size == b->file_size && a->file_time_ns == b->file_time_ns &&
+           strcmp(a->path, b->path) == 0;
+}
+
+static struct elf_file *seek_once(struct symbols *first, const struct module *module)
+{
+    for (size_t i = 0; i < first->sought.count; i++) {
+        if (is_same_module(first->sought.items[i].module, module))
+            return first->sought.items[i].file;
+    }
+
+    struct elf_file *file = open_module(module, first->diagnostics);
+
+    *LIST_ADD(first->sought) = (struct sought_file){module, file};
+    return file;
+}
+
 struct elf_file *symbols_module_file(struct symbols *symbols, uint32_t module)
 {
     struct module_file *found = &symbols->modules[module];
 
     if (!found->was_sought)
         *found = (struct module_file){
-            true, open_module(&symbols->notes->modules.items[module], symbols->diagnostics), false};
+            true, seek_once(symbols->first, &symbols->notes->modules.items[module])};
     return found->file;
 }
 
@@ -214,7 +269,7 @@ const char *symbols_describe(struct symbols *symbols, uint64_t address, uint64_t
 
     if (index != NO_INDEX)
         return symbols->texts.items[index];
-    if (symbols->texts.count == CACHED_MAX)
+    if (symbols->texts.count >= CACHED_MAX / symbols->first->processes.count)
         empty_cache(symbols);
 
     char *text = describe(symbols, address, ns, is_function);

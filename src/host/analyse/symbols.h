@@ -8,10 +8,16 @@
 struct symbols *symbols_open(const struct recording *recording, struct diagnostics *diagnostics);
 void symbols_close(struct symbols *symbols);
 
+/* For another process. It shares the files of `first`, and is closed before that. */
+struct symbols *symbols_open_beside(struct symbols *first, const struct recording *recording);
+
 /* False, with an error, where symbols_add_file would be. */
 bool check_elf_file(const char *path, struct diagnostics *diagnostics);
 
-/* Takes a file that the user named. False, with an error, if it is not a linked ELF file. */
+/*
+ * Takes a file that the user named, also for those that are open beside `symbols`. False, with an
+ * error, if it is not a linked ELF file.
+ */
 bool symbols_add_file(struct symbols *symbols, const char *path);
 
 /*

@@ -2,22 +2,45 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define WARNINGS_OF_A_KIND 8u
 
-PRINTF_LIKE(2, 0)
-static void add_warning(struct diagnostics *diagnostics, const char *format, va_list arguments)
+static bool is_repeat(const struct diagnostics *diagnostics, const char *text)
+{
+    for (size_t i = 0; diagnostics->drops_repeats && i < diagnostics->warnings.count; i++) {
+        if (strcmp(diagnostics->warnings.items[i].text, text) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* The warning in which further ones of this kind are counted, or NULL while there are few. */
+static struct warning *last_of_kind(const struct diagnostics *diagnostics, const char *format)
 {
     unsigned alike = 0;
 
     for (size_t i = 0; i < diagnostics->warnings.count; i++) {
-        if (diagnostics->warnings.items[i].format == format && ++alike == WARNINGS_OF_A_KIND) {
-            diagnostics->warnings.items[i].more++;
-            return;
-        }
+        if (diagnostics->warnings.items[i].format == format && ++alike == WARNINGS_OF_A_KIND)
+            return &diagnostics->warnings.items[i];
     }
-    *LIST_ADD(diagnostics->warnings) =
-        (struct warning){format_text_list(format, arguments), format, 0};
+    return NULL;
+}
+
+PRINTF_LIKE(2, 0)
+static void add_warning(struct diagnostics *diagnostics, const char *format, va_list arguments)
+{
+    struct warning *last = last_of_kind(diagnostics, format);
+    char *text = format_text_list(format, arguments);
+    bool is_new = !is_repeat(diagnostics, text);
+
+    if (is_new && last == NULL) {
+        *LIST_ADD(diagnostics->warnings) = (struct warning){text, format, 0};
+        return;
+    }
+    if (is_new)
+        last->more++;
+    free(text);
 }
 
 void warn_user(struct diagnostics *diagnostics, const char *format, ...)
@@ -60,8 +83,12 @@ char *warning_text(const struct warning *warning)
 
 void diagnostics_take(struct diagnostics *diagnostics, struct diagnostics *other)
 {
-    for (size_t i = 0; i < other->warnings.count; i++)
-        *LIST_ADD(diagnostics->warnings) = other->warnings.items[i];
+    for (size_t i = 0; i < other->warnings.count; i++) {
+        if (is_repeat(diagnostics, other->warnings.items[i].text))
+            free(other->warnings.items[i].text);
+        else
+            *LIST_ADD(diagnostics->warnings) = other->warnings.items[i];
+    }
     other->warnings.count = 0;
     diagnostics->damaged |= other->damaged;
     if (other->error != NULL)

@@ -18,6 +18,8 @@ struct diagnostics {
     LIST(struct warning) warnings;
     /* Some of the input is missing or cannot be trusted. */
     bool damaged;
+    /* For several processes, which often give the same warning. */
+    bool drops_repeats;
     /* Why there is no result, or NULL. */
     char *error;
 };

@@ -14,6 +14,7 @@ struct block {
     enum block_state state;
     uint32_t index;
     uint64_t end;
+    uint32_t check;
 };
 
 static bool is_sync(struct item item)
@@ -25,7 +26,7 @@ static bool is_sync(struct item item)
 static struct block read_sync_record(struct item_reader *reader, uint64_t offset, uint32_t check,
                                      uint32_t time)
 {
-    struct block block = {BLOCK_CUT, 0, offset + 2 * (uint64_t)reader->format.size};
+    struct block block = {BLOCK_CUT, .end = offset + 2 * (uint64_t)reader->format.size};
     struct item index;
     struct item stored;
 
@@ -36,6 +37,7 @@ static struct block read_sync_record(struct item_reader *reader, uint64_t offset
 
         block.state = agrees ? BLOCK_WHOLE : BLOCK_DAMAGED;
         block.index = (uint32_t)index.data;
+        block.check = (uint32_t)stored.data;
     }
     return block;
 }
@@ -57,10 +59,22 @@ static struct block check_block(struct item_reader *reader, uint64_t start)
             if (is_sync(item))
                 return read_sync_record(reader, offset, check, kymo_word_time(item.word));
             if (++items == KYMO_BLOCK_ITEMS)
-                return (struct block){BLOCK_DAMAGED, 0, offset};
+                return (struct block){BLOCK_DAMAGED, .end = offset};
         }
     }
-    return (struct block){BLOCK_CUT, 0, offset};
+    return (struct block){BLOCK_CUT, .end = offset};
+}
+
+/* Where a file holds several processes, a block that is whole may still be another's. */
+static bool is_own_block(const struct framing *framing, struct block block)
+{
+    const struct part *part = framing->recording->source.part;
+
+    if (part == NULL)
+        return true;
+    if (part->checks.count == 0)
+        return !framing->after_damage && block.index == framing->last_block + 1;
+    return block.index < part->checks.count && part->checks.items[block.index] == block.check;
 }
 
 /* The end of the first sync record at any byte from `offset` on, or 0 if there is none. */
@@ -125,7 +139,7 @@ bool frame_blocks_from(struct framing *framing, uint64_t *next)
         block = check_block(framing->reader, start);
         if (block.state == BLOCK_CUT && framing->is_live)
             return true;
-        if (block.state == BLOCK_WHOLE) {
+        if (block.state == BLOCK_WHOLE && is_own_block(framing, block)) {
             if (block.index != expected && !framing->after_damage) {
                 warn_damage(framing->diagnostics,
                             "%s: block %" PRIu32 " is where block %" PRIu32 " should be",
@@ -145,7 +159,7 @@ bool frame_blocks_from(struct framing *framing, uint64_t *next)
         uint64_t resume = find_sync_record(framing->reader, start);
 
         if (block.state == BLOCK_CUT && (resume == 0 || resume > source->stream.size) &&
-            (!recording->notes.has_totals && !framing->after_damage)) {
+            !recording->notes.has_totals && !framing->after_damage && source->part == NULL) {
             frame_cut_block(framing, start);
             return false;
         }
@@ -164,8 +178,12 @@ void frame_blocks(struct framing *framing, uint64_t body)
     const struct source *source = &framing->recording->source;
     uint64_t next = check_header_block(framing, body);
 
-    if (next != 0 && frame_blocks_from(framing, &next) && notes->expects_totals &&
-        !notes->has_totals && !framing->after_damage)
+    if (next == 0 || !frame_blocks_from(framing, &next) || framing->after_damage)
+        return;
+    if (notes->expects_totals && !notes->has_totals)
         warn_damage(framing->diagnostics, "%s: the recording is cut short, and has no totals",
+                    source_place(source, source->stream.size).text);
+    else if (source->part != NULL && framing->last_block + 1 < source->part->checks.count)
+        warn_damage(framing->diagnostics, "%s: the recording is cut short",
                     source_place(source, source->stream.size).text);
 }

@@ -1,8 +1,8 @@
 #include "host/base/memory.h"
 #include "host/decode/event.h"
 
+#include <pthread.h>
 #include <stdio.h>
-#include <string.h>
 
 static const struct {
     const char *name;
@@ -82,9 +82,8 @@ static uint8_t traits_of(enum role role, kymo_event event, bool is_kymo)
                      (!is_kymo && is_inert ? TRAIT_INERT : 0));
 }
 
-void dialect_init(struct dialect *dialect, unsigned version, bool is_kymo)
+static void make_dialect(struct dialect *dialect, unsigned version, bool is_kymo)
 {
-    memset(dialect, 0, sizeof *dialect);
     for (unsigned number = 0; number < KYMO_EVENT_COUNT; number++) {
         snprintf(dialect->names[number], sizeof dialect->names[number],
                  number < KYMO_USER(0) ? "SYSTEM_%u" : "USER_%u", number % KYMO_USER(0));
@@ -111,4 +110,25 @@ void dialect_init(struct dialect *dialect, unsigned version, bool is_kymo)
         kind->number = number;
         kind->traits = traits_of(kind->role, dialect->in_version_10[number], is_kymo);
     }
+}
+
+/* RTEMS's versions 9 and 10, and kymo's. Made once, since a recording can hold many streams. */
+static struct dialect dialects[3];
+
+static void make_dialects(void)
+{
+    static event_label names[COUNT_OF(dialects)][KYMO_EVENT_COUNT];
+
+    for (size_t i = 0; i < COUNT_OF(dialects); i++) {
+        dialects[i].names = names[i];
+        make_dialect(&dialects[i], i == 0 ? 9 : 10, i == 2);
+    }
+}
+
+void dialect_init(struct dialect *dialect, unsigned version, bool is_kymo)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    pthread_once(&once, make_dialects);
+    *dialect = dialects[is_kymo ? 2 : version != 9];
 }

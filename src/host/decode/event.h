@@ -95,12 +95,15 @@ struct event {
     bool borders_gap;
 };
 
+typedef char event_label[40];
+
 /* What the numbers mean. Each table is indexed by the number as the stream has it. */
 struct dialect {
     struct event_kind kinds[KYMO_EVENT_COUNT];
     /* The same event's number in version 10, or EVENT_IMPLIED if it has none. */
     uint16_t in_version_10[KYMO_EVENT_COUNT];
-    char names[KYMO_EVENT_COUNT][40];
+    /* Shared by all streams of a kind. */
+    event_label *names;
 };
 
 void dialect_init(struct dialect *dialect, unsigned version, bool is_kymo);

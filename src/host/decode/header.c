@@ -1,7 +1,5 @@
 #include "host/decode/header.h"
 
-#include "host/base/files.h"
-
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -19,8 +17,7 @@ bool read_prefix(struct recording *recording, struct diagnostics *diagnostics)
     const struct source *source = &recording->source;
     uint8_t prefix[KYMO_STREAM_PREFIX_SIZE] = {0};
 
-    if (source->stream.size < sizeof prefix ||
-        read_at(source->stream.descriptor, prefix, sizeof prefix, 0) < 0)
+    if (source->stream.size < sizeof prefix || read_stream(source, prefix, sizeof prefix, 0) < 0)
         return give_up(diagnostics, "%s: the stream ends before its header",
                        source_place(source, source->stream.size).text);
     return find_format(prefix, &recording->format) ||

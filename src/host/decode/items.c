@@ -1,7 +1,5 @@
 #include "host/decode/items.h"
 
-#include "host/base/files.h"
-
 #include <errno.h>
 #include <stdlib.h>
 
@@ -43,7 +41,7 @@ static bool fill(struct item_reader *reader, struct window *window, uint64_t sta
     if (window->bytes == NULL)
         window->bytes = require_memory(aligned_alloc(PAGE_SIZE, WINDOW_SIZE + PAGE_SIZE));
 
-    ssize_t got = read_at(reader->source->stream.descriptor, window->bytes, size, start);
+    ssize_t got = read_stream(reader->source, window->bytes, size, start);
 
     window->start = start;
     window->size = got == (ssize_t)size ? size : 0;

@@ -48,6 +48,7 @@ static void free_names(name_list *names)
 
 static void parse_stream(struct notes *notes, struct kymo_note_parser *parser)
 {
+    notes->has_identity = true;
     notes->expects_totals = kymo_note_number(parser) & KYMO_STREAM_HAS_END;
     /* The number of rings and the frequency, for a reader that missed the header. */
     kymo_note_number(parser);
@@ -185,6 +186,11 @@ static bool parse_note(struct notes *notes, const uint8_t *bytes, size_t size)
         if (number < KYMO_SHORTFALL_KINDS)
             notes->shortfalls[number] = kymo_note_number(&parser);
         break;
+    case KYMO_NOTE_EXIT:
+    case KYMO_NOTE_REMARK:
+    case KYMO_NOTE_LEFT_OUT:
+        parse_launch(&notes->launch, kind, &parser);
+        break;
     case KYMO_NOTE_END:
         notes->end_ns = parse_moment(&parser);
         number = kymo_note_number(&parser);
@@ -222,6 +228,7 @@ void notes_free(struct notes *notes)
         free(notes->event_names[i]);
     for (size_t i = 0; i < notes->modules.count; i++)
         free(notes->modules.items[i].path);
+    noted_launch_free(&notes->launch);
     free(notes->process_name);
     free(notes->modules.items);
     free(notes->crash.words.items);

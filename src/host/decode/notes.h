@@ -9,6 +9,7 @@
 #include "host/decode/noted_figures.h"
 #include "host/decode/noted_stalls.h"
 #include "host/decode/noted_usage.h"
+#include "host/decode/noted_launch.h"
 
 struct module {
     uint64_t start;
@@ -51,6 +52,8 @@ struct noted_crash {
 };
 
 struct notes {
+    /* The stream note came. */
+    bool has_identity;
     /* Zero for firmware. */
     uint64_t pid;
     char *process_name;
@@ -68,6 +71,7 @@ struct notes {
     bool has_totals;
     uint64_t end_ns;
     enum kymo_ending ending;
+    struct noted_launch launch;
     struct noted_figures figures;
     struct noted_fibers fibers;
     struct noted_stalls stalls;

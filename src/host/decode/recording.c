@@ -26,12 +26,22 @@ static bool index_stream(struct recording *recording, struct diagnostics *diagno
 
 struct recording *recording_open(struct source *source, struct diagnostics *diagnostics)
 {
+    return recording_open_with(source, &(struct extent_spill){.descriptor = -1}, diagnostics);
+}
+
+struct recording *recording_open_with(struct source *source, struct extent_spill *spill,
+                                      struct diagnostics *diagnostics)
+{
     struct recording *recording = allocate(1, sizeof *recording);
 
     recording->source = *source;
     recording->whole_size = source->stream.size;
-    recording->spill.descriptor = -1;
-    if (index_stream(recording, diagnostics))
+    recording->spill = *spill;
+
+    bool is_open = index_stream(recording, diagnostics);
+
+    *spill = recording->spill;
+    if (is_open)
         return recording;
     recording_close(recording);
     return NULL;
@@ -42,7 +52,7 @@ void recording_close(struct recording *recording)
     if (recording == NULL)
         return;
     source_close(&recording->source);
-    if (recording->spill.descriptor >= 0)
+    if (recording->spill.descriptor >= 0 && recording->source.part == NULL)
         close(recording->spill.descriptor);
     for (uint32_t i = 0; recording->processors != NULL && i < recording->processor_count; i++)
         free(recording->processors[i].extents.last_page);

@@ -62,7 +62,7 @@ struct recording {
     uint64_t lost;
     bool has_fatal_event;
     /* For a capture that was stopped: its size up to the last whole item or block, and whether that
-     * is inside a version 9 chunk. */
+     * is inside a version 9 chunk. For a part, the size of the whole file. */
     uint64_t whole_size;
     bool stopped_in_chunk;
 
@@ -76,6 +76,11 @@ struct recording {
 
 /* Takes over `source`. NULL, with an error, if the stream has nothing to show. */
 struct recording *recording_open(struct source *source, struct diagnostics *diagnostics);
+
+/* For a part. It adds to `spill`, which all parts share, and which the caller closes. */
+struct recording *recording_open_with(struct source *source, struct extent_spill *spill,
+                                      struct diagnostics *diagnostics);
+
 void recording_close(struct recording *recording);
 
 /* NULL if the stream says nothing of this id. */

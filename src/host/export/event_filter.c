@@ -11,13 +11,15 @@ static bool fits(const char *pattern, const char *name, int flags)
 
 static bool choose_events(struct event_filter *filter, const char *pattern)
 {
-    const struct recording *recording = filter->subject->recording;
     bool any = false;
 
-    for (unsigned number = 0; number < KYMO_EVENT_COUNT; number++) {
-        if (fits(pattern, event_name(recording, number), FNM_CASEFOLD) ||
-            fits(pattern, recording->dialect.names[number], FNM_CASEFOLD))
-            any = filter->chosen_events[number] = true;
+    for (const struct subject *process = filter->subject; process != NULL;
+         process = process->next) {
+        for (unsigned number = 0; number < KYMO_EVENT_COUNT; number++) {
+            if (fits(pattern, process->recording->notes.event_names[number], FNM_CASEFOLD) ||
+                fits(pattern, process->recording->dialect.names[number], FNM_CASEFOLD))
+                any = filter->chosen_events[process->position][number] = true;
+        }
     }
     return any;
 }
@@ -61,7 +63,9 @@ bool event_filter_init(struct event_filter *filter, const struct subject *subjec
     struct time_range range = {0};
 
     *filter = (struct event_filter){.subject = subject, .choice = choice};
-    memset(filter->chosen_events, choice->events.count == 0, sizeof filter->chosen_events);
+    filter->chosen_events = allocate(process_count(subject), sizeof *filter->chosen_events);
+    memset(filter->chosen_events, choice->events.count == 0,
+           process_count(subject) * sizeof *filter->chosen_events);
     for (size_t i = 0; i < choice->events.count; i++) {
         if (!choose_listed_events(filter, choice->events.items[i]))
             return false;
@@ -73,16 +77,19 @@ bool event_filter_init(struct event_filter *filter, const struct subject *subjec
     return true;
 }
 
+void event_filter_free(struct event_filter *filter)
+{
+    free(filter->chosen_events);
+}
+
 bool is_in_time_range(const struct event_filter *filter, uint64_t ns)
 {
     return ns >= filter->since_ns && ns <= filter->until_ns;
 }
 
-static bool is_chosen_task(const struct event_filter *filter, const char *pattern,
+static bool is_chosen_task(const struct subject *subject, const char *pattern,
                            const struct attribution *attribution)
 {
-    const struct subject *subject = filter->subject;
-
     if (attribution->thread != 0 && fits(pattern, thread_name(subject, attribution->thread), 0))
         return true;
     if (attribution->task == NO_INDEX)
@@ -95,15 +102,16 @@ static bool is_chosen_task(const struct event_filter *filter, const char *patter
            (strtoull(pattern, &end, 0) == task->id && end != pattern && *end == '\0');
 }
 
-bool event_filter_passes(const struct event_filter *filter, const struct event *event,
-                         const struct attribution *attribution)
+bool event_filter_passes(const struct event_filter *filter, const struct subject *process,
+                         const struct event *event, const struct attribution *attribution)
 {
     const pattern_list *tasks = &filter->choice->tasks;
     bool passes = tasks->count == 0;
 
-    if (!is_in_time_range(filter, event->ns) || !filter->chosen_events[event->number])
+    if (!is_in_time_range(filter, event->ns) ||
+        !filter->chosen_events[process->position][event->number])
         return false;
     for (size_t i = 0; i < tasks->count && !passes; i++)
-        passes = is_chosen_task(filter, tasks->items[i], attribution);
+        passes = is_chosen_task(process, tasks->items[i], attribution);
     return passes;
 }

@@ -29,17 +29,19 @@ struct event_filter {
     const struct event_choice *choice;
     uint64_t since_ns;
     uint64_t until_ns;
-    bool chosen_events[KYMO_EVENT_COUNT];
+    /* By the position of the process, since each names its own events. */
+    bool (*chosen_events)[KYMO_EVENT_COUNT];
 };
 
-/* False, with an error, if a pattern fits no event's name. */
+/* False, with an error, if a pattern fits no event's name. Free the filter either way. */
 bool event_filter_init(struct event_filter *filter, const struct subject *subject,
                        const struct event_choice *choice);
+void event_filter_free(struct event_filter *filter);
 
 bool is_in_time_range(const struct event_filter *filter, uint64_t ns);
 
 /* For an event that is not implied. */
-bool event_filter_passes(const struct event_filter *filter, const struct event *event,
-                         const struct attribution *attribution);
+bool event_filter_passes(const struct event_filter *filter, const struct subject *process,
+                         const struct event *event, const struct attribution *attribution);
 
 #endif

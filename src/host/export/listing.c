@@ -2,6 +2,7 @@
 
 #include "host/export/fiber_words.h"
 #include "host/export/json.h"
+#include "host/export/report_rows.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -14,6 +15,7 @@ struct quoted {
 
 struct listing {
     const struct event_filter *filter;
+    /* Of the process whose events are being written. */
     const struct subject *subject;
     const struct findings *findings;
     bool as_json;
@@ -127,6 +129,17 @@ static void write_json_event(struct listing *listing, const struct event *event,
     fputs("}\n", out);
 }
 
+static void begin_line(const struct listing *listing, const struct event *event)
+{
+    struct short_text seconds = seconds_text(event->ns);
+
+    if (process_count(listing->subject) == 1)
+        fprintf(listing->out, "%s  cpu%-2u ", seconds.text, event->processor);
+    else
+        fprintf(listing->out, "%s  pid %-7" PRIu64 " cpu%-2u ", seconds.text,
+                listing->subject->recording->notes.pid, event->processor);
+}
+
 static void write_text_event(struct listing *listing, const struct event *event,
                              const struct attribution *attribution)
 {
@@ -137,7 +150,7 @@ static void write_text_event(struct listing *listing, const struct event *event,
         event->role == ROLE_WAKE ? quoted_woken(listing, event) : quoted_code(listing, event);
     FILE *out = listing->out;
 
-    fprintf(out, "%s  cpu%-2u ", seconds_text(event->ns).text, event->processor);
+    begin_line(listing, event);
     if (recording->notes.pid != 0)
         fprintf(out, "%-15s ", thread != NULL ? thread : "-");
     fprintf(out, "%-18s %-20s ", task != NULL ? task : "-", quoted_event(listing, event));
@@ -151,7 +164,7 @@ static void write_text_event(struct listing *listing, const struct event *event,
 
 static void write_gap(const struct listing *listing, const struct event *event)
 {
-    fprintf(listing->out, "%s  cpu%-2u ", seconds_text(event->ns).text, event->processor);
+    begin_line(listing, event);
     if (event->data != 0)
         fprintf(listing->out, "-- %s event%s lost --\n", count_text(event->data).text,
                 plural(event->data));
@@ -159,11 +172,13 @@ static void write_gap(const struct listing *listing, const struct event *event)
         fputs("-- events may be missing: the input is damaged --\n", listing->out);
 }
 
-static bool write_events(void *context, const struct event *events,
+static bool write_events(void *context, const struct subject *process, const struct event *events,
                          const struct attribution *attributions, size_t count)
 {
     struct listing *listing = context;
 
+    listing->subject = process;
+    listing->findings = analysis_findings(process->analysis);
     for (size_t i = 0; i < count; i++) {
         const struct event *event = &events[i];
 
@@ -171,7 +186,7 @@ static bool write_events(void *context, const struct event *events,
             if (!listing->as_json && event->role == ROLE_SPAN_BEGIN && event->borders_gap &&
                 is_in_time_range(listing->filter, event->ns))
                 write_gap(listing, event);
-        } else if (event_filter_passes(listing->filter, event, &attributions[i])) {
+        } else if (event_filter_passes(listing->filter, process, event, &attributions[i])) {
             (listing->as_json ? write_json_event : write_text_event)(listing, event,
                                                                      &attributions[i]);
             listing->written++;
@@ -184,23 +199,21 @@ bool write_listing(const struct event_filter *filter, bool as_json, FILE *out)
 {
     const struct subject *subject = filter->subject;
     struct listing *listing = allocate(1, sizeof *listing);
-    uint64_t lost = subject->recording->lost;
+    struct process_sums sums = sum_processes(subject);
 
     listing->filter = filter;
-    listing->subject = subject;
-    listing->findings = analysis_findings(subject->analysis);
     listing->as_json = as_json;
     listing->out = out;
 
-    bool done = walk_events(subject, write_events, listing);
+    bool done = walk_processes(subject, write_events, listing);
 
     symbols_finish(subject->symbols);
     if (done && listing->written == 0)
         warn_user(subject->diagnostics, "none of its %s events passes the filters",
-                  count_text(subject->recording->events).text);
-    if (as_json && lost != 0)
+                  count_text(sums.events).text);
+    if (as_json && sums.lost != 0)
         warn_user(subject->diagnostics, "%s event%s lost, overwritten before being read",
-                  count_text(lost).text, plural(lost));
+                  count_text(sums.lost).text, plural(sums.lost));
     free_quoted(listing->events, COUNT_OF(listing->events));
     free_quoted(listing->tasks, COUNT_OF(listing->tasks));
     free_quoted(listing->threads, COUNT_OF(listing->threads));

@@ -1,4 +1,4 @@
-/* The report, from an analysis that has finished. */
+/* The report on a chain of subjects, after analyse_processes. */
 #ifndef KYMO_HOST_REPORT_H
 #define KYMO_HOST_REPORT_H
 
@@ -9,10 +9,11 @@
 void write_text_report(const struct subject *subject, FILE *out);
 void write_json_report(const struct subject *subject, FILE *out);
 
-/* Part of the text report. Prints nothing if there were none. */
-void print_delays(const struct findings *findings, FILE *out);
+/* Parts of the text report. Each prints nothing if there were none. */
+void print_delays(const struct subject *first, FILE *out);
+void print_executors(const struct subject *first, FILE *out);
 
-/* Likewise: how it ended, and what came just before. */
+/* Likewise: how one process ended, and what came just before. */
 void print_ending(const struct subject *subject, FILE *out);
 
 /* It was killed at a time that nothing tells, so a run that was open may have lasted far longer. */

@@ -1,6 +1,6 @@
 /* The text report's long passes and wake delays. */
 #include "host/export/report.h"
-#include "host/export/table.h"
+#include "host/export/report_rows.h"
 
 #include <stdlib.h>
 
@@ -46,21 +46,24 @@ static bool is_news(const struct findings *findings, const struct delay *pass)
     return true;
 }
 
-static void print_passes(const struct findings *findings, FILE *out)
+static void print_passes(const struct subject *first, uint64_t count, FILE *out)
 {
-    const struct delays *passes = &findings->long_passes;
-    struct table table = {.alignments = "lrrrl"};
+    row_list rows = gather_rows(first, PASS_ROWS);
+    struct table table = {0};
     size_t shown = 0;
     size_t repeats = 0;
 
-    for (size_t i = 0; i < passes->list.count; i++) {
-        const struct delay *pass = &passes->list.items[i];
+    for (size_t i = 0; i < rows.count; i++) {
+        const struct findings *findings = rows.items[i].findings;
+        const struct delay *pass = &findings->long_passes.list.items[rows.items[i].index];
 
         if (!is_news(findings, pass)) {
             repeats++;
         } else if (shown < DELAYS_SHOWN) {
             if (shown++ == 0)
-                table_add_headings(&table, "executor|length|runs|began at (s)|filled by");
+                table = table_of_processes(first, "rlrrrl",
+                                           "executor|length|runs|began at (s)|filled by");
+            table_add_pid(&table, rows.items[i].process);
             table_add(&table, findings->executors.items[pass->executor].name);
             table_add(&table, duration_text(pass->duration_ns).text);
             table_add(&table, count_text(pass->runs).text);
@@ -68,29 +71,34 @@ static void print_passes(const struct findings *findings, FILE *out)
             add_fillers(&table, findings, pass);
         }
     }
+    free(rows.items);
     if (shown == 0)
         return;
-    print_line(out, "Long passes: %s over %s%s", count_text(passes->count).text,
-               duration_text(findings->stall_ns).text,
+    print_line(out, "Long passes: %s over %s%s", count_text(count).text,
+               duration_text(analysis_findings(first->analysis)->stall_ns).text,
                repeats != 0 ? ", some of them for a stall above" : "");
     table_print(&table, out);
-    print_rest(out, passes->count, shown);
+    print_rest(out, count, shown);
     fputc('\n', out);
 }
 
-static void print_wakes(const struct findings *findings, FILE *out)
+static void print_wakes(const struct subject *first, uint64_t count, FILE *out)
 {
-    const struct delays *wakes = &findings->long_wakes;
-    struct table table = {.alignments = "lrllrl"};
+    row_list rows = gather_rows(first, WAKE_ROWS);
 
-    if (wakes->list.count == 0)
+    if (rows.count == 0)
         return;
-    print_line(out, "Long wake delays: %s over %s", count_text(wakes->count).text,
-               duration_text(findings->stall_ns).text);
-    table_add_headings(&table, "task|waited|woken by|executor|began at (s)|filled by");
-    for (size_t i = 0; i < wakes->list.count && i < DELAYS_SHOWN; i++) {
-        const struct delay *wake = &wakes->list.items[i];
 
+    struct table table = table_of_processes(first, "rlrllrl",
+                                            "task|waited|woken by|executor|began at (s)|filled by");
+
+    print_line(out, "Long wake delays: %s over %s", count_text(count).text,
+               duration_text(analysis_findings(first->analysis)->stall_ns).text);
+    for (size_t i = 0; i < rows.count && i < DELAYS_SHOWN; i++) {
+        const struct findings *findings = rows.items[i].findings;
+        const struct delay *wake = &findings->long_wakes.list.items[rows.items[i].index];
+
+        table_add_pid(&table, rows.items[i].process);
         table_add(&table, findings->tasks.items[wake->task].name);
         table_add(&table, duration_text(wake->duration_ns).text);
         table_add(&table, wake->waker != NO_INDEX ? findings->tasks.items[wake->waker].name : "-");
@@ -99,12 +107,15 @@ static void print_wakes(const struct findings *findings, FILE *out)
         add_fillers(&table, findings, wake);
     }
     table_print(&table, out);
-    print_rest(out, wakes->count, DELAYS_SHOWN);
+    print_rest(out, count, DELAYS_SHOWN);
     fputc('\n', out);
+    free(rows.items);
 }
 
-void print_delays(const struct findings *findings, FILE *out)
+void print_delays(const struct subject *first, FILE *out)
 {
-    print_passes(findings, out);
-    print_wakes(findings, out);
+    const struct process_sums sums = sum_processes(first);
+
+    print_passes(first, sums.long_passes, out);
+    print_wakes(first, sums.long_wakes, out);
 }

@@ -2,7 +2,7 @@
 #include "host/analyse/unwind.h"
 #include "host/export/fiber_words.h"
 #include "host/export/report.h"
-#include "host/export/table.h"
+#include "host/export/report_rows.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -18,7 +18,7 @@ bool is_death_undated(const struct subject *subject)
 {
     const struct notes *notes = &subject->recording->notes;
 
-    return notes->has_totals && notes->ending == KYMO_ENDING_DEAD &&
+    return notes->has_totals && notes->ending == KYMO_ENDING_DEAD && !notes->launch.exit.is_noted &&
            !analysis_findings(subject->analysis)->fatal.happened;
 }
 
@@ -36,8 +36,9 @@ static void add_frame(struct named_stack *named, struct symbols *symbols, struct
 struct named_stack name_fatal_stack(const struct subject *subject)
 {
     const struct fatal *fatal = &analysis_findings(subject->analysis)->fatal;
-    struct stack stack =
-        fatal->signal != 0 ? unwind_crash(subject->recording, subject->symbols) : (struct stack){0};
+    struct stack stack = fatal->signal != 0 && !fatal->is_seen_from_outside
+                             ? unwind_crash(subject->recording, subject->symbols)
+                             : (struct stack){0};
     struct named_stack named = {.is_whole = stack.is_whole};
 
     for (size_t i = 0; i < stack.frames.count; i++)
@@ -61,7 +62,8 @@ static const char *task_name(const struct findings *findings, uint32_t task)
     return task != NO_INDEX ? findings->tasks.items[task].name : NULL;
 }
 
-static void print_signal(const struct subject *subject, const char *reason, FILE *out)
+static void print_signal(const struct subject *subject, const char *title, const char *reason,
+                         FILE *out)
 {
     const struct findings *findings = analysis_findings(subject->analysis);
     const struct fatal *fatal = &findings->fatal;
@@ -73,27 +75,28 @@ static void print_signal(const struct subject *subject, const char *reason, FILE
         fatal->code - crash->stack_pointer + NEAR_STACK_BYTES < 2 * (uint64_t)NEAR_STACK_BYTES;
 
     if (fatal->signal_code > 0)
-        print_line(out, "Ending: %s at address 0x%" PRIx64 "%s", reason, fatal->code,
+        print_line(out, "%s: %s at address 0x%" PRIx64 "%s", title, reason, fatal->code,
                    is_overflow ? ", which looks like a stack overflow" : "");
     else
-        print_line(out, "Ending: %s, sent by a process or by itself", reason);
+        print_line(out, "%s: %s, sent by a process or by itself", title, reason);
     print_line(out, "  At %s s in thread %" PRIu32 "%s%s%s, %s%s.", seconds_text(fatal->ns).text,
                fatal->thread, thread != NULL ? " (" : "", thread != NULL ? thread : "",
                thread != NULL ? ")" : "", task != NULL ? "in " : "outside any run",
                task != NULL ? task : "");
 }
 
-static void print_fatal_error(const struct findings *findings, const char *reason, FILE *out)
+static void print_fatal_error(const struct findings *findings, const char *title,
+                              const char *reason, FILE *out)
 {
     const struct fatal *fatal = &findings->fatal;
     const char *task = task_name(findings, fatal->task);
 
     if (!fatal->has_code)
-        print_line(out, "Ending: fatal error, source %s; its code was lost", reason);
+        print_line(out, "%s: fatal error, source %s; its code was lost", title, reason);
     else if (fatal->source == FATAL_SOURCE_EXIT)
-        print_line(out, "Ending: exit with code %" PRId32, (int32_t)fatal->code);
+        print_line(out, "%s: exit with code %" PRId32, title, (int32_t)fatal->code);
     else
-        print_line(out, "Ending: fatal error, source %s, code 0x%" PRIx64, reason, fatal->code);
+        print_line(out, "%s: fatal error, source %s, code 0x%" PRIx64, title, reason, fatal->code);
     print_line(out, "  At %s s on cpu%" PRIu32 "%s%s%s.", seconds_text(fatal->ns).text,
                fatal->processor, fatal->in_interrupt ? ", inside an interrupt" : "",
                task == NULL          ? ""
@@ -102,16 +105,16 @@ static void print_fatal_error(const struct findings *findings, const char *reaso
                task != NULL ? task : "");
 }
 
-static void print_fatal(const struct subject *subject, FILE *out)
+static void print_fatal(const struct subject *subject, const char *title, FILE *out)
 {
     const struct findings *findings = analysis_findings(subject->analysis);
     char *reason = fatal_reason(&findings->fatal);
     struct named_stack stack = name_fatal_stack(subject);
 
     if (findings->fatal.signal != 0)
-        print_signal(subject, reason, out);
+        print_signal(subject, title, reason, out);
     else
-        print_fatal_error(findings, reason, out);
+        print_fatal_error(findings, title, reason, out);
     for (size_t i = 0; i < stack.frames.count && i < FRAMES_SHOWN; i++)
         print_line(out, "    %s", stack.frames.items[i]);
     print_rest(out, stack.frames.count, FRAMES_SHOWN);
@@ -136,7 +139,10 @@ static void print_last_events(const struct subject *subject, FILE *out)
     if (findings->last_events.count == 0)
         return;
     fputc('\n', out);
-    print_line(out, "Last events%s", findings->fatal.signal != 0 ? " of that thread" : "");
+    print_line(out, "Last events%s",
+               findings->fatal.signal != 0 && !findings->fatal.is_seen_from_outside
+                   ? " of that thread"
+                   : "");
     table_add_headings(&table, "at (s)|task|event|data");
     for (size_t i = 0; i < findings->last_events.count; i++) {
         const struct last_event *last = &findings->last_events.items[i];
@@ -154,23 +160,45 @@ static void print_last_events(const struct subject *subject, FILE *out)
     table_print(&table, out);
 }
 
-static void print_open_runs(const struct findings *findings, FILE *out)
+static void print_open_runs(const struct subject *subject, FILE *out)
 {
+    const struct findings *findings = analysis_findings(subject->analysis);
     size_t count = 0;
 
     for (size_t i = 0; i < findings->executors.count; i++) {
         const struct executor *executor = &findings->executors.items[i];
 
-        if (executor->current != NO_INDEX && !executor->is_hidden && count++ < FRAMES_SHOWN)
+        if (executor->current == NO_INDEX || executor->is_hidden || count++ >= FRAMES_SHOWN)
+            continue;
+        if (is_death_undated(subject))
             print_line(out, "  %s was still in a run of %s, which may have hung.", executor->name,
                        task_name(findings, executor->current));
+        else
+            print_line(out, "  %s had been in a run of %s for %s.", executor->name,
+                       task_name(findings, executor->current),
+                       duration_text(executor->running_ns).text);
     }
     print_rest(out, count, FRAMES_SHOWN);
 }
 
-void print_ending(const struct subject *subject, FILE *out)
+/* As the process that waited for it saw it. */
+static void print_exit(const struct notes *notes, const char *start, FILE *out)
 {
-    static const char *const endings[KYMO_ENDINGS + 1] = {
+    const struct noted_exit *ended = &notes->launch.exit;
+    char *name = signal_name(ended->number);
+
+    if (ended->kind == KYMO_EXIT_WITH_CODE)
+        print_line(out, "%s it exited with code %" PRIu32 " at %s s", start, ended->number,
+                   seconds_text(notes->end_ns).text);
+    else
+        print_line(out, "%s it was killed by %s at %s s%s", start, name,
+                   seconds_text(notes->end_ns).text, ended->dumped_core ? ", and dumped core" : "");
+    free(name);
+}
+
+static const char *ending_phrase(const struct notes *notes)
+{
+    static const char *const phrases[KYMO_ENDINGS + 1] = {
         [KYMO_ENDING_SAVED] = "saved by the running program at",
         [KYMO_ENDING_WATCHED] = "none; it was still running at",
         [KYMO_ENDING_STOPPED] = "none; it was stopped by a signal or a debugger when read, at",
@@ -180,19 +208,54 @@ void print_ending(const struct subject *subject, FILE *out)
         [KYMO_ENDING_REPLACED] = "it called exec, after its last sign of life at",
         [KYMO_ENDINGS] = "not known; the totals are as of",
     };
-    const struct notes *notes = &subject->recording->notes;
+    static const char *const dated_phrases[KYMO_ENDINGS + 1] = {
+        [KYMO_ENDING_CLOSED] = "it exited at",
+        [KYMO_ENDING_DEAD] = "it was killed, crashed or called _exit at",
+        [KYMO_ENDING_REPLACED] = "it called exec at",
+    };
 
-    if (analysis_findings(subject->analysis)->fatal.happened)
-        print_fatal(subject, out);
-    else if (notes->has_totals)
-        print_line(out, "Ending: %s %s s", endings[notes->ending],
+    return notes->launch.exit.is_noted && dated_phrases[notes->ending] != NULL
+               ? dated_phrases[notes->ending]
+               : phrases[notes->ending];
+}
+
+static void print_cause(const struct subject *subject, const char *title, FILE *out)
+{
+    const struct notes *notes = &subject->recording->notes;
+    const struct noted_exit *ended = &notes->launch.exit;
+    const struct fatal *fatal = &analysis_findings(subject->analysis)->fatal;
+    char *start = format_text("%s:", title);
+
+    if (fatal->happened && !fatal->is_seen_from_outside) {
+        print_fatal(subject, title, out);
+        if (ended->dumped_core ||
+            ending_signal(notes, analysis_findings(subject->analysis)) != fatal->signal)
+            print_exit(notes, "  Then", out);
+    } else if (ended->kind != KYMO_EXIT_UNKNOWN) {
+        print_exit(notes, start, out);
+    } else if (notes->has_totals) {
+        print_line(out, "%s %s %s s", start, ending_phrase(notes),
                    seconds_text(notes->end_ns).text);
-    else
-        print_line(out, "Ending: no fatal error was recorded");
+    } else {
+        print_line(out, "%s no fatal error was recorded", start);
+    }
+    free(start);
+}
+
+void print_ending(const struct subject *subject, FILE *out)
+{
+    const struct notes *notes = &subject->recording->notes;
+    const struct fatal *fatal = &analysis_findings(subject->analysis)->fatal;
+    char *label = process_label(subject);
+    char *title = format_text("Ending of %s", label);
+
+    print_cause(subject, process_count(subject) > 1 ? title : "Ending", out);
     if (notes->fibers.last_fatal != KYMO_NO_FATAL)
         print_line(out, "  The fiber runtime aborted it: %s.",
                    fatal_class_word(notes->fibers.last_fatal));
-    if (is_death_undated(subject))
-        print_open_runs(analysis_findings(subject->analysis), out);
+    if (is_death_undated(subject) || fatal->is_seen_from_outside)
+        print_open_runs(subject, out);
     print_last_events(subject, out);
+    free(title);
+    free(label);
 }

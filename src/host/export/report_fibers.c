@@ -1,8 +1,9 @@
 #include "host/export/report_fibers.h"
 
 #include "host/export/fiber_words.h"
-#include "host/export/table.h"
+#include "host/export/report_rows.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #define GROUPS_SHOWN 20u
@@ -23,24 +24,42 @@ static void add_group(struct table *table, const struct kymo_group_snapshot *gro
     free(migrations);
 }
 
-void print_fibers(const struct noted_fibers *fibers, FILE *out)
+static void print_pool(const struct subject *process, FILE *out)
 {
-    struct table table = {.alignments = "rlrrrrrrr"};
+    char *pool = pool_text(&process->recording->notes.fibers.pool);
 
-    if (fibers->groups.count == 0)
+    if (process_count(process) > 1)
+        print_line(out, "  %s, in pid %" PRIu64 ".", pool, process->recording->notes.pid);
+    else
+        print_line(out, "  %s.", pool);
+    free(pool);
+}
+
+void print_fibers(const struct subject *first, FILE *out)
+{
+    row_list rows = gather_rows(first, GROUP_ROWS);
+
+    if (rows.count == 0)
         return;
 
-    char *pool = pool_text(&fibers->pool);
+    struct table table = table_of_processes(
+        first, "rrlrrrrrrr", "group|thread|fibers|ready|waiting|finished|dispatches|in/out|idle");
 
     print_line(out, "Fiber groups");
-    table_add_headings(&table, "group|thread|fibers|ready|waiting|finished|dispatches|in/out|idle");
-    for (size_t i = 0; i < fibers->groups.count && i < GROUPS_SHOWN; i++)
-        add_group(&table, &fibers->groups.items[i]);
+    for (size_t i = 0; i < rows.count && i < GROUPS_SHOWN; i++) {
+        const struct subject *process = rows.items[i].process;
+
+        table_add_pid(&table, process);
+        add_group(&table, &process->recording->notes.fibers.groups.items[rows.items[i].index]);
+    }
     table_print(&table, out);
-    print_rest(out, fibers->groups.count, GROUPS_SHOWN);
-    print_line(out, "  %s.", pool);
+    print_rest(out, rows.count, GROUPS_SHOWN);
+    for (size_t i = 0; i < rows.count && i < GROUPS_SHOWN; i++) {
+        if (rows.items[i].index == 0)
+            print_pool(rows.items[i].process, out);
+    }
     fputc('\n', out);
-    free(pool);
+    free(rows.items);
 }
 
 json_object *group_object(const struct kymo_group_snapshot *group)

@@ -2,11 +2,11 @@
 #ifndef KYMO_HOST_REPORT_FIBERS_H
 #define KYMO_HOST_REPORT_FIBERS_H
 
-#include "host/decode/recording.h"
 #include "host/export/json.h"
+#include "host/export/subject.h"
 
 /* Prints nothing for a program with no fibers. */
-void print_fibers(const struct noted_fibers *fibers, FILE *out);
+void print_fibers(const struct subject *first, FILE *out);
 
 json_object *group_object(const struct kymo_group_snapshot *group);
 json_object *pool_object(const struct kymo_stack_pool_snapshot *pool);

@@ -1,24 +1,29 @@
 /* Rows are written one by one, so that a report of many tasks needs no tree of them all. */
-#include "host/analyse/death.h"
 #include "host/export/fiber_words.h"
 #include "host/export/report.h"
 #include "host/export/report_fibers.h"
 #include "host/export/report_stalls.h"
 #include "host/export/report_usage.h"
+#include "host/export/report_processes.h"
+#include "host/export/report_rows.h"
 
 #include <stdlib.h>
 
 #define FUNCTIONS_LISTED 1000u
 
+/* One process's share of the report. */
 struct report {
     const struct subject *subject;
     const struct findings *findings;
-    uint32_t *ranking;
     FILE *out;
 };
 
-/* NULL leaves the row out. */
 typedef json_object *row_maker(const struct report *report, size_t index);
+
+static struct report report_of(const struct subject *process, FILE *out)
+{
+    return (struct report){process, analysis_findings(process->analysis), out};
+}
 
 static void write_member(const struct report *report, const char *key, json_object *value)
 {
@@ -27,20 +32,31 @@ static void write_member(const struct report *report, const char *key, json_obje
     fputs(",\n", report->out);
 }
 
-static void write_rows(const struct report *report, const char *key, size_t count, row_maker *row)
+static void write_row(const struct report *report, size_t place, json_object *row)
 {
-    size_t written = 0;
+    fputs(place == 0 ? "\n    " : ",\n    ", report->out);
+    json_write(row, report->out);
+}
+
+static void end_rows(const struct report *report, size_t count)
+{
+    fputs(count != 0 ? "\n  ],\n" : "],\n", report->out);
+}
+
+/* The first `most` rows of all processes. */
+static void write_merged(const struct report *report, const char *key, enum row_kind kind,
+                         size_t most, row_maker *make)
+{
+    row_list rows = gather_rows(report->subject, kind);
 
     fprintf(report->out, "  \"%s\": [", key);
-    for (size_t i = 0; i < count; i++) {
-        json_object *made = row(report, i);
+    for (size_t i = 0; i < rows.count && i < most; i++) {
+        const struct report own = report_of(rows.items[i].process, report->out);
 
-        if (made == NULL)
-            continue;
-        fputs(written++ == 0 ? "\n    " : ",\n    ", report->out);
-        json_write(made, report->out);
+        write_row(report, i, make(&own, rows.items[i].index));
     }
-    fputs(written != 0 ? "\n  ],\n" : "],\n", report->out);
+    end_rows(report, rows.count);
+    free(rows.items);
 }
 
 static json_object *with_pid(const struct report *report, json_object *row)
@@ -128,7 +144,7 @@ static json_object *spread_object(const uint64_t *counts, uint64_t max_ns)
 
 static json_object *task_row(const struct report *report, size_t index)
 {
-    const struct task *task = &report->findings->tasks.items[report->ranking[index]];
+    const struct task *task = &report->findings->tasks.items[index];
     const struct kymo_node_histograms *counts = task->histograms;
     json_object *row = json_new();
 
@@ -156,10 +172,6 @@ static json_object *task_row(const struct report *report, size_t index)
 static json_object *executor_row(const struct report *report, size_t index)
 {
     const struct executor *executor = &report->findings->executors.items[index];
-
-    if (executor->is_hidden)
-        return NULL;
-
     json_object *row = json_new();
     json_object *current = NULL;
 
@@ -196,63 +208,42 @@ static json_object *function_row(const struct report *report, size_t index)
     return with_pid(report, row);
 }
 
-static json_object *process_row(const struct report *report, size_t index)
-{
-    const struct notes *notes = &report->subject->recording->notes;
-    json_object *row = with_pid(report, json_new());
-
-    (void)index;
-    json_set(row, "name", json_text(notes->process_name));
-    json_set(row, "start_ns", json_number(notes->start_ns));
-    json_set(row, "end_ns", notes->has_totals ? json_number(notes->end_ns) : NULL);
-    json_set(row, "ended", json_text(process_state(notes, report->findings)));
-    json_set(row, "kymo_run_ns", json_number(report->findings->self_ns));
-    return row;
-}
-
 static json_object *group_row(const struct report *report, size_t index)
 {
     return with_pid(report,
                     group_object(&report->subject->recording->notes.fibers.groups.items[index]));
 }
 
-static void write_fibers(const struct report *report, const struct noted_fibers *fibers)
+/* There is room for one pool and one fatal class, so they are the first that a process has. */
+static void write_fibers(const struct report *report)
 {
-    if (fibers->groups.count == 0 && fibers->last_fatal == KYMO_NO_FATAL)
+    const struct subject *owner = NULL;
+    uint64_t fatal_class = KYMO_NO_FATAL;
+
+    for (const struct subject *process = report->subject; process != NULL;
+         process = process->next) {
+        const struct noted_fibers *fibers = &process->recording->notes.fibers;
+
+        if (fatal_class == KYMO_NO_FATAL)
+            fatal_class = fibers->last_fatal;
+        if (owner == NULL && (fibers->groups.count != 0 || fibers->last_fatal != KYMO_NO_FATAL))
+            owner = process;
+    }
+    if (owner == NULL)
         return;
-    write_rows(report, "groups", fibers->groups.count, group_row);
-    write_member(report, "stack_pool", with_pid(report, pool_object(&fibers->pool)));
-    write_member(report, "fatal_context", json_text(fatal_class_word(fibers->last_fatal)));
+
+    const struct report own = report_of(owner, report->out);
+
+    write_merged(report, "groups", GROUP_ROWS, SIZE_MAX, group_row);
+    write_member(report, "stack_pool",
+                 with_pid(&own, pool_object(&owner->recording->notes.fibers.pool)));
+    write_member(report, "fatal_context", json_text(fatal_class_word(fatal_class)));
 }
 
-static json_object *fatal_object(const struct report *report)
+static json_object *process_row(const struct report *report, size_t index)
 {
-    const struct fatal *fatal = &report->findings->fatal;
-
-    if (!fatal->happened)
-        return NULL;
-
-    json_object *object = json_new();
-    json_object *stack = json_new_list();
-    char *reason = fatal_reason(fatal);
-    struct named_stack found = name_fatal_stack(report->subject);
-
-    for (size_t i = 0; i < found.frames.count; i++)
-        json_append(stack, json_text(found.frames.items[i]));
-    named_stack_free(&found);
-    json_set(object, "reason", json_text(reason));
-    json_set(object, "code", fatal->has_code ? json_hex(fatal->code) : NULL);
-    json_set(object, "task", task_name(report, fatal->task));
-    json_set(object, "stack", stack);
-    json_set(object, "ns", json_number(fatal->ns));
-    json_set(object, "cpu", json_number(fatal->processor));
-    json_set(object, "in_interrupt", json_flag(fatal->in_interrupt));
-    if (fatal->signal != 0) {
-        json_set(object, "tid", json_number(fatal->thread));
-        json_set(object, "stack_truncated", json_flag(!found.is_whole));
-    }
-    free(reason);
-    return with_pid(report, object);
+    (void)index;
+    return process_object(report->subject);
 }
 
 static json_object *last_event_row(const struct report *report, size_t index)
@@ -272,47 +263,48 @@ static json_object *last_event_row(const struct report *report, size_t index)
     return with_pid(report, row);
 }
 
-static json_object *warning_row(const struct report *report, size_t index)
+static void write_warnings(const struct report *report, const struct diagnostics *diagnostics)
 {
-    char *text = warning_text(&report->subject->diagnostics->warnings.items[index]);
-    json_object *row = json_text(text);
+    fputs("  \"warnings\": [", report->out);
+    for (size_t i = 0; i < diagnostics->warnings.count; i++) {
+        char *text = warning_text(&diagnostics->warnings.items[i]);
 
-    free(text);
-    return row;
+        write_row(report, i, json_text(text));
+        free(text);
+    }
+    end_rows(report, diagnostics->warnings.count);
 }
 
 void write_json_report(const struct subject *subject, FILE *out)
 {
-    const struct recording *recording = subject->recording;
-    const struct findings *findings = analysis_findings(subject->analysis);
-    size_t tasks;
-    const struct report report = {subject, findings, rank_tasks(findings, &tasks), out};
-    size_t functions = findings->functions.count;
+    const struct report report = report_of(subject, out);
+    const struct process_sums sums = sum_processes(subject);
+    const struct subject *dead = most_telling_death(subject);
 
     fputs("{\n", out);
-    write_member(&report, "format_version", json_number(recording->version));
-    write_member(&report, "processors", json_number(recording->processor_count));
-    write_member(&report, "events", json_number(recording->events));
-    write_member(&report, "lost_events", json_number(recording->lost));
-    write_member(&report, "duration_ns", json_number(findings->duration_ns));
-    write_member(&report, "stall_threshold_ns", json_number(findings->stall_ns));
+    write_member(&report, "format_version", json_number(subject->recording->version));
+    write_member(&report, "processors", json_number(sums.processors));
+    write_member(&report, "events", json_number(sums.events));
+    write_member(&report, "lost_events", json_number(sums.lost));
+    write_member(&report, "duration_ns", json_number(sums.duration_ns));
+    write_member(&report, "stall_threshold_ns", json_number(report.findings->stall_ns));
     write_stall_members(subject, out);
-    write_member(&report, "long_pass_count", json_number(findings->long_passes.count));
-    write_rows(&report, "long_passes", findings->long_passes.list.count, pass_row);
-    write_member(&report, "long_wake_delay_count", json_number(findings->long_wakes.count));
-    write_rows(&report, "long_wake_delays", findings->long_wakes.list.count, wake_row);
-    write_rows(&report, "tasks", tasks, task_row);
-    write_rows(&report, "executors", findings->executors.count, executor_row);
-    write_rows(&report, "functions", functions < FUNCTIONS_LISTED ? functions : FUNCTIONS_LISTED,
-               function_row);
-    write_rows(&report, "processes", recording->notes.pid != 0, process_row);
-    write_fibers(&report, &recording->notes.fibers);
+    write_member(&report, "long_pass_count", json_number(sums.long_passes));
+    write_merged(&report, "long_passes", PASS_ROWS, DELAYS_KEPT, pass_row);
+    write_member(&report, "long_wake_delay_count", json_number(sums.long_wakes));
+    write_merged(&report, "long_wake_delays", WAKE_ROWS, DELAYS_KEPT, wake_row);
+    write_merged(&report, "tasks", TASK_ROWS, SIZE_MAX, task_row);
+    write_merged(&report, "executors", EXECUTOR_ROWS, SIZE_MAX, executor_row);
+    write_merged(&report, "functions", FUNCTION_ROWS, FUNCTIONS_LISTED, function_row);
+    write_merged(&report, "processes", PROCESS_ROWS, SIZE_MAX, process_row);
+    if (sums.left_out_processes != 0)
+        write_member(&report, "processes_left_out", json_number(sums.left_out_processes));
+    write_fibers(&report);
     write_usage_members(subject, out);
-    write_member(&report, "fatal", fatal_object(&report));
-    write_rows(&report, "last_events", findings->last_events.count, last_event_row);
+    write_member(&report, "fatal", dead != NULL ? fatal_object(dead) : NULL);
+    write_merged(&report, "last_events", LAST_EVENT_ROWS, SIZE_MAX, last_event_row);
     /* Last, since naming addresses can add to them. */
     symbols_finish(subject->symbols);
-    write_rows(&report, "warnings", subject->diagnostics->warnings.count, warning_row);
+    write_warnings(&report, subject->diagnostics);
     fprintf(out, "  \"complete\": %s\n}\n", subject->diagnostics->damaged ? "false" : "true");
-    free(report.ranking);
 }

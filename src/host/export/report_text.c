@@ -3,6 +3,8 @@
 #include "host/export/report_stalls.h"
 #include "host/export/report_usage.h"
 #include "host/export/table.h"
+#include "host/export/report_processes.h"
+#include "host/export/report_rows.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -11,27 +13,52 @@
 #define FUNCTIONS_SHOWN 10u
 #define PROCESSORS_SHOWN 16u
 
-static void print_title(const struct subject *subject, FILE *out)
+static void print_title(const struct subject *subject, const struct process_sums *sums, FILE *out)
 {
     const struct recording *recording = subject->recording;
-    const struct notes *notes = &recording->notes;
-    struct short_text duration = duration_text(analysis_findings(subject->analysis)->duration_ns);
+    uint64_t others = process_count(subject) - 1 + sums->left_out_processes;
+    char *label = process_label(main_process(subject));
 
-    if (notes->process_name != NULL)
-        print_line(out, "%s: %s, pid %" PRIu64, subject->name, notes->process_name, notes->pid);
+    if (others != 0)
+        print_line(out, "%s: %s, and %s more process%s", subject->name, label,
+                   count_text(others).text, others == 1 ? "" : "es");
+    else if (recording->notes.process_name != NULL)
+        print_line(out, "%s: %s", subject->name, label);
     else
         print_line(out, "%s: %s%s%s, %" PRIu32 " processor%s", subject->name,
                    recording->is_kymo ? "kymo" : "RTEMS", recording->platform != NULL ? " on " : "",
                    recording->platform != NULL ? recording->platform : "",
                    recording->processor_count, plural(recording->processor_count));
-    if (notes->has_totals && notes->end_ns >= notes->start_ns)
-        print_line(out, "Totals for %s, and %s event%s in %s",
-                   duration_text(notes->end_ns - notes->start_ns).text,
-                   count_text(recording->events).text, plural(recording->events), duration.text);
+    if (sums->has_totals)
+        print_line(out, "Totals for %s, and %s event%s in %s", duration_text(sums->life_ns).text,
+                   count_text(sums->events).text, plural(sums->events),
+                   duration_text(sums->duration_ns).text);
     else
-        print_line(out, "%s event%s in %s", count_text(recording->events).text,
-                   plural(recording->events), duration.text);
+        print_line(out, "%s event%s in %s", count_text(sums->events).text, plural(sums->events),
+                   duration_text(sums->duration_ns).text);
+    free(label);
 }
+
+static const struct task *task_of(const struct row *row)
+{
+    return &row->findings->tasks.items[row->index];
+}
+
+/* Idle time is with the executors, so that the top row is the one to look at. */
+static row_list gather_busy_tasks(const struct subject *subject)
+{
+    row_list rows = gather_rows(subject, TASK_ROWS);
+    size_t busy = 0;
+
+    for (size_t i = 0; i < rows.count; i++) {
+        if (!task_of(&rows.items[i])->is_idle)
+            rows.items[busy++] = rows.items[i];
+    }
+    rows.count = busy;
+    return rows;
+}
+
+
 
 static void add_percentile(struct table *table, const struct task *task, unsigned percent)
 {
@@ -42,37 +69,23 @@ static void add_percentile(struct table *table, const struct task *task, unsigne
     table_add(table, ns != UINT64_MAX ? duration_text(ns).text : "-");
 }
 
-static void print_tasks(const struct subject *subject, FILE *out)
+static void print_task_table(const struct subject *subject, const row_list *rows, FILE *out)
 {
-    const struct findings *findings = analysis_findings(subject->analysis);
-    struct table table = {.alignments = "lrrrrrrr"};
-    size_t count;
-    uint32_t *ranking = rank_tasks(findings, &count);
+    struct table table = table_of_processes(subject, "rlrrrrrrr",
+                                            "task|run time|of all runs|runs|~p50|~p99|longest");
     uint64_t busy_ns = 0;
-    size_t busy = 0;
     bool has_wakes = false;
 
-    /* Idle time is with the executors, so that the top row is the one to look at. */
-    for (size_t i = 0; i < count; i++) {
-        const struct task *task = &findings->tasks.items[ranking[i]];
-
-        if (!task->is_idle) {
-            busy_ns += task->run_ns;
-            has_wakes |= task->wakes != 0;
-            ranking[busy++] = ranking[i];
-        }
+    for (size_t i = 0; i < rows->count; i++) {
+        busy_ns += task_of(&rows->items[i])->run_ns;
+        has_wakes |= task_of(&rows->items[i])->wakes != 0;
     }
-    if (busy == 0) {
-        print_line(out, "Tasks: none ran%s",
-                   subject->recording->is_kymo ? "; kymo_on_run_begin marks a run" : "");
-    } else {
-        print_line(out, "Tasks");
-        table_add_headings(&table, "task|run time|of all runs|runs|~p50|~p99|longest");
-        table_add(&table, has_wakes ? "longest wait" : "");
-    }
-    for (size_t i = 0; i < busy && i < TASKS_SHOWN; i++) {
-        const struct task *task = &findings->tasks.items[ranking[i]];
+    print_line(out, "Tasks");
+    table_add(&table, has_wakes ? "longest wait" : "");
+    for (size_t i = 0; i < rows->count && i < TASKS_SHOWN; i++) {
+        const struct task *task = task_of(&rows->items[i]);
 
+        table_add_pid(&table, rows->items[i].process);
         table_add(&table, task->name);
         table_add(&table, duration_text(task->run_ns).text);
         table_add(&table, share_text(task->run_ns, busy_ns).text);
@@ -85,112 +98,90 @@ static void print_tasks(const struct subject *subject, FILE *out)
                                            : "");
     }
     table_print(&table, out);
-    print_rest(out, busy, TASKS_SHOWN);
-    if (findings->self_ns != 0)
-        print_line(out, "  kymo's own thread took %s.", duration_text(findings->self_ns).text);
-    free(ranking);
+    print_rest(out, rows->count, TASKS_SHOWN);
 }
 
-/* For how long it had been in its run at the end, or held up between runs. */
-static uint64_t held_up_ns(const struct findings *findings, const struct executor *executor)
+static void print_tasks(const struct subject *subject, uint64_t self_ns, FILE *out)
 {
-    uint64_t ns = executor->current != NO_INDEX ? executor->running_ns : executor->between_runs_ns;
+    const struct recording *recording = main_process(subject)->recording;
+    bool has_own_hooks = recording->is_kymo && !recording->notes.launch.exit.had_agent;
+    row_list rows = gather_busy_tasks(subject);
 
-    return ns > findings->stall_ns ? ns : 0;
-}
-
-static int most_telling_first(const void *left, const void *right, void *findings)
-{
-    const struct executor *a = *(const struct executor *const *)left;
-    const struct executor *b = *(const struct executor *const *)right;
-
-    if (held_up_ns(findings, a) != held_up_ns(findings, b))
-        return RISING(held_up_ns(findings, b), held_up_ns(findings, a));
-    return a->run_ns != b->run_ns ? RISING(b->run_ns, a->run_ns) : RISING(a, b);
-}
-
-static void print_executors(const struct subject *subject, FILE *out)
-{
-    const struct findings *findings = analysis_findings(subject->analysis);
-    struct table table = {.alignments = "lrrrrrl"};
-    LIST(const struct executor *) listed = {0};
-
-    for (size_t i = 0; i < findings->executors.count; i++) {
-        if (!findings->executors.items[i].is_hidden)
-            *LIST_ADD(listed) = &findings->executors.items[i];
-    }
-    if (listed.count > TASKS_SHOWN)
-        qsort_r(listed.items, listed.count, sizeof *listed.items, most_telling_first,
-                (void *)findings);
-    print_line(out, "Executors");
-    table_add_headings(&table, "executor|time|running|idle|interrupts|overhead|at the end");
-    for (size_t i = 0; i < listed.count && i < TASKS_SHOWN; i++) {
-        const struct executor *executor = listed.items[i];
-        uint64_t window = window_of(executor);
-        char *state;
-
-        if (executor->current != NO_INDEX)
-            state = format_text("%s, for %s%s", findings->tasks.items[executor->current].name,
-                                is_death_undated(subject) ? "at least " : "",
-                                duration_text(executor->running_ns).text);
-        else if (executor->between_runs_ns > findings->stall_ns)
-            state = format_text("outside any run, for %s",
-                                duration_text(executor->between_runs_ns).text);
-        else if (executor->unknown_ns != 0)
-            state = format_text("(%s unknown)", share_text(executor->unknown_ns, window).text);
-        else
-            state = format_text("-");
-        table_add(&table, executor->name);
-        table_add(&table, duration_text(window).text);
-        table_add(&table, share_text(executor->run_ns, window).text);
-        table_add(&table, share_text(executor->idle_ns, window).text);
-        table_add(&table, share_text(executor->interrupt_ns, window).text);
-        table_add(&table, share_text(executor->overhead_ns, window).text);
-        table_add(&table, state);
-        free(state);
-    }
-    table_print(&table, out);
-    print_rest(out, listed.count, TASKS_SHOWN);
-    free(listed.items);
+    if (rows.count == 0)
+        print_line(out, "Tasks: none ran%s",
+                   has_own_hooks ? "; kymo_on_run_begin marks a run" : "");
+    else
+        print_task_table(subject, &rows, out);
+    if (self_ns != 0)
+        print_line(out, "  kymo's own thread took %s.", duration_text(self_ns).text);
+    fputc('\n', out);
+    free(rows.items);
 }
 
 static void print_functions(const struct subject *subject, FILE *out)
 {
-    const struct findings *findings = analysis_findings(subject->analysis);
-    struct table table = {.alignments = "rrrl"};
+    row_list rows = gather_rows(subject, FUNCTION_ROWS);
+
+    if (rows.count == 0)
+        return;
+
+    struct table table =
+        table_of_processes(subject, "rrrrl", "own time|with callees|calls|function");
 
     print_line(out, "Functions");
-    table_add_headings(&table, "own time|with callees|calls|function");
-    for (size_t i = 0; i < findings->functions.count && i < FUNCTIONS_SHOWN; i++) {
-        const struct function *function = &findings->functions.items[i];
+    for (size_t i = 0; i < rows.count && i < FUNCTIONS_SHOWN; i++) {
+        const struct row *row = &rows.items[i];
+        const struct function *function = &row->findings->functions.items[row->index];
 
+        table_add_pid(&table, row->process);
         table_add(&table, duration_text(function->self_ns).text);
         table_add(&table, duration_text(function->total_ns).text);
         table_add(&table, count_text(function->calls).text);
-        table_add(&table, symbols_describe(subject->symbols, function->code.address,
+        table_add(&table, symbols_describe(row->process->symbols, function->code.address,
                                            function->code.ns, true));
     }
     table_print(&table, out);
-    print_rest(out, findings->functions.count, FUNCTIONS_SHOWN);
+    print_rest(out, rows.count, FUNCTIONS_SHOWN);
+    fputc('\n', out);
+    free(rows.items);
 }
 
-static void print_losses(const struct subject *subject, FILE *out)
+static void print_losers(const struct subject *subject, FILE *out)
 {
     const struct recording *recording = subject->recording;
-    size_t warnings = subject->diagnostics->warnings.count;
     uint32_t losers = 0;
 
-    if (recording->lost != 0)
-        print_line(out, "Lost: %s event%s, overwritten before being read%s",
-                   count_text(recording->lost).text, plural(recording->lost),
-                   recording->notes.has_totals ? "; the totals above include them" : "");
-    else if (!subject->diagnostics->damaged)
-        print_line(out, "Lost: nothing");
+    if (subject->next != NULL) {
+        for (; subject != NULL; subject = subject->next) {
+            if (subject->recording->lost != 0 && losers++ < PROCESSORS_SHOWN)
+                print_line(out, "  %s in pid %" PRIu64, count_text(subject->recording->lost).text,
+                           subject->recording->notes.pid);
+        }
+        return;
+    }
     for (uint32_t i = 0; recording->processor_count > 1 && i < recording->processor_count; i++) {
         if (recording->processors[i].lost != 0 && losers++ < PROCESSORS_SHOWN)
             print_line(out, "  %s on cpu%" PRIu32, count_text(recording->processors[i].lost).text,
                        i);
     }
+}
+
+static void print_losses(const struct subject *subject, const struct process_sums *sums, FILE *out)
+{
+    size_t warnings = subject->diagnostics->warnings.count;
+    uint64_t dropped = sums->left_out_processes;
+
+    if (sums->lost != 0)
+        print_line(out, "Lost: %s event%s, overwritten before being read%s",
+                   count_text(sums->lost).text, plural(sums->lost),
+                   sums->has_totals ? "; the totals above include them" : "");
+    else if (!subject->diagnostics->damaged && dropped == 0)
+        print_line(out, "Lost: nothing");
+    print_losers(subject, out);
+    if (dropped != 0)
+        print_line(out, "Lost: %s process%s with %s stall%s, left out to bound the recording",
+                   count_text(dropped).text, dropped == 1 ? "" : "es",
+                   count_text(sums->left_out_stalls).text, plural(sums->left_out_stalls));
     if (subject->diagnostics->damaged)
         print_line(out, "Lost: an unknown number of events, as the input is damaged");
     if (warnings != 0)
@@ -199,27 +190,21 @@ static void print_losses(const struct subject *subject, FILE *out)
 
 void write_text_report(const struct subject *subject, FILE *out)
 {
-    const struct findings *findings = analysis_findings(subject->analysis);
+    const struct process_sums sums = sum_processes(subject);
 
-    print_title(subject, out);
+    print_title(subject, &sums, out);
     fputc('\n', out);
     print_stalls(subject, out);
     fputc('\n', out);
-    print_delays(findings, out);
-    print_tasks(subject, out);
-    fputc('\n', out);
-    if (findings->executors.count != 0) {
-        print_executors(subject, out);
-        fputc('\n', out);
-    }
-    print_fibers(&subject->recording->notes.fibers, out);
+    print_delays(subject, out);
+    print_processes(subject, out);
+    print_tasks(subject, sums.self_ns, out);
+    print_executors(subject, out);
+    print_fibers(subject, out);
     print_usage(subject, out);
-    if (findings->functions.count != 0) {
-        print_functions(subject, out);
-        fputc('\n', out);
-    }
-    print_ending(subject, out);
+    print_functions(subject, out);
+    print_endings(subject, out);
     fputc('\n', out);
     symbols_finish(subject->symbols);
-    print_losses(subject, out);
+    print_losses(subject, &sums, out);
 }

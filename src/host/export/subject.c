@@ -27,11 +27,12 @@ static bool widen_range(void *context, const struct event *events, size_t count)
 {
     struct time_range *range = context;
 
-    for (size_t i = 0; i < count && range->first_ns == UINT64_MAX; i++) {
+    for (size_t i = 0; i < count && events[i].ns < range->first_ns; i++) {
         if (events[i].number != EVENT_IMPLIED)
             range->first_ns = events[i].ns;
     }
-    range->last_ns = events[count - 1].ns;
+    if (events[count - 1].ns > range->last_ns)
+        range->last_ns = events[count - 1].ns;
     return true;
 }
 
@@ -41,7 +42,8 @@ struct time_range find_time_range(const struct subject *subject)
     /* The walk that follows says it all again. */
     struct diagnostics unheard = {0};
 
-    replay_events(subject->recording, IN_TIME_ORDER, widen_range, &range, &unheard);
+    for (; subject != NULL; subject = subject->next)
+        replay_events(subject->recording, IN_TIME_ORDER, widen_range, &range, &unheard);
     diagnostics_free(&unheard);
     return range;
 }

@@ -5,6 +5,7 @@
 #include "host/analyse/analysis.h"
 #include "host/analyse/symbols.h"
 #include "host/decode/read_ahead.h"
+#include "host/decode/recording_set.h"
 
 struct subject {
     /* As the user gave it. */
@@ -15,21 +16,57 @@ struct subject {
     struct diagnostics *diagnostics;
     /* The next process of a recording that has several, or NULL. All share the diagnostics. */
     struct subject *next;
+    /* Its place in that chain, which is in order of start. */
+    uint32_t position;
+    /* The same in all. The first subject owns it. */
+    struct recording_set *recordings;
 };
+
+/*
+ * Makes the chain of a subject that has only its name and diagnostics. It takes over `source`.
+ * False on an error. Call close_processes either way.
+ */
+bool open_processes(struct subject *first, struct source *source, uint64_t stall_ns);
+void close_processes(struct subject *first);
+
+/* Runs and finishes every process's analysis, for a report. False on an error. */
+bool analyse_processes(const struct subject *first);
+
+static inline size_t process_count(const struct subject *subject)
+{
+    return subject->recordings != NULL ? subject->recordings->list.count : 1;
+}
+
+/* The launched command, or else the first process; of its images, the last. */
+const struct subject *main_process(const struct subject *first);
+
+/* For a view of one process: the one with the most run time. It warns if there are others. */
+struct subject *pick_one_process(struct subject *first);
 
 /* Takes a batch of events in time order, implied ones included. False stops the walk. */
 typedef bool event_sink(void *context, const struct event *events,
                         const struct attribution *attributions, size_t count);
 
-/* Feeds every event to the analysis, and to `sink` unless it is NULL. False on an error. */
+/* Feeds one process's events to its analysis, and to `sink` unless it is NULL. False on an error.
+ */
 bool walk_events(const struct subject *subject, event_sink *sink, void *context);
+
+/* The same, for events that are all of `process`. */
+typedef bool process_sink(void *context, const struct subject *process, const struct event *events,
+                          const struct attribution *attributions, size_t count);
+
+/*
+ * walk_events for the whole chain, in time order; at one time, the earlier process comes first.
+ * Only those that overlap in time take memory at once. The analyses are left unfinished.
+ */
+bool walk_processes(const struct subject *first, process_sink *sink, void *context);
 
 struct time_range {
     uint64_t first_ns;
     uint64_t last_ns;
 };
 
-/* It costs decoding all the events. */
+/* Over the chain from `subject` on. It costs decoding all the events. */
 struct time_range find_time_range(const struct subject *subject);
 
 /* The name of a Linux thread, or NULL. */

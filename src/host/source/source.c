@@ -215,13 +215,25 @@ bool source_open(struct source *source, const char *name, const struct source_ch
 
 void source_close(struct source *source)
 {
-    blob_close(&source->stream);
+    if (source->part == NULL)
+        blob_close(&source->stream);
+}
+
+static uint64_t file_offset(const struct source *source, uint64_t offset)
+{
+    return source->part != NULL ? source->part->offset + offset : offset;
+}
+
+ssize_t read_stream(const struct source *source, void *buffer, size_t size, uint64_t offset)
+{
+    return read_at(source->stream.descriptor, buffer, size, file_offset(source, offset));
 }
 
 struct place_text source_place(const struct source *source, uint64_t offset)
 {
     struct place_text place;
 
+    offset = file_offset(source, offset);
     if (source->first_line == 0)
         snprintf(place.text, sizeof place.text, "byte %" PRIu64, offset);
     else

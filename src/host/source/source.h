@@ -3,7 +3,7 @@
 #define KYMO_HOST_SOURCE_H
 
 #include "host/base/text.h"
-#include "host/source/blob.h"
+#include "host/source/contents.h"
 
 /* Zeros take all of the input, and the last dump of a log. */
 struct source_choice {
@@ -30,6 +30,8 @@ struct source {
     uint64_t first_line;
     /* The input was ended from outside, so an end in the middle of something is no damage. */
     bool was_stopped;
+    /* For one process of several: where it is in the file, which it only borrows. Else NULL. */
+    const struct part *part;
 };
 
 /* `name` is a path, "-" for standard input, tcp://HOST:PORT or pid:N. Close the source either way.
@@ -37,6 +39,9 @@ struct source {
 bool source_open(struct source *source, const char *name, const struct source_choice *choice,
                  struct diagnostics *diagnostics);
 void source_close(struct source *source);
+
+/* read_at, for the bytes of the stream. */
+ssize_t read_stream(const struct source *source, void *buffer, size_t size, uint64_t offset);
 
 /* A file or a pipe as it is. Close the blob either way. */
 struct blob open_text_file(const char *path, struct diagnostics *diagnostics);

@@ -1,0 +1,104 @@
+/* The chain of subjects, one for each process of a recording. */
+#include "host/export/subject.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+bool open_processes(struct subject *first, struct source *source, uint64_t stall_ns)
+{
+    struct diagnostics *diagnostics = first->diagnostics;
+    struct recording_set *set = first->recordings = recording_set_open(source, diagnostics);
+
+    if (set == NULL)
+        return false;
+    diagnostics->drops_repeats |= set->list.count > 1;
+    for (struct subject *process = first; process != NULL; process = process->next) {
+        process->recording = set->list.items[process->position];
+        process->analysis = analysis_open(process->recording, stall_ns, diagnostics);
+        process->symbols = process == first
+                               ? symbols_open(process->recording, diagnostics)
+                               : symbols_open_beside(first->symbols, process->recording);
+        if (process->position + 1 < set->list.count) {
+            process->next = allocate(1, sizeof *process);
+            *process->next = (struct subject){.name = first->name,
+                                              .diagnostics = diagnostics,
+                                              .position = process->position + 1,
+                                              .recordings = set};
+        }
+    }
+    return true;
+}
+
+void close_processes(struct subject *first)
+{
+    for (struct subject *process; (process = first->next) != NULL; free(process)) {
+        first->next = process->next;
+        symbols_close(process->symbols);
+        analysis_close(process->analysis);
+    }
+    symbols_close(first->symbols);
+    if (first->analysis != NULL)
+        analysis_close(first->analysis);
+    recording_set_close(first->recordings);
+    *first = (struct subject){.name = first->name, .diagnostics = first->diagnostics};
+}
+
+bool analyse_processes(const struct subject *first)
+{
+    /* A format of their own, so that they are counted as a kind of their own. */
+    static const char remark[] = "%s";
+
+    for (const struct subject *process = first; process != NULL; process = process->next) {
+        const struct noted_launch *launch = &process->recording->notes.launch;
+
+        for (size_t i = 0; i < launch->remarks.count; i++)
+            warn_user(first->diagnostics, remark, launch->remarks.items[i]);
+        if (!walk_events(process, NULL, NULL))
+            return false;
+        analysis_finish(process->analysis);
+    }
+    return true;
+}
+
+const struct subject *main_process(const struct subject *first)
+{
+    const struct subject *found = first;
+
+    for (const struct subject *process = first; process != NULL; process = process->next) {
+        const struct notes *notes = &process->recording->notes;
+        const struct notes *before = &found->recording->notes;
+
+        if (notes->launch.exit.was_launched ||
+            (notes->pid == before->pid && before->ending == KYMO_ENDING_REPLACED))
+            found = process;
+    }
+    return found;
+}
+
+static uint64_t noted_run_ns(const struct recording *recording)
+{
+    const struct noted_figures *figures = &recording->notes.figures;
+    uint64_t ticks = 0;
+
+    for (size_t i = 0; i < figures->executors.count; i++) {
+        const struct executor_totals *totals = &figures->executors.items[i];
+
+        ticks += totals->run_ticks + (totals->phase == KYMO_PHASE_RUNNING ? totals->open_ticks : 0);
+    }
+    return ticks_to_ns(recording, ticks);
+}
+
+struct subject *pick_one_process(struct subject *first)
+{
+    struct subject *busiest = first;
+
+    for (struct subject *process = first->next; process != NULL; process = process->next) {
+        if (noted_run_ns(process->recording) > noted_run_ns(busiest->recording))
+            busiest = process;
+    }
+    if (first->next != NULL)
+        warn_user(first->diagnostics,
+                  "this is only pid %" PRIu64 ", the busiest of %zu processes; kymo report has all",
+                  busiest->recording->notes.pid, process_count(first));
+    return busiest;
+}
