@@ -126,9 +126,10 @@ static void tell_ended(struct watcher *watcher, uint64_t deadline_ns, struct aud
 /* Takes over the inquiry, which is NULL for a stall that was not seen while it lasted. */
 static void settle(struct watcher *watcher, struct inquiry *inquiry, const struct ended_run *run)
 {
-    if (inquiry == NULL)
+    if (inquiry != NULL)
+        inquiry_halt(inquiry);
+    else
         inquiry = allocate(1, sizeof *inquiry);
-    inquiry_halt(inquiry);
     inquiry->stall = run->stall;
     drop_samples_after(&inquiry->samples,
                        run->end_ns - (uint64_t)watcher->target.watch->clock_lead_ns);
