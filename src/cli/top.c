@@ -21,6 +21,8 @@ static void copy_figures(struct top_figures *copy, const struct top_figures *fig
     copy->fibers = (struct noted_fibers){0};
     noted_fibers_copy(&copy->fibers, &figures->fibers);
     findings_copy(&copy->findings, &figures->findings);
+    copy->remarks = (remark_list){0};
+    copy_remarks(&copy->remarks, &figures->remarks);
     copy->diagnostics = (struct diagnostics){0};
     for (size_t i = 0; i < figures->diagnostics.warnings.count; i++) {
         struct warning warning = figures->diagnostics.warnings.items[i];

@@ -21,6 +21,33 @@
 
 #define SILENCE_NS UINT64_C(3000000000)
 
+static void remark_on(void *context, const struct seen_stall *stall)
+{
+    add_remark(
+        context,
+        (struct stall_remark){stall->executor_number, stall->start_ns, stall->duration_ns, ""},
+        stall->why);
+}
+
+static void remark_on_latest(void *context, const struct seen_stall *stall)
+{
+    remark_list *remarks = context;
+
+    /* Twice as many as are shown, since those that go on are told of more than once. */
+    if (remarks->count == 2 * (size_t)RECENT_STALLS_KEPT)
+        memmove(remarks->items, remarks->items + 1, --remarks->count * sizeof *remarks->items);
+    remark_on(remarks, stall);
+}
+
+static void add_remarks(struct top_source *source, remark_list *remarks)
+{
+    if (source->watcher == NULL)
+        return;
+    watcher_flush(source->watcher, remark_on_latest, &source->remarks);
+    copy_remarks(remarks, &source->remarks);
+    watcher_tell_open(source->watcher, remark_on, remarks);
+}
+
 static void refresh_region(struct top_source *source)
 {
     struct top_figures next = {0};
@@ -36,6 +63,7 @@ static void refresh_region(struct top_source *source)
             top_figures_free(&source->figures);
             findings_copy(&next.findings, sample.findings);
             describe_recording(&next, sample.recording, source->subject->name);
+            add_remarks(source, &next.remarks);
             next.now_ns = notes->end_ns;
             next.is_recent = window_apply(&source->window, &next.findings, next.now_ns);
             source->figures = next;
@@ -134,8 +162,12 @@ static void receive(struct top_source *source)
 void top_source_wait(struct top_source *source, int other)
 {
     struct pollfd waits[] = {{source->connection, POLLIN, 0}, {other, POLLIN, 0}};
+    uint64_t wait_ns = source->watcher != NULL && !source->figures.is_final
+                           ? watcher_look(source->watcher, remark_on_latest, &source->remarks)
+                           : STEP_NS;
+    struct timespec wait = {0, (long)(wait_ns < STEP_NS ? wait_ns : STEP_NS)};
 
-    if (poll(waits, COUNT_OF(waits), WAIT_MS) > 0 && waits[0].revents != 0)
+    if (ppoll(waits, COUNT_OF(waits), &wait, NULL) > 0 && waits[0].revents != 0)
         receive(source);
     if (source->connection < 0)
         return;
@@ -218,6 +250,12 @@ bool top_source_open(struct top_source *source, struct subject *subject,
         read_whole(source, options);
     if (subject->diagnostics->error == NULL)
         top_source_refresh(source);
+    if (subject->diagnostics->error == NULL && source->watch.path != NULL &&
+        !source->figures.is_final) {
+        source->sampler = sampler_open(
+            &(struct watcher_options){options->stall_ns, options->source_choice.no_stop});
+        source->watcher = watcher_open(source->sampler, &source->watch, false);
+    }
     return subject->diagnostics->error == NULL;
 }
 
@@ -226,6 +264,9 @@ void top_source_close(struct top_source *source)
     diagnostics_take(source->subject->diagnostics, &source->figures.diagnostics);
     top_figures_free(&source->figures);
     window_free(&source->window);
+    watcher_close(source->watcher);
+    sampler_close(source->sampler);
+    free(source->remarks.items);
     watch_close(&source->watch);
     if (source->connection >= 0)
         close(source->connection);

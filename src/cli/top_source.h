@@ -6,7 +6,7 @@
 #include "host/analyse/window.h"
 #include "host/decode/live_stream.h"
 #include "host/export/top_figures.h"
-#include "host/source/watch.h"
+#include "host/watcher/watcher.h"
 
 struct top_source {
     struct subject *subject;
@@ -17,6 +17,11 @@ struct top_source {
 
     /* For a region. */
     struct watch watch;
+    /* These are NULL unless its program lived at first. */
+    struct sampler *sampler;
+    struct watcher *watcher;
+    /* On the latest stalls that have ended. */
+    remark_list remarks;
 
     /* For a connection, which is -1 when there is none or no more. */
     int connection;
@@ -32,7 +37,8 @@ struct top_source {
 bool top_source_open(struct top_source *source, struct subject *subject,
                      const struct options *options);
 
-/* Waits briefly, or until `other` can be read, and takes in what a connection has sent. */
+/* Waits briefly, or until `other` can be read, and looks at a process or takes in what a connection
+ * has sent. */
 void top_source_wait(struct top_source *source, int other);
 
 void top_source_refresh(struct top_source *source);

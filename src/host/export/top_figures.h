@@ -5,6 +5,16 @@
 #include "host/analyse/findings.h"
 #include "host/decode/recording.h"
 
+/* Why and where a stall was. */
+struct stall_remark {
+    uint32_t executor;
+    uint64_t start_ns;
+    uint64_t duration_ns;
+    char text[400];
+};
+
+typedef LIST(struct stall_remark) remark_list;
+
 /* Starts as zeros. */
 struct top_figures {
     char *title;
@@ -18,15 +28,24 @@ struct top_figures {
     uint64_t now_ns;
     uint64_t lost_events;
     struct findings findings;
+    /* Oldest first. */
+    remark_list remarks;
     /* These are of the present, whatever the window. */
     struct noted_fibers fibers;
     /* Those that are worked out anew for each moment. */
     struct diagnostics diagnostics;
 };
 
-/* Sets the title, the count of lost events and the fibers. `name` is the source's. */
+/* Sets the title, the count of lost events, the fibers and any remarks. `name` is the source's. */
 void describe_recording(struct top_figures *figures, const struct recording *recording,
                         const char *name);
+
+/* Leaves out one whose cause is not known. */
+void add_remark(remark_list *remarks, struct stall_remark remark, const struct explanation *why);
+void copy_remarks(remark_list *to, const remark_list *from);
+
+/* The latest on that stall, or NULL. */
+const char *find_remark(const struct top_figures *figures, const struct stall *stall);
 
 /* A fatal error in the findings outranks `state`. */
 void set_top_state(struct top_figures *figures, const char *state);

@@ -121,7 +121,7 @@ static void add_overview(struct page *page, struct top_rows *rows, size_t room, 
         {has_groups ? room / 4 : 0, has_groups ? room / 3 : 0, 0, 0, room / 4},
         {room / 3, room / 3, NOTICES_SHOWN, 1 + HOLDUPS_SHOWN, 0},
         {0, room, 0, 0, 0},
-        {room, room, room, is_unlimited ? 1 + RECENT_STALLS_KEPT : room, room},
+        {room, room, room, is_unlimited ? 1 + 2 * RECENT_STALLS_KEPT : room, room},
     };
     size_t given[PARTS] = {0};
 

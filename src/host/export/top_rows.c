@@ -76,7 +76,8 @@ static void list_delays(struct top_rows *rows, const struct delays *delays, cons
                                                            delay->executor,
                                                            delay->duration_ns,
                                                            delay->start_ns + delay->duration_ns,
-                                                           delay->is_open};
+                                                           delay->is_open,
+                                                           NULL};
     }
 }
 
@@ -90,6 +91,20 @@ static int latest_holdup_first(const void *left, const void *right)
     return a->is_open ? RISING(b->duration_ns, a->duration_ns) : RISING(b->end_ns, a->end_ns);
 }
 
+static void give_remarks_rows(struct top_rows *rows)
+{
+    struct holdup_row *holdups = rows->holdups.items;
+    size_t count = rows->holdups.count;
+
+    memset(&rows->holdups, 0, sizeof rows->holdups);
+    for (size_t i = 0; i < count; i++) {
+        *LIST_ADD(rows->holdups) = holdups[i];
+        if (holdups[i].remark != NULL)
+            LIST_ADD(rows->holdups)->remark = holdups[i].remark;
+    }
+    free(holdups);
+}
+
 static void list_holdups(struct top_rows *rows, const struct findings *findings)
 {
     for (size_t i = 0; i < findings->recent_stalls.count; i++) {
@@ -100,12 +115,14 @@ static void list_holdups(struct top_rows *rows, const struct findings *findings)
                                                        stall->executor,
                                                        stall->duration_ns,
                                                        stall->start_ns + stall->duration_ns,
-                                                       stall->is_open};
+                                                       stall->is_open,
+                                                       find_remark(rows->figures, stall)};
     }
     list_delays(rows, &findings->long_passes, "long pass");
     list_delays(rows, &findings->long_wakes, "wake delay");
     sort_items(rows->holdups.items, rows->holdups.count, sizeof *rows->holdups.items,
                latest_holdup_first);
+    give_remarks_rows(rows);
 }
 
 static void add_notice(struct top_rows *rows, char *text)

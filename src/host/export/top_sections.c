@@ -138,6 +138,12 @@ void add_holdups(struct page *page, const struct top_rows *rows, size_t first, s
         add_headings(page, &layout, SIZE_MAX);
     for (size_t i = first; i < first + count; i++) {
         const struct holdup_row *row = &rows->holdups.items[i];
+
+        if (row->kind == NULL) {
+            add_line(page, LINE_PLAIN, "  %s", row->remark);
+            continue;
+        }
+
         char *ago = format_text(
             "%s ago", brief_duration(earlier_by(rows->figures->now_ns, row->end_ns)).text);
 
