@@ -2,8 +2,8 @@
 #include "host/base/clock.h"
 #include "host/export/report.h"
 #include "host/export/report_rows.h"
-#include "host/export/report_stalls.h"
 #include "host/export/saved_stream.h"
+#include "host/export/stall_words.h"
 #include "host/export/table.h"
 #include "host/run/supervisor.h"
 

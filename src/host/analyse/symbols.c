@@ -222,7 +222,6 @@ struct elf_file *symbols_module_file(struct symbols *symbols, uint32_t module)
     return found->file;
 }
 
-
 static char *describe_by_offset(const struct module *module, uint64_t address)
 {
     const char *slash = strrchr(module->path, '/');

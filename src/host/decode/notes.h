@@ -7,9 +7,9 @@
 #include "host/decode/items.h"
 #include "host/decode/noted_fibers.h"
 #include "host/decode/noted_figures.h"
+#include "host/decode/noted_launch.h"
 #include "host/decode/noted_stalls.h"
 #include "host/decode/noted_usage.h"
-#include "host/decode/noted_launch.h"
 
 struct module {
     uint64_t start;

@@ -71,8 +71,8 @@ struct short_text data_text(const struct recording *recording, const struct even
 
 char *pool_text(const struct kymo_stack_pool_snapshot *pool)
 {
-    return format_text("Stacks: %s live with %s usable, in %s arena%s of %s",
-                       count_text(pool->live_stacks).text, binary_size_text(pool->live_usable_bytes).text,
-                       count_text(pool->active_arenas).text, plural(pool->active_arenas),
-                       binary_size_text(pool->reserved_bytes).text);
+    return format_text(
+        "Stacks: %s live with %s usable, in %s arena%s of %s", count_text(pool->live_stacks).text,
+        binary_size_text(pool->live_usable_bytes).text, count_text(pool->active_arenas).text,
+        plural(pool->active_arenas), binary_size_text(pool->reserved_bytes).text);
 }

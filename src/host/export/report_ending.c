@@ -1,4 +1,5 @@
 /* The part of the report that says how it ended. */
+#include "host/analyse/death.h"
 #include "host/analyse/unwind.h"
 #include "host/export/fiber_words.h"
 #include "host/export/report.h"

@@ -2,10 +2,10 @@
 #include "host/export/fiber_words.h"
 #include "host/export/report.h"
 #include "host/export/report_fibers.h"
-#include "host/export/report_stalls.h"
-#include "host/export/report_usage.h"
 #include "host/export/report_processes.h"
 #include "host/export/report_rows.h"
+#include "host/export/report_stalls.h"
+#include "host/export/report_usage.h"
 
 #include <stdlib.h>
 

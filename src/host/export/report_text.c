@@ -1,10 +1,10 @@
 #include "host/export/report.h"
 #include "host/export/report_fibers.h"
+#include "host/export/report_processes.h"
+#include "host/export/report_rows.h"
 #include "host/export/report_stalls.h"
 #include "host/export/report_usage.h"
 #include "host/export/table.h"
-#include "host/export/report_processes.h"
-#include "host/export/report_rows.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -57,8 +57,6 @@ static row_list gather_busy_tasks(const struct subject *subject)
     rows.count = busy;
     return rows;
 }
-
-
 
 static void add_percentile(struct table *table, const struct task *task, unsigned percent)
 {

@@ -115,71 +115,70 @@ static uint64_t inode_before(const char *line, const char *path)
     return strtoull(path, NULL, 10);
 }
 
-    static bool is_known_as(pid_t pid, pid_t thread, uint32_t own_id)
-    {
-        char name[32];
+static bool is_known_as(pid_t pid, pid_t thread, uint32_t own_id)
+{
+    char name[32];
 
-        snprintf(name, sizeof name, "task/%d/status", thread);
+    snprintf(name, sizeof name, "task/%d/status", thread);
 
-        struct proc_text status = read_proc(pid, name);
+    struct proc_text status = read_proc(pid, name);
 
-        return status.text[0] != '\0' && innermost_id(status.text, (uint64_t)thread) == own_id;
+    return status.text[0] != '\0' && innermost_id(status.text, (uint64_t)thread) == own_id;
+}
+
+pid_t find_thread(pid_t pid, uint32_t own_id)
+{
+    if (is_known_as(pid, (pid_t)own_id, own_id))
+        return (pid_t)own_id;
+
+    char *path = format_text("/proc/%d/task", pid);
+    DIR *threads = opendir(path);
+    pid_t found = 0;
+
+    for (struct dirent *entry; threads != NULL && found == 0 && (entry = readdir(threads));) {
+        pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
+
+        found = is_known_as(pid, thread, own_id) ? thread : 0;
     }
+    if (threads != NULL)
+        closedir(threads);
+    free(path);
+    return found;
+}
 
-    pid_t find_thread(pid_t pid, uint32_t own_id)
-    {
-        if (is_known_as(pid, (pid_t)own_id, own_id))
-            return (pid_t)own_id;
+char *find_mapped_region(pid_t pid)
+{
+    static const char ending[] = KYMO_REGION_SUFFIX "\n";
+    char *name = format_text("/proc/%d/maps", pid);
+    FILE *maps = fopen(name, "re");
+    char *line = NULL;
+    char *found = NULL;
+    char *of_agent = NULL;
+    size_t room = 0;
 
-        char *path = format_text("/proc/%d/task", pid);
-        DIR *threads = opendir(path);
-        pid_t found = 0;
+    for (ssize_t size; maps != NULL && found == NULL && (size = getline(&line, &room, maps)) > 0;) {
+        char *path = strchr(line, '/');
+        char *tail = line + size - (sizeof ending - 1);
 
-        for (struct dirent *entry; threads != NULL && found == 0 && (entry = readdir(threads));) {
-            pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
-
-            found = is_known_as(pid, thread, own_id) ? thread : 0;
+        if (path != NULL && of_agent == NULL)
+            of_agent = find_run_region(path, inode_before(line, path));
+        if (path == NULL || tail < path || strcmp(tail, ending) != 0 ||
+            strncmp(line + strcspn(line, " "), " rw-s ", 6) != 0)
+            continue;
+        line[size - 1] = '\0';
+        /* Its root may be a container's. After a plain chroot, the path is from this one's. */
+        found = format_text("/proc/%d/root%s", pid, path);
+        if (access(found, F_OK) != 0) {
+            free(found);
+            found = format_text("%s", path);
         }
-        if (threads != NULL)
-            closedir(threads);
-        free(path);
-        return found;
     }
-
-    char *find_mapped_region(pid_t pid)
-    {
-        static const char ending[] = KYMO_REGION_SUFFIX "\n";
-        char *name = format_text("/proc/%d/maps", pid);
-        FILE *maps = fopen(name, "re");
-        char *line = NULL;
-        char *found = NULL;
-        char *of_agent = NULL;
-        size_t room = 0;
-
-        for (ssize_t size;
-             maps != NULL && found == NULL && (size = getline(&line, &room, maps)) > 0;) {
-            char *path = strchr(line, '/');
-            char *tail = line + size - (sizeof ending - 1);
-
-            if (path != NULL && of_agent == NULL)
-                of_agent = find_run_region(path, inode_before(line, path));
-            if (path == NULL || tail < path || strcmp(tail, ending) != 0 ||
-                strncmp(line + strcspn(line, " "), " rw-s ", 6) != 0)
-                continue;
-            line[size - 1] = '\0';
-            /* Its root may be a container's. After a plain chroot, the path is from this one's. */
-            found = format_text("/proc/%d/root%s", pid, path);
-            if (access(found, F_OK) != 0) {
-                free(found);
-                found = format_text("%s", path);
-            }
-        }
-        if (maps != NULL)
-            fclose(maps);
-        free(line);
-        free(name);
-        if (found == NULL)
-            return of_agent;
-        free(of_agent);
-        return found;
-    }
+    if (maps != NULL)
+        fclose(maps);
+    free(line);
+    free(name);
+    if (found == NULL)
+        return of_agent;
+    free(of_agent);
+    return found;
+}

@@ -5,6 +5,8 @@
 #include "host/base/text.h"
 #include "host/source/contents.h"
 
+#include <sys/types.h>
+
 /* Zeros take all of the input, and the last dump of a log. */
 struct source_choice {
     /* Counted from 1. */
