@@ -106,8 +106,8 @@ static bool finish_following(struct image *image)
         stop_following(image, errno);
     note_list_free(&notes);
     if (image->stream_error != 0)
-        add_remark(image, "not every event of %s is kept, as TMPDIR could not take them: %s",
-                   image->watch.process.name, strerror(image->stream_error));
+        note_remark(image, "not every event of %s is kept, as TMPDIR could not take them: %s",
+                    image->watch.process.name, strerror(image->stream_error));
     return image->follower != NULL;
 }
 

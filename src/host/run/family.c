@@ -62,10 +62,10 @@ static void end_image(struct family *family, struct image *image, enum kymo_endi
         return;
     }
     if (image->own != NULL && image_has_loop(image) && image_has_loop(image->own))
-        add_remark(image,
-                   "%s also records itself, so a stall may be there twice: once under its own "
-                   "names, and once under its thread's",
-                   image->watch.process.name);
+        note_remark(image,
+                    "%s also records itself, so a stall may be there twice: once under its own "
+                    "names, and once under its thread's",
+                    image->watch.process.name);
     image->own = NULL;
     family->has_loop |= image_has_loop(image);
     archive_add(&family->archive, image);
@@ -140,10 +140,11 @@ static bool has_left_by_exec(struct image *image)
         return false;
     /* As a fork on its way to an exec, it would not be kept. */
     image->arrival.kind = KYMO_AGENT_REGION;
-    add_remark(image,
-               "%s (pid %d) called exec, and what followed was not watched: that program is static "
-               "or set-uid, or did not get LD_PRELOAD and " KYMO_RUN_VARIABLE,
-               image->watch.process.name, image->arrival.pid);
+    note_remark(
+        image,
+        "%s (pid %d) called exec, and what followed was not watched: that program is static "
+        "or set-uid, or did not get LD_PRELOAD and " KYMO_RUN_VARIABLE,
+        image->watch.process.name, image->arrival.pid);
     return true;
 }
 
@@ -194,21 +195,21 @@ static void remark_on_run(struct family *family, uint64_t survivors, const char 
     struct image *last = family->archive.last;
 
     if (obstacle != NULL)
-        add_remark(last, "%s", obstacle);
+        note_remark(last, "%s", obstacle);
     if (!family->has_loop)
-        add_remark(last,
-                   "no event loop was found, so no stall could be: no thread came back to "
-                   "wait in epoll, poll or select through libc. A program that makes the "
-                   "system calls itself, as Go does, or waits in io_uring, needs kymo's hooks");
+        note_remark(last,
+                    "no event loop was found, so no stall could be: no thread came back to "
+                    "wait in epoll, poll or select through libc. A program that makes the "
+                    "system calls itself, as Go does, or waits in io_uring, needs kymo's hooks");
     if (survivors != 0)
-        add_remark(last,
-                   "%" PRIu64 " process%s outlived the command, and %s not watched from then on; "
-                   "keep a daemon in the foreground",
-                   survivors, survivors == 1 ? "" : "es", survivors == 1 ? "was" : "were");
+        note_remark(last,
+                    "%" PRIu64 " process%s outlived the command, and %s not watched from then on; "
+                    "keep a daemon in the foreground",
+                    survivors, survivors == 1 ? "" : "es", survivors == 1 ? "was" : "were");
     if (family->missed != 0)
-        add_remark(last,
-                   "kymo had no descriptor left for %" PRIu64 " of the regions; raise ulimit -Hn",
-                   family->missed);
+        note_remark(last,
+                    "kymo had no descriptor left for %" PRIu64 " of the regions; raise ulimit -Hn",
+                    family->missed);
 }
 
 struct blob family_finish(struct family *family, int status, const char *obstacle)

@@ -290,7 +290,7 @@ static void note_exit(struct image *image)
                  (is_agents(image) ? KYMO_PROCESS_HAD_AGENT : 0));
 }
 
-void add_remark(struct image *image, const char *format, ...)
+void note_remark(struct image *image, const char *format, ...)
 {
     va_list arguments;
 
@@ -310,10 +310,10 @@ static void reword_shortfall(struct image *image)
     uint32_t *count = &image->frozen.header->shortfalls[KYMO_SHORT_OF_EXECUTORS];
 
     if (is_agents(image) && *count != 0) {
-        add_remark(image,
-                   "%s has more threads that wait than the agent can follow, so some loops "
-                   "were not watched",
-                   image->watch.process.name);
+        note_remark(image,
+                    "%s has more threads that wait than the agent can follow, so some loops "
+                    "were not watched",
+                    image->watch.process.name);
         *count = 0;
     }
 }

@@ -82,6 +82,6 @@ bool image_has_loop(const struct image *image);
 bool image_is_redundant(const struct image *image);
 
 /* A warning for every report of the recording. */
-void add_remark(struct image *image, const char *format, ...) PRINTF_LIKE(2, 3);
+void note_remark(struct image *image, const char *format, ...) PRINTF_LIKE(2, 3);
 
 #endif
