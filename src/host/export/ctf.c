@@ -51,6 +51,7 @@ static void open_cpus(struct ctf *ctf)
     ctf->cpus = allocate(ctf->cpu_count, sizeof *ctf->cpus);
     for (uint32_t i = 0; i < ctf->cpu_count; i++) {
         ctf->cpus[i].stream = (struct ctf_stream){.cpu = i, .writer = &ctf->writer};
+        ctf->cpus[i].process = ctf->first->next == NULL ? ctf->first : NULL;
         snprintf(ctf->cpus[i].idle.comm, CTF_COMM_SIZE, "IDLE/%" PRIu32, i);
     }
 }
@@ -73,12 +74,15 @@ static void close_cpus(struct ctf *ctf)
 bool write_ctf(const struct subject *subject, struct trace_place place)
 {
     const struct recording *recording = subject->recording;
-    struct ctf ctf = {.subject = subject, .cpu_count = recording->processor_count};
+    struct ctf ctf = {
+        .first = subject, .subject = subject, .cpu_count = recording->processor_count};
 
     if (recording->is_kymo)
-        ctf.cpu_count += (uint32_t)analysis_findings(subject->analysis)->executors.count;
-    if (!trace_folder_begin(place, ctf.cpu_count, subject->diagnostics))
+        ctf_place_processes(&ctf);
+    if (!trace_folder_begin(place, ctf.cpu_count, subject->diagnostics)) {
+        ctf_free_processes(&ctf);
         return trace_folder_end(false, 0);
+    }
     open_cpus(&ctf);
 
     bool is_whole = recording->is_kymo ? ctf_write_runs(&ctf) : ctf_write_threads(&ctf);
@@ -88,5 +92,8 @@ bool write_ctf(const struct subject *subject, struct trace_place place)
 
     int error = packet_writer_finish(&ctf.writer);
 
-    return trace_folder_end(is_whole, error != 0 ? error : ctf_write_metadata(&ctf));
+    if (error == 0)
+        error = ctf_write_metadata(&ctf);
+    ctf_free_processes(&ctf);
+    return trace_folder_end(is_whole, error);
 }

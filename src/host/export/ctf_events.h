@@ -11,6 +11,9 @@
 
 #define CTF_COMM_SIZE 16u
 
+/* The most events that later processes can name otherwise than the first does. */
+#define CTF_RENAMED_MAX 4096u
+
 struct ctf_thread {
     char comm[CTF_COMM_SIZE];
     /* Zero for idle. */
@@ -28,16 +31,48 @@ struct ctf_cpu {
     /* kymo: the run ended at this time, and the next may begin at the same. */
     bool has_ended;
     uint64_t end_ns;
+    /* Of several processes, the one that its latest CTF_PROCESS named. */
+    const struct subject *process;
+};
+
+/* Where a kymo process's events go. */
+struct ctf_process {
+    /* By executor: its processor in the trace, or NO_INDEX. */
+    LIST(uint32_t) cpus;
+    /* For each ring, the length that its latest RUN_LENGTH gave. */
+    uint64_t *run_ticks;
+    /* By event number, its kind in the trace. NULL where the two are the same. */
+    uint16_t *kinds;
+};
+
+struct renamed_event {
+    uint16_t number;
+    const char *name;
 };
 
 struct ctf {
+    const struct subject *first;
+    /* The process whose events are being written. */
     const struct subject *subject;
+    /* For kymo, by position. */
+    struct ctf_process *processes;
+    /* Their kinds count from CTF_EVENT_KINDS. */
+    LIST(struct renamed_event) renamed;
     struct packet_writer writer;
     struct ctf_cpu *cpus;
     uint32_t cpu_count;
-    /* The event numbers that need declaring. */
-    bool used[KYMO_EVENT_COUNT];
+    /* For kymo, the processors before this are executors. All processes share the rest. */
+    uint32_t first_ring;
+    /* The kinds that need declaring. */
+    bool used[CTF_EVENT_KINDS + CTF_RENAMED_MAX];
 };
+
+/* For kymo: numbers the processors and the kinds of events. */
+void ctf_place_processes(struct ctf *ctf);
+void ctf_free_processes(struct ctf *ctf);
+
+/* Says whose the events are that follow on this processor. */
+void ctf_write_process(struct ctf *ctf, struct ctf_cpu *cpu, uint64_t ns);
 
 /* One of these two writes all the events. */
 bool ctf_write_threads(struct ctf *ctf);

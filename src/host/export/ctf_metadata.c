@@ -112,8 +112,8 @@ static const char *fields_of(const struct recording *recording, unsigned number)
 
 int ctf_write_metadata(const struct ctf *ctf)
 {
-    const struct recording *recording = ctf->subject->recording;
-    const char *process = recording->notes.process_name;
+    const struct recording *recording = ctf->first->recording;
+    const char *process = main_process(ctf->first)->recording->notes.process_name;
     char *text = NULL;
     size_t size = 0;
     FILE *out = require_memory(open_memstream(&text, &size));
@@ -126,6 +126,15 @@ int ctf_write_metadata(const struct ctf *ctf)
     for (unsigned number = 0; number < KYMO_EVENT_COUNT; number++) {
         if (ctf->used[number])
             declare_event(out, number, event_name(recording, number), fields_of(recording, number));
+    }
+    if (ctf->used[CTF_PROCESS])
+        declare_event(out, CTF_PROCESS, "KYMO_PROCESS", "u32 _pid; string _name;");
+    for (unsigned i = 0; i < ctf->renamed.count; i++) {
+        const struct renamed_event *renamed = &ctf->renamed.items[i];
+
+        if (ctf->used[CTF_EVENT_KINDS + i])
+            declare_event(out, CTF_EVENT_KINDS + i, renamed->name,
+                          fields_of(recording, renamed->number));
     }
     require_memory(fclose(out) == 0 ? text : NULL);
 

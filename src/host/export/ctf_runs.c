@@ -7,14 +7,25 @@
 
 #include <kymo/record.h>
 
-#include <stdlib.h>
+static struct ctf_process *current_process(const struct ctf *ctf)
+{
+    return &ctf->processes[ctf->subject->position];
+}
 
-struct run_export {
-    struct ctf *ctf;
-    uint32_t first_ring;
-    /* For each ring, the length that its latest RUN_LENGTH gave. */
-    uint64_t *run_ticks;
-};
+/* NULL if the executor has none. */
+static struct ctf_cpu *cpu_of(const struct ctf *ctf, uint32_t executor)
+{
+    const struct ctf_process *process = current_process(ctf);
+    uint32_t cpu = executor < process->cpus.count ? process->cpus.items[executor] : NO_INDEX;
+
+    return cpu != NO_INDEX ? &ctf->cpus[cpu] : NULL;
+}
+
+static void claim(struct ctf *ctf, struct ctf_cpu *cpu, uint64_t ns)
+{
+    if (cpu->process != ctf->subject)
+        ctf_write_process(ctf, cpu, ns);
+}
 
 static void switch_to(struct ctf_cpu *cpu, uint64_t ns, const char *comm, uint32_t tid)
 {
@@ -55,10 +66,10 @@ static void write_migration(struct ctf *ctf, struct ctf_stream *stream, const st
     stream->next = ctf_put_32(ctf_put_32(out, group_left(event)), group_entered(event));
 }
 
-static void write_run_event(const struct run_export *export, struct ctf_cpu *cpu,
-                            const struct event *event, uint32_t node)
+static void write_run_event(struct ctf *ctf, struct ctf_cpu *cpu, const struct event *event,
+                            uint32_t node)
 {
-    const struct subject *subject = export->ctf->subject;
+    const struct subject *subject = ctf->subject;
     /* One node can run on several executors at once, which one thread id cannot. */
     uint32_t tid = kymo_run_key(cpu->stream.cpu, node) + 1;
     uint64_t ns = event->ns;
@@ -69,21 +80,27 @@ static void write_run_event(const struct run_export *export, struct ctf_cpu *cpu
         flush_run_end(cpu);
     if (event->role == ROLE_RUN_END) {
         /* If its begin was lost, its length still says when that was. */
-        uint64_t length = ticks_to_ns(subject->recording, export->run_ticks[event->processor]);
+        uint64_t length =
+            ticks_to_ns(subject->recording, current_process(ctf)->run_ticks[event->processor]);
 
         ns = ns - cpu->stream.last_ns > length ? ns - length : cpu->stream.last_ns;
     }
-    if (event->role == ROLE_RUN_BEGIN || !cpu->has_thread || cpu->thread.tid != tid)
+    if (event->role == ROLE_RUN_BEGIN || !cpu->has_thread || cpu->thread.tid != tid) {
+        claim(ctf, cpu, ns);
         switch_to(cpu, ns, analysis_findings(subject->analysis)->tasks.items[node].comm, tid);
-    write_reason(export->ctf, cpu, event);
+    }
+    write_reason(ctf, cpu, event);
     cpu->has_ended = event->role == ROLE_RUN_END;
     cpu->end_ns = event->ns;
 }
 
-static void stop_all_runs(const struct run_export *export, uint64_t ns)
+static void stop_all_runs(const struct ctf *ctf, uint64_t ns)
 {
-    for (struct ctf_cpu *cpu = export->ctf->cpus; cpu != export->ctf->cpus + export->first_ring;
-         cpu++) {
+    for (uint32_t i = 0; i < current_process(ctf)->cpus.count; i++) {
+        struct ctf_cpu *cpu = cpu_of(ctf, i);
+
+        if (cpu == NULL)
+            continue;
         flush_run_end(cpu);
         if (cpu->has_thread)
             switch_to(cpu, ns, cpu->idle.comm, 0);
@@ -91,45 +108,66 @@ static void stop_all_runs(const struct run_export *export, uint64_t ns)
 }
 
 /* A run that hangs has no event of its own to give it a width. */
-static void write_open_run(struct ctf *ctf, struct ctf_cpu *cpu)
+static void write_open_run(struct ctf *ctf, struct ctf_cpu *cpu, uint32_t index)
 {
     const struct findings *findings = analysis_findings(ctf->subject->analysis);
-    const struct executor *executor = &findings->executors.items[cpu->stream.cpu];
+    const struct executor *executor = &findings->executors.items[index];
     uint32_t key = kymo_run_key(cpu->stream.cpu, executor->current);
     uint64_t last_ns = cpu->stream.last_ns;
     uint64_t end_ns = executor->running_until_ns;
 
     if (executor->current == NO_INDEX || executor->is_hidden || end_ns < last_ns)
         return;
-    if (!cpu->has_thread || cpu->thread.tid != key + 1)
-        switch_to(cpu,
-                  end_ns - last_ns > executor->running_ns ? end_ns - executor->running_ns : last_ns,
-                  findings->tasks.items[executor->current].comm, key + 1);
+    if (!cpu->has_thread || cpu->thread.tid != key + 1) {
+        uint64_t ns =
+            end_ns - last_ns > executor->running_ns ? end_ns - executor->running_ns : last_ns;
+
+        claim(ctf, cpu, ns);
+        switch_to(cpu, ns, findings->tasks.items[executor->current].comm, key + 1);
+    }
     ctf_write_data(ctf, &cpu->stream, KYMO_OWN_RUN_CONTINUES, end_ns, key);
 }
 
-static void write_event(const struct run_export *export, const struct event *event,
+static void write_plain_event(struct ctf *ctf, struct ctf_cpu *cpu, const struct event *event)
+{
+    const uint16_t *kinds = current_process(ctf)->kinds;
+    struct event in_trace = *event;
+
+    if (event->role == ROLE_CLASSES_OFF && (event->data & KYMO_CLASS_TASKS))
+        stop_all_runs(ctf, event->ns);
+    flush_run_end(cpu);
+    claim(ctf, cpu, event->ns);
+    if (kinds != NULL && event->number < KYMO_EVENT_COUNT)
+        in_trace.number = kinds[event->number];
+    if (event->number == KYMO_OWN_MIGRATE)
+        write_migration(ctf, &cpu->stream, event);
+    else
+        ctf_write_event(ctf, &cpu->stream, &in_trace);
+}
+
+static void write_event(struct ctf *ctf, const struct event *event,
                         const struct attribution *attribution)
 {
-    bool has_executor = attribution->executor < export->first_ring;
+    struct ctf_cpu *executor = cpu_of(ctf, attribution->executor);
     struct ctf_cpu *cpu =
-        &export->ctf
-             ->cpus[has_executor ? attribution->executor : export->first_ring + event->processor];
+        executor != NULL ? executor : &ctf->cpus[ctf->first_ring + event->processor];
 
     switch (event->role) {
     case ROLE_SPAN_BEGIN:
-        ctf_write_loss(export->ctf, &cpu->stream, event, false);
-        export->run_ticks[event->processor] = 0;
+        if (event->data != 0)
+            claim(ctf, cpu, event->ns);
+        ctf_write_loss(ctf, &cpu->stream, event, false);
+        current_process(ctf)->run_ticks[event->processor] = 0;
         break;
     case ROLE_RUN_LENGTH:
-        export->run_ticks[event->processor] = event->data;
+        current_process(ctf)->run_ticks[event->processor] = event->data;
         break;
     case ROLE_RUN_BEGIN:
     case ROLE_RUN_END:
     case ROLE_RUN_CONTINUES:
     case ROLE_RUN_ADOPTED:
-        if (has_executor)
-            write_run_event(export, cpu, event, attribution->task);
+        if (executor != NULL)
+            write_run_event(ctf, cpu, event, attribution->task);
         break;
     case ROLE_RUN_TASK:
     case ROLE_WRITER_ARRIVES:
@@ -138,38 +176,37 @@ static void write_event(const struct run_export *export, const struct event *eve
     case ROLE_SPAN_END:
         break;
     default:
-        if (event->role == ROLE_CLASSES_OFF && (event->data & KYMO_CLASS_TASKS))
-            stop_all_runs(export, event->ns);
-        flush_run_end(cpu);
-        if (event->number == KYMO_OWN_MIGRATE)
-            write_migration(export->ctf, &cpu->stream, event);
-        else
-            ctf_write_event(export->ctf, &cpu->stream, event);
+        write_plain_event(ctf, cpu, event);
         break;
     }
 }
 
-static bool write_events(void *context, const struct event *events,
+static bool write_events(void *context, const struct subject *process, const struct event *events,
                          const struct attribution *attributions, size_t count)
 {
-    const struct run_export *export = context;
+    struct ctf *ctf = context;
 
+    ctf->subject = process;
     for (size_t i = 0; i < count; i++)
-        write_event(export, &events[i], &attributions[i]);
-    return !packet_writer_failed(&export->ctf->writer);
+        write_event(ctf, &events[i], &attributions[i]);
+    return !packet_writer_failed(&ctf->writer);
 }
 
 bool ctf_write_runs(struct ctf *ctf)
 {
-    uint32_t rings = ctf->subject->recording->processor_count;
-    struct run_export export = {ctf, ctf->cpu_count - rings, allocate(rings, sizeof(uint64_t))};
-    bool done = walk_events(ctf->subject, write_events, &export);
+    bool done = walk_processes(ctf->first, write_events, ctf);
 
-    analysis_finish(ctf->subject->analysis);
-    for (uint32_t i = 0; i < export.first_ring; i++) {
-        flush_run_end(&ctf->cpus[i]);
-        write_open_run(ctf, &ctf->cpus[i]);
+    for (const struct subject *process = ctf->first; process != NULL; process = process->next) {
+        ctf->subject = process;
+        analysis_finish(process->analysis);
+        for (uint32_t i = 0; i < current_process(ctf)->cpus.count; i++) {
+            struct ctf_cpu *cpu = cpu_of(ctf, i);
+
+            if (cpu == NULL)
+                continue;
+            flush_run_end(cpu);
+            write_open_run(ctf, cpu, i);
+        }
     }
-    free(export.run_ticks);
     return done;
 }
