@@ -201,52 +201,65 @@ static part_list search_for_streams(struct blob_reader *reader)
     return found;
 }
 
-/* Keeps the streams that open as a listed part does, and moves that part's checks to them. */
-static void keep_listed(struct blob_reader *reader, part_list *found, part_list listed)
+static size_t count_agreeing(check_list a, check_list b)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < a.count && i < b.count; i++)
+        count += a.items[i] == b.items[i];
+    return count;
+}
+
+/*
+ * Gives each listed part the place of the stream that opens as it does, and drops those with none.
+ * Damage may have copied its start elsewhere, so the stream with most of its blocks is the one.
+ */
+static void place_listed(struct blob_reader *reader, part_list *listed, part_list found)
 {
     struct id_map listed_by_check = {0};
+    size_t *most_agreeing = allocate(listed->count, sizeof *most_agreeing);
     size_t kept = 0;
 
-    for (size_t i = 0; i < listed.count; i++)
-        id_map_put(&listed_by_check, listed.items[i].checks.items[OPENING_BLOCKS - 1], i);
-    for (size_t i = 0; i < found->count; i++) {
-        struct part part = found->items[i];
+    for (size_t i = 0; i < listed->count; i++)
+        id_map_put(&listed_by_check, listed->items[i].checks.items[OPENING_BLOCKS - 1], i);
+    for (size_t i = 0; i < found.count; i++) {
+        const struct part *place = &found.items[i];
         check_list checks =
-            read_block_checks(reader, part.offset, part.offset + part.size, OPENING_BLOCKS);
-        uint32_t index = checks.count == OPENING_BLOCKS
+            read_block_checks(reader, place->offset, place->offset + place->size, SIZE_MAX);
+        uint32_t index = checks.count >= OPENING_BLOCKS
                              ? id_map_get(&listed_by_check, checks.items[OPENING_BLOCKS - 1])
                              : NO_INDEX;
+        struct part *part = index != NO_INDEX ? &listed->items[index] : NULL;
 
+        if (part != NULL && count_agreeing(checks, part->checks) > most_agreeing[index]) {
+            most_agreeing[index] = count_agreeing(checks, part->checks);
+            *part = (struct part){place->offset, place->size, part->checks};
+        }
         free(checks.items);
-        if (index == NO_INDEX || listed.items[index].checks.count == 0)
-            continue;
-        part.checks = listed.items[index].checks;
-        listed.items[index].checks = (check_list){0};
-        found->items[kept++] = part;
     }
-    found->count = kept;
+    for (size_t i = 0; i < listed->count; i++) {
+        if (most_agreeing[i] != 0)
+            listed->items[kept++] = listed->items[i];
+        else
+            free(listed->items[i].checks.items);
+    }
+    listed->count = kept;
+    free(most_agreeing);
     id_map_free(&listed_by_check);
 }
 
-static part_list recover_parts(struct blob_reader *reader, const part_list *listed)
+static void recover_listed(struct blob_reader *reader, part_list *listed)
 {
     part_list found = search_for_streams(reader);
+    size_t count = listed->count;
 
-    if (listed == NULL) {
-        warn_damage(reader->diagnostics,
-                    "the list of its processes is damaged or cut short, so some may be missing");
-        return found;
-    }
-    keep_listed(reader, &found, *listed);
-
-    size_t missing = listed->count - found.count;
-
-    if (missing != 0)
+    place_listed(reader, listed, found);
+    part_list_free(&found);
+    if (listed->count != count)
         warn_damage(reader->diagnostics, "%zu of its %zu processes %s lost to damage or a cut",
-                    missing, listed->count, missing == 1 ? "is" : "are");
+                    count - listed->count, count, count - listed->count == 1 ? "is" : "are");
     else
         warn_damage(reader->diagnostics, "bytes are missing from it, or were added");
-    return found;
 }
 
 part_list find_parts(struct blob file, struct diagnostics *diagnostics)
@@ -254,15 +267,18 @@ part_list find_parts(struct blob file, struct diagnostics *diagnostics)
     struct blob_reader *reader = blob_reader_open(file, diagnostics);
     struct contents contents = {0};
     uint64_t start = read_contents(reader, &contents);
-    part_list parts = contents.parts;
 
-    if (start == 0 || !are_in_place(reader, parts, start)) {
-        parts = recover_parts(reader, start != 0 ? &contents.parts : NULL);
+    if (start == 0) {
+        warn_damage(diagnostics,
+                    "the list of its processes is damaged or cut short, so some may be missing");
         part_list_free(&contents.parts);
+        contents.parts = search_for_streams(reader);
+    } else if (!are_in_place(reader, contents.parts, start)) {
+        recover_listed(reader, &contents.parts);
     }
     free(contents.checks.items);
     free(reader);
-    return parts;
+    return contents.parts;
 }
 
 void part_list_free(part_list *parts)
