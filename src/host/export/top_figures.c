@@ -2,6 +2,8 @@
 
 #include "host/export/stall_words.h"
 
+#include "host/analyse/death.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -62,10 +64,11 @@ void set_top_state(struct top_figures *figures, const char *state)
     char *reason = fatal_reason(fatal);
 
     free(figures->state);
-    figures->state =
-        !fatal->happened
-            ? format_text("%s", state)
-            : format_text(fatal->signal != 0 ? "crashed, %s" : "ended, fatal source %s", reason);
+    figures->state = !fatal->happened ? format_text("%s", state)
+                                      : format_text(fatal->signal == 0 ? "ended, fatal source %s"
+                                                    : is_crash(fatal)  ? "crashed, %s"
+                                                                       : "killed, %s",
+                                                    reason);
     free(reason);
 }
 
