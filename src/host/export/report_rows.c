@@ -61,10 +61,6 @@ static void add_rows(row_list *rows, const struct subject *process, enum row_kin
         kind == PASS_ROWS ? &findings->long_passes : &findings->long_wakes;
 
     switch (kind) {
-    case STALL_ROWS:
-        for (size_t i = 0; i < findings->stalls.count; i++)
-            add_row(rows, process, i, findings->stalls.items[i].duration_ns);
-        break;
     case PASS_ROWS:
     case WAKE_ROWS:
         for (size_t i = 0; i < delays->list.count; i++)

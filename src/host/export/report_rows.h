@@ -28,7 +28,6 @@ struct process_sums sum_processes(const struct subject *first);
 
 /* Each is in the order of its list in the findings, merged by length or time where that has one. */
 enum row_kind {
-    STALL_ROWS,
     PASS_ROWS,
     WAKE_ROWS,
     /* Those in use, by falling run time. */
