@@ -31,8 +31,10 @@ endforeach()
 add_executable(uv_loops programs/uv_loops.c programs/uv_callbacks.c)
 target_link_libraries(uv_loops PRIVATE kymo_uv Threads::Threads)
 
-add_executable(storm_check programs/storm_check.c)
-target_link_libraries(storm_check PRIVATE kymo_host)
+foreach(program storm_check joining)
+    add_executable(${program} programs/${program}.c)
+    target_link_libraries(${program} PRIVATE kymo_host)
+endforeach()
 
 # The tests build these themselves, each in several ways. This is for the linters.
 file(GLOB target_sources CONFIGURE_DEPENDS targets/*.c)

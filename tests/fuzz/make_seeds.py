@@ -7,6 +7,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1] / "support"))
 
 from log_forms import FORMS
+from processes import AGENT, LAUNCHED, LEFT_OUT, REMARK, as_process, ended, exited, join, note, signalled
 from rtems import A, B, FORMATS, IDLE, WRAP, Schedule, Stream, console_log
 from tools import simulate
 
@@ -23,6 +24,12 @@ logs += [form(console_log(streams[4], number % 2)) for number, form in enumerate
 logs += [gzip.compress(streams[0]), logs[0][:500] + logs[0][503:], logs[0][:520] + logs[0][597:]]
 
 names = "; a comment\r\n[EventNames]\r\n512 = tick\r\n  USER_1: 'caf\xe9'\r\n0x202=x ; y\r\n"
+small = simulate(*script[:9], ("save",), ring_items=64)[0]
+launched = as_process(small, 1, ended(30), signalled(9, LAUNCHED | AGENT), note(REMARK, "hm"), note(LEFT_OUT, 2, 1))
+joined = join(launched, as_process(small, 2, exited(1, parent=1)))
+# Where the contents are damaged, no check of theirs keeps a changed block out.
+streams += [launched, joined, joined[:140] + b"?" + joined[141:]]
+
 settings = [names.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "cp1252")] + [b"[::1]:1234", b"board:80/"]
 settings += [b"--stall\n1.5ms\n--since=-2s\n--dump=2\n-l0x10\n-Hhost\n-o\nx\nsource" + b" " * pad for pad in range(5)]
 
