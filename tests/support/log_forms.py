@@ -122,7 +122,7 @@ PREFIXES = {
     "html": each_line(lambda line, _: f"<span>{html.escape(line)}</span><br>"),
     "nanoseconds": each_line(lambda line, n: f"{17 * 10**17 + n * 12345} {line}"),
     "capital_hash": each_line(lambda line, n: f"{random.Random(n).getrandbits(256):064X} {line}"),
-    "path_after": each_line(lambda line, _: f"{line} [/home/runner/work/firmware/tests/integration/rtems/serial/console.py:12]"),
+    "path_after": each_line(lambda line, _: f"{line} [/srv/builds/board/firmware/tests/integration/rtems/serial/console.py:12]"),
     "gitlab": each_line(lambda line, n: f"2031-01-02T03:04:05.{n:06}Z 01O{'+' if n % 7 == 3 else ' '}{line}"),
     "jenkins": each_line(lambda line, n: f"\x1b[8mha:////{foreign_digits(90, n)}\x1b[0m{line}"),
     "journal": each_line(shuffled_fields),
