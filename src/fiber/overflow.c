@@ -1,6 +1,7 @@
 #include "fiber/overflow.h"
 
 #include "fiber/group.h"
+#include "format/decimal.h"
 #include "registers.h"
 
 #include <errno.h>
@@ -18,27 +19,16 @@
 
 static struct sigaction previous;
 
-static char *append_number(char *out, uint64_t number)
-{
-    uint64_t unit = 1;
-
-    while (number / unit >= 10)
-        unit *= 10;
-    for (; unit > 0; unit /= 10)
-        *out++ = (char)('0' + number / unit % 10);
-    return out;
-}
-
 static void name_fiber(const struct kymo_fiber *fiber)
 {
     const char *name = kymo_fiber_name(fiber);
     char line[400];
-    char *out = stpcpy(append_number(stpcpy(line, "kymo: fiber "), fiber->slot.task), " \"");
+    char *out = stpcpy(kymo_put_decimal(stpcpy(line, "kymo: fiber "), fiber->slot.task), " \"");
 
     /* A name must not steer the terminal. */
     for (const unsigned char *at = (const unsigned char *)name; *at != '\0'; at++)
         *out++ = (char)(*at < ' ' || *at == 0x7f || (*at == 0xc2 && at[1] < 0xa0) ? '?' : *at);
-    out = append_number(stpcpy(out, "\" overflowed its stack of "), fiber->stack.size >> 10);
+    out = kymo_put_decimal(stpcpy(out, "\" overflowed its stack of "), fiber->stack.size >> 10);
     out = stpcpy(out, " KiB; raise stack_size\n");
     (void)!write(STDERR_FILENO, line, (size_t)(out - line));
 }

@@ -1,5 +1,6 @@
 #include "host/export/trace_folder.h"
 
+#include "format/decimal.h"
 #include "host/base/files.h"
 #include "host/export/cleanup.h"
 
@@ -39,15 +40,10 @@ struct file_name {
 static struct file_name name_of(uint32_t file)
 {
     struct file_name name = {"stream_"};
-    size_t end = strlen(name.text) + 1;
 
     if (file == TRACE_METADATA)
         return (struct file_name){"metadata"};
-    for (uint32_t rest = file; rest >= 10; rest /= 10)
-        end++;
-    do
-        name.text[--end] = (char)('0' + file % 10);
-    while ((file /= 10) != 0);
+    kymo_put_decimal(name.text + strlen(name.text), file);
     return name;
 }
 

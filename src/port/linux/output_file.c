@@ -1,6 +1,7 @@
 #include "output_file.h"
 
 #include "core/recorder.h"
+#include "format/decimal.h"
 #include "format/note.h"
 #include "lock.h"
 
@@ -19,18 +20,6 @@
 
 #define NAME_TRIES 100u
 #define STUCK_MS 1000
-
-static char *append_number(char *out, uint32_t number)
-{
-    uint32_t unit = 1;
-
-    while (number / unit >= 10)
-        unit *= 10;
-    for (; unit > 0; unit /= 10)
-        *out++ = (char)('0' + number / unit % 10);
-    *out = '\0';
-    return out;
-}
 
 static bool is_recording(int descriptor)
 {
@@ -62,7 +51,7 @@ static int find_replaceable(struct kymo_output_file *file, const char *path, off
     int result = size == 0 || is_recording(descriptor) ? 0 : -EEXIST;
 
     if (result == 0 && lstat(path, &own) == 0 && S_ISLNK(own.st_mode)) {
-        append_number(stpcpy(link, "/proc/self/fd/"), (uint32_t)descriptor);
+        kymo_put_decimal(stpcpy(link, "/proc/self/fd/"), (uint32_t)descriptor);
         memset(file->path, 0, sizeof file->path);
         if (readlink(link, file->path, sizeof file->path - 1) < 0)
             result = -errno;
@@ -81,9 +70,10 @@ static int open_temporary(struct kymo_output_file *file, mode_t mode)
         return -ENAMETOOLONG;
     memcpy(file->temporary, file->path, folder);
     for (unsigned tries = 0; tries < NAME_TRIES; tries++) {
-        char *end = append_number(stpcpy(file->temporary + folder, ".kymo-"), (uint32_t)getpid());
+        char *end =
+            kymo_put_decimal(stpcpy(file->temporary + folder, ".kymo-"), (uint32_t)getpid());
 
-        append_number(stpcpy(end, "-"), kymo_port_add(&serial, 1));
+        kymo_put_decimal(stpcpy(end, "-"), kymo_port_add(&serial, 1));
         file->descriptor = open(file->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
         if (file->descriptor >= 0 || errno != EEXIST)
             break;

@@ -1,5 +1,7 @@
 #include "safe_text.h"
 
+#include "format/decimal.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -39,13 +41,10 @@ void kymo_text_add(struct kymo_text *text, const char *string)
 
 void kymo_text_add_number(struct kymo_text *text, uint64_t number)
 {
-    char digits[21] = {0};
-    char *first = digits + sizeof digits - 1;
+    char digits[KYMO_DECIMAL_SIZE];
 
-    do
-        *--first = (char)('0' + number % 10);
-    while ((number /= 10) != 0);
-    kymo_text_add(text, first);
+    kymo_put_decimal(digits, number);
+    kymo_text_add(text, digits);
 }
 
 bool kymo_read_small_file(const char *path, char *buffer, size_t size)

@@ -1,0 +1,22 @@
+/* A number as text, with nothing that a signal handler may not call. */
+#ifndef KYMO_FORMAT_DECIMAL_H
+#define KYMO_FORMAT_DECIMAL_H
+
+#include <stdint.h>
+
+#define KYMO_DECIMAL_SIZE 21u
+
+/* Like stpcpy: writes the digits and a zero, and returns where the zero is. */
+static inline char *kymo_put_decimal(char *out, uint64_t number)
+{
+    uint64_t unit = 1;
+
+    while (number / unit >= 10)
+        unit *= 10;
+    for (; unit > 0; unit /= 10)
+        *out++ = (char)('0' + number / unit % 10);
+    *out = '\0';
+    return out;
+}
+
+#endif
