@@ -1,5 +1,5 @@
 #include "cli/command.h"
-#include "host/base/clock.h"
+#include "format/monotonic.h"
 #include "host/export/report.h"
 #include "host/export/report_rows.h"
 #include "host/export/saved_stream.h"

@@ -1,6 +1,6 @@
 #include "cli/top_screen.h"
 #include "cli/top_source.h"
-#include "host/base/clock.h"
+#include "format/monotonic.h"
 
 #include <locale.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 #include "cli/top_source.h"
 
+#include "format/monotonic.h"
 #include "host/analyse/sample.h"
-#include "host/base/clock.h"
 #include "host/source/connect.h"
 #include "host/source/regions.h"
 

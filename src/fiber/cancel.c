@@ -64,7 +64,7 @@ static int end_all_fibers(uint64_t deadline)
 {
     /* Again and again, since one that was being spawned or was migrating can be missed. */
     while (kymo_refuse_stacks(true) != 0) {
-        uint64_t began_ns = now_ns();
+        uint64_t began_ns = monotonic_ns();
 
         cancel_all();
 
@@ -73,7 +73,7 @@ static int end_all_fibers(uint64_t deadline)
         if (left_ns == 0)
             return -ETIMEDOUT;
         /* Going through many fibers keeps them from their group, so leave them most of the time. */
-        uint64_t pause_ns = SHUTDOWN_STEP_NS + 4 * (now_ns() - began_ns);
+        uint64_t pause_ns = SHUTDOWN_STEP_NS + 4 * (monotonic_ns() - began_ns);
 
         kymo_sleep(pause_ns < left_ns ? pause_ns : left_ns);
     }

@@ -84,13 +84,13 @@ static void sleep_in_poller(struct group *group)
 
     group->is_asleep = true;
     count_word(group, KYMO_GROUP_IDLE_WAITS);
-    toggle_idle(group, now_ns());
+    toggle_idle(group, monotonic_ns());
     spin_unlock(&group->lock);
     kymo_on_idle(group->executor);
     kymo_poll(group, group->timers != NULL ? group->timers->deadline : KYMO_NO_DEADLINE, &batch);
     spin_lock(&group->lock);
 
-    uint64_t now = now_ns();
+    uint64_t now = monotonic_ns();
 
     group->is_asleep = false;
     toggle_idle(group, now);
@@ -102,7 +102,7 @@ static void sleep_in_poller(struct group *group)
 /* False when it is to stop. */
 static bool take_turn(struct group *group)
 {
-    uint64_t now = group->timers != NULL || group->pollers != 0 ? now_ns() : 0;
+    uint64_t now = group->timers != NULL || group->pollers != 0 ? monotonic_ns() : 0;
     struct poll_batch batch;
 
     wake_sleepers(group, now);
@@ -124,7 +124,7 @@ static bool take_turn(struct group *group)
         kymo_cool_stacks(&group->warm);
         kymo_free_spare_record();
     } else if (group->is_stopping) {
-        set_word(group, KYMO_GROUP_STOPPED_NS, now_ns());
+        set_word(group, KYMO_GROUP_STOPPED_NS, monotonic_ns());
         spin_unlock(&group->lock);
         return false;
     } else {
@@ -146,7 +146,7 @@ void *kymo_run_loop(void *argument)
     kymo_adopt_context(&group->loop);
     spin_lock(&group->lock);
     set_word(group, KYMO_GROUP_IDLE_TIME, 0);
-    set_word(group, KYMO_GROUP_STARTED_NS, now_ns());
+    set_word(group, KYMO_GROUP_STARTED_NS, monotonic_ns());
     set_word(group, KYMO_GROUP_STOPPED_NS, 0);
     set_word(group, KYMO_GROUP_THREAD_STATE, KYMO_THREAD_RUNNING + 1);
     spin_unlock(&group->lock);

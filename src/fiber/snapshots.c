@@ -34,7 +34,7 @@ int kymo_group_snapshot(unsigned id, struct kymo_group_snapshot *out, size_t siz
 
     struct kymo_group_gauges gauges = group->gauges;
     /* Under the lock, or idle time could run on past a wake-up, and shrink in the next snapshot. */
-    uint64_t now = now_ns();
+    uint64_t now = monotonic_ns();
 
     memcpy(words, group->words, sizeof words);
     spin_unlock(&group->lock);

@@ -76,7 +76,7 @@ void kymo_remove_timer(struct timer **root, struct timer *timer)
 
 uint64_t kymo_deadline_in(uint64_t ns)
 {
-    uint64_t now = now_ns();
+    uint64_t now = monotonic_ns();
 
     return ns < KYMO_NO_DEADLINE - now ? now + ns : KYMO_NO_DEADLINE;
 }

@@ -3,6 +3,8 @@
 #ifndef KYMO_FIBER_TIMERS_H
 #define KYMO_FIBER_TIMERS_H
 
+#include "format/monotonic.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 #include <time.h>
@@ -21,14 +23,6 @@ struct timer {
 void kymo_add_timer(struct timer **root, struct timer *timer);
 void kymo_remove_timer(struct timer **root, struct timer *timer);
 
-static inline uint64_t now_ns(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
-}
-
 static inline struct timespec timespec_of(uint64_t ns)
 {
     return (struct timespec){(time_t)(ns / NS_PER_SECOND), (long)(ns % NS_PER_SECOND)};
@@ -36,7 +30,7 @@ static inline struct timespec timespec_of(uint64_t ns)
 
 static inline uint64_t time_until(uint64_t deadline)
 {
-    uint64_t now = now_ns();
+    uint64_t now = monotonic_ns();
 
     return deadline > now ? deadline - now : 0;
 }

@@ -69,8 +69,8 @@ static int suspend_with_timer(struct waiter *waiter, uint64_t deadline, unsigned
 int kymo_suspend_until(struct waiter *waiter, uint64_t deadline, unsigned waits,
                        enum kymo_reason reason)
 {
-    return deadline > now_ns() ? suspend_with_timer(waiter, deadline, waits, reason, false)
-                               : -ETIMEDOUT;
+    return deadline > monotonic_ns() ? suspend_with_timer(waiter, deadline, waits, reason, false)
+                                     : -ETIMEDOUT;
 }
 
 int kymo_withdraw(struct waiter *waiter, struct list *waiters, spinlock *lock, int error,

@@ -32,7 +32,7 @@ static struct kymo_watchdog_report judge(struct group *group, struct sighting *s
 
     spin_lock(&group->lock);
 
-    uint64_t now = now_ns();
+    uint64_t now = monotonic_ns();
     bool has_work = group->gauges.running + group->gauges.ready != 0;
     bool has_fibers = has_work || group->gauges.waiting + group->gauges.migrating != 0;
 

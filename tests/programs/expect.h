@@ -2,6 +2,8 @@
 #ifndef KYMO_TESTS_EXPECT_H
 #define KYMO_TESTS_EXPECT_H
 
+#include "../../src/format/monotonic.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -17,14 +19,6 @@ static inline void expect(bool holds, const char *file, int line, const char *co
         fprintf(stderr, "%s:%d: expected %s\n", file, line, condition);
         _Exit(1);
     }
-}
-
-static inline uint64_t monotonic_ns(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000u + (uint64_t)now.tv_nsec;
 }
 
 static inline void sleep_us(uint64_t us)

@@ -1,6 +1,6 @@
 #include "host/run/family.h"
 
-#include "host/base/clock.h"
+#include "format/monotonic.h"
 #include "host/source/processes.h"
 
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 #include "host/run/image.h"
 
-#include "host/base/clock.h"
+#include "format/monotonic.h"
 #include "host/base/files.h"
 #include "host/source/processes.h"
 #include "host/source/usage.h"

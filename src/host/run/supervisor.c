@@ -1,6 +1,6 @@
 #include "host/run/supervisor.h"
 
-#include "host/base/clock.h"
+#include "format/monotonic.h"
 #include "host/base/files.h"
 #include "host/export/table.h"
 #include "host/run/agent_files.h"

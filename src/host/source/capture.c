@@ -1,6 +1,6 @@
 #include "host/source/capture.h"
 
-#include "host/base/clock.h"
+#include "format/monotonic.h"
 #include "host/base/files.h"
 
 #include <errno.h>

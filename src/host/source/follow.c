@@ -1,7 +1,7 @@
 #include "host/source/follow.h"
 
+#include "format/monotonic.h"
 #include "format/region_stream.h"
-#include "host/base/clock.h"
 #include "host/base/files.h"
 #include "host/source/capture.h"
 

@@ -2,7 +2,7 @@
 
 #include "format/lock_holders.h"
 
-#include "host/base/clock.h"
+#include "format/monotonic.h"
 #include "host/base/id_map.h"
 #include "host/base/text.h"
 

@@ -1,6 +1,6 @@
 /* What time it is for a watched program. */
 #include "format/fiber_read.h"
-#include "host/base/clock.h"
+#include "format/monotonic.h"
 #include "host/source/processes.h"
 #include "host/source/watch.h"
 

@@ -1,6 +1,6 @@
 #include "host/watcher/code_map.h"
 
-#include "host/base/clock.h"
+#include "format/monotonic.h"
 #include "host/base/files.h"
 
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 #include "host/watcher/probe.h"
 
-#include "host/base/clock.h"
+#include "format/monotonic.h"
 
 #include <unistd.h>
 

@@ -6,7 +6,7 @@
  */
 #include "host/watcher/probe.h"
 
-#include "host/base/clock.h"
+#include "format/monotonic.h"
 
 #include <elf.h>
 #include <errno.h>

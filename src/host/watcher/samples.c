@@ -1,6 +1,6 @@
 #include "host/watcher/samples.h"
 
-#include "host/base/clock.h"
+#include "format/monotonic.h"
 
 #include <stdlib.h>
 #include <string.h>

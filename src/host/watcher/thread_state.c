@@ -1,7 +1,7 @@
 #include "host/watcher/thread_state.h"
 
+#include "format/monotonic.h"
 #include "format/process_text.h"
-#include "host/base/clock.h"
 #include "host/source/processes.h"
 
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 #include "host/watcher/watcher.h"
 
-#include "host/base/clock.h"
+#include "format/monotonic.h"
 #include "host/watcher/inquiry.h"
 #include "host/watcher/ledger.h"
 #include "host/watcher/region_news.h"

@@ -53,11 +53,11 @@ struct launch {
 
 static int listen_when_free(struct launch *launch)
 {
-    uint64_t deadline_ns = kymo_monotonic_ns() + PARENT_WAIT_NS;
+    uint64_t deadline_ns = monotonic_ns() + PARENT_WAIT_NS;
     int listener;
 
     while ((listener = kymo_listen_at(&launch->address)) == -EADDRINUSE &&
-           launch->is_parents_port && kymo_monotonic_ns() < deadline_ns)
+           launch->is_parents_port && monotonic_ns() < deadline_ns)
         kymo_pause_ns(PARENT_LOOK_NS);
     return listener;
 }
@@ -104,7 +104,7 @@ static void *run_server(void *argument)
 /* Were it to outlast the program's threads, exit would run on it, without their descriptors. */
 static void await_end_of(pid_t thread, uint64_t deadline_ns)
 {
-    while (kymo_thread_exists(thread) && kymo_monotonic_ns() < deadline_ns)
+    while (kymo_thread_exists(thread) && monotonic_ns() < deadline_ns)
         kymo_pause_ns(STOP_LOOK_NS);
 }
 
@@ -140,7 +140,7 @@ static int launch_thread(struct launch *launch)
             continue;
         result = launch->result;
         if (result != 0)
-            await_end_of(launch->thread, kymo_monotonic_ns() + STOP_WAIT_NS);
+            await_end_of(launch->thread, monotonic_ns() + STOP_WAIT_NS);
     }
     if (result == 0)
         kymo_exit_with_last_thread(launch->thread);
@@ -242,7 +242,7 @@ void kymo_end_server(enum kymo_ending ending)
         kymo_wake_thread(thread);
     kymo_unlock_word(&server_lock, signals);
     if (thread != 0)
-        await_end_of(thread, kymo_monotonic_ns() + STOP_WAIT_NS);
+        await_end_of(thread, monotonic_ns() + STOP_WAIT_NS);
     errno = saved_errno;
 }
 

@@ -88,7 +88,7 @@ static bool admit(struct loop *loop)
 {
     int socket = accept4(loop->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     int error = errno;
-    uint64_t now_ns = kymo_monotonic_ns();
+    uint64_t now_ns = monotonic_ns();
 
     if (socket < 0) {
         if (error != EAGAIN && error != ECONNABORTED)
@@ -107,7 +107,7 @@ static bool admit(struct loop *loop)
 
 static void give_turns(struct loop *loop, const struct kymo_region_view *totals)
 {
-    uint64_t now_ns = kymo_monotonic_ns();
+    uint64_t now_ns = monotonic_ns();
     bool is_busy = false;
 
     for (uint32_t i = loop->count; i-- > 0;) {
@@ -133,7 +133,7 @@ static bool wait_for_work(struct loop *loop, uint64_t wait_ns)
 {
     struct pollfd waits[CLIENTS_MAX + 2];
     uint32_t count = loop->count;
-    bool accepts = kymo_monotonic_ns() >= loop->accept_from_ns;
+    bool accepts = monotonic_ns() >= loop->accept_from_ns;
 
     for (uint32_t i = 0; i < count; i++) {
         const struct kymo_client *client = loop->clients[i];
@@ -177,7 +177,7 @@ static void end_streams(struct loop *loop, const struct kymo_region_view *view,
                         enum kymo_ending ending)
 {
     const struct kymo_freeze_plan plan = {read_clock, ending, .leaves_out_events = true};
-    uint64_t deadline_ns = kymo_monotonic_ns() + KYMO_FAREWELL_NS;
+    uint64_t deadline_ns = monotonic_ns() + KYMO_FAREWELL_NS;
     struct kymo_region_view totals;
     void *copy = mmap(NULL, view->size, PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -185,10 +185,10 @@ static void end_streams(struct loop *loop, const struct kymo_region_view *view,
     if (copy == MAP_FAILED || !kymo_region_freeze(view, copy, &totals, &plan))
         totals = (struct kymo_region_view){.size = view->size};
     for (uint32_t i = 0; i < loop->count; i++) {
-        loop->clients[i]->has_no_grace = is_stuck(loop->clients[i], kymo_monotonic_ns());
+        loop->clients[i]->has_no_grace = is_stuck(loop->clients[i], monotonic_ns());
         kymo_client_lift_limit(loop->clients[i]);
     }
-    for (uint64_t now_ns; (now_ns = kymo_monotonic_ns()) < deadline_ns;) {
+    for (uint64_t now_ns; (now_ns = monotonic_ns()) < deadline_ns;) {
         give_turns(loop, &totals);
         if (loop->count == 0)
             break;

@@ -24,14 +24,6 @@
  */
 #define WAKE_SIGNAL 32
 
-uint64_t kymo_monotonic_ns(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000u + (uint64_t)now.tv_nsec;
-}
-
 void kymo_pause_ns(uint64_t ns)
 {
     struct timespec length = {(time_t)(ns / 1000000000u), (long)(ns % 1000000000u)};

@@ -2,6 +2,8 @@
 #ifndef KYMO_PORT_SERVER_THREAD_H
 #define KYMO_PORT_SERVER_THREAD_H
 
+#include "format/monotonic.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -11,8 +13,6 @@
 #define KYMO_CLOSE_RANGE_IN_A_COPY 2u
 
 #define KYMO_MS UINT64_C(1000000)
-
-uint64_t kymo_monotonic_ns(void);
 
 /* No point of cancellation. A signal may cut it short. */
 void kymo_pause_ns(uint64_t ns);

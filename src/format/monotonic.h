@@ -1,5 +1,6 @@
-#ifndef KYMO_HOST_CLOCK_H
-#define KYMO_HOST_CLOCK_H
+/* The clock that uptime is on Linux. It needs libc, so the core does not include this. */
+#ifndef KYMO_FORMAT_MONOTONIC_H
+#define KYMO_FORMAT_MONOTONIC_H
 
 #include <stdint.h>
 #include <time.h>
