@@ -131,18 +131,22 @@ static void write_open_run(struct ctf *ctf, struct ctf_cpu *cpu, uint32_t index)
 static void write_plain_event(struct ctf *ctf, struct ctf_cpu *cpu, const struct event *event)
 {
     const uint16_t *kinds = current_process(ctf)->kinds;
-    struct event in_trace = *event;
+    struct event renamed;
 
     if (event->role == ROLE_CLASSES_OFF && (event->data & KYMO_CLASS_TASKS))
         stop_all_runs(ctf, event->ns);
     flush_run_end(cpu);
     claim(ctf, cpu, event->ns);
-    if (kinds != NULL && event->number < KYMO_EVENT_COUNT)
-        in_trace.number = kinds[event->number];
-    if (event->number == KYMO_OWN_MIGRATE)
+    if (event->number == KYMO_OWN_MIGRATE) {
         write_migration(ctf, &cpu->stream, event);
-    else
-        ctf_write_event(ctf, &cpu->stream, &in_trace);
+        return;
+    }
+    if (kinds != NULL && event->number < KYMO_EVENT_COUNT) {
+        renamed = *event;
+        renamed.number = kinds[event->number];
+        event = &renamed;
+    }
+    ctf_write_event(ctf, &cpu->stream, event);
 }
 
 static void write_event(struct ctf *ctf, const struct event *event,
