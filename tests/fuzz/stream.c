@@ -16,7 +16,11 @@ static void mend_checks(uint8_t *bytes, size_t size)
     for (size_t at = KYMO_STREAM_PREFIX_SIZE; at + format.size <= size; at += format.size) {
         struct item item = item_at(format, bytes + at);
 
-        if (kymo_word_event(item.word) == KYMO_OWN_SYNC_CHECK) {
+        if (is_stream_prefix(format, item)) {
+            /* Another process's stream begins, and its prefix may be shorter than an item. */
+            at -= format.size - KYMO_STREAM_PREFIX_SIZE;
+            check = KYMO_CHECK_START;
+        } else if (kymo_word_event(item.word) == KYMO_OWN_SYNC_CHECK) {
             if (item.data % 16 != 0)
                 put_item(format, bytes + at, (struct item){item.word, check});
             check = KYMO_CHECK_START;
