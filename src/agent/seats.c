@@ -7,8 +7,6 @@
 #include <string.h>
 #include <sys/prctl.h>
 
-#define THREAD_NAME_SIZE 16u
-
 struct kymo_seat {
     char name[THREAD_NAME_SIZE];
     /* Among the seats of that name, from 1. The main thread's has none. */
@@ -53,6 +51,8 @@ struct kymo_seat *kymo_take_seat(bool is_main_thread, bool is_needed)
 
     if (prctl(PR_GET_NAME, name) != 0 || name[0] == '\0')
         memcpy(name, "loop", sizeof "loop");
+    /* With --events, it may have been noted under the name that it was born with. */
+    kymo_name_thread(name);
 
     uint64_t signals = kymo_lock_word(&lock);
     struct kymo_seat *seat = find_seat(name, is_main_thread, is_needed);

@@ -11,6 +11,8 @@
 
 #define KYMO_AGENT_EXECUTORS 512u
 
+#define THREAD_NAME_SIZE 16u
+
 struct kymo_seat;
 
 /* NULL if none is left, or few are and it is not `needed`, as for a thread's first poll. */

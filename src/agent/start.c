@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 
 /* Some 13,000 turns of a loop. */
 #define FLIGHT_RING_ITEMS 65536u
@@ -32,10 +33,25 @@ const char *__asan_default_options(void)
     return "verify_asan_link_order=0";
 }
 
+/* A thread's first event may come before its name does, so look again at its 2nd, 4th, 8th... */
+static void follow_thread_name(void)
+{
+    static KYMO_THREAD_LOCAL uint64_t calls;
+    char name[THREAD_NAME_SIZE] = "";
+
+    calls++;
+    if ((calls & (calls - 1)) == 0 && prctl(PR_GET_NAME, name) == 0 &&
+        strcmp(name, kymo_port_context()->name) != 0)
+        kymo_name_thread(name);
+}
+
 void kymo_agent_record(const struct kymo_item *items, size_t count)
 {
-    if (kymo_running() != NULL)
-        kymo_record_n(items, count);
+    /* Starting may itself call what is interposed. Relaxed: kymo_running orders the rest. */
+    if (!kymo_load(&has_started) || kymo_running() == NULL)
+        return;
+    follow_thread_name();
+    kymo_record_n(items, count);
 }
 
 static void *map_sums(unsigned event_class)
