@@ -71,7 +71,9 @@ def test_lock_waits_are_counted_exactly_with_their_holders():
     assert re.search(r"table_lock +mutex +15 .* keeper.* from hold_table at locks.c:\d+", result["text"])
     assert "\033" not in result["text"]
     address = locks["table_lock"]["address"]
-    assert Counter(event["event"] for event in events("out.kymo") if event["data"] == address) == {
+    listed = events("out.kymo")
+    assert {event["thread"] for event in listed if event["data"] == address} == {"waiter"}
+    assert Counter(event["event"] for event in listed if event["data"] == address) == {
         "THREAD_QUEUE_ENQUEUE": 15, "THREAD_QUEUE_SURRENDER": 10, "THREAD_QUEUE_EXTRACT": 5,
     }
 
@@ -106,12 +108,15 @@ def test_calls_that_do_not_wait_keep_their_results_and_are_no_waits():
 
 @pytest.mark.parametrize("allocator", ["", "libjemalloc.so.2"])
 def test_the_heap_is_counted_exactly_although_the_rings_wrap(allocator):
-    # The dynamic loader complains, and carries on, if the command's sanitizer is not its first library.
-    env = {"LD_PRELOAD": allocator, "ASAN_OPTIONS": "exitcode=99:verify_asan_link_order=0"}
-    before, result = (watch(PLANTED, "heap", rounds, env=env) for rounds in (1, 5001))
-    assert "cannot be preloaded" not in result["text"] and result["lost_events"] > 0
-    assert growth(only(before["heap"]), only(result["heap"])) == (160_000, 20_000_000, 160_000)
-    assert only(result["heap"])["allocations_per_second"] > 160_000 / 240
+    # Through a shell, since a sanitized kymo cannot itself run on another allocator.
+    shell = ["sh", "-c", f'LD_PRELOAD="$LD_PRELOAD {allocator}" MALLOC_CONF=stats_print:true exec "$@"', "sh"]
+    before, result = (watch(*shell, PLANTED, "heap", rounds) for rounds in (1000, 6000))
+    assert result["lost_events"] > 0
+    assert growth(before["heap"][0], result["heap"][0]) == (160_000, 20_000_000, 160_000)
+    assert result["heap"][0]["allocations_per_second"] > 160_000 / 240
+    if allocator:
+        requests = re.search(r"^total:(?: +\d+){5} +(\d+)", result["text"], re.M)[1]
+        assert int(requests) >= 192_000
     last = [event for event in events("out.kymo") if event["event"] in ("HEAP_ALLOC", "LENGTH", "HEAP_FREE")]
     assert {data_of(event) for event in last if event["event"] == "LENGTH"} >= {10, 90, 200, 100, 128, 72, 150, 250}
     assert {event["data"] for event in last if event["event"] == "HEAP_ALLOC"} & {event["data"] for event in last if event["event"] == "HEAP_FREE"}
@@ -182,7 +187,7 @@ def traffic(result):
     return sum(row["bytes_in"] for row in result["sockets"]), sum(row["bytes_out"] for row in result["sockets"])
 
 
-def test_redis_keeps_its_allocator():
+def test_redis():
     port = free_port()
     with serving("redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "", port=port) as connection:
         sizes = converse(connection, b"SET key value\r\n", b"+OK\r\n")
