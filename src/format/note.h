@@ -49,6 +49,8 @@ enum kymo_note_kind {
     /* Only in the contents of a recording of several processes. */
     KYMO_NOTE_PART_CHECKS,
     KYMO_NOTE_PART,
+
+    /* The sums of --events. */
     KYMO_NOTE_USAGE,
     KYMO_NOTE_LOCK,
     KYMO_NOTE_LOCK_WAITS
