@@ -83,7 +83,9 @@ def test_signals_reach_the_program_once_each():
         for number in signal.SIGHUP, signal.SIGINT, signal.SIGUSR1, signal.SIGRTMIN + 1:
             process.send_signal(number)
             assert int(process.stdout.readline()) == number
-    assert process.returncode == -signal.SIGTERM and process.stdout.read() == b""
+        process.terminate()
+        assert process.stdout.read() == b""
+    assert process.returncode == -signal.SIGTERM
     assert (process.found["fatal"]["reason"], process.found["processes"][0]["ended"]) == ("SIGTERM", "killed")
 
 
@@ -157,6 +159,12 @@ def test_workers_are_covered_whatever_user_they_become():
     assert {row["parent_pid"] for row in others} == {master["pid"]}
     assert "ld.so" not in result.stderr and planted <= {event["pid"] for event in events("run.kymo")}
     assert sum('next_comm = "loops"' in fields for *_, fields in ctf_of("run.kymo")[0]) >= 11
+
+
+def test_a_silent_childs_death_is_dated():
+    script = "sleep 100 & sleep 0.35; kill -9 $!; wait"
+    (killed,) = [row for row in watch("sh", "-c", script).found["processes"] if row["ended"] != "exited"]
+    assert killed["end_ns"] - killed["start_ns"] > 300 * MS
 
 
 def test_exec_starts_a_new_process():

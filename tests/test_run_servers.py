@@ -125,7 +125,7 @@ def test_memcached():
 
 
 BUSY = "function busy() { const t = process.hrtime.bigint(), end = Date.now() + 400; while (Date.now() < end);"
-BUSY += " console.log(String(process.hrtime.bigint() - t)); }\n"
+BUSY += " const took = process.hrtime.bigint() - t; require('fs').writeSync(1, String(took)); }\n"
 
 
 @pytest.mark.parametrize("more", ["", "setTimeout(() => {}, 1200);"], ids=["as_its_last_act", "on_its_way"])

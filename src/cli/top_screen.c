@@ -33,21 +33,12 @@ static void restore_terminal(void)
         endwin();
 }
 
-/* A region file that is cut short under its mapping ends the program, but not in ncurses. */
-static void die_tidily(int number)
-{
-    restore_terminal();
-    raise(number);
-}
-
 static void catch_signals(void)
 {
     static const int endings[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
 
     for (size_t i = 0; i < COUNT_OF(endings); i++)
         sigaction(endings[i], &(struct sigaction){.sa_handler = ask_for_end}, NULL);
-    sigaction(SIGBUS, &(struct sigaction){.sa_handler = die_tidily, .sa_flags = (int)SA_RESETHAND},
-              NULL);
     /* For the exit that follows a failed allocation. */
     atexit(restore_terminal);
 }

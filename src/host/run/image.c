@@ -252,8 +252,11 @@ static struct kymo_anchor date_end(const struct kymo_freeze_plan *plan)
     const struct kymo_region_view *view = &image->watch.view;
     bool has_crashed = view->crash != NULL && kymo_load(&view->crash->signal) != 0;
 
-    if (is_live_ending(plan->ending) ||
-        (is_live_ending(image->ending) && !has_crashed && !is_in_run(view)))
+    /* A process is buried as soon as it is gone, but can outlast its recorder for long. */
+    bool has_outlasted = image->ending == KYMO_ENDING_REPLACED ||
+                         (image->ending == KYMO_ENDING_CLOSED && !is_agents(image));
+
+    if (is_live_ending(plan->ending) || (!has_outlasted && !has_crashed && !is_in_run(view)))
         return watch_clock(&image->watch, KYMO_ENDING_WATCHED);
 
     struct kymo_anchor sign = watch_clock(&image->watch, KYMO_ENDING_DEAD);

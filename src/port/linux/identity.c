@@ -19,10 +19,14 @@ void kymo_describe_process(struct kymo_process_identity *process)
     /* Static, since a signal handler may have little stack. */
     static struct utsname system;
     static char text[1024];
+    static char name[sizeof process->name];
     struct stat pid_namespace;
 
     *process = (struct kymo_process_identity){.pid = (uint64_t)getpid(), .platform = "linux"};
-    copy_text(process->name, sizeof process->name, program_invocation_short_name);
+    /* Kept for forked children, since a server may write its title over its arguments. */
+    if (name[0] == '\0')
+        copy_text(name, sizeof name, program_invocation_short_name);
+    memcpy(process->name, name, sizeof name);
     if (uname(&system) == 0)
         copy_text(process->architecture, sizeof process->architecture, system.machine);
     if (kymo_read_small_file("/proc/self/stat", text, sizeof text))
