@@ -73,7 +73,8 @@ def test_the_core_is_freestanding(processor):
 
 def test_each_folder_uses_only_those_before_it():
     allowed = {"format": set(), "core": {"format"}, "port": {"format", "core"}, "fiber": {"format", "core"}}
-    stages = ["format", "host/base", "host/source", "host/decode", "host/analyse", "host/watcher", "host/export", "cli"]
+    allowed["agent"] = {"format", "core", "port/linux", "agent/events"}
+    stages = ["format", "host/base", "host/source", "host/decode", "host/analyse", "host/watcher", "host/export", "host/run", "cli"]
     allowed |= {stage: set(stages[:index]) for index, stage in enumerate(stages) if index}
     for folder, others in allowed.items():
         texts = [path.read_text() for path in (ROOT / "src" / folder).rglob("*.[ch]")]

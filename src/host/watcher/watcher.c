@@ -312,6 +312,21 @@ static bool is_last_of_its_thread(const struct watcher *watcher, const struct in
     return true;
 }
 
+/* The agent puts a run in doubt as the program returns from main, after the last look. */
+static void follow_doubt(const struct watcher *watcher, struct inquiry *inquiry)
+{
+    struct kymo_executor_reading reading;
+
+    if (watcher->samples_between_runs &&
+        kymo_read_executor(&watcher->target.watch->view.executors[inquiry->stall.executor], 0,
+                           &reading) &&
+        reading.state.since == inquiry->state.since &&
+        reading.state.phase == KYMO_PHASE_BETWEEN_RUNS) {
+        inquiry->state = reading.state;
+        inquiry->stall.flags |= STALL_IS_BETWEEN_RUNS;
+    }
+}
+
 void watcher_finish(struct watcher *watcher, struct note_list *notes)
 {
     watcher_flush(watcher, NULL, NULL);
@@ -321,6 +336,7 @@ void watcher_finish(struct watcher *watcher, struct note_list *notes)
         if (inquiry == NULL || inquiry->stall.duration_ns <= threshold_of(watcher))
             continue;
         inquiry_halt(inquiry);
+        follow_doubt(watcher, inquiry);
         if (is_open_stall(watcher, inquiry) || is_last_of_its_thread(watcher, inquiry))
             enter_in_ledger(watcher, inquiry, (struct audience){0});
     }
