@@ -83,6 +83,7 @@ def test_only_the_planted_stall_is_found(case, wait):
     [
         ("loads_first", "epoll_wait"),
         ("polls_busily", "poll"),
+        ("probes_and_idles", "epoll_wait"),
         ("peeks_first", "epoll_wait"),
         ("opens_another", "epoll_wait"),
         ("has_a_worker", "poll"),

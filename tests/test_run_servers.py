@@ -121,7 +121,7 @@ def test_memcached():
     (stall,) = own_stalls(process.found)
     assert stall["cause"] == "blocked" and any(re.match(r"memcached\+0x", frame) for frame in stall["stack"])
     assert_length(stall, planted_ns)
-    assert process.returncode == 0 and len(process.found["executors"]) >= 2
+    assert process.returncode == 0 and len(process.found["executors"]) == 3
 
 
 BUSY = "function busy() { const t = process.hrtime.bigint(), end = Date.now() + 400; while (Date.now() < end);"

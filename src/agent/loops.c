@@ -17,6 +17,8 @@
 #define SUCCESSOR_MS 500u
 #define HELD_UP_MS 10u
 
+#define IDLE_MS 100u
+
 /* What it takes where that is unlikely, as for a poll in a handler of an epoll loop. */
 #define UNLIKELY_SUCCESSOR_MS 5000u
 #define UNLIKELY_SUCCESSOR_TURNS 64u
@@ -88,7 +90,7 @@ static void drop_loop(struct kymo_loop *loop)
         stop_billing();
     else if (kymo_loops.billed != NULL && kymo_loops.billed > loop)
         kymo_loops.billed--;
-    kymo_rest(loop->executor);
+    kymo_rest(loop->executor, 0);
     kymo_return_executor(kymo_loops.seat, loop->executor);
     memmove(loop, loop + 1, (size_t)(last - loop) * sizeof *loop);
     last->executor = NULL;
@@ -156,6 +158,8 @@ static struct kymo_loop *add_loop(const struct kymo_wait *wait)
     /* The watcher can only look at the first run of a loop that has an executor. */
     if (outer == NULL || outer->turns == 0 || !outer->wait.is_epoll || wait->is_epoll)
         give_executor(loop, wait->is_epoll);
+    if (wait->is_epoll && kymo_loops.billed == NULL)
+        kymo_rest(loop->executor, KYMO_LIKELY_LOOP);
     return loop;
 }
 
@@ -232,7 +236,7 @@ static struct kymo_loop *place_wait(const struct kymo_wait *wait)
     else
         loop = add_loop(wait);
     for (struct kymo_loop *outer = kymo_loops.list; outer < loop; outer++) {
-        if (outer->served == 0 && shares_epoll(&outer->wait, wait))
+        if (outer->served == 0 && !loop->has_blocked && shares_epoll(&outer->wait, wait))
             outer->served = kymo_port_counter();
     }
     return loop;
@@ -281,6 +285,12 @@ struct kymo_loop *kymo_before_other_wait(const struct kymo_wait *wait)
     return loop;
 }
 
+/* A server that nobody calls may wait only once. */
+static bool is_likely(const struct kymo_loop *loop)
+{
+    return loop->wait.is_epoll && kymo_loops.billed == NULL && has_lasted(loop->first, IDLE_MS);
+}
+
 void kymo_after_other_wait(struct kymo_loop *loop)
 {
     /* A signal handler may have dropped it meanwhile. */
@@ -290,7 +300,7 @@ void kymo_after_other_wait(struct kymo_loop *loop)
     if (is_trusted(loop))
         kymo_begin_turn(loop->executor, kymo_loops.node);
     else
-        kymo_begin_turn_in_doubt(loop->executor);
+        kymo_begin_turn_in_doubt(loop->executor, is_likely(loop) ? KYMO_LIKELY_LOOP : 0);
 }
 
 /*
@@ -303,7 +313,7 @@ static void settle_last_run(struct kymo_loop *loop, bool is_handler)
 
     if ((is_billed && is_handler) ||
         (loop->served != 0 && (is_billed || kymo_loops.billed == NULL)))
-        kymo_bill_turn(loop->executor, kymo_loops.node, is_handler ? 0 : loop->served);
+        kymo_bill_turn(loop->executor, kymo_loops.node, is_billed && is_handler ? 0 : loop->served);
     if (is_billed)
         stop_billing();
     loop->served = 0;

@@ -45,7 +45,7 @@ struct kymo_loop {
     /* The counter: at its first wait, and after its latest one in doubt. */
     uint64_t first;
     uint64_t woke;
-    /* In its present run: when the thread first waited for the same epoll from elsewhere, or 0. */
+    /* In its present run: when the thread first looked at the same epoll from elsewhere, or 0. */
     uint64_t served;
 };
 

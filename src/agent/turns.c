@@ -10,7 +10,7 @@ static struct kymo_executor_entry *entry_of(const kymo_executor *executor)
 }
 
 /* With no event, so that a poll in a handler costs the rings nothing. */
-static void pass_into(kymo_executor *executor, enum kymo_phase phase)
+static void pass_into(kymo_executor *executor, enum kymo_phase phase, uint64_t mark)
 {
     struct kymo_executor_entry *entry = entry_of(executor);
 
@@ -26,17 +26,18 @@ static void pass_into(kymo_executor *executor, enum kymo_phase phase)
     state.idle_ticks += state.phase == KYMO_PHASE_IDLE ? ticks : 0;
     state.since += ticks;
     state.phase = phase;
+    state.task = mark;
     kymo_commit_state(entry, &state);
 }
 
-void kymo_begin_turn_in_doubt(kymo_executor *executor)
+void kymo_begin_turn_in_doubt(kymo_executor *executor, uint64_t mark)
 {
-    pass_into(executor, KYMO_PHASE_BETWEEN_RUNS);
+    pass_into(executor, KYMO_PHASE_BETWEEN_RUNS, mark);
 }
 
-void kymo_rest(kymo_executor *executor)
+void kymo_rest(kymo_executor *executor, uint64_t mark)
 {
-    pass_into(executor, KYMO_PHASE_IDLE);
+    pass_into(executor, KYMO_PHASE_IDLE, mark);
 }
 
 void kymo_doubt_turn(kymo_executor *executor)

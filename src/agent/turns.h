@@ -8,6 +8,7 @@
 
 #include "core/steps.h"
 #include "core/threads.h"
+#include "format/handover.h"
 
 /* These two are the public hooks, less what a loop has no use for: passes, wake-ups, a lookup. */
 
@@ -44,9 +45,12 @@ KYMO_HOT void kymo_end_turn(kymo_executor *executor)
         kymo_on_idle(executor);
 }
 
-/* Both leave alone the run that the thread is in on another executor. */
-void kymo_begin_turn_in_doubt(kymo_executor *executor);
-void kymo_rest(kymo_executor *executor);
+/*
+ * Both leave alone the run that the thread is in on another executor. `mark` is 0 or
+ * KYMO_LIKELY_LOOP.
+ */
+void kymo_begin_turn_in_doubt(kymo_executor *executor, uint64_t mark);
+void kymo_rest(kymo_executor *executor, uint64_t mark);
 
 /* Puts the open turn in doubt, from its start. */
 void kymo_doubt_turn(kymo_executor *executor);

@@ -21,6 +21,9 @@
 /* The socket's name is this and the command's pid, then more. A memfd is named after it. */
 #define KYMO_RUN_PREFIX "kymo-run-"
 
+/* As the task of an agent's executor that has had no run: it is an idle loop all the same. */
+#define KYMO_LIKELY_LOOP UINT64_MAX
+
 /* The classes of --events. Each is a library of its own, and has a block of sums. */
 enum kymo_event_class {
     KYMO_LOCK_EVENTS,

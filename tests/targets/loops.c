@@ -320,6 +320,13 @@ int main(int count, char **arguments)
         loop_with(NULL);
         sleep_a_while();
     }
+    CASE("probes_and_idles")
+    {
+        /* As a worker of nginx that nobody calls. */
+        wait_for(poller, 1);
+        run_loop(poller, 1, STALL_MS, 0, NULL);
+        exit(0);
+    }
     CASE("grows") poll_a_growing_list();
     CASE("has_a_worker") beside_a_thread(poll_once_and_work);
     CASE("has_a_client") beside_a_thread(fetch_now_and_then);

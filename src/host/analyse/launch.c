@@ -1,5 +1,7 @@
 #include "host/analyse/launch.h"
 
+#include "format/handover.h"
+
 bool is_false_executor(const struct notes *notes, uint32_t executor)
 {
     if (!notes->launch.exit.had_agent || !notes->has_totals)
@@ -8,7 +10,8 @@ bool is_false_executor(const struct notes *notes, uint32_t executor)
         const struct executor_totals *totals = &notes->figures.executors.items[i];
 
         if (totals->executor == executor)
-            return totals->runs == 0 && totals->phase != KYMO_PHASE_RUNNING;
+            return totals->runs == 0 && totals->phase != KYMO_PHASE_RUNNING &&
+                   totals->task != KYMO_LIKELY_LOOP;
     }
     return true;
 }
@@ -27,13 +30,14 @@ static void drop_hidden_passes(struct findings *findings)
     passes->list.count = kept;
 }
 
-static void hide_false_loops(struct findings *findings)
+static void hide_false_loops(struct findings *findings, const struct notes *notes)
 {
     for (size_t i = 0; i < findings->executors.count; i++) {
         struct executor *executor = &findings->executors.items[i];
 
-        executor->is_hidden |=
-            executor->runs == 0 && executor->run_ns == 0 && executor->current == NO_INDEX;
+        executor->is_hidden |= executor->runs == 0 && executor->run_ns == 0 &&
+                               executor->current == NO_INDEX &&
+                               (!notes->has_totals || is_false_executor(notes, (uint32_t)i));
         /* There, a thread is not known to be in a loop at all. */
         executor->between_runs_ns = 0;
     }
@@ -48,7 +52,7 @@ static void hide_false_loops(struct findings *findings)
 void apply_launch(struct findings *findings, const struct notes *notes)
 {
     if (notes->launch.exit.had_agent)
-        hide_false_loops(findings);
+        hide_false_loops(findings, notes);
     if (notes->launch.left_out.longest_stall_ns > findings->stall_ns)
         findings->left_out_stalls = notes->launch.left_out.stalls;
     findings->stall_count += findings->left_out_stalls;

@@ -107,7 +107,7 @@ static uint32_t count_executors(const struct kymo_region_view *view)
     return kymo_bounded_count(&view->header->executor_count, view->shape.executors);
 }
 
-/* The thread of an executor that has had a run, or 0. */
+/* The thread of an executor that is a loop, or 0. */
 static uint32_t thread_of_loop(const struct kymo_region_view *view, uint32_t index)
 {
     const struct kymo_executor_entry *entry = &view->executors[index];
@@ -116,6 +116,7 @@ static uint32_t thread_of_loop(const struct kymo_region_view *view, uint32_t ind
     /* One that cannot be read is busy. */
     return kymo_load(&entry->set) != KYMO_SET_OF_SELF &&
                    (!kymo_read_executor(entry, 0, &reading) || reading.state.runs != 0 ||
+                    reading.state.task == KYMO_LIKELY_LOOP ||
                     reading.state.phase == KYMO_PHASE_RUNNING)
                ? kymo_load(&entry->owner) - 1
                : 0;

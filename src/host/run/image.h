@@ -75,7 +75,6 @@ static inline bool is_agents(const struct image *image)
 /* Whether it has those of any class of --events. */
 bool has_sums(const struct image *image);
 
-/* Whether any executor has had a run. */
 bool image_has_loop(const struct image *image);
 
 /* Whether the program's own executors are on every thread on which the agent found a loop. */
