@@ -277,6 +277,24 @@ struct noted_stall inquiry_verdict(struct inquiry *inquiry)
     return stall;
 }
 
+bool is_last_of_its_thread(const struct inquiry *inquiry)
+{
+    const struct kymo_region_view *view = &inquiry->target->watch->view;
+    const struct kymo_executor_entry *entries = view->executors;
+    uint32_t count = kymo_bounded_count(&view->header->executor_count, view->shape.executors);
+    const struct kymo_executor_entry *own = &entries[inquiry->stall.executor];
+    struct kymo_executor_reading reading;
+
+    for (size_t i = 0; i < count; i++) {
+        if (entries[i].owner == own->owner && kymo_read_executor(&entries[i], 0, &reading) &&
+            (&entries[i] == own ? reading.state.since != inquiry->state.since
+                                : reading.state.since + reading.state.taken >
+                                      inquiry->state.since + inquiry->state.taken))
+            return false;
+    }
+    return true;
+}
+
 void inquiry_close(struct inquiry *inquiry)
 {
     if (inquiry == NULL)

@@ -69,6 +69,9 @@ void inquiry_halt(struct inquiry *inquiry);
 /* The stall as far as it is known. The caller frees its stack. */
 struct noted_stall inquiry_verdict(struct inquiry *inquiry);
 
+/* Whether the phase is still open, and its thread has not gone on to another executor. */
+bool is_last_of_its_thread(const struct inquiry *inquiry);
+
 void inquiry_close(struct inquiry *inquiry);
 
 #endif

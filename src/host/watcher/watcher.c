@@ -295,22 +295,6 @@ void watcher_tell_open(struct watcher *watcher, stall_listener *listener, void *
     }
 }
 
-/* Whether the phase is still open, and its thread has not gone on to another executor. */
-static bool is_last_of_its_thread(const struct watcher *watcher, const struct inquiry *inquiry)
-{
-    const struct kymo_executor_entry *entries = watcher->target.watch->view.executors;
-    const struct kymo_executor_entry *own = &entries[inquiry->stall.executor];
-    struct kymo_executor_reading reading;
-
-    for (size_t i = 0; i < watcher->posts.count; i++) {
-        if (entries[i].owner == own->owner && kymo_read_executor(&entries[i], 0, &reading) &&
-            (&entries[i] == own ? reading.state.since != inquiry->state.since
-                                : reading.state.since + reading.state.taken >
-                                      inquiry->state.since + inquiry->state.taken))
-            return false;
-    }
-    return true;
-}
 
 /* The agent puts a run in doubt as the program returns from main, after the last look. */
 static void follow_doubt(const struct watcher *watcher, struct inquiry *inquiry)
@@ -337,7 +321,7 @@ void watcher_finish(struct watcher *watcher, struct note_list *notes)
             continue;
         inquiry_halt(inquiry);
         follow_doubt(watcher, inquiry);
-        if (is_open_stall(watcher, inquiry) || is_last_of_its_thread(watcher, inquiry))
+        if (is_open_stall(watcher, inquiry) || is_last_of_its_thread(inquiry))
             enter_in_ledger(watcher, inquiry, (struct audience){0});
     }
     ledger_write(&watcher->ledger, threshold_of(watcher), notes);
