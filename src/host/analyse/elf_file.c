@@ -1,5 +1,6 @@
 #include "host/analyse/elf_file.h"
 
+#include "host/analyse/debug_files.h"
 #include "host/analyse/demangle.h"
 #include "host/base/memory.h"
 #include "host/base/text.h"
@@ -43,12 +44,6 @@ struct search {
     bool is_overlaid;
 };
 
-static const Dwfl_Callbacks callbacks = {
-    .find_elf = dwfl_build_id_find_elf,
-    .find_debuginfo = dwfl_standard_find_debuginfo,
-    .section_address = dwfl_offline_section_address,
-};
-
 static bool load(struct elf_file *file, const char *path, int descriptor, const char **reason)
 {
     GElf_Ehdr header;
@@ -83,7 +78,7 @@ struct elf_file *elf_file_open(const char *path, const char **reason)
 
     struct elf_file *file = allocate(1, sizeof *file);
 
-    file->session = require_memory(dwfl_begin(&callbacks));
+    file->session = require_memory(dwfl_begin(&debug_file_search));
     if (load(file, path, descriptor, reason))
         return file;
     elf_file_close(file);
@@ -124,6 +119,14 @@ static const char *find_symbol(struct elf_file *file, uint64_t address, uint64_t
         return NULL;
     *start = address - offset;
     return name;
+}
+
+char *elf_file_symbol(struct elf_file *file, uint64_t address)
+{
+    const char *name = find_symbol(file, address, &(uint64_t){0});
+
+    /* Without its version. */
+    return name != NULL ? text_from_bytes(name, strcspn(name, "@")) : NULL;
 }
 
 static int visit_function(Dwarf_Die *function, void *argument)

@@ -12,6 +12,9 @@ struct elf_file;
 struct elf_file *elf_file_open(const char *path, const char **reason);
 void elf_file_close(struct elf_file *file);
 
+/* Keeps it from asking a debuginfod server, which can take minutes. */
+void elf_file_stay_offline(struct elf_file *file);
+
 struct Dwfl_Module *elf_file_module(const struct elf_file *file);
 
 /* The size of the build id, which is 0 if there is none. */
@@ -24,7 +27,10 @@ size_t elf_file_build_id(struct elf_file *file, const uint8_t **bytes);
  */
 char *elf_file_describe(struct elf_file *file, uint64_t address, bool is_function);
 
-/* The same for the place of the inlined call that is 1 or more steps further out. */
+/* Only the symbol that covers it, which needs no debug information to be unpacked. */
+char *elf_file_symbol(struct elf_file *file, uint64_t address);
+
+/* As elf_file_describe, for the place of the inlined call that is 1 or more steps further out. */
 char *elf_file_describe_caller(struct elf_file *file, uint64_t address, unsigned steps_out);
 
 /* The address, as the file has it, of a mapping of its code with this offset and size. */

@@ -36,7 +36,7 @@ static const struct findings *findings_of(const struct subject *process)
     return analysis_findings(process->analysis);
 }
 
-static void print_no_stalls(const struct subject *subject, FILE *out)
+static void print_no_stalls(const struct subject *subject, uint64_t stall_ns, FILE *out)
 {
     const struct task *longest = NULL;
 
@@ -49,7 +49,7 @@ static void print_no_stalls(const struct subject *subject, FILE *out)
                 longest = task;
         }
     }
-    print_line(out, "Stalls: none over %s", duration_text(findings_of(subject)->stall_ns).text);
+    print_line(out, "Stalls: none over %s", duration_text(stall_ns).text);
     if (longest != NULL)
         print_line(out, "  The longest run was %s, by %s.", duration_text(longest->max_run_ns).text,
                    longest->name);
@@ -170,13 +170,14 @@ static void print_uncounted(const struct subject *subject, FILE *out)
 
 void print_stalls(const struct subject *subject, FILE *out)
 {
+    uint64_t stall_ns = findings_of(subject)->stall_ns;
     struct stall_survey survey = survey_stalls(subject);
 
     if (survey.count == 0) {
-        print_no_stalls(subject, out);
+        print_no_stalls(subject, stall_ns, out);
     } else {
         print_line(out, "Stalls: %s over %s", count_text(survey.count).text,
-                   duration_text(findings_of(subject)->stall_ns).text);
+                   duration_text(stall_ns).text);
         print_table(&survey, out);
     }
     print_uncounted(subject, out);

@@ -82,6 +82,15 @@ static bool is_runtime(const char *name)
     return false;
 }
 
+static struct elf_file *open_offline(const char *path)
+{
+    struct elf_file *elf = elf_file_open(path, &(const char *){NULL});
+
+    if (elf != NULL)
+        elf_file_stay_offline(elf);
+    return elf;
+}
+
 struct code_file *add_code_file(struct code_files *files, struct file_identity identity,
                                 const char *name, const char *path)
 {
@@ -89,7 +98,7 @@ struct code_file *add_code_file(struct code_files *files, struct file_identity i
 
     file->identity = identity;
     file->name = text_from_bytes(name, KYMO_NAME_MAX);
-    file->elf = path != NULL ? elf_file_open(path, &(const char *){NULL}) : NULL;
+    file->elf = path != NULL ? open_offline(path) : NULL;
     file->is_runtime = is_runtime(name);
     make_room(files);
     return *LIST_ADD(files->list) = file;
@@ -113,7 +122,11 @@ static void add_named_frame(struct stall_stack *place, const struct code_file *f
 static void describe_place(const struct code_file *file, uint64_t address,
                            struct stall_stack *place)
 {
-    char *text = file->elf != NULL ? elf_file_describe(file->elf, address, false) : NULL;
+    /* The C library's lines tell nothing, and take longer to unpack than the next stall may last.
+     */
+    char *text = file->elf == NULL  ? NULL
+                 : file->is_runtime ? elf_file_symbol(file->elf, address)
+                                    : elf_file_describe(file->elf, address, false);
     uint64_t start = 0;
 
     for (unsigned steps = 1; text != NULL; steps++) {
