@@ -47,6 +47,7 @@ endif()
 
 include(cores.cmake)
 include(run_events.cmake)
+include(stalls.cmake)
 if(TARGET kymo_fiber)
     include(fiber_reports.cmake)
     include(fiber_memory.cmake)

@@ -1,0 +1,35 @@
+/* refusing CALL[,CALL] COMMAND...: runs a command to which those calls are refused, as in Docker.
+ */
+#include "expect.h"
+
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <stddef.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static void refuse(uint32_t call)
+{
+    struct sock_filter steps[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    struct sock_fprog filter = {sizeof steps / sizeof steps[0], steps};
+
+    EXPECT(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
+}
+
+int main(int argc, char **argv)
+{
+    EXPECT(argc > 2 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+    if (strstr(argv[1], "perf_event_open") != NULL)
+        refuse(SYS_perf_event_open);
+    if (strstr(argv[1], "ptrace") != NULL)
+        refuse(SYS_ptrace);
+    execv(argv[2], argv + 2);
+    return 127;
+}
