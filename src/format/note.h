@@ -43,7 +43,7 @@ enum kymo_note_kind {
     KYMO_NOTE_STALL_SUM,
 
     /* What the command knows of the processes that it launched. */
-    KYMO_NOTE_EXIT = 40,
+    KYMO_NOTE_EXIT,
     KYMO_NOTE_REMARK,
     KYMO_NOTE_LEFT_OUT,
     /* Only in the contents of a recording of several processes. */

@@ -295,7 +295,6 @@ void watcher_tell_open(struct watcher *watcher, stall_listener *listener, void *
     }
 }
 
-
 /* The agent puts a run in doubt as the program returns from main, after the last look. */
 static void follow_doubt(const struct watcher *watcher, struct inquiry *inquiry)
 {
