@@ -14,13 +14,27 @@ static bool guess_caller(const struct unwind_source *source, enum step_result re
     return step_by_search(source, frame, caller);
 }
 
+/* A thread that the kernel is taking out of a handler is just past the last byte with a rule. */
+static enum step_result step(const struct unwind_source *source, const struct registers *frame,
+                             struct registers *caller)
+{
+    enum step_result result = step_by_rule(source, frame, caller);
+    struct registers before = *frame;
+
+    before.is_after_call = true;
+    if (result == STEP_NO_RULE && !frame->is_after_call &&
+        step_by_rule(source, &before, caller) == STEP_OUT_OF_SIGNAL)
+        return STEP_OUT_OF_SIGNAL;
+    return result;
+}
+
 void unwind(const struct unwind_source *source, struct registers registers, uint64_t ns,
             struct stack *stack)
 {
     unsigned stack_register = source->machine->stack_register;
 
     for (struct registers caller; stack->frames.count < FRAMES_MAX; registers = caller) {
-        enum step_result result = step_by_rule(source, &registers, &caller);
+        enum step_result result = step(source, &registers, &caller);
         /* A handler returns to the very start of the code that ends it. */
         bool is_in_call = registers.is_after_call && result != STEP_OUT_OF_SIGNAL;
 
