@@ -37,7 +37,7 @@ def watching(process, *options, before=()):
     with subprocess.Popen([*before, KYMO, "save", process.source, "--follow", "-o", "saved", *options]) as follower:
         try:
             eventually(lambda: has_signalfd(follower))
-            yield
+            yield follower
         finally:
             follower.terminate()
         assert follower.wait(60) == 0
@@ -172,11 +172,11 @@ def test_a_low_threshold_is_watched_too():
 
 
 def test_a_hang_that_is_killed_keeps_its_stack():
-    with started("stalling") as process, watching(process):
+    with started("stalling") as process, watching(process) as follower:
         begin(process, "doze", 600_000)
         eventually(lambda: any(row["duration_ns"] > 400e6 for row in report(process.source)["stalls"]))
         process.kill()
-        process.wait()
+        follower.wait(60)
     (row,) = report("saved")["stalls"]
     assert row["still_running"] and " doze serve " in functions(row)
 
