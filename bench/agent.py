@@ -17,7 +17,7 @@ TURNS = 10
 
 
 def bench_waits(build: Path, scratch: Path, show: Callable[..., None]) -> None:
-    below = str(build / "bench/libinstant_waits.so")
+    below = str(build / "libinstant_waits.so")
     watching: list[str | Path] = [build / "kymo", "run", "--stall=1h", "--"]
     program = build / "bench/wait_cost"
     # For the program alone, as kymo has waits of its own.

@@ -67,8 +67,14 @@ static void *measure(void *argument)
     const struct way *way = argument;
     double bare = 0, watched = 0;
 
+    void *below = dlopen(library_below, RTLD_NOW | RTLD_NOLOAD);
+
+    if (below == NULL || dlsym(below, way->name) == dlsym(RTLD_DEFAULT, way->name)) {
+        fputs("wait_cost must be preloaded with the agent, and then WAITS_BELOW\n", stderr);
+        exit(1);
+    }
     for (int round = 0; round < ROUNDS; round++) {
-        take_calls_from(dlopen(library_below, RTLD_NOW));
+        take_calls_from(below);
         keep_best(&bare, way->wait);
         take_calls_from(RTLD_DEFAULT);
         keep_best(&watched, way->wait);

@@ -177,6 +177,11 @@ def test_an_exec_that_loses_the_agent_is_told_of():
     assert "called exec, and what followed was not watched" in watch("env", "-i", "sleep", "0.5").stderr
 
 
+def test_a_child_that_cannot_share_its_memory_is_told_of():
+    script = f"ulimit -f 1; {LOOPS} calm; true"
+    assert "could not share its memory" in watch("sh", "-c", script).stderr
+
+
 def test_a_daemon_is_told_of():
     assert "1 process outlived the command" in watch(FAMILY, "leaves_a_daemon").stderr
 

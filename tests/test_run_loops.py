@@ -8,6 +8,7 @@ from tools import BUILD, ROOT, run
 
 WAITS = ["epoll_wait", "epoll_pwait", "epoll_pwait2", "poll", "ppoll", "select", "pselect"]
 LOOPS = BUILD / "tests/loops"
+SHAPES = BUILD / "tests/loop_shapes"
 
 
 def check(case, wait, program=LOOPS):
@@ -96,6 +97,30 @@ def test_what_is_no_stall(case, wait):
     assert {executor["name"] for executor in found["executors"]} == {"loops"}
 
 
+@pytest.mark.parametrize(
+    "case, function",
+    [
+        ("shares_a_helper", "is_readable"),
+        ("waits_in_two_places", "doze"),
+        ("is_embedded", "doze"),
+        ("grows_its_events", "doze"),
+        ("follows_one_with_another", "doze"),
+        ("hangs_at_once", "doze"),
+        ("polls_and_then_idles", None),
+        ("reads_from_helpers", None),
+        ("closes_unseen", None),
+    ],
+)
+def test_loops_of_other_shapes(case, function):
+    stalls = own_stalls(watch(SHAPES, case, status=None).found)
+    assert [in_stack(function, stall) for stall in stalls] == ([True] if function else [])
+
+
+def test_a_death_after_a_single_poll_is_told_of_but_not_counted():
+    result = watch(SHAPES, "hangs_at_once_after_poll", status=-9)
+    assert result.found["stalls"] == [] and re.search(r"Not counted.* doze", result.stderr)
+
+
 def test_shutdown_is_told_of_but_not_counted():
     result = check("shuts_down", "epoll_wait")
     assert re.search(r"shutdown(.*\n?){1,4}sleep_a_while", result.stderr)
@@ -115,4 +140,4 @@ def test_the_agent_interposes_nothing_of_the_event_classes():
     listing = run("nm", "-D", "--defined-only", BUILD / "agent/libkymo-agent.so").stdout.decode()
     documented = set(re.findall(r"`(\w+)`", (ROOT / "docs/run.md").read_text()))
     exported = {name for name in re.findall(r" T (\w+)", listing) if not name.startswith(("kymo_agent_", "__"))}
-    assert exported == {*WAITS, "close", "exit", "sigaction", "signal"} <= documented
+    assert exported == {*WAITS, "close", "epoll_create", "epoll_create1", "exit", "sigaction", "signal"} <= documented

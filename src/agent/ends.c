@@ -4,10 +4,13 @@
 #include "port/linux/modules.h"
 
 #include <stdlib.h>
+#include <sys/epoll.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 KYMO_DEFINE_NEXT(close)
+KYMO_DEFINE_NEXT(epoll_create)
+KYMO_DEFINE_NEXT(epoll_create1)
 KYMO_DEFINE_NEXT(exit)
 
 /* The linker sends the recorder's own calls here, past every interposer. */
@@ -21,8 +24,25 @@ int __wrap_close(int fd)
 KYMO_INTERPOSER int close(int fd)
 {
     if (kymo_loops.count != 0)
-        kymo_before_close(fd);
+        kymo_end_descriptor(fd, true);
     return next_close()(fd);
+}
+
+/* libuv closes with the bare system call, so only a new descriptor with its number tells. */
+static int note_new(int descriptor)
+{
+    kymo_end_descriptor(descriptor, false);
+    return descriptor;
+}
+
+KYMO_INTERPOSER int epoll_create(int size)
+{
+    return note_new(next_epoll_create()(size));
+}
+
+KYMO_INTERPOSER int epoll_create1(int flags)
+{
+    return note_new(next_epoll_create1()(flags));
 }
 
 /* After main, libc calls its own. */

@@ -1,83 +1,22 @@
 #include "agent/loops.h"
 
+#include "agent/judging.h"
 #include "agent/seats.h"
 #include "port/linux/process.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <unistd.h>
-
-/* Until then, the open run of a thread that polls one descriptor may be a worker's rest. */
-#define TURNS_TO_TRUST 8u
-
-/* A loop within another's run may be its successor once it has lasted, or has been held up. */
-#define SUCCESSOR_MS 500u
-#define HELD_UP_MS 10u
-
-#define IDLE_MS 100u
-
-/* What it takes where that is unlikely, as for a poll in a handler of an epoll loop. */
-#define UNLIKELY_SUCCESSOR_MS 5000u
-#define UNLIKELY_SUCCESSOR_TURNS 64u
-
-/* How far the end of a list on the stack moves, as alloca rounds its size. */
-#define STACK_ALIGNMENT 16u
 
 KYMO_THREAD_LOCAL struct kymo_thread_loops kymo_loops;
 
 static bool is_following;
-static bool is_python;
 static pthread_key_t thread_end;
 
-static bool has_lasted(uint64_t since, uint32_t ms)
-{
-    return kymo_ticks_between(since, kymo_port_counter()) >
-           (uint64_t)kymo_registry()->frequency * ms / 1000;
-}
-
-static bool shares_epoll(const struct kymo_wait *a, const struct kymo_wait *b)
-{
-    return a->is_epoll && b->is_epoll && a->descriptor == b->descriptor;
-}
-
-static bool is_own_wait(const struct kymo_loop *loop, const struct kymo_wait *wait)
-{
-    const struct kymo_wait *own = &loop->wait;
-
-    if (own->is_epoll != wait->is_epoll || (wait->is_epoll && !shares_epoll(own, wait)))
-        return false;
-    /* asyncio never enters a loop twice, but is started from any depth. */
-    if (own->site == wait->site)
-        return own->depth == wait->depth || (wait->is_epoll && is_python) ||
-               (wait->list - wait->depth <= STACK_ALIGNMENT &&
-                wait->list_end - own->list_end + STACK_ALIGNMENT < 2 * STACK_ALIGNMENT);
-    /* One function may wait in two places. The first of them may also be start-up. */
-    return loop->turns != 0 && own->depth == wait->depth && own->list == wait->list &&
-           (wait->is_epoll || wait->list != 0);
-}
-
-static struct kymo_loop *find_loop(const struct kymo_wait *wait)
-{
-    const struct kymo_loop *billed = kymo_loops.billed;
-
-    for (uint32_t i = kymo_loops.count; i-- > 0;) {
-        struct kymo_loop *loop = &kymo_loops.list[i];
-
-        /* So long after, a wait of start-up's is only met again by chance. */
-        if (is_own_wait(loop, wait) && (loop->turns != 0 || billed == NULL || billed < loop ||
-                                        !has_lasted(billed->first, UNLIKELY_SUCCESSOR_MS)))
-            return loop;
-    }
-    return NULL;
-}
-
-static void stop_billing(void)
+static void stop_billing(uint64_t mark)
 {
     if (kymo_loops.billed != NULL)
-        kymo_doubt_turn(kymo_loops.billed->executor);
+        kymo_doubt_turn(kymo_loops.billed->executor, mark);
     kymo_loops.billed = NULL;
 }
 
@@ -87,7 +26,7 @@ static void drop_loop(struct kymo_loop *loop)
     struct kymo_loop *last = &kymo_loops.list[--kymo_loops.count];
 
     if (kymo_loops.billed == loop)
-        stop_billing();
+        stop_billing(0);
     else if (kymo_loops.billed != NULL && kymo_loops.billed > loop)
         kymo_loops.billed--;
     kymo_rest(loop->executor, 0);
@@ -102,132 +41,87 @@ static void drop_loops_from(const struct kymo_loop *first)
         drop_loop(&kymo_loops.list[kymo_loops.count - 1]);
 }
 
-static bool is_main_thread(void)
-{
-    return kymo_port_context()->thread == (uint32_t)kymo_process_id();
-}
-
-/* As a worker does that waits for one thing. */
-static bool is_narrow(const struct kymo_wait *wait)
-{
-    return !wait->is_epoll && wait->descriptor != KYMO_SEVERAL_DESCRIPTORS;
-}
-
 static void give_executor(struct kymo_loop *loop, bool is_needed)
 {
     if (loop->executor != NULL)
         return;
     if (kymo_loops.seat == NULL) {
-        kymo_loops.seat = kymo_take_seat(is_main_thread(), is_needed);
+        kymo_loops.seat = kymo_take_seat(kymo_is_main_thread(), is_needed);
         kymo_loops.node = kymo_node_of_seat(kymo_loops.seat);
         pthread_setspecific(thread_end, &kymo_loops);
     }
     loop->executor = kymo_borrow_executor(kymo_loops.seat);
+    loop->runs_before = kymo_turns_billed(loop->executor);
 }
 
-/* The loop whose run this one is in, as far as is known, or NULL. */
-static struct kymo_loop *loop_around(struct kymo_loop *loop)
+static void make_room(void)
 {
-    if (kymo_loops.billed != NULL)
-        return kymo_loops.billed;
-    for (struct kymo_loop *outer = kymo_loops.list; outer < loop; outer++) {
-        if (outer->wait.is_epoll)
-            return outer;
+    struct kymo_loop *least = NULL;
+
+    for (struct kymo_loop *loop = kymo_loops.list; loop < kymo_loops.list + KYMO_LOOPS_MAX;
+         loop++) {
+        if (loop != kymo_loops.billed && (least == NULL || loop->turns < least->turns))
+            least = loop;
     }
-    return NULL;
+    drop_loop(least);
 }
 
 static struct kymo_loop *add_loop(const struct kymo_wait *wait)
 {
-    if (kymo_loops.count == KYMO_LOOPS_MAX) {
-        struct kymo_loop *least = NULL;
-
-        for (struct kymo_loop *loop = kymo_loops.list; loop < kymo_loops.list + KYMO_LOOPS_MAX;
-             loop++) {
-            if (loop != kymo_loops.billed && (least == NULL || loop->turns < least->turns))
-                least = loop;
-        }
-        drop_loop(least);
-    }
+    if (kymo_loops.count == KYMO_LOOPS_MAX)
+        make_room();
+    if (kymo_loops.billed != NULL && kymo_outranks(wait, kymo_loops.billed))
+        stop_billing(0);
 
     struct kymo_loop *loop = &kymo_loops.list[kymo_loops.count++];
-    const struct kymo_loop *outer = loop_around(loop);
 
     *loop = (struct kymo_loop){
         .wait = *wait, .has_blocked = wait->may_block, .first = kymo_port_counter()};
     /* The watcher can only look at the first run of a loop that has an executor. */
-    if (outer == NULL || outer->turns == 0 || !outer->wait.is_epoll || wait->is_epoll)
-        give_executor(loop, wait->is_epoll);
-    if (wait->is_epoll && kymo_loops.billed == NULL)
-        kymo_rest(loop->executor, KYMO_LIKELY_LOOP);
+    give_executor(loop, wait->is_epoll);
+    if (!wait->is_epoll || kymo_loops.billed != NULL)
+        return loop;
+    kymo_rest(loop->executor, KYMO_LIKELY_LOOP);
+    /* On credit, so that a server which hangs on its first request is seen to. */
+    if (kymo_is_main_thread())
+        kymo_loops.billed = loop;
     return loop;
-}
-
-/* A socket pair has no name, and is how a loop is woken. */
-static bool is_connection(int descriptor)
-{
-    struct sockaddr_storage peer;
-    socklen_t size = sizeof peer;
-
-    return descriptor >= 0 && getpeername(descriptor, (struct sockaddr *)&peer, &size) == 0 &&
-           size > sizeof peer.ss_family;
-}
-
-static bool takes_over(struct kymo_loop *loop)
-{
-    const struct kymo_loop *outer = loop_around(loop);
-    bool is_proven = loop->turns >= UNLIKELY_SUCCESSOR_TURNS;
-
-    if (loop->is_client && (!is_main_thread() || (outer != NULL && outer->wait.is_epoll)))
-        return false;
-    if (outer == NULL || outer > loop)
-        return true;
-    /* redis does so in a long script, and Node as it shuts down. */
-    if (shares_epoll(&outer->wait, &loop->wait) && !loop->has_blocked)
-        return is_proven && (outer->turns == 0 || !outer->has_blocked);
-    if (outer->turns == 0)
-        return true;
-    if (outer->wait.is_epoll && !loop->wait.is_epoll)
-        return is_proven && has_lasted(loop->first, UNLIKELY_SUCCESSOR_MS);
-    return !outer->has_blocked || has_lasted(loop->first, SUCCESSOR_MS) ||
-           has_lasted(loop->woke, HELD_UP_MS);
-}
-
-/* A look at what is ready, as a loop takes before its real wait, may be the first call seen. */
-static bool only_peeks(const struct kymo_loop *loop)
-{
-    const struct kymo_loop *inner = loop + 1;
-
-    return loop->turns == 0 && !loop->has_blocked && inner < kymo_loops.list + kymo_loops.count &&
-           inner->has_blocked && !is_narrow(&inner->wait) &&
-           (inner->wait.is_epoll || !loop->wait.is_epoll);
 }
 
 static void come_back(struct kymo_loop *loop, const struct kymo_wait *wait)
 {
-    if (is_narrow(wait) && (loop->turns == 0 || wait->descriptor != loop->wait.descriptor))
-        loop->is_client = is_connection(wait->descriptor);
-    loop->is_client &= is_narrow(wait);
-    loop->wait = *wait;
+    /* Up to a second place in one function, it may have been start-up. */
+    bool is_whole_turn =
+        loop->turns != 0 || wait->site == loop->wait.site || wait->is_epoll != loop->wait.is_epoll;
+
+    if (wait->is_epoll == loop->wait.is_epoll) {
+        if (loop->turns == 0 || wait->descriptor != loop->wait.descriptor)
+            loop->is_no_loop = kymo_is_no_loops_wait(wait);
+        loop->wait = *wait;
+    }
     loop->has_blocked |= wait->may_block;
     loop->turns += loop->turns != UINT32_MAX;
     loop->served = 0;
     drop_loops_from(loop + 1);
-    if (loop != kymo_loops.billed && takes_over(loop)) {
-        stop_billing();
+    if (loop != kymo_loops.billed && kymo_takes_over(loop)) {
+        stop_billing(0);
         give_executor(loop, true);
         kymo_loops.billed = loop;
     }
-    if (loop == kymo_loops.billed)
+    if (loop == kymo_loops.billed && !is_whole_turn) {
+        kymo_doubt_turn(loop->executor, 0);
+        kymo_rest(loop->executor, 0);
+    } else if (loop == kymo_loops.billed) {
         kymo_bill_turn(loop->executor, kymo_loops.node, 0);
+    }
 }
 
 static struct kymo_loop *place_wait(const struct kymo_wait *wait)
 {
-    struct kymo_loop *loop = find_loop(wait);
+    struct kymo_loop *loop = kymo_find_loop(wait);
 
     kymo_join(kymo_running());
-    if (loop != NULL && only_peeks(loop)) {
+    if (loop != NULL && kymo_only_peeks(loop)) {
         drop_loop(loop);
         loop = NULL;
     }
@@ -236,16 +130,10 @@ static struct kymo_loop *place_wait(const struct kymo_wait *wait)
     else
         loop = add_loop(wait);
     for (struct kymo_loop *outer = kymo_loops.list; outer < loop; outer++) {
-        if (outer->served == 0 && !loop->has_blocked && shares_epoll(&outer->wait, wait))
+        if (outer->served == 0 && !loop->has_blocked && kymo_share_epoll(&outer->wait, wait))
             outer->served = kymo_port_counter();
     }
     return loop;
-}
-
-static bool is_trusted(const struct kymo_loop *loop)
-{
-    return loop == kymo_loops.billed &&
-           (loop->turns >= TURNS_TO_TRUST || !is_narrow(&loop->wait) || is_main_thread());
 }
 
 /* False if the loops must be left alone. Otherwise call end_change. */
@@ -265,7 +153,7 @@ static void end_change(int saved_errno)
     struct kymo_loop *billed = kymo_loops.billed;
 
     if (billed != NULL && billed == &kymo_loops.list[kymo_loops.count - 1] && billed->served == 0 &&
-        is_trusted(billed))
+        billed->turns != 0 && kymo_is_trusted(billed))
         kymo_loops.settled = billed;
     kymo_order_for_handlers();
     kymo_loops.is_changing = false;
@@ -285,22 +173,16 @@ struct kymo_loop *kymo_before_other_wait(const struct kymo_wait *wait)
     return loop;
 }
 
-/* A server that nobody calls may wait only once. */
-static bool is_likely(const struct kymo_loop *loop)
-{
-    return loop->wait.is_epoll && kymo_loops.billed == NULL && has_lasted(loop->first, IDLE_MS);
-}
-
 void kymo_after_other_wait(struct kymo_loop *loop)
 {
     /* A signal handler may have dropped it meanwhile. */
     if (loop >= &kymo_loops.list[kymo_loops.count] || kymo_running() == NULL)
         return;
     loop->woke = kymo_port_counter();
-    if (is_trusted(loop))
+    if (kymo_is_trusted(loop))
         kymo_begin_turn(loop->executor, kymo_loops.node);
     else
-        kymo_begin_turn_in_doubt(loop->executor, is_likely(loop) ? KYMO_LIKELY_LOOP : 0);
+        kymo_begin_turn_in_doubt(loop->executor, kymo_mark_of(loop));
 }
 
 /*
@@ -310,35 +192,40 @@ void kymo_after_other_wait(struct kymo_loop *loop)
 static void settle_last_run(struct kymo_loop *loop, bool is_handler)
 {
     bool is_billed = loop == kymo_loops.billed;
+    bool counts = is_billed && is_handler && loop->turns != 0;
 
-    if ((is_billed && is_handler) ||
-        (loop->served != 0 && (is_billed || kymo_loops.billed == NULL)))
-        kymo_bill_turn(loop->executor, kymo_loops.node, is_billed && is_handler ? 0 : loop->served);
+    if (counts || (loop->served != 0 && (is_billed || kymo_loops.billed == NULL)))
+        kymo_bill_turn(loop->executor, kymo_loops.node, counts ? 0 : loop->served);
     if (is_billed)
-        stop_billing();
+        stop_billing(KYMO_LIKELY_LOOP);
     loop->served = 0;
 }
 
-static bool is_ended_by(const struct kymo_loop *loop, int descriptor)
+static bool waits_for(const struct kymo_wait *wait, int descriptor)
 {
-    return loop->wait.descriptor == descriptor &&
-           (loop->wait.is_epoll || loop != kymo_loops.billed || !is_main_thread());
+    return wait->descriptor == descriptor ||
+           (wait->descriptor == KYMO_SEVERAL_DESCRIPTORS &&
+            (wait->pair[0] == descriptor || wait->pair[1] == descriptor));
 }
 
-void kymo_before_close(int descriptor)
+void kymo_end_descriptor(int descriptor, bool is_closed_now)
 {
     int saved_errno;
 
-    for (uint32_t i = 0; descriptor >= 0 && i < kymo_loops.count; i++) {
+    for (uint32_t i = kymo_loops.count; descriptor >= 0 && i-- > 0;) {
         struct kymo_loop *loop = &kymo_loops.list[i];
 
         /* The child of a vfork has the thread's memory, but descriptors of its own. */
-        if (!is_ended_by(loop, descriptor) || kymo_is_vfork_child() || !begin_change(&saved_errno))
+        if (!waits_for(&loop->wait, descriptor) || kymo_is_vfork_child() ||
+            !begin_change(&saved_errno))
             continue;
-        settle_last_run(loop, loop->served == 0);
-        drop_loop(loop);
+        if (loop->wait.descriptor == descriptor) {
+            settle_last_run(loop, is_closed_now && loop->served == 0);
+            drop_loop(loop);
+        } else {
+            loop->wait.descriptor = loop->wait.pair[loop->wait.pair[0] == descriptor];
+        }
         end_change(saved_errno);
-        i--;
     }
 }
 
@@ -350,11 +237,13 @@ void kymo_end_loops(bool is_exit_call)
         return;
 
     const struct kymo_loop *last = &kymo_loops.list[kymo_loops.count - 1];
+    const struct kymo_loop *billed = kymo_loops.billed;
+    /* If a later loop is going, or it only polled a few times, it may have been start-up's. */
+    bool is_handler = is_exit_call && billed != NULL && (last == billed || last->turns == 0) &&
+                      !(kymo_is_narrow(&billed->wait) && kymo_is_young(billed));
 
-    /* If a later loop is going, the billed one may have been start-up's. */
     for (uint32_t i = 0; i < kymo_loops.count; i++)
-        settle_last_run(&kymo_loops.list[i],
-                        is_exit_call && (last == kymo_loops.billed || last->turns == 0));
+        settle_last_run(&kymo_loops.list[i], is_handler);
     /* The executors stay in doubt, for the report to tell of, and later waits only pass through. */
     errno = saved_errno;
 }
@@ -379,8 +268,7 @@ void kymo_forget_loops(void)
 
 void kymo_follow_loops(void)
 {
-    is_python = dlsym(RTLD_DEFAULT, "Py_Initialize") != NULL;
-    dlerror();
+    kymo_prepare_judging();
     /* Partner: begin_change. */
     kymo_store_release(&is_following, pthread_key_create(&thread_end, end_thread) == 0);
 }

@@ -23,12 +23,15 @@ enum {
 struct kymo_wait {
     uintptr_t site;
     uintptr_t depth;
-    /* Where its list or set of descriptors is, and where a list ends. Both are 0 for epoll. */
+    /* Where its list or set is, and where a list ends. */
     uintptr_t list;
     uintptr_t list_end;
     /* The epoll descriptor, or else the only one that is waited for. */
     int descriptor;
+    /* Where a list has just two, those; else negative. */
+    int pair[2];
     bool is_epoll;
+    bool is_select;
     bool may_block;
 };
 
@@ -40,8 +43,9 @@ struct kymo_loop {
     /* How often the thread has come back to it, as far as that matters. */
     uint32_t turns;
     bool has_blocked;
-    /* It waits for one connection, with a timeout, as a client does. */
-    bool is_client;
+    bool is_no_loop;
+    /* Those that its executor had from earlier loops. */
+    uint64_t runs_before;
     /* The counter: at its first wait, and after its latest one in doubt. */
     uint64_t first;
     uint64_t woke;
@@ -76,12 +80,18 @@ KYMO_HOT struct kymo_loop *kymo_before_wait(struct kymo_wait wait)
     struct kymo_loop *loop = kymo_loops.settled;
 
     if (kymo_unlikely(loop == NULL || loop->wait.site != wait.site ||
-                      loop->wait.depth != wait.depth ||
-                      (wait.is_epoll && loop->wait.descriptor != wait.descriptor)))
-        return kymo_before_other_wait(&(struct kymo_wait){wait.site, wait.depth, wait.list,
-                                                          wait.list_end, wait.descriptor,
-                                                          wait.is_epoll, wait.may_block});
-    loop->wait.descriptor = wait.descriptor;
+                      loop->wait.depth != wait.depth || loop->wait.descriptor != wait.descriptor))
+        return kymo_before_other_wait(&(struct kymo_wait){wait.site,
+                                                          wait.depth,
+                                                          wait.list,
+                                                          wait.list_end,
+                                                          wait.descriptor,
+                                                          {wait.pair[0], wait.pair[1]},
+                                                          wait.is_epoll,
+                                                          wait.is_select,
+                                                          wait.may_block});
+    loop->wait.pair[0] = wait.pair[0];
+    loop->wait.pair[1] = wait.pair[1];
     loop->has_blocked |= wait.may_block;
     kymo_end_turn(loop->executor);
     return loop;
@@ -95,8 +105,8 @@ KYMO_HOT void kymo_after_wait(struct kymo_loop *loop)
         kymo_after_other_wait(loop);
 }
 
-/* The descriptor is about to be closed, which may be the end of a loop. */
-void kymo_before_close(int descriptor);
+/* A loop ends with its last descriptor, which is closed now, or was at some time unseen. */
+void kymo_end_descriptor(int descriptor, bool is_closed_now);
 
 /* The program calls exit, perhaps from a handler, or else is past the end of main. */
 void kymo_end_loops(bool is_exit_call);

@@ -40,7 +40,14 @@ void kymo_rest(kymo_executor *executor, uint64_t mark)
     pass_into(executor, KYMO_PHASE_IDLE, mark);
 }
 
-void kymo_doubt_turn(kymo_executor *executor)
+uint64_t kymo_turns_billed(const kymo_executor *executor)
+{
+    const struct kymo_executor_entry *entry = entry_of(executor);
+
+    return entry != NULL ? kymo_executor_state(entry)->runs : 0;
+}
+
+void kymo_doubt_turn(kymo_executor *executor, uint64_t mark)
 {
     struct kymo_executor_entry *entry = entry_of(executor);
 
@@ -52,6 +59,7 @@ void kymo_doubt_turn(kymo_executor *executor)
     kymo_ring_write(kymo_registry(),
                     &(struct kymo_item){KYMO_OWN_RUN_VOID, kymo_handle_index(executor)}, 1, NULL);
     state.phase = KYMO_PHASE_BETWEEN_RUNS;
+    state.task = mark;
     kymo_commit_state(entry, &state);
     kymo_port_context()->stack = 0;
 }

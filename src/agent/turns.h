@@ -46,14 +46,16 @@ KYMO_HOT void kymo_end_turn(kymo_executor *executor)
 }
 
 /*
- * Both leave alone the run that the thread is in on another executor. `mark` is 0 or
- * KYMO_LIKELY_LOOP.
+ * Both leave alone the run that the thread is in on another executor. `mark` is 0, or one of those
+ * in format/handover.h.
  */
 void kymo_begin_turn_in_doubt(kymo_executor *executor, uint64_t mark);
 void kymo_rest(kymo_executor *executor, uint64_t mark);
 
 /* Puts the open turn in doubt, from its start. */
-void kymo_doubt_turn(kymo_executor *executor);
+void kymo_doubt_turn(kymo_executor *executor, uint64_t mark);
+
+uint64_t kymo_turns_billed(const kymo_executor *executor);
 
 /* Ends the open turn as a run, in doubt or not. It lasted until that counter, or with 0 until now.
  */

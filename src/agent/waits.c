@@ -61,19 +61,26 @@ KYMO_HOT bool is_a_while(const struct timespec *timeout)
     return !may_read(timeout) || (timeout->tv_sec | timeout->tv_nsec) != 0;
 }
 
-KYMO_HOT struct kymo_wait on_epoll(int descriptor, bool may_block)
+KYMO_HOT struct kymo_wait on_epoll(int descriptor, const struct epoll_event *events, int room,
+                                   bool may_block)
 {
-    return (struct kymo_wait){.descriptor = descriptor, .is_epoll = true, .may_block = may_block};
+    return (struct kymo_wait){.list = (uintptr_t)events,
+                              .list_end = (uintptr_t)events + (size_t)room * sizeof *events,
+                              .descriptor = descriptor,
+                              .is_epoll = true,
+                              .may_block = may_block};
 }
 
 KYMO_HOT struct kymo_wait on_list(const struct pollfd *list, nfds_t count, bool may_block)
 {
+    bool is_short = count - 1 < 2 && may_read(list);
+    int first = is_short && list[0].fd >= 0 ? list[0].fd : KYMO_NO_DESCRIPTOR;
+    int second = is_short && count == 2 && list[1].fd >= 0 ? list[1].fd : KYMO_NO_DESCRIPTOR;
+
     return (struct kymo_wait){.list = (uintptr_t)list,
                               .list_end = (uintptr_t)list + count * sizeof *list,
-                              .descriptor = count > 1 ? KYMO_SEVERAL_DESCRIPTORS
-                                            : count == 1 && may_read(list) && list->fd >= 0
-                                                ? list->fd
-                                                : KYMO_NO_DESCRIPTOR,
+                              .descriptor = count > 1 ? KYMO_SEVERAL_DESCRIPTORS : first,
+                              .pair = {first, second},
                               .may_block = may_block};
 }
 
@@ -106,19 +113,21 @@ KYMO_HOT struct kymo_wait on_sets(int count, const fd_set *reading, const fd_set
     return (struct kymo_wait){.list = (uintptr_t)reading,
                               .list_end = (uintptr_t)reading,
                               .descriptor = lone_descriptor(count, reading, writing),
+                              .pair = {KYMO_NO_DESCRIPTOR, KYMO_NO_DESCRIPTOR},
+                              .is_select = true,
                               .may_block = may_block};
 }
 
 KYMO_INTERPOSER int epoll_wait(int epfd, struct epoll_event *events, int maxevents, int timeout)
 {
-    RETURN_AFTER_WAIT(on_epoll(epfd, timeout != 0),
+    RETURN_AFTER_WAIT(on_epoll(epfd, events, maxevents, timeout != 0),
                       next_epoll_wait()(epfd, events, maxevents, timeout));
 }
 
 KYMO_INTERPOSER int epoll_pwait(int epfd, struct epoll_event *events, int maxevents, int timeout,
                                 const sigset_t *ss)
 {
-    RETURN_AFTER_WAIT(on_epoll(epfd, timeout != 0),
+    RETURN_AFTER_WAIT(on_epoll(epfd, events, maxevents, timeout != 0),
                       next_epoll_pwait()(epfd, events, maxevents, timeout, ss));
 }
 
@@ -130,7 +139,7 @@ KYMO_INTERPOSER int epoll_pwait2(int epfd, struct epoll_event *events, int maxev
         errno = ENOSYS;
         return -1;
     }
-    RETURN_AFTER_WAIT(on_epoll(epfd, is_a_while(timeout)),
+    RETURN_AFTER_WAIT(on_epoll(epfd, events, maxevents, is_a_while(timeout)),
                       next_epoll_pwait2()(epfd, events, maxevents, timeout, ss));
 }
 

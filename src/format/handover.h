@@ -24,6 +24,9 @@
 /* As the task of an agent's executor that has had no run: it is an idle loop all the same. */
 #define KYMO_LIKELY_LOOP UINT64_MAX
 
+/* Likewise: the main thread has waited there, which is worth telling only after a death. */
+#define KYMO_POSSIBLE_LOOP (UINT64_MAX - 1)
+
 /* The classes of --events. Each is a library of its own, and has a block of sums. */
 enum kymo_event_class {
     KYMO_LOCK_EVENTS,

@@ -123,6 +123,7 @@ void analysis_finish(struct analysis *analysis)
     else
         switches_finish(analysis->switches);
     add_last_stalls(&analysis->findings, &analysis->recording->notes);
+    count_watched_stalls(&analysis->findings, &analysis->recording->notes.stalls);
     apply_launch(&analysis->findings, &analysis->recording->notes);
     measure_duration(analysis);
     findings_sort(&analysis->findings);

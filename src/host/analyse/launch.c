@@ -2,18 +2,29 @@
 
 #include "format/handover.h"
 
+static const struct executor_totals *totals_of(const struct notes *notes, uint32_t executor)
+{
+    for (size_t i = 0; i < notes->figures.executors.count; i++) {
+        if (notes->figures.executors.items[i].executor == executor)
+            return &notes->figures.executors.items[i];
+    }
+    return NULL;
+}
+
 bool is_false_executor(const struct notes *notes, uint32_t executor)
 {
-    if (!notes->launch.exit.had_agent || !notes->has_totals)
-        return false;
-    for (size_t i = 0; i < notes->figures.executors.count; i++) {
-        const struct executor_totals *totals = &notes->figures.executors.items[i];
+    const struct executor_totals *totals = totals_of(notes, executor);
 
-        if (totals->executor == executor)
-            return totals->runs == 0 && totals->phase != KYMO_PHASE_RUNNING &&
-                   totals->task != KYMO_LIKELY_LOOP;
-    }
-    return true;
+    return notes->launch.exit.had_agent && notes->has_totals &&
+           (totals == NULL || (totals->runs == 0 && totals->phase != KYMO_PHASE_RUNNING &&
+                               totals->task != KYMO_LIKELY_LOOP));
+}
+
+bool is_possible_loop(const struct notes *notes, uint32_t executor)
+{
+    const struct executor_totals *totals = totals_of(notes, executor);
+
+    return totals != NULL && totals->task == KYMO_POSSIBLE_LOOP;
 }
 
 static void drop_hidden_passes(struct findings *findings)

@@ -18,6 +18,16 @@ const struct noted_stall *find_noted_stall(const struct noted_stalls *noted,
     return NULL;
 }
 
+/* Under another threshold than its own, the region knows only of the longest. */
+void count_watched_stalls(struct findings *findings, const struct noted_stalls *noted)
+{
+    uint64_t count = 0;
+
+    for (size_t i = 0; noted->stall_ns == findings->stall_ns && i < noted->sums.count; i++)
+        count += noted->sums.items[i].count;
+    findings->stall_count = count > findings->stall_count ? count : findings->stall_count;
+}
+
 void add_last_stalls(struct findings *findings, const struct notes *notes)
 {
     for (size_t i = 0; notes->ending == KYMO_ENDING_DEAD && i < notes->stalls.stalls.count; i++) {

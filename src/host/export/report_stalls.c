@@ -1,5 +1,6 @@
 #include "host/export/report_stalls.h"
 
+#include "host/analyse/launch.h"
 #include "host/export/json.h"
 #include "host/export/stall_groups.h"
 #include "host/export/stall_words.h"
@@ -92,7 +93,9 @@ static void print_table(const struct stall_survey *survey, FILE *out)
         table_add(&table, seconds_text(row->stall->start_ns).text);
         if (survey->is_explained)
             add_made_cell(&table, cause_text(row->why));
-        table_add(&table, row->stall->is_open ? "still running" : "");
+        table_add(&table, !row->stall->is_open       ? ""
+                          : findings->fatal.happened ? "until the end"
+                                                     : "still running");
     }
     table_print(&table, out);
     print_rest(out, survey->count, STALLS_SHOWN);
@@ -131,11 +134,16 @@ static bool is_loop_wait(const char *call)
 }
 
 /* A loop that is left for good looks like one whose last handler never returned. */
-static bool may_be_shutdown(const struct findings *findings, const struct noted_stall *note)
+static bool may_be_shutdown(const struct subject *process, const struct noted_stall *note)
 {
+    const struct findings *findings = findings_of(process);
+    bool is_loop = note->executor < findings->executors.count &&
+                   (!findings->executors.items[note->executor].is_hidden ||
+                    (findings->fatal.happened &&
+                     is_possible_loop(&process->recording->notes, note->executor)));
+
     return (note->flags & STALL_IS_BETWEEN_RUNS) != 0 && note->duration_ns > findings->stall_ns &&
-           note->executor < findings->executors.count &&
-           findings->executors.items[note->executor].runs != 0 &&
+           is_loop &&
            (note->why.cause == CAUSE_COMPUTING ||
             (note->why.cause == CAUSE_BLOCKED && note->why.call[0] != '\0' &&
              !is_loop_wait(note->why.call)));
@@ -151,17 +159,18 @@ static void print_uncounted(const struct subject *subject, FILE *out)
         for (size_t i = 0; i < noted->stalls.count; i++) {
             const struct noted_stall *note = &noted->stalls.items[i];
 
-            if (!may_be_shutdown(findings_of(process), note) || shown++ >= UNCOUNTED_SHOWN)
+            if (!may_be_shutdown(process, note) || shown++ >= UNCOUNTED_SHOWN)
                 continue;
 
             char *who = process_text(process);
             char *why = explanation_text(&note->why);
 
-            print_line(out,
-                       "  Not counted as a stall, since it may be shutdown: %s after the last wait "
-                       "of %s in %s, %s",
-                       duration_text(note->duration_ns).text,
-                       findings_of(process)->executors.items[note->executor].name, who, why);
+            print_line(
+                out,
+                "  Not counted as a stall, since it may be start-up or shutdown: %s after the "
+                "last wait of %s in %s, %s",
+                duration_text(note->duration_ns).text,
+                findings_of(process)->executors.items[note->executor].name, who, why);
             free(why);
             free(who);
         }

@@ -1,6 +1,7 @@
 #include "host/run/family.h"
 
 #include "format/monotonic.h"
+#include "host/base/text.h"
 #include "host/source/processes.h"
 
 #include <inttypes.h>
@@ -198,9 +199,9 @@ static void remark_on_run(struct family *family, uint64_t survivors, const char 
         note_remark(last, "%s", obstacle);
     if (!family->has_loop)
         note_remark(last,
-                    "no event loop was found, so no stall could be: no thread came back to "
-                    "wait in epoll, poll or select through libc. A program that makes the "
-                    "system calls itself, as Go does, or waits in io_uring, needs kymo's hooks");
+                    "no event loop was found, so no stall could be: no thread kept waiting in "
+                    "epoll, poll or select through a shared libc. A loop that is static, makes the "
+                    "system calls itself as Go does, or waits in io_uring needs kymo's hooks");
     if (survivors != 0)
         note_remark(last,
                     "%" PRIu64 " process%s outlived the command, and %s not watched from then on; "
@@ -208,8 +209,9 @@ static void remark_on_run(struct family *family, uint64_t survivors, const char 
                     survivors, survivors == 1 ? "" : "es", survivors == 1 ? "was" : "were");
     if (family->missed != 0)
         note_remark(last,
-                    "kymo had no descriptor left for %" PRIu64 " of the regions; raise ulimit -Hn",
-                    family->missed);
+                    "%" PRIu64 " time%s a process could not share its memory with kymo, and went "
+                    "unwatched; a limit on file size or on descriptors was too low",
+                    family->missed, plural(family->missed));
 }
 
 struct blob family_finish(struct family *family, int status, const char *obstacle)

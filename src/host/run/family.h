@@ -12,7 +12,7 @@ struct family {
     bool has_loop;
     /* Whether the agent got into the command itself. */
     bool has_agent;
-    /* Regions for which the command had no descriptor to spare. */
+    /* Arrivals that came without their memory. */
     uint64_t missed;
 };
 

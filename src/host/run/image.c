@@ -343,5 +343,8 @@ bool image_end(struct image *image, enum kymo_ending ending, int status)
     watcher_finish(image->watcher, &image->notes);
     note_exit(image);
     reword_shortfall(image);
+    /* The mapping stays, but kymo ps lists what the command has open. */
+    close(image->watch.descriptor);
+    image->watch.descriptor = -1;
     return true;
 }

@@ -22,7 +22,7 @@ struct arrival {
     /* As this process knows it. */
     pid_t pid;
     uint32_t parent;
-    /* The receiver closes both. The first is -1 if there was no descriptor to spare for it. */
+    /* The receiver closes both. The first is -1 if a limit got in the way. */
     int memory;
     /* A pidfd, or -1. */
     int process;

@@ -44,7 +44,7 @@ static bool send_descriptor(int connection, int descriptor, enum kymo_handover_k
     const struct msghdr message = {.msg_iov = &(struct iovec){&handover, sizeof handover},
                                    .msg_iovlen = 1,
                                    .msg_control = &rights,
-                                   .msg_controllen = sizeof rights};
+                                   .msg_controllen = descriptor >= 0 ? sizeof rights : 0};
 
     memcpy(handover.token, command.token, sizeof handover.token);
     rights.header.cmsg_len = CMSG_LEN(sizeof descriptor);
@@ -87,31 +87,38 @@ bool kymo_hand_over(int descriptor, enum kymo_handover_kind kind)
     return is_sent;
 }
 
-void *kymo_map_for_command(size_t size, enum kymo_handover_kind kind)
+/* The lock means what it does for a region file. The seal keeps SIGBUS from both sides. */
+static bool prepare_file(int file, size_t size)
 {
-    char name[KYMO_RUN_NAME_MAX + sizeof KYMO_REGION_SUFFIX] = "";
     struct rlimit limit;
 
     /* Going past the limit raises SIGXFSZ, which kills. */
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < size)
-        return NULL;
+    return (getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur >= size) &&
+           flock(file, LOCK_EX | LOCK_NB) == 0 && ftruncate(file, (off_t)size) == 0 &&
+           fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK) == 0;
+}
+
+void *kymo_map_for_command(size_t size, enum kymo_handover_kind kind)
+{
+    char name[KYMO_RUN_NAME_MAX + sizeof KYMO_REGION_SUFFIX] = "";
+
     memcpy(name, command.address.sun_path + 1, command.name_size);
     if (kind < KYMO_FIRST_SUMS)
         memcpy(name + command.name_size, KYMO_REGION_SUFFIX, sizeof KYMO_REGION_SUFFIX);
 
     int file = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    void *memory = MAP_FAILED;
+    void *memory = file >= 0 && prepare_file(file, size)
+                       ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
+                       : MAP_FAILED;
+    bool is_shared = memory != MAP_FAILED && kymo_hand_over(file, kind);
 
-    if (file < 0)
-        return NULL;
-    /* The lock means what it does for a region file. The seal keeps SIGBUS from both sides. */
-    if (flock(file, LOCK_EX | LOCK_NB) == 0 && ftruncate(file, (off_t)size) == 0 &&
-        fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK) == 0)
-        memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    if (memory != MAP_FAILED && !kymo_hand_over(file, kind)) {
+    if (file >= 0)
+        close(file);
+    if (is_shared)
+        return memory;
+    if (memory != MAP_FAILED)
         munmap(memory, size);
-        memory = MAP_FAILED;
-    }
-    close(file);
-    return memory != MAP_FAILED ? memory : NULL;
+    /* With no descriptor, so that the command can say that it missed something. */
+    kymo_hand_over(-1, kind);
+    return NULL;
 }
