@@ -96,7 +96,8 @@ static const struct kymo_loop *loop_around(const struct kymo_loop *loop)
     return NULL;
 }
 
-bool kymo_is_young(const struct kymo_loop *loop)
+/* It has had so few turns that it may be start-up's. */
+static bool is_young(const struct kymo_loop *loop)
 {
     return kymo_turns_billed(loop->executor) - loop->runs_before < YOUNG_RUNS;
 }
@@ -126,7 +127,7 @@ static bool is_listener(int descriptor)
 
 bool kymo_outranks(const struct kymo_wait *wait, const struct kymo_loop *billed)
 {
-    if (!wait->may_block || !kymo_is_young(billed))
+    if (!wait->may_block || !is_young(billed))
         return false;
     if (billed->wait.is_epoll)
         return billed->turns == 0 && !kymo_is_narrow(wait);
@@ -148,7 +149,7 @@ bool kymo_takes_over(const struct kymo_loop *loop)
         return is_proven && (outer->turns == 0 || !outer->has_blocked);
     if (outer->turns == 0 || has_lasted(loop->woke, HELD_UP_MS))
         return true;
-    if (outer->wait.is_epoll && !loop->wait.is_epoll && !kymo_is_young(outer))
+    if (outer->wait.is_epoll && !loop->wait.is_epoll && !is_young(outer))
         return is_proven && has_lasted(loop->first, UNLIKELY_SUCCESSOR_MS);
     return !outer->has_blocked || has_lasted(loop->first, SUCCESSOR_MS);
 }

@@ -22,9 +22,6 @@ static inline bool kymo_is_narrow(const struct kymo_wait *wait)
 /* The loop that the thread comes back to with this wait, or NULL. */
 struct kymo_loop *kymo_find_loop(const struct kymo_wait *wait);
 
-/* It has had so few turns that it may be start-up's. */
-bool kymo_is_young(const struct kymo_loop *loop);
-
 /* It is a client's wait for its connection, or a worker's sleep. */
 bool kymo_is_no_loops_wait(const struct kymo_wait *wait);
 

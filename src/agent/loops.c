@@ -237,10 +237,8 @@ void kymo_end_loops(bool is_exit_call)
         return;
 
     const struct kymo_loop *last = &kymo_loops.list[kymo_loops.count - 1];
-    const struct kymo_loop *billed = kymo_loops.billed;
-    /* If a later loop is going, or it only polled a few times, it may have been start-up's. */
-    bool is_handler = is_exit_call && billed != NULL && (last == billed || last->turns == 0) &&
-                      !(kymo_is_narrow(&billed->wait) && kymo_is_young(billed));
+    /* If a later loop is going, the billed one may have been start-up's. */
+    bool is_handler = is_exit_call && (last == kymo_loops.billed || last->turns == 0);
 
     for (uint32_t i = 0; i < kymo_loops.count; i++)
         settle_last_run(&kymo_loops.list[i], is_handler);
