@@ -15,7 +15,7 @@ MAKEFLAGS += --no-print-directory
 build = cmake -S . -B $(1) --log-level=WARNING -DCMAKE_RULE_MESSAGES=OFF $(2) $(CMAKE_FLAGS) >/dev/null && \
 	cmake --build $(1) --parallel $(JOBS)
 
-.PHONY: all demo test lint fuzz bench install clean
+.PHONY: all demo test-programs test lint fuzz bench install clean
 
 all:
 	@scripts/need-packages product
@@ -25,9 +25,11 @@ demo: all
 	$(BUILD)/examples/server $(BUILD)/demo.kymo | $(BUILD)/examples/load
 	$(BUILD)/kymo report $(BUILD)/demo.kymo
 
-test:
+test-programs:
 	@scripts/need-packages product test
 	@$(call build,$(BUILD),-DKYMO_TESTS=ON)
+
+test: test-programs
 	KYMO_BUILD=$(abspath $(BUILD)) scripts/python -m pytest -n $$(($(JOBS) + 1)) tests $(PYTEST_FLAGS)
 
 lint:

@@ -7,11 +7,13 @@
 #include "host/run/family.h"
 #include "host/run/obstacles.h"
 
+#include <malloc.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 
 #define LONGEST_WAIT_NS 100000000u
+#define LAZY_MEMORY_BYTES (1 << 20)
 
 /* A storm of forks must not keep the stalls from being looked at. */
 #define ARRIVALS_AT_ONCE 256u
@@ -111,6 +113,8 @@ static void watch_command(struct supervisor *supervisor, const struct run_plan *
     struct family *family = &supervisor->family;
 
     keep_to_ourselves();
+    /* A copy of a region is mostly never touched, and glibc would soon clear each by hand. */
+    mallopt(M_MMAP_THRESHOLD, LAZY_MEMORY_BYTES);
     *family = (struct family){
         .settings = {plan->watching.stall_ns, plan->keeps_all_events, sampler_open(&plan->watching),
                      plan->listener, plan->context, diagnostics},
