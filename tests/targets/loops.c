@@ -259,7 +259,7 @@ static bool run_stall_case(const char *name)
     return false;
 }
 
-#define CASE(word) else if (strcmp(arguments[1], word) == 0)
+#define CASE(word) if (strcmp(arguments[1], word) == 0 && (is_known = true))
 
 int main(int count, char **arguments)
 {
@@ -267,8 +267,9 @@ int main(int count, char **arguments)
     poller = epoll_create1(0);
     if (count < 2 || pipe(silent) != 0)
         return 2;
-    if (run_stall_case(arguments[1]))
-        return 0;
+
+    bool is_known = run_stall_case(arguments[1]);
+
     CASE("calm") loop_with(NULL);
     CASE("starts_up")
     {
@@ -332,6 +333,5 @@ int main(int count, char **arguments)
     CASE("has_a_client") beside_a_thread(fetch_now_and_then);
     CASE("has_a_thread") run_threads(1, true);
     CASE("replaces_threads") run_threads(5, false);
-    else return 2;
-    return 0;
+    return is_known ? 0 : 2;
 }
