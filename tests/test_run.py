@@ -37,7 +37,7 @@ def test_streams_and_the_exit_status_pass_through(code):
 @pytest.mark.parametrize("traps", ["", "trap '' HUP SEGV CHLD XFSZ;"])
 def test_the_program_finds_its_process_as_it_would_without(traps):
     script = f"{traps} ulimit -Sn 99; exec 7</dev/null 0<&-; exec \"$@\" {FAMILY} describes"
-    settings = {"DEBUGINFOD_URLS": "file:///nowhere", "KYMO_LISTEN": "127.0.0.1:0"}
+    settings = {"DEBUGINFOD_URLS": "file:///nowhere", "KYMO_LISTEN": "127.0.0.1:0", "ASAN_OPTIONS": "handle_segv=0"}
     plain = run("bash", "-c", script, "-", env=settings).stdout
     assert b"threads 1" in plain and b"DEBUGINFOD_URLS" in plain
     assert run("bash", "-c", script, "-", KYMO, "run", "-o", "x.kymo", "--", env=settings).stdout == plain
@@ -87,6 +87,14 @@ def test_signals_reach_the_program_once_each():
         assert process.stdout.read() == b""
     assert process.returncode == -signal.SIGTERM
     assert (process.found["fatal"]["reason"], process.found["processes"][0]["ended"]) == ("SIGTERM", "killed")
+
+
+def test_impatient_signals_do_not_cost_the_recording():
+    with watching(FAMILY, "counts_signals", stdout=subprocess.PIPE) as process:
+        assert process.stdout.readline() == b"ready\n"
+        while process.poll() is None:
+            process.terminate()
+    assert process.found["fatal"]["reason"] == "SIGTERM"
 
 
 def test_the_terminal_is_the_programs():

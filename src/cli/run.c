@@ -80,11 +80,14 @@ static enum exit_status report(struct subject *subject, const struct options *op
 {
     struct diagnostics problems = {0};
     struct source source = {.stream = outcome.recording};
+    bool is_open =
+        source.stream.descriptor >= 0 && open_processes(subject, &source, options->stall_ns);
 
-    if (!open_processes(subject, &source, options->stall_ns))
-        return STATUS_NOTHING_USABLE;
-    if (options->output != NULL)
+    if (is_open && options->output != NULL)
         save(subject, options->output, &problems);
+    release_signals(&outcome.launch);
+    if (!is_open)
+        return STATUS_NOTHING_USABLE;
     if (analyse_processes(subject)) {
         fputc('\n', stderr);
         write_text_report(subject, stderr);
@@ -116,9 +119,7 @@ static enum exit_status run(struct subject *subject, const struct options *optio
     if (!outcome.was_launched)
         return STATUS_NOTHING_USABLE;
     tell_of_held_back(&limit);
-    if (outcome.recording.descriptor >= 0)
-        return report(subject, options);
-    return STATUS_FINE;
+    return report(subject, options);
 }
 
 /* The command's own failure comes first. Without the agent, only a check that asked has failed. */

@@ -38,10 +38,14 @@ void clean_up_with(void (*remove)(void))
 
 void hold_fatal_signals(bool hold)
 {
+    static sigset_t before;
     sigset_t signals;
 
     sigemptyset(&signals);
     for (size_t i = 0; i < COUNT_OF(fatal_signals); i++)
         sigaddset(&signals, fatal_signals[i]);
-    pthread_sigmask(hold ? SIG_BLOCK : SIG_UNBLOCK, &signals, NULL);
+    if (hold)
+        pthread_sigmask(SIG_BLOCK, &signals, &before);
+    else
+        pthread_sigmask(SIG_SETMASK, &before, NULL);
 }

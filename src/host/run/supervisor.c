@@ -148,8 +148,6 @@ struct run_outcome supervise(const struct run_plan *plan, struct diagnostics *di
     if (outcome.was_launched &&
         launch_with_agent(&supervisor, plan, is_foreign ? NULL : preloads, diagnostics))
         watch_command(&supervisor, plan, obstacle, &outcome, diagnostics);
-    if (outcome.was_launched)
-        release_signals(&outcome.launch);
     inbox_close(&supervisor.inbox);
     free(supervisor.waits.items);
     free(supervisor.dead.items);

@@ -24,6 +24,7 @@ struct run_outcome {
     struct blob recording;
 };
 
+/* If it was launched, signals stay held, so that none costs the recording: see release_signals. */
 struct run_outcome supervise(const struct run_plan *plan, struct diagnostics *diagnostics);
 
 #endif
