@@ -6,6 +6,14 @@
 /* The prefix, four numbers and three strings, on a 32-bit target. */
 #define HEADER_ITEMS 16u
 
+/* Repeats are timed in 1,024ths of a second, and take at most one part in this many of the line. */
+#define REPEAT_TIME_BITS 10u
+#define REPEAT_SECOND (1u << REPEAT_TIME_BITS)
+#define REPEAT_SHARE 8u
+
+/* What a byte of the catalog takes at 9,600 baud. More than that was a pause between fetches. */
+#define SLOWEST_NAME_BYTE 5u
+
 size_t kymo_region_cursor_size(const struct kymo_region_view *view)
 {
     return sizeof(struct kymo_cursor) + view->shape.rings * sizeof(struct kymo_ring_cursor) +
@@ -71,6 +79,11 @@ static bool stream_header(const struct kymo_region_view *view, struct kymo_curso
     return true;
 }
 
+static uint8_t *note_text(uint8_t *out, const char *text, size_t limit)
+{
+    return kymo_note_put_string(out, text, kymo_text_length(text, limit));
+}
+
 static bool stream_identity(const struct kymo_region_view *view, struct kymo_cursor *cursor)
 {
     const struct kymo_region_header *header = view->header;
@@ -79,14 +92,18 @@ static bool stream_identity(const struct kymo_region_view *view, struct kymo_cur
         cursor->ring_count,  header->frequency,
         header->process.pid, header->started.uptime,
     };
-    uint8_t note[sizeof fields / 8 * KYMO_NUMBER_MAX_SIZE + 1 + sizeof header->process.name];
+    uint8_t note[sizeof fields / 8 * KYMO_NUMBER_MAX_SIZE + sizeof header->process];
 
     if (!cursor->identity_sent) {
         uint8_t *end = kymo_note_put_numbers(note, fields, sizeof fields / 8);
 
-        end = kymo_note_put_string(
-            end, header->process.name,
-            kymo_text_length(header->process.name, sizeof header->process.name));
+        end = note_text(end, header->process.name, sizeof header->process.name);
+        /* The rest of the header, for a reader that missed it. */
+        if (header->process.pid == 0) {
+            end = kymo_note_put_number(end, view->shape.ring_items);
+            end = note_text(end, header->process.architecture, sizeof header->process.architecture);
+            end = note_text(end, header->process.platform, sizeof header->process.platform);
+        }
         cursor->identity_sent = kymo_stream_put_note(&cursor->writer, note, (size_t)(end - note));
     }
     return cursor->identity_sent;
@@ -138,6 +155,29 @@ bool kymo_stream_names(const struct kymo_region_view *view, struct kymo_cursor *
            stream_threads(view, cursor) && stream_catalog(view, cursor);
 }
 
+/*
+ * A UART sends whether or not anyone listens, so firmware repeats its names for a late reader. The
+ * time until the fetch after them tells how long they held the line.
+ */
+static void plan_repeat(struct kymo_cursor *cursor)
+{
+    uint32_t now = (uint32_t)(cursor->now.uptime >> (32 - REPEAT_TIME_BITS));
+    uint32_t passed = now - cursor->names_began;
+
+    if (cursor->names_sent && cursor->names_interval == 0) {
+        uint32_t most = cursor->catalog_sent * SLOWEST_NAME_BYTE;
+        uint32_t interval = (passed < most ? passed : most) * REPEAT_SHARE;
+
+        cursor->names_interval = interval > REPEAT_SECOND ? interval : REPEAT_SECOND;
+    }
+    if (!cursor->identity_sent || (cursor->names_sent && passed >= cursor->names_interval)) {
+        cursor->names_began = now;
+        cursor->identity_sent = false;
+        cursor->names_interval = cursor->catalog_sent = cursor->threads_sent = 0;
+        __builtin_memset(cursor->shortfalls_sent, 0, sizeof cursor->shortfalls_sent);
+    }
+}
+
 ptrdiff_t kymo_region_stream(const struct kymo_region_view *view, struct kymo_cursor *cursor,
                              void *buffer, size_t size)
 {
@@ -145,8 +185,11 @@ ptrdiff_t kymo_region_stream(const struct kymo_region_view *view, struct kymo_cu
 
     cursor->writer.next = start;
     cursor->writer.end = start + size;
+    if (!cursor->frozen && view->header->process.pid == 0)
+        plan_repeat(cursor);
+    cursor->names_sent = kymo_stream_names(view, cursor);
 
-    bool all_sent = kymo_stream_names(view, cursor) && kymo_stream_rings(view, cursor) &&
+    bool all_sent = cursor->names_sent && kymo_stream_rings(view, cursor) &&
                     (!cursor->frozen || kymo_stream_totals(view, cursor));
 
     /* Never begun alone twice in a row, so that a loop which fetches until there is nothing does

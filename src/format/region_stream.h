@@ -28,6 +28,11 @@ struct kymo_cursor {
     bool frozen;
     bool header_sent;
     bool identity_sent;
+    bool names_sent;
+    /* When firmware last began its names, and how long it waits to repeat them, or 0 until known.
+     */
+    uint32_t names_began;
+    uint32_t names_interval;
     uint32_t catalog_sent;
     uint32_t threads_sent;
     uint32_t totals_sent;
