@@ -31,7 +31,7 @@ endforeach()
 add_executable(uv_loops programs/uv_loops.c programs/uv_callbacks.c)
 target_link_libraries(uv_loops PRIVATE kymo_uv Threads::Threads)
 
-foreach(program storm_check joining)
+foreach(program storm_check joining line_joiner)
     add_executable(${program} programs/${program}.c)
     target_link_libraries(${program} PRIVATE kymo_host)
 endforeach()

@@ -2,8 +2,10 @@
 
 #include "format/monotonic.h"
 #include "host/analyse/sample.h"
+#include "host/base/files.h"
 #include "host/source/connect.h"
 #include "host/source/regions.h"
+#include "host/source/serial_capture.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -18,6 +20,8 @@
 /* What has arrived is decoded after this long, or once it is this much. */
 #define STEP_NS (WAIT_MS * UINT64_C(1000000))
 #define STEP_BYTES (1u << 20)
+
+#define AWAITED_BYTES_MAX (UINT64_C(64) << 20)
 
 #define SILENCE_NS UINT64_C(3000000000)
 
@@ -78,6 +82,23 @@ static void refresh_region(struct top_source *source)
     top_figures_free(&next);
 }
 
+/* Whether what has arrived is, or may yet become, a stream that began before it was met. */
+static bool awaits_identity(const struct top_source *source)
+{
+    const struct serial_line *line = &source->line;
+
+    return line->boots == 0 && !line->is_foreign && source->stream->bytes.size != 0 &&
+           source->stream->bytes.size < AWAITED_BYTES_MAX &&
+           (line->has_blocks || !source->has_prefix);
+}
+
+static const char *connection_state(const struct top_source *source)
+{
+    return !awaits_identity(source)  ? "connected"
+           : source->line.has_blocks ? "joined, waiting for names"
+                                     : "waiting for a sync record";
+}
+
 static void refresh_stream(struct top_source *source)
 {
     struct top_figures *figures = &source->figures;
@@ -97,7 +118,7 @@ static void refresh_stream(struct top_source *source)
     }
     set_top_state(figures, figures->is_final        ? source->ending
                            : silent_ns > SILENCE_NS ? silence
-                                                    : "connected");
+                                                    : connection_state(source));
     free(silence);
 }
 
@@ -118,6 +139,8 @@ static void step(struct top_source *source, bool is_last)
 
     source->stepped_ns = monotonic_ns();
     source->unstepped_bytes = 0;
+    if (!is_last && awaits_identity(source))
+        return;
     live_stream_step(stream, source->stepped_ns, is_last);
     /* Not before there is a time, as RTEMS's list of threads ends only with the first chunk. */
     if (source->analysis == NULL && stream->recording != NULL &&
@@ -127,6 +150,52 @@ static void step(struct top_source *source, bool is_last)
         analysis_feed(source->analysis, merge->events.items, merge->events.count, NULL);
 }
 
+static void close_stream(struct top_source *source)
+{
+    if (source->analysis != NULL)
+        analysis_close(source->analysis);
+    source->analysis = NULL;
+    live_stream_free(source->stream);
+    window_free(&source->window);
+}
+
+/* Each boot begins the figures anew. */
+static void take_from_line(void *context, const uint8_t *bytes, size_t size)
+{
+    struct top_source *source = context;
+
+    if (source->shown_boot != source->line.boots) {
+        close_stream(source);
+        live_stream_init(source->stream, source->subject->diagnostics);
+        source->stream->is_from_line = true;
+        source->window = (struct window){.includes_start = source->line.boot.has_header};
+        source->shown_boot = source->line.boots;
+        if (source->shown_boot > 1)
+            warn_user(source->subject->diagnostics,
+                      "the target restarted; the figures are of boot %" PRIu64, source->shown_boot);
+    }
+    live_stream_add(source->stream, bytes, size);
+}
+
+static void take_bytes(struct top_source *source, const uint8_t *bytes, size_t size)
+{
+    struct live_stream *stream = source->stream;
+
+    if (source->line.boots == 0) {
+        uint8_t prefix[KYMO_STREAM_PREFIX_SIZE];
+        bool is_early = stream->bytes.size < sizeof prefix;
+
+        live_stream_add(stream, bytes, size);
+        if (is_early) {
+            ssize_t got = read_at(stream->bytes.descriptor, prefix, sizeof prefix, 0);
+
+            source->has_prefix = got > 0 && may_begin_stream(prefix, (size_t)got);
+        }
+    }
+    if (stream->recording == NULL || stream->recording->is_kymo)
+        serial_line_add(&source->line, bytes, size);
+}
+
 void top_source_hang_up(struct top_source *source, const char *ending)
 {
     if (source->connection < 0)
@@ -134,8 +203,11 @@ void top_source_hang_up(struct top_source *source, const char *ending)
     close(source->connection);
     source->connection = -1;
     source->ending = ending;
+    serial_line_end(&source->line, true);
     if (source->stream->bytes.size == 0)
-        give_up(source->subject->diagnostics, "the server sent nothing");
+        give_up(source->subject->diagnostics, "the %s sent nothing", source->sender);
+    else if (awaits_identity(source) && !source->has_prefix && source->line.has_blocks)
+        refuse_nameless_line(source->subject->diagnostics);
     else
         step(source, true);
 }
@@ -147,13 +219,14 @@ static void receive(struct top_source *source)
 
     while (source->unstepped_bytes < STEP_BYTES &&
            (size = read(source->connection, bytes, sizeof bytes)) > 0) {
-        live_stream_add(source->stream, bytes, (size_t)size);
+        take_bytes(source, bytes, (size_t)size);
         source->unstepped_bytes += (size_t)size;
         source->heard_ns = monotonic_ns();
     }
     if (size < 0 && (errno == EAGAIN || errno == EINTR))
         return;
-    if (size < 0)
+    /* A pseudo-terminal ends with EIO. */
+    if (size < 0 && errno != EIO)
         warn_user(source->subject->diagnostics, "the connection was lost: %s", strerror(errno));
     if (size <= 0)
         top_source_hang_up(source, "disconnected");
@@ -177,13 +250,16 @@ void top_source_wait(struct top_source *source, int other)
         top_source_hang_up(source, "unreadable");
 }
 
-static void open_connection(struct top_source *source, const char *address)
+static void open_connection(struct top_source *source, int connection, const char *sender)
 {
-    source->connection = connect_to_server(address, source->subject->diagnostics);
+    source->connection = connection;
+    source->sender = sender;
     if (source->connection < 0)
         return;
     source->stream = allocate(1, sizeof *source->stream);
     live_stream_init(source->stream, source->subject->diagnostics);
+    source->line =
+        (struct serial_line){take_from_line, source, .diagnostics = source->subject->diagnostics};
     source->window.includes_start = true;
     source->heard_ns = monotonic_ns();
 }
@@ -236,14 +312,18 @@ bool top_source_open(struct top_source *source, struct subject *subject,
                      const struct options *options)
 {
     const char *name = options->source;
+    int device;
     int region;
 
     *source =
         (struct top_source){.subject = subject, .stall_ns = options->stall_ns, .connection = -1};
     if (strncmp(name, TCP_SCHEME, strlen(TCP_SCHEME)) == 0)
-        open_connection(source, name + strlen(TCP_SCHEME));
+        open_connection(source, connect_to_server(name + strlen(TCP_SCHEME), subject->diagnostics),
+                        "server");
     else if (strncmp(name, PID_SCHEME, strlen(PID_SCHEME)) == 0)
         watch_process(&source->watch, name + strlen(PID_SCHEME), subject->diagnostics);
+    else if ((device = open_serial_device(name)) >= 0)
+        open_connection(source, device, "device");
     else if ((region = open_if_region(name)) >= 0)
         watch_open(&source->watch, region, name, subject->diagnostics);
     else
@@ -263,16 +343,16 @@ void top_source_close(struct top_source *source)
 {
     diagnostics_take(source->subject->diagnostics, &source->figures.diagnostics);
     top_figures_free(&source->figures);
-    window_free(&source->window);
     watcher_close(source->watcher);
     sampler_close(source->sampler);
     free(source->remarks.items);
     watch_close(&source->watch);
     if (source->connection >= 0)
         close(source->connection);
-    if (source->analysis != NULL)
-        analysis_close(source->analysis);
     if (source->stream != NULL)
-        live_stream_free(source->stream);
+        close_stream(source);
+    else
+        window_free(&source->window);
+    serial_line_free(&source->line);
     free(source->stream);
 }

@@ -6,6 +6,7 @@
 #include "host/analyse/window.h"
 #include "host/decode/live_stream.h"
 #include "host/export/top_figures.h"
+#include "host/source/serial_line.h"
 #include "host/watcher/watcher.h"
 
 struct top_source {
@@ -25,7 +26,12 @@ struct top_source {
 
     /* For a connection, which is -1 when there is none or no more. */
     int connection;
+    const char *sender;
     struct live_stream *stream;
+    /* What arrives goes to both, until the line has found a boot of firmware's or cannot. */
+    struct serial_line line;
+    uint64_t shown_boot;
+    bool has_prefix;
     struct analysis *analysis;
     uint64_t heard_ns;
     uint64_t stepped_ns;

@@ -70,6 +70,8 @@ enum kymo_exit_kind {
 
 /* In the flags of the stream note: the stream is cut short unless it has an end note. */
 #define KYMO_STREAM_HAS_END 1u
+/* The command met the stream while it ran, and made its header. */
+#define KYMO_STREAM_WAS_JOINED 2u
 
 /* What the end note says of the process. */
 enum kymo_ending {

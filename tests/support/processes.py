@@ -43,13 +43,13 @@ def signalled(number, flags=0, core=0):
     return note(EXIT, 2, number, core, 0, flags)
 
 
-def sealed(items, index):
+def sealed(items, index, layout=ITEM):
     items = [*items, (SYNC, 0x6F6D796B), (SYNC_INDEX, index)]
     check = 1
     for word, data in items:
         for value in word, data % 2**32, data >> 32:
             check = ((check << 13 | check >> 19) ^ value) * 0x9E3779B1 % 2**32
-    return b"".join(ITEM.pack(*item) for item in [*items, (SYNC_CHECK, check)])
+    return b"".join(layout.pack(*item) for item in [*items, (SYNC_CHECK, check)])
 
 
 def blocks_of(stream):

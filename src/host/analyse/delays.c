@@ -33,7 +33,7 @@ static void list_delays(struct delays *delays, struct findings *findings,
         if (delays->count++ < DELAYS_KEPT)
             *LIST_ADD(delays->list) = delay;
     }
-    if (findings->stall_ns == DEFAULT_STALL_NS &&
+    if (findings->stall_ns == DEFAULT_STALL_NS && !recording->notes.was_joined &&
         findings->stall_ns < ticks_to_ns(recording, noted->floor_ticks) &&
         noted->default_count + open_count > delays->count)
         delays->count = noted->default_count + open_count;

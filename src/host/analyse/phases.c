@@ -126,7 +126,10 @@ void take_hook(struct phases *phases, const struct hook *hook)
     if (!is_end && state->phase == KYMO_PHASE_RUNNING)
         cut_phase(phases, hook->executor, state->since);
     if (state->is_cut || state->phase == KYMO_PHASE_UNSTARTED)
-        state->known_since_ns = state->is_cut || phases->recording->lost != 0 ? hook->ns : 0;
+        state->known_since_ns =
+            state->is_cut || phases->recording->lost != 0 || phases->recording->notes.was_joined
+                ? hook->ns
+                : 0;
     if (is_end && hook->has_length)
         end_run(phases, state, hook);
     else
@@ -204,7 +207,9 @@ void phases_finish(struct phases *phases, uint64_t last_ns, struct diagnostics *
         close_phase(phases, i, last_ns, true);
         last_end_ns[i] = phases->executors.items[i].last_end_ns;
     }
-    for (uint32_t i = 0; i < notes->figures.passes.count && i < phases->findings->executors.count;
+    /* The notes count passes from the start. */
+    for (uint32_t i = 0; !notes->was_joined && i < notes->figures.passes.count &&
+                         i < phases->findings->executors.count;
          i++) {
         phases->findings->executors.items[i].passes = notes->figures.passes.items[i];
         phases->findings->executors.items[i].counts_passes = true;

@@ -17,11 +17,6 @@ struct block {
     uint32_t check;
 };
 
-static bool is_sync(struct item item)
-{
-    return kymo_word_event(item.word) == KYMO_OWN_SYNC && item.data == KYMO_SYNC_MAGIC;
-}
-
 /* `check` covers the block up to and including the SYNC item, which ends at `offset`. */
 static struct block read_sync_record(struct item_reader *reader, uint64_t offset, uint32_t check,
                                      uint32_t time)
@@ -141,9 +136,10 @@ bool frame_blocks_from(struct framing *framing, uint64_t *next)
             return true;
         if (block.state == BLOCK_WHOLE && is_own_block(framing, block)) {
             if (block.index != expected && !framing->after_damage) {
-                warn_damage(framing->diagnostics,
-                            "%s: block %" PRIu32 " is where block %" PRIu32 " should be",
-                            source_place(source, start).text, block.index, expected);
+                if (!source->is_from_line)
+                    warn_damage(framing->diagnostics,
+                                "%s: block %" PRIu32 " is where block %" PRIu32 " should be",
+                                source_place(source, start).text, block.index, expected);
                 frame_gap(framing);
             }
             /* One that was already read would give its events twice. */

@@ -279,9 +279,14 @@ static bool frame_stop(void *context, uint64_t offset, struct item item)
 
     pass_plain_items(framing, offset);
     if (is_stream_prefix(recording->format, item)) {
-        warn_damage(framing->diagnostics,
-                    "%s: another stream begins, as after a restart; only the first is read",
-                    source_place(&recording->source, offset).text);
+        if (recording->source.is_from_line)
+            warn_damage(
+                framing->diagnostics,
+                "the target restarted, and only its first boot is read; --dump 2 reads the next");
+        else
+            warn_damage(framing->diagnostics,
+                        "%s: another stream begins, as after a restart; only the first is read",
+                        source_place(&recording->source, offset).text);
         return false;
     }
     if (role < FIRST_FRAMING_ROLE)

@@ -70,6 +70,7 @@ static bool open_recording(struct live_stream *stream, bool is_last)
     struct recording *recording = allocate(1, sizeof *recording);
 
     recording->source.stream = (struct blob){dup(stream->bytes.descriptor), stream->bytes.size};
+    recording->source.is_from_line = stream->is_from_line;
     recording->spill.descriptor = -1;
     recording->is_live = true;
     stream->framed =

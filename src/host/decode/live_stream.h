@@ -14,6 +14,8 @@ struct live_stream {
     struct blob bytes;
     uint64_t framed;
     uint64_t forgotten;
+    /* As in struct source. */
+    bool is_from_line;
     /* NULL until the header has come. */
     struct recording *recording;
     struct item_reader reader;

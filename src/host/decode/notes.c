@@ -48,8 +48,11 @@ static void free_names(name_list *names)
 
 static void parse_stream(struct notes *notes, struct kymo_note_parser *parser)
 {
+    uint64_t flags = kymo_note_number(parser);
+
     notes->has_identity = true;
-    notes->expects_totals = kymo_note_number(parser) & KYMO_STREAM_HAS_END;
+    notes->expects_totals = flags & KYMO_STREAM_HAS_END;
+    notes->was_joined |= (flags & KYMO_STREAM_WAS_JOINED) != 0;
     /* The number of rings and the frequency, for a reader that missed the header. */
     kymo_note_number(parser);
     kymo_note_number(parser);

@@ -54,6 +54,8 @@ struct noted_crash {
 struct notes {
     /* The stream note came. */
     bool has_identity;
+    /* The stream was met while it ran, so counts from its start are not of these events. */
+    bool was_joined;
     /* Zero for firmware. */
     uint64_t pid;
     char *process_name;

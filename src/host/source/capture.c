@@ -53,6 +53,9 @@ static bool copy_some(struct copier *copier)
     copier->is_behind = size > (ssize_t)sizeof bytes / 2;
     if (size < 0 && (errno == EAGAIN || errno == EINTR))
         return true;
+    /* So a pseudo-terminal ends. */
+    if (size < 0 && errno == EIO && copier->is_connection && copier->feed == NULL)
+        return false;
     if (size < 0 && copier->is_connection)
         warn_user(copier->diagnostics, "the connection was lost after %s bytes: %s",
                   count_text(copier->blob.size).text, strerror(errno));

@@ -2,7 +2,7 @@
 
 #include "host/base/memory.h"
 
-static const struct item_format formats[] = {{8, false}, {12, false}, {8, true}, {12, true}};
+const struct item_format item_formats[] = {{8, false}, {12, false}, {8, true}, {12, true}};
 
 static uint8_t *put_bytes(struct item_format format, uint8_t *out, uint64_t value, size_t size)
 {
@@ -16,19 +16,24 @@ uint8_t *put_item(struct item_format format, uint8_t *out, struct item item)
     return put_bytes(format, put_bytes(format, out, item.word, 4), item.data, format.size - 4);
 }
 
+void put_prefix(struct item_format format, uint8_t out[KYMO_STREAM_PREFIX_SIZE])
+{
+    put_bytes(format, put_bytes(format, out, format_word(format), 4), KYMO_STREAM_MAGIC, 4);
+}
+
 static bool begins_like(struct item_format format, const uint8_t *bytes, size_t size)
 {
     uint8_t prefix[KYMO_STREAM_PREFIX_SIZE];
 
-    put_bytes(format, put_bytes(format, prefix, format_word(format), 4), KYMO_STREAM_MAGIC, 4);
+    put_prefix(format, prefix);
     return memcmp(bytes, prefix, size < sizeof prefix ? size : sizeof prefix) == 0;
 }
 
 bool find_format(const uint8_t *prefix, struct item_format *format)
 {
-    for (size_t i = 0; i < COUNT_OF(formats); i++) {
-        if (begins_like(formats[i], prefix, KYMO_STREAM_PREFIX_SIZE)) {
-            *format = formats[i];
+    for (size_t i = 0; i < ITEM_FORMATS; i++) {
+        if (begins_like(item_formats[i], prefix, KYMO_STREAM_PREFIX_SIZE)) {
+            *format = item_formats[i];
             return true;
         }
     }
@@ -37,8 +42,8 @@ bool find_format(const uint8_t *prefix, struct item_format *format)
 
 bool may_begin_stream(const uint8_t *bytes, size_t size)
 {
-    for (size_t i = 0; i < COUNT_OF(formats); i++) {
-        if (begins_like(formats[i], bytes, size))
+    for (size_t i = 0; i < ITEM_FORMATS; i++) {
+        if (begins_like(item_formats[i], bytes, size))
             return true;
     }
     return false;

@@ -23,6 +23,10 @@ struct item_format {
     bool big_endian;
 };
 
+#define ITEM_FORMATS 4u
+
+extern const struct item_format item_formats[ITEM_FORMATS];
+
 struct item {
     uint32_t word;
     uint64_t data;
@@ -58,6 +62,11 @@ static inline uint32_t format_word(struct item_format format)
     return format.size == 8 ? KYMO_STREAM_LE_32 : KYMO_STREAM_LE_64;
 }
 
+static inline bool is_sync(struct item item)
+{
+    return kymo_word_event(item.word) == KYMO_OWN_SYNC && item.data == KYMO_SYNC_MAGIC;
+}
+
 /* Whether this item is the prefix of another stream. */
 static inline bool is_stream_prefix(struct item_format format, struct item item)
 {
@@ -68,6 +77,8 @@ static inline bool is_stream_prefix(struct item_format format, struct item item)
 
 /* Returns the end of what it wrote. */
 uint8_t *put_item(struct item_format format, uint8_t *out, struct item item);
+
+void put_prefix(struct item_format format, uint8_t out[KYMO_STREAM_PREFIX_SIZE]);
 
 /* From the first KYMO_STREAM_PREFIX_SIZE bytes of a stream. False if they are not that. */
 bool find_format(const uint8_t *prefix, struct item_format *format);

@@ -11,6 +11,8 @@
 #include "host/source/inflater.h"
 #include "host/source/item_format.h"
 #include "host/source/regions.h"
+#include "host/source/serial_capture.h"
+#include "host/source/serial_line.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -55,17 +57,15 @@ struct blob open_text_file(const char *path, struct diagnostics *diagnostics)
     return read_file(path, &(struct source_choice){0}, &(bool){false}, diagnostics);
 }
 
-static void read_server(struct source *source, const char *address,
-                        const struct source_choice *choice, struct diagnostics *diagnostics)
+static void read_connection(struct source *source, int connection, const char *sender,
+                            const struct source_choice *choice, struct diagnostics *diagnostics)
 {
-    int connection = connect_to_server(address, diagnostics);
-
     if (connection < 0)
         return;
     source->stream = capture(connection, true, choice, &source->was_stopped, diagnostics);
     close(connection);
     if (source->stream.size == 0)
-        give_up(diagnostics, "the server sent nothing");
+        give_up(diagnostics, "the %s sent nothing", sender);
 }
 
 static void replace_stream(struct source *source, struct blob next)
@@ -158,6 +158,38 @@ static bool read_log_or_image(struct source *source, const uint8_t *probe, size_
     return true;
 }
 
+static void read_stream_or_line(struct source *source, const struct source_choice *choice,
+                                struct diagnostics *diagnostics)
+{
+    enum line_kind kind = read_serial_capture(source, true, choice, diagnostics);
+
+    if (kind == LINE_HAS_WANTED_DUMP)
+        read_log(source, choice, diagnostics);
+    else if (kind != LINE_WAS_READ && choice->dump > 1)
+        give_up(diagnostics, "there is no dump %" PRIu64 "; this is a single stream", choice->dump);
+}
+
+/* As read_log_or_image, but it may also be firmware's stream from some byte on. */
+static bool read_unmarked(struct source *source, const uint8_t *probe, size_t size,
+                          const struct source_choice *choice, struct diagnostics *diagnostics)
+{
+    enum line_kind kind = read_serial_capture(source, false, choice, diagnostics);
+    struct diagnostics as_other = {0};
+
+    if (kind == LINE_WAS_READ)
+        return false;
+
+    bool is_image = read_log_or_image(source, probe, size, choice, &as_other);
+
+    if (kind == NAMELESS_LINE && !is_image && source->first_line == 0 &&
+        !is_raw_stream(probe, size))
+        refuse_nameless_line(diagnostics);
+    else
+        diagnostics_take(diagnostics, &as_other);
+    diagnostics_free(&as_other);
+    return is_image;
+}
+
 /* `path` is NULL unless the source is a file with a name. */
 static void unwrap(struct source *source, const char *path, const struct source_choice *choice,
                    struct diagnostics *diagnostics)
@@ -179,14 +211,12 @@ static void unwrap(struct source *source, const char *path, const struct source_
         } else if (is_elf_core(probe, size)) {
             replace_stream(source, read_core(source->stream, path, diagnostics));
         } else if (may_begin_stream(probe, size)) {
-            if (choice->dump > 1)
-                give_up(diagnostics, "there is no dump %" PRIu64 "; this is a single stream",
-                        choice->dump);
+            read_stream_or_line(source, choice, diagnostics);
             return;
         } else if (packings < PACKINGS_MAX &&
                    (is_gzip(probe, size) || (size >= 32 && may_inflate_to_stream(probe, size)))) {
             replace_stream(source, inflate_blob(source->stream, source->was_stopped, diagnostics));
-        } else if (!read_log_or_image(source, probe, size, choice, diagnostics)) {
+        } else if (!read_unmarked(source, probe, size, choice, diagnostics)) {
             return;
         }
     }
@@ -196,15 +226,19 @@ bool source_open(struct source *source, const char *name, const struct source_ch
                  struct diagnostics *diagnostics)
 {
     const char *path = NULL;
+    int device;
 
     *source = (struct source){.stream.descriptor = -1};
     if (strncmp(name, TCP_SCHEME, strlen(TCP_SCHEME)) == 0) {
-        read_server(source, name + strlen(TCP_SCHEME), choice, diagnostics);
+        read_connection(source, connect_to_server(name + strlen(TCP_SCHEME), diagnostics), "server",
+                        choice, diagnostics);
     } else if (strncmp(name, PID_SCHEME, strlen(PID_SCHEME)) == 0) {
         struct watch watch;
 
         watch_process(&watch, name + strlen(PID_SCHEME), diagnostics);
         read_region(source, &watch, choice, diagnostics);
+    } else if ((device = open_serial_device(name)) >= 0) {
+        read_connection(source, device, "device", choice, diagnostics);
     } else {
         source->stream = read_file(name, choice, &source->was_stopped, diagnostics);
         path = strcmp(name, "-") != 0 ? name : NULL;

@@ -32,6 +32,8 @@ struct source {
     uint64_t first_line;
     /* The input was ended from outside, so an end in the middle of something is no damage. */
     bool was_stopped;
+    /* It was made from what firmware sent on a line, and its gaps have been warned of. */
+    bool is_from_line;
     /* For one process of several: where it is in the file, which it only borrows. Else NULL. */
     const struct part *part;
 };
