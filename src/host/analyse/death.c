@@ -9,8 +9,17 @@
 /* A handler of the program's may record events on its way out, but not for this long. */
 #define LAST_WORDS_NS UINT64_C(2000000000)
 
+#define FATAL_BATCH_MAX 4u
+
 /* Other threads go on during the dump, which gives up well before this. */
 #define DYING_NS UINT64_C(60000000000)
+
+bool ends_in_silence(const struct recording *recording)
+{
+    const struct notes *notes = &recording->notes;
+
+    return is_firmware(recording) && notes->has_totals && notes->ending != KYMO_ENDING_SAVED;
+}
 
 bool may_have_died(const struct recording *recording)
 {
@@ -18,6 +27,7 @@ bool may_have_died(const struct recording *recording)
     enum kymo_exit_kind kind = notes->launch.exit.kind;
 
     return recording->has_fatal_event || notes->crash.signal != 0 || kind == KYMO_EXIT_BY_SIGNAL ||
+           ends_in_silence(recording) ||
            (kind == KYMO_EXIT_UNKNOWN && notes->has_totals && notes->ending == KYMO_ENDING_DEAD);
 }
 
@@ -40,7 +50,40 @@ static bool is_mark(const struct event *event)
     }
 }
 
-void death_take(struct death *death, const struct analysis *analysis, const struct event *event,
+void death_locate(struct analysis *analysis, const struct writer *writer)
+{
+    struct fatal *fatal = &analysis->findings.fatal;
+
+    list_calls(&analysis->profile, &writer->stack, &fatal->stack);
+    if (!is_firmware(analysis->recording))
+        return;
+    fatal->in_interrupt = writer->interrupts != 0;
+    fatal->is_task_in_interrupt = fatal->in_interrupt && !is_in_handler(writer);
+}
+
+void death_find_handlers(struct analysis *analysis, const struct writers *writers)
+{
+    for (size_t i = 0; is_firmware(analysis->recording) && i < writers->list.count; i++) {
+        const struct writer *writer = &writers->list.items[i];
+
+        if (is_in_handler(writer) && writer->thread - 1 < 32)
+            analysis->findings.cores_in_handlers |= UINT32_C(1) << (writer->thread - 1);
+    }
+}
+
+/* kymo_on_fatal writes the source, the code, LINE and CALLER as one batch, with one time. */
+static void take_fatal_place(struct death *death, struct fatal *fatal, const struct event *event)
+{
+    if (event->processor != fatal->processor || ++death->events_since_fatal > FATAL_BATCH_MAX ||
+        event->ns != fatal->ns)
+        return;
+    if (event->number == KYMO_EVENT_LINE && fatal->pc == 0 && fatal->caller == 0)
+        fatal->pc = event->data;
+    else if (event->number == KYMO_EVENT_CALLER && fatal->caller == 0)
+        fatal->caller = event->data;
+}
+
+void death_take(struct death *death, struct analysis *analysis, const struct event *event,
                 struct attribution attribution)
 {
     const struct noted_crash *crash = &analysis->recording->notes.crash;
@@ -50,6 +93,8 @@ void death_take(struct death *death, const struct analysis *analysis, const stru
                                analysis->findings.fatal.ns + LAST_WORDS_NS > crash->ns)
                         : analysis->findings.fatal.happened;
 
+    if (analysis->findings.fatal.happened && is_firmware(analysis->recording))
+        take_fatal_place(death, &analysis->findings.fatal, event);
     if (is_mark(event) || (crash->signal != 0 && attribution.thread != crash->thread))
         return;
     if (!is_later)

@@ -3,6 +3,7 @@
 #define KYMO_HOST_DEATH_H
 
 #include "host/analyse/tracker.h"
+#include "host/analyse/writers.h"
 
 struct death {
     /* The latest LAST_EVENTS_KEPT of `count`. */
@@ -10,16 +11,27 @@ struct death {
     uint64_t count;
     /* The thread that crashed went on afterwards, so a handler of the program's mended it. */
     bool went_on;
+    /* How many events the core of a fatal error has had from that on. */
+    uint64_t events_since_fatal;
 };
 
 /* Whether the recording may end in a death, so that death_take is worth calling. */
 bool may_have_died(const struct recording *recording);
 
-void death_take(struct death *death, const struct analysis *analysis, const struct event *event,
+void death_take(struct death *death, struct analysis *analysis, const struct event *event,
                 struct attribution attribution);
+
+/* Adds where the writer is to the fatal error that it has just recorded. */
+void death_locate(struct analysis *analysis, const struct writer *writer);
+
+/* After the last event, and while the writers are open. */
+void death_find_handlers(struct analysis *analysis, const struct writers *writers);
 
 /* Completes the findings' fatal error and last events. */
 void death_finish(const struct death *death, struct analysis *analysis);
+
+/* Firmware was reset, or its memory was copied, at an unknown time after its last sign of life. */
+bool ends_in_silence(const struct recording *recording);
 
 /* The signal that ended the process, or 0. */
 uint32_t ending_signal(const struct notes *notes, const struct findings *findings);

@@ -125,6 +125,8 @@ struct fatal {
     bool happened;
     bool has_code;
     bool in_interrupt;
+    /* The interrupt did not break into the task, but ran it. */
+    bool is_task_in_interrupt;
     /* Only its parent saw the signal, so there is no thread, address or stack. */
     bool is_seen_from_outside;
     /* On Linux, the signal and its si_code; else 0. */
@@ -133,6 +135,9 @@ struct fatal {
     uint32_t thread;
     uint64_t source;
     uint64_t code;
+    /* For firmware, the instruction and the call before its return address, or 0. */
+    uint64_t pc;
+    uint64_t caller;
     uint64_t ns;
     uint32_t processor;
     uint32_t task;
@@ -172,6 +177,8 @@ struct findings {
     /* By falling time of their own, once the analysis has finished. */
     LIST(struct function) functions;
     struct fatal fatal;
+    /* For firmware, a bit for each core whose events end in a handler, outside its runs. */
+    uint32_t cores_in_handlers;
     /* For kymo, if it died: oldest first, without marks, and of the thread that crashed if one did.
      */
     LIST(struct last_event) last_events;

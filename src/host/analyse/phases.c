@@ -65,10 +65,31 @@ static bool is_same_run(const struct executor_state *state, uint32_t node, uint6
            (!state->is_cut || start_ns <= state->seen_ns + SAME_MOMENT_NS);
 }
 
+/* A 32-bit item stops at its largest value, so a longer run's ticks must come from elsewhere. */
+static uint64_t full_run_ticks(struct phases *phases, const struct executor_state *state,
+                               const struct hook *hook)
+{
+    const struct recording *recording = phases->recording;
+
+    if (recording->format.size != 8 || hook->run_ticks != UINT32_MAX)
+        return hook->run_ticks;
+
+    uint64_t ticks = remembered_long_run(&phases->remembered, hook->executor, hook->ns);
+
+    if (ticks != 0)
+        return ticks;
+    phases->has_overlong_run = true;
+    if (state->phase == KYMO_PHASE_RUNNING && state->node == hook->node && !state->is_cut)
+        ticks = (uint64_t)((__uint128_t)earlier_by(hook->ns, state->since) * recording->frequency /
+                           1000000000u);
+    return ticks > UINT32_MAX ? ticks : UINT32_MAX;
+}
+
 static void end_run(struct phases *phases, struct executor_state *state, const struct hook *hook)
 {
     struct executor *executor = &phases->findings->executors.items[hook->executor];
-    uint64_t length = ticks_to_ns(phases->recording, hook->run_ticks);
+    uint64_t ticks = full_run_ticks(phases, state, hook);
+    uint64_t length = ticks_to_ns(phases->recording, ticks);
     uint64_t start = earlier_by(hook->ns, length);
     bool is_known = is_same_run(state, hook->node, start);
 
@@ -91,7 +112,7 @@ static void end_run(struct phases *phases, struct executor_state *state, const s
     executor->unnamed_ns += hook->node == KYMO_NODE_UNNAMED ? length : 0;
     if (!bill_run(phases->findings, hook->node, executor, length, hook->ns))
         return;
-    match_remembered_run(&phases->remembered, hook->executor, hook->run_ticks, hook->ns);
+    match_remembered_run(&phases->remembered, hook->executor, ticks, hook->ns);
     add_stall(phases->findings, run);
 }
 
@@ -224,6 +245,12 @@ void phases_finish(struct phases *phases, uint64_t last_ns, struct diagnostics *
              phases->findings->tasks.items[KYMO_NODE_UNNAMED].run_ns) == 0;
     delays_finish(phases->findings, phases->recording, diagnostics);
     warn_of_shortfalls(notes, diagnostics);
+    if (phases->has_overlong_run)
+        warn_user(
+            diagnostics,
+            "a run of over %s is too long for its event, so it is given as the time for which "
+            "it was seen, with what preempted it",
+            duration_text(ticks_to_ns(phases->recording, UINT32_MAX)).text);
     free(last_end_ns);
 }
 

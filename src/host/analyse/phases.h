@@ -25,6 +25,7 @@ struct phases {
     struct findings *findings;
     LIST(struct executor_state) executors;
     struct remembered_runs remembered;
+    bool has_overlong_run;
     struct delay_tracker delays;
 };
 

@@ -126,7 +126,7 @@ static struct attribution track_hook(struct run_tracker *tracker, const struct r
         return attribution;
     take_hook(&tracker->phases, &hook);
     if (event->role == ROLE_RUN_BEGIN)
-        wakes_take_begin(&tracker->wakes, hook.node, hook.task_id, hook.ns);
+        wakes_take_begin(&tracker->wakes, hook.node, hook.task_id, event);
     if (event->role == ROLE_RUN_ADOPTED) {
         if (writer != NULL && writer->runs.count != 0)
             writer->runs.items[writer->runs.count - 1].node = hook.node;
@@ -139,7 +139,7 @@ static struct attribution track_hook(struct run_tracker *tracker, const struct r
     }
     if (writer != NULL && (event->role == ROLE_RUN_BEGIN || event->role == ROLE_RUN_CONTINUES))
         writer_begins_run(&tracker->writers, writer,
-                          (struct writer_run){hook.executor, hook.node, hook.task_id, 0});
+                          (struct writer_run){hook.executor, hook.node, .task_id = hook.task_id});
     else if (writer != NULL)
         writer_ends_run(&tracker->writers, writer, hook.executor);
     return attribution;
@@ -207,7 +207,7 @@ static struct attribution track_event(struct run_tracker *tracker, struct ring *
         node_row(tracker->findings, &tracker->recording->notes, kymo_run_node(event->data));
         if (ring->previous_role == ROLE_RUN_TASK)
             wakes_take_wake(&tracker->wakes, kymo_run_node(event->data), ring->previous_data,
-                            event->ns);
+                            event);
         break;
     case ROLE_INTERRUPT_ENTRY:
     case ROLE_INTERRUPT_EXIT:
@@ -231,8 +231,7 @@ static struct attribution track_event(struct run_tracker *tracker, struct ring *
     case ROLE_FATAL_SOURCE:
     case ROLE_FATAL_CODE:
         if (track_fatal(&tracker->findings->fatal, event, attribute(writer).task) && writer != NULL)
-            list_calls(&tracker->analysis->profile, &writer->stack,
-                       &tracker->findings->fatal.stack);
+            death_locate(tracker->analysis, writer);
         break;
     default:
         break;
@@ -286,6 +285,7 @@ void runs_peek(const struct run_tracker *tracker, const struct progress *progres
 void runs_finish(struct run_tracker *tracker)
 {
     cut_unsure_phases(tracker, &tracker->phases);
+    death_find_handlers(tracker->analysis, &tracker->writers);
     writers_close(&tracker->writers);
     phases_finish(&tracker->phases, tracker->last_ns, tracker->analysis->diagnostics);
     death_finish(&tracker->death, tracker->analysis);

@@ -283,6 +283,12 @@ char *symbols_describe_caller(struct symbols *symbols, uint64_t address, uint64_
     uint32_t module = module_at(symbols->notes, address, ns);
     struct elf_file *file = module != NO_INDEX ? symbols_module_file(symbols, module) : NULL;
 
+    for (size_t i = 0; symbols->notes->modules.count == 0 && i < symbols->given.count; i++) {
+        char *text = elf_file_describe_caller(symbols->given.items[i], address, steps_out);
+
+        if (text != NULL)
+            return text;
+    }
     if (file == NULL)
         return NULL;
     return elf_file_describe_caller(file, address - symbols->notes->modules.items[module].bias,

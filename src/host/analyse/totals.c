@@ -54,6 +54,18 @@ void match_remembered_run(struct remembered_runs *runs, uint32_t executor, uint6
     }
 }
 
+uint64_t remembered_long_run(const struct remembered_runs *runs, uint32_t executor, uint64_t end_ns)
+{
+    for (size_t i = runs->list.count; i-- > 0 && runs->list.items[i].run.ticks >= UINT32_MAX;) {
+        const struct holdup *run = &runs->list.items[i].run;
+
+        if (run->executor == executor && run->end_ns <= end_ns + SAME_MOMENT_NS &&
+            end_ns <= run->end_ns + SAME_MOMENT_NS)
+            return run->ticks;
+    }
+    return 0;
+}
+
 static void fill_row(struct task *task, const struct notes *notes, size_t node)
 {
     const char *name = node < notes->node_names.count ? notes->node_names.items[node].text : NULL;
@@ -230,15 +242,17 @@ static uint64_t forget_events(struct findings *findings)
 
         runs += task->runs;
         task->runs = task->run_ns = task->max_run_ns = task->max_run_end_ns = 0;
-        free(task->histograms);
-        task->histograms = NULL;
     }
-    findings->histograms_wanted = 0;
     return runs;
 }
 
 static void apply_histograms(struct findings *findings, const struct notes *notes)
 {
+    for (size_t i = 0; i < findings->tasks.count; i++) {
+        free(findings->tasks.items[i].histograms);
+        findings->tasks.items[i].histograms = NULL;
+    }
+    findings->histograms_wanted = 0;
     for (uint32_t node = 0; node < notes->figures.histograms.count; node++) {
         const struct kymo_node_histograms *noted = notes->figures.histograms.items[node];
 
@@ -271,7 +285,10 @@ void apply_totals(struct findings *findings, const struct recording *recording,
         runs_in_totals += totals->node != KYMO_NODE_SELF ? totals->runs : 0;
         add_to_node(findings, recording, totals);
     }
-    apply_histograms(findings, &recording->notes);
+    /* Firmware seldom keeps histograms, but events that have every run give the same. */
+    if (!is_firmware(recording) || figures->histograms.count != 0 ||
+        runs_in_events < runs_in_totals)
+        apply_histograms(findings, &recording->notes);
     add_remembered_stalls(findings, recording, runs);
 
     uint64_t floor_ns = ticks_to_ns(recording, figures->holdups[KYMO_LONG_RUNS].floor_ticks);

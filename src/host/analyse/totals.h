@@ -30,6 +30,10 @@ void remembered_runs_init(struct remembered_runs *runs, const struct notes *note
 void match_remembered_run(struct remembered_runs *runs, uint32_t executor, uint64_t run_ticks,
                           uint64_t end_ns);
 
+/* The ticks of the run that ended then and had too many for 32 bits, or 0 if none is remembered. */
+uint64_t remembered_long_run(const struct remembered_runs *runs, uint32_t executor,
+                             uint64_t end_ns);
+
 /* These two add the row, and any before it, if need be. */
 struct task *node_row(struct findings *findings, const struct notes *notes, uint32_t node);
 struct executor *executor_row(struct findings *findings, const struct notes *notes, uint32_t index);

@@ -42,6 +42,7 @@ void writer_begins_run(struct writers *writers, struct writer *writer, struct wr
     if (writer->runs.count == RUNS_NESTED_MAX)
         return;
     run.calls_below = writer->stack.calls.count;
+    run.interrupts = writer->interrupts;
     *LIST_ADD(writer->runs) = run;
 
     struct parked_calls *parked = find_parked(writers, run.task_id);
@@ -104,6 +105,12 @@ void writer_calls(struct writers *writers, struct writer *writer, const struct e
             parked->stack.calls.count == 0)
             close_parked_calls(writers, writer->parked_task_id);
     }
+}
+
+bool is_in_handler(const struct writer *writer)
+{
+    return writer->interrupts >
+           (writer->runs.count != 0 ? writer->runs.items[writer->runs.count - 1].interrupts : 0);
 }
 
 void writer_lost_track(struct writers *writers, struct writer *writer)

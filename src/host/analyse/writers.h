@@ -12,6 +12,8 @@ struct writer_run {
     uint64_t task_id;
     /* The depth of the call stack when the run began. */
     size_t calls_below;
+    /* The interrupts that its thread was in then. */
+    uint32_t interrupts;
 };
 
 struct writer {
@@ -53,6 +55,9 @@ uint32_t find_writer(struct writers *writers, uint32_t thread);
 void writer_begins_run(struct writers *writers, struct writer *writer, struct writer_run run);
 void writer_ends_run(struct writers *writers, struct writer *writer, uint32_t executor);
 void writer_calls(struct writers *writers, struct writer *writer, const struct event *event);
+
+/* Whether its innermost code is an interrupt's handler, and not a run. */
+bool is_in_handler(const struct writer *writer);
 
 /* Some of its events were lost, so all that was open is closed where it was last seen. */
 void writer_lost_track(struct writers *writers, struct writer *writer);

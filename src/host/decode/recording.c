@@ -69,6 +69,12 @@ void recording_close(struct recording *recording)
     free(recording);
 }
 
+bool is_firmware(const struct recording *recording)
+{
+    return recording->is_kymo && recording->notes.pid == 0 && recording->platform != NULL &&
+           strcmp(recording->platform, "firmware") == 0;
+}
+
 const struct thread_listing *find_listing(const struct recording *recording, uint64_t id)
 {
     uint32_t index = id_map_get(&recording->listing_by_id, id);

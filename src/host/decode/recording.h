@@ -83,6 +83,9 @@ struct recording *recording_open_with(struct source *source, struct extent_spill
 
 void recording_close(struct recording *recording);
 
+/* Of kymo without an operating system: it has cores for threads, and no process. */
+bool is_firmware(const struct recording *recording);
+
 /* NULL if the stream says nothing of this id. */
 const struct thread_listing *find_listing(const struct recording *recording, uint64_t id);
 

@@ -19,6 +19,9 @@ void print_ending(const struct subject *subject, FILE *out);
 /* It was killed at a time that nothing tells, so a run that was open may have lasted far longer. */
 bool is_death_undated(const struct subject *subject);
 
+/* How firmware's recording ends, as docs/commands.md lists the words. */
+const char *firmware_state(const struct subject *subject);
+
 /* In a program with fibers, the node that an event wakes; else NULL. */
 const char *woken_name(const struct subject *subject, const struct event *event);
 

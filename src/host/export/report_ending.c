@@ -19,7 +19,9 @@ bool is_death_undated(const struct subject *subject)
 {
     const struct notes *notes = &subject->recording->notes;
 
-    return notes->has_totals && notes->ending == KYMO_ENDING_DEAD && !notes->launch.exit.is_noted &&
+    return ((notes->has_totals && notes->ending == KYMO_ENDING_DEAD &&
+             !notes->launch.exit.is_noted) ||
+            ends_in_silence(subject->recording)) &&
            !analysis_findings(subject->analysis)->fatal.happened;
 }
 
@@ -34,6 +36,42 @@ static void add_frame(struct named_stack *named, struct symbols *symbols, struct
     }
 }
 
+/* A frame is "FUNCTION at FILE:LINE", or less. */
+static bool is_same_function(const char *frame, const char *other)
+{
+    const char *end = strstr(frame, " at ");
+    size_t size = end != NULL ? (size_t)(end - frame) : strlen(frame);
+
+    return strncmp(frame, other, size) == 0 &&
+           (other[size] == '\0' || strncmp(other + size, " at ", 4) == 0);
+}
+
+/* Firmware gives the instruction and its link register. Returns how many calls those cover. */
+static size_t add_fault_frames(struct named_stack *named, struct symbols *symbols,
+                               const struct fatal *fatal)
+{
+    struct named_stack callers = {0};
+    size_t covered = 0;
+
+    if (fatal->pc != 0)
+        add_frame(named, symbols, (struct code_point){fatal->pc, fatal->ns}, false);
+    if (fatal->caller != 0)
+        add_frame(&callers, symbols, (struct code_point){fatal->caller, fatal->ns}, false);
+    /* After a call of its own, a function's link register leads back into itself. */
+    if (fatal->caller != 0 &&
+        (fatal->pc == 0 || !is_same_function(named->frames.items[named->frames.count - 1],
+                                             callers.frames.items[callers.frames.count - 1])))
+        add_frame(named, symbols, (struct code_point){fatal->caller, fatal->ns}, false);
+    named_stack_free(&callers);
+    for (size_t i = 0; i < named->frames.count && covered < fatal->stack.count; i++) {
+        struct code_point call = fatal->stack.items[covered];
+
+        covered += is_same_function(named->frames.items[i],
+                                    symbols_describe(symbols, call.address, call.ns, true));
+    }
+    return covered;
+}
+
 struct named_stack name_fatal_stack(const struct subject *subject)
 {
     const struct fatal *fatal = &analysis_findings(subject->analysis)->fatal;
@@ -45,7 +83,8 @@ struct named_stack name_fatal_stack(const struct subject *subject)
     for (size_t i = 0; i < stack.frames.count; i++)
         add_frame(&named, subject->symbols, stack.frames.items[i], false);
     /* Where it could not be unwound, entry and exit events may still tell. */
-    for (size_t i = 0; stack.frames.count <= 1 && i < fatal->stack.count; i++)
+    for (size_t i = add_fault_frames(&named, subject->symbols, fatal);
+         stack.frames.count <= 1 && i < fatal->stack.count; i++)
         add_frame(&named, subject->symbols, fatal->stack.items[i], true);
     free(stack.frames.items);
     return named;
@@ -86,9 +125,11 @@ static void print_signal(const struct subject *subject, const char *title, const
                task != NULL ? task : "");
 }
 
-static void print_fatal_error(const struct findings *findings, const char *title,
-                              const char *reason, FILE *out)
+static void print_fatal_error(const struct subject *subject, const char *title, const char *reason,
+                              FILE *out)
 {
+    const struct findings *findings = analysis_findings(subject->analysis);
+    bool has_cores = is_firmware(subject->recording);
     const struct fatal *fatal = &findings->fatal;
     const char *task = task_name(findings, fatal->task);
 
@@ -96,13 +137,16 @@ static void print_fatal_error(const struct findings *findings, const char *title
         print_line(out, "%s: fatal error, source %s; its code was lost", title, reason);
     else if (fatal->source == FATAL_SOURCE_EXIT)
         print_line(out, "%s: exit with code %" PRId32, title, (int32_t)fatal->code);
+    else if (has_cores)
+        print_line(out, "%s: fatal error, code 0x%" PRIx64, title, fatal->code);
     else
         print_line(out, "%s: fatal error, source %s, code 0x%" PRIx64, title, reason, fatal->code);
-    print_line(out, "  At %s s on cpu%" PRIu32 "%s%s%s.", seconds_text(fatal->ns).text,
-               fatal->processor, fatal->in_interrupt ? ", inside an interrupt" : "",
-               task == NULL          ? ""
-               : fatal->in_interrupt ? " of "
-                                     : ", in ",
+    print_line(out, "  At %s s on %s%" PRIu32 "%s%s%s.", seconds_text(fatal->ns).text,
+               has_cores ? "core " : "cpu", fatal->processor,
+               fatal->in_interrupt ? ", inside an interrupt" : "",
+               task == NULL                                          ? ""
+               : fatal->in_interrupt && !fatal->is_task_in_interrupt ? " of "
+                                                                     : ", in ",
                task != NULL ? task : "");
 }
 
@@ -115,7 +159,7 @@ static void print_fatal(const struct subject *subject, const char *title, FILE *
     if (findings->fatal.signal != 0)
         print_signal(subject, title, reason, out);
     else
-        print_fatal_error(findings, title, reason, out);
+        print_fatal_error(subject, title, reason, out);
     for (size_t i = 0; i < stack.frames.count && i < FRAMES_SHOWN; i++)
         print_line(out, "    %s", stack.frames.items[i]);
     print_rest(out, stack.frames.count, FRAMES_SHOWN);
@@ -180,6 +224,11 @@ static void print_open_runs(const struct subject *subject, FILE *out)
                        duration_text(executor->running_ns).text);
     }
     print_rest(out, count, FRAMES_SHOWN);
+    for (unsigned core = 0; core < 32; core++) {
+        if (findings->cores_in_handlers >> core & 1)
+            print_line(out, "  Core %u was inside an interrupt's handler, which may have hung.",
+                       core);
+    }
 }
 
 /* As the process that waited for it saw it. */
@@ -220,6 +269,24 @@ static const char *ending_phrase(const struct notes *notes)
                : phrases[notes->ending];
 }
 
+static const char *firmware_phrase(const struct notes *notes)
+{
+    return notes->ending == KYMO_ENDING_SAVED ? "no fatal error; the running target dumped it at"
+           : notes->ending == KYMO_ENDING_DEAD
+               ? "the target was reset, at an unknown time after its last sign of life at"
+               : "its memory was copied at an unknown time after its last sign of life at";
+}
+
+const char *firmware_state(const struct subject *subject)
+{
+    const struct notes *notes = &subject->recording->notes;
+
+    return analysis_findings(subject->analysis)->fatal.happened       ? "crashed"
+           : !notes->has_totals || notes->ending == KYMO_ENDING_SAVED ? "running"
+           : notes->ending == KYMO_ENDING_DEAD                        ? "reset"
+                                                                      : "unknown";
+}
+
 static void print_cause(const struct subject *subject, const char *title, FILE *out)
 {
     const struct notes *notes = &subject->recording->notes;
@@ -235,7 +302,8 @@ static void print_cause(const struct subject *subject, const char *title, FILE *
     } else if (ended->kind != KYMO_EXIT_UNKNOWN) {
         print_exit(notes, start, out);
     } else if (notes->has_totals) {
-        print_line(out, "%s %s %s s", start, ending_phrase(notes),
+        print_line(out, "%s %s %s s", start,
+                   is_firmware(subject->recording) ? firmware_phrase(notes) : ending_phrase(notes),
                    seconds_text(notes->end_ns).text);
     } else {
         print_line(out, "%s no fatal error was recorded", start);

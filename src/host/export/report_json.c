@@ -179,6 +179,8 @@ static json_object *executor_row(const struct report *report, size_t index)
         current = json_new();
         json_set(current, "task", task_name(report, executor->current));
         json_set(current, "running_ns", json_number(executor->running_ns));
+        if (is_firmware(report->subject->recording))
+            json_set(current, "at_least", json_flag(is_death_undated(report->subject)));
     }
     json_set(row, "name", json_text(executor->name));
     json_set(row, "idle_ns", json_number(executor->idle_ns));
@@ -301,6 +303,8 @@ void write_json_report(const struct subject *subject, FILE *out)
         write_member(&report, "processes_left_out", json_number(sums.left_out_processes));
     write_fibers(&report);
     write_usage_members(subject, out);
+    if (is_firmware(subject->recording))
+        write_member(&report, "target_state", json_text(firmware_state(subject)));
     write_member(&report, "fatal", dead != NULL ? fatal_object(dead) : NULL);
     write_merged(&report, "last_events", LAST_EVENT_ROWS, SIZE_MAX, last_event_row);
     /* Last, since naming addresses can add to them. */

@@ -1,6 +1,7 @@
 #include "host/export/report_stalls.h"
 
 #include "host/export/json.h"
+#include "host/export/report.h"
 #include "host/export/stall_groups.h"
 #include "host/export/stall_words.h"
 #include "host/export/table.h"
@@ -55,6 +56,24 @@ static void print_no_stalls(const struct subject *subject, FILE *out)
                    longest->name);
 }
 
+/* A task that hangs records nothing more, so its run can look short. */
+static void print_unended(const struct subject *subject, FILE *out)
+{
+    const struct findings *findings = findings_of(subject);
+
+    for (size_t i = 0; is_firmware(subject->recording) && is_death_undated(subject) &&
+                       i < findings->executors.count;
+         i++) {
+        const struct executor *executor = &findings->executors.items[i];
+
+        if (executor->current != NO_INDEX && executor->running_ns <= findings->stall_ns)
+            print_line(
+                out,
+                "  A run of %s was open at the last sign of life, and may have lasted any time.",
+                findings->tasks.items[executor->current].name);
+    }
+}
+
 static char *process_text(const struct subject *process)
 {
     const struct notes *notes = &process->recording->notes;
@@ -92,7 +111,10 @@ static void print_table(const struct stall_survey *survey, FILE *out)
         table_add(&table, seconds_text(row->stall->start_ns).text);
         if (survey->is_explained)
             add_made_cell(&table, cause_text(row->why));
-        table_add(&table, row->stall->is_open ? "still running" : "");
+        table_add(&table, !row->stall->is_open ? ""
+                          : is_death_undated(row->process) && is_firmware(row->process->recording)
+                              ? "or longer: its end was not seen"
+                              : "still running");
     }
     table_print(&table, out);
     print_rest(out, survey->count, STALLS_SHOWN);
@@ -179,6 +201,7 @@ void print_stalls(const struct subject *subject, FILE *out)
                    duration_text(findings_of(subject)->stall_ns).text);
         print_table(&survey, out);
     }
+    print_unended(subject, out);
     print_uncounted(subject, out);
     for (size_t i = 0; survey.count != 0 && i < COUNT_OF(remedies); i++) {
         if ((survey.obstacles & remedies[i].obstacle) != 0)

@@ -22,6 +22,11 @@ static void print_title(const struct subject *subject, const struct process_sums
     if (others != 0)
         print_line(out, "%s: %s, and %s more process%s", subject->name, label,
                    count_text(others).text, others == 1 ? "" : "es");
+    else if (is_firmware(recording))
+        print_line(out, "%s: firmware%s%s, %" PRIu32 " core%s", subject->name,
+                   recording->architecture != NULL ? " on " : "",
+                   recording->architecture != NULL ? recording->architecture : "",
+                   recording->processor_count, plural(recording->processor_count));
     else if (recording->notes.process_name != NULL)
         print_line(out, "%s: %s", subject->name, label);
     else
@@ -110,6 +115,9 @@ static void print_tasks(const struct subject *subject, uint64_t self_ns, FILE *o
                    has_own_hooks ? "; kymo_on_run_begin marks a run" : "");
     else
         print_task_table(subject, &rows, out);
+    if (rows.count != 0 && is_firmware(recording) && recording->lost != 0 &&
+        recording->notes.has_totals && recording->notes.figures.histograms.count == 0)
+        print_line(out, "  Once the ring has wrapped, percentiles need KYMO_HISTOGRAMS.");
     if (self_ns != 0)
         print_line(out, "  kymo's own thread took %s.", duration_text(self_ns).text);
     fputc('\n', out);
@@ -159,8 +167,8 @@ static void print_losers(const struct subject *subject, FILE *out)
     }
     for (uint32_t i = 0; recording->processor_count > 1 && i < recording->processor_count; i++) {
         if (recording->processors[i].lost != 0 && losers++ < PROCESSORS_SHOWN)
-            print_line(out, "  %s on cpu%" PRIu32, count_text(recording->processors[i].lost).text,
-                       i);
+            print_line(out, "  %s on %s%" PRIu32, count_text(recording->processors[i].lost).text,
+                       is_firmware(recording) ? "core " : "cpu", i);
     }
 }
 

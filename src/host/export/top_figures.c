@@ -43,7 +43,7 @@ void describe_recording(struct top_figures *figures, const struct recording *rec
     const struct notes *notes = &recording->notes;
 
     free(figures->title);
-    figures->title = notes->process_name != NULL
+    figures->title = notes->process_name != NULL && notes->pid != 0
                          ? format_text("%s, pid %" PRIu64, notes->process_name, notes->pid)
                          : format_text("%s", name);
     noted_fibers_copy(&figures->fibers, &notes->fibers);
