@@ -265,6 +265,8 @@ def test_the_terminal_is_restored_after_an_error():
     with top_of_own_server() as (terminal, client):
         terminal.shows("^connected")
         client.sendall(b"220 mail server ready\r\n")
+        terminal.shows("^waiting for a sync record")
+        client.shutdown(socket.SHUT_WR)
         assert terminal.is_restored(1) and "not a record stream" in terminal.text()
 
 

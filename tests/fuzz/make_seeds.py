@@ -6,6 +6,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "support"))
 
+from lines import LAYOUTS, counting
 from log_forms import FORMS
 from processes import AGENT, LAUNCHED, LEFT_OUT, REMARK, as_process, ended, exited, join, note, signalled
 from rtems import A, B, FORMATS, IDLE, WRAP, Schedule, Stream, console_log
@@ -29,6 +30,10 @@ launched = as_process(small, 1, ended(30), signalled(9, LAUNCHED | AGENT), note(
 joined = join(launched, as_process(small, 2, exited(1, parent=1)))
 # Where the contents are damaged, no check of theirs keeps a changed block out.
 streams += [launched, joined, joined[:140] + b"?" + joined[141:]]
+
+lines = [counting(5, form=form).bytes for form in LAYOUTS]
+streams += [line[700:] for line in lines] + [lines[0][:-9] + b"boot\n" + lines[0][300:]]
+streams += [simulate(("firmware",), *script[:5], ("irq_entry", 1), ("fatal", 16, 32), ("save",), ring_items=64)[0]]
 
 settings = [names.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "cp1252")] + [b"[::1]:1234", b"board:80/"]
 settings += [b"--stall\n1.5ms\n--since=-2s\n--dump=2\n-l0x10\n-Hhost\n-o\nx\nsource" + b" " * pad for pad in range(5)]

@@ -100,6 +100,27 @@ static void live_a_life(kymo_node *node, uintptr_t task)
     kymo_on_task_delete(task);
 }
 
+/* Begins anew, with firmware's identity and without histograms. */
+static void become_firmware(void)
+{
+    struct kymo_capacity capacity = simulated_capacity(kymo_running()->view.shape.ring_items);
+
+    capacity.region.histograms = 0;
+    simulation_start(capacity);
+    simulation.first_thread = 1;
+    strcpy(kymo_running()->view.header->process.platform, "firmware");
+}
+
+static void record_fatal(uintptr_t pc, uintptr_t call)
+{
+    struct kymo_item items[] = {{KYMO_EVENT_FATAL_SOURCE, 9},
+                                {KYMO_EVENT_FATAL_CODE, 3},
+                                {KYMO_EVENT_LINE, pc},
+                                {KYMO_EVENT_CALLER, call}};
+
+    kymo_record_n(items, sizeof items / sizeof items[0]);
+}
+
 #define COMMAND(name, action)                                                                      \
     if (strcmp(word, name) == 0) {                                                                 \
         action;                                                                                    \
@@ -141,6 +162,10 @@ static void obey(const char *word, uint64_t a, uint64_t b, const char *name)
     COMMAND("fetch", fetch(a, b))
     COMMAND("dump", dump(a != 0, b))
     COMMAND("save", save())
+    COMMAND("firmware", become_firmware())
+    COMMAND("fatal", record_fatal(a, b))
+    COMMAND("reset", kymo_running()->view.header->ending = KYMO_ENDING_DEAD)
+    COMMAND("memory", fwrite(kymo_running()->view.header, 1, kymo_running()->view.size, stdout))
     expect(false, __FILE__, __LINE__, "a known command");
 }
 

@@ -32,7 +32,7 @@ void simulation_start(struct kymo_capacity capacity)
     free(simulated_recorder.view.header);
     free(simulated_recorder.tasks);
     simulated_recorder = (struct kymo_recorder){0};
-    simulation = (struct simulation){0};
+    simulation = (struct simulation){.first_thread = 100};
     memset(contexts, 0, sizeof contexts);
 
     void *region = calloc(kymo_region_size(&capacity.region), 1);
@@ -142,7 +142,7 @@ void kymo_port_release(struct kymo_claim *claim)
 
 void kymo_port_identify(struct kymo_context *context)
 {
-    context->thread = 100 + simulation.thread;
+    context->thread = simulation.first_thread + simulation.thread;
 }
 
 void kymo_port_see_code(uintptr_t address)

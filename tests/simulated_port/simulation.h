@@ -12,6 +12,8 @@
 struct simulation {
     uint64_t ticks;
     uint32_t thread;
+    /* The id of thread 0. */
+    uint32_t first_thread;
     uint32_t ring;
     /* Runs just before the commit that counts this down to zero, as a signal handler would. */
     uint32_t commits_to_interrupt;

@@ -115,14 +115,16 @@ static const char *find_symbol(struct elf_file *file, uint64_t address, uint64_t
 {
     GElf_Off offset;
     GElf_Sym symbol;
+    /* libdw takes a Thumb function to begin at its symbol, which is odd. */
+    uint64_t sought = address | ~file->address_mask;
     const char *name =
-        dwfl_module_addrinfo(file->module, address, &offset, &symbol, NULL, NULL, NULL);
+        dwfl_module_addrinfo(file->module, sought, &offset, &symbol, NULL, NULL, NULL);
 
     if (name == NULL || name[0] == '\0' || name[0] == '$' ||
         GELF_ST_TYPE(symbol.st_info) == STT_OBJECT ||
         (offset >= symbol.st_size && (offset != 0 || GELF_ST_TYPE(symbol.st_info) != STT_FUNC)))
         return NULL;
-    *start = address - offset;
+    *start = (sought - offset) & file->address_mask;
     return name;
 }
 

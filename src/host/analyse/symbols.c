@@ -1,6 +1,7 @@
 #include "host/analyse/symbols.h"
 
 #include "host/analyse/elf_file.h"
+#include "host/analyse/link_register.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -293,6 +294,15 @@ char *symbols_describe_caller(struct symbols *symbols, uint64_t address, uint64_
         return NULL;
     return elf_file_describe_caller(file, address - symbols->notes->modules.items[module].bias,
                                     steps_out);
+}
+
+bool symbols_may_be_caller(const struct symbols *symbols, uint64_t pc, uint64_t call)
+{
+    for (size_t i = 0; i < symbols->given.count; i++) {
+        if (!may_be_caller(symbols->given.items[i], pc, call))
+            return false;
+    }
+    return true;
 }
 
 char *symbols_describe_data(struct symbols *symbols, uint64_t address, uint64_t ns)

@@ -32,6 +32,9 @@ const char *symbols_describe(struct symbols *symbols, uint64_t address, uint64_t
 char *symbols_describe_caller(struct symbols *symbols, uint64_t address, uint64_t ns,
                               unsigned steps_out);
 
+/* For firmware's fault: false if the user's files show that `call` cannot have led to `pc`. */
+bool symbols_may_be_caller(const struct symbols *symbols, uint64_t pc, uint64_t call);
+
 /* A variable's symbol; or with none, module and offset or just the address. The caller frees it. */
 char *symbols_describe_data(struct symbols *symbols, uint64_t address, uint64_t ns);
 

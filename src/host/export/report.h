@@ -22,7 +22,7 @@ bool is_death_undated(const struct subject *subject);
 /* How firmware's recording ends, as docs/commands.md lists the words. */
 const char *firmware_state(const struct subject *subject);
 
-/* In a program with fibers, the node that an event wakes; else NULL. */
+/* In firmware or a program with fibers, the node that an event wakes; else NULL. */
 const char *woken_name(const struct subject *subject, const struct event *event);
 
 struct named_stack {
