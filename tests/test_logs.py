@@ -94,6 +94,12 @@ def test_a_whole_dump_is_read_as_it_is_however_odd_its_items():
         assert stream_in(console_log(odd_stream(seed))) == (bytes(odd_stream(seed)), ""), seed
 
 
+@pytest.mark.parametrize("name, seeds", [("journal", range(40, 160)), ("capital_hash", [12, 181])])
+def test_a_field_of_the_logs_own_is_never_taken_for_an_odd_dumps_last_line(name, seeds):
+    for seed in seeds:
+        assert stream_in(FORMS[name](console_log(odd_stream(seed)))) == (bytes(odd_stream(seed)), ""), seed
+
+
 @pytest.mark.parametrize("form, rest", [("le32", 7), ("be32", 7), ("le64", 3), ("be64", 3)])
 def test_two_losses_that_leave_the_end_in_step_are_still_found(form, rest):
     log = console_log(dump(form, steps=300))

@@ -40,8 +40,9 @@ static struct trial try_layout(struct reading *reading, struct layout layout, bo
                       payload.digits > payload.suspect_digits * (payload.suspects <= 2 ? 1 : 4),
         /* Taking every word is blind to output within a line, but for the digits that it displaces.
          */
-        .is_flawless = has_proper_end && payload.suspects == 0 &&
-                       !(layout.scope == ALL_WORDS && payload.has_odd_stray),
+        .is_flawless =
+            has_proper_end && payload.suspects == 0 &&
+            !((layout.scope == ALL_WORDS || layout.scope == KEYED_WORDS) && payload.has_odd_stray),
         .is_spotless = has_proper_end && payload.digits >= layout.width && !payload.has_left_out,
     };
 }
@@ -66,10 +67,15 @@ static struct layout choose_layout(struct reading *reading)
     }
     if (!reading->dump.is_compressed && reading->dump.has_end_marker) {
         struct layout literal = {RTEMS_LINE_WIDTH, PLACED_WORDS, .is_literal = true};
-        struct trial trial = try_layout(reading, literal, false);
+        struct layout keyed = {RTEMS_LINE_WIDTH, KEYED_WORDS, .is_literal = true};
 
-        if (trial.is_spotless)
+        if (try_layout(reading, keyed, false).is_spotless)
+            return keyed;
+        if (try_layout(reading, literal, false).is_spotless)
             return literal;
+        keyed.is_literal = false;
+        if (try_layout(reading, keyed, false).is_flawless)
+            return keyed;
     }
     for (size_t width = 0; width < fixed_widths; width++) {
         struct layout regular = {0};

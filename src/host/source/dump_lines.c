@@ -1,5 +1,6 @@
 #include "host/source/dump_lines.h"
 
+#include "host/source/field_key.h"
 #include "host/source/word_kinds.h"
 
 #include <stdlib.h>
@@ -29,6 +30,7 @@ struct piece_reader {
     struct shapes after;
     /* The longest other word on the first line, which may be a path in every prefix. */
     char prefix_word[256];
+    struct field_key key;
     /* How much of the prefix touches the digits. */
     size_t glued;
     struct log_part part;
@@ -76,6 +78,9 @@ static bool open_pieces(struct piece_reader *reader, struct log_text *log, const
          reader->words = ahead) {
         if (word.digits == reader->part.text + dump->start_offset) {
             learn_place(reader, &word);
+            reader->key = key_before(reader->part.text, &word);
+            if (layout.scope == KEYED_WORDS)
+                return reader->key.size != 0;
             /* The words of a prefix would fill lines by chance. */
             return layout.scope != ALL_WORDS || reader->prefix_word[0] == '\0';
         }
@@ -88,9 +93,18 @@ static bool open_pieces(struct piece_reader *reader, struct log_text *log, const
     return false;
 }
 
+/* Before the end marker, a prefix has nothing after it, and so stands as a bare line would. */
+static bool is_prefix_of_marker(const struct piece_reader *reader, const struct word *word)
+{
+    return reader->dump->has_end_marker && word->size == strlen(reader->prefix_word) &&
+           reader->part.position.line.line == reader->dump->end.line.line &&
+           reader->part.position.line.line != reader->dump->start.line.line &&
+           word->before != reader->before.known[0];
+}
+
 static bool is_other_output(const struct piece_reader *reader, const struct word *word)
 {
-    return word->size <= reader->glued ||
+    return word->size <= reader->glued || is_prefix_of_marker(reader, word) ||
            (!reader->layout.is_literal &&
             (is_hexadecimal(word->digits, word->size) ||
              (!reader->layout.is_bold && is_long_text(word->digits, word->size)))) ||
@@ -128,6 +142,20 @@ static bool holds_rest_of_line(const struct piece_reader *reader, struct word *w
         return false;
     drop_front(word, word->size - rest);
     return true;
+}
+
+/* A word that is not one is the dump's all the same if it has a line's width, or the key and looks.
+ */
+static bool is_keyed_piece(struct piece_reader *reader, const struct word *word)
+{
+    const char *line = reader->part.text;
+    bool is_keyed = has_key(line, word, &reader->key);
+
+    if (is_keyed && fills_value(word, line + reader->part.size) && !is_other_output(reader, word))
+        return true;
+    reader->has_passed_digits |= word->size == reader->layout.width ||
+                                 (is_keyed && !is_name_or_number(word->digits, word->size));
+    return false;
 }
 
 static bool is_piece(struct piece_reader *reader, struct word *word, bool *is_interrupted)
@@ -204,15 +232,16 @@ static struct piece piece_of(const struct piece_reader *reader, const struct wor
 
 static bool next_piece(struct piece_reader *reader, struct piece *piece)
 {
-    bool is_interrupted;
+    bool is_keyed = reader->layout.scope == KEYED_WORDS;
+    bool is_interrupted = false;
 
     for (struct word word; next_dump_word(reader, &word);) {
-        if (is_piece(reader, &word, &is_interrupted)) {
+        if (is_keyed ? is_keyed_piece(reader, &word) : is_piece(reader, &word, &is_interrupted)) {
             *piece = piece_of(reader, &word, is_interrupted);
             return true;
         }
         reader->has_passed_digits |=
-            word.size >= SUSPECT_DIGITS && word.size != strlen(reader->prefix_word);
+            !is_keyed && word.size >= SUSPECT_DIGITS && word.size != strlen(reader->prefix_word);
     }
     return false;
 }
@@ -356,10 +385,11 @@ bool read_dump_lines(struct log_text *log, const struct dump *dump, struct layou
                !payload_would_end(payload, "", 0);
     }
     if (is_open && !joiner_find_end(joiner, dump->has_end_marker) &&
-        !((dump->has_end_marker || payload->is_compressed) &&
+        !((dump->has_end_marker || payload->is_compressed) && layout.scope != KEYED_WORDS &&
           find_last_line(&reader, taken, joiner)))
         joiner_guess_end(joiner, dump->has_end_marker);
     free(joiner);
     payload->has_left_out |= reader.has_passed_digits;
+    payload->has_odd_stray |= reader.has_passed_digits && layout.scope == KEYED_WORDS;
     return payload_would_end(payload, "", 0);
 }

@@ -23,7 +23,9 @@ enum scope {
     /* For lines that were filled like a paragraph, or quoted and folded in turn. */
     ALL_WORDS,
     /* With no width to go by, all but the short ones that read like other output. */
-    LONG_WORDS
+    LONG_WORDS,
+    /* Only those that have the first one's key, for a log whose fields come in any order. */
+    KEYED_WORDS
 };
 
 struct layout {
