@@ -139,6 +139,11 @@ static struct blob mend_plain(const struct reading *reading, const struct payloa
     struct blob stream = salvage_dump(plain, &ends_in_fatal_event, reading->diagnostics);
     bool is_padded = has_proper_end && payload->is_padded;
 
+    if (payload->doubtful_line != 0)
+        warn_damage(reading->diagnostics,
+                    "line %" PRIu64 ": other output may have displaced this line's last digits, so "
+                    "an event here may be wrong",
+                    payload->doubtful_line);
     if (payload->next_mark.skipped_digits >= SUSPECT_DIGITS && !ends_in_fatal_event)
         warn_damage(reading->diagnostics,
                     "line %" PRIu64 ": this line of the dump is damaged, and is left out",

@@ -142,11 +142,15 @@ static bool mends_held_line(struct line_joiner *joiner, const struct piece *rest
 
     if (rest->size >= GLUED_WORD_MAX || !rest->ends_line || rest->is_padded ||
         rest->line == held->line || joiner->saw_stray ||
-        (!joiner->layout.is_bold && rest->size >= GLUED_WORD_MIN &&
-         is_prose(rest->digits, rest->size)) ||
         !is_name_or_number(joiner->held_digits + width - rest->size,
                            held->size - width + rest->size))
         return false;
+    /* Both the line's end and its rest read like words. */
+    if (!joiner->layout.is_bold && rest->size >= GLUED_WORD_MIN &&
+        is_prose(rest->digits, rest->size)) {
+        joiner->payload->doubtful_line = held->line;
+        return false;
+    }
     memcpy(joiner->held_digits + width - rest->size, rest->digits, rest->size);
     return true;
 }

@@ -38,6 +38,8 @@ struct payload {
     bool has_odd_stray;
     /* Anything was, even a word that only stood in another place. */
     bool has_left_out;
+    /* The latest line that can be read in two ways, or 0. */
+    uint64_t doubtful_line;
 };
 
 /* Shorter than this, a word alone on its line is taken for other output. */
