@@ -57,10 +57,8 @@ static void print_no_stalls(const struct subject *subject, FILE *out)
 }
 
 /* A task that hangs records nothing more, so its run can look short. */
-static void print_unended(const struct subject *subject, FILE *out)
+static void print_unended(const struct subject *subject, const struct findings *findings, FILE *out)
 {
-    const struct findings *findings = findings_of(subject);
-
     for (size_t i = 0; is_firmware(subject->recording) && is_death_undated(subject) &&
                        i < findings->executors.count;
          i++) {
@@ -193,15 +191,16 @@ static void print_uncounted(const struct subject *subject, FILE *out)
 void print_stalls(const struct subject *subject, FILE *out)
 {
     struct stall_survey survey = survey_stalls(subject);
+    const struct findings *findings = findings_of(subject);
 
     if (survey.count == 0) {
         print_no_stalls(subject, out);
     } else {
         print_line(out, "Stalls: %s over %s", count_text(survey.count).text,
-                   duration_text(findings_of(subject)->stall_ns).text);
+                   duration_text(findings->stall_ns).text);
         print_table(&survey, out);
     }
-    print_unended(subject, out);
+    print_unended(subject, findings, out);
     print_uncounted(subject, out);
     for (size_t i = 0; survey.count != 0 && i < COUNT_OF(remedies); i++) {
         if ((survey.obstacles & remedies[i].obstacle) != 0)

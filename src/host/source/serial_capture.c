@@ -108,9 +108,9 @@ enum line_kind read_serial_capture(struct source *source, bool has_prefix,
                                    const struct source_choice *choice,
                                    struct diagnostics *diagnostics)
 {
-    struct line_copy copy = {
-        .line = {write_boot, &copy, choice->dump != 0 ? choice->dump : 1, &copy.problems},
-        .only = choice->dump};
+    struct line_copy copy = {.line = {write_boot, &copy, choice->dump != 0 ? choice->dump : 1,
+                                      .diagnostics = &copy.problems},
+                             .only = choice->dump};
     bool is_line = copy_line(&copy, source, has_prefix);
     struct blob streams =
         copy.writer != NULL ? blob_writer_finish(copy.writer) : (struct blob){.descriptor = -1};
