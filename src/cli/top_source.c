@@ -1,25 +1,16 @@
 #include "cli/top_source.h"
 
-#include "format/monotonic.h"
+#include "cli/top_connection.h"
 #include "host/analyse/sample.h"
 #include "host/source/connect.h"
 #include "host/source/regions.h"
+#include "host/source/serial_capture.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-#define WAIT_MS 50
-
-/* What has arrived is decoded after this long, or once it is this much. */
-#define STEP_NS (WAIT_MS * UINT64_C(1000000))
-#define STEP_BYTES (1u << 20)
-
-#define SILENCE_NS UINT64_C(3000000000)
 
 static void remark_on(void *context, const struct seen_stall *stall)
 {
@@ -78,85 +69,14 @@ static void refresh_region(struct top_source *source)
     top_figures_free(&next);
 }
 
-static void refresh_stream(struct top_source *source)
-{
-    struct top_figures *figures = &source->figures;
-    const struct progress *progress = &source->stream->merge.progress;
-    uint64_t silent_ns = monotonic_ns() - source->heard_ns;
-    char *silence = format_text("silent for %" PRIu64 " s", silent_ns / 1000000000);
-
-    top_figures_free(figures);
-    figures->title = format_text("%s", source->subject->name);
-    figures->findings.stall_ns = source->stall_ns;
-    figures->is_final = source->connection < 0;
-    if (source->analysis != NULL) {
-        describe_recording(figures, source->stream->recording, source->subject->name);
-        analysis_peek(source->analysis, progress, &figures->findings, &figures->diagnostics);
-        figures->now_ns = progress->quiet_ns;
-        figures->is_recent = window_apply(&source->window, &figures->findings, figures->now_ns);
-    }
-    set_top_state(figures, figures->is_final        ? source->ending
-                           : silent_ns > SILENCE_NS ? silence
-                                                    : "connected");
-    free(silence);
-}
-
 void top_source_refresh(struct top_source *source)
 {
     if (source->figures.is_final)
         return;
     if (source->stream != NULL)
-        refresh_stream(source);
+        refresh_connection(source);
     else
         refresh_region(source);
-}
-
-static void step(struct top_source *source, bool is_last)
-{
-    struct live_stream *stream = source->stream;
-    const struct live_merge *merge = &stream->merge;
-
-    source->stepped_ns = monotonic_ns();
-    source->unstepped_bytes = 0;
-    live_stream_step(stream, source->stepped_ns, is_last);
-    /* Not before there is a time, as RTEMS's list of threads ends only with the first chunk. */
-    if (source->analysis == NULL && stream->recording != NULL &&
-        (is_last || merge->events.count != 0 || merge->progress.known_ns != 0))
-        source->analysis = analysis_open(stream->recording, source->stall_ns, stream->diagnostics);
-    if (source->analysis != NULL)
-        analysis_feed(source->analysis, merge->events.items, merge->events.count, NULL);
-}
-
-void top_source_hang_up(struct top_source *source, const char *ending)
-{
-    if (source->connection < 0)
-        return;
-    close(source->connection);
-    source->connection = -1;
-    source->ending = ending;
-    if (source->stream->bytes.size == 0)
-        give_up(source->subject->diagnostics, "the server sent nothing");
-    else
-        step(source, true);
-}
-
-static void receive(struct top_source *source)
-{
-    uint8_t bytes[BLOB_BUFFER_SIZE];
-    ssize_t size = 1;
-
-    while (source->unstepped_bytes < STEP_BYTES &&
-           (size = read(source->connection, bytes, sizeof bytes)) > 0) {
-        live_stream_add(source->stream, bytes, (size_t)size);
-        source->unstepped_bytes += (size_t)size;
-        source->heard_ns = monotonic_ns();
-    }
-    if (size < 0 && (errno == EAGAIN || errno == EINTR))
-        return;
-    if (size < 0)
-        warn_user(source->subject->diagnostics, "the connection was lost: %s", strerror(errno));
-    if (size <= 0)
-        top_source_hang_up(source, "disconnected");
 }
 
 void top_source_wait(struct top_source *source, int other)
@@ -167,25 +87,9 @@ void top_source_wait(struct top_source *source, int other)
                            : STEP_NS;
     struct timespec wait = {0, (long)(wait_ns < STEP_NS ? wait_ns : STEP_NS)};
 
-    if (ppoll(waits, COUNT_OF(waits), &wait, NULL) > 0 && waits[0].revents != 0)
-        receive(source);
-    if (source->connection < 0)
-        return;
-    if (source->unstepped_bytes >= STEP_BYTES || monotonic_ns() - source->stepped_ns >= STEP_NS)
-        step(source, false);
-    if (source->stream->is_over)
-        top_source_hang_up(source, "unreadable");
-}
+    bool has_bytes = ppoll(waits, COUNT_OF(waits), &wait, NULL) > 0 && waits[0].revents != 0;
 
-static void open_connection(struct top_source *source, const char *address)
-{
-    source->connection = connect_to_server(address, source->subject->diagnostics);
-    if (source->connection < 0)
-        return;
-    source->stream = allocate(1, sizeof *source->stream);
-    live_stream_init(source->stream, source->subject->diagnostics);
-    source->window.includes_start = true;
-    source->heard_ns = monotonic_ns();
+    serve_connection(source, has_bytes);
 }
 
 /* Returns a descriptor, or -1. A pipe is not opened, as that would cost its writer. */
@@ -236,14 +140,18 @@ bool top_source_open(struct top_source *source, struct subject *subject,
                      const struct options *options)
 {
     const char *name = options->source;
+    int device;
     int region;
 
     *source =
         (struct top_source){.subject = subject, .stall_ns = options->stall_ns, .connection = -1};
     if (strncmp(name, TCP_SCHEME, strlen(TCP_SCHEME)) == 0)
-        open_connection(source, name + strlen(TCP_SCHEME));
+        open_connection(source, connect_to_server(name + strlen(TCP_SCHEME), subject->diagnostics),
+                        "server");
     else if (strncmp(name, PID_SCHEME, strlen(PID_SCHEME)) == 0)
         watch_process(&source->watch, name + strlen(PID_SCHEME), subject->diagnostics);
+    else if ((device = open_serial_device(name)) >= 0)
+        open_connection(source, device, "device");
     else if ((region = open_if_region(name)) >= 0)
         watch_open(&source->watch, region, name, subject->diagnostics);
     else
@@ -263,16 +171,10 @@ void top_source_close(struct top_source *source)
 {
     diagnostics_take(source->subject->diagnostics, &source->figures.diagnostics);
     top_figures_free(&source->figures);
-    window_free(&source->window);
     watcher_close(source->watcher);
     sampler_close(source->sampler);
     free(source->remarks.items);
     watch_close(&source->watch);
-    if (source->connection >= 0)
-        close(source->connection);
-    if (source->analysis != NULL)
-        analysis_close(source->analysis);
-    if (source->stream != NULL)
-        live_stream_free(source->stream);
-    free(source->stream);
+    close_connection(source);
+    window_free(&source->window);
 }

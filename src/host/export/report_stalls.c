@@ -2,6 +2,7 @@
 
 #include "host/analyse/launch.h"
 #include "host/export/json.h"
+#include "host/export/report.h"
 #include "host/export/stall_groups.h"
 #include "host/export/stall_words.h"
 #include "host/export/table.h"
@@ -56,6 +57,22 @@ static void print_no_stalls(const struct subject *subject, uint64_t stall_ns, FI
                    longest->name);
 }
 
+/* A task that hangs records nothing more, so its run can look short. */
+static void print_unended(const struct subject *subject, const struct findings *findings, FILE *out)
+{
+    for (size_t i = 0; is_firmware(subject->recording) && is_death_undated(subject) &&
+                       i < findings->executors.count;
+         i++) {
+        const struct executor *executor = &findings->executors.items[i];
+
+        if (executor->current != NO_INDEX && executor->running_ns <= findings->stall_ns)
+            print_line(
+                out,
+                "  A run of %s was open at the last sign of life, and may have lasted any time.",
+                findings->tasks.items[executor->current].name);
+    }
+}
+
 static char *process_text(const struct subject *process)
 {
     const struct notes *notes = &process->recording->notes;
@@ -69,6 +86,13 @@ static void add_made_cell(struct table *table, char *text)
 {
     table_add(table, text);
     free(text);
+}
+
+static const char *open_words(const struct subject *process)
+{
+    if (is_death_undated(process) && is_firmware(process->recording))
+        return "or longer: its end was not seen";
+    return findings_of(process)->fatal.happened ? "until the end" : "still running";
 }
 
 static void print_table(const struct stall_survey *survey, FILE *out)
@@ -93,9 +117,7 @@ static void print_table(const struct stall_survey *survey, FILE *out)
         table_add(&table, seconds_text(row->stall->start_ns).text);
         if (survey->is_explained)
             add_made_cell(&table, cause_text(row->why));
-        table_add(&table, !row->stall->is_open       ? ""
-                          : findings->fatal.happened ? "until the end"
-                                                     : "still running");
+        table_add(&table, row->stall->is_open ? open_words(row->process) : "");
     }
     table_print(&table, out);
     print_rest(out, survey->count, STALLS_SHOWN);
@@ -181,6 +203,7 @@ void print_stalls(const struct subject *subject, FILE *out)
 {
     uint64_t stall_ns = findings_of(subject)->stall_ns;
     struct stall_survey survey = survey_stalls(subject);
+    const struct findings *findings = findings_of(subject);
 
     if (survey.count == 0) {
         print_no_stalls(subject, stall_ns, out);
@@ -189,6 +212,7 @@ void print_stalls(const struct subject *subject, FILE *out)
                    duration_text(stall_ns).text);
         print_table(&survey, out);
     }
+    print_unended(subject, findings, out);
     print_uncounted(subject, out);
     for (size_t i = 0; survey.count != 0 && i < COUNT_OF(remedies); i++) {
         if ((survey.obstacles & remedies[i].obstacle) != 0)

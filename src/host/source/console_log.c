@@ -40,8 +40,9 @@ static struct trial try_layout(struct reading *reading, struct layout layout, bo
                       payload.digits > payload.suspect_digits * (payload.suspects <= 2 ? 1 : 4),
         /* Taking every word is blind to output within a line, but for the digits that it displaces.
          */
-        .is_flawless = has_proper_end && payload.suspects == 0 &&
-                       !(layout.scope == ALL_WORDS && payload.has_odd_stray),
+        .is_flawless =
+            has_proper_end && payload.suspects == 0 &&
+            !((layout.scope == ALL_WORDS || layout.scope == KEYED_WORDS) && payload.has_odd_stray),
         .is_spotless = has_proper_end && payload.digits >= layout.width && !payload.has_left_out,
     };
 }
@@ -66,10 +67,15 @@ static struct layout choose_layout(struct reading *reading)
     }
     if (!reading->dump.is_compressed && reading->dump.has_end_marker) {
         struct layout literal = {RTEMS_LINE_WIDTH, PLACED_WORDS, .is_literal = true};
-        struct trial trial = try_layout(reading, literal, false);
+        struct layout keyed = {RTEMS_LINE_WIDTH, KEYED_WORDS, .is_literal = true};
 
-        if (trial.is_spotless)
+        if (try_layout(reading, keyed, false).is_spotless)
+            return keyed;
+        if (try_layout(reading, literal, false).is_spotless)
             return literal;
+        keyed.is_literal = false;
+        if (try_layout(reading, keyed, false).is_flawless)
+            return keyed;
     }
     for (size_t width = 0; width < fixed_widths; width++) {
         struct layout regular = {0};
@@ -133,6 +139,11 @@ static struct blob mend_plain(const struct reading *reading, const struct payloa
     struct blob stream = salvage_dump(plain, &ends_in_fatal_event, reading->diagnostics);
     bool is_padded = has_proper_end && payload->is_padded;
 
+    if (payload->doubtful_line != 0)
+        warn_damage(reading->diagnostics,
+                    "line %" PRIu64 ": other output may have displaced this line's last digits, so "
+                    "an event here may be wrong",
+                    payload->doubtful_line);
     if (payload->next_mark.skipped_digits >= SUSPECT_DIGITS && !ends_in_fatal_event)
         warn_damage(reading->diagnostics,
                     "line %" PRIu64 ": this line of the dump is damaged, and is left out",
