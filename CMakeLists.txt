@@ -1,6 +1,11 @@
 cmake_minimum_required(VERSION 3.21)
 project(kymo VERSION 0.1.0 DESCRIPTION "A flight recorder and task profiler" LANGUAGES C)
 
+if(CMAKE_SYSTEM_NAME MATCHES "^Generic")
+    include(cmake/firmware.cmake)
+    return()
+endif()
+
 string(COMPARE EQUAL "${PROJECT_SOURCE_DIR}" "${CMAKE_SOURCE_DIR}" kymo_is_top_level)
 option(KYMO_COMMAND "Build the kymo command and the example" ${kymo_is_top_level})
 option(KYMO_TESTS "Build the tests" OFF)

@@ -10,4 +10,7 @@
 #define KYMO_ENODATA 61
 #define KYMO_ENOBUFS 105
 
+/* Only firmware gets this from here, so it is newlib's. */
+#define KYMO_EALREADY 120
+
 #endif

@@ -13,6 +13,14 @@
 
 #include <stdbool.h>
 
+#ifndef KYMO_PORT_INLINES
+#define KYMO_PORT_INLINES "port_inline.h"
+#endif
+
+#ifndef KYMO_PORT_CLOCK_DRIFTS
+#define KYMO_PORT_CLOCK_DRIFTS 1
+#endif
+
 struct kymo_recorder;
 
 /* A ring to write to. `now` is read after `head`, so a commit never puts time out of order. */

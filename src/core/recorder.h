@@ -157,6 +157,6 @@ static inline uint64_t kymo_ticks_to_uptime(const struct kymo_recorder *recorder
     return ticks * recorder->tick_uptime >> KYMO_TICK_SCALE_BITS;
 }
 
-#include "port_inline.h"
+#include KYMO_PORT_INLINES
 
 #endif

@@ -55,6 +55,9 @@ static struct kymo_anchor next_anchor(const struct kymo_recorder *recorder,
                                       struct kymo_anchor of_ring, struct kymo_anchor of_thread,
                                       uint64_t now)
 {
+    if (!KYMO_PORT_CLOCK_DRIFTS)
+        return kymo_port_clock();
+
     uint64_t ring_reached = uptime_reached(recorder, of_ring, now);
     uint64_t thread_reached = uptime_reached(recorder, of_thread, now);
     uint64_t reached = ring_reached > thread_reached ? ring_reached : thread_reached;

@@ -1,0 +1,60 @@
+/*
+ * kymo without an operating system. Write kymo_config.h, and put it on the include path of kymo's
+ * sources:
+ *
+ *   KYMO_COUNTER()       Reads a counter that counts up, and is the same on every core
+ *   KYMO_COUNTER_BITS    Its width, 16 to 64
+ *   KYMO_COUNTER_HZ      Its frequency, 1,000 to 2^32 - 1
+ *   KYMO_WIDE_COUNTER()  Optional: the same ticks in 64 bits. It is then read in place of the other
+ *   KYMO_CORES           Optional, with KYMO_CORE_ID(), which gives 0 to KYMO_CORES - 1
+ *   KYMO_REGION_SECTION  Optional: a section that start-up leaves alone, such as ".noinit"
+ *
+ * The three functions may be called with interrupts masked, and must not call kymo. docs/porting.md
+ * has the optional sizes: KYMO_RING_ITEMS, KYMO_MAX_EXECUTORS, KYMO_MAX_NODES, KYMO_MAX_TASKS,
+ * KYMO_MAX_CELLS, KYMO_MAX_HOLDUPS, KYMO_NAME_BYTES and KYMO_HISTOGRAMS.
+ *
+ * kymo_start takes only NULL. There is no kymo_save and no server. Errors have newlib's numbers. A
+ * handler that masking does not hold off, as for an NMI or a fault, may call only kymo_on_fatal,
+ * kymo_dump and what <kymo/figures.h> has.
+ */
+#ifndef KYMO_FIRMWARE_H
+#define KYMO_FIRMWARE_H
+
+#include <kymo/kymo.h>
+
+/* On firmware, a buffer of this many bytes is always enough for kymo_fetch to make progress. */
+#define KYMO_FIRMWARE_FETCH_MIN 576u
+
+/*
+ * Counts the counter's wraps. Unless it has 64 bits or there is a KYMO_WIDE_COUNTER, call this at
+ * least twice a wrap from kymo_start on, also while asleep. Safe on any core and in any interrupt.
+ */
+KYMO_API void kymo_tick(void);
+
+/*
+ * Records a fatal error, whichever classes are off. `pc` is the instruction that failed, and
+ * `caller` a return address, such as the link register; either may be 0. Safe anywhere. If it
+ * interrupts kymo itself from an NMI or a fault, that handler must not return.
+ */
+KYMO_API void kymo_on_fatal(uintptr_t code, uintptr_t pc, uintptr_t caller);
+
+/*
+ * As kymo_dump, for the recording that a reset cut short. Call it before kymo_start and before any
+ * name is opened, as those take the memory over: after them it returns -EALREADY. Returns -ENODATA
+ * if the memory holds garbage, a recording that was stopped, or one of other sizes.
+ */
+KYMO_API int kymo_dump_previous(unsigned format, kymo_write_function *write, void *context);
+
+/* A program that only ever asks for KYMO_DUMP_BASE64 links neither the encoder nor its 8 KiB. */
+KYMO_API int kymo_dump_base64_(kymo_write_function *write, void *context);
+KYMO_API int kymo_dump_previous_base64_(kymo_write_function *write, void *context);
+
+#define KYMO_IS_BASE64_(format) (__builtin_constant_p(format) && (format) == KYMO_DUMP_BASE64)
+#define kymo_dump(format, write, context)                                                          \
+    (KYMO_IS_BASE64_(format) ? kymo_dump_base64_(write, context)                                   \
+                             : kymo_dump(format, write, context))
+#define kymo_dump_previous(format, write, context)                                                 \
+    (KYMO_IS_BASE64_(format) ? kymo_dump_previous_base64_(write, context)                          \
+                             : kymo_dump_previous(format, write, context))
+
+#endif

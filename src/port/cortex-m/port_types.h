@@ -1,0 +1,31 @@
+/* The port for Cortex-M, from the M0 up, in privileged mode. */
+#ifndef KYMO_PORT_TYPES_H
+#define KYMO_PORT_TYPES_H
+
+#include <stdint.h>
+
+#define KYMO_ARCHITECTURE "cortex-m"
+
+/* The M0 has none, and those of the others need not reach from one core to another. */
+#define KYMO_HAS_ATOMICS 0
+
+/* The bits of a code address that are no part of it: the Thumb bit. */
+#define KYMO_CODE_FLAGS 1u
+
+/* Holds off all but NMI and HardFault. Returns what kymo_restore_interrupts needs. */
+static inline __attribute__((always_inline)) uintptr_t kymo_mask_interrupts(void)
+{
+    uintptr_t before;
+
+    __asm__ volatile("mrs %0, primask\n\tcpsid i" : "=r"(before) : : "memory");
+    return before;
+}
+
+static inline __attribute__((always_inline)) void kymo_restore_interrupts(uintptr_t before)
+{
+    __asm__ volatile("msr primask, %0" : : "r"(before) : "memory");
+}
+
+#include "port/firmware/types.h"
+
+#endif

@@ -1,0 +1,87 @@
+/*
+ * The lock between cores. It is Burns and Lamport's, which needs only loads and stores, so it
+ * serves a pair of M0s too. A core that has it may take it again.
+ */
+#include "core/recorder.h"
+
+/* How often each core has taken it, or 1 while it tries to. Partner of all: take_turn. */
+static uint32_t wants[KYMO_CORES];
+
+static void announce(uint32_t core, uint32_t times)
+{
+    __atomic_thread_fence(__ATOMIC_SEQ_CST);
+    kymo_store(&wants[core], times);
+    __atomic_thread_fence(__ATOMIC_SEQ_CST);
+}
+
+static void wait_for(uint32_t core)
+{
+    while (kymo_load_acquire(&wants[core]) != 0)
+        continue;
+}
+
+/* Gives way to the cores with lower numbers, and waits for those with higher ones to do so. */
+static void take_turn(uint32_t core)
+{
+    announce(core, 1);
+    for (uint32_t other = 0; other < core;) {
+        if (kymo_load_acquire(&wants[other]) == 0) {
+            other++;
+            continue;
+        }
+        announce(core, 0);
+        wait_for(other);
+        announce(core, 1);
+        other = 0;
+    }
+    for (uint32_t other = core + 1; other < KYMO_CORES; other++)
+        wait_for(other);
+}
+
+void kymo_port_lock(kymo_port_hold *hold)
+{
+    *hold = kymo_mask_interrupts();
+    if (KYMO_CORES == 1)
+        return;
+
+    uint32_t core = kymo_this_core();
+
+    if (wants[core] == 0)
+        take_turn(core);
+    else
+        announce(core, wants[core] + 1);
+}
+
+void kymo_port_unlock(const kymo_port_hold *hold)
+{
+    if (KYMO_CORES > 1)
+        announce(kymo_this_core(), wants[kymo_this_core()] - 1);
+    kymo_restore_interrupts(*hold);
+}
+
+bool kymo_swap_locked(uint32_t *word, uint32_t expected, uint32_t desired)
+{
+    kymo_port_hold hold;
+
+    kymo_port_lock(&hold);
+
+    bool is_expected = kymo_load(word) == expected;
+
+    if (is_expected)
+        kymo_store(word, desired);
+    kymo_port_unlock(&hold);
+    return is_expected;
+}
+
+uint32_t kymo_add_locked(uint32_t *word, uint32_t amount)
+{
+    kymo_port_hold hold;
+
+    kymo_port_lock(&hold);
+
+    uint32_t before = kymo_load(word);
+
+    kymo_store(word, before + amount);
+    kymo_port_unlock(&hold);
+    return before;
+}
