@@ -5,11 +5,12 @@
  */
 #include "core/classes.h"
 #include "core/passes.h"
-#include "core/steps.h"
 #include "core/threads.h"
 #include "core/wakes.h"
 
-#if KYMO_WITH_ACCOUNTING
+#if KYMO_WITH_ACCOUNTING && !KYMO_ON_FIRMWARE
+
+#include "core/steps.h"
 
 KYMO_HOT struct kymo_found_task find_task(const struct step *step, const kymo_executor *handle,
                                           uintptr_t task)

@@ -11,14 +11,14 @@ uint8_t *kymo_catalog_reserve(struct kymo_recorder *recorder, size_t size)
 {
     uint32_t used = recorder->registered.catalog_size;
 
-    if (LENGTH_SIZE + size > recorder->view.shape.catalog_bytes - used)
+    if (LENGTH_SIZE + size > kymo_view(recorder)->shape.catalog_bytes - used)
         return NULL;
-    return recorder->view.catalog + used + LENGTH_SIZE;
+    return kymo_view(recorder)->catalog + used + LENGTH_SIZE;
 }
 
 void kymo_catalog_commit(struct kymo_recorder *recorder, const uint8_t *end)
 {
-    const struct kymo_region_view *view = &recorder->view;
+    const struct kymo_region_view *view = kymo_view(recorder);
     uint8_t *entry = view->catalog + recorder->registered.catalog_size;
     size_t length = (size_t)(end - entry) - LENGTH_SIZE;
 
@@ -41,7 +41,7 @@ uint32_t kymo_catalog_add_name(struct kymo_recorder *recorder, enum kymo_note_ki
     out = kymo_note_put_string(out, name, size);
     *out = 0;
     kymo_catalog_commit(recorder, out + 1);
-    return (uint32_t)(out - size - recorder->view.catalog);
+    return (uint32_t)(out - size - kymo_view(recorder)->catalog);
 }
 
 bool kymo_is_same_name(const uint8_t *kept, const char *name)
@@ -57,10 +57,10 @@ bool kymo_is_same_name(const uint8_t *kept, const char *name)
 static uint32_t find_name(const struct kymo_recorder *recorder, enum kymo_note_kind kind,
                           uint32_t wanted, const char *name)
 {
-    const uint8_t *end = recorder->view.catalog + recorder->registered.catalog_size;
+    const uint8_t *end = kymo_view(recorder)->catalog + recorder->registered.catalog_size;
     uint32_t found = 0;
 
-    for (const uint8_t *entry = recorder->view.catalog; entry < end;) {
+    for (const uint8_t *entry = kymo_view(recorder)->catalog; entry < end;) {
         const uint8_t *note = entry + LENGTH_SIZE;
         struct kymo_note_parser parser = {note, note + (entry[0] | entry[1] << 8), false};
         size_t size;
@@ -115,7 +115,7 @@ static bool add_executor(struct kymo_recorder *recorder, uint32_t set, const cha
         return false;
     recorder->registered.executors = index + 1;
     /* Partner: kymo_bounded_count. */
-    kymo_store_release(&recorder->view.header->executor_count, index + 1);
+    kymo_store_release(&kymo_view(recorder)->header->executor_count, index + 1);
     return true;
 }
 
@@ -125,24 +125,26 @@ static kymo_executor *open_executor_locked(struct kymo_recorder *recorder, uint3
     struct kymo_registered *registered = &recorder->registered;
     uint32_t index = registered->executors;
 
-    if (set == KYMO_SET_OF_SELF) {
+    if (!KYMO_ON_FIRMWARE && set == KYMO_SET_OF_SELF) {
         if (registered->own_executors == KYMO_PORT_OWN_EXECUTORS ||
             !add_executor(recorder, set, name))
             return NULL;
         registered->own_executors++;
         return kymo_handle(set, index);
     }
-    if (index + kymo_executors_held_back(registered) < recorder->view.shape.executors &&
+    if (index + kymo_executors_held_back(registered) < kymo_view(recorder)->shape.executors &&
         add_executor(recorder, set, name))
         return kymo_handle(set, index);
-    if (registered->shared_executor == 0 && index < recorder->view.shape.executors &&
-        add_executor(recorder, 0, "(other)"))
+    if (!KYMO_ON_FIRMWARE && registered->shared_executor == 0 &&
+        index < kymo_view(recorder)->shape.executors && add_executor(recorder, 0, "(other)"))
         registered->shared_executor = index + 1;
 
-    bool is_shared = registered->shared_executor != 0;
+    bool is_shared = !KYMO_ON_FIRMWARE && registered->shared_executor != 0;
+    bool is_past_limit =
+        is_shared || (KYMO_ON_FIRMWARE && index == kymo_view(recorder)->shape.executors);
     uint32_t number = registered->shortfalls[KYMO_SHORT_OF_EXECUTORS] % KYMO_SHARED_EXECUTORS;
 
-    kymo_count_shortfall(recorder, is_shared ? KYMO_SHORT_OF_EXECUTORS : KYMO_SHORT_OF_NAMES);
+    kymo_count_shortfall(recorder, is_past_limit ? KYMO_SHORT_OF_EXECUTORS : KYMO_SHORT_OF_NAMES);
     return is_shared ? kymo_handle(set, KYMO_FIRST_SHARED_EXECUTOR + number) : NULL;
 }
 

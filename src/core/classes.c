@@ -8,6 +8,7 @@
 uint32_t kymo_events_on_[KYMO_EVENT_COUNT / 32];
 
 static uint32_t classes_off;
+static uint32_t events_off[KYMO_EVENT_COUNT / 32];
 
 static const uint16_t rtems_classes[] = {
 #define RTEMS_EVENT(name, version_9, class) [KYMO_EVENT_##name] = KYMO_CLASS_##class,
@@ -23,47 +24,60 @@ static uint32_t class_of(kymo_event event)
     return event < KYMO_USER(0) ? KYMO_CLASS_NONE : KYMO_CLASS_USER;
 }
 
-void kymo_classes_apply(void)
+/* The events in a word of the set that are not for kymo alone. It folds to a few comparisons. */
+static uint32_t public_events(uint32_t word)
 {
-    uint32_t classes_on = kymo_running() != NULL ? ~classes_off : 0;
+    _Static_assert(KYMO_FIRST_OWN_EVENT + 32 == KYMO_USER(0), "kymo's own events fill one word");
+    uint32_t own = word == KYMO_FIRST_OWN_EVENT / 32 ? UINT32_MAX : 0;
 
-    for (uint32_t word = 0; word < KYMO_EVENT_COUNT / 32; word++) {
-        uint32_t bits = 0;
-
-        for (uint32_t bit = 0; bit < 32; bit++)
-            bits |= (uint32_t)((class_of(word * 32 + bit) & classes_on) != 0) << bit;
-        /* Partner: kymo_is_on. */
-        kymo_store(&kymo_events_on_[word], bits);
-    }
+#define RTEMS_EVENT(name, version_9, class)                                                        \
+    own |= (uint32_t)(KYMO_CLASS_##class == KYMO_CLASS_NONE && word == KYMO_EVENT_##name / 32)     \
+           << KYMO_EVENT_##name % 32;
+#include "format/events.def"
+    return ~own;
 }
 
-/* Each ring's next event then repeats its writer and the run that it is in. */
-static void void_marks(const struct kymo_region_view *view)
+void kymo_classes_apply(void)
 {
-    for (uint32_t i = 0; i < view->shape.rings; i++) {
-        kymo_store_64(&view->rings[i].marks[0].writer, UINT64_MAX);
-        kymo_store_64(&view->rings[i].marks[1].writer, UINT64_MAX);
-    }
+    bool is_running = kymo_running() != NULL;
+
+    /* Partner: kymo_is_on. */
+    for (uint32_t word = 0; word < KYMO_EVENT_COUNT / 32; word++)
+        kymo_store(&kymo_events_on_[word],
+                   is_running ? public_events(word) & ~events_off[word] : 0);
+}
+
+/* The events of these classes. A program that leaves them all on links neither this nor the table.
+ */
+static void list_events(uint32_t classes, uint32_t events[KYMO_EVENT_COUNT / 32])
+{
+    for (kymo_event event = 0; event < KYMO_EVENT_COUNT; event++)
+        events[event / 32] |= (uint32_t)((class_of(event) & classes) != 0) << event % 32;
 }
 
 static void switch_classes(uint32_t on, uint32_t off)
 {
     /* These have a begin and an end, and a reader must not pair them across a switch. */
     const uint32_t paired = KYMO_CLASS_TASKS | KYMO_CLASS_FUNCTIONS;
+    uint32_t switched[KYMO_EVENT_COUNT / 32] = {0};
     kymo_port_hold hold;
 
+    list_events(on | off, switched);
     kymo_port_lock(&hold);
 
     uint32_t before = classes_off;
     uint32_t after = classes_off = (before & ~on) | off;
     struct kymo_recorder *recorder = kymo_running();
 
+    for (uint32_t word = 0; word < KYMO_EVENT_COUNT / 32; word++)
+        events_off[word] =
+            off != 0 ? events_off[word] | switched[word] : events_off[word] & ~switched[word];
     kymo_classes_apply();
     kymo_port_unlock(&hold);
     if (KYMO_WITH_EVENTS && recorder != NULL && ((before ^ after) & paired) != 0) {
         kymo_ring_write(recorder, &(struct kymo_item){KYMO_OWN_CLASSES_OFF, after & paired}, 1,
                         NULL);
-        void_marks(&recorder->view);
+        kymo_void_marks(recorder);
     }
 }
 

@@ -3,6 +3,7 @@
 #define KYMO_CORE_CONTEXT_H
 
 #include "format/region.h"
+#include "format/target.h"
 
 #include <stdbool.h>
 
@@ -16,9 +17,9 @@
 #define KYMO_FIRST_SHARED_EXECUTOR 0x8000u
 #define KYMO_SHARED_EXECUTORS (KYMO_FRAME_INTERRUPT - 1 - KYMO_FIRST_SHARED_EXECUTOR)
 
-static inline bool kymo_is_shared_executor(uint32_t executor)
+KYMO_FOLDED bool kymo_is_shared_executor(uint32_t executor)
 {
-    return executor - KYMO_FIRST_SHARED_EXECUTOR < KYMO_SHARED_EXECUTORS;
+    return !KYMO_ON_FIRMWARE && executor - KYMO_FIRST_SHARED_EXECUTOR < KYMO_SHARED_EXECUTORS;
 }
 
 /* A run or an interrupt that is in progress inside another. */

@@ -4,10 +4,11 @@
  */
 #include "core/classes.h"
 #include "core/passes.h"
-#include "core/steps.h"
 #include "core/wakes.h"
 
-#if KYMO_WITH_ACCOUNTING
+#if KYMO_WITH_ACCOUNTING && !KYMO_ON_FIRMWARE
+
+#include "core/steps.h"
 
 KYMO_HOT void name_slot(const kymo_executor *executor, struct kymo_task_slot *slot)
 {

@@ -12,9 +12,7 @@
 
 static uint64_t ticks_to_ns(const struct kymo_recorder *recorder, uint64_t ticks)
 {
-    uint32_t frequency = recorder->frequency;
-
-    return ticks / frequency * NS_PER_SECOND + ticks % frequency * NS_PER_SECOND / frequency;
+    return kymo_ticks_to(NS_PER_SECOND, ticks, kymo_fixed(recorder)->frequency);
 }
 
 static uint64_t larger(uint64_t a, uint64_t b)
@@ -32,10 +30,10 @@ static int check_call(const struct kymo_recorder *recorder, const void *handle, 
 
 static uint32_t executors_of(const struct kymo_recorder *recorder, const kymo_node *node)
 {
-    if (kymo_handle_index(node) >= recorder->node_room)
+    if (kymo_handle_index(node) >= kymo_fixed(recorder)->node_room)
         return 0;
-    return kymo_bounded_count(&recorder->view.header->executor_count,
-                              recorder->view.shape.executors);
+    return kymo_bounded_count(&kymo_view(recorder)->header->executor_count,
+                              kymo_view(recorder)->shape.executors);
 }
 
 static bool read_runs(const struct kymo_cell *cell, struct kymo_run_totals *runs)
@@ -91,7 +89,7 @@ int kymo_node_read_histograms(const kymo_node *node, struct kymo_node_histograms
     const struct kymo_recorder *recorder = kymo_running();
     int result = check_call(recorder, node, out, size == sizeof *out);
 
-    if (result != 0 || recorder->view.histograms == NULL)
+    if (result != 0 || kymo_view(recorder)->histograms == NULL)
         return result != 0 ? result : -KYMO_ENODATA;
     __builtin_memset(out, 0, sizeof *out);
     for (uint32_t executor = executors_of(recorder, node); executor-- > 0;) {
@@ -100,7 +98,7 @@ int kymo_node_read_histograms(const kymo_node *node, struct kymo_node_histograms
 
         for (uint32_t i = 0; cell != NULL && i < KYMO_HISTOGRAM_BUCKETS; i++) {
             const struct kymo_node_histograms *counts =
-                &recorder->view.histograms[cell - recorder->view.cells];
+                &kymo_view(recorder)->histograms[cell - kymo_view(recorder)->cells];
 
             out->run_lengths[i] += kymo_load_64(&counts->run_lengths[i]);
             out->wake_delays[i] += kymo_load_64(&counts->wake_delays[i]);
@@ -115,10 +113,10 @@ static int read_executor(const struct kymo_recorder *recorder, const kymo_execut
     *index = kymo_is_shared_executor(kymo_handle_index(handle))
                  ? recorder->registered.shared_executor - 1
                  : kymo_handle_index(handle);
-    if (*index >= recorder->view.shape.executors)
+    if (*index >= kymo_view(recorder)->shape.executors)
         return -KYMO_EINVAL;
 
-    const struct kymo_executor_entry *entry = &recorder->view.executors[*index];
+    const struct kymo_executor_entry *entry = &kymo_view(recorder)->executors[*index];
 
     /* An interrupt that ends after the counter was read would be taken from the time before. */
     for (unsigned tries = 1;; tries++) {
@@ -168,7 +166,7 @@ int kymo_executor_read(const kymo_executor *executor, struct kymo_executor_figur
         .unnamed_ns =
             ticks_to_ns(recorder, unnamed.run_ticks < run_ticks ? unnamed.run_ticks : run_ticks),
         .runs = now.state.runs + (now.state.phase == KYMO_PHASE_RUNNING),
-        .passes = kymo_load_64(&recorder->view.executors[index].passes),
+        .passes = kymo_load_64(&kymo_view(recorder)->executors[index].passes),
     };
     out->window_ns = out->idle_ns + out->run_ns + out->interrupt_ns + out->overhead_ns;
     return 0;

@@ -2,19 +2,25 @@
 
 uint64_t kymo_uptime_at(const struct kymo_recorder *recorder, uint64_t counter)
 {
+#if KYMO_ON_FIRMWARE
+    (void)recorder;
+    return kymo_port_uptime(counter);
+#else
     struct kymo_anchor clock = kymo_port_clock();
     uint64_t ago = kymo_ticks_between(counter, clock.counter);
 
-    return clock.uptime - (ago / recorder->frequency << 32) -
-           kymo_ticks_to_uptime(recorder, ago % recorder->frequency);
+    return clock.uptime - (ago / kymo_fixed(recorder)->frequency << 32) -
+           kymo_ticks_to_uptime(recorder, ago % kymo_fixed(recorder)->frequency);
+#endif
 }
 
 bool kymo_count_holdup(const struct kymo_recorder *recorder, enum kymo_holdup_kind kind,
                        uint64_t ticks)
 {
-    struct kymo_holdup_summary *summary = &recorder->view.header->holdups[kind];
+    struct kymo_holdup_summary *summary = &kymo_view(recorder)->header->holdups[kind];
 
-    if (ticks > recorder->stall_ticks && kymo_load(&summary->count) < UINT32_MAX - UINT16_MAX)
+    if (ticks > kymo_fixed(recorder)->stall_ticks &&
+        kymo_load(&summary->count) < UINT32_MAX - UINT16_MAX)
         kymo_port_add(&summary->count, 1);
     /* The floor is rounded up, so one just under it may still beat one in the table. */
     return (ticks >> KYMO_FLOOR_SHIFT) + 1 >= kymo_load(&summary->floor);
@@ -39,7 +45,7 @@ static struct kymo_holdup *find_least(const struct kymo_region_view *view,
     struct kymo_holdup *least = NULL;
 
     *least_ticks = UINT64_MAX;
-    for (uint32_t i = 0; i < view->shape.holdups[kind] && *least_ticks != 0; i++) {
+    for (uint32_t i = 0; i < kymo_holdup_room(view, kind) && *least_ticks != 0; i++) {
         struct kymo_holdup *slot = kymo_holdup_at(view, kind, i);
         uint32_t seen = kymo_load_acquire(&slot->version);
         uint64_t ticks = kymo_load_64(&slot->ticks);
@@ -68,12 +74,12 @@ static bool fill_slot(struct kymo_holdup *slot, uint32_t version, enum kymo_hold
 void kymo_keep_holdup(const struct kymo_recorder *recorder, enum kymo_holdup_kind kind,
                       struct kymo_holdup *holdup)
 {
-    uint32_t *floor = &recorder->view.header->holdups[kind].floor;
+    uint32_t *floor = &kymo_view(recorder)->header->holdups[kind].floor;
 
     for (;;) {
         uint32_t version = 0;
         uint64_t least_ticks;
-        struct kymo_holdup *slot = find_least(&recorder->view, kind, &version, &least_ticks);
+        struct kymo_holdup *slot = find_least(kymo_view(recorder), kind, &version, &least_ticks);
 
         raise_floor(floor, holdup->ticks < least_ticks ? holdup->ticks : least_ticks);
         if (holdup->ticks <= least_ticks || fill_slot(slot, version, kind, holdup))
@@ -83,7 +89,7 @@ void kymo_keep_holdup(const struct kymo_recorder *recorder, enum kymo_holdup_kin
 
 void kymo_keep_recent_stall(const struct kymo_recorder *recorder, struct kymo_holdup *run)
 {
-    const struct kymo_region_view *view = &recorder->view;
+    const struct kymo_region_view *view = kymo_view(recorder);
     uint32_t number = kymo_port_add(&view->header->holdups[KYMO_RECENT_STALLS].count, 1);
     uint32_t room = view->shape.holdups[KYMO_RECENT_STALLS];
 

@@ -94,7 +94,7 @@ static int adopt_shared_run(kymo_node *node, struct kymo_frame *run)
 
 static int adopt_run(struct kymo_recorder *recorder, kymo_node *node, uint32_t executor)
 {
-    struct kymo_executor_entry *entry = &recorder->view.executors[executor];
+    struct kymo_executor_entry *entry = &kymo_view(recorder)->executors[executor];
     struct kymo_executor_state state = *kymo_executor_state(entry);
     uintptr_t task = (uintptr_t)state.task;
 

@@ -21,10 +21,10 @@ static struct kymo_executor_entry *entry_at(const struct kymo_recorder *recorder
     const struct kymo_context *context = kymo_port_context();
     uint32_t executor = who_is_at(context, level) - 1;
 
-    if (executor >= recorder->view.shape.executors)
+    if (executor >= kymo_view(recorder)->shape.executors)
         return NULL;
 
-    struct kymo_executor_entry *entry = &recorder->view.executors[executor];
+    struct kymo_executor_entry *entry = &kymo_view(recorder)->executors[executor];
 
     return kymo_load(&entry->owner) == context->thread + 1 ? entry : NULL;
 }
@@ -34,7 +34,7 @@ static void resume(struct kymo_executor_entry *entry)
     /* Partner: kymo_read_executor, which must see what was taken before it sees the pause end. */
     kymo_fence_release();
     if (KYMO_WITH_NESTING && entry != NULL)
-        kymo_store_64(&entry->paused_at, 0);
+        kymo_port_store_local(&entry->paused_at, 0);
 }
 
 void kymo_nest_pop(const struct kymo_recorder *recorder, uint32_t level)
@@ -118,7 +118,7 @@ uint32_t kymo_nest_find(struct kymo_recorder *recorder, uint32_t who)
 uint32_t kymo_nest_place(struct kymo_recorder *recorder, uint32_t executor, bool runs)
 {
     struct kymo_context *context = kymo_port_context();
-    struct kymo_executor_entry *entry = &recorder->view.executors[executor];
+    struct kymo_executor_entry *entry = &kymo_view(recorder)->executors[executor];
 
     kymo_store(&entry->owner, context->thread + 1);
     kymo_order_for_handlers();
@@ -144,7 +144,7 @@ void kymo_nest_pause(const struct kymo_recorder *recorder, uint32_t level, uint6
         struct kymo_executor_entry *entry = entry_at(recorder, level);
 
         if (entry != NULL && kymo_load_64(&entry->paused_at) == 0)
-            kymo_store_64(&entry->paused_at, now - kymo_load_64(&entry->taken) + 1);
+            kymo_port_store_local(&entry->paused_at, now - kymo_load_64(&entry->taken) + 1);
     }
 }
 
@@ -198,5 +198,5 @@ uint32_t kymo_running_node(const struct kymo_recorder *recorder)
         return KYMO_NO_NODE;
     return kymo_is_shared_executor(who - 1)
                ? kymo_frame_at(level)->node & 0xffffu
-               : kymo_executor_state(&recorder->view.executors[who - 1])->node;
+               : kymo_executor_state(&kymo_view(recorder)->executors[who - 1])->node;
 }

@@ -13,14 +13,16 @@ static uint32_t hash_of(uint32_t set, const char *name)
 
 static uint32_t *chain_of(const struct kymo_recorder *recorder, uint32_t hash)
 {
-    return &recorder->nodes[(uint64_t)hash * recorder->node_room >> 32].chain;
+    return &kymo_fixed(recorder)
+                ->nodes[(uint64_t)hash * kymo_fixed(recorder)->node_room >> 32]
+                .chain;
 }
 
 static void link_node(const struct kymo_recorder *recorder, uint32_t node)
 {
-    uint32_t *chain = chain_of(recorder, recorder->nodes[node].hash);
+    uint32_t *chain = chain_of(recorder, kymo_fixed(recorder)->nodes[node].hash);
 
-    recorder->nodes[node].next = *chain;
+    kymo_fixed(recorder)->nodes[node].next = *chain;
     /* Partner: find_node. */
     kymo_store_release(chain, node);
 }
@@ -31,11 +33,11 @@ static uint32_t find_node(const struct kymo_recorder *recorder, uint32_t set, co
     uint32_t hash = hash_of(set, name);
     uint32_t node = kymo_load_acquire(chain_of(recorder, hash));
 
-    for (; node != KYMO_NODE_UNNAMED; node = recorder->nodes[node].next) {
-        const struct kymo_node_entry *entry = &recorder->nodes[node];
+    for (; node != KYMO_NODE_UNNAMED; node = kymo_fixed(recorder)->nodes[node].next) {
+        const struct kymo_node_entry *entry = &kymo_fixed(recorder)->nodes[node];
 
         if (entry->hash == hash && entry->set == set &&
-            kymo_is_same_name(recorder->view.catalog + entry->name_offset, name))
+            kymo_is_same_name(kymo_view(recorder)->catalog + entry->name_offset, name))
             break;
     }
     return node;
@@ -44,9 +46,9 @@ static uint32_t find_node(const struct kymo_recorder *recorder, uint32_t set, co
 static bool add_node(struct kymo_recorder *recorder, uint32_t set, const char *name)
 {
     uint32_t node = recorder->registered.nodes;
-    struct kymo_node_entry *entry = &recorder->nodes[node];
+    struct kymo_node_entry *entry = &kymo_fixed(recorder)->nodes[node];
 
-    if (node == recorder->node_room)
+    if (node == kymo_fixed(recorder)->node_room)
         return false;
     entry->name_offset = kymo_catalog_add_name(recorder, KYMO_NOTE_NODE, node, set, name);
     if (entry->name_offset == 0)
@@ -69,14 +71,14 @@ bool kymo_catalog_init(struct kymo_recorder *recorder)
 void kymo_catalog_inherit(struct kymo_recorder *recorder, const struct kymo_recorder *previous)
 {
     kymo_copy_shared(&recorder->registered, &previous->registered, sizeof recorder->registered);
-    __builtin_memcpy(recorder->view.catalog, previous->view.catalog,
+    __builtin_memcpy(kymo_view(recorder)->catalog, previous->view.catalog,
                      recorder->registered.catalog_size);
-    recorder->view.header->catalog_size = recorder->registered.catalog_size;
-    recorder->view.header->executor_count = recorder->registered.executors;
+    kymo_view(recorder)->header->catalog_size = recorder->registered.catalog_size;
+    kymo_view(recorder)->header->executor_count = recorder->registered.executors;
     for (uint32_t node = KYMO_BUILT_IN_NODES; node < recorder->registered.nodes; node++) {
-        recorder->nodes[node].name_offset = previous->nodes[node].name_offset;
-        recorder->nodes[node].set = previous->nodes[node].set;
-        recorder->nodes[node].hash = previous->nodes[node].hash;
+        kymo_fixed(recorder)->nodes[node].name_offset = previous->nodes[node].name_offset;
+        kymo_fixed(recorder)->nodes[node].set = previous->nodes[node].set;
+        kymo_fixed(recorder)->nodes[node].hash = previous->nodes[node].hash;
         link_node(recorder, node);
     }
 }
@@ -119,5 +121,6 @@ const char *kymo_node_name(const kymo_node *node)
 
     if (recorder == NULL || index >= kymo_load_acquire(&recorder->registered.nodes))
         return NULL;
-    return (const char *)recorder->view.catalog + recorder->nodes[index].name_offset;
+    return (const char *)kymo_view(recorder)->catalog +
+           kymo_fixed(recorder)->nodes[index].name_offset;
 }

@@ -6,7 +6,7 @@ void kymo_remember_pass(const struct kymo_recorder *recorder, uint32_t executor,
                         uint64_t taken, uint64_t runs)
 {
     /* A copy, since a restart can empty the region at any moment. */
-    const struct kymo_pass copy = *kymo_executor_pass(&recorder->view.executors[executor]);
+    const struct kymo_pass copy = *kymo_executor_pass(&kymo_view(recorder)->executors[executor]);
     const struct kymo_pass *pass = &copy;
     uint64_t ticks = kymo_ticks_between(pass->since, since);
 

@@ -13,7 +13,7 @@ void kymo_remember_pass(const struct kymo_recorder *recorder, uint32_t executor,
 KYMO_HOT bool kymo_is_long_pass(const struct kymo_recorder *recorder, const struct kymo_pass *pass,
                                 uint64_t since)
 {
-    return kymo_unlikely(since - pass->since >= recorder->long_ticks);
+    return kymo_unlikely(since - pass->since >= kymo_fixed(recorder)->long_ticks);
 }
 
 /* Its last run ended at `since` of the executor's own time, and was its run number `runs`. */

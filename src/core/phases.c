@@ -36,7 +36,7 @@ static struct change plan_change(struct kymo_recorder *recorder, const kymo_exec
                                  const struct kymo_executor_state *old, enum kymo_hook hook,
                                  uintptr_t task)
 {
-    struct kymo_executor_entry *entry = &recorder->view.executors[kymo_handle_index(handle)];
+    struct kymo_executor_entry *entry = &kymo_view(recorder)->executors[kymo_handle_index(handle)];
     bool ends_run = old->phase == KYMO_PHASE_RUNNING;
     bool begins_run = phase_after(hook) == KYMO_PHASE_RUNNING;
 
@@ -106,21 +106,22 @@ static void apply_change(const struct change *change, uint64_t now)
         kymo_bill_run(recorder, change->executor, old, ticks,
                       (struct kymo_moment){now, change->stretch.taken});
     follow_passes(change, since);
-    if (change->found.slot != NULL && kymo_load_64(&change->found.slot->woken) != 0)
+    if (change->found.slot != NULL && kymo_is_woken(change->found.slot))
         kymo_bill_wake(recorder, change->executor, change->found.node, change->found.slot, now);
 
-    kymo_commit_state(change->entry,
-                      &(struct kymo_executor_state){
-                          .since = since,
-                          .taken = change->stretch.taken,
-                          .idle_ticks = old->idle_ticks + (ends_idle ? ticks : 0),
-                          .run_ticks = old->run_ticks + (ends_run ? ticks : 0),
-                          .runs = old->runs + ends_run,
-                          .stalls = old->stalls + (ends_run && ticks > recorder->stall_ticks),
-                          .task = change->task,
-                          .phase = change->next,
-                          .node = change->found.node,
-                      });
+    kymo_commit_state(
+        change->entry,
+        &(struct kymo_executor_state){
+            .since = since,
+            .taken = change->stretch.taken,
+            .idle_ticks = old->idle_ticks + (ends_idle ? ticks : 0),
+            .run_ticks = old->run_ticks + (ends_run ? ticks : 0),
+            .runs = old->runs + ends_run,
+            .stalls = old->stalls + (ends_run && ticks > kymo_fixed(recorder)->stall_ticks),
+            .task = change->task,
+            .phase = change->next,
+            .node = change->found.node,
+        });
 }
 
 /* False if the hook changes nothing. */
@@ -165,12 +166,12 @@ void kymo_change_phase(const kymo_executor *handle, uintptr_t task, enum kymo_ho
         return;
     if (kymo_is_shared_executor(executor))
         kymo_shared_executor_hook(recorder, handle, begins_run, task);
-    if (executor >= recorder->view.shape.executors)
+    if (executor >= kymo_view(recorder)->shape.executors)
         return;
     kymo_join(recorder);
 
     uint32_t generation = kymo_port_context()->generation;
-    struct kymo_executor_entry *entry = &recorder->view.executors[executor];
+    struct kymo_executor_entry *entry = &kymo_view(recorder)->executors[executor];
 
     if (kymo_load(&entry->owner) == 0)
         start_executor(entry, kymo_handle_set(handle));

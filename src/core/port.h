@@ -7,7 +7,7 @@
 #define KYMO_CORE_PORT_H
 
 #include "core/context.h"
-#include "port_types.h"
+#include "format/target.h"
 
 #include <kymo/record.h>
 
@@ -17,11 +17,40 @@
 #define KYMO_PORT_INLINES "port_inline.h"
 #endif
 
-#ifndef KYMO_PORT_CLOCK_DRIFTS
-#define KYMO_PORT_CLOCK_DRIFTS 1
-#endif
-
 struct kymo_recorder;
+
+KYMO_PORT_INLINE struct kymo_context *kymo_port_context(void);
+
+/* The counter, which never wraps, at the frequency given to kymo_recorder_start. */
+KYMO_PORT_INLINE uint64_t kymo_port_counter(void);
+
+struct kymo_anchor kymo_port_clock(void);
+
+/* Excludes other threads and interrupts from the catalog. It does not nest. */
+void kymo_port_lock(kymo_port_hold *hold);
+void kymo_port_unlock(const kymo_port_hold *hold);
+
+/* Called under the lock when a name needs keeping before the first start. NULL without memory. */
+struct kymo_recorder *kymo_port_first_recorder(void);
+
+/* Both are full barriers. Rings use neither. kymo_port_add returns the value before. */
+KYMO_PORT_INLINE bool kymo_port_swap(uint32_t *word, uint32_t expected, uint32_t desired);
+KYMO_PORT_INLINE uint32_t kymo_port_add(uint32_t *word, uint32_t amount);
+
+/* An addition that no interrupt of this thread can split. */
+KYMO_PORT_INLINE void kymo_port_add_local(uint64_t *sum, uint64_t amount);
+
+#if KYMO_ON_FIRMWARE
+
+/* The same for a store. */
+void kymo_port_store_local(uint64_t *target, uint64_t value);
+
+#else
+
+#define kymo_port_store_local kymo_store_64
+
+/* Threads share rings and cannot mask interrupts. Firmware has masked_ring.h in place of all this.
+ */
 
 /* A ring to write to. `now` is read after `head`, so a commit never puts time out of order. */
 struct kymo_claim {
@@ -31,11 +60,6 @@ struct kymo_claim {
     uint64_t now;
     kymo_port_hold hold;
 };
-
-KYMO_PORT_INLINE struct kymo_context *kymo_port_context(void);
-
-/* The counter, which never wraps, at the frequency given to kymo_recorder_start. */
-KYMO_PORT_INLINE uint64_t kymo_port_counter(void);
 
 /* The hot path, for one item or up to four. Each call may decline; none needs a release. */
 KYMO_PORT_INLINE bool kymo_port_try_claim(struct kymo_recorder *recorder, struct kymo_claim *claim);
@@ -61,8 +85,6 @@ bool kymo_port_commit(const struct kymo_recorder *recorder, struct kymo_claim *c
                       const struct kymo_ring_mark *mark);
 void kymo_port_release(struct kymo_claim *claim);
 
-struct kymo_anchor kymo_port_clock(void);
-
 /* Called on each thread before its first hook or event in a recording. */
 void kymo_port_first_hook(void);
 
@@ -72,23 +94,11 @@ void kymo_port_identify(struct kymo_context *context);
 /* Called before a code address is recorded, so that the port can note the module that holds it. */
 void kymo_port_see_code(uintptr_t address);
 
-/* Excludes other threads and interrupts from the catalog. It does not nest. */
-void kymo_port_lock(kymo_port_hold *hold);
-void kymo_port_unlock(const kymo_port_hold *hold);
-
-/* Called under the lock when a name needs keeping before the first start. NULL without memory. */
-struct kymo_recorder *kymo_port_first_recorder(void);
-
-/* Both are full barriers. Rings use neither. kymo_port_add returns the value before. */
-KYMO_PORT_INLINE bool kymo_port_swap(uint32_t *word, uint32_t expected, uint32_t desired);
-KYMO_PORT_INLINE uint32_t kymo_port_add(uint32_t *word, uint32_t amount);
-
-/* An addition that no interrupt of this thread can split. */
-KYMO_PORT_INLINE void kymo_port_add_local(uint64_t *sum, uint64_t amount);
-
 /* The plain kymo_port_commit, for a port that has excluded every other writer from the ring. */
 void kymo_ring_append(const struct kymo_recorder *recorder, struct kymo_claim *claim,
                       const struct kymo_item *items, size_t count,
                       const struct kymo_ring_mark *mark);
+
+#endif
 
 #endif

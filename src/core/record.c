@@ -26,6 +26,21 @@ __attribute__((noinline)) static void write_one(kymo_event event, uintptr_t data
     write_batch(&(struct kymo_item){event, data}, 1);
 }
 
+#if KYMO_ON_FIRMWARE
+
+void kymo_record_on_(kymo_event event, uintptr_t data)
+{
+    if (!kymo_likely(kymo_ring_try_write(NULL, event, data)))
+        write_one(event, data);
+}
+
+void kymo_record(kymo_event event, uintptr_t data)
+{
+    kymo_record_if_on_(event, data);
+}
+
+#else
+
 void kymo_record(kymo_event event, uintptr_t data)
 {
     struct kymo_recorder *recorder = kymo_running();
@@ -38,6 +53,8 @@ void kymo_record(kymo_event event, uintptr_t data)
     if (!kymo_likely(plain && recorder != NULL && kymo_ring_try_write(recorder, event, data)))
         write_one(event, data);
 }
+
+#endif
 
 void kymo_record_2(kymo_event first, uintptr_t first_data, kymo_event second, uintptr_t second_data)
 {

@@ -7,7 +7,6 @@
 
 #define ANCHOR_INTERVAL_MS 8u
 #define MARKS_PER_LAP 32u
-#define LONG_HOLDUPS_PER_SECOND 1000u
 
 /* With the largest batch, this still leaves a mark in the trusted part of the smallest ring. */
 #define MARK_INTERVAL_MIN 24u
@@ -40,7 +39,7 @@ void kymo_count_shortfall(struct kymo_recorder *recorder, enum kymo_shortfall ki
         return;
     kymo_port_add(&recorder->registered.shortfalls[kind], 1);
     if (kymo_running() == recorder)
-        kymo_port_add(&recorder->view.header->shortfalls[kind], 1);
+        kymo_port_add(&kymo_view(recorder)->header->shortfalls[kind], 1);
 }
 
 size_t kymo_tables_size(const struct kymo_capacity *capacity)
@@ -73,7 +72,7 @@ void kymo_recorder_install(struct kymo_recorder *recorder)
 {
     struct kymo_recorder *previous = kymo_registry();
 
-    if (previous != NULL) {
+    if (!KYMO_ON_FIRMWARE && previous != NULL) {
         kymo_catalog_inherit(recorder, previous);
         kymo_tasks_inherit(recorder, previous);
     }
@@ -101,16 +100,13 @@ static void scale_to(struct kymo_recorder *recorder, uint32_t frequency)
 {
     uint64_t interval = (uint64_t)frequency * ANCHOR_INTERVAL_MS / 1000 + 1;
     uint64_t longest = KYMO_TIME_WRAP - KYMO_TIME_WRAP / 4;
-    /* Rounded down, so that everything over a millisecond is kept, yet nothing of no length. */
-    uint32_t floor = frequency / LONG_HOLDUPS_PER_SECOND >> KYMO_FLOOR_SHIFT;
 
     recorder->frequency = frequency;
     recorder->anchor_interval = interval < longest ? interval : longest;
     recorder->tick_uptime = (UINT64_C(1) << (32 + KYMO_TICK_SCALE_BITS)) / frequency;
-    recorder->tick_units =
-        (UINT64_C(1000000000) / KYMO_BUCKET_UNIT_NS << KYMO_TICK_SCALE_BITS) / frequency;
-    recorder->stall_ticks = (uint64_t)frequency * KYMO_DEFAULT_STALL_MS / 1000;
-    recorder->long_ticks = (uint64_t)(floor != 0 ? floor : 1) << KYMO_FLOOR_SHIFT;
+    recorder->tick_units = KYMO_TICK_UNITS(frequency);
+    recorder->stall_ticks = KYMO_STALL_TICKS(frequency);
+    recorder->long_ticks = KYMO_LONG_TICKS(frequency);
     for (uint32_t ticks = 0; ticks < sizeof recorder->first_buckets; ticks++)
         recorder->first_buckets[ticks] = (uint8_t)kymo_bucket_of_short(recorder, ticks);
 }
@@ -127,11 +123,7 @@ void kymo_recorder_start(uint32_t frequency)
     header->frequency = frequency;
     for (unsigned kind = 0; kind < KYMO_HOLDUP_KINDS; kind++)
         header->holdups[kind].floor = (uint32_t)(recorder->long_ticks >> KYMO_FLOOR_SHIFT);
-    kymo_store(&recorder->registered.shortfalls[KYMO_SHORT_OF_NESTING], 0);
-    kymo_store(&recorder->registered.shortfalls[KYMO_UNPAIRED_HOOKS], 0);
-    kymo_store(&recorder->registered.shortfalls[KYMO_UNFINISHED_INTERRUPTS], 0);
-    kymo_copy_shared(header->shortfalls, recorder->registered.shortfalls,
-                     sizeof header->shortfalls);
+    kymo_carry_shortfalls(&recorder->registered, header);
     header->started = now;
     /* Partner: kymo_join_now. */
     kymo_store_release(&recorder->generation, ++starts);

@@ -2,6 +2,7 @@
 #ifndef KYMO_CORE_RECORDER_H
 #define KYMO_CORE_RECORDER_H
 
+#include "core/histogram.h"
 #include "core/port.h"
 #include "core/runtime.h"
 #include "format/region_read.h"
@@ -15,6 +16,15 @@
 #define kymo_order_for_handlers() __atomic_signal_fence(__ATOMIC_SEQ_CST)
 
 #define KYMO_TICK_SCALE_BITS 24u
+
+/* A millisecond, rounded down so that everything over it is kept, yet nothing of no length. */
+#define KYMO_LONG_TICKS(frequency)                                                                 \
+    ((frequency) >= 1000 << KYMO_FLOOR_SHIFT                                                       \
+         ? (uint64_t)(frequency) / 1000 >> KYMO_FLOOR_SHIFT << KYMO_FLOOR_SHIFT                    \
+         : 1u << KYMO_FLOOR_SHIFT)
+#define KYMO_STALL_TICKS(frequency) ((uint64_t)(frequency)*KYMO_DEFAULT_STALL_MS / 1000)
+#define KYMO_TICK_UNITS(frequency)                                                                 \
+    ((UINT64_C(1000000000) / KYMO_BUCKET_UNIT_NS << KYMO_TICK_SCALE_BITS) / (frequency))
 
 struct kymo_capacity {
     struct kymo_region_shape region;
@@ -53,6 +63,8 @@ struct kymo_registered {
 /* The entries that a program cannot have, and that are not yet taken: "(other)" and kymo's own. */
 static inline uint32_t kymo_executors_held_back(const struct kymo_registered *registered)
 {
+    if (KYMO_ON_FIRMWARE)
+        return 0;
     return KYMO_PORT_OWN_EXECUTORS - registered->own_executors + (registered->shared_executor == 0);
 }
 
@@ -90,6 +102,15 @@ struct kymo_recorder {
     struct kymo_port_state port;
 };
 
+/* For the fields that are set up once, and for the view. On firmware they are constants. */
+#if KYMO_ON_FIRMWARE
+#define kymo_fixed(recorder) ((void)(recorder), &kymo_fixed_recorder)
+#define kymo_view(recorder) kymo_known(recorder)
+#else
+#define kymo_fixed(recorder) (recorder)
+#define kymo_view(recorder) (&(recorder)->view)
+#endif
+
 /* It has a page to itself where the port may want a fork to wipe it. */
 struct kymo_running_page {
     _Alignas(KYMO_PORT_PAGE) struct kymo_recorder *recorder;
@@ -103,12 +124,12 @@ extern __attribute__((visibility("hidden"))) struct kymo_recorder *kymo_registry
 extern __attribute__((visibility("hidden"))) struct kymo_running_page kymo_running_page;
 
 /* Partner of both loads: the release stores in recorder.c. */
-static inline struct kymo_recorder *kymo_registry(void)
+KYMO_HOT struct kymo_recorder *kymo_registry(void)
 {
     return kymo_load_acquire(&kymo_registry_recorder);
 }
 
-static inline struct kymo_recorder *kymo_running(void)
+KYMO_HOT struct kymo_recorder *kymo_running(void)
 {
     return kymo_load_acquire(&kymo_running_page.recorder);
 }
@@ -121,7 +142,7 @@ static inline struct kymo_recorder *kymo_running_after_any_fork(void)
 {
     kymo_port_hold hold;
 
-    if (kymo_unlikely(kymo_running() == NULL)) {
+    if (!KYMO_ON_FIRMWARE && kymo_unlikely(kymo_running() == NULL)) {
         kymo_port_lock(&hold);
         kymo_port_unlock(&hold);
     }
@@ -132,6 +153,16 @@ static inline struct kymo_recorder *kymo_running_after_any_fork(void)
 struct kymo_recorder *kymo_open_registry(void);
 
 void kymo_count_shortfall(struct kymo_recorder *recorder, enum kymo_shortfall kind);
+
+/* At a start. What was short for names and adoptions still is. */
+static inline void kymo_carry_shortfalls(struct kymo_registered *registered,
+                                         struct kymo_region_header *header)
+{
+    kymo_store(&registered->shortfalls[KYMO_SHORT_OF_NESTING], 0);
+    kymo_store(&registered->shortfalls[KYMO_UNPAIRED_HOOKS], 0);
+    kymo_store(&registered->shortfalls[KYMO_UNFINISHED_INTERRUPTS], 0);
+    kymo_copy_shared(header->shortfalls, registered->shortfalls, sizeof header->shortfalls);
+}
 
 size_t kymo_tables_size(const struct kymo_capacity *capacity);
 

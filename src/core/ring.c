@@ -5,6 +5,8 @@
 #include "core/threads.h"
 #include "core/totals.h"
 
+#if !KYMO_ON_FIRMWARE
+
 /* The uptime pair, the writer, its task and its run. */
 #define MARK_ITEMS_MAX 5u
 
@@ -55,9 +57,6 @@ static struct kymo_anchor next_anchor(const struct kymo_recorder *recorder,
                                       struct kymo_anchor of_ring, struct kymo_anchor of_thread,
                                       uint64_t now)
 {
-    if (!KYMO_PORT_CLOCK_DRIFTS)
-        return kymo_port_clock();
-
     uint64_t ring_reached = uptime_reached(recorder, of_ring, now);
     uint64_t thread_reached = uptime_reached(recorder, of_thread, now);
     uint64_t reached = ring_reached > thread_reached ? ring_reached : thread_reached;
@@ -174,3 +173,13 @@ uint64_t kymo_ring_write(struct kymo_recorder *recorder, struct kymo_item *items
             return claim.now;
     }
 }
+
+void kymo_void_marks(const struct kymo_recorder *recorder)
+{
+    for (uint32_t i = 0; i < recorder->view.shape.rings; i++) {
+        kymo_store_64(&recorder->view.rings[i].marks[0].writer, UINT64_MAX);
+        kymo_store_64(&recorder->view.rings[i].marks[1].writer, UINT64_MAX);
+    }
+}
+
+#endif

@@ -6,34 +6,6 @@
 
 _Static_assert(KYMO_BATCH_MAX <= KYMO_UNTRUSTED_ITEMS, "readers must distrust a whole batch");
 
-/*
- * Whether the ring's latest mark covers an event now. If a writer is changing the mark, the head
- * has moved since the claim and the commit will fail, so these loads need no order.
- */
-static inline bool kymo_mark_covers(const struct kymo_recorder *recorder,
-                                    const struct kymo_claim *claim)
-{
-    const struct kymo_ring_mark *mark = &claim->ring->marks[claim->head & 1];
-
-    return kymo_load_64(&mark->writer) == kymo_port_context()->writer &&
-           claim->head < kymo_load_64(&mark->due) &&
-           claim->now - kymo_load_64(&mark->anchor.counter) < recorder->anchor_interval;
-}
-
-/* The hot path. False if nothing was written, and kymo_ring_write must do it. */
-static inline bool kymo_ring_try_write(struct kymo_recorder *recorder, kymo_event event,
-                                       uintptr_t data)
-{
-    struct kymo_claim claim;
-
-    if (!kymo_likely(kymo_port_try_claim(recorder, &claim)))
-        return false;
-    if (kymo_likely(kymo_mark_covers(recorder, &claim)))
-        return kymo_port_commit_one(recorder, &claim, event, data);
-    kymo_port_abandon(&claim);
-    return false;
-}
-
 /* A stretch of time that an event ends, and from which handlers take time meanwhile. */
 struct kymo_stretch {
     const uint64_t *taken_so_far;
@@ -87,6 +59,41 @@ KYMO_HOT uint64_t kymo_stretch_counter(struct kymo_stretch *stretch)
 uint64_t kymo_ring_write(struct kymo_recorder *recorder, struct kymo_item *items, size_t count,
                          struct kymo_stretch *stretch);
 
+/* Each ring's next event then repeats its writer and the run that it is in. */
+void kymo_void_marks(const struct kymo_recorder *recorder);
+
+#if KYMO_ON_FIRMWARE
+#include "core/masked_ring.h"
+#else
+
+/*
+ * Whether the ring's latest mark covers an event now. If a writer is changing the mark, the head
+ * has moved since the claim and the commit will fail, so these loads need no order.
+ */
+static inline bool kymo_mark_covers(const struct kymo_recorder *recorder,
+                                    const struct kymo_claim *claim)
+{
+    const struct kymo_ring_mark *mark = &claim->ring->marks[claim->head & 1];
+
+    return kymo_load_64(&mark->writer) == kymo_port_context()->writer &&
+           claim->head < kymo_load_64(&mark->due) &&
+           claim->now - kymo_load_64(&mark->anchor.counter) < recorder->anchor_interval;
+}
+
+/* The hot path. False if nothing was written, and kymo_ring_write must do it. */
+static inline bool kymo_ring_try_write(struct kymo_recorder *recorder, kymo_event event,
+                                       uintptr_t data)
+{
+    struct kymo_claim claim;
+
+    if (!kymo_likely(kymo_port_try_claim(recorder, &claim)))
+        return false;
+    if (kymo_likely(kymo_mark_covers(recorder, &claim)))
+        return kymo_port_commit_one(recorder, &claim, event, data);
+    kymo_port_abandon(&claim);
+    return false;
+}
+
 /* The hot path for the first `count` of four items. False if nothing was written. */
 KYMO_HOT bool kymo_ring_try_write_few(struct kymo_recorder *recorder,
                                       const struct kymo_item items[4], uint32_t count,
@@ -114,4 +121,5 @@ KYMO_HOT uint64_t kymo_ring_write_few(struct kymo_recorder *recorder, struct kym
                : kymo_ring_write(recorder, items, count, NULL);
 }
 
+#endif
 #endif

@@ -30,8 +30,8 @@ static void count_refusal(struct kymo_task_slot *home, bool adds)
 static bool insert(const struct kymo_recorder *recorder, uint32_t home, uintptr_t task,
                    uint32_t owner)
 {
-    for (uint32_t distance = 0; distance < KYMO_PROBES_MAX && distance <= recorder->task_mask;
-         distance++) {
+    for (uint32_t distance = 0;
+         distance < KYMO_PROBES_MAX && distance <= kymo_fixed(recorder)->task_mask; distance++) {
         struct kymo_task_slot *slot = kymo_slot_at(recorder, home + distance);
 
         if (kymo_load(&slot->owner) == KYMO_SLOT_FREE &&
@@ -49,13 +49,14 @@ static bool insert(const struct kymo_recorder *recorder, uint32_t home, uintptr_
 /* Threads or handlers that adopt one task at once may each give it a slot, so all are freed. */
 static void release(const struct kymo_recorder *recorder, uint32_t set, uintptr_t task)
 {
-    uint32_t home = kymo_task_home(set, task);
+    uint32_t home = kymo_task_home(recorder, set, task);
     struct kymo_found_task found = kymo_find_task(recorder, set, task);
 
     if (found.slot == NULL)
         count_refusal(kymo_slot_at(recorder, home), false);
     for (; found.slot != NULL; found = kymo_find_task(recorder, set, task)) {
-        uint32_t distance = ((uint32_t)(found.slot - recorder->tasks) - home) & recorder->task_mask;
+        uint32_t distance = ((uint32_t)(found.slot - kymo_fixed(recorder)->tasks) - home) &
+                            kymo_fixed(recorder)->task_mask;
 
         if (kymo_port_swap(&found.slot->owner, set << 16 | found.node, KYMO_SLOT_FREE))
             count_passes(recorder, home, distance, UINT32_MAX);
@@ -73,7 +74,7 @@ static bool assign(const struct kymo_recorder *recorder, uint32_t set, uintptr_t
         struct kymo_found_task found = kymo_find_task(recorder, set, task);
 
         if (found.slot == NULL)
-            return insert(recorder, kymo_task_home(set, task), task, set << 16 | node);
+            return insert(recorder, kymo_task_home(recorder, set, task), task, set << 16 | node);
         if (kymo_port_swap(&found.slot->owner, set << 16 | found.node, set << 16 | node))
             return true;
     }
@@ -86,7 +87,7 @@ bool kymo_assign_task(uint32_t set, uintptr_t task, uint32_t node)
         kymo_port_hold hold;
 
         /* Partner: kymo_tasks_inherit. Either its copy has the change, or this sees the flag. */
-        if (__atomic_load_n(&recorder->superseded, __ATOMIC_SEQ_CST) == 0) {
+        if (KYMO_ON_FIRMWARE || __atomic_load_n(&recorder->superseded, __ATOMIC_SEQ_CST) == 0) {
             if (!assigned)
                 kymo_count_shortfall(recorder, KYMO_SHORT_OF_TASKS);
             return assigned;

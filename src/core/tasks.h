@@ -22,25 +22,29 @@ struct kymo_found_task {
 };
 
 /* Ids are often addresses or counts in steps, so mix twice to break up their pattern. */
-KYMO_HOT uint32_t kymo_task_home(uint32_t set, uintptr_t task)
+KYMO_HOT uint32_t kymo_task_home(const struct kymo_recorder *recorder, uint32_t set, uintptr_t task)
 {
     const uintptr_t factor = (uintptr_t)UINT64_C(0xd6e8feb86659fd93);
     const unsigned half = 4 * sizeof task;
     uintptr_t hash = task * factor;
 
+    /* Its table is small enough for the top bits of one product. */
+    if (KYMO_ON_FIRMWARE)
+        return ((uint32_t)task + set) * 0x9e3779b1u >>
+               __builtin_clz(kymo_fixed(recorder)->task_mask | 1);
     hash = ((hash ^ hash >> half) + set) * factor;
     return (uint32_t)(half == 32 ? hash >> half : hash ^ hash >> half);
 }
 
 KYMO_HOT struct kymo_task_slot *kymo_slot_at(const struct kymo_recorder *recorder, uint32_t place)
 {
-    return &recorder->tasks[place & recorder->task_mask];
+    return &kymo_fixed(recorder)->tasks[place & kymo_fixed(recorder)->task_mask];
 }
 
 KYMO_HOT struct kymo_found_task kymo_find_task(const struct kymo_recorder *recorder, uint32_t set,
                                                uintptr_t task)
 {
-    uint32_t home = kymo_task_home(set, task);
+    uint32_t home = kymo_task_home(recorder, set, task);
 
     for (uint32_t place = home; place - home < KYMO_PROBES_MAX; place++) {
         struct kymo_task_slot *slot = kymo_slot_at(recorder, place);
@@ -58,12 +62,36 @@ KYMO_HOT struct kymo_found_task kymo_find_task(const struct kymo_recorder *recor
     return (struct kymo_found_task){NULL, was_refused ? KYMO_NODE_OTHER : KYMO_NODE_UNNAMED};
 }
 
+/*
+ * A 32-bit target goes by the low half of `woken` alone, which is stored last, so neither an
+ * interrupt nor another core finds half a wake-up.
+ */
+KYMO_HOT bool kymo_is_woken(const struct kymo_task_slot *slot)
+{
+    return sizeof(uintptr_t) == 8 ? kymo_load_64(&slot->woken) != 0
+                                  : kymo_load_acquire(kymo_low_half(&slot->woken)) != 0;
+}
+
+KYMO_HOT void kymo_set_woken(struct kymo_task_slot *slot, uint64_t woken)
+{
+    if (sizeof(uintptr_t) == 8) {
+        kymo_store_64(&slot->woken, woken);
+        return;
+    }
+    kymo_store_64(&slot->woken, woken >> 32 << 32);
+    /* Partner: kymo_is_woken. Zero would say that it was not, so that is made a tick later. */
+    kymo_store_release(kymo_low_half(&slot->woken),
+                       (uint32_t)woken != 0 ? (uint32_t)woken : 1u << 16);
+}
+
 /* The slot that a fiber carries, if that is what this executor is running or about to. */
 static inline struct kymo_task_slot *kymo_fiber_slot(uint32_t executor)
 {
     const struct kymo_context *context = kymo_port_context();
 
-    return (uintptr_t)context->fiber_executor == executor + 1 ? context->fiber_slot : NULL;
+    return !KYMO_ON_FIRMWARE && (uintptr_t)context->fiber_executor == executor + 1
+               ? context->fiber_slot
+               : NULL;
 }
 
 static inline struct kymo_found_task kymo_find_run(const struct kymo_recorder *recorder,

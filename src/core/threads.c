@@ -5,7 +5,7 @@
 
 static void kymo_log_thread(struct kymo_recorder *recorder, struct kymo_context *context)
 {
-    const struct kymo_region_view *view = &recorder->view;
+    const struct kymo_region_view *view = kymo_view(recorder);
     uint32_t number = kymo_port_add(&view->header->thread_count, 1);
     struct kymo_thread_entry *entry = &view->threads[number & (view->shape.threads - 1)];
 
@@ -38,9 +38,9 @@ void kymo_join_now(struct kymo_recorder *recorder)
 
 void kymo_keep_thread_logged(struct kymo_recorder *recorder, struct kymo_context *context)
 {
-    uint32_t age = kymo_load(&recorder->view.header->thread_count) - context->log_number;
+    uint32_t age = kymo_load(&kymo_view(recorder)->header->thread_count) - context->log_number;
 
-    if (age > recorder->view.shape.threads - recorder->view.shape.threads / 4)
+    if (age > kymo_view(recorder)->shape.threads - kymo_view(recorder)->shape.threads / 4)
         kymo_log_thread(recorder, context);
 }
 

@@ -7,9 +7,10 @@
 void kymo_join_now(struct kymo_recorder *recorder);
 
 /* Before a thread writes anything. It is logged, and forgets any recording before. */
-static inline void kymo_join(struct kymo_recorder *recorder)
+KYMO_HOT void kymo_join(struct kymo_recorder *recorder)
 {
-    if (kymo_unlikely(kymo_port_context()->generation != kymo_load(&recorder->generation)))
+    if (!KYMO_ON_FIRMWARE &&
+        kymo_unlikely(kymo_port_context()->generation != kymo_load(&recorder->generation)))
         kymo_join_now(recorder);
 }
 

@@ -7,7 +7,7 @@ const struct kymo_cell *kymo_cell_if_any(const struct kymo_recorder *recorder, u
 {
     uint32_t number =
         node == KYMO_NODE_OTHER ? executor : kymo_linked_cell(recorder, executor, node);
-    const struct kymo_cell *cell = &recorder->view.cells[number];
+    const struct kymo_cell *cell = &kymo_view(recorder)->cells[number];
 
     /* Partner: kymo_claim_cell. */
     return kymo_load_acquire(&cell->tag) == kymo_run_key(executor, node) + 1 ? cell : NULL;
@@ -16,7 +16,7 @@ const struct kymo_cell *kymo_cell_if_any(const struct kymo_recorder *recorder, u
 /* Each executor owns the cell of its number, for "(other)", so it can always bill somewhere. */
 static uint32_t allot_cell(struct kymo_recorder *recorder, uint32_t executor, uint32_t node)
 {
-    uint32_t room = recorder->view.shape.cells;
+    uint32_t room = kymo_view(recorder)->shape.cells;
 
     if (node == KYMO_NODE_OTHER)
         return executor;
@@ -37,11 +37,12 @@ uint32_t kymo_claim_cell(struct kymo_recorder *recorder, uint32_t executor, uint
 
     if (number == 0) {
         number = allot_cell(recorder, executor, node);
-        kymo_store(&recorder->cell_index[(size_t)executor * recorder->node_room + node],
+        kymo_store(&kymo_fixed(recorder)
+                        ->cell_index[(size_t)executor * kymo_fixed(recorder)->node_room + node],
                    (uint16_t)number);
     }
 
-    struct kymo_cell *cell = &recorder->view.cells[number];
+    struct kymo_cell *cell = &kymo_view(recorder)->cells[number];
 
     if (cell->tag == 0) {
         /* Such a hook may have left figures of the recording before. */
@@ -56,7 +57,7 @@ uint32_t kymo_claim_cell(struct kymo_recorder *recorder, uint32_t executor, uint
 uint32_t kymo_bucket_of_ticks(const struct kymo_recorder *recorder, uint64_t ticks)
 {
     /* The last bucket begins well before this, and the product cannot overflow up to it. */
-    uint64_t most = (uint64_t)recorder->frequency * 60;
+    uint64_t most = (uint64_t)kymo_fixed(recorder)->frequency * 60;
 
     return kymo_bucket_of_short(recorder, ticks < most ? ticks : most);
 }
@@ -66,9 +67,9 @@ static void remember_run(const struct kymo_recorder *recorder, uint32_t executor
                          const struct kymo_executor_state *run, uint64_t ticks,
                          struct kymo_moment end, struct kymo_run_totals *totals)
 {
-    bool is_own = recorder->view.executors[executor].set == KYMO_SET_OF_SELF;
+    bool is_own = kymo_view(recorder)->executors[executor].set == KYMO_SET_OF_SELF;
     bool is_longest = ticks > totals->max_run_ticks;
-    bool is_stall = !is_own && ticks > recorder->stall_ticks;
+    bool is_stall = !is_own && ticks > kymo_fixed(recorder)->stall_ticks;
     bool is_wanted = !is_own && kymo_count_holdup(recorder, KYMO_LONG_RUNS, ticks);
 
     if (!is_longest && !is_stall && !is_wanted)
@@ -96,12 +97,12 @@ void kymo_bill_run(struct kymo_recorder *recorder, uint32_t executor,
                    const struct kymo_executor_state *run, uint64_t ticks, struct kymo_moment end)
 {
     uint32_t number = kymo_cell_for(recorder, executor, run->node);
-    struct kymo_cell *cell = &recorder->view.cells[number];
+    struct kymo_cell *cell = &kymo_view(recorder)->cells[number];
     uint32_t version = kymo_next_version(&cell->version);
     struct kymo_run_totals *next =
-        kymo_add_run(cell, version, &recorder->view.executors[executor], run->runs, ticks);
+        kymo_add_run(cell, version, &kymo_view(recorder)->executors[executor], run->runs, ticks);
 
-    if (ticks > next->max_run_ticks || ticks >= recorder->long_ticks)
+    if (ticks > next->max_run_ticks || ticks >= kymo_fixed(recorder)->long_ticks)
         remember_run(recorder, executor, run, ticks, end, next);
     /* Partner: kymo_read_committed. */
     kymo_store_release(&cell->version, version);
@@ -109,7 +110,8 @@ void kymo_bill_run(struct kymo_recorder *recorder, uint32_t executor,
     kymo_fence_release();
     kymo_store_64(&cell->copies[~version & 1].max_run_ticks, next->max_run_ticks);
     kymo_store_64(&cell->copies[~version & 1].max_run_end_uptime, next->max_run_end_uptime);
-    if (recorder->view.histograms != NULL)
-        kymo_count_in(
-            &recorder->view.histograms[number].run_lengths[kymo_bucket_of_ticks(recorder, ticks)]);
+    if (kymo_view(recorder)->histograms != NULL)
+        kymo_count_in(&kymo_view(recorder)
+                           ->histograms[number]
+                           .run_lengths[kymo_bucket_of_ticks(recorder, ticks)]);
 }

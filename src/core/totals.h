@@ -45,7 +45,8 @@ struct kymo_moment {
 static inline uint32_t kymo_linked_cell(const struct kymo_recorder *recorder, uint32_t executor,
                                         uint32_t node)
 {
-    return kymo_load(&recorder->cell_index[(size_t)executor * recorder->node_room + node]);
+    return kymo_load(&kymo_fixed(recorder)
+                          ->cell_index[(size_t)executor * kymo_fixed(recorder)->node_room + node]);
 }
 
 /* The node's cell, or NULL if it has none on this executor. Safe for any reader. */
@@ -59,7 +60,7 @@ KYMO_HOT uint32_t kymo_cell_for(struct kymo_recorder *recorder, uint32_t executo
 {
     uint32_t cell = kymo_linked_cell(recorder, executor, node);
 
-    if (kymo_likely(recorder->view.cells[cell].tag == kymo_run_key(executor, node) + 1))
+    if (kymo_likely(kymo_view(recorder)->cells[cell].tag == kymo_run_key(executor, node) + 1))
         return cell;
     return kymo_claim_cell(recorder, executor, node);
 }
@@ -69,7 +70,8 @@ uint32_t kymo_bucket_of_ticks(const struct kymo_recorder *recorder, uint64_t tic
 /* For up to a minute. */
 KYMO_HOT uint32_t kymo_bucket_of_short(const struct kymo_recorder *recorder, uint64_t ticks)
 {
-    return kymo_bucket_of_units((uint32_t)(ticks * recorder->tick_units >> KYMO_TICK_SCALE_BITS));
+    return kymo_bucket_of_units(
+        (uint32_t)(ticks * kymo_fixed(recorder)->tick_units >> KYMO_TICK_SCALE_BITS));
 }
 
 KYMO_HOT uint32_t kymo_bucket_quickly(const struct kymo_recorder *recorder, uint64_t ticks)
@@ -81,7 +83,7 @@ KYMO_HOT uint32_t kymo_bucket_quickly(const struct kymo_recorder *recorder, uint
 
 KYMO_HOT void kymo_count_in(uint64_t *count)
 {
-    kymo_store_64(count, *count + 1);
+    kymo_port_store_local(count, *count + 1);
 }
 
 /* Fills the cell's next copy with one more run, but for its longest. Returns that copy. */

@@ -19,7 +19,7 @@ void kymo_on_wake(kymo_executor *executor, uintptr_t task)
         return;
 
     struct kymo_found_task found = kymo_find_task(recorder, kymo_handle_set(executor), task);
-    bool is_first = found.slot != NULL && kymo_load_64(&found.slot->woken) == 0;
+    bool is_first = found.slot != NULL && !kymo_is_woken(found.slot);
     uint64_t now = 0;
 
     if (kymo_is_on(KYMO_RUN_EVENTS)) {
@@ -30,7 +30,7 @@ void kymo_on_wake(kymo_executor *executor, uintptr_t task)
         now = kymo_port_counter();
     }
     if (is_first)
-        kymo_store_64(&found.slot->woken, now << WAKER_BITS | kymo_running_node(recorder));
+        kymo_set_woken(found.slot, now << WAKER_BITS | kymo_running_node(recorder));
 }
 
 /* Returns how many there are. */
@@ -100,7 +100,7 @@ void kymo_note_migration_(uint32_t from, uint32_t to)
 
 KYMO_HOT void add_wake(const struct kymo_recorder *recorder, uint32_t number, uint64_t ticks)
 {
-    struct kymo_cell *cell = &recorder->view.cells[number];
+    struct kymo_cell *cell = &kymo_view(recorder)->cells[number];
     uint32_t version = kymo_next_version(&cell->wake_version);
     const struct kymo_wake_totals *old = &cell->wake_copies[~version & 1];
     struct kymo_wake_totals *next = &cell->wake_copies[version & 1];
@@ -127,10 +127,12 @@ __attribute__((noinline)) static void bill_anyhow(struct kymo_recorder *recorder
     uint32_t number = kymo_cell_for(recorder, executor, node);
 
     add_wake(recorder, number, ticks);
-    if (recorder->view.histograms != NULL)
-        kymo_count_in(
-            &recorder->view.histograms[number].wake_delays[kymo_bucket_of_ticks(recorder, ticks)]);
-    if (ticks >= recorder->long_ticks && kymo_count_holdup(recorder, KYMO_LONG_WAITS, ticks))
+    if (kymo_view(recorder)->histograms != NULL)
+        kymo_count_in(&kymo_view(recorder)
+                           ->histograms[number]
+                           .wake_delays[kymo_bucket_of_ticks(recorder, ticks)]);
+    if (ticks >= kymo_fixed(recorder)->long_ticks &&
+        kymo_count_holdup(recorder, KYMO_LONG_WAITS, ticks))
         kymo_keep_holdup(recorder, KYMO_LONG_WAITS,
                          &(struct kymo_holdup){.key = kymo_run_key(executor, node),
                                                .ticks = ticks,
@@ -145,19 +147,25 @@ void kymo_bill_wake(struct kymo_recorder *recorder, uint32_t executor, uint32_t 
     uint64_t ticks = ticks_since(woken, now);
     uint32_t number = kymo_linked_cell(recorder, executor, node);
 
-    kymo_store_64(&slot->woken, 0);
+    if (sizeof(uintptr_t) == 8)
+        kymo_store_64(&slot->woken, 0);
+    else
+        kymo_store(kymo_low_half(&slot->woken), 0);
     /* Adoptions outlast a restart and a fork, and with them the wake-ups from before. */
-    if (kymo_unlikely(ticks > now - recorder->view.header->started.counter))
+    if (kymo_unlikely(ticks > now - kymo_view(recorder)->header->started.counter))
         return;
-    if (kymo_unlikely(ticks >= recorder->long_ticks ||
-                      recorder->view.cells[number].tag != kymo_run_key(executor, node) + 1)) {
+    /* What follows is only a short cut, which firmware has no room for. */
+    if (KYMO_ON_FIRMWARE ||
+        kymo_unlikely(ticks >= kymo_fixed(recorder)->long_ticks ||
+                      kymo_view(recorder)->cells[number].tag != kymo_run_key(executor, node) + 1)) {
         bill_anyhow(recorder, executor, node, woken, now);
         return;
     }
     add_wake(recorder, number, ticks);
-    if (recorder->view.histograms != NULL)
-        kymo_count_in(
-            &recorder->view.histograms[number].wake_delays[kymo_bucket_quickly(recorder, ticks)]);
+    if (kymo_view(recorder)->histograms != NULL)
+        kymo_count_in(&kymo_view(recorder)
+                           ->histograms[number]
+                           .wake_delays[kymo_bucket_quickly(recorder, ticks)]);
 }
 
 #endif

@@ -122,6 +122,14 @@ struct kymo_ring_mark {
     uint64_t due;
 };
 
+/* For `length` ticks from `start`, the mark covers any event while the head's low half is short of
+ * `due`. */
+struct kymo_ring_window {
+    uint64_t start;
+    uint32_t length;
+    uint32_t due;
+};
+
 /* Two cache lines, since processors fetch them in pairs. */
 struct kymo_ring {
     /* Items ever written times two, plus the index of the mark in force: one store commits both. */
@@ -131,7 +139,10 @@ struct kymo_ring {
     struct kymo_ring_mark marks[2];
     /* In a copy: the oldest item that was still whole when it had been copied. */
     uint64_t oldest;
-    uint64_t unused[5];
+    /* Firmware's writer keeps these here, to reach them and the head from one address. */
+    struct kymo_ring_window window;
+    uint64_t ticked_at;
+    uint64_t unused[2];
 };
 
 /* A log that wraps: entry n is in slot n % count, with stamp n + 1 once it is whole. */

@@ -67,22 +67,22 @@ void kymo_rank_filler(struct kymo_filler fillers[KYMO_FILLERS], const struct kym
 const struct kymo_cell *kymo_next_cell(const struct kymo_region_view *view, uint32_t executor,
                                        const struct kymo_cell *cell)
 {
-    uint32_t next = cell != NULL ? (uint32_t)(cell - view->cells) + 1 : 0;
+    uint32_t next = cell != NULL ? (uint32_t)(cell - kymo_known(view)->cells) + 1 : 0;
 
     /* A copy has them linked, so that many executors need not each go through all cells. */
-    if (view->header->frozen.uptime != 0) {
-        uint32_t link =
-            cell != NULL ? cell->next_cell : (uint32_t)view->executors[executor].first_cell;
+    if (kymo_is_copy(view)) {
+        uint32_t link = cell != NULL ? cell->next_cell
+                                     : (uint32_t)kymo_known(view)->executors[executor].first_cell;
 
         if (link <= next)
             return NULL;
         next = link - 1;
     }
-    for (; next < view->shape.cells; next++) {
-        uint32_t tag = kymo_load(&view->cells[next].tag);
+    for (; next < kymo_shape(view)->cells; next++) {
+        uint32_t tag = kymo_load(&kymo_known(view)->cells[next].tag);
 
         if (tag != 0 && kymo_run_executor(tag - 1) == executor)
-            return &view->cells[next];
+            return &kymo_known(view)->cells[next];
     }
     return NULL;
 }

@@ -12,6 +12,12 @@ static inline uint64_t kymo_ticks_between(uint64_t earlier, uint64_t later)
     return later > earlier ? later - earlier : 0;
 }
 
+/* Whether it was made by kymo_region_freeze, for which firmware has no room. */
+KYMO_FOLDED bool kymo_is_copy(const struct kymo_region_view *view)
+{
+    return !KYMO_ON_FIRMWARE && view->header->frozen.uptime != 0;
+}
+
 /* How many items the ring has ever held. Partner: the store of the head in kymo_port_commit. */
 static inline uint64_t kymo_ring_end(const struct kymo_ring *ring)
 {
@@ -27,8 +33,8 @@ static inline uint64_t kymo_ring_end(const struct kymo_ring *ring)
  */
 static inline uint64_t kymo_ring_oldest(const struct kymo_region_view *view, uint32_t index)
 {
-    const struct kymo_ring *ring = &view->rings[index];
-    uint32_t trusted = view->shape.ring_items - KYMO_UNTRUSTED_ITEMS;
+    const struct kymo_ring *ring = &kymo_known(view)->rings[index];
+    uint32_t trusted = kymo_shape(view)->ring_items - KYMO_UNTRUSTED_ITEMS;
 
     /* Orders the caller's loads of items before this load of the head. */
     kymo_fence_acquire();
@@ -36,7 +42,7 @@ static inline uint64_t kymo_ring_oldest(const struct kymo_region_view *view, uin
     uint64_t end = kymo_ring_end(ring);
     uint64_t oldest = end > trusted ? end - trusted : 0;
 
-    return oldest > ring->oldest ? oldest : ring->oldest;
+    return KYMO_ON_FIRMWARE || oldest > ring->oldest ? oldest : ring->oldest;
 }
 
 /* A count from the header, held to the room that there is for it. */
@@ -51,7 +57,8 @@ static inline uint32_t kymo_bounded_count(const uint32_t *count, uint32_t room)
 static inline bool kymo_read_thread(const struct kymo_region_view *view, uint32_t number,
                                     struct kymo_thread_entry *out)
 {
-    const struct kymo_thread_entry *entry = &view->threads[number & (view->shape.threads - 1)];
+    const struct kymo_thread_entry *entry =
+        &kymo_known(view)->threads[number & (kymo_shape(view)->threads - 1)];
 
     /* Partner: kymo_log_thread. */
     if (kymo_load_acquire(&entry->stamp) != number + 1)

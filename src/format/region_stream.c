@@ -16,21 +16,22 @@
 
 size_t kymo_region_cursor_size(const struct kymo_region_view *view)
 {
-    return sizeof(struct kymo_cursor) + view->shape.rings * sizeof(struct kymo_ring_cursor) +
-           kymo_cursor_checks(&view->shape) * sizeof(uint32_t) +
-           kymo_cursor_versions(&view->shape) * sizeof(uint16_t);
+    return sizeof(struct kymo_cursor) + kymo_shape(view)->rings * sizeof(struct kymo_ring_cursor) +
+           kymo_cursor_checks(kymo_shape(view)) * sizeof(uint32_t) +
+           kymo_cursor_versions(kymo_shape(view)) * sizeof(uint16_t);
 }
 
 void kymo_region_cursor_init(const struct kymo_region_view *view, struct kymo_cursor *cursor)
 {
     __builtin_memset(cursor, 0, kymo_region_cursor_size(view));
-    cursor->writer.word_size = view->shape.word_size;
-    cursor->frozen = view->header->frozen.uptime != 0;
-    for (uint32_t i = 0; i < view->shape.rings; i++) {
-        cursor->rings[i].next = kymo_load_64(&view->rings[i].first);
+    cursor->writer.word_size = kymo_shape(view)->word_size;
+    cursor->frozen = kymo_is_copy(view);
+    for (uint32_t i = 0; i < kymo_shape(view)->rings; i++) {
+        cursor->rings[i].next = kymo_load_64(&kymo_known(view)->rings[i].first);
         cursor->rings[i].end = UINT64_MAX;
         /* Rings that were never used are left out, as RTEMS's converter takes only 32. */
-        if (!cursor->frozen || i == 0 || kymo_ring_end(&view->rings[i]) > cursor->rings[i].next)
+        if (!cursor->frozen || i == 0 ||
+            kymo_ring_end(&kymo_known(view)->rings[i]) > cursor->rings[i].next)
             cursor->ring_count = i + 1;
     }
 }
@@ -39,10 +40,10 @@ void kymo_region_cursor_bound(const struct kymo_region_view *view, struct kymo_c
                               uint64_t most_items)
 {
     cursor->frozen = true;
-    for (uint32_t i = 0; i < view->shape.rings; i++) {
+    for (uint32_t i = 0; i < kymo_shape(view)->rings; i++) {
         struct kymo_ring_cursor *position = &cursor->rings[i];
 
-        position->end = kymo_ring_end(&view->rings[i]);
+        position->end = kymo_ring_end(&kymo_known(view)->rings[i]);
         position->missed =
             kymo_ticks_between(most_items, kymo_ticks_between(position->next, position->end));
         position->next += position->missed;
@@ -58,7 +59,7 @@ static void put_text(struct kymo_stream_writer *writer, kymo_event event, const 
 static bool stream_header(const struct kymo_region_view *view, struct kymo_cursor *cursor)
 {
     static const char tools[] = KYMO_TOOLS_PREFIX KYMO_RECORDING_VERSION;
-    const struct kymo_process_identity *process = &view->header->process;
+    const struct kymo_process_identity *process = &kymo_known(view)->header->process;
     struct kymo_stream_writer *writer = &cursor->writer;
 
     if (cursor->header_sent)
@@ -68,8 +69,8 @@ static bool stream_header(const struct kymo_region_view *view, struct kymo_curso
     kymo_stream_put_prefix(writer);
     kymo_stream_put(writer, KYMO_EVENT_VERSION, KYMO_STREAM_VERSION);
     kymo_stream_put(writer, KYMO_EVENT_PROCESSOR_MAXIMUM, cursor->ring_count - 1);
-    kymo_stream_put(writer, KYMO_EVENT_PER_CPU_COUNT, view->shape.ring_items);
-    kymo_stream_put(writer, KYMO_EVENT_FREQUENCY, view->header->frequency);
+    kymo_stream_put(writer, KYMO_EVENT_PER_CPU_COUNT, kymo_shape(view)->ring_items);
+    kymo_stream_put(writer, KYMO_EVENT_FREQUENCY, kymo_known(view)->header->frequency);
     put_text(writer, KYMO_EVENT_ARCH, process->architecture, sizeof process->architecture);
     put_text(writer, KYMO_EVENT_BSP, process->platform, sizeof process->platform);
     put_text(writer, KYMO_EVENT_TOOLS, tools, sizeof tools);
@@ -86,7 +87,7 @@ static uint8_t *note_text(uint8_t *out, const char *text, size_t limit)
 
 static bool stream_identity(const struct kymo_region_view *view, struct kymo_cursor *cursor)
 {
-    const struct kymo_region_header *header = view->header;
+    const struct kymo_region_header *header = kymo_known(view)->header;
     const uint64_t fields[] = {
         KYMO_NOTE_STREAM,    cursor->frozen ? KYMO_STREAM_HAS_END : 0,
         cursor->ring_count,  header->frequency,
@@ -100,7 +101,7 @@ static bool stream_identity(const struct kymo_region_view *view, struct kymo_cur
         end = note_text(end, header->process.name, sizeof header->process.name);
         /* The rest of the header, for a reader that missed it. */
         if (header->process.pid == 0) {
-            end = kymo_note_put_number(end, view->shape.ring_items);
+            end = kymo_note_put_number(end, kymo_shape(view)->ring_items);
             end = note_text(end, header->process.architecture, sizeof header->process.architecture);
             end = note_text(end, header->process.platform, sizeof header->process.platform);
         }
@@ -111,11 +112,11 @@ static bool stream_identity(const struct kymo_region_view *view, struct kymo_cur
 
 static bool stream_threads(const struct kymo_region_view *view, struct kymo_cursor *cursor)
 {
-    uint32_t count = kymo_load(&view->header->thread_count);
+    uint32_t count = kymo_load(&kymo_known(view)->header->thread_count);
     struct kymo_thread_entry entry;
 
-    if (count - cursor->threads_sent > view->shape.threads)
-        cursor->threads_sent = count - view->shape.threads;
+    if (count - cursor->threads_sent > kymo_shape(view)->threads)
+        cursor->threads_sent = count - kymo_shape(view)->threads;
     for (; cursor->threads_sent != count; cursor->threads_sent++) {
         if (!kymo_read_thread(view, cursor->threads_sent, &entry)) {
             if (cursor->frozen)
@@ -134,10 +135,11 @@ static bool stream_threads(const struct kymo_region_view *view, struct kymo_curs
 static bool stream_catalog(const struct kymo_region_view *view, struct kymo_cursor *cursor)
 {
     /* Partner: kymo_catalog_commit. What the size covers never changes. */
-    uint32_t size = kymo_bounded_count(&view->header->catalog_size, view->shape.catalog_bytes);
+    uint32_t size = kymo_bounded_count(&kymo_known(view)->header->catalog_size,
+                                       kymo_shape(view)->catalog_bytes);
 
     while (cursor->catalog_sent < size && size - cursor->catalog_sent > 2) {
-        const uint8_t *entry = view->catalog + cursor->catalog_sent;
+        const uint8_t *entry = kymo_known(view)->catalog + cursor->catalog_sent;
         uint32_t length = entry[0] | (uint32_t)entry[1] << 8;
 
         if (length > KYMO_NOTE_MAX || length > size - cursor->catalog_sent - 2)
@@ -185,7 +187,7 @@ ptrdiff_t kymo_region_stream(const struct kymo_region_view *view, struct kymo_cu
 
     cursor->writer.next = start;
     cursor->writer.end = start + size;
-    if (!cursor->frozen && view->header->process.pid == 0)
+    if (!cursor->frozen && kymo_known(view)->header->process.pid == 0)
         plan_repeat(cursor);
     cursor->names_sent = kymo_stream_names(view, cursor);
 

@@ -9,9 +9,9 @@
 
 static const uint32_t *item_at(const struct kymo_region_view *view, uint32_t ring, uint64_t number)
 {
-    size_t slot = (size_t)(number & (view->shape.ring_items - 1));
+    size_t slot = (size_t)(number & (kymo_shape(view)->ring_items - 1));
 
-    return kymo_ring_items(view, ring) + slot * kymo_item_words(&view->shape);
+    return kymo_ring_items(view, ring) + slot * kymo_item_words(kymo_shape(view));
 }
 
 static void pass_over(struct kymo_ring_cursor *position, uint64_t to)
@@ -40,7 +40,7 @@ static void skip_overwritten(const struct kymo_region_view *view, struct kymo_cu
 static void put_frame(struct kymo_cursor *cursor, uint32_t ring)
 {
     struct kymo_ring_cursor *position = &cursor->rings[ring];
-    uint64_t most = cursor->writer.word_size == 8 ? UINT64_MAX : UINT32_MAX;
+    uint64_t most = kymo_word_size(&cursor->writer) == 8 ? UINT64_MAX : UINT32_MAX;
     uint64_t missed = position->missed < most ? position->missed : most;
 
     kymo_stream_put(&cursor->writer, KYMO_EVENT_PROCESSOR, ring);
@@ -54,7 +54,7 @@ static void put_item(struct kymo_stream_writer *writer, const uint32_t *item)
 {
     uint64_t data = item[1];
 
-    if (writer->word_size == 8)
+    if (kymo_word_size(writer) == 8)
         __builtin_memcpy(&data, &item[1], sizeof data);
     kymo_stream_put_word(writer, item[0], data);
 }
@@ -64,7 +64,7 @@ static void put_chunk(const struct kymo_region_view *view, struct kymo_cursor *c
                       uint32_t ring, uint64_t end)
 {
     struct kymo_ring_cursor *position = &cursor->rings[ring];
-    size_t words = kymo_item_words(&view->shape);
+    size_t words = kymo_item_words(kymo_shape(view));
     size_t room = kymo_stream_room(&cursor->writer) - FRAME_ITEMS;
     uint64_t start = position->next;
     uint32_t copy[COPY_ITEMS * 3] = {0};
@@ -93,7 +93,7 @@ static bool stream_ring(const struct kymo_region_view *view, struct kymo_cursor 
 {
     struct kymo_ring_cursor *position = &cursor->rings[ring];
     /* Fixed here, so that a fast writer cannot keep the reader from the other rings. */
-    uint64_t end = kymo_ring_end(&view->rings[ring]);
+    uint64_t end = kymo_ring_end(&kymo_known(view)->rings[ring]);
 
     end = end < position->end ? end : position->end;
     for (;;) {

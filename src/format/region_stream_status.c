@@ -12,8 +12,8 @@ static bool put_open_run(const struct kymo_region_view *view, struct kymo_cursor
 {
     struct kymo_executor_reading reading;
 
-    if (kymo_load(&view->executors[index].set) == KYMO_SET_OF_SELF ||
-        !kymo_read_executor(&view->executors[index], cursor->now.counter, &reading) ||
+    if (kymo_load(&kymo_known(view)->executors[index].set) == KYMO_SET_OF_SELF ||
+        !kymo_read_executor(&kymo_known(view)->executors[index], cursor->now.counter, &reading) ||
         reading.state.phase != KYMO_PHASE_RUNNING ||
         reading.open_ticks + reading.open_taken < least_ticks)
         return true;
@@ -25,7 +25,7 @@ static bool put_open_run(const struct kymo_region_view *view, struct kymo_cursor
 static bool put_open_runs(const struct kymo_region_view *view, struct kymo_cursor *cursor,
                           uint32_t executors)
 {
-    uint64_t interval = view->header->frequency / STATUSES_PER_SECOND;
+    uint64_t interval = kymo_known(view)->header->frequency / STATUSES_PER_SECOND;
 
     if (cursor->now.counter < cursor->status_due)
         return true;
@@ -45,8 +45,8 @@ static bool put_new_holdups(const struct kymo_region_view *view, struct kymo_cur
     struct kymo_holdup_summary *summary_sent = &cursor->summaries_sent[kind];
     struct kymo_holdup_summary summary;
 
-    kymo_copy_shared(&summary, &view->header->holdups[kind], sizeof summary);
-    for (uint32_t i = 0; i < view->shape.holdups[kind]; i++) {
+    kymo_copy_shared(&summary, &kymo_known(view)->header->holdups[kind], sizeof summary);
+    for (uint32_t i = 0; i < kymo_holdup_room(view, kind); i++) {
         uint16_t seen = (uint16_t)kymo_load(&kymo_holdup_at(view, kind, i)->version);
 
         if (seen != sent[i] && !kymo_put_holdup(&cursor->writer, view, kind, i))
@@ -69,28 +69,30 @@ static bool put_passes(const struct kymo_region_view *view, struct kymo_cursor *
         uint64_t sum = 0;
 
         for (uint32_t i = 0; i < executors; i++)
-            sum += kymo_load_64(&view->executors[i].passes);
+            sum += kymo_load_64(&kymo_known(view)->executors[i].passes);
         cursor->passes_left = sum != cursor->passes_sent ? executors : 0;
         cursor->passes_sent = sum;
     }
     for (; cursor->passes_left != 0; cursor->passes_left--) {
         uint32_t index = cursor->passes_left - 1;
-        uint64_t passes = kymo_load_64(&view->executors[index].passes);
+        uint64_t passes = kymo_load_64(&kymo_known(view)->executors[index].passes);
         struct kymo_executor_reading reading;
 
         if (passes != 0 &&
-            kymo_read_executor(&view->executors[index], cursor->now.counter, &reading) &&
+            kymo_read_executor(&kymo_known(view)->executors[index], cursor->now.counter,
+                               &reading) &&
             !KYMO_PUT_NOTE(&cursor->writer, KYMO_NOTE_PASSES, index, passes, reading.state.runs))
             return false;
     }
-    cursor->passes_due = cursor->now.counter + view->header->frequency / PASS_COUNTS_PER_SECOND;
+    cursor->passes_due =
+        cursor->now.counter + kymo_known(view)->header->frequency / PASS_COUNTS_PER_SECOND;
     return true;
 }
 
 static bool put_shortfalls(const struct kymo_region_view *view, struct kymo_cursor *cursor)
 {
     for (uint32_t kind = 0; kind < KYMO_SHORTFALL_KINDS; kind++) {
-        uint32_t count = kymo_load(&view->header->shortfalls[kind]);
+        uint32_t count = kymo_load(&kymo_known(view)->header->shortfalls[kind]);
 
         if (count != cursor->shortfalls_sent[kind] &&
             !KYMO_PUT_NOTE(&cursor->writer, KYMO_NOTE_SHORTFALL, kind, count))
@@ -111,15 +113,17 @@ static bool put_fibers(const struct kymo_region_view *view, struct kymo_cursor *
             return false;
     }
     cursor->next_fiber_part = 0;
-    cursor->fibers_due = cursor->now.counter + view->header->frequency / FIBER_FIGURES_PER_SECOND;
+    cursor->fibers_due =
+        cursor->now.counter + kymo_known(view)->header->frequency / FIBER_FIGURES_PER_SECOND;
     return true;
 }
 
 bool kymo_stream_status(const struct kymo_region_view *view, struct kymo_cursor *cursor)
 {
-    uint32_t executors = kymo_bounded_count(&view->header->executor_count, view->shape.executors);
-    uint32_t *checks = (uint32_t *)&cursor->rings[view->shape.rings];
-    uint16_t *versions = (uint16_t *)(checks + kymo_cursor_checks(&view->shape));
+    uint32_t executors =
+        kymo_bounded_count(&kymo_known(view)->header->executor_count, kymo_shape(view)->executors);
+    uint32_t *checks = (uint32_t *)&cursor->rings[kymo_shape(view)->rings];
+    uint16_t *versions = (uint16_t *)(checks + kymo_cursor_checks(kymo_shape(view)));
 
     if (!put_shortfalls(view, cursor) || !put_fibers(view, cursor, checks))
         return false;
@@ -127,6 +131,6 @@ bool kymo_stream_status(const struct kymo_region_view *view, struct kymo_cursor 
         return true;
     return put_new_holdups(view, cursor, KYMO_LONG_PASSES, versions) &&
            put_new_holdups(view, cursor, KYMO_LONG_WAITS,
-                           versions + view->shape.holdups[KYMO_LONG_PASSES]) &&
+                           versions + kymo_shape(view)->holdups[KYMO_LONG_PASSES]) &&
            put_passes(view, cursor, executors) && put_open_runs(view, cursor, executors);
 }

@@ -12,7 +12,7 @@ typedef bool note_putter(const struct kymo_region_view *view, struct kymo_cursor
 static struct kymo_anchor moment_of(const struct kymo_region_view *view,
                                     const struct kymo_cursor *cursor)
 {
-    return view->header->frozen.uptime != 0 ? view->header->frozen : cursor->now;
+    return kymo_is_copy(view) ? kymo_known(view)->header->frozen : cursor->now;
 }
 
 static const struct kymo_run_totals *runs_of(const struct kymo_cell *cell)
@@ -34,7 +34,7 @@ static bool is_billed(const struct kymo_region_view *view, uint32_t executor, ui
 static bool put_executor(const struct kymo_region_view *view, struct kymo_cursor *cursor,
                          uint32_t index)
 {
-    const struct kymo_executor_entry *entry = &view->executors[index];
+    const struct kymo_executor_entry *entry = &kymo_known(view)->executors[index];
     struct kymo_executor_reading reading;
     const struct kymo_executor_state *state = &reading.state;
 
@@ -52,8 +52,8 @@ static bool put_executor(const struct kymo_region_view *view, struct kymo_cursor
 static bool put_last_pass(const struct kymo_region_view *view, struct kymo_cursor *cursor,
                           uint32_t index)
 {
-    const struct kymo_region_header *header = view->header;
-    const struct kymo_executor_entry *entry = &view->executors[index];
+    const struct kymo_region_header *header = kymo_known(view)->header;
+    const struct kymo_executor_entry *entry = &kymo_known(view)->executors[index];
     const struct kymo_pass *pass = &entry->pass_copies[kymo_load_acquire(&entry->pass_version) & 1];
     struct kymo_executor_reading reading;
     const struct kymo_executor_state *state = &reading.state;
@@ -70,8 +70,8 @@ static bool put_last_pass(const struct kymo_region_view *view, struct kymo_curso
                 kymo_ticks_between(pass->since, state->since + is_running * reading.open_ticks),
             .preempted_ticks =
                 kymo_ticks_between(pass->taken, state->taken + is_running * reading.open_taken),
-            .end_uptime = moment_of(view, cursor).uptime - (ago / frequency << 32) -
-                          (ago % frequency << 32) / frequency,
+            .end_uptime =
+                moment_of(view, cursor).uptime - kymo_ticks_to(UINT64_C(1) << 32, ago, frequency),
             .runs_in_pass = kymo_ticks_between(pass->runs_before, state->runs + is_running),
         },
         {{0}}};
@@ -103,7 +103,7 @@ static bool put_last_pass(const struct kymo_region_view *view, struct kymo_curso
 static bool put_cell(const struct kymo_region_view *view, struct kymo_cursor *cursor,
                      uint32_t index)
 {
-    const struct kymo_cell *cell = &view->cells[index];
+    const struct kymo_cell *cell = &kymo_known(view)->cells[index];
     const struct kymo_run_totals *runs = runs_of(cell);
     const struct kymo_wake_totals *wakes =
         &cell->wake_copies[kymo_load_acquire(&cell->wake_version) & 1];
@@ -121,14 +121,14 @@ static bool put_histogram(const struct kymo_region_view *view, struct kymo_curso
     uint32_t cell = index / (2 * NOTES_PER_HISTOGRAM);
     uint32_t is_wakes = index / NOTES_PER_HISTOGRAM % 2;
     uint32_t first = index % NOTES_PER_HISTOGRAM * KYMO_BUCKETS_PER_NOTE;
-    const struct kymo_node_histograms *both = &view->histograms[cell];
+    const struct kymo_node_histograms *both = &kymo_known(view)->histograms[cell];
     uint64_t any = 0;
 
-    if (view->cells[cell].tag == 0)
+    if (kymo_known(view)->cells[cell].tag == 0)
         return true;
 
     uint64_t fields[4 + KYMO_BUCKETS_PER_NOTE] = {
-        KYMO_NOTE_HISTOGRAM, kymo_run_node(view->cells[cell].tag - 1), is_wakes, first};
+        KYMO_NOTE_HISTOGRAM, kymo_run_node(kymo_known(view)->cells[cell].tag - 1), is_wakes, first};
 
     for (uint32_t i = 0; i < KYMO_BUCKETS_PER_NOTE; i++)
         any |= fields[4 + i] = (is_wakes ? both->wake_delays : both->run_lengths)[first + i];
@@ -140,21 +140,21 @@ static bool put_holdup(const struct kymo_region_view *view, struct kymo_cursor *
 {
     unsigned kind = 0;
 
-    while (index >= view->shape.holdups[kind])
-        index -= view->shape.holdups[kind++];
+    while (index >= kymo_holdup_room(view, kind))
+        index -= kymo_holdup_room(view, kind++);
     return kymo_put_holdup(&cursor->writer, view, kind, index);
 }
 
 static bool put_floor(const struct kymo_region_view *view, struct kymo_cursor *cursor,
                       uint32_t kind)
 {
-    return kymo_put_floor(&cursor->writer, kind, view->header->holdups[kind]);
+    return kymo_put_floor(&cursor->writer, kind, kymo_known(view)->header->holdups[kind]);
 }
 
 static bool put_live_thread(const struct kymo_region_view *view, struct kymo_cursor *cursor,
                             uint32_t index)
 {
-    const struct kymo_thread_entry *entry = &view->threads[index];
+    const struct kymo_thread_entry *entry = &kymo_known(view)->threads[index];
 
     return !entry->is_alive || KYMO_PUT_NOTE(&cursor->writer, KYMO_NOTE_LIVE_THREAD, entry->id);
 }
@@ -162,7 +162,7 @@ static bool put_live_thread(const struct kymo_region_view *view, struct kymo_cur
 static bool put_shortfall(const struct kymo_region_view *view, struct kymo_cursor *cursor,
                           uint32_t kind)
 {
-    uint32_t count = view->header->shortfalls[kind];
+    uint32_t count = kymo_known(view)->header->shortfalls[kind];
 
     return count == 0 || KYMO_PUT_NOTE(&cursor->writer, KYMO_NOTE_SHORTFALL, kind, count);
 }
@@ -177,7 +177,7 @@ static bool put_fibers(const struct kymo_region_view *view, struct kymo_cursor *
 static bool put_crash(const struct kymo_region_view *view, struct kymo_cursor *cursor,
                       uint32_t index)
 {
-    const struct kymo_crash *crash = view->crash;
+    const struct kymo_crash *crash = kymo_known(view)->crash;
 
     (void)index;
     return KYMO_PUT_NOTE(&cursor->writer, KYMO_NOTE_CRASH, crash->signal, (uint32_t)crash->code,
@@ -192,11 +192,11 @@ static bool put_crash_words(const struct kymo_region_view *view, struct kymo_cur
     size_t count = 1;
 
     for (uint32_t i = index * KYMO_CRASH_WORDS_PER_NOTE;
-         count < sizeof fields / 8 && i < view->crash->word_count &&
-         i < kymo_crash_room(&view->shape);
+         count < sizeof fields / 8 && i < kymo_known(view)->crash->word_count &&
+         i < kymo_crash_room(kymo_shape(view));
          i++) {
-        fields[count++] = view->crash->words[i].place;
-        fields[count++] = view->crash->words[i].value;
+        fields[count++] = kymo_known(view)->crash->words[i].place;
+        fields[count++] = kymo_known(view)->crash->words[i].value;
     }
     return count == 1 || kymo_put_numbers_note(&cursor->writer, fields, count);
 }
@@ -205,14 +205,15 @@ static bool put_end(const struct kymo_region_view *view, struct kymo_cursor *cur
 {
     (void)index;
     return KYMO_PUT_NOTE(&cursor->writer, KYMO_NOTE_END, moment_of(view, cursor).uptime,
-                         view->header->ending);
+                         kymo_known(view)->header->ending);
 }
 
 bool kymo_stream_totals(const struct kymo_region_view *view, struct kymo_cursor *cursor)
 {
-    const struct kymo_region_shape *shape = &view->shape;
-    uint32_t executors = kymo_bounded_count(&view->header->executor_count, shape->executors);
-    uint32_t crashes = view->crash != NULL && view->crash->signal != 0;
+    const struct kymo_region_shape *shape = kymo_shape(view);
+    uint32_t executors =
+        kymo_bounded_count(&kymo_known(view)->header->executor_count, shape->executors);
+    uint32_t crashes = kymo_known(view)->crash != NULL && kymo_known(view)->crash->signal != 0;
     uint32_t holdups = 0;
 
     for (unsigned kind = 0; kind < KYMO_HOLDUP_KINDS; kind++)

@@ -4,6 +4,7 @@
 
 #include "format/fiber_figures.h"
 #include "format/region.h"
+#include "format/target.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -42,6 +43,17 @@ struct kymo_region_view {
     uint32_t *items;
 };
 
+/* Firmware has one region, so its readers go by constants and ignore the view that they are given.
+ */
+#if KYMO_ON_FIRMWARE
+static const struct kymo_region_view kymo_static_view = KYMO_STATIC_VIEW;
+#define kymo_known(view) ((void)(view), &kymo_static_view)
+#else
+#define kymo_known(view) (view)
+#endif
+
+#define kymo_shape(view) (&kymo_known(view)->shape)
+
 uint64_t kymo_region_size(const struct kymo_region_shape *shape);
 
 /* Writes the header into kymo_region_size zeroed bytes. False if the shape is not valid. */
@@ -56,10 +68,18 @@ static inline uint32_t kymo_holdup_size(enum kymo_holdup_kind kind)
     return kind == KYMO_LONG_PASSES ? sizeof(struct kymo_long_pass) : sizeof(struct kymo_holdup);
 }
 
+#if KYMO_ON_FIRMWARE
+#define kymo_holdup_table(view, kind) ((void)(view), kymo_static_holdups(kind))
+#define kymo_holdup_room(view, kind) ((void)(view), (void)(kind), (uint32_t)KYMO_HOLDUP_SLOTS)
+#else
+#define kymo_holdup_table(view, kind) ((view)->holdups[kind])
+#define kymo_holdup_room(view, kind) ((view)->shape.holdups[kind])
+#endif
+
 static inline struct kymo_holdup *kymo_holdup_at(const struct kymo_region_view *view,
                                                  enum kymo_holdup_kind kind, uint32_t index)
 {
-    return (void *)(view->holdups[kind] + (size_t)index * kymo_holdup_size(kind));
+    return (void *)(kymo_holdup_table(view, kind) + (size_t)index * kymo_holdup_size(kind));
 }
 
 static inline uint32_t kymo_crash_room(const struct kymo_region_shape *shape)
@@ -69,14 +89,15 @@ static inline uint32_t kymo_crash_room(const struct kymo_region_shape *shape)
 }
 
 /* The 32-bit words in an item. */
-static inline uint32_t kymo_item_words(const struct kymo_region_shape *shape)
+KYMO_FOLDED uint32_t kymo_item_words(const struct kymo_region_shape *shape)
 {
-    return 1 + shape->word_size / 4;
+    return 1 + kymo_word_size(shape) / 4;
 }
 
-static inline uint32_t *kymo_ring_items(const struct kymo_region_view *view, uint32_t ring)
+KYMO_FOLDED uint32_t *kymo_ring_items(const struct kymo_region_view *view, uint32_t ring)
 {
-    return view->items + (size_t)ring * view->shape.ring_items * kymo_item_words(&view->shape);
+    return kymo_known(view)->items +
+           (size_t)ring * kymo_shape(view)->ring_items * kymo_item_words(kymo_shape(view));
 }
 
 #endif

@@ -2,6 +2,8 @@
 #ifndef KYMO_FORMAT_SHARED_MEMORY_H
 #define KYMO_FORMAT_SHARED_MEMORY_H
 
+#include "format/target.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -10,25 +12,33 @@ typedef uint32_t __attribute__((may_alias)) kymo_any_word;
 
 #define kymo_load(source) __atomic_load_n(source, __ATOMIC_RELAXED)
 #define kymo_store(target, value) __atomic_store_n(target, value, __ATOMIC_RELAXED)
+
+#if KYMO_ONE_CORE
+/* Its own interrupts see its accesses in order, so only the compiler needs holding back. */
+#define kymo_fence_acquire() __atomic_signal_fence(__ATOMIC_ACQUIRE)
+#define kymo_fence_release() __atomic_signal_fence(__ATOMIC_RELEASE)
+#define kymo_load_acquire(source)                                                                  \
+    __extension__({                                                                                \
+        __auto_type loaded_ = kymo_load(source);                                                   \
+        kymo_fence_acquire();                                                                      \
+        loaded_;                                                                                   \
+    })
+#define kymo_store_release(target, value) (kymo_fence_release(), kymo_store(target, value))
+#else
 #define kymo_load_acquire(source) __atomic_load_n(source, __ATOMIC_ACQUIRE)
 #define kymo_store_release(target, value) __atomic_store_n(target, value, __ATOMIC_RELEASE)
 #define kymo_fence_acquire() __atomic_thread_fence(__ATOMIC_ACQUIRE)
 #define kymo_fence_release() __atomic_thread_fence(__ATOMIC_RELEASE)
+#endif
+
+#define kymo_low_half(of_64) ((kymo_any_word *)(of_64) + (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__))
 
 #if UINTPTR_MAX > UINT32_MAX
 #define kymo_load_64(source) kymo_load(source)
 #define kymo_store_64(target, value) kymo_store(target, value)
 #else
 /* A 32-bit target has no such instruction, so load until an interrupt has not come in between. */
-static inline uint64_t kymo_load_64(const volatile uint64_t *source)
-{
-    uint64_t value;
-
-    do
-        value = *source;
-    while (value != *source);
-    return value;
-}
+uint64_t kymo_load_64(const volatile uint64_t *source);
 #define kymo_store_64(target, value) ((void)(*(volatile uint64_t *)(target) = (value)))
 #endif
 

@@ -2,7 +2,7 @@
 
 size_t kymo_stream_room(const struct kymo_stream_writer *writer)
 {
-    size_t in_buffer = (size_t)(writer->end - writer->next) / (4 + writer->word_size);
+    size_t in_buffer = (size_t)(writer->end - writer->next) / (4 + kymo_word_size(writer));
     size_t in_block = KYMO_BLOCK_ITEMS - writer->block_items;
     size_t room = in_buffer < in_block ? in_buffer : in_block;
 
@@ -18,7 +18,7 @@ bool kymo_stream_reserve(struct kymo_stream_writer *writer, size_t count)
 
 size_t kymo_stream_items_for(const struct kymo_stream_writer *writer, size_t size)
 {
-    return (size + writer->word_size - 1) / writer->word_size;
+    return (size + kymo_word_size(writer) - 1) / kymo_word_size(writer);
 }
 
 static void put_32(struct kymo_stream_writer *writer, uint32_t value)
@@ -30,16 +30,16 @@ static void put_32(struct kymo_stream_writer *writer, uint32_t value)
 void kymo_stream_put_prefix(struct kymo_stream_writer *writer)
 {
     if (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
-        put_32(writer, writer->word_size == 8 ? KYMO_STREAM_BE_64 : KYMO_STREAM_BE_32);
+        put_32(writer, kymo_word_size(writer) == 8 ? KYMO_STREAM_BE_64 : KYMO_STREAM_BE_32);
     else
-        put_32(writer, writer->word_size == 8 ? KYMO_STREAM_LE_64 : KYMO_STREAM_LE_32);
+        put_32(writer, kymo_word_size(writer) == 8 ? KYMO_STREAM_LE_64 : KYMO_STREAM_LE_32);
     put_32(writer, KYMO_STREAM_MAGIC);
 }
 
 void kymo_stream_put_word(struct kymo_stream_writer *writer, uint32_t word, uint64_t data)
 {
     put_32(writer, word);
-    if (writer->word_size == 8) {
+    if (kymo_word_size(writer) == 8) {
         __builtin_memcpy(writer->next, &data, 8);
         writer->next += 8;
     } else {
@@ -63,10 +63,10 @@ void kymo_stream_put(struct kymo_stream_writer *writer, kymo_event event, uint64
 void kymo_stream_put_bytes(struct kymo_stream_writer *writer, kymo_event event, const void *bytes,
                            size_t size)
 {
-    for (size_t start = 0; start < size; start += writer->word_size) {
+    for (size_t start = 0; start < size; start += kymo_word_size(writer)) {
         uint64_t data = 0;
 
-        for (size_t i = 0; i < writer->word_size && start + i < size; i++)
+        for (size_t i = 0; i < kymo_word_size(writer) && start + i < size; i++)
             data |= (uint64_t)((const uint8_t *)bytes)[start + i] << (8 * i);
         kymo_stream_put(writer, event, data);
     }

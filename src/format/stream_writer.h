@@ -3,6 +3,7 @@
 #define KYMO_FORMAT_STREAM_WRITER_H
 
 #include "format/stream.h"
+#include "format/target.h"
 
 #include <stdbool.h>
 #include <stddef.h>

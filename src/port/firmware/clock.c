@@ -1,42 +1,27 @@
-/* Widens the user's counter to 64 bits, and turns ticks into uptime. */
+/* Widens the user's counter to 64 bits, and turns ticks into uptime without a division. */
 #include "core/recorder.h"
 
 #include <kymo/firmware.h>
 
-#if defined(KYMO_WIDE_COUNTER) || KYMO_COUNTER_BITS == 64
+/* The count at the latest tick. It has two copies, for a fault or a core that comes in between. */
+static struct {
+    uint64_t copies[2];
+    uint32_t version;
+} ticked_at;
 
 uint64_t kymo_read_counter(void)
 {
-#ifdef KYMO_WIDE_COUNTER
-    return KYMO_WIDE_COUNTER();
-#else
-    return KYMO_COUNTER();
-#endif
-}
-
-void kymo_tick(void)
-{
-}
-
-#else
-
-/* The count at the latest tick, in two copies, for a fault or another core that comes in between.
- */
-static uint32_t version;
-static uint64_t ticked_at[2];
-
-uint64_t kymo_read_counter(void)
-{
+    if (!KYMO_COUNTS_WRAPS)
+        return kymo_port_ticks_since(0);
     for (;;) {
         /* Partner: kymo_tick. */
-        uint32_t seen = kymo_load_acquire(&version);
-        uint64_t base = *(volatile uint64_t *)&ticked_at[seen & 1];
-        uint64_t since =
-            ((uint64_t)(KYMO_COUNTER()) - base) & UINT64_MAX >> (64 - KYMO_COUNTER_BITS);
+        uint32_t version = kymo_load_acquire(&ticked_at.version);
+        uint64_t now = *(volatile uint64_t *)&ticked_at.copies[version & 1];
 
+        now += kymo_port_ticks_since(now);
         kymo_fence_acquire();
-        if (kymo_load(&version) == seen)
-            return base + since;
+        if (kymo_load(&ticked_at.version) == version)
+            return now;
     }
 }
 
@@ -46,20 +31,41 @@ void kymo_tick(void)
 
     kymo_port_lock(&hold);
 
-    uint32_t next = kymo_next_version(&version);
+    uint32_t version = kymo_next_version(&ticked_at.version);
+    uint64_t now = ticked_at.copies[version & 1] = kymo_read_counter();
 
-    kymo_store_64(&ticked_at[next & 1], kymo_read_counter());
-    kymo_store_release(&version, next);
+    /* Partner: kymo_read_counter. */
+    kymo_store_release(&ticked_at.version, version);
+    /* Before the start, the region may hold the recording from before a reset. */
+    for (uint32_t core = 0; kymo_running() != NULL && core < KYMO_CORES; core++) {
+        struct kymo_ring *ring = &kymo_region.rings[core];
+
+        /* Half a value is from a window that its core is opening, which it is harmless to close. */
+        if ((kymo_port_ticks)(now - *(volatile uint64_t *)&ring->window.start) >= KYMO_WINDOW_TICKS)
+            kymo_store(&ring->window.length, 0);
+        kymo_store_64(&ring->ticked_at, now);
+    }
     kymo_port_unlock(&hold);
 }
 
-#endif
+uint64_t kymo_scale_ticks(uint64_t ticks, uint32_t whole, uint64_t fraction)
+{
+    uint64_t high = ticks >> 32;
+    uint64_t low = (uint32_t)ticks;
+    uint64_t upper = high * (uint32_t)fraction + (low * (uint32_t)fraction >> 32);
+    uint64_t middle = low * (fraction >> 32) + (uint32_t)upper;
+
+    return ticks * whole + high * (fraction >> 32) + (upper >> 32) + (middle >> 32);
+}
+
+uint64_t kymo_port_uptime(uint64_t counter)
+{
+    return kymo_ticks_in(UINT64_C(1) << 32, counter) + 1;
+}
 
 struct kymo_anchor kymo_port_clock(void)
 {
     uint64_t now = kymo_read_counter();
-    const uint32_t hz = KYMO_COUNTER_HZ;
 
-    /* Rounded up, so it is never zero, which stands for a recording that has not started. */
-    return (struct kymo_anchor){now, (now / hz << 32) + (now % hz << 32) / hz + 1};
+    return (struct kymo_anchor){now, kymo_port_uptime(now)};
 }

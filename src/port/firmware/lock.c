@@ -85,3 +85,19 @@ uint32_t kymo_add_locked(uint32_t *word, uint32_t amount)
     kymo_port_unlock(&hold);
     return before;
 }
+
+void kymo_add_masked(uint64_t *sum, uint64_t amount)
+{
+    kymo_port_hold hold = kymo_mask_interrupts();
+
+    kymo_store_64(sum, *sum + amount);
+    kymo_restore_interrupts(hold);
+}
+
+void kymo_port_store_local(uint64_t *target, uint64_t value)
+{
+    kymo_port_hold hold = kymo_mask_interrupts();
+
+    kymo_store_64(target, value);
+    kymo_restore_interrupts(hold);
+}

@@ -2,7 +2,7 @@
 #ifndef KYMO_PORT_FIRMWARE_REGION_H
 #define KYMO_PORT_FIRMWARE_REGION_H
 
-#include "format/region_view.h"
+#include "format/region.h"
 #include "port/firmware/config.h"
 
 #define KYMO_FILL_RIGHT_(bits, shift) ((bits) | (bits) >> (shift))
@@ -15,8 +15,9 @@ enum {
     KYMO_ITEM_WORDS = 1 + sizeof(uintptr_t) / 4,
     /* Room for each core to be named again. */
     KYMO_THREAD_SLOTS = KYMO_POWER_OF_TWO_FROM(2 * KYMO_CORES),
-    KYMO_EXECUTOR_SLOTS = KYMO_MAX_EXECUTORS + 1,
+    KYMO_EXECUTOR_SLOTS = KYMO_MAX_EXECUTORS,
     KYMO_CELL_SLOTS = KYMO_EXECUTOR_SLOTS + KYMO_WITH_ACCOUNTING * KYMO_MAX_CELLS,
+    KYMO_HISTOGRAM_SLOTS = KYMO_HISTOGRAMS * KYMO_CELL_SLOTS,
     KYMO_HOLDUP_SLOTS = KYMO_WITH_ACCOUNTING * KYMO_MAX_HOLDUPS,
     KYMO_NODE_SLOTS = KYMO_BUILT_IN_NODES + KYMO_MAX_NODES,
     KYMO_TASK_SLOTS = KYMO_WITH_ACCOUNTING ? KYMO_POWER_OF_TWO_FROM(2 * KYMO_MAX_TASKS) : 1
@@ -31,7 +32,7 @@ __extension__ struct kymo_static_region {
     KYMO_SECTION_START struct kymo_thread_entry threads[KYMO_THREAD_SLOTS];
     KYMO_SECTION_START struct kymo_executor_entry executors[KYMO_EXECUTOR_SLOTS];
     KYMO_SECTION_START struct kymo_cell cells[KYMO_CELL_SLOTS];
-    KYMO_SECTION_START struct kymo_node_histograms histograms[KYMO_HISTOGRAMS * KYMO_CELL_SLOTS];
+    KYMO_SECTION_START struct kymo_node_histograms histograms[KYMO_HISTOGRAM_SLOTS];
     KYMO_SECTION_START struct kymo_holdup long_runs[KYMO_HOLDUP_SLOTS];
     KYMO_SECTION_START struct kymo_long_pass long_passes[KYMO_HOLDUP_SLOTS];
     KYMO_SECTION_START struct kymo_holdup long_waits[KYMO_HOLDUP_SLOTS];
@@ -41,13 +42,31 @@ __extension__ struct kymo_static_region {
 
 extern struct kymo_static_region kymo_region;
 
-#define KYMO_STATIC_SHAPE                                                                          \
+/* A struct kymo_region_view. Holdups are found by the function below. */
+#define KYMO_STATIC_VIEW                                                                           \
     {                                                                                              \
-        .word_size = sizeof(uintptr_t), .rings = KYMO_CORES, .ring_items = KYMO_RING_ITEMS,        \
-        .catalog_bytes = KYMO_NAME_BYTES, .threads = KYMO_THREAD_SLOTS,                            \
-        .executors = KYMO_EXECUTOR_SLOTS, .cells = KYMO_CELL_SLOTS,                                \
-        .histograms = KYMO_HISTOGRAMS * KYMO_CELL_SLOTS,                                           \
-        .holdups = {KYMO_HOLDUP_SLOTS, KYMO_HOLDUP_SLOTS, KYMO_HOLDUP_SLOTS, KYMO_HOLDUP_SLOTS},   \
+        .shape = {.word_size = sizeof(uintptr_t),                                                  \
+                  .rings = KYMO_CORES,                                                             \
+                  .ring_items = KYMO_RING_ITEMS,                                                   \
+                  .catalog_bytes = KYMO_NAME_BYTES,                                                \
+                  .threads = KYMO_THREAD_SLOTS,                                                    \
+                  .executors = KYMO_EXECUTOR_SLOTS,                                                \
+                  .cells = KYMO_CELL_SLOTS,                                                        \
+                  .histograms = KYMO_HISTOGRAM_SLOTS,                                              \
+                  .holdups = {KYMO_HOLDUP_SLOTS, KYMO_HOLDUP_SLOTS, KYMO_HOLDUP_SLOTS,             \
+                              KYMO_HOLDUP_SLOTS}},                                                 \
+        .header = &kymo_region.header, .rings = kymo_region.rings, .catalog = kymo_region.catalog, \
+        .threads = kymo_region.threads, .executors = kymo_region.executors,                        \
+        .cells = kymo_region.cells, .histograms = KYMO_HISTOGRAMS ? kymo_region.histograms : NULL, \
+        .items = (uint32_t *)kymo_region.items,                                                    \
     }
+
+static inline uint8_t *kymo_static_holdups(enum kymo_holdup_kind kind)
+{
+    return kind == KYMO_LONG_RUNS     ? (uint8_t *)kymo_region.long_runs
+           : kind == KYMO_LONG_PASSES ? (uint8_t *)kymo_region.long_passes
+           : kind == KYMO_LONG_WAITS  ? (uint8_t *)kymo_region.long_waits
+                                      : (uint8_t *)kymo_region.recent_stalls;
+}
 
 #endif

@@ -1,6 +1,9 @@
 /* Starting and stopping, in static memory. */
+#include "port/firmware/session.h"
+
+#include "core/catalog.h"
+#include "core/classes.h"
 #include "core/errors.h"
-#include "core/recorder.h"
 
 #include <kymo/firmware.h>
 
@@ -9,45 +12,153 @@ __attribute__((section(KYMO_REGION_SECTION)))
 #endif
 struct kymo_static_region kymo_region;
 
-static struct kymo_recorder the_recorder;
+struct kymo_static_tables kymo_tables;
+struct kymo_node_entry kymo_node_entries[KYMO_NODE_SLOTS];
 
-static struct {
-    struct kymo_task_slot tasks[KYMO_TASK_SLOTS];
-    struct kymo_node_entry nodes[KYMO_NODE_SLOTS];
-    uint16_t cell_index[KYMO_EXECUTOR_SLOTS * KYMO_NODE_SLOTS];
-} tables;
+/* Only what changes is here. The rest is in kymo_fixed_recorder. */
+static struct kymo_recorder the_recorder;
+static uint32_t is_started;
+
+#define PLACE(field) offsetof(struct kymo_static_region, field)
+#define SECTION(field, count, type) PLACE(field), count, sizeof(type)
+
+/* Each section's offset, count and stride: three quarters of what they take in a header. */
+static const uint32_t sections[KYMO_SECTION_COUNT][3] = {
+    {SECTION(rings, KYMO_CORES, struct kymo_ring)},
+    {SECTION(catalog, KYMO_NAME_BYTES, uint8_t)},
+    {SECTION(threads, KYMO_THREAD_SLOTS, struct kymo_thread_entry)},
+    {SECTION(executors, KYMO_EXECUTOR_SLOTS, struct kymo_executor_entry)},
+    {SECTION(cells, KYMO_CELL_SLOTS, struct kymo_cell)},
+    {SECTION(histograms, KYMO_HISTOGRAM_SLOTS, struct kymo_node_histograms)},
+    {SECTION(long_runs, KYMO_HOLDUP_SLOTS, struct kymo_holdup)},
+    {SECTION(long_passes, KYMO_HOLDUP_SLOTS, struct kymo_long_pass)},
+    {SECTION(long_waits, KYMO_HOLDUP_SLOTS, struct kymo_holdup)},
+    {SECTION(recent_stalls, KYMO_HOLDUP_SLOTS, struct kymo_holdup)},
+    {SECTION(items, 0, struct kymo_fiber_figures)},
+    {PLACE(items), 1, 0},
+    {SECTION(items, KYMO_CORES, kymo_region.items[0])},
+};
+
+/* All but the magic, in a header that is zeros. */
+static void describe_region(struct kymo_region_header *header)
+{
+    header->version = KYMO_REGION_VERSION;
+    header->word_size = sizeof(uintptr_t);
+    header->big_endian = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__;
+    header->section_count = KYMO_SECTION_COUNT;
+    *kymo_low_half(&header->size) = sizeof kymo_region;
+    header->ring_items = KYMO_RING_ITEMS;
+    header->frequency = KYMO_COUNTER_HZ;
+    for (unsigned id = 0; id < KYMO_SECTION_COUNT; id++)
+        header->sections[id] =
+            (struct kymo_section){sections[id][0], sections[id][1], sections[id][2]};
+    __builtin_memcpy(header->process.name, "firmware", sizeof "firmware" - 1);
+    __builtin_memcpy(header->process.platform, "firmware", sizeof "firmware" - 1);
+    __builtin_memcpy(header->process.architecture, KYMO_ARCHITECTURE, sizeof KYMO_ARCHITECTURE - 1);
+}
+
+bool kymo_has_own_header(void)
+{
+    struct kymo_region_header expected = {.magic = KYMO_REGION_MAGIC};
+
+    describe_region(&expected);
+    for (size_t i = 0; i < offsetof(struct kymo_region_header, started); i++) {
+        if (((const uint8_t *)&expected)[i] != ((const uint8_t *)&kymo_region.header)[i])
+            return false;
+    }
+    return true;
+}
+
+bool kymo_is_region_taken(void)
+{
+    return kymo_registry() != NULL || is_started || the_recorder.generation != 0;
+}
+
+/* First out and last in, so that a reset at any store leaves a whole recording or none. */
+static void set_magic(uint32_t low_half)
+{
+    kymo_fence_release();
+    kymo_store(kymo_low_half(&kymo_region.header.magic), low_half);
+    kymo_fence_release();
+}
 
 struct kymo_recorder *kymo_port_first_recorder(void)
 {
-    static const struct kymo_capacity capacity = {KYMO_STATIC_SHAPE, KYMO_NODE_SLOTS,
-                                                  KYMO_TASK_SLOTS};
-
-    __builtin_memset(&kymo_region, 0, sizeof kymo_region);
-    kymo_recorder_init(&the_recorder, &tables, &kymo_region, &capacity);
+    if (kymo_running() == NULL)
+        set_magic(0);
+    the_recorder.cells_used = KYMO_EXECUTOR_SLOTS;
+    kymo_catalog_init(&the_recorder);
     return &the_recorder;
+}
+
+/* Cores are known from the start, so none has to join at its first hook. */
+static void log_core(uint32_t core)
+{
+    struct kymo_context *context = &kymo_tables.contexts[core];
+    struct kymo_thread_entry *entry = &kymo_region.threads[core];
+    char *digit = context->name + sizeof "core";
+
+    if (context->name[0] == '\0') {
+        __builtin_memcpy(context->name, "core ", sizeof "core ");
+        if (KYMO_CORES > 10 && core >= 10)
+            *digit++ = (char)('0' + core / 10);
+        *digit = (char)('0' + (KYMO_CORES > 10 ? core % 10 : core));
+    }
+    entry->stamp = entry->id = context->thread = core + 1;
+    __builtin_memcpy(entry->name, context->name, sizeof entry->name);
+    context->generation = the_recorder.generation;
+    context->log_number = core;
+    if (KYMO_WITH_ACCOUNTING) {
+        context->stack = context->unframed = 0;
+        __builtin_memset(context->frames, 0, sizeof context->frames);
+    }
+}
+
+static void fill_header(struct kymo_region_header *header)
+{
+    struct kymo_registered *registered = &the_recorder.registered;
+
+    __builtin_memset(header, 0, sizeof *header);
+    describe_region(header);
+    header->magic = KYMO_REGION_MAGIC >> 32 << 32;
+    header->started = kymo_port_clock();
+    header->catalog_size = registered->catalog_size;
+    header->executor_count = registered->executors;
+    header->thread_count = KYMO_CORES;
+    for (unsigned kind = 0; KYMO_WITH_ACCOUNTING && kind < KYMO_HOLDUP_KINDS; kind++)
+        header->holdups[kind].floor = (uint32_t)(kymo_fixed(NULL)->long_ticks >> KYMO_FLOOR_SHIFT);
+    kymo_carry_shortfalls(registered, header);
 }
 
 int kymo_start(const struct kymo_config *config)
 {
-    struct kymo_region_header *header = &kymo_region.header;
     kymo_port_hold hold;
 
     if (config != NULL)
         return -KYMO_EINVAL;
-    kymo_open_registry();
-    if (kymo_running() != NULL)
-        return -KYMO_EALREADY;
-    kymo_tick();
     kymo_port_lock(&hold);
+
+    uint32_t was_started = is_started;
+
+    is_started = true;
+    kymo_port_unlock(&hold);
+    if (was_started)
+        return -KYMO_EALREADY;
+    /* The long part, with interrupts on. Names are kept, and no reader looks past a ring's head. */
+    set_magic(0);
     __builtin_memset(kymo_region.rings, 0, sizeof kymo_region.rings);
-    __builtin_memset(kymo_region.threads, 0,
-                     offsetof(struct kymo_static_region, items) -
-                         offsetof(struct kymo_static_region, threads));
-    __builtin_memset(header->holdups, 0, sizeof header->holdups);
-    header->thread_count = 0;
-    header->process = (struct kymo_process_identity){
-        .name = "firmware", .architecture = KYMO_ARCHITECTURE, .platform = "firmware"};
-    kymo_recorder_start(KYMO_COUNTER_HZ);
+    __builtin_memset((uint8_t *)&kymo_region + PLACE(threads), 0, PLACE(items) - PLACE(threads));
+    kymo_tick();
+
+    kymo_port_lock(&hold);
+    kymo_store(&the_recorder.generation, the_recorder.generation + 1);
+    for (uint32_t core = 0; core < KYMO_CORES; core++)
+        log_core(core);
+    fill_header(&kymo_region.header);
+    set_magic((uint32_t)KYMO_REGION_MAGIC);
+    /* Partner: kymo_running. */
+    kymo_store_release(&kymo_running_page.recorder, &the_recorder);
+    kymo_classes_apply();
     kymo_port_unlock(&hold);
     return 0;
 }
@@ -59,7 +170,8 @@ void kymo_stop(void)
     kymo_port_lock(&hold);
     if (kymo_running() != NULL) {
         kymo_recorder_stop();
-        kymo_region.header.started.uptime = 0;
+        set_magic(0);
+        is_started = false;
     }
     kymo_port_unlock(&hold);
 }

@@ -3,18 +3,36 @@
 #define KYMO_PORT_FIRMWARE_TYPES_H
 
 #include "port/firmware/config.h"
+#include "port/firmware/region.h"
+
+#define KYMO_ON_FIRMWARE 1
+#define KYMO_ONE_CORE (KYMO_CORES == 1)
 
 #define KYMO_PORT_INLINE static inline
 #define KYMO_PORT_PAGE sizeof(void *)
 #define KYMO_PORT_INLINES "port/firmware/inline.h"
-
-/* Uptime is worked out from the counter, so the two never drift apart. */
-#define KYMO_PORT_CLOCK_DRIFTS 0
 
 typedef uintptr_t kymo_port_hold;
 
 struct kymo_port_state {
     char unused;
 };
+
+/* Ticks in other units: `whole` and `fraction` / 2^64 of them for each. */
+uint64_t kymo_scale_ticks(uint64_t ticks, uint32_t whole, uint64_t fraction);
+
+/* Ticks in units of which a second has that many, rounded down. The compiler does the division. */
+static inline __attribute__((always_inline)) uint64_t kymo_ticks_in(uint64_t per_second,
+                                                                    uint64_t ticks)
+{
+    const uint32_t hz = KYMO_COUNTER_HZ;
+    uint64_t rest = per_second % hz << 32;
+
+    return kymo_scale_ticks(ticks, (uint32_t)(per_second / hz),
+                            (rest / hz << 32) + (rest % hz << 32) / hz + 1);
+}
+
+/* In 32.32 fixed point. Never zero, which stands for a recording that has not started. */
+uint64_t kymo_port_uptime(uint64_t counter);
 
 #endif

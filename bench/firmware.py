@@ -1,0 +1,121 @@
+"""The core's flash and instructions on a Cortex-M3, with -Os. Every figure is an exact count."""
+
+import re
+import statistics
+import subprocess
+import tempfile
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+HERE = ROOT / "bench/firmware"
+SOURCES = [path for folder in ("core", "format", "port/firmware") for path in sorted((ROOT / "src" / folder).glob("*.c"))]
+FLAGS = ["-std=c11", "-Os", "-ffreestanding", "-ffunction-sections", "-fdata-sections", "-nostdlib"]
+FLAGS += ["-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-Wmissing-prototypes", "-Werror"]
+FLAGS += [f"-I{ROOT}/include", f"-I{ROOT}/src", f"-I{HERE}"]
+M3 = ["arm-none-eabi-gcc", "-mcpu=cortex-m3", f"-I{ROOT}/src/port/cortex-m"]
+WITHOUT_ACCOUNTING = "-DKYMO_WITH_ACCOUNTING=0"
+LEVELS = ["RECORDER", "ACCOUNTING", "FIGURES", "FETCH", "EVERYTHING"]
+
+
+def output_of(*command: str | Path) -> str:
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, timeout=300).stdout
+
+
+def compile_core(compiler: list[str], target: Path, *options: str) -> Path:
+    """All of kymo's sources as one object, with only the compiler's own headers to be found."""
+    headers = output_of(*compiler, "-print-file-name=include").strip()
+    output_of(*compiler, *FLAGS, "-nostdinc", "-isystem", headers, *options, "-r", "-Wl,--unique", *SOURCES, "-o", target)
+    return target
+
+
+def link(core: Path, program: str, *options: str) -> Path:
+    parts = [core.with_name(f"bench_{name}.o") for name in ("board", program)]
+    for name, part in zip(("board", program), parts):
+        output_of(*M3, *FLAGS, "-fno-ipa-icf", *options, "-c", HERE / f"{name}.c", "-o", part)
+    image = core.with_name(f"{program}.elf")
+    output_of(*M3, *FLAGS, "-T", HERE / "image.ld", "-Wl,--gc-sections", *parts, core, "-lgcc", "-o", image)
+    return image
+
+
+def footprint(core: Path, level: str, *options: str) -> tuple[int, int]:
+    """Bytes of flash and of RAM."""
+    listing = output_of("arm-none-eabi-size", "-A", link(core, "footprint", f"-DLEVEL={level}", *options))
+    sizes = defaultdict(int, {name: int(size) for name, size in re.findall(r"^(\.\S+) +(\d+)", listing, re.M)})
+    return sizes[".text"] + sizes[".ARM.exidx"] + sizes[".data"], sizes[".data"] + sizes[".bss"]
+
+
+def trace(image: Path) -> list[tuple[int, str]]:
+    """The address and function of each instruction that the image executes."""
+    log = image.with_suffix(".log")
+    board = ["-M", "mps2-an385", "-nic", "none", "-display", "none", "-monitor", "none", "-serial", "none"]
+    has_new_option = "one-insn-per-tb" in output_of("qemu-system-arm", "-help")
+    stepping = ["-accel", "tcg,one-insn-per-tb=on"] if has_new_option else ["-singlestep"]
+    output_of("qemu-system-arm", *board, "-semihosting", *stepping, "-d", "exec,nochain", "-D", log, "-kernel", image)
+    lines = re.findall(r"^Trace .*?\[\w+/(\w+)/.*\] ?(\w*)", log.read_text(), re.M)
+    log.unlink()
+    return [(int(address, 16), function) for address, function in lines]
+
+
+def count_cases(steps: Iterable[tuple[int, str]]) -> dict[str, list[int]]:
+    """For each case_ function, the instructions of each call, from its first until it has returned."""
+    counts: dict[str, list[int]] = defaultdict(list)
+    case = caller = ""
+    for _, function in steps:
+        if case and function == caller:
+            case = ""
+        if case:
+            counts[case][-1] += 1
+        elif function.startswith("case_"):
+            case = function.removeprefix("case_")
+            counts[case].append(1)
+        else:
+            caller = function
+    return counts
+
+
+def count_masked(image: Path, steps: Iterable[tuple[int, str]]) -> dict[str, int]:
+    """The longest stretch from a cpsid to the msr that ends it, by the function that it ends in."""
+    code = output_of("arm-none-eabi-objdump", "-d", "--no-show-raw-insn", image)
+    changes = {int(address, 16): 1 if name == "cpsid" else -1 for address, name in re.findall(r"(\w+):\t(cpsid|msr)\t", code)}
+    longest: dict[str, int] = defaultdict(int)
+    depth = length = 0
+    owner = ""
+    for address, function in steps:
+        if depth == 0 and not function.startswith("kymo_port_"):
+            owner, length = function, 0
+        length += depth > 0
+        depth += changes.get(address, 0)
+        longest[owner] = max(longest[owner], length)
+    return {function: length for function, length in longest.items() if length}
+
+
+def instructions(core: Path) -> dict[str, int]:
+    image = link(core, "cost")
+    steps = trace(image)
+    calls = count_cases(steps)
+    for kind in "run", "woken", "inner":
+        calls[f"{kind}_pair"] = [begin + end for begin, end in zip(calls.pop(f"{kind}_begin"), calls.pop(f"{kind}_end"))]
+    figures = {name: statistics.median_high(counts) for name, counts in calls.items()}
+    figures |= {f"{name}_mean": round(statistics.mean(calls[name])) for name in ("event", "run_pair")}
+    return figures | {f"masked_{function}": length for function, length in count_masked(image, steps).items()}
+
+
+def bench_firmware(show: Callable[[str, str, str, bool], None]) -> None:
+    print("Cortex-M3")
+    with tempfile.TemporaryDirectory(prefix="kymo-firmware-") as folder:
+        core = compile_core(M3, Path(folder, "core.o"))
+        small = compile_core(M3, Path(folder, "small.o"), WITHOUT_ACCOUNTING)
+        rows = [(name, count, "instructions") for name, count in sorted(instructions(core).items())]
+        for level in LEVELS:
+            flash, ram = footprint(small, level, WITHOUT_ACCOUNTING) if level == "RECORDER" else footprint(core, level)
+            rows += [(f"flash_{level.lower()}", flash, "bytes"), (f"ram_{level.lower()}", ram, "bytes")]
+    targets = {"event": 35, "run_pair": 200, "flash_recorder": 3072, "flash_everything": 8192}
+    for name, figure, unit in rows:
+        target = f"at most {targets[name]}" if name in targets else ""
+        show(name, f"{figure} {unit}", target, figure <= targets.get(name, figure))
+
+
+if __name__ == "__main__":
+    bench_firmware(lambda name, figure, target, _: print(f"  {name:34} {figure:20} {target}"))

@@ -1,0 +1,118 @@
+#include "core/classes.h"
+#include "core/nesting.h"
+#include "core/ring.h"
+#include "core/threads.h"
+
+#if KYMO_ON_FIRMWARE
+
+/* A ring has one writer and its counter does not drift, so it needs fewer marks than on Linux. */
+#define MARK_INTERVAL (KYMO_RING_ITEMS / 4 > 24 ? KYMO_RING_ITEMS / 4 : 24)
+
+/* The hot path adds less than this to the head. */
+#define HEAD_STEP 8u
+
+/* Items on their way into a ring. */
+struct batch {
+    struct kymo_ring *ring;
+    uint32_t head;
+    uint32_t now;
+};
+
+__attribute__((noinline)) static void put(struct batch *batch, kymo_event event, uintptr_t data)
+{
+    kymo_put_item(batch->head, event, data, batch->now);
+    batch->head += 2;
+}
+
+static void commit(const struct batch *batch)
+{
+    uint64_t *head = &batch->ring->head;
+    uint64_t next = *head + (batch->head - (uint32_t)*head);
+
+    /* The low half first: a reader in between then finds too few items, never too many. */
+    kymo_commit_in_window(batch->ring, batch->head);
+    kymo_store_64(head, next);
+}
+
+static struct kymo_anchor put_anchor(struct batch *batch, uint64_t counter)
+{
+    uint64_t uptime = kymo_port_uptime(counter);
+
+    batch->now = (uint32_t)counter;
+    put(batch, KYMO_EVENT_UPTIME_LOW, (uint32_t)uptime);
+    put(batch, KYMO_EVENT_UPTIME_HIGH, (uint32_t)(uptime >> 32));
+    return (struct kymo_anchor){counter, uptime};
+}
+
+static void put_run(struct batch *batch, const struct kymo_recorder *recorder)
+{
+    uint32_t executor = kymo_innermost_executor(recorder);
+
+    if (executor == UINT32_MAX)
+        return;
+
+    const struct kymo_executor_state *run =
+        kymo_executor_state(&kymo_view(recorder)->executors[executor]);
+
+    put(batch, KYMO_OWN_RUN_TASK, (uintptr_t)run->task);
+    put(batch, KYMO_OWN_RUN_CONTINUES, kymo_run_key(executor, run->node));
+}
+
+/* `age` is the time since the anchor before. */
+static void write_mark(struct batch *batch, struct kymo_recorder *recorder, uint64_t now,
+                       uint64_t age)
+{
+    struct kymo_ring *ring = batch->ring;
+    bool is_first = ring->head == 0;
+
+    if (!KYMO_ONE_CORE)
+        kymo_keep_thread_logged(recorder, kymo_port_context());
+    /* Events are dated backwards from the next anchor too, so a long silence begins with one. */
+    if (!is_first && age >= KYMO_TIME_WRAP)
+        put_anchor(batch, now - age + KYMO_ANCHOR_TICKS);
+    batch->head ^= 1;
+    ring->marks[batch->head & 1].anchor = put_anchor(batch, now);
+    put(batch, is_first ? KYMO_OWN_WRITER_ARRIVES : KYMO_OWN_WRITER_STAYS, kymo_this_core() + 1);
+    if (KYMO_WITH_ACCOUNTING && kymo_is_on(KYMO_RUN_EVENTS))
+        put_run(batch, recorder);
+    kymo_store(&ring->window.due, (batch->head + 2 * MARK_INTERVAL) & -HEAD_STEP);
+    commit(batch);
+}
+
+uint64_t kymo_ring_write(struct kymo_recorder *recorder, struct kymo_item *items, size_t count,
+                         struct kymo_stretch *stretch)
+{
+    kymo_port_hold hold = kymo_mask_interrupts();
+    struct kymo_ring *ring = kymo_own_ring();
+    uint64_t now = kymo_port_counter();
+    struct batch batch = {ring, (uint32_t)ring->head, (uint32_t)now};
+    uint64_t age = now - ring->marks[batch.head & 1].anchor.counter;
+
+    if (batch.head >= kymo_load(&ring->window.due) || age >= KYMO_ANCHOR_TICKS) {
+        write_mark(&batch, recorder, now, age);
+        age = 0;
+    }
+    if (KYMO_WITH_ACCOUNTING && stretch != NULL) {
+        stretch->taken = KYMO_WITH_NESTING ? *stretch->taken_so_far : 0;
+        if (stretch->gives_length)
+            items[0].data = kymo_length_data(kymo_stretch_ticks(stretch, now));
+    }
+    for (size_t i = 0; i < count; i++)
+        put(&batch, items[i].event, items[i].data);
+    commit(&batch);
+
+    uint32_t left = KYMO_ANCHOR_TICKS - (uint32_t)age;
+
+    ring->window.start = now;
+    kymo_store(&ring->window.length, left < KYMO_WINDOW_TICKS ? left : KYMO_WINDOW_TICKS);
+    kymo_restore_interrupts(hold);
+    return now;
+}
+
+void kymo_void_marks(const struct kymo_recorder *recorder)
+{
+    for (uint32_t core = 0; core < KYMO_CORES; core++)
+        kymo_store(&kymo_view(recorder)->rings[core].window.due, 0);
+}
+
+#endif

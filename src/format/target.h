@@ -1,0 +1,34 @@
+/*
+ * What is known when compiling. On firmware the region's shape, its place and the counter's
+ * frequency are constants, and there is no fork, fiber or thread but the cores. Code says so in
+ * plain conditions, and the compiler drops the other side.
+ */
+#ifndef KYMO_FORMAT_TARGET_H
+#define KYMO_FORMAT_TARGET_H
+
+/* The command is built without a port. */
+#if __has_include("port_types.h")
+#include "port_types.h"
+#endif
+
+#ifndef KYMO_ON_FIRMWARE
+#define KYMO_ON_FIRMWARE 0
+#define KYMO_ONE_CORE 0
+#endif
+
+/* Of a shape or a stream's writer. */
+#define kymo_word_size(of) (KYMO_ON_FIRMWARE ? (uint32_t)sizeof(uintptr_t) : (of)->word_size)
+
+/* Ticks in units of which a second has up to 2^32, rounded down. */
+#if KYMO_ON_FIRMWARE
+#define kymo_ticks_to(per_second, ticks, frequency)                                                \
+    ((void)(frequency), kymo_ticks_in(per_second, ticks))
+#else
+#define kymo_ticks_to(per_second, ticks, frequency)                                                \
+    ((ticks) / (frequency) * (per_second) + (ticks) % (frequency) * (per_second) / (frequency))
+#endif
+
+/* For a function that comes to little or nothing once the constants are known. */
+#define KYMO_FOLDED static inline __attribute__((always_inline))
+
+#endif
