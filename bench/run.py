@@ -16,6 +16,7 @@ from pathlib import Path
 
 from agent import bench_agent
 from fibers import bench_fibers
+from firmware import bench_firmware
 from http_rate import bench_http
 from serving import bench_server
 
@@ -178,6 +179,7 @@ def main() -> None:
         print(f"Files are in {scratch.parent}")
         bench_events(build, scratch)
         bench_runs(build)
+        bench_firmware(show)
         bench_fibers(build, measure, show)
         bench_server(build, scratch, show)
         bench_http(build, scratch, show)

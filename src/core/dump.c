@@ -21,7 +21,7 @@ static void end_line(struct kymo_dumper *dumper)
     dumper->digits = 0;
 }
 
-static void add_digit(struct kymo_dumper *dumper, uint32_t value)
+__attribute__((noinline)) static void add_digit(struct kymo_dumper *dumper, uint32_t value)
 {
     static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
@@ -30,7 +30,7 @@ static void add_digit(struct kymo_dumper *dumper, uint32_t value)
     dumper->line[dumper->digits++] = digits[value % 64];
 }
 
-static void add_byte(void *context, uint8_t byte)
+void kymo_dump_byte(void *context, uint8_t byte)
 {
     struct kymo_dumper *dumper = context;
 
@@ -39,13 +39,22 @@ static void add_byte(void *context, uint8_t byte)
         add_digit(dumper, dumper->bits >> (dumper->bit_count - 6));
 }
 
-static void end_digits(struct kymo_dumper *dumper)
+void kymo_dump_begin(struct kymo_dumper *dumper, const char *marker)
+{
+    /* The program may have died in the middle of a line. */
+    end_line(dumper);
+    write_marker(dumper, marker);
+}
+
+int kymo_dump_end(struct kymo_dumper *dumper, const char *marker)
 {
     if (dumper->bit_count != 0)
         add_digit(dumper, dumper->bits << (6 - dumper->bit_count));
     while (dumper->digits % 4 != 0)
         dumper->line[dumper->digits++] = '=';
     end_line(dumper);
+    write_marker(dumper, marker);
+    return dumper->result;
 }
 
 static void add_stream(struct kymo_dumper *dumper)
@@ -63,7 +72,7 @@ static void add_stream(struct kymo_dumper *dumper)
         if (dumper->deflater != NULL)
             kymo_deflate_add(dumper->deflater, bytes, (size_t)size);
         for (ptrdiff_t i = 0; dumper->deflater == NULL && i < size; i++)
-            add_byte(dumper, bytes[i]);
+            kymo_dump_byte(dumper, bytes[i]);
     }
 }
 
@@ -71,17 +80,13 @@ int kymo_write_dump(struct kymo_dumper *dumper)
 {
     bool is_zlib = dumper->deflater != NULL;
 
-    /* The program may have died in the middle of a line. */
-    write_marker(dumper, "\n");
-    write_marker(dumper, is_zlib ? "*** BEGIN OF RECORDS BASE64 ZLIB ***\n"
-                                 : "*** BEGIN OF RECORDS BASE64 ***\n");
+    kymo_dump_begin(dumper,
+                    is_zlib ? KYMO_DUMP_MARKER("BEGIN", " ZLIB") : KYMO_DUMP_MARKER("BEGIN", ""));
     if (is_zlib)
-        kymo_deflate_begin(dumper->deflater, add_byte, dumper);
+        kymo_deflate_begin(dumper->deflater, kymo_dump_byte, dumper);
     add_stream(dumper);
     if (is_zlib)
         kymo_deflate_end(dumper->deflater);
-    end_digits(dumper);
-    write_marker(dumper, is_zlib ? "*** END OF RECORDS BASE64 ZLIB ***\n"
-                                 : "*** END OF RECORDS BASE64 ***\n");
-    return dumper->result;
+    return kymo_dump_end(dumper,
+                         is_zlib ? KYMO_DUMP_MARKER("END", " ZLIB") : KYMO_DUMP_MARKER("END", ""));
 }

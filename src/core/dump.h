@@ -36,4 +36,12 @@ static inline bool kymo_is_dump_format(size_t format)
 
 int kymo_write_dump(struct kymo_dumper *dumper);
 
+/* The same in steps, for bytes from elsewhere. They use only `write` and `context` of the first
+ * fields. */
+#define KYMO_DUMP_MARKER(edge, kind) "*** " edge " OF RECORDS BASE64" kind " ***\n"
+
+void kymo_dump_begin(struct kymo_dumper *dumper, const char *marker);
+void kymo_dump_byte(void *context, uint8_t byte);
+int kymo_dump_end(struct kymo_dumper *dumper, const char *marker);
+
 #endif

@@ -76,6 +76,10 @@ void kymo_keep_holdup(const struct kymo_recorder *recorder, enum kymo_holdup_kin
 {
     uint32_t *floor = &kymo_view(recorder)->header->holdups[kind].floor;
 
+    if (!KYMO_KEEPS_HOLDUPS) {
+        raise_floor(floor, holdup->ticks);
+        return;
+    }
     for (;;) {
         uint32_t version = 0;
         uint64_t least_ticks;

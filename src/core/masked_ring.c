@@ -6,10 +6,7 @@
 #if KYMO_ON_FIRMWARE
 
 /* A ring has one writer and its counter does not drift, so it needs fewer marks than on Linux. */
-#define MARK_INTERVAL (KYMO_RING_ITEMS / 4 > 24 ? KYMO_RING_ITEMS / 4 : 24)
-
-/* The hot path adds less than this to the head. */
-#define HEAD_STEP 8u
+#define MARK_INTERVAL (KYMO_RING_ITEMS / 4u)
 
 /* Items on their way into a ring. */
 struct batch {
@@ -20,7 +17,7 @@ struct batch {
 
 __attribute__((noinline)) static void put(struct batch *batch, kymo_event event, uintptr_t data)
 {
-    kymo_put_item(batch->head, event, data, batch->now);
+    kymo_put_item(kymo_slot_at_head(batch->head), event, data, batch->now);
     batch->head += 2;
 }
 
@@ -34,14 +31,14 @@ static void commit(const struct batch *batch)
     kymo_store_64(head, next);
 }
 
-static struct kymo_anchor put_anchor(struct batch *batch, uint64_t counter)
+__attribute__((noinline)) static uint64_t put_anchor(struct batch *batch, uint64_t counter)
 {
     uint64_t uptime = kymo_port_uptime(counter);
 
     batch->now = (uint32_t)counter;
     put(batch, KYMO_EVENT_UPTIME_LOW, (uint32_t)uptime);
     put(batch, KYMO_EVENT_UPTIME_HIGH, (uint32_t)(uptime >> 32));
-    return (struct kymo_anchor){counter, uptime};
+    return uptime;
 }
 
 static void put_run(struct batch *batch, const struct kymo_recorder *recorder)
@@ -65,17 +62,23 @@ static void write_mark(struct batch *batch, struct kymo_recorder *recorder, uint
     struct kymo_ring *ring = batch->ring;
     bool is_first = ring->head == 0;
 
-    if (!KYMO_ONE_CORE)
+    if (!KYMO_ONE_CORE && recorder != NULL)
         kymo_keep_thread_logged(recorder, kymo_port_context());
     /* Events are dated backwards from the next anchor too, so a long silence begins with one. */
     if (!is_first && age >= KYMO_TIME_WRAP)
         put_anchor(batch, now - age + KYMO_ANCHOR_TICKS);
     batch->head ^= 1;
-    ring->marks[batch->head & 1].anchor = put_anchor(batch, now);
+
+    struct kymo_anchor *anchor = &ring->marks[batch->head & 1].anchor;
+
+    anchor->counter = now;
+    anchor->uptime = put_anchor(batch, now);
     put(batch, is_first ? KYMO_OWN_WRITER_ARRIVES : KYMO_OWN_WRITER_STAYS, kymo_this_core() + 1);
     if (KYMO_WITH_ACCOUNTING && kymo_is_on(KYMO_RUN_EVENTS))
         put_run(batch, recorder);
-    kymo_store(&ring->window.due, (batch->head + 2 * MARK_INTERVAL) & -HEAD_STEP);
+    /* Two items short of a multiple of the interval, so a pair in a window wraps neither ring nor
+     * head. */
+    kymo_store(&ring->window.due, (batch->head | (2 * MARK_INTERVAL - 1)) - 3);
     commit(batch);
 }
 
@@ -103,8 +106,14 @@ uint64_t kymo_ring_write(struct kymo_recorder *recorder, struct kymo_item *items
 
     uint32_t left = KYMO_ANCHOR_TICKS - (uint32_t)age;
 
+    left = left < KYMO_WINDOW_TICKS ? left : KYMO_WINDOW_TICKS;
     ring->window.start = now;
-    kymo_store(&ring->window.length, left < KYMO_WINDOW_TICKS ? left : KYMO_WINDOW_TICKS);
+    kymo_store(&ring->window.length, left);
+    if (KYMO_WITH_ACCOUNTING)
+        kymo_store(&ring->window.length_for_runs, kymo_is_on(KYMO_RUN_EVENTS) ? left : 0);
+    /* The head's low half may have wrapped. */
+    if (kymo_load(&ring->window.due) - batch.head > 2 * MARK_INTERVAL)
+        kymo_store(&ring->window.due, 0);
     kymo_restore_interrupts(hold);
     return now;
 }

@@ -7,28 +7,41 @@
 
 #include "core/recorder.h"
 
-KYMO_HOT struct kymo_ring *kymo_own_ring(void)
+/* For a word that only interrupts of this core change, unless there are other cores. */
+#define kymo_load_own(source) (KYMO_ONE_CORE ? *(source) : kymo_load(source))
+
+/* Hides where a pointer came from, or gcc works out the address of each field afresh. */
+KYMO_HOT void *kymo_as_base(void *pointer)
 {
-    return &kymo_view(NULL)->rings[kymo_this_core()];
+    __asm__("" : "+r"(pointer));
+    return pointer;
 }
 
-/* With interrupts masked. False unless the window is open; else `elapsed` is the time since then.
+KYMO_HOT struct kymo_ring *kymo_own_ring(void)
+{
+    return kymo_as_base(&kymo_view(NULL)->rings[kymo_this_core()]);
+}
+
+/* With interrupts masked. Reads the counter, which is `now` if the window of that length is open.
  */
-KYMO_HOT bool kymo_is_in_window(const struct kymo_ring *ring, uint32_t *elapsed)
+KYMO_HOT bool kymo_is_in_window(const struct kymo_ring *ring, const uint32_t *length, uint64_t *now)
 {
     kymo_port_ticks ticks = kymo_port_ticks_since(ring->window.start);
 
-    *elapsed = (uint32_t)ticks;
-    return kymo_likely(ticks < kymo_load(&ring->window.length) &&
-                       (uint32_t)ring->head < kymo_load(&ring->window.due));
+    *now = ring->window.start + ticks;
+    return kymo_likely(ticks < kymo_load_own(length) &&
+                       (uint32_t)ring->head < kymo_load_own(&ring->window.due));
 }
 
-/* Fills the slot at `head`, which may be beyond the ring's own. */
-KYMO_HOT void kymo_put_item(uint32_t head, kymo_event event, uintptr_t data, uint32_t now)
+/* `head` may be beyond the ring's own. */
+KYMO_HOT uint32_t *kymo_slot_at_head(uint32_t head)
 {
-    uint32_t *slot = kymo_ring_items(kymo_view(NULL), kymo_this_core()) +
-                     head / 2 % KYMO_RING_ITEMS * KYMO_ITEM_WORDS;
+    return kymo_as_base(kymo_ring_items(kymo_view(NULL), kymo_this_core()) +
+                        head / 2 % KYMO_RING_ITEMS * KYMO_ITEM_WORDS);
+}
 
+KYMO_HOT void kymo_put_item(uint32_t *slot, kymo_event event, uintptr_t data, uint32_t now)
+{
     slot[0] = kymo_item_word(event, now);
     for (unsigned i = 1; i < KYMO_ITEM_WORDS; i++)
         slot[i] = ((const kymo_any_word *)&data)[i - 1];
@@ -48,14 +61,14 @@ KYMO_HOT bool kymo_ring_try_write(struct kymo_recorder *recorder, kymo_event eve
     kymo_port_hold hold = kymo_mask_interrupts();
     struct kymo_ring *ring = kymo_own_ring();
     uint32_t head = (uint32_t)ring->head;
-    uint32_t elapsed;
+    uint64_t now;
 
     (void)recorder;
-    if (!kymo_is_in_window(ring, &elapsed)) {
+    if (!kymo_is_in_window(ring, &ring->window.length, &now)) {
         kymo_restore_interrupts(hold);
         return false;
     }
-    kymo_put_item(head, event, data, (uint32_t)ring->window.start + elapsed);
+    kymo_put_item(kymo_slot_at_head(head), event, data, (uint32_t)now);
     kymo_commit_in_window(ring, head + 2);
     kymo_restore_interrupts(hold);
     return true;

@@ -23,7 +23,7 @@ void kymo_remember_pass(const struct kymo_recorder *recorder, uint32_t executor,
             .runs_in_pass = runs - pass->runs_before,
         }};
 
-    for (uint32_t node = 0; node < nodes; node++) {
+    for (uint32_t node = 0; KYMO_KEEPS_HOLDUPS && node < nodes; node++) {
         const struct kymo_cell *cell = kymo_cell_if_any(recorder, executor, node);
 
         if (cell != NULL)

@@ -23,7 +23,13 @@ static void write_batch(struct kymo_item *items, size_t count)
 /* Out of line, so that kymo_record needs no stack frame. */
 __attribute__((noinline)) static void write_one(kymo_event event, uintptr_t data)
 {
-    write_batch(&(struct kymo_item){event, data}, 1);
+    struct kymo_item item = {event, data};
+
+    /* The region is always there, and an event that a stop overtook does no harm in it. */
+    if (KYMO_ON_FIRMWARE)
+        kymo_ring_write(kymo_running(), &item, 1, NULL);
+    else
+        write_batch(&item, 1);
 }
 
 #if KYMO_ON_FIRMWARE

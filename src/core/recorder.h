@@ -12,6 +12,13 @@
 
 #define KYMO_HOT static inline __attribute__((always_inline))
 
+/* Firmware would rather have one copy in a file. */
+#if KYMO_ON_FIRMWARE
+#define KYMO_HOT_OR_SHARED static __attribute__((noinline, unused))
+#else
+#define KYMO_HOT_OR_SHARED KYMO_HOT
+#endif
+
 /* Orders this thread's accesses for its own signal handlers and interrupts. */
 #define kymo_order_for_handlers() __atomic_signal_fence(__ATOMIC_SEQ_CST)
 

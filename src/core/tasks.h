@@ -28,11 +28,11 @@ KYMO_HOT uint32_t kymo_task_home(const struct kymo_recorder *recorder, uint32_t 
     const unsigned half = 4 * sizeof task;
     uintptr_t hash = task * factor;
 
-    /* Its table is small enough for the top bits of one product. */
-    if (KYMO_ON_FIRMWARE)
-        return ((uint32_t)task + set) * 0x9e3779b1u >>
-               __builtin_clz(kymo_fixed(recorder)->task_mask | 1);
     hash = ((hash ^ hash >> half) + set) * factor;
+    /* Where the size is a constant, the top bits take one shift and no mask. */
+    if (KYMO_ON_FIRMWARE)
+        return (uint32_t)(hash >> (2 * half - 32)) >>
+               __builtin_clz(kymo_fixed(recorder)->task_mask | 1);
     return (uint32_t)(half == 32 ? hash >> half : hash ^ hash >> half);
 }
 
@@ -41,8 +41,8 @@ KYMO_HOT struct kymo_task_slot *kymo_slot_at(const struct kymo_recorder *recorde
     return &kymo_fixed(recorder)->tasks[place & kymo_fixed(recorder)->task_mask];
 }
 
-KYMO_HOT struct kymo_found_task kymo_find_task(const struct kymo_recorder *recorder, uint32_t set,
-                                               uintptr_t task)
+KYMO_HOT_OR_SHARED struct kymo_found_task kymo_find_task(const struct kymo_recorder *recorder,
+                                                         uint32_t set, uintptr_t task)
 {
     uint32_t home = kymo_task_home(recorder, set, task);
 

@@ -21,15 +21,27 @@ static inline const struct kymo_pass *kymo_executor_pass(const struct kymo_execu
 #define KYMO_RUNNING_COPY 1u
 #define KYMO_RESTING_COPY 0u
 
+static inline void kymo_copy_state(struct kymo_executor_state *copy,
+                                   const struct kymo_executor_state *state)
+{
+    /* A small processor moves several words at once, but not in a loop of single ones. */
+    if (KYMO_ON_FIRMWARE)
+        *copy = *state;
+    else
+        kymo_copy_shared(copy, state, sizeof *state);
+}
+
 /* Both copies get every field, so that the hot path need carry over only those that it changes. */
 static inline void kymo_commit_state(struct kymo_executor_entry *entry,
                                      const struct kymo_executor_state *state)
 {
-    kymo_commit(&entry->version, entry->copies, state, sizeof *state);
-
     uint32_t next = kymo_next_version(&entry->version);
 
-    kymo_copy_shared(&entry->copies[next % 2], state, sizeof *state);
+    kymo_copy_state(&entry->copies[next % 2], state);
+    /* Partner: kymo_read_committed. */
+    kymo_store_release(&entry->version, next);
+    next = kymo_next_version(&entry->version);
+    kymo_copy_state(&entry->copies[next % 2], state);
     /* Partner: kymo_read_committed. */
     if ((next % 2 == KYMO_RUNNING_COPY) == (state->phase == KYMO_PHASE_RUNNING))
         kymo_store_release(&entry->version, next);
@@ -100,6 +112,8 @@ KYMO_HOT struct kymo_run_totals *kymo_add_run(struct kymo_cell *cell, uint32_t v
     kymo_store_64(&next->runs, old->runs + 1);
     kymo_store_64(&next->run_ticks, old->run_ticks + ticks);
     kymo_store_64(&next->last_run, runs_before + 1);
+    if (!KYMO_KEEPS_HOLDUPS)
+        return next;
     kymo_store_64(&next->pass_runs, (old->pass_runs & in_same_pass) + 1);
     kymo_store_64(&next->pass_ticks, (old->pass_ticks & in_same_pass) + ticks);
     return next;

@@ -23,7 +23,8 @@ void kymo_on_wake(kymo_executor *executor, uintptr_t task)
     uint64_t now = 0;
 
     if (kymo_is_on(KYMO_RUN_EVENTS)) {
-        struct kymo_item items[4] = {{KYMO_OWN_RUN_TASK, task}, {KYMO_OWN_WAKE, found.node}};
+        struct kymo_item items[KYMO_ON_FIRMWARE ? 2 : 4] = {{KYMO_OWN_RUN_TASK, task},
+                                                            {KYMO_OWN_WAKE, found.node}};
 
         now = kymo_ring_write_few(recorder, items, 2);
     } else if (is_first) {

@@ -128,6 +128,9 @@ struct kymo_ring_window {
     uint64_t start;
     uint32_t length;
     uint32_t due;
+    /* The same as `length`, or zero while runs are not recorded. */
+    uint32_t length_for_runs;
+    uint32_t unused;
 };
 
 /* Two cache lines, since processors fetch them in pairs. */
@@ -142,7 +145,7 @@ struct kymo_ring {
     /* Firmware's writer keeps these here, to reach them and the head from one address. */
     struct kymo_ring_window window;
     uint64_t ticked_at;
-    uint64_t unused[2];
+    uint64_t unused;
 };
 
 /* A log that wraps: entry n is in slot n % count, with stamp n + 1 once it is whole. */

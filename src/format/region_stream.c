@@ -30,7 +30,7 @@ void kymo_region_cursor_init(const struct kymo_region_view *view, struct kymo_cu
         cursor->rings[i].next = kymo_load_64(&kymo_known(view)->rings[i].first);
         cursor->rings[i].end = UINT64_MAX;
         /* Rings that were never used are left out, as RTEMS's converter takes only 32. */
-        if (!cursor->frozen || i == 0 ||
+        if (!kymo_cursor_ends(cursor) || i == 0 ||
             kymo_ring_end(&kymo_known(view)->rings[i]) > cursor->rings[i].next)
             cursor->ring_count = i + 1;
     }
@@ -89,7 +89,7 @@ static bool stream_identity(const struct kymo_region_view *view, struct kymo_cur
 {
     const struct kymo_region_header *header = kymo_known(view)->header;
     const uint64_t fields[] = {
-        KYMO_NOTE_STREAM,    cursor->frozen ? KYMO_STREAM_HAS_END : 0,
+        KYMO_NOTE_STREAM,    kymo_cursor_ends(cursor) ? KYMO_STREAM_HAS_END : 0,
         cursor->ring_count,  header->frequency,
         header->process.pid, header->started.uptime,
     };
@@ -119,7 +119,7 @@ static bool stream_threads(const struct kymo_region_view *view, struct kymo_curs
         cursor->threads_sent = count - kymo_shape(view)->threads;
     for (; cursor->threads_sent != count; cursor->threads_sent++) {
         if (!kymo_read_thread(view, cursor->threads_sent, &entry)) {
-            if (cursor->frozen)
+            if (kymo_cursor_ends(cursor))
                 continue;
             /* Its writer is not done; the next fetch looks again. */
             break;
@@ -187,16 +187,16 @@ ptrdiff_t kymo_region_stream(const struct kymo_region_view *view, struct kymo_cu
 
     cursor->writer.next = start;
     cursor->writer.end = start + size;
-    if (!cursor->frozen && kymo_known(view)->header->process.pid == 0)
+    if (!kymo_cursor_ends(cursor) && kymo_known(view)->header->process.pid == 0)
         plan_repeat(cursor);
     cursor->names_sent = kymo_stream_names(view, cursor);
 
     bool all_sent = cursor->names_sent && kymo_stream_rings(view, cursor) &&
-                    (!cursor->frozen || kymo_stream_totals(view, cursor));
+                    (!kymo_cursor_ends(cursor) || kymo_stream_totals(view, cursor));
 
     /* Never begun alone twice in a row, so that a loop which fetches until there is nothing does
      * end. */
-    if (!cursor->frozen && all_sent &&
+    if (!kymo_cursor_ends(cursor) && all_sent &&
         (cursor->had_nothing || cursor->owes_status || cursor->writer.next != start))
         cursor->owes_status = !kymo_stream_status(view, cursor);
     cursor->had_nothing = cursor->writer.next == start;

@@ -59,6 +59,12 @@ struct kymo_cursor {
     struct kymo_ring_cursor rings[];
 };
 
+/* Firmware's cursors are all live, as it dumps with static_stream.h. */
+KYMO_FOLDED bool kymo_cursor_ends(const struct kymo_cursor *cursor)
+{
+    return !KYMO_ON_FIRMWARE && cursor->frozen;
+}
+
 static inline uint32_t kymo_cursor_checks(const struct kymo_region_shape *shape)
 {
     return shape->snapshots * KYMO_FIBER_PARTS;

@@ -32,7 +32,7 @@ static void skip_overwritten(const struct kymo_region_view *view, struct kymo_cu
 
     if (position->next < oldest)
         pass_over(position, oldest);
-    while (!cursor->frozen && position->missed != 0 && position->next < end &&
+    while (!kymo_cursor_ends(cursor) && position->missed != 0 && position->next < end &&
            kymo_word_event(kymo_load(item_at(view, ring, position->next))) != KYMO_EVENT_UPTIME_LOW)
         pass_over(position, position->next + 1);
 }
@@ -45,14 +45,14 @@ static void put_frame(struct kymo_cursor *cursor, uint32_t ring)
 
     kymo_stream_put(&cursor->writer, KYMO_EVENT_PROCESSOR, ring);
     if (missed != 0)
-        kymo_stream_put(&cursor->writer, KYMO_EVENT_PER_CPU_OVERFLOW, missed);
+        kymo_stream_put(&cursor->writer, KYMO_EVENT_PER_CPU_OVERFLOW, (kymo_item_data)missed);
     position->missed -= missed;
     cursor->missed += missed;
 }
 
 static void put_item(struct kymo_stream_writer *writer, const uint32_t *item)
 {
-    uint64_t data = item[1];
+    kymo_item_data data = item[1];
 
     if (kymo_word_size(writer) == 8)
         __builtin_memcpy(&data, &item[1], sizeof data);
@@ -98,7 +98,7 @@ static bool stream_ring(const struct kymo_region_view *view, struct kymo_cursor 
     end = end < position->end ? end : position->end;
     for (;;) {
         skip_overwritten(view, cursor, ring, end);
-        if (position->next >= end && !(cursor->frozen && position->missed != 0))
+        if (position->next >= end && !(kymo_cursor_ends(cursor) && position->missed != 0))
             return true;
         kymo_stream_sync(&cursor->writer);
         if (!kymo_stream_reserve(&cursor->writer, FRAME_ITEMS + KYMO_UNTRUSTED_ITEMS))
@@ -119,7 +119,7 @@ bool kymo_stream_rings(const struct kymo_region_view *view, struct kymo_cursor *
         bool done = stream_ring(view, cursor, ring);
 
         /* Live rings take turns when the buffer is small; a frozen one is sent whole. */
-        if (done || !cursor->frozen)
+        if (done || !kymo_cursor_ends(cursor))
             cursor->next_ring = ring + 1 < cursor->ring_count ? ring + 1 : 0;
         if (!done)
             return false;

@@ -58,6 +58,8 @@ static bool put_last_pass(const struct kymo_region_view *view, struct kymo_curso
     struct kymo_executor_reading reading;
     const struct kymo_executor_state *state = &reading.state;
 
+    if (!KYMO_KEEPS_HOLDUPS)
+        return true;
     kymo_read_executor(entry, moment_of(view, cursor).counter, &reading);
 
     bool is_running = state->phase == KYMO_PHASE_RUNNING;
@@ -124,7 +126,7 @@ static bool put_histogram(const struct kymo_region_view *view, struct kymo_curso
     const struct kymo_node_histograms *both = &kymo_known(view)->histograms[cell];
     uint64_t any = 0;
 
-    if (kymo_known(view)->cells[cell].tag == 0)
+    if (kymo_shape(view)->histograms == 0 || kymo_known(view)->cells[cell].tag == 0)
         return true;
 
     uint64_t fields[4 + KYMO_BUCKETS_PER_NOTE] = {
@@ -140,9 +142,9 @@ static bool put_holdup(const struct kymo_region_view *view, struct kymo_cursor *
 {
     unsigned kind = 0;
 
-    while (index >= kymo_holdup_room(view, kind))
+    while (KYMO_KEEPS_HOLDUPS && index >= kymo_holdup_room(view, kind))
         index -= kymo_holdup_room(view, kind++);
-    return kymo_put_holdup(&cursor->writer, view, kind, index);
+    return !KYMO_KEEPS_HOLDUPS || kymo_put_holdup(&cursor->writer, view, kind, index);
 }
 
 static bool put_floor(const struct kymo_region_view *view, struct kymo_cursor *cursor,
@@ -156,7 +158,8 @@ static bool put_live_thread(const struct kymo_region_view *view, struct kymo_cur
 {
     const struct kymo_thread_entry *entry = &kymo_known(view)->threads[index];
 
-    return !entry->is_alive || KYMO_PUT_NOTE(&cursor->writer, KYMO_NOTE_LIVE_THREAD, entry->id);
+    return KYMO_ON_FIRMWARE || !entry->is_alive ||
+           KYMO_PUT_NOTE(&cursor->writer, KYMO_NOTE_LIVE_THREAD, entry->id);
 }
 
 static bool put_shortfall(const struct kymo_region_view *view, struct kymo_cursor *cursor,

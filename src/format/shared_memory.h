@@ -31,6 +31,7 @@ typedef uint32_t __attribute__((may_alias)) kymo_any_word;
 #define kymo_fence_release() __atomic_thread_fence(__ATOMIC_RELEASE)
 #endif
 
+#define kymo_high_half(of_64) ((kymo_any_word *)(of_64) + (__BYTE_ORDER__ != __ORDER_BIG_ENDIAN__))
 #define kymo_low_half(of_64) ((kymo_any_word *)(of_64) + (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__))
 
 #if UINTPTR_MAX > UINT32_MAX

@@ -1,10 +1,15 @@
 #include "format/stream_writer.h"
 
+static bool has_sink(const struct kymo_stream_writer *writer)
+{
+    return KYMO_ON_FIRMWARE && writer->sink != NULL;
+}
+
 size_t kymo_stream_room(const struct kymo_stream_writer *writer)
 {
     size_t in_buffer = (size_t)(writer->end - writer->next) / (4 + kymo_word_size(writer));
     size_t in_block = KYMO_BLOCK_ITEMS - writer->block_items;
-    size_t room = in_buffer < in_block ? in_buffer : in_block;
+    size_t room = !has_sink(writer) && in_buffer < in_block ? in_buffer : in_block;
 
     return room > KYMO_SYNC_ITEMS ? room - KYMO_SYNC_ITEMS : 0;
 }
@@ -21,10 +26,20 @@ size_t kymo_stream_items_for(const struct kymo_stream_writer *writer, size_t siz
     return (size + kymo_word_size(writer) - 1) / kymo_word_size(writer);
 }
 
+KYMO_FOLDED void put_raw(struct kymo_stream_writer *writer, const void *bytes, size_t size)
+{
+    if (!has_sink(writer)) {
+        __builtin_memcpy(writer->next, bytes, size);
+        writer->next += size;
+        return;
+    }
+    for (size_t i = 0; i < size; i++)
+        writer->sink(writer->context, ((const uint8_t *)bytes)[i]);
+}
+
 static void put_32(struct kymo_stream_writer *writer, uint32_t value)
 {
-    __builtin_memcpy(writer->next, &value, 4);
-    writer->next += 4;
+    put_raw(writer, &value, 4);
 }
 
 void kymo_stream_put_prefix(struct kymo_stream_writer *writer)
@@ -36,12 +51,11 @@ void kymo_stream_put_prefix(struct kymo_stream_writer *writer)
     put_32(writer, KYMO_STREAM_MAGIC);
 }
 
-void kymo_stream_put_word(struct kymo_stream_writer *writer, uint32_t word, uint64_t data)
+void kymo_stream_put_word(struct kymo_stream_writer *writer, uint32_t word, kymo_item_data data)
 {
     put_32(writer, word);
     if (kymo_word_size(writer) == 8) {
-        __builtin_memcpy(writer->next, &data, 8);
-        writer->next += 8;
+        put_raw(writer, &data, sizeof data);
     } else {
         data = (uint32_t)data;
         put_32(writer, (uint32_t)data);
@@ -53,7 +67,7 @@ void kymo_stream_put_word(struct kymo_stream_writer *writer, uint32_t word, uint
         writer->last_time = kymo_word_time(word);
 }
 
-void kymo_stream_put(struct kymo_stream_writer *writer, kymo_event event, uint64_t data)
+void kymo_stream_put(struct kymo_stream_writer *writer, kymo_event event, kymo_item_data data)
 {
     uint32_t time = event > KYMO_LAST_TIMELESS_EVENT ? writer->last_time : 0;
 
@@ -64,10 +78,10 @@ void kymo_stream_put_bytes(struct kymo_stream_writer *writer, kymo_event event, 
                            size_t size)
 {
     for (size_t start = 0; start < size; start += kymo_word_size(writer)) {
-        uint64_t data = 0;
+        kymo_item_data data = 0;
 
         for (size_t i = 0; i < kymo_word_size(writer) && start + i < size; i++)
-            data |= (uint64_t)((const uint8_t *)bytes)[start + i] << (8 * i);
+            data |= (kymo_item_data)((const uint8_t *)bytes)[start + i] << (8 * i);
         kymo_stream_put(writer, event, data);
     }
 }

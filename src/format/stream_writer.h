@@ -8,7 +8,19 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+typedef void kymo_byte_sink(void *context, uint8_t byte);
+
+/* The data of an item. The command writes streams of both word sizes. */
+#if KYMO_ON_FIRMWARE
+typedef uintptr_t kymo_item_data;
+#else
+typedef uint64_t kymo_item_data;
+#endif
+
 struct kymo_stream_writer {
+    /* On firmware, if not NULL, this takes the bytes in place of a buffer. */
+    kymo_byte_sink *sink;
+    void *context;
     uint8_t *next;
     uint8_t *end;
     uint32_t word_size;
@@ -31,8 +43,8 @@ size_t kymo_stream_items_for(const struct kymo_stream_writer *writer, size_t siz
 
 /* These four need room reserved. The prefix takes no more than an item. */
 void kymo_stream_put_prefix(struct kymo_stream_writer *writer);
-void kymo_stream_put_word(struct kymo_stream_writer *writer, uint32_t word, uint64_t data);
-void kymo_stream_put(struct kymo_stream_writer *writer, kymo_event event, uint64_t data);
+void kymo_stream_put_word(struct kymo_stream_writer *writer, uint32_t word, kymo_item_data data);
+void kymo_stream_put(struct kymo_stream_writer *writer, kymo_event event, kymo_item_data data);
 void kymo_stream_put_bytes(struct kymo_stream_writer *writer, kymo_event event, const void *bytes,
                            size_t size);
 

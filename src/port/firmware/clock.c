@@ -41,8 +41,12 @@ void kymo_tick(void)
         struct kymo_ring *ring = &kymo_region.rings[core];
 
         /* Half a value is from a window that its core is opening, which it is harmless to close. */
-        if ((kymo_port_ticks)(now - *(volatile uint64_t *)&ring->window.start) >= KYMO_WINDOW_TICKS)
+        if ((kymo_port_ticks)(now - *(volatile uint64_t *)&ring->window.start) >=
+            KYMO_WINDOW_TICKS) {
             kymo_store(&ring->window.length, 0);
+            if (KYMO_WITH_ACCOUNTING)
+                kymo_store(&ring->window.length_for_runs, 0);
+        }
         kymo_store_64(&ring->ticked_at, now);
     }
     kymo_port_unlock(&hold);

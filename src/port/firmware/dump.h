@@ -1,13 +1,15 @@
-/* The two dumps of the static region. `deflater` is NULL for plain Base64. */
+/* What the dumps of both formats share. */
 #ifndef KYMO_PORT_FIRMWARE_DUMP_H
 #define KYMO_PORT_FIRMWARE_DUMP_H
 
 #include "core/dump.h"
 
-typedef int kymo_dump_function(struct kymo_deflater *deflater, kymo_write_function *write,
-                               void *context);
+/* Finds a recording in the region, and the counter at its end. Returns 0 or a negative error. */
+typedef int kymo_recording_finder(uint64_t *end);
 
-kymo_dump_function kymo_dump_running;
-kymo_dump_function kymo_dump_survivor;
+kymo_recording_finder kymo_find_running;
+kymo_recording_finder kymo_find_survivor;
+
+int kymo_dump_plainly(kymo_write_function *write, void *context, kymo_recording_finder *find);
 
 #endif

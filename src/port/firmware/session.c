@@ -4,6 +4,7 @@
 #include "core/catalog.h"
 #include "core/classes.h"
 #include "core/errors.h"
+#include "core/ring.h"
 
 #include <kymo/firmware.h>
 
@@ -22,8 +23,9 @@ static uint32_t is_started;
 #define PLACE(field) offsetof(struct kymo_static_region, field)
 #define SECTION(field, count, type) PLACE(field), count, sizeof(type)
 
-/* Each section's offset, count and stride: three quarters of what they take in a header. */
-static const uint32_t sections[KYMO_SECTION_COUNT][3] = {
+/* Each section's offset, count and stride, in 16 bits each if the region is small. */
+static const __typeof__(__builtin_choose_expr(sizeof kymo_region <= UINT16_MAX, (uint16_t)0,
+                                              0u)) sections[KYMO_SECTION_COUNT][3] = {
     {SECTION(rings, KYMO_CORES, struct kymo_ring)},
     {SECTION(catalog, KYMO_NAME_BYTES, uint8_t)},
     {SECTION(threads, KYMO_THREAD_SLOTS, struct kymo_thread_entry)},
@@ -34,14 +36,15 @@ static const uint32_t sections[KYMO_SECTION_COUNT][3] = {
     {SECTION(long_passes, KYMO_HOLDUP_SLOTS, struct kymo_long_pass)},
     {SECTION(long_waits, KYMO_HOLDUP_SLOTS, struct kymo_holdup)},
     {SECTION(recent_stalls, KYMO_HOLDUP_SLOTS, struct kymo_holdup)},
-    {SECTION(items, 0, struct kymo_fiber_figures)},
+    {PLACE(items), 0, 0},
     {PLACE(items), 1, 0},
     {SECTION(items, KYMO_CORES, kymo_region.items[0])},
 };
 
-/* All but the magic, in a header that is zeros. */
+/* All but the low half of the magic, in a header that is zeros. */
 static void describe_region(struct kymo_region_header *header)
 {
+    *kymo_high_half(&header->magic) = KYMO_REGION_MAGIC >> 32;
     header->version = KYMO_REGION_VERSION;
     header->word_size = sizeof(uintptr_t);
     header->big_endian = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__;
@@ -49,11 +52,14 @@ static void describe_region(struct kymo_region_header *header)
     *kymo_low_half(&header->size) = sizeof kymo_region;
     header->ring_items = KYMO_RING_ITEMS;
     header->frequency = KYMO_COUNTER_HZ;
-    for (unsigned id = 0; id < KYMO_SECTION_COUNT; id++)
-        header->sections[id] =
-            (struct kymo_section){sections[id][0], sections[id][1], sections[id][2]};
-    __builtin_memcpy(header->process.name, "firmware", sizeof "firmware" - 1);
-    __builtin_memcpy(header->process.platform, "firmware", sizeof "firmware" - 1);
+    for (unsigned id = 0; id < KYMO_SECTION_COUNT; id++) {
+        *kymo_low_half(&header->sections[id].offset) = sections[id][0];
+        header->sections[id].count = sections[id][1];
+        header->sections[id].stride = sections[id][2];
+    }
+    header->sections[KYMO_SECTION_SNAPSHOTS].stride = sizeof(struct kymo_fiber_figures);
+    __builtin_memcpy(header->process.name, KYMO_PLATFORM, sizeof KYMO_PLATFORM - 1);
+    __builtin_memcpy(header->process.platform, KYMO_PLATFORM, sizeof KYMO_PLATFORM - 1);
     __builtin_memcpy(header->process.architecture, KYMO_ARCHITECTURE, sizeof KYMO_ARCHITECTURE - 1);
 }
 
@@ -106,7 +112,7 @@ static void log_core(uint32_t core)
     }
     entry->stamp = entry->id = context->thread = core + 1;
     __builtin_memcpy(entry->name, context->name, sizeof entry->name);
-    context->generation = the_recorder.generation;
+    context->generation = the_recorder.generation + 1;
     context->log_number = core;
     if (KYMO_WITH_ACCOUNTING) {
         context->stack = context->unframed = 0;
@@ -118,16 +124,15 @@ static void fill_header(struct kymo_region_header *header)
 {
     struct kymo_registered *registered = &the_recorder.registered;
 
-    __builtin_memset(header, 0, sizeof *header);
-    describe_region(header);
-    header->magic = KYMO_REGION_MAGIC >> 32 << 32;
-    header->started = kymo_port_clock();
+    header->started.counter = kymo_port_counter();
+    header->started.uptime = kymo_port_uptime(header->started.counter);
     header->catalog_size = registered->catalog_size;
     header->executor_count = registered->executors;
     header->thread_count = KYMO_CORES;
     for (unsigned kind = 0; KYMO_WITH_ACCOUNTING && kind < KYMO_HOLDUP_KINDS; kind++)
         header->holdups[kind].floor = (uint32_t)(kymo_fixed(NULL)->long_ticks >> KYMO_FLOOR_SHIFT);
-    kymo_carry_shortfalls(registered, header);
+    if (KYMO_WITH_ACCOUNTING)
+        kymo_carry_shortfalls(registered, header);
 }
 
 int kymo_start(const struct kymo_config *config)
@@ -146,14 +151,15 @@ int kymo_start(const struct kymo_config *config)
         return -KYMO_EALREADY;
     /* The long part, with interrupts on. Names are kept, and no reader looks past a ring's head. */
     set_magic(0);
-    __builtin_memset(kymo_region.rings, 0, sizeof kymo_region.rings);
+    __builtin_memset(&kymo_region, 0, PLACE(catalog));
     __builtin_memset((uint8_t *)&kymo_region + PLACE(threads), 0, PLACE(items) - PLACE(threads));
+    describe_region(&kymo_region.header);
+    for (uint32_t core = 0; core < KYMO_CORES; core++)
+        log_core(core);
     kymo_tick();
 
     kymo_port_lock(&hold);
     kymo_store(&the_recorder.generation, the_recorder.generation + 1);
-    for (uint32_t core = 0; core < KYMO_CORES; core++)
-        log_core(core);
     fill_header(&kymo_region.header);
     set_magic((uint32_t)KYMO_REGION_MAGIC);
     /* Partner: kymo_running. */
@@ -170,6 +176,7 @@ void kymo_stop(void)
     kymo_port_lock(&hold);
     if (kymo_running() != NULL) {
         kymo_recorder_stop();
+        kymo_void_marks(&the_recorder);
         set_magic(0);
         is_started = false;
     }

@@ -8,6 +8,11 @@
 #define KYMO_ON_FIRMWARE 1
 #define KYMO_ONE_CORE (KYMO_CORES == 1)
 
+#define KYMO_KEEPS_HOLDUPS (KYMO_MAX_HOLDUPS != 0)
+
+/* It is the name of the process too. */
+#define KYMO_PLATFORM "firmware"
+
 #define KYMO_PORT_INLINE static inline
 #define KYMO_PORT_PAGE sizeof(void *)
 #define KYMO_PORT_INLINES "port/firmware/inline.h"
