@@ -44,7 +44,7 @@ fuzz:
 	scripts/fuzz $(BUILD)/fuzz $(FUZZ_SECONDS) $(JOBS) $(FUZZ_TARGETS)
 
 bench:
-	@scripts/need-packages product bench
+	@scripts/need-packages product bench firmware
 	@$(call build,$(BUILD),-DKYMO_BENCH=ON)
 	scripts/python bench/run.py $(BUILD)
 

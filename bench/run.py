@@ -16,7 +16,7 @@ from pathlib import Path
 
 from agent import bench_agent
 from fibers import bench_fibers
-from firmware import bench_firmware
+from firmware_cost import bench_firmware
 from http_rate import bench_http
 from serving import bench_server
 

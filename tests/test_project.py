@@ -50,7 +50,7 @@ def test_the_libraries_export_only_what_their_headers_declare():
     of_fibers = {*folder.glob("fiber*.h"), folder / "snapshot.h"}
     declared = declared_in({*folder.iterdir(), ROOT / "src/core/runtime.h"} - of_fibers - {folder / "uv.h", folder / "firmware.h"})
     exported = defined_in("libkymo.so", "-D")
-    assert exported | {"kymo_tracer_name_task"} == declared | {"__cyg_profile_func_enter", "__cyg_profile_func_exit"}
+    assert exported | {"kymo_tracer_name_task", "kymo_record_on_"} == declared | {"__cyg_profile_func_enter", "__cyg_profile_func_exit"}
     assert defined_in("libkymo-fiber.so", "-D") == declared_in(of_fibers)
 
 

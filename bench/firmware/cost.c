@@ -1,4 +1,5 @@
-/* Calls each case_ function many times. firmware.py counts every instruction until it returns. */
+/* Calls each case_ function many times. firmware_cost.py counts every instruction until it returns.
+ */
 #include <kymo/firmware.h>
 
 #define CASE __attribute__((noinline, noclone)) static void

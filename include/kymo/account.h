@@ -22,7 +22,8 @@ typedef struct kymo_set kymo_set;
 
 /*
  * Every call gives a new executor, or past max_executors "(other)", which all of those share.
- * Returns NULL for a NULL or empty name, and when there is no room for the name.
+ * Returns NULL for a NULL or empty name, when there is no room for the name, and on firmware past
+ * KYMO_MAX_EXECUTORS.
  */
 KYMO_API kymo_executor *kymo_executor_open(const char *name);
 

@@ -87,9 +87,12 @@ KYMO_HOT void kymo_set_woken(struct kymo_task_slot *slot, uint64_t woken)
 /* The slot that a fiber carries, if that is what this executor is running or about to. */
 static inline struct kymo_task_slot *kymo_fiber_slot(uint32_t executor)
 {
+    if (KYMO_ON_FIRMWARE)
+        return NULL;
+
     const struct kymo_context *context = kymo_port_context();
 
-    return !KYMO_ON_FIRMWARE && (uintptr_t)context->fiber_executor == executor + 1
+    return (uintptr_t)context->fiber_executor == executor + 1
                ? context->fiber_slot
                : NULL;
 }

@@ -25,6 +25,7 @@ enum {
 
 #define KYMO_SECTION_START _Alignas(128)
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the format sets the order. */
 __extension__ struct kymo_static_region {
     struct kymo_region_header header;
     KYMO_SECTION_START struct kymo_ring rings[KYMO_CORES];

@@ -20,7 +20,10 @@ LEVELS = ["RECORDER", "ACCOUNTING", "FIGURES", "FETCH", "EVERYTHING"]
 
 
 def output_of(*command: str | Path) -> str:
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, timeout=300).stdout
+    result = subprocess.run(command, check=False, capture_output=True, text=True, timeout=300)
+    if result.returncode != 0:
+        raise RuntimeError(f"{command[0]} failed: {result.stderr}")
+    return result.stdout
 
 
 def compile_core(compiler: list[str], target: Path, *options: str) -> Path:
@@ -107,10 +110,14 @@ def bench_firmware(show: Callable[[str, str, str, bool], None]) -> None:
     with tempfile.TemporaryDirectory(prefix="kymo-firmware-") as folder:
         core = compile_core(M3, Path(folder, "core.o"))
         small = compile_core(M3, Path(folder, "small.o"), WITHOUT_ACCOUNTING)
+        lean = compile_core(M3, Path(folder, "lean.o"), "-DKYMO_MAX_HOLDUPS=0")
         rows = [(name, count, "instructions") for name, count in sorted(instructions(core).items())]
-        for level in LEVELS:
-            flash, ram = footprint(small, level, WITHOUT_ACCOUNTING) if level == "RECORDER" else footprint(core, level)
-            rows += [(f"flash_{level.lower()}", flash, "bytes"), (f"ram_{level.lower()}", ram, "bytes")]
+        rows.append(("run_pair_without_holdups", instructions(lean)["run_pair"], "instructions"))
+        sets = {level.lower(): footprint(core, level) for level in LEVELS[1:]}
+        sets["recorder"] = footprint(small, "RECORDER", WITHOUT_ACCOUNTING)
+        sets["accounting_without_holdups"] = footprint(lean, "ACCOUNTING")
+        for name, (flash, ram) in sets.items():
+            rows += [(f"flash_{name}", flash, "bytes"), (f"ram_{name}", ram, "bytes")]
     targets = {"event": 35, "run_pair": 200, "flash_recorder": 3072, "flash_everything": 8192}
     for name, figure, unit in rows:
         target = f"at most {targets[name]}" if name in targets else ""

@@ -1,0 +1,41 @@
+"""The firmware port's own logic, on the build machine, with a 16-bit counter at 32,768 Hz."""
+
+from pathlib import Path
+
+from tools import by_name, data_of, events, program, report
+
+HZ = 32768
+
+
+def output_of(case, **options):
+    Path(case).write_bytes(program("hosted_firmware", case, **options).stdout)
+    return case
+
+
+def test_a_sleep_of_whole_wraps_is_not_lost():
+    recorded = [event for event in events(output_of("sleeps")) if event["event"] == "USER_0"]
+    assert len(recorded) == 8
+    assert [event["ns"] for event in recorded] == [data_of(event) * 10**9 // HZ for event in recorded]
+
+
+def test_the_heads_low_half_may_wrap():
+    output_of("head_wraps")
+
+
+def test_the_least_buffer_fetches_the_longest_name():
+    assert by_name(report(output_of("fetch"))["tasks"])["n" * 255]["runs"] == 20
+
+
+def test_a_restart_keeps_the_names_and_nothing_else():
+    result = report(output_of("restart"))
+    assert by_name(result["tasks"])["task"]["runs"] == 5
+    assert not [event for event in events("restart") if event["event"].endswith("RUN_BEGIN")]
+
+
+def test_a_survivor_is_dumped_whatever_word_is_ruined_and_its_hang_lasts_until_the_last_tick():
+    result = report(output_of("ruins", input=program("hosted_firmware", "leave").stdout))
+    assert [(stall["task"], stall["duration_ns"]) for stall in result["stalls"]] == [("hog", 3 * 10**9)]
+
+
+def test_the_lock_needs_no_atomic_instruction():
+    output_of("lock")
