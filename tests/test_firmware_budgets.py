@@ -15,9 +15,9 @@ pytestmark = pytest.mark.skipif(bool(SANITIZERS), reason="nothing here is of the
 ARM = ["arm-none-eabi-gcc", f"-I{ROOT}/src/port/cortex-m"]
 RISCV = ["riscv64-unknown-elf-gcc", f"-I{ROOT}/src/port/riscv"]
 INTEGER_HELPERS = r"__aeabi_(u?[il]div(mod)?|lmul|lls[lr])|__gnu_thumb1_case_\w+|__(clz[sd]i2|(u?div|u?mod|mul|ashl|lshr)[sd]i3)"
-LIMITS = {"event": 34, "event_mean": 37, "event_off": 5, "lone_event": 385, "run_pair": 227, "woken_pair": 868}
-LIMITS |= {"inner_pair": 1468, "interrupt": 611, "idle": 512, "wake": 262, "masked": 1000}
-LIMITS |= {"flash_accounting": 13674, "flash_everything": 20836}
+LIMITS = {"event": 34, "event_mean": 37, "event_off": 5, "lone_event": 384, "run_pair": 227, "woken_pair": 534}
+LIMITS |= {"inner_pair": 1529, "interrupt": 157, "idle": 158, "wake": 262, "masked": 1000}
+LIMITS |= {"flash_accounting": 15050, "flash_everything": 22212}
 
 
 def symbols(file, *options):

@@ -1,4 +1,6 @@
 /* The hooks around an interrupt or a signal handler. */
+#include "core/interrupts.h"
+
 #include "core/nesting.h"
 #include "core/ring.h"
 #include "core/threads.h"
@@ -17,7 +19,7 @@ void kymo_on_interrupt_entry(uintptr_t vector)
 {
     struct kymo_recorder *recorder = kymo_running();
 
-    if (recorder == NULL)
+    if (recorder == NULL || (KYMO_ON_FIRMWARE && kymo_enter_quickly(vector)))
         return;
     kymo_join(recorder);
 
@@ -46,7 +48,7 @@ void kymo_on_interrupt_exit(uintptr_t vector)
     struct kymo_context *context = kymo_port_context();
     uint32_t level = KYMO_NO_LEVEL;
 
-    if (recorder == NULL)
+    if (recorder == NULL || (KYMO_ON_FIRMWARE && kymo_leave_quickly(vector)))
         return;
     kymo_join(recorder);
     if (context->unframed != 0)

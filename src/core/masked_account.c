@@ -1,51 +1,17 @@
 /*
  * An executor's hooks on firmware. The usual begin and end take a short way with interrupts masked,
- * and whatever else is seen before anything has changed goes to kymo_change_phase. Counts that
+ * and whatever else is seen before anything has changed goes a longer one. Counts that
  * differ by little are compared by their low halves, which is all that a small processor has.
  */
-#include "core/catalog.h"
-#include "core/nesting.h"
 #include "core/phases.h"
-#include "core/ring.h"
 #include "core/tasks.h"
 
 #if KYMO_WITH_ACCOUNTING && KYMO_ON_FIRMWARE
 
+#include "core/masked_steps.h"
+
 /* Keeps gcc from loading for one step while it is still busy with the one before. */
 #define next_step() __asm__ volatile("" : : : "memory")
-
-/* The two hooks have the same shape: checks that change nothing, the ring, then the totals. */
-struct hook {
-    struct kymo_context *context;
-    struct kymo_executor_entry *entry;
-    struct kymo_ring *ring;
-    /* The executor's number plus one, shifted left by 16. */
-    uint32_t base;
-};
-
-/* Whether the executor is the base, and has the core to itself. */
-KYMO_HOT bool is_usual(struct hook *hook, const kymo_executor *handle, uint32_t runs)
-{
-    hook->context = kymo_port_context();
-    hook->base = (uint32_t)(uintptr_t)handle << 16;
-    /* A stack without a base would pass for that of NULL. */
-    if (hook->context->stack != hook->base + runs || (runs == 0 && hook->base == 0))
-        return false;
-    hook->entry = kymo_as_base(&kymo_view(NULL)->executors[kymo_handle_index(handle)]);
-    hook->ring = kymo_own_ring();
-    return KYMO_ONE_CORE || kymo_load(&hook->entry->owner) == hook->context->thread + 1;
-}
-
-KYMO_HOT void write_pair(struct kymo_ring *ring, uint32_t now, kymo_event first,
-                         uintptr_t first_data, kymo_event second, uintptr_t second_data)
-{
-    uint32_t head = (uint32_t)ring->head;
-    uint32_t *slot = kymo_slot_at_head(head);
-
-    kymo_put_item(slot, first, first_data, now);
-    kymo_put_item(slot + KYMO_ITEM_WORDS, second, second_data, now);
-    kymo_commit_in_window(ring, head + 4);
-}
 
 /* Partner: kymo_read_committed. The second fence keeps stores to the retired copy behind it. */
 KYMO_HOT void flip(uint32_t *version)
@@ -178,7 +144,7 @@ void kymo_on_run_begin(kymo_executor *executor, uintptr_t task)
 
     kymo_restore_interrupts(hold);
     if (!is_done)
-        kymo_change_phase(executor, task, KYMO_HOOK_BEGIN);
+        kymo_begin_after_rest(executor, task);
 }
 
 void kymo_on_run_end(kymo_executor *executor, uintptr_t task)
@@ -194,11 +160,6 @@ void kymo_on_run_end(kymo_executor *executor, uintptr_t task)
 void kymo_on_switch(kymo_executor *executor, uintptr_t next)
 {
     kymo_change_phase(executor, next, KYMO_HOOK_SWITCH);
-}
-
-void kymo_on_idle(kymo_executor *executor)
-{
-    kymo_change_phase(executor, 0, KYMO_HOOK_IDLE);
 }
 
 void kymo_on_pass(kymo_executor *handle)

@@ -55,12 +55,19 @@ KYMO_HOT void kymo_commit_in_window(struct kymo_ring *ring, uint32_t head)
     kymo_fence_release();
 }
 
+KYMO_HOT void kymo_put_one(struct kymo_ring *ring, kymo_event event, uintptr_t data, uint32_t now)
+{
+    uint32_t head = (uint32_t)ring->head;
+
+    kymo_put_item(kymo_slot_at_head(head), event, data, now);
+    kymo_commit_in_window(ring, head + 2);
+}
+
 /* The hot path. False if nothing was written, and kymo_ring_write must do it. */
 KYMO_HOT bool kymo_ring_try_write(struct kymo_recorder *recorder, kymo_event event, uintptr_t data)
 {
     kymo_port_hold hold = kymo_mask_interrupts();
     struct kymo_ring *ring = kymo_own_ring();
-    uint32_t head = (uint32_t)ring->head;
     uint64_t now;
 
     (void)recorder;
@@ -68,8 +75,7 @@ KYMO_HOT bool kymo_ring_try_write(struct kymo_recorder *recorder, kymo_event eve
         kymo_restore_interrupts(hold);
         return false;
     }
-    kymo_put_item(kymo_slot_at_head(head), event, data, (uint32_t)now);
-    kymo_commit_in_window(ring, head + 2);
+    kymo_put_one(ring, event, data, (uint32_t)now);
     kymo_restore_interrupts(hold);
     return true;
 }

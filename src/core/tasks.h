@@ -92,9 +92,7 @@ static inline struct kymo_task_slot *kymo_fiber_slot(uint32_t executor)
 
     const struct kymo_context *context = kymo_port_context();
 
-    return (uintptr_t)context->fiber_executor == executor + 1
-               ? context->fiber_slot
-               : NULL;
+    return (uintptr_t)context->fiber_executor == executor + 1 ? context->fiber_slot : NULL;
 }
 
 static inline struct kymo_found_task kymo_find_run(const struct kymo_recorder *recorder,
