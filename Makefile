@@ -15,7 +15,7 @@ MAKEFLAGS += --no-print-directory
 build = cmake -S . -B $(1) --log-level=WARNING -DCMAKE_RULE_MESSAGES=OFF $(2) $(CMAKE_FLAGS) >/dev/null && \
 	cmake --build $(1) --parallel $(JOBS)
 
-.PHONY: all demo test-programs test lint fuzz bench install clean
+.PHONY: all demo demo-firmware test-programs test lint fuzz bench install clean
 
 all:
 	@scripts/need-packages product
@@ -25,8 +25,20 @@ demo: all
 	$(BUILD)/examples/server $(BUILD)/demo.kymo | $(BUILD)/examples/load
 	$(BUILD)/kymo report $(BUILD)/demo.kymo
 
+demo-firmware: all
+	@scripts/need-packages firmware
+	@cmake -S examples/firmware -B $(BUILD)/cortex-m3 -DCMAKE_RULE_MESSAGES=OFF >/dev/null
+	@cmake --build $(BUILD)/cortex-m3 --parallel $(JOBS)
+	qemu-system-arm -M mps2-an385 -nodefaults -nic none -display none -icount shift=6,sleep=off \
+		-semihosting -serial file:$(BUILD)/uart.log -kernel $(BUILD)/cortex-m3/example.elf
+	@echo; grep '[ *]' $(BUILD)/uart.log
+	@echo; echo '== The first boot, which hung until the watchdog reset it'
+	$(BUILD)/kymo report $(BUILD)/uart.log -e $(BUILD)/cortex-m3/example.elf --dump 1
+	@echo; echo '== The second boot, which ended in a HardFault'
+	$(BUILD)/kymo report $(BUILD)/uart.log -e $(BUILD)/cortex-m3/example.elf --dump 2
+
 test-programs:
-	@scripts/need-packages product test
+	@scripts/need-packages product test firmware
 	@$(call build,$(BUILD),-DKYMO_TESTS=ON)
 
 test: test-programs
