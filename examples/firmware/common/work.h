@@ -10,7 +10,7 @@ static inline void work_for_us(uint32_t us)
 
     while (board_ticks() - start < us * BOARD_TICKS_PER_US) {
         /* QEMU is slow to read a device. */
-        for (unsigned i = 0; i < 20; i++)
+        for (unsigned i = 0; i < 100; i++)
             __asm__ volatile("");
     }
 }

@@ -28,7 +28,12 @@ static void compress_log(void)
 
 static void feed_watchdog(void)
 {
-    board_feed_watchdog(150000 * BOARD_TICKS_PER_US);
+    board_feed_watchdog(151000 * BOARD_TICKS_PER_US);
+}
+
+__attribute__((noinline)) static void start_radio(void)
+{
+    REGISTER(UNMAPPED_ADDRESS) = 1;
 }
 
 static void send_packet(void)
@@ -36,7 +41,8 @@ static void send_packet(void)
     KYMO_RECORD_LINE();
     while (planted_bug == HANG)
         work_for_us(100);
-    REGISTER(UNMAPPED_ADDRESS) = 1;
+    start_radio();
+    work_for_us(100);
 }
 
 struct executor background = {
