@@ -11,7 +11,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 HERE = ROOT / "bench/firmware"
 SOURCES = [path for folder in ("core", "format", "port/firmware") for path in sorted((ROOT / "src" / folder).glob("*.c"))]
-FLAGS = ["-std=c11", "-Os", "-ffreestanding", "-ffunction-sections", "-fdata-sections", "-nostdlib"]
+FLAGS = ["-std=c11", "-Os", "-ffreestanding", "-ffunction-sections", "-fdata-sections", "-nostdlib", "-pipe"]
 FLAGS += ["-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-Wmissing-prototypes", "-Werror"]
 FLAGS += [f"-I{ROOT}/include", f"-I{ROOT}/src", f"-I{HERE}"]
 M3 = ["arm-none-eabi-gcc", "-mcpu=cortex-m3", f"-I{ROOT}/src/port/cortex-m"]
@@ -115,6 +115,7 @@ def bench_firmware(show: Callable[[str, str, str, bool], None]) -> None:
         rows.append(("run_pair_without_holdups", instructions(lean)["run_pair"], "instructions"))
         sets = {level.lower(): footprint(core, level) for level in LEVELS[1:]}
         sets["recorder"] = footprint(small, "RECORDER", WITHOUT_ACCOUNTING)
+        sets["everything_without_accounting"] = footprint(small, "EVERYTHING", WITHOUT_ACCOUNTING)
         sets["accounting_without_holdups"] = footprint(lean, "ACCOUNTING")
         for name, (flash, ram) in sets.items():
             rows += [(f"flash_{name}", flash, "bytes"), (f"ram_{name}", ram, "bytes")]

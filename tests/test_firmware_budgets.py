@@ -5,19 +5,17 @@ import sys
 from pathlib import Path
 
 import pytest
-from tools import ROOT, SANITIZERS, run
+from tools import ROOT, run
 
 sys.path.append(str(ROOT / "bench"))
 import firmware_cost as bench
 
-pytestmark = pytest.mark.skipif(bool(SANITIZERS), reason="nothing here is of the build with sanitizers")
-
 ARM = ["arm-none-eabi-gcc", f"-I{ROOT}/src/port/cortex-m"]
 RISCV = ["riscv64-unknown-elf-gcc", f"-I{ROOT}/src/port/riscv"]
 INTEGER_HELPERS = r"__aeabi_(u?[il]div(mod)?|lmul|lls[lr])|__gnu_thumb1_case_\w+|__(clz[sd]i2|(u?div|u?mod|mul|ashl|lshr)[sd]i3)"
-LIMITS = {"event": 34, "event_mean": 37, "event_off": 5, "lone_event": 384, "run_pair": 227, "woken_pair": 534}
-LIMITS |= {"inner_pair": 1529, "interrupt": 157, "idle": 158, "wake": 262, "masked": 1000}
-LIMITS |= {"flash_accounting": 15050, "flash_everything": 22212}
+LIMITS = {"event": 34, "event_mean": 37, "event_off": 5, "lone_event": 384, "run_pair": 227, "woken_pair": 537}
+LIMITS |= {"inner_pair": 1534, "interrupt": 157, "idle": 161, "wake": 262, "masked": 1000}
+LIMITS |= {"flash_accounting": 15066, "flash_everything": 22228}
 
 
 def symbols(file, *options):
@@ -62,4 +60,4 @@ def test_a_cortex_m3_keeps_its_figures():
 @pytest.mark.parametrize("setting", ["COUNTER_BITS=15", "RING_ITEMS=100", "CORES=0", "MAX_NODES=0", "NAME_BYTES=8"])
 def test_a_bad_setting_is_named(setting):
     result = run(*bench.M3, *bench.FLAGS, f"-DKYMO_{setting}", "-E", ROOT / "src/port/firmware/config.h", status=1)
-    assert f'#error "KYMO_{setting.split("=")[0]} must be' in result.stderr.decode()
+    assert f'#error "KYMO_{setting.split("=")[0]} must be' in result.stderr

@@ -8,9 +8,8 @@
 #define ROUNDS 20u
 #define EVENTS 500u
 
-static uint32_t control_blocks[TASKS][24];
-
-#define TASK(number) ((uintptr_t)control_blocks[(number) % TASKS])
+/* As the addresses in an array of control blocks, but the same wherever the linker puts things. */
+#define TASK(number) ((uintptr_t)0x20001000 + (number) % TASKS * 96)
 
 extern volatile uint32_t bench_counter;
 

@@ -49,7 +49,7 @@ int main(void)
     kymo_tick();
     kymo_record(KYMO_USER(0), 1);
     kymo_dump(KYMO_DUMP_BASE64, write_line, NULL);
-    if (LEVEL >= ACCOUNTING)
+    if (KYMO_WITH_ACCOUNTING && LEVEL >= ACCOUNTING)
         account();
     if (LEVEL >= FETCH)
         kymo_fetch(kymo_cursor_init(memory, kymo_cursor_size()), memory, sizeof memory);

@@ -7,6 +7,7 @@ SECTIONS
     .text : { *(.text* .rodata*) }
     .ARM.exidx : { *(.ARM.exidx*) }
     .data 0x20000000 : { *(.data*) }
+    .bench_memory : { *bench_*.o(.bss*) }
     .bss : { *(.bss*) }
     stack_top = 0x20100000;
 }

@@ -32,7 +32,7 @@ bool kymo_enter_quickly(uintptr_t vector)
 {
     kymo_port_hold hold = kymo_mask_interrupts();
     struct kymo_context *context = kymo_as_base(kymo_port_context());
-    uint64_t now;
+    uint64_t now = 0;
     bool is_done = (context->stack & KYMO_STACK_DEPTH) == 0 &&
                    record_edge(KYMO_EVENT_INTERRUPT_ENTRY, vector, &now);
 
@@ -55,7 +55,7 @@ bool kymo_leave_quickly(uintptr_t vector)
     kymo_port_hold hold = kymo_mask_interrupts();
     struct kymo_context *context = kymo_as_base(kymo_port_context());
     struct kymo_frame *frame = &context->frames[0];
-    uint64_t now;
+    uint64_t now = 0;
     bool is_done = (context->stack & KYMO_STACK_DEPTH) == 1 && frame->who == KYMO_FRAME_INTERRUPT &&
                    record_edge(KYMO_EVENT_INTERRUPT_EXIT, vector, &now);
 

@@ -35,7 +35,7 @@ void kymo_begin_after_rest(kymo_executor *handle, uintptr_t task)
     struct kymo_found_task found = kymo_find_task(NULL, kymo_handle_set(handle), task);
     struct kymo_executor_state state;
     struct hook hook;
-    uint64_t now;
+    uint64_t now = 0;
     kymo_port_hold hold = kymo_mask_interrupts();
 
     if (!end_rest(&hook, handle, &state, &now)) {
@@ -65,7 +65,7 @@ void kymo_on_idle(kymo_executor *executor)
 {
     struct kymo_executor_state state;
     struct hook hook;
-    uint64_t now;
+    uint64_t now = 0;
     kymo_port_hold hold = kymo_mask_interrupts();
     bool is_done = end_rest(&hook, executor, &state, &now);
 
