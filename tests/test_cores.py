@@ -298,7 +298,7 @@ def test_the_image_of_a_32_bit_board(regions):
     Path("libc.c").write_text(BOARD_LIBC)
     includes = ["-I.", *(f"-I{ROOT / folder}" for folder in ("include", "src", "tests/simulated_port"))]
     sources = [*ROOT.glob("src/core/*.c"), *ROOT.glob("src/format/*.c"), ROOT / "tests/simulated_port/port.c"]
-    flags = ["-mcpu=cortex-m3", "-std=gnu11", "-O1", "-ffreestanding", "-nostdlib", "-ffunction-sections", "-Wl,--gc-sections"]
+    flags = ["-D__linux__", "-mcpu=cortex-m3", "-std=gnu11", "-O1", "-ffreestanding", "-nostdlib", "-ffunction-sections", "-Wl,--gc-sections"]
     run("arm-none-eabi-gcc", *flags, *includes, *sources, ROOT / "tests/programs/imaged.c", "libc.c", "-lgcc", "-o", "board")
     board = small_regions(run("qemu-arm", "-cpu", "max", "board").stdout)
     for narrow, wide in zip(board[1:], regions[1:]):

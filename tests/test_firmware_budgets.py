@@ -15,7 +15,7 @@ RISCV = ["riscv64-unknown-elf-gcc", f"-I{ROOT}/src/port/riscv"]
 INTEGER_HELPERS = r"__aeabi_(u?[il]div(mod)?|lmul|lls[lr])|__gnu_thumb1_case_\w+|__(clz[sd]i2|(u?div|u?mod|mul|ashl|lshr)[sd]i3)"
 LIMITS = {"event": 34, "event_mean": 37, "event_off": 5, "lone_event": 384, "run_pair": 227, "woken_pair": 537}
 LIMITS |= {"inner_pair": 1534, "interrupt": 157, "idle": 161, "wake": 262, "masked": 1000}
-LIMITS |= {"flash_accounting": 15066, "flash_everything": 22228}
+LIMITS |= {"flash_accounting": 15242, "flash_everything": 22404}
 
 
 def symbols(file, *options):

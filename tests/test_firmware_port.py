@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tools import by_name, data_of, events, program, report
+from tools import ROOT, by_name, data_of, events, program, report, run
 
 HZ = 32768
 
@@ -29,6 +29,7 @@ def test_the_least_buffer_fetches_the_longest_name():
 def test_a_restart_keeps_the_names_and_nothing_else():
     result = report(output_of("restart"))
     assert by_name(result["tasks"])["task"]["runs"] == 5
+    assert "KYMO_MAX_EXECUTORS" in result["warnings"][0]
     assert not [event for event in events("restart") if event["event"].endswith("RUN_BEGIN")]
 
 
@@ -39,3 +40,25 @@ def test_a_survivor_is_dumped_whatever_word_is_ruined_and_its_hang_lasts_until_t
 
 def test_the_lock_needs_no_atomic_instruction():
     output_of("lock")
+
+
+def test_ticks_may_be_late_on_a_fast_and_narrow_counter():
+    folders = [ROOT / name for name in ("src/core", "src/format", "src/port/firmware", "tests/hosted_firmware")]
+    sources = [path for folder in folders for path in folder.glob("*.c")]
+    includes = [f"-I{folder}" for folder in (ROOT / "include", ROOT / "src", folders[-1])]
+    run("cc", "-DKYMO_COUNTER_HZ=1000000", "-U__linux__", "-ffunction-sections", "-Wl,--gc-sections", *includes, *sources, "-o", "fast")
+    (executor,) = report(run("./fast", "ticks_late").stdout)["executors"]
+    assert (executor["run_ns"], executor["interrupt_ns"]) == ((200 * 2**15 + 2 - 400) * 1000, 400 * 1000)
+
+
+def test_a_slow_dump_of_a_running_system_adds_up_and_keeps_events():
+    result = report(output_of("dumps_slowly"))
+    (executor,) = result["executors"]
+    during_ns = executor["current"]["running_ns"] - 100 * 10**9 // HZ
+    assert abs(executor["interrupt_ns"] - 9 * during_ns) < 10 * 10**9 // HZ and during_ns > 0
+    assert result["events"] >= 30
+
+
+def test_a_hang_in_a_memory_image_lasts_until_the_last_tick():
+    (stall,) = report(output_of("leave"))["stalls"]
+    assert (stall["task"], stall["duration_ns"]) == ("hog", 3 * 10**9)

@@ -38,6 +38,8 @@ struct kymo_cursor {
     uint32_t totals_sent;
     /* For a live region: its owner sets `now` before each call, to date the runs that are open. */
     struct kymo_anchor now;
+    /* For firmware's dump: see kymo_catch_up. */
+    uint32_t activity;
     uint64_t status_due;
     uint64_t passes_due;
     uint64_t passes_sent;

@@ -2,6 +2,7 @@
  */
 #include "format/fiber_read.h"
 #include "format/figure_notes.h"
+#include "format/static_stream.h"
 
 #define NOTES_PER_HISTOGRAM (KYMO_HISTOGRAM_BUCKETS / KYMO_BUCKETS_PER_NOTE)
 
@@ -13,6 +14,15 @@ static struct kymo_anchor moment_of(const struct kymo_region_view *view,
                                     const struct kymo_cursor *cursor)
 {
     return kymo_is_copy(view) ? kymo_known(view)->header->frozen : cursor->now;
+}
+
+static void read_executor(const struct kymo_region_view *view, struct kymo_cursor *cursor,
+                          const struct kymo_executor_entry *entry,
+                          struct kymo_executor_reading *reading)
+{
+    if (KYMO_ON_FIRMWARE)
+        kymo_catch_up(cursor);
+    kymo_read_executor(entry, moment_of(view, cursor).counter, reading);
 }
 
 static const struct kymo_run_totals *runs_of(const struct kymo_cell *cell)
@@ -38,7 +48,7 @@ static bool put_executor(const struct kymo_region_view *view, struct kymo_cursor
     struct kymo_executor_reading reading;
     const struct kymo_executor_state *state = &reading.state;
 
-    kymo_read_executor(entry, moment_of(view, cursor).counter, &reading);
+    read_executor(view, cursor, entry, &reading);
 
     bool has_ended = state->phase == KYMO_PHASE_RUNNING && is_billed(view, index, state->runs);
 
@@ -60,7 +70,7 @@ static bool put_last_pass(const struct kymo_region_view *view, struct kymo_curso
 
     if (!KYMO_KEEPS_HOLDUPS)
         return true;
-    kymo_read_executor(entry, moment_of(view, cursor).counter, &reading);
+    read_executor(view, cursor, entry, &reading);
 
     bool is_running = state->phase == KYMO_PHASE_RUNNING;
     uint64_t ago = is_running ? 0 : reading.open_ticks + reading.open_taken;
@@ -106,15 +116,17 @@ static bool put_cell(const struct kymo_region_view *view, struct kymo_cursor *cu
                      uint32_t index)
 {
     const struct kymo_cell *cell = &kymo_known(view)->cells[index];
-    const struct kymo_run_totals *runs = runs_of(cell);
-    const struct kymo_wake_totals *wakes =
-        &cell->wake_copies[kymo_load_acquire(&cell->wake_version) & 1];
+    struct kymo_run_totals runs;
+    struct kymo_wake_totals wakes;
 
-    return cell->tag == 0 ||
-           KYMO_PUT_NOTE(&cursor->writer, KYMO_NOTE_NODE_TOTALS, kymo_run_executor(cell->tag - 1),
-                         kymo_run_node(cell->tag - 1), runs->runs, runs->run_ticks,
-                         runs->max_run_ticks, runs->max_run_end_uptime, wakes->wakes, wakes->ticks,
-                         wakes->max_ticks);
+    if (cell->tag == 0)
+        return true;
+    kymo_read_committed(&cell->version, cell->copies, &runs, sizeof runs);
+    kymo_read_committed(&cell->wake_version, cell->wake_copies, &wakes, sizeof wakes);
+    return KYMO_PUT_NOTE(&cursor->writer, KYMO_NOTE_NODE_TOTALS, kymo_run_executor(cell->tag - 1),
+                         kymo_run_node(cell->tag - 1), runs.runs, runs.run_ticks,
+                         runs.max_run_ticks, runs.max_run_end_uptime, wakes.wakes, wakes.ticks,
+                         wakes.max_ticks);
 }
 
 static bool put_histogram(const struct kymo_region_view *view, struct kymo_cursor *cursor,

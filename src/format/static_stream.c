@@ -99,7 +99,9 @@ static void put_ring(struct kymo_stream_writer *writer, uint32_t core)
         /* As in kymo_ring_oldest: the item was whole if the writer is still clear of it. */
         kymo_fence_acquire();
         if (kymo_load(kymo_low_half(&ring->head)) - 2 * number > 2 * TRUSTED_ITEMS + 1) {
-            missed++;
+            /* Just behind a writer that is faster, it would lose every item. */
+            missed += left - left / 2;
+            left = left / 2 + 1;
             continue;
         }
         if (missed != 0 || writer->block_items % BLOCK_ITEMS == 0)
@@ -123,11 +125,34 @@ static void put_end(struct kymo_stream_writer *writer, uint64_t uptime)
     kymo_stream_put_note(writer, note, (size_t)(end - note));
 }
 
+/* It changes with every hook and every interrupt that is taken out of an executor's time. */
+static uint32_t sum_activity(void)
+{
+    uint32_t sum = 0;
+
+    for (uint32_t i = 0; i < KYMO_EXECUTOR_SLOTS; i++)
+        sum += kymo_load(&kymo_region.executors[i].version) +
+               kymo_load(kymo_low_half(&kymo_region.executors[i].taken));
+    return sum;
+}
+
+void kymo_catch_up(struct kymo_cursor *cursor)
+{
+    uint32_t seen = sum_activity();
+
+    if (seen == cursor->activity)
+        return;
+    cursor->activity = seen;
+    cursor->now.counter = kymo_read_counter();
+    cursor->now.uptime = kymo_port_uptime(cursor->now.counter);
+}
+
 void kymo_stream_static_region(kymo_byte_sink *sink, void *context, uint64_t now)
 {
     struct kymo_cursor cursor = {.writer = {.sink = sink, .context = context}};
     struct kymo_stream_writer *writer = &cursor.writer;
 
+    cursor.activity = KYMO_WITH_ACCOUNTING ? sum_activity() : 0;
     put_header(writer);
     put_identity(writer);
     put_cores(writer);

@@ -170,6 +170,45 @@ static void dump_ruins(void)
     CHECK(kymo_dump_previous(KYMO_DUMP_ZLIB, print_line, NULL) == 0);
 }
 
+/* One run, under the counter's overflow and half-way interrupts, each a little late. */
+static void tick_late(void)
+{
+    CHECK(kymo_start(NULL) == 0);
+
+    kymo_executor *executor = run_tasks("task", 0);
+
+    kymo_on_run_begin(executor, 7);
+    for (uint64_t i = 1; i <= 200; i++) {
+        test_ticks = i * WRAP / 2 + i * i % 16;
+        kymo_on_interrupt_entry(5);
+        spend(1);
+        test_ticks++;
+        kymo_on_interrupt_exit(5);
+    }
+    kymo_on_run_end(executor, 7);
+    CHECK(kymo_dump(KYMO_DUMP_BASE64, print_line, NULL) == 0);
+}
+
+/* Each line takes 10 ticks, and interrupts take 90 more. */
+static int print_slowly(void *context, const char *line, size_t size)
+{
+    for (uint32_t i = 0; i < 10; i++) {
+        spend(1);
+        kymo_on_interrupt_entry(5);
+        spend(9);
+        kymo_on_interrupt_exit(5);
+    }
+    return print_line(context, line, size);
+}
+
+static void dump_while_running(void)
+{
+    CHECK(kymo_start(NULL) == 0);
+    kymo_on_run_begin(run_tasks("task", 100), 7);
+    spend(100);
+    CHECK(kymo_dump(KYMO_DUMP_BASE64, print_slowly, NULL) == 0);
+}
+
 static void *add_under_lock(void *sum)
 {
     static uint32_t cores;
@@ -197,9 +236,10 @@ int main(int count, char **arguments)
     static const struct {
         const char *name;
         void (*run)(void);
-    } cases[] = {{"sleeps", sleeps},   {"head_wraps", head_wraps}, {"fetch", fetch_longest_name},
-                 {"restart", restart}, {"leave", leave_region},    {"ruins", dump_ruins},
-                 {"lock", lock}};
+    } cases[] = {
+        {"sleeps", sleeps},   {"head_wraps", head_wraps}, {"fetch", fetch_longest_name},
+        {"restart", restart}, {"leave", leave_region},    {"ruins", dump_ruins},
+        {"lock", lock},       {"ticks_late", tick_late},  {"dumps_slowly", dump_while_running}};
 
     for (size_t i = 0; count == 2 && i < sizeof cases / sizeof cases[0]; i++) {
         if (strcmp(arguments[1], cases[i].name) == 0) {

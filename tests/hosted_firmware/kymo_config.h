@@ -9,7 +9,9 @@ extern _Thread_local uint32_t test_core;
 
 #define KYMO_COUNTER() ((uint16_t)test_ticks)
 #define KYMO_COUNTER_BITS 16
+#ifndef KYMO_COUNTER_HZ
 #define KYMO_COUNTER_HZ 32768
+#endif
 #define KYMO_CORES 2
 #define KYMO_CORE_ID() test_core
 #define KYMO_RING_ITEMS 256

@@ -244,7 +244,7 @@ void phases_finish(struct phases *phases, uint64_t last_ns, struct diagnostics *
             (phases->findings->tasks.items[KYMO_NODE_UNNAMED].runs |
              phases->findings->tasks.items[KYMO_NODE_UNNAMED].run_ns) == 0;
     delays_finish(phases->findings, phases->recording, diagnostics);
-    warn_of_shortfalls(notes, diagnostics);
+    warn_of_shortfalls(phases->recording, diagnostics);
     if (phases->has_overlong_run)
         warn_user(
             diagnostics,
@@ -287,7 +287,7 @@ void phases_finish_early(struct phases *phases, const struct progress *progress,
     findings->long_wakes.count = findings->long_wakes.list.count = 0;
     delays_init(&phases->delays, findings, recording);
     delays_finish(findings, recording, diagnostics);
-    warn_of_shortfalls(&recording->notes, diagnostics);
+    warn_of_shortfalls(recording, diagnostics);
 }
 
 void phases_free(struct phases *phases)

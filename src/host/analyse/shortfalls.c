@@ -31,12 +31,33 @@ static const struct {
          "kymo_on_interrupt_entry had no exit, so that time stays in what was interrupted"},
 };
 
-void warn_of_shortfalls(const struct notes *notes, struct diagnostics *diagnostics)
+/* Where it differs: firmware has other settings, and no executor for those past the limit. */
+static const char *const on_firmware[KYMO_SHORTFALL_KINDS] = {
+    [KYMO_SHORT_OF_EXECUTORS] =
+        "an executor could not be opened, so its runs are billed to whatever "
+        "they preempted; raise KYMO_MAX_EXECUTORS or KYMO_NAME_BYTES",
+    [KYMO_SHORT_OF_NODES] = "a node could not be opened, and \"(other)\" has its time; raise "
+                            "KYMO_MAX_NODES or KYMO_NAME_BYTES",
+    [KYMO_SHORT_OF_TASKS] = "a task could not be adopted, and \"(other)\" has its time; call "
+                            "kymo_on_task_end, or raise KYMO_MAX_TASKS",
+    [KYMO_SHORT_OF_CELLS] =
+        "a node had no room for totals on one more executor, and \"(other)\" has "
+        "that time; raise KYMO_MAX_CELLS",
+    [KYMO_SHORT_OF_NAMES] = "there was no room for a set or an executor, so its runs are billed to "
+                            "whatever they preempted; raise KYMO_NAME_BYTES or KYMO_MAX_EXECUTORS",
+};
+
+void warn_of_shortfalls(const struct recording *recording, struct diagnostics *diagnostics)
 {
+    const struct notes *notes = &recording->notes;
+
     for (size_t kind = 0; kind < KYMO_SHORTFALL_KINDS; kind++) {
         if (notes->shortfalls[kind] != 0)
             warn_user(diagnostics, "%" PRIu64 " time%s %s", notes->shortfalls[kind],
-                      plural(notes->shortfalls[kind]), shortfalls[kind].meaning);
+                      plural(notes->shortfalls[kind]),
+                      is_firmware(recording) && on_firmware[kind] != NULL
+                          ? on_firmware[kind]
+                          : shortfalls[kind].meaning);
     }
 }
 

@@ -2,9 +2,9 @@
 #ifndef KYMO_HOST_SHORTFALLS_H
 #define KYMO_HOST_SHORTFALLS_H
 
-#include "host/decode/notes.h"
+#include "host/decode/recording.h"
 
-void warn_of_shortfalls(const struct notes *notes, struct diagnostics *diagnostics);
+void warn_of_shortfalls(const struct recording *recording, struct diagnostics *diagnostics);
 
 /* One word for each, such as "nodes". */
 const char *shortfall_key(enum kymo_shortfall kind);

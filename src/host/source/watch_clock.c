@@ -45,6 +45,7 @@ static struct kymo_anchor last_sign_of_life(const struct kymo_region_view *view)
         if (kymo_ring_end(ring) == ring->first || marked.uptime == 0)
             continue;
         last = later(last, last_event_of(view, i, marked, kymo_ring_end(ring)));
+        last = later(last, ring->ticked_at);
         anchor = marked.counter > anchor.counter ? marked : anchor;
     }
     for (uint32_t i = 0; i < executors; i++) {

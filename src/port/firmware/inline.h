@@ -24,8 +24,9 @@ typedef uint64_t kymo_port_ticks;
 /* An event this long after its ring's anchor needs a new one: 0.1 s, and well under 22 bits. */
 #define KYMO_ANCHOR_TICKS ((uint32_t)KYMO_LEAST_((KYMO_COUNTER_HZ) / 10, 3 << 20))
 
-/* At most half a wrap, so that a tick closes a window before its time comes round again. */
-#define KYMO_WINDOW_TICKS ((uint32_t)KYMO_LEAST_(KYMO_COUNTER_MASK / 2, KYMO_ANCHOR_TICKS))
+/* A quarter of a wrap, so that even a late tick closes a window before its time comes round again.
+ */
+#define KYMO_WINDOW_TICKS ((uint32_t)KYMO_LEAST_(KYMO_COUNTER_MASK / 4, KYMO_ANCHOR_TICKS))
 
 /* No reader needs these, so they are not in the region. */
 extern struct kymo_static_tables {
@@ -49,7 +50,6 @@ static const struct kymo_recorder kymo_fixed_recorder = {
     .frequency = KYMO_COUNTER_HZ,
 };
 
-uint64_t kymo_read_counter(void);
 bool kymo_swap_locked(uint32_t *word, uint32_t expected, uint32_t desired);
 uint32_t kymo_add_locked(uint32_t *word, uint32_t amount);
 void kymo_add_masked(uint64_t *sum, uint64_t amount);

@@ -39,5 +39,6 @@ static inline __attribute__((always_inline)) uint64_t kymo_ticks_in(uint64_t per
 
 /* In 32.32 fixed point. Never zero, which stands for a recording that has not started. */
 uint64_t kymo_port_uptime(uint64_t counter);
+uint64_t kymo_read_counter(void);
 
 #endif
