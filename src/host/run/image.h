@@ -61,6 +61,14 @@ void image_close(struct image *image);
 /* Does what is due, and sets `next_look_ns`. */
 void image_look(struct image *image);
 
+/* Tells of the stalls that have ended since the last look. False if it has no region yet. */
+bool image_catch_up(struct image *image);
+
+static inline uint32_t count_executors(const struct kymo_region_view *view)
+{
+    return kymo_bounded_count(&view->header->executor_count, view->shape.executors);
+}
+
 /* False if it never came to have a region. `status` is as from wait, or STATUS_UNKNOWN. */
 bool image_end(struct image *image, enum kymo_ending ending, int status);
 
