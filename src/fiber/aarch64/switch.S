@@ -1,3 +1,5 @@
+#include "fiber/function.inc"
+
 /*
  * A suspended stack holds, from its pointer up: x19 to x30, d8 to d15 and FPCR. Both stacks look
  * alike, so one set of unwind rules serves across the swap.
@@ -27,20 +29,6 @@
     \action d10, d11, 112
     \action d12, d13, 128
     \action d14, d15, 144
-    .endm
-
-    .macro function name
-    .hidden \name
-    .globl \name
-    .type \name, %function
-    .p2align 4
-\name:
-    .cfi_startproc
-    .endm
-
-    .macro end_function name
-    .cfi_endproc
-    .size \name, . - \name
     .endm
 
     .text

@@ -1,3 +1,5 @@
+#include "fiber/function.inc"
+
 /*
  * A suspended stack holds, from its pointer up: MXCSR and the x87 control word, r15 to r12, rbx, rbp
  * and the return address. Both stacks look alike, so one set of unwind rules serves across the swap.
@@ -12,20 +14,6 @@
     popq \register
     .cfi_adjust_cfa_offset -8
     .cfi_restore \register
-    .endm
-
-    .macro function name
-    .hidden \name
-    .globl \name
-    .type \name, @function
-    .p2align 4
-\name:
-    .cfi_startproc
-    .endm
-
-    .macro end_function name
-    .cfi_endproc
-    .size \name, . - \name
     .endm
 
     .text
