@@ -7,13 +7,6 @@
 /* Items are copied out this many at a time, then checked against the head. */
 #define COPY_ITEMS 32u
 
-static const uint32_t *item_at(const struct kymo_region_view *view, uint32_t ring, uint64_t number)
-{
-    size_t slot = (size_t)(number & (kymo_shape(view)->ring_items - 1));
-
-    return kymo_ring_items(view, ring) + slot * kymo_item_words(kymo_shape(view));
-}
-
 static void pass_over(struct kymo_ring_cursor *position, uint64_t to)
 {
     position->missed += to - position->next;
@@ -33,7 +26,8 @@ static void skip_overwritten(const struct kymo_region_view *view, struct kymo_cu
     if (position->next < oldest)
         pass_over(position, oldest);
     while (!kymo_cursor_ends(cursor) && position->missed != 0 && position->next < end &&
-           kymo_word_event(kymo_load(item_at(view, ring, position->next))) != KYMO_EVENT_UPTIME_LOW)
+           kymo_word_event(kymo_load(kymo_ring_item(view, ring, position->next))) !=
+               KYMO_EVENT_UPTIME_LOW)
         pass_over(position, position->next + 1);
 }
 
@@ -76,7 +70,8 @@ static void put_chunk(const struct kymo_region_view *view, struct kymo_cursor *c
             end - position->next < COPY_ITEMS ? (size_t)(end - position->next) : COPY_ITEMS;
 
         for (size_t i = 0; i < count; i++)
-            kymo_copy_shared(&copy[i * words], item_at(view, ring, position->next + i), words * 4);
+            kymo_copy_shared(&copy[i * words], kymo_ring_item(view, ring, position->next + i),
+                             words * 4);
         if (position->next < kymo_ring_oldest(view, ring))
             break;
         if (position->next == start)

@@ -100,4 +100,13 @@ KYMO_FOLDED uint32_t *kymo_ring_items(const struct kymo_region_view *view, uint3
            (size_t)ring * kymo_shape(view)->ring_items * kymo_item_words(kymo_shape(view));
 }
 
+/* Where the item of this number is, or was before the ring came round. */
+KYMO_FOLDED uint32_t *kymo_ring_item(const struct kymo_region_view *view, uint32_t ring,
+                                     uint64_t number)
+{
+    size_t slot = (size_t)(number & (kymo_shape(view)->ring_items - 1));
+
+    return kymo_ring_items(view, ring) + slot * kymo_item_words(kymo_shape(view));
+}
+
 #endif

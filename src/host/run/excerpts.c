@@ -9,16 +9,9 @@
 /* Two readings of the clock date one moment within this. */
 #define SLACK_NS 200000u
 
-static uint32_t *item_at(const struct kymo_region_view *view, uint32_t ring, uint64_t number)
-{
-    size_t slot = (size_t)(number & (view->shape.ring_items - 1));
-
-    return kymo_ring_items(view, ring) + slot * kymo_item_words(&view->shape);
-}
-
 static uint32_t word_at(const struct kymo_region_view *view, uint32_t ring, uint64_t number)
 {
-    return kymo_load(item_at(view, ring, number));
+    return kymo_load(kymo_ring_item(view, ring, number));
 }
 
 static bool is_anchor(const struct kymo_region_view *view, uint32_t ring, uint64_t number)
@@ -29,8 +22,8 @@ static bool is_anchor(const struct kymo_region_view *view, uint32_t ring, uint64
 /* The data's lower half comes first, as Linux regions are little-endian. */
 static uint64_t anchor_ns(const struct kymo_region_view *view, uint32_t ring, uint64_t number)
 {
-    return kymo_uptime_to_ns((uint64_t)kymo_load(item_at(view, ring, number + 1) + 1) << 32 |
-                             kymo_load(item_at(view, ring, number) + 1));
+    return kymo_uptime_to_ns((uint64_t)kymo_load(kymo_ring_item(view, ring, number + 1) + 1) << 32 |
+                             kymo_load(kymo_ring_item(view, ring, number) + 1));
 }
 
 /* The number of the first item after that time, or `oldest` if it is no longer known. */
@@ -73,7 +66,7 @@ static struct ring_excerpt copy_from_ring(const struct kymo_region_view *view, u
     uint8_t *items = allocate((size_t)(end - first) + 1, size);
 
     for (uint64_t number = first; number < end; number++)
-        kymo_copy_shared(items + (number - first) * size, item_at(view, ring, number), size);
+        kymo_copy_shared(items + (number - first) * size, kymo_ring_item(view, ring, number), size);
     /* Writers may have eaten the oldest meanwhile, and events with no anchor have no time. */
     oldest = kymo_ring_oldest(view, ring);
 
@@ -140,8 +133,8 @@ void lay_out_excerpt(const struct excerpt *excerpt, const struct kymo_region_vie
                                    ? (struct kymo_ring){.head = end * 2, .oldest = kept->first}
                                    : (struct kymo_ring){0};
         for (uint64_t number = kept->first; number < end; number++)
-            memcpy(item_at(scratch, ring, number), kept->items + (number - kept->first) * words,
-                   words * sizeof(uint32_t));
+            memcpy(kymo_ring_item(scratch, ring, number),
+                   kept->items + (number - kept->first) * words, words * sizeof(uint32_t));
     }
 }
 

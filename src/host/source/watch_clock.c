@@ -24,9 +24,7 @@ static uint64_t later(uint64_t a, uint64_t b)
 static uint64_t last_event_of(const struct kymo_region_view *view, uint32_t index,
                               struct kymo_anchor anchor, uint64_t end)
 {
-    size_t slot = (size_t)((end - 1) & (view->shape.ring_items - 1));
-    uint32_t time = kymo_word_time(
-        kymo_load(kymo_ring_items(view, index) + slot * kymo_item_words(&view->shape)));
+    uint32_t time = kymo_word_time(kymo_load(kymo_ring_item(view, index, end - 1)));
 
     return anchor.counter + ((time - anchor.counter) & KYMO_TIME_MASK);
 }
