@@ -32,30 +32,19 @@ static void write_member(const struct report *report, const char *key, json_obje
     fputs(",\n", report->out);
 }
 
-static void write_row(const struct report *report, size_t place, json_object *row)
-{
-    fputs(place == 0 ? "\n    " : ",\n    ", report->out);
-    json_write(row, report->out);
-}
-
-static void end_rows(const struct report *report, size_t count)
-{
-    fputs(count != 0 ? "\n  ],\n" : "],\n", report->out);
-}
-
 /* The first `most` rows of all processes. */
 static void write_merged(const struct report *report, const char *key, enum row_kind kind,
                          size_t most, row_maker *make)
 {
     row_list rows = gather_rows(report->subject, kind);
 
-    fprintf(report->out, "  \"%s\": [", key);
+    json_begin_rows(key, report->out);
     for (size_t i = 0; i < rows.count && i < most; i++) {
         const struct report own = report_of(rows.items[i].process, report->out);
 
-        write_row(report, i, make(&own, rows.items[i].index));
+        json_write_row(make(&own, rows.items[i].index), i, report->out);
     }
-    end_rows(report, rows.count);
+    json_end_rows(rows.count, report->out);
     free(rows.items);
 }
 
@@ -267,14 +256,14 @@ static json_object *last_event_row(const struct report *report, size_t index)
 
 static void write_warnings(const struct report *report, const struct diagnostics *diagnostics)
 {
-    fputs("  \"warnings\": [", report->out);
+    json_begin_rows("warnings", report->out);
     for (size_t i = 0; i < diagnostics->warnings.count; i++) {
         char *text = warning_text(&diagnostics->warnings.items[i]);
 
-        write_row(report, i, json_text(text));
+        json_write_row(json_text(text), i, report->out);
         free(text);
     }
-    end_rows(report, diagnostics->warnings.count);
+    json_end_rows(diagnostics->warnings.count, report->out);
 }
 
 void write_json_report(const struct subject *subject, FILE *out)

@@ -201,15 +201,14 @@ static void print_uncounted(const struct subject *subject, FILE *out)
 
 void print_stalls(const struct subject *subject, FILE *out)
 {
-    uint64_t stall_ns = findings_of(subject)->stall_ns;
-    struct stall_survey survey = survey_stalls(subject);
     const struct findings *findings = findings_of(subject);
+    struct stall_survey survey = survey_stalls(subject);
 
     if (survey.count == 0) {
-        print_no_stalls(subject, stall_ns, out);
+        print_no_stalls(subject, findings->stall_ns, out);
     } else {
         print_line(out, "Stalls: %s over %s", count_text(survey.count).text,
-                   duration_text(stall_ns).text);
+                   duration_text(findings->stall_ns).text);
         print_table(&survey, out);
     }
     print_unended(subject, findings, out);
@@ -243,8 +242,7 @@ static void write_row(json_object *row, const struct subject *process, size_t in
 {
     if (process->recording->notes.pid != 0)
         json_set(row, "pid", json_number(process->recording->notes.pid));
-    fputs(index == 0 ? "\n    " : ",\n    ", out);
-    json_write(row, out);
+    json_write_row(row, index, out);
 }
 
 static json_object *stall_object(const struct stall_row *row)
@@ -278,12 +276,14 @@ void write_stall_members(const struct subject *subject, FILE *out)
 {
     struct stall_survey survey = survey_stalls(subject);
 
-    fprintf(out, "  \"stall_count\": %" PRIu64 ",\n  \"stalls\": [", survey.count);
+    fprintf(out, "  \"stall_count\": %" PRIu64 ",\n", survey.count);
+    json_begin_rows("stalls", out);
     for (size_t i = 0; i < survey.rows.count; i++)
         write_row(stall_object(&survey.rows.items[i]), survey.rows.items[i].process, i, out);
-    fprintf(out, "%s],\n  \"stall_groups\": [", survey.rows.count != 0 ? "\n  " : "");
+    json_end_rows(survey.rows.count, out);
+    json_begin_rows("stall_groups", out);
     for (size_t i = 0; i < survey.groups.count; i++)
         write_row(group_object(&survey.groups.items[i]), survey.groups.items[i].process, i, out);
-    fprintf(out, "%s],\n", survey.groups.count != 0 ? "\n  " : "");
+    json_end_rows(survey.groups.count, out);
     stall_survey_free(&survey);
 }

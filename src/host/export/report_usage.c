@@ -171,17 +171,15 @@ static json_object *section_rows(const struct subject *first, const struct secti
     return list;
 }
 
-/* A row a line, as in the rest of the report. It frees the list. */
+/* Frees the list. */
 static void write_list(const char *key, json_object *list, FILE *out)
 {
     size_t count = json_object_array_length(list);
 
-    fprintf(out, "  \"%s\": [", key);
-    for (size_t i = 0; i < count; i++) {
-        fputs(i == 0 ? "\n    " : ",\n    ", out);
-        json_write(json_object_get(json_object_array_get_idx(list, i)), out);
-    }
-    fputs(count != 0 ? "\n  ],\n" : "],\n", out);
+    json_begin_rows(key, out);
+    for (size_t i = 0; i < count; i++)
+        json_write_row(json_object_get(json_object_array_get_idx(list, i)), i, out);
+    json_end_rows(count, out);
     json_object_put(list);
 }
 
