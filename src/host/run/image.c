@@ -3,6 +3,7 @@
 #include "format/monotonic.h"
 #include "host/base/files.h"
 #include "host/source/processes.h"
+#include "host/watcher/region_news.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -32,10 +33,8 @@ static void close_if_open(int descriptor)
 
 void image_close(struct image *image)
 {
-    if (image->watcher != NULL)
-        watcher_close(image->watcher);
-    if (image->follower != NULL)
-        follower_close(image->follower);
+    watcher_close(image->watcher);
+    follower_close(image->follower);
     blob_close(&image->stream);
     watch_close(&image->watch);
     close_if_open(image->arrival.memory);
@@ -162,11 +161,6 @@ static void hear_stall(void *context, const struct seen_stall *stall)
         image->settings->listener(image->settings->context, stall);
 }
 
-static uint64_t to_ns(const struct image *image, uint64_t ticks)
-{
-    return (uint64_t)((__uint128_t)ticks * 1000000000u / image->watch.view.header->frequency);
-}
-
 /*
  * Returns the thread of a run that may become a stall, or 0. Its events are kept now, since other
  * threads may overwrite them before it ends.
@@ -181,12 +175,13 @@ static uint32_t find_long_runs(struct image *image, struct kymo_anchor now)
 
         if (!kymo_read_executor(&view->executors[i], now.counter, &run) ||
             run.state.phase != KYMO_PHASE_RUNNING ||
-            to_ns(image, run.open_ticks) <= image->settings->stall_ns / 2)
+            watched_ns(&image->watch, run.open_ticks) <= image->settings->stall_ns / 2)
             continue;
         thread = kymo_load(&view->executors[i].owner) - 1;
         keep_excerpt(&image->excerpts, view,
-                     kymo_uptime_to_ns(now.uptime) - to_ns(image, run.open_ticks + run.open_taken),
-                     to_ns(image, run.open_ticks));
+                     kymo_uptime_to_ns(now.uptime) -
+                         watched_ns(&image->watch, run.open_ticks + run.open_taken),
+                     watched_ns(&image->watch, run.open_ticks));
     }
     return thread;
 }
