@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 import urllib.request
@@ -13,7 +12,8 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from tools import BUILD, KYMO, by_name, data_of, events, eventually, kymo, report, run
+from running import connect, free_port
+from tools import BUILD, KYMO, by_name, data_of, events, kymo, report, run
 
 PLANTED = BUILD / "tests/planted"
 KEYS = {"locks": {"locks", "conditions"}, "heap": {"heap"}, "sockets": {"sockets"}, "threads": {"thread_counts"}}
@@ -150,23 +150,13 @@ def test_threads_are_counted_however_they_end():
     assert re.search(r"THREAD_CREATE .*\n.*CALLER +spawn at cases.h", kymo("print", "out.kymo").stdout.decode())
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
-def connect(port):
-    with contextlib.suppress(ConnectionRefusedError):
-        return socket.create_connection(("127.0.0.1", port), 60)
-
-
 @contextlib.contextmanager
 def serving(*command, port):
     """Gives a connection, and stops the server with SIGTERM afterwards."""
     command = [KYMO, "run", "--events", "-o", "out.kymo", "--", *command]
     with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, start_new_session=True) as process:
         try:
-            with eventually(lambda: connect(port)) as connection:
+            with connect(port) as connection:
                 yield connection
             process.terminate()
             assert process.wait(60) == 0
