@@ -100,6 +100,8 @@ def test_impatient_signals_do_not_cost_the_recording():
 def test_the_terminal_is_the_programs():
     pid, terminal = pty.fork()
     if pid == 0:
+        # A script's background job has it ignored, and the program would inherit that.
+        signal.signal(signal.SIGQUIT, signal.SIG_DFL)
         os.execvpe("bash", ["bash", "--norc", "--noediting", "-i"], os.environ | {"PS1": "> ", "HISTFILE": ""})
     seen = b""
 
