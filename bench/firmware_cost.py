@@ -105,7 +105,7 @@ def instructions(core: Path) -> dict[str, int]:
     return figures | {f"masked_{function}": length for function, length in count_masked(image, steps).items()}
 
 
-def bench_firmware(show: Callable[[str, str, str, bool], None]) -> None:
+def bench_firmware(show: Callable[[str, str, str, bool | None], None]) -> None:
     print("Cortex-M3")
     with tempfile.TemporaryDirectory(prefix="kymo-firmware-") as folder:
         core = compile_core(M3, Path(folder, "core.o"))
@@ -122,7 +122,7 @@ def bench_firmware(show: Callable[[str, str, str, bool], None]) -> None:
     targets = {"event": 35, "run_pair": 200, "flash_recorder": 3072, "flash_everything": 8192}
     for name, figure, unit in rows:
         target = f"at most {targets[name]}" if name in targets else ""
-        show(name, f"{figure} {unit}", target, figure <= targets.get(name, figure))
+        show(name, f"{figure} {unit}", target, figure <= targets[name] if name in targets else None)
 
 
 if __name__ == "__main__":
