@@ -10,11 +10,23 @@
 struct analysis *analysis_open(const struct recording *recording, uint64_t stall_ns,
                                struct diagnostics *diagnostics)
 {
+    return analysis_open_range(recording, stall_ns, ALL_TIME, NULL, diagnostics);
+}
+
+struct analysis *analysis_open_range(const struct recording *recording, uint64_t stall_ns,
+                                     struct time_range range, const struct slice_sink *sink,
+                                     struct diagnostics *diagnostics)
+{
     struct analysis *analysis = allocate(1, sizeof *analysis);
 
     analysis->recording = recording;
     analysis->diagnostics = diagnostics;
     analysis->findings.stall_ns = stall_ns;
+    cut_begin(&analysis->findings, &recording->notes, range);
+    analysis->timeline = sink != NULL ? timeline_open(*sink, analysis->findings.range) : NULL;
+    analysis->gap_start_ns = recording->notes.start_ns;
+    analysis->findings.seen = NO_TIME;
+    analysis->profile.timeline = analysis->timeline;
     analysis->profile.findings = &analysis->findings;
     analysis->profile.notes = &recording->notes;
     analysis->processors = allocate(recording->processor_count, sizeof *analysis->processors);
@@ -32,6 +44,11 @@ struct analysis *analysis_open(const struct recording *recording, uint64_t stall
 void analysis_feed(struct analysis *analysis, const struct event *events, size_t count,
                    struct attribution *attributions)
 {
+    struct findings *findings = &analysis->findings;
+
+    for (size_t i = 0; findings->is_cut && i < count; i++)
+        findings->events_in_range +=
+            events[i].number != EVENT_IMPLIED && is_in_range(findings->range, events[i].ns);
     if (analysis->runs != NULL)
         runs_feed(analysis->runs, events, count, attributions);
     else
@@ -43,15 +60,49 @@ const struct findings *analysis_findings(const struct analysis *analysis)
     return &analysis->findings;
 }
 
+/* For a span that begins after a gap. */
+static void count_loss(struct analysis *analysis, const struct event *event)
+{
+    const struct span_extent *processor = &analysis->processors[event->processor];
+    uint64_t start_ns =
+        processor->has_begun ? processor->last_ns : analysis->recording->notes.start_ns;
+
+    /* With the span's first moment, as that is where print tells of the loss. */
+    if (reaches_into(analysis->findings.range, earlier_of(start_ns, event->ns), event->ns + 1))
+        analysis->findings.lost_in_range += event->data;
+    analysis->lost_in_gap += event->data;
+    if (analysis->timeline != NULL && !analysis->recording->is_kymo)
+        timeline_gap(analysis->timeline, event->processor,
+                     later_of(start_ns, analysis->findings.seen.first_ns), event->ns, event->data);
+}
+
+/* An executor's thread may have been in any ring, so kymo's gaps are the process's. */
+static void end_shared_gap(struct analysis *analysis, uint64_t ns)
+{
+    if (analysis->timeline != NULL && analysis->recording->is_kymo)
+        timeline_gap(analysis->timeline, NO_INDEX, earlier_of(analysis->gap_start_ns, ns), ns,
+                     analysis->lost_in_gap);
+    analysis->lost_in_gap = 0;
+}
+
 void track_span(struct analysis *analysis, const struct event *event)
 {
     struct span_extent *processor = &analysis->processors[event->processor];
+    bool has_items = analysis->recording->processors[event->processor].items != 0;
     /* A processor that lost everything stays blind to the end. */
-    bool is_blind = analysis->recording->processors[event->processor].items == 0 ||
-                    (event->role == ROLE_SPAN_END && event->borders_gap);
+    bool is_blind = !has_items || (event->role == ROLE_SPAN_END && event->borders_gap);
 
-    if (processor->is_blind && !is_blind)
+    if (has_items)
+        widen_range(&analysis->findings.seen, event->ns, event->ns);
+    if (event->role == ROLE_SPAN_BEGIN && event->borders_gap)
+        count_loss(analysis, event);
+    if (is_blind && analysis->blind_processors == 0)
+        analysis->gap_start_ns = event->ns;
+    if (processor->is_blind && !is_blind) {
         analysis->last_gap_end_ns = event->ns;
+        if (analysis->blind_processors == 1)
+            end_shared_gap(analysis, event->ns);
+    }
     analysis->blind_processors += (uint32_t)is_blind - (uint32_t)processor->is_blind;
     processor->is_blind = is_blind;
     if (!processor->has_begun)
@@ -85,24 +136,21 @@ bool track_fatal(struct fatal *fatal, const struct event *event, uint32_t task)
 /* Processors with no uptime count from zero, so they share no timeline with those that have one. */
 static void measure_duration(struct analysis *analysis)
 {
-    uint64_t first = UINT64_MAX;
-    uint64_t last = 0;
+    struct findings *findings = &analysis->findings;
+    struct time_range dated = NO_TIME;
     uint64_t longest = 0;
 
     for (uint32_t i = 0; i < analysis->recording->processor_count; i++) {
         const struct span_extent *processor = &analysis->processors[i];
 
-        if (processor->last_ns - processor->first_ns > longest)
-            longest = processor->last_ns - processor->first_ns;
-        if (analysis->recording->processors[i].has_uptime) {
-            first = processor->first_ns < first ? processor->first_ns : first;
-            last = processor->last_ns > last ? processor->last_ns : last;
-        }
+        longest = later_of(longest,
+                           overlap_with(findings->range, processor->first_ns, processor->last_ns));
+        if (analysis->recording->processors[i].has_uptime)
+            widen_range(&dated, processor->first_ns, processor->last_ns);
     }
-    analysis->findings.first_ns = first;
-    analysis->findings.last_ns = last;
-    analysis->findings.duration_ns =
-        last > first && last - first > longest ? last - first : longest;
+    findings->first_ns = later_of(dated.first_ns, findings->range.first_ns);
+    findings->last_ns = earlier_of(dated.last_ns, findings->range.last_ns);
+    findings->duration_ns = later_of(earlier_by(findings->last_ns, findings->first_ns), longest);
 }
 
 void analysis_peek(const struct analysis *analysis, const struct progress *progress,
@@ -125,6 +173,11 @@ void analysis_finish(struct analysis *analysis)
     add_last_stalls(&analysis->findings, &analysis->recording->notes);
     count_watched_stalls(&analysis->findings, &analysis->recording->notes.stalls);
     apply_launch(&analysis->findings, &analysis->recording->notes);
+    if (analysis->blind_processors != 0)
+        end_shared_gap(analysis, analysis->findings.seen.last_ns);
+    if (analysis->findings.is_cut)
+        cut_finish(&analysis->findings, analysis->recording, analysis->findings.seen.last_ns,
+                   analysis->diagnostics);
     measure_duration(analysis);
     findings_sort(&analysis->findings);
     if (analysis->findings.histograms_wanted > HISTOGRAMS_MAX)
@@ -141,6 +194,8 @@ void analysis_close(struct analysis *analysis)
         runs_close(analysis->runs);
     else
         switches_close(analysis->switches);
+    if (analysis->timeline != NULL)
+        timeline_close(analysis->timeline);
     id_map_free(&analysis->profile.function_by_key);
     findings_free(&analysis->findings);
     free(analysis->processors);

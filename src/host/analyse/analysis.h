@@ -2,22 +2,18 @@
 #ifndef KYMO_HOST_ANALYSIS_H
 #define KYMO_HOST_ANALYSIS_H
 
-#include "host/analyse/findings.h"
+#include "host/analyse/slice.h"
 #include "host/decode/recording.h"
-
-/* Whose event it was. For a switch, or a run's begin or end, the task is the one that it names. */
-struct attribution {
-    /* Positions in the findings, or NO_INDEX. */
-    uint32_t task;
-    uint32_t executor;
-    /* The Linux thread, or 0. */
-    uint32_t thread;
-};
 
 struct analysis;
 
 struct analysis *analysis_open(const struct recording *recording, uint64_t stall_ns,
                                struct diagnostics *diagnostics);
+
+/* The same for a range. With a `sink`, which may be NULL, events must come in time order. */
+struct analysis *analysis_open_range(const struct recording *recording, uint64_t stall_ns,
+                                     struct time_range range, const struct slice_sink *sink,
+                                     struct diagnostics *diagnostics);
 
 /* `attributions` may be NULL; otherwise it gets one for each event. */
 void analysis_feed(struct analysis *analysis, const struct event *events, size_t count,

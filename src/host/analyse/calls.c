@@ -36,11 +36,12 @@ static size_t depth_of(const struct call_stack *stack, uint32_t function)
 }
 
 void enter_function(struct call_profile *profile, struct call_stack *stack,
-                    const struct event *event, uint64_t clock)
+                    const struct event *event, uint64_t clock, struct attribution owner,
+                    size_t owner_depth)
 {
     uint32_t function = open_function(profile, event);
 
-    if (function != NO_INDEX)
+    if (function != NO_INDEX && is_in_range(profile->findings->range, event->ns))
         profile->findings->functions.items[function].calls++;
     if (function == NO_INDEX || stack->untracked != 0 || stack->calls.count >= DEPTH_MAX ||
         profile->open_calls == OPEN_CALLS_MAX) {
@@ -49,13 +50,19 @@ void enter_function(struct call_profile *profile, struct call_stack *stack,
         return;
     }
 
-    struct call call = {function, depth_of(stack, function) == 0, clock, 0};
+    struct call call = {function, NO_INDEX, depth_of(stack, function) == 0, clock, 0};
+    size_t depth = stack->calls.count;
 
+    if (profile->timeline != NULL)
+        call.lane = timeline_enter_call(
+            profile->timeline, depth > owner_depth ? stack->calls.items[depth - 1].lane : NO_INDEX,
+            owner, event->ns);
     *LIST_ADD(stack->calls) = call;
     profile->open_calls++;
 }
 
-static void end_call(struct call_profile *profile, struct call_stack *stack, uint64_t clock)
+static void end_call(struct call_profile *profile, struct call_stack *stack, uint64_t clock,
+                     uint64_t ns, bool has_exit)
 {
     const struct call *call = &stack->calls.items[--stack->calls.count];
     struct function *function = &profile->findings->functions.items[call->function];
@@ -68,6 +75,12 @@ static void end_call(struct call_profile *profile, struct call_stack *stack, uin
     if (stack->calls.count > 0)
         stack->calls.items[stack->calls.count - 1].callee_ns += length;
     profile->open_calls--;
+    if (profile->timeline != NULL)
+        timeline_leave_call(profile->timeline,
+                            (struct slice){.kind = SLICE_CALL,
+                                           .end_ns = ns,
+                                           .is_partial = !has_exit,
+                                           .call = {function->code, call->function, call->lane}});
 }
 
 bool exit_function(struct call_profile *profile, struct call_stack *stack,
@@ -81,14 +94,15 @@ bool exit_function(struct call_profile *profile, struct call_stack *stack,
     size_t depth = depth_of(stack, find_function(profile, event));
 
     while (depth > 0 && stack->calls.count >= depth)
-        end_call(profile, stack, clock);
+        end_call(profile, stack, clock, event->ns, stack->calls.count == depth);
     return depth > 0;
 }
 
-void close_calls(struct call_profile *profile, struct call_stack *stack, uint64_t clock)
+void close_calls(struct call_profile *profile, struct call_stack *stack, uint64_t clock,
+                 uint64_t ns)
 {
     while (stack->calls.count > 0)
-        end_call(profile, stack, clock);
+        end_call(profile, stack, clock, ns, false);
     free(stack->calls.items);
     *stack = (struct call_stack){0};
 }

@@ -5,11 +5,13 @@
 #ifndef KYMO_HOST_CALLS_H
 #define KYMO_HOST_CALLS_H
 
-#include "host/analyse/findings.h"
+#include "host/analyse/timeline.h"
 #include "host/decode/recording.h"
 
 struct call {
     uint32_t function;
+    /* Where there is a timeline. */
+    uint32_t lane;
     /* It is not a recursion, so its time counts towards the function's total. */
     bool is_outermost;
     uint64_t entered;
@@ -25,21 +27,26 @@ struct call_stack {
 
 struct call_profile {
     struct findings *findings;
+    /* May be NULL. */
+    struct timeline *timeline;
     const struct notes *notes;
     struct id_map function_by_key;
     uint64_t open_calls;
     bool hit_limit;
 };
 
+/* The calls of `owner` begin at `owner_depth` of the stack. */
 void enter_function(struct call_profile *profile, struct call_stack *stack,
-                    const struct event *event, uint64_t clock);
+                    const struct event *event, uint64_t clock, struct attribution owner,
+                    size_t owner_depth);
 
 /* Also ends the calls inside it, as after longjmp. False if the function was not open. */
 bool exit_function(struct call_profile *profile, struct call_stack *stack,
                    const struct event *event, uint64_t clock);
 
-/* Bills every open call for the part that was seen, and frees the stack. */
-void close_calls(struct call_profile *profile, struct call_stack *stack, uint64_t clock);
+/* Bills every open call for the part that was seen, up to `ns`, and frees the stack. */
+void close_calls(struct call_profile *profile, struct call_stack *stack, uint64_t clock,
+                 uint64_t ns);
 
 /* Moves the calls from `depth` up onto another stack, with its own clock. */
 void move_calls(struct call_stack *from, size_t depth, uint64_t from_clock, struct call_stack *to,

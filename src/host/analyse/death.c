@@ -31,7 +31,7 @@ bool may_have_died(const struct recording *recording)
            (kind == KYMO_EXIT_UNKNOWN && notes->has_totals && notes->ending == KYMO_ENDING_DEAD);
 }
 
-static bool is_mark(const struct event *event)
+bool is_mark(const struct event *event)
 {
     switch (event->role) {
     case ROLE_UPTIME_LOW:

@@ -18,6 +18,9 @@ struct death {
 /* Whether the recording may end in a death, so that death_take is worth calling. */
 bool may_have_died(const struct recording *recording);
 
+/* It only says who wrote what and when, or is the fatal error itself, so it is no last event. */
+bool is_mark(const struct event *event);
+
 void death_take(struct death *death, struct analysis *analysis, const struct event *event,
                 struct attribution attribution);
 

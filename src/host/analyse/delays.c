@@ -27,14 +27,15 @@ static void list_delays(struct delays *delays, struct findings *findings,
 
         if (delay.duration_ns <= findings->stall_ns)
             break;
-        if (kind == KYMO_LONG_PASSES && is_listed(delays, &delay))
+        if ((kind == KYMO_LONG_PASSES && is_listed(delays, &delay)) ||
+            !reaches_into(findings->range, delay.start_ns, end_of(&delay)))
             continue;
         open_count += delay.is_open;
         if (delays->count++ < DELAYS_KEPT)
             *LIST_ADD(delays->list) = delay;
     }
     if (findings->stall_ns == DEFAULT_STALL_NS && !recording->notes.was_joined &&
-        findings->stall_ns < ticks_to_ns(recording, noted->floor_ticks) &&
+        !findings->is_cut && findings->stall_ns < ticks_to_ns(recording, noted->floor_ticks) &&
         noted->default_count + open_count > delays->count)
         delays->count = noted->default_count + open_count;
 }
@@ -122,8 +123,8 @@ static void warn_if_incomplete(const struct findings *findings, const struct rec
     const struct noted_holdups *noted = &recording->notes.figures.holdups[kind];
     uint64_t floor_ns = ticks_to_ns(recording, noted->floor_ticks);
 
-    if (findings->stall_ns != DEFAULT_STALL_NS && findings->stall_ns < floor_ns &&
-        (noted->list.count != 0 || may_have_any(findings, kind)))
+    if ((findings->stall_ns != DEFAULT_STALL_NS || findings->is_cut) &&
+        findings->stall_ns < floor_ns && (noted->list.count != 0 || may_have_any(findings, kind)))
         warn_user(diagnostics, "%s shorter than %s are not all kept, so there may have been more",
                   kind == KYMO_LONG_PASSES ? "passes" : "wake delays",
                   duration_text(floor_ns).text);

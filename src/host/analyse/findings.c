@@ -67,6 +67,8 @@ static void keep_if_recent(struct findings *findings, struct stall stall)
 
 void add_stall(struct findings *findings, struct stall stall)
 {
+    if (!reaches_into(findings->range, stall.start_ns, stall.end_ns))
+        return;
     findings->stall_count++;
     keep_if_recent(findings, stall);
     if (findings->stalls.count < STALLS_KEPT) {
@@ -193,6 +195,7 @@ void findings_copy(struct findings *copy, const struct findings *findings)
 {
     *copy = (struct findings){
         .stall_ns = findings->stall_ns,
+        .range = findings->range,
         .stall_count = findings->stall_count,
         .long_passes.count = findings->long_passes.count,
         .long_wakes.count = findings->long_wakes.count,

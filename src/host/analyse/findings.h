@@ -4,6 +4,7 @@
 
 #include "format/stream.h"
 #include "host/analyse/buckets.h"
+#include "host/analyse/time_range.h"
 #include "host/base/id_map.h"
 #include "host/base/memory.h"
 #include "host/decode/event.h"
@@ -70,12 +71,20 @@ struct stall {
     uint32_t task;
     uint32_t executor;
     uint64_t start_ns;
+    uint64_t end_ns;
+    /* Without what preempted it. */
     uint64_t duration_ns;
     /* The thread's id, or the id that the program gave to the hook. */
     uint64_t task_id;
     /* It had not ended when the recording did. */
     bool is_open;
 };
+
+/* Within the clock's drift, a run's own length is the time from its start to its end. */
+static inline bool differ_by_preemption(uint64_t elapsed_ns, uint64_t own_ns)
+{
+    return elapsed_ns > own_ns + own_ns / 1024 + 1000;
+}
 
 struct filler {
     uint32_t task;
@@ -155,10 +164,19 @@ struct last_event {
 
 struct findings {
     uint64_t stall_ns;
+    /* With `is_cut`, the figures are from the events in this range, and from no totals. */
+    struct time_range range;
+    bool is_cut;
+    uint64_t ending_ns;
+    bool ends_outside_range;
+    uint64_t events_in_range;
+    uint64_t lost_in_range;
     uint64_t duration_ns;
     /* Of the events that have an uptime. The first is after the last if there are none. */
     uint64_t first_ns;
     uint64_t last_ns;
+    /* Of all events, also those with no uptime and those outside the range. */
+    struct time_range seen;
     LIST(struct task) tasks;
     LIST(struct executor) executors;
     /* The worst STALLS_KEPT: a heap while the analysis runs, and then longest first. */
@@ -187,7 +205,7 @@ struct findings {
 /* Sets the task's two names from one with its blanks. */
 void name_task(struct task *task, const char *name);
 
-/* Counts a run that is over the threshold, and keeps it if it is among the worst. */
+/* Counts a run that is over the threshold and reaches into the range, and keeps the worst. */
 void add_stall(struct findings *findings, struct stall stall);
 
 /* Gives the task histograms, unless HISTOGRAMS_MAX tasks have them. */

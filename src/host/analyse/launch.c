@@ -64,7 +64,7 @@ void apply_launch(struct findings *findings, const struct notes *notes)
 {
     if (notes->launch.exit.had_agent)
         hide_false_loops(findings, notes);
-    if (notes->launch.left_out.longest_stall_ns > findings->stall_ns)
+    if (notes->launch.left_out.longest_stall_ns > findings->stall_ns && !findings->is_cut)
         findings->left_out_stalls = notes->launch.left_out.stalls;
     findings->stall_count += findings->left_out_stalls;
 }

@@ -1,6 +1,6 @@
 #include "host/analyse/phases.h"
 
-#include "host/analyse/shortfalls.h"
+#include "host/analyse/seen_runs.h"
 
 #include <stdlib.h>
 
@@ -12,40 +12,66 @@ struct executor_state *phase_of(struct phases *phases, uint32_t executor)
     return &phases->executors.items[executor];
 }
 
-/* Bills a run whose end event was not seen. Where there are totals, they have it in full. */
-static void bill_unended_run(struct phases *phases, struct stall run, uint64_t until_ns)
+/* What the events add to a run, if it is the one that the executor is in. */
+static void hand_on(struct phases *phases, const struct executor_state *state, bool is_known,
+                    struct seen_run run)
 {
-    struct executor *executor = &phases->findings->executors.items[run.executor];
+    if (is_known) {
+        run.holds_interrupts = true;
+        run.wake = state->wake;
+        /* Its length lacks what preempted it, so a start that follows from that can be too late. */
+        run.whole.start_ns = earlier_of(run.whole.start_ns, state->since);
+    }
+    recall_runs(phases, run.whole.executor, run.whole.start_ns);
+    hand_on_run(phases, run, is_known ? state->preempted : (struct cut_time){0});
+}
 
-    if (phases->recording->notes.has_totals && !phases->recording->is_live)
+/* Bills a run whose end event was not seen. Where there are totals, they have it in full. */
+static void bill_unended_run(struct phases *phases, struct stall run)
+{
+    struct findings *findings = phases->findings;
+    struct executor *executor = &findings->executors.items[run.executor];
+
+    if (uses_totals(findings, phases->recording))
+        return;
+    if (run.duration_ns > findings->stall_ns)
+        add_stall(findings, run);
+    if (findings->is_cut)
         return;
     executor->unnamed_ns += run.task == KYMO_NODE_UNNAMED ? run.duration_ns : 0;
-    if (bill_run(phases->findings, run.task, executor, run.duration_ns,
-                 run.start_ns + run.duration_ns))
-        add_stall(phases->findings, run);
+    bill_run(findings, run.task, executor, run.duration_ns, run.start_ns + run.duration_ns);
     if (run.is_open) {
         executor->current = run.task;
         executor->running_ns = run.duration_ns;
-        executor->running_until_ns = until_ns;
+        executor->running_until_ns = run.end_ns;
     }
 }
 
-/* Ends the executor's present phase, other than by the end of a run. */
-static void close_phase(struct phases *phases, uint32_t index, uint64_t ns, bool is_last)
+void close_phase(struct phases *phases, uint32_t index, uint64_t ns, bool is_last)
 {
     struct executor_state *state = &phases->executors.items[index];
     struct executor *executor = &phases->findings->executors.items[index];
-    uint64_t length = earlier_by(state->is_cut ? state->seen_ns : ns, state->since);
+    uint64_t end_ns = later_of(state->is_cut ? state->seen_ns : ns, state->since);
 
-    if (state->phase == KYMO_PHASE_IDLE)
-        executor->idle_ns += length;
-    else if (state->phase == KYMO_PHASE_BETWEEN_RUNS)
-        executor->overhead_ns += length;
-    else if (state->phase == KYMO_PHASE_RUNNING)
-        bill_unended_run(phases,
-                         (struct stall){state->node, index, state->since, length, state->task_id,
-                                        is_last && !state->is_cut},
-                         ns);
+    if (state->phase == KYMO_PHASE_IDLE) {
+        executor->idle_ns += overlap_with(phases->findings->range, state->since, end_ns);
+    } else if (state->phase == KYMO_PHASE_BETWEEN_RUNS) {
+        executor->overhead_ns += overlap_with(phases->findings->range, state->since, end_ns);
+    } else if (state->phase == KYMO_PHASE_RUNNING) {
+        struct stall run = {state->node,
+                            index,
+                            state->since,
+                            end_ns,
+                            end_ns - state->since,
+                            state->task_id,
+                            is_last && !state->is_cut};
+
+        if (!will_be_recalled(phases, &run)) {
+            bill_unended_run(phases, run);
+            if (follows_each_run(phases))
+                hand_on(phases, state, true, (struct seen_run){run, .has_begin = state->saw_begin});
+        }
+    }
     state->phase = KYMO_PHASE_UNSTARTED;
 }
 
@@ -87,44 +113,52 @@ static uint64_t full_run_ticks(struct phases *phases, const struct executor_stat
 
 static void end_run(struct phases *phases, struct executor_state *state, const struct hook *hook)
 {
-    struct executor *executor = &phases->findings->executors.items[hook->executor];
+    struct findings *findings = phases->findings;
+    struct executor *executor = &findings->executors.items[hook->executor];
     uint64_t ticks = full_run_ticks(phases, state, hook);
     uint64_t length = ticks_to_ns(phases->recording, ticks);
     uint64_t start = earlier_by(hook->ns, length);
     bool is_known = is_same_run(state, hook->node, start);
 
     if (!is_known) {
-        cut_phase(phases, hook->executor, state->since);
+        /* A loop's turn that was in doubt has no begin, and rest lasted until it. */
+        cut_phase(phases, hook->executor, state->phase == KYMO_PHASE_IDLE ? start : state->since);
         close_phase(phases, hook->executor, hook->ns, false);
     } else if (state->saw_begin && !state->is_cut) {
         start = state->since;
     }
-    /* Within the clock's drift, the two lengths are the same. */
-    if (hook->ns - start > length + length / 1024 + 1000)
-        executor->interrupt_ns += hook->ns - start - length;
 
-    struct stall run = {hook->node, hook->executor, start, length, is_known ? state->task_id : 0,
-                        false};
+    struct stall run = {
+        hook->node, hook->executor, start, hook->ns, length, is_known ? state->task_id : 0, false};
 
     if (start < state->known_since_ns)
         state->known_since_ns = start;
     delays_take_run(&phases->delays, &run, hook->ns);
-    executor->unnamed_ns += hook->node == KYMO_NODE_UNNAMED ? length : 0;
-    if (!bill_run(phases->findings, hook->node, executor, length, hook->ns))
+    if (length > findings->stall_ns || follows_each_run(phases))
+        match_remembered_run(&phases->remembered, hook->executor, ticks, hook->ns);
+    if (length > findings->stall_ns)
+        add_stall(findings, run);
+    if (follows_each_run(phases))
+        hand_on(phases, state, is_known,
+                (struct seen_run){run, .has_begin = true, .has_end = true, .reason = hook->reason});
+    if (findings->is_cut)
         return;
-    match_remembered_run(&phases->remembered, hook->executor, ticks, hook->ns);
-    add_stall(phases->findings, run);
+    if (differ_by_preemption(hook->ns - start, length))
+        executor->interrupt_ns += hook->ns - start - length;
+    executor->unnamed_ns += hook->node == KYMO_NODE_UNNAMED ? length : 0;
+    bill_run(findings, hook->node, executor, length, hook->ns);
 }
 
 /* The run goes to its new node whole. */
 static void adopt_run(struct phases *phases, struct executor_state *state, uint32_t node)
 {
     struct task *tasks = phases->findings->tasks.items;
+    bool was_counted = state->saw_begin && !phases->findings->is_cut;
 
     if (state->phase != KYMO_PHASE_RUNNING || state->is_cut)
         return;
-    tasks[state->node].runs -= state->saw_begin;
-    tasks[node].runs += state->saw_begin;
+    tasks[state->node].runs -= was_counted;
+    tasks[node].runs += was_counted;
     state->node = node;
 }
 
@@ -151,13 +185,18 @@ void take_hook(struct phases *phases, const struct hook *hook)
             state->is_cut || phases->recording->lost != 0 || phases->recording->notes.was_joined
                 ? hook->ns
                 : 0;
+    if (hook->is_void && state->phase == KYMO_PHASE_RUNNING)
+        state->phase = KYMO_PHASE_UNSTARTED;
     if (is_end && hook->has_length)
         end_run(phases, state, hook);
     else
         close_phase(phases, hook->executor, hook->ns, false);
+    if (hook->role == ROLE_RUN_BEGIN || (hook->role == ROLE_IDLE && !hook->is_void))
+        recall_runs(phases, hook->executor, hook->ns);
     if (hook->role == ROLE_RUN_BEGIN) {
-        phases->findings->tasks.items[hook->node].runs++;
-        phases->findings->executors.items[hook->executor].runs++;
+        /* A cut counts a run as it ends. */
+        phases->findings->tasks.items[hook->node].runs += !phases->findings->is_cut;
+        phases->findings->executors.items[hook->executor].runs += !phases->findings->is_cut;
         delays_take_begin(&phases->delays, hook->executor, hook->node, hook->ns,
                           state->known_since_ns);
     }
@@ -172,127 +211,53 @@ void take_hook(struct phases *phases, const struct hook *hook)
         .writer = hook->writer,
         .last_end_ns = is_end ? hook->ns : state->last_end_ns,
         .known_since_ns = state->known_since_ns,
+        .told_until_ns = state->told_until_ns,
     };
 }
 
-void take_interrupt(struct phases *phases, uint32_t executor, uint64_t start_ns, uint64_t end_ns)
+void take_interrupt(struct phases *phases, uint32_t index, uint64_t start_ns, uint64_t end_ns)
 {
-    struct executor_state *state = &phases->executors.items[executor];
-    uint64_t length = earlier_by(end_ns, start_ns);
+    struct executor_state *state = &phases->executors.items[index];
+    struct executor *executor = &phases->findings->executors.items[index];
+    enum kymo_phase phase = state->phase;
 
-    if (state->phase == KYMO_PHASE_RUNNING || state->is_cut || state->since > start_ns)
+    if (phase == KYMO_PHASE_RUNNING || state->is_cut || state->since > start_ns)
         return;
-    phases->findings->executors.items[executor].interrupt_ns += length;
-    state->since += length;
+    close_phase(phases, index, start_ns, false);
+    executor->interrupt_ns += overlap_with(phases->findings->range, start_ns, end_ns);
+    state->phase = phase;
+    state->since = later_of(start_ns, end_ns);
 }
 
-/* Takes the run that a fetch last found open, unless events show that it has ended since. */
-static void apply_open_run(struct phases *phases, const struct holdup *run)
+void take_open_run(struct phases *phases, const struct holdup *noted)
 {
-    const struct recording *recording = phases->recording;
-    struct executor_state *state = phase_of(phases, run->executor);
-    uint64_t start_ns =
-        earlier_by(run->end_ns, ticks_to_ns(recording, run->ticks + run->preempted_ticks));
+    struct executor_state *state = phase_of(phases, noted->executor);
+    struct stall run = dated_run(phases->recording, noted);
     bool is_repeat =
-        state->phase == KYMO_PHASE_RUNNING && !state->saw_begin && state->node == run->node;
+        state->phase == KYMO_PHASE_RUNNING && !state->saw_begin && state->node == run.task;
+    bool is_known = is_same_run(state, run.task, run.start_ns);
 
-    if (state->last_end_ns > start_ns + SAME_MOMENT_NS ||
-        (state->since > start_ns + SAME_MOMENT_NS && !is_repeat))
+    if (state->last_end_ns > run.start_ns + SAME_MOMENT_NS ||
+        (state->since > run.start_ns + SAME_MOMENT_NS && !is_repeat))
         return;
-    if (!is_same_run(state, run->node, start_ns)) {
-        cut_phase(phases, run->executor, start_ns);
-        close_phase(phases, run->executor, start_ns, false);
+    if (!is_known) {
+        cut_phase(phases, run.executor, run.start_ns);
+        close_phase(phases, run.executor, run.start_ns, false);
     }
     state->phase = KYMO_PHASE_UNSTARTED;
-    node_row(phases->findings, &recording->notes, run->node)->is_unused = false;
-    phases->findings->executors.items[run->executor].interrupt_ns +=
-        ticks_to_ns(recording, run->preempted_ticks);
-    bill_unended_run(phases,
-                     (struct stall){run->node, run->executor, start_ns,
-                                    ticks_to_ns(recording, run->ticks), run->task, true},
-                     run->end_ns);
-}
-
-void phases_finish(struct phases *phases, uint64_t last_ns, struct diagnostics *diagnostics)
-{
-    const struct notes *notes = &phases->recording->notes;
-
-    for (size_t i = 0; i < notes->figures.open_runs.count; i++) {
-        if (notes->figures.open_runs.items[i].end_ns != 0)
-            apply_open_run(phases, &notes->figures.open_runs.items[i]);
-    }
-
-    uint64_t *last_end_ns = allocate(phases->findings->executors.count, sizeof *last_end_ns);
-
-    for (uint32_t i = 0; i < phases->executors.count; i++) {
-        close_phase(phases, i, last_ns, true);
-        last_end_ns[i] = phases->executors.items[i].last_end_ns;
-    }
-    /* The notes count passes from the start. */
-    for (uint32_t i = 0; !notes->was_joined && i < notes->figures.passes.count &&
-                         i < phases->findings->executors.count;
-         i++) {
-        phases->findings->executors.items[i].passes = notes->figures.passes.items[i];
-        phases->findings->executors.items[i].counts_passes = true;
-    }
-    if (notes->has_totals)
-        apply_totals(phases->findings, phases->recording, &phases->remembered, last_end_ns,
-                     diagnostics);
-    /* Its only runs may have been adopted while they ran. */
-    if (phases->findings->tasks.count != 0)
-        phases->findings->tasks.items[KYMO_NODE_UNNAMED].is_unused =
-            (phases->findings->tasks.items[KYMO_NODE_UNNAMED].runs |
-             phases->findings->tasks.items[KYMO_NODE_UNNAMED].run_ns) == 0;
-    delays_finish(phases->findings, phases->recording, diagnostics);
-    warn_of_shortfalls(phases->recording, diagnostics);
-    if (phases->has_overlong_run)
-        warn_user(
-            diagnostics,
-            "a run of over %s is too long for its event, so it is given as the time for which "
-            "it was seen, with what preempted it",
-            duration_text(ticks_to_ns(phases->recording, UINT32_MAX)).text);
-    free(last_end_ns);
-}
-
-void phases_finish_early(struct phases *phases, const struct progress *progress,
-                         struct diagnostics *diagnostics)
-{
-    const struct recording *recording = phases->recording;
-    const struct noted_figures *figures = &recording->notes.figures;
-    struct findings *findings = phases->findings;
-
-    refresh_names(findings, &recording->notes);
-    for (size_t i = 0; i < figures->open_runs.count; i++) {
-        struct holdup run = figures->open_runs.items[i];
-        uint64_t ahead_ns = earlier_by(run.end_ns, progress->known_ns);
-        uint64_t ahead = (uint64_t)((__uint128_t)ahead_ns * recording->frequency / 1000000000u);
-
-        if (run.end_ns == 0 || ahead >= run.ticks)
-            continue;
-        run.ticks -= ahead;
-        run.end_ns -= ahead_ns;
-        apply_open_run(phases, &run);
-    }
-    /* A run that goes on is told of by notes, so silence prolongs only the other phases. */
-    for (uint32_t i = 0; i < phases->executors.count; i++)
-        close_phase(phases, i,
-                    phases->executors.items[i].phase == KYMO_PHASE_RUNNING ? progress->known_ns
-                                                                           : progress->quiet_ns,
-                    true);
-    for (uint32_t i = 0; i < figures->passes.count && i < findings->executors.count; i++) {
-        findings->executors.items[i].passes = figures->passes.items[i];
-        findings->executors.items[i].runs = figures->runs_in_passes.items[i];
-    }
-    findings->long_passes.count = findings->long_passes.list.count = 0;
-    findings->long_wakes.count = findings->long_wakes.list.count = 0;
-    delays_init(&phases->delays, findings, recording);
-    delays_finish(findings, recording, diagnostics);
-    warn_of_shortfalls(recording, diagnostics);
+    run.is_open = true;
+    node_row(phases->findings, &phases->recording->notes, run.task)->is_unused = false;
+    if (!phases->findings->is_cut)
+        phases->findings->executors.items[run.executor].interrupt_ns +=
+            ticks_to_ns(phases->recording, noted->preempted_ticks);
+    bill_unended_run(phases, run);
+    if (follows_each_run(phases))
+        hand_on(phases, state, is_known, (struct seen_run){run, .has_begin = true});
 }
 
 void phases_free(struct phases *phases)
 {
     delays_free(&phases->delays);
-    free(phases->remembered.list.items);
+    remembered_runs_free(&phases->remembered);
     free(phases->executors.items);
 }

@@ -2,6 +2,7 @@
 #ifndef KYMO_HOST_PHASES_H
 #define KYMO_HOST_PHASES_H
 
+#include "host/analyse/cut.h"
 #include "host/analyse/delays.h"
 
 struct executor_state {
@@ -18,11 +19,19 @@ struct executor_state {
     uint64_t last_end_ns;
     /* None of its hooks after this is missing. */
     uint64_t known_since_ns;
+    /* The rest is for a timeline or a cut. The wake-up that led to the run, and what preempted it.
+     */
+    uint64_t wake;
+    struct cut_time preempted;
+    /* The end of the latest run that was handed on. */
+    uint64_t told_until_ns;
 };
 
 struct phases {
     const struct recording *recording;
     struct findings *findings;
+    /* May be NULL. */
+    struct timeline *timeline;
     LIST(struct executor_state) executors;
     struct remembered_runs remembered;
     bool has_overlong_run;
@@ -39,7 +48,19 @@ struct hook {
     uint64_t task_id;
     bool has_length;
     uint64_t run_ticks;
+    /* For an end, of enum kymo_reason. */
+    uint32_t reason;
+    /* It takes back the open run. */
+    bool is_void;
 };
+
+/* Whether each run matters, and not only the sums. */
+static inline bool follows_each_run(const struct phases *phases)
+{
+    return phases->timeline != NULL || phases->findings->is_cut;
+}
+
+void phases_free(struct phases *phases);
 
 /* Adds the executor if need be. */
 struct executor_state *phase_of(struct phases *phases, uint32_t executor);
@@ -52,13 +73,19 @@ void take_interrupt(struct phases *phases, uint32_t executor, uint64_t start_ns,
 /* The executor's hooks after `seen_ns` may be missing. */
 void cut_phase(struct phases *phases, uint32_t executor, uint64_t seen_ns);
 
+/* Ends the executor's present phase, other than by the end of a run. */
+void close_phase(struct phases *phases, uint32_t executor, uint64_t ns, bool is_last);
+
+/* Takes a run that a note tells of as open, unless events show that it has ended since. */
+void take_open_run(struct phases *phases, const struct holdup *run);
+
+/* These two are in phases_end.c. */
+
 /* Ends every phase that was not cut at `last_ns`, and applies the recording's totals. */
 void phases_finish(struct phases *phases, uint64_t last_ns, struct diagnostics *diagnostics);
 
 /* The same for a copy of them, while the stream goes on. Its notes are ahead of its events. */
 void phases_finish_early(struct phases *phases, const struct progress *progress,
                          struct diagnostics *diagnostics);
-
-void phases_free(struct phases *phases);
 
 #endif

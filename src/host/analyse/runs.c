@@ -1,6 +1,6 @@
 /* Follows the runs in a kymo recording. Rings are shared by threads, and executors are neither. */
 #include "host/analyse/death.h"
-#include "host/analyse/phases.h"
+#include "host/analyse/preemptions.h"
 #include "host/analyse/tracker.h"
 #include "host/analyse/wakes.h"
 #include "host/analyse/writers.h"
@@ -42,7 +42,10 @@ struct run_tracker *runs_open(struct analysis *analysis)
     tracker->rings = allocate(tracker->recording->processor_count, sizeof *tracker->rings);
     tracker->phases.recording = tracker->recording;
     tracker->phases.findings = tracker->findings;
+    tracker->phases.timeline = analysis->timeline;
     remembered_runs_init(&tracker->phases.remembered, notes);
+    if (follows_each_run(&tracker->phases))
+        remembered_runs_line_up(&tracker->phases.remembered);
     delays_init(&tracker->phases.delays, tracker->findings, tracker->recording);
     if (notes->node_names.count != 0)
         node_row(tracker->findings, notes, (uint32_t)notes->node_names.count - 1);
@@ -77,6 +80,7 @@ static void track_writer(struct run_tracker *tracker, struct ring *ring, const s
     if (writer != NULL &&
         (event->role == ROLE_WRITER_ARRIVES ? has_gap_since(tracker->analysis, writer->last_ns)
                                             : ring->span_start_ns > writer->last_ns)) {
+        end_interrupts(&tracker->phases, writer, 0, writer->last_ns, NULL);
         cut_executors(tracker, index);
         writer_lost_track(&tracker->writers, writer);
     }
@@ -115,6 +119,8 @@ static struct attribution track_hook(struct run_tracker *tracker, const struct r
         .task_id = ring->previous_role == ROLE_RUN_TASK ? ring->previous_data : 0,
         .has_length = ring->previous_role == ROLE_RUN_LENGTH,
         .run_ticks = ring->previous_data,
+        .reason = kymo_run_reason(event->data),
+        .is_void = event->number == KYMO_OWN_RUN_VOID,
     };
     struct attribution attribution = {hook.node, hook.executor,
                                       writer != NULL ? writer->thread : 0};
@@ -124,9 +130,15 @@ static struct attribution track_hook(struct run_tracker *tracker, const struct r
         node_row(tracker->findings, &tracker->recording->notes, hook.node)->is_unused = false;
     if (event->role == ROLE_RUN_CONTINUES && (writer == NULL || writer->knows_runs))
         return attribution;
+    if (writer != NULL && event->role != ROLE_RUN_ADOPTED) {
+        if (hook.executor == writer->base)
+            end_interrupts(&tracker->phases, writer, 0, event->ns, NULL);
+        end_preempting_run(&tracker->phases, writer, hook.executor, event->ns);
+    }
     take_hook(&tracker->phases, &hook);
     if (event->role == ROLE_RUN_BEGIN)
-        wakes_take_begin(&tracker->wakes, hook.node, hook.task_id, event);
+        tracker->phases.executors.items[hook.executor].wake =
+            wakes_take_begin(&tracker->wakes, hook.node, hook.task_id, event);
     if (event->role == ROLE_RUN_ADOPTED) {
         if (writer != NULL && writer->runs.count != 0)
             writer->runs.items[writer->runs.count - 1].node = hook.node;
@@ -149,24 +161,16 @@ static void track_interrupt(struct run_tracker *tracker, uint32_t index, const s
 {
     struct writer *writer = writer_at(tracker, index);
 
+    if (event->role == ROLE_INTERRUPT_ENTRY && follows_each_run(&tracker->phases))
+        timeline_enter_interrupt(&writer->open_interrupts, writer->interrupts, event);
+    if (event->role == ROLE_INTERRUPT_EXIT && writer->interrupts != 0)
+        end_interrupts(&tracker->phases, writer, writer->interrupts - 1, event->ns, event);
     if (event->role == ROLE_INTERRUPT_ENTRY && writer->interrupts++ == 0)
         writer->interrupted_ns = event->ns;
     if (event->role == ROLE_INTERRUPT_EXIT && writer->interrupts != 0 &&
         --writer->interrupts == 0 && writer->base != NO_INDEX &&
         phase_of(&tracker->phases, writer->base)->writer == index)
         take_interrupt(&tracker->phases, writer->base, writer->interrupted_ns, event->ns);
-}
-
-static struct attribution attribute(const struct writer *writer)
-{
-    if (writer == NULL)
-        return (struct attribution){NO_INDEX, NO_INDEX, 0};
-    if (writer->runs.count == 0)
-        return (struct attribution){NO_INDEX, writer->executor, writer->thread};
-
-    const struct writer_run *run = &writer->runs.items[writer->runs.count - 1];
-
-    return (struct attribution){run->node, run->executor, writer->thread};
 }
 
 static struct attribution track_event(struct run_tracker *tracker, struct ring *ring,
@@ -206,8 +210,8 @@ static struct attribution track_event(struct run_tracker *tracker, struct ring *
     case ROLE_WAKE:
         node_row(tracker->findings, &tracker->recording->notes, kymo_run_node(event->data));
         if (ring->previous_role == ROLE_RUN_TASK)
-            wakes_take_wake(&tracker->wakes, kymo_run_node(event->data), ring->previous_data,
-                            event);
+            wakes_take_wake(&tracker->wakes, kymo_run_node(event->data), ring->previous_data, event,
+                            attribute(writer));
         break;
     case ROLE_INTERRUPT_ENTRY:
     case ROLE_INTERRUPT_EXIT:
@@ -284,6 +288,11 @@ void runs_peek(const struct run_tracker *tracker, const struct progress *progres
 
 void runs_finish(struct run_tracker *tracker)
 {
+    for (size_t i = 0; i < tracker->writers.list.count; i++) {
+        struct writer *writer = &tracker->writers.list.items[i];
+
+        end_interrupts(&tracker->phases, writer, 0, writer->last_ns, NULL);
+    }
     cut_unsure_phases(tracker, &tracker->phases);
     death_find_handlers(tracker->analysis, &tracker->writers);
     writers_close(&tracker->writers);

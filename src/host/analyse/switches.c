@@ -14,7 +14,11 @@ struct processor {
     uint64_t run_start;
     /* Outside interrupts: the open run's time, or with no task, the time since the last one. */
     uint64_t open_ns;
+    /* The same, for a cut. Otherwise its time in range is not kept up. */
+    struct cut_time open_part;
+    bool saw_begin;
     bool span_had_task;
+    interrupt_stack open_interrupts;
     struct call_stack interrupt_stack;
     struct call_stack untasked_stack;
 };
@@ -22,6 +26,8 @@ struct processor {
 struct switch_tracker {
     struct analysis *analysis;
     struct findings *findings;
+    /* May be NULL. */
+    struct timeline *timeline;
     struct owners owners;
     struct processor *processors;
     uint64_t mismatches;
@@ -34,6 +40,7 @@ struct switch_tracker *switches_open(struct analysis *analysis)
 
     tracker->analysis = analysis;
     tracker->findings = &analysis->findings;
+    tracker->timeline = analysis->timeline;
     tracker->processors = allocate(count, sizeof *tracker->processors);
     owners_init(&tracker->owners, analysis->recording, tracker->findings);
     LIST_EXTEND(tracker->findings->executors, count);
@@ -46,47 +53,87 @@ struct switch_tracker *switches_open(struct analysis *analysis)
     return tracker;
 }
 
-static void advance(struct processor *processor, const struct event *event)
+static void advance(const struct switch_tracker *tracker, struct processor *processor,
+                    const struct event *event)
 {
-    uint64_t passed = event->ns - processor->since;
+    struct time_range range = tracker->findings->range;
 
+    if (processor->interrupts > 0) {
+        processor->executor->interrupt_ns += overlap_with(range, processor->since, event->ns);
+    } else {
+        processor->open_ns += event->ns - processor->since;
+        add_cut_time(&processor->open_part, range, processor->since, event->ns);
+    }
     processor->since = event->ns;
-    if (processor->interrupts > 0)
-        processor->executor->interrupt_ns += passed;
-    else
-        processor->open_ns += passed;
 }
 
-static void leave_interrupts(struct switch_tracker *tracker, struct processor *processor)
+static uint64_t open_in_range(const struct switch_tracker *tracker,
+                              const struct processor *processor)
 {
-    processor->interrupts = 0;
-    if (processor->interrupt_stack.calls.count != 0)
+    return tracker->findings->is_cut ? processor->open_part.in_range_ns : processor->open_ns;
+}
+
+/* Gives the part that is in range. */
+static uint64_t take_open_time(const struct switch_tracker *tracker, struct processor *processor)
+{
+    uint64_t ns = open_in_range(tracker, processor);
+
+    processor->open_ns = 0;
+    processor->open_part = (struct cut_time){0};
+    return ns;
+}
+
+/* Leaves all but `level` of them. */
+static void leave_interrupts(struct switch_tracker *tracker, struct processor *processor,
+                             uint32_t level, const struct event *event)
+{
+    processor->interrupts = level;
+    if (tracker->timeline != NULL)
+        timeline_leave_interrupts(tracker->timeline, &processor->open_interrupts, level,
+                                  (struct interrupt_place){{NO_INDEX, event->processor, 0},
+                                                           processor->task != NO_INDEX,
+                                                           processor->run_start,
+                                                           0},
+                                  event->ns, event->role == ROLE_INTERRUPT_EXIT ? event : NULL);
+    if (level == 0 && processor->interrupt_stack.calls.count != 0)
         close_calls(&tracker->analysis->profile, &processor->interrupt_stack,
-                    processor->executor->interrupt_ns);
+                    processor->executor->interrupt_ns, event->ns);
 }
 
 static void end_run(struct switch_tracker *tracker, struct processor *processor,
                     const struct event *event, bool is_open)
 {
-    advance(processor, event);
+    struct findings *findings = tracker->findings;
+
+    advance(tracker, processor, event);
     /* No thread switch happens inside an interrupt, so any entry still open lacks its exit. */
     if (processor->interrupts > 0)
-        leave_interrupts(tracker, processor);
+        leave_interrupts(tracker, processor, 0, event);
     if (processor->task == NO_INDEX) {
         if (processor->untasked_stack.calls.count != 0)
             close_calls(&tracker->analysis->profile, &processor->untasked_stack,
-                        processor->open_ns);
+                        open_in_range(tracker, processor), event->ns);
         return;
     }
-    if (bill_run(tracker->findings, processor->task, processor->executor, processor->open_ns,
-                 event->ns))
-        add_stall(tracker->findings,
-                  (struct stall){processor->task, event->processor, processor->run_start,
-                                 processor->open_ns,
-                                 tracker->findings->tasks.items[processor->task].id, is_open});
+
+    const struct task *task = &findings->tasks.items[processor->task];
+    const struct seen_run run = {
+        .whole = {processor->task, event->processor, processor->run_start, event->ns,
+                  processor->open_ns, task->id, is_open},
+        .own = processor->open_part,
+        .has_begin = processor->saw_begin,
+        .has_end = event->role != ROLE_SPAN_END,
+        .holds_interrupts = true,
+    };
+
+    if (!findings->is_cut)
+        bill_run(findings, processor->task, processor->executor, processor->open_ns, event->ns);
+    if (processor->open_ns > findings->stall_ns && !task->is_idle)
+        add_stall(findings, run.whole);
+    take_seen_run(findings, tracker->timeline, &run);
+    take_open_time(tracker, processor);
     tracker->owners.list.items[processor->task].left_ns = event->ns;
     processor->task = NO_INDEX;
-    processor->open_ns = 0;
 }
 
 static void begin_run(struct switch_tracker *tracker, struct processor *processor,
@@ -95,20 +142,22 @@ static void begin_run(struct switch_tracker *tracker, struct processor *processo
     uint32_t task = owner_of(&tracker->owners, event->data);
     struct owner *owner = &tracker->owners.list.items[task];
     struct executor *executor = processor->executor;
-    bool is_seen_to_begin = event->role != ROLE_ALREADY_RUNNING;
+    bool saw_begin = event->role != ROLE_ALREADY_RUNNING;
+    /* A cut counts a run as it ends. */
+    bool is_counted = saw_begin && !tracker->findings->is_cut;
 
     end_run(tracker, processor, event, false);
-    executor->overhead_ns += processor->open_ns;
-    executor->runs += is_seen_to_begin & !tracker->findings->tasks.items[task].is_idle;
-    tracker->findings->tasks.items[task].runs += is_seen_to_begin;
+    executor->overhead_ns += take_open_time(tracker, processor);
+    executor->runs += is_counted & !tracker->findings->tasks.items[task].is_idle;
+    tracker->findings->tasks.items[task].runs += is_counted;
     processor->task = task;
     processor->run_start = event->ns;
-    processor->open_ns = 0;
+    processor->saw_begin = saw_begin;
     processor->span_had_task = true;
     /* It may have run where events were lost, and left those calls. */
     if (owner->stack.calls.count != 0 && has_gap_since(tracker->analysis, owner->left_ns))
         close_calls(&tracker->analysis->profile, &owner->stack,
-                    tracker->findings->tasks.items[task].run_ns);
+                    tracker->findings->tasks.items[task].run_ns, owner->left_ns);
 }
 
 static void end_span(struct switch_tracker *tracker, struct processor *processor,
@@ -116,16 +165,15 @@ static void end_span(struct switch_tracker *tracker, struct processor *processor
 {
     struct executor *executor = processor->executor;
 
-    advance(processor, event);
-    if (!event->borders_gap && processor->task != NO_INDEX &&
+    advance(tracker, processor, event);
+    if (!event->borders_gap && !tracker->findings->is_cut && processor->task != NO_INDEX &&
         !tracker->findings->tasks.items[processor->task].is_idle) {
         executor->current = processor->task;
         executor->running_ns = processor->open_ns;
     }
     end_run(tracker, processor, event, !event->borders_gap);
     *(processor->span_had_task ? &executor->overhead_ns : &executor->unknown_ns) +=
-        processor->open_ns;
-    processor->open_ns = 0;
+        take_open_time(tracker, processor);
     processor->span_had_task = false;
 }
 
@@ -133,20 +181,23 @@ static void track_call(struct switch_tracker *tracker, struct processor *process
                        const struct event *event)
 {
     struct call_stack *stack = &processor->interrupt_stack;
+    struct attribution owner = {NO_INDEX, event->processor, 0};
 
-    advance(processor, event);
+    advance(tracker, processor, event);
 
     uint64_t clock = processor->executor->interrupt_ns;
 
     if (processor->interrupts == 0 && processor->task != NO_INDEX) {
         stack = &tracker->owners.list.items[processor->task].stack;
-        clock = tracker->findings->tasks.items[processor->task].run_ns + processor->open_ns;
+        clock = tracker->findings->tasks.items[processor->task].run_ns +
+                open_in_range(tracker, processor);
+        owner.task = processor->task;
     } else if (processor->interrupts == 0) {
         stack = &processor->untasked_stack;
-        clock = processor->open_ns;
+        clock = open_in_range(tracker, processor);
     }
     if (event->role == ROLE_FUNCTION_ENTRY)
-        enter_function(&tracker->analysis->profile, stack, event, clock);
+        enter_function(&tracker->analysis->profile, stack, event, clock, owner, 0);
     else
         exit_function(&tracker->analysis->profile, stack, event, clock);
 }
@@ -210,6 +261,7 @@ track_event(struct switch_tracker *tracker, struct processor *processor, const s
         if (!processor->span_had_task) {
             task = processor->task = owner_of(&tracker->owners, event->data);
             processor->run_start = processor->since - processor->open_ns;
+            processor->saw_begin = false;
             processor->span_had_task = true;
         }
         end_run(tracker, processor, event, false);
@@ -222,15 +274,14 @@ track_event(struct switch_tracker *tracker, struct processor *processor, const s
         begin_run(tracker, processor, event);
         break;
     case ROLE_INTERRUPT_ENTRY:
-        advance(processor, event);
+        advance(tracker, processor, event);
+        if (tracker->timeline != NULL)
+            timeline_enter_interrupt(&processor->open_interrupts, processor->interrupts, event);
         processor->interrupts++;
         break;
     case ROLE_INTERRUPT_EXIT:
-        advance(processor, event);
-        if (processor->interrupts > 1)
-            processor->interrupts--;
-        else
-            leave_interrupts(tracker, processor);
+        advance(tracker, processor, event);
+        leave_interrupts(tracker, processor, (uint32_t)earlier_by(processor->interrupts, 1), event);
         break;
     default:
         track_rare_event(tracker, processor, event);
@@ -282,8 +333,11 @@ static inline bool track_usual_pair(struct switch_tracker *tracker, const struct
 void switches_feed(struct switch_tracker *tracker, const struct event *events, size_t count,
                    struct attribution *attributions)
 {
+    bool wants_only_sums =
+        attributions == NULL && tracker->timeline == NULL && !tracker->findings->is_cut;
+
     for (size_t i = 0; i < count; i++) {
-        while (attributions == NULL && i + 2 < count && track_usual_pair(tracker, &events[i]))
+        while (wants_only_sums && i + 2 < count && track_usual_pair(tracker, &events[i]))
             i += 2;
 
         uint32_t task = track_event(tracker, &tracker->processors[events[i].processor], &events[i]);
@@ -331,7 +385,8 @@ void switches_finish(struct switch_tracker *tracker)
 {
     for (size_t i = 0; i < tracker->owners.list.count; i++)
         close_calls(&tracker->analysis->profile, &tracker->owners.list.items[i].stack,
-                    tracker->findings->tasks.items[i].run_ns);
+                    tracker->findings->tasks.items[i].run_ns,
+                    tracker->owners.list.items[i].left_ns);
     warn_of_doubts(tracker, tracker->analysis->diagnostics);
 }
 
@@ -339,6 +394,7 @@ void switches_close(struct switch_tracker *tracker)
 {
     for (uint32_t i = 0; i < tracker->analysis->recording->processor_count; i++) {
         free(tracker->processors[i].interrupt_stack.calls.items);
+        free(tracker->processors[i].open_interrupts.items);
         free(tracker->processors[i].untasked_stack.calls.items);
     }
     owners_free(&tracker->owners);

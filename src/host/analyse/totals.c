@@ -3,69 +3,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-void remembered_runs_init(struct remembered_runs *runs, const struct notes *notes)
-{
-    const struct noted_figures *figures = &notes->figures;
-    const struct noted_holdups *noted = &figures->holdups[KYMO_LONG_RUNS];
-    size_t size = sizeof(struct remembered_run);
-
-    *runs = (struct remembered_runs){0};
-    for (size_t i = 0; i < noted->list.count; i++)
-        LIST_ADD(runs->list)->run = noted->list.items[i];
-
-    /* Each node's longest run is remembered too, however short. */
-    for (size_t i = 0; i < figures->nodes.count; i++) {
-        const struct node_totals *totals = &figures->nodes.items[i];
-        struct holdup longest = {totals->executor, totals->node, .ticks = totals->max_run_ticks,
-                                 .end_ns = totals->max_run_end_ns};
-
-        if (totals->node != KYMO_NODE_SELF &&
-            (noted->list.count == 0 || bsearch(&longest, runs->list.items, noted->list.count, size,
-                                               by_length_and_end) == NULL))
-            LIST_ADD(runs->list)->run = longest;
-    }
-    sort_items(runs->list.items, runs->list.count, size, by_length_and_end);
-}
-
-void match_remembered_run(struct remembered_runs *runs, uint32_t executor, uint64_t run_ticks,
-                          uint64_t end_ns)
-{
-    struct remembered_run earliest = {.run.ticks = run_ticks};
-    size_t low = 0;
-
-    earliest.run.end_ns = end_ns > SAME_MOMENT_NS ? end_ns - SAME_MOMENT_NS : 0;
-    for (size_t high = runs->list.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-
-        if (by_length_and_end(&runs->list.items[middle], &earliest) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    for (; low < runs->list.count; low++) {
-        struct remembered_run *candidate = &runs->list.items[low];
-
-        if (candidate->run.ticks != run_ticks || candidate->run.end_ns > end_ns + SAME_MOMENT_NS)
-            return;
-        if (candidate->run.executor == executor && !candidate->is_in_events) {
-            candidate->is_in_events = true;
-            return;
-        }
-    }
-}
-
-uint64_t remembered_long_run(const struct remembered_runs *runs, uint32_t executor, uint64_t end_ns)
-{
-    for (size_t i = runs->list.count; i-- > 0 && runs->list.items[i].run.ticks >= UINT32_MAX;) {
-        const struct holdup *run = &runs->list.items[i].run;
-
-        if (run->executor == executor && run->end_ns <= end_ns + SAME_MOMENT_NS &&
-            end_ns <= run->end_ns + SAME_MOMENT_NS)
-            return run->ticks;
-    }
-    return 0;
-}
-
 static void fill_row(struct task *task, const struct notes *notes, size_t node)
 {
     const char *name = node < notes->node_names.count ? notes->node_names.items[node].text : NULL;
@@ -181,7 +118,7 @@ static void apply_open_run(struct findings *findings, const struct recording *re
     executor->default_stalls += run_ns > DEFAULT_STALL_NS;
     /* Its end may be in the ring, but not yet in the totals. Then the events have counted it. */
     if (run_ns > findings->stall_ns && !totals->has_ended && last_end_ns <= start_ns + run_ns / 2)
-        add_stall(findings, (struct stall){totals->node, totals->executor, start_ns, run_ns,
+        add_stall(findings, (struct stall){totals->node, totals->executor, start_ns, end_ns, run_ns,
                                            totals->task, true});
 }
 
@@ -218,18 +155,28 @@ static void add_remembered_stalls(struct findings *findings, const struct record
                                   const struct remembered_runs *runs)
 {
     for (size_t i = 0; i < runs->list.count; i++) {
-        const struct holdup *run = &runs->list.items[i].run;
-        uint64_t run_ns = ticks_to_ns(recording, run->ticks);
-        uint64_t elapsed_ns = ticks_to_ns(recording, run->ticks + run->preempted_ticks);
+        struct stall run = dated_run(recording, &runs->list.items[i].run);
 
-        if (runs->list.items[i].is_in_events || run_ns <= findings->stall_ns)
+        if (runs->list.items[i].is_in_events || run.duration_ns <= findings->stall_ns)
             continue;
-        node_row(findings, &recording->notes, run->node);
-        executor_row(findings, &recording->notes, run->executor);
-        add_stall(findings,
-                  (struct stall){run->node, run->executor, earlier_by(run->end_ns, elapsed_ns),
-                                 run_ns, run->task, false});
+        node_row(findings, &recording->notes, run.task);
+        executor_row(findings, &recording->notes, run.executor);
+        add_stall(findings, run);
     }
+}
+
+static uint64_t floor_of_long_runs(const struct recording *recording)
+{
+    return ticks_to_ns(recording, recording->notes.figures.holdups[KYMO_LONG_RUNS].floor_ticks);
+}
+
+static void warn_of_missing_stalls(const struct recording *recording,
+                                   struct diagnostics *diagnostics)
+{
+    warn_user(diagnostics,
+              "stalls shorter than %s are known only where their events remain, so there may "
+              "have been more",
+              duration_text(floor_of_long_runs(recording)).text);
 }
 
 /* Returns how many runs the events had. */
@@ -290,17 +237,24 @@ void apply_totals(struct findings *findings, const struct recording *recording,
         runs_in_events < runs_in_totals)
         apply_histograms(findings, &recording->notes);
     add_remembered_stalls(findings, recording, runs);
-
-    uint64_t floor_ns = ticks_to_ns(recording, figures->holdups[KYMO_LONG_RUNS].floor_ticks);
-
-    if (findings->stall_ns >= floor_ns || runs_in_events >= runs_in_totals)
+    if (findings->stall_ns >= floor_of_long_runs(recording) || runs_in_events >= runs_in_totals)
         return;
     if (findings->stall_ns == DEFAULT_STALL_NS)
-        findings->stall_count =
-            default_stalls > findings->stall_count ? default_stalls : findings->stall_count;
+        findings->stall_count = later_of(default_stalls, findings->stall_count);
     else
-        warn_user(diagnostics,
-                  "stalls shorter than %s are known only where their events remain, so there may "
-                  "have been more",
-                  duration_text(floor_ns).text);
+        warn_of_missing_stalls(recording, diagnostics);
+}
+
+void apply_totals_to_cut(struct findings *findings, const struct recording *recording,
+                         const struct remembered_runs *runs, struct diagnostics *diagnostics)
+{
+    const struct noted_figures *figures = &recording->notes.figures;
+
+    for (size_t i = 0; i < figures->nodes.count; i++) {
+        if (figures->nodes.items[i].node == KYMO_NODE_SELF)
+            findings->self_ns += ticks_to_ns(recording, figures->nodes.items[i].run_ticks);
+    }
+    add_remembered_stalls(findings, recording, runs);
+    if (findings->stall_ns < floor_of_long_runs(recording) && findings->lost_in_range != 0)
+        warn_of_missing_stalls(recording, diagnostics);
 }

@@ -2,37 +2,7 @@
 #ifndef KYMO_HOST_TOTALS_H
 #define KYMO_HOST_TOTALS_H
 
-#include "host/analyse/findings.h"
-#include "host/decode/recording.h"
-
-/* An event and a note date one moment by different readings of the clock. */
-#define SAME_MOMENT_NS 100000u
-
-static inline uint64_t earlier_by(uint64_t ns, uint64_t amount)
-{
-    return ns > amount ? ns - amount : 0;
-}
-
-struct remembered_run {
-    /* First, so that by_length_and_end orders these too. */
-    struct holdup run;
-    bool is_in_events;
-};
-
-/* The runs that the recorder kept outside the rings, by length, and within it by end. */
-struct remembered_runs {
-    LIST(struct remembered_run) list;
-};
-
-void remembered_runs_init(struct remembered_runs *runs, const struct notes *notes);
-
-/* Marks the run that a RUN_END event tells of, if it is one of them. */
-void match_remembered_run(struct remembered_runs *runs, uint32_t executor, uint64_t run_ticks,
-                          uint64_t end_ns);
-
-/* The ticks of the run that ended then and had too many for 32 bits, or 0 if none is remembered. */
-uint64_t remembered_long_run(const struct remembered_runs *runs, uint32_t executor,
-                             uint64_t end_ns);
+#include "host/analyse/remembered.h"
 
 /* These two add the row, and any before it, if need be. */
 struct task *node_row(struct findings *findings, const struct notes *notes, uint32_t node);
@@ -48,5 +18,9 @@ void refresh_names(struct findings *findings, const struct notes *notes);
 void apply_totals(struct findings *findings, const struct recording *recording,
                   const struct remembered_runs *runs, const uint64_t *last_end_ns,
                   struct diagnostics *diagnostics);
+
+/* For a cut, which takes only those stalls, and the time of kymo's own thread. */
+void apply_totals_to_cut(struct findings *findings, const struct recording *recording,
+                         const struct remembered_runs *runs, struct diagnostics *diagnostics);
 
 #endif

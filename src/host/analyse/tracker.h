@@ -4,6 +4,7 @@
 
 #include "host/analyse/analysis.h"
 #include "host/analyse/calls.h"
+#include "host/analyse/cut.h"
 
 struct span_extent {
     bool has_begun;
@@ -16,11 +17,16 @@ struct analysis {
     const struct recording *recording;
     struct diagnostics *diagnostics;
     struct findings findings;
+    /* NULL if nobody wants slices. */
+    struct timeline *timeline;
     struct call_profile profile;
     struct span_extent *processors;
     /* Processors that are in a gap now, and when the latest gap ended. */
     uint32_t blind_processors;
     uint64_t last_gap_end_ns;
+    /* Since when any has been in a gap, and what they lost in it. */
+    uint64_t gap_start_ns;
+    uint64_t lost_in_gap;
     /* One of the two. */
     struct switch_tracker *switches;
     struct run_tracker *runs;

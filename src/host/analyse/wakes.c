@@ -20,32 +20,37 @@ static uint64_t key_of(const struct wakes *wakes, uint32_t node, uint64_t task_i
     return key_in_set(node < names->count ? names->items[node].set : 0, task_id);
 }
 
-/* Returns when it was woken, or NOT_WOKEN. */
-static uint64_t take_pending(struct wakes *wakes, uint64_t key)
+/* Its time is NOT_WOKEN if there is none. */
+static struct pending_wake take_pending(struct wakes *wakes, uint64_t key)
 {
+    const struct pending_wake none = {key, NOT_WOKEN, 0};
     uint32_t index = id_map_get(&wakes->by_key, key);
 
     if (index == NO_INDEX)
-        return NOT_WOKEN;
+        return none;
 
-    uint64_t ns = wakes->pending.items[index].ns;
+    struct pending_wake wake = wakes->pending.items[index];
 
     wakes->pending.items[index] = wakes->pending.items[--wakes->pending.count];
     id_map_put(&wakes->by_key, wakes->pending.items[index].key, index);
     id_map_remove(&wakes->by_key, key);
     /* It may have run where events were lost. */
-    return has_gap_since(wakes->analysis, ns) ? NOT_WOKEN : ns;
+    return has_gap_since(wakes->analysis, wake.ns) ? none : wake;
 }
 
-static void count_delay(struct wakes *wakes, uint32_t node, uint64_t delay_ns)
+static void count_delay(struct wakes *wakes, uint32_t node, uint64_t delay_ns, uint64_t end_ns)
 {
-    struct task *task = &wakes->analysis->findings.tasks.items[node];
+    struct findings *findings = &wakes->analysis->findings;
+    struct task *task = &findings->tasks.items[node];
 
+    if (node == KYMO_NODE_UNNAMED || uses_totals(findings, wakes->analysis->recording) ||
+        !is_in_range(findings->range, end_ns))
+        return;
     task->wakes++;
     task->wake_delay_ns += delay_ns;
     if (delay_ns > task->max_wake_delay_ns)
         task->max_wake_delay_ns = delay_ns;
-    add_histograms(&wakes->analysis->findings, task);
+    add_histograms(findings, task);
     if (task->histograms != NULL)
         task->histograms->wake_delays[bucket_of_ns(delay_ns)]++;
 }
@@ -63,46 +68,50 @@ static bool take_tied_begin(struct wakes *wakes, uint64_t key, const struct even
 }
 
 void wakes_take_wake(struct wakes *wakes, uint32_t node, uint64_t task_id,
-                     const struct event *event)
+                     const struct event *event, struct attribution waker)
 {
-    const struct recording *recording = wakes->analysis->recording;
+    struct analysis *analysis = wakes->analysis;
 
-    if ((recording->notes.has_totals && !recording->is_live) || node == KYMO_NODE_UNNAMED)
+    if (analysis->timeline == NULL &&
+        (uses_totals(&analysis->findings, analysis->recording) || node == KYMO_NODE_UNNAMED))
         return;
 
     uint64_t key = key_of(wakes, node, task_id);
+    bool has_run = take_tied_begin(wakes, key, event);
+    struct pending_wake first = take_pending(wakes, key);
+    bool is_repeat = has_run || first.ns != NOT_WOKEN;
+    uint64_t number = analysis->timeline != NULL
+                          ? timeline_wake(analysis->timeline, waker, node, event->ns, is_repeat)
+                          : 0;
 
-    if (take_tied_begin(wakes, key, event)) {
-        count_delay(wakes, node, 0);
+    if (has_run) {
+        count_delay(wakes, node, 0, event->ns);
         return;
     }
-
-    uint64_t first_ns = take_pending(wakes, key);
-
     if (wakes->pending.count == PENDING_MAX) {
-        warn_user(wakes->analysis->diagnostics, "too many tasks waited at once to time them all");
+        warn_user(analysis->diagnostics, "too many tasks waited at once to time them all");
         wakes_clear(wakes);
     }
     id_map_put(&wakes->by_key, key, wakes->pending.count);
-    *LIST_ADD(wakes->pending) =
-        (struct pending_wake){key, first_ns != NOT_WOKEN ? first_ns : event->ns};
+    *LIST_ADD(wakes->pending) = is_repeat ? first : (struct pending_wake){key, event->ns, number};
 }
 
-void wakes_take_begin(struct wakes *wakes, uint32_t node, uint64_t task_id,
-                      const struct event *event)
+uint64_t wakes_take_begin(struct wakes *wakes, uint32_t node, uint64_t task_id,
+                          const struct event *event)
 {
     uint64_t key = key_of(wakes, node, task_id);
-    uint64_t woken_ns = wakes->pending.count != 0 ? take_pending(wakes, key) : NOT_WOKEN;
+    struct pending_wake wake = take_pending(wakes, key);
 
-    if (woken_ns <= event->ns) {
-        count_delay(wakes, node, event->ns - woken_ns);
-        return;
+    if (wake.ns <= event->ns) {
+        count_delay(wakes, node, event->ns - wake.ns, event->ns);
+        return wake.number;
     }
     if (wakes->tied_ns != event->ns)
         wakes->tied_count = 0;
     wakes->tied_ns = event->ns;
     if (wakes->tied_count < TIED_BEGINS_MAX)
         wakes->tied[wakes->tied_count++] = (struct tied_begin){key, event->processor};
+    return 0;
 }
 
 void wakes_take_task_end(struct wakes *wakes, uint64_t task_id)

@@ -1,4 +1,4 @@
-/* Wake delays from events, for a stream that has no totals. */
+/* Pairs wake-ups with runs: for the delays where no totals have them, and for a timeline. */
 #ifndef KYMO_HOST_WAKES_H
 #define KYMO_HOST_WAKES_H
 
@@ -9,6 +9,8 @@
 struct pending_wake {
     uint64_t key;
     uint64_t ns;
+    /* The timeline's, or 0. */
+    uint64_t number;
 };
 
 struct wakes {
@@ -25,9 +27,11 @@ struct wakes {
 };
 
 void wakes_take_wake(struct wakes *wakes, uint32_t node, uint64_t task_id,
-                     const struct event *event);
-void wakes_take_begin(struct wakes *wakes, uint32_t node, uint64_t task_id,
-                      const struct event *event);
+                     const struct event *event, struct attribution waker);
+
+/* Returns the timeline's number for the wake-up that led to the run, or 0. */
+uint64_t wakes_take_begin(struct wakes *wakes, uint32_t node, uint64_t task_id,
+                          const struct event *event);
 void wakes_take_task_end(struct wakes *wakes, uint64_t task_id);
 
 /* Forgets every wake-up that has not led to a run, and frees all. */

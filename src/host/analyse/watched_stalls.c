@@ -18,12 +18,16 @@ const struct noted_stall *find_noted_stall(const struct noted_stalls *noted,
     return NULL;
 }
 
-/* Under another threshold than its own, the region knows only of the longest. */
+bool do_sums_hold(const struct findings *findings, const struct noted_stalls *noted)
+{
+    return noted->was_watched && noted->stall_ns == findings->stall_ns && !findings->is_cut;
+}
+
 void count_watched_stalls(struct findings *findings, const struct noted_stalls *noted)
 {
     uint64_t count = 0;
 
-    for (size_t i = 0; noted->stall_ns == findings->stall_ns && i < noted->sums.count; i++)
+    for (size_t i = 0; do_sums_hold(findings, noted) && i < noted->sums.count; i++)
         count += noted->sums.items[i].count;
     findings->stall_count = count > findings->stall_count ? count : findings->stall_count;
 }
@@ -42,7 +46,8 @@ void add_last_stalls(struct findings *findings, const struct notes *notes)
             continue;
         node_row(findings, notes, note->node);
         executor_row(findings, notes, note->executor);
-        add_stall(findings, (struct stall){note->node, note->executor, note->start_ns,
-                                           note->duration_ns, 0, true});
+        add_stall(findings,
+                  (struct stall){note->node, note->executor, note->start_ns,
+                                 note->start_ns + note->duration_ns, note->duration_ns, 0, true});
     }
 }

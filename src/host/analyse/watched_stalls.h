@@ -12,6 +12,10 @@ const struct noted_stall *find_noted_stall(const struct noted_stalls *noted,
 /* A killed program's totals end at its last event, but the watcher saw how long it hung after. */
 void add_last_stalls(struct findings *findings, const struct notes *notes);
 
+/* The watcher's sums reach beyond the worst stalls, but are of its own threshold and of all time.
+ */
+bool do_sums_hold(const struct findings *findings, const struct noted_stalls *noted);
+
 /* Raises the count to what the watcher saw. */
 void count_watched_stalls(struct findings *findings, const struct noted_stalls *noted);
 

@@ -17,6 +17,30 @@ uint32_t find_writer(struct writers *writers, uint32_t thread)
     return index;
 }
 
+/* Its calls' clock. */
+static uint64_t clock_of(const struct writers *writers, const struct writer *writer)
+{
+    return clamp_to(writers->analysis->findings.range, writer->last_ns);
+}
+
+static void close_own_calls(struct writers *writers, struct writer *writer)
+{
+    close_calls(&writers->analysis->profile, &writer->stack, clock_of(writers, writer),
+                writer->last_ns);
+}
+
+struct attribution attribute(const struct writer *writer)
+{
+    if (writer == NULL)
+        return (struct attribution){NO_INDEX, NO_INDEX, 0};
+    if (writer->runs.count == 0)
+        return (struct attribution){NO_INDEX, writer->executor, writer->thread};
+
+    const struct writer_run *run = &writer->runs.items[writer->runs.count - 1];
+
+    return (struct attribution){run->node, run->executor, writer->thread};
+}
+
 static struct parked_calls *find_parked(const struct writers *writers, uint64_t task_id)
 {
     uint32_t index = id_map_get(&writers->parked_by_task, task_id);
@@ -30,7 +54,7 @@ void close_parked_calls(struct writers *writers, uint64_t task_id)
 
     if (parked == NULL)
         return;
-    close_calls(&writers->analysis->profile, &parked->stack, 0);
+    close_calls(&writers->analysis->profile, &parked->stack, 0, parked->parked_ns);
     *parked = writers->parked.items[--writers->parked.count];
     id_map_put(&writers->parked_by_task, parked->task_id, (size_t)(parked - writers->parked.items));
     id_map_remove(&writers->parked_by_task, task_id);
@@ -41,6 +65,7 @@ void writer_begins_run(struct writers *writers, struct writer *writer, struct wr
     writer_ends_run(writers, writer, run.executor);
     if (writer->runs.count == RUNS_NESTED_MAX)
         return;
+    run.start_ns = writer->last_ns;
     run.calls_below = writer->stack.calls.count;
     run.interrupts = writer->interrupts;
     *LIST_ADD(writer->runs) = run;
@@ -49,7 +74,7 @@ void writer_begins_run(struct writers *writers, struct writer *writer, struct wr
 
     /* It may have run where events were lost, and left those calls. */
     if (parked != NULL && !has_gap_since(writers->analysis, parked->parked_ns))
-        move_calls(&parked->stack, 0, 0, &writer->stack, writer->last_ns);
+        move_calls(&parked->stack, 0, 0, &writer->stack, clock_of(writers, writer));
     close_parked_calls(writers, run.task_id);
 }
 
@@ -82,7 +107,7 @@ void writer_ends_run(struct writers *writers, struct writer *writer, uint32_t ex
 
     parked->task_id = writer->parked_task_id = run.task_id;
     parked->parked_ns = writer->last_ns;
-    move_calls(&writer->stack, run.calls_below, writer->last_ns, &parked->stack, 0);
+    move_calls(&writer->stack, run.calls_below, clock_of(writers, writer), &parked->stack, 0);
 }
 
 void writer_calls(struct writers *writers, struct writer *writer, const struct event *event)
@@ -90,8 +115,10 @@ void writer_calls(struct writers *writers, struct writer *writer, const struct e
     struct call_profile *profile = &writers->analysis->profile;
 
     if (event->role == ROLE_FUNCTION_ENTRY) {
-        enter_function(profile, &writer->stack, event, event->ns);
-    } else if (exit_function(profile, &writer->stack, event, event->ns)) {
+        enter_function(
+            profile, &writer->stack, event, clock_of(writers, writer), attribute(writer),
+            writer->runs.count != 0 ? writer->runs.items[writer->runs.count - 1].calls_below : 0);
+    } else if (exit_function(profile, &writer->stack, event, clock_of(writers, writer))) {
         /* A run can outlast the function that began it. */
         for (size_t i = 0; i < writer->runs.count; i++) {
             if (writer->runs.items[i].calls_below > writer->stack.calls.count)
@@ -115,7 +142,8 @@ bool is_in_handler(const struct writer *writer)
 
 void writer_lost_track(struct writers *writers, struct writer *writer)
 {
-    close_calls(&writers->analysis->profile, &writer->stack, writer->last_ns);
+    close_own_calls(writers, writer);
+    writer->open_interrupts.count = 0;
     writer->runs.count = 0;
     writer->interrupts = 0;
     writer->knows_runs = false;
@@ -133,11 +161,8 @@ void close_all_calls(struct writers *writers)
 {
     while (writers->parked.count > 0)
         close_parked_calls(writers, writers->parked.items[0].task_id);
-    for (size_t i = 0; i < writers->list.count; i++) {
-        struct writer *writer = &writers->list.items[i];
-
-        close_calls(&writers->analysis->profile, &writer->stack, writer->last_ns);
-    }
+    for (size_t i = 0; i < writers->list.count; i++)
+        close_own_calls(writers, &writers->list.items[i]);
 }
 
 void writers_close(struct writers *writers)
@@ -156,6 +181,7 @@ void writers_close(struct writers *writers)
             writer->last_ns = notes->end_ns;
         writer_lost_track(writers, writer);
         free(writer->runs.items);
+        free(writer->open_interrupts.items);
     }
     free(writers->list.items);
     free(writers->parked.items);

@@ -10,6 +10,7 @@ struct writer_run {
     uint32_t executor;
     uint32_t node;
     uint64_t task_id;
+    uint64_t start_ns;
     /* The depth of the call stack when the run began. */
     size_t calls_below;
     /* The interrupts that its thread was in then. */
@@ -25,6 +26,8 @@ struct writer {
     /* The interrupts that it is in, and when the outermost began. */
     uint32_t interrupts;
     uint64_t interrupted_ns;
+    /* Kept only for a timeline or a cut. */
+    interrupt_stack open_interrupts;
     /* Its runs are known: no event of its own was lost since a hook or a mark told of them. */
     bool knows_runs;
     uint64_t last_ns;
@@ -55,6 +58,9 @@ uint32_t find_writer(struct writers *writers, uint32_t thread);
 void writer_begins_run(struct writers *writers, struct writer *writer, struct writer_run run);
 void writer_ends_run(struct writers *writers, struct writer *writer, uint32_t executor);
 void writer_calls(struct writers *writers, struct writer *writer, const struct event *event);
+
+/* Its innermost run, or else the executor of its latest hook. `writer` may be NULL. */
+struct attribution attribute(const struct writer *writer);
 
 /* Whether its innermost code is an interrupt's handler, and not a run. */
 bool is_in_handler(const struct writer *writer);

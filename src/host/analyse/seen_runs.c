@@ -1,0 +1,54 @@
+#include "host/analyse/seen_runs.h"
+
+void hand_on_run(struct phases *phases, struct seen_run run, struct cut_time preempted)
+{
+    struct findings *findings = phases->findings;
+    const struct stall *whole = &run.whole;
+    struct executor *executor = &findings->executors.items[whole->executor];
+    struct cut_time elapsed = {0};
+
+    add_cut_time(&elapsed, findings->range, whole->start_ns, whole->end_ns);
+    run.is_measured = true;
+    run.own = (struct cut_time){whole->duration_ns, whole->duration_ns};
+    /* The length that the recorder measured is exact, so events only divide one that is cut. */
+    if (whole->end_ns > findings->range.last_ns)
+        run.own.so_far_ns =
+            earlier_of(whole->duration_ns, earlier_by(elapsed.so_far_ns, preempted.so_far_ns));
+    if (elapsed.in_range_ns != whole->end_ns - whole->start_ns)
+        run.own.in_range_ns =
+            earlier_of(whole->duration_ns, earlier_by(elapsed.in_range_ns, preempted.in_range_ns));
+    if (findings->is_cut && reaches_into(findings->range, whole->start_ns, whole->end_ns)) {
+        executor->unnamed_ns += whole->task == KYMO_NODE_UNNAMED ? run.own.in_range_ns : 0;
+        if (differ_by_preemption(whole->end_ns - whole->start_ns, whole->duration_ns))
+            executor->interrupt_ns += earlier_by(elapsed.in_range_ns, run.own.in_range_ns);
+    }
+    phases->executors.items[whole->executor].told_until_ns = whole->end_ns;
+    take_seen_run(findings, phases->timeline, &run);
+}
+
+void recall_runs(struct phases *phases, uint32_t executor, uint64_t ns)
+{
+    for (const struct holdup *next; (next = next_to_recall(&phases->remembered, executor)) != NULL;
+         drop_recalled(&phases->remembered, executor)) {
+        struct stall run = dated_run(phases->recording, next);
+
+        if (run.start_ns + SAME_MOMENT_NS >= ns || run.end_ns > ns + SAME_MOMENT_NS)
+            return;
+        /* Events that overlap it know better. */
+        if (run.start_ns + SAME_MOMENT_NS < phases->executors.items[executor].told_until_ns)
+            continue;
+        run.end_ns = earlier_of(run.end_ns, ns);
+        node_row(phases->findings, &phases->recording->notes, run.task)->is_unused = false;
+        hand_on_run(phases, (struct seen_run){run, .has_begin = true, .has_end = true},
+                    (struct cut_time){0});
+    }
+}
+
+bool will_be_recalled(struct phases *phases, const struct stall *part)
+{
+    const struct holdup *next = next_to_recall(&phases->remembered, part->executor);
+
+    return next != NULL && next->node == part->task &&
+           next->end_ns + SAME_MOMENT_NS >= part->end_ns &&
+           dated_run(phases->recording, next).start_ns <= part->start_ns + SAME_MOMENT_NS;
+}
