@@ -5,11 +5,24 @@ pkg_check_modules(kymo_host_libraries REQUIRED IMPORTED_TARGET zlib libdw libelf
                   libmicrohttpd)
 pkg_check_modules(kymo_curses REQUIRED IMPORTED_TARGET ncursesw)
 
-file(GLOB kymo_host_sources CONFIGURE_DEPENDS src/host/*/*.c)
+find_library(KYMO_NANOPB protobuf-nanopb REQUIRED)
+find_path(KYMO_NANOPB_INCLUDE pb_encode.h PATH_SUFFIXES nanopb REQUIRED)
+
+file(GLOB_RECURSE kymo_host_sources CONFIGURE_DEPENDS src/host/*.c)
 file(GLOB kymo_format_sources CONFIGURE_DEPENDS src/format/*.c)
 add_library(kymo_host STATIC ${kymo_host_sources} ${kymo_format_sources})
 target_include_directories(kymo_host PUBLIC include src)
-target_link_libraries(kymo_host PUBLIC PkgConfig::kymo_host_libraries Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(kymo_host PUBLIC PkgConfig::kymo_host_libraries Threads::Threads ${CMAKE_DL_LIBS}
+                      ${KYMO_NANOPB})
+target_include_directories(kymo_host SYSTEM PRIVATE ${KYMO_NANOPB_INCLUDE})
+
+set(kymo_page_folder ${PROJECT_SOURCE_DIR}/src/host/export/html/page)
+set(kymo_page ${CMAKE_CURRENT_BINARY_DIR}/generated/page.inc)
+file(GLOB kymo_page_sources CONFIGURE_DEPENDS ${kymo_page_folder}/*)
+add_custom_command(OUTPUT ${kymo_page} DEPENDS ${kymo_page_sources} cmake/page.cmake
+                   COMMAND ${CMAKE_COMMAND} -DFOLDER=${kymo_page_folder} -DOUTPUT=${kymo_page}
+                           -P ${PROJECT_SOURCE_DIR}/cmake/page.cmake)
+target_sources(kymo_host PRIVATE ${kymo_page})
 
 # The names of system calls, from the headers of the kernel that the command is for.
 execute_process(COMMAND ${CMAKE_C_COMPILER} -E -dM -include sys/syscall.h -x c /dev/null

@@ -65,7 +65,7 @@ def test_each_folder_uses_only_those_before_it():
     allowed |= {stage: set(stages[:index]) for index, stage in enumerate(stages) if index}
     for folder, others in allowed.items():
         texts = [path.read_text() for path in (ROOT / "src" / folder).rglob("*.[ch]")]
-        used = {name for text in texts for name in re.findall(r'#include "([\w/]+)/\w+\.\w+"', text)}
+        used = {re.sub("(host/export)/.*", r"\1", name) for text in texts for name in re.findall(r'#include "([\w/]+)/\w+\.\w+"', text)}
         assert texts and used <= others | {folder}, folder
 
 

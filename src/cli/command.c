@@ -58,7 +58,7 @@ bool open_subject(struct subject *subject, const struct options *options)
     for (size_t i = 0; is_open && i < options->elf_files.count; i++)
         is_open = symbols_add_file(subject->symbols, options->elf_files.items[i]);
     event_names_free(&names);
-    return is_open;
+    return is_open && cut_to_bounds(subject, options->since, options->until);
 }
 
 static enum exit_status conclude(const struct subject *subject, enum exit_status status)

@@ -3,6 +3,7 @@
 #define KYMO_CLI_COMMAND_H
 
 #include "host/export/event_filter.h"
+#include "host/export/time_bounds.h"
 
 enum exit_status {
     STATUS_FINE,
@@ -46,6 +47,7 @@ enum option_id {
 #define TAKES(option) (1u << OPTION_##option)
 #define TAKES_SOURCE (TAKES(DUMP) | TAKES(DURATION))
 #define TAKES_WATCHER (TAKES(STALL) | TAKES(NO_STOP))
+#define TAKES_RANGE (TAKES(SINCE) | TAKES(UNTIL))
 #define TAKES_NAMES (TAKES(ELF) | TAKES(CONFIG))
 
 struct options {
@@ -58,6 +60,8 @@ struct options {
     uint64_t stall_ns;
     bool fail_on_stall;
     bool is_dry_run;
+    struct time_bound since;
+    struct time_bound until;
     struct event_choice choice;
     const char *output;
     const char *to;

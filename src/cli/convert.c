@@ -1,42 +1,100 @@
 #include "cli/command.h"
 #include "host/export/ctf.h"
+#include "host/export/html/page.h"
+#include "host/export/output_stream.h"
+#include "host/export/perfetto/perfetto.h"
 
-static const char *format_of(const struct options *options)
+#include <strings.h>
+#include <unistd.h>
+
+static const struct format {
+    const char *name;
+    const char *extensions[2];
+    /* NULL for CTF, which is a folder. */
+    bool (*write)(const struct subject *first, FILE *out);
+    is_own_test *is_own;
+} formats[] = {
+    {"ctf", {NULL}, NULL, NULL},
+    {"perfetto", {".pftrace", ".perfetto-trace"}, write_perfetto, is_own_perfetto_trace},
+    {"html", {".html", ".htm"}, write_page, is_own_page},
+};
+
+static bool has_extension(const char *path, const struct format *format)
 {
-    const char *extension = strrchr(options->output, '.');
+    const char *extension = strrchr(path, '.');
 
-    if (options->to != NULL)
-        return options->to;
-    if (extension != NULL && strcmp(extension, ".pftrace") == 0)
-        return "perfetto";
-    return extension != NULL && strcmp(extension, ".html") == 0 ? "html" : "ctf";
+    for (size_t i = 0; extension != NULL && i < COUNT_OF(format->extensions); i++) {
+        if (format->extensions[i] != NULL && strcasecmp(extension, format->extensions[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* NULL if --to names none. */
+static const struct format *format_of(const struct options *options)
+{
+    for (const struct format *format = formats; format != formats + COUNT_OF(formats); format++) {
+        if (options->to != NULL ? strcasecmp(options->to, format->name) == 0
+                                : has_extension(options->output, format))
+            return format;
+    }
+    return options->to == NULL ? &formats[0] : NULL;
 }
 
 static bool check(struct options *options)
 {
     if (options->output == NULL || options->output[0] == '\0')
-        return usage_error("convert needs -o with the folder to write");
-    if (strcmp(options->output, "-") == 0)
-        return usage_error("CTF is a folder, and cannot go to standard output");
-    return strcmp(format_of(options), "ctf") == 0 ||
-           usage_error("convert writes ctf, and not %s", format_of(options));
+        return usage_error("convert needs -o with a name: x.html, x.pftrace, or a folder for CTF");
+
+    const struct format *format = format_of(options);
+
+    if (format == NULL)
+        return usage_error("convert writes ctf, perfetto or html, and not %s", options->to);
+    if (strcmp(options->output, "-") != 0)
+        return true;
+    if (format->write == NULL)
+        return usage_error(
+            "CTF is a folder, and cannot go to standard output; add --to perfetto or --to html");
+    return !isatty(STDOUT_FILENO) || usage_error("standard output is a terminal; give -o a file");
+}
+
+static bool write_folder(struct subject *subject, const struct options *options)
+{
+    const struct trace_place place = {options->output, false};
+
+    return may_write_trace(place, subject->diagnostics) && open_subject(subject, options) &&
+           write_ctf(subject, place);
+}
+
+static bool write_file(struct subject *subject, const struct options *options,
+                       const struct format *format)
+{
+    struct output_stream stream;
+
+    return output_stream_open(&stream, options->output, options->source, format->is_own,
+                              subject->diagnostics) &&
+           output_stream_close(&stream, open_subject(subject, options) &&
+                                            analyse_processes_in_time_order(subject) &&
+                                            format->write(subject, stream.file));
 }
 
 static enum exit_status run(struct subject *subject, const struct options *options)
 {
-    const struct trace_place place = {options->output, false};
-    bool done = may_write_trace(place, subject->diagnostics) && open_subject(subject, options) &&
-                write_ctf(subject, place);
+    const struct format *format = format_of(options);
+    bool done = format->write != NULL ? write_file(subject, options, format)
+                                      : write_folder(subject, options);
 
     return done ? STATUS_FINE : STATUS_NOTHING_USABLE;
 }
 
 const struct command convert_command = {
     .name = "convert",
-    .summary = "Write a CTF trace for Trace Compass or babeltrace2",
-    .synopsis = "SOURCE -o FOLDER [OPTION]...",
-    .examples = "  kymo convert console.log -e firmware.elf -o trace\n",
-    .takes = TAKES(OUTPUT) | TAKES(TO) | TAKES_NAMES | TAKES_WATCHER | TAKES_SOURCE,
+    .summary = "Write a page for a browser, or a trace for Perfetto, Trace Compass or babeltrace2",
+    .synopsis = "SOURCE -o OUTPUT [OPTION]...",
+    .examples = "  kymo convert server.kymo -o server.html\n"
+                "  kymo convert server.kymo -o server.pftrace --since -2s\n"
+                "  kymo convert console.log -e firmware.elf -o ctf-folder\n",
+    .takes = TAKES(OUTPUT) | TAKES(TO) | TAKES_RANGE | TAKES_NAMES | TAKES_WATCHER | TAKES_SOURCE,
     .check = check,
     .run = run,
 };

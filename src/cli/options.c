@@ -46,7 +46,7 @@ static const struct {
     [OPTION_DURATION] = {"duration", 0, "TIME",
                          "read a connection, a pipe or a process for this long"},
     [OPTION_OUTPUT] = {"output", 'o', "PATH", "where to write"},
-    [OPTION_TO] = {"to", 0, "FORMAT", "the format to write: ctf"},
+    [OPTION_TO] = {"to", 0, "FORMAT", "the format to write: ctf, perfetto or html"},
     [OPTION_ELF] = {"elf", 'e', "FILE", "take function names from this ELF file"},
     [OPTION_LISTEN] = {"listen", 0, "ADDRESS", "serve at [IP:]PORT; with no IP, on 127.0.0.1"},
     [OPTION_EVENTS] = {"events", 0, "[CLASSES]",
@@ -138,8 +138,7 @@ static bool take_time(enum option_id id, const char *text, struct options *optio
     bool is_time = id == OPTION_STALL ? parse_time(text, 0, &options->stall_ns)
                    : id == OPTION_DURATION
                        ? parse_time(text, 0, duration_ns) && *duration_ns != 0
-                       : parse_bound(text, id == OPTION_SINCE ? &options->choice.since
-                                                              : &options->choice.until);
+                       : parse_bound(text, id == OPTION_SINCE ? &options->since : &options->until);
 
     return is_time ||
            usage_error("--%s takes a time with its unit, such as 500us, 50ms or 1.5s, not \"%s\"",
@@ -237,6 +236,13 @@ static bool take_option(enum option_id id, const char *value, struct options *op
     }
 }
 
+/* Bounds of different kinds can be compared only once the source is read. */
+static bool are_in_order(struct time_bound since, struct time_bound until)
+{
+    return since.kind != until.kind ||
+           (since.kind == BOUND_BEFORE_LAST ? since.ns >= until.ns : since.ns <= until.ns);
+}
+
 static void list_options(const struct command *command, struct option *longs, char *letters)
 {
     *longs++ = (struct option){"help", no_argument, NULL, 'h'};
@@ -296,6 +302,8 @@ bool parse_options(const struct command *command, int count, char **arguments,
         command->source_use != SOURCE_IS_COMMAND)
         return usage_error("%s takes one source, but \"%s\" follows \"%s\"", command->name,
                            arguments[optind + 1], arguments[optind]);
+    if (!are_in_order(options->since, options->until))
+        return usage_error("--since is later than --until");
     options->source_choice.onlooker = &stall_onlooker;
     options->source_choice.stall_ns = options->stall_ns;
     options->source = arguments[optind];

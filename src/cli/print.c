@@ -1,17 +1,6 @@
 #include "cli/command.h"
 #include "host/export/listing.h"
 
-static bool check(struct options *options)
-{
-    const struct event_choice *choice = &options->choice;
-    bool from_end = choice->since.kind == BOUND_BEFORE_LAST;
-
-    return choice->since.kind != choice->until.kind ||
-           (from_end ? choice->since.ns >= choice->until.ns
-                     : choice->since.ns <= choice->until.ns) ||
-           usage_error("--since is later than --until");
-}
-
 static enum exit_status run(struct subject *subject, const struct options *options)
 {
     struct event_filter filter;
@@ -34,8 +23,7 @@ const struct command print_command = {
     .synopsis = "SOURCE [OPTION]...",
     .examples = "  kymo print console.log --since -5ms\n"
                 "  kymo print server.kymo --task parser --event 'USER_*,LINE' --json\n",
-    .takes = TAKES(JSON) | TAKES(SINCE) | TAKES(UNTIL) | TAKES(TASK) | TAKES(EVENT) | TAKES_NAMES |
-             TAKES_WATCHER | TAKES_SOURCE,
-    .check = check,
+    .takes = TAKES(JSON) | TAKES_RANGE | TAKES(TASK) | TAKES(EVENT) | TAKES_NAMES | TAKES_WATCHER |
+             TAKES_SOURCE,
     .run = run,
 };

@@ -17,7 +17,9 @@ const struct command report_command = {
     .summary = "Say which task held things up, where the time went and how it ended",
     .synopsis = "SOURCE [OPTION]...",
     .examples = "  kymo report server.kymo --stall 10ms\n"
-                "  kymo report console.log -e firmware.elf\n",
-    .takes = TAKES(JSON) | TAKES_WATCHER | TAKES(FAIL_ON_STALL) | TAKES_NAMES | TAKES_SOURCE,
+                "  kymo report console.log -e firmware.elf\n"
+                "  kymo report server.kymo --since -2s\n",
+    .takes = TAKES(JSON) | TAKES_WATCHER | TAKES(FAIL_ON_STALL) | TAKES_RANGE | TAKES_NAMES |
+             TAKES_SOURCE,
     .run = run,
 };

@@ -4,6 +4,7 @@
 
 #include "host/base/diagnostics.h"
 
+#include <sys/stat.h>
 #include <sys/types.h>
 
 /* Sets this process up as the command needs. A program that it launches must not inherit that. */
@@ -13,6 +14,11 @@ void keep_to_ourselves(void);
 ssize_t read_at(int descriptor, void *buffer, size_t size, uint64_t offset);
 
 bool write_at(int descriptor, const void *bytes, size_t size, uint64_t offset);
+
+static inline bool is_same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
 
 /* An unlinked file in TMPDIR, or -1 with an error. */
 int open_spill_file(struct diagnostics *diagnostics);

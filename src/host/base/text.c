@@ -192,3 +192,16 @@ struct short_text bytes_text(uint64_t bytes)
     snprintf(result.text, sizeof result.text, "%.9s B", count_text(bytes).text);
     return result;
 }
+
+FILE *text_buffer_open(struct text_buffer *buffer)
+{
+    buffer->file = require_memory(open_memstream(&buffer->text, &buffer->size));
+    return buffer->file;
+}
+
+char *text_buffer_close(struct text_buffer *buffer)
+{
+    bool is_whole = !ferror(buffer->file);
+
+    return require_memory(fclose(buffer->file) == 0 && is_whole ? buffer->text : NULL);
+}

@@ -4,6 +4,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 
 /* The caller frees each result. */
 
@@ -23,6 +24,18 @@ size_t text_prefix_size(const char *text, size_t limit);
 
 /* How many characters valid UTF-8 has. */
 size_t text_characters(const char *text);
+
+/* A text that is written as a file is. It must stay where it is until it is closed. */
+struct text_buffer {
+    FILE *file;
+    char *text;
+    size_t size;
+};
+
+FILE *text_buffer_open(struct text_buffer *buffer);
+
+/* The size is valid after this. The caller frees the result. */
+char *text_buffer_close(struct text_buffer *buffer);
 
 /* Returned by value, so that several can be arguments of one call. */
 struct short_text {

@@ -114,9 +114,8 @@ int ctf_write_metadata(const struct ctf *ctf)
 {
     const struct recording *recording = ctf->first->recording;
     const char *process = main_process(ctf->first)->recording->notes.process_name;
-    char *text = NULL;
-    size_t size = 0;
-    FILE *out = require_memory(open_memstream(&text, &size));
+    struct text_buffer buffer;
+    FILE *out = text_buffer_open(&buffer);
 
     fputs(types, out);
     write_literal(out, !recording->is_kymo ? "RTEMS" : process != NULL ? process : "kymo");
@@ -136,9 +135,9 @@ int ctf_write_metadata(const struct ctf *ctf)
             declare_event(out, CTF_EVENT_KINDS + i, renamed->name,
                           fields_of(recording, renamed->number));
     }
-    require_memory(fclose(out) == 0 ? text : NULL);
 
-    int error = trace_folder_append(TRACE_METADATA, text, size);
+    char *text = text_buffer_close(&buffer);
+    int error = trace_folder_append(TRACE_METADATA, text, buffer.size);
 
     free(text);
     return error;

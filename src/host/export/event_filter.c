@@ -43,25 +43,9 @@ static bool choose_listed_events(struct event_filter *filter, const char *list)
     return all_fit;
 }
 
-static uint64_t resolve(struct time_bound bound, uint64_t otherwise, struct time_range range)
-{
-    switch (bound.kind) {
-    case BOUND_UPTIME:
-        return bound.ns;
-    case BOUND_AFTER_FIRST:
-        return range.first_ns + bound.ns >= bound.ns ? range.first_ns + bound.ns : UINT64_MAX;
-    case BOUND_BEFORE_LAST:
-        return range.last_ns > bound.ns ? range.last_ns - bound.ns : 0;
-    default:
-        return otherwise;
-    }
-}
-
 bool event_filter_init(struct event_filter *filter, const struct subject *subject,
                        const struct event_choice *choice)
 {
-    struct time_range range = {0};
-
     *filter = (struct event_filter){.subject = subject, .choice = choice};
     filter->chosen_events = allocate(process_count(subject), sizeof *filter->chosen_events);
     memset(filter->chosen_events, choice->events.count == 0,
@@ -70,21 +54,12 @@ bool event_filter_init(struct event_filter *filter, const struct subject *subjec
         if (!choose_listed_events(filter, choice->events.items[i]))
             return false;
     }
-    if (choice->since.kind > BOUND_UPTIME || choice->until.kind > BOUND_UPTIME)
-        range = find_time_range(subject);
-    filter->since_ns = resolve(choice->since, 0, range);
-    filter->until_ns = resolve(choice->until, UINT64_MAX, range);
     return true;
 }
 
 void event_filter_free(struct event_filter *filter)
 {
     free(filter->chosen_events);
-}
-
-bool is_in_time_range(const struct event_filter *filter, uint64_t ns)
-{
-    return ns >= filter->since_ns && ns <= filter->until_ns;
 }
 
 static bool is_chosen_task(const struct subject *subject, const char *pattern,
@@ -108,7 +83,7 @@ bool event_filter_passes(const struct event_filter *filter, const struct subject
     const pattern_list *tasks = &filter->choice->tasks;
     bool passes = tasks->count == 0;
 
-    if (!is_in_time_range(filter, event->ns) ||
+    if (!is_in_range(process->range, event->ns) ||
         !filter->chosen_events[process->position][event->number])
         return false;
     for (size_t i = 0; i < tasks->count && !passes; i++)

@@ -4,21 +4,9 @@
 
 #include "host/export/subject.h"
 
-struct time_bound {
-    enum {
-        BOUND_NONE,
-        BOUND_UPTIME,
-        BOUND_AFTER_FIRST,
-        BOUND_BEFORE_LAST
-    } kind;
-    uint64_t ns;
-};
-
 typedef LIST(const char *) pattern_list;
 
 struct event_choice {
-    struct time_bound since;
-    struct time_bound until;
     /* Shell patterns. An empty list chooses all. */
     pattern_list tasks;
     pattern_list events;
@@ -27,8 +15,6 @@ struct event_choice {
 struct event_filter {
     const struct subject *subject;
     const struct event_choice *choice;
-    uint64_t since_ns;
-    uint64_t until_ns;
     /* By the position of the process, since each names its own events. */
     bool (*chosen_events)[KYMO_EVENT_COUNT];
 };
@@ -37,8 +23,6 @@ struct event_filter {
 bool event_filter_init(struct event_filter *filter, const struct subject *subject,
                        const struct event_choice *choice);
 void event_filter_free(struct event_filter *filter);
-
-bool is_in_time_range(const struct event_filter *filter, uint64_t ns);
 
 /* For an event that is not implied. */
 bool event_filter_passes(const struct event_filter *filter, const struct subject *process,

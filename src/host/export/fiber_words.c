@@ -31,7 +31,7 @@ const char *fatal_class_word(uint64_t context)
     return WORD_OF(words, context);
 }
 
-const char *reason_word(const struct event *event)
+const char *reason_name(uint32_t reason)
 {
     static const char *const words[KYMO_REASONS] = {
         [KYMO_REASON_YIELD] = "yield",         [KYMO_REASON_END] = "end",
@@ -42,7 +42,12 @@ const char *reason_word(const struct event *event)
         [KYMO_REASON_FILE] = "file",           [KYMO_REASON_FILE_QUEUE] = "file_queue",
     };
 
-    return event->role == ROLE_RUN_END ? WORD_OF(words, kymo_run_reason(event->data)) : NULL;
+    return WORD_OF(words, reason);
+}
+
+const char *reason_word(const struct event *event)
+{
+    return event->role == ROLE_RUN_END ? reason_name(kymo_run_reason(event->data)) : NULL;
 }
 
 bool has_task_id(const struct recording *recording, const struct event *event)

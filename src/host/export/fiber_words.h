@@ -10,6 +10,9 @@ const char *thread_state_word(uint32_t state);
 /* NULL for KYMO_NO_FATAL. */
 const char *fatal_class_word(uint64_t context);
 
+/* NULL for KYMO_REASON_UNKNOWN. */
+const char *reason_name(uint32_t reason);
+
 /* Why a fiber's run ended, or NULL for any other event. */
 const char *reason_word(const struct event *event);
 

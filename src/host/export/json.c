@@ -78,19 +78,3 @@ void json_write(json_object *value, FILE *out)
     fputs(text, out);
     free(text);
 }
-
-void json_begin_rows(const char *key, FILE *out)
-{
-    fprintf(out, "  \"%s\": [", key);
-}
-
-void json_write_row(json_object *row, size_t place, FILE *out)
-{
-    fputs(place == 0 ? "\n    " : ",\n    ", out);
-    json_write(row, out);
-}
-
-void json_end_rows(size_t count, FILE *out)
-{
-    fputs(count != 0 ? "\n  ],\n" : "],\n", out);
-}

@@ -30,9 +30,4 @@ char *json_take_text(json_object *value);
 /* json_take_text, to a file. */
 void json_write(json_object *value, FILE *out);
 
-/* A list that is a member of the report, and not its last, written a row to a line. */
-void json_begin_rows(const char *key, FILE *out);
-void json_write_row(json_object *row, size_t place, FILE *out);
-void json_end_rows(size_t count, FILE *out);
-
 #endif

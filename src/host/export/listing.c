@@ -184,7 +184,7 @@ static bool write_events(void *context, const struct subject *process, const str
 
         if (event->number == EVENT_IMPLIED) {
             if (!listing->as_json && event->role == ROLE_SPAN_BEGIN && event->borders_gap &&
-                is_in_time_range(listing->filter, event->ns))
+                is_in_range(process->range, event->ns))
                 write_gap(listing, event);
         } else if (event_filter_passes(listing->filter, process, event, &attributions[i])) {
             (listing->as_json ? write_json_event : write_text_event)(listing, event,
@@ -199,18 +199,18 @@ bool write_listing(const struct event_filter *filter, bool as_json, FILE *out)
 {
     const struct subject *subject = filter->subject;
     struct listing *listing = allocate(1, sizeof *listing);
-    struct process_sums sums = sum_processes(subject);
 
     listing->filter = filter;
     listing->as_json = as_json;
     listing->out = out;
 
     bool done = walk_processes(subject, write_events, listing);
+    struct process_sums sums = sum_processes(subject);
 
     symbols_finish(subject->symbols);
     if (done && listing->written == 0)
         warn_user(subject->diagnostics, "none of its %s events passes the filters",
-                  count_text(sums.events).text);
+                  count_text(sums.events_of_all_time).text);
     if (as_json && sums.lost != 0)
         warn_user(subject->diagnostics, "%s event%s lost, overwritten before being read",
                   count_text(sums.lost).text, plural(sums.lost));

@@ -9,12 +9,28 @@
 void write_text_report(const struct subject *subject, FILE *out);
 void write_json_report(const struct subject *subject, FILE *out);
 
+/* The same with lists of bounded size, and `rows_left_out` for those that were cut. */
+void write_short_json_report(const struct subject *subject, size_t list_bytes_max, FILE *out);
+
+/* What the recording is of, as in the text report's first line. The caller frees it. */
+char *report_title(const struct subject *subject);
+
 /* Parts of the text report. Each prints nothing if there were none. */
 void print_delays(const struct subject *first, FILE *out);
 void print_executors(const struct subject *first, FILE *out);
 
 /* Likewise: how one process ended, and what came just before. */
 void print_ending(const struct subject *subject, FILE *out);
+void print_last_events(const struct subject *subject, FILE *out);
+
+/* It crashed, was killed or reset, or had a fatal error other than an exit with code 0. */
+bool is_death(const struct subject *subject);
+
+/* "interrupt 7" */
+struct short_text interrupt_name(uint64_t vector);
+
+/* An event's data in words, or as a place in the code. The caller frees it. */
+char *event_detail(const struct subject *subject, const struct event *event);
 
 /* It was killed at a time that nothing tells, so a run that was open may have lasted far longer. */
 bool is_death_undated(const struct subject *subject);

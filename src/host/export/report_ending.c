@@ -104,7 +104,25 @@ const char *woken_name(const struct subject *subject, const struct event *event)
                : NULL;
 }
 
-static void print_last_events(const struct subject *subject, FILE *out)
+struct short_text interrupt_name(uint64_t vector)
+{
+    struct short_text name;
+
+    snprintf(name.text, sizeof name.text, "interrupt %" PRIu64, vector);
+    return name;
+}
+
+char *event_detail(const struct subject *subject, const struct event *event)
+{
+    const char *woken = woken_name(subject, event);
+
+    return format_text("%s", (event->traits & TRAIT_CODE) != 0
+                                 ? symbols_describe_event(subject->symbols, event)
+                             : woken != NULL ? woken
+                                             : data_text(subject->recording, event).text);
+}
+
+void print_last_events(const struct subject *subject, FILE *out)
 {
     const struct findings *findings = analysis_findings(subject->analysis);
     struct table table = {.alignments = "rlll"};
@@ -120,15 +138,13 @@ static void print_last_events(const struct subject *subject, FILE *out)
     for (size_t i = 0; i < findings->last_events.count; i++) {
         const struct last_event *last = &findings->last_events.items[i];
         const char *task = task_name(findings, last->task);
-        const char *woken = woken_name(subject, &last->event);
+        char *detail = event_detail(subject, &last->event);
 
         table_add(&table, seconds_text(last->event.ns).text);
         table_add(&table, task != NULL ? task : "-");
         table_add(&table, event_name(subject->recording, last->event.number));
-        table_add(&table, (last->event.traits & TRAIT_CODE) != 0
-                              ? symbols_describe_event(subject->symbols, &last->event)
-                          : woken != NULL ? woken
-                                          : data_text(subject->recording, &last->event).text);
+        table_add(&table, detail);
+        free(detail);
     }
     table_print(&table, out);
 }
@@ -222,7 +238,11 @@ static void print_cause(const struct subject *subject, const char *title, FILE *
     const struct fatal *fatal = &analysis_findings(subject->analysis)->fatal;
     char *start = format_text("%s:", title);
 
-    if (fatal->happened && !fatal->is_seen_from_outside) {
+    if (analysis_findings(subject->analysis)->ends_outside_range) {
+        print_line(out, "%s %s outside this range, at %s s", start,
+                   fatal->happened ? "it died" : "the recording ends",
+                   seconds_text(analysis_findings(subject->analysis)->ending_ns).text);
+    } else if (fatal->happened && !fatal->is_seen_from_outside) {
         print_fatal(subject, title, out);
         if (ended->dumped_core ||
             ending_signal(notes, analysis_findings(subject->analysis)) != fatal->signal)
@@ -242,17 +262,33 @@ static void print_cause(const struct subject *subject, const char *title, FILE *
 void print_ending(const struct subject *subject, FILE *out)
 {
     const struct notes *notes = &subject->recording->notes;
-    const struct fatal *fatal = &analysis_findings(subject->analysis)->fatal;
+    const struct findings *findings = analysis_findings(subject->analysis);
     char *label = process_label(subject);
     char *title = format_text("Ending of %s", label);
 
     print_cause(subject, process_count(subject) > 1 ? title : "Ending", out);
+    free(title);
+    free(label);
+    if (findings->ends_outside_range)
+        return;
     if (notes->fibers.last_fatal != KYMO_NO_FATAL)
         print_line(out, "  The fiber runtime aborted it: %s.",
                    fatal_class_word(notes->fibers.last_fatal));
-    if (is_death_undated(subject) || fatal->is_seen_from_outside)
+    if (is_death_undated(subject) || findings->fatal.is_seen_from_outside)
         print_open_runs(subject, out);
-    print_last_events(subject, out);
-    free(title);
-    free(label);
+}
+
+bool is_death(const struct subject *subject)
+{
+    const struct findings *findings = analysis_findings(subject->analysis);
+    const struct fatal *fatal = &findings->fatal;
+
+    if (findings->ends_outside_range)
+        return false;
+    if (!fatal->happened)
+        return subject->recording->notes.has_totals &&
+               subject->recording->notes.ending == KYMO_ENDING_DEAD &&
+               subject->recording->notes.launch.exit.kind == KYMO_EXIT_UNKNOWN;
+    return fatal->signal != 0 || fatal->source != FATAL_SOURCE_EXIT || !fatal->has_code ||
+           fatal->code != 0;
 }

@@ -15,21 +15,14 @@
 struct report {
     const struct subject *subject;
     const struct findings *findings;
-    FILE *out;
+    struct json_document *out;
 };
 
 typedef json_object *row_maker(const struct report *report, size_t index);
 
-static struct report report_of(const struct subject *process, FILE *out)
+static struct report report_of(const struct subject *process, struct json_document *out)
 {
     return (struct report){process, analysis_findings(process->analysis), out};
-}
-
-static void write_member(const struct report *report, const char *key, json_object *value)
-{
-    fprintf(report->out, "  \"%s\": ", key);
-    json_write(value, report->out);
-    fputs(",\n", report->out);
 }
 
 /* The first `most` rows of all processes. */
@@ -38,13 +31,13 @@ static void write_merged(const struct report *report, const char *key, enum row_
 {
     row_list rows = gather_rows(report->subject, kind);
 
-    json_begin_rows(key, report->out);
+    json_begin_rows(report->out, key);
     for (size_t i = 0; i < rows.count && i < most; i++) {
         const struct report own = report_of(rows.items[i].process, report->out);
 
-        json_write_row(make(&own, rows.items[i].index), i, report->out);
+        json_write_row(report->out, make(&own, rows.items[i].index));
     }
-    json_end_rows(rows.count, report->out);
+    json_end_rows(report->out);
     free(rows.items);
 }
 
@@ -226,9 +219,9 @@ static void write_fibers(const struct report *report)
     const struct report own = report_of(owner, report->out);
 
     write_merged(report, "groups", GROUP_ROWS, SIZE_MAX, group_row);
-    write_member(report, "stack_pool",
-                 with_pid(&own, pool_object(&owner->recording->notes.fibers.pool)));
-    write_member(report, "fatal_context", json_text(fatal_class_word(fatal_class)));
+    json_write_member(report->out, "stack_pool",
+                      with_pid(&own, pool_object(&owner->recording->notes.fibers.pool)));
+    json_write_member(report->out, "fatal_context", json_text(fatal_class_word(fatal_class)));
 }
 
 static json_object *process_row(const struct report *report, size_t index)
@@ -256,48 +249,68 @@ static json_object *last_event_row(const struct report *report, size_t index)
 
 static void write_warnings(const struct report *report, const struct diagnostics *diagnostics)
 {
-    json_begin_rows("warnings", report->out);
+    json_begin_rows(report->out, "warnings");
     for (size_t i = 0; i < diagnostics->warnings.count; i++) {
         char *text = warning_text(&diagnostics->warnings.items[i]);
 
-        json_write_row(json_text(text), i, report->out);
+        json_write_row(report->out, json_text(text));
         free(text);
     }
-    json_end_rows(diagnostics->warnings.count, report->out);
+    json_end_rows(report->out);
 }
 
-void write_json_report(const struct subject *subject, FILE *out)
+static json_object *range_object(struct time_range range)
 {
+    json_object *object = json_new();
+
+    json_set(object, "since_ns", range.first_ns != 0 ? json_number(range.first_ns) : NULL);
+    json_set(object, "until_ns", range.last_ns != UINT64_MAX ? json_number(range.last_ns) : NULL);
+    return object;
+}
+
+void write_short_json_report(const struct subject *subject, size_t list_bytes_max, FILE *file)
+{
+    struct json_document *out =
+        &(struct json_document){.out = file, .list_bytes_max = list_bytes_max};
     const struct report report = report_of(subject, out);
     const struct process_sums sums = sum_processes(subject);
     const struct subject *dead = most_telling_death(subject);
 
-    fputs("{\n", out);
-    write_member(&report, "format_version", json_number(subject->recording->version));
-    write_member(&report, "processors", json_number(sums.processors));
-    write_member(&report, "events", json_number(sums.events));
-    write_member(&report, "lost_events", json_number(sums.lost));
-    write_member(&report, "duration_ns", json_number(sums.duration_ns));
-    write_member(&report, "stall_threshold_ns", json_number(report.findings->stall_ns));
+    fputs("{\n", file);
+    json_write_member(out, "format_version", json_number(subject->recording->version));
+    json_write_member(out, "processors", json_number(sums.processors));
+    json_write_member(out, "events", json_number(sums.events));
+    json_write_member(out, "lost_events", json_number(sums.lost));
+    json_write_member(out, "duration_ns", json_number(sums.duration_ns));
+    if (!is_all_time(subject->range))
+        json_write_member(out, "range", range_object(subject->range));
+    json_write_member(out, "stall_threshold_ns", json_number(report.findings->stall_ns));
     write_stall_members(subject, out);
-    write_member(&report, "long_pass_count", json_number(sums.long_passes));
+    json_write_member(out, "long_pass_count", json_number(sums.long_passes));
     write_merged(&report, "long_passes", PASS_ROWS, DELAYS_KEPT, pass_row);
-    write_member(&report, "long_wake_delay_count", json_number(sums.long_wakes));
+    json_write_member(out, "long_wake_delay_count", json_number(sums.long_wakes));
     write_merged(&report, "long_wake_delays", WAKE_ROWS, DELAYS_KEPT, wake_row);
     write_merged(&report, "tasks", TASK_ROWS, SIZE_MAX, task_row);
     write_merged(&report, "executors", EXECUTOR_ROWS, SIZE_MAX, executor_row);
     write_merged(&report, "functions", FUNCTION_ROWS, FUNCTIONS_LISTED, function_row);
     write_merged(&report, "processes", PROCESS_ROWS, SIZE_MAX, process_row);
     if (sums.left_out_processes != 0)
-        write_member(&report, "processes_left_out", json_number(sums.left_out_processes));
+        json_write_member(out, "processes_left_out", json_number(sums.left_out_processes));
     write_fibers(&report);
     write_usage_members(subject, out);
     if (is_firmware(subject->recording))
-        write_member(&report, "target_state", json_text(firmware_state(subject)));
-    write_member(&report, "fatal", dead != NULL ? fatal_object(dead) : NULL);
+        json_write_member(out, "target_state", json_text(firmware_state(subject)));
+    json_write_member(out, "fatal", dead != NULL ? fatal_object(dead) : NULL);
     write_merged(&report, "last_events", LAST_EVENT_ROWS, SIZE_MAX, last_event_row);
     /* Last, since naming addresses can add to them. */
     symbols_finish(subject->symbols);
     write_warnings(&report, subject->diagnostics);
-    fprintf(out, "  \"complete\": %s\n}\n", subject->diagnostics->damaged ? "false" : "true");
+    if (out->rows_left_out != NULL)
+        json_write_member(out, "rows_left_out", out->rows_left_out);
+    fprintf(file, "  \"complete\": %s\n}\n", subject->diagnostics->damaged ? "false" : "true");
+}
+
+void write_json_report(const struct subject *subject, FILE *out)
+{
+    write_short_json_report(subject, SIZE_MAX, out);
 }

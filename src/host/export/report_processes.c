@@ -32,7 +32,7 @@ static enum death_rank rank_death(const struct subject *process, const struct su
 {
     const struct fatal *fatal = fatal_of(process);
 
-    if (!fatal->happened)
+    if (!fatal->happened || analysis_findings(process->analysis)->ends_outside_range)
         return NO_DEATH;
     if (process == leader)
         return is_crash(fatal) ? MAIN_CRASHED : MAIN_KILLED;
@@ -223,24 +223,30 @@ static void print_short_ending(const struct subject *process, FILE *out)
     free(label);
 }
 
+static void print_whole_ending(const struct subject *process, FILE *out)
+{
+    print_ending(process, out);
+    print_last_events(process, out);
+}
+
 void print_endings(const struct subject *first, FILE *out)
 {
     const struct subject *leader = main_process(first);
     const struct subject *telling = most_telling_death(first);
     size_t count = telling != NULL && telling != leader;
 
-    print_ending(leader, out);
+    print_whole_ending(leader, out);
     if (count != 0) {
         fputc('\n', out);
-        print_ending(telling, out);
+        print_whole_ending(telling, out);
     }
     for (const struct subject *process = first; process != NULL; process = process->next) {
-        if (process == leader || process == telling || !is_crash(fatal_of(process)))
+        if (process == leader || process == telling || rank_death(process, leader) < HELPER_CRASHED)
             continue;
         if (count <= ENDINGS_IN_FULL)
             fputc('\n', out);
         if (count < ENDINGS_SHOWN)
-            (count < ENDINGS_IN_FULL ? print_ending : print_short_ending)(process, out);
+            (count < ENDINGS_IN_FULL ? print_whole_ending : print_short_ending)(process, out);
         count++;
     }
     print_rest(out, count, ENDINGS_SHOWN);

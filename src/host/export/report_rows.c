@@ -3,21 +3,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-static void widen(struct time_range *range, uint64_t first_ns, uint64_t last_ns)
-{
-    range->first_ns = first_ns < range->first_ns ? first_ns : range->first_ns;
-    range->last_ns = last_ns > range->last_ns ? last_ns : range->last_ns;
-}
-
-static uint64_t length_of(struct time_range range)
-{
-    return range.last_ns > range.first_ns ? range.last_ns - range.first_ns : 0;
-}
-
 struct process_sums sum_processes(const struct subject *first)
 {
     struct process_sums sums = {.has_totals = true};
-    struct time_range events = {UINT64_MAX, 0};
+    struct time_range events = NO_TIME;
     struct time_range lives = events;
 
     for (const struct subject *process = first; process != NULL; process = process->next) {
@@ -29,23 +18,47 @@ struct process_sums sum_processes(const struct subject *first)
             sums.processors = recording->processor_count;
         if (findings->duration_ns > sums.duration_ns)
             sums.duration_ns = findings->duration_ns;
-        sums.events += recording->events;
-        sums.lost +=
-            recording->lost < UINT64_MAX - sums.lost ? recording->lost : UINT64_MAX - sums.lost;
+        sums.events_of_all_time += recording->events;
+        sums.events += findings->is_cut ? findings->events_in_range : recording->events;
+        sums.lost += earlier_of(findings->is_cut ? findings->lost_in_range : recording->lost,
+                                UINT64_MAX - sums.lost);
         sums.left_out_processes += notes->launch.left_out.processes;
         sums.left_out_stalls += findings->left_out_stalls;
-        sums.has_totals &= notes->has_totals && notes->end_ns >= notes->start_ns;
+        sums.has_totals &=
+            notes->has_totals && notes->end_ns >= notes->start_ns && !findings->is_cut;
         sums.stalls += findings->stall_count;
         sums.long_passes += findings->long_passes.count;
         sums.long_wakes += findings->long_wakes.count;
         sums.self_ns += findings->self_ns;
-        widen(&events, findings->first_ns, findings->last_ns);
-        widen(&lives, notes->start_ns, notes->end_ns);
+        if (findings->first_ns <= findings->last_ns)
+            widen_range(&events, findings->first_ns, findings->last_ns);
+        widen_range(&lives, notes->start_ns, notes->end_ns);
     }
-    if (length_of(events) > sums.duration_ns)
-        sums.duration_ns = length_of(events);
-    sums.life_ns = length_of(lives);
+    if (range_length(events) > sums.duration_ns)
+        sums.duration_ns = range_length(events);
+    sums.life_ns = range_length(lives);
     return sums;
+}
+
+struct time_range drawn_range(const struct subject *first)
+{
+    struct time_range all = NO_TIME;
+
+    for (const struct subject *process = first; process != NULL; process = process->next) {
+        const struct notes *notes = &process->recording->notes;
+        const struct findings *findings = analysis_findings(process->analysis);
+
+        widen_range(&all, findings->seen.first_ns, findings->seen.last_ns);
+        if (notes->has_totals && notes->start_ns <= notes->end_ns)
+            widen_range(&all, notes->start_ns, notes->end_ns);
+        for (size_t i = 0; i < findings->stalls.count; i++)
+            widen_range(&all, findings->stalls.items[i].start_ns, findings->stalls.items[i].end_ns);
+        for (size_t i = 0; i < findings->executors.count; i++)
+            all.last_ns = later_of(all.last_ns, findings->executors.items[i].running_until_ns);
+    }
+    all.first_ns = earlier_of(all.first_ns, all.last_ns);
+    return (struct time_range){clamp_to(first->range, all.first_ns),
+                               clamp_to(first->range, all.last_ns)};
 }
 
 static void add_row(row_list *rows, const struct subject *process, size_t index, uint64_t weight)

@@ -8,10 +8,12 @@
 struct process_sums {
     /* The most that one has. */
     uint32_t processors;
+    uint64_t events_of_all_time;
+    /* In a cut, these two need a walk. */
     uint64_t events;
     uint64_t lost;
     uint64_t left_out_processes;
-    /* From the first start to the last end, where all have totals. */
+    /* From the first start to the last end, where all have totals and none is cut. */
     bool has_totals;
     uint64_t life_ns;
 
@@ -25,6 +27,9 @@ struct process_sums {
 };
 
 struct process_sums sum_processes(const struct subject *first);
+
+/* From the first event or start to the last end, within the range. It needs finished analyses. */
+struct time_range drawn_range(const struct subject *first);
 
 /* Each is in the order of its list in the findings, merged by length or time where that has one. */
 enum row_kind {

@@ -238,11 +238,11 @@ static void add_explanation(json_object *row, const struct explanation *why, siz
     json_set(row, "stack_truncated", json_flag(why->stack.is_truncated));
 }
 
-static void write_row(json_object *row, const struct subject *process, size_t index, FILE *out)
+static void write_row(json_object *row, const struct subject *process, struct json_document *out)
 {
     if (process->recording->notes.pid != 0)
         json_set(row, "pid", json_number(process->recording->notes.pid));
-    json_write_row(row, index, out);
+    json_write_row(out, row);
 }
 
 static json_object *stall_object(const struct stall_row *row)
@@ -272,18 +272,18 @@ static json_object *group_object(const struct stall_group *group)
     return object;
 }
 
-void write_stall_members(const struct subject *subject, FILE *out)
+void write_stall_members(const struct subject *subject, struct json_document *out)
 {
     struct stall_survey survey = survey_stalls(subject);
 
-    fprintf(out, "  \"stall_count\": %" PRIu64 ",\n", survey.count);
-    json_begin_rows("stalls", out);
+    json_write_member(out, "stall_count", json_number(survey.count));
+    json_begin_rows(out, "stalls");
     for (size_t i = 0; i < survey.rows.count; i++)
-        write_row(stall_object(&survey.rows.items[i]), survey.rows.items[i].process, i, out);
-    json_end_rows(survey.rows.count, out);
-    json_begin_rows("stall_groups", out);
+        write_row(stall_object(&survey.rows.items[i]), survey.rows.items[i].process, out);
+    json_end_rows(out);
+    json_begin_rows(out, "stall_groups");
     for (size_t i = 0; i < survey.groups.count; i++)
-        write_row(group_object(&survey.groups.items[i]), survey.groups.items[i].process, i, out);
-    json_end_rows(survey.groups.count, out);
+        write_row(group_object(&survey.groups.items[i]), survey.groups.items[i].process, out);
+    json_end_rows(out);
     stall_survey_free(&survey);
 }

@@ -2,6 +2,7 @@
 #ifndef KYMO_HOST_REPORT_STALLS_H
 #define KYMO_HOST_REPORT_STALLS_H
 
+#include "host/export/json_rows.h"
 #include "host/export/subject.h"
 
 #include <stdio.h>
@@ -9,6 +10,6 @@
 void print_stalls(const struct subject *subject, FILE *out);
 
 /* The members "stall_count", "stalls" and "stall_groups", each with its comma. */
-void write_stall_members(const struct subject *subject, FILE *out);
+void write_stall_members(const struct subject *subject, struct json_document *out);
 
 #endif

@@ -13,27 +13,41 @@
 #define FUNCTIONS_SHOWN 10u
 #define PROCESSORS_SHOWN 16u
 
-static void print_title(const struct subject *subject, const struct process_sums *sums, FILE *out)
+char *report_title(const struct subject *subject)
 {
     const struct recording *recording = subject->recording;
-    uint64_t others = process_count(subject) - 1 + sums->left_out_processes;
+    uint64_t others = process_count(subject) - 1 + sum_processes(subject).left_out_processes;
+    const char *platform = is_firmware(recording) ? recording->architecture : recording->platform;
+
+    if (others == 0 && (is_firmware(recording) || recording->notes.process_name == NULL))
+        return format_text("%s%s%s, %" PRIu32 " %s%s",
+                           is_firmware(recording) ? "firmware"
+                           : recording->is_kymo   ? "kymo"
+                                                  : "RTEMS",
+                           platform != NULL ? " on " : "", platform != NULL ? platform : "",
+                           recording->processor_count,
+                           is_firmware(recording) ? "core" : "processor",
+                           plural(recording->processor_count));
+
     char *label = process_label(main_process(subject));
 
-    if (others != 0)
-        print_line(out, "%s: %s, and %s more process%s", subject->name, label,
-                   count_text(others).text, others == 1 ? "" : "es");
-    else if (is_firmware(recording))
-        print_line(out, "%s: firmware%s%s, %" PRIu32 " core%s", subject->name,
-                   recording->architecture != NULL ? " on " : "",
-                   recording->architecture != NULL ? recording->architecture : "",
-                   recording->processor_count, plural(recording->processor_count));
-    else if (recording->notes.process_name != NULL)
-        print_line(out, "%s: %s", subject->name, label);
-    else
-        print_line(out, "%s: %s%s%s, %" PRIu32 " processor%s", subject->name,
-                   recording->is_kymo ? "kymo" : "RTEMS", recording->platform != NULL ? " on " : "",
-                   recording->platform != NULL ? recording->platform : "",
-                   recording->processor_count, plural(recording->processor_count));
+    if (others == 0)
+        return label;
+
+    char *title = format_text("%s, and %s more process%s", label, count_text(others).text,
+                              others == 1 ? "" : "es");
+
+    free(label);
+    return title;
+}
+
+static void print_title(const struct subject *subject, const struct process_sums *sums, FILE *out)
+{
+    struct time_range range = subject->range;
+    char *title = report_title(subject);
+
+    print_line(out, "%s: %s", subject->name, title);
+    free(title);
     if (sums->has_totals)
         print_line(out, "Totals for %s, and %s event%s in %s", duration_text(sums->life_ns).text,
                    count_text(sums->events).text, plural(sums->events),
@@ -41,7 +55,23 @@ static void print_title(const struct subject *subject, const struct process_sums
     else
         print_line(out, "%s event%s in %s", count_text(sums->events).text, plural(sums->events),
                    duration_text(sums->duration_ns).text);
-    free(label);
+    if (!is_all_time(range))
+        print_line(out, "Only from %s%s to %s%s",
+                   range.first_ns != 0 ? seconds_text(range.first_ns).text : "the start",
+                   range.first_ns != 0 ? " s" : "",
+                   range.last_ns != UINT64_MAX ? seconds_text(range.last_ns).text : "the end",
+                   range.last_ns != UINT64_MAX ? " s" : "");
+}
+
+/* Whether a cut report has parts that no event tells of. */
+static bool has_uncut_parts(const struct subject *first)
+{
+    for (const struct subject *process = first; process != NULL; process = process->next) {
+        if (analysis_findings(process->analysis)->is_cut &&
+            (process->recording->notes.fibers.groups.count != 0 || has_usage(process)))
+            return true;
+    }
+    return false;
 }
 
 static const struct task *task_of(const struct row *row)
@@ -107,7 +137,8 @@ static void print_task_table(const struct subject *subject, const row_list *rows
 static void print_tasks(const struct subject *subject, uint64_t self_ns, FILE *out)
 {
     const struct recording *recording = main_process(subject)->recording;
-    bool has_own_hooks = recording->is_kymo && !recording->notes.launch.exit.had_agent;
+    bool has_own_hooks = recording->is_kymo && !recording->notes.launch.exit.had_agent &&
+                         is_all_time(subject->range);
     row_list rows = gather_busy_tasks(subject);
 
     if (rows.count == 0)
@@ -118,7 +149,7 @@ static void print_tasks(const struct subject *subject, uint64_t self_ns, FILE *o
     if (rows.count != 0 && is_firmware(recording) && recording->lost != 0 &&
         recording->notes.has_totals && recording->notes.figures.histograms.count == 0)
         print_line(out, "  Once the ring has wrapped, percentiles need KYMO_HISTOGRAMS.");
-    if (self_ns != 0)
+    if (self_ns != 0 && is_all_time(subject->range))
         print_line(out, "  kymo's own thread took %s.", duration_text(self_ns).text);
     fputc('\n', out);
     free(rows.items);
@@ -183,8 +214,12 @@ static void print_losses(const struct subject *subject, const struct process_sum
                    sums->has_totals ? "; the totals above include them" : "");
     else if (!subject->diagnostics->damaged && dropped == 0)
         print_line(out, "Lost: nothing");
-    print_losers(subject, out);
-    if (dropped != 0)
+    if (is_all_time(subject->range))
+        print_losers(subject, out);
+    if (dropped != 0 && !is_all_time(subject->range))
+        print_line(out, "Lost: %s process%s, left out to bound the recording",
+                   count_text(dropped).text, dropped == 1 ? "" : "es");
+    else if (dropped != 0)
         print_line(out, "Lost: %s process%s with %s stall%s, left out to bound the recording",
                    count_text(dropped).text, dropped == 1 ? "" : "es",
                    count_text(sums->left_out_stalls).text, plural(sums->left_out_stalls));
@@ -206,9 +241,11 @@ void write_text_report(const struct subject *subject, FILE *out)
     print_processes(subject, out);
     print_tasks(subject, sums.self_ns, out);
     print_executors(subject, out);
+    print_functions(subject, out);
+    if (has_uncut_parts(subject))
+        print_line(out, "The figures that follow are of all time, and not only of the range.\n");
     print_fibers(subject, out);
     print_usage(subject, out);
-    print_functions(subject, out);
     print_endings(subject, out);
     fputc('\n', out);
     symbols_finish(subject->symbols);

@@ -172,18 +172,18 @@ static json_object *section_rows(const struct subject *first, const struct secti
 }
 
 /* Frees the list. */
-static void write_list(const char *key, json_object *list, FILE *out)
+static void write_list(const char *key, json_object *list, struct json_document *out)
 {
     size_t count = json_object_array_length(list);
 
-    json_begin_rows(key, out);
+    json_begin_rows(out, key);
     for (size_t i = 0; i < count; i++)
-        json_write_row(json_object_get(json_object_array_get_idx(list, i)), i, out);
-    json_end_rows(count, out);
+        json_write_row(out, json_object_get(json_object_array_get_idx(list, i)));
+    json_end_rows(out);
     json_object_put(list);
 }
 
-void write_usage_members(const struct subject *first, FILE *out)
+void write_usage_members(const struct subject *first, struct json_document *out)
 {
     if (was_on(first, KYMO_LOCK_EVENTS)) {
         write_list("locks", lock_rows(first, true), out);
@@ -193,4 +193,9 @@ void write_usage_members(const struct subject *first, FILE *out)
         if (was_on(first, sections[i].event_class))
             write_list(sections[i].key, section_rows(first, &sections[i]), out);
     }
+}
+
+bool has_usage(const struct subject *process)
+{
+    return memchr(process->recording->notes.usage.was_on, true, KYMO_EVENT_CLASSES) != NULL;
 }

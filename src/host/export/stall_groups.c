@@ -49,8 +49,7 @@ static void add_process(struct stall_survey *survey, const struct subject *proce
 {
     const struct findings *findings = analysis_findings(process->analysis);
     const struct noted_stalls *noted = &process->recording->notes.stalls;
-    /* The watcher's sums reach beyond the worst stalls, but hold for its own threshold only. */
-    bool has_sums = noted->was_watched && noted->stall_ns == findings->stall_ns;
+    bool has_sums = do_sums_hold(findings, noted);
 
     survey->count += findings->stall_count;
     survey->obstacles |= noted->obstacles;

@@ -18,12 +18,37 @@ static bool take_batch(void *context, const struct event *events, size_t count)
 bool walk_events(const struct subject *subject, event_sink *sink, void *context)
 {
     struct walk walk = {.analysis = subject->analysis, .sink = sink, .context = context};
+    /* A cut counts its events, so it needs them all. */
+    enum replay_order order = sink != NULL                                   ? IN_TIME_ORDER
+                              : analysis_findings(subject->analysis)->is_cut ? IN_CAUSAL_ORDER
+                                                                             : FOR_FIGURES_ONLY;
 
-    return replay_events(subject->recording, sink != NULL ? IN_TIME_ORDER : FOR_FIGURES_ONLY,
-                         take_batch, &walk, subject->diagnostics);
+    return replay_events(subject->recording, order, take_batch, &walk, subject->diagnostics);
 }
 
-static bool widen_range(void *context, const struct event *events, size_t count)
+bool walk_slices(const struct subject *process, struct slice_sink sink, event_sink *take_events)
+{
+    /* The first analysis has given every warning. */
+    struct diagnostics unheard = {0};
+    struct walk walk = {
+        .analysis =
+            analysis_open_range(process->recording, analysis_findings(process->analysis)->stall_ns,
+                                process->range, &sink, &unheard),
+        .sink = take_events,
+        .context = sink.context,
+    };
+    bool done = replay_events(process->recording, IN_TIME_ORDER, take_batch, &walk, &unheard);
+
+    if (done)
+        analysis_finish(walk.analysis);
+    if (unheard.error != NULL)
+        give_up(process->diagnostics, "%s", unheard.error);
+    analysis_close(walk.analysis);
+    diagnostics_free(&unheard);
+    return done;
+}
+
+static bool take_times(void *context, const struct event *events, size_t count)
 {
     struct time_range *range = context;
 
@@ -38,12 +63,12 @@ static bool widen_range(void *context, const struct event *events, size_t count)
 
 struct time_range find_time_range(const struct subject *subject)
 {
-    struct time_range range = {UINT64_MAX, 0};
+    struct time_range range = NO_TIME;
     /* The walk that follows says it all again. */
     struct diagnostics unheard = {0};
 
     for (; subject != NULL; subject = subject->next)
-        replay_events(subject->recording, IN_TIME_ORDER, widen_range, &range, &unheard);
+        replay_events(subject->recording, IN_TIME_ORDER, take_times, &range, &unheard);
     diagnostics_free(&unheard);
     return range;
 }

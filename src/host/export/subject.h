@@ -14,6 +14,8 @@ struct subject {
     struct analysis *analysis;
     struct symbols *symbols;
     struct diagnostics *diagnostics;
+    /* What --since and --until leave. The same in all. */
+    struct time_range range;
     /* The next process of a recording that has several, or NULL. All share the diagnostics. */
     struct subject *next;
     /* Its place in that chain, which is in order of start. */
@@ -29,8 +31,14 @@ struct subject {
 bool open_processes(struct subject *first, struct source *source, uint64_t stall_ns);
 void close_processes(struct subject *first);
 
+/* Before any walk. */
+void cut_processes(struct subject *first, struct time_range range);
+
 /* Runs and finishes every process's analysis, for a report. False on an error. */
 bool analyse_processes(const struct subject *first);
+
+/* The same, more slowly, so that tasks have the positions that walk_slices gives them. */
+bool analyse_processes_in_time_order(const struct subject *first);
 
 static inline size_t process_count(const struct subject *subject)
 {
@@ -51,6 +59,12 @@ typedef bool event_sink(void *context, const struct event *events,
  */
 bool walk_events(const struct subject *subject, event_sink *sink, void *context);
 
+/*
+ * Analyses one process again, for its slices, and its events unless `take_events` is NULL. Both get
+ * the sink's context. The process's own analysis is left as it is.
+ */
+bool walk_slices(const struct subject *process, struct slice_sink sink, event_sink *take_events);
+
 /* The same, for events that are all of `process`. */
 typedef bool process_sink(void *context, const struct subject *process, const struct event *events,
                           const struct attribution *attributions, size_t count);
@@ -60,11 +74,6 @@ typedef bool process_sink(void *context, const struct subject *process, const st
  * Only those that overlap in time take memory at once. The analyses are left unfinished.
  */
 bool walk_processes(const struct subject *first, process_sink *sink, void *context);
-
-struct time_range {
-    uint64_t first_ns;
-    uint64_t last_ns;
-};
 
 /* Over the chain from `subject` on. It costs decoding all the events. */
 struct time_range find_time_range(const struct subject *subject);

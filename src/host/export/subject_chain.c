@@ -13,6 +13,7 @@ bool open_processes(struct subject *first, struct source *source, uint64_t stall
         return false;
     diagnostics->drops_repeats |= set->list.count > 1;
     for (struct subject *process = first; process != NULL; process = process->next) {
+        process->range = ALL_TIME;
         process->recording = set->list.items[process->position];
         process->analysis = analysis_open(process->recording, stall_ns, diagnostics);
         process->symbols = process == first
@@ -43,7 +44,19 @@ void close_processes(struct subject *first)
     *first = (struct subject){.name = first->name, .diagnostics = first->diagnostics};
 }
 
-bool analyse_processes(const struct subject *first)
+void cut_processes(struct subject *first, struct time_range range)
+{
+    for (struct subject *process = first; process != NULL; process = process->next) {
+        uint64_t stall_ns = analysis_findings(process->analysis)->stall_ns;
+
+        analysis_close(process->analysis);
+        process->range = range;
+        process->analysis =
+            analysis_open_range(process->recording, stall_ns, range, NULL, process->diagnostics);
+    }
+}
+
+static bool analyse_each(const struct subject *first, event_sink *sink)
 {
     /* A format of their own, so that they are counted as a kind of their own. */
     static const char remark[] = "%s";
@@ -53,11 +66,28 @@ bool analyse_processes(const struct subject *first)
 
         for (size_t i = 0; i < launch->remarks.count; i++)
             warn_user(first->diagnostics, remark, launch->remarks.items[i]);
-        if (!walk_events(process, NULL, NULL))
+        if (!walk_events(process, sink, NULL))
             return false;
         analysis_finish(process->analysis);
     }
     return true;
+}
+
+bool analyse_processes(const struct subject *first)
+{
+    return analyse_each(first, NULL);
+}
+
+static bool ignore_events(void *context, const struct event *events,
+                          const struct attribution *attributions, size_t count)
+{
+    (void)context, (void)events, (void)attributions, (void)count;
+    return true;
+}
+
+bool analyse_processes_in_time_order(const struct subject *first)
+{
+    return analyse_each(first, ignore_events);
 }
 
 const struct subject *main_process(const struct subject *first)

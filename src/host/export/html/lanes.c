@@ -1,0 +1,198 @@
+#include "host/export/html/lanes.h"
+
+#include "host/export/report_rows.h"
+
+#include <stdlib.h>
+
+/* How many slices stay whole on each side of a stall: of the very worst, the bad and the rest. */
+#define WORST_STALLS 10u
+#define WORST_REACH 500u
+#define BAD_STALLS 100u
+#define BAD_REACH 50u
+#define OTHER_REACH 3u
+
+/* The same for all lanes together, at the end and beside each of the very worst. */
+#define END_REACH 5000u
+#define BESIDE_REACH 250u
+
+struct lane_walk {
+    struct page_lanes *lanes;
+    const struct findings *findings;
+    /* The first of the process. */
+    struct page_lane *first;
+    /* By executor, with NULL for those left out. */
+    struct page_lane **by_executor;
+    bool is_counting;
+};
+
+static void choose_lanes(struct page_lanes *lanes, const struct subject *first)
+{
+    const uint64_t stalled = UINT64_C(1) << 63;
+    row_list rows = gather_rows(first, EXECUTOR_ROWS);
+
+    for (struct row *row = rows.items; rows.count > LANES_MAX && row != rows.items + rows.count;
+         row++) {
+        const struct findings *findings = row->findings;
+
+        row->weight = findings->executors.items[row->index].run_ns & ~stalled;
+        /* The longest comes last. */
+        for (size_t i = findings->stalls.count; i-- > 0;) {
+            if (findings->stalls.items[i].executor == row->index)
+                row->weight = findings->stalls.items[i].duration_ns | stalled;
+        }
+    }
+    sort_rows(&rows);
+    lanes->left_out = earlier_by(rows.count, LANES_MAX);
+    rows.count -= lanes->left_out;
+    for (size_t i = 0; i < rows.count; i++)
+        rows.items[i].weight = 0;
+    sort_rows(&rows);
+    for (size_t i = 0; i < rows.count; i++) {
+        const struct subject *process = rows.items[i].process;
+        bool shares_gaps =
+            process->recording->is_kymo && i != 0 && rows.items[i - 1].process == process;
+        size_t gaps_in = shares_gaps ? lanes->list.items[i - 1].gaps_in : i;
+
+        *LIST_ADD(lanes->list) =
+            (struct page_lane){process, (uint32_t)rows.items[i].index, .gaps_in = gaps_in};
+    }
+    free(rows.items);
+}
+
+struct page_lane *find_lane(const struct page_lanes *lanes, const struct subject *process,
+                            uint32_t executor)
+{
+    for (size_t i = 0; i < lanes->list.count; i++) {
+        if (lanes->list.items[i].process == process && lanes->list.items[i].executor == executor)
+            return &lanes->list.items[i];
+    }
+    return NULL;
+}
+
+static void focus_on(const struct page_lanes *lanes, struct page_lane *lane, uint64_t ns,
+                     uint64_t reach)
+{
+    *LIST_ADD(lane->runs.foci) = (struct focus){offset_in(lanes, ns), reach};
+    if (reach > OTHER_REACH)
+        *LIST_ADD(lane->interrupts.foci) = (struct focus){offset_in(lanes, ns), reach / 4};
+}
+
+static void add_foci(const struct page_lanes *lanes, struct page_lane *lane,
+                     const struct stall_survey *stalls)
+{
+    const struct findings *findings = analysis_findings(lane->process->analysis);
+    size_t count = lanes->list.count;
+
+    focus_on(lanes, lane, findings->fatal.happened ? findings->fatal.ns : UINT64_MAX,
+             END_REACH / count);
+    for (size_t i = 0; i < stalls->rows.count; i++) {
+        const struct stall_row *row = &stalls->rows.items[i];
+        uint64_t middle_ns = row->stall->start_ns + (row->stall->end_ns - row->stall->start_ns) / 2;
+
+        if (row->process == lane->process && row->stall->executor == lane->executor) {
+            focus_on(lanes, lane, middle_ns,
+                     i < WORST_STALLS ? WORST_REACH
+                     : i < BAD_STALLS ? BAD_REACH
+                                      : OTHER_REACH);
+        } else if (i < WORST_STALLS && count <= BESIDE_REACH) {
+            focus_on(lanes, lane, row->stall->start_ns, BESIDE_REACH / count);
+            focus_on(lanes, lane, row->stall->end_ns, BESIDE_REACH / count);
+        }
+    }
+    strip_begin_counting(&lane->runs);
+    strip_begin_counting(&lane->interrupts);
+}
+
+/* NULL for a slice that the page does not show. */
+static struct strip *strip_of(const struct lane_walk *walk, const struct slice *slice,
+                              struct piece *piece)
+{
+    uint32_t executor = slice->owner.executor;
+    struct page_lane *lane =
+        executor < walk->findings->executors.count ? walk->by_executor[executor] : NULL;
+
+    if (slice->kind == SLICE_GAP && executor == NO_INDEX)
+        return &walk->first->gaps;
+    if (lane == NULL)
+        return NULL;
+    switch (slice->kind) {
+    case SLICE_RUN:
+        piece->name = slice->owner.task;
+        piece->own_ns = slice->run.own_ns;
+        return walk->findings->tasks.items[slice->owner.task].is_idle ? NULL : &lane->runs;
+    case SLICE_INTERRUPT:
+        piece->name = slice->interrupt.vector | NAME_IS_INTERRUPT;
+        return slice->interrupt.is_outermost ? &lane->interrupts : NULL;
+    case SLICE_GAP:
+        return &lane->gaps;
+    default:
+        return NULL;
+    }
+}
+
+static void take_slice(void *context, const struct slice *slice)
+{
+    const struct lane_walk *walk = context;
+    struct piece piece = {.start_ns = offset_in(walk->lanes, slice->start_ns),
+                          .end_ns = offset_in(walk->lanes, slice->end_ns)};
+
+    piece.own_ns = piece.end_ns - piece.start_ns;
+
+    struct strip *strip = strip_of(walk, slice, &piece);
+
+    if (strip != NULL && walk->is_counting)
+        strip_count(strip, piece, &walk->lanes->joins);
+    else if (strip != NULL)
+        strip_add(strip, piece, walk->lanes->level);
+}
+
+static bool walk_lanes(struct page_lanes *lanes, bool is_counting)
+{
+    bool done = true;
+
+    for (size_t next = 0; done && next < lanes->list.count;) {
+        struct page_lane *first = &lanes->list.items[next];
+        const struct findings *findings = analysis_findings(first->process->analysis);
+        struct lane_walk walk = {lanes, findings, first,
+                                 allocate(findings->executors.count, sizeof(struct page_lane *)),
+                                 is_counting};
+
+        for (; next < lanes->list.count && lanes->list.items[next].process == first->process;
+             next++)
+            walk.by_executor[lanes->list.items[next].executor] = &lanes->list.items[next];
+        done = walk_slices(first->process, (struct slice_sink){take_slice, &walk}, NULL);
+        free(walk.by_executor);
+    }
+    return done;
+}
+
+bool lanes_open(struct page_lanes *lanes, const struct subject *first,
+                const struct stall_survey *stalls)
+{
+    *lanes = (struct page_lanes){.range = drawn_range(first)};
+    choose_lanes(lanes, first);
+    for (size_t i = 0; i < lanes->list.count; i++)
+        add_foci(lanes, &lanes->list.items[i], stalls);
+    return walk_lanes(lanes, true);
+}
+
+bool lanes_fill(struct page_lanes *lanes, uint64_t items)
+{
+    lanes->level = level_for(&lanes->joins, items);
+    for (size_t i = 0; i < lanes->list.count; i++) {
+        strip_begin_making(&lanes->list.items[i].runs);
+        strip_begin_making(&lanes->list.items[i].interrupts);
+        strip_begin_making(&lanes->list.items[i].gaps);
+    }
+    return walk_lanes(lanes, false);
+}
+
+void lanes_free(struct page_lanes *lanes)
+{
+    for (size_t i = 0; i < lanes->list.count; i++) {
+        strip_free(&lanes->list.items[i].runs);
+        strip_free(&lanes->list.items[i].interrupts);
+        strip_free(&lanes->list.items[i].gaps);
+    }
+    free(lanes->list.items);
+}

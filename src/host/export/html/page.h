@@ -1,0 +1,15 @@
+/* The report as one HTML file. Its markup, style and script are in page/. */
+#ifndef KYMO_HOST_HTML_PAGE_H
+#define KYMO_HOST_HTML_PAGE_H
+
+#include "host/export/output_file.h"
+#include "host/export/subject.h"
+
+#include <stdio.h>
+
+/* After analyse_processes_in_time_order. False on an error. */
+bool write_page(const struct subject *first, FILE *out);
+
+is_own_test is_own_page;
+
+#endif

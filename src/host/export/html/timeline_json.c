@@ -1,0 +1,154 @@
+#include "host/export/html/timeline_json.h"
+
+#include "host/export/json_rows.h"
+#include "host/export/report.h"
+#include "host/export/report_processes.h"
+#include "host/export/report_rows.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* Past these, names are left out. */
+#define NAME_BYTES_MAX (128u << 10)
+
+enum {
+    NAME_OF_GAP,
+    NAME_OF_THE_REST
+};
+
+struct timeline_json {
+    FILE *out;
+    json_object *names;
+    struct id_map name_by_key;
+    size_t name_bytes;
+    uint64_t slices;
+    uint64_t summarised;
+};
+
+static uint32_t name_of(struct timeline_json *json, const struct page_lane *lane, uint64_t name)
+{
+    bool is_interrupt = (name & NAME_IS_INTERRUPT) != 0;
+    uint64_t key = is_interrupt ? name : (uint64_t)lane->process->position << 32 | name;
+    uint32_t index = id_map_get(&json->name_by_key, key);
+
+    if (index != NO_INDEX || json->name_bytes > NAME_BYTES_MAX)
+        return index != NO_INDEX ? index : NAME_OF_THE_REST;
+
+    struct short_text vector = interrupt_name(name & ~NAME_IS_INTERRUPT);
+    const char *text = is_interrupt
+                           ? vector.text
+                           : analysis_findings(lane->process->analysis)->tasks.items[name].name;
+
+    index = (uint32_t)json_object_array_length(json->names);
+    json_append(json->names, json_text(text));
+    json->name_bytes += strlen(text) + sizeof "\"\", ";
+    id_map_put(&json->name_by_key, key, index);
+    return index;
+}
+
+static void write_items(struct timeline_json *json, const struct page_lane *lane,
+                        const struct strip *strip)
+{
+    bool is_gaps = strip == &lane->gaps;
+    uint64_t end_ns = 0;
+
+    fputc('[', json->out);
+    for (size_t i = 0; i < strip->items.count; i++) {
+        const struct strip_item *item = &strip->items.items[i];
+        const struct piece *piece = &item->piece;
+        uint64_t length = piece->end_ns - piece->start_ns;
+
+        fprintf(json->out, "%s[%" PRIu64 ",%" PRIu64 ",%" PRIu32, i != 0 ? "," : "",
+                piece->start_ns - end_ns, length,
+                is_gaps ? NAME_OF_GAP : name_of(json, lane, piece->name));
+        if (item->count > 1 || piece->own_ns != length)
+            fprintf(json->out, ",%" PRIu64, piece->own_ns);
+        if (item->count > 1)
+            fprintf(json->out, ",%" PRIu64 ",%" PRIu64, item->count, item->named_ns);
+        fputc(']', json->out);
+        end_ns = piece->end_ns;
+        json->slices += is_gaps ? 0 : item->count;
+        json->summarised += is_gaps || item->count == 1 ? 0 : item->count;
+    }
+    fputc(']', json->out);
+}
+
+static void write_lane(struct timeline_json *json, const struct page_lane *lane)
+{
+    char *label = process_count(lane->process) > 1 ? process_label(lane->process) : NULL;
+
+    fputs("{\"name\": ", json->out);
+    json_write(
+        json_text(analysis_findings(lane->process->analysis)->executors.items[lane->executor].name),
+        json->out);
+    fputs(", \"process\": ", json->out);
+    json_write(json_text(label), json->out);
+    fprintf(json->out, ", \"gaps\": %zu, \"runs\": ", lane->gaps_in);
+    write_items(json, lane, &lane->runs);
+    fputs(", \"interrupts\": ", json->out);
+    write_items(json, lane, &lane->interrupts);
+    fputc('}', json->out);
+    free(label);
+}
+
+static void write_stalls(const struct page_lanes *lanes, const struct stall_survey *stalls,
+                         FILE *out)
+{
+    for (size_t i = 0; i < stalls->rows.count; i++) {
+        const struct stall_row *row = &stalls->rows.items[i];
+        const struct page_lane *lane = find_lane(lanes, row->process, row->stall->executor);
+
+        fprintf(out, "%s[%td,%" PRIu64 ",%" PRIu64 "]", i != 0 ? "," : "",
+                lane != NULL ? lane - lanes->list.items : -1,
+                offset_in(lanes, row->stall->start_ns), offset_in(lanes, row->stall->end_ns));
+    }
+}
+
+static uint64_t first_event_ns(const struct subject *first)
+{
+    uint64_t ns = UINT64_MAX;
+
+    for (const struct subject *process = first; process != NULL; process = process->next)
+        ns = earlier_of(ns, analysis_findings(process->analysis)->seen.first_ns);
+    return ns != UINT64_MAX ? ns : 0;
+}
+
+void write_timeline_json(const struct page_lanes *lanes, const struct subject *first,
+                         const struct stall_survey *stalls, FILE *out)
+{
+    struct timeline_json json = {.out = out, .names = json_new_list()};
+    struct json_document document = {.out = out};
+    const struct subject *dead = most_telling_death(first);
+
+    json_append(json.names, json_text("events lost"));
+    json_append(json.names, json_text("(name left out)"));
+    fputs("{\"lanes\": [", out);
+    for (size_t i = 0; i < lanes->list.count; i++) {
+        fputs(i != 0 ? ",\n" : "\n", out);
+        write_lane(&json, &lanes->list.items[i]);
+    }
+    fputs("],\n\"gaps\": [", out);
+    for (size_t i = 0; i < lanes->list.count; i++) {
+        fputs(i != 0 ? "," : "", out);
+        write_items(&json, &lanes->list.items[i], &lanes->list.items[i].gaps);
+    }
+    fputs("],\n\"stalls\": [", out);
+    write_stalls(lanes, stalls, out);
+    fputs("],\n", out);
+    json_write_member(&document, "names", json.names);
+    json_write_member(&document, "length_ns", json_number(range_length(lanes->range)));
+    json_write_member(&document, "events_from_ns",
+                      json_number(offset_in(lanes, first_event_ns(first))));
+    json_write_member(
+        &document, "fatal_ns",
+        dead != NULL ? json_number(offset_in(lanes, analysis_findings(dead->analysis)->fatal.ns))
+                     : NULL);
+    json_write_member(&document, "run_count", json_number(json.slices));
+    json_write_member(&document, "summarised_count", json_number(json.summarised));
+    json_write_member(
+        &document, "grain_ns",
+        json_number(json.summarised != 0 ? UINT64_C(1) << earlier_of(lanes->level, 63) : 0));
+    json_write_member(&document, "lanes_left_out", json_number(lanes->left_out));
+    fprintf(out, "  \"origin_ns\": \"%" PRIu64 "\"}", lanes->range.first_ns);
+    id_map_free(&json.name_by_key);
+}

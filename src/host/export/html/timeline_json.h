@@ -1,0 +1,12 @@
+/* The page's timeline as JSON. page/data.js says what each member is. */
+#ifndef KYMO_HOST_HTML_TIMELINE_JSON_H
+#define KYMO_HOST_HTML_TIMELINE_JSON_H
+
+#include "host/export/html/lanes.h"
+
+#include <stdio.h>
+
+void write_timeline_json(const struct page_lanes *lanes, const struct subject *first,
+                         const struct stall_survey *stalls, FILE *out);
+
+#endif

@@ -1,0 +1,15 @@
+/* A trace for ui.perfetto.dev and Perfetto's trace processor. */
+#ifndef KYMO_HOST_PERFETTO_H
+#define KYMO_HOST_PERFETTO_H
+
+#include "host/export/output_file.h"
+#include "host/export/subject.h"
+
+#include <stdio.h>
+
+/* After analyse_processes_in_time_order. False on an error, or where `out` has one. */
+bool write_perfetto(const struct subject *first, FILE *out);
+
+is_own_test is_own_perfetto_trace;
+
+#endif

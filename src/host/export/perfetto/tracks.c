@@ -1,0 +1,136 @@
+#include "host/export/perfetto/tracks.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static struct track *declared(const struct tracks *tracks, struct track *track, const char *name,
+                              const char *suffix)
+{
+    if (track->uuid == 0) {
+        char *whole = format_text("%s%s", name, suffix);
+
+        track->uuid = add_track(tracks->packets, tracks->parent, whole);
+        free(whole);
+    }
+    return track;
+}
+
+static const char *executor_name(const struct tracks *tracks, uint32_t executor)
+{
+    return tracks->findings->executors.items[executor].name;
+}
+
+void tracks_open(struct tracks *tracks, const struct subject *process, struct load load)
+{
+    const struct notes *notes = &process->recording->notes;
+    const struct findings *findings = analysis_findings(process->analysis);
+
+    *tracks = (struct tracks){.packets = load.packets, .process = process, .findings = findings};
+    if (notes->pid != 0)
+        tracks->parent = add_process_track(tracks->packets, (uint32_t)notes->pid & INT32_MAX,
+                                           notes->process_name != NULL ? notes->process_name : "");
+    tracks->executors = allocate(findings->executors.count, sizeof *tracks->executors);
+    for (uint32_t i = 0; i < findings->executors.count; i++) {
+        if (findings->executors.items[i].is_hidden)
+            continue;
+
+        char *name = format_text("%s load", executor_name(tracks, i));
+
+        declared(tracks, &tracks->executors[i].runs, executor_name(tracks, i), "");
+        load.track = add_percent_track(tracks->packets, tracks->parent, name);
+        tracks->executors[i].load = load;
+        free(name);
+    }
+}
+
+void tracks_free(struct tracks *tracks)
+{
+    free(tracks->executors);
+    free(tracks->lanes.items);
+    free(tracks->threads.items);
+    id_map_free(&tracks->thread_by_id);
+}
+
+struct executor_tracks *tracks_of_executor(const struct tracks *tracks, uint32_t executor)
+{
+    return executor < tracks->findings->executors.count &&
+                   tracks->executors[executor].runs.uuid != 0
+               ? &tracks->executors[executor]
+               : NULL;
+}
+
+static struct track *declared_for_thread(const struct tracks *tracks, struct track *track,
+                                         uint32_t thread, const char *suffix)
+{
+    if (track->uuid != 0)
+        return track;
+
+    const char *name = thread_name(tracks->process, thread);
+    char *label = is_firmware(tracks->process->recording)
+                      ? format_text("core %" PRIu32, thread - 1)
+                      : format_text("thread %" PRIu32 "%s%s", thread, name != NULL ? " " : "",
+                                    name != NULL ? name : "");
+
+    declared(tracks, track, label, suffix);
+    free(label);
+    return track;
+}
+
+static struct track *thread_track(struct tracks *tracks, uint32_t thread)
+{
+    if (thread == 0)
+        return declared(tracks, &tracks->unowned, "events of an unknown thread", "");
+
+    uint32_t index = id_map_get(&tracks->thread_by_id, thread);
+
+    if (index == NO_INDEX) {
+        index = (uint32_t)tracks->threads.count;
+        LIST_EXTEND(tracks->threads, (size_t)index + 1);
+        id_map_put(&tracks->thread_by_id, thread, index);
+    }
+    return declared_for_thread(tracks, &tracks->threads.items[index], thread, "");
+}
+
+struct track *run_track(struct tracks *tracks, struct attribution owner)
+{
+    struct executor_tracks *executor = tracks_of_executor(tracks, owner.executor);
+
+    return executor != NULL ? &executor->runs : thread_track(tracks, owner.thread);
+}
+
+struct track *system_event_track(struct tracks *tracks, struct attribution owner)
+{
+    struct executor_tracks *executor = tracks_of_executor(tracks, owner.executor);
+
+    return executor != NULL ? declared(tracks, &executor->system_events,
+                                       executor_name(tracks, owner.executor), " system events")
+                            : thread_track(tracks, owner.thread);
+}
+
+struct track *call_track(struct tracks *tracks, const struct slice *call)
+{
+    struct attribution owner = call->owner;
+
+    if (call->call.lane >= tracks->lanes.count)
+        LIST_EXTEND(tracks->lanes, (size_t)call->call.lane + 1);
+
+    struct track *track = &tracks->lanes.items[call->call.lane];
+
+    if (owner.task != NO_INDEX)
+        return declared(tracks, track, tracks->findings->tasks.items[owner.task].name, " calls");
+    if (owner.thread != 0 || owner.executor == NO_INDEX)
+        return declared_for_thread(tracks, track, owner.thread, " calls");
+    return declared(tracks, track, executor_name(tracks, owner.executor), " calls outside tasks");
+}
+
+struct track *gap_track(struct tracks *tracks, struct attribution owner)
+{
+    return owner.executor != NO_INDEX ? run_track(tracks, owner)
+                                      : declared(tracks, &tracks->lost, "lost events", "");
+}
+
+struct track *stall_track(struct tracks *tracks, uint32_t executor)
+{
+    return declared(tracks, &tracks->executors[executor].stalls, executor_name(tracks, executor),
+                    " stalls");
+}

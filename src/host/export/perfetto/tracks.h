@@ -1,0 +1,52 @@
+/* The tracks of one process in a Perfetto trace. Each is declared when it is first needed. */
+#ifndef KYMO_HOST_PERFETTO_TRACKS_H
+#define KYMO_HOST_PERFETTO_TRACKS_H
+
+#include "host/export/perfetto/load.h"
+#include "host/export/subject.h"
+
+struct track {
+    /* 0 until it is declared. */
+    uint64_t uuid;
+    /* Slices whose begins wait for that of a slice around them. The innermost is first. */
+    LIST(struct slice) held;
+};
+
+struct executor_tracks {
+    struct track runs;
+    struct track system_events;
+    struct track stalls;
+    uint64_t stalled_until_ns;
+    struct load load;
+};
+
+struct tracks {
+    struct packets *packets;
+    const struct subject *process;
+    const struct findings *findings;
+    /* 0 where there is no process. */
+    uint64_t parent;
+    /* By executor. */
+    struct executor_tracks *executors;
+    LIST(struct track) lanes;
+    LIST(struct track) threads;
+    struct id_map thread_by_id;
+    struct track unowned;
+    struct track lost;
+};
+
+/* Declares the process and its executors. `load` is copied for each. */
+void tracks_open(struct tracks *tracks, const struct subject *process, struct load load);
+void tracks_free(struct tracks *tracks);
+
+/* NULL if it has none. */
+struct executor_tracks *tracks_of_executor(const struct tracks *tracks, uint32_t executor);
+
+/* Each of these holds until the next call. The first two fall back on the thread's. */
+struct track *run_track(struct tracks *tracks, struct attribution owner);
+struct track *system_event_track(struct tracks *tracks, struct attribution owner);
+struct track *call_track(struct tracks *tracks, const struct slice *call);
+struct track *gap_track(struct tracks *tracks, struct attribution owner);
+struct track *stall_track(struct tracks *tracks, uint32_t executor);
+
+#endif
