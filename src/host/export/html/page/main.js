@@ -1,9 +1,45 @@
-/* Builds the page from its data. */
+// Builds the page from its data.
 
-function main()
-{
-    const [data, text] = [ "data", "text" ].map(id => document.getElementById(id));
+/**
+ * Follows the system's choice of light or dark, until the button is pressed.
+ * @param {() => void} onChange
+ */
+function followTheme(onChange) {
+    const system = matchMedia('(prefers-color-scheme: dark)');
+    const toggle = byId('theme');
+    const root = document.documentElement;
 
-    if (data && text)
-        text.textContent = JSON.parse(data.textContent ?? "").text;
+    /** @param {boolean} isDark */
+    function setTheme(isDark) {
+        root.dataset.theme = isDark ? 'dark' : 'light';
+        toggle.setAttribute('aria-pressed', String(isDark));
+        onChange();
+    }
+
+    system.addEventListener('change', () => setTheme(system.matches));
+    toggle.addEventListener('click', () => setTheme(root.dataset.theme !== 'dark'));
+    setTheme(system.matches);
+}
+
+function main() {
+    /** @type {PageData} */
+    const data = JSON.parse(byId('data').textContent ?? '');
+    const timeline = new Timeline(data);
+
+    followTheme(() => timeline.repaint());
+    document.title = `${printable(data.title)} - kymo`;
+    fill(byId('title'), data.title);
+    showHeadline(data);
+    showCautions(data.report);
+    if (data.ending.is_death) showDeath(data, timeline);
+    showStalls(data.report, timeline);
+    showTimeline(data, timeline);
+    showTasks(data.report, timeline);
+    showExecutors(data.report);
+    showLastEvents(data, timeline);
+    byId('text').textContent = data.text.split('\n').map(printable).join('\n');
+
+    // After a death, what led up to it matters more than totals do.
+    if (data.ending.is_death) byId('timeline').after(byId('last-events'));
+    byId('text-report').querySelector('details')?.toggleAttribute('open', timeline.isEmpty);
 }

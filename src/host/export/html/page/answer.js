@@ -1,0 +1,168 @@
+// The top of the page: the answer in a sentence, what to doubt about it, and how the program died.
+
+const NAME_IN_HEADLINE = 60;
+const WARNINGS_SHOWN = 3;
+const EVENTS_BESIDE_DEATH = 6;
+
+/**
+ * The task with the longest run, if any ran.
+ * @param {Report} report
+ */
+function longestRunner(report) {
+    const ran = report.tasks.filter(task => !task.idle && task.max_run_ns > 0);
+
+    return ran.length > 0 ? ran.reduce((a, b) => b.max_run_ns > a.max_run_ns ? b : a) : null;
+}
+
+/**
+ * Takes apart "Ending: CAUSE" or "Ending of PROCESS: CAUSE".
+ * @param {PageData} data
+ */
+function endingOf({ending}) {
+    const line = ending.lines[0] ?? '';
+    const [, process, cause] = /^Ending(?: of (.*pid \d+))?: (.*)$/s.exec(line) ?? [];
+
+    return {process, cause: cause ?? line};
+}
+
+/**
+ * @param {PageData} data
+ * @returns {Child[]}
+ */
+function deathHeadline(data) {
+    const {process, cause} = endingOf(data);
+    const fatal = data.report.fatal;
+    const subject = process ? nameElement(process, NAME_IN_HEADLINE) : 'It';
+    const task = fatal?.task ? nameElement(fatal.task, NAME_IN_HEADLINE) : null;
+    // The moment is in the lines below, and would only make this harder to take in.
+    const what = cause.replace(/,? (at an unknown time |after its last sign|at \d+\.\d+ s).*/, '');
+
+    if (what.startsWith('it ')) return [subject, what.slice(2), task && ' while in ', task, '.'];
+    if (what.startsWith('the ')) return [capitalised(what), '.'];
+    if (fatal?.in_interrupt) return [subject, ` died in an interrupt: ${what}.`];
+    return [subject, ' died', task && ' in ', task, `: ${what}.`];
+}
+
+/**
+ * @param {Report} report
+ * @returns {Child[]}
+ */
+function stallHeadline({stalls: [worst], stall_count: count}) {
+    return [
+        nameElement(worst.task, NAME_IN_HEADLINE),
+        ' held up ',
+        element('bdi', shortened(worst.executor, NAME_IN_HEADLINE)),
+        ` for ${worst.still_running ? 'at least ' : ''}${durationText(worst.duration_ns)}`,
+        worst.cause !== 'unknown' && `, ${causeText(worst)}`,
+        count > 1 ? `, the worst of ${countText(count)} stalls.` : '.',
+    ];
+}
+
+/**
+ * @param {Report} report
+ * @returns {Child[]}
+ */
+function calmHeadline(report) {
+    const longest = longestRunner(report);
+
+    if (report.stall_count > 0)
+        return [`There were ${counted(report.stall_count, 'stall')}, but none is listed.`];
+    if (!longest) return [`No task was seen to run in ${counted(report.events, 'event')}.`];
+    return [
+        `No stalls: the longest run was ${durationText(longest.max_run_ns)}, by `,
+        nameElement(longest.name, NAME_IN_HEADLINE),
+        '.',
+    ];
+}
+
+/** @param {PageData} data */
+function showHeadline(data) {
+    const {report, ending} = data;
+    const headline = byId('headline');
+    const events = `${counted(report.events, 'event')} in ${durationText(report.duration_ns)}`;
+
+    if (ending.is_death) {
+        fill(headline, ...deathHeadline(data));
+    } else if (report.stalls.length > 0) {
+        fill(headline, ...stallHeadline(report));
+    } else {
+        fill(headline, ...calmHeadline(report));
+        headline.className = 'calm';
+    }
+    fill(
+        byId('extent'), events,
+        report.lost_events > 0 && `, and ${countText(report.lost_events)} lost`, '. ',
+        !ending.is_death && ending.lines.length > 0 && `${ending.lines[0]}.`);
+}
+
+/** @param {Report} report */
+function rangeCaution({range}) {
+    if (!range) return null;
+
+    const since = range.since_ns === null ? 'the start' : `${secondsText(range.since_ns)} s`;
+    const until = range.until_ns === null ? 'the end' : `${secondsText(range.until_ns)} s`;
+
+    return element(
+        'p', element('b', 'Only a part is shown: '), `from ${since} to ${until}. `,
+        'Figures are of that range, but a stall that overlaps it keeps its whole length.');
+}
+
+/** @param {Report} report */
+function leftOutCaution(report) {
+    const lists = Object.entries(report.rows_left_out ?? {}).filter(([, count]) => count > 0);
+    const words = lists.map(([list, count]) => `${countText(count)} ${list.replace(/_/g, ' ')}`);
+
+    return words.length > 0 &&
+        element(
+               'p', element('b', 'Left out to keep this page small: '), `${words.join(', ')}. `,
+               element('code', 'kymo report --json'), ' has them.');
+}
+
+/** @param {Report} report */
+function showCautions(report) {
+    const warnings = report.warnings.map(text => element('p', element('b', 'Warning: '), text));
+    const folded = warnings.splice(WARNINGS_SHOWN);
+    const cautions = [
+        !report.complete &&
+            element(
+                'p', element('b', 'The recording is damaged. '),
+                'This page has what could be read.'),
+        rangeCaution(report),
+        leftOutCaution(report),
+        ...warnings,
+        folded.length > 0 &&
+            element(
+                'details', element('summary', counted(folded.length, 'more warning')), ...folded),
+    ];
+
+    if (cautions.some(Boolean)) fill(byId('cautions'), ...cautions);
+}
+
+/**
+ * @param {PageData} data
+ * @param {Timeline} timeline
+ */
+function showDeath(data, timeline) {
+    const card = element('div.card', element('h2', 'How it died'));
+    const events = data.last_events.slice(-EVENTS_BESIDE_DEATH);
+    /** @type {string[]} */
+    let frames = [];
+
+    // The empty line at the end closes a stack that comes last.
+    for (const line of [capitalised(endingOf(data).cause), ...data.ending.lines.slice(1), '']) {
+        if (line.startsWith('    ')) {
+            frames.push(line.trim());
+            continue;
+        }
+        if (frames.length > 0) card.append(stackElement(frames));
+        if (line !== '') card.append(element('p', line.trim()));
+        frames = [];
+    }
+    if (!timeline.isEmpty)
+        card.append(
+            button('button.link', () => timeline.jumpToEnd(), 'Show the end on the timeline'));
+    fill(
+        byId('death'), card,
+        events.length > 0 &&
+            element('div', element('h2', 'Just before'), eventTable(data, events, timeline, true)));
+}

@@ -1,0 +1,130 @@
+// The data that the command puts in the page. This file is for the type checker and the reader.
+
+interface PageData {
+    title: string;
+    report: Report;
+    text: string;
+    /** In the text report's words. A frame of the stack begins with four blanks. */
+    ending: {is_death: boolean, lines: string[]};
+    last_events: LastEvent[];
+    timeline: TimelineData;
+}
+
+/** What the page uses of `kymo report --json`, which docs/commands.md describes. */
+interface Report {
+    events: number;
+    lost_events: number;
+    duration_ns: number;
+    stall_threshold_ns: number;
+    stall_count: number;
+    stalls: Stall[];
+    stall_groups: StallGroup[];
+    long_passes: Delay[];
+    long_wake_delays: Delay[];
+    tasks: Task[];
+    executors: Executor[];
+    processes?: object[];
+    fatal: {task: string|null, in_interrupt: boolean}|null;
+    warnings: string[];
+    complete: boolean;
+    rows_left_out?: Record<string, number>;
+    range?: {since_ns: number|null, until_ns: number|null};
+}
+
+interface Explanation {
+    cause: string;
+    call: string|null;
+    stack: string[];
+    stack_truncated: boolean;
+}
+
+interface Stall extends Explanation {
+    task: string;
+    executor: string;
+    start_ns: number;
+    duration_ns: number;
+    still_running: boolean;
+    pid?: number;
+}
+
+interface StallGroup extends Explanation {
+    task: string;
+    count: number;
+    total_ns: number;
+    longest_ns: number;
+}
+
+interface Delay {
+    task?: string|null;
+    executor: string;
+    start_ns: number;
+    duration_ns: number;
+    filled_by: {task: string|null, runs: number, run_ns: number}[];
+    pid?: number;
+}
+
+interface Spread {
+    p50_ns: number;
+    p99_ns: number;
+    buckets: {from_ns: number, count: number}[];
+}
+
+interface Task {
+    name: string;
+    idle: boolean;
+    runs: number;
+    run_ns: number;
+    max_run_ns: number;
+    max_run_end_ns: number|null;
+    run_lengths: Spread|null;
+    wakes?: number;
+    max_wake_delay_ns?: number;
+    wake_delays?: Spread|null;
+    pid?: number;
+}
+
+interface Executor {
+    name: string;
+    idle_ns: number;
+    run_ns: number;
+    interrupt_ns: number;
+    overhead_ns: number;
+    unknown_ns: number;
+    current: {task: string, running_ns: number, at_least?: boolean}|null;
+    pid?: number;
+}
+
+interface LastEvent {
+    ns: number;
+    executor: string|null;
+    task: string|null;
+    event: string;
+    detail: string;
+}
+
+/**
+ * A run, an interrupt or a gap, which begins `after` the end of the item before. `own` leaves out
+ * interrupts and preemption. With a `count` it is a summary of that many short ones, of which
+ * `name` had the most time, `named_own`.
+ */
+type Item =
+    [after: number, length: number, name: number, own?: number, count?: number, named_own?: number];
+
+/** Times are nanoseconds from `origin_ns`, which is an uptime that may pass 2^53. */
+interface TimelineData {
+    origin_ns: string;
+    length_ns: number;
+    /** Before this, only long runs are known. */
+    events_from_ns: number;
+    fatal_ns: number|null;
+    run_count: number;
+    summarised_count: number;
+    /** Only runs shorter than this are summarised. */
+    grain_ns: number;
+    names: string[];
+    lanes: {name: string, process: string|null, runs: Item[], interrupts: Item[], gaps: number}[];
+    gaps: Item[][];
+    lanes_left_out: number;
+    /** In the order of the report's stalls. The lane is -1 where it was left out. */
+    stalls: [lane: number, start: number, end: number][];
+}

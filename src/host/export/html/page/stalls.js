@@ -1,0 +1,207 @@
+// The stalls: the worst with its stack, the list, the groups, and delays that no stall explains.
+
+const STALLS_SHOWN = 5;
+const GROUPS_SHOWN = 4;
+const FRAMES_SHOWN = 10;
+
+/** @param {string} frame Such as "parse_header at http.c:88". */
+function frameLine(frame) {
+    const at = frame.lastIndexOf(' at ');
+
+    return at < 0 ?
+        element('li', element('bdi', frame)) :
+        element('li', element('bdi', frame.slice(0, at)), element('bdi.place', frame.slice(at)));
+}
+
+/** @param {string[]} frames Innermost first. */
+function stackElement(frames) {
+    const list = withAttributes(element('ol.stack'), {start: '0', 'aria-label': 'Stack'});
+    const first = frames.length <= FRAMES_SHOWN + 2 ? frames.length : FRAMES_SHOWN;
+
+    return element('div', list, fillLazily(list, frames, first, frameLine));
+}
+
+/**
+ * The stack, or why there is none.
+ * @param {Explanation} why
+ * @returns {Child[]}
+ */
+function explanationElements(why) {
+    if (why.stack.length > 0) {
+        return [
+            stackElement(why.stack),
+            why.stack_truncated && element('p.quiet', 'Truncated: its callers could not be found.'),
+        ];
+    }
+    if (why.cause !== 'unknown')
+        return [element('p.quiet', 'No stack could be taken. The text report below may say why.')];
+    return [element(
+        'p.quiet', 'Its cause and stack were not sampled. On Linux, ', element('code', 'kymo run'),
+        ' and ', element('code', 'kymo save --follow'), ' take them as a stall happens.')];
+}
+
+/**
+ * @param {Stall} stall
+ * @returns {Child[]}
+ */
+function stallSentence(stall) {
+    return [
+        element('b', nameElement(stall.task)),
+        ` ran for ${durationText(stall.duration_ns)} on `,
+        nameElement(stall.executor),
+        ` from ${secondsText(stall.start_ns)} s`,
+        stall.cause !== 'unknown' && ', ',
+        stall.cause !== 'unknown' && element('b', causeText(stall)),
+        stall.still_running ? ', and was not seen to end.' : '.',
+    ];
+}
+
+/**
+ * @param {Report} report
+ * @param {Timeline} timeline
+ */
+function stallTable(report, timeline) {
+    /** @type {(Column<Stall>|false)[]} */
+    const columns = [
+        {heading: '#', kind: 'number', cell: (_, index) => countText(index + 1)},
+        {
+            heading: 'Task',
+            kind: 'name-cell',
+            // The click goes on to the row. The button is there for the keyboard.
+            cell: stall => button('button.link', () => {}, nameElement(stall.task)),
+        },
+        {
+            heading: 'Length',
+            kind: 'number',
+            cell: stall => (stall.still_running ? '\u2265 ' : '') + durationText(stall.duration_ns),
+        },
+        pidColumn(report),
+        {heading: 'Executor', cell: stall => nameElement(stall.executor)},
+        report.stalls.some(stall => stall.cause !== 'unknown') &&
+            {heading: 'Cause', cell: causeText},
+        {heading: 'Began at (s)', kind: 'number', cell: stall => secondsText(stall.start_ns, 6)},
+    ];
+    const table = new Table('Stalls', columns, report.stalls, STALLS_SHOWN, (line, index) => {
+        line.className = 'jumps';
+        line.addEventListener('click', () => timeline.jumpToStall(index));
+    });
+
+    timeline.onSelect = selection => [...table.body.children].forEach(
+        (line, index) => line.setAttribute('aria-current', String(index === selection?.stall)));
+    return table.element;
+}
+
+/** @param {StallGroup} group */
+function groupElement(group) {
+    const figures = group.count === 1 ?
+        `1 stall of ${durationText(group.total_ns)}` :
+        `${countText(group.count)} stalls, ${durationText(group.total_ns)} in all, ` +
+            `the longest ${durationText(group.longest_ns)}`;
+    const summary = element(
+        'summary', element('b', nameElement(group.task)), `: ${figures}`,
+        group.cause !== 'unknown' && `, ${causeText(group)}`);
+
+    return element('details', summary, ...explanationElements(group));
+}
+
+/**
+ * Groups say nothing new unless they join some stalls and part others.
+ * @param {Report} report
+ */
+function groupsElement({stall_groups: groups, stall_count: count}) {
+    if (groups.length === 0 || (count <= STALLS_SHOWN && groups.length === 1)) return null;
+
+    const list = element('div');
+    const more = fillLazily(list, groups, GROUPS_SHOWN, groupElement);
+    const heading = element('h3', 'Grouped by task, cause and stack');
+
+    return withAttributes(element('div', heading, list, more), {id: 'stall-groups'});
+}
+
+/**
+ * The worst of the delays that many short runs made, which no list of stalls would show.
+ * @param {Delay[]} delays
+ * @param {(delay: Delay) => Child[]} begin The first words about it.
+ * @param {Report} report
+ * @param {Timeline} timeline
+ */
+function delayElement(delays, begin, report, timeline) {
+    const worst = delays.find(
+        delay => !report.stalls.some(
+            stall => stall.executor === delay.executor && stall.pid === delay.pid &&
+                stall.start_ns < delay.start_ns + delay.duration_ns &&
+                delay.start_ns < stall.start_ns + stall.duration_ns));
+
+    if (!worst) return null;
+
+    const [filler] = worst.filled_by;
+    const words = () =>
+        [...begin(worst), ` ${durationText(worst.duration_ns)}`,
+         ...filler ?
+             [
+                 `, with ${durationText(filler.run_ns)} in ${counted(filler.runs, 'run')} of `,
+                 nameElement(filler.task)
+             ] :
+             [],
+         '. '];
+    const jump = () => timeline.jumpToUptime(worst.start_ns, worst.duration_ns, worst, words());
+
+    return element('p', ...words(), !timeline.isEmpty && button('button.link', jump, 'Show it'));
+}
+
+/**
+ * @param {Report} report
+ * @param {Timeline} timeline
+ */
+function delayElements(report, timeline) {
+    return [
+        delayElement(
+            report.long_passes, pass => ['A pass of ', nameElement(pass.executor), ' took'], report,
+            timeline),
+        delayElement(
+            report.long_wake_delays, wake => ['Once woken, ', nameElement(wake.task), ' waited'],
+            report, timeline),
+    ];
+}
+
+/**
+ * @param {Report} report
+ * @param {Timeline} timeline
+ */
+function noStallsElement(report, timeline) {
+    const longest = longestRunner(report);
+
+    return longest &&
+        element(
+               'p', `No run took over ${durationText(report.stall_threshold_ns)}. The longest was `,
+               longestRunElement(longest, timeline), ', by ', nameElement(longest.name), '.');
+}
+
+/**
+ * @param {Report} report
+ * @param {Timeline} timeline
+ */
+function showStalls(report, timeline) {
+    const [worst] = report.stalls;
+    const section = byId('stalls');
+
+    if (!worst) {
+        const calm = report.stall_count === 0 && noStallsElement(report, timeline);
+
+        fill(section, calm, ...delayElements(report, timeline));
+        section.hidden = section.childElementCount === 0;
+        return;
+    }
+
+    const card = element(
+        'div.card', element('h2', report.stall_count > 1 ? 'The worst stall' : 'The stall'),
+        element('p', ...stallSentence(worst)), ...explanationElements(worst));
+    const heading =
+        `${counted(report.stall_count, 'stall')} over ${durationText(report.stall_threshold_ns)}`;
+    const isCut = report.stalls.length < report.stall_count;
+    const list = element(
+        'div', element('h2', heading, isCut && `: the worst ${countText(report.stalls.length)}`),
+        stallTable(report, timeline), groupsElement(report), ...delayElements(report, timeline));
+
+    fill(section, element('div.pair', card, list));
+}

@@ -1,0 +1,149 @@
+// Paints the timeline around its lanes: the axis, the selection, the death and the overview.
+
+const LEAST_NAMES_WIDTH = 72;
+const MOST_NAMES_SHARE = 0.2;
+
+/**
+ * Round uptimes that are far enough apart for their labels.
+ * @param {Pen} pen
+ * @param {Timeline} timeline
+ */
+function axisTicks(pen, timeline) {
+    const {view} = timeline;
+    const last = timeline.uptimeAt(view.to);
+
+    for (let power = 0;; power++) {
+        const decimals = Math.max(0, 9 - power);
+        const room = Math.max(pen.widthOf(`${secondsText(last, decimals)} s`) + 20, 70);
+        const factor = [1, 2, 5].find(each => each * 10 ** power >= room * view.nsPerPixel);
+
+        if (factor === undefined) continue;
+
+        const step = BigInt(factor) * 10n ** BigInt(power);
+        const first = (timeline.uptimeAt(Math.ceil(view.from)) + step - 1n) / step * step;
+        const ticks = [];
+
+        for (let uptime = first; uptime <= last; uptime += step) {
+            const x = view.xAt(Number(uptime - timeline.origin));
+
+            ticks.push({x, text: `${secondsText(uptime, decimals)} s`});
+        }
+        return ticks;
+    }
+}
+
+/**
+ * @param {Pen} pen
+ * @param {Timeline} timeline
+ * @param {{x: number, text: string}[]} ticks
+ */
+function paintAxis(pen, {view, data, isDeath}, ticks) {
+    const fatal = data.fatal_ns !== null && view.boxOf(data.fatal_ns, data.fatal_ns, 2);
+    const word = isDeath ? 'Died' : 'Exited';
+    const flagWidth = pen.widthOf(word) + 10;
+    const flagX = fatal ? Math.max(view.left, fatal.x + fatal.width - flagWidth) : Infinity;
+
+    pen.box(pen.paper, 0, 0, pen.width, AXIS_HEIGHT);
+    pen.box(pen.rule, 0, AXIS_HEIGHT - 1, pen.width, 1);
+    pen.label(pen.quiet, ['uptime'], 2, AXIS_HEIGHT / 2, view.left);
+    for (const {x, text} of ticks) {
+        const isUnderFlag = x + 4 + pen.widthOf(text) > flagX && x < flagX + flagWidth;
+
+        pen.box(pen.rule, x, 4, 1, AXIS_HEIGHT - 4);
+        if (!isUnderFlag)
+            pen.label(pen.quiet, [text, ''], x + 4, AXIS_HEIGHT / 2, pen.width - x - 4);
+    }
+    if (fatal) {
+        const colour = isDeath ? pen.alarm : pen.quiet;
+
+        pen.box(colour, fatal.x, 2, fatal.width, pen.height);
+        pen.box(colour, flagX, 2, flagWidth, AXIS_HEIGHT - 5);
+        pen.label(pen.paper, [word], flagX + 5, AXIS_HEIGHT / 2 - 1, flagWidth);
+    }
+}
+
+/**
+ * @param {Pen} pen
+ * @param {Timeline} timeline
+ */
+function paintSelection(pen, {view, selection}) {
+    const box = selection && view.boxOf(selection.from, selection.to, 2);
+
+    if (!selection || !box) return;
+
+    const top = view.topOf(selection.lane);
+
+    // Its edges go through every lane, to show what the others were doing then.
+    pen.box(pen.link, box.x, 0, 1, pen.height);
+    pen.box(pen.link, box.x + box.width - 1, 0, 1, pen.height);
+    if (selection.track?.kind === 'interrupt')
+        pen.frame(pen.ink, box.x, top + view.interruptsTop, box.width, INTERRUPT_HEIGHT);
+    else if (selection.lane >= 0)
+        pen.frame(pen.ink, box.x, top + view.runsTop, box.width, RUN_HEIGHT);
+}
+
+/**
+ * The whole recording: its load, stalls and death, with a frame around the part in view.
+ * @param {Timeline} timeline
+ */
+function paintOverview(timeline) {
+    const {view, data} = timeline;
+    const pen = new Pen(byId('overview'));
+    /** @param {number} time */
+    const xAt = time => view.left + view.width * time / view.length;
+    const frameWidth = Math.max(xAt(view.to) - xAt(view.from), 4);
+
+    pen.label(pen.quiet, ['overview'], 2, pen.height / 2, view.left - 4);
+    pen.box(pen.panel, view.left, 0, view.width, pen.height);
+    pen.context.globalAlpha = 0.45;
+    pen.box(pen.hatching, view.left, 0, xAt(data.events_from_ns) - view.left, pen.height);
+    timeline.loadByColumn().forEach((load, column) => {
+        const height = load > 0 ? Math.max(1, load * (pen.height - 8)) : 0;
+
+        pen.box(pen.quiet, view.left + column, pen.height - height, 1, height);
+    });
+    pen.context.globalAlpha = 1;
+    for (const [, from, to] of data.stalls)
+        pen.box(pen.alarm, xAt(from), 2, Math.max(xAt(to) - xAt(from), 2), 5);
+    if (data.fatal_ns !== null && timeline.isDeath)
+        pen.box(pen.alarm, xAt(data.fatal_ns) - 1, 0, 2, pen.height);
+    pen.frame(pen.link, xAt(view.from), 1, frameWidth, pen.height - 2);
+}
+
+/**
+ * Fits the canvas to the lanes in sight, and the column of names to the names.
+ * @param {Timeline} timeline
+ */
+function layOutTimeline(timeline) {
+    const {view, lanes} = timeline;
+    const scroller = byId('lanes');
+
+    byId('lanes-height').style.height = `${AXIS_HEIGHT + lanes.length * view.laneHeight}px`;
+    byId('plot').style.height = `${scroller.clientHeight}px`;
+    byId('overview').style.width = `${scroller.clientWidth}px`;
+
+    const pen = new Pen(byId('plot'));
+    const names = lanes.flatMap(lane => [lane.name, timeline.hasProcesses && lane.process || '']);
+    const wanted = Math.max(...names.map(name => pen.widthOf(name))) + 12;
+
+    view.left =
+        Math.ceil(Math.max(LEAST_NAMES_WIDTH, Math.min(wanted, pen.width * MOST_NAMES_SHARE)));
+    view.width = Math.max(1, pen.width - view.left - RIGHT_MARGIN);
+}
+
+/** @param {Timeline} timeline */
+function paintTimeline(timeline) {
+    const {view, lanes} = timeline;
+    const pen = new Pen(byId('plot'));
+    const ticks = axisTicks(pen, timeline);
+
+    view.scrollTop = byId('lanes').scrollTop;
+    for (const {x} of ticks) pen.box(pen.panel, x, 0, 1, pen.height);
+    for (let i = view.laneAt(AXIS_HEIGHT); i < lanes.length && view.topOf(i) < pen.height; i++) {
+        // An elastic scroll can go above the first lane.
+        if (i >= 0) paintLane(pen, timeline, i);
+    }
+    paintSelection(pen, timeline);
+    paintAxis(pen, timeline, ticks);
+    paintOverview(timeline);
+}

@@ -1,0 +1,186 @@
+// Paints one executor's lane. The work follows the width of the canvas more than the item count.
+
+/** Narrower items are merged into columns, whose height is how busy the executor was. */
+const LEAST_BLOCK_WIDTH = 3;
+const LEAST_LABEL_WIDTH = 26;
+const LEAST_COLUMN_HEIGHT = 4;
+const LEAST_STALL_WIDTH = 6;
+
+/**
+ * Calls `column` for each column of pixels with items, and then `block` for each wide item.
+ * @param {View} view
+ * @param {Track} track
+ * @param {(x: number, digest: Digest) => void} column
+ * @param {(index: number, x: number, width: number) => void} block
+ */
+function sweep(view, track, column, block) {
+    /** @type {number[]} */
+    const wide = [];
+
+    for (let x = view.left; x < view.right;) {
+        const digest = track.digest(view.timeAt(x), view.timeAt(x + 1));
+        const last = digest.end - 1;
+
+        if (digest.first === track.items.length) break;
+        if (digest.end === digest.first) {
+            x = Math.max(x + 1, Math.floor(view.xAt(track.starts[digest.first])));
+            continue;
+        }
+
+        const isWide = track.items[last][1] >= LEAST_BLOCK_WIDTH * view.nsPerPixel;
+
+        if (!isWide || last > digest.first) column(x, digest);
+        if (isWide && wide[wide.length - 1] !== last) wide.push(last);
+        x = isWide ? Math.max(x + 1, Math.ceil(view.xAt(track.ends[last]))) : x + 1;
+    }
+    for (const index of wide) {
+        const box = view.boxOf(track.starts[index], track.ends[index], 1);
+
+        if (box) block(index, box.x, box.width);
+    }
+}
+
+/** @param {number} load From 0 to 1. */
+function heightOfLoad(load) {
+    return Math.max(LEAST_COLUMN_HEIGHT, RUN_HEIGHT * Math.min(load, 1));
+}
+
+/**
+ * @param {Pen} pen
+ * @param {Timeline} timeline
+ * @param {Track} track
+ * @param {number} top
+ */
+function paintRuns(pen, {view, data, colours, highlight}, track, top) {
+    const bottom = top + RUN_HEIGHT;
+    /** @param {number} name */
+    const isDimmed = name => highlight >= 0 && name !== highlight;
+
+    /** @type {(x: number, digest: Digest) => void} */
+    const column = (x, {name, busyNs}) => {
+        const height = heightOfLoad(busyNs / view.nsPerPixel);
+
+        pen.box(highlight >= 0 ? pen.rule : colours[name], x, bottom - height, 1, height);
+        if (highlight < 0) return;
+
+        const own = track.digest(view.timeAt(x), view.timeAt(x + 1), highlight);
+        const ownHeight = own.name < 0 ? 0 : heightOfLoad(own.nameNs / view.nsPerPixel);
+
+        pen.box(colours[highlight], x, bottom - ownHeight, 1, ownHeight);
+    };
+
+    sweep(view, track, column, (index, x, width) => {
+        const name = track.nameOf(index);
+        const isSummary = track.isSummary(index);
+        const ownNs = track.ownNs(index);
+        const height = isSummary ? heightOfLoad(ownNs / track.items[index][1]) : RUN_HEIGHT;
+        const words = isSummary ? [`${countText(track.countOf(index))} short runs`, ''] :
+                                  [`${data.names[name]}  ${durationText(ownNs)}`, data.names[name]];
+
+        pen.box(isDimmed(name) ? pen.rule : colours[name], x, bottom - height, width, height);
+        if (isSummary) pen.box(pen.dots, x, bottom - height, width, height);
+        // An edge, so that two runs of one colour do not read as one.
+        if (!isSummary || width >= LEAST_LABEL_WIDTH)
+            pen.box(pen.paper, x, top, width >= 2 * LEAST_BLOCK_WIDTH ? 1 : 0, RUN_HEIGHT);
+        if (width >= LEAST_LABEL_WIDTH) {
+            const isOnColour = !isDimmed(name) && height > RUN_HEIGHT / 2;
+
+            pen.label(
+                isOnColour ? INK_ON_TASKS : pen.ink, words, x + 4, top + RUN_HEIGHT / 2, width - 6);
+        }
+    });
+}
+
+/**
+ * @param {Pen} pen
+ * @param {View} view
+ * @param {Track} track
+ * @param {number} top
+ */
+function paintInterrupts(pen, view, track, top) {
+    /** @type {(x: number, width: number, load: number) => void} */
+    const mark = (x, width, load) =>
+        pen.box(pen.interrupt, x, top, width, 3 + (INTERRUPT_HEIGHT - 3) * Math.min(load, 1));
+
+    sweep(
+        view, track, (x, digest) => mark(x, 1, digest.busyNs / view.nsPerPixel),
+        (index, x, width) => mark(x, width, track.ownNs(index) / track.items[index][1]));
+}
+
+/**
+ * Hatches a stretch in which blank does not mean idle.
+ * @param {Pen} pen
+ * @param {View} view
+ * @param {{x: number, width: number}} box
+ * @param {number} top
+ * @param {string} words
+ */
+function paintUnknown(pen, view, {x, width}, top, words) {
+    const middle = top + view.runsTop + RUN_HEIGHT / 2;
+    const room = pen.widthOf(words) + 8;
+
+    pen.context.globalAlpha = width > LEAST_LABEL_WIDTH ? 0.45 : 1;
+    pen.box(pen.hatching, x, top, width, view.laneHeight - 1);
+    pen.context.globalAlpha = 1;
+    if (words !== '' && width >= room + 8) {
+        pen.box(pen.paper, x + 4, middle - 8, room, 16);
+        pen.label(pen.quiet, [words], x + 8, middle, room);
+    }
+}
+
+/**
+ * @param {Pen} pen
+ * @param {Timeline} timeline
+ * @param {Lane} lane
+ * @param {number} top
+ */
+function paintStalls(pen, {view, report}, lane, top) {
+    // The worst go last, to lie on top.
+    for (const {index, from, to} of [...lane.stalls].reverse()) {
+        const box = view.boxOf(from, to, LEAST_STALL_WIDTH);
+        const stall = report.stalls[index];
+
+        if (!box) continue;
+
+        const title = `Stall ${index + 1}`;
+        const cause = stall && stall.cause !== 'unknown' ? `${title}: ${causeText(stall)}` : title;
+
+        pen.box(pen.paper, box.x - 1, top + 2, box.width + 2, STALL_HEIGHT - 2);
+        pen.box(pen.alarm, box.x, top + 2, box.width, STALL_HEIGHT - 2);
+        if (box.width > 2 * LEAST_STALL_WIDTH) {
+            pen.label(
+                pen.paper, [cause, title, String(index + 1), ''], box.x + 3,
+                top + 1 + STALL_HEIGHT / 2, box.width - 5);
+        }
+    }
+}
+
+/**
+ * @param {Pen} pen
+ * @param {Timeline} timeline
+ * @param {number} index
+ */
+function paintLane(pen, timeline, index) {
+    const {view, data} = timeline;
+    const lane = timeline.lanes[index];
+    const top = view.topOf(index);
+    const middle = top + view.runsTop + RUN_HEIGHT / 2;
+    const before = data.events_from_ns > view.from && view.boxOf(0, data.events_from_ns, 0);
+
+    if (timeline.hasProcesses && lane.process !== null) {
+        const pid = lane.process.replace(/.*, /s, '');
+
+        pen.label(pen.ink, [lane.name], 2, middle - 8, view.left - 8);
+        pen.label(pen.quiet, [lane.process, pid], 2, middle + 6, view.left - 8);
+    } else {
+        pen.label(pen.ink, [lane.name], 2, middle, view.left - 8);
+    }
+    if (before) paintUnknown(pen, view, before, top, 'only long runs are known');
+    sweep(
+        view, lane.gaps, x => paintUnknown(pen, view, {x: x - 1, width: 3}, top, ''),
+        (_, x, width) => paintUnknown(pen, view, {x, width}, top, 'events lost'));
+    paintRuns(pen, timeline, lane.runs, top + view.runsTop);
+    paintInterrupts(pen, view, lane.interrupts, top + view.interruptsTop);
+    paintStalls(pen, timeline, lane, top);
+    pen.box(pen.rule, 0, top + view.laneHeight - 1, pen.width, 1);
+}

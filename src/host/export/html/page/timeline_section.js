@@ -1,0 +1,138 @@
+// Sets up the timeline's section, with its legend and its notes on what is not shown.
+
+const NAME_IN_LEGEND = 40;
+
+/** With less of the timeline than this, the ring's events are too thin to see in the whole. */
+const LEAST_SHARE_OF_EVENTS = 0.2;
+
+/**
+ * Each task's button leaves only its runs in colour, which tells apart those that look alike.
+ * @param {Timeline} timeline
+ */
+function legendOfTasks(timeline) {
+    const indices = new Map(timeline.data.names.map((name, index) => [name, index]));
+    const ran = timeline.report.tasks.filter(task => !task.idle && indices.has(task.name));
+    const names = [...new Set(ran.map(task => task.name))];
+    const buttons = names.slice(0, 2 * TASK_COLOURS.length).map(name => {
+        const index = indices.get(name) ?? 0;
+        const colour = swatch('running');
+        const toggle = button('button', () => {
+            timeline.highlight = timeline.highlight === index ? -1 : index;
+            for (const each of buttons)
+                each.setAttribute(
+                    'aria-pressed', String(each === toggle && timeline.highlight >= 0));
+            timeline.repaint();
+        }, colour, nameElement(name, NAME_IN_LEGEND));
+
+        colour.style.background = timeline.colours[index];
+        return withAttributes(toggle, {'aria-pressed': 'false', title: 'Highlight its runs'});
+    });
+
+    return buttons.map(toggle => element('li', toggle));
+}
+
+/** @param {Timeline} timeline */
+function legendOfMarks({data, lanes}) {
+    /** @type {(kind: string, words: string) => HTMLElement} */
+    const mark = (kind, words) => element('li.mark.quiet', swatch(kind), words);
+
+    return [
+        data.stalls.length > 0 && mark('stall', 'stall, above the runs'),
+        lanes.some(lane => lane.interrupts.items.length > 0) &&
+            mark('interrupts', 'interrupts, below the runs'),
+        data.summarised_count > 0 && mark('summary', 'summary of short runs'),
+        (data.events_from_ns > 0 || lanes.some(lane => lane.gaps.items.length > 0)) &&
+            mark('unknown', 'events lost'),
+    ];
+}
+
+/** @param {Timeline} timeline */
+function timelineNotes(timeline) {
+    const {data, report} = timeline;
+    const notes = [];
+
+    if (data.summarised_count > 0) {
+        notes.push([
+            `To keep this page small, ${countText(data.summarised_count)} of ` +
+                `${countText(data.run_count)} runs and interrupts are summarised, each shorter ` +
+                `than ${durationText(data.grain_ns)}. For full detail, open the output of `,
+            element('code', 'kymo convert -o x.pftrace'),
+            ' in Perfetto, or cut a range with ',
+            element('code', '--since'),
+            ' and ',
+            element('code', '--until'),
+            '.',
+        ]);
+    }
+    if (report.lost_events > 0) {
+        notes.push(
+            [`${counted(report.lost_events, 'event was', 'events were')} lost, as a ring ` +
+             'overwrites its oldest. Where the timeline is hatched, blank does not mean idle.']);
+    }
+    if (data.events_from_ns > 0 && !timeline.isEmpty) {
+        notes.push(
+            [`The events cover the last ${durationText(data.length_ns - data.events_from_ns)}. ` +
+             `Before ${timeline.uptimeText(data.events_from_ns)}, only long runs are known.`]);
+    }
+    if (data.lanes_left_out > 0)
+        notes.push([
+            `${counted(data.lanes_left_out, 'more executor has', 'more executors have')} no lane.`
+        ]);
+    return notes.map(note => element('li', ...note));
+}
+
+/** @param {PageData} data */
+function emptyTimelineWords({report, last_events: events}) {
+    const hasRuns = longestRunner(report) !== null;
+    const where = report.range ? 'This range' : 'The recording';
+
+    return [
+        element('b', 'There is nothing to draw. '),
+        hasRuns ?
+            `${where} has totals for its tasks, but none of their runs is left in its events.` :
+            `${where} has no task switches, so nothing says which task ran when.`,
+        ` It has ${counted(report.events, 'event')} in ${durationText(report.duration_ns)}`,
+        ...events.length > 0 ?
+            [': the last are below, and ', element('code', 'kymo print'), ' lists them all.'] :
+            ['.'],
+    ];
+}
+
+/**
+ * @param {PageData} page
+ * @param {Timeline} timeline
+ */
+function showTimeline(page, timeline) {
+    const {data} = timeline;
+    const eventsNs = data.length_ns - data.events_from_ns;
+
+    fill(byId('timeline-notes'), ...timelineNotes(timeline));
+    if (timeline.isEmpty) {
+        fill(byId('no-timeline'), ...emptyTimelineWords(page));
+        return;
+    }
+
+    byId('chart').hidden = byId('controls').hidden = false;
+    byId('next-stall').hidden = byId('previous-stall').hidden = data.stalls.length === 0;
+    byId('show-events').hidden = data.events_from_ns === 0 || eventsNs === 0;
+    fill(byId('legend'), ...legendOfTasks(timeline), ...legendOfMarks(timeline));
+
+    listenToKeys(timeline);
+    new PlotPointer(timeline).listen();
+    listenToOverview(timeline.view);
+    byId('lanes').addEventListener('scroll', () => timeline.repaint());
+    // This also paints for the first time.
+    new ResizeObserver(() => {
+        layOutTimeline(timeline);
+        paintTimeline(timeline);
+    }).observe(byId('lanes'));
+    // A move to another screen can change the density of pixels and no size.
+    addEventListener('resize', () => timeline.repaint());
+    layOutTimeline(timeline);
+
+    if (eventsNs > 0 && eventsNs < LEAST_SHARE_OF_EVENTS * data.length_ns &&
+        (timeline.isDeath || data.stalls.length === 0))
+        timeline.showEvents();
+    else
+        timeline.showAll();
+}
