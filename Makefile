@@ -15,7 +15,7 @@ MAKEFLAGS += --no-print-directory
 build = cmake -S . -B $(1) --log-level=WARNING -DCMAKE_RULE_MESSAGES=OFF $(2) $(CMAKE_FLAGS) >/dev/null && \
 	cmake --build $(1) --parallel $(JOBS)
 
-.PHONY: all demo demo-firmware test-programs test lint fuzz bench install clean
+.PHONY: all demo picture demo-firmware test-programs test lint fuzz bench install clean
 
 all:
 	@scripts/need-packages product
@@ -24,6 +24,13 @@ all:
 demo: all
 	$(BUILD)/examples/server $(BUILD)/demo.kymo | $(BUILD)/examples/load
 	$(BUILD)/kymo report $(BUILD)/demo.kymo
+	$(BUILD)/kymo convert $(BUILD)/demo.kymo -o $(BUILD)/demo.html
+	@echo; echo 'Open the same report in a browser: file://$(abspath $(BUILD))/demo.html'
+
+# The README's picture.
+picture: demo
+	@scripts/need-packages test
+	scripts/screenshot $(BUILD)/demo.html docs/page.png
 
 demo-firmware: all
 	@scripts/need-packages firmware

@@ -18,7 +18,7 @@ add_executable(fiber_cost_static)
 target_link_libraries(fiber_cost_static PRIVATE fiber_sides kymo_fiber_static
                       ${KYMO_BOOST_FIBER_ARCHIVE} ${KYMO_BOOST_CONTEXT_ARCHIVE} st)
 
-foreach(program parked_fibers snapshot_drag)
+foreach(program make_recording parked_fibers snapshot_drag)
     add_executable(${program} ${program}.c)
     target_link_libraries(${program} PRIVATE kymo_fiber)
 endforeach()

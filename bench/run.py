@@ -19,6 +19,7 @@ from fibers import bench_fibers
 from firmware_cost import bench_firmware
 from http_rate import bench_http
 from serving import bench_server
+from viewing import bench_viewing
 
 ITEMS = 10_000_000
 ROUNDS = 7
@@ -170,6 +171,17 @@ def bench_long_stream(build: Path, scratch: Path, peaks: dict[str, float]) -> No
         show(f"{name}, peak memory", f"{peak:.1f} MiB", "no more", peak <= peaks[name] + 0.5)
 
 
+def bench_outputs(build: Path, scratch: Path) -> None:
+    source = scratch / "stream"
+    print("10 million items of four processors, to look at")
+    make_stream(build, source, ITEMS, 0)
+    bench_viewing(build / "kymo", source, scratch / "trace", run_timed, show)
+    print("10 million events of 4,000 fibers, to look at")
+    source.unlink()
+    subprocess.run([build / "bench/make_recording", str(ITEMS), source], check=True)
+    bench_viewing(build / "kymo", source, scratch / "trace", run_timed, show)
+
+
 def main() -> None:
     build = Path(sys.argv[1]).resolve()
     has_room = os.path.isdir("/dev/shm") and shutil.disk_usage("/dev/shm").free > 8 << 30
@@ -186,6 +198,7 @@ def main() -> None:
         bench_agent(build, scratch, show)
         peaks = [bench_layout(build, scratch, layout) for layout in LAYOUTS]
         bench_long_stream(build, scratch, peaks[-1])
+        bench_outputs(build, scratch)
 
 
 if __name__ == "__main__":

@@ -3,3 +3,6 @@
 add_executable(reported_fibers programs/reported_fibers.c)
 target_link_libraries(reported_fibers PRIVATE kymo_fiber Threads::Threads)
 target_compile_options(reported_fibers PRIVATE -finstrument-functions)
+
+add_executable(many_events ${PROJECT_SOURCE_DIR}/bench/make_recording.c)
+target_link_libraries(many_events PRIVATE kymo_fiber)

@@ -1,5 +1,8 @@
 """Histograms, wake-ups, passes, sets and limits: exact on the simulated clock, then on Linux."""
 
+import random
+import re
+
 import pytest
 from tools import by_name, ctf_of, either_path, events, figures, kymo, program, report, simulate
 
@@ -230,3 +233,27 @@ def test_the_ready_hooks_find_executors_by_id():
     assert [(row["name"], row["runs"], row["passes"]) for row in result["executors"]] == [("named", 2, 1), ("executor 0xb0", 1, 1)]
     node = by_name(result["tasks"])["node"]
     assert (node["runs"], node["wakes"], result["executors"][0]["current"]["task"]) == (2, 2, "(unnamed)")
+
+
+@either_ending
+def test_ctf_wakes_the_thread_that_will_run_and_knows_who_waits(ending):
+    script = [("executor", 1, "far"), ("begin", 0, 1), ("wake", 0, 2), ("tick", 10), ("end", 0, 1), ("tick", 10)]
+    script += [("begin", 1, 2), ("wake", 1, 2), ("tick", 10), ("end", 1, 2), ("tick", 10), *run_of(2, 10)]
+    script += [("wake", 0, 3), ("tick", 10), ("begin", 0, 3), ("wake", 0, 3), ("tick", 10), ("end", 0, 3), ("tick", 10), *run_of(3, 10)]
+    trace = [(cpu, name, dict(re.findall(r'(\w+) = "?([^",]*)', fields))) for _, cpu, name, fields in ctf_of(stream_of(*script, ending=ending))[0]]
+    wakings = [(cpu, row["comm"], row["tid"], int(row["target_cpu"])) for cpu, name, row in trace if name == "sched_waking"]
+    ran = [(row["next_tid"], cpu) for cpu, name, row in trace if name == "sched_switch" and row["next_comm"] == "two"]
+    assert wakings[:2] == [(0, "two", *ran[0]), (1, "two", *ran[1])] and [cpu for _, cpu in ran] == [1, 0]
+    left = [(row["prev_comm"], row["prev_state"]) for _, name, row in trace if name == "sched_switch" and row["prev_tid"] != "0"]
+    # Nothing tells why "one" stops. The others stop to wait, unless they are due to run there again.
+    assert left == [("one", "0"), ("two", "1"), ("two", "1"), ("three", "0"), ("three", "1")]
+
+
+def test_ctf_knows_where_each_of_many_wake_ups_leads():
+    chance, script, expected = random.Random(1), [("executor", 1, "far"), ("wake", 0, 3)], [1]
+    for _ in range(9000):
+        expected.append(chance.randrange(2))
+        script += [("wake", 0, 1), *run_of(1, 1, expected[-1])]
+    trace = ctf_of(stream_of(*script, *run_of(3, 1, 1), ring_items=2**17))[0]
+    wakings = sorted((ns, "three" not in fields, int(fields.split()[-1])) for ns, _, name, fields in trace if name == "sched_waking")
+    assert [target for *_, target in wakings] == expected

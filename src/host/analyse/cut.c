@@ -30,8 +30,6 @@ void take_seen_run(struct findings *findings, struct timeline *timeline, const s
     uint64_t elapsed_ns = overlap_with(findings->range, whole->start_ns, whole->end_ns);
     uint64_t own_ns = findings->is_cut ? run->own.in_range_ns : whole->duration_ns;
 
-    if (run->is_measured && !differ_by_preemption(elapsed_ns, own_ns))
-        own_ns = elapsed_ns;
     timeline_run(timeline,
                  (struct slice){
                      .kind = SLICE_RUN,
@@ -40,7 +38,7 @@ void take_seen_run(struct findings *findings, struct timeline *timeline, const s
                      .end_ns = whole->end_ns,
                      .is_partial = !run->has_begin || !run->has_end,
                      .wake = run->wake,
-                     .run = {own_ns, whole->task_id, run->reason,
+                     .run = {run->is_unbroken ? elapsed_ns : own_ns, whole->task_id, run->reason,
                              whole->duration_ns > findings->stall_ns &&
                                  !findings->tasks.items[whole->task].is_idle},
                  },

@@ -25,8 +25,8 @@ struct seen_run {
     struct cut_time own;
     bool has_begin;
     bool has_end;
-    /* The recorder measured its length, which is then a rounding away from that of its events. */
-    bool is_measured;
+    /* Nothing preempted it, so its own time differs from its length only by rounding. */
+    bool is_unbroken;
     /* As for timeline_run. */
     bool holds_interrupts;
     uint32_t reason;

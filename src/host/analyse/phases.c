@@ -65,12 +65,14 @@ void close_phase(struct phases *phases, uint32_t index, uint64_t ns, bool is_las
                             end_ns - state->since,
                             state->task_id,
                             is_last && !state->is_cut};
+        bool is_whole = recall_end(phases, &run);
 
-        if (!will_be_recalled(phases, &run)) {
+        if (!is_whole)
             bill_unended_run(phases, run);
-            if (follows_each_run(phases))
-                hand_on(phases, state, true, (struct seen_run){run, .has_begin = state->saw_begin});
-        }
+        if (follows_each_run(phases) && (state->saw_begin || run.duration_ns != 0))
+            hand_on(phases, state, true,
+                    (struct seen_run){run, .has_begin = state->saw_begin || is_whole,
+                                      .has_end = is_whole});
     }
     state->phase = KYMO_PHASE_UNSTARTED;
 }

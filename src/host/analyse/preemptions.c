@@ -1,5 +1,7 @@
 #include "host/analyse/preemptions.h"
 
+#include "host/analyse/seen_runs.h"
+
 /* The run that the interrupt at `level` broke into, or NULL. */
 static const struct writer_run *run_under(const struct writer *writer, uint32_t level)
 {
@@ -44,12 +46,15 @@ void end_interrupts(struct phases *phases, struct writer *writer, uint32_t level
     while (open->count > level) {
         uint32_t innermost = (uint32_t)open->count - 1;
         const struct writer_run *run = run_under(writer, innermost);
+        struct interrupt_place place = place_of(phases, writer, run);
 
+        if (place.owner.executor != NO_INDEX)
+            recall_before_interrupt(phases, place.owner.executor,
+                                    open->items[place.first_level].start_ns);
         if (run != NULL && run->interrupts == innermost)
             preempt(phases, run, open->items[innermost].start_ns, ns);
         if (phases->timeline != NULL)
-            timeline_leave_interrupts(phases->timeline, open, innermost,
-                                      place_of(phases, writer, run), ns, exit);
+            timeline_leave_interrupts(phases->timeline, open, innermost, place, ns, exit);
         open->count = innermost;
     }
 }

@@ -8,7 +8,8 @@ void hand_on_run(struct phases *phases, struct seen_run run, struct cut_time pre
     struct cut_time elapsed = {0};
 
     add_cut_time(&elapsed, findings->range, whole->start_ns, whole->end_ns);
-    run.is_measured = true;
+    run.is_unbroken = preempted.so_far_ns == 0 &&
+                      !differ_by_preemption(whole->end_ns - whole->start_ns, whole->duration_ns);
     run.own = (struct cut_time){whole->duration_ns, whole->duration_ns};
     /* The length that the recorder measured is exact, so events only divide one that is cut. */
     if (whole->end_ns > findings->range.last_ns)
@@ -19,7 +20,7 @@ void hand_on_run(struct phases *phases, struct seen_run run, struct cut_time pre
             earlier_of(whole->duration_ns, earlier_by(elapsed.in_range_ns, preempted.in_range_ns));
     if (findings->is_cut && reaches_into(findings->range, whole->start_ns, whole->end_ns)) {
         executor->unnamed_ns += whole->task == KYMO_NODE_UNNAMED ? run.own.in_range_ns : 0;
-        if (differ_by_preemption(whole->end_ns - whole->start_ns, whole->duration_ns))
+        if (!run.is_unbroken)
             executor->interrupt_ns += earlier_by(elapsed.in_range_ns, run.own.in_range_ns);
     }
     phases->executors.items[whole->executor].told_until_ns = whole->end_ns;
@@ -44,11 +45,27 @@ void recall_runs(struct phases *phases, uint32_t executor, uint64_t ns)
     }
 }
 
-bool will_be_recalled(struct phases *phases, const struct stall *part)
+void recall_before_interrupt(struct phases *phases, uint32_t executor, uint64_t start_ns)
 {
-    const struct holdup *next = next_to_recall(&phases->remembered, part->executor);
+    struct executor_state *state = phase_of(phases, executor);
 
-    return next != NULL && next->node == part->task &&
-           next->end_ns + SAME_MOMENT_NS >= part->end_ns &&
-           dated_run(phases->recording, next).start_ns <= part->start_ns + SAME_MOMENT_NS;
+    /* With room to spare, as the run that it is in may be about to end. */
+    recall_runs(phases, executor,
+                earlier_by(state->phase == KYMO_PHASE_RUNNING ? state->since : start_ns,
+                           2 * (uint64_t)SAME_MOMENT_NS));
+    state->told_until_ns = later_of(state->told_until_ns, start_ns);
+}
+
+bool recall_end(struct phases *phases, struct stall *run)
+{
+    const struct holdup *next;
+
+    recall_runs(phases, run->executor, earlier_by(run->start_ns, 2 * (uint64_t)SAME_MOMENT_NS));
+    next = next_to_recall(&phases->remembered, run->executor);
+    if (next == NULL || next->node != run->task || next->end_ns + SAME_MOMENT_NS < run->end_ns ||
+        dated_run(phases->recording, next).start_ns > run->start_ns + SAME_MOMENT_NS)
+        return false;
+    *run = dated_run(phases->recording, next);
+    drop_recalled(&phases->remembered, run->executor);
+    return true;
 }

@@ -13,7 +13,10 @@ void hand_on_run(struct phases *phases, struct seen_run run, struct cut_time pre
 /* Hands on the executor's remembered runs that ended by then, and that no event has told of. */
 void recall_runs(struct phases *phases, uint32_t executor, uint64_t ns);
 
-/* Whether a run that lost its end is remembered whole. */
-bool will_be_recalled(struct phases *phases, const struct stall *part);
+/* Before an interrupt of the executor is handed on, since no earlier run can come after that. */
+void recall_before_interrupt(struct phases *phases, uint32_t executor, uint64_t start_ns);
+
+/* Makes a run that lost its end whole, if it is remembered. */
+bool recall_end(struct phases *phases, struct stall *run);
 
 #endif

@@ -40,7 +40,7 @@ struct slice {
     bool may_start_with_outer;
     /* Its begin or its end was not seen, or is outside the range. */
     bool is_partial;
-    /* For a wake-up and the run that it led to, the same number, from 1. Else 0. */
+    /* For a wake-up and the run that it led to, its place among the wake-ups, from 1. Else 0. */
     uint64_t wake;
     union {
         struct {

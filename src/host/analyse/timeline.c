@@ -189,8 +189,10 @@ uint64_t timeline_wake(struct timeline *timeline, struct attribution waker, uint
 {
     struct slice wake = {SLICE_WAKE, waker, ns, ns, .woken_task = woken_task};
 
-    if (!is_repeat && is_in_range(timeline->range, ns))
-        wake.wake = ++timeline->wakes;
+    if (!is_in_range(timeline->range, ns))
+        return 0;
+    timeline->wakes++;
+    wake.wake = is_repeat ? 0 : timeline->wakes;
     tell(timeline, &wake);
     return wake.wake;
 }

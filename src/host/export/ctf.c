@@ -58,7 +58,7 @@ static void open_cpus(struct ctf *ctf)
 
 static void close_cpus(struct ctf *ctf)
 {
-    uint64_t last_ns = 0;
+    uint64_t last_ns = ctf->first->range.first_ns;
 
     for (uint32_t i = 0; i < ctf->cpu_count; i++)
         last_ns = ctf->cpus[i].stream.last_ns > last_ns ? ctf->cpus[i].stream.last_ns : last_ns;

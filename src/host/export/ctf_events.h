@@ -3,7 +3,7 @@
 #define KYMO_HOST_CTF_EVENTS_H
 
 #include "host/export/ctf_stream.h"
-#include "host/export/subject.h"
+#include "host/export/wake_targets.h"
 
 /* Any other thread is switched out as runnable, which is 0. */
 #define CTF_STATE_IDLE 1026u
@@ -31,16 +31,29 @@ struct ctf_cpu {
     /* kymo: the run ended at this time, and the next may begin at the same. */
     bool has_ended;
     uint64_t end_ns;
+    /* kymo: the running task, and whether it has been woken since its run began. */
+    uint64_t task_id;
+    bool is_woken;
+    /* kymo, before the range: the node that is running, plus one. */
+    uint32_t early_node;
     /* Of several processes, the one that its latest CTF_PROCESS named. */
     const struct subject *process;
+};
+
+/* What a ring's latest event hands to its partner. */
+struct ctf_ring {
+    uint64_t run_ticks;
+    bool has_task_id;
+    uint64_t task_id;
 };
 
 /* Where a kymo process's events go. */
 struct ctf_process {
     /* By executor: its processor in the trace, or NO_INDEX. */
     LIST(uint32_t) cpus;
-    /* For each ring, the length that its latest RUN_LENGTH gave. */
-    uint64_t *run_ticks;
+    struct ctf_ring *rings;
+    struct wake_targets *wake_targets;
+    bool has_reached_range;
     /* By event number, its kind in the trace. NULL where the two are the same. */
     uint16_t *kinds;
 };

@@ -128,6 +128,9 @@ int ctf_write_metadata(const struct ctf *ctf)
     }
     if (ctf->used[CTF_PROCESS])
         declare_event(out, CTF_PROCESS, "KYMO_PROCESS", "u32 _pid; string _name;");
+    if (ctf->used[CTF_SCHED_WAKING])
+        declare_event(out, CTF_SCHED_WAKING, "sched_waking",
+                      "letter _comm[16]; s32 _tid; s8 _prio; s32 _target_cpu;");
     for (unsigned i = 0; i < ctf->renamed.count; i++) {
         const struct renamed_event *renamed = &ctf->renamed.items[i];
 

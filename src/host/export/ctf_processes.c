@@ -45,7 +45,8 @@ void ctf_place_processes(struct ctf *ctf)
         for (uint32_t i = 0; i < analysis_findings(process->analysis)->executors.count; i++)
             *LIST_ADD(placed->cpus) =
                 is_false_executor(&recording->notes, i) ? NO_INDEX : ctf->first_ring++;
-        placed->run_ticks = allocate(recording->processor_count, sizeof *placed->run_ticks);
+        placed->rings = allocate(recording->processor_count, sizeof *placed->rings);
+        placed->wake_targets = find_wake_targets(process);
         placed->kinds = process != ctf->first ? number_kinds(ctf, recording) : NULL;
         rings = recording->processor_count > rings ? recording->processor_count : rings;
     }
@@ -56,7 +57,8 @@ void ctf_free_processes(struct ctf *ctf)
 {
     for (size_t i = 0; ctf->processes != NULL && i < process_count(ctf->first); i++) {
         free(ctf->processes[i].cpus.items);
-        free(ctf->processes[i].run_ticks);
+        free(ctf->processes[i].rings);
+        wake_targets_free(ctf->processes[i].wake_targets);
         free(ctf->processes[i].kinds);
     }
     free(ctf->processes);

@@ -37,25 +37,73 @@ static void switch_to(struct ctf_cpu *cpu, uint64_t ns, const char *comm, uint32
     cpu->has_ended = false;
 }
 
+static uint32_t tid_of(const struct ctf_cpu *cpu, uint32_t node)
+{
+    /* One node can run on several executors at once, which one thread id cannot. */
+    return kymo_run_key(cpu->stream.cpu, node) + 1;
+}
+
+static const char *comm_of(const struct ctf *ctf, uint32_t node)
+{
+    return analysis_findings(ctf->subject->analysis)->tasks.items[node].comm;
+}
+
+static void switch_to_node(struct ctf *ctf, struct ctf_cpu *cpu, uint64_t ns, uint32_t node)
+{
+    ns = later_of(ns, ctf->subject->range.first_ns);
+    claim(ctf, cpu, ns);
+    switch_to(cpu, ns, comm_of(ctf, node), tid_of(cpu, node));
+}
+
 static void flush_run_end(struct ctf_cpu *cpu)
 {
     if (cpu->has_ended)
         switch_to(cpu, cpu->end_ns, cpu->idle.comm, 0);
 }
 
-/* A fiber that has ended counts as blocked, since its node lives on. */
+/* A task that has ended counts as blocked, since its node lives on. */
+static bool waits_after(const struct ctf *ctf, const struct ctf_cpu *cpu, const struct event *end,
+                        uint32_t node)
+{
+    uint32_t reason = kymo_run_reason(end->data);
+
+    if (cpu->is_woken || reason == KYMO_REASON_YIELD || reason == KYMO_REASON_MIGRATION)
+        return false;
+    return reason != KYMO_REASON_UNKNOWN || is_ever_woken(current_process(ctf)->wake_targets, node);
+}
+
 static void write_reason(struct ctf *ctf, struct ctf_cpu *cpu, const struct event *event)
 {
     const char *word = reason_word(event);
-    uint32_t reason = kymo_run_reason(event->data);
 
     if (word == NULL)
         return;
-    if (reason != KYMO_REASON_YIELD && reason != KYMO_REASON_MIGRATION)
-        cpu->thread.state = CTF_STATE_BLOCKED;
     ctf->used[event->number] = true;
     cpu->stream.next =
         mempcpy(ctf_begin_event(&cpu->stream, event->number, event->ns), word, strlen(word) + 1);
+}
+
+/* `waker` is the processor that the event is on. */
+static void write_waking(struct ctf *ctf, struct ctf_cpu *waker, const struct event *event,
+                         uint32_t own_executor)
+{
+    const struct ctf_process *process = current_process(ctf);
+    uint32_t node = kymo_run_node(event->data);
+    uint32_t executor = next_wake_target(process->wake_targets, node);
+    struct ctf_cpu *target = cpu_of(ctf, executor != NO_INDEX       ? executor
+                                         : own_executor != NO_INDEX ? own_executor
+                                                                    : 0);
+
+    if (target == NULL)
+        return;
+
+    uint8_t *out = ctf_begin_event(&waker->stream, CTF_SCHED_WAKING, event->ns);
+
+    out = ctf_put_32(mempcpy(out, comm_of(ctf, node), CTF_COMM_SIZE), tid_of(target, node));
+    *out++ = 0;
+    waker->stream.next = ctf_put_32(out, target->stream.cpu);
+    ctf->used[CTF_SCHED_WAKING] = true;
+    target->is_woken |= target->task_id == process->rings[event->processor].task_id;
 }
 
 static void write_migration(struct ctf *ctf, struct ctf_stream *stream, const struct event *event)
@@ -69,29 +117,28 @@ static void write_migration(struct ctf *ctf, struct ctf_stream *stream, const st
 static void write_run_event(struct ctf *ctf, struct ctf_cpu *cpu, const struct event *event,
                             uint32_t node)
 {
-    const struct subject *subject = ctf->subject;
-    /* One node can run on several executors at once, which one thread id cannot. */
-    uint32_t tid = kymo_run_key(cpu->stream.cpu, node) + 1;
+    const struct ctf_ring *ring = &current_process(ctf)->rings[event->processor];
     uint64_t ns = event->ns;
 
     if (event->role == ROLE_RUN_CONTINUES && cpu->has_ended)
         return;
     if (event->role != ROLE_RUN_BEGIN || cpu->end_ns != ns)
         flush_run_end(cpu);
-    if (event->role == ROLE_RUN_END) {
-        /* If its begin was lost, its length still says when that was. */
-        uint64_t length =
-            ticks_to_ns(subject->recording, current_process(ctf)->run_ticks[event->processor]);
-
-        ns = ns - cpu->stream.last_ns > length ? ns - length : cpu->stream.last_ns;
+    /* If its begin was lost, its length still says when that was. */
+    if (event->role == ROLE_RUN_END)
+        ns = later_of(earlier_by(ns, ticks_to_ns(ctf->subject->recording, ring->run_ticks)),
+                      cpu->stream.last_ns);
+    if (event->role == ROLE_RUN_BEGIN || !cpu->has_thread || cpu->thread.tid != tid_of(cpu, node)) {
+        switch_to_node(ctf, cpu, ns, node);
+        cpu->is_woken &= event->role == ROLE_RUN_ADOPTED;
     }
-    if (event->role == ROLE_RUN_BEGIN || !cpu->has_thread || cpu->thread.tid != tid) {
-        claim(ctf, cpu, ns);
-        switch_to(cpu, ns, analysis_findings(subject->analysis)->tasks.items[node].comm, tid);
-    }
+    if (ring->has_task_id)
+        cpu->task_id = ring->task_id;
     write_reason(ctf, cpu, event);
     cpu->has_ended = event->role == ROLE_RUN_END;
     cpu->end_ns = event->ns;
+    if (cpu->has_ended && waits_after(ctf, cpu, event, node))
+        cpu->thread.state = CTF_STATE_BLOCKED;
 }
 
 static void stop_all_runs(const struct ctf *ctf, uint64_t ns)
@@ -118,13 +165,9 @@ static void write_open_run(struct ctf *ctf, struct ctf_cpu *cpu, uint32_t index)
 
     if (executor->current == NO_INDEX || executor->is_hidden || end_ns < last_ns)
         return;
-    if (!cpu->has_thread || cpu->thread.tid != key + 1) {
-        uint64_t ns =
-            end_ns - last_ns > executor->running_ns ? end_ns - executor->running_ns : last_ns;
-
-        claim(ctf, cpu, ns);
-        switch_to(cpu, ns, findings->tasks.items[executor->current].comm, key + 1);
-    }
+    if (!cpu->has_thread || cpu->thread.tid != key + 1)
+        switch_to_node(ctf, cpu, later_of(earlier_by(end_ns, executor->running_ns), last_ns),
+                       executor->current);
     ctf_write_data(ctf, &cpu->stream, KYMO_OWN_RUN_CONTINUES, end_ns, key);
 }
 
@@ -136,6 +179,8 @@ static void write_plain_event(struct ctf *ctf, struct ctf_cpu *cpu, const struct
     if (event->role == ROLE_CLASSES_OFF && (event->data & KYMO_CLASS_TASKS))
         stop_all_runs(ctf, event->ns);
     flush_run_end(cpu);
+    if (event->number == KYMO_OWN_RUN_VOID && cpu->has_thread)
+        switch_to(cpu, event->ns, cpu->idle.comm, 0);
     claim(ctf, cpu, event->ns);
     if (event->number == KYMO_OWN_MIGRATE) {
         write_migration(ctf, &cpu->stream, event);
@@ -161,10 +206,11 @@ static void write_event(struct ctf *ctf, const struct event *event,
         if (event->data != 0)
             claim(ctf, cpu, event->ns);
         ctf_write_loss(ctf, &cpu->stream, event, false);
-        current_process(ctf)->run_ticks[event->processor] = 0;
         break;
-    case ROLE_RUN_LENGTH:
-        current_process(ctf)->run_ticks[event->processor] = event->data;
+    case ROLE_WAKE:
+        write_plain_event(ctf, cpu, event);
+        if (current_process(ctf)->rings[event->processor].has_task_id)
+            write_waking(ctf, cpu, event, attribution->executor);
         break;
     case ROLE_RUN_BEGIN:
     case ROLE_RUN_END:
@@ -174,6 +220,7 @@ static void write_event(struct ctf *ctf, const struct event *event,
             write_run_event(ctf, cpu, event, attribution->task);
         break;
     case ROLE_RUN_TASK:
+    case ROLE_RUN_LENGTH:
     case ROLE_WRITER_ARRIVES:
     case ROLE_WRITER_RESUMES:
     case ROLE_WRITER_STAYS:
@@ -185,14 +232,50 @@ static void write_event(struct ctf *ctf, const struct event *event,
     }
 }
 
+static void note_early_event(const struct ctf *ctf, const struct event *event,
+                             const struct attribution *attribution)
+{
+    struct ctf_cpu *cpu = cpu_of(ctf, attribution->executor);
+    enum role role = event->role;
+
+    if (cpu != NULL &&
+        (role == ROLE_RUN_BEGIN || role == ROLE_RUN_CONTINUES || role == ROLE_RUN_ADOPTED))
+        cpu->early_node = attribution->task + 1;
+    else if (cpu != NULL && (role == ROLE_RUN_END || role == ROLE_IDLE))
+        cpu->early_node = 0;
+}
+
+/* The runs that are open as the range begins are switched in there. */
+static void reach_range(struct ctf *ctf)
+{
+    current_process(ctf)->has_reached_range = true;
+    for (uint32_t i = 0; i < current_process(ctf)->cpus.count; i++) {
+        struct ctf_cpu *cpu = cpu_of(ctf, i);
+
+        if (cpu != NULL && cpu->early_node != 0)
+            switch_to_node(ctf, cpu, 0, cpu->early_node - 1);
+    }
+}
+
 static bool write_events(void *context, const struct subject *process, const struct event *events,
                          const struct attribution *attributions, size_t count)
 {
     struct ctf *ctf = context;
 
     ctf->subject = process;
-    for (size_t i = 0; i < count; i++)
-        write_event(ctf, &events[i], &attributions[i]);
+    for (size_t i = 0; i < count; i++) {
+        const struct event *event = &events[i];
+
+        if (event->ns < process->range.first_ns)
+            note_early_event(ctf, event, &attributions[i]);
+        else if (!current_process(ctf)->has_reached_range)
+            reach_range(ctf);
+        if (is_in_range(process->range, event->ns))
+            write_event(ctf, event, &attributions[i]);
+        current_process(ctf)->rings[event->processor] =
+            (struct ctf_ring){event->role == ROLE_RUN_LENGTH ? event->data : 0,
+                              event->role == ROLE_RUN_TASK, event->data};
+    }
     return !packet_writer_failed(&ctf->writer);
 }
 

@@ -49,11 +49,15 @@ static void write_events(struct thread_export *export, const struct event *event
 {
     struct ctf *ctf = export->ctf;
     struct ctf_cpu *cpus = ctf->cpus;
+    const uint64_t first_ns = ctf->subject->range.first_ns;
+    const uint64_t length = range_length(ctf->subject->range);
 
     for (const struct event *event = events; event != events + count; event++) {
         struct ctf_cpu *cpu = &cpus[event->processor];
 
-        if (event->role == ROLE_SWITCH_OUT) {
+        if (event->ns - first_ns > length) {
+            owners_track(&export->owners, event);
+        } else if (event->role == ROLE_SWITCH_OUT) {
             memcpy(cpu->thread.comm, comm_of(export, cpu, event->data), CTF_COMM_SIZE);
             cpu->thread.tid = tid_of(event->data);
             cpu->has_thread = true;

@@ -1,4 +1,4 @@
-/* The page's timeline as JSON. page/data.js says what each member is. */
+/* The page's timeline as JSON. page/data.d.ts says what each member is. */
 #ifndef KYMO_HOST_HTML_TIMELINE_JSON_H
 #define KYMO_HOST_HTML_TIMELINE_JSON_H
 
