@@ -22,7 +22,8 @@ all:
 	@$(call build,$(BUILD))
 
 demo: all
-	$(BUILD)/examples/server $(BUILD)/demo.kymo | $(BUILD)/examples/load
+	$(BUILD)/kymo run -o $(BUILD)/demo.kymo -- $(BUILD)/examples/server $(BUILD)/saved.kymo \
+		2>$(BUILD)/demo.log | $(BUILD)/examples/load || { cat $(BUILD)/demo.log; false; }
 	$(BUILD)/kymo report $(BUILD)/demo.kymo
 	$(BUILD)/kymo convert $(BUILD)/demo.kymo -o $(BUILD)/demo.html
 	@echo; echo 'Open the same report in a browser: file://$(abspath $(BUILD))/demo.html'

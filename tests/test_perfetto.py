@@ -82,7 +82,7 @@ def test_slices_nest_where_their_times_tie():
         ],
         key=str,
     )
-    assert {each.track for each in trace.of("function")} == {HOSTILE + " calls"}
+    assert {each.track for each in trace.of("function")} == {"functions of " + HOSTILE}
 
 
 @pytest.mark.parametrize("cut", [[], ["--since", "+0.3s", "--until", "-0.3s"]], ids=["whole", "cut"])
@@ -135,7 +135,7 @@ def test_fibers_have_their_runs_calls_and_wake_ups():
     assert ("hog", "victim") in [(wake.parent and wake.parent.name, run.name) for wake, run in trace.flows]
     assert len(trace.flows) == sum(task["wakes"] for task in result["tasks"])
     calls = {each.name: each for each in trace.of("function")}
-    assert (calls["await_item"].track, calls["hold_the_group"].track) == ("victim calls", "hog calls")
+    assert (calls["await_item"].track, calls["hold_the_group"].track) == ("functions of victim", "functions of hog")
     assert calls["await_item"].length > calls["hold_the_group"].length >= 69_000_000 and "reported_fibers.c:" in calls["travel"].args["at"]
 
 

@@ -11,7 +11,7 @@ from tools import BUILD, ROOT, SANITIZE_FLAGS, by_name, ctf_of, report, run
 
 
 def test_the_demo_names_its_slow_handler():
-    with subprocess.Popen([BUILD / "examples/server", "demo.kymo"], stdout=subprocess.PIPE) as server:
+    with subprocess.Popen([BUILD / "kymo", "run", "-o", "demo.kymo", "--", BUILD / "examples/server", "saved.kymo"], stdout=subprocess.PIPE) as server:
         try:
             run(BUILD / "examples/load", stdin=server.stdout)
             assert server.wait(60) == 0
@@ -19,7 +19,8 @@ def test_the_demo_names_its_slow_handler():
             server.kill()
     result = report("demo.kymo")
     assert [stall["task"] for stall in result["stalls"]].count("export_report") == 4
-    assert by_name(result["tasks"])["status"]["runs"] == 39996
+    assert any("serve_export at server.c" in frame for stall in result["stalls"] for frame in stall["stack"])
+    assert by_name(result["tasks"])["status"]["runs"] == by_name(report("saved.kymo")["tasks"])["status"]["runs"] == 39996
     assert sum('next_comm = "export_report"' in fields for *_, fields in ctf_of("demo.kymo")[0]) >= 1
 
 

@@ -39,21 +39,30 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     char *path = as_file(mended, size);
     struct {
         const struct command *command;
-        char *arguments[4];
+        char *arguments[7];
     } runs[] = {
         {&report_command, {"report", path, "--stall=1us", "--json"}},
         {&report_command, {"report", path, "--stall=1ms", "--fail-on-stall"}},
         {&print_command, {"print", path, "--since=-1s", "--json"}},
         {&print_command, {"print", path, "--task=*", "--event=*"}},
         {&convert_command, {"convert", path, "-o", "fuzz-trace"}},
+        {&report_command, {"report", path, "--since=+1ms", "--until=1000h"}},
+        {&convert_command, {"convert", path, "-o", "fuzz-trace", "--since=-1ms"}},
+        {&convert_command, {"convert", path, "-o", "/dev/null", "--to=perfetto", "--stall=1ms"}},
+        {&convert_command, {"convert", path, "-o", "/dev/null", "--to=html", "--stall=1ms"}},
+        {&convert_command, {"convert", path, "-o", "/dev/null", "--to=perfetto", "--until=-1ms"}},
+        {&convert_command, {"convert", path, "-o", "/dev/null", "--to=html", "--since=+1ms"}},
     };
     /* One run for each input keeps it quick, and any byte can change which. */
     size_t choice = 0;
+    int count = 0;
 
     for (size_t i = 0; i < size; i++)
         choice = (choice + bytes[i]) % COUNT_OF(runs);
+    while (count < (int)COUNT_OF(runs->arguments) && runs[choice].arguments[count] != NULL)
+        count++;
     optind = 0;
-    if (run_command(runs[choice].command, 4, runs[choice].arguments) == STATUS_USAGE)
+    if (run_command(runs[choice].command, count, runs[choice].arguments) == STATUS_USAGE)
         abort();
     free(mended);
     return 0;

@@ -164,12 +164,25 @@ void analysis_peek(const struct analysis *analysis, const struct progress *progr
     findings_sort(findings);
 }
 
+static void close_trackers(struct analysis *analysis)
+{
+    if (analysis->runs != NULL)
+        runs_close(analysis->runs);
+    if (analysis->switches != NULL)
+        switches_close(analysis->switches);
+    analysis->runs = NULL;
+    analysis->switches = NULL;
+    id_map_free(&analysis->profile.function_by_key);
+}
+
 void analysis_finish(struct analysis *analysis)
 {
     if (analysis->runs != NULL)
         runs_finish(analysis->runs);
     else
         switches_finish(analysis->switches);
+    /* An output may need the room for a second analysis. */
+    close_trackers(analysis);
     add_last_stalls(&analysis->findings, &analysis->recording->notes);
     count_watched_stalls(&analysis->findings, &analysis->recording->notes.stalls);
     apply_launch(&analysis->findings, &analysis->recording->notes);
@@ -190,13 +203,9 @@ void analysis_finish(struct analysis *analysis)
 
 void analysis_close(struct analysis *analysis)
 {
-    if (analysis->runs != NULL)
-        runs_close(analysis->runs);
-    else
-        switches_close(analysis->switches);
+    close_trackers(analysis);
     if (analysis->timeline != NULL)
         timeline_close(analysis->timeline);
-    id_map_free(&analysis->profile.function_by_key);
     findings_free(&analysis->findings);
     free(analysis->processors);
     free(analysis);

@@ -114,7 +114,7 @@ void packets_begin_sequence(struct packets *packets);
 /* Writes what is left, and frees all. */
 void packets_close(struct packets *packets);
 
-/* Each gives the new track's number. `parent` may be 0. */
+/* Each gives the new track's number. */
 uint64_t add_process_track(struct packets *packets, uint32_t pid, const char *name);
 uint64_t add_track(struct packets *packets, uint64_t parent, const char *name);
 uint64_t add_percent_track(struct packets *packets, uint64_t parent, const char *name);

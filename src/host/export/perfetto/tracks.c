@@ -3,11 +3,11 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-static struct track *declared(const struct tracks *tracks, struct track *track, const char *name,
-                              const char *suffix)
+static struct track *declared(const struct tracks *tracks, struct track *track, const char *start,
+                              const char *rest)
 {
     if (track->uuid == 0) {
-        char *whole = format_text("%s%s", name, suffix);
+        char *whole = format_text("%s%s", start, rest);
 
         track->uuid = add_track(tracks->packets, tracks->parent, whole);
         free(whole);
@@ -20,15 +20,23 @@ static const char *executor_name(const struct tracks *tracks, uint32_t executor)
     return tracks->findings->executors.items[executor].name;
 }
 
+/* Perfetto hides tracks that have no process, so RTEMS and firmware get one, as pid 1. */
+static uint64_t declare_process(struct packets *packets, const struct recording *recording)
+{
+    const struct notes *notes = &recording->notes;
+
+    if (notes->pid == 0)
+        return add_process_track(packets, 1, recording->is_kymo ? "firmware" : "RTEMS");
+    return add_process_track(packets, (uint32_t)notes->pid & INT32_MAX,
+                             notes->process_name != NULL ? notes->process_name : "");
+}
+
 void tracks_open(struct tracks *tracks, const struct subject *process, struct load load)
 {
-    const struct notes *notes = &process->recording->notes;
     const struct findings *findings = analysis_findings(process->analysis);
 
     *tracks = (struct tracks){.packets = load.packets, .process = process, .findings = findings};
-    if (notes->pid != 0)
-        tracks->parent = add_process_track(tracks->packets, (uint32_t)notes->pid & INT32_MAX,
-                                           notes->process_name != NULL ? notes->process_name : "");
+    tracks->parent = declare_process(tracks->packets, process->recording);
     tracks->executors = allocate(findings->executors.count, sizeof *tracks->executors);
     for (uint32_t i = 0; i < findings->executors.count; i++) {
         if (findings->executors.items[i].is_hidden)
@@ -60,7 +68,7 @@ struct executor_tracks *tracks_of_executor(const struct tracks *tracks, uint32_t
 }
 
 static struct track *declared_for_thread(const struct tracks *tracks, struct track *track,
-                                         uint32_t thread, const char *suffix)
+                                         uint32_t thread, const char *start)
 {
     if (track->uuid != 0)
         return track;
@@ -71,7 +79,7 @@ static struct track *declared_for_thread(const struct tracks *tracks, struct tra
                       : format_text("thread %" PRIu32 "%s%s", thread, name != NULL ? " " : "",
                                     name != NULL ? name : "");
 
-    declared(tracks, track, label, suffix);
+    declared(tracks, track, start, label);
     free(label);
     return track;
 }
@@ -117,10 +125,12 @@ struct track *call_track(struct tracks *tracks, const struct slice *call)
     struct track *track = &tracks->lanes.items[call->call.lane];
 
     if (owner.task != NO_INDEX)
-        return declared(tracks, track, tracks->findings->tasks.items[owner.task].name, " calls");
+        return declared(tracks, track, "functions of ",
+                        tracks->findings->tasks.items[owner.task].name);
     if (owner.thread != 0 || owner.executor == NO_INDEX)
-        return declared_for_thread(tracks, track, owner.thread, " calls");
-    return declared(tracks, track, executor_name(tracks, owner.executor), " calls outside tasks");
+        return declared_for_thread(tracks, track, owner.thread, "functions of ");
+    return declared(tracks, track, "functions outside tasks on ",
+                    executor_name(tracks, owner.executor));
 }
 
 struct track *gap_track(struct tracks *tracks, struct attribution owner)

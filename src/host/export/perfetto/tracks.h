@@ -24,7 +24,6 @@ struct tracks {
     struct packets *packets;
     const struct subject *process;
     const struct findings *findings;
-    /* 0 where there is no process. */
     uint64_t parent;
     /* By executor. */
     struct executor_tracks *executors;
