@@ -27,13 +27,15 @@ void hand_on_run(struct phases *phases, struct seen_run run, struct cut_time pre
     take_seen_run(findings, phases->timeline, &run);
 }
 
-void recall_runs(struct phases *phases, uint32_t executor, uint64_t ns)
+/* Those that end by `latest_end_ns`, and before `ns` but for the dating. */
+static void recall_up_to(struct phases *phases, uint32_t executor, uint64_t ns,
+                         uint64_t latest_end_ns)
 {
     for (const struct holdup *next; (next = next_to_recall(&phases->remembered, executor)) != NULL;
          drop_recalled(&phases->remembered, executor)) {
         struct stall run = dated_run(phases->recording, next);
 
-        if (run.start_ns + SAME_MOMENT_NS >= ns || run.end_ns > ns + SAME_MOMENT_NS)
+        if (run.start_ns + SAME_MOMENT_NS >= ns || run.end_ns > latest_end_ns)
             return;
         /* Events that overlap it know better. */
         if (run.start_ns + SAME_MOMENT_NS < phases->executors.items[executor].told_until_ns)
@@ -45,14 +47,23 @@ void recall_runs(struct phases *phases, uint32_t executor, uint64_t ns)
     }
 }
 
+void recall_runs(struct phases *phases, uint32_t executor, uint64_t ns)
+{
+    recall_up_to(phases, executor, ns, ns + SAME_MOMENT_NS);
+}
+
+/* For a moment inside a run, which may be about to end and must not be taken for an earlier one. */
+static void recall_before_run(struct phases *phases, uint32_t executor, uint64_t ns)
+{
+    recall_up_to(phases, executor, ns, earlier_by(ns, SAME_MOMENT_NS));
+}
+
 void recall_before_interrupt(struct phases *phases, uint32_t executor, uint64_t start_ns)
 {
     struct executor_state *state = phase_of(phases, executor);
 
-    /* With room to spare, as the run that it is in may be about to end. */
-    recall_runs(phases, executor,
-                earlier_by(state->phase == KYMO_PHASE_RUNNING ? state->since : start_ns,
-                           2 * (uint64_t)SAME_MOMENT_NS));
+    recall_before_run(phases, executor,
+                      state->phase == KYMO_PHASE_RUNNING ? state->since : start_ns);
     state->told_until_ns = later_of(state->told_until_ns, start_ns);
 }
 
@@ -60,7 +71,7 @@ bool recall_end(struct phases *phases, struct stall *run)
 {
     const struct holdup *next;
 
-    recall_runs(phases, run->executor, earlier_by(run->start_ns, 2 * (uint64_t)SAME_MOMENT_NS));
+    recall_before_run(phases, run->executor, run->start_ns);
     next = next_to_recall(&phases->remembered, run->executor);
     if (next == NULL || next->node != run->task || next->end_ns + SAME_MOMENT_NS < run->end_ns ||
         dated_run(phases->recording, next).start_ns > run->start_ns + SAME_MOMENT_NS)
