@@ -1,37 +1,8 @@
 /* Follows RTEMS threads through switches and interrupts. Each processor is an executor. */
-#include "host/analyse/owners.h"
-#include "host/analyse/tracker.h"
+#include "host/analyse/processors.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
-
-struct processor {
-    struct executor *executor;
-    uint32_t task;
-    uint32_t interrupts;
-    /* Time before this is already in one of the sums. */
-    uint64_t since;
-    uint64_t run_start;
-    /* Outside interrupts: the open run's time, or with no task, the time since the last one. */
-    uint64_t open_ns;
-    /* The same, for a cut. Otherwise its time in range is not kept up. */
-    struct cut_time open_part;
-    bool saw_begin;
-    bool span_had_task;
-    interrupt_stack open_interrupts;
-    struct call_stack interrupt_stack;
-    struct call_stack untasked_stack;
-};
-
-struct switch_tracker {
-    struct analysis *analysis;
-    struct findings *findings;
-    /* May be NULL. */
-    struct timeline *timeline;
-    struct owners owners;
-    struct processor *processors;
-    uint64_t mismatches;
-};
 
 struct switch_tracker *switches_open(struct analysis *analysis)
 {
@@ -53,137 +24,13 @@ struct switch_tracker *switches_open(struct analysis *analysis)
     return tracker;
 }
 
-static void advance(const struct switch_tracker *tracker, struct processor *processor,
-                    const struct event *event)
-{
-    struct time_range range = tracker->findings->range;
-
-    if (processor->interrupts > 0) {
-        processor->executor->interrupt_ns += overlap_with(range, processor->since, event->ns);
-    } else {
-        processor->open_ns += event->ns - processor->since;
-        add_cut_time(&processor->open_part, range, processor->since, event->ns);
-    }
-    processor->since = event->ns;
-}
-
-static uint64_t open_in_range(const struct switch_tracker *tracker,
-                              const struct processor *processor)
-{
-    return tracker->findings->is_cut ? processor->open_part.in_range_ns : processor->open_ns;
-}
-
-/* Gives the part that is in range. */
-static uint64_t take_open_time(const struct switch_tracker *tracker, struct processor *processor)
-{
-    uint64_t ns = open_in_range(tracker, processor);
-
-    processor->open_ns = 0;
-    processor->open_part = (struct cut_time){0};
-    return ns;
-}
-
-/* Leaves all but `level` of them. */
-static void leave_interrupts(struct switch_tracker *tracker, struct processor *processor,
-                             uint32_t level, const struct event *event)
-{
-    processor->interrupts = level;
-    if (tracker->timeline != NULL)
-        timeline_leave_interrupts(tracker->timeline, &processor->open_interrupts, level,
-                                  (struct interrupt_place){{NO_INDEX, event->processor, 0},
-                                                           processor->task != NO_INDEX,
-                                                           processor->run_start,
-                                                           0},
-                                  event->ns, event->role == ROLE_INTERRUPT_EXIT ? event : NULL);
-    if (level == 0 && processor->interrupt_stack.calls.count != 0)
-        close_calls(&tracker->analysis->profile, &processor->interrupt_stack,
-                    processor->executor->interrupt_ns, event->ns);
-}
-
-static void end_run(struct switch_tracker *tracker, struct processor *processor,
-                    const struct event *event, bool is_open)
-{
-    struct findings *findings = tracker->findings;
-
-    advance(tracker, processor, event);
-    /* No thread switch happens inside an interrupt, so any entry still open lacks its exit. */
-    if (processor->interrupts > 0)
-        leave_interrupts(tracker, processor, 0, event);
-    if (processor->task == NO_INDEX) {
-        if (processor->untasked_stack.calls.count != 0)
-            close_calls(&tracker->analysis->profile, &processor->untasked_stack,
-                        open_in_range(tracker, processor), event->ns);
-        return;
-    }
-
-    const struct task *task = &findings->tasks.items[processor->task];
-    const struct seen_run run = {
-        .whole = {processor->task, event->processor, processor->run_start, event->ns,
-                  processor->open_ns, task->id, is_open},
-        .own = processor->open_part,
-        .has_begin = processor->saw_begin,
-        .has_end = event->role != ROLE_SPAN_END,
-        .holds_interrupts = true,
-    };
-
-    if (!findings->is_cut)
-        bill_run(findings, processor->task, processor->executor, processor->open_ns, event->ns);
-    if (processor->open_ns > findings->stall_ns && !task->is_idle)
-        add_stall(findings, run.whole);
-    take_seen_run(findings, tracker->timeline, &run);
-    take_open_time(tracker, processor);
-    tracker->owners.list.items[processor->task].left_ns = event->ns;
-    processor->task = NO_INDEX;
-}
-
-static void begin_run(struct switch_tracker *tracker, struct processor *processor,
-                      const struct event *event)
-{
-    uint32_t task = owner_of(&tracker->owners, event->data);
-    struct owner *owner = &tracker->owners.list.items[task];
-    struct executor *executor = processor->executor;
-    bool saw_begin = event->role != ROLE_ALREADY_RUNNING;
-    /* A cut counts a run as it ends. */
-    bool is_counted = saw_begin && !tracker->findings->is_cut;
-
-    end_run(tracker, processor, event, false);
-    executor->overhead_ns += take_open_time(tracker, processor);
-    executor->runs += is_counted & !tracker->findings->tasks.items[task].is_idle;
-    tracker->findings->tasks.items[task].runs += is_counted;
-    processor->task = task;
-    processor->run_start = event->ns;
-    processor->saw_begin = saw_begin;
-    processor->span_had_task = true;
-    /* It may have run where events were lost, and left those calls. */
-    if (owner->stack.calls.count != 0 && has_gap_since(tracker->analysis, owner->left_ns))
-        close_calls(&tracker->analysis->profile, &owner->stack,
-                    tracker->findings->tasks.items[task].run_ns, owner->left_ns);
-}
-
-static void end_span(struct switch_tracker *tracker, struct processor *processor,
-                     const struct event *event)
-{
-    struct executor *executor = processor->executor;
-
-    advance(tracker, processor, event);
-    if (!event->borders_gap && !tracker->findings->is_cut && processor->task != NO_INDEX &&
-        !tracker->findings->tasks.items[processor->task].is_idle) {
-        executor->current = processor->task;
-        executor->running_ns = processor->open_ns;
-    }
-    end_run(tracker, processor, event, !event->borders_gap);
-    *(processor->span_had_task ? &executor->overhead_ns : &executor->unknown_ns) +=
-        take_open_time(tracker, processor);
-    processor->span_had_task = false;
-}
-
 static void track_call(struct switch_tracker *tracker, struct processor *processor,
                        const struct event *event)
 {
     struct call_stack *stack = &processor->interrupt_stack;
     struct attribution owner = {NO_INDEX, event->processor, 0};
 
-    advance(tracker, processor, event);
+    advance_processor(tracker, processor, event);
 
     uint64_t clock = processor->executor->interrupt_ns;
 
@@ -225,7 +72,7 @@ static void track_rare_event(struct switch_tracker *tracker, struct processor *p
     case ROLE_THREAD_BEGIN:
     case ROLE_ALREADY_RUNNING:
         if (processor->task == NO_INDEX)
-            begin_run(tracker, processor, event);
+            begin_thread_run(tracker, processor, event);
         break;
     case ROLE_FUNCTION_ENTRY:
     case ROLE_FUNCTION_EXIT:
@@ -240,7 +87,7 @@ static void track_rare_event(struct switch_tracker *tracker, struct processor *p
         processor->since = event->ns;
         break;
     case ROLE_SPAN_END:
-        end_span(tracker, processor, event);
+        end_processor_span(tracker, processor, event);
         track_span(tracker->analysis, event);
         break;
     default:
@@ -264,23 +111,23 @@ track_event(struct switch_tracker *tracker, struct processor *processor, const s
             processor->saw_begin = false;
             processor->span_had_task = true;
         }
-        end_run(tracker, processor, event, false);
+        end_thread_run(tracker, processor, event, false);
         if (task != NO_INDEX && (tracker->findings->tasks.items[task].id == event->data ||
                                  task == tracker->owners.other))
             return task;
         tracker->mismatches++;
         return owner_of(&tracker->owners, event->data);
     case ROLE_SWITCH_IN:
-        begin_run(tracker, processor, event);
+        begin_thread_run(tracker, processor, event);
         break;
     case ROLE_INTERRUPT_ENTRY:
-        advance(tracker, processor, event);
+        advance_processor(tracker, processor, event);
         if (tracker->timeline != NULL)
             timeline_enter_interrupt(&processor->open_interrupts, processor->interrupts, event);
         processor->interrupts++;
         break;
     case ROLE_INTERRUPT_EXIT:
-        advance(tracker, processor, event);
+        advance_processor(tracker, processor, event);
         leave_interrupts(tracker, processor, (uint32_t)earlier_by(processor->interrupts, 1), event);
         break;
     default:
@@ -375,7 +222,7 @@ void switches_peek(const struct switch_tracker *tracker, const struct progress *
         end.ns = end.ns > processor.since ? end.ns : processor.since;
         processor.executor = &findings->executors.items[i];
         processor.interrupt_stack = processor.untasked_stack = (struct call_stack){0};
-        end_span(&trial, &processor, &end);
+        end_processor_span(&trial, &processor, &end);
     }
     free(trial.owners.list.items);
     warn_of_doubts(tracker, diagnostics);

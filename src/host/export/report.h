@@ -26,20 +26,11 @@ void print_last_events(const struct subject *subject, FILE *out);
 /* It crashed, was killed or reset, or had a fatal error other than an exit with code 0. */
 bool is_death(const struct subject *subject);
 
-/* "interrupt 7" */
-struct short_text interrupt_name(uint64_t vector);
-
-/* An event's data in words, or as a place in the code. The caller frees it. */
-char *event_detail(const struct subject *subject, const struct event *event);
-
 /* It was killed at a time that nothing tells, so a run that was open may have lasted far longer. */
 bool is_death_undated(const struct subject *subject);
 
 /* How firmware's recording ends, as docs/commands.md lists the words. */
 const char *firmware_state(const struct subject *subject);
-
-/* In firmware or a program with fibers, the node that an event wakes; else NULL. */
-const char *woken_name(const struct subject *subject, const struct event *event);
 
 struct named_stack {
     /* Innermost first. */

@@ -1,5 +1,6 @@
 /* The part of the report that says how it ended. */
 #include "host/analyse/death.h"
+#include "host/export/event_words.h"
 #include "host/export/fiber_words.h"
 #include "host/export/report.h"
 #include "host/export/report_rows.h"
@@ -94,32 +95,6 @@ static void print_fatal(const struct subject *subject, const char *title, FILE *
         print_line(out, "    (the rest of the stack is not known)");
     named_stack_free(&stack);
     free(reason);
-}
-
-const char *woken_name(const struct subject *subject, const struct event *event)
-{
-    return event->role == ROLE_WAKE && (subject->recording->notes.fibers.groups.count != 0 ||
-                                        is_firmware(subject->recording))
-               ? task_name(analysis_findings(subject->analysis), kymo_run_node(event->data))
-               : NULL;
-}
-
-struct short_text interrupt_name(uint64_t vector)
-{
-    struct short_text name;
-
-    snprintf(name.text, sizeof name.text, "interrupt %" PRIu64, vector);
-    return name;
-}
-
-char *event_detail(const struct subject *subject, const struct event *event)
-{
-    const char *woken = woken_name(subject, event);
-
-    return format_text("%s", (event->traits & TRAIT_CODE) != 0
-                                 ? symbols_describe_event(subject->symbols, event)
-                             : woken != NULL ? woken
-                                             : data_text(subject->recording, event).text);
 }
 
 void print_last_events(const struct subject *subject, FILE *out)

@@ -1,4 +1,5 @@
 /* Rows are written one by one, so that a report of many tasks needs no tree of them all. */
+#include "host/export/event_words.h"
 #include "host/export/fiber_words.h"
 #include "host/export/report.h"
 #include "host/export/report_fibers.h"

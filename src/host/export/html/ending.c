@@ -1,6 +1,7 @@
 #include "host/export/html/ending.h"
 
 #include "host/analyse/death.h"
+#include "host/export/event_words.h"
 #include "host/export/report.h"
 #include "host/export/report_processes.h"
 

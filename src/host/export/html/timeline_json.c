@@ -1,7 +1,7 @@
 #include "host/export/html/timeline_json.h"
 
+#include "host/export/event_words.h"
 #include "host/export/json_rows.h"
-#include "host/export/report.h"
 #include "host/export/report_processes.h"
 #include "host/export/report_rows.h"
 

@@ -1,7 +1,7 @@
 #include "host/export/perfetto/slices.h"
 
+#include "host/export/event_words.h"
 #include "host/export/fiber_words.h"
-#include "host/export/report.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

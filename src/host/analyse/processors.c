@@ -1,0 +1,123 @@
+#include "host/analyse/processors.h"
+
+void advance_processor(const struct switch_tracker *tracker, struct processor *processor,
+                       const struct event *event)
+{
+    struct time_range range = tracker->findings->range;
+
+    if (processor->interrupts > 0) {
+        processor->executor->interrupt_ns += overlap_with(range, processor->since, event->ns);
+    } else {
+        processor->open_ns += event->ns - processor->since;
+        add_cut_time(&processor->open_part, range, processor->since, event->ns);
+    }
+    processor->since = event->ns;
+}
+
+uint64_t open_in_range(const struct switch_tracker *tracker, const struct processor *processor)
+{
+    return tracker->findings->is_cut ? processor->open_part.in_range_ns : processor->open_ns;
+}
+
+/* Gives the part that is in range. */
+static uint64_t take_open_time(const struct switch_tracker *tracker, struct processor *processor)
+{
+    uint64_t ns = open_in_range(tracker, processor);
+
+    processor->open_ns = 0;
+    processor->open_part = (struct cut_time){0};
+    return ns;
+}
+
+void leave_interrupts(struct switch_tracker *tracker, struct processor *processor, uint32_t level,
+                      const struct event *event)
+{
+    processor->interrupts = level;
+    if (tracker->timeline != NULL)
+        timeline_leave_interrupts(tracker->timeline, &processor->open_interrupts, level,
+                                  (struct interrupt_place){{NO_INDEX, event->processor, 0},
+                                                           processor->task != NO_INDEX,
+                                                           processor->run_start,
+                                                           0},
+                                  event->ns, event->role == ROLE_INTERRUPT_EXIT ? event : NULL);
+    if (level == 0 && processor->interrupt_stack.calls.count != 0)
+        close_calls(&tracker->analysis->profile, &processor->interrupt_stack,
+                    processor->executor->interrupt_ns, event->ns);
+}
+
+void end_thread_run(struct switch_tracker *tracker, struct processor *processor,
+                    const struct event *event, bool is_open)
+{
+    struct findings *findings = tracker->findings;
+
+    advance_processor(tracker, processor, event);
+    /* No thread switch happens inside an interrupt, so any entry still open lacks its exit. */
+    if (processor->interrupts > 0)
+        leave_interrupts(tracker, processor, 0, event);
+    if (processor->task == NO_INDEX) {
+        if (processor->untasked_stack.calls.count != 0)
+            close_calls(&tracker->analysis->profile, &processor->untasked_stack,
+                        open_in_range(tracker, processor), event->ns);
+        return;
+    }
+
+    const struct task *task = &findings->tasks.items[processor->task];
+    const struct seen_run run = {
+        .whole = {processor->task, event->processor, processor->run_start, event->ns,
+                  processor->open_ns, task->id, is_open},
+        .own = processor->open_part,
+        .has_begin = processor->saw_begin,
+        .has_end = event->role != ROLE_SPAN_END,
+        .holds_interrupts = true,
+    };
+
+    if (!findings->is_cut)
+        bill_run(findings, processor->task, processor->executor, processor->open_ns, event->ns);
+    if (processor->open_ns > findings->stall_ns && !task->is_idle)
+        add_stall(findings, run.whole);
+    take_seen_run(findings, tracker->timeline, &run);
+    take_open_time(tracker, processor);
+    tracker->owners.list.items[processor->task].left_ns = event->ns;
+    processor->task = NO_INDEX;
+}
+
+void begin_thread_run(struct switch_tracker *tracker, struct processor *processor,
+                      const struct event *event)
+{
+    uint32_t task = owner_of(&tracker->owners, event->data);
+    struct owner *owner = &tracker->owners.list.items[task];
+    struct executor *executor = processor->executor;
+    bool saw_begin = event->role != ROLE_ALREADY_RUNNING;
+    /* A cut counts a run as it ends. */
+    bool is_counted = saw_begin && !tracker->findings->is_cut;
+
+    end_thread_run(tracker, processor, event, false);
+    executor->overhead_ns += take_open_time(tracker, processor);
+    executor->runs += is_counted & !tracker->findings->tasks.items[task].is_idle;
+    tracker->findings->tasks.items[task].runs += is_counted;
+    processor->task = task;
+    processor->run_start = event->ns;
+    processor->saw_begin = saw_begin;
+    processor->span_had_task = true;
+    /* It may have run where events were lost, and left those calls. */
+    if (owner->stack.calls.count != 0 && has_gap_since(tracker->analysis, owner->left_ns))
+        close_calls(&tracker->analysis->profile, &owner->stack,
+                    tracker->findings->tasks.items[task].run_ns, owner->left_ns);
+}
+
+void end_processor_span(struct switch_tracker *tracker, struct processor *processor,
+                        const struct event *event)
+{
+    struct executor *executor = processor->executor;
+
+    advance_processor(tracker, processor, event);
+    if (!event->borders_gap && !tracker->findings->is_cut && processor->task != NO_INDEX &&
+        !tracker->findings->tasks.items[processor->task].is_idle) {
+        executor->current = processor->task;
+        executor->running_ns = processor->open_ns;
+    }
+    end_thread_run(tracker, processor, event, !event->borders_gap);
+    *(processor->span_had_task ? &executor->overhead_ns : &executor->unknown_ns) +=
+        take_open_time(tracker, processor);
+    processor->span_had_task = false;
+}
