@@ -15,6 +15,15 @@ function longestRunner(report) {
 }
 
 /**
+ * Where nothing says which task died, this is the likeliest to have hung.
+ * @param {Report} report
+ */
+function longestOpenRun({executors}) {
+    return executors.flatMap(each => each.current ?? [])
+        .sort((a, b) => b.running_ns - a.running_ns)[0];
+}
+
+/**
  * Takes apart "Ending: CAUSE" or "Ending of PROCESS: CAUSE".
  * @param {PageData} data
  */
@@ -33,12 +42,13 @@ function deathHeadline(data) {
     const {process, cause} = endingOf(data);
     const fatal = data.report.fatal;
     const subject = process ? nameElement(process, NAME_IN_HEADLINE) : 'It';
-    const task = fatal?.task ? nameElement(fatal.task, NAME_IN_HEADLINE) : null;
+    const name = fatal ? fatal.task : process ? null : longestOpenRun(data.report)?.task;
+    const task = name ? nameElement(name, NAME_IN_HEADLINE) : null;
     // The moment is in the lines below, and would only make this harder to take in.
     const what = cause.replace(/,? (at an unknown time |after its last sign|at \d+\.\d+ s).*/, '');
 
     if (what.startsWith('it ')) return [subject, what.slice(2), task && ' while in ', task, '.'];
-    if (what.startsWith('the ')) return [capitalised(what), '.'];
+    if (what.startsWith('the ')) return [capitalised(what), task && ' while in ', task, '.'];
     if (fatal?.in_interrupt) return [subject, ` died in an interrupt: ${what}.`];
     return [subject, ' died', task && ' in ', task, `: ${what}.`];
 }
@@ -48,10 +58,11 @@ function deathHeadline(data) {
  * @returns {Child[]}
  */
 function stallHeadline({stalls: [worst], stall_count: count}) {
+    const executor = element('bdi', shortened(worst.executor, NAME_IN_HEADLINE));
+
     return [
         nameElement(worst.task, NAME_IN_HEADLINE),
-        ' held up ',
-        element('bdi', shortened(worst.executor, NAME_IN_HEADLINE)),
+        ...worst.task === worst.executor ? [' stalled'] : [' held up ', executor],
         ` for ${worst.still_running ? 'at least ' : ''}${durationText(worst.duration_ns)}`,
         worst.cause !== 'unknown' && `, ${causeText(worst)}`,
         count > 1 ? `, the worst of ${countText(count)} stalls.` : '.',
@@ -67,7 +78,8 @@ function calmHeadline(report) {
 
     if (report.stall_count > 0)
         return [`There were ${counted(report.stall_count, 'stall')}, but none is listed.`];
-    if (!longest) return [`No task was seen to run in ${counted(report.events, 'event')}.`];
+    if (!longest)
+        return [`No task was seen to run in this ${report.range ? 'range' : 'recording'}.`];
     return [
         `No stalls: the longest run was ${durationText(longest.max_run_ns)}, by `,
         nameElement(longest.name, NAME_IN_HEADLINE),
@@ -161,8 +173,12 @@ function showDeath(data, timeline) {
     if (!timeline.isEmpty)
         card.append(
             button('button.link', () => timeline.jumpToEnd(), 'Show the end on the timeline'));
+
+    const earlier = events.length < data.last_events.length &&
+        withAttributes(element('a', 'earlier events'), {href: '#last-events'});
+    const heading = element('div.bar', element('h2', 'Just before'), earlier);
+
     fill(
         byId('death'), card,
-        events.length > 0 &&
-            element('div', element('h2', 'Just before'), eventTable(data, events, timeline, true)));
+        events.length > 0 && element('div', heading, eventTable(data, events, timeline, true)));
 }

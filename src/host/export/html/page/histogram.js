@@ -1,6 +1,6 @@
 // Histograms of lengths, all on one logarithmic scale so that rows and columns can be compared.
 
-const MOST_SCALE_LABELS = 5;
+const MOST_SCALE_LABELS = 4;
 
 /** The first bucket begins at 0, which a logarithmic scale does not have. */
 const LEAST_LENGTH_NS = 10;

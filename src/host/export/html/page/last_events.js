@@ -20,17 +20,19 @@ function eventTimeElement(event, timeline) {
  * @param {boolean} isBrief
  */
 function eventTable(data, events, timeline, isBrief) {
-    const lastNs = data.last_events[data.last_events.length - 1].ns;
+    const {fatal_ns: fatal, length_ns: length} = data.timeline;
+    /** @param {LastEvent} event */
+    const beforeEnd = event =>
+        durationText(Math.max(0, (fatal ?? length) - timeline.timeOf(event.ns)));
     const hasExecutors = new Set(events.map(event => event.executor)).size > 1;
     /** @type {(Column<LastEvent>|false)[]} */
     const columns = [
         {heading: 'At (s)', kind: 'number', cell: event => eventTimeElement(event, timeline)},
-        !isBrief &&
-            {heading: 'Before the last', kind: 'number', cell: e => durationText(lastNs - e.ns)},
+        !isBrief && {heading: 'Before the end', kind: 'number', cell: beforeEnd},
         (hasExecutors || !isBrief) && {heading: 'Executor', cell: e => nameElement(e.executor)},
         {heading: 'Task', cell: event => nameElement(event.task)},
-        {heading: 'Event', kind: 'code.name-cell', cell: event => nameElement(event.event)},
-        {heading: 'Data', kind: 'code.name-cell', cell: event => element('bdi', event.detail)},
+        {heading: 'Event', kind: 'code', cell: event => nameElement(event.event)},
+        {heading: 'Data', kind: 'code', cell: event => element('bdi', event.detail)},
     ];
 
     return new Table(isBrief ? 'Just before' : 'Last events', columns, events, Infinity).element;

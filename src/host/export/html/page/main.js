@@ -39,7 +39,6 @@ function main() {
     showLastEvents(data, timeline);
     byId('text').textContent = data.text.split('\n').map(printable).join('\n');
 
-    // After a death, what led up to it matters more than totals do.
-    if (data.ending.is_death) byId('timeline').after(byId('last-events'));
+    // With no timeline, the text is the best that there is.
     byId('text-report').querySelector('details')?.toggleAttribute('open', timeline.isEmpty);
 }

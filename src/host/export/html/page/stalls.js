@@ -2,7 +2,9 @@
 
 const STALLS_SHOWN = 5;
 const GROUPS_SHOWN = 4;
-const FRAMES_SHOWN = 10;
+const FRAMES_SHOWN = 12;
+const FRAMES_IN_LINE = 4;
+const NAME_IN_LINE = 40;
 
 /** @param {string} frame Such as "parse_header at http.c:88". */
 function frameLine(frame) {
@@ -47,8 +49,8 @@ function explanationElements(why) {
 function stallSentence(stall) {
     return [
         element('b', nameElement(stall.task)),
-        ` ran for ${durationText(stall.duration_ns)} on `,
-        nameElement(stall.executor),
+        ` ran for ${durationText(stall.duration_ns)}`,
+        ...stall.executor === stall.task ? [] : [' on ', nameElement(stall.executor)],
         ` from ${secondsText(stall.start_ns)} s`,
         stall.cause !== 'unknown' && ', ',
         stall.cause !== 'unknown' && element('b', causeText(stall)),
@@ -76,7 +78,8 @@ function stallTable(report, timeline) {
             cell: stall => (stall.still_running ? '\u2265 ' : '') + durationText(stall.duration_ns),
         },
         pidColumn(report),
-        {heading: 'Executor', cell: stall => nameElement(stall.executor)},
+        report.stalls.some(stall => stall.executor !== stall.task) &&
+            {heading: 'Executor', cell: stall => nameElement(stall.executor)},
         report.stalls.some(stall => stall.cause !== 'unknown') &&
             {heading: 'Cause', cell: causeText},
         {heading: 'Began at (s)', kind: 'number', cell: stall => secondsText(stall.start_ns, 6)},
@@ -91,6 +94,16 @@ function stallTable(report, timeline) {
     return table.element;
 }
 
+/**
+ * The innermost functions that have names, which tell one group from another at a glance.
+ * @param {string[]} stack
+ */
+function callsText(stack) {
+    const named = stack.filter(frame => !frame.includes('+0x')).slice(0, FRAMES_IN_LINE);
+
+    return named.map(frame => shortened(frame.split(' at ')[0], NAME_IN_LINE)).join(' < ');
+}
+
 /** @param {StallGroup} group */
 function groupElement(group) {
     const figures = group.count === 1 ?
@@ -99,13 +112,14 @@ function groupElement(group) {
             `the longest ${durationText(group.longest_ns)}`;
     const summary = element(
         'summary', element('b', nameElement(group.task)), `: ${figures}`,
-        group.cause !== 'unknown' && `, ${causeText(group)}`);
+        group.cause !== 'unknown' && `, ${causeText(group)}`,
+        element('span.calls.quiet', callsText(group.stack)));
 
     return element('details', summary, ...explanationElements(group));
 }
 
 /**
- * Groups say nothing new unless they join some stalls and part others.
+ * A few stalls that are all alike need no groups.
  * @param {Report} report
  */
 function groupsElement({stall_groups: groups, stall_count: count}) {
@@ -170,10 +184,11 @@ function delayElements(report, timeline) {
  */
 function noStallsElement(report, timeline) {
     const longest = longestRunner(report);
+    const threshold = durationText(report.stall_threshold_ns);
 
     return longest &&
         element(
-               'p', `No run took over ${durationText(report.stall_threshold_ns)}. The longest was `,
+               'p', `No run was seen to pass the stall threshold of ${threshold}. The longest was `,
                longestRunElement(longest, timeline), ', by ', nameElement(longest.name), '.');
 }
 
@@ -199,9 +214,12 @@ function showStalls(report, timeline) {
     const heading =
         `${counted(report.stall_count, 'stall')} over ${durationText(report.stall_threshold_ns)}`;
     const isCut = report.stalls.length < report.stall_count;
-    const list = element(
+    const left = element('div', card);
+    const right = element(
         'div', element('h2', heading, isCut && `: the worst ${countText(report.stalls.length)}`),
-        stallTable(report, timeline), groupsElement(report), ...delayElements(report, timeline));
+        stallTable(report, timeline));
+    const shorter = worst.stack.length > 0 ? right : left;
 
-    fill(section, element('div.pair', card, list));
+    shorter.append(...nodesOf([groupsElement(report), ...delayElements(report, timeline)]));
+    fill(section, element('div.pair', left, right));
 }

@@ -11,6 +11,18 @@
  * @property {Node} [below] Goes under the heading, as a scale does.
  */
 
+/** @type {Intl.Collator|undefined} Made at its first use, since that is slow. */
+let collator;
+
+/**
+ * @param {string} one
+ * @param {string} other
+ */
+function compareNames(one, other) {
+    collator = collator ?? new Intl.Collator('en', {numeric: true});
+    return collator.compare(one, other);
+}
+
 /** @template Row */
 class Table {
     /**
@@ -95,13 +107,13 @@ class Table {
         if (!key) return this.rows;
 
         const sign = this.isAscending ? 1 : -1;
-        const collator = new Intl.Collator('en', {numeric: true});
+
 
         return [...this.rows].sort((one, other) => {
             const [a, b] = [key(one), key(other)];
 
             if (a === null || b === null) return Number(a === null) - Number(b === null);
-            return sign * (typeof a === 'number' ? a - Number(b) : collator.compare(a, String(b)));
+            return sign * (typeof a === 'number' ? a - Number(b) : compareNames(a, String(b)));
         });
     }
 }

@@ -86,7 +86,7 @@ function taskColumns(report, tasks, scale, timeline) {
         hasWakes && figureColumn('Wakes', task => task.wakes ?? null, countText),
         hasWakes &&
             figureColumn(
-                'Longest delay', t => t.wakes ? t.max_wake_delay_ns ?? null : null, durationText),
+                'Worst wait', t => t.wakes ? t.max_wake_delay_ns ?? null : null, durationText),
         tasks.some(task => task.wake_delays) &&
             spreadColumn('Wake delays', task => task.wake_delays, 'delay', scale),
     ];
@@ -128,14 +128,16 @@ function showTasks(report, timeline) {
         new Table('Tasks', taskColumns(report, tasks, scale, timeline), tasks, TASKS_SHOWN);
     const notes = element(
         'p.quiet', 'Share is of the time in all runs. ',
+        tasks.some(task => task.wakes) &&
+            'A wait, or wake delay, lasts from a wake-up to the run. ',
         tasks.length < report.tasks.length && 'Idle tasks are left out. ',
         spreads.length > 0 &&
             'Histograms share one logarithmic scale, with a line at each tenfold. ',
         spreads.length > 0 && scale.hasThreshold && 'The dashed line is the stall threshold. ',
-        !tasks.some(task => task.wakes) &&
-            'No wake-ups were recorded, so there are no wake delays.');
+        !tasks.some(task => task.wakes) && 'No wake-ups were recorded.');
 
     table.sortBy(table.columns.filter(column => column.heading === 'Run time')[0]);
+    section.classList.toggle('has-two-histograms', tasks.some(task => task.wake_delays));
     if (tasks.length > TASKS_SHOWN) section.append(taskFilter(table, tasks));
     section.append(table.element, notes);
 }

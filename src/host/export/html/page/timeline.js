@@ -26,6 +26,11 @@ class Timeline {
         this.isDeath = ending.is_death;
         this.origin = BigInt(data.origin_ns);
         this.lanes = unpackLanes(data);
+        /** Where the events begin, if anything before them is gone, and otherwise 0. */
+        this.eventsFrom = report.lost_events > 0 ||
+                this.lanes.some(({runs}) => runs.ends[0] < data.events_from_ns) ?
+            data.events_from_ns :
+            0;
         this.colours = coloursOf(data.names, report.tasks);
         this.hasProcesses = new Set(data.lanes.map(lane => lane.process)).size > 1;
         this.isEmpty = this.lanes.every(
@@ -85,7 +90,8 @@ class Timeline {
     }
 
     repaint() {
-        if (this.isPaintDue || this.isEmpty) return;
+        // The first layout paints for itself.
+        if (this.isPaintDue || this.view.left === 0) return;
         this.isPaintDue = true;
         requestAnimationFrame(() => {
             this.isPaintDue = false;
@@ -97,8 +103,8 @@ class Timeline {
         const {from, to, span} = this.view;
 
         fill(
-            byId('range'),
-            `${durationText(span)} shown: ${this.uptimeText(from)} to ${this.uptimeText(to)}`);
+            byId('range'), `${durationText(span)} shown: `,
+            element('span', `${this.uptimeText(from)} to ${this.uptimeText(to)}`));
         byId('tooltip').hidden = true;
         this.repaint();
     }
@@ -235,7 +241,7 @@ class Timeline {
     }
 
     showEvents() {
-        this.view.show(this.data.events_from_ns, this.view.length - this.data.events_from_ns);
+        this.view.show(this.eventsFrom, this.view.length - this.eventsFrom);
     }
 
     /**

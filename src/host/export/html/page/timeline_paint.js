@@ -79,7 +79,7 @@ function paintSelection(pen, {view, selection}) {
     if (selection.track?.kind === 'interrupt')
         pen.frame(pen.ink, box.x, top + view.interruptsTop, box.width, INTERRUPT_HEIGHT);
     else if (selection.lane >= 0)
-        pen.frame(pen.ink, box.x, top + view.runsTop, box.width, RUN_HEIGHT);
+        pen.frame(pen.ink, box.x, top + view.runsTop, box.width, view.runHeight);
 }
 
 /**
@@ -96,7 +96,7 @@ function paintOverview(timeline) {
     pen.label(pen.quiet, ['overview'], 2, pen.height / 2, view.left - 4);
     pen.box(pen.panel, view.left, 0, view.width, pen.height);
     pen.context.globalAlpha = 0.45;
-    pen.box(pen.hatching, view.left, 0, xAt(data.events_from_ns) - view.left, pen.height);
+    pen.box(pen.hatching, view.left, 0, xAt(timeline.eventsFrom) - view.left, pen.height);
     timeline.loadByColumn().forEach((load, column) => {
         const height = load > 0 ? Math.max(1, load * (pen.height - 8)) : 0;
 
@@ -118,7 +118,7 @@ function layOutTimeline(timeline) {
     const {view, lanes} = timeline;
     const scroller = byId('lanes');
 
-    byId('lanes-height').style.height = `${AXIS_HEIGHT + lanes.length * view.laneHeight}px`;
+
     byId('plot').style.height = `${scroller.clientHeight}px`;
     byId('overview').style.width = `${scroller.clientWidth}px`;
 

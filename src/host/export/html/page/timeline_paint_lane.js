@@ -3,7 +3,7 @@
 /** Narrower items are merged into columns, whose height is how busy the executor was. */
 const LEAST_BLOCK_WIDTH = 3;
 const LEAST_LABEL_WIDTH = 26;
-const LEAST_COLUMN_HEIGHT = 4;
+const LEAST_COLUMN_HEIGHT = 7;
 const LEAST_STALL_WIDTH = 6;
 
 /**
@@ -40,10 +40,7 @@ function sweep(view, track, column, block) {
     }
 }
 
-/** @param {number} load From 0 to 1. */
-function heightOfLoad(load) {
-    return Math.max(LEAST_COLUMN_HEIGHT, RUN_HEIGHT * Math.min(load, 1));
-}
+
 
 /**
  * @param {Pen} pen
@@ -52,7 +49,9 @@ function heightOfLoad(load) {
  * @param {number} top
  */
 function paintRuns(pen, {view, data, colours, highlight}, track, top) {
-    const bottom = top + RUN_HEIGHT;
+    const bottom = top + view.runHeight;
+    /** @param {number} load From 0 to 1. */
+    const heightOfLoad = load => Math.max(LEAST_COLUMN_HEIGHT, view.runHeight * Math.min(load, 1));
     /** @param {number} name */
     const isDimmed = name => highlight >= 0 && name !== highlight;
 
@@ -73,20 +72,22 @@ function paintRuns(pen, {view, data, colours, highlight}, track, top) {
         const name = track.nameOf(index);
         const isSummary = track.isSummary(index);
         const ownNs = track.ownNs(index);
-        const height = isSummary ? heightOfLoad(ownNs / track.items[index][1]) : RUN_HEIGHT;
+        const height = isSummary ? heightOfLoad(ownNs / track.items[index][1]) : view.runHeight;
         const words = isSummary ? [`${countText(track.countOf(index))} short runs`, ''] :
                                   [`${data.names[name]}  ${durationText(ownNs)}`, data.names[name]];
 
         pen.box(isDimmed(name) ? pen.rule : colours[name], x, bottom - height, width, height);
         if (isSummary) pen.box(pen.dots, x, bottom - height, width, height);
         // An edge, so that two runs of one colour do not read as one.
-        if (!isSummary || width >= LEAST_LABEL_WIDTH)
-            pen.box(pen.paper, x, top, width >= 2 * LEAST_BLOCK_WIDTH ? 1 : 0, RUN_HEIGHT);
+        if (width >= (isSummary ? LEAST_LABEL_WIDTH : 2 * LEAST_BLOCK_WIDTH))
+            pen.box(pen.paper, x, top, 1, view.runHeight);
         if (width >= LEAST_LABEL_WIDTH) {
-            const isOnColour = !isDimmed(name) && height > RUN_HEIGHT / 2;
+            const isOnColour = !isDimmed(name) && height > view.runHeight / 2;
 
-            pen.label(
-                isOnColour ? INK_ON_TASKS : pen.ink, words, x + 4, top + RUN_HEIGHT / 2, width - 6);
+            const middle =
+                !isSummary || isOnColour ? bottom - height / 2 : top + view.runHeight / 4;
+
+            pen.label(isOnColour ? INK_ON_TASKS : pen.ink, words, x + 4, middle, width - 6);
         }
     });
 }
@@ -111,18 +112,20 @@ function paintInterrupts(pen, view, track, top) {
  * Hatches a stretch in which blank does not mean idle.
  * @param {Pen} pen
  * @param {View} view
+ * @param {Lane} lane
  * @param {{x: number, width: number}} box
  * @param {number} top
  * @param {string} words
  */
-function paintUnknown(pen, view, {x, width}, top, words) {
-    const middle = top + view.runsTop + RUN_HEIGHT / 2;
+function paintUnknown(pen, view, lane, {x, width}, top, words) {
+    const middle = top + view.runsTop + view.runHeight / 2;
     const room = pen.widthOf(words) + 8;
+    const isCovered = () => lane.runs.digest(view.timeAt(x), view.timeAt(x + room)).name >= 0;
 
     pen.context.globalAlpha = width > LEAST_LABEL_WIDTH ? 0.45 : 1;
     pen.box(pen.hatching, x, top, width, view.laneHeight - 1);
     pen.context.globalAlpha = 1;
-    if (words !== '' && width >= room + 8) {
+    if (words !== '' && width >= room + 8 && !isCovered()) {
         pen.box(pen.paper, x + 4, middle - 8, room, 16);
         pen.label(pen.quiet, [words], x + 8, middle, room);
     }
@@ -161,11 +164,11 @@ function paintStalls(pen, {view, report}, lane, top) {
  * @param {number} index
  */
 function paintLane(pen, timeline, index) {
-    const {view, data} = timeline;
+    const {view, eventsFrom} = timeline;
     const lane = timeline.lanes[index];
     const top = view.topOf(index);
-    const middle = top + view.runsTop + RUN_HEIGHT / 2;
-    const before = data.events_from_ns > view.from && view.boxOf(0, data.events_from_ns, 0);
+    const middle = top + view.runsTop + view.runHeight / 2;
+    const before = eventsFrom > view.from && view.boxOf(0, eventsFrom, 0);
 
     if (timeline.hasProcesses && lane.process !== null) {
         const pid = lane.process.replace(/.*, /s, '');
@@ -175,10 +178,14 @@ function paintLane(pen, timeline, index) {
     } else {
         pen.label(pen.ink, [lane.name], 2, middle, view.left - 8);
     }
-    if (before) paintUnknown(pen, view, before, top, 'only long runs are known');
+
     sweep(
-        view, lane.gaps, x => paintUnknown(pen, view, {x: x - 1, width: 3}, top, ''),
-        (_, x, width) => paintUnknown(pen, view, {x, width}, top, 'events lost'));
+        view, lane.gaps, x => paintUnknown(pen, view, lane, {x: x - 1, width: 3}, top, ''),
+        (_, x, width) => paintUnknown(pen, view, lane, {x, width}, top, 'events lost'));
+    if (before) {
+        pen.box(pen.paper, before.x, top, before.width, view.laneHeight);
+        paintUnknown(pen, view, lane, before, top, 'only long runs are known');
+    }
     paintRuns(pen, timeline, lane.runs, top + view.runsTop);
     paintInterrupts(pen, view, lane.interrupts, top + view.interruptsTop);
     paintStalls(pen, timeline, lane, top);

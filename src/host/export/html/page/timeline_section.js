@@ -32,7 +32,7 @@ function legendOfTasks(timeline) {
 }
 
 /** @param {Timeline} timeline */
-function legendOfMarks({data, lanes}) {
+function legendOfMarks({data, lanes, eventsFrom}) {
     /** @type {(kind: string, words: string) => HTMLElement} */
     const mark = (kind, words) => element('li.mark.quiet', swatch(kind), words);
 
@@ -41,14 +41,14 @@ function legendOfMarks({data, lanes}) {
         lanes.some(lane => lane.interrupts.items.length > 0) &&
             mark('interrupts', 'interrupts, below the runs'),
         data.summarised_count > 0 && mark('summary', 'summary of short runs'),
-        (data.events_from_ns > 0 || lanes.some(lane => lane.gaps.items.length > 0)) &&
+        (eventsFrom > 0 || lanes.some(lane => lane.gaps.items.length > 0)) &&
             mark('unknown', 'events lost'),
     ];
 }
 
 /** @param {Timeline} timeline */
 function timelineNotes(timeline) {
-    const {data, report} = timeline;
+    const {data, report, eventsFrom} = timeline;
     const notes = [];
 
     if (data.summarised_count > 0) {
@@ -69,10 +69,10 @@ function timelineNotes(timeline) {
             [`${counted(report.lost_events, 'event was', 'events were')} lost, as a ring ` +
              'overwrites its oldest. Where the timeline is hatched, blank does not mean idle.']);
     }
-    if (data.events_from_ns > 0 && !timeline.isEmpty) {
+    if (eventsFrom > 0 && !timeline.isEmpty) {
         notes.push(
-            [`The events cover the last ${durationText(data.length_ns - data.events_from_ns)}. ` +
-             `Before ${timeline.uptimeText(data.events_from_ns)}, only long runs are known.`]);
+            [`The events cover the last ${durationText(data.length_ns - eventsFrom)}. ` +
+             `Before ${timeline.uptimeText(eventsFrom)}, only long runs are known.`]);
     }
     if (data.lanes_left_out > 0)
         notes.push([
@@ -103,8 +103,8 @@ function emptyTimelineWords({report, last_events: events}) {
  * @param {Timeline} timeline
  */
 function showTimeline(page, timeline) {
-    const {data} = timeline;
-    const eventsNs = data.length_ns - data.events_from_ns;
+    const {data, eventsFrom, lanes, view} = timeline;
+    const eventsNs = data.length_ns - eventsFrom;
 
     fill(byId('timeline-notes'), ...timelineNotes(timeline));
     if (timeline.isEmpty) {
@@ -113,13 +113,14 @@ function showTimeline(page, timeline) {
     }
 
     byId('chart').hidden = byId('controls').hidden = false;
+    byId('lanes-height').style.height = `${AXIS_HEIGHT + lanes.length * view.laneHeight}px`;
     byId('next-stall').hidden = byId('previous-stall').hidden = data.stalls.length === 0;
-    byId('show-events').hidden = data.events_from_ns === 0 || eventsNs === 0;
+    byId('show-events').hidden = eventsFrom === 0 || eventsNs === 0;
     fill(byId('legend'), ...legendOfTasks(timeline), ...legendOfMarks(timeline));
 
     listenToKeys(timeline);
     new PlotPointer(timeline).listen();
-    listenToOverview(timeline.view);
+    listenToOverview(view);
     byId('lanes').addEventListener('scroll', () => timeline.repaint());
     // This also paints for the first time.
     new ResizeObserver(() => {
@@ -128,7 +129,6 @@ function showTimeline(page, timeline) {
     }).observe(byId('lanes'));
     // A move to another screen can change the density of pixels and no size.
     addEventListener('resize', () => timeline.repaint());
-    layOutTimeline(timeline);
 
     if (eventsNs > 0 && eventsNs < LEAST_SHARE_OF_EVENTS * data.length_ns &&
         (timeline.isDeath || data.stalls.length === 0))

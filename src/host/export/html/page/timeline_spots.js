@@ -176,7 +176,7 @@ function spotAt(timeline, x, y) {
  * @returns {Child[][]}
  */
 function blankLines(timeline, x, y) {
-    const {view, data} = timeline;
+    const {view, eventsFrom} = timeline;
     const lane = y >= AXIS_HEIGHT && timeline.lanes[view.laneAt(y)];
     const time = Math.min(view.timeAt(x), view.to);
 
@@ -184,7 +184,7 @@ function blankLines(timeline, x, y) {
         return lane ? [[nameElement(lane.name)], [lane.process && nameElement(lane.process)]] : [];
     if (!lane) return [[timeline.uptimeText(time)]];
     return [
-        [time < data.events_from_ns ? 'Only long runs are known here' : 'No run was recorded here'],
+        [time < eventsFrom ? 'Only long runs are known here' : 'No run was recorded here'],
         [`At ${timeline.uptimeText(time)}`],
     ];
 }

@@ -1,8 +1,10 @@
 // Which stretch of time is in view, and where times and lanes lie on the canvas, in CSS pixels.
 
 const AXIS_HEIGHT = 22;
-const STALL_HEIGHT = 15;
+const STALL_HEIGHT = 17;
 const RUN_HEIGHT = 26;
+const TALL_RUN_HEIGHT = 44;
+const MOST_TALL_LANES = 4;
 const INTERRUPT_HEIGHT = 8;
 const LANE_PADDING = 4;
 const RIGHT_MARGIN = 8;
@@ -22,13 +24,14 @@ class View {
         this.span = this.length;
         this.onChange = onChange;
 
-        /** The lanes' names are to the left of this. */
+        /** The lanes' names are to the left of this. It is 0 until the first layout. */
         this.left = 0;
         this.width = 1;
         this.scrollTop = 0;
 
         this.runsTop = lanes.some(lane => lane.stalls.length > 0) ? STALL_HEIGHT + 1 : LANE_PADDING;
-        this.interruptsTop = this.runsTop + RUN_HEIGHT + 1;
+        this.runHeight = lanes.length <= MOST_TALL_LANES ? TALL_RUN_HEIGHT : RUN_HEIGHT;
+        this.interruptsTop = this.runsTop + this.runHeight + 1;
         this.laneHeight = this.interruptsTop + LANE_PADDING +
             (lanes.some(lane => lane.interrupts.items.length > 0) ? INTERRUPT_HEIGHT : 0);
     }
