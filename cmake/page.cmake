@@ -11,7 +11,6 @@ endforeach()
 
 string(REPLACE "{{style}}" "${style}" page "${page}")
 string(REPLACE "{{script}}" "${script}" page "${page}")
-string(REPLACE "<title>" "<meta name=\"generator\" content=\"kymo\">\n<title>" page "${page}")
 string(HEX "${page}" digits)
 string(REGEX REPLACE "(................................)" "\\1\n" digits "${digits}")
 string(REGEX REPLACE "([0-9a-f][0-9a-f])" "0x\\1," bytes "${digits}")

@@ -7,6 +7,7 @@ import pytest
 from rtems import IDLE, SECOND, A, B, Schedule, Stream, at
 from scripts import Program
 from test_accounting import MS, either_ending, run_of, stream_of
+from test_fiber_reports import fibers
 from tools import by_name, ctf_of, events, figures, kymo, report, simulate
 
 SHARES = "idle_ns", "run_ns", "interrupt_ns", "overhead_ns", "unknown_ns"
@@ -48,7 +49,8 @@ def test_a_range_that_misses_or_is_backwards_is_said(command):
     def stderr(*bounds, **options):
         return kymo(command[0], long_run(), *command[1:], *bounds, **options).stderr
 
-    assert "no event is in that range: they are from 1.000000000 s to 1.095000000 s" in stderr("--until", "20ms")
+    assert "no event is in that range: the events are from 1.000000000 s to 1.095000000 s" in stderr("--until", "20ms")
+    assert "--since cuts nothing" in stderr("--since", "5ms")
     assert "later than --until" in stderr("--since", "2", "--until", "1", status=2)
     assert "later than --until" in stderr("--since", "-1ms", "--until", "+1ms", status=1)
 
@@ -87,7 +89,7 @@ def test_a_range_of_a_program_has_its_own_time_without_what_preempted_it(seed, e
 
 def test_a_range_that_holds_a_whole_life_keeps_the_totals():
     stream = stream_of(*run_of(1, 100) * 300, ring_items=64)
-    result = report(stream, "--since", "0.5", "--until", "1h")
+    result = report(stream, "--since", "0.9", "--until", "1h")
     assert result.pop("range") and result == report(stream) and by_name(result["tasks"])["one"]["runs"] == 300
 
 
@@ -113,9 +115,38 @@ def switches(trace):
 
 
 def test_ctf_of_rtems_has_the_events_of_the_range():
-    stream, (since, until) = bytes(Schedule(3).stream), (Schedule(3).events[i][0] for i in (300, 900))
+    stream, (since, until) = bytes(Schedule(3).stream), (Schedule(3).events[i][0] + 1 for i in (300, 900))
     inside = [event for event in ctf_of(stream)[0] if since <= event[0] <= until]
-    assert ctf_of(stream, *between(since, until))[0] == inside and len(inside) > 100
+    trace = ctf_of(stream, *between(since, until))[0]
+    opening = [event for event in trace if event not in inside]
+    assert [event for event in trace if event in inside] == inside and len(inside) > 100
+    assert [(ns, cpu, f'next_comm = "task-{cpu}' in fields) for ns, cpu, _, fields in opening] == [(since, cpu, True) for cpu in range(3)]
+
+
+def test_ctf_of_a_range_inside_a_stall_has_the_thread():
+    assert switches(ctf_of(long_run(), *between(at(40_000), at(50_000)))[0]) == [(40 * 10**6, "IDLE/0", 1026, "A   ")]
+
+
+def test_ctf_tells_of_a_loss_that_the_range_ends_in():
+    rtems = bytes(Stream().chunk().anchor(0).anchor(10).chunk(lost=40).anchor(50))
+    assert [ctf_of(rtems, "--until", until)[1] for until in ("+5us", "+20us")] == [0, 40]
+    stream = stream_of(*run_of(1, 100) * 300, ring_items=64)
+    assert ctf_of(stream, *between(SECOND + 10, SECOND + 20))[1] == report(stream)["lost_events"] > 0
+
+
+def test_runs_that_were_switched_off_are_unknown_and_not_absent():
+    stream = stream_of(("begin", 0, 2), ("tick", 100), ("disable", 8), ("end", 0, 2), *run_of(1, 100) * 100, ("enable", 8), *run_of(3, 100))
+    bounds = between(SECOND + 20_000, SECOND + 60_000)
+    result = report(stream, *bounds)
+    assert result["executors"][0]["unknown_ns"] == 40_000 and "were switched off" in result["warnings"][0]
+    assert switches(ctf_of(stream, *bounds)[0]) == [] and report(stream, "--since", "-500ns")["warnings"] == []
+    assert "the timeline shows as a gap" in kymo("convert", stream, "-o", "x.html").stderr
+
+
+def test_what_is_of_all_time_is_said_to_be():
+    with fibers("start", "work", "shutdown", "save"):
+        page = kymo("report", "saved.kymo", "--since", "+1ms").stdout.decode()
+    assert "and not only of the range.\n\nFiber groups" in page
 
 
 def test_ctf_of_a_program_switches_in_the_run_that_the_range_begins_in():

@@ -9,25 +9,21 @@
 
 static const struct format {
     const char *name;
-    const char *extensions[2];
+    const char *extension;
     /* NULL for CTF, which is a folder. */
     bool (*write)(const struct subject *first, FILE *out);
     is_own_test *is_own;
 } formats[] = {
-    {"ctf", {NULL}, NULL, NULL},
-    {"perfetto", {".pftrace", ".perfetto-trace"}, write_perfetto, is_own_perfetto_trace},
-    {"html", {".html", ".htm"}, write_page, is_own_page},
+    {"ctf", ".ctf", NULL, NULL},
+    {"perfetto", ".pftrace", write_perfetto, is_own_perfetto_trace},
+    {"html", ".html", write_page, is_own_page},
 };
 
-static bool has_extension(const char *path, const struct format *format)
+static bool has_extension(const char *path, const char *wanted)
 {
     const char *extension = strrchr(path, '.');
 
-    for (size_t i = 0; extension != NULL && i < COUNT_OF(format->extensions); i++) {
-        if (format->extensions[i] != NULL && strcasecmp(extension, format->extensions[i]) == 0)
-            return true;
-    }
-    return false;
+    return extension != NULL && strcasecmp(extension, wanted) == 0;
 }
 
 /* NULL if --to names none. */
@@ -35,7 +31,7 @@ static const struct format *format_of(const struct options *options)
 {
     for (const struct format *format = formats; format != formats + COUNT_OF(formats); format++) {
         if (options->to != NULL ? strcasecmp(options->to, format->name) == 0
-                                : has_extension(options->output, format))
+                                : has_extension(options->output, format->extension))
             return format;
     }
     return options->to == NULL ? &formats[0] : NULL;
@@ -61,7 +57,14 @@ static bool check(struct options *options)
 static bool write_folder(struct subject *subject, const struct options *options)
 {
     const struct trace_place place = {options->output, false};
+    static const char *const of_files[] = {".htm", ".json", ".pb", ".perfetto", ".perfetto-trace"};
 
+    for (size_t i = 0; options->to == NULL && i < COUNT_OF(of_files); i++) {
+        if (has_extension(options->output, of_files[i]))
+            warn_user(subject->diagnostics,
+                      "%s is a folder of CTF; only .html and .pftrace pick another format",
+                      options->output);
+    }
     return may_write_trace(place, subject->diagnostics) && open_subject(subject, options) &&
            write_ctf(subject, place);
 }

@@ -60,57 +60,6 @@ const struct findings *analysis_findings(const struct analysis *analysis)
     return &analysis->findings;
 }
 
-/* For a span that begins after a gap. */
-static void count_loss(struct analysis *analysis, const struct event *event)
-{
-    const struct span_extent *processor = &analysis->processors[event->processor];
-    uint64_t start_ns =
-        processor->has_begun ? processor->last_ns : analysis->recording->notes.start_ns;
-
-    /* With the span's first moment, as that is where print tells of the loss. */
-    if (reaches_into(analysis->findings.range, earlier_of(start_ns, event->ns), event->ns + 1))
-        analysis->findings.lost_in_range += event->data;
-    analysis->lost_in_gap += event->data;
-    if (analysis->timeline != NULL && !analysis->recording->is_kymo)
-        timeline_gap(analysis->timeline, event->processor,
-                     later_of(start_ns, analysis->findings.seen.first_ns), event->ns, event->data);
-}
-
-/* An executor's thread may have been in any ring, so kymo's gaps are the process's. */
-static void end_shared_gap(struct analysis *analysis, uint64_t ns)
-{
-    if (analysis->timeline != NULL && analysis->recording->is_kymo)
-        timeline_gap(analysis->timeline, NO_INDEX, earlier_of(analysis->gap_start_ns, ns), ns,
-                     analysis->lost_in_gap);
-    analysis->lost_in_gap = 0;
-}
-
-void track_span(struct analysis *analysis, const struct event *event)
-{
-    struct span_extent *processor = &analysis->processors[event->processor];
-    bool has_items = analysis->recording->processors[event->processor].items != 0;
-    /* A processor that lost everything stays blind to the end. */
-    bool is_blind = !has_items || (event->role == ROLE_SPAN_END && event->borders_gap);
-
-    if (has_items)
-        widen_range(&analysis->findings.seen, event->ns, event->ns);
-    if (event->role == ROLE_SPAN_BEGIN && event->borders_gap)
-        count_loss(analysis, event);
-    if (is_blind && analysis->blind_processors == 0)
-        analysis->gap_start_ns = event->ns;
-    if (processor->is_blind && !is_blind) {
-        analysis->last_gap_end_ns = event->ns;
-        if (analysis->blind_processors == 1)
-            end_shared_gap(analysis, event->ns);
-    }
-    analysis->blind_processors += (uint32_t)is_blind - (uint32_t)processor->is_blind;
-    processor->is_blind = is_blind;
-    if (!processor->has_begun)
-        processor->first_ns = event->ns;
-    processor->has_begun = true;
-    processor->last_ns = event->ns;
-}
-
 bool track_fatal(struct fatal *fatal, const struct event *event, uint32_t task)
 {
     if (event->role == ROLE_FATAL_CODE) {
@@ -177,6 +126,7 @@ static void close_trackers(struct analysis *analysis)
 
 void analysis_finish(struct analysis *analysis)
 {
+    finish_gaps(analysis);
     if (analysis->runs != NULL)
         runs_finish(analysis->runs);
     else
@@ -186,8 +136,6 @@ void analysis_finish(struct analysis *analysis)
     add_last_stalls(&analysis->findings, &analysis->recording->notes);
     count_watched_stalls(&analysis->findings, &analysis->recording->notes.stalls);
     apply_launch(&analysis->findings, &analysis->recording->notes);
-    if (analysis->blind_processors != 0)
-        end_shared_gap(analysis, analysis->findings.seen.last_ns);
     if (analysis->findings.is_cut)
         cut_finish(&analysis->findings, analysis->recording, analysis->findings.seen.last_ns,
                    analysis->diagnostics);

@@ -40,7 +40,8 @@ void take_seen_run(struct findings *findings, struct timeline *timeline, const s
                      .wake = run->wake,
                      .run = {run->is_unbroken ? elapsed_ns : own_ns, whole->task_id, run->reason,
                              whole->duration_ns > findings->stall_ns &&
-                                 !findings->tasks.items[whole->task].is_idle},
+                                 !findings->tasks.items[whole->task].is_idle,
+                             run->holds_interrupts},
                  },
                  run->holds_interrupts);
 }
@@ -108,10 +109,12 @@ void cut_finish(struct findings *findings, const struct recording *recording, ui
 
     drop_absent_rows(findings);
     cut_ending(findings, notes, last_ns);
-    if (!recording->is_kymo || findings->lost_in_range == 0)
+    if (!recording->is_kymo || (findings->lost_in_range == 0 && !findings->has_unrecorded_runs))
         return;
     count_unseen_time(findings, notes, last_ns);
     if (notes->has_totals)
-        warn_user(diagnostics, "events in the range were overwritten, and of that time only the "
-                               "longest runs are known; the totals need no --since or --until");
+        warn_user(diagnostics,
+                  "events in the range were %s, and of that time only the "
+                  "longest runs are known; without a range, the totals have all",
+                  findings->lost_in_range != 0 ? "overwritten" : "switched off");
 }

@@ -171,6 +171,8 @@ struct findings {
     bool ends_outside_range;
     uint64_t events_in_range;
     uint64_t lost_in_range;
+    /* For some of the range, runs left no events. */
+    bool has_unrecorded_runs;
     uint64_t duration_ns;
     /* Of the events that have an uptime. The first is after the last if there are none. */
     uint64_t first_ns;

@@ -68,16 +68,16 @@ struct executor_state *phase_of(struct phases *phases, uint32_t executor);
 void take_hook(struct phases *phases, const struct hook *hook);
 
 /* Takes an interrupt out of idle or overhead time. A run's own length already lacks it. */
-void take_interrupt(struct phases *phases, uint32_t executor, uint64_t start_ns, uint64_t end_ns);
+void take_interrupt(struct phases *phases, uint32_t index, uint64_t start_ns, uint64_t end_ns);
 
 /* The executor's hooks after `seen_ns` may be missing. */
 void cut_phase(struct phases *phases, uint32_t executor, uint64_t seen_ns);
 
 /* Ends the executor's present phase, other than by the end of a run. */
-void close_phase(struct phases *phases, uint32_t executor, uint64_t ns, bool is_last);
+void close_phase(struct phases *phases, uint32_t index, uint64_t ns, bool is_last);
 
 /* Takes a run that a note tells of as open, unless events show that it has ended since. */
-void take_open_run(struct phases *phases, const struct holdup *run);
+void take_open_run(struct phases *phases, const struct holdup *noted);
 
 /* These two are in phases_end.c. */
 

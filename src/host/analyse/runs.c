@@ -94,6 +94,7 @@ static void track_classes(struct run_tracker *tracker, const struct event *event
     uint64_t unsure = event->data | tracker->classes_off;
 
     tracker->classes_off = event->data;
+    track_tasks_class(tracker->analysis, (event->data & KYMO_CLASS_TASKS) != 0, event->ns);
     if (unsure & KYMO_CLASS_FUNCTIONS)
         close_all_calls(&tracker->writers);
     if ((unsure & KYMO_CLASS_TASKS) == 0)

@@ -50,6 +50,8 @@ struct slice {
             /* Of enum kymo_reason. */
             uint32_t reason;
             bool is_stall;
+            /* Events tell of it before its end. */
+            bool is_followed;
         } run;
         struct {
             struct code_point code;

@@ -37,8 +37,8 @@ struct interrupt_place {
 void timeline_leave_interrupts(struct timeline *timeline, interrupt_stack *stack, uint32_t level,
                                struct interrupt_place place, uint64_t ns, const struct event *exit);
 
-/* `lane` is its caller's, or NO_INDEX for an owner's outermost call. Returns its own. */
-uint32_t timeline_enter_call(struct timeline *timeline, uint32_t lane, struct attribution owner,
+/* `index` is its caller's lane, or NO_INDEX for an owner's outermost call. Returns its own. */
+uint32_t timeline_enter_call(struct timeline *timeline, uint32_t index, struct attribution owner,
                              uint64_t ns);
 
 /* Ends the innermost call of the lane that `call` names. It needs no owner, start or depth. */

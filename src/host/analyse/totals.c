@@ -255,6 +255,7 @@ void apply_totals_to_cut(struct findings *findings, const struct recording *reco
             findings->self_ns += ticks_to_ns(recording, figures->nodes.items[i].run_ticks);
     }
     add_remembered_stalls(findings, recording, runs);
-    if (findings->stall_ns < floor_of_long_runs(recording) && findings->lost_in_range != 0)
+    if (findings->stall_ns < floor_of_long_runs(recording) &&
+        (findings->lost_in_range != 0 || findings->has_unrecorded_runs))
         warn_of_missing_stalls(recording, diagnostics);
 }

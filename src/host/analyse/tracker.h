@@ -27,6 +27,9 @@ struct analysis {
     /* Since when any has been in a gap, and what they lost in it. */
     uint64_t gap_start_ns;
     uint64_t lost_in_gap;
+    /* Of KYMO_CLASS_TASKS, which makes a gap in the runs too. */
+    bool are_tasks_off;
+    uint64_t tasks_off_ns;
     /* One of the two. */
     struct switch_tracker *switches;
     struct run_tracker *runs;
@@ -34,6 +37,9 @@ struct analysis {
 
 /* For ROLE_SPAN_BEGIN and ROLE_SPAN_END. */
 void track_span(struct analysis *analysis, const struct event *event);
+
+void track_tasks_class(struct analysis *analysis, bool is_off, uint64_t ns);
+void finish_gaps(struct analysis *analysis);
 
 /* Whether anything since `ns` may have happened on a processor whose events were lost. */
 static inline bool has_gap_since(const struct analysis *analysis, uint64_t ns)

@@ -85,7 +85,8 @@ bool write_ctf(const struct subject *subject, struct trace_place place)
     }
     open_cpus(&ctf);
 
-    bool is_whole = recording->is_kymo ? ctf_write_runs(&ctf) : ctf_write_threads(&ctf);
+    bool is_whole = ctf_begin_range(&ctf) &&
+                    (recording->is_kymo ? ctf_write_runs(&ctf) : ctf_write_threads(&ctf));
 
     close_cpus(&ctf);
     symbols_finish(subject->symbols);

@@ -34,14 +34,15 @@ struct ctf_cpu {
     /* kymo: the running task, and whether it has been woken since its run began. */
     uint64_t task_id;
     bool is_woken;
-    /* kymo, before the range: the node that is running, plus one. */
-    uint32_t early_node;
+    /* RTEMS: its events have gone past the range. */
+    bool has_passed_range;
     /* Of several processes, the one that its latest CTF_PROCESS named. */
     const struct subject *process;
 };
 
-/* What a ring's latest event hands to its partner. */
 struct ctf_ring {
+    bool has_passed_range;
+    /* What its latest event hands to its partner. */
     uint64_t run_ticks;
     bool has_task_id;
     uint64_t task_id;
@@ -53,7 +54,6 @@ struct ctf_process {
     LIST(uint32_t) cpus;
     struct ctf_ring *rings;
     struct wake_targets *wake_targets;
-    bool has_reached_range;
     /* By event number, its kind in the trace. NULL where the two are the same. */
     uint16_t *kinds;
 };
@@ -86,6 +86,15 @@ void ctf_free_processes(struct ctf *ctf);
 
 /* Says whose the events are that follow on this processor. */
 void ctf_write_process(struct ctf *ctf, struct ctf_cpu *cpu, uint64_t ns);
+
+/* Switches in the runs that are open as the range begins, with one of the next two. */
+bool ctf_begin_range(struct ctf *ctf);
+void ctf_open_thread(struct ctf *ctf, const struct slice *run);
+void ctf_open_run(struct ctf *ctf, const struct slice *run);
+
+/* For a ring's events outside the range. It tells of a loss that the range ends in. */
+void ctf_pass_range(struct ctf *ctf, struct ctf_cpu *cpu, bool *has_passed,
+                    const struct event *event);
 
 /* One of these two writes all the events. */
 bool ctf_write_threads(struct ctf *ctf);

@@ -45,7 +45,11 @@ static uint32_t tid_of(const struct ctf_cpu *cpu, uint32_t node)
 
 static const char *comm_of(const struct ctf *ctf, uint32_t node)
 {
-    return analysis_findings(ctf->subject->analysis)->tasks.items[node].comm;
+    const struct findings *findings = analysis_findings(ctf->subject->analysis);
+    static const char none[CTF_COMM_SIZE];
+
+    /* A damaged stream can use a node that no note names, before the analysis has met it. */
+    return node < findings->tasks.count ? findings->tasks.items[node].comm : none;
 }
 
 static void switch_to_node(struct ctf *ctf, struct ctf_cpu *cpu, uint64_t ns, uint32_t node)
@@ -232,29 +236,14 @@ static void write_event(struct ctf *ctf, const struct event *event,
     }
 }
 
-static void note_early_event(const struct ctf *ctf, const struct event *event,
-                             const struct attribution *attribution)
+void ctf_open_run(struct ctf *ctf, const struct slice *run)
 {
-    struct ctf_cpu *cpu = cpu_of(ctf, attribution->executor);
-    enum role role = event->role;
+    struct ctf_cpu *cpu = cpu_of(ctf, run->owner.executor);
 
-    if (cpu != NULL &&
-        (role == ROLE_RUN_BEGIN || role == ROLE_RUN_CONTINUES || role == ROLE_RUN_ADOPTED))
-        cpu->early_node = attribution->task + 1;
-    else if (cpu != NULL && (role == ROLE_RUN_END || role == ROLE_IDLE))
-        cpu->early_node = 0;
-}
-
-/* The runs that are open as the range begins are switched in there. */
-static void reach_range(struct ctf *ctf)
-{
-    current_process(ctf)->has_reached_range = true;
-    for (uint32_t i = 0; i < current_process(ctf)->cpus.count; i++) {
-        struct ctf_cpu *cpu = cpu_of(ctf, i);
-
-        if (cpu != NULL && cpu->early_node != 0)
-            switch_to_node(ctf, cpu, 0, cpu->early_node - 1);
-    }
+    if (cpu == NULL)
+        return;
+    switch_to_node(ctf, cpu, run->start_ns, run->owner.task);
+    cpu->task_id = run->run.task_id;
 }
 
 static bool write_events(void *context, const struct subject *process, const struct event *events,
@@ -265,16 +254,16 @@ static bool write_events(void *context, const struct subject *process, const str
     ctf->subject = process;
     for (size_t i = 0; i < count; i++) {
         const struct event *event = &events[i];
+        struct ctf_ring *ring = &current_process(ctf)->rings[event->processor];
 
-        if (event->ns < process->range.first_ns)
-            note_early_event(ctf, event, &attributions[i]);
-        else if (!current_process(ctf)->has_reached_range)
-            reach_range(ctf);
         if (is_in_range(process->range, event->ns))
             write_event(ctf, event, &attributions[i]);
-        current_process(ctf)->rings[event->processor] =
-            (struct ctf_ring){event->role == ROLE_RUN_LENGTH ? event->data : 0,
-                              event->role == ROLE_RUN_TASK, event->data};
+        else
+            ctf_pass_range(ctf, &ctf->cpus[ctf->first_ring + event->processor],
+                           &ring->has_passed_range, event);
+        ring->run_ticks = event->role == ROLE_RUN_LENGTH ? event->data : 0;
+        ring->has_task_id = event->role == ROLE_RUN_TASK;
+        ring->task_id = event->data;
     }
     return !packet_writer_failed(&ctf->writer);
 }

@@ -30,6 +30,16 @@ static inline uint32_t tid_of(uint64_t id)
     return (uint32_t)id * !is_idle_thread(id);
 }
 
+void ctf_open_thread(struct ctf *ctf, const struct slice *run)
+{
+    const struct task *task =
+        &analysis_findings(ctf->subject->analysis)->tasks.items[run->owner.task];
+    struct ctf_cpu *cpu = &ctf->cpus[run->owner.executor];
+
+    if (!task->is_idle)
+        ctf_write_switch(&cpu->stream, run->start_ns, &cpu->idle, task->comm, tid_of(task->id));
+}
+
 static void write_shared_event(struct thread_export *export, struct ctf_cpu *cpu,
                                const struct event *event)
 {
@@ -57,6 +67,7 @@ static void write_events(struct thread_export *export, const struct event *event
 
         if (event->ns - first_ns > length) {
             owners_track(&export->owners, event);
+            ctf_pass_range(ctf, cpu, &cpu->has_passed_range, event);
         } else if (event->role == ROLE_SWITCH_OUT) {
             memcpy(cpu->thread.comm, comm_of(export, cpu, event->data), CTF_COMM_SIZE);
             cpu->thread.tid = tid_of(event->data);

@@ -6,8 +6,7 @@
 
 const char *woken_name(const struct subject *subject, const struct event *event)
 {
-    return event->role == ROLE_WAKE && (subject->recording->notes.fibers.groups.count != 0 ||
-                                        is_firmware(subject->recording))
+    return event->role == ROLE_WAKE
                ? analysis_findings(subject->analysis)->tasks.items[kymo_run_node(event->data)].name
                : NULL;
 }

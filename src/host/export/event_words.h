@@ -5,7 +5,7 @@
 #include "host/base/text.h"
 #include "host/export/subject.h"
 
-/* In firmware or a program with fibers, the node that an event wakes; else NULL. */
+/* The node that an event wakes; else NULL. */
 const char *woken_name(const struct subject *subject, const struct event *event);
 
 /* "interrupt 7" */

@@ -208,7 +208,8 @@ bool write_listing(const struct event_filter *filter, bool as_json, FILE *out)
     struct process_sums sums = sum_processes(subject);
 
     symbols_finish(subject->symbols);
-    if (done && listing->written == 0)
+    if (done && listing->written == 0 &&
+        (sums.events != 0 || subject->diagnostics->warnings.count == 0))
         warn_user(subject->diagnostics, "none of its %s events passes the filters",
                   count_text(sums.events_of_all_time).text);
     if (as_json && sums.lost != 0)

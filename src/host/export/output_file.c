@@ -61,7 +61,9 @@ static bool may_replace(const char *source_name, is_own_test *is_own, mode_t *mo
         is_same_file(&old, &input))
         return give_up(output.diagnostics, "will not replace %s: it is the input", output.path);
     return (S_ISREG(old.st_mode) && (old.st_size == 0 || is_own_file(is_own))) ||
-           give_up(output.diagnostics, "will not replace %s: kymo did not write it", output.path);
+           give_up(output.diagnostics,
+                   "will not replace %s: kymo did not write it, or not in this format",
+                   output.path);
 }
 
 int output_file_begin(const char *path, const char *source_name, is_own_test *is_own,

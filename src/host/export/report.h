@@ -10,7 +10,7 @@ void write_text_report(const struct subject *subject, FILE *out);
 void write_json_report(const struct subject *subject, FILE *out);
 
 /* The same with lists of bounded size, and `rows_left_out` for those that were cut. */
-void write_short_json_report(const struct subject *subject, size_t list_bytes_max, FILE *out);
+void write_short_json_report(const struct subject *subject, size_t list_bytes_max, FILE *file);
 
 /* What the recording is of, as in the text report's first line. The caller frees it. */
 char *report_title(const struct subject *subject);

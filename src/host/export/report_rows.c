@@ -42,6 +42,7 @@ struct process_sums sum_processes(const struct subject *first)
 
 struct time_range drawn_range(const struct subject *first)
 {
+    const struct time_range range = first->range;
     struct time_range all = NO_TIME;
 
     for (const struct subject *process = first; process != NULL; process = process->next) {
@@ -57,8 +58,7 @@ struct time_range drawn_range(const struct subject *first)
             all.last_ns = later_of(all.last_ns, findings->executors.items[i].running_until_ns);
     }
     all.first_ns = earlier_of(all.first_ns, all.last_ns);
-    return (struct time_range){clamp_to(first->range, all.first_ns),
-                               clamp_to(first->range, all.last_ns)};
+    return (struct time_range){clamp_to(range, all.first_ns), clamp_to(range, all.last_ns)};
 }
 
 static void add_row(row_list *rows, const struct subject *process, size_t index, uint64_t weight)

@@ -211,7 +211,9 @@ static void print_losses(const struct subject *subject, const struct process_sum
     if (sums->lost != 0)
         print_line(out, "Lost: %s event%s, overwritten before being read%s",
                    count_text(sums->lost).text, plural(sums->lost),
-                   sums->has_totals ? "; the totals above include them" : "");
+                   sums->has_totals              ? "; the totals above include them"
+                   : is_all_time(subject->range) ? ""
+                                                 : ", in gaps that reach into the range");
     else if (!subject->diagnostics->damaged && dropped == 0)
         print_line(out, "Lost: nothing");
     if (is_all_time(subject->range))
@@ -241,11 +243,13 @@ void write_text_report(const struct subject *subject, FILE *out)
     print_processes(subject, out);
     print_tasks(subject, sums.self_ns, out);
     print_executors(subject, out);
-    print_functions(subject, out);
     if (has_uncut_parts(subject))
-        print_line(out, "The figures that follow are of all time, and not only of the range.\n");
+        fputs(
+            "Fiber groups and the sums of --events are of all time, and not only of the range.\n\n",
+            out);
     print_fibers(subject, out);
     print_usage(subject, out);
+    print_functions(subject, out);
     print_endings(subject, out);
     fputc('\n', out);
     symbols_finish(subject->symbols);

@@ -26,12 +26,17 @@ bool cut_to_bounds(struct subject *first, struct time_bound since, struct time_b
         return give_up(first->diagnostics,
                        "--since is %s s here, which is later than --until, %s s",
                        seconds_text(range.first_ns).text, seconds_text(range.last_ns).text);
-    if (events.first_ns <= events.last_ns &&
-        (range.first_ns > events.last_ns || range.last_ns < events.first_ns))
+
+    /* An uptime that far before the events was most likely meant to count from them. */
+    bool cuts_nothing =
+        since.kind == BOUND_UPTIME && since.ns != 0 && since.ns < events.first_ns / 2;
+    bool misses = range.first_ns > events.last_ns || range.last_ns < events.first_ns;
+
+    if (events.first_ns <= events.last_ns && (misses || cuts_nothing))
         warn_user(first->diagnostics,
-                  "no event is in that range: they are from %s s to %s s of uptime; +TIME counts "
-                  "from the "
-                  "first, and -TIME from the last",
+                  "%s: the events are from %s s to %s s of uptime; +TIME counts from the first, "
+                  "and -TIME from the last",
+                  misses ? "no event is in that range" : "--since cuts nothing",
                   seconds_text(events.first_ns).text, seconds_text(events.last_ns).text);
     cut_processes(first, range);
     return true;

@@ -75,8 +75,13 @@ static json_object *event_row(const struct subject *process, const struct event 
     const struct findings *findings = analysis_findings(process->analysis);
     json_object *row = json_new();
     char *detail = event_detail(process, event);
+    /* That data is only the numbers of the executor and the task. */
+    bool is_hook =
+        event->role == ROLE_RUN_BEGIN || event->role == ROLE_RUN_ADOPTED ||
+        event->role == ROLE_IDLE ||
+        (event->role == ROLE_RUN_END && kymo_run_reason(event->data) == KYMO_REASON_UNKNOWN);
 
-    detail[text_prefix_size(detail, DETAIL_BYTES_MAX)] = '\0';
+    detail[is_hook ? 0 : text_prefix_size(detail, DETAIL_BYTES_MAX)] = '\0';
     json_set(row, "ns", json_number(event->ns));
     json_set(row, "executor",
              json_text(owner.executor != NO_INDEX ? findings->executors.items[owner.executor].name

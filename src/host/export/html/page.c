@@ -70,7 +70,7 @@ static char *make_summary(const struct subject *first)
     struct text_buffer buffer;
     struct json_document document = {.out = text_buffer_open(&buffer)};
     char *subject = report_title(first);
-    char *title = format_text("%s: %s", first->name, subject);
+    char *title = format_text("%s: %s", basename(first->name), subject);
 
     json_write_member(&document, "title", json_text(title));
     json_write_member(&document, "ending", ending_object(first));
@@ -124,6 +124,15 @@ bool write_page(const struct subject *first, FILE *out)
 {
     const char *page = (const char *)template;
     const char *marker = strstr(page, DATA_MARKER);
+
+    for (const struct subject *process = first; process != NULL; process = process->next) {
+        const struct findings *findings = analysis_findings(process->analysis);
+
+        if (findings->has_unrecorded_runs && !findings->is_cut)
+            warn_user(first->diagnostics, "the events of runs were switched off for a time, which "
+                                          "the timeline shows as a gap");
+    }
+
     char *summary = make_summary(first);
     char *report = make_report(first);
     char *timeline = make_timeline(

@@ -8,7 +8,7 @@
 #include <stdio.h>
 
 /* After analyse_processes_in_time_order. False on an error. */
-bool write_page(const struct subject *first, FILE *out);
+bool write_page(const struct subject *first, FILE *out) __attribute__((nonnull));
 
 is_own_test is_own_page;
 

@@ -110,7 +110,7 @@ static uint64_t first_event_ns(const struct subject *first)
 
     for (const struct subject *process = first; process != NULL; process = process->next)
         ns = earlier_of(ns, analysis_findings(process->analysis)->seen.first_ns);
-    return ns != UINT64_MAX ? ns : 0;
+    return ns;
 }
 
 void write_timeline_json(const struct page_lanes *lanes, const struct subject *first,

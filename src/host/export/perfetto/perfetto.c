@@ -146,7 +146,7 @@ bool write_perfetto(const struct subject *first, FILE *out)
     if (done && runs_written < runs)
         warn_user(first->diagnostics,
                   "the trace has %s of the %s runs that kymo report counts, as the events of the "
-                  "rest are gone",
+                  "rest were overwritten or switched off",
                   count_text(runs_written).text, count_text(runs).text);
     if (done && survey.count > survey.rows.count)
         warn_user(first->diagnostics, "the tracks of stalls have only the worst %s of %s",

@@ -8,7 +8,7 @@
 #include <stdio.h>
 
 /* After analyse_processes_in_time_order. False on an error, or where `out` has one. */
-bool write_perfetto(const struct subject *first, FILE *out);
+bool write_perfetto(const struct subject *first, FILE *out) __attribute__((nonnull));
 
 is_own_test is_own_perfetto_trace;
 
