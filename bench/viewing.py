@@ -12,7 +12,7 @@ TURNS = 5
 # From the start of navigation, to the first frame after a click on the worst stall.
 USABLE_MS = """
 const done = arguments[0];
-document.querySelector('#stalls button, #stalls tbody tr')?.click();
+document.querySelector('#stalls tbody button').click();
 requestAnimationFrame(() => setTimeout(() => done(performance.now())));
 """
 
@@ -41,7 +41,7 @@ def bench_viewing(
     show: Callable[..., None],
 ) -> None:
     for name in "x.pftrace", "x.html":
-        costs = [run_timed([kymo, "convert", source, "-o", output / name], output) for _ in range(3)]
+        costs = [run_timed([kymo, "convert", source, "--stall=50us", "-o", output / name], output) for _ in range(3)]
         size = (output / name).stat().st_size / 2**20
         show(f"{name}: time, size", f"{statistics.median(cost.seconds for cost in costs):.1f} s, {size:.1f} MiB")
         peak = max(cost.mebibytes for cost in costs)

@@ -12,7 +12,7 @@
 
 /* Each is lowered until the page fits. */
 #define LIST_BYTES_WANTED (768u << 10)
-#define ITEMS_WANTED 160000u
+#define ITEMS_WANTED 100000u
 
 #define REPORT_BYTES_MAX (1536u << 10)
 #define TEXT_BYTES_MAX (64u << 10)

@@ -36,6 +36,7 @@ interface Explanation {
     call: string|null;
     stack: string[];
     stack_truncated: boolean;
+    pid?: number;
 }
 
 interface Stall extends Explanation {
@@ -44,7 +45,6 @@ interface Stall extends Explanation {
     start_ns: number;
     duration_ns: number;
     still_running: boolean;
-    pid?: number;
 }
 
 interface StallGroup extends Explanation {

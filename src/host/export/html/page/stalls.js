@@ -37,9 +37,11 @@ function explanationElements(why) {
     }
     if (why.cause !== 'unknown')
         return [element('p.quiet', 'No stack could be taken. The text report below may say why.')];
+    if (why.pid === undefined)
+        return [element('p.quiet', 'RTEMS and firmware record no cause or stack for a stall.')];
     return [element(
-        'p.quiet', 'Its cause and stack were not sampled. On Linux, ', element('code', 'kymo run'),
-        ' and ', element('code', 'kymo save --follow'), ' take them as a stall happens.')];
+        'p.quiet', 'Its cause and stack were not sampled. ', element('code', 'kymo run'), ' and ',
+        element('code', 'kymo save --follow'), ' take them as a stall happens.')];
 }
 
 /**
@@ -119,11 +121,13 @@ function groupElement(group) {
 }
 
 /**
- * A few stalls that are all alike need no groups.
+ * A few stalls need no groups if they are all alike, or if none has a cause.
  * @param {Report} report
  */
 function groupsElement({stall_groups: groups, stall_count: count}) {
-    if (groups.length === 0 || (count <= STALLS_SHOWN && groups.length === 1)) return null;
+    const addsNothing = groups.length === 1 || groups.every(group => group.cause === 'unknown');
+
+    if (groups.length === 0 || (count <= STALLS_SHOWN && addsNothing)) return null;
 
     const list = element('div');
     const more = fillLazily(list, groups, GROUPS_SHOWN, groupElement);
