@@ -1,5 +1,5 @@
 #include "cli/command.h"
-#include "host/export/ctf.h"
+#include "host/export/ctf/ctf.h"
 #include "host/export/html/page.h"
 #include "host/export/output_stream.h"
 #include "host/export/perfetto/perfetto.h"

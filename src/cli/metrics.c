@@ -1,6 +1,6 @@
-#include "host/export/metrics.h"
+#include "host/export/metrics/metrics.h"
 #include "cli/command.h"
-#include "host/export/metrics_server.h"
+#include "host/export/metrics/server.h"
 
 static bool check(struct options *options)
 {

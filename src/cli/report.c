@@ -1,7 +1,7 @@
-#include "host/export/report.h"
+#include "host/export/report/report.h"
 
 #include "cli/command.h"
-#include "host/export/report_rows.h"
+#include "host/export/report/rows.h"
 
 static enum exit_status run(struct subject *subject, const struct options *options)
 {

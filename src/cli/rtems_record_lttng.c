@@ -1,7 +1,7 @@
 /* The command line of RTEMS's converter. */
 #include "cli/command.h"
 #include "host/decode/event_names.h"
-#include "host/export/ctf.h"
+#include "host/export/ctf/ctf.h"
 
 #include <stdlib.h>
 

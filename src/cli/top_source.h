@@ -5,7 +5,7 @@
 #include "cli/command.h"
 #include "host/analyse/window.h"
 #include "host/decode/live_stream.h"
-#include "host/export/top_figures.h"
+#include "host/export/top/figures.h"
 #include "host/source/serial_line.h"
 #include "host/watcher/watcher.h"
 

@@ -2,7 +2,7 @@
 
 #include "host/export/fiber_words.h"
 #include "host/export/json.h"
-#include "host/export/report_rows.h"
+#include "host/export/report/rows.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

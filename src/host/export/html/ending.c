@@ -2,8 +2,8 @@
 
 #include "host/analyse/death.h"
 #include "host/export/event_words.h"
-#include "host/export/report.h"
-#include "host/export/report_processes.h"
+#include "host/export/report/processes.h"
+#include "host/export/report/report.h"
 
 #include <stdlib.h>
 

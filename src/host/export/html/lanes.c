@@ -1,6 +1,6 @@
 #include "host/export/html/lanes.h"
 
-#include "host/export/report_rows.h"
+#include "host/export/report/rows.h"
 
 #include <stdlib.h>
 

@@ -3,7 +3,7 @@
 #include "host/export/html/ending.h"
 #include "host/export/html/timeline_json.h"
 #include "host/export/json_rows.h"
-#include "host/export/report.h"
+#include "host/export/report/report.h"
 
 #include <stdlib.h>
 

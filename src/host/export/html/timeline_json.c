@@ -2,8 +2,8 @@
 
 #include "host/export/event_words.h"
 #include "host/export/json_rows.h"
-#include "host/export/report_processes.h"
-#include "host/export/report_rows.h"
+#include "host/export/report/processes.h"
+#include "host/export/report/rows.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

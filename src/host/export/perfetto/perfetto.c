@@ -1,8 +1,8 @@
 #include "host/export/perfetto/perfetto.h"
 
 #include "host/export/perfetto/slices.h"
-#include "host/export/report.h"
-#include "host/export/report_rows.h"
+#include "host/export/report/report.h"
+#include "host/export/report/rows.h"
 #include "host/export/stall_groups.h"
 #include "host/export/stall_words.h"
 

@@ -1,0 +1,152 @@
+/* The events of a CTF trace, as metadata.c declares them. */
+#ifndef KYMO_HOST_CTF_EVENTS_H
+#define KYMO_HOST_CTF_EVENTS_H
+
+#include "host/export/ctf/stream.h"
+#include "host/export/ctf/wake_targets.h"
+
+/* Any other thread is switched out as runnable, which is 0. */
+#define CTF_STATE_IDLE 1026u
+#define CTF_STATE_BLOCKED 1u
+
+#define CTF_COMM_SIZE 16u
+
+/* The most events that later processes can name otherwise than the first does. */
+#define CTF_RENAMED_MAX 4096u
+
+struct ctf_thread {
+    char comm[CTF_COMM_SIZE];
+    /* Zero for idle. */
+    uint32_t tid;
+    /* What it is once it is switched out, unless it is idle. */
+    uint16_t state;
+};
+
+struct ctf_cpu {
+    struct ctf_stream stream;
+    struct ctf_thread idle;
+    /* For RTEMS the thread that was switched out, and for kymo the one that is running. */
+    struct ctf_thread thread;
+    bool has_thread;
+    /* kymo: the run ended at this time, and the next may begin at the same. */
+    bool has_ended;
+    uint64_t end_ns;
+    /* kymo: the running task, and whether it has been woken since its run began. */
+    uint64_t task_id;
+    bool is_woken;
+    /* RTEMS: its events have gone past the range. */
+    bool has_passed_range;
+    /* Of several processes, the one that its latest CTF_PROCESS named. */
+    const struct subject *process;
+};
+
+struct ctf_ring {
+    bool has_passed_range;
+    /* What its latest event hands to its partner. */
+    uint64_t run_ticks;
+    bool has_task_id;
+    uint64_t task_id;
+};
+
+/* Where a kymo process's events go. */
+struct ctf_process {
+    /* By executor: its processor in the trace, or NO_INDEX. */
+    LIST(uint32_t) cpus;
+    struct ctf_ring *rings;
+    struct wake_targets *wake_targets;
+    /* By event number, its kind in the trace. NULL where the two are the same. */
+    uint16_t *kinds;
+};
+
+struct renamed_event {
+    uint16_t number;
+    const char *name;
+};
+
+struct ctf {
+    const struct subject *first;
+    /* The process whose events are being written. */
+    const struct subject *subject;
+    /* For kymo, by position. */
+    struct ctf_process *processes;
+    /* Their kinds count from CTF_EVENT_KINDS. */
+    LIST(struct renamed_event) renamed;
+    struct packet_writer writer;
+    struct ctf_cpu *cpus;
+    uint32_t cpu_count;
+    /* For kymo, the processors before this are executors. All processes share the rest. */
+    uint32_t first_ring;
+    /* The kinds that need declaring. */
+    bool used[CTF_EVENT_KINDS + CTF_RENAMED_MAX];
+};
+
+/* For kymo: numbers the processors and the kinds of events. */
+void ctf_place_processes(struct ctf *ctf);
+void ctf_free_processes(struct ctf *ctf);
+
+/* Says whose the events are that follow on this processor. */
+void ctf_write_process(struct ctf *ctf, struct ctf_cpu *cpu, uint64_t ns);
+
+/* Switches in the runs that are open as the range begins, with one of the next two. */
+bool ctf_begin_range(struct ctf *ctf);
+void ctf_open_thread(struct ctf *ctf, const struct slice *run);
+void ctf_open_run(struct ctf *ctf, const struct slice *run);
+
+/* For a ring's events outside the range. It tells of a loss that the range ends in. */
+void ctf_pass_range(struct ctf *ctf, struct ctf_cpu *cpu, bool *has_passed,
+                    const struct event *event);
+
+/* One of these two writes all the events. */
+bool ctf_write_threads(struct ctf *ctf);
+bool ctf_write_runs(struct ctf *ctf);
+
+/* Into the open trace folder. Returns 0 or an errno value. */
+int ctf_write_metadata(const struct ctf *ctf);
+
+void ctf_write_code(struct ctf *ctf, struct ctf_stream *stream, const struct event *event);
+
+/* For ROLE_SPAN_BEGIN: what readers count, and then what RTEMS's converter shows. */
+void ctf_write_loss(struct ctf *ctf, struct ctf_stream *stream, const struct event *event,
+                    bool with_header);
+
+static inline void ctf_write_switch(struct ctf_stream *stream, uint64_t ns,
+                                    const struct ctf_thread *from, const char *next_comm,
+                                    uint32_t next_tid)
+{
+    uint8_t *out = ctf_begin_event(stream, CTF_SCHED_SWITCH, ns);
+
+    out = ctf_put_32(mempcpy(out, from->comm, CTF_COMM_SIZE), from->tid);
+    *out++ = 0;
+    out = ctf_put_16(out, (uint16_t)((from->tid == 0) * CTF_STATE_IDLE | from->state));
+    out = ctf_put_32(mempcpy(out, next_comm, CTF_COMM_SIZE), next_tid);
+    *out++ = 0;
+    stream->next = out;
+}
+
+static inline void ctf_write_data(struct ctf *ctf, struct ctf_stream *stream, unsigned number,
+                                  uint64_t ns, uint64_t data)
+{
+    ctf->used[number] = true;
+    stream->next = ctf_put_64(ctf_begin_event(stream, number, ns), data);
+}
+
+/* For any event that is no part of a switch. */
+ALWAYS_INLINE void ctf_write_event(struct ctf *ctf, struct ctf_stream *stream,
+                                   const struct event *event)
+{
+    if (event->role == ROLE_INTERRUPT_ENTRY || event->role == ROLE_INTERRUPT_EXIT) {
+        bool is_exit = event->role == ROLE_INTERRUPT_EXIT;
+        uint8_t *out = ctf_begin_event(stream, CTF_IRQ_HANDLER_ENTRY + is_exit, event->ns);
+
+        out = ctf_put_32(out, (uint32_t)event->data);
+        /* An empty name, or a result of 1. */
+        *out++ = is_exit;
+        stream->next = out;
+    } else if (event->traits & TRAIT_CODE) {
+        ctf_write_code(ctf, stream, event);
+    } else {
+        ctf_write_data(ctf, stream, event->number, event->ns, event->data);
+    }
+}
+
+#endif

@@ -1,0 +1,53 @@
+#include "host/export/ctf/stream.h"
+
+#include "host/export/ctf/trace_folder.h"
+
+#include <stdlib.h>
+
+/* The magic and UUID, the stream's class and instance, six counts and times, and the processor. */
+#define PACKET_HEADER_SIZE (sizeof CTF_PACKET_START - 1 + 4 + 8 + 6 * sizeof(uint64_t) + 4)
+
+static void write_packet(struct ctf_stream *stream)
+{
+    size_t size = (size_t)(stream->next - stream->packet);
+    uint8_t *out = mempcpy(stream->packet, CTF_PACKET_START, sizeof CTF_PACKET_START - 1);
+
+    out = ctf_put_64(ctf_put_32(out, 0), stream->cpu);
+    out = ctf_put_64(ctf_put_64(out, stream->begin_ns), stream->last_ns);
+    out = ctf_put_64(ctf_put_64(out, size * 8), size * 8);
+    out = ctf_put_64(ctf_put_64(out, stream->packets++), stream->discarded);
+    ctf_put_32(out, stream->cpu);
+    stream->packet =
+        packet_writer_put(stream->writer, (struct packet){stream->packet, size, stream->cpu});
+}
+
+void ctf_stream_turn_page(struct ctf_stream *stream, uint64_t ns)
+{
+    if (stream->packet != NULL)
+        write_packet(stream);
+    else
+        stream->packet = allocate(stream->writer->packet_room, 1);
+    stream->next = stream->packet + PACKET_HEADER_SIZE;
+    stream->limit = stream->packet + stream->writer->packet_room - CTF_EVENT_MAX;
+    stream->begin_ns = stream->last_ns = ns;
+}
+
+void ctf_stream_discard(struct ctf_stream *stream, uint64_t ns, uint64_t count)
+{
+    /* Readers count from the packet before, so the first must have none. */
+    if (stream->packet == NULL)
+        ctf_stream_turn_page(stream, ns);
+    ctf_stream_turn_page(stream, ns);
+    /* Readers take the largest number to mean unknown. */
+    stream->discarded +=
+        count < INT64_MAX - stream->discarded ? count : INT64_MAX - stream->discarded;
+    /* They date a loss up to the end of the packet that reports it, so that one stays empty. */
+    ctf_stream_turn_page(stream, ns);
+}
+
+void ctf_stream_close(struct ctf_stream *stream)
+{
+    if (stream->packet != NULL)
+        write_packet(stream);
+    free(stream->packet);
+}

@@ -1,0 +1,247 @@
+/*
+ * Runs are read from the notes, which have only those that ended. The findings add the open one,
+ * and that may yet be adopted by another node.
+ */
+#include "host/export/metrics/figures.h"
+
+#include "host/base/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define OTHER "(other)"
+
+const uint64_t metric_bounds_ns[METRIC_BOUNDS] = {
+    1u << 14, 1u << 17, 1u << 20, 1u << 23, 3u << 24, 1u << 28, 1u << 30, UINT64_C(1) << 33,
+};
+
+char *label_value(const char *text)
+{
+    /* At worst a byte becomes \\xNN. */
+    char *value = allocate(5 * strlen(text) + 1, 1);
+    char *lines = format_text("%s", text);
+    char *out = value;
+
+    trim_trailing_blanks(lines);
+    /* The format has an escape for a line's end, but none for other control characters. */
+    for (char *rest = lines; rest != NULL;) {
+        char *line = printable_text(strsep(&rest, "\n"));
+
+        for (const char *at = line; *at != '\0'; *out++ = *at++) {
+            if (*at == '\\' || *at == '"')
+                *out++ = '\\';
+        }
+        out = stpcpy(out, rest != NULL ? "\\n" : "");
+        free(line);
+    }
+    free(lines);
+    return value;
+}
+
+static void raise_to(uint64_t *figure, uint64_t least)
+{
+    *figure = least > *figure ? least : *figure;
+}
+
+static struct metric_row *find_row(const metric_rows *rows, const char *label)
+{
+    for (size_t i = 0; i < rows->count; i++) {
+        if (strcmp(rows->items[i].label, label) == 0)
+            return &rows->items[i];
+    }
+    return NULL;
+}
+
+/*
+ * Names come in the order in which the program opened them, and the first `most` get rows. Unlike
+ * the busiest, those are the same ones in every scrape, and for every run of the command.
+ */
+static struct metric_row *row_for(metric_rows *rows, const char *name, size_t most)
+{
+    char *label = label_value(name);
+    struct metric_row *row = find_row(rows, label);
+    struct metric_row *other = find_row(rows, OTHER);
+    bool is_full = rows->count - (other != NULL) == most;
+
+    if (row == NULL && is_full)
+        row = other;
+    if (row == NULL) {
+        row = LIST_ADD(*rows);
+        row->label = format_text("%s", is_full ? OTHER : label);
+    }
+    free(label);
+    return row;
+}
+
+static void add_buckets(uint64_t *sums, const uint64_t counts[KYMO_HISTOGRAM_BUCKETS])
+{
+    for (unsigned bucket = 0, bound = 0; bucket < KYMO_HISTOGRAM_BUCKETS; bucket++) {
+        bound += bound < METRIC_BOUNDS && kymo_bucket_start_ns(bucket) >= metric_bounds_ns[bound];
+        sums[bound] += counts[bucket];
+    }
+}
+
+static void add_node_totals(uint64_t *sums, const struct recording *recording,
+                            const struct node_totals *totals)
+{
+    sums[TASK_RUN_NS] += ticks_to_ns(recording, totals->run_ticks);
+    sums[TASK_RUNS] += totals->runs;
+    sums[TASK_WAKE_DELAY_NS] += ticks_to_ns(recording, totals->wakes.ticks);
+    raise_to(&sums[TASK_MAX_RUN_NS], ticks_to_ns(recording, totals->max_run_ticks));
+    raise_to(&sums[TASK_MAX_WAKE_DELAY_NS], ticks_to_ns(recording, totals->wakes.max_ticks));
+}
+
+static void add_tasks(metric_rows *rows, const struct recording *recording)
+{
+    const name_list *names = &recording->notes.node_names;
+    const struct noted_figures *noted = &recording->notes.figures;
+    /* Positions, since the rows move as they grow. */
+    size_t *row_of = allocate(names->count, sizeof *row_of);
+
+    for (size_t node = 0; node < names->count; node++) {
+        const char *name = names->items[node].text;
+
+        if (node == KYMO_NODE_SELF)
+            continue;
+
+        struct metric_row *row = row_for(rows, name != NULL ? name : OTHER, METRIC_TASKS_MAX);
+
+        row_of[node] = (size_t)(row - rows->items);
+        if (node < noted->histograms.count && noted->histograms.items[node] != NULL) {
+            const struct kymo_node_histograms *both = noted->histograms.items[node];
+
+            add_buckets(&row->sampled[TASK_RUN_BUCKETS], both->run_lengths);
+            add_buckets(&row->sampled[TASK_WAKE_BUCKETS], both->wake_delays);
+        }
+    }
+    for (size_t i = 0; i < noted->nodes.count; i++) {
+        const struct node_totals *totals = &noted->nodes.items[i];
+
+        if (totals->node < names->count && totals->node != KYMO_NODE_SELF)
+            add_node_totals(rows->items[row_of[totals->node]].sampled, recording, totals);
+    }
+    free(row_of);
+}
+
+static void add_open_run(struct metric_row *row, const metric_rows *tasks, const char *task,
+                         uint64_t open_ns)
+{
+    if (row->open_task != NULL && open_ns <= row->open_ns)
+        return;
+    free(row->open_task);
+    row->open_task = label_value(task);
+    row->open_ns = open_ns;
+    /* A stall is worth a new series. Whatever else a scrape happens to catch is not. */
+    if (open_ns <= DEFAULT_STALL_NS && find_row(tasks, row->open_task) == NULL) {
+        free(row->open_task);
+        row->open_task = label_value(OTHER);
+    }
+}
+
+static void add_executors(struct process_figures *figures, const struct sample *sample)
+{
+    const struct findings *findings = sample->findings;
+    const struct noted_figures *noted = &sample->recording->notes.figures;
+    uint64_t *unnamed_ticks = allocate(findings->executors.count, sizeof *unnamed_ticks);
+
+    for (size_t i = 0; i < noted->nodes.count; i++) {
+        const struct node_totals *totals = &noted->nodes.items[i];
+
+        if (totals->node == KYMO_NODE_UNNAMED && totals->executor < findings->executors.count)
+            unnamed_ticks[totals->executor] += totals->run_ticks;
+    }
+    for (size_t i = 0; i < noted->executors.count; i++) {
+        const struct executor_totals *totals = &noted->executors.items[i];
+
+        if (totals->executor >= findings->executors.count ||
+            findings->executors.items[totals->executor].is_hidden)
+            continue;
+
+        const struct executor *executor = &findings->executors.items[totals->executor];
+        struct metric_row *row = row_for(&figures->executors, executor->name, METRIC_EXECUTORS_MAX);
+        uint64_t *sums = row->sampled;
+
+        sums[EXECUTOR_IDLE_NS] += executor->idle_ns;
+        sums[EXECUTOR_RUN_NS] += executor->run_ns;
+        sums[EXECUTOR_INTERRUPT_NS] += executor->interrupt_ns;
+        sums[EXECUTOR_OVERHEAD_NS] += executor->overhead_ns;
+        sums[EXECUTOR_UNNAMED_NS] +=
+            ticks_to_ns(sample->recording, unnamed_ticks[totals->executor]);
+        sums[EXECUTOR_RUNS] += totals->runs;
+        sums[EXECUTOR_PASSES] += totals->passes;
+        sums[EXECUTOR_STALLS] += totals->stalls;
+        if (executor->current != NO_INDEX)
+            add_open_run(row, &figures->tasks, findings->tasks.items[executor->current].name,
+                         executor->running_ns);
+    }
+    free(unnamed_ticks);
+}
+
+/* Also makes the rows ready for the next sample. */
+static void show_sampled(metric_rows *rows)
+{
+    for (size_t i = 0; i < rows->count; i++) {
+        struct metric_row *row = &rows->items[i];
+
+        for (size_t figure = 0; figure < ROW_FIGURES; figure++)
+            raise_to(&row->shown[figure], row->sampled[figure]);
+        memset(row->sampled, 0, sizeof row->sampled);
+    }
+}
+
+static void forget_open_runs(metric_rows *rows)
+{
+    for (size_t i = 0; i < rows->count; i++) {
+        free(rows->items[i].open_task);
+        rows->items[i].open_task = NULL;
+    }
+}
+
+/* Idle time can run on a little past a wake-up, and then dip. A thread's restart does begin it
+ * anew. */
+static void take_fibers(struct noted_fibers *shown, const struct noted_fibers *sampled)
+{
+    struct noted_fibers next = {0};
+
+    noted_fibers_copy(&next, sampled);
+    for (size_t i = 0; i < next.groups.count; i++) {
+        struct kymo_group_snapshot *group = &next.groups.items[i];
+        const struct kymo_group_snapshot *before = find_group(shown, group->group);
+
+        if (before != NULL && before->uptime_nanoseconds <= group->uptime_nanoseconds)
+            raise_to(&group->idle_nanoseconds, before->idle_nanoseconds);
+    }
+    noted_fibers_free(shown);
+    *shown = next;
+}
+
+void process_figures_update(struct process_figures *figures, const struct sample *sample)
+{
+    const struct notes *notes = &sample->recording->notes;
+
+    forget_open_runs(&figures->executors);
+    add_tasks(&figures->tasks, sample->recording);
+    add_executors(figures, sample);
+    show_sampled(&figures->tasks);
+    show_sampled(&figures->executors);
+    take_fibers(&figures->fibers, &notes->fibers);
+    raise_to(&figures->long_passes, notes->figures.holdups[KYMO_LONG_PASSES].default_count);
+    raise_to(&figures->long_wakes, notes->figures.holdups[KYMO_LONG_WAITS].default_count);
+    for (size_t kind = 0; kind < KYMO_SHORTFALL_KINDS; kind++)
+        raise_to(&figures->shortfalls[kind], notes->shortfalls[kind]);
+}
+
+static void free_rows(metric_rows *rows)
+{
+    forget_open_runs(rows);
+    for (size_t i = 0; i < rows->count; i++)
+        free(rows->items[i].label);
+    free(rows->items);
+}
+
+void process_figures_free(struct process_figures *figures)
+{
+    free_rows(&figures->executors);
+    free_rows(&figures->tasks);
+    noted_fibers_free(&figures->fibers);
+}

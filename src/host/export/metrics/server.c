@@ -1,0 +1,153 @@
+#include "host/export/metrics/server.h"
+
+#include "host/export/metrics/metrics.h"
+#include "host/export/table.h"
+
+#include <malloc.h>
+#include <microhttpd.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define CLIENTS_MAX 64u
+#define SILENCE_SECONDS 120u
+#define MMAP_THRESHOLD (128 * 1024)
+
+/* Only the library's one thread uses this while it serves. */
+struct server {
+    struct metrics metrics;
+    /* Their sockets, from the one that connected or asked longest ago. */
+    int clients[CLIENTS_MAX];
+    size_t client_count;
+};
+
+static int socket_of(struct MHD_Connection *connection)
+{
+    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+}
+
+static void forget_client(struct server *server, int client)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < server->client_count; i++) {
+        if (server->clients[i] != client)
+            server->clients[kept++] = server->clients[i];
+    }
+    server->client_count = kept;
+}
+
+/* At its own limit the library stops accepting, and stuck clients would then keep out the rest. */
+static void renew_client(struct server *server, int client)
+{
+    forget_client(server, client);
+    if (server->client_count == CLIENTS_MAX) {
+        shutdown(server->clients[0], SHUT_RDWR);
+        forget_client(server, server->clients[0]);
+    }
+    server->clients[server->client_count++] = client;
+}
+
+static void follow_connection(void *server, struct MHD_Connection *connection, void **unused,
+                              enum MHD_ConnectionNotificationCode change)
+{
+    (void)unused;
+    if (change == MHD_CONNECTION_NOTIFY_STARTED)
+        renew_client(server, socket_of(connection));
+    else
+        forget_client(server, socket_of(connection));
+}
+
+/* Takes over `text`. */
+static enum MHD_Result reply(struct MHD_Connection *connection, unsigned status, char *text)
+{
+    struct MHD_Response *response =
+        require_memory(MHD_create_response_from_buffer(strlen(text), text, MHD_RESPMEM_MUST_FREE));
+
+    MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE,
+                            status == MHD_HTTP_OK ? "text/plain; version=0.0.4; charset=utf-8"
+                                                  : "text/plain; charset=utf-8");
+    if (status == MHD_HTTP_METHOD_NOT_ALLOWED)
+        MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
+
+    enum MHD_Result result = MHD_queue_response(connection, status, response);
+
+    MHD_destroy_response(response);
+    return result;
+}
+
+static char *scrape(struct metrics *metrics)
+{
+    /* The metrics count unreadable regions. A warning at every scrape would fill a log. */
+    struct diagnostics unheard = {0};
+    char *text = NULL;
+    size_t size;
+    FILE *out = require_memory(open_memstream(&text, &size));
+
+    metrics_collect(metrics, &unheard);
+    diagnostics_free(&unheard);
+    metrics_write(metrics, out);
+
+    bool is_whole = !ferror(out);
+
+    return require_memory(fclose(out) == 0 && is_whole ? text : NULL);
+}
+
+static enum MHD_Result answer(void *context, struct MHD_Connection *connection, const char *path,
+                              const char *method, const char *version, const char *body,
+                              size_t *body_size, void **request)
+{
+    struct server *server = context;
+
+    (void)version;
+    (void)body;
+    if (strcmp(path, "/metrics") != 0)
+        return reply(connection, MHD_HTTP_NOT_FOUND, format_text("The metrics are at /metrics.\n"));
+    if (strcmp(method, MHD_HTTP_METHOD_GET) != 0 && strcmp(method, MHD_HTTP_METHOD_HEAD) != 0)
+        return reply(connection, MHD_HTTP_METHOD_NOT_ALLOWED, format_text("Use GET or HEAD.\n"));
+    /* A reply before the request's end would close the connection. */
+    if (*request == NULL || *body_size != 0) {
+        *request = server;
+        *body_size = 0;
+        return MHD_YES;
+    }
+    renew_client(server, socket_of(connection));
+    return reply(connection, MHD_HTTP_OK, scrape(&server->metrics));
+}
+
+void serve_metrics(union listen_address address, struct diagnostics *diagnostics)
+{
+    struct server server = {0};
+    int listener = listen_at(&address, diagnostics);
+    sigset_t endings;
+
+    if (listener < 0)
+        return;
+    /* Left to adapt, malloc would clear and keep megabytes for each copy of a region. */
+    mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD);
+    signal(SIGPIPE, SIG_IGN);
+    /* Before the library's thread starts, so that it inherits this. */
+    sigemptyset(&endings);
+    sigaddset(&endings, SIGINT);
+    sigaddset(&endings, SIGTERM);
+    pthread_sigmask(SIG_BLOCK, &endings, NULL);
+
+    struct MHD_Daemon *daemon =
+        MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, answer, &server,
+                         MHD_OPTION_LISTEN_SOCKET, listener, MHD_OPTION_NOTIFY_CONNECTION,
+                         follow_connection, &server, MHD_OPTION_CONNECTION_LIMIT, 2 * CLIENTS_MAX,
+                         MHD_OPTION_CONNECTION_TIMEOUT, SILENCE_SECONDS, MHD_OPTION_END);
+
+    if (daemon == NULL) {
+        give_up(diagnostics, "cannot start the HTTP server");
+        return;
+    }
+
+    char *text = listen_address_text(&address);
+
+    print_line(stderr, "kymo: serving http://%s/metrics", text);
+    free(text);
+    sigwait(&endings, &(int){0});
+    MHD_stop_daemon(daemon);
+    metrics_free(&server.metrics);
+}

@@ -1,0 +1,98 @@
+#include "host/export/report/fibers.h"
+
+#include "host/export/fiber_words.h"
+#include "host/export/report/rows.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define GROUPS_SHOWN 20u
+
+static void add_group(struct table *table, const struct kymo_group_snapshot *group)
+{
+    const uint64_t counts[] = {group->members, group->ready, group->waiting, group->finished,
+                               group->dispatches};
+    char *migrations = format_text("%s/%s", count_text(group->migrations_in).text,
+                                   count_text(group->migrations_out).text);
+
+    table_add(table, count_text(group->group).text);
+    table_add(table, thread_state_word(group->thread_state));
+    for (size_t i = 0; i < COUNT_OF(counts); i++)
+        table_add(table, count_text(counts[i]).text);
+    table_add(table, migrations);
+    table_add(table, share_text(group->idle_nanoseconds, group->uptime_nanoseconds).text);
+    free(migrations);
+}
+
+static void print_pool(const struct subject *process, FILE *out)
+{
+    char *pool = pool_text(&process->recording->notes.fibers.pool);
+
+    if (process_count(process) > 1)
+        print_line(out, "  %s, in pid %" PRIu64 ".", pool, process->recording->notes.pid);
+    else
+        print_line(out, "  %s.", pool);
+    free(pool);
+}
+
+void print_fibers(const struct subject *first, FILE *out)
+{
+    row_list rows = gather_rows(first, GROUP_ROWS);
+
+    if (rows.count == 0)
+        return;
+
+    struct table table = table_of_processes(
+        first, "rrlrrrrrrr", "group|thread|fibers|ready|waiting|finished|dispatches|in/out|idle");
+
+    print_line(out, "Fiber groups");
+    for (size_t i = 0; i < rows.count && i < GROUPS_SHOWN; i++) {
+        const struct subject *process = rows.items[i].process;
+
+        table_add_pid(&table, process);
+        add_group(&table, &process->recording->notes.fibers.groups.items[rows.items[i].index]);
+    }
+    table_print(&table, out);
+    print_rest(out, rows.count, GROUPS_SHOWN);
+    for (size_t i = 0; i < rows.count && i < GROUPS_SHOWN; i++) {
+        if (rows.items[i].index == 0)
+            print_pool(rows.items[i].process, out);
+    }
+    fputc('\n', out);
+    free(rows.items);
+}
+
+json_object *group_object(const struct kymo_group_snapshot *group)
+{
+    json_object *row = json_new();
+
+    json_set(row, "group", json_number(group->group));
+    json_set(row, "thread_state", json_text(thread_state_word(group->thread_state)));
+    json_set(row, "dedicated", json_flag(group->dedicated != 0));
+    json_set(row, "reserved", json_flag(group->reserved != 0));
+#define GROUP_FIELD(name) json_set(row, #name, json_number(group->name));
+#include "format/fiber_fields.def"
+    return row;
+}
+
+json_object *pool_object(const struct kymo_stack_pool_snapshot *pool)
+{
+    json_object *object = json_new();
+
+#define POOL_FIELD(name) json_set(object, #name, json_number(pool->name));
+#include "format/fiber_fields.def"
+    return object;
+}
+
+void add_fiber_members(json_object *row, const struct recording *recording,
+                       const struct event *event)
+{
+    if (reason_word(event) != NULL)
+        json_set(row, "reason", json_text(reason_word(event)));
+    if (has_task_id(recording, event))
+        json_set(row, "task_id", json_number(event->data));
+    if (is_migration(recording, event)) {
+        json_set(row, "from_group", json_number(group_left(event)));
+        json_set(row, "to_group", json_number(group_entered(event)));
+    }
+}

@@ -1,0 +1,317 @@
+/* Rows are written one by one, so that a report of many tasks needs no tree of them all. */
+#include "host/export/event_words.h"
+#include "host/export/fiber_words.h"
+#include "host/export/report/fibers.h"
+#include "host/export/report/processes.h"
+#include "host/export/report/report.h"
+#include "host/export/report/rows.h"
+#include "host/export/report/stalls.h"
+#include "host/export/report/usage.h"
+
+#include <stdlib.h>
+
+#define FUNCTIONS_LISTED 1000u
+
+/* One process's share of the report. */
+struct report {
+    const struct subject *subject;
+    const struct findings *findings;
+    struct json_document *out;
+};
+
+typedef json_object *row_maker(const struct report *report, size_t index);
+
+static struct report report_of(const struct subject *process, struct json_document *out)
+{
+    return (struct report){process, analysis_findings(process->analysis), out};
+}
+
+/* The first `most` rows of all processes. */
+static void write_merged(const struct report *report, const char *key, enum row_kind kind,
+                         size_t most, row_maker *make)
+{
+    row_list rows = gather_rows(report->subject, kind);
+
+    json_begin_rows(report->out, key);
+    for (size_t i = 0; i < rows.count && i < most; i++) {
+        const struct report own = report_of(rows.items[i].process, report->out);
+
+        json_write_row(report->out, make(&own, rows.items[i].index));
+    }
+    json_end_rows(report->out);
+    free(rows.items);
+}
+
+static json_object *with_pid(const struct report *report, json_object *row)
+{
+    if (report->subject->recording->notes.pid != 0)
+        json_set(row, "pid", json_number(report->subject->recording->notes.pid));
+    return row;
+}
+
+static json_object *task_name(const struct report *report, uint32_t task)
+{
+    return json_text(task != NO_INDEX ? report->findings->tasks.items[task].name : NULL);
+}
+
+static json_object *code_text(const struct report *report, struct code_point code)
+{
+    return json_text(symbols_describe(report->subject->symbols, code.address, code.ns, true));
+}
+
+static json_object *delay_row(const struct report *report, const struct delay *delay)
+{
+    json_object *row = json_new();
+    json_object *fillers = json_new_list();
+
+    for (size_t i = 0; i < KYMO_FILLERS && delay->fillers[i].run_ns != 0; i++) {
+        json_object *filler = json_new();
+
+        json_set(filler, "task", task_name(report, delay->fillers[i].task));
+        json_set(filler, "runs", json_number(delay->fillers[i].runs));
+        json_set(filler, "run_ns", json_number(delay->fillers[i].run_ns));
+        json_append(fillers, filler);
+    }
+    json_set(row, "executor", json_text(report->findings->executors.items[delay->executor].name));
+    json_set(row, "start_ns", json_number(delay->start_ns));
+    json_set(row, "duration_ns", json_number(delay->duration_ns));
+    json_set(row, "filled_by", fillers);
+    return row;
+}
+
+static json_object *pass_row(const struct report *report, size_t index)
+{
+    const struct delay *pass = &report->findings->long_passes.list.items[index];
+    json_object *row = delay_row(report, pass);
+
+    json_set(row, "runs", json_number(pass->runs));
+    json_set(row, "still_running", json_flag(pass->is_open));
+    return with_pid(report, row);
+}
+
+static json_object *wake_row(const struct report *report, size_t index)
+{
+    const struct delay *wake = &report->findings->long_wakes.list.items[index];
+    json_object *row = delay_row(report, wake);
+
+    json_set(row, "filled_by_is_estimate", json_flag(wake->is_estimate));
+    json_set(row, "task", task_name(report, wake->task));
+    json_set(row, "woken_by", task_name(report, wake->waker));
+    return with_pid(report, row);
+}
+
+/* `counts` may be NULL. */
+static json_object *spread_object(const uint64_t *counts, uint64_t max_ns)
+{
+    if (counts == NULL || percentile_ns(counts, 50, max_ns) == UINT64_MAX)
+        return NULL;
+
+    json_object *spread = json_new();
+    json_object *buckets = json_new_list();
+
+    for (unsigned i = 0; i < KYMO_HISTOGRAM_BUCKETS; i++) {
+        if (counts[i] == 0)
+            continue;
+
+        json_object *bucket = json_new();
+
+        json_set(bucket, "from_ns", json_number(kymo_bucket_start_ns(i)));
+        json_set(bucket, "count", json_number(counts[i]));
+        json_append(buckets, bucket);
+    }
+    json_set(spread, "p50_ns", json_number(percentile_ns(counts, 50, max_ns)));
+    json_set(spread, "p99_ns", json_number(percentile_ns(counts, 99, max_ns)));
+    json_set(spread, "buckets", buckets);
+    return spread;
+}
+
+static json_object *task_row(const struct report *report, size_t index)
+{
+    const struct task *task = &report->findings->tasks.items[index];
+    const struct kymo_node_histograms *counts = task->histograms;
+    json_object *row = json_new();
+
+    json_set(row, "id", json_number(task->id));
+    json_set(row, "name", json_text(task->name));
+    json_set(row, "idle", json_flag(task->is_idle));
+    json_set(row, "runs", json_number(task->runs));
+    json_set(row, "run_ns", json_number(task->run_ns));
+    json_set(row, "max_run_ns", json_number(task->max_run_ns));
+    json_set(row, "max_run_end_ns",
+             task->max_run_ns != 0 ? json_number(task->max_run_end_ns) : NULL);
+    json_set(row, "run_lengths",
+             spread_object(counts != NULL ? counts->run_lengths : NULL, task->max_run_ns));
+    if (report->subject->recording->is_kymo) {
+        json_set(row, "wakes", json_number(task->wakes));
+        json_set(row, "wake_delay_ns", json_number(task->wake_delay_ns));
+        json_set(row, "max_wake_delay_ns", json_number(task->max_wake_delay_ns));
+        json_set(
+            row, "wake_delays",
+            spread_object(counts != NULL ? counts->wake_delays : NULL, task->max_wake_delay_ns));
+    }
+    return with_pid(report, row);
+}
+
+static json_object *executor_row(const struct report *report, size_t index)
+{
+    const struct executor *executor = &report->findings->executors.items[index];
+    json_object *row = json_new();
+    json_object *current = NULL;
+
+    if (executor->current != NO_INDEX) {
+        current = json_new();
+        json_set(current, "task", task_name(report, executor->current));
+        json_set(current, "running_ns", json_number(executor->running_ns));
+        if (is_firmware(report->subject->recording))
+            json_set(current, "at_least", json_flag(is_death_undated(report->subject)));
+    }
+    json_set(row, "name", json_text(executor->name));
+    json_set(row, "idle_ns", json_number(executor->idle_ns));
+    json_set(row, "run_ns", json_number(executor->run_ns));
+    json_set(row, "interrupt_ns", json_number(executor->interrupt_ns));
+    json_set(row, "overhead_ns", json_number(executor->overhead_ns));
+    json_set(row, "unknown_ns", json_number(executor->unknown_ns));
+    json_set(row, "runs", json_number(executor->runs));
+    if (report->subject->recording->is_kymo)
+        json_set(row, "unnamed_ns", json_number(executor->unnamed_ns));
+    if (executor->counts_passes)
+        json_set(row, "passes", json_number(executor->passes));
+    json_set(row, "current", current);
+    return with_pid(report, row);
+}
+
+static json_object *function_row(const struct report *report, size_t index)
+{
+    const struct function *function = &report->findings->functions.items[index];
+    json_object *row = json_new();
+
+    json_set(row, "function", code_text(report, function->code));
+    json_set(row, "address", json_hex(function->code.address));
+    json_set(row, "calls", json_number(function->calls));
+    json_set(row, "self_ns", json_number(function->self_ns));
+    json_set(row, "total_ns", json_number(function->total_ns));
+    return with_pid(report, row);
+}
+
+static json_object *group_row(const struct report *report, size_t index)
+{
+    return with_pid(report,
+                    group_object(&report->subject->recording->notes.fibers.groups.items[index]));
+}
+
+/* There is room for one pool and one fatal class, so they are the first that a process has. */
+static void write_fibers(const struct report *report)
+{
+    const struct subject *owner = NULL;
+    uint64_t fatal_class = KYMO_NO_FATAL;
+
+    for (const struct subject *process = report->subject; process != NULL;
+         process = process->next) {
+        const struct noted_fibers *fibers = &process->recording->notes.fibers;
+
+        if (fatal_class == KYMO_NO_FATAL)
+            fatal_class = fibers->last_fatal;
+        if (owner == NULL && (fibers->groups.count != 0 || fibers->last_fatal != KYMO_NO_FATAL))
+            owner = process;
+    }
+    if (owner == NULL)
+        return;
+
+    const struct report own = report_of(owner, report->out);
+
+    write_merged(report, "groups", GROUP_ROWS, SIZE_MAX, group_row);
+    json_write_member(report->out, "stack_pool",
+                      with_pid(&own, pool_object(&owner->recording->notes.fibers.pool)));
+    json_write_member(report->out, "fatal_context", json_text(fatal_class_word(fatal_class)));
+}
+
+static json_object *process_row(const struct report *report, size_t index)
+{
+    (void)index;
+    return process_object(report->subject);
+}
+
+static json_object *last_event_row(const struct report *report, size_t index)
+{
+    const struct last_event *last = &report->findings->last_events.items[index];
+    json_object *row = json_new();
+
+    json_set(row, "ns", json_number(last->event.ns));
+    json_set(row, "event", json_text(event_name(report->subject->recording, last->event.number)));
+    json_set(row, "data", json_hex(last->event.data));
+    if (woken_name(report->subject, &last->event) != NULL)
+        json_set(row, "wakes", json_text(woken_name(report->subject, &last->event)));
+    add_fiber_members(row, report->subject->recording, &last->event);
+    json_set(row, "task", task_name(report, last->task));
+    if (report->subject->recording->notes.pid != 0)
+        json_set(row, "tid", json_number(last->thread));
+    return with_pid(report, row);
+}
+
+static void write_warnings(const struct report *report, const struct diagnostics *diagnostics)
+{
+    json_begin_rows(report->out, "warnings");
+    for (size_t i = 0; i < diagnostics->warnings.count; i++) {
+        char *text = warning_text(&diagnostics->warnings.items[i]);
+
+        json_write_row(report->out, json_text(text));
+        free(text);
+    }
+    json_end_rows(report->out);
+}
+
+static json_object *range_object(struct time_range range)
+{
+    json_object *object = json_new();
+
+    json_set(object, "since_ns", range.first_ns != 0 ? json_number(range.first_ns) : NULL);
+    json_set(object, "until_ns", range.last_ns != UINT64_MAX ? json_number(range.last_ns) : NULL);
+    return object;
+}
+
+void write_short_json_report(const struct subject *subject, size_t list_bytes_max, FILE *file)
+{
+    struct json_document *out =
+        &(struct json_document){.out = file, .list_bytes_max = list_bytes_max};
+    const struct report report = report_of(subject, out);
+    const struct process_sums sums = sum_processes(subject);
+    const struct subject *dead = most_telling_death(subject);
+
+    fputs("{\n", file);
+    json_write_member(out, "format_version", json_number(subject->recording->version));
+    json_write_member(out, "processors", json_number(sums.processors));
+    json_write_member(out, "events", json_number(sums.events));
+    json_write_member(out, "lost_events", json_number(sums.lost));
+    json_write_member(out, "duration_ns", json_number(sums.duration_ns));
+    if (!is_all_time(subject->range))
+        json_write_member(out, "range", range_object(subject->range));
+    json_write_member(out, "stall_threshold_ns", json_number(report.findings->stall_ns));
+    write_stall_members(subject, out);
+    json_write_member(out, "long_pass_count", json_number(sums.long_passes));
+    write_merged(&report, "long_passes", PASS_ROWS, DELAYS_KEPT, pass_row);
+    json_write_member(out, "long_wake_delay_count", json_number(sums.long_wakes));
+    write_merged(&report, "long_wake_delays", WAKE_ROWS, DELAYS_KEPT, wake_row);
+    write_merged(&report, "tasks", TASK_ROWS, SIZE_MAX, task_row);
+    write_merged(&report, "executors", EXECUTOR_ROWS, SIZE_MAX, executor_row);
+    write_merged(&report, "functions", FUNCTION_ROWS, FUNCTIONS_LISTED, function_row);
+    write_merged(&report, "processes", PROCESS_ROWS, SIZE_MAX, process_row);
+    if (sums.left_out_processes != 0)
+        json_write_member(out, "processes_left_out", json_number(sums.left_out_processes));
+    write_fibers(&report);
+    write_usage_members(subject, out);
+    if (is_firmware(subject->recording))
+        json_write_member(out, "target_state", json_text(firmware_state(subject)));
+    json_write_member(out, "fatal", dead != NULL ? fatal_object(dead) : NULL);
+    write_merged(&report, "last_events", LAST_EVENT_ROWS, SIZE_MAX, last_event_row);
+    /* Last, since naming addresses can add to them. */
+    symbols_finish(subject->symbols);
+    write_warnings(&report, subject->diagnostics);
+    if (out->rows_left_out != NULL)
+        json_write_member(out, "rows_left_out", out->rows_left_out);
+    fprintf(file, "  \"complete\": %s\n}\n", subject->diagnostics->damaged ? "false" : "true");
+}
+
+void write_json_report(const struct subject *subject, FILE *out)
+{
+    write_short_json_report(subject, SIZE_MAX, out);
+}

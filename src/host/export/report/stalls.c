@@ -1,0 +1,289 @@
+#include "host/export/report/stalls.h"
+
+#include "host/analyse/launch.h"
+#include "host/export/json.h"
+#include "host/export/report/report.h"
+#include "host/export/stall_groups.h"
+#include "host/export/stall_words.h"
+#include "host/export/table.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define STALLS_SHOWN 10u
+#define GROUPS_SHOWN 8u
+#define FRAMES_SHOWN 14u
+#define UNCOUNTED_SHOWN 4u
+
+static const struct {
+    enum stack_obstacle obstacle;
+    const char *advice;
+} remedies[] = {
+    {OBSTACLE_FOREIGN, "the process is of another pid namespace or architecture. To get them, give "
+                       "kymo the pid that the process has where kymo runs"},
+    {OBSTACLE_NO_ACCESS, "kymo may not read the process's threads. To get them, run it as root or "
+                         "with CAP_SYS_PTRACE, or set kernel.yama.ptrace_scope to 0"},
+    {OBSTACLE_NO_PTRACE,
+     "perf events and ptrace were both refused. To get them, set "
+     "kernel.perf_event_paranoid to 2 or less, or allow either in the container"},
+    {OBSTACLE_NO_STOP, "perf events were refused, and --no-stop forbids ptrace. To get them, leave "
+                       "that out, or allow perf_event_open (kernel.perf_event_paranoid 2 or less)"},
+    {OBSTACLE_IN_KERNEL, "the thread was computing in the kernel. To get them, set "
+                         "kernel.perf_event_paranoid to 1 or less, or run kymo with CAP_PERFMON"},
+};
+
+static const struct findings *findings_of(const struct subject *process)
+{
+    return analysis_findings(process->analysis);
+}
+
+static void print_no_stalls(const struct subject *subject, uint64_t stall_ns, FILE *out)
+{
+    const struct task *longest = NULL;
+
+    for (const struct subject *process = subject; process != NULL; process = process->next) {
+        for (size_t i = 0; i < findings_of(process)->tasks.count; i++) {
+            const struct task *task = &findings_of(process)->tasks.items[i];
+
+            if (!task->is_idle && !task->is_unused &&
+                task->max_run_ns > (longest != NULL ? longest->max_run_ns : 0))
+                longest = task;
+        }
+    }
+    print_line(out, "Stalls: none over %s", duration_text(stall_ns).text);
+    if (longest != NULL)
+        print_line(out, "  The longest run was %s, by %s.", duration_text(longest->max_run_ns).text,
+                   longest->name);
+}
+
+/* A task that hangs records nothing more, so its run can look short. */
+static void print_unended(const struct subject *subject, const struct findings *findings, FILE *out)
+{
+    for (size_t i = 0; is_firmware(subject->recording) && is_death_undated(subject) &&
+                       i < findings->executors.count;
+         i++) {
+        const struct executor *executor = &findings->executors.items[i];
+
+        if (executor->current != NO_INDEX && executor->running_ns <= findings->stall_ns)
+            print_line(
+                out,
+                "  A run of %s was open at the last sign of life, and may have lasted any time.",
+                findings->tasks.items[executor->current].name);
+    }
+}
+
+static char *process_text(const struct subject *process)
+{
+    const struct notes *notes = &process->recording->notes;
+
+    return format_text("%s[%" PRIu64 "]", notes->process_name != NULL ? notes->process_name : "",
+                       notes->pid);
+}
+
+/* Takes over the text. */
+static void add_made_cell(struct table *table, char *text)
+{
+    table_add(table, text);
+    free(text);
+}
+
+static const char *open_words(const struct subject *process)
+{
+    if (is_death_undated(process) && is_firmware(process->recording))
+        return "or longer: its end was not seen";
+    return findings_of(process)->fatal.happened ? "until the end" : "still running";
+}
+
+static void print_table(const struct stall_survey *survey, FILE *out)
+{
+    char *alignments =
+        format_text("lr%slr%sl", survey->has_several ? "l" : "", survey->is_explained ? "l" : "");
+    char *headings =
+        format_text("task|length|%sexecutor|began at (s)|%s", survey->has_several ? "process|" : "",
+                    survey->is_explained ? "cause|" : "");
+    struct table table = {.alignments = alignments};
+
+    table_add_headings(&table, headings);
+    for (size_t i = 0; i < survey->rows.count && i < STALLS_SHOWN; i++) {
+        const struct stall_row *row = &survey->rows.items[i];
+        const struct findings *findings = findings_of(row->process);
+
+        table_add(&table, findings->tasks.items[row->stall->task].name);
+        table_add(&table, duration_text(row->stall->duration_ns).text);
+        if (survey->has_several)
+            add_made_cell(&table, process_text(row->process));
+        table_add(&table, findings->executors.items[row->stall->executor].name);
+        table_add(&table, seconds_text(row->stall->start_ns).text);
+        if (survey->is_explained)
+            add_made_cell(&table, cause_text(row->why));
+        table_add(&table, row->stall->is_open ? open_words(row->process) : "");
+    }
+    table_print(&table, out);
+    print_rest(out, survey->count, STALLS_SHOWN);
+    free(headings);
+    free(alignments);
+}
+
+static void print_group(const struct stall_group *group, FILE *out)
+{
+    const struct stall_sum *sum = &group->sum;
+    const struct stall_stack *stack = &sum->why.stack;
+    char *cause = cause_text(&sum->why);
+    size_t size = trunk_size(stack);
+
+    if (sum->count == 1)
+        print_line(out, "  1 stall of %s in %s: %s", duration_text(sum->total_ns).text, group->task,
+                   cause);
+    else
+        print_line(out, "  %s stalls in %s, %s in all, the longest %s: %s",
+                   count_text(sum->count).text, group->task, duration_text(sum->total_ns).text,
+                   duration_text(sum->longest_ns).text, cause);
+    for (size_t i = 0; i < size && i < FRAMES_SHOWN; i++)
+        print_line(out, "      %s", stack->frames.items[stack->passing_frames + i].text);
+    if (size > FRAMES_SHOWN)
+        print_line(out, "      and %zu more; see --json", size - FRAMES_SHOWN);
+    else if (stack->is_truncated)
+        print_line(out, "      (truncated: its callers could not be found)");
+    else if (size == 0)
+        print_line(out, "      (%s)", sum->why.cause == CAUSE_UNKNOWN ? "not sampled" : "no stack");
+    free(cause);
+}
+
+static bool is_loop_wait(const char *call)
+{
+    return strstr(call, "poll") != NULL || strstr(call, "select") != NULL;
+}
+
+/* A loop that is left for good looks like one whose last handler never returned. */
+static bool may_be_shutdown(const struct subject *process, const struct noted_stall *note)
+{
+    const struct findings *findings = findings_of(process);
+    bool is_loop = note->executor < findings->executors.count &&
+                   (!findings->executors.items[note->executor].is_hidden ||
+                    (findings->fatal.happened &&
+                     is_possible_loop(&process->recording->notes, note->executor)));
+
+    return (note->flags & STALL_IS_BETWEEN_RUNS) != 0 && note->duration_ns > findings->stall_ns &&
+           is_loop &&
+           (note->why.cause == CAUSE_COMPUTING ||
+            (note->why.cause == CAUSE_BLOCKED && note->why.call[0] != '\0' &&
+             !is_loop_wait(note->why.call)));
+}
+
+static void print_uncounted(const struct subject *subject, FILE *out)
+{
+    size_t shown = 0;
+
+    for (const struct subject *process = subject; process != NULL; process = process->next) {
+        const struct noted_stalls *noted = &process->recording->notes.stalls;
+
+        for (size_t i = 0; i < noted->stalls.count; i++) {
+            const struct noted_stall *note = &noted->stalls.items[i];
+
+            if (!may_be_shutdown(process, note) || shown++ >= UNCOUNTED_SHOWN)
+                continue;
+
+            char *who = process_text(process);
+            char *why = explanation_text(&note->why);
+
+            print_line(
+                out,
+                "  Not counted as a stall, since it may be start-up or shutdown: %s after the "
+                "last wait of %s in %s, %s",
+                duration_text(note->duration_ns).text,
+                findings_of(process)->executors.items[note->executor].name, who, why);
+            free(why);
+            free(who);
+        }
+    }
+}
+
+void print_stalls(const struct subject *subject, FILE *out)
+{
+    const struct findings *findings = findings_of(subject);
+    struct stall_survey survey = survey_stalls(subject);
+
+    if (survey.count == 0) {
+        print_no_stalls(subject, findings->stall_ns, out);
+    } else {
+        print_line(out, "Stalls: %s over %s", count_text(survey.count).text,
+                   duration_text(findings->stall_ns).text);
+        print_table(&survey, out);
+    }
+    print_unended(subject, findings, out);
+    print_uncounted(subject, out);
+    for (size_t i = 0; survey.count != 0 && i < COUNT_OF(remedies); i++) {
+        if ((survey.obstacles & remedies[i].obstacle) != 0)
+            print_line(out, "  Stacks are missing, as %s.", remedies[i].advice);
+    }
+    if (survey.count != 0 && survey.is_explained) {
+        fputs("\nStalls by stack\n", out);
+        for (size_t i = 0; i < survey.groups.count && i < GROUPS_SHOWN; i++)
+            print_group(&survey.groups.items[i], out);
+        print_rest(out, survey.groups.count, GROUPS_SHOWN);
+    }
+    stall_survey_free(&survey);
+}
+
+static void add_explanation(json_object *row, const struct explanation *why, size_t first_frame)
+{
+    json_object *stack = json_new_list();
+
+    for (size_t i = first_frame; i < why->stack.frames.count; i++)
+        json_append(stack, json_text(why->stack.frames.items[i].text));
+    json_set(row, "cause", json_text(cause_word(why->cause)));
+    json_set(row, "call", json_text(why->call[0] != '\0' ? why->call : NULL));
+    json_set(row, "stack", stack);
+    json_set(row, "stack_truncated", json_flag(why->stack.is_truncated));
+}
+
+static void write_row(json_object *row, const struct subject *process, struct json_document *out)
+{
+    if (process->recording->notes.pid != 0)
+        json_set(row, "pid", json_number(process->recording->notes.pid));
+    json_write_row(out, row);
+}
+
+static json_object *stall_object(const struct stall_row *row)
+{
+    const struct findings *findings = findings_of(row->process);
+    json_object *object = json_new();
+
+    json_set(object, "task", json_text(findings->tasks.items[row->stall->task].name));
+    json_set(object, "executor", json_text(findings->executors.items[row->stall->executor].name));
+    json_set(object, "start_ns", json_number(row->stall->start_ns));
+    json_set(object, "duration_ns", json_number(row->stall->duration_ns));
+    add_explanation(object, row->why, 0);
+    json_set(object, "samples", json_number(row->samples));
+    json_set(object, "still_running", json_flag(row->stall->is_open));
+    return object;
+}
+
+static json_object *group_object(const struct stall_group *group)
+{
+    json_object *object = json_new();
+
+    json_set(object, "task", json_text(group->task));
+    json_set(object, "count", json_number(group->sum.count));
+    json_set(object, "total_ns", json_number(group->sum.total_ns));
+    json_set(object, "longest_ns", json_number(group->sum.longest_ns));
+    add_explanation(object, &group->sum.why, group->sum.why.stack.passing_frames);
+    return object;
+}
+
+void write_stall_members(const struct subject *subject, struct json_document *out)
+{
+    struct stall_survey survey = survey_stalls(subject);
+
+    json_write_member(out, "stall_count", json_number(survey.count));
+    json_begin_rows(out, "stalls");
+    for (size_t i = 0; i < survey.rows.count; i++)
+        write_row(stall_object(&survey.rows.items[i]), survey.rows.items[i].process, out);
+    json_end_rows(out);
+    json_begin_rows(out, "stall_groups");
+    for (size_t i = 0; i < survey.groups.count; i++)
+        write_row(group_object(&survey.groups.items[i]), survey.groups.items[i].process, out);
+    json_end_rows(out);
+    stall_survey_free(&survey);
+}
