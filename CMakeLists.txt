@@ -1,5 +1,9 @@
 cmake_minimum_required(VERSION 3.21)
-project(kymo VERSION 0.1.0 DESCRIPTION "A flight recorder and task profiler" LANGUAGES C)
+
+file(STRINGS include/kymo/version.h kymo_version REGEX "^#define KYMO_VERSION_[A-Z]+ [0-9]")
+list(TRANSFORM kymo_version REPLACE ".* " "")
+list(JOIN kymo_version . kymo_version)
+project(kymo VERSION ${kymo_version} DESCRIPTION "A flight recorder and task profiler" LANGUAGES C)
 
 if(CMAKE_SYSTEM_NAME MATCHES "^Generic")
     include(cmake/firmware.cmake)

@@ -31,7 +31,7 @@ target_compile_options(kymo_fiber_objects PRIVATE $<$<COMPILE_LANGUAGE:C>:-fno-p
 add_library(kymo_fiber SHARED $<TARGET_OBJECTS:kymo_fiber_objects>)
 target_link_libraries(kymo_fiber PUBLIC kymo)
 target_link_options(kymo_fiber PRIVATE -Wl,-z,now -Wl,-z,nodelete)
-set_target_properties(kymo_fiber PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0 INSTALL_RPATH $ORIGIN)
+set_target_properties(kymo_fiber PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} INSTALL_RPATH $ORIGIN)
 
 add_library(kymo_fiber_static STATIC $<TARGET_OBJECTS:kymo_fiber_objects>)
 target_link_libraries(kymo_fiber_static PUBLIC kymo_static)

@@ -33,7 +33,7 @@ endforeach()
 target_compile_definitions(kymo_objects PRIVATE ${kymo_parts_left_out})
 
 add_library(kymo SHARED $<TARGET_OBJECTS:kymo_objects>)
-set_target_properties(kymo PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+set_target_properties(kymo PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 # Bound at load, since the lazy binder is too much for a signal handler's small stack.
 target_link_options(kymo PRIVATE -Wl,-z,now -Wl,-z,nodelete)
 # The same for the archive, in a program that binds lazily.

@@ -13,7 +13,7 @@ file(GLOB kymo_uv_sources CONFIGURE_DEPENDS src/adapters/uv/*.c)
 add_library(kymo_uv SHARED ${kymo_uv_sources})
 target_link_libraries(kymo_uv PUBLIC kymo)
 target_link_options(kymo_uv PRIVATE -Wl,-z,now -Wl,-z,nodelete)
-set_target_properties(kymo_uv PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0 INSTALL_RPATH $ORIGIN)
+set_target_properties(kymo_uv PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} INSTALL_RPATH $ORIGIN)
 
 add_library(kymo_uv_static STATIC ${kymo_uv_sources})
 target_link_libraries(kymo_uv_static PUBLIC kymo_static)

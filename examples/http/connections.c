@@ -100,12 +100,12 @@ static void serve_connection(void *argument)
     inbox.size = 0;
     while (receive_request(client, &inbox, &request)) {
         /* A shutdown ends the wait for a request, but lets a reply finish. */
-        kymo_set_cancellable(false);
+        kymo_allow_cancel(false);
         if (!send_reply(client, &request) || kymo_is_cancelled()) {
             linger(client, &inbox);
             break;
         }
-        kymo_set_cancellable(true);
+        kymo_allow_cancel(true);
     }
     kymo_close(client);
 }

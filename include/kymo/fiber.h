@@ -71,9 +71,9 @@ KYMO_API int kymo_cancel(kymo_fiber *fiber);
 /* Whether the calling fiber has been asked to end. */
 KYMO_API int kymo_is_cancelled(void);
 
-/* In a fiber: with 0, its waits ignore cancellation, as for cleaning up. Returns the setting
- * before. */
-KYMO_API int kymo_set_cancellable(int is_cancellable);
+/* In a fiber: with 0, its waits ignore cancellation, as for cleaning up. Returns the old setting.
+ */
+KYMO_API int kymo_allow_cancel(int is_cancellable);
 
 /* Lets ready fibers of the same or a higher priority run. */
 KYMO_API void kymo_yield(void);

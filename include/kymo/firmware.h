@@ -49,12 +49,21 @@ KYMO_API int kymo_dump_previous(unsigned format, kymo_write_function *write, voi
 KYMO_API int kymo_dump_base64_(kymo_write_function *write, void *context);
 KYMO_API int kymo_dump_previous_base64_(kymo_write_function *write, void *context);
 
-#define KYMO_IS_BASE64_(format) (__builtin_constant_p(format) && (format) == KYMO_DUMP_BASE64)
-#define kymo_dump(format, write, context)                                                          \
-    (KYMO_IS_BASE64_(format) ? kymo_dump_base64_(write, context)                                   \
-                             : kymo_dump(format, write, context))
+KYMO_INLINE int kymo_dump_chosen_(unsigned format, kymo_write_function *write, void *context)
+{
+    return format == KYMO_DUMP_BASE64 ? kymo_dump_base64_(write, context)
+                                      : kymo_dump(format, write, context);
+}
+
+KYMO_INLINE int kymo_dump_previous_chosen_(unsigned format, kymo_write_function *write,
+                                           void *context)
+{
+    return format == KYMO_DUMP_BASE64 ? kymo_dump_previous_base64_(write, context)
+                                      : kymo_dump_previous(format, write, context);
+}
+
+#define kymo_dump(format, write, context) kymo_dump_chosen_(format, write, context)
 #define kymo_dump_previous(format, write, context)                                                 \
-    (KYMO_IS_BASE64_(format) ? kymo_dump_previous_base64_(write, context)                          \
-                             : kymo_dump_previous(format, write, context))
+    kymo_dump_previous_chosen_(format, write, context)
 
 #endif

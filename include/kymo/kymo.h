@@ -13,6 +13,7 @@
 #include <kymo/figures.h>
 #include <kymo/record.h>
 #include <kymo/server.h>
+#include <kymo/version.h>
 
 /* Zero in any field but `size` means the default. */
 struct kymo_config {

@@ -33,7 +33,7 @@ int kymo_is_cancelled(void)
     return self != NULL && kymo_load(&self->is_cancelled);
 }
 
-int kymo_set_cancellable(int is_cancellable)
+int kymo_allow_cancel(int is_cancellable)
 {
     struct kymo_fiber *self = current_fiber();
 

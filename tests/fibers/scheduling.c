@@ -47,7 +47,7 @@ CASE(bad_calls_are_refused)
     EXPECT(kymo_spawn(NULL, NULL, NULL, NULL) == -EINVAL);
     EXPECT(kymo_spawn(NULL, IN(KYMO_FIRST_DEDICATED_GROUP), do_nothing, NULL) == -EPERM);
     EXPECT(kymo_join(NULL) == -EINVAL && kymo_detach(NULL) == -EINVAL);
-    EXPECT(kymo_cancel(NULL) == -EINVAL && kymo_set_cancellable(0) == -EPERM);
+    EXPECT(kymo_cancel(NULL) == -EINVAL && kymo_allow_cancel(0) == -EPERM);
     EXPECT(kymo_migrate(1) == -EPERM && kymo_pin() == -EPERM && kymo_current_group() == -EPERM);
     EXPECT(kymo_group_reserve() == -EPERM && kymo_group_release() == -EPERM);
     EXPECT(kymo_spawn(&fiber, NULL, join_self, &fiber) == 0 && kymo_join(fiber) == 0);
@@ -67,9 +67,9 @@ static void clean_up_after_cancel(void *is_released)
 {
     uint64_t deadline = kymo_deadline_in(MS);
 
-    EXPECT(kymo_set_cancellable(0) == 1);
+    EXPECT(kymo_allow_cancel(0) == 1);
     AWAIT(kymo_is_cancelled() && *(atomic_bool *)is_released);
-    EXPECT(kymo_sleep(MS) == 0 && monotonic_ns() >= deadline && kymo_set_cancellable(1) == 0);
+    EXPECT(kymo_sleep(MS) == 0 && monotonic_ns() >= deadline && kymo_allow_cancel(1) == 0);
     EXPECT(kymo_sleep(HOUR) == -ECANCELED && kymo_sleep(HOUR) == -ECANCELED);
 }
 
