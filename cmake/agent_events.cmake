@@ -2,7 +2,7 @@
 
 function(kymo_add_event_library class)
     set(folder ${PROJECT_SOURCE_DIR}/src/agent/events)
-    set(sources ${class} interpose ${ARGN})
+    set(sources ${class} interpose ../next ${ARGN})
     list(TRANSFORM sources REPLACE "(.+)" "${folder}/\\1.c")
     set(map ${folder}/${kymo_architecture}_${class}.map)
     if(NOT EXISTS ${map})

@@ -3,6 +3,7 @@
 #include "agent/next.h"
 #include "port/linux/modules.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/syscall.h>

@@ -1,45 +1,47 @@
-/* Finding the definition that one of the agent's stands in front of. */
+/* Finding the definition that one of the agent's stands in front of. Each library has its own list.
+ */
 #ifndef KYMO_AGENT_NEXT_H
 #define KYMO_AGENT_NEXT_H
 
-#include <dlfcn.h>
-#include <errno.h>
+#include "format/shared_memory.h"
+
+#include <stdbool.h>
 #include <stddef.h>
 
 #define KYMO_INTERPOSER __attribute__((visibility("default")))
 
-/* Relaxed, as every thread finds the same. NULL if there is none. */
-static inline void *kymo_find_next(void **found, const char *name)
+/* Initial-exec, since the other models may allocate at first use. */
+#define PER_THREAD _Thread_local __attribute__((tls_model("initial-exec")))
+
+struct next_function {
+    const char *name;
+    void *address;
+};
+
+#define LIST_NEXT(name)                                                                            \
+    static struct next_function entry_of_##name                                                    \
+        __attribute__((used, section("kymo_next"), aligned(sizeof(void *)))) = {#name, NULL}
+
+/* Set while this thread looks functions up. Before glibc 2.34, dlsym then calls the allocator. */
+extern PER_THREAD bool is_looking_up;
+
+void look_up_next_functions(void);
+
+/* Other libraries' constructors may call before this one's has run. */
+static inline void *next_address(const struct next_function *function)
 {
-    void *function = __atomic_load_n(found, __ATOMIC_RELAXED);
-
-    if (__builtin_expect(function == NULL, 0)) {
-        int saved_errno = errno;
-
-        function = dlsym(RTLD_NEXT, name);
-        /* The program must not find the agent's error there. */
-        if (function == NULL)
-            dlerror();
-        __atomic_store_n(found, function, __ATOMIC_RELAXED);
-        errno = saved_errno;
-    }
-    return function;
+    /* Relaxed: threads that race to look it up store the same. */
+    if (__builtin_expect(kymo_load(&function->address) == NULL, 0))
+        look_up_next_functions();
+    return kymo_load(&function->address);
 }
 
-/*
- * Defines next_NAME(), which gives it. It is sought at load time, since a signal handler must not
- * call dlsym, and at any call that comes before that.
- */
+/* Defines next_NAME(), which gives it, or NULL if there is none. */
 #define KYMO_DEFINE_NEXT(name)                                                                     \
+    LIST_NEXT(name);                                                                               \
     static inline __typeof__(name) *next_##name(void)                                              \
     {                                                                                              \
-        static void *found;                                                                        \
-                                                                                                   \
-        return (__typeof__(name) *)kymo_find_next(&found, #name);                                  \
-    }                                                                                              \
-    __attribute__((constructor)) static void find_##name(void)                                     \
-    {                                                                                              \
-        next_##name();                                                                             \
+        return (__typeof__(name) *)next_address(&entry_of_##name);                                 \
     }
 
 #endif

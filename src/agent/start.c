@@ -7,6 +7,7 @@
 #include "port/linux/handover.h"
 #include "port/linux/session.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>

@@ -4,6 +4,7 @@
 #include "agent/loops.h"
 #include "agent/next.h"
 
+#include <errno.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/epoll.h>

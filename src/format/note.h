@@ -117,4 +117,24 @@ struct kymo_note_parser {
 uint64_t kymo_note_number(struct kymo_note_parser *parser);
 const uint8_t *kymo_note_string(struct kymo_note_parser *parser, size_t *size);
 
+#define KYMO_CATALOG_LENGTH_SIZE 2u
+
+/*
+ * The note at `*at` of a catalog of `size` bytes, and moves `*at` on. At the end, and at a length
+ * that cannot be right, the parser has failed.
+ */
+static inline struct kymo_note_parser kymo_catalog_note(const uint8_t *catalog, uint32_t size,
+                                                        uint32_t *at)
+{
+    if (*at >= size || size - *at <= KYMO_CATALOG_LENGTH_SIZE)
+        return (struct kymo_note_parser){.failed = true};
+
+    const uint8_t *note = catalog + *at + KYMO_CATALOG_LENGTH_SIZE;
+    uint32_t length = note[-2] | (uint32_t)note[-1] << 8;
+
+    *at += KYMO_CATALOG_LENGTH_SIZE + length;
+    return (struct kymo_note_parser){note, note + (*at <= size ? length : 0),
+                                     length > KYMO_NOTE_MAX || *at > size};
+}
+
 #endif

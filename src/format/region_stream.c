@@ -138,17 +138,14 @@ static bool stream_catalog(const struct kymo_region_view *view, struct kymo_curs
     uint32_t size = kymo_bounded_count(&kymo_known(view)->header->catalog_size,
                                        kymo_shape(view)->catalog_bytes);
 
-    while (cursor->catalog_sent < size && size - cursor->catalog_sent > 2) {
-        const uint8_t *entry = kymo_known(view)->catalog + cursor->catalog_sent;
-        uint32_t length = entry[0] | (uint32_t)entry[1] << 8;
+    for (uint32_t at = cursor->catalog_sent;; cursor->catalog_sent = at) {
+        struct kymo_note_parser note = kymo_catalog_note(kymo_known(view)->catalog, size, &at);
 
-        if (length > KYMO_NOTE_MAX || length > size - cursor->catalog_sent - 2)
-            break;
-        if (!kymo_stream_put_note(&cursor->writer, entry + 2, length))
+        if (note.failed)
+            return true;
+        if (!kymo_stream_put_note(&cursor->writer, note.next, (size_t)(note.end - note.next)))
             return false;
-        cursor->catalog_sent += 2 + length;
     }
-    return true;
 }
 
 bool kymo_stream_names(const struct kymo_region_view *view, struct kymo_cursor *cursor)

@@ -2,6 +2,7 @@
 
 #include "agent/events/lock_sums.h"
 #include "format/lock_holders.h"
+#include "format/monotonic.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -26,14 +27,6 @@ static PER_THREAD struct {
     /* It found no entry free, or has given its own back. */
     bool goes_without;
 } self;
-
-static uint64_t now_ns(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000u + (uint64_t)now.tv_nsec;
-}
 
 static void set_name(struct kymo_lock_thread *entry, const char *name)
 {
@@ -179,7 +172,7 @@ void begin_wait(struct kymo_wait *wait, uint32_t owner)
 
     /* A code address in an event also makes the recorder note its module, for the report. */
     record_items(items, wait->holder.code != 0 ? 4 : wait->holder.thread != 0 ? 3 : 2);
-    wait->since_ns = now_ns();
+    wait->since_ns = monotonic_ns();
     if (entry == NULL)
         return;
 
@@ -193,7 +186,7 @@ void begin_wait(struct kymo_wait *wait, uint32_t owner)
 
 void end_wait(const struct kymo_wait *wait, enum wait_outcome outcome)
 {
-    uint64_t ns = now_ns() - wait->since_ns;
+    uint64_t ns = monotonic_ns() - wait->since_ns;
     struct kymo_lock_thread *entry = own_entry();
     struct kymo_lock_block *shared = kymo_load_acquire(&block);
 

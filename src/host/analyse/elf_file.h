@@ -27,6 +27,12 @@ size_t elf_file_build_id(struct elf_file *file, const uint8_t **bytes);
  */
 char *elf_file_describe(struct elf_file *file, uint64_t address, bool is_function);
 
+/* Without Thumb's low bit. */
+uint64_t elf_file_code_address(const struct elf_file *file, uint64_t address);
+
+/* The function's symbol and where it starts, or NULL. The name is the file's. */
+const char *elf_file_find_symbol(struct elf_file *file, uint64_t address, uint64_t *start);
+
 /* Only the symbol that covers it, which needs no debug information to be unpacked. */
 char *elf_file_symbol(struct elf_file *file, uint64_t address);
 

@@ -62,76 +62,13 @@ static void close_extent(struct framing *framing, uint64_t offset)
     }
 }
 
-void finish_listed_name(struct framing *framing)
-{
-    struct pending_name *pending = &framing->listed;
-    struct thread_listing *listing =
-        pending->is_open ? open_listing(framing->recording, pending->id) : NULL;
-
-    if (listing != NULL) {
-        if (listing->name == NULL)
-            *LIST_ADD(framing->recording->listed_ids) = pending->id;
-        free(listing->name);
-        listing->name = item_string_take(&pending->string);
-    }
-    pending->is_open = false;
-}
-
-void finish_created_name(struct framing *framing, struct pending_name *pending)
-{
-    struct thread_listing *listing =
-        pending->is_open ? open_listing(framing->recording, pending->id) : NULL;
-
-    if (listing != NULL) {
-        char *name = item_string_take(&pending->string);
-
-        listing->creates++;
-        if (name[0] == '\0' || (listing->name != NULL && strcmp(name, listing->name) == 0))
-            listing->listed_owner_was_created = true;
-        free(name);
-    }
-    pending->is_open = false;
-}
-
-static void open_name(struct pending_name *pending, uint64_t id, uint64_t continues_at)
-{
-    pending->is_open = true;
-    pending->id = id;
-    pending->continues_at = continues_at;
-    pending->string.size = 0;
-}
-
-static void frame_thread_item(struct framing *framing, enum role role, uint64_t data,
-                              uint64_t offset)
-{
-    const struct recording *recording = framing->recording;
-    struct pending_name *pending = &framing->listed;
-    uint64_t position = offset / recording->format.size;
-
-    if (framing->processor != NO_INDEX) {
-        pending = &framing->processors[framing->processor].created;
-        position = framing->processors[framing->processor].items +
-                   (offset - framing->extent_start) / recording->format.size;
-    }
-    if (role == ROLE_THREAD_NAME && pending->is_open && pending->continues_at == position) {
-        item_string_add(&pending->string, recording->format, data);
-        pending->continues_at++;
-    } else if (role == ROLE_THREAD_ID && pending == &framing->listed) {
-        finish_listed_name(framing);
-        open_name(pending, data, position + 1);
-    } else if (role == ROLE_THREAD_CREATE && pending != &framing->listed && !recording->is_kymo) {
-        finish_created_name(framing, pending);
-        open_name(pending, data, position + 1);
-    }
-}
-
 static void note_loss(struct processor_framing *state, uint64_t lost)
 {
     state->in_gap |= lost != 0;
     state->lost = saturating_sum(state->lost, lost);
 }
 
-static void check_chunk_is_whole(struct framing *framing, uint32_t processor, uint64_t offset)
+void check_chunk_is_whole(struct framing *framing, uint32_t processor, uint64_t offset)
 {
     struct processor_framing *state = &framing->processors[processor];
 
@@ -315,55 +252,6 @@ void frame_gap(struct framing *framing)
     framing->note.left = 0;
     for (uint32_t i = 0; i < framing->recording->processor_count; i++)
         framing->processors[i].in_gap = true;
-}
-
-static bool is_text(struct item_reader *reader, uint64_t offset)
-{
-    const uint8_t *bytes;
-    bool is_all_text = read_items(reader, offset, &bytes) != 0;
-
-    for (uint32_t i = 0; is_all_text && i < reader->format.size; i++)
-        is_all_text = (bytes[i] >= ' ' && bytes[i] <= '~') || bytes[i] == '\r' || bytes[i] == '\n';
-    return is_all_text;
-}
-
-/* A console's next words, after a raw stream, would otherwise pass for events. */
-static uint64_t find_trailing_text(struct item_reader *reader, uint64_t body, uint64_t end)
-{
-    uint64_t start = end;
-
-    while (start > body && is_text(reader, start - reader->format.size))
-        start -= reader->format.size;
-    /* One item in some thousands is all text by chance. */
-    return end - start > reader->format.size || end != reader->source->stream.size ? start : end;
-}
-
-static void frame_rtems_stream(struct framing *framing, uint64_t body)
-{
-    struct recording *recording = framing->recording;
-    const struct source *source = &recording->source;
-    uint64_t whole = source->stream.size - (source->stream.size - body) % recording->format.size;
-    uint64_t end = source->was_stopped ? whole : find_trailing_text(framing->reader, body, whole);
-
-    if (!frame_items(framing, body, end))
-        return;
-    if (source->was_stopped) {
-        recording->whole_size = whole;
-        if (framing->processor != NO_INDEX) {
-            recording->stopped_in_chunk = framing->processors[framing->processor].owed != 0;
-            framing->processors[framing->processor].owed = 0;
-        }
-    } else if (source->first_line != 0 && framing->diagnostics->damaged) {
-        /* The log's own warning has the cause and the line. */
-        return;
-    } else if (end != source->stream.size) {
-        warn_damage(framing->diagnostics, "%s: %s", source_place(source, end).text,
-                    end != whole ? "text follows the stream, and is left out"
-                                 : "the stream is cut short inside an item");
-        return;
-    }
-    for (uint32_t i = 0; i < recording->processor_count; i++)
-        check_chunk_is_whole(framing, i, end);
 }
 
 void frame_stream(struct recording *recording, struct item_reader *reader, uint64_t body)

@@ -60,9 +60,18 @@ void frame_gap(struct framing *framing);
 /* Puts the processor's newest extent into its list. */
 void release_extent(struct framing *framing, uint32_t processor);
 
+/* Warns, and makes a gap, if a version 9 chunk lacks items that it promised. */
+void check_chunk_is_whole(struct framing *framing, uint32_t processor, uint64_t offset);
+
+/* For an item that begins or continues a thread's name. */
+void frame_thread_item(struct framing *framing, enum role role, uint64_t data, uint64_t offset);
+
 /* Each ends a name that is still open: the one in the header, or one after a create. */
 void finish_listed_name(struct framing *framing);
 void finish_created_name(struct framing *framing, struct pending_name *pending);
+
+/* For RTEMS's streams: frames all, and judges the end. */
+void frame_rtems_stream(struct framing *framing, uint64_t body);
 
 /* For kymo's streams: frames each block that its sync record proves whole. */
 void frame_blocks(struct framing *framing, uint64_t body);

@@ -59,12 +59,8 @@ static void write_excerpts(struct output *output, const struct image *image)
 
 static void write_all_notes(struct output *output, const struct note_list *list)
 {
-    for (size_t i = 0; i < list->notes.count; i++) {
-        const struct made_note *note = &list->notes.items[i];
-
-        while (!kymo_stream_put_note(&output->cursor->writer, note->bytes, note->size))
-            flush(output);
-    }
+    for (struct note_list left = copy_notes(list); !write_notes(&left, &output->cursor->writer);)
+        flush(output);
 }
 
 struct blob write_flight_stream(const struct image *image, bool is_brief)

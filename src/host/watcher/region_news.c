@@ -79,16 +79,9 @@ static char *find_name(const struct kymo_region_view *view, enum kymo_note_kind 
 {
     uint32_t size = kymo_bounded_count(&view->header->catalog_size, view->shape.catalog_bytes);
     char *name = NULL;
+    struct kymo_note_parser parser;
 
-    for (uint32_t at = 0, length; size - at > 2; at += 2 + length) {
-        const uint8_t *note = view->catalog + at + 2;
-
-        length = note[-2] | (uint32_t)note[-1] << 8;
-        if (length > size - at - 2)
-            break;
-
-        struct kymo_note_parser parser = {note, note + length, false};
-
+    for (uint32_t at = 0; !(parser = kymo_catalog_note(view->catalog, size, &at)).failed;) {
         if (kymo_note_number(&parser) != kind || kymo_note_number(&parser) != number)
             continue;
         *set = kymo_note_number(&parser);

@@ -1,10 +1,10 @@
+#include "format/monotonic.h"
 #include "format/shared_memory.h"
 #include "process.h"
 
 #include <kymo/kymo.h>
 
 #include <errno.h>
-#include <time.h>
 
 int kymo_save_throttled(const char *path, uint64_t interval_ns)
 {
@@ -14,10 +14,7 @@ int kymo_save_throttled(const char *path, uint64_t interval_ns)
     uint64_t now_ns;
 
     do {
-        struct timespec now;
-
-        clock_gettime(CLOCK_MONOTONIC, &now);
-        now_ns = (uint64_t)now.tv_sec * 1000000000u + (uint64_t)now.tv_nsec;
+        now_ns = monotonic_ns();
         if (last_ns != 0 && now_ns - last_ns < interval_ns)
             return -EAGAIN;
     } while (!__atomic_compare_exchange_n(last, &last_ns, now_ns, false, __ATOMIC_ACQ_REL,

@@ -1,11 +1,6 @@
 #include "host/export/perfetto/packets.h"
 
-#include "host/base/text.h"
-
-#include <pb_encode.h>
-
 #include <stdlib.h>
-#include <string.h>
 
 #define FLUSH_BYTES (256u << 10)
 
@@ -84,70 +79,6 @@ static const char *const argument_names[ARGUMENT_NAMES] = {
     [ARGUMENT_LOST_EVENTS] = "lost_events",
 };
 
-static bool append(pb_ostream_t *stream, const pb_byte_t *bytes, size_t size)
-{
-    struct packets *packets = stream->state;
-    size_t at = packets->bytes.count;
-
-    if (at + size > packets->bytes.room)
-        LIST_EXTEND(packets->bytes, at + size);
-    packets->bytes.count = at + size;
-    memcpy(packets->bytes.items + at, bytes, size);
-    return true;
-}
-
-static pb_ostream_t stream_of(struct packets *packets)
-{
-    return (pb_ostream_t){.callback = append, .state = packets, .max_size = SIZE_MAX};
-}
-
-static void put_number(pb_ostream_t *stream, uint32_t field, uint64_t value)
-{
-    pb_encode_tag(stream, PB_WT_VARINT, field);
-    pb_encode_varint(stream, value);
-}
-
-static void put_fixed(pb_ostream_t *stream, uint32_t field, const void *eight_bytes)
-{
-    pb_encode_tag(stream, PB_WT_64BIT, field);
-    pb_encode_fixed64(stream, eight_bytes);
-}
-
-static void put_text(pb_ostream_t *stream, uint32_t field, const char *text)
-{
-    char *valid = text_from_bytes(text, strlen(text));
-
-    pb_encode_tag(stream, PB_WT_STRING, field);
-    pb_encode_string(stream, (const pb_byte_t *)valid, strlen(valid));
-    free(valid);
-}
-
-/* Leaves one byte for the size, which is nearly always enough. Returns where the content starts. */
-static size_t begin_message(pb_ostream_t *stream, uint32_t field)
-{
-    const struct packets *packets = stream->state;
-
-    pb_encode_tag(stream, PB_WT_STRING, field);
-    pb_encode_varint(stream, 0);
-    return packets->bytes.count;
-}
-
-static void end_message(pb_ostream_t *stream, size_t start)
-{
-    struct packets *packets = stream->state;
-    size_t size = packets->bytes.count - start;
-    pb_byte_t digits[10];
-    pb_ostream_t sizer = pb_ostream_from_buffer(digits, sizeof digits);
-
-    pb_encode_varint(&sizer, size);
-    if (sizer.bytes_written > 1) {
-        append(stream, digits, sizer.bytes_written - 1);
-        memmove(packets->bytes.items + start - 1 + sizer.bytes_written,
-                packets->bytes.items + start, size);
-    }
-    memcpy(packets->bytes.items + start - 1, digits, sizer.bytes_written);
-}
-
 static void flush(struct packets *packets)
 {
     packets->has_failed |=
@@ -165,7 +96,7 @@ struct packet {
 static struct packet begin_packet(struct packets *packets, uint32_t field, unsigned flags,
                                   const uint64_t *ns)
 {
-    struct packet packet = {.stream = stream_of(packets)};
+    struct packet packet = {.stream = stream_of(&packets->bytes)};
 
     if (packets->bytes.count >= FLUSH_BYTES)
         flush(packets);

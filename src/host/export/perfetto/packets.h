@@ -5,7 +5,7 @@
 #ifndef KYMO_HOST_PERFETTO_PACKETS_H
 #define KYMO_HOST_PERFETTO_PACKETS_H
 
-#include "host/base/memory.h"
+#include "host/export/perfetto/protobuf.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -104,7 +104,7 @@ struct packets {
     uint32_t sequence;
     uint64_t tracks;
     LIST(bool) is_known;
-    LIST(uint8_t) bytes;
+    message_bytes bytes;
     bool has_failed;
 };
 
