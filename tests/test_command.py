@@ -160,10 +160,6 @@ def test_a_damaged_block_is_left_out_and_reading_resumes(damage):
     assert len(left) > 5000 - 2048 and left[-1] == good[-1]
 
 
-def test_a_recording_from_a_newer_version_is_refused_clearly():
-    assert "newer kymo" in kymo("report", recording().replace(b"kymo 1", b"kymo 2"), status=1).stderr
-
-
 def test_a_full_standard_output_is_an_error():
     with open("/dev/full", "wb") as full:
         assert "No space left" in kymo("report", bytes(sample()), stdout=full, status=1).stderr

@@ -48,8 +48,9 @@ bool refuse_region(const struct kymo_region_header *header, size_t size,
         return give_up(diagnostics, "it is not a region, or its program is only just starting");
     if (header->version != KYMO_REGION_VERSION)
         return give_up(diagnostics,
-                       "the region is of version %" PRIu32 ", and this kymo reads version %u",
-                       header->version, KYMO_REGION_VERSION);
+                       "the region is of version %" PRIu32 ", and this kymo reads version %u%s",
+                       header->version, KYMO_REGION_VERSION,
+                       header->version > KYMO_REGION_VERSION ? "; a newer kymo may read it" : "");
     if (header->size > size)
         return give_up(diagnostics, "the region is cut short: it has %zu of its %" PRIu64 " bytes",
                        size, header->size);
