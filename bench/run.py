@@ -2,35 +2,21 @@
 """Runs the benchmarks of a build folder. Each ratio compares two things measured in this run."""
 
 import contextlib
-import json
 import os
 import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from agent import bench_agent
 from fibers import bench_fibers
 from firmware_cost import bench_firmware
 from http_rate import bench_http
+from reading import bench_reading
 from serving import bench_server
-from viewing import bench_viewing
-
-ITEMS = 10_000_000
-ROUNDS = 7
-LAYOUTS = {"as a server sends it": 1000, "as a dump": 0}
-PEER = "rtems-record-lttng"
-
-
-@dataclass
-class Cost:
-    seconds: float
-    mebibytes: float
 
 
 def show(what: str, value: str, target: str = "", is_met: bool | None = None) -> None:
@@ -106,82 +92,6 @@ def bench_runs(build: Path) -> None:
     show("kymo_on_switch / counter read", f"{ns['switch'] / ns['counter']:.2f}")
 
 
-def run_timed(command: list[str | Path], output: Path) -> Cost:
-    """GNU time gives the peak memory: a child of Python would inherit Python's own."""
-    shutil.rmtree(output, ignore_errors=True)
-    output.mkdir()
-    start = time.perf_counter()
-    result = subprocess.run(
-        ["time", "--format=%M", *command], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True
-    )
-    return Cost(time.perf_counter() - start, int(result.stderr.split()[-1]) / 1024)
-
-
-def make_stream(build: Path, path: Path, items: int, chunk: int) -> None:
-    with path.open("wb") as stream:
-        subprocess.run([build / "bench/make_stream", str(items), str(chunk)], stdout=stream, check=True)
-    report = json.loads(subprocess.check_output([build / "kymo", "report", "--json", path]))
-    if report["events"] < items or report["warnings"]:
-        sys.exit(f"kymo misread the stream: {report['events']} events, {report['warnings']}")
-
-
-def commands_for(build: Path, stream: Path, output: Path) -> dict[str, list[str | Path]]:
-    return {
-        "convert": [build / "kymo", "convert", stream, "-o", output],
-        "report": [build / "kymo", "report", stream],
-    }
-
-
-def bench_layout(build: Path, scratch: Path, layout: str) -> dict[str, float]:
-    """Returns each command's peak memory."""
-    stream, output = scratch / "stream", scratch / "trace"
-    print(f"10 million items of four processors, {layout}; medians of {ROUNDS} turns")
-    make_stream(build, stream, ITEMS, LAYOUTS[layout])
-    commands = commands_for(build, stream, output)
-    if shutil.which(PEER):
-        commands[PEER] = [PEER, "-o", output, stream]
-    rounds = [{name: run_timed(line, output) for name, line in commands.items()} for _ in range(ROUNDS)]
-    for name in commands:
-        each = statistics.median(turn[name].seconds for turn in rounds) / ITEMS * 1e9
-        show(f"{name}, an item", f"{each:.1f} ns")
-    peaks = {}
-    for name, target in ("convert", 3), ("report", 6):
-        if PEER in commands:
-            ratios = sorted(turn[PEER].seconds / turn[name].seconds for turn in rounds)
-            middle = statistics.median(ratios)
-            spread = f"{middle:.2f} ({ratios[0]:.2f} to {ratios[-1]:.2f})"
-            show(f"{PEER} / {name}", spread, f"at least {target}", middle >= target)
-        peaks[name] = max(turn[name].mebibytes for turn in rounds)
-        show(f"{name}, peak memory", f"{peaks[name]:.1f} MiB", "at most 64", peaks[name] <= 64)
-    if PEER not in commands:
-        print(f"  {PEER} is not on PATH, so there is no ratio to it")
-    return peaks
-
-
-def bench_long_stream(build: Path, scratch: Path, peaks: dict[str, float]) -> None:
-    stream, output = scratch / "stream", scratch / "trace"
-    print("100 million items, as a dump")
-    if shutil.disk_usage(scratch).free < 4 << 30:
-        print(f"  skipped: it needs 4 GiB free in {scratch.parent}; TMPDIR picks another place")
-        return
-    make_stream(build, stream, 10 * ITEMS, 0)
-    for name, command in commands_for(build, stream, output).items():
-        peak = run_timed(command, output).mebibytes
-        # Peak memory varies by some pages from run to run.
-        show(f"{name}, peak memory", f"{peak:.1f} MiB", "no more", peak <= peaks[name] + 0.5)
-
-
-def bench_outputs(build: Path, scratch: Path) -> None:
-    source = scratch / "stream"
-    print("10 million items of four processors, to look at")
-    make_stream(build, source, ITEMS, 0)
-    bench_viewing(build / "kymo", source, scratch / "trace", run_timed, show)
-    print("10 million events of 4,000 fibers, to look at")
-    source.unlink()
-    subprocess.run([build / "bench/make_recording", str(ITEMS), source], check=True)
-    bench_viewing(build / "kymo", source, scratch / "trace", run_timed, show)
-
-
 def main() -> None:
     build = Path(sys.argv[1]).resolve()
     has_room = os.path.isdir("/dev/shm") and shutil.disk_usage("/dev/shm").free > 8 << 30
@@ -196,9 +106,7 @@ def main() -> None:
         bench_server(build, scratch, show)
         bench_http(build, scratch, show)
         bench_agent(build, scratch, show)
-        peaks = [bench_layout(build, scratch, layout) for layout in LAYOUTS]
-        bench_long_stream(build, scratch, peaks[-1])
-        bench_outputs(build, scratch)
+        bench_reading(build, scratch, show)
 
 
 if __name__ == "__main__":

@@ -169,3 +169,15 @@ def test_a_loss_at_the_very_end_is_counted():
 
 def test_a_loss_too_large_for_ctf_readers_is_capped():
     assert ctf_of(bytes(Stream(form="le64").chunk(lost=2**64 - 1).anchor(0)))[1] == 2**63 - 1
+
+
+@pytest.mark.parametrize("sizes", [[3] * 70_000, [3, 3, 2, 3, 3, 1, 1, 1, 3]], ids=["many", "mixed"])
+def test_chunks_of_one_size_are_all_read_and_a_loss_between_them_is_kept(sizes):
+    stream, ticks = Stream().chunk().anchor(0), 0
+    for index, size in enumerate(sizes):
+        stream.chunk(lost=9 * (index == 4))
+        for _ in range(size):
+            stream.add(ticks := ticks + 1, "USER_0", ticks)
+    listed = events(bytes(stream.chunk().anchor(ticks)), "--event", "USER_0")
+    assert [(event["ns"], int(event["data"], 16)) for event in listed] == [(at(tick), tick) for tick in range(1, ticks + 1)]
+    assert report(bytes(stream))["lost_events"] == 9

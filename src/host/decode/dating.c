@@ -4,10 +4,14 @@
 
 #define ANCHOR_ITEMS 2u
 
+/* A gap this much short of a wrap may be the counter stepping back. */
+#define STEP_BACK_MAX (KYMO_TIME_WRAP / 256)
+
 /* What the cursor has passed since the start of the stretch. */
 struct scan {
     uint64_t items;
     uint64_t ticks;
+    /* Exact only if it may be a step back. */
     uint32_t longest_gap;
     bool has_time;
     uint32_t first_time;
@@ -30,33 +34,29 @@ void dating_init(struct dating *dating, const struct recording *recording, uint3
                      reader);
 }
 
-/* Sums the gaps before the first UPTIME_LOW or the first item with no time. This is a hot loop. */
+/*
+ * Passes the items before the first UPTIME_LOW, the first with no time, and the counter's wrap.
+ * Until then times only rise, so their gaps need no summing. This is a hot loop.
+ */
 ALWAYS_INLINE size_t scan_plain(struct item_format format, struct scan *scan,
                                 const struct dialect *dialect, const uint8_t *bytes, size_t count)
 {
-    const uint8_t *next = bytes;
-    const uint8_t *end = bytes + count * format.size;
-    /* Times stay in the top bits of the word, where they wrap by themselves. */
-    uint32_t last_time = scan->last_time << KYMO_EVENT_BITS;
-    uint32_t longest = scan->longest_gap << KYMO_EVENT_BITS;
-    uint64_t ticks = 0;
+    uint32_t last_time = scan->last_time;
+    size_t plain = 0;
 
 #pragma GCC unroll 4
-    for (; next != end; next += format.size) {
-        uint32_t word = item_word(format, next);
-        uint32_t time = word - kymo_word_event(word);
+    for (; plain < count; plain++, bytes += format.size) {
+        uint32_t word = item_word(format, bytes);
 
-        if (kind_of(dialect, word).traits & (TRAIT_TIMELESS | TRAIT_ANCHOR))
+        if ((kind_of(dialect, word).traits & (TRAIT_TIMELESS | TRAIT_ANCHOR)) ||
+            kymo_word_time(word) < last_time)
             break;
-        ticks += time - last_time;
-        longest = time - last_time > longest ? time - last_time : longest;
-        last_time = time;
+        last_time = kymo_word_time(word);
     }
-    scan->last_time = last_time >> KYMO_EVENT_BITS;
-    scan->longest_gap = longest >> KYMO_EVENT_BITS;
-    scan->ticks += ticks >> KYMO_EVENT_BITS;
-    scan->items += (size_t)(next - bytes) / format.size;
-    return (size_t)(next - bytes) / format.size;
+    scan->ticks += last_time - scan->last_time;
+    scan->last_time = last_time;
+    scan->items += plain;
+    return plain;
 }
 
 static void scan_one(struct scan *scan, const struct dialect *dialect, struct item item)
@@ -105,7 +105,8 @@ static void scan_stretch(struct dating *dating, struct scan *scan)
             continue;
         }
 
-        size_t done = scan->has_time && !scan->after_low
+        /* Just after a wrap, a step back would look like a rise. */
+        size_t done = scan->has_time && !scan->after_low && scan->last_time >= STEP_BACK_MAX
                           ? WITH_FORMAT(recording->format, scan_plain, scan, &recording->dialect,
                                         bytes, count)
                           : 0;
@@ -231,7 +232,7 @@ void date_stretch(struct dating *dating, const struct item_cursor *start, struct
     else if (!from_anchor)
         date_without_anchor(dating, &scan, stretch);
     if (!(from_anchor && scan.found_anchor) && !dating->recording->is_kymo &&
-        scan.longest_gap >= KYMO_TIME_WRAP - KYMO_TIME_WRAP / 256)
+        scan.longest_gap >= KYMO_TIME_WRAP - STEP_BACK_MAX)
         warn_user(dating->diagnostics,
                   "processor %" PRIu32 ": a gap of %s after %s s may only be the counter stepping "
                   "back; there are no anchors on both sides to tell",

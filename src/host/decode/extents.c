@@ -23,9 +23,23 @@ static bool spill_page(struct extent_list *list, struct extent_spill *spill,
                        diagnostics);
 }
 
-bool extent_list_add(struct extent_list *list, struct extent_spill *spill, struct extent extent,
-                     struct diagnostics *diagnostics)
+static bool repeats_last(struct extent_list *list, struct extent extent, uint32_t item_size)
 {
+    struct extent *last = &list->last_page->extents[(list->count - 1) % EXTENTS_PER_PAGE];
+    uint64_t stride = ((uint64_t)last->count + 1) * item_size;
+
+    if (extent.follows_gap || extent.count != last->count || last->repeats == UINT16_MAX ||
+        extent.offset != last->offset + stride * (last->repeats + 1u))
+        return false;
+    last->repeats++;
+    return true;
+}
+
+bool extent_list_add(struct extent_list *list, struct extent_spill *spill, struct extent extent,
+                     uint32_t item_size, struct diagnostics *diagnostics)
+{
+    if (list->count != 0 && repeats_last(list, extent, item_size))
+        return true;
     if (list->last_page == NULL) {
         list->last_page = allocate(1, sizeof *list->last_page);
         list->first_place = list->last_place = reserve_page(spill);
@@ -66,12 +80,18 @@ static size_t stop_for_good(struct item_cursor *cursor)
 
 size_t item_cursor_peek(struct item_cursor *cursor, const uint8_t **bytes)
 {
+    if (cursor->current.count == 0 && cursor->current.repeats != 0) {
+        cursor->current.repeats--;
+        cursor->current.offset += cursor->reader->format.size;
+        cursor->current.count = cursor->repeated_count;
+    }
     while (cursor->current.count == 0 && !cursor->current.follows_gap) {
         size_t slot = (size_t)(cursor->next_extent % EXTENTS_PER_PAGE);
 
         if (cursor->next_extent == cursor->list->count || (slot == 0 && !load_page(cursor)))
             return stop_for_good(cursor);
         cursor->current = cursor->page.extents[slot];
+        cursor->repeated_count = cursor->current.count;
         cursor->next_extent++;
     }
     if (cursor->current.follows_gap)

@@ -14,7 +14,10 @@ struct extent {
     /* Items lost just before it. Zero after a gap means that damage took an unknown number. */
     uint64_t lost;
     uint32_t count;
-    uint32_t follows_gap;
+    bool follows_gap;
+    /* So many more of this count follow, each after one item that frames it, as a dump's chunks do.
+     */
+    uint16_t repeats;
 };
 
 struct extent_page {
@@ -38,7 +41,7 @@ struct extent_list {
 };
 
 bool extent_list_add(struct extent_list *list, struct extent_spill *spill, struct extent extent,
-                     struct diagnostics *diagnostics);
+                     uint32_t item_size, struct diagnostics *diagnostics);
 
 /* Goes through one processor's items. A copy goes on from the same place by itself. */
 struct item_cursor {
@@ -48,6 +51,7 @@ struct item_cursor {
     uint64_t next_extent;
     /* What is left of the current extent. */
     struct extent current;
+    uint32_t repeated_count;
     struct extent_page page;
 };
 

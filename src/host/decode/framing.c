@@ -20,7 +20,8 @@ void release_extent(struct framing *framing, uint32_t processor)
 
     if (held->count == 0 && !held->follows_gap)
         return;
-    extent_list_add(&index->extents, &recording->spill, *held, framing->diagnostics);
+    extent_list_add(&index->extents, &recording->spill, *held, recording->format.size,
+                    framing->diagnostics);
     index->begins_with_gap |= index->items == 0 && held->follows_gap;
     index->items += held->count;
     index->lost = saturating_sum(index->lost, held->lost);
@@ -40,7 +41,7 @@ static void add_extent(struct framing *framing, uint32_t processor, uint64_t off
         held->count += count;
     } else {
         release_extent(framing, processor);
-        *held = (struct extent){offset, state->lost, count, state->in_gap};
+        *held = (struct extent){offset, state->lost, count, state->in_gap, 0};
     }
     state->items += count;
     state->owed -= count < state->owed ? count : state->owed;

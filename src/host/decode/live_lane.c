@@ -20,8 +20,13 @@ static void take_extents(struct live_lane *live, struct extent_list *list,
 
     item_cursor_init(&cursor, list, spill, reader);
     while (item_cursor_peek(&cursor, &bytes) != 0 || cursor.current.follows_gap) {
-        *LIST_ADD(live->waiting) = cursor.current;
-        cursor.current = (struct extent){0};
+        struct extent *taken = LIST_ADD(live->waiting);
+
+        *taken = cursor.current;
+        taken->repeats = 0;
+        cursor.current.follows_gap = false;
+        cursor.current.lost = 0;
+        item_cursor_skip(&cursor, taken->count);
     }
     empty_list(list);
 }
@@ -102,7 +107,8 @@ static void date_items(struct live_lane *live, struct recording *recording, uint
         struct extent part = *next;
 
         part.count = count < part.count ? (uint32_t)count : part.count;
-        extent_list_add(list, &recording->spill, part, lane->dating.diagnostics);
+        extent_list_add(list, &recording->spill, part, recording->format.size,
+                        lane->dating.diagnostics);
         *next =
             (struct extent){.offset = next->offset + (uint64_t)part.count * recording->format.size,
                             .count = next->count - part.count};
