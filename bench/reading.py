@@ -116,11 +116,12 @@ def forget_cache(path: Path) -> None:
 def bench_hardships(build: Path, scratch: Path, show: Show) -> None:
     """The build folder is taken to be on a disk, as tmpfs has no cold cache."""
     output, one = scratch / "trace", ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
+    hardships: dict[str, list[str]] = {"on one processor": one, "from a disk, with nothing cached": []}
     with tempfile.TemporaryDirectory(dir=build) as folder:
         stream = Path(folder, "stream")
         make_stream(build, stream, ITEMS, 0)
         commands = commands_for(build, stream, output)
-        for hardship, prefix in {"on one processor": one, "from a disk, with nothing cached": []}.items():
+        for hardship, prefix in hardships.items():
             print(f"The dump {hardship}; medians of {HARD_ROUNDS} turns")
             seconds: dict[str, list[float]] = {name: [] for name in commands}
             for _ in range(HARD_ROUNDS):

@@ -61,13 +61,23 @@ def test_the_static_libraries_share_no_name():
 
 def test_each_folder_uses_only_those_before_it():
     allowed = {"format": set(), "core": {"format"}, "port": {"format", "core", "port/firmware"}, "fiber": {"format", "core"}}
-    allowed["agent"] = {"format", "core", "port/linux", "agent/events"}
+    allowed |= {"agent": {"format", "port/linux", "agent/events"}, "adapters": {"adapters/uv"}}
     stages = ["format", "host/base", "host/source", "host/decode", "host/analyse", "host/watcher", "host/export", "host/run", "cli"]
     allowed |= {stage: set(stages[:index]) for index, stage in enumerate(stages) if index}
     for folder, others in allowed.items():
         texts = [path.read_text() for path in (ROOT / "src" / folder).rglob("*.[ch]")]
         used = {re.sub("(host/export)/.*", r"\1", name) for text in texts for name in re.findall(r'#include "([\w/]+)/\w+\.\w+"', text)}
         assert texts and used <= others | {folder}, folder
+
+
+def included_by(folder, prefix):
+    texts = [path.read_text() for path in (ROOT / "src" / folder).rglob("*.[ch]")]
+    return {name for text in texts for name in re.findall(rf'#include "({prefix}[^"]*)"', text)}
+
+
+def test_the_agent_and_the_fibers_reach_the_recorder_through_one_header_each():
+    assert included_by("agent", "(?:core|port)") == {"port/linux/agent.h"}
+    assert included_by("fiber", "(?:core|port)") == {"core/runtime.h"}
 
 
 def need_packages(*tools, **options):

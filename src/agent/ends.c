@@ -1,7 +1,7 @@
 /* The calls that end a loop. */
 #include "agent/loops.h"
 #include "agent/next.h"
-#include "port/linux/modules.h"
+#include "port/linux/agent.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "agent/judging.h"
 
-#include "port/linux/process.h"
+#include "port/linux/agent.h"
 
 #include <dlfcn.h>
 #include <sys/socket.h>

@@ -2,7 +2,7 @@
 
 #include "agent/judging.h"
 #include "agent/seats.h"
-#include "port/linux/process.h"
+#include "port/linux/agent.h"
 
 #include <errno.h>
 #include <pthread.h>

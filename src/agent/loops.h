@@ -11,7 +11,7 @@
 #ifndef KYMO_AGENT_LOOPS_H
 #define KYMO_AGENT_LOOPS_H
 
-#include "agent/turns.h"
+#include "port/linux/agent.h"
 
 #define KYMO_LOOPS_MAX 4u
 

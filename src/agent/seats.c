@@ -1,7 +1,7 @@
 #include "agent/seats.h"
 
 #include "agent/loops.h"
-#include "port/linux/lock.h"
+#include "port/linux/agent.h"
 
 #include <stdio.h>
 #include <string.h>

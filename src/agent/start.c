@@ -4,8 +4,7 @@
 #include "agent/next.h"
 #include "agent/seats.h"
 #include "agent/support.h"
-#include "port/linux/handover.h"
-#include "port/linux/session.h"
+#include "port/linux/agent.h"
 
 #include <errno.h>
 #include <pthread.h>

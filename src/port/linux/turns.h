@@ -3,8 +3,8 @@
  * between runs, which no reader takes for a stall, and can be billed later. All accept a NULL
  * executor.
  */
-#ifndef KYMO_AGENT_TURNS_H
-#define KYMO_AGENT_TURNS_H
+#ifndef KYMO_PORT_TURNS_H
+#define KYMO_PORT_TURNS_H
 
 #include "core/steps.h"
 #include "core/threads.h"

@@ -1,4 +1,8 @@
-#include "agent/turns.h"
+#include <kymo/options.h>
+
+#if KYMO_WITH_ACCOUNTING
+
+#include "turns.h"
 
 /* NULL if there is no such executor. */
 static struct kymo_executor_entry *entry_of(const kymo_executor *executor)
@@ -85,3 +89,5 @@ void kymo_bill_turn(kymo_executor *executor, kymo_node *node, uint64_t until)
     }
     kymo_on_idle(executor);
 }
+
+#endif
