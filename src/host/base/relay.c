@@ -71,6 +71,16 @@ void relay_emptied(struct relay *relay)
     pass_on(relay, &relay->emptied);
 }
 
+bool relay_runs_low(struct relay *relay)
+{
+    pthread_mutex_lock(&relay->lock);
+
+    bool is_low = relay->filled - relay->emptied < RELAY_SLOTS / 2 && !relay->is_closed;
+
+    pthread_mutex_unlock(&relay->lock);
+    return is_low;
+}
+
 void relay_close(struct relay *relay)
 {
     pthread_mutex_lock(&relay->lock);

@@ -28,6 +28,9 @@ void relay_filled(struct relay *relay);
 bool relay_next_full(struct relay *relay, size_t *slot);
 void relay_emptied(struct relay *relay);
 
+/* Whether the side that empties is the faster just now. */
+bool relay_runs_low(struct relay *relay);
+
 /* For either side. */
 void relay_close(struct relay *relay);
 

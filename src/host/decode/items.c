@@ -1,19 +1,12 @@
 #include "host/decode/items.h"
 
+#include "host/decode/window_orders.h"
+
 #include <errno.h>
 #include <stdlib.h>
 
 #define PAGE_SIZE 4096u
 #define WINDOWS_MAX 128u
-
-/* Windows overlap by an item, so that none is split between two. */
-struct window {
-    uint64_t start;
-    uint64_t last_use;
-    /* Zero while empty. */
-    size_t size;
-    uint8_t *bytes;
-};
 
 void item_reader_init(struct item_reader *reader, const struct source *source,
                       struct item_format format, size_t cursors, struct diagnostics *diagnostics)
@@ -21,7 +14,7 @@ void item_reader_init(struct item_reader *reader, const struct source *source,
     size_t count = cursors + 2 < WINDOWS_MAX ? cursors + 2 : WINDOWS_MAX;
 
     *reader = (struct item_reader){
-        source, format, diagnostics, allocate(count, sizeof(struct window)), count, 0};
+        source, format, diagnostics, allocate(count, sizeof(struct file_window)), count, 0, NULL};
 }
 
 void item_reader_free(struct item_reader *reader)
@@ -32,31 +25,41 @@ void item_reader_free(struct item_reader *reader)
     *reader = (struct item_reader){0};
 }
 
-static bool fill(struct item_reader *reader, struct window *window, uint64_t start)
+ssize_t read_window(const struct source *source, struct file_window *window)
 {
-    uint64_t left = reader->source->stream.size - start;
+    uint64_t left = source->stream.size > window->start ? source->stream.size - window->start : 0;
     size_t size = left < WINDOW_SIZE + ITEM_SIZE_MAX ? (size_t)left : WINDOW_SIZE + ITEM_SIZE_MAX;
 
     /* On a page: a few bytes past one, some processors copy from the kernel five times slower. */
     if (window->bytes == NULL)
         window->bytes = require_memory(aligned_alloc(PAGE_SIZE, WINDOW_SIZE + PAGE_SIZE));
 
-    ssize_t got = read_stream(reader->source, window->bytes, size, start);
+    ssize_t got = read_stream(source, window->bytes, size, window->start);
 
-    window->start = start;
     window->size = got == (ssize_t)size ? size : 0;
+    return got;
+}
+
+static bool fill(struct item_reader *reader, struct file_window *window, uint64_t start)
+{
+    if (reader->orders != NULL && take_ordered_window(reader->orders, window, start))
+        return true;
+    window->start = start;
+
+    ssize_t got = read_window(reader->source, window);
+
     return window->size != 0 ||
            give_up(reader->diagnostics, "%s: cannot read: %s",
                    source_place(reader->source, start).text,
                    got < 0 ? strerror(errno) : "the file shrank while it was being read");
 }
 
-static struct window *find_window(struct item_reader *reader, uint64_t start)
+static struct file_window *find_window(struct item_reader *reader, uint64_t start)
 {
-    struct window *stalest = &reader->windows[0];
+    struct file_window *stalest = &reader->windows[0];
 
     for (size_t i = 0; i < reader->window_count; i++) {
-        struct window *window = &reader->windows[i];
+        struct file_window *window = &reader->windows[i];
 
         if (window->start == start && window->size != 0)
             return window;
@@ -72,7 +75,7 @@ size_t read_items(struct item_reader *reader, uint64_t offset, const uint8_t **b
         return 0;
 
     size_t skipped = (size_t)(offset % WINDOW_SIZE);
-    struct window *window = find_window(reader, offset - skipped);
+    struct file_window *window = find_window(reader, offset - skipped);
 
     if (window == NULL)
         return 0;

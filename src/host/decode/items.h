@@ -17,6 +17,18 @@
 
 #define WINDOW_SIZE (128u << 10)
 
+/* Windows overlap by an item, so that none is split between two. */
+struct file_window {
+    uint64_t start;
+    uint64_t last_use;
+    /* Zero while empty. */
+    size_t size;
+    uint8_t *bytes;
+};
+
+/* Reads from its `start` on. Returns as read_stream does, and leaves it empty unless all came. */
+ssize_t read_window(const struct source *source, struct file_window *window);
+
 /*
  * A few windows onto the file, shared by all cursors. Where processors take turns in a stream,
  * their cursors stay close together and each part is read once.
@@ -25,9 +37,11 @@ struct item_reader {
     const struct source *source;
     struct item_format format;
     struct diagnostics *diagnostics;
-    struct window *windows;
+    struct file_window *windows;
     size_t window_count;
     uint64_t uses;
+    /* NULL unless another thread helps to read. */
+    struct window_orders *orders;
 };
 
 void item_reader_init(struct item_reader *reader, const struct source *source,

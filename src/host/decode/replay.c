@@ -93,6 +93,11 @@ struct replay *replay_open(const struct recording *recording, enum replay_order 
     return replay;
 }
 
+void replay_order_windows(struct replay *replay, struct window_orders *orders)
+{
+    replay->reader.orders = orders;
+}
+
 /* How many of the reader's events may go now: its first, and those before the horizon. */
 static size_t count_free_events(const struct lane_reader *reader, uint64_t horizon_ns)
 {

@@ -19,6 +19,9 @@ enum replay_order {
 struct replay *replay_open(const struct recording *recording, enum replay_order order,
                            struct diagnostics *diagnostics);
 
+/* Lets another thread help with the reading. */
+void replay_order_windows(struct replay *replay, struct window_orders *orders);
+
 /* Gives up to `room` more events, and returns how many: 0 at the end. */
 size_t replay_next(struct replay *replay, struct event *events, size_t room);
 
