@@ -3,8 +3,8 @@
  *
  * Everything here is safe in any thread, signal handler or interrupt, with one rule: the hooks of
  * one executor are called one at a time, as it runs one task at a time. Hooks accept NULL. Handles
- * and adoptions may be made before kymo_start, and stay valid for the life of the process. Names
- * are copied, up to 255 bytes.
+ * are kymo's, and cannot be closed. They and adoptions may be made before kymo_start, and stay
+ * valid for the life of the process. Names are copied, up to 255 bytes.
  */
 #ifndef KYMO_ACCOUNT_H
 #define KYMO_ACCOUNT_H
@@ -28,15 +28,15 @@ typedef struct kymo_set kymo_set;
 KYMO_API kymo_executor *kymo_executor_open(const char *name);
 
 /*
- * The same name gives the same node. Returns NULL for a NULL or empty name, and the node "(other)"
- * past max_nodes.
+ * The same name gives the same node. Returns NULL for a NULL or empty name or without memory, and
+ * the node "(other)" past max_nodes or when there is no room for the name.
  */
 KYMO_API kymo_node *kymo_node_open(const char *name);
 
-/* The same name gives the same set. Returns NULL as kymo_executor_open does. */
+/* The same name gives the same set. Returns NULL for a NULL or empty name, or no room for it. */
 KYMO_API kymo_set *kymo_set_open(const char *name);
 
-/* As the two above, which use the default set. Both return NULL for a NULL set. */
+/* As kymo_executor_open and kymo_node_open, which use the default set. NULL for a NULL set. */
 KYMO_API kymo_executor *kymo_set_executor_open(kymo_set *set, const char *name);
 KYMO_API kymo_node *kymo_set_node_open(kymo_set *set, const char *name);
 
@@ -45,26 +45,27 @@ KYMO_API const char *kymo_node_name(const kymo_node *node);
 
 /*
  * Bills the runs of `task` that begin from now on, on any executor of the node's set, to `node`. A
- * task that no node adopted is billed to "(unnamed)". Returns -EINVAL for NULL, and -ENOSPC when
- * the table of tasks is full, after which the task is billed to "(other)".
+ * task that no node adopted is billed to "(unnamed)". Errors: -EINVAL for NULL; -ENOSPC when the
+ * table of tasks is full, after which the task is billed to "(other)".
  */
 KYMO_API int kymo_node_adopt(kymo_node *node, uintptr_t task);
 
 /*
- * For a task to call from its own body: adopts it, the present run included. Returns -ESRCH outside
- * a run on an executor of the node's set, as when not recording; otherwise as kymo_node_adopt.
+ * For a task to call from its own body: adopts it, the present run included. Errors: -ESRCH outside
+ * a run on an executor of the node's set, as when not recording; those of kymo_node_adopt.
  */
 KYMO_API int kymo_node_adopt_current(kymo_node *node);
 
 /*
  * kymo does not define this. A program that does has it called at each adoption, by the adopter, to
- * pass the name on to another tracer.
+ * pass the name on to another tracer. The name is kymo's, and lasts as long as the process.
  */
 KYMO_API void kymo_tracer_name_task(uintptr_t task, const char *name);
 
 /* The executor starts a pass over its ready tasks. Reads no clock. */
 KYMO_API void kymo_on_pass(kymo_executor *executor);
 
+/* Around each run. The report warns of those that do not pair up. */
 KYMO_API void kymo_on_run_begin(kymo_executor *executor, uintptr_t task);
 KYMO_API void kymo_on_run_end(kymo_executor *executor, uintptr_t task);
 
@@ -86,7 +87,7 @@ KYMO_API void kymo_on_task_end(kymo_executor *executor, uintptr_t task);
 
 /*
  * A task's life cycle, recorded as the RTEMS events of the same names. Create also adopts the task
- * if `node` is not NULL, and delete lets go of it in the default set.
+ * if `node` is not NULL, and delete is kymo_on_task_end in the default set.
  */
 KYMO_API void kymo_on_task_create(kymo_node *node, uintptr_t task);
 KYMO_API void kymo_on_task_start(uintptr_t task);

@@ -25,12 +25,12 @@ KYMO_API kymo_cursor *kymo_cursor_init(void *memory, size_t size);
 
 /*
  * Copies out what is new, and returns the number of bytes: 0 if there is nothing. The results of
- * all calls, joined, are a stream that the kymo command reads. Returns -ENOBUFS if the buffer is
- * too small for the next piece, -ENODATA once this recording was stopped, and -EINVAL for NULL.
+ * all calls, joined, are a stream that the kymo command reads. Errors: -EINVAL for NULL; -ENOBUFS
+ * if the buffer is too small for the next piece; -ENODATA once this recording was stopped.
  */
 KYMO_API ptrdiff_t kymo_fetch(kymo_cursor *cursor, void *buffer, size_t size);
 
-/* Exactly how many items this cursor has passed over. The stream reports the same count. */
+/* Exactly how many items this cursor has passed over, as the stream says too. 0 for NULL. */
 KYMO_API uint64_t kymo_cursor_missed(const kymo_cursor *cursor);
 
 #endif

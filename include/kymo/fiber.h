@@ -3,7 +3,8 @@
  *
  * A call that waits suspends only its fiber, or blocks if a plain thread makes it. Every call is
  * safe in any thread unless it says "in a fiber", and none in a signal handler. Calls return a
- * negative errno value on failure. They may change errno, and after a wait so may other fibers.
+ * negative errno value on failure: -EINVAL for a NULL handle, and -EPERM if a plain thread makes a
+ * call that is for a fiber. They may change errno, and after a wait so may other fibers.
  */
 #ifndef KYMO_FIBER_H
 #define KYMO_FIBER_H
@@ -22,8 +23,7 @@
 #define KYMO_PRIORITY_MIN (-16)
 #define KYMO_PRIORITY_MAX 15
 
-/* What the kernel is told of a fiber's stack during a long kymo_sleep. Neither loses its content.
- */
+/* What the kernel is told of a fiber's stack in a long kymo_sleep. Neither loses its content. */
 #define KYMO_DORMANCY_COLD 1u
 #define KYMO_DORMANCY_PAGE_OUT 2u
 
@@ -39,7 +39,7 @@ struct kymo_fiber_options {
     size_t stack_size;
     /* KYMO_IN_GROUP(n). Default: its parent's, or group 0 from a plain thread. */
     uint32_t group;
-    /* A ready fiber always runs before those of a lower priority. */
+    /* KYMO_PRIORITY_MIN to _MAX. A ready fiber always runs before those of a lower one. */
     int32_t priority;
     /* For sleeps of at least this long. Default 1 s. */
     uint64_t dormancy_after_ns;
@@ -49,17 +49,17 @@ struct kymo_fiber_options {
 
 /*
  * Makes a fiber ready, and starts its group's thread if need be. The caller owns `*fiber` until
- * kymo_join or kymo_detach; with NULL it is detached. `options` may be NULL too. Errors: -EINVAL,
- * -ENOMEM, -EMFILE or -EAGAIN from starting the group, -ESHUTDOWN, and -EPERM for a dedicated group
- * that the caller neither is in nor has reserved.
+ * kymo_join or kymo_detach; with NULL it is detached. `options` is copied, and may be NULL. Errors:
+ * -EINVAL, -ENOMEM, -EMFILE or -EAGAIN from starting the group, -ESHUTDOWN, and -EPERM for a
+ * dedicated group that the caller neither is in nor has reserved.
  */
 KYMO_API int kymo_spawn(kymo_fiber **fiber, const struct kymo_fiber_options *options,
                         void (*body)(void *), void *argument);
 
-/* Waits for its end, even if the caller is cancelled, and frees it. Errors: -EINVAL, -EDEADLK. */
+/* Waits for its end, even if the caller is cancelled, and frees it. -EDEADLK for itself. */
 KYMO_API int kymo_join(kymo_fiber *fiber);
 
-/* Frees it now if it has ended, and otherwise when it does. */
+/* Frees it once it has ended. Using a handle after this or kymo_join may abort the program. */
 KYMO_API int kymo_detach(kymo_fiber *fiber);
 
 /*
@@ -68,26 +68,25 @@ KYMO_API int kymo_detach(kymo_fiber *fiber);
  */
 KYMO_API int kymo_cancel(kymo_fiber *fiber);
 
-/* Whether the calling fiber has been asked to end. */
+/* Whether the calling fiber has been asked to end. 0 for a plain thread. */
 KYMO_API int kymo_is_cancelled(void);
 
-/* In a fiber: with 0, its waits ignore cancellation, as for cleaning up. Returns the old setting.
- */
+/* In a fiber: with 0, its waits ignore cancellation, as for clean-up. Returns the old setting. */
 KYMO_API int kymo_allow_cancel(int is_cancellable);
 
-/* Lets ready fibers of the same or a higher priority run. */
+/* Lets ready fibers of the same or a higher priority run. For a plain thread, sched_yield. */
 KYMO_API void kymo_yield(void);
 
 /* Errors: -ECANCELED. */
 KYMO_API int kymo_sleep(uint64_t ns);
 
-/* The calling fiber's group, or -EPERM for a plain thread, as for all that follow "in a fiber". */
+/* In a fiber: returns its group's number. */
 KYMO_API int kymo_current_group(void);
 
 /*
- * In a fiber: goes on in another group, and so on another thread. It must hold no pointer to errno
- * or other thread-local data, which a compiler may keep within a function, and no pthread mutex.
- * Errors: -EBUSY while pinned, and those of kymo_spawn.
+ * In a fiber: goes on in the group of that plain number, and so on another thread. It must hold no
+ * pointer to errno or other thread-local data, which a compiler may keep within a function, and no
+ * pthread mutex. Errors: -EBUSY while pinned, and those of kymo_spawn.
  */
 KYMO_API int kymo_migrate(unsigned group);
 
@@ -101,13 +100,13 @@ KYMO_API int kymo_unpin(void);
  */
 KYMO_API int kymo_group_reserve(void);
 
-/* In a fiber: gives it back, as its end does too. Errors: -EINVAL, and -EBUSY while it is in it. */
+/* In a fiber: gives it back, as its end does. Errors: -EINVAL with none; -EBUSY while in it. */
 KYMO_API int kymo_group_release(void);
 
 /*
  * Refuses new fibers, cancels all, waits for their ends, and stops the groups' threads. A later
- * kymo_spawn starts afresh. After -ETIMEDOUT spawns are still refused, and it may be called again.
- * In a fiber it gives -EDEADLK.
+ * kymo_spawn starts afresh. Handles must still be joined or detached. Errors: -EDEADLK in a
+ * fiber; -ETIMEDOUT, after which spawns are still refused and it may be called again.
  */
 KYMO_API int kymo_fiber_shutdown(uint64_t deadline);
 

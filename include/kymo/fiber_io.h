@@ -1,6 +1,7 @@
 /*
  * Input and output that suspend only the fiber. Besides the errors of the system call, each can
- * give -ECANCELED, and with a deadline -ETIMEDOUT. Include <kymo/fiber.h> instead.
+ * give -ECANCELED, -ENOMEM, and with a deadline -ETIMEDOUT. Safe in any thread, not in a signal
+ * handler. Include <kymo/fiber.h> instead.
  */
 #ifndef KYMO_FIBER_IO_H
 #define KYMO_FIBER_IO_H
@@ -21,8 +22,8 @@ KYMO_API int kymo_wait_descriptor(int descriptor, int events, int cancel_descrip
                                   uint64_t deadline);
 
 /*
- * These two make their socket non-blocking. The connected socket, which from kymo_accept is also
- * close-on-exec, must be closed with kymo_close.
+ * These two make their socket non-blocking. kymo_accept returns the new one, close-on-exec. A
+ * connected socket is the caller's, and must be closed with kymo_close.
  */
 KYMO_API int kymo_accept(int listener, struct sockaddr *address, socklen_t *size,
                          uint64_t deadline);

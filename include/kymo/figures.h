@@ -2,9 +2,9 @@
  * Reading the totals from inside the program. They count from kymo_start, and never wrap.
  *
  * Everything here is safe in any thread, signal handler or interrupt. It takes no lock, and never
- * waits for an executor. `size` is sizeof *out. Each call returns 0, or -EINVAL for NULL or a size
- * that it does not know, -ENODATA when not recording, or -EAGAIN if the figures changed under every
- * one of many tries. A build without KYMO_WITH_ACCOUNTING has none of these.
+ * waits for an executor. `size` is sizeof *out. Errors: -EINVAL for NULL or a size that the library
+ * does not know; -ENODATA when not recording; -EAGAIN if the figures changed under every one of
+ * many tries. A build without KYMO_WITH_ACCOUNTING has none of these.
  */
 #ifndef KYMO_FIGURES_H
 #define KYMO_FIGURES_H
@@ -61,12 +61,13 @@ struct kymo_running_task {
 };
 
 KYMO_API int kymo_node_read(const kymo_node *node, struct kymo_node_figures *out, size_t size);
+/* Also -ENODATA on firmware without KYMO_HISTOGRAMS. */
 KYMO_API int kymo_node_read_histograms(const kymo_node *node, struct kymo_node_histograms *out,
                                        size_t size);
 KYMO_API int kymo_executor_read(const kymo_executor *executor, struct kymo_executor_figures *out,
                                 size_t size);
 
-/* Returns -ESRCH if the executor is not in a run. */
+/* Also -ESRCH if the executor is not in a run. */
 KYMO_API int kymo_current_task(const kymo_executor *executor, struct kymo_running_task *out,
                                size_t size);
 

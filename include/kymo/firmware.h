@@ -9,13 +9,13 @@
  *   KYMO_CORES           Optional, with KYMO_CORE_ID(), which gives 0 to KYMO_CORES - 1
  *   KYMO_REGION_SECTION  Optional: a section that start-up leaves alone, such as ".noinit"
  *
- * The three functions may be called with interrupts masked, and must not call kymo. docs/porting.md
- * has the optional sizes: KYMO_RING_ITEMS, KYMO_MAX_EXECUTORS, KYMO_MAX_NODES, KYMO_MAX_TASKS,
- * KYMO_MAX_CELLS, KYMO_MAX_HOLDUPS, KYMO_NAME_BYTES and KYMO_HISTOGRAMS.
+ * The three functions may be called with interrupts masked, and must not call kymo.
+ * docs/firmware.md has the optional sizes: KYMO_RING_ITEMS, KYMO_MAX_EXECUTORS, KYMO_MAX_NODES,
+ * KYMO_MAX_TASKS, KYMO_MAX_CELLS, KYMO_MAX_HOLDUPS, KYMO_NAME_BYTES and KYMO_HISTOGRAMS.
  *
- * kymo_start takes only NULL. There is no kymo_save and no server. Errors have newlib's numbers. A
- * handler that masking does not hold off, as for an NMI or a fault, may call only kymo_on_fatal,
- * kymo_dump and what <kymo/figures.h> has.
+ * kymo_start takes only NULL. There is no kymo_save, server or kymo_version. Errors have newlib's
+ * numbers. A handler that masking does not hold off, as for an NMI or a fault, may call only
+ * kymo_on_fatal, kymo_dump and what <kymo/figures.h> has.
  */
 #ifndef KYMO_FIRMWARE_H
 #define KYMO_FIRMWARE_H
@@ -40,8 +40,8 @@ KYMO_API void kymo_on_fatal(uintptr_t code, uintptr_t pc, uintptr_t caller);
 
 /*
  * As kymo_dump, for the recording that a reset cut short. Call it before kymo_start and before any
- * name is opened, as those take the memory over: after them it returns -EALREADY. Returns -ENODATA
- * if the memory holds garbage, a recording that was stopped, or one of other sizes.
+ * name is opened, as those take the memory over. Errors: -EALREADY after them; -ENODATA if the
+ * memory holds garbage, a recording that was stopped, or one of other sizes; those of kymo_dump.
  */
 KYMO_API int kymo_dump_previous(unsigned format, kymo_write_function *write, void *context);
 

@@ -3,6 +3,7 @@
  *
  * Calls that can fail return 0 or a negative errno value, or NULL for a handle. No call changes
  * errno, apart from kymo_start. "Safe anywhere" means in any thread, signal handler or interrupt.
+ * What is opened is kymo's, and is never closed. docs/api.md has all of the API on one page.
  */
 #ifndef KYMO_KYMO_H
 #define KYMO_KYMO_H
@@ -41,30 +42,32 @@ struct kymo_config {
 };
 
 /*
- * Starts a new, empty recording. `config` may be NULL. Starts no thread and installs no signal
- * handler unless asked to. On a bad setting it names it on standard error and returns -EINVAL;
- * other errors are -EALREADY, -ENOMEM, and with KYMO_LISTEN those of kymo_server_start. Safe in any
- * thread, not in a signal handler.
+ * Starts a new, empty recording. `config` is copied, and may be NULL. Starts no thread and installs
+ * no signal handler unless asked to. Errors: -EINVAL for a bad setting, which it names on standard
+ * error; -EALREADY; -ENOMEM; with KYMO_LISTEN, those of kymo_server_start, after which nothing is
+ * recorded. Safe in any thread, not in a signal handler.
  */
 KYMO_API int kymo_start(const struct kymo_config *config);
 
 /*
  * Discards the recording and frees its rings, so save first. Handles, names and adoptions stay
- * valid for the next start. Safe anywhere, also while other threads record.
+ * valid for the next start. Does nothing when not recording. Safe anywhere, also while other
+ * threads record.
  */
 KYMO_API void kymo_stop(void);
 
 /*
  * Writes the rings, names and totals to `path`, while recording goes on. The file appears whole or
- * not at all. It replaces only an earlier recording or an empty file, else returns -EEXIST.
- * Returns -ENODATA when not recording. Safe in any thread and in a signal handler.
+ * not at all; a pipe or a device is written directly. Errors: -EINVAL for NULL or ""; -ENODATA when
+ * not recording; -EEXIST for a file that is neither empty nor a recording; -ENOMEM; those of open,
+ * write and rename. Safe anywhere. For Linux.
  */
 KYMO_API int kymo_save(const char *path);
 
 /*
  * kymo_save, unless this process let such a call through less than `interval_ns` ago: then it only
  * reads the clock and returns -EAGAIN. A call that failed counts too. A forked child starts afresh.
- * Safe in any thread and in a signal handler.
+ * Safe anywhere. For Linux.
  */
 KYMO_API int kymo_save_throttled(const char *path, uint64_t interval_ns);
 

@@ -49,13 +49,14 @@ KYMO_API uintptr_t kymo_here(void);
 
 /*
  * Gives a user event a name to be shown in place of USER_n. The name is copied, up to 255 bytes.
- * Works before kymo_start too. Returns -EINVAL, -ENOSPC or -ENOMEM on failure.
+ * Works before kymo_start too. Errors: -EINVAL for a system event, NULL or ""; -ENOSPC when there
+ * is no room for the name; -ENOMEM.
  */
 KYMO_API int kymo_name_event(kymo_event event, const char *name);
 
 /*
- * Names the calling thread, up to 31 bytes. Without it, a thread has the name that the system gave
- * it at its first event. Works before kymo_start too. Returns -EINVAL for NULL or "".
+ * Names the calling thread, which otherwise has the system's name for it at its first event. The
+ * name is copied, up to 31 bytes. Works before kymo_start too. Errors: -EINVAL for NULL or "".
  */
 KYMO_API int kymo_name_thread(const char *name);
 

@@ -64,8 +64,7 @@ struct kymo_group_snapshot {
     uint64_t migrations_in;
     uint64_t migrations_out;
 
-    /* Since its thread entered its loop, and the part of that which it was blocked with nothing
-     * ready. */
+    /* Since its thread entered its loop, and the part of that spent blocked with nothing ready. */
     uint64_t uptime_nanoseconds;
     uint64_t idle_nanoseconds;
     uint64_t idle_waits;
@@ -174,6 +173,7 @@ enum kymo_group_health {
     KYMO_GROUP_STALLED
 };
 
+/* Lent for the callback. The name is kymo's, and NULL unless a running fiber is stalling. */
 struct kymo_watchdog_report {
     uint32_t group;
     /* A kymo_group_health. */
@@ -194,10 +194,10 @@ struct kymo_watchdog_options {
     void *context;
 };
 
-/* Starts a thread. Errors: -EINVAL, -EALREADY, -EAGAIN. */
+/* Starts a thread. Copies `options`, with its callback. Errors: -EINVAL, -EALREADY, -EAGAIN. */
 KYMO_API int kymo_watchdog_start(const struct kymo_watchdog_options *options);
 
-/* No callback runs after it. From a callback it gives -EDEADLK. */
+/* No callback runs after it. With no watchdog it does nothing. Errors: -EDEADLK in a callback. */
 KYMO_API int kymo_watchdog_stop(void);
 
 #endif
