@@ -42,7 +42,8 @@ def test_a_fragment_compiles(code, _):
 
 
 def words_of(text):
-    return re.findall(r"[a-zA-Z]\w{2,}", text)
+    """For each line, without its figures and their units."""
+    return [words for line in text.splitlines() if (words := re.findall(r"[a-zA-Z]\w{2,}", line))]
 
 
 @pytest.mark.parametrize("code, blocks", list(c_examples(are_programs=True)))
@@ -62,10 +63,10 @@ def test_a_program_gives_the_answer_that_is_shown(code, blocks):
         result = run("sh", "-c", line, env=surroundings, status=None)
         assert (result.returncode != 0) == ("KYMO_CRASH_DUMP" in line), result.stderr
         printed += result.stdout.decode()
-    shown = rest[0][1] if rest and rest[0][0] == "" else "Stalls"
-    # In order, with whatever else between them.
+    shown = rest[0][1] if rest and rest[0][0] == "" else "Stalls: 1 over 50.000 ms"
+    # In order, with any other lines between them.
     remaining = iter(words_of(printed))
-    assert all(word in remaining for word in words_of(shown)), printed
+    assert all(line in remaining for line in words_of(shown)), printed
 
 
 def command_lines(page):
