@@ -89,14 +89,14 @@ enum kymo_task_state {
     KYMO_TASK_FINISHED
 };
 
-#define KYMO_TASK_PINNED 0x01u
-#define KYMO_TASK_TIMER_WAIT 0x02u
-#define KYMO_TASK_DESCRIPTOR_WAIT 0x04u
+#define KYMO_TASK_PINNED_FLAG 0x01u
+#define KYMO_TASK_TIMER_WAIT_FLAG 0x02u
+#define KYMO_TASK_DESCRIPTOR_WAIT_FLAG 0x04u
 /* Its file operation is submitted or queued, and with the second flag, queued. */
-#define KYMO_TASK_FILE_WAIT 0x08u
-#define KYMO_TASK_FILE_PENDING 0x10u
+#define KYMO_TASK_FILE_WAIT_FLAG 0x08u
+#define KYMO_TASK_FILE_PENDING_FLAG 0x10u
 /* It was cancelled, and has yet to end. */
-#define KYMO_TASK_DESTROY_REQUESTED 0x20u
+#define KYMO_TASK_DESTROY_REQUESTED_FLAG 0x20u
 
 #define KYMO_NO_TASK_INSTANCE 0u
 

@@ -226,7 +226,7 @@ int kymo_await(int number, int events, int cancel_number, uint64_t deadline, boo
     if (result == 0 && wanted.found == 0 && cancel.found == 0) {
         group->pollers++;
         result = park(&self, deadline,
-                      WAITS_CANCELLABLY | KYMO_TASK_DESCRIPTOR_WAIT |
+                      WAITS_CANCELLABLY | KYMO_TASK_DESCRIPTOR_WAIT_FLAG |
                           (cancel_number >= 0 ? WAITS_FOR_INTERRUPT : 0),
                       KYMO_REASON_DESCRIPTOR);
         group->pollers--;

@@ -37,7 +37,8 @@ void kymo_take_completions(struct group *group)
 
 static int await_request(struct file_request *request, unsigned waits)
 {
-    return park(&request->waiter, KYMO_NO_DEADLINE, waits | KYMO_TASK_FILE_WAIT, KYMO_REASON_FILE);
+    return park(&request->waiter, KYMO_NO_DEADLINE, waits | KYMO_TASK_FILE_WAIT_FLAG,
+                KYMO_REASON_FILE);
 }
 
 static int await_ring(struct group *group, struct file_request *request)
@@ -98,7 +99,7 @@ static int take_place(struct file_queue *queue, struct kymo_fiber *fiber)
     list_append(&queue->pending, &self.link);
 
     int result = park(&self, KYMO_NO_DEADLINE,
-                      WAITS_CANCELLABLY | KYMO_TASK_FILE_WAIT | KYMO_TASK_FILE_PENDING,
+                      WAITS_CANCELLABLY | KYMO_TASK_FILE_WAIT_FLAG | KYMO_TASK_FILE_PENDING_FLAG,
                       KYMO_REASON_FILE_QUEUE);
 
     if (self.link.previous == NULL)

@@ -20,8 +20,8 @@
 
 /* How a fiber waits, beside the KYMO_TASK_ flags for that. */
 #define WAIT_FLAGS                                                                                 \
-    (KYMO_TASK_TIMER_WAIT | KYMO_TASK_DESCRIPTOR_WAIT | KYMO_TASK_FILE_WAIT |                      \
-     KYMO_TASK_FILE_PENDING)
+    (KYMO_TASK_TIMER_WAIT_FLAG | KYMO_TASK_DESCRIPTOR_WAIT_FLAG | KYMO_TASK_FILE_WAIT_FLAG |       \
+     KYMO_TASK_FILE_PENDING_FLAG)
 #define WAITS_FOR_INTERRUPT 0x100u
 #define WAITS_DORMANT 0x200u
 #define WAITS_COLD 0x400u

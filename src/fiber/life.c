@@ -2,6 +2,7 @@
 #include "fiber/migration.h"
 #include "fiber/records.h"
 #include "fiber/waiting.h"
+#include "format/option_size.h"
 
 #include <unistd.h>
 
@@ -9,7 +10,6 @@
 #define STACK_SIZE_MAX ((size_t)1 << 30)
 #define DEFAULT_STACK_SIZE ((size_t)128 << 10)
 #define DEFAULT_DORMANCY_AFTER_NS NS_PER_SECOND
-#define OPTIONS_SIZE_MAX 4096u
 
 /* Under the lock. Returns whether it was still pinned. */
 static bool drop_pins(struct group *group, struct kymo_fiber *self)
@@ -88,12 +88,8 @@ static int read_options(const struct kymo_fiber_options *given, struct kymo_fibe
 {
     *options = (struct kymo_fiber_options){0};
     if (given != NULL) {
-        if (given->size < sizeof *options || given->size > OPTIONS_SIZE_MAX)
+        if (!kymo_are_known_options(given, given->size, sizeof *options))
             return -EINVAL;
-        for (size_t i = sizeof *options; i < given->size; i++) {
-            if (((const char *)given)[i] != 0)
-                return -EINVAL;
-        }
         *options = *given;
     }
     if (options->stack_size == 0) {

@@ -8,11 +8,12 @@ void kymo_count_waits(struct group *group, const struct kymo_fiber *fiber, uint3
     uint32_t units = change * (uint32_t)(fiber->stack.size / KYMO_STACK_UNIT);
     unsigned waits = fiber->waits;
 
-    gauges->timer_waits += waits & KYMO_TASK_TIMER_WAIT ? change : 0;
-    gauges->descriptor_waits += waits & KYMO_TASK_DESCRIPTOR_WAIT ? change : 0;
+    gauges->timer_waits += waits & KYMO_TASK_TIMER_WAIT_FLAG ? change : 0;
+    gauges->descriptor_waits += waits & KYMO_TASK_DESCRIPTOR_WAIT_FLAG ? change : 0;
     gauges->interrupt_waits += waits & WAITS_FOR_INTERRUPT ? change : 0;
-    if (waits & KYMO_TASK_FILE_WAIT)
-        *(waits & KYMO_TASK_FILE_PENDING ? &gauges->pending_files : &gauges->file_waits) += change;
+    if (waits & KYMO_TASK_FILE_WAIT_FLAG)
+        *(waits & KYMO_TASK_FILE_PENDING_FLAG ? &gauges->pending_files : &gauges->file_waits) +=
+            change;
     if (waits & WAITS_DORMANT) {
         gauges->dormant += change;
         gauges->dormant_units += units;

@@ -50,8 +50,8 @@ static struct kymo_task_snapshot describe(const struct kymo_fiber *fiber)
         .instance = fiber->slot.task,
         .state = fiber->state,
         .base_priority = KYMO_PRIORITY_MAX - fiber->level,
-        .flags = (fiber->waits & WAIT_FLAGS) | (fiber->pins != 0 ? KYMO_TASK_PINNED : 0) |
-                 (fiber->is_cancelled && !has_finished ? KYMO_TASK_DESTROY_REQUESTED : 0),
+        .flags = (fiber->waits & WAIT_FLAGS) | (fiber->pins != 0 ? KYMO_TASK_PINNED_FLAG : 0) |
+                 (fiber->is_cancelled && !has_finished ? KYMO_TASK_DESTROY_REQUESTED_FLAG : 0),
         .stack_usable_bytes = has_finished ? 0 : fiber->stack.size,
         .name = kymo_fiber_name(fiber),
     };

@@ -59,7 +59,7 @@ static int suspend_with_timer(struct waiter *waiter, uint64_t deadline, unsigned
     self->timer.deadline = deadline;
     kymo_add_timer(&self->group->timers, &self->timer);
 
-    int result = suspend(waiter, waits | KYMO_TASK_TIMER_WAIT, reason, wants_advice);
+    int result = suspend(waiter, waits | KYMO_TASK_TIMER_WAIT_FLAG, reason, wants_advice);
 
     if (self->timer.previous != NULL)
         kymo_remove_timer(&self->group->timers, &self->timer);

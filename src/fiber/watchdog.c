@@ -1,5 +1,6 @@
 /* A thread that looks at every group in turn. It adds nothing to a dispatch. */
 #include "fiber/waiting.h"
+#include "format/option_size.h"
 
 #define LOOKS_PER_THRESHOLD 4u
 #define STALL_NS_MIN 1000000u
@@ -103,8 +104,8 @@ int kymo_watchdog_start(const struct kymo_watchdog_options *options)
     int result = -EALREADY;
 
     refuse_forked_child();
-    if (options == NULL || options->size != sizeof *options || options->callback == NULL ||
-        (options->stall_ns != 0 && options->stall_ns < STALL_NS_MIN))
+    if (options == NULL || !kymo_are_known_options(options, options->size, sizeof *options) ||
+        options->callback == NULL || (options->stall_ns != 0 && options->stall_ns < STALL_NS_MIN))
         return -EINVAL;
     if (is_watchdog)
         return result;

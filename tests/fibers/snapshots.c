@@ -84,12 +84,12 @@ CASE(every_state_shows_while_a_fiber_hangs_the_group)
     struct kymo_task_snapshot asleep = task(0, "asleep");
 
     EXPECT(asleep.state == KYMO_TASK_WAITING && asleep.stack_usable_bytes == 64 * KIB);
-    EXPECT(asleep.flags == (KYMO_TASK_PINNED | KYMO_TASK_TIMER_WAIT));
-    EXPECT(kymo_has_flag(&asleep, KYMO_TASK_PINNED) &&
-           !kymo_has_flag(&asleep, KYMO_TASK_FILE_WAIT));
+    EXPECT(asleep.flags == (KYMO_TASK_PINNED_FLAG | KYMO_TASK_TIMER_WAIT_FLAG));
+    EXPECT(kymo_has_flag(&asleep, KYMO_TASK_PINNED_FLAG) &&
+           !kymo_has_flag(&asleep, KYMO_TASK_FILE_WAIT_FLAG));
     EXPECT(kymo_cancel(fibers[3]) == 0 && kymo_cancel(fibers[4]) == 0 && kymo_sleep(2 * MS) == 0);
-    EXPECT(task(0, "moving").flags == KYMO_TASK_DESTROY_REQUESTED);
-    EXPECT(task(0, "hog").flags == KYMO_TASK_DESTROY_REQUESTED);
+    EXPECT(task(0, "moving").flags == KYMO_TASK_DESTROY_REQUESTED_FLAG);
+    EXPECT(task(0, "hog").flags == KYMO_TASK_DESTROY_REQUESTED_FLAG);
 
     struct kymo_group_snapshot later = group(0);
 
@@ -247,5 +247,14 @@ CASE(the_watchdog_tells_four_states_apart_and_names_each_hog)
     EXPECT(kymo_fiber_shutdown(NEVER) == 0);
     AWAIT(latest_health == KYMO_GROUP_IDLE);
     EXPECT(kymo_watchdog_stop() == 0 && stalls == 2);
-    EXPECT(kymo_watchdog_start(&options) == 0 && kymo_watchdog_stop() == 0);
+
+    struct {
+        struct kymo_watchdog_options known;
+        uint64_t later;
+    } newer = {options, 1};
+
+    newer.known.size = sizeof newer;
+    EXPECT(kymo_watchdog_start(&newer.known) == -EINVAL);
+    newer.later = 0;
+    EXPECT(kymo_watchdog_start(&newer.known) == 0 && kymo_watchdog_stop() == 0);
 }

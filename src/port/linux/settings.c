@@ -1,6 +1,7 @@
 #include "settings.h"
 
 #include "core/tasks.h"
+#include "format/option_size.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -32,7 +33,6 @@
 
 /* No release's struct is shorter. */
 #define CONFIG_SIZE_MIN (offsetof(struct kymo_config, max_tasks) + sizeof(size_t))
-#define CONFIG_SIZE_MAX 4096u
 
 static bool is_in_range(const char *name, size_t value, size_t least, size_t most)
 {
@@ -45,16 +45,15 @@ static bool is_in_range(const char *name, size_t value, size_t least, size_t mos
 
 static bool copy_config(const struct kymo_config *config, struct kymo_config *settings)
 {
-    if (config->size < CONFIG_SIZE_MIN || config->size > CONFIG_SIZE_MAX) {
+    if (config->size < CONFIG_SIZE_MIN || config->size > KYMO_OPTIONS_SIZE_MAX) {
         fprintf(stderr, "kymo: kymo_config.size is %zu; set it to sizeof(struct kymo_config)\n",
                 config->size);
         return false;
     }
-    for (size_t i = sizeof *config; i < config->size; i++) {
-        if (((const uint8_t *)config)[i] != 0) {
-            fputs("kymo: kymo_config sets a field that needs a newer libkymo\n", stderr);
-            return false;
-        }
+    if (config->size > sizeof *config &&
+        !kymo_are_known_options(config, config->size, sizeof *config)) {
+        fputs("kymo: kymo_config sets a field that needs a newer libkymo\n", stderr);
+        return false;
     }
     memcpy(settings, config, config->size < sizeof *config ? config->size : sizeof *config);
     return is_in_range("ring_items", settings->ring_items, KYMO_RING_ITEMS_MIN,

@@ -69,8 +69,8 @@ static void full_queue(void)
     }
     AWAIT(1, pending_file_submissions, QUEUED);
     EXPECT(figures(1).file_waits, PLACES);
-    EXPECT(flagged(1, KYMO_TASK_FILE_WAIT), PLACES);
-    EXPECT(flagged(1, KYMO_TASK_FILE_WAIT | KYMO_TASK_FILE_PENDING), QUEUED);
+    EXPECT(flagged(1, KYMO_TASK_FILE_WAIT_FLAG), PLACES);
+    EXPECT(flagged(1, KYMO_TASK_FILE_WAIT_FLAG | KYMO_TASK_FILE_PENDING_FLAG), QUEUED);
     kymo_cancel(calls[PLACES].fiber);
     EXPECT(result_of(&calls[PLACES]), -ECANCELED);
     EXPECT(figures(1).pending_file_submissions, QUEUED - 1);
@@ -147,7 +147,7 @@ static void cancel_on_worker(void)
     AWAIT(1, file_waits, 1);
     kymo_cancel(call.fiber);
     AWAIT(1, file_waits, 1);
-    EXPECT(flagged(1, KYMO_TASK_FILE_WAIT | KYMO_TASK_DESTROY_REQUESTED), 1);
+    EXPECT(flagged(1, KYMO_TASK_FILE_WAIT_FLAG | KYMO_TASK_DESTROY_REQUESTED_FLAG), 1);
     for (ssize_t left = sizeof plenty; left > 0;)
         left -= kymo_read(ends[0], back, sizeof back, NEVER);
     EXPECT(result_of(&call), sizeof plenty);

@@ -48,7 +48,7 @@ static void wait_figures(void)
         begin(&calls[i], 1);
     AWAIT(1, descriptor_waits, 3);
     EXPECT(figures(1).interrupt_waits, 1);
-    EXPECT(flagged(1, KYMO_TASK_DESCRIPTOR_WAIT), 3);
+    EXPECT(flagged(1, KYMO_TASK_DESCRIPTOR_WAIT_FLAG), 3);
     kymo_cancel(calls[1].fiber);
     EXPECT(result_of(&calls[1]), -ECANCELED);
     EXPECT(write(cancel[1], "x", 1), 1);
