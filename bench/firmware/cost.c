@@ -160,7 +160,8 @@ int main(void)
         kymo_node_adopt(kymo_node_open(name), TASK(i));
     }
     case_event_off(0);
-    if (kymo_start(NULL) != 0)
+    if (kymo_set_open("motors") == NULL || kymo_name_event(KYMO_USER(1), "sample") != 0 ||
+        kymo_start(NULL) != 0)
         return 1;
     run_events();
     run_tasks(outer);

@@ -53,32 +53,49 @@ bool kymo_is_same_name(const uint8_t *kept, const char *name)
     return kept[same] == 0 && (name[same] == '\0' || same == KYMO_NAME_MAX);
 }
 
-/* The number whose latest note of this kind has this name; only `wanted`, unless that is zero. */
-static uint32_t find_name(const struct kymo_recorder *recorder, enum kymo_note_kind kind,
-                          uint32_t wanted, const char *name)
-{
-    const uint8_t *end = kymo_view(recorder)->catalog + recorder->registered.catalog_size;
-    uint32_t found = 0;
+/* For the number whose latest note of this kind has this name; only `wanted`, unless that is 0. */
+struct search {
+    enum kymo_note_kind kind;
+    uint32_t wanted;
+    const char *name;
+    uint32_t at;
+    uint32_t found;
+};
 
-    for (const uint8_t *entry = kymo_view(recorder)->catalog; entry < end;) {
-        const uint8_t *note = entry + LENGTH_SIZE;
-        struct kymo_note_parser parser = {note, note + (entry[0] | entry[1] << 8), false};
+static void search_on(struct search *search)
+{
+    const struct kymo_recorder *recorder = kymo_registry();
+    /* Partner: kymo_catalog_commit. */
+    uint32_t end = kymo_load_acquire(&recorder->registered.catalog_size);
+
+    while (search->at < end) {
+        struct kymo_note_parser parser =
+            kymo_catalog_note(kymo_view(recorder)->catalog, end, &search->at);
         size_t size;
 
-        entry = parser.end;
-        if (kymo_note_number(&parser) != kind)
+        if (parser.failed)
+            return;
+        if (kymo_note_number(&parser) != search->kind)
             continue;
 
         uint32_t number = (uint32_t)kymo_note_number(&parser);
 
         kymo_note_number(&parser);
-        if ((wanted == 0 || number == wanted) &&
-            kymo_is_same_name(kymo_note_string(&parser, &size), name))
-            found = number;
-        else if (number == found)
-            found = 0;
+        if ((search->wanted == 0 || number == search->wanted) &&
+            kymo_is_same_name(kymo_note_string(&parser, &size), search->name))
+            search->found = number;
+        else if (number == search->found)
+            search->found = 0;
     }
-    return found;
+}
+
+/* Notes never change, so only those that came meanwhile are read under the lock, which it keeps. */
+static uint32_t find_name_and_lock(struct search search, kymo_port_hold *hold)
+{
+    search_on(&search);
+    kymo_port_lock(hold);
+    search_on(&search);
+    return search.found;
 }
 
 static bool may_open(const char *name)
@@ -92,10 +109,9 @@ kymo_set *kymo_set_open(const char *name)
 
     if (!may_open(name))
         return NULL;
-    kymo_port_lock(&hold);
 
+    uint32_t set = find_name_and_lock((struct search){.kind = KYMO_NOTE_SET, .name = name}, &hold);
     struct kymo_recorder *recorder = kymo_registry();
-    uint32_t set = find_name(recorder, KYMO_NOTE_SET, 0, name);
     uint32_t next = recorder->registered.sets + 1;
 
     if (set == 0 && next < KYMO_SET_OF_SELF &&
@@ -175,9 +191,9 @@ int kymo_name_event(kymo_event event, const char *name)
         return -KYMO_EINVAL;
     if (kymo_open_registry() == NULL)
         return -KYMO_ENOMEM;
-    kymo_port_lock(&hold);
 
-    bool named = find_name(kymo_registry(), KYMO_NOTE_EVENT_NAME, event, name) != 0 ||
+    struct search search = {.kind = KYMO_NOTE_EVENT_NAME, .wanted = event, .name = name};
+    bool named = find_name_and_lock(search, &hold) != 0 ||
                  kymo_catalog_add_name(kymo_registry(), KYMO_NOTE_EVENT_NAME, event, 0, name) != 0;
 
     kymo_port_unlock(&hold);
