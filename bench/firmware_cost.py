@@ -111,19 +111,21 @@ def bench_firmware(show: Callable[[str, str, str, bool | None], None]) -> None:
         core = compile_core(M3, Path(folder, "core.o"))
         small = compile_core(M3, Path(folder, "small.o"), WITHOUT_ACCOUNTING)
         lean = compile_core(M3, Path(folder, "lean.o"), "-DKYMO_MAX_HOLDUPS=0")
+        least = compile_core(M3, Path(folder, "least.o"), "-DKYMO_MAX_HOLDUPS=0", "-DKYMO_WITH_NESTING=0")
         rows = [(name, count, "instructions") for name, count in sorted(instructions(core).items())]
         rows.append(("run_pair_without_holdups", instructions(lean)["run_pair"], "instructions"))
         sets = {level.lower(): footprint(core, level) for level in LEVELS[1:]}
         sets["recorder"] = footprint(small, "RECORDER", WITHOUT_ACCOUNTING)
         sets["everything_without_accounting"] = footprint(small, "EVERYTHING", WITHOUT_ACCOUNTING)
         sets["accounting_without_holdups"] = footprint(lean, "ACCOUNTING")
+        sets["accounting_without_holdups_or_nesting"] = footprint(least, "ACCOUNTING", "-DKYMO_WITH_NESTING=0")
         for name, (flash, ram) in sets.items():
             rows += [(f"flash_{name}", flash, "bytes"), (f"ram_{name}", ram, "bytes")]
-    targets = {"event": 35, "run_pair": 200, "flash_recorder": 3072, "flash_everything": 8192}
+    targets = {"event": 35, "event_mean": 35, "run_pair": 200, "flash_recorder": 3072, "flash_everything": 8192}
     for name, figure, unit in rows:
         target = f"at most {targets[name]}" if name in targets else ""
         show(name, f"{figure} {unit}", target, figure <= targets[name] if name in targets else None)
 
 
 if __name__ == "__main__":
-    bench_firmware(lambda name, figure, target, _: print(f"  {name:34} {figure:20} {target}"))
+    bench_firmware(lambda name, figure, target, _: print(f"  {name:44} {figure:20} {target}"))

@@ -13,9 +13,9 @@ import firmware_cost as bench
 ARM = ["arm-none-eabi-gcc", f"-I{ROOT}/src/port/cortex-m"]
 RISCV = ["riscv64-unknown-elf-gcc", f"-I{ROOT}/src/port/riscv"]
 INTEGER_HELPERS = r"__aeabi_(u?[il]div(mod)?|lmul|lls[lr])|__gnu_thumb1_case_\w+|__(clz[sd]i2|(u?div|u?mod|mul|ashl|lshr)[sd]i3)"
-LIMITS = {"event": 34, "event_mean": 37, "event_off": 5, "lone_event": 384, "run_pair": 227, "woken_pair": 537}
-LIMITS |= {"inner_pair": 1534, "interrupt": 157, "idle": 161, "wake": 262, "masked": 1000}
-LIMITS |= {"flash_accounting": 15242, "flash_everything": 22404}
+LIMITS = {"event": 32, "event_mean": 35, "event_off": 5, "lone_event": 375, "run_pair": 200, "run_pair_mean": 223}
+LIMITS |= {"woken_pair": 418, "inner_pair": 558, "interrupt": 126, "idle": 116, "wake": 154, "masked": 952}
+LIMITS |= {"masked_kymo_set_open": 252, "masked_kymo_name_event": 256, "flash_accounting": 14826, "flash_everything": 21624}
 
 
 def symbols(file, *options):
@@ -40,9 +40,20 @@ def test_the_core_needs_only_memcpy_and_memset(compiler):
     check_freestanding(bench.compile_core(compiler, Path("core.o")))
 
 
-def test_the_recorder_and_its_dump_fit_3_kib():
+def test_without_accounting_the_recorder_fits_3_kib_and_all_the_rest_8():
     core = bench.compile_core(bench.M3, Path("core.o"), bench.WITHOUT_ACCOUNTING)
     assert 0 < bench.footprint(core, "RECORDER", bench.WITHOUT_ACCOUNTING)[0] <= 3072
+    assert 0 < bench.footprint(core, "EVERYTHING", bench.WITHOUT_ACCOUNTING)[0] <= 8192
+
+
+@pytest.mark.parametrize("format, needed", [("BASE64", "{}_base64_"), ("ZLIB", "{}")])
+def test_cpp_may_qualify_a_dump_and_asks_for_no_other_format(format, needed):
+    names = "kymo_dump", "kymo_dump_previous"
+    calls = " + ".join(f"::{name}(KYMO_DUMP_{format}, write, nullptr)" for name in names)
+    Path("dump.cpp").write_text(f"#include <kymo/firmware.h>\nint dump(kymo_write_function *write) {{ return {calls}; }}\n")
+    options = ["-std=c++17", "-Os", "-ffreestanding", "-fno-exceptions", "-Wall", "-Wextra", "-Wpedantic", "-Werror"]
+    run(*bench.M3, *options, f"-I{ROOT}/include", "-c", "dump.cpp")
+    assert symbols("dump.o", "--undefined-only") == {needed.format(name) for name in names}
 
 
 def test_a_cortex_m3_keeps_its_figures():

@@ -22,6 +22,10 @@ def test_the_heads_low_half_may_wrap():
     output_of("head_wraps")
 
 
+def test_each_run_finds_its_node_in_a_crowded_table():
+    output_of("crowd")
+
+
 def test_the_least_buffer_fetches_the_longest_name():
     assert by_name(report(output_of("fetch"))["tasks"])["n" * 255]["runs"] == 20
 

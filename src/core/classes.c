@@ -39,12 +39,11 @@ static uint32_t public_events(uint32_t word)
 
 void kymo_classes_apply(void)
 {
-    bool is_running = kymo_running() != NULL;
+    uint32_t allowed = kymo_running() != NULL ? UINT32_MAX : 0;
 
     /* Partner: kymo_is_on. */
     for (uint32_t word = 0; word < KYMO_EVENT_COUNT / 32; word++)
-        kymo_store(&kymo_events_on_[word],
-                   is_running ? public_events(word) & ~events_off[word] : 0);
+        kymo_store(&kymo_events_on_[word], allowed & public_events(word) & ~events_off[word]);
 }
 
 /* The events of these classes. A program that leaves them all on links neither this nor the table.

@@ -8,7 +8,7 @@ size_t kymo_cursor_size(void)
 {
     const struct kymo_recorder *recorder = kymo_running();
 
-    return recorder != NULL ? kymo_region_cursor_size(kymo_view(recorder)) : 0;
+    return recorder != NULL ? kymo_region_cursor_size(&recorder->view) : 0;
 }
 
 kymo_cursor *kymo_cursor_init(void *memory, size_t size)
@@ -17,12 +17,12 @@ kymo_cursor *kymo_cursor_init(void *memory, size_t size)
     kymo_cursor *cursor = memory;
 
     if (recorder == NULL || memory == NULL || (uintptr_t)memory % _Alignof(kymo_cursor) != 0 ||
-        size < kymo_region_cursor_size(kymo_view(recorder)))
+        size < kymo_region_cursor_size(&recorder->view))
         return NULL;
 
     uint32_t generation = kymo_load(&recorder->generation);
 
-    kymo_region_cursor_init(kymo_view(recorder), cursor);
+    kymo_region_cursor_init(&recorder->view, cursor);
     cursor->generation = generation;
     return cursor;
 }
@@ -44,7 +44,7 @@ ptrdiff_t kymo_fetch(kymo_cursor *cursor, void *buffer, size_t size)
 
     cursor->now = kymo_port_clock();
 
-    ptrdiff_t filled = kymo_region_stream(kymo_view(recorder), cursor, buffer, size);
+    ptrdiff_t filled = kymo_region_stream(&recorder->view, cursor, buffer, size);
 
     /* A stop meanwhile may have emptied the rings under the copy. */
     kymo_fence_acquire();

@@ -83,7 +83,7 @@ void kymo_keep_holdup(const struct kymo_recorder *recorder, enum kymo_holdup_kin
     for (;;) {
         uint32_t version = 0;
         uint64_t least_ticks;
-        struct kymo_holdup *slot = find_least(kymo_view(recorder), kind, &version, &least_ticks);
+        struct kymo_holdup *slot = find_least(&recorder->view, kind, &version, &least_ticks);
 
         raise_floor(floor, holdup->ticks < least_ticks ? holdup->ticks : least_ticks);
         if (holdup->ticks <= least_ticks || fill_slot(slot, version, kind, holdup))

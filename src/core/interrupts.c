@@ -15,11 +15,11 @@ static uint64_t record_edge(struct kymo_recorder *recorder, kymo_event event, ui
     return kymo_ring_write(recorder, &(struct kymo_item){event, vector}, 1, stretch);
 }
 
-void kymo_on_interrupt_entry(uintptr_t vector)
+void kymo_enter_anyhow(uintptr_t vector)
 {
     struct kymo_recorder *recorder = kymo_running();
 
-    if (recorder == NULL || (KYMO_ON_FIRMWARE && kymo_enter_quickly(vector)))
+    if (recorder == NULL)
         return;
     kymo_join(recorder);
 
@@ -42,13 +42,13 @@ void kymo_on_interrupt_entry(uintptr_t vector)
     kymo_nest_pause(recorder, level, now);
 }
 
-void kymo_on_interrupt_exit(uintptr_t vector)
+void kymo_leave_anyhow(uintptr_t vector)
 {
     struct kymo_recorder *recorder = kymo_running();
     struct kymo_context *context = kymo_port_context();
     uint32_t level = KYMO_NO_LEVEL;
 
-    if (recorder == NULL || (KYMO_ON_FIRMWARE && kymo_leave_quickly(vector)))
+    if (recorder == NULL)
         return;
     kymo_join(recorder);
     if (context->unframed != 0)

@@ -1,7 +1,9 @@
 /*
  * An executor's hooks on firmware. The usual begin and end take a short way with interrupts masked,
- * and whatever else is seen before anything has changed goes a longer one. Counts that
+ * and whatever else is seen before anything in force has changed goes a longer one. Counts that
  * differ by little are compared by their low halves, which is all that a small processor has.
+ *
+ * The steps are in the order that keeps a Cortex-M3 from running out of registers.
  */
 #include "core/phases.h"
 #include "core/tasks.h"
@@ -10,69 +12,69 @@
 
 #include "core/masked_steps.h"
 
-/* Keeps gcc from loading for one step while it is still busy with the one before. */
-#define next_step() __asm__ volatile("" : : : "memory")
-
-/* Partner: kymo_read_committed. The second fence keeps stores to the retired copy behind it. */
-KYMO_HOT void flip(uint32_t *version)
+/* kymo_find_task without a call. False if it was woken, or the search wraps or meets a refusal. */
+KYMO_HOT bool find_node(const kymo_executor *handle, uintptr_t task, uint32_t *node)
 {
-    kymo_store_release(version, *version + 1);
-    kymo_fence_release();
-}
+    const struct kymo_task_slot *slot =
+        kymo_slot_at(NULL, kymo_task_home(NULL, kymo_handle_set(handle), task));
 
-/* The node of a task that was not woken, or KYMO_NO_NODE. */
-KYMO_HOT uint32_t node_unless_woken(uint32_t set, uintptr_t task)
-{
-    struct kymo_task_slot *home = kymo_as_base(kymo_slot_at(NULL, kymo_task_home(NULL, set, task)));
-    /* Partner: insert. */
-    struct kymo_found_task found = {home, kymo_load_acquire(&home->owner) ^ set << 16};
+    do {
+        /* Partner: insert. */
+        uint32_t owner = KYMO_ONE_CORE ? slot->owner : kymo_load_acquire(&slot->owner);
 
-    if (kymo_unlikely(kymo_load_own(&home->task) != task || found.node == 0 ||
-                      found.node >> 16 != 0)) {
-        found = kymo_find_task(NULL, set, task);
-        if (found.slot == NULL)
-            return found.node;
-    }
-    return kymo_is_woken(found.slot) ? KYMO_NO_NODE : found.node;
+        /* Less one, the owner of a free slot is in no set. */
+        if (kymo_likely(kymo_load_own(&slot->task) == task &&
+                        ((owner - 1) ^ (uintptr_t)handle) >> 16 == 0)) {
+            *node = owner & UINT16_MAX;
+            return !kymo_is_woken(slot);
+        }
+        *node = KYMO_NODE_UNNAMED;
+        if (kymo_load(&slot->passed) == 0)
+            return true;
+    } while (kymo_load(&slot->passed) < KYMO_SLOT_REFUSED &&
+             slot++ != kymo_slot_at(NULL, UINT32_MAX));
+    return false;
 }
 
 KYMO_HOT bool begin_quickly(const kymo_executor *handle, uintptr_t task)
 {
-    uint32_t node = node_unless_woken(kymo_handle_set(handle), task);
-    struct hook hook;
-    uint64_t now;
+    struct kymo_context *context = kymo_port_context();
+    uint32_t base = base_of(handle);
+    struct kymo_claim claim;
+    uint32_t node;
 
-    if (node == KYMO_NO_NODE || !is_usual(&hook, handle, 0))
+    /* A stack without a base would pass for that of NULL. */
+    if (base == 0 || context->stack != base)
         return false;
 
-    struct kymo_executor_entry *entry = hook.entry;
-    struct kymo_executor_state *next = &entry->copies[KYMO_RUNNING_COPY];
+    struct kymo_executor_entry *entry = entry_of(base);
 
-    if (entry->copies[KYMO_RESTING_COPY].phase != KYMO_PHASE_BETWEEN_RUNS ||
-        (uint32_t)entry->passes != (uint32_t)entry->pass_number ||
-        !kymo_is_in_window(hook.ring, &hook.ring->window.length_for_runs, &now))
+    if (!is_still_here(entry) ||
+        entry->copies[KYMO_RESTING_COPY].phase != KYMO_PHASE_BETWEEN_RUNS ||
+        (uint32_t)entry->passes != (uint32_t)entry->pass_number || !find_node(handle, task, &node))
         return false;
-    hook.context->stack = hook.base + KYMO_STACK_BASE_RUNS;
-    next->taken = entry->taken;
-    next->since = now - entry->taken;
-    next->task = task;
-    next->phase = KYMO_PHASE_RUNNING;
-    next->node = node;
-    write_pair(hook.ring, (uint32_t)now, KYMO_OWN_RUN_TASK, task, KYMO_OWN_RUN_BEGIN,
-               hook.base + node - kymo_run_key(1, 0));
-    flip(&entry->version);
+    date_phase(entry, KYMO_RUNNING_COPY, kymo_claim_time(&claim));
+    next_step();
+    if (!kymo_claim_in_window(&claim, true))
+        return false;
+    context->stack = base + KYMO_STACK_BASE_RUNS;
+    begin_run(entry, &claim, base, task, node);
     return true;
 }
 
 /* As kymo_add_run, which is laid out for a processor with many registers. */
 KYMO_HOT void add_run(struct kymo_cell *cell, const struct kymo_executor_entry *entry,
-                      uint32_t ticks)
+                      uint64_t runs, uint32_t ticks)
 {
-    const struct kymo_run_totals *old = kymo_as_base(&cell->copies[cell->version & 1]);
-    struct kymo_run_totals *next = kymo_as_base((uint8_t *)&cell->copies[1] -
-                                                ((const uint8_t *)old - (uint8_t *)cell->copies));
+    uint32_t version = cell->version;
+    /* Seen from this far on and this far back, the two copies have changed places. */
+    size_t offset = -(size_t)(version & 1) & sizeof cell->copies[0];
+    const struct kymo_cell *ahead = (void *)((uint8_t *)cell + offset);
+    struct kymo_cell *behind = (void *)((uint8_t *)cell - offset);
+    const struct kymo_run_totals *old = ahead->copies;
+    struct kymo_run_totals *next = behind->copies + 1;
 
-    next->last_run = entry->copies[KYMO_RESTING_COPY].runs;
+    next->last_run = runs;
     next->runs = old->runs + 1;
     next_step();
     next->run_ticks = old->run_ticks + ticks;
@@ -86,55 +88,82 @@ KYMO_HOT void add_run(struct kymo_cell *cell, const struct kymo_executor_entry *
         next->pass_runs = 1;
         next->pass_ticks = ticks;
     }
-    flip(&cell->version);
+    /* Partner: kymo_read_committed. */
+    kymo_store_release(&cell->version, version + 1);
+    kymo_fence_release();
 }
 
-/* Ends a run that is neither long nor its node's longest. */
-KYMO_HOT bool end_quickly(const kymo_executor *handle, uintptr_t task)
+/* Runs under this are not long. With only eight significant bits, it fits in an instruction. */
+KYMO_HOT uint32_t short_limit(void)
 {
-    struct hook hook;
-    uint64_t now;
+    uint32_t ticks = (uint32_t)kymo_fixed(NULL)->long_ticks;
 
-    if (!is_usual(&hook, handle, KYMO_STACK_BASE_RUNS))
-        return false;
+    return ticks & ~(UINT32_MAX >> 8 >> __builtin_clz(ticks));
+}
 
-    struct kymo_executor_entry *entry = hook.entry;
+/* Whether the innermost run is of that executor. */
+KYMO_HOT bool is_innermost(uint32_t base)
+{
+    uint32_t stack = kymo_port_context()->stack;
+    uint32_t depth = stack & KYMO_STACK_DEPTH;
+
+    return kymo_likely(stack == base + KYMO_STACK_BASE_RUNS) ||
+           (depth != 0 && (base >> 16) - 1 < KYMO_EXECUTOR_SLOTS &&
+            kymo_frame_at(depth)->who == base >> 16);
+}
+
+/* Ends the innermost run, if it is neither long nor its node's longest. Leaves it on the stack. */
+KYMO_HOT bool end_quickly(uint32_t base, uintptr_t task, uint32_t *ticks)
+{
+    struct kymo_executor_entry *entry = entry_of(base);
     struct kymo_executor_state *old = &entry->copies[KYMO_RUNNING_COPY];
     struct kymo_executor_state *next = &entry->copies[KYMO_RESTING_COPY];
+    struct kymo_claim claim;
 
-    if ((uintptr_t)old->task != task ||
-        !kymo_is_in_window(hook.ring, &hook.ring->window.length_for_runs, &now))
-        return false;
-    /* This copy is out of force, and the general way fills all of it. */
-    next->taken = entry->taken;
-    next->since = now - entry->taken;
-
-    uint64_t length = next->since - old->since;
-    uint32_t ticks = (uint32_t)length;
-
-    if (length >> 32 != 0 || ticks >= (uint32_t)kymo_fixed(NULL)->long_ticks)
+    if (!is_still_here(entry) || (uintptr_t)old->task != task)
         return false;
 
-    uint32_t key = hook.base + old->node - kymo_run_key(1, 0);
-    uint32_t number = kymo_linked_cell(NULL, kymo_handle_index(handle), old->node);
+    uint32_t key = key_of(base, old->node);
+    uint32_t number = kymo_linked_cell(NULL, kymo_run_executor(key), old->node);
     struct kymo_cell *cell = kymo_as_base(&kymo_view(NULL)->cells[number]);
 
-    if (cell->tag != key + 1 || ticks > (uint32_t)cell->copies[0].max_run_ticks)
+    if (cell->tag - 1 != key)
         return false;
-    hook.context->stack = hook.base;
-    write_pair(hook.ring, (uint32_t)now, KYMO_OWN_RUN_LENGTH, ticks, KYMO_OWN_RUN_END, key);
-    next->run_ticks = old->run_ticks + ticks;
-    next->runs = old->runs + 1;
-    next->phase = KYMO_PHASE_BETWEEN_RUNS;
-    add_run(cell, entry, ticks);
+    /* This copy is out of force, and the general way fills all of it. */
+    date_phase(entry, KYMO_RESTING_COPY, kymo_claim_time(&claim));
+
+    uint64_t length = next->since - old->since;
+
+    *ticks = (uint32_t)length;
+    if (length >= short_limit() || *ticks > (uint32_t)cell->copies[0].max_run_ticks ||
+        !kymo_claim_in_window(&claim, true))
+        return false;
+    kymo_put_pair(&claim, KYMO_OWN_RUN_LENGTH, *ticks, KYMO_OWN_RUN_END, key);
+
+    uint64_t runs = next->runs = old->runs + 1;
+
+    add_run(cell, entry, runs, *ticks);
     if (KYMO_HISTOGRAMS)
         kymo_count_in(
-            &kymo_view(NULL)->histograms[number].run_lengths[kymo_bucket_of_short(NULL, ticks)]);
+            &kymo_view(NULL)->histograms[number].run_lengths[kymo_bucket_of_short(NULL, *ticks)]);
+
+    uint64_t run_ticks = next->run_ticks = old->run_ticks + *ticks;
+
+    next->phase = KYMO_PHASE_BETWEEN_RUNS;
     flip(&entry->version);
     /* The other copy gets these too, so that a begin need not carry them over. */
-    old->run_ticks = next->run_ticks;
-    old->runs = next->runs;
+    old->run_ticks = run_ticks;
+    old->runs = runs;
     return true;
+}
+
+/* Takes the run that has just ended out of the time of those below. */
+__attribute__((noinline)) static void leave_frame(uint32_t ticks)
+{
+    uint32_t level = kymo_port_context()->stack & KYMO_STACK_DEPTH;
+
+    kymo_nest_take(NULL, level, ticks);
+    kymo_nest_pop(NULL, level);
 }
 
 void kymo_on_run_begin(kymo_executor *executor, uintptr_t task)
@@ -150,11 +179,19 @@ void kymo_on_run_begin(kymo_executor *executor, uintptr_t task)
 void kymo_on_run_end(kymo_executor *executor, uintptr_t task)
 {
     kymo_port_hold hold = kymo_mask_interrupts();
-    bool is_done = end_quickly(executor, task);
+    uint32_t *stack = &kymo_port_context()->stack;
+    uint32_t ticks;
 
-    kymo_restore_interrupts(hold);
-    if (!is_done)
+    if (!is_innermost(base_of(executor)) || !end_quickly(base_of(executor), task, &ticks)) {
+        kymo_restore_interrupts(hold);
         kymo_change_phase(executor, task, KYMO_HOOK_END);
+    } else if (kymo_likely((*stack & KYMO_STACK_DEPTH) == 0)) {
+        *stack -= KYMO_STACK_BASE_RUNS;
+        kymo_restore_interrupts(hold);
+    } else {
+        kymo_restore_interrupts(hold);
+        leave_frame(ticks);
+    }
 }
 
 void kymo_on_switch(kymo_executor *executor, uintptr_t next)

@@ -8,7 +8,7 @@
 #if KYMO_WITH_NESTING && KYMO_ON_FIRMWARE
 
 /* NULL if there is none, or another core has taken it over. */
-KYMO_HOT struct kymo_executor_entry *base_of(const struct kymo_context *context)
+KYMO_HOT struct kymo_executor_entry *own_base(const struct kymo_context *context)
 {
     if (context->stack >> 16 == 0)
         return NULL;
@@ -20,15 +20,19 @@ KYMO_HOT struct kymo_executor_entry *base_of(const struct kymo_context *context)
 
 KYMO_HOT bool record_edge(kymo_event event, uintptr_t vector, uint64_t *now)
 {
-    struct kymo_ring *ring = kymo_own_ring();
+    struct kymo_claim claim;
 
-    if (!kymo_is_on(event) || !kymo_is_in_window(ring, &ring->window.length, now))
+    /* Before the start no event is on, and the counter may not be ready. */
+    if (!kymo_is_on(event))
         return false;
-    kymo_put_one(ring, event, vector, (uint32_t)*now);
+    *now = kymo_claim_time(&claim);
+    if (!kymo_claim_in_window(&claim, false))
+        return false;
+    kymo_put_one(&claim, event, vector);
     return true;
 }
 
-bool kymo_enter_quickly(uintptr_t vector)
+void kymo_on_interrupt_entry(uintptr_t vector)
 {
     kymo_port_hold hold = kymo_mask_interrupts();
     struct kymo_context *context = kymo_as_base(kymo_port_context());
@@ -37,7 +41,7 @@ bool kymo_enter_quickly(uintptr_t vector)
                    record_edge(KYMO_EVENT_INTERRUPT_ENTRY, vector, &now);
 
     if (is_done) {
-        struct kymo_executor_entry *base = base_of(context);
+        struct kymo_executor_entry *base = own_base(context);
 
         context->stack++;
         context->frames[0].who = KYMO_FRAME_INTERRUPT;
@@ -47,10 +51,11 @@ bool kymo_enter_quickly(uintptr_t vector)
             kymo_store_64(&base->paused_at, now - base->taken + 1);
     }
     kymo_restore_interrupts(hold);
-    return is_done;
+    if (!is_done)
+        kymo_enter_anyhow(vector);
 }
 
-bool kymo_leave_quickly(uintptr_t vector)
+void kymo_on_interrupt_exit(uintptr_t vector)
 {
     kymo_port_hold hold = kymo_mask_interrupts();
     struct kymo_context *context = kymo_as_base(kymo_port_context());
@@ -60,7 +65,7 @@ bool kymo_leave_quickly(uintptr_t vector)
                    record_edge(KYMO_EVENT_INTERRUPT_EXIT, vector, &now);
 
     if (is_done) {
-        struct kymo_executor_entry *base = base_of(context);
+        struct kymo_executor_entry *base = own_base(context);
 
         frame->who = KYMO_FRAME_EMPTY;
         context->stack--;
@@ -72,7 +77,8 @@ bool kymo_leave_quickly(uintptr_t vector)
         }
     }
     kymo_restore_interrupts(hold);
-    return is_done;
+    if (!is_done)
+        kymo_leave_anyhow(vector);
 }
 
 #endif

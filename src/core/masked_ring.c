@@ -17,18 +17,19 @@ struct batch {
 
 __attribute__((noinline)) static void put(struct batch *batch, kymo_event event, uintptr_t data)
 {
-    kymo_put_item(kymo_slot_at_head(batch->head), event, data, batch->now);
+    kymo_put_item(kymo_slot_at_head(batch->head), kymo_item_word(event, batch->now), data);
     batch->head += 2;
 }
 
 static void commit(const struct batch *batch)
 {
     uint64_t *head = &batch->ring->head;
-    uint64_t next = *head + (batch->head - (uint32_t)*head);
+    bool has_wrapped = batch->head < (uint32_t)*head;
 
     /* The low half first: a reader in between then finds too few items, never too many. */
     kymo_commit_in_window(batch->ring, batch->head);
-    kymo_store_64(head, next);
+    if (has_wrapped)
+        kymo_store(kymo_high_half(head), *kymo_high_half(head) + 1);
 }
 
 __attribute__((noinline)) static uint64_t put_anchor(struct batch *batch, uint64_t counter)
@@ -60,12 +61,12 @@ static void write_mark(struct batch *batch, struct kymo_recorder *recorder, uint
                        uint64_t age)
 {
     struct kymo_ring *ring = batch->ring;
-    bool is_first = ring->head == 0;
+    kymo_event writer = ring->head == 0 ? KYMO_OWN_WRITER_ARRIVES : KYMO_OWN_WRITER_STAYS;
 
     if (!KYMO_ONE_CORE && recorder != NULL)
         kymo_keep_thread_logged(recorder, kymo_port_context());
     /* Events are dated backwards from the next anchor too, so a long silence begins with one. */
-    if (!is_first && age >= KYMO_TIME_WRAP)
+    if (writer == KYMO_OWN_WRITER_STAYS && age >= KYMO_TIME_WRAP)
         put_anchor(batch, now - age + KYMO_ANCHOR_TICKS);
     batch->head ^= 1;
 
@@ -73,7 +74,7 @@ static void write_mark(struct batch *batch, struct kymo_recorder *recorder, uint
 
     anchor->counter = now;
     anchor->uptime = put_anchor(batch, now);
-    put(batch, is_first ? KYMO_OWN_WRITER_ARRIVES : KYMO_OWN_WRITER_STAYS, kymo_this_core() + 1);
+    put(batch, writer, kymo_this_core() + 1);
     if (KYMO_WITH_ACCOUNTING && kymo_is_on(KYMO_RUN_EVENTS))
         put_run(batch, recorder);
     /* Two items short of a multiple of the interval, so a pair in a window wraps neither ring nor
@@ -86,7 +87,7 @@ uint64_t kymo_ring_write(struct kymo_recorder *recorder, struct kymo_item *items
                          struct kymo_stretch *stretch)
 {
     kymo_port_hold hold = kymo_mask_interrupts();
-    struct kymo_ring *ring = kymo_own_ring();
+    struct kymo_ring *ring = kymo_as_base(&kymo_view(NULL)->rings[kymo_this_core()]);
     uint64_t now = kymo_port_counter();
     struct batch batch = {ring, (uint32_t)ring->head, (uint32_t)now};
     uint64_t age = now - ring->marks[batch.head & 1].anchor.counter;

@@ -7,9 +7,6 @@
 
 #include "core/recorder.h"
 
-/* For a word that only interrupts of this core change, unless there are other cores. */
-#define kymo_load_own(source) (KYMO_ONE_CORE ? *(source) : kymo_load(source))
-
 /* Hides where a pointer came from, or gcc works out the address of each field afresh. */
 KYMO_HOT void *kymo_as_base(void *pointer)
 {
@@ -17,20 +14,33 @@ KYMO_HOT void *kymo_as_base(void *pointer)
     return pointer;
 }
 
-KYMO_HOT struct kymo_ring *kymo_own_ring(void)
+/* A place and a time for one or two items, which hold while interrupts stay masked. */
+struct kymo_claim {
+    struct kymo_ring *ring;
+    uint32_t head;
+    /* Since the window opened, and the counter's low half, which is all that an item needs. */
+    kymo_port_ticks ticks;
+    uint32_t time;
+};
+
+/* Reads the counter. The result is right only if kymo_claim_in_window then succeeds. */
+KYMO_HOT uint64_t kymo_claim_time(struct kymo_claim *claim)
 {
-    return kymo_as_base(&kymo_view(NULL)->rings[kymo_this_core()]);
+    struct kymo_ring *ring = claim->ring = &kymo_view(NULL)->rings[kymo_this_core()];
+
+    claim->ticks = kymo_port_ticks_since(ring->window.start);
+    claim->time = (uint32_t)ring->window.start + (uint32_t)claim->ticks;
+    return ring->window.start + claim->ticks;
 }
 
-/* With interrupts masked. Reads the counter, which is `now` if the window of that length is open.
- */
-KYMO_HOT bool kymo_is_in_window(const struct kymo_ring *ring, const uint32_t *length, uint64_t *now)
+KYMO_HOT bool kymo_claim_in_window(struct kymo_claim *claim, bool is_for_run)
 {
-    kymo_port_ticks ticks = kymo_port_ticks_since(ring->window.start);
+    const struct kymo_ring_window *window = &claim->ring->window;
+    uint32_t length = kymo_load_own(is_for_run ? &window->length_for_runs : &window->length);
+    uint32_t due = kymo_load_own(&window->due);
 
-    *now = ring->window.start + ticks;
-    return kymo_likely(ticks < kymo_load_own(length) &&
-                       (uint32_t)ring->head < kymo_load_own(&ring->window.due));
+    claim->head = (uint32_t)claim->ring->head;
+    return kymo_likely(claim->ticks < length && claim->head < due);
 }
 
 /* `head` may be beyond the ring's own. */
@@ -40,9 +50,9 @@ KYMO_HOT uint32_t *kymo_slot_at_head(uint32_t head)
                         head / 2 % KYMO_RING_ITEMS * KYMO_ITEM_WORDS);
 }
 
-KYMO_HOT void kymo_put_item(uint32_t *slot, kymo_event event, uintptr_t data, uint32_t now)
+KYMO_HOT void kymo_put_item(uint32_t *slot, uint32_t word, uintptr_t data)
 {
-    slot[0] = kymo_item_word(event, now);
+    slot[0] = word;
     for (unsigned i = 1; i < KYMO_ITEM_WORDS; i++)
         slot[i] = ((const kymo_any_word *)&data)[i - 1];
 }
@@ -55,34 +65,56 @@ KYMO_HOT void kymo_commit_in_window(struct kymo_ring *ring, uint32_t head)
     kymo_fence_release();
 }
 
-KYMO_HOT void kymo_put_one(struct kymo_ring *ring, kymo_event event, uintptr_t data, uint32_t now)
+KYMO_HOT void kymo_put_one(const struct kymo_claim *claim, kymo_event event, uintptr_t data)
 {
-    uint32_t head = (uint32_t)ring->head;
+    kymo_put_item(kymo_slot_at_head(claim->head), kymo_item_word(event, claim->time), data);
+    kymo_commit_in_window(claim->ring, claim->head + 2);
+}
 
-    kymo_put_item(kymo_slot_at_head(head), event, data, now);
-    kymo_commit_in_window(ring, head + 2);
+KYMO_HOT void kymo_put_pair(const struct kymo_claim *claim, kymo_event first, uintptr_t first_data,
+                            kymo_event second, uintptr_t second_data)
+{
+    uint32_t *slot = kymo_slot_at_head(claim->head);
+    uint32_t word = kymo_item_word(second, claim->time);
+
+    kymo_put_item(slot, word + first - second, first_data);
+    kymo_put_item(slot + KYMO_ITEM_WORDS, word, second_data);
+    kymo_commit_in_window(claim->ring, claim->head + 4);
 }
 
 /* The hot path. False if nothing was written, and kymo_ring_write must do it. */
 KYMO_HOT bool kymo_ring_try_write(struct kymo_recorder *recorder, kymo_event event, uintptr_t data)
 {
     kymo_port_hold hold = kymo_mask_interrupts();
-    struct kymo_ring *ring = kymo_own_ring();
-    uint64_t now;
+    struct kymo_claim claim;
 
     (void)recorder;
-    if (!kymo_is_in_window(ring, &ring->window.length, &now)) {
+    kymo_claim_time(&claim);
+    if (!kymo_claim_in_window(&claim, false)) {
         kymo_restore_interrupts(hold);
         return false;
     }
-    kymo_put_one(ring, event, data, (uint32_t)now);
+    kymo_put_one(&claim, event, data);
     kymo_restore_interrupts(hold);
     return true;
 }
 
-/* Batches other than a run's have no short cut. */
-#define kymo_ring_try_write_few(recorder, items, count, now)                                       \
-    ((void)(recorder), (void)(count), *(now) = 0, false)
-#define kymo_ring_write_few(recorder, items, count) kymo_ring_write(recorder, items, count, NULL)
+/* The same for a batch, if it is a pair: a window has room for no more. */
+KYMO_HOT bool kymo_ring_try_write_few(struct kymo_recorder *recorder, const struct kymo_item *items,
+                                      uint32_t count, uint64_t *now)
+{
+    kymo_port_hold hold = kymo_mask_interrupts();
+    struct kymo_claim claim;
+
+    *now = kymo_claim_time(&claim);
+
+    bool is_done = kymo_claim_in_window(&claim, false) && count == 2;
+
+    (void)recorder;
+    if (is_done)
+        kymo_put_pair(&claim, items[0].event, items[0].data, items[1].event, items[1].data);
+    kymo_restore_interrupts(hold);
+    return is_done;
+}
 
 #endif

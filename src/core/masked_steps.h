@@ -1,45 +1,75 @@
-/* What firmware's short ways through the hooks share. All but the last are for masked interrupts.
- */
+/* What firmware's short ways through the hooks share. The inline steps need interrupts masked. */
 #ifndef KYMO_CORE_MASKED_STEPS_H
 #define KYMO_CORE_MASKED_STEPS_H
 
 #include "core/catalog.h"
 #include "core/nesting.h"
+#include "core/phases.h"
 #include "core/ring.h"
 
-struct hook {
-    struct kymo_context *context;
-    struct kymo_executor_entry *entry;
-    struct kymo_ring *ring;
-    /* The executor's number plus one, shifted left by 16. */
-    uint32_t base;
-};
+/* Keeps gcc from loading for one step while it is still busy with the one before. */
+#define next_step() __asm__ volatile("" : : : "memory")
 
-/* Whether the executor is the base, and has the core to itself. */
-KYMO_HOT bool is_usual(struct hook *hook, const kymo_executor *handle, uint32_t runs)
+/* The executor's number plus one, shifted left by 16: a stack that holds only it, at rest. */
+KYMO_HOT uint32_t base_of(const kymo_executor *handle)
 {
-    hook->context = kymo_port_context();
-    hook->base = (uint32_t)(uintptr_t)handle << 16;
-    /* A stack without a base would pass for that of NULL. */
-    if (hook->context->stack != hook->base + runs || (runs == 0 && hook->base == 0))
-        return false;
-    hook->entry = kymo_as_base(&kymo_view(NULL)->executors[kymo_handle_index(handle)]);
-    hook->ring = kymo_own_ring();
-    return KYMO_ONE_CORE || kymo_load(&hook->entry->owner) == hook->context->thread + 1;
+    return (uint32_t)(uintptr_t)handle << 16;
 }
 
-KYMO_HOT void write_pair(struct kymo_ring *ring, uint32_t now, kymo_event first,
-                         uintptr_t first_data, kymo_event second, uintptr_t second_data)
+KYMO_HOT uint32_t key_of(uint32_t base, uint32_t node)
 {
-    uint32_t head = (uint32_t)ring->head;
-    uint32_t *slot = kymo_slot_at_head(head);
-
-    kymo_put_item(slot, first, first_data, now);
-    kymo_put_item(slot + KYMO_ITEM_WORDS, second, second_data, now);
-    kymo_commit_in_window(ring, head + 4);
+    return base + node - kymo_run_key(1, 0);
 }
 
-/* kymo_on_run_begin where the run may also end idle time, begin a pass or follow a wake-up. */
+KYMO_HOT struct kymo_executor_entry *entry_of(uint32_t base)
+{
+    const uintptr_t size = sizeof(struct kymo_executor_entry);
+
+    return kymo_as_base(
+        (void *)((uintptr_t)kymo_view(NULL)->executors - size + base / (0x10000 / size)));
+}
+
+/* For an executor on this core's stack: false if another core has taken it over. */
+KYMO_HOT bool is_still_here(const struct kymo_executor_entry *entry)
+{
+    return KYMO_ONE_CORE || kymo_load(&entry->owner) == kymo_port_context()->thread + 1;
+}
+
+/* Partner: kymo_read_committed. The second fence keeps stores to the retired copy behind it. */
+KYMO_HOT void flip(uint32_t *version)
+{
+    kymo_store_release(version, *version + 1);
+    kymo_fence_release();
+}
+
+/* Dates the phase in a copy that is out of force. */
+KYMO_HOT void date_phase(struct kymo_executor_entry *entry, uint32_t copy, uint64_t now)
+{
+    /* As kymo_next_version, since the general way ends without a fence. */
+    if (!KYMO_ONE_CORE)
+        kymo_fence_release();
+    entry->copies[copy].taken = entry->taken;
+    entry->copies[copy].since = now - entry->taken;
+}
+
+/* Records a run, and puts it in force. Its copy is dated, and has the totals. */
+KYMO_HOT void begin_run(struct kymo_executor_entry *entry, const struct kymo_claim *claim,
+                        uint32_t base, uintptr_t task, uint32_t node)
+{
+    struct kymo_executor_state *next = &entry->copies[KYMO_RUNNING_COPY];
+
+    /* The upper half of a 32-bit target's task is always zero. */
+    if (sizeof task == 4)
+        *kymo_low_half(&next->task) = (uint32_t)task;
+    else
+        next->task = task;
+    next->phase = KYMO_PHASE_RUNNING;
+    next->node = node;
+    kymo_put_pair(claim, KYMO_OWN_RUN_TASK, task, KYMO_OWN_RUN_BEGIN, key_of(base, node));
+    flip(&entry->version);
+}
+
+/* kymo_on_run_begin where the run may end idle time, begin a pass, follow a wake-up or nest. */
 void kymo_begin_after_rest(kymo_executor *handle, uintptr_t task);
 
 #endif

@@ -1,6 +1,6 @@
 #include "core/nesting.h"
 
-static uint32_t who_is_at(const struct kymo_context *context, uint32_t level)
+KYMO_HOT uint32_t who_is_at(const struct kymo_context *context, uint32_t level)
 {
     return level != 0 ? context->frames[level - 1].who : context->stack >> 16;
 }

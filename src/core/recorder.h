@@ -12,11 +12,11 @@
 
 #define KYMO_HOT static inline __attribute__((always_inline))
 
-/* Firmware would rather have one copy in a file. */
+/* For the rare side of a short cut. Firmware has no room for the other, so this is inline there. */
 #if KYMO_ON_FIRMWARE
-#define KYMO_HOT_OR_SHARED static __attribute__((noinline, unused))
+#define KYMO_ASIDE KYMO_HOT
 #else
-#define KYMO_HOT_OR_SHARED KYMO_HOT
+#define KYMO_ASIDE static __attribute__((noinline))
 #endif
 
 /* Orders this thread's accesses for its own signal handlers and interrupts. */

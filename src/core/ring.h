@@ -110,8 +110,10 @@ KYMO_HOT bool kymo_ring_try_write_few(struct kymo_recorder *recorder,
     return false;
 }
 
+#endif
+
 /* kymo_ring_write for those, by the hot path if it can. */
-KYMO_HOT uint64_t kymo_ring_write_few(struct kymo_recorder *recorder, struct kymo_item items[4],
+KYMO_HOT uint64_t kymo_ring_write_few(struct kymo_recorder *recorder, struct kymo_item *items,
                                       uint32_t count)
 {
     uint64_t now;
@@ -121,5 +123,4 @@ KYMO_HOT uint64_t kymo_ring_write_few(struct kymo_recorder *recorder, struct kym
                : kymo_ring_write(recorder, items, count, NULL);
 }
 
-#endif
 #endif

@@ -7,6 +7,13 @@
 
 #pragma weak kymo_tracer_name_task
 
+#if KYMO_ON_FIRMWARE
+struct kymo_found_task kymo_find_static_task(uint32_t set, uintptr_t task)
+{
+    return kymo_search_tasks(NULL, set, task);
+}
+#endif
+
 static void count_passes(const struct kymo_recorder *recorder, uint32_t home, uint32_t distance,
                          uint32_t change)
 {

@@ -41,8 +41,8 @@ KYMO_HOT struct kymo_task_slot *kymo_slot_at(const struct kymo_recorder *recorde
     return &kymo_fixed(recorder)->tasks[place & kymo_fixed(recorder)->task_mask];
 }
 
-KYMO_HOT_OR_SHARED struct kymo_found_task kymo_find_task(const struct kymo_recorder *recorder,
-                                                         uint32_t set, uintptr_t task)
+KYMO_HOT struct kymo_found_task kymo_search_tasks(const struct kymo_recorder *recorder,
+                                                  uint32_t set, uintptr_t task)
 {
     uint32_t home = kymo_task_home(recorder, set, task);
 
@@ -61,6 +61,14 @@ KYMO_HOT_OR_SHARED struct kymo_found_task kymo_find_task(const struct kymo_recor
 
     return (struct kymo_found_task){NULL, was_refused ? KYMO_NODE_OTHER : KYMO_NODE_UNNAMED};
 }
+
+#if KYMO_ON_FIRMWARE
+/* It has room for only one copy. */
+struct kymo_found_task kymo_find_static_task(uint32_t set, uintptr_t task);
+#define kymo_find_task(recorder, set, task) ((void)(recorder), kymo_find_static_task(set, task))
+#else
+#define kymo_find_task kymo_search_tasks
+#endif
 
 /*
  * A 32-bit target goes by the low half of `woken` alone, which is stored last, so neither an

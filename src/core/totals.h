@@ -57,8 +57,9 @@ struct kymo_moment {
 static inline uint32_t kymo_linked_cell(const struct kymo_recorder *recorder, uint32_t executor,
                                         uint32_t node)
 {
-    return kymo_load(&kymo_fixed(recorder)
-                          ->cell_index[(size_t)executor * kymo_fixed(recorder)->node_room + node]);
+    return kymo_load_own(
+        &kymo_fixed(recorder)
+             ->cell_index[(size_t)executor * kymo_fixed(recorder)->node_room + node]);
 }
 
 /* The node's cell, or NULL if it has none on this executor. Safe for any reader. */

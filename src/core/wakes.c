@@ -121,8 +121,8 @@ KYMO_HOT uint64_t ticks_since(uint64_t woken, uint64_t now)
     return difference > 0 ? (uint64_t)difference >> WAKER_BITS : 0;
 }
 
-__attribute__((noinline)) static void bill_anyhow(struct kymo_recorder *recorder, uint32_t executor,
-                                                  uint32_t node, uint64_t woken, uint64_t now)
+KYMO_ASIDE void bill_anyhow(struct kymo_recorder *recorder, uint32_t executor, uint32_t node,
+                            uint64_t woken, uint64_t now)
 {
     uint64_t ticks = ticks_since(woken, now);
     uint32_t number = kymo_cell_for(recorder, executor, node);

@@ -50,34 +50,29 @@ void kymo_region_cursor_bound(const struct kymo_region_view *view, struct kymo_c
     }
 }
 
-static void put_text(struct kymo_stream_writer *writer, kymo_event event, const char *text,
-                     size_t limit)
-{
-    kymo_stream_put_bytes(writer, event, text, kymo_text_length(text, limit));
-}
-
-static bool stream_header(const struct kymo_region_view *view, struct kymo_cursor *cursor)
+void kymo_stream_header(const struct kymo_region_view *view, struct kymo_cursor *cursor)
 {
     static const char tools[] = KYMO_TOOLS_PREFIX KYMO_RECORDING_VERSION;
     const struct kymo_process_identity *process = &kymo_known(view)->header->process;
     struct kymo_stream_writer *writer = &cursor->writer;
 
-    if (cursor->header_sent)
-        return true;
-    if (!kymo_stream_reserve(writer, HEADER_ITEMS))
-        return false;
     kymo_stream_put_prefix(writer);
     kymo_stream_put(writer, KYMO_EVENT_VERSION, KYMO_STREAM_VERSION);
     kymo_stream_put(writer, KYMO_EVENT_PROCESSOR_MAXIMUM, cursor->ring_count - 1);
     kymo_stream_put(writer, KYMO_EVENT_PER_CPU_COUNT, kymo_shape(view)->ring_items);
     kymo_stream_put(writer, KYMO_EVENT_FREQUENCY, kymo_known(view)->header->frequency);
-    put_text(writer, KYMO_EVENT_ARCH, process->architecture, sizeof process->architecture);
-    put_text(writer, KYMO_EVENT_BSP, process->platform, sizeof process->platform);
-    put_text(writer, KYMO_EVENT_TOOLS, tools, sizeof tools);
+    kymo_stream_put_text(writer, KYMO_EVENT_ARCH, process->architecture,
+                         sizeof process->architecture);
+    kymo_stream_put_text(writer, KYMO_EVENT_BSP, process->platform, sizeof process->platform);
+    kymo_stream_put_bytes(writer, KYMO_EVENT_TOOLS, tools, sizeof tools - 1);
     /* In a block of its own, so that damage further on leaves the header proven. */
     kymo_stream_sync(writer);
-    cursor->header_sent = true;
-    return true;
+}
+
+/* Whether the region is firmware's. */
+static bool has_no_pid(const struct kymo_region_view *view)
+{
+    return KYMO_ON_FIRMWARE || view->header->process.pid == 0;
 }
 
 static uint8_t *note_text(uint8_t *out, const char *text, size_t limit)
@@ -100,7 +95,7 @@ static bool stream_identity(const struct kymo_region_view *view, struct kymo_cur
 
         end = note_text(end, header->process.name, sizeof header->process.name);
         /* The rest of the header, for a reader that missed it. */
-        if (header->process.pid == 0) {
+        if (has_no_pid(view)) {
             end = kymo_note_put_number(end, kymo_shape(view)->ring_items);
             end = note_text(end, header->process.architecture, sizeof header->process.architecture);
             end = note_text(end, header->process.platform, sizeof header->process.platform);
@@ -127,12 +122,13 @@ static bool stream_threads(const struct kymo_region_view *view, struct kymo_curs
         if (!kymo_stream_reserve(&cursor->writer, 1 + sizeof entry.name / 4))
             return false;
         kymo_stream_put(&cursor->writer, KYMO_EVENT_THREAD_ID, entry.id);
-        put_text(&cursor->writer, KYMO_EVENT_THREAD_NAME, entry.name, sizeof entry.name);
+        kymo_stream_put_text(&cursor->writer, KYMO_EVENT_THREAD_NAME, entry.name,
+                             sizeof entry.name);
     }
     return true;
 }
 
-static bool stream_catalog(const struct kymo_region_view *view, struct kymo_cursor *cursor)
+bool kymo_stream_catalog(const struct kymo_region_view *view, struct kymo_cursor *cursor)
 {
     /* Partner: kymo_catalog_commit. What the size covers never changes. */
     uint32_t size = kymo_bounded_count(&kymo_known(view)->header->catalog_size,
@@ -150,8 +146,14 @@ static bool stream_catalog(const struct kymo_region_view *view, struct kymo_curs
 
 bool kymo_stream_names(const struct kymo_region_view *view, struct kymo_cursor *cursor)
 {
-    return stream_header(view, cursor) && stream_identity(view, cursor) &&
-           stream_threads(view, cursor) && stream_catalog(view, cursor);
+    if (!cursor->header_sent) {
+        if (!kymo_stream_reserve(&cursor->writer, HEADER_ITEMS))
+            return false;
+        kymo_stream_header(view, cursor);
+        cursor->header_sent = true;
+    }
+    return stream_identity(view, cursor) && stream_threads(view, cursor) &&
+           kymo_stream_catalog(view, cursor);
 }
 
 /*
@@ -184,7 +186,7 @@ ptrdiff_t kymo_region_stream(const struct kymo_region_view *view, struct kymo_cu
 
     cursor->writer.next = start;
     cursor->writer.end = start + size;
-    if (!kymo_cursor_ends(cursor) && kymo_known(view)->header->process.pid == 0)
+    if (!kymo_cursor_ends(cursor) && has_no_pid(view))
         plan_repeat(cursor);
     cursor->names_sent = kymo_stream_names(view, cursor);
 

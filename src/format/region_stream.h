@@ -103,6 +103,10 @@ bool kymo_stream_names(const struct kymo_region_view *view, struct kymo_cursor *
 bool kymo_stream_rings(const struct kymo_region_view *view, struct kymo_cursor *cursor);
 bool kymo_stream_totals(const struct kymo_region_view *view, struct kymo_cursor *cursor);
 
+/* Parts of kymo_stream_names, which firmware's dump shares. The header needs room reserved. */
+void kymo_stream_header(const struct kymo_region_view *view, struct kymo_cursor *cursor);
+bool kymo_stream_catalog(const struct kymo_region_view *view, struct kymo_cursor *cursor);
+
 /* For a live region: what no event tells, as far as it is new. */
 bool kymo_stream_status(const struct kymo_region_view *view, struct kymo_cursor *cursor);
 

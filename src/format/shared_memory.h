@@ -31,6 +31,9 @@ typedef uint32_t __attribute__((may_alias)) kymo_any_word;
 #define kymo_fence_release() __atomic_thread_fence(__ATOMIC_RELEASE)
 #endif
 
+/* For a word that, with one core, cannot change under the caller. */
+#define kymo_load_own(source) (KYMO_ONE_CORE ? *(source) : kymo_load(source))
+
 #define kymo_high_half(of_64) ((kymo_any_word *)(of_64) + (__BYTE_ORDER__ != __ORDER_BIG_ENDIAN__))
 #define kymo_low_half(of_64) ((kymo_any_word *)(of_64) + (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__))
 
@@ -51,7 +54,7 @@ static inline void kymo_copy_shared(void *target, const void *source, size_t siz
 }
 
 /* The version after this one. Its low bit picks the copy for the writer to fill. */
-static inline uint32_t kymo_next_version(const uint32_t *version)
+KYMO_FOLDED uint32_t kymo_next_version(const uint32_t *version)
 {
     /* A reader that sees any store to that copy must also see the version that retired it. */
     kymo_fence_release();

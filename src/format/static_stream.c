@@ -9,21 +9,6 @@
 
 #define TRUSTED_ITEMS (KYMO_RING_ITEMS - KYMO_UNTRUSTED_ITEMS)
 
-#define PUT_TEXT(writer, event, text) kymo_stream_put_bytes(writer, event, text, sizeof(text) - 1)
-
-static void put_header(struct kymo_stream_writer *writer)
-{
-    kymo_stream_put_prefix(writer);
-    kymo_stream_put(writer, KYMO_EVENT_VERSION, KYMO_STREAM_VERSION);
-    kymo_stream_put(writer, KYMO_EVENT_PROCESSOR_MAXIMUM, KYMO_CORES - 1);
-    kymo_stream_put(writer, KYMO_EVENT_PER_CPU_COUNT, KYMO_RING_ITEMS);
-    kymo_stream_put(writer, KYMO_EVENT_FREQUENCY, KYMO_COUNTER_HZ);
-    PUT_TEXT(writer, KYMO_EVENT_ARCH, KYMO_ARCHITECTURE);
-    PUT_TEXT(writer, KYMO_EVENT_BSP, KYMO_PLATFORM);
-    PUT_TEXT(writer, KYMO_EVENT_TOOLS, KYMO_TOOLS_PREFIX KYMO_RECORDING_VERSION);
-    kymo_stream_sync(writer);
-}
-
 static void put_identity(struct kymo_stream_writer *writer)
 {
     uint8_t note[6 * KYMO_NUMBER_MAX_SIZE + sizeof KYMO_PLATFORM];
@@ -32,12 +17,12 @@ static void put_identity(struct kymo_stream_writer *writer)
     *end++ = KYMO_NOTE_STREAM;
     *end++ = KYMO_STREAM_HAS_END;
     *end++ = KYMO_CORES;
-    end = kymo_note_put_number(end, KYMO_COUNTER_HZ);
+    end = kymo_note_put_number(end, kymo_region.header.frequency);
     /* The pid. */
     *end++ = 0;
     end = kymo_note_put_number(end, kymo_region.header.started.uptime);
     *end++ = sizeof KYMO_PLATFORM - 1;
-    __builtin_memcpy(end, KYMO_PLATFORM, sizeof KYMO_PLATFORM - 1);
+    __builtin_memcpy(end, kymo_region.header.process.name, sizeof KYMO_PLATFORM - 1);
     kymo_stream_put_note(writer, note, (size_t)(end - note) + sizeof KYMO_PLATFORM - 1);
 }
 
@@ -52,23 +37,7 @@ static void put_cores(struct kymo_stream_writer *writer)
         if (kymo_load_acquire(&entry->stamp) == 0)
             continue;
         kymo_stream_put(writer, KYMO_EVENT_THREAD_ID, entry->id);
-        kymo_stream_put_bytes(writer, KYMO_EVENT_THREAD_NAME, entry->name,
-                              kymo_text_length(entry->name, sizeof entry->name));
-    }
-}
-
-static void put_catalog(struct kymo_stream_writer *writer)
-{
-    /* Partner: kymo_catalog_commit. */
-    uint32_t size = kymo_bounded_count(&kymo_region.header.catalog_size, KYMO_NAME_BYTES);
-
-    for (uint32_t next = 0; next + 2 < size;) {
-        const uint8_t *entry = kymo_region.catalog + next;
-        uint32_t length = entry[0] | (uint32_t)entry[1] << 8;
-
-        next += 2 + length;
-        if (next <= size && length <= KYMO_NOTE_MAX)
-            kymo_stream_put_note(writer, entry + 2, length);
+        kymo_stream_put_text(writer, KYMO_EVENT_THREAD_NAME, entry->name, sizeof entry->name);
     }
 }
 
@@ -149,14 +118,15 @@ void kymo_catch_up(struct kymo_cursor *cursor)
 
 void kymo_stream_static_region(kymo_byte_sink *sink, void *context, uint64_t now)
 {
-    struct kymo_cursor cursor = {.writer = {.sink = sink, .context = context}};
+    struct kymo_cursor cursor = {.writer = {.sink = sink, .context = context},
+                                 .ring_count = KYMO_CORES};
     struct kymo_stream_writer *writer = &cursor.writer;
 
     cursor.activity = KYMO_WITH_ACCOUNTING ? sum_activity() : 0;
-    put_header(writer);
+    kymo_stream_header(NULL, &cursor);
     put_identity(writer);
     put_cores(writer);
-    put_catalog(writer);
+    kymo_stream_catalog(NULL, &cursor);
     for (uint32_t core = 0; core < KYMO_CORES; core++)
         put_ring(writer, core);
     if (KYMO_WITH_ACCOUNTING) {

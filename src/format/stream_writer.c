@@ -1,5 +1,7 @@
 #include "format/stream_writer.h"
 
+#include "format/note.h"
+
 static bool has_sink(const struct kymo_stream_writer *writer)
 {
     return KYMO_ON_FIRMWARE && writer->sink != NULL;
@@ -84,6 +86,12 @@ void kymo_stream_put_bytes(struct kymo_stream_writer *writer, kymo_event event, 
             data |= (kymo_item_data)((const uint8_t *)bytes)[start + i] << (8 * i);
         kymo_stream_put(writer, event, data);
     }
+}
+
+void kymo_stream_put_text(struct kymo_stream_writer *writer, kymo_event event, const char *text,
+                          size_t limit)
+{
+    kymo_stream_put_bytes(writer, event, text, kymo_text_length(text, limit));
 }
 
 bool kymo_stream_put_note(struct kymo_stream_writer *writer, const uint8_t *note, size_t size)

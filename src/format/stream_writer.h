@@ -41,12 +41,16 @@ bool kymo_stream_reserve(struct kymo_stream_writer *writer, size_t count);
 /* The items that `size` bytes of a string or a note fill. */
 size_t kymo_stream_items_for(const struct kymo_stream_writer *writer, size_t size);
 
-/* These four need room reserved. The prefix takes no more than an item. */
+/* These five need room reserved. The prefix takes no more than an item. */
 void kymo_stream_put_prefix(struct kymo_stream_writer *writer);
 void kymo_stream_put_word(struct kymo_stream_writer *writer, uint32_t word, kymo_item_data data);
 void kymo_stream_put(struct kymo_stream_writer *writer, kymo_event event, kymo_item_data data);
 void kymo_stream_put_bytes(struct kymo_stream_writer *writer, kymo_event event, const void *bytes,
                            size_t size);
+
+/* The same for text, of up to `limit` bytes. */
+void kymo_stream_put_text(struct kymo_stream_writer *writer, kymo_event event, const char *text,
+                          size_t limit);
 
 /* False if the buffer is too full. */
 bool kymo_stream_put_note(struct kymo_stream_writer *writer, const uint8_t *note, size_t size);

@@ -118,6 +118,10 @@ static void nested_runs(void)
     work(MIDDLE, 320);
     STEP("nested end", end(MIDDLE));
     STEP("nested idle", kymo_on_idle(executors[MIDDLE]));
+    /* A switch takes the general way, here to begin a nested run, and so does idle from a run. */
+    STEP("nested switch", kymo_on_switch(executors[MIDDLE], TASK(MIDDLE)));
+    work(MIDDLE, 160);
+    STEP("nested idle from a run", kymo_on_idle(executors[MIDDLE]));
     work(OUTER, 800);
     go_idle();
 }

@@ -209,6 +209,40 @@ static void dump_while_running(void)
     CHECK(kymo_dump(KYMO_DUMP_BASE64, print_slowly, NULL) == 0);
 }
 
+/* More tasks than slots, then with gaps among them. The other set's task has an id of the first's.
+ */
+static void crowd_tasks(void)
+{
+    kymo_set *set = kymo_set_open("set");
+    kymo_executor *executors[] = {kymo_executor_open("loop"), kymo_set_executor_open(set, "loop")};
+    kymo_node *nodes[] = {kymo_node_open("even"), kymo_node_open("odd"),
+                          kymo_set_node_open(set, "lone")};
+    bool is_adopted[KYMO_TASK_SLOTS + 8];
+    uint64_t runs[3] = {0};
+
+    CHECK(kymo_start(NULL) == 0 && kymo_node_adopt(nodes[2], 5) == 0);
+    for (uintptr_t task = 0; task < sizeof is_adopted; task++)
+        is_adopted[task] = kymo_node_adopt(nodes[task % 2], task) == 0;
+    CHECK(is_adopted[0] && !is_adopted[sizeof is_adopted - 1]);
+    for (uintptr_t round = 0; round < 8; round++) {
+        for (uintptr_t task = 0; task < sizeof is_adopted; task++) {
+            kymo_on_run_begin(executors[round % 2], task);
+            spend(1);
+            kymo_on_run_end(executors[round % 2], task);
+            runs[round % 2 ? 2 : task % 2] += round % 2 ? task == 5 : is_adopted[task];
+            if (task % 8 == round) {
+                kymo_on_task_end(executors[0], task);
+                is_adopted[task] = false;
+            }
+        }
+    }
+    for (size_t i = 0; i < 3; i++) {
+        struct kymo_node_figures figures;
+
+        CHECK(kymo_node_read(nodes[i], &figures, sizeof figures) == 0 && figures.runs == runs[i]);
+    }
+}
+
 static void *add_under_lock(void *sum)
 {
     static uint32_t cores;
@@ -237,9 +271,10 @@ int main(int count, char **arguments)
         const char *name;
         void (*run)(void);
     } cases[] = {
-        {"sleeps", sleeps},   {"head_wraps", head_wraps}, {"fetch", fetch_longest_name},
-        {"restart", restart}, {"leave", leave_region},    {"ruins", dump_ruins},
-        {"lock", lock},       {"ticks_late", tick_late},  {"dumps_slowly", dump_while_running}};
+        {"sleeps", sleeps},    {"head_wraps", head_wraps}, {"fetch", fetch_longest_name},
+        {"restart", restart},  {"leave", leave_region},    {"ruins", dump_ruins},
+        {"lock", lock},        {"ticks_late", tick_late},  {"dumps_slowly", dump_while_running},
+        {"crowd", crowd_tasks}};
 
     for (size_t i = 0; count == 2 && i < sizeof cases / sizeof cases[0]; i++) {
         if (strcmp(arguments[1], cases[i].name) == 0) {

@@ -5,8 +5,8 @@
 
 /* The count at the latest tick. It has two copies, for a fault or a core that comes in between. */
 static struct {
-    uint64_t copies[2];
     uint32_t version;
+    uint64_t copies[2];
 } ticked_at;
 
 uint64_t kymo_read_counter(void)
@@ -37,7 +37,7 @@ void kymo_tick(void)
     /* Partner: kymo_read_counter. */
     kymo_store_release(&ticked_at.version, version);
     /* Before the start, the region may hold the recording from before a reset. */
-    for (uint32_t core = 0; kymo_running() != NULL && core < KYMO_CORES; core++) {
+    for (uint32_t core = 0; core < KYMO_CORES && kymo_running() != NULL; core++) {
         struct kymo_ring *ring = &kymo_region.rings[core];
 
         /* Half a value is from a window that its core is opening, which it is harmless to close. */
