@@ -19,6 +19,17 @@ KYMO_HOT struct kymo_found_task find_task(const struct step *step, const kymo_ex
                               : kymo_find_task(step->recorder, kymo_handle_set(handle), task);
 }
 
+/* A large table misses the cache, so a task's first slots are fetched while the counter is read. */
+KYMO_HOT struct kymo_task_slot *fetch_home(const struct step *step, uint32_t set, uintptr_t task)
+{
+    struct kymo_task_slot *home =
+        kymo_slot_at(step->recorder, kymo_task_home(step->recorder, set, task));
+
+    __builtin_prefetch(&home->task);
+    __builtin_prefetch(&home[1].owner);
+    return home;
+}
+
 static void end_pass(const struct kymo_recorder *recorder, const struct kymo_executor_entry *entry)
 {
     const struct kymo_executor_state *rest = &entry->copies[KYMO_RESTING_COPY];
@@ -43,8 +54,8 @@ __attribute__((noinline)) void kymo_begin_with_more(struct kymo_recorder *record
         kymo_begin_pass(entry, since, rest->taken, rest->runs);
     }
     if (slot != NULL && kymo_load_64(&slot->woken) != 0)
-        kymo_bill_wake(recorder, (uint32_t)(entry - recorder->view.executors), node, slot,
-                       since + rest->taken);
+        kymo_bill_wake_quickly(recorder, (uint32_t)(entry - recorder->view.executors), node, slot,
+                               since + rest->taken);
 
     end_rest(entry, ticks, was_idle ? ticks : 0, task, node);
 }
@@ -69,14 +80,22 @@ KYMO_HOT bool begin_quickly(struct step *step, const kymo_executor *handle, uint
     if (!kymo_likely(is_usual(step, handle, false) && step->old->phase != KYMO_PHASE_UNSTARTED))
         return false;
 
-    struct kymo_found_task found = find_task(step, handle, task);
-    const struct kymo_item items[4] = {
-        {KYMO_OWN_RUN_TASK, task}, {KYMO_OWN_RUN_BEGIN, kymo_run_key(step->executor, found.node)}};
+    uint32_t set = kymo_handle_set(handle);
+    struct kymo_task_slot *home = step->slot == NULL ? fetch_home(step, set, task) : NULL;
 
     /* On the stack before the counter is read, and off it after, so no handler is missed. */
     kymo_port_context()->stack = kymo_stack_with_base(step->executor, true);
     kymo_order_for_handlers();
-    if (!kymo_likely(measure(step, &ticks) && record(step, items, 2)))
+    if (!kymo_likely(measure(step, &ticks)))
+        return false;
+
+    struct kymo_found_task found = step->slot == NULL
+                                       ? kymo_find_task_at(step->recorder, home, set, task)
+                                       : find_task(step, handle, task);
+    const struct kymo_item items[4] = {
+        {KYMO_OWN_RUN_TASK, task}, {KYMO_OWN_RUN_BEGIN, kymo_run_key(step->executor, found.node)}};
+
+    if (!kymo_likely(record(step, items, 2)))
         return false;
     begin_run(step, ticks, task, found);
     return true;
@@ -86,6 +105,24 @@ KYMO_HOT void leave_stack(void)
 {
     kymo_order_for_handlers();
     kymo_port_context()->stack &= ~KYMO_STACK_BASE_RUNS;
+}
+
+KYMO_HOT bool stop_quickly(struct step *step, const kymo_executor *handle, uintptr_t task)
+{
+    uint64_t ticks;
+
+    if (!kymo_likely(measure_usual_run(step, handle, &ticks)))
+        return false;
+    if (kymo_unlikely(step->old->task != task)) {
+        abandon(step);
+        return false;
+    }
+    if (!kymo_likely(find_cell(step, ticks) &&
+                     bill_run(step, ticks, (struct kymo_item[4]){{0}}, 2)))
+        return false;
+    move_on(step->entry, KYMO_RESTING_COPY, ticks, 0, KYMO_PHASE_BETWEEN_RUNS, 0);
+    leave_stack();
+    return true;
 }
 
 KYMO_HOT bool switch_quickly(struct step *step, const kymo_executor *handle, uintptr_t task)
@@ -143,15 +180,10 @@ KYMO_HOT bool obey_quickly(struct step *step, const kymo_executor *handle, uintp
         return begin_quickly(step, handle, task);
     if (hook == KYMO_HOOK_IDLE)
         return idle_quickly(step, handle);
-    if (!kymo_likely(is_usual(step, handle, true)))
-        return hook == KYMO_HOOK_SWITCH && begin_quickly(step, handle, task);
-    if (hook == KYMO_HOOK_SWITCH)
-        return switch_quickly(step, handle, task);
-    if (!kymo_likely(step->old->task == task &&
-                     end_quickly(step, (struct kymo_item[4]){{0}}, 2, KYMO_PHASE_BETWEEN_RUNS)))
-        return false;
-    leave_stack();
-    return true;
+    if (hook == KYMO_HOOK_END)
+        return stop_quickly(step, handle, task);
+    return kymo_likely(is_usual(step, handle, true)) ? switch_quickly(step, handle, task)
+                                                     : begin_quickly(step, handle, task);
 }
 
 KYMO_HOT void obey(const kymo_executor *handle, uintptr_t task, enum kymo_hook hook, bool records)

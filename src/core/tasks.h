@@ -70,6 +70,19 @@ struct kymo_found_task kymo_find_static_task(uint32_t set, uintptr_t task);
 #define kymo_find_task kymo_search_tasks
 #endif
 
+/* The same, where the task's home is known. Most tasks are right there. */
+KYMO_HOT struct kymo_found_task kymo_find_task_at(const struct kymo_recorder *recorder,
+                                                  struct kymo_task_slot *home, uint32_t set,
+                                                  uintptr_t task)
+{
+    /* Partner: insert, as above. */
+    uint32_t node = kymo_load_acquire(&home->owner) ^ set << 16;
+
+    if (kymo_likely(kymo_load(&home->task) == task && node - 1 < UINT16_MAX))
+        return (struct kymo_found_task){home, node};
+    return kymo_find_task(recorder, set, task);
+}
+
 /*
  * A 32-bit target goes by the low half of `woken` alone, which is stored last, so neither an
  * interrupt nor another core finds half a wake-up.

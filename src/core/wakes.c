@@ -9,8 +9,6 @@
 
 #if KYMO_WITH_ACCOUNTING
 
-#define WAKER_BITS 16u
-
 void kymo_on_wake(kymo_executor *executor, uintptr_t task)
 {
     struct kymo_recorder *recorder = kymo_running();
@@ -31,7 +29,7 @@ void kymo_on_wake(kymo_executor *executor, uintptr_t task)
         now = kymo_port_counter();
     }
     if (is_first)
-        kymo_set_woken(found.slot, now << WAKER_BITS | kymo_running_node(recorder));
+        kymo_set_woken(found.slot, now << KYMO_WAKER_BITS | kymo_running_node(recorder));
 }
 
 /* Returns how many there are. */
@@ -61,8 +59,9 @@ __attribute__((noinline)) static void wake_anyhow(struct kymo_task_slot *slot,
     uint64_t now = kymo_is_on(KYMO_RUN_EVENTS) ? kymo_ring_write_few(recorder, items, count)
                                                : kymo_port_counter();
 
-    kymo_store_64(&slot->woken, now << WAKER_BITS | (waker != NULL ? kymo_load(&waker->owner)
-                                                                   : kymo_running_node(recorder)));
+    kymo_store_64(&slot->woken,
+                  now << KYMO_WAKER_BITS |
+                      (waker != NULL ? kymo_load(&waker->owner) : kymo_running_node(recorder)));
 }
 
 KYMO_HOT bool wake_quickly(struct kymo_recorder *recorder, struct kymo_task_slot *slot,
@@ -74,21 +73,35 @@ KYMO_HOT bool wake_quickly(struct kymo_recorder *recorder, struct kymo_task_slot
 
     if (!kymo_ring_try_write_few(recorder, items, count, &now))
         return false;
-    kymo_store_64(&slot->woken, now << WAKER_BITS | kymo_load(&waker->owner));
+    kymo_store_64(&slot->woken, now << KYMO_WAKER_BITS | kymo_load(&waker->owner));
     return true;
+}
+
+KYMO_HOT void wake(struct kymo_task_slot *slot, const struct kymo_task_slot *waker, kymo_event also,
+                   uintptr_t data)
+{
+    struct kymo_recorder *recorder = kymo_running();
+
+    if (!kymo_likely(recorder != NULL && waker != NULL && kymo_is_on(KYMO_RUN_EVENTS) &&
+                     wake_quickly(recorder, slot, waker, also, data)))
+        wake_anyhow(slot, waker, also, data);
+}
+
+/* Apart, so that a plain wake-up has fewer registers to save. */
+__attribute__((noinline)) static void wake_with_event(struct kymo_task_slot *slot,
+                                                      const struct kymo_task_slot *waker,
+                                                      kymo_event also, uintptr_t data)
+{
+    wake(slot, waker, also, data);
 }
 
 void kymo_wake_slot_(struct kymo_task_slot *slot, const struct kymo_task_slot *waker,
                      kymo_event also, uintptr_t data)
 {
-    struct kymo_recorder *recorder = kymo_running();
-
-    /* Twice, so that each has its items in registers. */
-    if (!kymo_likely(recorder != NULL && waker != NULL && kymo_is_on(KYMO_RUN_EVENTS) &&
-                     (also == KYMO_EVENT_EMPTY
-                          ? wake_quickly(recorder, slot, waker, KYMO_EVENT_EMPTY, 0)
-                          : wake_quickly(recorder, slot, waker, also, data))))
-        wake_anyhow(slot, waker, also, data);
+    if (also == KYMO_EVENT_EMPTY)
+        wake(slot, waker, KYMO_EVENT_EMPTY, 0);
+    else
+        wake_with_event(slot, waker, also, data);
 }
 
 void kymo_note_migration_(uint32_t from, uint32_t to)
@@ -99,35 +112,13 @@ void kymo_note_migration_(uint32_t from, uint32_t to)
         kymo_ring_write(recorder, &(struct kymo_item){KYMO_OWN_MIGRATE, from << 16 | to}, 1, NULL);
 }
 
-KYMO_HOT void add_wake(const struct kymo_recorder *recorder, uint32_t number, uint64_t ticks)
-{
-    struct kymo_cell *cell = &kymo_view(recorder)->cells[number];
-    uint32_t version = kymo_next_version(&cell->wake_version);
-    const struct kymo_wake_totals *old = &cell->wake_copies[~version & 1];
-    struct kymo_wake_totals *next = &cell->wake_copies[version & 1];
-
-    kymo_store_64(&next->wakes, old->wakes + 1);
-    kymo_store_64(&next->ticks, old->ticks + ticks);
-    kymo_store_64(&next->max_ticks, ticks > old->max_ticks ? ticks : old->max_ticks);
-    /* Partner: kymo_read_committed. */
-    kymo_store_release(&cell->wake_version, version);
-}
-
-KYMO_HOT uint64_t ticks_since(uint64_t woken, uint64_t now)
-{
-    /* Signed, since another processor's counter may be a little ahead. */
-    int64_t difference = (int64_t)((now << WAKER_BITS) - (woken >> WAKER_BITS << WAKER_BITS));
-
-    return difference > 0 ? (uint64_t)difference >> WAKER_BITS : 0;
-}
-
 KYMO_ASIDE void bill_anyhow(struct kymo_recorder *recorder, uint32_t executor, uint32_t node,
                             uint64_t woken, uint64_t now)
 {
-    uint64_t ticks = ticks_since(woken, now);
+    uint64_t ticks = kymo_ticks_since_wake(woken, now);
     uint32_t number = kymo_cell_for(recorder, executor, node);
 
-    add_wake(recorder, number, ticks);
+    kymo_add_wake(recorder, number, ticks);
     if (kymo_view(recorder)->histograms != NULL)
         kymo_count_in(&kymo_view(recorder)
                            ->histograms[number]
@@ -145,8 +136,7 @@ void kymo_bill_wake(struct kymo_recorder *recorder, uint32_t executor, uint32_t 
                     struct kymo_task_slot *slot, uint64_t now)
 {
     uint64_t woken = kymo_load_64(&slot->woken);
-    uint64_t ticks = ticks_since(woken, now);
-    uint32_t number = kymo_linked_cell(recorder, executor, node);
+    uint64_t ticks = kymo_ticks_since_wake(woken, now);
 
     if (sizeof(uintptr_t) == 8)
         kymo_store_64(&slot->woken, 0);
@@ -155,18 +145,7 @@ void kymo_bill_wake(struct kymo_recorder *recorder, uint32_t executor, uint32_t 
     /* Adoptions outlast a restart and a fork, and with them the wake-ups from before. */
     if (kymo_unlikely(ticks > now - kymo_view(recorder)->header->started.counter))
         return;
-    /* What follows is only a short cut, which firmware has no room for. */
-    if (KYMO_ON_FIRMWARE ||
-        kymo_unlikely(ticks >= kymo_fixed(recorder)->long_ticks ||
-                      kymo_view(recorder)->cells[number].tag != kymo_run_key(executor, node) + 1)) {
-        bill_anyhow(recorder, executor, node, woken, now);
-        return;
-    }
-    add_wake(recorder, number, ticks);
-    if (kymo_view(recorder)->histograms != NULL)
-        kymo_count_in(&kymo_view(recorder)
-                           ->histograms[number]
-                           .wake_delays[kymo_bucket_quickly(recorder, ticks)]);
+    bill_anyhow(recorder, executor, node, woken, now);
 }
 
 #endif

@@ -59,11 +59,22 @@ static void take_first(kymo_channel *channel, void *item)
     channel->count--;
 }
 
-HOT int check_call(const kymo_channel *channel, const struct waiter *waiter)
+HOT int check_call(const kymo_channel *channel, const void *item)
 {
-    if (unlikely(channel == NULL || (waiter->item == NULL && channel->item_size != 0)))
+    const struct kymo_fiber *self = current_fiber();
+
+    if (unlikely(channel == NULL || (item == NULL && channel->item_size != 0)))
         return -EINVAL;
-    return should_give_up(waiter->fiber) ? -ECANCELED : 0;
+    return should_give_up(self) ? -ECANCELED : 0;
+}
+
+/* Under the lock, which it lets go. Only a call that waits pays for filling in a waiter. */
+HOT int wait_with(kymo_channel *channel, struct list *waiters, void *item, uint64_t deadline,
+                  enum kymo_reason reason)
+{
+    struct waiter self = {.fiber = current_fiber(), .item = item};
+
+    return wait_in(waiters, &channel->lock, &self, deadline, WAITS_CANCELLABLY, reason);
 }
 
 /* The wake-up comes last, since the one who is woken may destroy the channel. */
@@ -77,8 +88,7 @@ HOT int unlock_and_wake(kymo_channel *channel, struct waiter *partner, int resul
 
 int kymo_channel_send(kymo_channel *channel, const void *item, uint64_t deadline)
 {
-    struct waiter self = {.fiber = current_fiber(), .item = (void *)item};
-    int error = check_call(channel, &self);
+    int error = check_call(channel, item);
 
     if (error != 0)
         return error;
@@ -93,15 +103,13 @@ int kymo_channel_send(kymo_channel *channel, const void *item, uint64_t deadline
     else if (channel->count < channel->capacity)
         append(channel, item);
     else
-        return wait_in(&channel->senders, &channel->lock, &self, deadline, WAITS_CANCELLABLY,
-                       KYMO_REASON_SEND);
+        return wait_with(channel, &channel->senders, (void *)item, deadline, KYMO_REASON_SEND);
     return unlock_and_wake(channel, receiver, error);
 }
 
 int kymo_channel_receive(kymo_channel *channel, void *item, uint64_t deadline)
 {
-    struct waiter self = {.fiber = current_fiber(), .item = item};
-    int error = check_call(channel, &self);
+    int error = check_call(channel, item);
 
     if (error != 0)
         return error;
@@ -118,8 +126,7 @@ int kymo_channel_receive(kymo_channel *channel, void *item, uint64_t deadline)
     } else if (channel->is_closed) {
         error = -EPIPE;
     } else {
-        return wait_in(&channel->receivers, &channel->lock, &self, deadline, WAITS_CANCELLABLY,
-                       KYMO_REASON_RECEIVE);
+        return wait_with(channel, &channel->receivers, item, deadline, KYMO_REASON_RECEIVE);
     }
     return unlock_and_wake(channel, sender, error);
 }

@@ -25,44 +25,59 @@ void kymo_count_waits(struct group *group, const struct kymo_fiber *fiber, uint3
 }
 
 /* The fiber and the first of its queue change places, so no gauge changes. */
-HOT struct turn rotate(struct group *group, struct ready_queue *queue, struct kymo_fiber *self)
+HOT struct turn rotate(struct group *group, struct kymo_fiber *self)
 {
+    struct ready_queue *queue = &group->queues[self->level];
     struct turn next = {queue->first, group->pass_left == 0};
-    struct kymo_fiber *second = next.fiber->next;
 
     if (next.begins_pass)
         group->pass_left = group->gauges.ready + 1;
     let_run(group, next.fiber);
     self->state = KYMO_TASK_READY;
     self->next = NULL;
-    if (second != NULL)
-        queue->last->next = self;
-    *queue = (struct ready_queue){second != NULL ? second : self, self};
-    spin_unlock(&group->lock);
+    queue->last->next = self;
+    queue->last = self;
+    queue->first = next.fiber->next;
+    foresee_turns(next.fiber, queue->first);
     return next;
 }
 
-void kymo_yield(void)
+__attribute__((noinline)) static void yield_locked(struct group *group, struct kymo_fiber *self)
+{
+    enqueue(group, self);
+    switch_to(group, self, hand_over(group, false, false), KYMO_REASON_YIELD);
+}
+
+__attribute__((noinline)) static void yield_anyhow(void)
 {
     struct kymo_fiber *self = current_fiber();
 
-    if (unlikely(self == NULL)) {
+    if (self == NULL) {
         sched_yield();
         return;
     }
+    spin_lock(&self->group->lock);
+    yield_locked(self->group, self);
+}
 
+/* The usual case calls nothing before the switch, so it has few registers to save. */
+void kymo_yield(void)
+{
     struct group *group = kymo_own_group;
-    uint32_t own_level = 1u << self->level;
-    struct ready_queue *queue = &group->queues[self->level];
-    struct turn next;
+    struct kymo_fiber *self = group != NULL ? group->current : NULL;
 
-    spin_lock(&group->lock);
-    if (likely((group->ready_levels & -group->ready_levels) == own_level &&
-               (group->pass_left != 0 || !loop_has_work(group)))) {
-        next = rotate(group, queue, self);
+    if (unlikely(self == NULL || kymo_is_sanitized || !spin_try_unannounced(&group->lock))) {
+        yield_anyhow();
+    } else if (unlikely((group->ready_levels & -group->ready_levels) != 1u << self->level ||
+                        (group->pass_left == 0 && loop_has_work(group)))) {
+        yield_locked(group, self);
     } else {
-        enqueue(group, self);
-        next = hand_over(group, false, false);
+        struct turn next = rotate(group, self);
+
+        spin_unlock_unannounced(&group->lock);
+        require_own_stack(self);
+        account_turn(group, next, KYMO_REASON_YIELD);
+        kymo_switch_stacks(&self->context.stack_pointer, next.fiber->context.stack_pointer,
+                           next.fiber);
     }
-    switch_to(group, self, next, KYMO_REASON_YIELD);
 }

@@ -26,6 +26,13 @@ HOT void let_run(struct group *group, struct kymo_fiber *fiber)
     fiber->state = KYMO_TASK_RUNNING;
 }
 
+/* Among many fibers each misses the cache: fetch the next one's stack, and the record after it. */
+HOT void foresee_turns(const struct kymo_fiber *next, const struct kymo_fiber *after)
+{
+    __builtin_prefetch(next->context.stack_pointer);
+    __builtin_prefetch(after);
+}
+
 /* One must be ready. */
 HOT struct kymo_fiber *dispatch(struct group *group)
 {
@@ -35,6 +42,8 @@ HOT struct kymo_fiber *dispatch(struct group *group)
     queue->first = fiber->next;
     if (queue->first == NULL)
         group->ready_levels &= group->ready_levels - 1;
+    else
+        foresee_turns(fiber, queue->first);
     group->gauges.ready--;
     let_run(group, fiber);
     return fiber;
@@ -120,27 +129,38 @@ HOT struct turn hand_over(struct group *group, bool changed_many, bool needs_loo
     return (struct turn){next, begins_pass};
 }
 
+HOT void account_turn(const struct group *group, struct turn next, enum kymo_reason reason)
+{
+    kymo_switch_slot_(group->executor, &next.fiber->slot,
+                      reason | (next.begins_pass ? KYMO_BEGINS_PASS : 0));
+}
+
 HOT struct context *account_switch(struct group *group, struct kymo_task_slot *from,
                                    struct turn next, enum kymo_reason reason)
 {
     if (likely(next.fiber != NULL)) {
-        kymo_switch_slot_(group->executor, &next.fiber->slot,
-                          reason | (next.begins_pass ? KYMO_BEGINS_PASS : 0));
+        account_turn(group, next, reason);
         return &next.fiber->context;
     }
     kymo_end_slot_(group->executor, from, reason);
     return &group->loop;
 }
 
+HOT void require_own_stack(const struct kymo_fiber *self)
+{
+    /* Unlike the frame's address, this needs no frame pointer. */
+    if (unlikely((size_t)((char *)__builtin_dwarf_cfa() - self->context.stack_bottom) >=
+                 self->context.stack_size))
+        kymo_abort_runtime(
+            KYMO_FATAL_CONTEXT_SWITCH_FAILURE,
+            "a fiber cannot be suspended on another stack, such as a signal handler's");
+}
+
 /* Not under the lock. Returns when the fiber runs again. */
 HOT void switch_to(struct group *group, struct kymo_fiber *self, struct turn next,
                    enum kymo_reason reason)
 {
-    if (unlikely((size_t)((char *)__builtin_frame_address(0) - self->stack.bottom) >=
-                 self->stack.size))
-        kymo_abort_runtime(
-            KYMO_FATAL_CONTEXT_SWITCH_FAILURE,
-            "a fiber cannot be suspended on another stack, such as a signal handler's");
+    require_own_stack(self);
 
     const struct context *context = account_switch(group, &self->slot, next, reason);
 

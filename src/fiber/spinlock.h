@@ -31,10 +31,20 @@ HOT void announce_release(void *address)
 
 void kymo_spin_until_locked(spinlock *lock);
 
-/* Partner: spin_unlock. */
+/* These two are for where it is known that no sanitizer is in the process. They are partners. */
+HOT bool spin_try_unannounced(spinlock *lock)
+{
+    return __atomic_exchange_n(&lock->is_held, 1, __ATOMIC_ACQUIRE) == 0;
+}
+
+HOT void spin_unlock_unannounced(spinlock *lock)
+{
+    kymo_store_release(&lock->is_held, 0);
+}
+
 HOT void spin_lock(spinlock *lock)
 {
-    if (unlikely(__atomic_exchange_n(&lock->is_held, 1, __ATOMIC_ACQUIRE) != 0))
+    if (unlikely(!spin_try_unannounced(lock)))
         kymo_spin_until_locked(lock);
     announce_acquire(lock);
 }
@@ -42,7 +52,7 @@ HOT void spin_lock(spinlock *lock)
 HOT void spin_unlock(spinlock *lock)
 {
     announce_release(lock);
-    kymo_store_release(&lock->is_held, 0);
+    spin_unlock_unannounced(lock);
 }
 
 #endif

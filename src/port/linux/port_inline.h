@@ -37,13 +37,27 @@ static inline bool kymo_claim_by_rseq(struct kymo_port_state *port, struct kymo_
     return true;
 }
 
-/* A thread that has no rseq gets no further, since no mark in such a ring is its own. */
+/*
+ * A read of the counter waits for every load before it, while what follows runs in its shadow. So
+ * this goes by the thread's last ring, and only afterwards looks whether that is still the one. A
+ * thread that has no rseq gets no further, since no mark in such a ring is its own.
+ */
 static inline bool kymo_port_try_claim(struct kymo_recorder *recorder, struct kymo_claim *claim)
 {
-    if (!kymo_claim_by_rseq(&recorder->port, claim, recorder->port.hot_ids))
+    const struct kymo_port_state *port = &recorder->port;
+
+    claim->ring = (struct kymo_ring *)kymo_load(&kymo_context.ring);
+    if (kymo_unlikely(claim->ring == NULL || port->hot_ids == 0))
         return false;
+    claim->head = kymo_load(&claim->ring->head);
+    /* Keeps the compiler from reading the counter or the mark before the head. */
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
     claim->now = kymo_scaled_cycles();
-    return true;
+    claim->hold.id = kymo_rseq_id(port);
+    if (kymo_unlikely(claim->hold.id >= port->hot_ids))
+        return false;
+    claim->items = port->by_id[claim->hold.id].items;
+    return kymo_likely(port->by_id[claim->hold.id].ring == claim->ring);
 }
 
 static inline bool kymo_port_commit_one(const struct kymo_recorder *recorder,
