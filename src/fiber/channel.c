@@ -21,10 +21,12 @@ kymo_channel *kymo_channel_create(size_t item_size, size_t capacity)
     size_t size;
 
     if (__builtin_mul_overflow(item_size, capacity, &size) ||
-        size > PTRDIFF_MAX - sizeof(kymo_channel))
+        size > PTRDIFF_MAX - sizeof(kymo_channel) - CACHE_LINE)
         return NULL;
 
-    kymo_channel *channel = malloc(sizeof *channel + size);
+    /* In whole lines, since the channel that is made next may be for another group. */
+    kymo_channel *channel = aligned_alloc(CACHE_LINE, (sizeof *channel + size + CACHE_LINE - 1) &
+                                                          ~(size_t)(CACHE_LINE - 1));
 
     if (channel != NULL)
         *channel = (kymo_channel){.item_size = item_size, .capacity = capacity};

@@ -242,6 +242,16 @@ int kymo_await(int number, int events, int cancel_number, uint64_t deadline, boo
     return result != 0 ? result : cancel.found != 0 ? -EINTR : wanted.found;
 }
 
+void kymo_foresee_event(uint64_t data)
+{
+    struct descriptor *descriptor = kymo_descriptor_of((int)(uint32_t)data);
+
+    spin_lock(&descriptor->lock);
+    if (descriptor->watches.first != NULL)
+        __builtin_prefetch(&OWNER_OF(descriptor->watches.first, struct watch, link)->waiter);
+    spin_unlock(&descriptor->lock);
+}
+
 void kymo_descriptor_event(struct group *group, uint64_t data, uint32_t events)
 {
     int number = (int)(uint32_t)data;

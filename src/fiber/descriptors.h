@@ -43,4 +43,7 @@ int kymo_await(int number, int events, int cancel_number, uint64_t deadline, boo
 void kymo_descriptor_event(struct group *group, uint64_t data, uint32_t events);
 void kymo_forget_registrations(const struct group *group);
 
+/* Fetches the watch that such an event will need, from a stack that has left the cache. */
+void kymo_foresee_event(uint64_t data);
+
 #endif

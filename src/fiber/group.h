@@ -29,9 +29,10 @@
 
 struct waiter;
 
+/* Its neighbour in a slab may be another group's, so they share no cache line. */
 struct kymo_fiber {
     /* In a ready queue, among a group's arrivals, or among free records. */
-    struct kymo_fiber *next;
+    _Alignas(CACHE_LINE) struct kymo_fiber *next;
     /* It changes only under the locks of both groups. */
     struct group *group;
     uint8_t state;
@@ -107,6 +108,9 @@ struct group {
     struct warm_stacks warm;
     struct kymo_fiber *spare_record;
     struct file_queue *files;
+
+    /* Threads that have let go of the lock and have yet to ring, so the doorbell must stay open. */
+    uint32_t ringers;
 
     /* These change only while it has no thread. */
     unsigned id;

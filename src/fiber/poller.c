@@ -14,6 +14,7 @@
 #define SYSCALL_EPOLL_PWAIT2 441
 
 #define NS_PER_MS 1000000u
+#define RINGER_NAP_NS 50000
 
 int kymo_open_poller(struct group *group)
 {
@@ -34,6 +35,10 @@ int kymo_open_poller(struct group *group)
 
 void kymo_close_poller(struct group *group)
 {
+    /* Partner: kymo_unlock_and_ring. A group without a thread is not asleep, so no more come. */
+    while (kymo_load_acquire(&group->ringers) != 0)
+        nanosleep(&(struct timespec){.tv_nsec = RINGER_NAP_NS}, NULL);
+    announce_acquire(&group->ringers);
     kymo_forget_registrations(group);
     if (group->doorbell >= 0)
         close(group->doorbell);
@@ -41,12 +46,20 @@ void kymo_close_poller(struct group *group)
         close(group->epoll);
 }
 
-void kymo_ring_doorbell(const struct group *group)
+/* In that order, or the thread that wakes could take this one's processor and then find it locked.
+ */
+void kymo_unlock_and_ring(struct group *group)
 {
-    /* The bare call, as glibc's is a point of cancellation and a lock is held. */
+    group->is_asleep = false;
+    __atomic_fetch_add(&group->ringers, 1, __ATOMIC_RELAXED);
+    spin_unlock(&group->lock);
+    /* The bare call, as glibc's is a point of cancellation. */
     if (syscall(SYS_write, group->doorbell, &(uint64_t){1}, sizeof(uint64_t)) < 0)
         kymo_abort_runtime(KYMO_FATAL_POLLER_FAILURE,
                            "a group cannot be woken; was its descriptor closed?");
+    /* Partner: kymo_close_poller. */
+    announce_release(&group->ringers);
+    __atomic_fetch_sub(&group->ringers, 1, __ATOMIC_RELEASE);
 }
 
 static int wait_for_events(const struct group *group, uint64_t deadline, struct epoll_event *events)
@@ -94,6 +107,13 @@ void kymo_deliver(struct group *group, const struct poll_batch *batch)
     set_word(group, KYMO_GROUP_POLL_EVENTS,
              group->words[KYMO_GROUP_POLL_EVENTS] + (unsigned)batch->count);
     spin_unlock(&group->lock);
+    /* So that their cache misses overlap. */
+    for (int i = 1; i < batch->count; i++) {
+        uint64_t data = batch->events[i].data.u64;
+
+        if (data != FILE_RING_EVENT && data != DOORBELL_EVENT)
+            kymo_foresee_event(data);
+    }
     for (int i = 0; i < batch->count; i++) {
         uint64_t data = batch->events[i].data.u64;
 

@@ -52,17 +52,15 @@ HOT struct kymo_fiber *dispatch(struct group *group)
 /* Adds the fiber's `waits` to the gauges with 1, and takes them out with UINT32_MAX. */
 void kymo_count_waits(struct group *group, const struct kymo_fiber *fiber, uint32_t change);
 
-void kymo_ring_doorbell(const struct group *group);
+void kymo_unlock_and_ring(struct group *group);
 
 /* Unlocks, and makes the group's thread look at what has changed. */
 HOT void unlock_and_rouse(struct group *group)
 {
-    /* Under the lock, so that a group which stops cannot close the doorbell meanwhile. */
-    if (unlikely(group->is_asleep)) {
-        group->is_asleep = false;
-        kymo_ring_doorbell(group);
-    }
-    spin_unlock(&group->lock);
+    if (unlikely(group->is_asleep))
+        kymo_unlock_and_ring(group);
+    else
+        spin_unlock(&group->lock);
 }
 
 HOT const struct kymo_task_slot *current_slot(void)

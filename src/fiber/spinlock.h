@@ -9,6 +9,8 @@
 
 #define HOT static inline __attribute__((always_inline))
 
+#define CACHE_LINE 64u
+
 typedef struct {
     uint32_t is_held;
 } spinlock;

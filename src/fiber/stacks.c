@@ -16,9 +16,12 @@
 /* Arenas with room are kept by their size of stack, hashed to one of these. */
 #define SIZE_LISTS 61u
 
-/* No system call is made under its lock. */
+/*
+ * No system call is made under its lock. The region has one set of figures for all groups, so every
+ * spawn and end must take it. Its cache lines hold nothing else, as the switch reads other globals.
+ */
 static struct {
-    spinlock lock;
+    _Alignas(2 * CACHE_LINE) spinlock lock;
     bool refuses;
     uint64_t instances;
     struct kymo_stack_pool_snapshot figures;
