@@ -4,9 +4,11 @@ target_include_directories(make_stream PRIVATE ${PROJECT_SOURCE_DIR}/include ${P
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(lttng_ust REQUIRED IMPORTED_TARGET lttng-ust)
 
-add_executable(event_cost event_cost.c lttng_peer.c)
-target_include_directories(event_cost PRIVATE .)
-target_link_libraries(event_cost PRIVATE kymo PkgConfig::lttng_ust)
+foreach(program event_cost cold_cost parallel_cost)
+    add_executable(${program} ${program}.c lttng_peer.c)
+    target_include_directories(${program} PRIVATE .)
+    target_link_libraries(${program} PRIVATE kymo PkgConfig::lttng_ust Threads::Threads)
+endforeach()
 
 add_executable(run_cost run_cost.c)
 target_link_libraries(run_cost PRIVATE kymo)

@@ -60,6 +60,49 @@ template <typename Stack> static void spawn(unsigned count, unsigned at_once)
     require(runs == count, "spawn on Boost.Fiber");
 }
 
+static void spawn_singly(unsigned count)
+{
+    unsigned runs = 0;
+
+    for (unsigned i = 0; i < count; i++)
+        fibers::fiber(std::allocator_arg, fibers::fixedsize_stack(STACK_SIZE), [&runs] {
+            runs++;
+        }).join();
+    require(runs == count, "spawn on Boost.Fiber");
+}
+
+static void cross(unsigned count, bool asks)
+{
+    static fibers::buffered_channel<uintptr_t> there(2), back(2);
+    uintptr_t number = 0;
+
+    for (unsigned i = 0; i < count / 2; i++) {
+        if (asks)
+            there.push(number + 1);
+        (asks ? back : there).pop(number);
+        if (!asks)
+            back.push(number + 1);
+    }
+    require(!asks || number == count, "hand over on Boost.Fiber");
+}
+
+static void in_crowd(void (*work)(void (*)()))
+{
+    static fibers::fiber others[CROWD - 1];
+    bool is_over = false;
+
+    for (auto &other : others)
+        other = fibers::fiber(std::allocator_arg, fibers::fixedsize_stack(STACK_SIZE), [&is_over] {
+            while (!is_over)
+                boost::this_fiber::yield();
+        });
+    work([] { boost::this_fiber::yield(); });
+    is_over = true;
+    for (auto &other : others)
+        other.join();
+}
+
 const side boost_side = {"boost", enter, yield, handoff, spawn<fibers::fixedsize_stack>};
 const side guarded_boost_side = {"guarded_boost", enter, nullptr, nullptr,
                                  spawn<fibers::protected_fixedsize_stack>};
+const scaled_side boost_scaled = {&boost_side, spawn_singly, cross, in_crowd};

@@ -10,6 +10,7 @@
 /* kymo's default, and Boost's. */
 #define STACK_SIZE (128 << 10)
 #define BURST 10000u
+#define CROWD 10000u
 
 /* A case that a library lacks is NULL. */
 struct side {
@@ -25,12 +26,32 @@ struct side {
     void (*spawn)(unsigned count, unsigned at_once);
 };
 
+/* The cases for two processors, and for many fibers. `yield` too may run on two threads at once. */
+struct scaled_side {
+    const struct side *side;
+    /* `spawn` with one at a time, for any number of threads. */
+    void (*spawn_singly)(unsigned count);
+    /* One half of `handoff`. Another thread does the other. */
+    void (*cross)(unsigned count, bool asks);
+    /* Calls `work` in one of CROWD fibers. The others only yield. */
+    void (*in_crowd)(void (*work)(void (*yield)(void)));
+};
+
 #ifdef __cplusplus
 extern "C" {
 #endif
+/* Before kymo_side is used, and while the process may still use all its processors. */
+void start_kymo(void);
+
+extern const struct side kymo_side;
+/* The same, for after kymo_stop. */
+extern const struct side stopped_side;
 extern const struct side boost_side;
 extern const struct side guarded_boost_side;
 extern const struct side state_threads_side;
+extern const struct side floor_side;
+extern const struct scaled_side kymo_scaled;
+extern const struct scaled_side boost_scaled;
 #ifdef __cplusplus
 }
 #endif

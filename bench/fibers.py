@@ -1,13 +1,13 @@
 """The fiber runtime, while it accounts and records, beside peers that do neither."""
 
 import math
+import os
 import statistics
 import subprocess
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-Show = Callable[..., None]
-Measure = Callable[[Path], dict[str, float]]
+from spread import Figures, Show, measure, spread
 
 SIDES = {
     "kymo": "kymo, guarded",
@@ -15,6 +15,7 @@ SIDES = {
     "guarded_boost": "Boost.Fiber, guarded",
     "state_threads": "State Threads",
 }
+FLOORS = {"stopped": "kymo, not recording", "floor": "the floor"}
 CASES = {"yield": ("yield", 0.7), "handoff": ("channel handoff", 0.5), "spawn": ("spawn and join", 0.6)}
 BURSTS = 7
 MILLION = 1_000_000
@@ -24,26 +25,52 @@ def output_of(*command: str | Path) -> list[str]:
     return subprocess.check_output(command, text=True).splitlines()
 
 
-def bench_switches(build: Path, linking: str, measure: Measure, show: Show) -> None:
+def bench_switches(build: Path, linking: str, show: Show) -> None:
     print(f"Fibers, with kymo and Boost as {linking} libraries")
-    ns = measure(build / f"bench/fiber_cost_{linking}")
-    show("a bare counter read", f"{ns['counter']:.1f} ns")
+    ns = measure([build / f"bench/fiber_cost_{linking}"], show)
+    ns.time("a bare counter read", "counter")
     for case, (what, most) in CASES.items():
-        for side, name in SIDES.items():
+        for side, name in (SIDES | FLOORS).items():
             if f"{side}_{case}" in ns:
-                show(f"{what}, {name}", f"{ns[f'{side}_{case}']:,.1f} ns")
-        ratio = ns[f"kymo_{case}"] / ns[f"boost_{case}"]
-        show(f"{what}, kymo / Boost.Fiber", f"{ratio:.2f}", f"at most {most}", ratio <= most)
+                ns.time(f"{what}, {name}", f"{side}_{case}")
+        ns.ratio(f"{what}, kymo / Boost.Fiber", f"kymo_{case}", f"boost_{case}", most=most)
+        if f"floor_{case}" in ns:
+            ns.ratio(f"{what}, the floor / Boost.Fiber", f"floor_{case}", f"boost_{case}")
+
+
+def show_beside_boost(ns: Figures, what: str, case: str) -> None:
+    for side in "kymo", "boost":
+        ns.time(f"{what}, {SIDES[side]}", f"{side}_{case}")
+    ns.ratio(f"{what}, kymo / Boost.Fiber", f"kymo_{case}", f"boost_{case}")
+
+
+def bench_crowd(build: Path, show: Show) -> None:
+    print("10,000 fibers that yield in turn, so that their stacks miss the cache")
+    show_beside_boost(measure([build / "bench/fiber_crowd"], show), "yield", "yield")
+
+
+def bench_two_groups(build: Path, show: Show) -> None:
+    print("Two groups on two processors at once; the time of a step in each")
+    if len(os.sched_getaffinity(0)) < 2:
+        print("  skipped: it needs two processors")
+        return
+    ns = measure([build / "bench/fiber_parallel"], show)
+    for case in "yield", "spawn":
+        what = CASES[case][0]
+        show_beside_boost(ns, what, f"{case}_two")
+        for side in "kymo", "boost":
+            ns.ratio(f"{what}, two / one, {SIDES[side]}", f"{side}_{case}_two", f"{side}_{case}_one")
+    show_beside_boost(ns, "handoff between them", "crossing")
 
 
 def bench_burst(build: Path, show: Show) -> None:
-    print(f"10,000 fibers spawned at once in a new process, and joined; medians of {BURSTS} turns")
+    print(f"10,000 fibers spawned at once in a new process, and joined; {BURSTS} turns")
     program = build / "bench/fiber_cost_static"
     turns = [{side: float(output_of(program, side)[0]) for side in SIDES} for _ in range(BURSTS)]
     for side, name in SIDES.items():
-        show(f"a fiber, {name}", f"{statistics.median(turn[side] for turn in turns) / 1000:.1f} us")
-    ratio = statistics.median(turn["kymo"] / turn["guarded_boost"] for turn in turns)
-    show("kymo / Boost.Fiber, both guarded", f"{ratio:.2f}", "under 1", ratio < 1)
+        show(f"a fiber, {name}, us", spread([turn[side] / 1000 for turn in turns], 1))
+    ratios = [turn["kymo"] / turn["guarded_boost"] for turn in turns]
+    show("kymo / Boost.Fiber, both guarded", spread(ratios, 2), "under 1", statistics.median(ratios) < 1)
 
 
 def slowing(alone: Sequence[int], watched: Sequence[int]) -> tuple[float, str]:
@@ -85,12 +112,14 @@ def bench_million(build: Path, show: Show) -> None:
     show(f"{parked:,.0f} fibers / 10 fibers", f"{many / few:.2f}", "at most 1.1", many / few <= 1.1)
 
 
-def bench_fibers(build: Path, measure: Measure, show: Show) -> None:
+def bench_fibers(build: Path, show: Show) -> None:
     if not (build / "bench/parked_fibers").exists():
         print("Fibers: skipped, since libkymo-fiber was not built")
         return
     for linking in "shared", "static":
-        bench_switches(build, linking, measure, show)
+        bench_switches(build, linking, show)
+    bench_crowd(build, show)
+    bench_two_groups(build, show)
     bench_burst(build, show)
     bench_drag(build, show)
     bench_million(build, show)

@@ -17,15 +17,19 @@ static inline uint64_t now_ns(clockid_t clock)
     return (uint64_t)now.tv_sec * 1000000000u + (uint64_t)now.tv_nsec;
 }
 
+static inline void read_counter_once(void)
+{
+#ifdef __x86_64__
+    __asm__ volatile("rdtsc" : : : "rax", "rdx");
+#else
+    now_ns(CLOCK_MONOTONIC);
+#endif
+}
+
 static inline void read_counter(void)
 {
-    for (unsigned i = 0; i < CALLS; i++) {
-#ifdef __x86_64__
-        __asm__ volatile("rdtsc" : : : "rax", "rdx");
-#else
-        now_ns(CLOCK_MONOTONIC);
-#endif
-    }
+    for (unsigned i = 0; i < CALLS; i++)
+        read_counter_once();
 }
 
 /* After `count` pieces of work that began at `start` of this thread's time. */
