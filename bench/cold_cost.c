@@ -1,8 +1,9 @@
 /*
  * Prints what one event, one run and their peers cost after a large working set has flushed the
  * caches. Each is the median of its samples, less that of reading the clock twice. A flush takes
- * milliseconds, so an event often needs a new mark too, as it would in a program that is so busy.
+ * milliseconds, so an event usually needs a new mark too, as it would in a program that is so busy.
  */
+#include "flush.h"
 #include "lttng_provider.h"
 #include "rounds.h"
 
@@ -10,12 +11,8 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #define SAMPLES 31
-#define LINE_SIZE 64u
-#define WORKING_SET_MIN ((size_t)64 << 20)
-#define WORKING_SET_MAX ((size_t)256 << 20)
 #define TASK 0x55550000a000
 
 /* So that no case comes into the cache with the code around it. */
@@ -54,21 +51,9 @@ static struct {
              {"run", run_task, {0}},
              {"tracepoint", record_tracepoint, {0}}};
 
-/* Twice the last cache, within bounds. */
-static size_t working_set_size(void)
+APART static uint64_t time_cold(void (*work)(void))
 {
-    long cache = sysconf(_SC_LEVEL3_CACHE_SIZE);
-    size_t size = cache > 0 ? 2 * (size_t)cache : 0;
-
-    return size < WORKING_SET_MIN   ? WORKING_SET_MIN
-           : size < WORKING_SET_MAX ? size
-                                    : WORKING_SET_MAX;
-}
-
-APART static uint64_t time_cold(void (*work)(void), volatile char *working_set, size_t size)
-{
-    for (size_t i = 0; i < size; i += LINE_SIZE)
-        working_set[i]++;
+    flush_caches();
     /* The clock itself is to be warm. */
     now_ns(CLOCK_MONOTONIC);
 
@@ -97,7 +82,6 @@ static double median(uint64_t ns[SAMPLES])
 int main(void)
 {
     size_t count = sizeof cases / sizeof *cases - !lttng_ust_tracepoint_enabled(kymo_bench, word);
-    size_t size = working_set_size();
 
     if (kymo_start(NULL) != 0)
         return 1;
@@ -108,16 +92,10 @@ int main(void)
         for (unsigned call = 0; call < 5 * CALLS; call++)
             cases[i].work();
     }
-
-    char *working_set = calloc(size, 1);
-
-    if (working_set == NULL)
-        return 1;
     for (size_t sample = 0; sample < SAMPLES; sample++) {
         for (size_t i = 0; i < count; i++)
-            cases[i].ns[sample] = time_cold(cases[i].work, working_set, size);
+            cases[i].ns[sample] = time_cold(cases[i].work);
     }
-    free(working_set);
     for (size_t i = 1; i < count; i++)
         printf("%s %f\n", cases[i].name, median(cases[i].ns) - median(cases[0].ns));
     return 0;

@@ -45,8 +45,10 @@ def show_beside_boost(ns: Figures, what: str, case: str) -> None:
 
 
 def bench_crowd(build: Path, show: Show) -> None:
-    print("10,000 fibers that yield in turn, so that their stacks miss the cache")
-    show_beside_boost(measure([build / "bench/fiber_crowd"], show), "yield", "yield")
+    print("10,000 fibers that yield in turn, so that only the last cache holds their stacks, or none")
+    ns = measure([build / "bench/fiber_crowd"], show)
+    show_beside_boost(ns, "yield", "yield")
+    show_beside_boost(ns, "after a flush", "cold")
 
 
 def bench_two_groups(build: Path, show: Show) -> None:
