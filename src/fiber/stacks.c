@@ -18,15 +18,36 @@
 
 /*
  * No system call is made under its lock. The region has one set of figures for all groups, so every
- * spawn and end must take it. Its cache lines hold nothing else, as the switch reads other globals.
+ * spawn and end must take it. All that they change here is in its first cache line.
  */
 static struct {
     _Alignas(2 * CACHE_LINE) spinlock lock;
     bool refuses;
+    /* The region's. A new region has it from kymo_share_pool, before any reader looks. */
+    uint32_t version;
     uint64_t instances;
-    struct kymo_stack_pool_snapshot figures;
+    uint64_t live_stacks;
+    uint64_t live_usable_bytes;
+    uint64_t shared_stacks;
+    _Alignas(2 * CACHE_LINE) uint64_t active_arenas;
+    uint64_t reserved_bytes;
+    uint64_t arena_mappings;
+    uint64_t arena_unmappings;
+    uint64_t discarded_stacks;
     struct list with_room[SIZE_LISTS];
 } pool;
+
+HOT struct kymo_stack_pool_snapshot figures_now(void)
+{
+    return (struct kymo_stack_pool_snapshot){.active_arenas = pool.active_arenas,
+                                             .live_stacks = pool.live_stacks,
+                                             .live_usable_bytes = pool.live_usable_bytes,
+                                             .reserved_bytes = pool.reserved_bytes,
+                                             .arena_mappings = pool.arena_mappings,
+                                             .arena_unmappings = pool.arena_unmappings,
+                                             .shared_stacks = pool.shared_stacks,
+                                             .discarded_stacks = pool.discarded_stacks};
+}
 
 static struct list *list_for(size_t stack_size)
 {
@@ -36,12 +57,13 @@ static struct list *list_for(size_t stack_size)
 static void unlock_pool(void)
 {
     struct kymo_fiber_figures *shared = kymo_shared_figures();
-    uint32_t version = kymo_next_version(&shared->pool_version);
+    uint32_t version = pool.version = kymo_next_version(&pool.version);
     uint64_t *copy = (uint64_t *)&shared->pool_copies[version % 2];
+    const struct kymo_stack_pool_snapshot figures = figures_now();
 
 #pragma GCC unroll 8
-    for (size_t i = 0; i < sizeof pool.figures / sizeof *copy; i++)
-        kymo_store(&copy[i], ((const uint64_t *)&pool.figures)[i]);
+    for (size_t i = 0; i < sizeof figures / sizeof *copy; i++)
+        kymo_store(&copy[i], ((const uint64_t *)&figures)[i]);
     /* Partner: kymo_read_committed. */
     kymo_store_release(&shared->pool_version, version);
     spin_unlock(&pool.lock);
@@ -49,8 +71,8 @@ static void unlock_pool(void)
 
 static void add_arena(struct arena *arena)
 {
-    pool.figures.active_arenas++;
-    pool.figures.reserved_bytes += arena->size;
+    pool.active_arenas++;
+    pool.reserved_bytes += arena->size;
     list_append(list_for(arena->stack_size), &arena->link);
 }
 
@@ -59,7 +81,7 @@ static void free_place(struct arena *arena, unsigned index, bool was_discarded)
     size_t size = arena->size;
 
     spin_lock(&pool.lock);
-    pool.figures.discarded_stacks += was_discarded;
+    pool.discarded_stacks += was_discarded;
     if (arena->free == 0)
         list_append(list_for(arena->stack_size), &arena->link);
     arena->free |= UINT64_C(1) << index;
@@ -75,9 +97,9 @@ static void free_place(struct arena *arena, unsigned index, bool was_discarded)
     bool is_unmapped = kymo_unmap_arena(arena);
 
     spin_lock(&pool.lock);
-    pool.figures.active_arenas--;
-    pool.figures.reserved_bytes -= size;
-    pool.figures.arena_unmappings += is_unmapped;
+    pool.active_arenas--;
+    pool.reserved_bytes -= size;
+    pool.arena_unmappings += is_unmapped;
     if (!is_unmapped)
         add_arena(arena);
     unlock_pool();
@@ -114,7 +136,7 @@ static int place_stack(size_t size, struct stack *stack)
         if ((arena = kymo_map_arena(size)) == NULL)
             return -ENOMEM;
         spin_lock(&pool.lock);
-        pool.figures.arena_mappings++;
+        pool.arena_mappings++;
         add_arena(arena);
     }
 
@@ -156,9 +178,9 @@ int kymo_take_stack(struct warm_stacks *warm, size_t size, struct stack *stack, 
     bool refuses = pool.refuses;
 
     if (!refuses) {
-        pool.figures.live_stacks++;
-        pool.figures.live_usable_bytes += size;
-        pool.figures.shared_stacks += (unsigned)is_shared;
+        pool.live_stacks++;
+        pool.live_usable_bytes += size;
+        pool.shared_stacks += (unsigned)is_shared;
         *instance = ++pool.instances;
     }
     unlock_pool();
@@ -176,8 +198,8 @@ void kymo_retire_stack(struct warm_stacks *warm, const struct stack *stack)
     }
     warm->stacks[warm->count++] = *stack;
     spin_lock(&pool.lock);
-    pool.figures.live_stacks--;
-    pool.figures.live_usable_bytes -= stack->size;
+    pool.live_stacks--;
+    pool.live_usable_bytes -= stack->size;
     unlock_pool();
 }
 
@@ -191,7 +213,7 @@ uint64_t kymo_refuse_stacks(bool refuses)
 {
     spin_lock(&pool.lock);
 
-    uint64_t live = pool.figures.live_stacks;
+    uint64_t live = pool.live_stacks;
 
     pool.refuses = refuses;
     spin_unlock(&pool.lock);
@@ -202,7 +224,7 @@ struct kymo_stack_pool_snapshot kymo_pool_figures(void)
 {
     spin_lock(&pool.lock);
 
-    struct kymo_stack_pool_snapshot figures = pool.figures;
+    struct kymo_stack_pool_snapshot figures = figures_now();
 
     spin_unlock(&pool.lock);
     return figures;
