@@ -17,10 +17,13 @@ from pathlib import Path
 
 CONNECTIONS = 64
 PAGE = bytes(range(256)) * 4
+# Of agent.py's servers.
 PAIRS = 20
-TURN_SECONDS = 0.75
-# Student's t for 95%, at PAIRS - 1 degrees of freedom.
-T_95 = 2.093
+ROUNDS = 45
+# Short, since the machine's speed drifts from one turn to the next.
+TURN_SECONDS = 0.25
+# Student's t for 95%, by the number of values.
+T_95 = {PAIRS: 2.093, ROUNDS: 2.015}
 
 
 @dataclass
@@ -100,25 +103,30 @@ def calls_a_request(program: Path, site: Path, log: Path) -> float:
 def interval(values: list[float]) -> tuple[float, float, float]:
     """The geometric mean, and its 95% confidence interval."""
     logs = [math.log(value) for value in values]
-    mean, margin = statistics.fmean(logs), T_95 * statistics.stdev(logs) / math.sqrt(len(logs))
+    mean, margin = statistics.fmean(logs), T_95[len(logs)] * statistics.stdev(logs) / math.sqrt(len(logs))
     return math.exp(mean), math.exp(mean - margin), math.exp(mean + margin)
 
 
 def bench_http(build: Path, scratch: Path, show: Callable[..., None]) -> None:
-    print(f"A file of 1 KiB to wrk's {CONNECTIONS} connections; {PAIRS} interleaved pairs, 95% intervals")
-    programs = {"fibers": build / "examples/file_server", "epoll": build / "bench/epoll_file_server"}
+    print(f"A file of 1 KiB to wrk's {CONNECTIONS} connections; {ROUNDS} rounds of turns, 95% intervals")
+    programs = {
+        "fibers": build / "examples/file_server",
+        "epoll": build / "bench/epoll_file_server",
+        "floor": build / "bench/threaded_file_server",
+    }
     rates: dict[str, list[float]] = {name: [] for name in programs}
     # On the build's file system, as a site would be, and not in memory.
     with tempfile.TemporaryDirectory(prefix="site-", dir=build) as folder:
         site = Path(folder)
         (site / "index.html").write_bytes(PAGE)
-        calls = {name: round(calls_a_request(path, site, scratch / "calls"), 2) for name, path in programs.items()}
-        with serving(programs["fibers"], site) as fibers, serving(programs["epoll"], site) as epoll:
-            turns = [("fibers", fibers), ("epoll", epoll)]
-            for _ in range(PAIRS):
+        log = scratch / "calls"
+        calls = {name: round(calls_a_request(programs[name], site, log), 2) for name in ("fibers", "epoll")}
+        with contextlib.ExitStack() as stack:
+            turns = [(name, stack.enter_context(serving(path, site))) for name, path in programs.items()]
+            for _ in range(ROUNDS):
                 for name, server in turns:
                     rates[name].append(rate(server))
-                turns.reverse()
+                turns.append(turns.pop(0))
     show("system calls a request, epoll", f"{calls['epoll']:.2f}")
     show("system calls a request, fibers", f"{calls['fibers']:.2f}", "no more", calls["fibers"] <= calls["epoll"])
     for name in "epoll", "fibers":
@@ -126,3 +134,5 @@ def bench_http(build: Path, scratch: Path, show: Callable[..., None]) -> None:
         show(f"thousand requests a CPU second, {name}", "{:.1f} ({:.1f} to {:.1f})".format(*thousands))
     ratio = interval([ours / theirs for ours, theirs in zip(rates["fibers"], rates["epoll"])])
     show("fibers / epoll", "{:.3f} ({:.3f} to {:.3f})".format(*ratio), "aim: 0.95", ratio[0] >= 0.95)
+    floor = interval([ours / theirs for ours, theirs in zip(rates["floor"], rates["epoll"])])
+    show("the floor, epoll with an idle thread / epoll", "{:.3f} ({:.3f} to {:.3f})".format(*floor))
