@@ -112,8 +112,10 @@ const struct command clean_command = {
     .name = "clean",
     .summary = "Remove the regions that this user's dead programs left",
     .synopsis = "[pid:N]... [--dry-run]",
-    .examples = "  kymo clean --dry-run\n"
-                "  kymo clean pid:4242 pid:4243\n",
+    .examples = "  # See what would go\n"
+                "  kymo clean --dry-run\n"
+                "  # Remove only what one program left\n"
+                "  kymo clean pid:4243\n",
     .takes = TAKES(DRY_RUN),
     .source_use = SOURCE_MANY,
     .check = check,

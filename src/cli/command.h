@@ -86,6 +86,7 @@ struct command {
     const char *summary;
     /* What follows the name in the usage line. */
     const char *synopsis;
+    /* Indented lines: a comment and then its command. The tests run each. */
     const char *examples;
     unsigned takes;
     enum {
@@ -113,6 +114,15 @@ extern const struct command ps_command;
 extern const struct command metrics_command;
 extern const struct command top_command;
 extern const struct command rtems_record_lttng_command;
+
+/* All of them, in the help's order, and then NULL. */
+extern const struct command *const commands[];
+
+/* NULL if there is none. */
+const struct command *find_command(const char *name);
+
+/* The values of --to, and then NULL. */
+const char *convert_format_name(size_t index);
 
 /* Reads the source. The subject is closed after the command has run. */
 bool open_subject(struct subject *subject, const struct options *options);

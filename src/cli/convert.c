@@ -19,6 +19,11 @@ static const struct format {
     {"html", ".html", write_page, is_own_page},
 };
 
+const char *convert_format_name(size_t index)
+{
+    return index < COUNT_OF(formats) ? formats[index].name : NULL;
+}
+
 static bool has_extension(const char *path, const char *wanted)
 {
     const char *extension = strrchr(path, '.');
@@ -94,8 +99,11 @@ const struct command convert_command = {
     .name = "convert",
     .summary = "Write a page for a browser, or a trace for Perfetto, Trace Compass or babeltrace2",
     .synopsis = "SOURCE -o OUTPUT [OPTION]...",
-    .examples = "  kymo convert server.kymo -o server.html\n"
+    .examples = "  # One page, to open or to attach to a bug report\n"
+                "  kymo convert server.kymo -o server.html\n"
+                "  # The last two seconds, for Perfetto\n"
                 "  kymo convert server.kymo -o server.pftrace --since -2s\n"
+                "  # A folder of CTF, for Trace Compass or babeltrace2\n"
                 "  kymo convert console.log -e firmware.elf -o ctf-folder\n",
     .takes = TAKES(OUTPUT) | TAKES(TO) | TAKES_RANGE | TAKES_NAMES | TAKES_WATCHER | TAKES_SOURCE,
     .check = check,

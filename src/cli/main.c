@@ -1,24 +1,35 @@
 #include "cli/command.h"
+#include "cli/completion.h"
+#include "cli/help.h"
 
-#include <stdio.h>
-
-static const struct command *const commands[] = {&run_program_command, &report_command,
-                                                 &print_command,       &convert_command,
-                                                 &save_command,        &ps_command,
-                                                 &top_command,         &metrics_command,
-                                                 &clean_command,       &rtems_record_lttng_command};
-
-static void print_help(FILE *out)
+static int unknown_command(const char *name)
 {
-    fputs("Usage: kymo COMMAND [SOURCE] [OPTION]...\n\nCommands:\n", out);
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
-        fprintf(out, "  %-19s %s\n", commands[i]->name, commands[i]->summary);
-    fputs(
-        "\nSOURCE is a .kymo recording, an RTEMS record stream, a console log with a dump in it,\n"
-        "- for standard input, pid:N or tcp://HOST:PORT. 'kymo COMMAND --help' has the options.\n"
-        "\nExit status: 0 fine, 1 nothing usable, 2 usage, 3 the input is damaged and what could\n"
-        "be read was written, 4 a stall with --fail-on-stall.\n",
-        out);
+    usage_error("there is no command \"%s\"", name);
+    return STATUS_USAGE;
+}
+
+static bool asks_for_help(const char *word)
+{
+    return strcmp(word, "help") == 0 || strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
+}
+
+static int help(int count, char **topics)
+{
+    if (count > 1) {
+        usage_error("help takes one command, but \"%s\" follows \"%s\"", topics[1], topics[0]);
+        return STATUS_USAGE;
+    }
+    if (count == 0 || asks_for_help(topics[0])) {
+        print_overview(stdout);
+        return STATUS_FINE;
+    }
+
+    const struct command *command = find_command(topics[0]);
+
+    if (command == NULL)
+        return unknown_command(topics[0]);
+    print_command_help(command);
+    return STATUS_FINE;
 }
 
 int main(int count, char **arguments)
@@ -26,22 +37,22 @@ int main(int count, char **arguments)
     if (count > 0 && strcmp(basename(arguments[0]), rtems_record_lttng_command.name) == 0)
         return run_command(&rtems_record_lttng_command, count, arguments);
     if (count < 2) {
-        print_help(stderr);
+        print_overview(stderr);
         return STATUS_USAGE;
     }
-    if (strcmp(arguments[1], "--help") == 0 || strcmp(arguments[1], "-h") == 0 ||
-        strcmp(arguments[1], "help") == 0) {
-        print_help(stdout);
-        return STATUS_FINE;
-    }
+    if (asks_for_help(arguments[1]))
+        return help(count - 2, arguments + 2);
     if (strcmp(arguments[1], "--version") == 0) {
         puts("kymo " KYMO_VERSION);
         return STATUS_FINE;
     }
-    for (size_t i = 0; i < COUNT_OF(commands); i++) {
-        if (strcmp(arguments[1], commands[i]->name) == 0)
-            return run_command(commands[i], count - 1, arguments + 1);
+    if (strcmp(arguments[1], "__complete") == 0 && count > 2) {
+        print_completions(count - 2, arguments + 2);
+        return STATUS_FINE;
     }
-    usage_error("there is no command \"%s\"", arguments[1]);
-    return STATUS_USAGE;
+
+    const struct command *command = find_command(arguments[1]);
+
+    return command != NULL ? run_command(command, count - 1, arguments + 1)
+                           : unknown_command(arguments[1]);
 }

@@ -31,7 +31,9 @@ const struct command metrics_command = {
     .name = "metrics",
     .summary = "Print or serve Prometheus metrics of this user's live programs",
     .synopsis = "[--listen ADDRESS]",
-    .examples = "  kymo metrics\n"
+    .examples = "  # Print them once\n"
+                "  kymo metrics\n"
+                "  # Serve them for Prometheus to scrape\n"
                 "  kymo metrics --listen 127.0.0.1:9464\n",
     .takes = TAKES(LISTEN),
     .source_use = SOURCE_NONE,

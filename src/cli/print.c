@@ -21,8 +21,12 @@ const struct command print_command = {
     .name = "print",
     .summary = "List the events in time order",
     .synopsis = "SOURCE [OPTION]...",
-    .examples = "  kymo print console.log --since -5ms\n"
-                "  kymo print server.kymo --task parser --event 'USER_*,LINE' --json\n",
+    .examples = "  # The last 5 ms before a crash\n"
+                "  kymo print console.log --since -5ms\n"
+                "  # All that one task did\n"
+                "  kymo print server.kymo --task parser\n"
+                "  # Some kinds of event, as a JSON object a line\n"
+                "  kymo print server.kymo --event 'USER_*,LINE' --json\n",
     .takes = TAKES(JSON) | TAKES_RANGE | TAKES(TASK) | TAKES(EVENT) | TAKES_NAMES | TAKES_WATCHER |
              TAKES_SOURCE,
     .run = run,

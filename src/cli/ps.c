@@ -11,7 +11,10 @@ const struct command ps_command = {
     .name = "ps",
     .summary = "List this user's programs that record with kymo, alive or dead",
     .synopsis = "[--json]",
-    .examples = "  kymo ps\n",
+    .examples = "  # Each program, and what it is running now\n"
+                "  kymo ps\n"
+                "  # The same for a script, with each one's source\n"
+                "  kymo ps --json\n",
     .takes = TAKES(JSON),
     .source_use = SOURCE_NONE,
     .run = run,

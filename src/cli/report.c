@@ -16,9 +16,14 @@ const struct command report_command = {
     .name = "report",
     .summary = "Say which task held things up, where the time went and how it ended",
     .synopsis = "SOURCE [OPTION]...",
-    .examples = "  kymo report server.kymo --stall 10ms\n"
+    .examples = "  # Count every run over 10 ms as a stall\n"
+                "  kymo report server.kymo --stall 10ms\n"
+                "  # A program that runs, hangs or was killed\n"
+                "  kymo report pid:4242\n"
+                "  # A dump in a console log, with function names\n"
                 "  kymo report console.log -e firmware.elf\n"
-                "  kymo report server.kymo --since -2s\n",
+                "  # The last two seconds, for a script\n"
+                "  kymo report server.kymo --since -2s --json\n",
     .takes = TAKES(JSON) | TAKES_WATCHER | TAKES(FAIL_ON_STALL) | TAKES_RANGE | TAKES_NAMES |
              TAKES_SOURCE,
     .run = run,

@@ -39,8 +39,10 @@ const struct command rtems_record_lttng_command = {
     .name = "rtems-record-lttng",
     .summary = "Convert to CTF with the options of RTEMS's own tool",
     .synopsis = "[OPTION]... [INPUT-FILE]",
-    .examples = "  kymo rtems-record-lttng -e application.exe -H 192.168.188.84 -l 100000\n"
-                "  kymo rtems-record-lttng -e application.exe -b -z dump.txt\n",
+    .examples = "  # The first 100,000 bytes from a record server\n"
+                "  kymo rtems-record-lttng -e application.exe -H board -p 1234 -l 100000\n"
+                "  # The dump in a console log\n"
+                "  kymo rtems-record-lttng -e application.exe -t console.log -o ctf-folder\n",
     .takes = TAKES(HOST) | TAKES(PORT) | TAKES(LIMIT) | TAKES(LOG) | TAKES(BASE64) | TAKES(ZLIB) |
              TAKES(DEFAULTS) | TAKES(OUTPUT) | TAKES(DUMP) | TAKES_NAMES,
     .source_use = SOURCE_OPTIONAL,

@@ -139,8 +139,11 @@ const struct command run_program_command = {
     .name = "run",
     .summary = "Run an unmodified program, and say when, why and where its event loops stall",
     .synopsis = "[OPTION]... -- COMMAND...",
-    .examples = "  kymo run -- redis-server\n"
-                "  kymo run -o nginx.kymo --events=locks,sockets -- nginx -g 'daemon off;'\n"
+    .examples = "  # Each stall as it happens, and a report at the end\n"
+                "  kymo run -- redis-server\n"
+                "  # Keep the recording, with locks and sockets too\n"
+                "  kymo run -o web.kymo --events=locks,sockets -- nginx -g 'daemon off;'\n"
+                "  # Fail a test suite that blocks its loop\n"
                 "  kymo run --stall 100ms --fail-on-stall -- python3 -m pytest\n",
     .takes =
         TAKES(OUTPUT) | TAKES_WATCHER | TAKES(FAIL_ON_STALL) | TAKES(EVENTS) | TAKES(ALL_EVENTS),

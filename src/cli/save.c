@@ -34,7 +34,11 @@ const struct command save_command = {
     .name = "save",
     .summary = "Keep a process's recording, or the stream of a server or a log, as a file",
     .synopsis = "SOURCE -o FILE [OPTION]...",
-    .examples = "  kymo save pid:4242 -o server.kymo\n"
+    .examples = "  # What a process has recorded so far\n"
+                "  kymo save pid:4242 -o server.kymo\n"
+                "  # All that it records until it ends, with the stacks of its stalls\n"
+                "  kymo save pid:4242 -o server.kymo --follow\n"
+                "  # Ten seconds from a record server\n"
                 "  kymo save tcp://board:1234 -o board.kymo --duration 10s\n",
     .takes = TAKES(OUTPUT) | TAKES(FOLLOW) | TAKES_WATCHER | TAKES_SOURCE,
     .check = check,

@@ -110,7 +110,9 @@ const struct command top_command = {
     .name = "top",
     .summary = "Watch where a program's time goes, and what holds it up",
     .synopsis = "SOURCE [OPTION]...",
-    .examples = "  kymo top pid:4242\n"
+    .examples = "  # A process on this machine\n"
+                "  kymo top pid:4242\n"
+                "  # A record server, with every run over 10 ms as a stall\n"
                 "  kymo top tcp://board:1234 --stall 10ms\n",
     .takes = TAKES_WATCHER | TAKES_SOURCE,
     .run = run,

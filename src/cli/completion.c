@@ -1,0 +1,180 @@
+#include "cli/completion.h"
+
+#include "cli/option_table.h"
+#include "cli/option_values.h"
+#include "host/base/text.h"
+#include "host/run/agent_files.h"
+#include "host/source/regions.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* `stem` is the length of that part of the typed word which comes before the candidate. */
+static void offer(const char *typed, size_t stem, const char *candidate, const char *description)
+{
+    if (strncmp(candidate, typed + stem, strlen(typed + stem)) == 0)
+        printf("%.*s%s\t%s\n", (int)stem, typed, candidate, description);
+}
+
+static void offer_commands(const char *typed)
+{
+    for (const struct command *const *each = commands; *each != NULL; each++)
+        offer(typed, 0, (*each)->name, (*each)->summary);
+}
+
+static void offer_options(const struct command *command, const char *typed)
+{
+    for (int id = 0; id < OPTION_COUNT; id++) {
+        char *name = format_text("--%s", known_options[id].name);
+
+        if (takes_option(command, id))
+            offer(typed, 0, name, known_options[id].help);
+        free(name);
+    }
+    offer(typed, 0, "--help", "show the options and examples");
+}
+
+static void offer_processes(const char *typed)
+{
+    path_list paths = list_regions();
+
+    for (size_t i = 0; i < paths.count; i++) {
+        struct diagnostics ignored = {0};
+        struct watch watch;
+
+        if (watch_listed_file(&watch, paths.items[i], &ignored)) {
+            char *source = format_text(PID_SCHEME "%" PRIu64, (uint64_t)watch.process.pid);
+            char *name = printable_text(watch.process.name);
+
+            offer(typed, 0, source, name);
+            free(name);
+            free(source);
+        }
+        watch_close(&watch);
+        diagnostics_free(&ignored);
+    }
+    path_list_free(&paths);
+}
+
+static const char *complete_value(int id, const char *typed, size_t stem)
+{
+    const char *value = known_options[id].value;
+    const char *comma = strrchr(typed, ',');
+
+    for (size_t i = 0; id == OPTION_TO && convert_format_name(i) != NULL; i++)
+        offer(typed, stem, convert_format_name(i), "");
+    for (size_t i = 0; id == OPTION_EVENTS && i < KYMO_EVENT_CLASSES; i++)
+        offer(typed, comma != NULL ? (size_t)(comma + 1 - typed) : stem, event_class_names[i], "");
+    if (id == OPTION_EVENTS)
+        offer(typed, stem, "all", "");
+    return value != NULL && (strcmp(value, "FILE") == 0 || strcmp(value, "PATH") == 0) ? "files"
+                                                                                       : "nothing";
+}
+
+/* The option that the first `length` bytes of `word` name, or -1. */
+static int find_option(const struct command *command, const char *word, size_t length)
+{
+    for (int id = 0; word[0] == '-' && id < OPTION_COUNT; id++) {
+        const struct known_option *option = &known_options[id];
+        bool is_named = word[1] == '-' ? length == 2 + strlen(option->name) &&
+                                             strncmp(word + 2, option->name, length - 2) == 0
+                                       : length == 2 && word[1] == option->letter;
+
+        if (is_named && takes_option(command, id))
+            return id;
+    }
+    return -1;
+}
+
+/* What the words before the one that is being typed come to. */
+struct line {
+    /* The option whose value comes next, or -1. */
+    int open_option;
+    /* The index of the first word that is neither an option nor its value, or 0. */
+    int first_operand;
+    bool has_dashes;
+};
+
+static struct line read_line(const struct command *command, int count, char **words)
+{
+    struct line line = {.open_option = -1};
+
+    for (int i = 1; i < count; i++) {
+        int id = find_option(command, words[i], strlen(words[i]));
+        bool is_value = line.open_option == OPTION_EVENTS ? parse_classes(words[i]) != 0
+                                                          : line.open_option >= 0;
+
+        line.open_option = -1;
+        if (is_value)
+            continue;
+        if (line.has_dashes || words[i][0] != '-' || words[i][1] == '\0')
+            line.first_operand = line.first_operand != 0 ? line.first_operand : i;
+        else if (strcmp(words[i], "--") == 0)
+            line.has_dashes = true;
+        else if (id >= 0 && known_options[id].value != NULL)
+            line.open_option = id;
+    }
+    return line;
+}
+
+static const char *complete_source(const struct command *command, struct line line,
+                                   const char *typed)
+{
+    if (command->source_use == SOURCE_MANY) {
+        offer_processes(typed);
+        return "nothing";
+    }
+    if (command->source_use == SOURCE_NONE || line.first_operand != 0) {
+        offer_options(command, typed);
+        return "nothing";
+    }
+    if (command->source_use == SOURCE_NEEDED)
+        offer_processes(typed);
+    return "files";
+}
+
+static void complete_command(const struct command *command, int last, char **words)
+{
+    const struct line line = read_line(command, last, words);
+    const char *typed = words[last];
+    size_t name_length = strcspn(typed, "=");
+    int id = typed[name_length] == '=' ? find_option(command, typed, name_length) : -1;
+    bool is_option = typed[0] == '-' && !line.has_dashes;
+    bool runs = command->source_use == SOURCE_IS_COMMAND;
+
+    if (runs && line.first_operand != 0) {
+        printf("command %d\n", line.first_operand);
+    } else if (line.open_option >= 0 &&
+               (!is_option || needs_value(&known_options[line.open_option]))) {
+        puts(complete_value(line.open_option, typed, 0));
+    } else if (is_option && id >= 0) {
+        puts(complete_value(id, typed, name_length + 1));
+    } else if (is_option) {
+        offer_options(command, typed);
+        puts("nothing");
+    } else if (runs) {
+        printf("command %d\n", last);
+    } else {
+        puts(complete_source(command, line, typed));
+    }
+}
+
+void print_completions(int count, char **words)
+{
+    const struct command *command = find_command(words[0]);
+
+    if (count > 1 && command != NULL) {
+        complete_command(command, count - 1, words);
+        return;
+    }
+    if (count == 1 && words[0][0] == '-') {
+        offer(words[0], 0, "--help", "List the commands");
+        offer(words[0], 0, "--version", "Print the version");
+    } else if (count == 1) {
+        offer_commands(words[0]);
+        offer(words[0], 0, "help", "Show a command's options and examples");
+    } else if (count == 2 && strcmp(words[0], "help") == 0) {
+        offer_commands(words[1]);
+    }
+    puts("nothing");
+}

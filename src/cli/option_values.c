@@ -1,0 +1,168 @@
+#include "cli/option_values.h"
+
+#include "cli/option_table.h"
+#include "host/run/agent_files.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <getopt.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* Exact, where a double would round an uptime of months. A bare number is taken if `bare_unit`. */
+static bool parse_time(const char *text, uint64_t bare_unit, uint64_t *ns)
+{
+    static const struct {
+        const char *suffix;
+        uint64_t ns;
+    } units[] = {{"ns", 1},         {"us", 1000},       {"\xc2\xb5s", 1000}, {"ms", 1000000},
+                 {"s", 1000000000}, {"m", 60000000000}, {"h", 3600000000000}};
+    size_t length = strspn(text, "0123456789.");
+    const char *suffix = text + length + (text[length] == ' ');
+    uint64_t unit = *suffix == '\0' ? bare_unit : 0;
+    __uint128_t digits = 0;
+    __uint128_t divisor = 1;
+    size_t points = 0;
+
+    for (size_t i = 0; i < COUNT_OF(units); i++)
+        unit = strcmp(suffix, units[i].suffix) == 0 ? units[i].ns : unit;
+    for (size_t i = 0; i < length; i++) {
+        if (text[i] == '.') {
+            points++;
+        } else {
+            digits = digits * 10 + (unsigned)(text[i] - '0');
+            divisor *= points > 0 ? 10 : 1;
+        }
+    }
+    if (length > 24 || length == points || points > 1 ||
+        (unit == 0 && (digits != 0 || *suffix != '\0')))
+        return false;
+    *ns = (uint64_t)(digits * unit / divisor);
+    return digits * unit / divisor <= UINT64_MAX;
+}
+
+static bool parse_bound(const char *text, struct time_bound *bound)
+{
+    bound->kind = text[0] == '+'   ? BOUND_AFTER_FIRST
+                  : text[0] == '-' ? BOUND_BEFORE_LAST
+                                   : BOUND_UPTIME;
+    /* Seconds, as print shows them. */
+    return parse_time(text + (bound->kind != BOUND_UPTIME), 1000000000, &bound->ns);
+}
+
+/* In decimal, or with 0x in hex. */
+static bool take_number(enum option_id id, const char *text, uint64_t most, uint64_t *number)
+{
+    char *end;
+
+    errno = 0;
+    *number = strtoull(text, &end, 0);
+    /* As for RTEMS's converter, a limit of 0 is none. */
+    return (isdigit((unsigned char)text[0]) && *end == '\0' && errno == 0 && *number <= most &&
+            (*number != 0 || id == OPTION_LIMIT)) ||
+           usage_error("--%s takes a number from 1 to %" PRIu64 ", not \"%s\"",
+                       known_options[id].name, most, text);
+}
+
+static bool take_time(enum option_id id, const char *text, struct options *options)
+{
+    uint64_t *duration_ns = &options->source_choice.duration_ns;
+    bool is_time = id == OPTION_STALL ? parse_time(text, 0, &options->stall_ns)
+                   : id == OPTION_DURATION
+                       ? parse_time(text, 0, duration_ns) && *duration_ns != 0
+                       : parse_bound(text, id == OPTION_SINCE ? &options->since : &options->until);
+
+    return is_time ||
+           usage_error("--%s takes a time with its unit, such as 500us, 50ms or 1.5s, not \"%s\"",
+                       known_options[id].name, text);
+}
+
+unsigned parse_classes(const char *text)
+{
+    unsigned classes = 0;
+
+    if (strcmp(text, "all") == 0)
+        return (1u << KYMO_EVENT_CLASSES) - 1;
+    do {
+        size_t length = strcspn(text, ",");
+        unsigned found = 0;
+
+        for (unsigned i = 0; i < KYMO_EVENT_CLASSES; i++) {
+            if (strlen(event_class_names[i]) == length &&
+                strncmp(text, event_class_names[i], length) == 0)
+                found = 1u << i;
+        }
+        if (found == 0)
+            return 0;
+        classes |= found;
+        text += length;
+    } while (*text++ != '\0');
+    return classes;
+}
+
+/* With no "=", the next argument is the list if it is one, or if "--" shows that it was meant to
+ * be. */
+bool take_classes(const char *value, char **rest, struct options *options)
+{
+    if (value == NULL && rest[0] != NULL && rest[0][0] != '-' &&
+        (parse_classes(rest[0]) != 0 || (rest[1] != NULL && strcmp(rest[1], "--") == 0))) {
+        value = rest[0];
+        optind++;
+    }
+
+    unsigned classes = parse_classes(value != NULL ? value : "all");
+
+    options->event_classes |= classes;
+    return classes != 0 ||
+           usage_error("--events takes locks, heap, sockets, threads or all, not \"%s\"", value);
+}
+
+bool take_option(enum option_id id, const char *value, struct options *options)
+{
+    bool *const flags[OPTION_COUNT] = {
+        [OPTION_JSON] = &options->json,
+        [OPTION_FAIL_ON_STALL] = &options->fail_on_stall,
+        [OPTION_NO_STOP] = &options->source_choice.no_stop,
+        [OPTION_DRY_RUN] = &options->is_dry_run,
+        [OPTION_ALL_EVENTS] = &options->keeps_all_events,
+        [OPTION_LOG] = &options->is_log,
+        [OPTION_BASE64] = &options->is_encoded,
+        [OPTION_ZLIB] = &options->is_encoded,
+        [OPTION_DEFAULTS] = &options->wants_defaults,
+        [OPTION_FOLLOW] = &options->source_choice.follows,
+    };
+    const char **const texts[OPTION_COUNT] = {
+        [OPTION_OUTPUT] = &options->output, [OPTION_TO] = &options->to,
+        [OPTION_CONFIG] = &options->config, [OPTION_HOST] = &options->host,
+        [OPTION_LISTEN] = &options->listen,
+    };
+
+    switch (id) {
+    case OPTION_STALL:
+    case OPTION_SINCE:
+    case OPTION_UNTIL:
+    case OPTION_DURATION:
+        return take_time(id, value, options);
+    case OPTION_DUMP:
+        return take_number(id, value, UINT32_MAX, &options->source_choice.dump);
+    case OPTION_LIMIT:
+        return take_number(id, value, UINT64_MAX, &options->source_choice.limit);
+    case OPTION_PORT:
+        return take_number(id, value, UINT16_MAX, &options->port);
+    case OPTION_TASK:
+        *LIST_ADD(options->choice.tasks) = value;
+        return true;
+    case OPTION_EVENT:
+        *LIST_ADD(options->choice.events) = value;
+        return true;
+    case OPTION_ELF:
+        *LIST_ADD(options->elf_files) = value;
+        return true;
+    default:
+        if (flags[id] != NULL)
+            *flags[id] = true;
+        if (texts[id] != NULL)
+            *texts[id] = value;
+        return true;
+    }
+}
