@@ -1,6 +1,16 @@
 # The front door. CMake does the building.
 
+# LIBRARY_ONLY=1 makes and installs libkymo alone, which needs only a C compiler and CMake.
+ifeq ($(LIBRARY_ONLY),1)
+BUILD ?= build/library
+packages := library
+parts := -DKYMO_COMMAND=OFF -DKYMO_FIBER=OFF -DKYMO_UV=OFF
+else
+packages := product
+endif
+
 BUILD ?= build
+PACKAGE_FOLDER ?= $(BUILD)
 LINT_BUILD ?= $(BUILD)/lint
 PREFIX ?= /usr/local
 CMAKE_FLAGS ?=
@@ -15,11 +25,11 @@ MAKEFLAGS += --no-print-directory
 build = cmake -S . -B $(1) --log-level=WARNING -DCMAKE_RULE_MESSAGES=OFF $(2) $(CMAKE_FLAGS) >/dev/null && \
 	cmake --build $(1) --parallel $(JOBS)
 
-.PHONY: all demo picture demo-firmware test-programs test lint fuzz bench install clean
+.PHONY: all demo picture demo-firmware test-programs test lint fuzz bench install package abi-check abi-baseline clean
 
 all:
-	@scripts/need-packages product
-	@$(call build,$(BUILD))
+	@scripts/need-packages $(packages)
+	@$(call build,$(BUILD),$(parts))
 
 demo: all
 	$(BUILD)/kymo run -o $(BUILD)/demo.kymo -- $(BUILD)/examples/server $(BUILD)/saved.kymo \
@@ -69,7 +79,16 @@ bench:
 	scripts/python bench/run.py $(BUILD)
 
 install: all
-	cmake --install $(BUILD) --prefix "$(PREFIX)"
+	umask 022 && DESTDIR="$(DESTDIR)" cmake --install $(BUILD) --prefix "$(PREFIX)"
+
+package: all
+	@scripts/need-packages package
+	umask 022 && cpack --config $(BUILD)/CPackConfig.cmake -B "$(abspath $(PACKAGE_FOLDER))"
+
+abi-check abi-baseline:
+	@scripts/need-packages product abi
+	@$(call build,$(BUILD)) --target kymo kymo_fiber kymo_uv
+	scripts/python abi/check.py $(BUILD) $(if $(filter abi-baseline,$@),--renew)
 
 clean:
 	rm -rf $(BUILD)

@@ -1,7 +1,5 @@
 # The libraries that kymo run preloads.
 
-set(kymo_agent_folder ${CMAKE_INSTALL_LIBDIR}/kymo)
-
 # They go into programs that have no sanitizer's runtime, which only UBSan can do without.
 set(kymo_agent_options ${kymo_options})
 list(FILTER kymo_agent_options EXCLUDE REGEX "^-fsanitize=")
@@ -19,7 +17,7 @@ function(kymo_add_agent_library target name)
                           LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/agent
                           SKIP_BUILD_RPATH ON)
     target_link_libraries(${target} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
-    install(TARGETS ${target} DESTINATION ${kymo_agent_folder})
+    set_property(DIRECTORY APPEND PROPERTY KYMO_AGENTS ${target})
 endfunction()
 
 file(GLOB kymo_agent_sources CONFIGURE_DEPENDS src/agent/*.c)
@@ -31,6 +29,7 @@ endif()
 kymo_add_agent_library(kymo_agent kymo-agent ${kymo_agent_sources})
 target_link_options(kymo_agent PRIVATE -Wl,--version-script=${PROJECT_SOURCE_DIR}/src/agent/exports.map
                     -Wl,--wrap=close,--wrap=sigaction)
+set_target_properties(kymo_agent PROPERTIES LINK_DEPENDS ${PROJECT_SOURCE_DIR}/src/agent/exports.map)
 
 # The command finds them from where it is itself, so that a prefix can be moved.
 file(RELATIVE_PATH kymo_agent_path ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/kymo)

@@ -33,10 +33,22 @@ list(JOIN kymo_calls "\n" kymo_calls)
 file(CONFIGURE OUTPUT generated/system_calls.def CONTENT "${kymo_calls}\n")
 target_include_directories(kymo_host PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 
-file(GLOB kymo_command_sources CONFIGURE_DEPENDS src/cli/*.c)
-add_executable(kymo_command ${kymo_command_sources})
-set_target_properties(kymo_command PROPERTIES OUTPUT_NAME kymo)
-target_compile_definitions(kymo_command PRIVATE KYMO_VERSION="${PROJECT_VERSION}")
-target_link_libraries(kymo_command PRIVATE kymo_host PkgConfig::kymo_curses)
+file(GLOB kymo_cli_sources CONFIGURE_DEPENDS src/cli/*.c)
+list(FILTER kymo_cli_sources EXCLUDE REGEX "/main.c$")
+add_library(kymo_cli OBJECT ${kymo_cli_sources})
+target_compile_definitions(kymo_cli PUBLIC KYMO_VERSION="${kymo_version}")
+target_link_libraries(kymo_cli PUBLIC kymo_host PkgConfig::kymo_curses)
 
-install(TARGETS kymo_command)
+add_executable(kymo_command src/cli/main.c)
+set_target_properties(kymo_command PROPERTIES OUTPUT_NAME kymo)
+target_link_libraries(kymo_command PRIVATE kymo_cli)
+
+# The man page is written from the command's own tables, by a program that must run here.
+if(NOT CMAKE_CROSSCOMPILING OR CMAKE_CROSSCOMPILING_EMULATOR)
+    set(kymo_manual ${PROJECT_BINARY_DIR}/kymo.1)
+    add_executable(kymo_write_manual packaging/write_manual.c)
+    target_link_libraries(kymo_write_manual PRIVATE kymo_cli)
+    add_custom_command(OUTPUT ${kymo_manual} DEPENDS kymo_write_manual packaging/kymo.1.in
+                       COMMAND kymo_write_manual ${PROJECT_SOURCE_DIR}/packaging/kymo.1.in ${kymo_manual})
+    add_custom_target(kymo_manual ALL DEPENDS ${kymo_manual})
+endif()

@@ -15,5 +15,3 @@ if(TARGET kymo_fiber)
     add_executable(file_server http/main.c http/connections.c)
     target_link_libraries(file_server PRIVATE file_server_http kymo_fiber)
 endif()
-
-install(FILES alerts.yml DESTINATION ${CMAKE_INSTALL_DATADIR}/kymo)

@@ -1,4 +1,4 @@
-"""The demo, installing, and what the build promises."""
+"""The demo, the folders, and getting the packages that the build needs."""
 
 import os
 import re
@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from tools import BUILD, ROOT, SANITIZE_FLAGS, by_name, ctf_of, report, run
+from tools import BUILD, ROOT, by_name, ctf_of, report, run
 
 
 def test_the_demo_names_its_slow_handler():
@@ -22,41 +22,6 @@ def test_the_demo_names_its_slow_handler():
     assert any("serve_export at server.c" in frame for stall in result["stalls"] for frame in stall["stack"])
     assert by_name(result["tasks"])["status"]["runs"] == by_name(report("saved.kymo")["tasks"])["status"]["runs"] == 39996
     assert sum('next_comm = "export_report"' in fields for *_, fields in ctf_of("demo.kymo")[0]) >= 1
-
-
-@pytest.mark.parametrize("compiler", [["cc", "-std=c11"], ["c++", "-std=c++17", "-xc++"]], ids=["c", "c++"])
-def test_the_readmes_example_builds_against_an_installed_kymo(compiler):
-    prefix = Path("prefix").resolve()
-    run("cmake", "--install", BUILD, "--prefix", prefix)
-    Path("example.c").write_text(re.search(r"```c\n(.*?)```", (ROOT / "README.md").read_text(), re.S)[1])
-    search = {"PKG_CONFIG_PATH": next(prefix.rglob("kymo.pc")).parent}
-    flags = run("pkg-config", "--cflags", "--libs", "kymo", env=search).stdout.decode().split()
-    run(*compiler, "-Wall", "-Wextra", "-Wpedantic", "-Werror", "example.c", *flags, *SANITIZE_FLAGS, "-o", "example")
-    run("./example")
-    page = run(prefix / "bin/kymo", "report", "app.kymo", "--fail-on-stall", status=4).stdout.decode()
-    assert re.search(r"Stalls: 1 over.*\n.*\n  parser ", page)
-
-
-def declared_in(headers):
-    return {name for path in headers for name in re.findall(r"^KYMO_API [^(\[]*?(\w+)[(\[]", path.read_text(), re.M)}
-
-
-def defined_in(library, *options):
-    listing = run("nm", *options, "--defined-only", BUILD / library).stdout.decode()
-    return {name for name in re.findall(r" [TBDR] (\w+)$", listing, re.M) if "asan" not in name}
-
-
-def test_the_libraries_export_only_what_their_headers_declare():
-    folder = ROOT / "include/kymo"
-    of_fibers = {*folder.glob("fiber*.h"), folder / "snapshot.h"}
-    declared = declared_in({*folder.iterdir(), ROOT / "src/core/runtime.h"} - of_fibers - {folder / "uv.h", folder / "firmware.h"})
-    exported = defined_in("libkymo.so", "-D")
-    assert exported | {"kymo_tracer_name_task", "kymo_record_on_"} == declared | {"__cyg_profile_func_enter", "__cyg_profile_func_exit"}
-    assert defined_in("libkymo-fiber.so", "-D") == declared_in(of_fibers)
-
-
-def test_the_static_libraries_share_no_name():
-    assert not defined_in("libkymo.a") & defined_in("libkymo-fiber.a")
 
 
 def test_each_folder_uses_only_those_before_it():

@@ -5,6 +5,9 @@
 #ifndef KYMO_OPTIONS_H
 #define KYMO_OPTIONS_H
 
+/* So that it compiles alone: ISO C has no empty files. */
+#include <stddef.h>
+
 /* Events in rings. Without them, kymo_record and its kin compile to nothing. */
 #ifndef KYMO_WITH_EVENTS
 #define KYMO_WITH_EVENTS 1

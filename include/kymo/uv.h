@@ -6,6 +6,11 @@
 #ifndef KYMO_UV_H
 #define KYMO_UV_H
 
+/* <uv.h> needs POSIX, which -std=c11 hides. This works only ahead of every system header. */
+#if defined __STRICT_ANSI__ && !defined _POSIX_C_SOURCE && !defined _XOPEN_SOURCE
+#define _POSIX_C_SOURCE 200809L
+#endif
+
 #include <kymo/account.h>
 
 #include <uv.h>
