@@ -57,15 +57,6 @@ def flags_of(folder):
     return dict(re.findall(r"^C_(DEFINES|FLAGS) = (.*)", Path(folder, "CMakeFiles/use_kymo.dir/flags.make").read_text(), re.M))
 
 
-def test_fetch_content_gives_the_targets_that_find_package_does():
-    targets = [part + kind for part in ("kymo", "fiber", "uv") for kind in ("", "_static")]
-    write_project(by_fetch_content(), targets)
-    cmake("-S", "project", "-B", "out")
-    cmake("--build", "out")
-    cmake("--install", BUILD, "--prefix", "prefix")
-    check_programs(targets, "prefix/bin/kymo")
-
-
 def configure_and_see_no_leak(getting_kymo, env):
     write_project("", ["kymo"])
     cmake("-S", "project", "-B", "without", env=env)
@@ -73,13 +64,14 @@ def configure_and_see_no_leak(getting_kymo, env):
     assert not re.search("liburing|libuv|PkgConfig|CXX|ASM", cmake("-S", "project", "-B", "out", env=env))
     assert not Path("out/compile_commands.json").exists()
     assert flags_of("out") == flags_of("without") == {"DEFINES": "", "FLAGS": ""}
-    # CMake itself writes these for any project.
-    cmakes_own = r"kymo_(BINARY_DIR|SOURCE_DIR|IS_TOP_LEVEL)|FETCHCONTENT_\w+|CMAKE_NUMBER_OF_MAKEFILES"
+    # CMake itself writes these for any project that it fetches.
+    cmakes_own = r"kymo_(BINARY_DIR|SOURCE_DIR|IS_TOP_LEVEL)|FETCHCONTENT_\w+|GIT_EXECUTABLE.*|CMAKE_NUMBER_OF_MAKEFILES"
     assert [name for name, _ in cache_of("out").items() ^ cache_of("without").items() if not re.fullmatch(cmakes_own, name)] == []
 
 
-def test_a_project_that_links_only_libkymo_needs_and_gets_nothing_else(bare_machine):
-    configure_and_see_no_leak(by_fetch_content(), bare_machine)
+def test_fetch_content_gives_libkymo_alone_and_then_every_target(bare_machine):
+    fetching = by_fetch_content()
+    configure_and_see_no_leak(fetching, bare_machine)
     cmake("--build", "out", env=bare_machine)
     cmake("--install", "out", "--prefix", "prefix", env=bare_machine)
 
@@ -87,7 +79,16 @@ def test_a_project_that_links_only_libkymo_needs_and_gets_nothing_else(bare_mach
     assert {path.name.split(".so")[0] for path in built if path.name.startswith("libkymo")} == {"libkymo"}
     assert {path.parts[1] for path in built if path.suffix == ".o"} == {"kymo_objects.dir"}
     assert files_in("prefix") == {"bin/use_kymo"}
-    check_programs(["kymo"])
+    cmake("--install", BUILD, "--prefix", "installed")
+    check_programs(["kymo"], "installed/bin/kymo")
+
+    # The dependencies arrive. One build folder serves both, so that libkymo is compiled once.
+    bare_machine["CMAKE_TOOLCHAIN_FILE"].write_text("")
+    others = ["kymo_static", "fiber", "fiber_static", "uv", "uv_static"]
+    write_project(fetching, others)
+    cmake("-S", "project", "-B", "out")
+    cmake("--build", "out")
+    check_programs(others, "installed/bin/kymo")
 
 
 @pytest.mark.parametrize("is_bare", [True, False], ids=["bare", "with_everything"])
