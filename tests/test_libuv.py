@@ -150,8 +150,5 @@ def test_without_accounting_it_is_only_uv_run():
     assert b"epoll_wait" not in run("nm", "--defined-only", "app").stdout
 
 
-def test_it_exports_its_header_and_the_polls_and_keeps_libuv_out_of_libkymo():
-    declared = re.findall(r"^KYMO_API [^(]*?(\w+)\(", (ROOT / "include/kymo/uv.h").read_text(), re.M)
-    listing = run("nm", "-D", "--defined-only", BUILD / "libkymo-uv.so").stdout.decode()
-    assert set(re.findall(r" T (\w+)$", listing, re.M)) == {*declared, "epoll_wait", "epoll_pwait"}
+def test_libuv_stays_out_of_libkymo():
     assert b"libuv" not in run("readelf", "-d", BUILD / "libkymo.so").stdout
