@@ -30,6 +30,11 @@ target_include_directories(kymo_fiber_objects SYSTEM PRIVATE ${kymo_uring_header
 target_compile_definitions(kymo_fiber_objects PRIVATE ${kymo_parts_left_out})
 set_target_properties(kymo_fiber_objects PROPERTIES COMPILE_OPTIONS "${kymo_options}"
                       POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+# A flag and not __has_include alone, so that installing valgrind later builds that file again.
+find_path(KYMO_VALGRIND_INCLUDE_DIR valgrind/valgrind.h NO_CACHE)
+if(KYMO_VALGRIND_INCLUDE_DIR)
+    set_source_files_properties(src/fiber/stacks.c PROPERTIES COMPILE_DEFINITIONS KYMO_FOUND_VALGRIND)
+endif()
 # Calls into libkymo are on the hot path.
 target_compile_options(kymo_fiber_objects PRIVATE -fno-plt)
 

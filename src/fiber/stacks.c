@@ -6,7 +6,7 @@
 #include <errno.h>
 #include <sys/mman.h>
 
-#if __has_include(<valgrind/valgrind.h>)
+#if defined(KYMO_FOUND_VALGRIND) && __has_include(<valgrind/valgrind.h>)
 #include <valgrind/valgrind.h>
 #else
 #define VALGRIND_STACK_REGISTER(start, end) 0u
