@@ -2,7 +2,7 @@
 
 #include "format/note.h"
 
-#define GAUGE_TRIES 100000u
+#define GAUGE_TRIES 200000u
 
 /* A note's kind, and a group's fields. */
 #define NUMBERS_MAX 36u
@@ -21,16 +21,18 @@ static bool read_copy(const struct kymo_group_gauges *copy, struct kymo_group_ga
 
 bool kymo_read_gauges(const struct kymo_group_entry *entry, struct kymo_group_gauges *gauges)
 {
-    for (uint32_t tries = 0; tries < GAUGE_TRIES; tries++) {
-        struct kymo_group_gauges second;
-        bool has_first = read_copy(&entry->copies[0], gauges);
-        bool has_second = read_copy(&entry->copies[1], &second);
+    struct kymo_group_gauges first;
+    bool has_first = read_copy(&entry->copies[0], &first);
 
-        /* Versions wrap. */
-        if (has_second && (!has_first || (int32_t)(second.version - gauges->version) > 0))
-            *gauges = second;
-        if (has_first || has_second)
+    for (uint32_t tries = 1; tries <= GAUGE_TRIES; tries++) {
+        if (read_copy(&entry->copies[tries % 2], gauges)) {
+            /* Versions wrap. */
+            if (has_first && (int32_t)(first.version - gauges->version) >= 0)
+                *gauges = first;
             return true;
+        }
+        /* The other copy is in force now, but may have been long out of date when it was read. */
+        has_first = false;
     }
     return false;
 }
