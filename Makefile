@@ -25,7 +25,7 @@ MAKEFLAGS += --no-print-directory
 build = cmake -S . -B $(1) --log-level=WARNING -DCMAKE_RULE_MESSAGES=OFF $(2) $(CMAKE_FLAGS) >/dev/null && \
 	cmake --build $(1) --parallel $(JOBS)
 
-.PHONY: all demo picture demo-firmware test-programs test lint fuzz bench install package abi-check abi-baseline clean
+.PHONY: all demo picture demo-firmware test-programs test lint fuzz bench soak install package abi-check abi-baseline clean
 
 all:
 	@scripts/need-packages $(packages)
@@ -77,6 +77,10 @@ bench:
 	@scripts/need-packages product bench firmware
 	@$(call build,$(BUILD),-DKYMO_BENCH=ON)
 	scripts/python bench/run.py $(BUILD)
+
+soak: all
+	@scripts/need-packages bench
+	scripts/python bench/soak.py $(BUILD)
 
 install: all
 	umask 022 && DESTDIR="$(DESTDIR)" cmake --install $(BUILD) --prefix "$(PREFIX)"
