@@ -35,6 +35,11 @@ target_include_directories(kymo_host PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generat
 
 file(GLOB kymo_cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 list(FILTER kymo_cli_sources EXCLUDE REGEX "/main.c$")
+# It runs before a sanitizer has started, and cannot pass calls on to one that clang links in.
+set_source_files_properties(src/cli/strict_heap.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
+if(KYMO_SANITIZE AND CMAKE_C_COMPILER_ID MATCHES Clang)
+    list(FILTER kymo_cli_sources EXCLUDE REGEX "/strict_heap.c$")
+endif()
 add_library(kymo_cli OBJECT ${kymo_cli_sources})
 target_compile_definitions(kymo_cli PUBLIC KYMO_VERSION="${kymo_version}")
 target_link_libraries(kymo_cli PUBLIC kymo_host PkgConfig::kymo_curses)

@@ -1,0 +1,43 @@
+/*
+ * In the command, no allocation fails and returns. libdw, json-c and stdio would otherwise crash,
+ * or go on with names and text left out. The next allocator still does the work, and frees.
+ */
+#include "host/base/memory.h"
+
+#include <dlfcn.h>
+#include <stdbool.h>
+#include <stdlib.h>
+
+#define NEXT(name)                                                                                 \
+    __extension__({                                                                                \
+        static void *found;                                                                        \
+        if (__atomic_load_n(&found, __ATOMIC_RELAXED) == NULL)                                     \
+            __atomic_store_n(&found, dlsym(RTLD_NEXT, #name), __ATOMIC_RELAXED);                   \
+        (__typeof__(name) *)__atomic_load_n(&found, __ATOMIC_RELAXED);                             \
+    })
+
+static void *required(void *memory, bool is_empty)
+{
+    /* What runs at exit may allocate too. */
+    static _Thread_local bool is_exiting;
+
+    if (memory != NULL || is_empty || is_exiting)
+        return memory;
+    is_exiting = true;
+    return require_memory(NULL);
+}
+
+void *malloc(size_t size)
+{
+    return required(NEXT(malloc)(size), size == 0);
+}
+
+void *calloc(size_t nmemb, size_t size)
+{
+    return required(NEXT(calloc)(nmemb, size), nmemb == 0 || size == 0);
+}
+
+void *realloc(void *ptr, size_t size)
+{
+    return required(NEXT(realloc)(ptr, size), size == 0);
+}
