@@ -131,7 +131,10 @@ static void copy_until_signal(struct copier *copier)
     } else {
         give_up(copier->diagnostics, "cannot wait for signals: %s", strerror(errno));
     }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    /* A late signal asks for an end that has come. It must not cost a capture that is to be kept.
+     */
+    if (copier->choice->capture_file == NULL)
+        pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
 static struct blob capture_any(int input, const struct feed *feed, bool is_connection,
