@@ -61,6 +61,14 @@ bool open_subject(struct subject *subject, const struct options *options)
     return is_open && cut_to_bounds(subject, options->since, options->until);
 }
 
+enum exit_status finish_printing(void)
+{
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return STATUS_FINE;
+    print_line(stderr, "kymo: cannot write to standard output: %s", strerror(errno));
+    return STATUS_NOTHING_USABLE;
+}
+
 static enum exit_status conclude(const struct subject *subject, enum exit_status status)
 {
     struct diagnostics *diagnostics = subject->diagnostics;
@@ -97,6 +105,8 @@ int run_command(const struct command *command, int count, char **arguments)
         status = conclude(&subject, command->run(&subject, &options));
         close_processes(&subject);
         diagnostics_free(&diagnostics);
+    } else if (status == STATUS_FINE) {
+        status = finish_printing();
     }
 
     int result =

@@ -133,4 +133,7 @@ int run_command(const struct command *command, int count, char **arguments);
 /* Always returns false. */
 bool usage_error(const char *format, ...) PRINTF_LIKE(1, 2);
 
+/* The status after a help text, which standard output may not have taken. */
+enum exit_status finish_printing(void);
+
 #endif

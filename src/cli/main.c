@@ -21,7 +21,7 @@ static int help(int count, char **topics)
     }
     if (count == 0 || asks_for_help(topics[0])) {
         print_overview(stdout);
-        return STATUS_FINE;
+        return (int)finish_printing();
     }
 
     const struct command *command = find_command(topics[0]);
@@ -29,7 +29,7 @@ static int help(int count, char **topics)
     if (command == NULL)
         return unknown_command(topics[0]);
     print_command_help(command);
-    return STATUS_FINE;
+    return (int)finish_printing();
 }
 
 int main(int count, char **arguments)
@@ -44,7 +44,7 @@ int main(int count, char **arguments)
         return help(count - 2, arguments + 2);
     if (strcmp(arguments[1], "--version") == 0) {
         puts("kymo " KYMO_VERSION);
-        return STATUS_FINE;
+        return (int)finish_printing();
     }
     if (strcmp(arguments[1], "__complete") == 0 && count > 2) {
         print_completions(count - 2, arguments + 2);

@@ -130,7 +130,8 @@ static int finish(enum exit_status status, const struct options *options)
 
     int own = end_as_command_did(&outcome.launch);
 
-    if (own != 0 || (outcome.recording.descriptor < 0 && !options->fail_on_stall))
+    if (own != 0 ||
+        (outcome.recording.descriptor < 0 && !outcome.has_failed && !options->fail_on_stall))
         return own;
     return status != STATUS_DAMAGED ? (int)status : STATUS_NOTHING_USABLE;
 }

@@ -1,5 +1,6 @@
 #include "host/base/diagnostics.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -74,6 +75,12 @@ bool give_up(struct diagnostics *diagnostics, const char *format, ...)
     return false;
 }
 
+bool give_up_for_errno(struct diagnostics *diagnostics, const char *what)
+{
+    diagnostics->lacks_room |= errno == ENOMEM || errno == ENOSPC || errno == EFBIG;
+    return give_up(diagnostics, "%s: %s", what, strerror(errno));
+}
+
 char *warning_text(const struct warning *warning)
 {
     if (warning->more == 0)
@@ -91,6 +98,7 @@ void diagnostics_take(struct diagnostics *diagnostics, struct diagnostics *other
     }
     other->warnings.count = 0;
     diagnostics->damaged |= other->damaged;
+    diagnostics->lacks_room |= other->lacks_room;
     if (other->error != NULL)
         give_up(diagnostics, "%s", other->error);
 }

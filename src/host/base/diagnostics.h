@@ -22,6 +22,8 @@ struct diagnostics {
     bool drops_repeats;
     /* Why there is no result, or NULL. */
     char *error;
+    /* The error is kymo's own want of room, and no fault of the input. */
+    bool lacks_room;
 };
 
 void warn_user(struct diagnostics *diagnostics, const char *format, ...) PRINTF_LIKE(2, 3);
@@ -29,6 +31,9 @@ void warn_damage(struct diagnostics *diagnostics, const char *format, ...) PRINT
 
 /* Keeps the first error. Always returns false. */
 bool give_up(struct diagnostics *diagnostics, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* give_up with `what` and the text of errno, which also sets `lacks_room`. */
+bool give_up_for_errno(struct diagnostics *diagnostics, const char *what);
 
 /* The caller frees the result. */
 char *warning_text(const struct warning *warning);

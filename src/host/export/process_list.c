@@ -130,6 +130,8 @@ void write_process_list(bool as_json, FILE *out, struct diagnostics *diagnostics
             else
                 add_text_row(&table, &row);
             free(row.source);
+        } else if (problems.lacks_room) {
+            give_up(diagnostics, "%s: %s", paths.items[i], problems.error);
         } else if (access(paths.items[i], F_OK) == 0) {
             warn_user(diagnostics, "%s: %s", paths.items[i], problems.error);
         }
@@ -142,7 +144,7 @@ void write_process_list(bool as_json, FILE *out, struct diagnostics *diagnostics
         fputc('\n', out);
     } else {
         json_object_put(list);
-        if (table.cells.count == 0)
+        if (table.cells.count == 0 && diagnostics->error == NULL)
             say_none();
     }
     table_print(&table, out);

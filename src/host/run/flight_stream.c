@@ -73,6 +73,8 @@ struct blob write_flight_stream(const struct image *image, bool is_brief)
     output->blob.descriptor = memfd_create("kymo", MFD_CLOEXEC);
     output->cursor = cursor;
     output->diagnostics = image->settings->diagnostics;
+    if (output->blob.descriptor < 0)
+        give_up_for_errno(output->diagnostics, "cannot hold the recording");
     kymo_region_cursor_init(frozen, cursor);
     cursor->writer.next = output->buffer;
     cursor->writer.end = output->buffer + sizeof output->buffer;

@@ -76,7 +76,7 @@ static bool follow(struct image *image)
 }
 
 /* A region is handed over just before its header is written. */
-static bool begin_watching(struct image *image)
+static bool begin_watching(struct image *image, bool is_last_try)
 {
     const struct image_settings *settings = image->settings;
     struct diagnostics unheard = {0};
@@ -92,6 +92,9 @@ static bool begin_watching(struct image *image)
             begin_following(image);
     } else {
         watch_close(&image->watch);
+        if (is_last_try && unheard.lacks_room)
+            warn_damage(settings->diagnostics, "process %d is left out: %s",
+                        (int)image->arrival.pid, unheard.error);
     }
     diagnostics_free(&unheard);
     return image->watcher != NULL;
@@ -202,7 +205,7 @@ void image_look(struct image *image)
 {
     uint64_t pause_ns = SOON_NS;
 
-    if (begin_watching(image) && is_live_ending(image->ending)) {
+    if (begin_watching(image, false) && is_live_ending(image->ending)) {
         struct kymo_anchor now = watch_clock(&image->watch, KYMO_ENDING_WATCHED);
         uint32_t thread = find_long_runs(image, now);
 
@@ -223,7 +226,7 @@ void image_look(struct image *image)
 
 bool image_catch_up(struct image *image)
 {
-    if (!begin_watching(image))
+    if (!begin_watching(image, true))
         return false;
     watcher_flush(image->watcher, hear_stall, image);
     return true;

@@ -2,6 +2,7 @@
 #include "host/run/image.h"
 #include "host/source/usage.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -45,8 +46,13 @@ static void note_sums(struct image *image, enum kymo_event_class event_class)
     size_t size = fstat(image->sums[event_class], &status) == 0 ? (size_t)status.st_size : 0;
     void *block = mmap(NULL, size, PROT_READ, MAP_SHARED, image->sums[event_class], 0);
 
-    if (block == MAP_FAILED)
+    if (block == MAP_FAILED) {
+        if (errno == ENOMEM)
+            warn_damage(image->settings->diagnostics,
+                        "out of memory, so some sums of %s are left out",
+                        image->watch.process.name);
         return;
+    }
     add_usage_notes(&image->notes, event_class, block, size, &image->watch);
     munmap(block, size);
 }

@@ -127,6 +127,7 @@ static void watch_command(struct supervisor *supervisor, const struct run_plan *
                    "LD_PRELOAD, or a limit kept it from sharing memory";
     outcome->recording =
         family_finish(family, outcome->launch.status, family->has_agent ? NULL : obstacle);
+    outcome->has_failed = diagnostics->error != NULL || diagnostics->damaged;
     if (outcome->recording.descriptor < 0)
         give_up(diagnostics, "nothing was recorded: %s",
                 obstacle != NULL ? obstacle : "it ended as the agent was starting");

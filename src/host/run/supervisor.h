@@ -20,6 +20,8 @@ struct run_outcome {
     /* It was tried, so the launch has a status. */
     bool was_launched;
     bool had_agent;
+    /* Something was recorded that kymo could not keep. */
+    bool has_failed;
     /* Its descriptor is -1 if nothing was recorded. The caller closes it. */
     struct blob recording;
 };

@@ -72,7 +72,7 @@ static bool map_region(struct watch *watch, struct diagnostics *diagnostics)
         mmap(NULL, size, PROT_READ, MAP_SHARED, watch->descriptor, 0);
 
     if (header == MAP_FAILED)
-        return give_up(diagnostics, "cannot map the region: %s", strerror(errno));
+        return give_up_for_errno(diagnostics, "cannot map the region");
     guard_mappings();
     watch->mapping = header;
     watch->mapped_size = size;
@@ -219,7 +219,7 @@ struct blob stream_of_frozen(const struct kymo_region_view *frozen, struct diagn
          stream.size += (uint64_t)size) {
         if (stream.descriptor < 0 ||
             !write_at(stream.descriptor, buffer, (size_t)size, stream.size)) {
-            give_up(diagnostics, "cannot hold a copy of the region: %s", strerror(errno));
+            give_up_for_errno(diagnostics, "cannot hold a copy of the region");
             break;
         }
     }

@@ -189,29 +189,43 @@ int trace_folder_append(uint32_t file, const void *bytes, size_t size)
     return close(descriptor) != 0 && error == 0 ? errno : error;
 }
 
-static bool move_out(uint32_t file)
+static bool move_out(uint32_t file, int folder)
 {
-    char *target = format_text("%s/%s", trace.path, name_of(file).text);
-    bool moved = renameat(trace.staging_descriptor, name_of(file).text, AT_FDCWD, target) == 0 ||
-                 errno == ENOENT || cannot_write();
+    const struct file_name name = name_of(file);
 
-    free(target);
-    return moved;
+    return renameat(trace.staging_descriptor, name.text, folder, name.text) == 0 ||
+           errno == ENOENT || cannot_write();
+}
+
+/* All of them or none. */
+static bool move_all_out(int folder)
+{
+    uint32_t moved = 0;
+
+    while (moved < trace.streams && move_out(moved, folder))
+        moved++;
+    if (moved == trace.streams && move_out(TRACE_METADATA, folder))
+        return true;
+    while (moved != 0)
+        unlinkat(folder, name_of(--moved).text, 0);
+    return false;
 }
 
 /* The folder itself stays, as it may be a mount point or a shell's own. */
 static bool refill_folder(void)
 {
-    char *metadata = format_text("%s/metadata", trace.path);
+    int folder = open(trace.path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+    if (folder < 0)
+        return cannot_write();
+
     /* Streams without their metadata are no trace, so it goes first and comes last. */
     bool done = visit_old_files(false) &&
-                (unlink(metadata) == 0 || errno == ENOENT || cannot_write()) &&
-                visit_old_files(true);
+                (unlinkat(folder, "metadata", 0) == 0 || errno == ENOENT || cannot_write()) &&
+                visit_old_files(true) && move_all_out(folder);
 
-    free(metadata);
-    for (uint32_t file = 0; done && file < trace.streams; file++)
-        done = move_out(file);
-    return done && move_out(TRACE_METADATA);
+    close(folder);
+    return done;
 }
 
 static bool rename_folder(void)

@@ -113,7 +113,10 @@ static void read_region(struct metrics *metrics, const char *path, struct diagno
         if (known != NULL)
             known->is_listed = true;
         metrics->unreadable_regions++;
-        warn_user(diagnostics, "%s: %s", path, problems.error);
+        if (problems.lacks_room)
+            give_up(diagnostics, "%s: %s", path, problems.error);
+        else
+            warn_user(diagnostics, "%s: %s", path, problems.error);
     }
     watch_close(&watch);
     diagnostics_free(&problems);
