@@ -46,6 +46,7 @@ if(TARGET kymo_fiber)
 endif()
 
 include(cores.cmake)
+include(failures.cmake)
 include(run_events.cmake)
 include(stalls.cmake)
 if(TARGET kymo_fiber)
