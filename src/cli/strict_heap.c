@@ -34,7 +34,17 @@ void *malloc(size_t size)
 
 void *calloc(size_t nmemb, size_t size)
 {
-    return required(NEXT(calloc)(nmemb, size), nmemb == 0 || size == 0);
+    static _Thread_local volatile bool is_inside;
+
+    /* Before glibc 2.34, dlsym calls this, and can do without. */
+    if (is_inside)
+        return NULL;
+    is_inside = true;
+
+    void *memory = NEXT(calloc)(nmemb, size);
+
+    is_inside = false;
+    return required(memory, nmemb == 0 || size == 0);
 }
 
 void *realloc(void *ptr, size_t size)
