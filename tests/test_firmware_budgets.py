@@ -14,8 +14,8 @@ ARM = ["arm-none-eabi-gcc", f"-I{ROOT}/src/port/cortex-m"]
 RISCV = ["riscv64-unknown-elf-gcc", f"-I{ROOT}/src/port/riscv"]
 INTEGER_HELPERS = r"__aeabi_(u?[il]div(mod)?|lmul|lls[lr])|__gnu_thumb1_case_\w+|__(clz[sd]i2|(u?div|u?mod|mul|ashl|lshr)[sd]i3)"
 LIMITS = {"event": 32, "event_mean": 35, "event_off": 5, "lone_event": 375, "run_pair": 200, "run_pair_mean": 223}
-LIMITS |= {"woken_pair": 418, "inner_pair": 558, "interrupt": 126, "idle": 116, "wake": 154, "masked": 952}
-LIMITS |= {"masked_kymo_set_open": 252, "masked_kymo_name_event": 256, "flash_accounting": 14826, "flash_everything": 21624}
+LIMITS |= {"woken_pair": 417, "inner_pair": 556, "interrupt": 126, "idle": 116, "wake": 154, "masked": 952}
+LIMITS |= {"masked_kymo_set_open": 252, "masked_kymo_name_event": 256, "flash_accounting": 14810, "flash_everything": 21608}
 
 
 def symbols(file, *options):

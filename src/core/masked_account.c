@@ -158,10 +158,8 @@ KYMO_HOT bool end_quickly(uint32_t base, uintptr_t task, uint32_t *ticks)
 }
 
 /* Takes the run that has just ended out of the time of those below. */
-__attribute__((noinline)) static void leave_frame(uint32_t ticks)
+__attribute__((noinline)) static void leave_frame(uint32_t level, uint32_t ticks)
 {
-    uint32_t level = kymo_port_context()->stack & KYMO_STACK_DEPTH;
-
     kymo_nest_take(NULL, level, ticks);
     kymo_nest_pop(NULL, level);
 }
@@ -189,8 +187,10 @@ void kymo_on_run_end(kymo_executor *executor, uintptr_t task)
         *stack -= KYMO_STACK_BASE_RUNS;
         kymo_restore_interrupts(hold);
     } else {
+        uint32_t level = *stack & KYMO_STACK_DEPTH;
+
         kymo_restore_interrupts(hold);
-        leave_frame(ticks);
+        leave_frame(level, ticks);
     }
 }
 
