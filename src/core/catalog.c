@@ -2,8 +2,6 @@
 
 #include "core/errors.h"
 
-#define LENGTH_SIZE 2u
-
 /* The kind, two numbers below 2^21, the length of the name, and a zero after it. */
 #define NAME_OVERHEAD 10u
 
@@ -11,20 +9,20 @@ uint8_t *kymo_catalog_reserve(struct kymo_recorder *recorder, size_t size)
 {
     uint32_t used = recorder->registered.catalog_size;
 
-    if (LENGTH_SIZE + size > kymo_view(recorder)->shape.catalog_bytes - used)
+    if (KYMO_CATALOG_LENGTH_SIZE + size > kymo_view(recorder)->shape.catalog_bytes - used)
         return NULL;
-    return kymo_view(recorder)->catalog + used + LENGTH_SIZE;
+    return kymo_view(recorder)->catalog + used + KYMO_CATALOG_LENGTH_SIZE;
 }
 
 void kymo_catalog_commit(struct kymo_recorder *recorder, const uint8_t *end)
 {
     const struct kymo_region_view *view = kymo_view(recorder);
     uint8_t *entry = view->catalog + recorder->registered.catalog_size;
-    size_t length = (size_t)(end - entry) - LENGTH_SIZE;
+    size_t length = (size_t)(end - entry) - KYMO_CATALOG_LENGTH_SIZE;
 
     entry[0] = (uint8_t)length;
     entry[1] = (uint8_t)(length >> 8);
-    /* Partners: a child that another thread forks just now, and kymo_bounded_count. */
+    /* Partners: a child that another thread forks just now, search_on and kymo_bounded_count. */
     kymo_store_release(&recorder->registered.catalog_size, (uint32_t)(end - view->catalog));
     kymo_store_release(&view->header->catalog_size, recorder->registered.catalog_size);
 }

@@ -1,5 +1,4 @@
-/* The ready queues, and going from one fiber to the next. All but the last are under the group's
- * lock. */
+/* The ready queues, under the group's lock until hand_over, and the switch that follows it. */
 #ifndef KYMO_FIBER_SCHEDULER_H
 #define KYMO_FIBER_SCHEDULER_H
 

@@ -35,8 +35,8 @@ static void parse_as_command_line(const struct command *command, char *text)
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-    const struct command *commands[] = {&report_command, &print_command, &convert_command,
-                                        &save_command, &rtems_record_lttng_command};
+    const struct command *tried[] = {&report_command, &print_command, &convert_command,
+                                     &save_command, &rtems_record_lttng_command};
     char *text = allocate(size + 1, 1);
     const char *host;
     const char *port;
@@ -44,7 +44,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     parse_as_names(bytes, size);
     if (split_address(memcpy(text, bytes, size), &host, &port) && (*host == '\0' || *port == '\0'))
         abort();
-    parse_as_command_line(commands[size % COUNT_OF(commands)], memcpy(text, bytes, size));
+    parse_as_command_line(tried[size % COUNT_OF(tried)], memcpy(text, bytes, size));
     free(text);
     return 0;
 }
