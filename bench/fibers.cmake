@@ -4,8 +4,8 @@ enable_language(CXX)
 find_library(KYMO_BOOST_FIBER_ARCHIVE libboost_fiber.a REQUIRED)
 find_library(KYMO_BOOST_CONTEXT_ARCHIVE libboost_context.a REQUIRED)
 
-add_library(fiber_sides OBJECT kymo_side.c boost_peer.cpp state_threads_peer.c switch_floor.c
-            ${PROJECT_SOURCE_DIR}/src/fiber/${kymo_processor}/switch.S)
+add_library(fiber_sides OBJECT kymo_side.c boost_peer.cpp state_threads_peer.c switch_floor.c)
+kymo_add_stack_switch(fiber_sides)
 target_include_directories(fiber_sides PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
 # Some of the project's warnings exist only for C.
 get_target_property(options fiber_sides COMPILE_OPTIONS)

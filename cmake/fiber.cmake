@@ -9,10 +9,13 @@ if(NOT EXISTS ${PROJECT_SOURCE_DIR}/src/fiber/${kymo_processor}/switch.S)
 endif()
 
 # By the C compiler and with its flags, so that no project has to take on a second language.
-set(kymo_switch src/fiber/${kymo_processor}/switch.S)
-set_source_files_properties(${kymo_switch} PROPERTIES LANGUAGE C
-                            COMPILE_OPTIONS "-x;assembler-with-cpp"
-                            SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON)
+function(kymo_add_stack_switch target)
+    set(source ${PROJECT_SOURCE_DIR}/src/fiber/${kymo_processor}/switch.S)
+    set_source_files_properties(${source} PROPERTIES LANGUAGE C
+                                COMPILE_OPTIONS "-x;assembler-with-cpp"
+                                SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON)
+    target_sources(${target} PRIVATE ${source})
+endfunction()
 
 file(GLOB kymo_fiber_sources CONFIGURE_DEPENDS src/fiber/*.c)
 if(KYMO_URING_INCLUDE_DIR AND KYMO_URING_LIBRARY)
@@ -24,7 +27,8 @@ else()
     list(TRANSFORM kymo_fiber_sources REPLACE "/file_ring.c$" "/without_uring/file_ring.c")
 endif()
 
-add_library(kymo_fiber_objects OBJECT EXCLUDE_FROM_ALL ${kymo_fiber_sources} ${kymo_switch})
+add_library(kymo_fiber_objects OBJECT EXCLUDE_FROM_ALL ${kymo_fiber_sources})
+kymo_add_stack_switch(kymo_fiber_objects)
 target_include_directories(kymo_fiber_objects PRIVATE include src src/port/linux/${kymo_architecture})
 target_include_directories(kymo_fiber_objects SYSTEM PRIVATE ${kymo_uring_headers})
 target_compile_definitions(kymo_fiber_objects PRIVATE ${kymo_parts_left_out})
