@@ -21,6 +21,7 @@ SANITIZE_FLAGS = [f"-fsanitize={SANITIZERS}"] if SANITIZERS else []
 # A sanitizer's own status must not pass for one of the command's.
 for variable in "ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS":
     os.environ[variable] = "exitcode=99"
+os.environ["LSAN_OPTIONS"] = f"suppressions='{ROOT}/tests/support/leaks.txt':print_suppressions=0"
 
 WITH_RSEQ = {}
 WITHOUT_RSEQ = {"GLIBC_TUNABLES": "glibc.pthread.rseq=0"}
