@@ -45,10 +45,10 @@ def crash(build, monkeypatch):
     def no_core():
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
-    def run_it(*arguments, dies_of=signal.SIGSEGV, status=None, env=ZLIB, level="-O2", stderr=None, source=SOURCE):
+    def run_it(*arguments, dies_of=signal.SIGSEGV, status=None, env=ZLIB, level="-O2", stderr=None, source=SOURCE, timeout=120):
         with open("log", "wb") as log:
             command = [build(level, source), *arguments]
-            result = subprocess.run(command, stdout=subprocess.PIPE, stderr=log if stderr is None else stderr, env=os.environ | env, preexec_fn=no_core, timeout=120)
+            result = subprocess.run(command, stdout=subprocess.PIPE, stderr=log if stderr is None else stderr, env=os.environ | env, preexec_fn=no_core, timeout=timeout)
         assert result.returncode == (-dies_of if status is None else status)
         return result
 
@@ -190,6 +190,13 @@ def test_other_handlers_threads_and_limits_get_one_dump_and_no_other_end(crash, 
 @pytest.mark.parametrize("kind, death", [("healed", signal.SIGBUS), ("exit_meanwhile", signal.SIGSEGV), ("undeliverable", signal.SIGSEGV)])
 def test_the_program_does_not_outlive_its_crash(crash, kind, death):
     crash(kind, dies_of=death, source=COMPANY)
+
+
+def test_the_handler_never_waits_for_itself(crash):
+    """That wait would last a minute, and an overflow on the way in would go round for ever."""
+    crash("sent_meanwhile", source=COMPANY, timeout=45)
+    for room in range(-1024, 1024, 128):
+        crash("small_stack", source=COMPANY, env=ZLIB | {"HANDLER_ROOM": str(room)}, timeout=45)
 
 
 def test_of_three_crashes_at_once_the_one_that_is_dumped_ends_the_process(crash, build):

@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -91,7 +92,8 @@ static void before_start(void)
         sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = mend, .sa_flags = SA_SIGINFO}, NULL);
     /* Just the room that the kernel needs, and a little for a handler. */
     if (is("small_stack")) {
-        size_t size = (size_t)sysconf(_SC_MINSIGSTKSZ) + 1024;
+        const char *room = getenv("HANDLER_ROOM");
+        size_t size = (size_t)(sysconf(_SC_MINSIGSTKSZ) + (room ? strtol(room, NULL, 10) : 1024));
 
         mprotect(guarded + PAGE, PAGE, PROT_READ | PROT_WRITE);
         sigaltstack(&(stack_t){.ss_sp = guarded + PAGE, .ss_size = size}, NULL);
@@ -116,6 +118,8 @@ static void *meddle(void *pipe_end)
 
     if (read((int)(intptr_t)pipe_end, &byte, 1) == 1 && is("exit_meanwhile"))
         exit(0);
+    if (is("sent_meanwhile"))
+        syscall(SYS_tgkill, getpid(), getpid(), SIGSEGV);
     return (void *)(intptr_t)ftruncate(file, PAGE);
 }
 
@@ -161,7 +165,7 @@ static void after_start(void)
         file = memfd_create("short", 0);
         target = mmap(NULL, PAGE, PROT_WRITE, MAP_SHARED, file, 0);
     }
-    if (is("healed") || is("exit_meanwhile"))
+    if (is("healed") || is("exit_meanwhile") || is("sent_meanwhile"))
         pthread_create(&thread, NULL, meddle, (void *)(intptr_t)hold_the_dump());
     if (is("chatter"))
         pthread_create(&thread, NULL, chatter, NULL);

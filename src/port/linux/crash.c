@@ -20,9 +20,6 @@
 
 #define BIT_OF(signal) (UINT64_C(1) << ((signal)-1))
 
-/* The report may fault, and that kills at once where the signal is blocked. */
-#define BLOCKED_IN_HANDLER (~(BIT_OF(SIGSEGV) | BIT_OF(SIGBUS)))
-
 /* kymo's place among the handlers of one signal. */
 struct link {
     int number;
@@ -51,6 +48,7 @@ static uint32_t doomed_until;
 
 /* The signal of the last crash that this thread wrote out. */
 static KYMO_THREAD_LOCAL int reported_signal;
+static KYMO_THREAD_LOCAL volatile bool is_reporting;
 
 static void on_fatal_signal(int number, siginfo_t *details, void *context);
 
@@ -94,7 +92,7 @@ static void report_once(const struct link *link, const siginfo_t *details, const
     /* Partner: the store below. */
     uint32_t seen = kymo_load_acquire(&reporter);
 
-    if (kymo_load(&link->is_spent) || is_sequel(process, context))
+    if (kymo_load(&link->is_spent) || is_reporting || is_sequel(process, context))
         return;
     if (seen == process || is_doomed(process) || !kymo_port_swap(&reporter, seen, process)) {
         wait_for_reporter(process);
@@ -102,7 +100,9 @@ static void report_once(const struct link *link, const siginfo_t *details, const
     }
     if (recorder != NULL && kymo_load_acquire(&is_armed) && !kymo_is_vfork_child()) {
         reported_signal = link->number;
+        is_reporting = true;
         kymo_report_crash(recorder, details, context, !has_handler_before(link));
+        is_reporting = false;
         if (!has_handler_before(link)) {
             kymo_store(&doomed_until, uptime_seconds() + GRACE_SECONDS);
             kymo_store_release(&doomed, process);
@@ -178,8 +178,8 @@ static void on_fatal_signal(int number, siginfo_t *details, void *context)
     const void *registers = kymo_is_context_of(details, context) ? context : NULL;
 
     if (!is_ignored(link, details)) {
-        /* The interrupted code, or a handler that calls this one, may have blocked anything. */
-        set_blocked(BLOCKED_IN_HANDLER, &blocked);
+        /* A handler that calls this one may have left any signal open. */
+        set_blocked(UINT64_MAX, &blocked);
         report_once(link, details, registers);
         if (must_call_on(link)) {
             kymo_store(&link->is_spent, true);
@@ -199,11 +199,10 @@ static void on_fatal_signal(int number, siginfo_t *details, void *context)
 static void install_handlers(void)
 {
     struct sigaction action = {.sa_sigaction = on_fatal_signal,
-                               .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER | SA_RESTART};
+                               .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
 
+    /* An overflow of a small signal stack then kills, and does not restart the handler for ever. */
     sigfillset(&action.sa_mask);
-    sigdelset(&action.sa_mask, SIGSEGV);
-    sigdelset(&action.sa_mask, SIGBUS);
     for (struct link *link = links; link < links + LINKS; link++) {
         kymo_store(&link->is_spent, false);
         /* A handler over kymo's may hand on to it, and they would go round for ever. */

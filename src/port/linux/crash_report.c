@@ -148,9 +148,12 @@ static void free_descriptors(void)
 static void take_steps(void *argument, const void *caller)
 {
     const uint64_t raised_by_writes = UINT64_C(1) << (SIGPIPE - 1) | UINT64_C(1) << (SIGXFSZ - 1);
+    const uint64_t faults = UINT64_C(1) << (SIGSEGV - 1) | UINT64_C(1) << (SIGBUS - 1);
     struct report *report = argument;
     int cancel_state;
 
+    /* A step may fault, which would kill if these were blocked. The way back blocks them again. */
+    syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &faults, NULL, sizeof faults);
     if (report->context == NULL)
         report->context = caller;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
