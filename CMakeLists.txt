@@ -45,6 +45,8 @@ add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmi
 if(KYMO_SANITIZE)
     add_compile_options(-fsanitize=${KYMO_SANITIZE} -fno-sanitize-recover=all
                         -fno-omit-frame-pointer)
+    # gcc would say of each fence that ThreadSanitizer cannot see it.
+    add_compile_options($<$<C_COMPILER_ID:GNU>:-Wno-tsan>)
     add_link_options(-fsanitize=${KYMO_SANITIZE})
 endif()
 

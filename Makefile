@@ -56,21 +56,21 @@ demo-firmware: all
 	$(BUILD)/kymo report $(BUILD)/uart.log -e $(BUILD)/cortex-m3/example.elf --dump 2
 
 test-programs:
-	@scripts/need-packages product test firmware
+	@scripts/need-packages product compile test firmware
 	@$(call build,$(BUILD),-DKYMO_TESTS=ON)
 
 test: test-programs
 	KYMO_BUILD=$(abspath $(BUILD)) scripts/python -m pytest -n $$(($(JOBS) + 1)) tests $(PYTEST_FLAGS)
 
 lint:
-	@scripts/need-packages product test bench lint
+	@scripts/need-packages product compile test bench lint
 	@$(call build,$(LINT_BUILD),-DKYMO_TESTS=ON -DKYMO_BENCH=ON -DKYMO_WERROR=ON)
 	scripts/lint $(LINT_BUILD) $(JOBS)
 
 fuzz:
-	@scripts/need-packages product test fuzz
+	@scripts/need-packages product compile test fuzz
 	@$(call build,$(BUILD)/fuzz,-DCMAKE_C_COMPILER=clang -DKYMO_TESTS=ON -DKYMO_FUZZ=ON \
-		-DKYMO_SANITIZE='address$(comma)undefined')
+		-DKYMO_SANITIZE='address$(comma)undefined') --target simulator joining imaged $(FUZZ_TARGETS:%=fuzz_%)
 	scripts/fuzz $(BUILD)/fuzz $(FUZZ_SECONDS) $(JOBS) $(FUZZ_TARGETS)
 
 bench:
