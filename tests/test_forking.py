@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -104,10 +105,21 @@ def test_a_child_with_its_parents_pid_leaves_its_parents_file(region_folder):
         assert [recorded(file) for file in region_folder.iterdir()] == [([1, 2], {"parent": 2})]
 
 
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can change its user")
+def as_root(test):
+    """For any other user, runs the test as the root of a user namespace that has that user's subordinate ids."""
+
+    def in_namespace(request):
+        enter = ["unshare", "--map-root-user", "--map-auto"]
+        if run(*enter, "true", status=None).returncode != 0:
+            pytest.skip("this user may not make a user namespace with subordinate ids")
+        case = f"{request.path}::{request.node.name}"
+        result = run(*enter, sys.executable, "-m", "pytest", "--basetemp=inner", case, status=None)
+        assert result.returncode == 0 and b"1 passed" in result.stdout, result.stdout.decode()
+
+    return test if os.geteuid() == 0 else in_namespace
 
 
-@needs_root
+@as_root
 def test_a_child_that_changes_user_has_its_own_folder_in_one_for_all(region_folder):
     region_folder.chmod(0o1777)
     assert children_of("fork", "setuid record") == []
@@ -115,13 +127,13 @@ def test_a_child_that_changes_user_has_its_own_folder_in_one_for_all(region_fold
     assert (file.stat().st_uid, recorded(file)) == (NOBODY, ([CHILD], {"child": 1}))
 
 
-@needs_root
+@as_root
 def test_a_child_that_changes_user_is_kept_out_of_a_private_folder(region_folder):
     result = program("forking", "fork", "setuid record", stdin=subprocess.DEVNULL)
     assert "private memory" in result.stderr and os.listdir(region_folder) == []
 
 
-@needs_root
+@as_root
 def test_a_program_that_changed_user_leaves_a_closed_file_for_the_next_start(region_folder):
     program("forking", "dropping_root", "setuid record stop")
     assert [row["state"] for row in rows()] == ["exited"]
