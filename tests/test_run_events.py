@@ -46,7 +46,8 @@ def growth(before, after):
 def test_only_the_class_that_is_asked_for_is_loaded_and_reported(name):
     result = watch("cat", "/proc/self/maps", classes=name)
     # Out of a folder that others cannot enter, root loads copies, whose names end in a checksum.
-    assert {each for each in KEYS if f"libkymo-agent-{each}" in result["stdout"]} == {name}
+    maps = re.sub(r"-[0-9a-f]{8}\.so", ".so", result["stdout"])
+    assert set(re.findall(r"libkymo-agent-(\w+)\.so", maps)) == {name}
     assert set().union(*KEYS.values()) & set(result) == KEYS[name]
     listing = run("nm", "-D", "--defined-only", BUILD / f"agent/libkymo-agent-{name}.so").stdout.decode()
     assert "kymo" not in listing and listing.count(" T ") >= 2
