@@ -7,7 +7,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from tools import BUILD, KYMO, by_name, data_of, either_path, events, program, report, run, started
+from running import is_root
+from tools import BUILD, KYMO, by_name, data_of, either_path, events, program, report, run, skip_unless_allowed, started
 
 NOBODY = 65534
 CHILD = 100
@@ -99,8 +100,7 @@ def test_a_daemon_records_after_closing_and_reusing_every_descriptor(region_fold
 
 def test_a_child_with_its_parents_pid_leaves_its_parents_file(region_folder):
     as_first = ["unshare", "-Urpf", "--kill-child"]
-    if run(*as_first, "true", status=None).returncode != 0:
-        pytest.skip("this user may not make a pid namespace")
+    skip_unless_allowed("make a pid namespace", *as_first)
     with started("forking", "same_pid", "stop", before=as_first):
         assert [recorded(file) for file in region_folder.iterdir()] == [([1, 2], {"parent": 2})]
 
@@ -110,13 +110,12 @@ def as_root(test):
 
     def in_namespace(request):
         enter = ["unshare", "--map-root-user", "--map-auto"]
-        if run(*enter, "true", status=None).returncode != 0:
-            pytest.skip("this user may not make a user namespace with subordinate ids")
+        skip_unless_allowed("make a user namespace with subordinate ids", *enter)
         case = f"{request.path}::{request.node.name}"
         result = run(*enter, sys.executable, "-m", "pytest", "--basetemp=inner", case, status=None)
         assert result.returncode == 0 and b"1 passed" in result.stdout, result.stdout.decode()
 
-    return test if os.geteuid() == 0 else in_namespace
+    return test if is_root else in_namespace
 
 
 @as_root

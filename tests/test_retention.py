@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from tools import BUILD, KYMO, report, run, started
+from tools import BUILD, KYMO, report, run, skip_unless_allowed, started
 
 KEPT = 8
 SMALL = {"KYMO_RING_ITEMS": 64}
@@ -98,8 +98,7 @@ def test_sizes_are_limited_but_the_newest_is_kept_however_large(region_folder):
 def test_a_small_file_system_gives_up_old_regions_for_a_new_one_but_never_the_newest():
     mount = ["unshare", "-Urm", "sh", "-c", 'mount -t tmpfs -o size=$0,mode=700 none small && exec "$@"']
     os.mkdir("small")
-    if run(*mount, "1m", "true", status=None).returncode != 0:
-        pytest.skip("this user may not mount a tmpfs")
+    skip_unless_allowed("mount a tmpfs", *mount, "1m")
     inside = {"KYMO_DIR": "small"} | SMALL
     size = file_of(Path(os.environ["KYMO_DIR"]), die()).stat().st_size
     script = """

@@ -43,6 +43,12 @@ def run(*command, status=0, env=None, **options):
     return result
 
 
+def skip_unless_allowed(what, *wrapper):
+    """`wrapper` is a command that runs another, such as unshare."""
+    if run(*wrapper, "true", status=None).returncode != 0:
+        pytest.skip(f"this user may not {what}")
+
+
 def program(name, *arguments, **options):
     return run(BUILD / "tests" / name, *arguments, **options)
 
