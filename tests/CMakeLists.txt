@@ -1,6 +1,17 @@
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
 
+# Its functions may run before a sanitizer has started.
+function(kymo_add_preloaded name)
+    add_library(${name} MODULE programs/${name}.c)
+    target_link_libraries(${name} PRIVATE ${CMAKE_DL_LIBS})
+    target_compile_options(${name} PRIVATE -fno-sanitize=all)
+    target_link_options(${name} PRIVATE -fno-sanitize=all)
+    set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+endfunction()
+
+kymo_add_preloaded(pretending)
+
 # The core on a port whose clock and interrupts the tests control.
 add_library(simulated_core STATIC ${kymo_portable_sources} simulated_port/port.c)
 target_include_directories(simulated_core PUBLIC ../include ../src simulated_port)

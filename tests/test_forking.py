@@ -8,10 +8,12 @@ from pathlib import Path
 
 import pytest
 from running import is_root
-from tools import BUILD, KYMO, by_name, data_of, either_path, events, program, report, run, skip_unless_allowed, started
+from tools import BUILD, KYMO, by_name, data_of, either_path, events, pretended_and_real, pretending, program, report, run, started
 
 NOBODY = 65534
 CHILD = 100
+AS_FIRST = ["unshare", "-Urpf", "--kill-child"]
+AS_ROOT = ["unshare", "--map-root-user", "--map-auto"]
 
 
 def recorded(source):
@@ -98,43 +100,48 @@ def test_a_daemon_records_after_closing_and_reusing_every_descriptor(region_fold
     assert [recorded(row["source"]) for row in rows()] == [([1], {"parent": 1})]
 
 
-def test_a_child_with_its_parents_pid_leaves_its_parents_file(region_folder):
-    as_first = ["unshare", "-Urpf", "--kill-child"]
-    skip_unless_allowed("make a pid namespace", *as_first)
-    with started("forking", "same_pid", "stop", before=as_first):
+@pretended_and_real(*AS_FIRST)
+def test_a_child_with_its_parents_pid_leaves_its_parents_file(region_folder, is_real):
+    with started("forking", "same_pid", "stop", before=AS_FIRST if is_real else pretending("PRETEND_FIRST_PID=1")):
         assert [recorded(file) for file in region_folder.iterdir()] == [([1, 2], {"parent": 2})]
 
 
 def as_root(test):
-    """For any other user, runs the test as the root of a user namespace that has that user's subordinate ids."""
+    """The test gets a command to run its program with. Any other user is root in a namespace with that user's subordinate ids."""
 
-    def in_namespace(request):
-        enter = ["unshare", "--map-root-user", "--map-auto"]
-        skip_unless_allowed("make a user namespace with subordinate ids", *enter)
+    @pretended_and_real(*[] if is_root else AS_ROOT)
+    def with_root(request, region_folder, is_real):
+        if is_root or not is_real:
+            test(region_folder, [] if is_real else pretending("PRETEND_ROOT=1"))
+            return
         case = f"{request.path}::{request.node.name}"
-        result = run(*enter, sys.executable, "-m", "pytest", "--basetemp=inner", case, status=None)
+        result = run(*AS_ROOT, sys.executable, "-m", "pytest", "--basetemp=inner", case, status=None)
         assert result.returncode == 0 and b"1 passed" in result.stdout, result.stdout.decode()
 
-    return test if is_root else in_namespace
+    return with_root
 
 
 @as_root
-def test_a_child_that_changes_user_has_its_own_folder_in_one_for_all(region_folder):
+def test_a_child_that_changes_user_has_its_own_folder_in_one_for_all(region_folder, pretence):
     region_folder.chmod(0o1777)
-    assert children_of("fork", "setuid record") == []
+    with started("forking", "fork", "setuid record", before=pretence):
+        (parents,) = (region_folder / "kymo-0").iterdir()
+        assert recorded(parents) == ([1, 2], {"parent": 2})
+        # kymo ps looks in its real user's folder, and only there.
+        assert pretence or [(row["path"], row["state"]) for row in rows()] == [(str(parents), "running")]
     (file,) = (region_folder / f"kymo-{NOBODY}").iterdir()
-    assert (file.stat().st_uid, recorded(file)) == (NOBODY, ([CHILD], {"child": 1}))
+    assert (file.stat().st_uid, recorded(file)) == (os.geteuid() if pretence else NOBODY, ([CHILD], {"child": 1}))
 
 
 @as_root
-def test_a_child_that_changes_user_is_kept_out_of_a_private_folder(region_folder):
-    result = program("forking", "fork", "setuid record", stdin=subprocess.DEVNULL)
+def test_a_child_that_changes_user_is_kept_out_of_a_private_folder(region_folder, pretence):
+    result = run(*pretence, BUILD / "tests/forking", "fork", "setuid record", stdin=subprocess.DEVNULL)
     assert "private memory" in result.stderr and os.listdir(region_folder) == []
 
 
 @as_root
-def test_a_program_that_changed_user_leaves_a_closed_file_for_the_next_start(region_folder):
-    program("forking", "dropping_root", "setuid record stop")
+def test_a_program_that_changed_user_leaves_a_closed_file_for_the_next_start(region_folder, pretence):
+    run(*pretence, BUILD / "tests/forking", "dropping_root", "setuid record stop")
     assert [row["state"] for row in rows()] == ["exited"]
     program("forking", "fork", "exit", stdin=subprocess.DEVNULL)
     assert os.listdir(region_folder) == []

@@ -211,7 +211,9 @@ def test_save_into_a_file_with_no_name():
     os.close(descriptor)
 
 
-@pytest.mark.skipif(bool(SANITIZERS), reason="valgrind cannot run a sanitized program; the plain build runs this")
-def test_the_recorder_is_clean_under_valgrind():
-    run("valgrind", "-q", "--error-exitcode=9", BUILD / "tests/lifetime", "handles_outlast_everything", "saved")
-    assert report("saved")["tasks"][0]["runs"] == 2
+# valgrind is the plain build's sanitizer, and cannot run a program that has another.
+if not SANITIZERS:
+
+    def test_the_recorder_is_clean_under_valgrind():
+        run("valgrind", "-q", "--error-exitcode=9", BUILD / "tests/lifetime", "handles_outlast_everything", "saved")
+        assert report("saved")["tasks"][0]["runs"] == 2

@@ -8,10 +8,12 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from tools import BUILD, KYMO, report, run, skip_unless_allowed, started
+from tools import BUILD, KYMO, pretended_and_real, pretending, report, run, started
 
 KEPT = 8
 SMALL = {"KYMO_RING_ITEMS": 64}
+# It takes a size, a folder and a command.
+IN_TMPFS = ["unshare", "-Urm", "sh", "-c", 'mount -t tmpfs -o size=$0,mode=700 none "$1" && shift && exec "$@"']
 
 
 def pids(folder):
@@ -95,22 +97,26 @@ def test_sizes_are_limited_but_the_newest_is_kept_however_large(region_folder):
     assert pids(region_folder) == sorted([dead[0], dead[3]] + [dead[2]] * has_room_for_one)
 
 
-def test_a_small_file_system_gives_up_old_regions_for_a_new_one_but_never_the_newest():
-    mount = ["unshare", "-Urm", "sh", "-c", 'mount -t tmpfs -o size=$0,mode=700 none small && exec "$@"']
-    os.mkdir("small")
-    skip_unless_allowed("mount a tmpfs", *mount, "1m")
+@pretended_and_real(*IN_TMPFS, "1m", "/dev/shm")
+def test_a_small_file_system_gives_up_old_regions_for_a_new_one_but_never_the_newest(is_real):
+    os.mkdir("small", 0o700)
     inside = {"KYMO_DIR": "small"} | SMALL
     size = file_of(Path(os.environ["KYMO_DIR"]), die()).stat().st_size
     script = """
         start() { "$0" executing x </dev/null >/dev/null; ls small | grep -c region; }
-        fill() { rm "$(ls -tr small/*.region | head -1)"; cat /dev/zero >>small/filler 2>/dev/null; }
+        fill() { rm "$(ls -tr small/*.region | head -1)"; head -c $(($(stat -f -c '%a * %S' small))) /dev/zero >>small/filler; }
         start; start; start; start; start
         fill; start
         KYMO_RING_ITEMS=1048576 start
         fill; start
     """
     # A quarter of this holds one region, besides the newest dead one and that of the latest start.
-    result = run(*mount, size * 9 // 2, "sh", "-c", script, BUILD / "tests/watched", env=inside)
+    room = size * 9 // 2
+    on_disk = [*IN_TMPFS, room, "small"] if is_real else pretending(f"PRETEND_DISK={room}")
+    # The script fills the file system, so it must be the small one.
+    blocks, block = map(int, run(*on_disk, "stat", "-f", "-c", "%b %S", "small", env=inside).stdout.split())
+    assert room <= blocks * block < room + block
+    result = run(*on_disk, "sh", "-c", script, BUILD / "tests/watched", env=inside)
     assert list(map(int, result.stdout.split())) == [1, 2, 3, 3, 3, 2, 2, 1]
     assert result.stderr.count("No space left") == result.stderr.count("kymo clean") == 2
 

@@ -4,7 +4,8 @@
  */
 #undef _FORTIFY_SOURCE
 
-#include <dlfcn.h>
+#include "next_call.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -40,14 +41,6 @@ struct plan {
 static struct plan *plan;
 static pid_t owner;
 static _Thread_local __attribute__((tls_model("initial-exec"))) bool is_spared;
-
-#define NEXT(name)                                                                                 \
-    __extension__({                                                                                \
-        static void *found;                                                                        \
-        if (found == NULL)                                                                         \
-            found = dlsym(RTLD_NEXT, #name);                                                       \
-        (__typeof__(name) *)found;                                                                 \
-    })
 
 /* Interposes a function that gives `failure` when `fails`. */
 #define FAILING(type, name, parameters, arguments, fails, failure)                                 \

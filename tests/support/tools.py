@@ -43,10 +43,15 @@ def run(*command, status=0, env=None, **options):
     return result
 
 
-def skip_unless_allowed(what, *wrapper):
-    """`wrapper` is a command that runs another, such as unshare."""
-    if run(*wrapper, "true", status=None).returncode != 0:
-        pytest.skip(f"this user may not {what}")
+def pretending(setting):
+    """A command that runs another with a setting of programs/pretending.c."""
+    return ["env", f"LD_PRELOAD={BUILD}/tests/libpretending.so", "ASAN_OPTIONS=exitcode=99:verify_asan_link_order=0", setting]
+
+
+def pretended_and_real(*wrapper):
+    """A test that needs privileges always runs on a pretence of them, and also for real where `wrapper` may run a command."""
+    is_allowed = run(*wrapper, "true", status=None).returncode == 0
+    return pytest.mark.parametrize("is_real", [False, True][: 1 + is_allowed], ids=lambda is_real: "real" if is_real else "pretended")
 
 
 def program(name, *arguments, **options):
