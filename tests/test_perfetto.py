@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from perfetto import needs_perfetto, trace_of
-from rtems import IDLE, A, B, Schedule, Stream, at
+from rtems import IDLE, A, B, Schedule, Stream, at, fast_idle
 from scripts import Program
 from test_captures import ALL, CAPTURES
 from test_fiber_reports import fibers
@@ -60,6 +60,13 @@ def test_a_capture_has_the_reports_runs(name):
     assert sorted((each.start, each.name) for each in trace.of("event") if each.name.startswith("USER_")) == sorted(users)
     for executor in result["executors"]:
         assert busy_ns(trace.counters[executor["name"] + " load"]) == pytest.approx(executor["run_ns"], abs=result["duration_ns"] / 10**4 + 1)
+
+
+def test_ticks_that_the_clocks_interrupt_skips_are_not_drawn_as_its_own():
+    stream = bytes(fast_idle(IDLE, 10**6).add(400, "INTERRUPT_EXIT", 7).switch(500, IDLE, B))
+    trace = trace_of(stream)
+    assert_runs_match(trace, report(stream))
+    assert [(round(each.length, -3), each.parent.name) for each in trace.of("interrupt")] == [(150_000, "IDLE"), (100_000, "IDLE")]
 
 
 def test_slices_nest_where_their_times_tie():

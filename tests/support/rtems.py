@@ -97,6 +97,12 @@ def at(ticks):
     return SECOND + ticks * 1000
 
 
+def fast_idle(thread, skipped):
+    """Ends at tick 300, in an interrupt over `thread` that began at 100, and in which uptime has jumped twice."""
+    stream = Stream().chunk().anchor(0).switch(50, B, thread).add(100, "INTERRUPT_ENTRY", 7)
+    return stream.anchor(200).anchor(250, 250 + skipped).anchor(300, 300 + 2 * skipped)
+
+
 def console_log(stream, compress=False):
     kind = "BASE64 ZLIB" if compress else "BASE64"
     lines = base64.encodebytes(zlib.compress(bytes(stream)) if compress else bytes(stream)).decode()

@@ -29,10 +29,21 @@ static uint64_t take_open_time(const struct switch_tracker *tracker, struct proc
     return ns;
 }
 
-void leave_interrupts(struct switch_tracker *tracker, struct processor *processor, uint32_t level,
-                      const struct event *event)
+void enter_interrupt(const struct switch_tracker *tracker, struct processor *processor,
+                     const struct event *event)
+{
+    advance_processor(tracker, processor, event);
+    if (tracker->timeline != NULL)
+        timeline_enter_interrupt(&processor->open_interrupts, processor->interrupts, event);
+    processor->interrupts++;
+}
+
+/* Leaves all but `level` of them. */
+static void leave_interrupts(struct switch_tracker *tracker, struct processor *processor,
+                             uint32_t level, const struct event *event)
 {
     processor->interrupts = level;
+    processor->stood_until = level != 0 ? processor->stood_until : 0;
     if (tracker->timeline != NULL)
         timeline_leave_interrupts(tracker->timeline, &processor->open_interrupts, level,
                                   (struct interrupt_place){{NO_INDEX, event->processor, 0},
@@ -43,6 +54,41 @@ void leave_interrupts(struct switch_tracker *tracker, struct processor *processo
     if (level == 0 && processor->interrupt_stack.calls.count != 0)
         close_calls(&tracker->analysis->profile, &processor->interrupt_stack,
                     processor->executor->interrupt_ns, event->ns);
+}
+
+void note_missed_time(const struct switch_tracker *tracker, struct processor *processor,
+                      const struct event *event)
+{
+    if (processor->interrupts != 1 || processor->task == NO_INDEX ||
+        !tracker->findings->tasks.items[processor->task].is_idle)
+        return;
+    if (processor->stood_until == 0)
+        processor->stood_from = earlier_by(event->ns, event->data);
+    processor->stood_until = event->ns;
+}
+
+/*
+ * RTEMS's fast idle skips ticks in a loop inside the clock's interrupt, and those are idle time.
+ * Only the exit tells that from a handler which hung until a fatal error gave the next anchor.
+ */
+static void take_skipped_ticks_out(struct switch_tracker *tracker, struct processor *processor,
+                                   struct event exit)
+{
+    struct event entry = {.ns = processor->stood_until, .data = exit.data};
+
+    exit.ns = later_of(processor->stood_from, processor->since);
+    advance_processor(tracker, processor, &exit);
+    leave_interrupts(tracker, processor, 0, &exit);
+    enter_interrupt(tracker, processor, &entry);
+}
+
+void exit_interrupt(struct switch_tracker *tracker, struct processor *processor,
+                    const struct event *event)
+{
+    if (processor->interrupts == 1 && processor->stood_until > processor->since)
+        take_skipped_ticks_out(tracker, processor, *event);
+    advance_processor(tracker, processor, event);
+    leave_interrupts(tracker, processor, (uint32_t)earlier_by(processor->interrupts, 1), event);
 }
 
 void end_thread_run(struct switch_tracker *tracker, struct processor *processor,

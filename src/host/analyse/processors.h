@@ -18,6 +18,9 @@ struct processor {
     struct cut_time open_part;
     bool saw_begin;
     bool span_had_task;
+    /* From when to when the counter stood still in the open interrupt. The end is 0 for never. */
+    uint64_t stood_from;
+    uint64_t stood_until;
     interrupt_stack open_interrupts;
     struct call_stack interrupt_stack;
     struct call_stack untasked_stack;
@@ -38,9 +41,14 @@ void advance_processor(const struct switch_tracker *tracker, struct processor *p
 
 uint64_t open_in_range(const struct switch_tracker *tracker, const struct processor *processor);
 
-/* Leaves all but `level` of them. */
-void leave_interrupts(struct switch_tracker *tracker, struct processor *processor, uint32_t level,
+void enter_interrupt(const struct switch_tracker *tracker, struct processor *processor,
+                     const struct event *event);
+
+void note_missed_time(const struct switch_tracker *tracker, struct processor *processor,
                       const struct event *event);
+
+void exit_interrupt(struct switch_tracker *tracker, struct processor *processor,
+                    const struct event *event);
 
 void end_thread_run(struct switch_tracker *tracker, struct processor *processor,
                     const struct event *event, bool is_open);

@@ -82,6 +82,9 @@ static void track_rare_event(struct switch_tracker *tracker, struct processor *p
     case ROLE_FATAL_CODE:
         track_death(tracker, processor, event);
         break;
+    case ROLE_COUNTER_MISSED:
+        note_missed_time(tracker, processor, event);
+        break;
     case ROLE_SPAN_BEGIN:
         track_span(tracker->analysis, event);
         processor->since = event->ns;
@@ -121,14 +124,10 @@ track_event(struct switch_tracker *tracker, struct processor *processor, const s
         begin_thread_run(tracker, processor, event);
         break;
     case ROLE_INTERRUPT_ENTRY:
-        advance_processor(tracker, processor, event);
-        if (tracker->timeline != NULL)
-            timeline_enter_interrupt(&processor->open_interrupts, processor->interrupts, event);
-        processor->interrupts++;
+        enter_interrupt(tracker, processor, event);
         break;
     case ROLE_INTERRUPT_EXIT:
-        advance_processor(tracker, processor, event);
-        leave_interrupts(tracker, processor, (uint32_t)earlier_by(processor->interrupts, 1), event);
+        exit_interrupt(tracker, processor, event);
         break;
     default:
         track_rare_event(tracker, processor, event);

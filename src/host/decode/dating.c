@@ -152,6 +152,7 @@ static void date_between_anchors(struct dating *dating, const struct item_cursor
     uint64_t fast_ticks =
         plan_repair(repair, dating->recording, start, &facts, dating->diagnostics);
 
+    stretch->end_ns = facts.end_ns;
     stretch->needs_repair = repair->step_back_gap != KYMO_TIME_WRAP || repair->longest_extra != 0 ||
                             repair->idle_extra != 0;
     *(stretch->needs_repair || fast_ticks != 0 ? &dating->counter_was_wrong

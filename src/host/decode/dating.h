@@ -15,6 +15,8 @@ struct stretch {
     /* The time, and the counter, of its first item that has one. */
     uint64_t start_ns;
     uint32_t start_time;
+    /* That of its closing anchor, if it needs a repair. */
+    uint64_t end_ns;
     tick_scale scale;
     bool needs_repair;
     struct repair repair;

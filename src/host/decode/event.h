@@ -9,6 +9,7 @@
 /* The part that an event plays. Later stages go by this, so they need not know the version. */
 enum role {
     ROLE_PLAIN,
+    /* These five change what an RTEMS processor is in, and stay together. */
     ROLE_SWITCH_OUT,
     ROLE_SWITCH_IN,
     ROLE_INTERRUPT_ENTRY,
@@ -52,7 +53,9 @@ enum role {
     ROLE_SPAN_BEGIN,
     ROLE_SPAN_END,
     /* The data is the thread that was running when the span began. */
-    ROLE_ALREADY_RUNNING
+    ROLE_ALREADY_RUNNING,
+    /* The data is the time that the counter missed just now, with no switch or interrupt in it. */
+    ROLE_COUNTER_MISSED
 };
 
 #define FIRST_FRAMING_ROLE ROLE_FATAL_SOURCE

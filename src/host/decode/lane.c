@@ -165,8 +165,22 @@ static size_t begin_span(struct lane *lane, struct event *out)
     return 1 + count;
 }
 
+static size_t tell_of_missed_time(struct lane *lane, struct event *out)
+{
+    struct stretch *stretch = &lane->stretch;
+
+    lane->last_ns = stretch->end_ns > lane->last_ns ? stretch->end_ns : lane->last_ns;
+    imply(lane, out, ROLE_COUNTER_MISSED,
+          scale_ticks(stretch->repair.missed_in_place, stretch->scale), false);
+    stretch->repair.missed_in_place = 0;
+    return 1;
+}
+
 static size_t continue_span(struct lane *lane, struct event *out, size_t room)
 {
+    if (lane->stretch.items == 0 && lane->stretch.repair.missed_in_place != 0)
+        return tell_of_missed_time(lane, out);
+
     const uint8_t *bytes;
     size_t count = item_cursor_peek(&lane->cursor, &bytes);
 

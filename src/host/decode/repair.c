@@ -17,6 +17,7 @@ struct survey {
     uint32_t longest_other;
     uint64_t idle_ticks;
     bool begins_idle;
+    bool has_switch_or_interrupt;
 };
 
 static bool is_near_wrap(uint32_t gap)
@@ -77,6 +78,7 @@ static void survey_stretch(struct survey *survey, const struct recording *record
             continue;
         last_time = kymo_word_time(item.word);
         rank_gap(survey, gap);
+        survey->has_switch_or_interrupt |= role >= ROLE_SWITCH_OUT && role <= ROLE_THREAD_BEGIN;
         if (watch_event(&watch, role, item.data) && !is_near_wrap(gap))
             survey->idle_ticks += gap;
         if (!knows_first_thread &&
@@ -130,6 +132,8 @@ static void plan_extra_time(struct repair *repair, const struct survey *survey,
         repair->longest_extra = (uint64_t)ahead;
         inference = "the counter stopped during the longest gap";
     }
+    if (!survey->has_switch_or_interrupt)
+        repair->missed_in_place = repair->longest_extra + repair->idle_extra;
     announce(recording, facts, "uptime is ahead of the counter by", (uint64_t)ahead, inference,
              diagnostics);
 }

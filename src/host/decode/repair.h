@@ -22,6 +22,8 @@ struct repair {
     uint64_t idle_ticks;
     uint64_t idle_ticks_seen;
     struct idle_watch watch;
+    /* All those ticks, if the stretch does not show what the processor was in meanwhile. */
+    uint64_t missed_in_place;
 };
 
 struct stretch_facts {
