@@ -45,6 +45,12 @@ def test_the_agent_and_the_fibers_reach_the_recorder_through_one_header_each():
     assert included_by("fiber", "(?:core|port)") == {"core/runtime.h"}
 
 
+def test_the_agent_sees_nothing_of_the_core_even_through_that_header():
+    sources = (ROOT / "src/agent").rglob("*.c")
+    needed = run("cc", "-D_GNU_SOURCE", "-MM", f"-I{ROOT}/include", f"-I{ROOT}/src", *sources).stdout.decode()
+    assert "src/port/linux/turns.h" in needed and "src/core/" not in needed
+
+
 def need_packages(*tools, **options):
     """Runs the script where there is no compiler, and where apt-get only notes its arguments."""
     os.mkdir("bin")

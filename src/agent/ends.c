@@ -60,7 +60,7 @@ __attribute__((destructor)) static void after_main(void)
 
     kymo_end_loops(false);
     /* The sums of --events may have places in libraries that came since the start. */
-    if (kymo_running() != NULL)
+    if (kymo_is_recording())
         kymo_scan_modules();
     errno = saved_errno;
 }

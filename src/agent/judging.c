@@ -32,17 +32,6 @@ void kymo_prepare_judging(void)
     dlerror();
 }
 
-bool kymo_is_main_thread(void)
-{
-    return kymo_port_context()->thread == (uint32_t)kymo_process_id();
-}
-
-static bool has_lasted(uint64_t since, uint32_t ms)
-{
-    return kymo_ticks_between(since, kymo_port_counter()) >
-           (uint64_t)kymo_registry()->frequency * ms / 1000;
-}
-
 /* A list of varying length on the stack moves the depth, but ends where it did. */
 static bool has_only_grown(const struct kymo_wait *own, const struct kymo_wait *wait)
 {
@@ -78,7 +67,7 @@ struct kymo_loop *kymo_find_loop(const struct kymo_wait *wait)
 
         /* So long after, a wait of start-up's is only met again by chance. */
         if (is_own_wait(loop, wait) && (loop->turns != 0 || billed == NULL || billed <= loop ||
-                                        !has_lasted(billed->first, UNLIKELY_SUCCESSOR_MS)))
+                                        !kymo_has_lasted(billed->first, UNLIKELY_SUCCESSOR_MS)))
             return loop;
     }
     return NULL;
@@ -147,11 +136,11 @@ bool kymo_takes_over(const struct kymo_loop *loop)
     /* redis does so in a long script, and Node as it shuts down. */
     if (kymo_share_epoll(&outer->wait, &loop->wait) && !loop->has_blocked)
         return is_proven && (outer->turns == 0 || !outer->has_blocked);
-    if (outer->turns == 0 || has_lasted(loop->woke, HELD_UP_MS))
+    if (outer->turns == 0 || kymo_has_lasted(loop->woke, HELD_UP_MS))
         return true;
     if (outer->wait.is_epoll && !loop->wait.is_epoll && !is_young(outer))
-        return is_proven && has_lasted(loop->first, UNLIKELY_SUCCESSOR_MS);
-    return !outer->has_blocked || has_lasted(loop->first, SUCCESSOR_MS);
+        return is_proven && kymo_has_lasted(loop->first, UNLIKELY_SUCCESSOR_MS);
+    return !outer->has_blocked || kymo_has_lasted(loop->first, SUCCESSOR_MS);
 }
 
 bool kymo_only_peeks(const struct kymo_loop *loop)
@@ -173,7 +162,7 @@ uint64_t kymo_mark_of(const struct kymo_loop *loop)
 {
     if (kymo_loops.billed != NULL || loop->is_no_loop)
         return 0;
-    if (loop->wait.is_epoll && has_lasted(loop->first, IDLE_MS))
+    if (loop->wait.is_epoll && kymo_has_lasted(loop->first, IDLE_MS))
         return KYMO_LIKELY_LOOP;
     return kymo_is_main_thread() ? KYMO_POSSIBLE_LOOP : 0;
 }

@@ -6,8 +6,6 @@
 
 void kymo_prepare_judging(void);
 
-bool kymo_is_main_thread(void);
-
 static inline bool kymo_share_epoll(const struct kymo_wait *a, const struct kymo_wait *b)
 {
     return a->is_epoll && b->is_epoll && a->descriptor == b->descriptor;

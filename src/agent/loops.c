@@ -8,7 +8,7 @@
 #include <pthread.h>
 #include <string.h>
 
-KYMO_THREAD_LOCAL struct kymo_thread_loops kymo_loops;
+PER_THREAD struct kymo_thread_loops kymo_loops;
 
 static bool is_following;
 static pthread_key_t thread_end;
@@ -76,7 +76,7 @@ static struct kymo_loop *add_loop(const struct kymo_wait *wait)
     struct kymo_loop *loop = &kymo_loops.list[kymo_loops.count++];
 
     *loop = (struct kymo_loop){
-        .wait = *wait, .has_blocked = wait->may_block, .first = kymo_port_counter()};
+        .wait = *wait, .has_blocked = wait->may_block, .first = kymo_turn_time()};
     /* The watcher can only look at the first run of a loop that has an executor. */
     give_executor(loop, wait->is_epoll);
     if (!wait->is_epoll || kymo_loops.billed != NULL)
@@ -120,7 +120,7 @@ static struct kymo_loop *place_wait(const struct kymo_wait *wait)
 {
     struct kymo_loop *loop = kymo_find_loop(wait);
 
-    kymo_join(kymo_running());
+    kymo_join_recording();
     if (loop != NULL && kymo_only_peeks(loop)) {
         drop_loop(loop);
         loop = NULL;
@@ -131,7 +131,7 @@ static struct kymo_loop *place_wait(const struct kymo_wait *wait)
         loop = add_loop(wait);
     for (struct kymo_loop *outer = kymo_loops.list; outer < loop; outer++) {
         if (outer->served == 0 && !loop->has_blocked && kymo_share_epoll(&outer->wait, wait))
-            outer->served = kymo_port_counter();
+            outer->served = kymo_turn_time();
     }
     return loop;
 }
@@ -139,7 +139,7 @@ static struct kymo_loop *place_wait(const struct kymo_wait *wait)
 /* False if the loops must be left alone. Otherwise call end_change. */
 static bool begin_change(int *saved_errno)
 {
-    if (!kymo_load_acquire(&is_following) || kymo_loops.is_changing || kymo_running() == NULL)
+    if (!kymo_load_acquire(&is_following) || kymo_loops.is_changing || !kymo_is_recording())
         return false;
     *saved_errno = errno;
     kymo_loops.is_changing = true;
@@ -176,9 +176,9 @@ struct kymo_loop *kymo_before_other_wait(const struct kymo_wait *wait)
 void kymo_after_other_wait(struct kymo_loop *loop)
 {
     /* A signal handler may have dropped it meanwhile. */
-    if (loop >= &kymo_loops.list[kymo_loops.count] || kymo_running() == NULL)
+    if (loop >= &kymo_loops.list[kymo_loops.count] || !kymo_is_recording())
         return;
-    loop->woke = kymo_port_counter();
+    loop->woke = kymo_turn_time();
     if (kymo_is_trusted(loop))
         kymo_begin_turn(loop->executor, kymo_loops.node);
     else
@@ -252,7 +252,7 @@ static void end_thread(void *unused)
     kymo_end_loops(false);
     kymo_loops.is_changing = true;
     kymo_loops.settled = NULL;
-    if (kymo_running() != NULL)
+    if (kymo_is_recording())
         drop_loops_from(kymo_loops.list);
     kymo_leave_seat(kymo_loops.seat);
     kymo_loops.seat = NULL;

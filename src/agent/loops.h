@@ -11,6 +11,8 @@
 #ifndef KYMO_AGENT_LOOPS_H
 #define KYMO_AGENT_LOOPS_H
 
+#include "agent/next.h"
+#include "format/hints.h"
 #include "port/linux/agent.h"
 
 #define KYMO_LOOPS_MAX 4u
@@ -46,7 +48,7 @@ struct kymo_loop {
     bool is_no_loop;
     /* Those that its executor had from earlier loops. */
     uint64_t runs_before;
-    /* The counter: at its first wait, and after its latest one in doubt. */
+    /* kymo_turn_time at its first wait, and after its latest one in doubt. */
     uint64_t first;
     uint64_t woke;
     /* In its present run: when the thread first looked at the same epoll from elsewhere, or 0. */
@@ -66,7 +68,7 @@ struct kymo_thread_loops {
     struct kymo_loop list[KYMO_LOOPS_MAX];
 };
 
-extern __attribute__((visibility("hidden"))) KYMO_THREAD_LOCAL struct kymo_thread_loops kymo_loops;
+extern __attribute__((visibility("hidden"))) PER_THREAD struct kymo_thread_loops kymo_loops;
 
 /* Until this, waits only pass through. */
 void kymo_follow_loops(void);

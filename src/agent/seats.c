@@ -61,7 +61,7 @@ struct kymo_seat *kymo_take_seat(bool is_main_thread, bool is_needed)
         seat->is_taken = true;
     kymo_unlock_word(&lock, signals);
     if (seat == NULL && is_needed)
-        kymo_count_shortfall(kymo_registry(), KYMO_SHORT_OF_EXECUTORS);
+        kymo_count_missing_executor();
     if (seat != NULL && seat->node == NULL) {
         seat->node = kymo_node_open(name);
         kymo_node_adopt(seat->node, (uintptr_t)seat->node);
@@ -90,8 +90,8 @@ static kymo_executor *open_executor(const struct kymo_seat *seat)
     char name[THREAD_NAME_SIZE + sizeof " 4294967295"];
 
     if (kymo_load(&executor_count) >= KYMO_AGENT_EXECUTORS ||
-        kymo_port_add(&executor_count, 1) >= KYMO_AGENT_EXECUTORS) {
-        kymo_count_shortfall(kymo_registry(), KYMO_SHORT_OF_EXECUTORS);
+        __atomic_fetch_add(&executor_count, 1, __ATOMIC_RELAXED) >= KYMO_AGENT_EXECUTORS) {
+        kymo_count_missing_executor();
         return NULL;
     }
     /* With no width or locale, glibc's takes no lock and no heap. */

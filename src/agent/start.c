@@ -36,19 +36,19 @@ const char *__asan_default_options(void)
 /* A thread's first event may come before its name does, so look again at its 2nd, 4th, 8th... */
 static void follow_thread_name(void)
 {
-    static KYMO_THREAD_LOCAL uint64_t calls;
+    static PER_THREAD uint64_t calls;
     char name[THREAD_NAME_SIZE] = "";
 
     calls++;
     if ((calls & (calls - 1)) == 0 && prctl(PR_GET_NAME, name) == 0 &&
-        strcmp(name, kymo_port_context()->name) != 0)
+        strcmp(name, kymo_thread_name()) != 0)
         kymo_name_thread(name);
 }
 
 void kymo_agent_record(const struct kymo_item *items, size_t count)
 {
-    /* Starting may itself call what is interposed. Relaxed: kymo_running orders the rest. */
-    if (!kymo_load(&has_started) || kymo_running() == NULL)
+    /* Starting may itself call what is interposed. Relaxed: the next orders the rest. */
+    if (!kymo_load(&has_started) || !kymo_is_recording())
         return;
     follow_thread_name();
     kymo_record_n(items, count);
@@ -89,8 +89,7 @@ static void start_child(void)
     int saved_errno = errno;
 
     kymo_forget_loops();
-    if (kymo_running() != NULL)
-        kymo_ring_write(kymo_running(), NULL, 0, NULL);
+    kymo_make_childs_region();
     for (unsigned event_class = 0; event_class < KYMO_EVENT_CLASSES; event_class++) {
         if (sums[event_class].memory != NULL)
             renew_sums(event_class);

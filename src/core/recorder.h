@@ -5,12 +5,8 @@
 #include "core/histogram.h"
 #include "core/port.h"
 #include "core/runtime.h"
+#include "format/hints.h"
 #include "format/region_read.h"
-
-#define kymo_likely(condition) __builtin_expect(!!(condition), 1)
-#define kymo_unlikely(condition) __builtin_expect(!!(condition), 0)
-
-#define KYMO_HOT static inline __attribute__((always_inline))
 
 /* For the rare side of a short cut. Firmware has no room for the other, so this is inline there. */
 #if KYMO_ON_FIRMWARE
@@ -18,9 +14,6 @@
 #else
 #define KYMO_ASIDE static __attribute__((noinline))
 #endif
-
-/* Orders this thread's accesses for its own signal handlers and interrupts. */
-#define kymo_order_for_handlers() __atomic_signal_fence(__ATOMIC_SEQ_CST)
 
 #define KYMO_TICK_SCALE_BITS 24u
 

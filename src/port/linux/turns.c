@@ -4,6 +4,52 @@
 
 #include "turns.h"
 
+#include "core/steps.h"
+
+uint64_t kymo_turn_time(void)
+{
+    return kymo_port_counter();
+}
+
+bool kymo_has_lasted(uint64_t since, uint32_t ms)
+{
+    return kymo_ticks_between(since, kymo_port_counter()) >
+           (uint64_t)kymo_registry()->frequency * ms / 1000;
+}
+
+void kymo_begin_turn(kymo_executor *executor, kymo_node *node)
+{
+    struct step step = {.recorder = kymo_running(), .records = true};
+    uint64_t ticks;
+
+    if (kymo_likely(step.recorder != NULL && is_usual(&step, executor, false) &&
+                    step.old->phase == KYMO_PHASE_IDLE)) {
+        uint32_t index = kymo_handle_index(node);
+        const struct kymo_item items[4] = {
+            {KYMO_OWN_RUN_TASK, (uintptr_t)node},
+            {KYMO_OWN_RUN_BEGIN, kymo_run_key(step.executor, index)}};
+
+        if (kymo_likely(measure(&step, &ticks) && record(&step, items, 2))) {
+            kymo_port_context()->stack = kymo_stack_with_base(step.executor, true);
+            end_rest(step.entry, ticks, ticks, (uintptr_t)node, index);
+            return;
+        }
+    }
+    kymo_on_run_begin(executor, (uintptr_t)node);
+}
+
+void kymo_end_turn(kymo_executor *executor)
+{
+    struct step step = {.recorder = kymo_running(), .records = true};
+
+    if (kymo_likely(step.recorder != NULL && is_usual(&step, executor, true) &&
+                    end_quickly(&step, (struct kymo_item[4]){[2] = {KYMO_OWN_IDLE, step.executor}},
+                                3, KYMO_PHASE_IDLE)))
+        kymo_port_context()->stack &= ~KYMO_STACK_BASE_RUNS;
+    else
+        kymo_on_idle(executor);
+}
+
 /* NULL if there is no such executor. */
 static struct kymo_executor_entry *entry_of(const kymo_executor *executor)
 {
