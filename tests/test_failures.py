@@ -113,6 +113,43 @@ def test_a_command_on_live_programs(command):
         sweep([KYMO, *command.split()], KINDS, all_or_nothing(shape))
 
 
+def test_top_of_a_live_program():
+    def names(result):
+        return set(re.findall(rb"\b(?:watched|culprit|loop)\b", result.stdout)), result.files
+
+    with started("watched", "idle", "culprit", env={"KYMO_RING_ITEMS": 64}) as process:
+        command = [KYMO, "top", process.source, "--duration=1ms"]
+        assert len(names(attempt(command, "allocation", 0))[0]) == 3
+        sweep(command, KINDS, all_or_nothing(names))
+
+
+def test_a_scrape_is_whole_or_an_error():
+    # It scrapes once, if the server has started, and then ends it.
+    script = """
+        mkfifo errors; LD_PRELOAD=$1 "$0" metrics --listen 127.0.0.1:0 2>errors & exec 3<errors; rm errors
+        read -r first <&3
+        if [[ $first =~ :([0-9]+)/metrics$ ]]; then
+            (exec 4<>/dev/tcp/127.0.0.1/${BASH_REMATCH[1]}; printf 'GET /metrics HTTP/1.0\\r\\n\\r\\n' >&4; cat <&4)
+            kill $!
+        fi
+        echo "$first" >&2; cat <&3 >&2; wait $!
+    """
+
+    def series(result):
+        head, _, body = result.stdout.partition(b"\r\n\r\n")
+        assert b" 200 OK" in head and b"Content-Length: %d" % len(body) in head
+        return re.findall(rb"^kymo_\w+(?:{.*})?", body, re.M)
+
+    def judge(result, whole):
+        assert whole.returncode == 0 and b'task="culprit"' in whole.stdout
+        assert result.returncode == 0 or (result.returncode == 1 and re.search(f"{REASON.pattern}|cannot start", result.stderr))
+        is_told = result.stdout == b"" or b'kymo_regions{state="unreadable"} 1' in result.stdout
+        assert is_told or series(result) == series(whole)
+
+    with started("watched", "idle", "culprit", env={"KYMO_RING_ITEMS": 64}):
+        sweep(["bash", "-c", script, KYMO, BUILD / "tests/libfailing_calls.so"], ["allocation"], judge, env={"LD_PRELOAD": ""})
+
+
 def test_save_of_a_live_program():
     with started("watched", "idle", "x", env={"KYMO_RING_ITEMS": 256}) as process:
         sweep([KYMO, "save", process.source, "-o", "x.kymo"], KINDS, all_or_nothing(saved_contents))

@@ -264,9 +264,10 @@ void kymo_forget_loops(void)
     kymo_empty_seats();
 }
 
-void kymo_follow_loops(void)
+bool kymo_follow_loops(void)
 {
     kymo_prepare_judging();
     /* Partner: begin_change. */
     kymo_store_release(&is_following, pthread_key_create(&thread_end, end_thread) == 0);
+    return is_following;
 }

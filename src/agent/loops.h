@@ -70,8 +70,8 @@ struct kymo_thread_loops {
 
 extern __attribute__((visibility("hidden"))) PER_THREAD struct kymo_thread_loops kymo_loops;
 
-/* Until this, waits only pass through. */
-void kymo_follow_loops(void);
+/* Until this has succeeded, waits only pass through. */
+bool kymo_follow_loops(void);
 
 struct kymo_loop *kymo_before_other_wait(const struct kymo_wait *wait);
 void kymo_after_other_wait(struct kymo_loop *loop);

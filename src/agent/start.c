@@ -109,21 +109,26 @@ static size_t choose_ring_items(void)
                : FLIGHT_RING_ITEMS;
 }
 
+static bool start_recorder(void)
+{
+    kymo_note_signal_actions();
+    has_started = kymo_start_for_agent(&(struct kymo_config){
+                      .ring_items = choose_ring_items(),
+                      .max_executors = KYMO_AGENT_EXECUTORS,
+                      .max_nodes = NODES,
+                      .max_tasks = NODES,
+                  }) == 0;
+    kymo_stand_in_for_defaults();
+    return has_started;
+}
+
 __attribute__((constructor)) static void start_agent(void)
 {
     int saved_errno = errno;
 
-    if (kymo_find_command()) {
-        kymo_note_signal_actions();
-        has_started = kymo_start_for_agent(&(struct kymo_config){
-                          .ring_items = choose_ring_items(),
-                          .max_executors = KYMO_AGENT_EXECUTORS,
-                          .max_nodes = NODES,
-                          .max_tasks = NODES,
-                      }) == 0;
-        kymo_stand_in_for_defaults();
-    }
-    if (has_started && pthread_atfork(NULL, NULL, start_child) == 0)
-        kymo_follow_loops();
+    /* With no descriptor, so that the command does not take this for a program without a loop. */
+    if (kymo_find_command() &&
+        !(start_recorder() && pthread_atfork(NULL, NULL, start_child) == 0 && kymo_follow_loops()))
+        kymo_hand_over(-1, KYMO_AGENT_REGION);
     errno = saved_errno;
 }

@@ -47,13 +47,14 @@ def attempt(command, kind, number, before=None, env=None, **options):
     return result
 
 
-def sweep(command, kinds, judge, **options):
+def sweep(command, kinds, judge, takes_all=False, **options):
     """`judge` gets each result and that of a run with no failure, and asserts."""
     faults, tries = [], 0
     for kind in kinds:
         whole = attempt(command, kind, 0, **options)
         judge(whole, whole)
-        for number in sample(range(1, whole.calls + 1)):
+        numbers = range(1, whole.calls + 1)
+        for number in numbers if takes_all else sample(numbers):
             result = attempt(command, kind, number, **options)
             tries += 1
             try:

@@ -210,7 +210,7 @@ static void remark_on_run(struct family *family, uint64_t survivors, const char 
     if (family->missed != 0)
         note_remark(last,
                     "%" PRIu64 " time%s a process could not share its memory with kymo, and went "
-                    "unwatched; a limit on file size or on descriptors was too low",
+                    "unwatched; a limit on memory, file size or descriptors was too low",
                     family->missed, plural(family->missed));
 }
 
