@@ -50,6 +50,8 @@ if(KYMO_SANITIZE)
     add_link_options(-fsanitize=${KYMO_SANITIZE})
 endif()
 
+include(cmake/jumps.cmake)
+
 if(KYMO_FUZZ)
     add_compile_options(-fsanitize=fuzzer-no-link)
 endif()

@@ -34,7 +34,7 @@ def test_a_part_that_is_off_is_gone_and_the_rest_works(build):
     run("cc", "-O2", "-Wall", "-Wextra", "-Werror", ROOT / "tests/targets/parts.c", *flags, "-o", "parts")
 
     called = symbols("-u", "parts")
-    assert ("kymo_record" in called) == has("EVENTS")
+    assert ("kymo_record_on_" in called) == has("EVENTS")
     assert ("kymo_on_run_begin" in called) == ("kymo_on_wake" in called) == has("ACCOUNTING")
     assert ("kymo_on_interrupt_entry" in called) == (has("EVENTS") or has("NESTING"))
     assert ("kymo_hook_run_begin" in symbols("-D", "build/libkymo.so")) == has("HOOK_SYMBOLS")

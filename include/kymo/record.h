@@ -91,19 +91,14 @@ KYMO_INLINE int kymo_is_on(kymo_event event)
            (__atomic_load_n(&kymo_events_on_[event / 32], __ATOMIC_RELAXED) >> (event % 32) & 1u);
 }
 
-/* Firmware saves the instructions that asking a second time would take. */
-#ifdef __linux__
-#define KYMO_RECORD_ON_ kymo_record
-#else
-#define KYMO_RECORD_ON_ kymo_record_on_
+/* For an event that was just seen to be on. */
 KYMO_API void kymo_record_on_(kymo_event event, uintptr_t data);
-#endif
 
 KYMO_INLINE void kymo_record_if_on_(kymo_event event, uintptr_t data)
 {
     /* Laid out for the event being off: when it is on, one jump is lost in the counter read. */
     if (__builtin_expect(kymo_is_on(event), 0))
-        KYMO_RECORD_ON_(event, data);
+        kymo_record_on_(event, data);
 }
 
 /* An event that is off costs a load and a branch, and no call. */

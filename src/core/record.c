@@ -32,11 +32,14 @@ __attribute__((noinline)) static void write_one(kymo_event event, uintptr_t data
         write_batch(&item, 1);
 }
 
-#if KYMO_ON_FIRMWARE
-
 void kymo_record_on_(kymo_event event, uintptr_t data)
 {
-    if (!kymo_likely(kymo_ring_try_write(NULL, event, data)))
+    struct kymo_recorder *recorder = KYMO_ON_FIRMWARE ? NULL : kymo_running();
+    bool is_plain =
+        KYMO_ON_FIRMWARE || (kymo_likely(recorder != NULL) &&
+                             (kymo_likely(event >= KYMO_USER(0)) || !kymo_event_is_code(event)));
+
+    if (!kymo_likely(is_plain && kymo_ring_try_write(recorder, event, data)))
         write_one(event, data);
 }
 
@@ -44,23 +47,6 @@ void kymo_record(kymo_event event, uintptr_t data)
 {
     kymo_record_if_on_(event, data);
 }
-
-#else
-
-void kymo_record(kymo_event event, uintptr_t data)
-{
-    struct kymo_recorder *recorder = kymo_running();
-
-    if (!kymo_likely(kymo_is_on(event)))
-        return;
-
-    bool plain = kymo_likely(event >= KYMO_USER(0)) || !kymo_event_is_code(event);
-
-    if (!kymo_likely(plain && recorder != NULL && kymo_ring_try_write(recorder, event, data)))
-        write_one(event, data);
-}
-
-#endif
 
 void kymo_record_2(kymo_event first, uintptr_t first_data, kymo_event second, uintptr_t second_data)
 {

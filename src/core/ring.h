@@ -75,9 +75,10 @@ static inline bool kymo_mark_covers(const struct kymo_recorder *recorder,
 {
     const struct kymo_ring_mark *mark = &claim->ring->marks[claim->head & 1];
 
-    return kymo_load_64(&mark->writer) == kymo_port_context()->writer &&
-           claim->head < kymo_load_64(&mark->due) &&
-           claim->now - kymo_load_64(&mark->anchor.counter) < recorder->anchor_interval;
+    return kymo_likely(kymo_load_64(&mark->writer) == kymo_port_context()->writer) &&
+           kymo_likely(claim->head < kymo_load_64(&mark->due)) &&
+           kymo_likely(claim->now - kymo_load_64(&mark->anchor.counter) <
+                       recorder->anchor_interval);
 }
 
 /* The hot path. False if nothing was written, and kymo_ring_write must do it. */

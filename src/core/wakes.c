@@ -92,6 +92,9 @@ __attribute__((noinline)) static void wake_with_event(struct kymo_task_slot *slo
                                                       const struct kymo_task_slot *waker,
                                                       kymo_event also, uintptr_t data)
 {
+    /* Told so, the compiler knows how many items there are, and keeps them in registers. */
+    if (also == KYMO_EVENT_EMPTY)
+        __builtin_unreachable();
     wake(slot, waker, also, data);
 }
 
@@ -118,7 +121,7 @@ KYMO_ASIDE void bill_anyhow(struct kymo_recorder *recorder, uint32_t executor, u
     uint64_t ticks = kymo_ticks_since_wake(woken, now);
     uint32_t number = kymo_cell_for(recorder, executor, node);
 
-    kymo_add_wake(recorder, number, ticks);
+    kymo_add_wake(&kymo_view(recorder)->cells[number], ticks);
     if (kymo_view(recorder)->histograms != NULL)
         kymo_count_in(&kymo_view(recorder)
                            ->histograms[number]

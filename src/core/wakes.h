@@ -10,9 +10,8 @@
 void kymo_bill_wake(struct kymo_recorder *recorder, uint32_t executor, uint32_t node,
                     struct kymo_task_slot *slot, uint64_t now);
 
-KYMO_HOT void kymo_add_wake(const struct kymo_recorder *recorder, uint32_t number, uint64_t ticks)
+KYMO_HOT void kymo_add_wake(struct kymo_cell *cell, uint64_t ticks)
 {
-    struct kymo_cell *cell = &kymo_view(recorder)->cells[number];
     uint32_t version = kymo_next_version(&cell->wake_version);
     const struct kymo_wake_totals *old = &cell->wake_copies[~version & 1];
     struct kymo_wake_totals *next = &cell->wake_copies[version & 1];
@@ -48,7 +47,7 @@ KYMO_HOT void kymo_bill_wake_quickly(struct kymo_recorder *recorder, uint32_t ex
         return;
     }
     kymo_store_64(&slot->woken, 0);
-    kymo_add_wake(recorder, number, ticks);
+    kymo_add_wake(&view->cells[number], ticks);
     if (view->histograms != NULL)
         kymo_count_in(&view->histograms[number].wake_delays[kymo_bucket_quickly(recorder, ticks)]);
 }

@@ -5,8 +5,8 @@ import re
 from tools import ROOT
 
 HEADERS = ROOT / "include/kymo"
-# The program defines the first, and only firmware has the second.
-NOT_IN_A_LIBRARY = {"kymo_tracer_name_task", "kymo_record_on_"}
+# The program defines it.
+NOT_IN_A_LIBRARY = {"kymo_tracer_name_task"}
 # These stand in for libc's, and so have no version of kymo's.
 INTERPOSED = {
     "kymo": {"__cyg_profile_func_enter", "__cyg_profile_func_exit"},

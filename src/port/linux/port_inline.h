@@ -20,51 +20,35 @@ static inline uint64_t kymo_port_counter(void)
     return kymo_counter.is_cycles ? kymo_scaled_cycles() : kymo_clock_ticks();
 }
 
-/* Chooses this processor's ring, if its id is below `ids` and has one. */
-static inline bool kymo_claim_by_rseq(struct kymo_port_state *port, struct kymo_claim *claim,
-                                      uint32_t ids)
-{
-    uint32_t id = kymo_rseq_id(port);
-
-    if (id >= ids || port->by_id[id].ring == NULL)
-        return false;
-    claim->hold.id = id;
-    claim->ring = port->by_id[id].ring;
-    claim->items = port->by_id[id].items;
-    claim->head = kymo_load(&claim->ring->head);
-    /* Keeps the compiler from reading the counter or the mark before the head. */
-    __atomic_signal_fence(__ATOMIC_SEQ_CST);
-    return true;
-}
+/* What rseq last chose for this thread. Never NULL, but at first it is hot for no recorder. */
+extern __attribute__((visibility("hidden")))
+KYMO_THREAD_LOCAL const struct kymo_ring_choice *kymo_last_choice;
 
 /*
- * A read of the counter waits for every load before it, while what follows runs in its shadow. So
- * this goes by the thread's last ring, and only afterwards looks whether that is still the one. A
- * thread that has no rseq gets no further, since no mark in such a ring is its own.
+ * This goes by the thread's last ring, and the commit fails if that is no longer the one. A read of
+ * the counter waits for every load before it, so the rest comes after, and runs in its shadow.
  */
 static inline bool kymo_port_try_claim(struct kymo_recorder *recorder, struct kymo_claim *claim)
 {
-    const struct kymo_port_state *port = &recorder->port;
+    const struct kymo_ring_choice *choice = kymo_load(&kymo_last_choice);
 
+    /* From the context, it is one load nearer than from the choice. */
     claim->ring = (struct kymo_ring *)kymo_load(&kymo_context.ring);
-    if (kymo_unlikely(claim->ring == NULL || port->hot_ids == 0))
+    claim->hold.choice = choice;
+    if (kymo_unlikely(choice->hot_for != recorder) || kymo_unlikely(choice->ring != claim->ring))
         return false;
     claim->head = kymo_load(&claim->ring->head);
     /* Keeps the compiler from reading the counter or the mark before the head. */
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     claim->now = kymo_scaled_cycles();
-    claim->hold.id = kymo_rseq_id(port);
-    if (kymo_unlikely(claim->hold.id >= port->hot_ids))
-        return false;
-    claim->items = port->by_id[claim->hold.id].items;
-    return kymo_likely(port->by_id[claim->hold.id].ring == claim->ring);
+    return true;
 }
 
 static inline bool kymo_port_commit_one(const struct kymo_recorder *recorder,
                                         const struct kymo_claim *claim, kymo_event event,
                                         uintptr_t data)
 {
-    uint32_t *slot = claim->items + (claim->head / 2 & recorder->ring_mask) * 3;
+    uint32_t *slot = claim->hold.choice->items + (claim->head / 2 & recorder->ring_mask) * 3;
 
     return kymo_rseq_commit_one(&recorder->port, claim, slot, kymo_item_word(event, claim->now),
                                 data);
@@ -78,7 +62,8 @@ KYMO_HOT bool kymo_port_commit_few(const struct kymo_recorder *recorder,
 
     /* Once a lap they would straddle the ring's end. */
     return kymo_likely(place + 3 <= recorder->ring_mask) &&
-           kymo_rseq_commit_few(&recorder->port, claim, claim->items + place * 3, items, count);
+           kymo_rseq_commit_few(&recorder->port, claim, claim->hold.choice->items + place * 3,
+                                items, count);
 }
 
 static inline void kymo_port_abandon(const struct kymo_claim *claim)

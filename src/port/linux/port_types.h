@@ -24,6 +24,15 @@
 /* The most processors that glibc's cpu_set_t holds. */
 #define KYMO_PROCESSOR_IDS 1024u
 
+/* A ring that is written with rseq, by the threads that have this id. */
+struct kymo_ring_choice {
+    struct kymo_ring *ring;
+    uint32_t *items;
+    /* Its recorder, if the hot path may use it, which needs the processor's counter. Else NULL. */
+    const struct kymo_recorder *hot_for;
+    uint32_t id;
+};
+
 /* How a ring or a lock is held. */
 typedef struct {
     enum {
@@ -31,8 +40,8 @@ typedef struct {
         KYMO_HELD_BY_TRY_LOCK,
         KYMO_HELD_BY_WAITING
     } how;
-    /* With rseq, the id that chose the ring. */
-    uint32_t id;
+    /* With rseq. */
+    const struct kymo_ring_choice *choice;
     /* Without, the ring's lock. */
     uint32_t *lock;
     /* After waiting, the signal mask to restore. */
@@ -42,11 +51,6 @@ typedef struct {
     int cancel_state;
 } kymo_port_hold;
 
-struct kymo_ring_choice {
-    struct kymo_ring *ring;
-    uint32_t *items;
-};
-
 /*
  * The rings are, in order: one for each processor, written with rseq; some that a thread takes if
  * they are free; and a last one that a thread waits for, with its signals blocked.
@@ -55,8 +59,6 @@ struct kymo_port_state {
     /* From the thread pointer, to its struct rseq and to the id in it that chooses a ring. */
     ptrdiff_t rseq_offset;
     ptrdiff_t id_offset;
-    /* Ids below this may take the hot path, which needs rseq and the processor's counter. */
-    uint32_t hot_ids;
     uint32_t rseq_rings;
     uint32_t try_lock_rings;
     /* Hands out try-lock rings in turn. */

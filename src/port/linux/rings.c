@@ -29,6 +29,10 @@ extern const unsigned __rseq_size __attribute__((weak));
 
 KYMO_THREAD_LOCAL struct kymo_context kymo_context;
 
+static const struct kymo_ring_choice no_choice;
+
+KYMO_THREAD_LOCAL const struct kymo_ring_choice *kymo_last_choice = &no_choice;
+
 /* The try-lock ring that this thread had last, plus one. Staying there saves marks. */
 static KYMO_THREAD_LOCAL uint32_t preferred_ring;
 
@@ -74,12 +78,14 @@ void kymo_assign_rings(struct kymo_recorder *recorder, const struct kymo_ring_pl
     port->rseq_offset = __rseq_offset;
     port->id_offset =
         __rseq_offset + (plan->by_concurrency_id ? RSEQ_MM_CID_OFFSET : RSEQ_CPU_ID_OFFSET);
-    port->hot_ids = kymo_counter.is_cycles ? KYMO_PROCESSOR_IDS : 0;
-    for (size_t id = 0; id < KYMO_PROCESSOR_IDS; id++) {
-        if (gets_ring(plan, id, port->rseq_rings)) {
-            port->by_id[id].ring = &recorder->view.rings[port->rseq_rings];
-            port->by_id[id].items = kymo_ring_items(&recorder->view, port->rseq_rings++);
-        }
+    for (uint32_t id = 0; id < KYMO_PROCESSOR_IDS; id++) {
+        if (!gets_ring(plan, id, port->rseq_rings))
+            continue;
+        port->by_id[id] =
+            (struct kymo_ring_choice){&recorder->view.rings[port->rseq_rings],
+                                      kymo_ring_items(&recorder->view, port->rseq_rings),
+                                      kymo_counter.is_cycles ? recorder : NULL, id};
+        port->rseq_rings++;
     }
 }
 
@@ -135,18 +141,35 @@ static uint32_t lock_a_ring(struct kymo_recorder *recorder, kymo_port_hold *hold
     return last;
 }
 
+/* NULL if this thread has no rseq, or its id no ring. */
+static const struct kymo_ring_choice *choose_by_rseq(const struct kymo_port_state *port)
+{
+    uint32_t id = port->rseq_rings != 0 && kymo_has_rseq(port) ? kymo_rseq_id(port) : UINT32_MAX;
+
+    return id < KYMO_PROCESSOR_IDS && port->by_id[id].ring != NULL ? &port->by_id[id] : NULL;
+}
+
 void kymo_port_claim(struct kymo_recorder *recorder, struct kymo_claim *claim, unsigned failures)
 {
-    if (kymo_likely(failures < RSEQ_FAILURES_MAX && kymo_has_rseq(&recorder->port) &&
-                    kymo_claim_by_rseq(&recorder->port, claim, KYMO_PROCESSOR_IDS))) {
+    const struct kymo_ring_choice *choice =
+        failures < RSEQ_FAILURES_MAX ? choose_by_rseq(&recorder->port) : NULL;
+
+    /* Partner: kymo_port_try_claim, in a signal handler. */
+    kymo_store(&kymo_last_choice, choice != NULL ? choice : &no_choice);
+    if (kymo_likely(choice != NULL)) {
         claim->hold.how = KYMO_HELD_BY_RSEQ;
+        claim->hold.choice = choice;
+        claim->ring = choice->ring;
+        claim->items = choice->items;
     } else {
         uint32_t index = lock_a_ring(recorder, &claim->hold);
 
         claim->ring = &recorder->view.rings[index];
         claim->items = kymo_ring_items(&recorder->view, index);
-        claim->head = kymo_load(&claim->ring->head);
     }
+    claim->head = kymo_load(&claim->ring->head);
+    /* Keeps the compiler from reading the counter or the mark before the head. */
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
     claim->now = kymo_port_counter();
 }
 

@@ -13,8 +13,8 @@ static inline uint64_t kymo_cycles(void)
     uint64_t low;
     uint64_t high;
 
-    __asm__ volatile("rdtsc" : "=a"(low), "=d"(high));
-    return high << 32 | low;
+    __asm__ volatile("rdtsc; shlq $32, %%rdx; orq %%rdx, %%rax" : "=a"(low), "=d"(high) : : "cc");
+    return low;
 }
 
 #endif

@@ -23,7 +23,9 @@
     ".popsection\n"                                                                                \
     "leaq 3b(%%rip), %%rax\n"                                                                      \
     "movq %%rax, %%fs:8(%[rseq])\n"                                                                \
-    "1: cmpl %[id], %%fs:(%[id_offset])\n"                                                         \
+    "1: movq %[id_offset], %%rax\n"                                                                \
+    "movl %%fs:(%%rax), %%eax\n"                                                                   \
+    "cmpl %[id], %%eax\n"                                                                          \
     "jne 4f\n"                                                                                     \
     "cmpq %[head], (%[ring])\n"                                                                    \
     "jne 4f\n"
@@ -38,8 +40,8 @@
     ".popsection\n"
 
 #define KYMO_RSEQ_OPERANDS(port, claim)                                                            \
-    [rseq] "r"((port)->rseq_offset), [id_offset] "r"((port)->id_offset),                           \
-        [id] "r"((claim)->hold.id), [head] "r"((claim)->head), [ring] "r"((claim)->ring)
+    [rseq] "r"((port)->rseq_offset), [id_offset] "m"((port)->id_offset),                           \
+        [id] "m"((claim)->hold.choice->id), [head] "r"((claim)->head), [ring] "r"((claim)->ring)
 
 _Static_assert(offsetof(struct kymo_ring, head) == 0, "the sequences address the head as the ring");
 _Static_assert(sizeof(struct kymo_item) == 16 && sizeof(struct kymo_ring_mark) == 32,
