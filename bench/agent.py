@@ -3,13 +3,13 @@
 import contextlib
 import os
 import socket
-import statistics
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from http_rate import PAIRS, interval, pinned
+from spread import RUNS, Figures, figures_of, measure, spread
 
 WAITS = "epoll_wait", "poll", "select"
 REQUESTS = 20_000
@@ -22,14 +22,12 @@ def bench_waits(build: Path, scratch: Path, show: Callable[..., None]) -> None:
     program = build / "bench/wait_cost"
     # For the program alone, as kymo has waits of its own.
     command = [*watching, "sh", "-c", 'LD_PRELOAD="$LD_PRELOAD:$WAITS_BELOW" exec "$0"', program]
-    environment = os.environ | {"WAITS_BELOW": below}
-    outputs = [subprocess.run(command, env=environment, capture_output=True, check=True).stdout for _ in range(3)]
-    runs = [dict(map(str.split, output.decode().splitlines())) for output in outputs]
-    ns = {name: min(float(run[name]) for run in runs) for name in runs[0]}
+    ns = measure(command, show, os.environ | {"WAITS_BELOW": below})
     for wait in WAITS:
-        added = ns[wait] - ns[f"{wait}_bare"]
-        ratio = added / ns["counter"]
-        show(f"added to {wait} / counter read", f"{ratio:.2f} ({added:.1f} ns)", "at most 4", ratio <= 4)
+        for run in ns.runs:
+            run[wait] -= run[f"{wait}_bare"]
+        ns.time(f"added to {wait}", wait)
+        ns.ratio(f"added to {wait} / counter read", wait, "counter", most=4)
 
     def other_calls(waits: int) -> int:
         tracer = ["strace", "-f", "-qq", "-e", "raw=all", "-o", str(scratch / "calls")]
@@ -49,8 +47,20 @@ def bench_starts(build: Path, show: Callable[..., None]) -> None:
         subprocess.run([*before, "sh", "-c", script], capture_output=True, check=True)
         return (time.perf_counter() - start) / 300 * 1000
 
-    added = statistics.median(ms_each([build / "kymo", "run", "--"]) - ms_each([]) for _ in range(5))
-    show("added to a fork and exec", f"{added:.2f} ms")
+    added = [ms_each([build / "kymo", "run", "--"]) - ms_each([]) for _ in range(RUNS)]
+    show("added to a fork and exec, ms", spread(added, 2))
+
+
+def bench_classes(build: Path, show: Callable[..., None]) -> None:
+    print("kymo run --events, with all classes")
+    program = build / "bench/class_cost"
+    ns = Figures([], show)
+    for _ in range(RUNS):
+        watched = figures_of([build / "kymo", "run", "--events", "--", program])
+        ns.runs.append(figures_of([program]) | {f"{name}_watched": each for name, each in watched.items()})
+    for name in watched:
+        ns.time(f"{name}, alone", name)
+        ns.time(f"{name}, watched", f"{name}_watched")
 
 
 @contextlib.contextmanager
@@ -101,3 +111,4 @@ def bench_agent(build: Path, scratch: Path, show: Callable[..., None]) -> None:
     bench_waits(build, scratch, show)
     bench_starts(build, show)
     bench_redis(build, scratch, show)
+    bench_classes(build, show)

@@ -8,13 +8,12 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from spread import Show, spread
 from viewing import bench_viewing
 
-Show = Callable[..., None]
 ITEMS = 10_000_000
 ROUNDS = 7
 HARD_ROUNDS = 5
@@ -57,10 +56,6 @@ def commands_for(build: Path, stream: Path, output: Path) -> dict[str, list[str 
     return commands
 
 
-def spread_of(ratios: list[float]) -> str:
-    return f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
-
-
 def bench_layout(build: Path, scratch: Path, layout: str, show: Show) -> dict[str, float]:
     """Returns each command's peak memory."""
     stream, output = scratch / "stream", scratch / "trace"
@@ -75,7 +70,7 @@ def bench_layout(build: Path, scratch: Path, layout: str, show: Show) -> dict[st
     for name, target in ("convert", 3), ("report", 6):
         if PEER in commands:
             ratios = [turn[PEER].seconds / turn[name].seconds for turn in rounds]
-            show(f"{PEER} / {name}", spread_of(ratios), f"at least {target}", statistics.median(ratios) >= target)
+            show(f"{PEER} / {name}", spread(ratios, 2), f"at least {target}", statistics.median(ratios) >= target)
         peaks[name] = max(turn[name].mebibytes for turn in rounds)
         show(f"{name}, peak memory", f"{peaks[name]:.1f} MiB", "at most 64", peaks[name] <= 64)
     if PEER not in commands:
@@ -132,7 +127,7 @@ def bench_hardships(build: Path, scratch: Path, show: Show) -> None:
             for name in "convert", "report":
                 show(f"{name}, an item", f"{statistics.median(seconds[name]) / ITEMS * 1e9:.1f} ns")
                 if PEER in commands:
-                    show(f"{PEER} / {name}", spread_of([peer / own for peer, own in zip(seconds[PEER], seconds[name])]))
+                    show(f"{PEER} / {name}", spread([peer / own for peer, own in zip(seconds[PEER], seconds[name])], 2))
 
 
 def bench_reading(build: Path, scratch: Path, show: Show) -> None:

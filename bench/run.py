@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 from agent import bench_agent
+from dump_size import bench_compression
 from fibers import bench_fibers
 from firmware_cost import bench_firmware
 from http_rate import bench_http
@@ -34,6 +35,7 @@ def main() -> None:
         bench_server(build, scratch, show)
         bench_http(build, scratch, show)
         bench_agent(build, scratch, show)
+        bench_compression(build, scratch, show)
         bench_reading(build, scratch, show)
 
 

@@ -1,4 +1,5 @@
 /* Prints what a run's two hooks cost, among few tasks and among many, as event_cost does. */
+#include "hook_floor.h"
 #include "rounds.h"
 
 #include <kymo/kymo.h>
@@ -35,6 +36,14 @@ static void run_many(void)
     run_tasks(many);
 }
 
+static void run_floor(void)
+{
+    for (unsigned i = 0; i < CALLS; i++) {
+        floor_run_begin(i);
+        floor_run_end();
+    }
+}
+
 static void switch_few(void)
 {
     for (unsigned i = 0; i < CALLS; i++)
@@ -60,13 +69,14 @@ static void end_tasks(const uintptr_t *tasks)
 
 int main(void)
 {
-    double counter = 0, among_few = 0, among_many = 0, a_switch = 0;
+    double counter = 0, among_few = 0, among_many = 0, a_switch = 0, least = 0;
 
     if (kymo_start(NULL) != 0)
         return 1;
     loop = kymo_executor_open("loop");
     for (int round = 0; round < ROUNDS; round++) {
         keep_best(&counter, read_counter);
+        keep_best(&least, run_floor);
         adopt_tasks(few, FEW_TASKS, 0x55550000a000);
         keep_best(&among_few, run_few);
         keep_best(&a_switch, switch_few);
@@ -75,6 +85,7 @@ int main(void)
         keep_best(&among_many, run_many);
         end_tasks(many);
     }
-    printf("counter %f\nfew %f\nmany %f\nswitch %f\n", counter, among_few, among_many, a_switch);
+    printf("counter %f\nfew %f\nmany %f\nswitch %f\nfloor %f\n", counter, among_few, among_many,
+           a_switch, least);
     return 0;
 }

@@ -2,6 +2,7 @@
 
 import statistics
 import subprocess
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,7 +42,14 @@ class Figures:
         self.show(what, spread(values, 2), *target)
 
 
+def figures_of(command: Sequence[str | Path], environment: dict[str, str] | None = None) -> dict[str, float]:
+    """Of a program that prints "name nanoseconds" lines. kymo run's report is not wanted."""
+    result = subprocess.run(command, env=environment, text=True, capture_output=True)
+    if result.returncode != 0:
+        sys.exit(f"{command} failed:\n{result.stderr}")
+    return {name: float(ns) for name, ns in map(str.split, result.stdout.splitlines())}
+
+
 def measure(command: Sequence[str | Path], show: Show, environment: dict[str, str] | None = None) -> Figures:
-    """Of a program that prints "name nanoseconds" lines. A neighbour on the same core can slow a whole run."""
-    outputs = [subprocess.check_output(command, env=environment, text=True) for _ in range(RUNS)]
-    return Figures([{name: float(ns) for name, ns in map(str.split, text.splitlines())} for text in outputs], show)
+    """Several runs, as a neighbour on the same core can slow a whole one."""
+    return Figures([figures_of(command, environment) for _ in range(RUNS)], show)

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Protocol
 
+from spread import spread
+
 TURNS = 5
 
 # From the start of navigation, to the first frame after a click on the worst stall.
@@ -30,7 +32,7 @@ def usable_seconds(page: Path) -> list[float]:
             browser.driver.get("about:blank")
             browser.open(page)
             times.append(browser.driver.execute_async_script(USABLE_MS) / 1000)
-        return sorted(times)
+        return times
 
 
 def bench_viewing(
@@ -41,11 +43,11 @@ def bench_viewing(
     show: Callable[..., None],
 ) -> None:
     for name in "x.pftrace", "x.html":
-        costs = [run_timed([kymo, "convert", source, "--stall=50us", "-o", output / name], output) for _ in range(3)]
+        costs = [run_timed([kymo, "convert", source, "--stall=50us", "-o", output / name], output) for _ in range(TURNS)]
         size = (output / name).stat().st_size / 2**20
-        show(f"{name}: time, size", f"{statistics.median(cost.seconds for cost in costs):.1f} s, {size:.1f} MiB")
+        show(f"{name}: time, s", spread([cost.seconds for cost in costs], 1))
+        show(f"{name}: size", f"{size:.1f} MiB")
         peak = max(cost.mebibytes for cost in costs)
         show(f"{name}: peak memory", f"{peak:.1f} MiB", "at most 128", peak <= 128)
     times = usable_seconds(output / "x.html")
-    spread = f"{statistics.median(times):.2f} s ({times[0]:.2f} to {times[-1]:.2f})"
-    show("the page has loaded and jumped to a stall", spread, "at most 1 s", statistics.median(times) <= 1)
+    show("the page has loaded and jumped to a stall, s", spread(times, 2), "at most 1", statistics.median(times) <= 1)
