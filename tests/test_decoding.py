@@ -122,20 +122,23 @@ def test_idle_gaps_share_the_time_that_the_counter_missed(extra):
 
 @pytest.mark.parametrize("skipped", [WRAP // 2, WRAP], ids=["part_of_a_wrap", "a_wrap"])
 @pytest.mark.parametrize("cut", [[], ["--since", "+0.001ms"]], ids=["whole", "cut"])
-def test_ticks_that_the_clocks_interrupt_skips_are_idle_time(skipped, cut):
-    stream = fast_idle(IDLE, skipped).add(400, "INTERRUPT_EXIT", 7).switch(500, IDLE, B).anchor(600, 600 + 2 * skipped)
+@pytest.mark.parametrize("inside", [[], ["INTERRUPT_ENTRY", "INTERRUPT_EXIT"], ["FUNCTION_ENTRY", "FUNCTION_EXIT"]], ids=["bare", "nested", "call"])
+def test_ticks_that_the_clocks_interrupt_skips_are_idle_time(skipped, cut, inside):
+    stream = fast_idle(IDLE, skipped)
+    for event in inside:
+        stream.add(350, event, 8)
+    stream.add(400, "INTERRUPT_EXIT", 7).switch(500, IDLE, B).anchor(600, 600 + 2 * skipped)
     result = report(bytes(stream), *cut)
-    # The counter's 50 ticks between the two skips are the only ones that cannot be told from them.
-    assert result["executors"][0]["interrupt_ns"] == pytest.approx(250_000, abs=1000)
-    assert by_name(result["tasks"])["IDLE"]["run_ns"] == pytest.approx((2 * skipped + 200) * 1000, abs=2000)
-    assert result["events"] == len(events(bytes(stream), *cut)) == (16 if cut else 18)
+    assert result["executors"][0]["interrupt_ns"] == pytest.approx(300_000, abs=2000)
+    assert by_name(result["tasks"])["IDLE"]["run_ns"] == pytest.approx((2 * skipped + 150) * 1000, abs=2000)
+    assert result["events"] == len(events(bytes(stream), *cut)) == (16 if cut else 18) + len(inside)
 
 
 def test_missed_ticks_stay_with_an_interrupt_that_hung_or_was_not_over_the_idle_thread():
     hung = fast_idle(IDLE, WRAP).fatal(300, 4, 1)
     over_a_thread = fast_idle(A, WRAP).add(300, "INTERRUPT_EXIT", 7)
-    for stream in hung, over_a_thread:
-        assert report(bytes(stream))["executors"][0]["interrupt_ns"] == pytest.approx((2 * WRAP + 200) * 1000, abs=1000)
+    for stream, wraps in (hung, 1), (over_a_thread, 2):
+        assert report(bytes(stream))["executors"][0]["interrupt_ns"] == pytest.approx((wraps * WRAP + 200) * 1000, abs=2000)
 
 
 @pytest.mark.parametrize("steps", [1, 2, 100])

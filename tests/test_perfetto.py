@@ -66,7 +66,7 @@ def test_ticks_that_the_clocks_interrupt_skips_are_not_drawn_as_its_own():
     stream = bytes(fast_idle(IDLE, 10**6).add(400, "INTERRUPT_EXIT", 7).switch(500, IDLE, B))
     trace = trace_of(stream)
     assert_runs_match(trace, report(stream))
-    assert [(round(each.length, -3), each.parent.name) for each in trace.of("interrupt")] == [(150_000, "IDLE"), (100_000, "IDLE")]
+    assert [(round(each.length, -3), each.parent.name) for each in trace.of("interrupt")] == [(150_000, "IDLE"), (50_000, "IDLE"), (100_000, "IDLE")]
 
 
 def test_slices_nest_where_their_times_tie():

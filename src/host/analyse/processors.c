@@ -1,17 +1,64 @@
 #include "host/analyse/processors.h"
 
-void advance_processor(const struct switch_tracker *tracker, struct processor *processor,
-                       const struct event *event)
+static void bill_until(const struct switch_tracker *tracker, struct processor *processor,
+                       uint64_t ns, bool is_in_interrupt)
 {
     struct time_range range = tracker->findings->range;
 
-    if (processor->interrupts > 0) {
-        processor->executor->interrupt_ns += overlap_with(range, processor->since, event->ns);
+    if (is_in_interrupt) {
+        processor->executor->interrupt_ns += overlap_with(range, processor->since, ns);
     } else {
-        processor->open_ns += event->ns - processor->since;
-        add_cut_time(&processor->open_part, range, processor->since, event->ns);
+        processor->open_ns += ns - processor->since;
+        add_cut_time(&processor->open_part, range, processor->since, ns);
     }
-    processor->since = event->ns;
+    processor->since = ns;
+}
+
+/* Ends the slices of all but `level` of them. `exit` may be NULL. */
+static void draw_interrupts(const struct switch_tracker *tracker, struct processor *processor,
+                            uint32_t level, const struct event *exit)
+{
+    uint32_t executor = (uint32_t)(processor - tracker->processors);
+
+    timeline_leave_interrupts(
+        tracker->timeline, &processor->open_interrupts, level,
+        (struct interrupt_place){
+            {NO_INDEX, executor, 0}, processor->task != NO_INDEX, processor->run_start, 0},
+        processor->since, exit);
+}
+
+/* RTEMS's fast idle skips ticks in a loop inside the clock's interrupt, and those are idle time. */
+static void bill_skip(const struct switch_tracker *tracker, struct processor *processor)
+{
+    struct event resumption = {.ns = processor->skip_end};
+
+    bill_until(tracker, processor, later_of(processor->skip_start, processor->since), true);
+    if (tracker->timeline != NULL) {
+        resumption.data = processor->open_interrupts.items[0].vector;
+        draw_interrupts(tracker, processor, 0, NULL);
+        timeline_enter_interrupt(&processor->open_interrupts, 0, &resumption);
+    }
+    bill_until(tracker, processor, resumption.ns, false);
+}
+
+void advance_processor(const struct switch_tracker *tracker, struct processor *processor,
+                       const struct event *event)
+{
+    if (processor->skip_end > processor->since)
+        bill_skip(tracker, processor);
+    bill_until(tracker, processor, event->ns, processor->interrupts > 0);
+}
+
+void note_missed_time(const struct switch_tracker *tracker, struct processor *processor,
+                      const struct event *event)
+{
+    if (processor->interrupts != 1 || processor->task == NO_INDEX ||
+        !tracker->findings->tasks.items[processor->task].is_idle)
+        return;
+    if (processor->skip_end > processor->since)
+        bill_skip(tracker, processor);
+    processor->skip_start = earlier_by(event->ns, event->data);
+    processor->skip_end = event->ns;
 }
 
 uint64_t open_in_range(const struct switch_tracker *tracker, const struct processor *processor)
@@ -43,50 +90,17 @@ static void leave_interrupts(struct switch_tracker *tracker, struct processor *p
                              uint32_t level, const struct event *event)
 {
     processor->interrupts = level;
-    processor->stood_until = level != 0 ? processor->stood_until : 0;
     if (tracker->timeline != NULL)
-        timeline_leave_interrupts(tracker->timeline, &processor->open_interrupts, level,
-                                  (struct interrupt_place){{NO_INDEX, event->processor, 0},
-                                                           processor->task != NO_INDEX,
-                                                           processor->run_start,
-                                                           0},
-                                  event->ns, event->role == ROLE_INTERRUPT_EXIT ? event : NULL);
+        draw_interrupts(tracker, processor, level,
+                        event->role == ROLE_INTERRUPT_EXIT ? event : NULL);
     if (level == 0 && processor->interrupt_stack.calls.count != 0)
         close_calls(&tracker->analysis->profile, &processor->interrupt_stack,
                     processor->executor->interrupt_ns, event->ns);
 }
 
-void note_missed_time(const struct switch_tracker *tracker, struct processor *processor,
-                      const struct event *event)
-{
-    if (processor->interrupts != 1 || processor->task == NO_INDEX ||
-        !tracker->findings->tasks.items[processor->task].is_idle)
-        return;
-    if (processor->stood_until == 0)
-        processor->stood_from = earlier_by(event->ns, event->data);
-    processor->stood_until = event->ns;
-}
-
-/*
- * RTEMS's fast idle skips ticks in a loop inside the clock's interrupt, and those are idle time.
- * Only the exit tells that from a handler which hung until a fatal error gave the next anchor.
- */
-static void take_skipped_ticks_out(struct switch_tracker *tracker, struct processor *processor,
-                                   struct event exit)
-{
-    struct event entry = {.ns = processor->stood_until, .data = exit.data};
-
-    exit.ns = later_of(processor->stood_from, processor->since);
-    advance_processor(tracker, processor, &exit);
-    leave_interrupts(tracker, processor, 0, &exit);
-    enter_interrupt(tracker, processor, &entry);
-}
-
 void exit_interrupt(struct switch_tracker *tracker, struct processor *processor,
                     const struct event *event)
 {
-    if (processor->interrupts == 1 && processor->stood_until > processor->since)
-        take_skipped_ticks_out(tracker, processor, *event);
     advance_processor(tracker, processor, event);
     leave_interrupts(tracker, processor, (uint32_t)earlier_by(processor->interrupts, 1), event);
 }

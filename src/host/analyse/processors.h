@@ -18,9 +18,9 @@ struct processor {
     struct cut_time open_part;
     bool saw_begin;
     bool span_had_task;
-    /* From when to when the counter stood still in the open interrupt. The end is 0 for never. */
-    uint64_t stood_from;
-    uint64_t stood_until;
+    /* Time that the counter missed in the open interrupt. The next event tells whose it was. */
+    uint64_t skip_start;
+    uint64_t skip_end;
     interrupt_stack open_interrupts;
     struct call_stack interrupt_stack;
     struct call_stack untasked_stack;

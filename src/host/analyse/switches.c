@@ -80,6 +80,8 @@ static void track_rare_event(struct switch_tracker *tracker, struct processor *p
         break;
     case ROLE_FATAL_SOURCE:
     case ROLE_FATAL_CODE:
+        /* The anchor before was the error's and no tick's, so the handler hung in that time. */
+        processor->skip_end = 0;
         track_death(tracker, processor, event);
         break;
     case ROLE_COUNTER_MISSED:
