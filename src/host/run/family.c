@@ -108,7 +108,7 @@ void family_admit(struct family *family, const struct arrival *arrival)
     struct image *image = image_open(&family->settings, arrival);
 
     image->is_launched = arrival->pid == family->launched;
-    family->has_agent |= image->is_launched;
+    family->has_agent |= image->is_launched && arrival->memory >= 0;
     *LIST_ADD(family->images) = image;
     agents = find_image(family, arrival->pid, true);
     if (agents != NULL)
@@ -197,7 +197,8 @@ static void remark_on_run(struct family *family, uint64_t survivors, const char 
 
     if (obstacle != NULL)
         note_remark(last, "%s", obstacle);
-    if (!family->has_loop)
+    /* Where a process went unwatched, the loop may have been in that one. */
+    if (!family->has_loop && family->missed == 0)
         note_remark(last,
                     "no event loop was found, so no stall could be: no thread kept waiting in "
                     "epoll, poll or select through a shared libc. A loop that is static, makes the "
