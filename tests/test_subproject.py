@@ -1,6 +1,7 @@
 """kymo built from source by another project, which may want libkymo and nothing else."""
 
 import os
+import platform
 import re
 import shutil
 from pathlib import Path
@@ -95,6 +96,15 @@ def test_fetch_content_gives_libkymo_alone_and_then_every_target(bare_machine):
 def test_add_subdirectory_leaks_nothing_either(bare_machine, is_bare):
     """FetchContent ends in this very call, so building is left to its test."""
     configure_and_see_no_leak(f'add_subdirectory("{ROOT}" kymo)', bare_machine if is_bare else {})
+
+
+@pytest.mark.parametrize("setting", ["CMAKE_INTERPROCEDURAL_OPTIMIZATION_RELEASE=ON", "CMAKE_C_FLAGS_RELEASE=-flto", "CMAKE_C_FLAGS=-g"])
+def test_a_project_that_optimises_at_link_time_gets_no_assembler_flag_of_kymos(setting):
+    write_project(f'add_subdirectory("{ROOT}" kymo)', ["kymo_static"])
+    cmake("-S", "project", "-B", "out", "-DCMAKE_BUILD_TYPE=Release", f"-D{setting}")
+    flags = Path("out/kymo/CMakeFiles/kymo_objects.dir/flags.make").read_text()
+    assert ("-mbranches-within" in flags) == ("-flto" not in flags and platform.machine() == "x86_64")
+    assert ("-flto" in flags) == ("RELEASE" in setting)
 
 
 def test_make_installs_libkymo_alone(bare_machine):
