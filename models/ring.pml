@@ -43,7 +43,7 @@ active proctype writer() provided (!is_dead)
     do
     :: atomic {
             head < ITEMS;
-            /* kymo_claim_by_rseq, after which another thread may have committed. */
+            /* kymo_port_try_claim, after which another thread may have committed. */
             if :: claimed = head :: head != 0 -> claimed = head - 1 fi;
             /* kymo_rseq_commit_few may store more than it commits, and an abort commits nothing. */
             select(stored : 1 .. BATCH);

@@ -103,6 +103,7 @@ def test_a_small_file_system_gives_up_old_regions_for_a_new_one_but_never_the_ne
     inside = {"KYMO_DIR": "small"} | SMALL
     size = file_of(Path(os.environ["KYMO_DIR"]), die()).stat().st_size
     script = """
+        ulimit -f 1000000
         start() { "$0" executing x </dev/null >/dev/null; ls small | grep -c region; }
         fill() { rm "$(ls -tr small/*.region | head -1)"; head -c $(($(stat -f -c '%a * %S' small))) /dev/zero >>small/filler; }
         start; start; start; start; start

@@ -84,16 +84,18 @@ static void measure_disk(struct statfs *space)
     const char *path = getenv("KYMO_DIR");
     DIR *folder = size != NULL && path != NULL ? opendir(path) : NULL;
     struct stat status;
+    size_t used = 0;
 
     if (folder == NULL)
         return;
     space->f_bsize = space->f_frsize = BLOCK;
-    space->f_blocks = space->f_bavail = blocks_of(strtoul(size, NULL, 10));
+    space->f_blocks = blocks_of(strtoul(size, NULL, 10));
     for (const struct dirent *entry; (entry = readdir(folder)) != NULL;) {
         if (fstatat(dirfd(folder), entry->d_name, &status, 0) == 0 && S_ISREG(status.st_mode))
-            space->f_bavail -= blocks_of((size_t)status.st_size);
+            used += blocks_of((size_t)status.st_size);
     }
     closedir(folder);
+    space->f_bavail = used < space->f_blocks ? space->f_blocks - used : 0;
 }
 
 int statfs(const char *file, struct statfs *buf)

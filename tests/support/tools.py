@@ -50,7 +50,7 @@ def pretending(setting):
 
 def pretended_and_real(*wrapper):
     """A test that needs privileges always runs on a pretence of them, and also for real where `wrapper` may run a command."""
-    is_allowed = run(*wrapper, "true", status=None).returncode == 0
+    is_allowed = run("env", *wrapper, "true", status=None).returncode == 0
     return pytest.mark.parametrize("is_real", [False, True][: 1 + is_allowed], ids=lambda is_real: "real" if is_real else "pretended")
 
 

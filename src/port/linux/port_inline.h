@@ -39,7 +39,7 @@ static inline bool kymo_port_try_claim(struct kymo_recorder *recorder, struct ky
         return false;
     claim->head = kymo_load(&claim->ring->head);
     /* Keeps the compiler from reading the counter or the mark before the head. */
-    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    kymo_order_for_handlers();
     claim->now = kymo_scaled_cycles();
     return true;
 }

@@ -169,7 +169,7 @@ void kymo_port_claim(struct kymo_recorder *recorder, struct kymo_claim *claim, u
     }
     claim->head = kymo_load(&claim->ring->head);
     /* Keeps the compiler from reading the counter or the mark before the head. */
-    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    kymo_order_for_handlers();
     claim->now = kymo_port_counter();
 }
 
