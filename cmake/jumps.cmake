@@ -19,6 +19,7 @@ separate_arguments(kymo_compiler_words UNIX_COMMAND "${CMAKE_C_COMPILER_ARG1}")
 execute_process(COMMAND ${CMAKE_C_COMPILER} ${kymo_compiler_words} -Werror ${kymo_jump_flag} -c -x c /dev/null
                         -o ${PROJECT_BINARY_DIR}/CMakeFiles/jumps.o
                 RESULT_VARIABLE kymo_jump_status OUTPUT_QUIET ERROR_QUIET)
+file(REMOVE ${PROJECT_BINARY_DIR}/CMakeFiles/jumps.o)
 if(kymo_jump_status EQUAL 0 AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
     add_compile_options(${kymo_jump_flag})
 endif()
