@@ -24,10 +24,8 @@ def bench_waits(build: Path, scratch: Path, show: Callable[..., None]) -> None:
     command = [*watching, "sh", "-c", 'LD_PRELOAD="$LD_PRELOAD:$WAITS_BELOW" exec "$0"', program]
     ns = measure(command, show, os.environ | {"WAITS_BELOW": below})
     for wait in WAITS:
-        for run in ns.runs:
-            run[wait] -= run[f"{wait}_bare"]
         ns.time(f"added to {wait}", wait)
-        ns.ratio(f"added to {wait} / counter read", wait, "counter", most=4)
+        ns.ratio(f"added to {wait} / counter read", wait, f"{wait}_counter", most=4)
 
     def other_calls(waits: int) -> int:
         tracer = ["strace", "-f", "-qq", "-e", "raw=all", "-o", str(scratch / "calls")]

@@ -36,9 +36,8 @@ def bench_switches(build: Path, linking: str, show: Show) -> None:
                 ns.time(f"{what}, {name}", f"{side}_{case}")
         ns.ratio(f"{what}, kymo / Boost.Fiber", f"kymo_{case}", f"boost_{case}", most=most)
         unchecked.ratio(f"{what}, unchecked hooks / Boost", f"kymo_{case}", f"boost_{case}")
-        for side, name in FLOORS.items():
-            if f"{side}_{case}" in ns:
-                ns.ratio(f"{what}, {name} / Boost", f"{side}_{case}", f"boost_{case}")
+        if f"floor_{case}" in ns:
+            ns.ratio(f"{what}, no scheduler / Boost", f"floor_{case}", f"boost_{case}")
 
 
 def show_beside_boost(ns: Figures, what: str, case: str) -> None:

@@ -65,7 +65,7 @@ static const char *library_below;
 static void *measure(void *argument)
 {
     const struct way *way = argument;
-    double bare = 0, watched = 0;
+    double bare = 0, watched = 0, counter = 0;
 
     void *below = dlopen(library_below, RTLD_NOW | RTLD_NOLOAD);
 
@@ -78,8 +78,9 @@ static void *measure(void *argument)
         keep_best(&bare, way->wait);
         take_calls_from(RTLD_DEFAULT);
         keep_best(&watched, way->wait);
+        keep_best(&counter, read_counter);
     }
-    printf("%s_bare %f\n%s %f\n", way->name, bare, way->name, watched);
+    printf("%s %f\n%s_counter %f\n", way->name, watched - bare, way->name, counter);
     return NULL;
 }
 
@@ -92,8 +93,6 @@ static void *only_wait(void *way)
 /* With a number, it only makes that many of each wait, for strace to count. */
 int main(int argument_count, char **arguments)
 {
-    double counter = 0;
-
     poller = epoll_create1(0);
     library_below = getenv("WAITS_BELOW");
     take_calls_from(RTLD_DEFAULT);
@@ -106,8 +105,5 @@ int main(int argument_count, char **arguments)
         pthread_create(&thread, NULL, argument_count > 1 ? only_wait : measure, (void *)&ways[i]);
         pthread_join(thread, NULL);
     }
-    for (int round = 0; argument_count == 1 && round < ROUNDS; round++)
-        keep_best(&counter, read_counter);
-    printf("counter %f\n", counter);
     return 0;
 }
