@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from rtems import A, B, IDLE, Schedule, Stream, at, console_log
-from tools import KYMO, babeltrace, data_of, events, kymo, report, run, simulate
+from tools import KYMO, SANITIZERS, babeltrace, data_of, events, kymo, report, run, simulate
 
 
 def sample(**options):
@@ -203,7 +203,8 @@ def test_a_convert_that_fails_changes_nothing(existed):
 
 def test_an_interrupted_convert_leaves_nothing():
     stream = Stream().chunk().anchor(0)
-    Path("input").write_bytes(bytes(stream) + bytes(Stream().add(0, "USER_0"))[-8:] * 20_000_000)
+    # A sanitized command is many times slower.
+    Path("input").write_bytes(bytes(stream) + bytes(Stream().add(0, "USER_0"))[-8:] * (2_000_000 if SANITIZERS else 20_000_000))
     with subprocess.Popen([KYMO, "convert", "input", "-o", "trace"]) as converter:
         while converter.poll() is None and not list(Path().glob(".kymo-*/stream_0")):
             time.sleep(0.001)

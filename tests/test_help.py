@@ -82,10 +82,10 @@ def test_every_example_runs(command):
         shutil.copy(BUILD / "tests/watched", elf)
     with started("watched", "idle", "culprit") as dead:
         dead.kill()
-    with started("watched", "counting", "culprit") as live:
+    with started("watched", "counted", "culprit") as live:
         live.stdin.write(b"\n")
         live.stdin.flush()
-        eventually(lambda: kymo("print", live.source, "--event", "USER_0").stdout)
+        assert live.stdout.readline()
         live.send_signal(signal.SIGSTOP)
         kymo("save", live.source, "-o", "server.kymo")
         assert len(examples_of(command)) >= 2

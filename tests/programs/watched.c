@@ -91,6 +91,12 @@ static void counting(const char *culprit)
     }
 }
 
+static void counted(const char *culprit)
+{
+    counting(culprit);
+    wait_for_input();
+}
+
 static void stopping(const char *culprit)
 {
     idle(culprit);
@@ -107,13 +113,10 @@ static void executing(const char *culprit)
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
-        {"spinning", spinning},
-        {"idle", idle},
-        {"busy", busy},
-        {"counting", counting},
-        {"stopping", stopping},
-        {"executing", executing},
-        {0},
+        {"spinning", spinning},   {"idle", idle},
+        {"busy", busy},           {"counting", counting},
+        {"counted", counted},     {"stopping", stopping},
+        {"executing", executing}, {0},
     };
 
     return run_scenario(scenarios, argc, argv);
