@@ -204,29 +204,28 @@ struct group *kymo_lock_group_of(const struct kymo_fiber *fiber)
     }
 }
 
-/* Gives up the handle, to `joiner` or with NULL to the fiber itself. True if it had finished, and
- * is freed. */
-static bool release_handle(struct kymo_fiber *fiber, struct waiter *joiner)
+/*
+ * Gives up the handle, to `joiner` or with NULL to the fiber itself. Returns its group, still
+ * locked, or NULL if it had finished and is freed.
+ */
+HOT struct group *release_handle(struct kymo_fiber *fiber, struct waiter *joiner)
 {
     struct group *group = kymo_lock_group_of(fiber);
-    bool was_released = fiber->joiner != NULL || fiber->is_detached;
-    bool has_finished = fiber->state == KYMO_TASK_FINISHED;
 
-    if (has_finished && !was_released) {
-        list_remove(&group->members, &fiber->membership);
-        group->gauges.finished--;
-        kymo_publish_gauges(group);
-    }
-    if (!was_released) {
-        fiber->joiner = joiner;
-        fiber->is_detached = joiner == NULL;
-    }
-    spin_unlock(&group->lock);
-    if (was_released)
+    if (unlikely(fiber->joiner != NULL || fiber->is_detached)) {
+        spin_unlock(&group->lock);
         kymo_abort_runtime(KYMO_FATAL_SCHEDULER_INVARIANT, "a fiber was joined or detached twice");
-    if (has_finished)
-        kymo_free_record(fiber);
-    return has_finished;
+    }
+    fiber->joiner = joiner;
+    fiber->is_detached = joiner == NULL;
+    if (fiber->state != KYMO_TASK_FINISHED)
+        return group;
+    list_remove(&group->members, &fiber->membership);
+    group->gauges.finished--;
+    kymo_publish_gauges(group);
+    spin_unlock(&group->lock);
+    kymo_free_record(fiber);
+    return NULL;
 }
 
 int kymo_join(kymo_fiber *fiber)
@@ -235,10 +234,18 @@ int kymo_join(kymo_fiber *fiber)
 
     if (fiber == NULL || fiber == waiter.fiber)
         return fiber == NULL ? -EINVAL : -EDEADLK;
-    if (!release_handle(fiber, &waiter)) {
+
+    struct group *group = release_handle(fiber, &waiter);
+
+    if (group == NULL)
+        return 0;
+    if (likely(waiter.fiber != NULL && waiter.fiber->group == group)) {
+        suspend_locked(&waiter, 0, KYMO_REASON_JOIN, false);
+    } else {
+        spin_unlock(&group->lock);
         park(&waiter, KYMO_NO_DEADLINE, 0, KYMO_REASON_JOIN);
-        kymo_free_record(fiber);
     }
+    kymo_free_record(fiber);
     return 0;
 }
 
@@ -247,6 +254,10 @@ int kymo_detach(kymo_fiber *fiber)
     refuse_forked_child();
     if (fiber == NULL)
         return -EINVAL;
-    release_handle(fiber, NULL);
+
+    struct group *group = release_handle(fiber, NULL);
+
+    if (group != NULL)
+        spin_unlock(&group->lock);
     return 0;
 }

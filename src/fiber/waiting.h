@@ -40,14 +40,14 @@ HOT int begin_call(struct kymo_fiber *self)
 int kymo_block_thread(struct waiter *waiter, uint64_t deadline);
 void kymo_unblock_thread(struct waiter *waiter);
 
-/* The part of park for a fiber. */
-HOT int suspend(struct waiter *waiter, unsigned waits, enum kymo_reason reason, bool needs_loop)
+/* Under the lock of the waiting fiber's group, which it lets go. */
+HOT int suspend_locked(struct waiter *waiter, unsigned waits, enum kymo_reason reason,
+                       bool needs_loop)
 {
     struct kymo_fiber *self = waiter->fiber;
     struct group *group = self->group;
     bool changes_many = (waits & ~WAITS_CANCELLABLY) != 0;
 
-    spin_lock(&group->lock);
     if (unlikely(waiter->is_done || ((waits & WAITS_CANCELLABLY) && should_give_up(self)))) {
         int result = waiter->is_done ? 0 : -ECANCELED;
 
@@ -64,6 +64,13 @@ HOT int suspend(struct waiter *waiter, unsigned waits, enum kymo_reason reason, 
         group->errand = (struct errand){self, NULL};
     switch_to(group, self, hand_over(group, changes_many, needs_loop), reason);
     return self->wake_result;
+}
+
+/* The part of park for a fiber. */
+HOT int suspend(struct waiter *waiter, unsigned waits, enum kymo_reason reason, bool needs_loop)
+{
+    spin_lock(&waiter->fiber->group->lock);
+    return suspend_locked(waiter, waits, reason, needs_loop);
 }
 
 int kymo_suspend_until(struct waiter *waiter, uint64_t deadline, unsigned waits,
