@@ -124,11 +124,12 @@ def as_root(test):
 @as_root
 def test_a_child_that_changes_user_has_its_own_folder_in_one_for_all(region_folder, pretence):
     region_folder.chmod(0o1777)
-    with started("forking", "fork", "setuid record", before=pretence):
-        (parents,) = (region_folder / "kymo-0").iterdir()
-        assert recorded(parents) == ([1, 2], {"parent": 2})
-        # kymo ps looks in its real user's folder, and only there.
-        assert pretence or [(row["path"], row["state"]) for row in rows()] == [(str(parents), "running")]
+    if pretence:
+        # children_of asks kymo ps, which looks in its real user's folder.
+        with started("forking", "fork", "setuid record", before=pretence):
+            assert [recorded(file) for file in (region_folder / "kymo-0").iterdir()] == [([1, 2], {"parent": 2})]
+    else:
+        assert children_of("fork", "setuid record") == []
     (file,) = (region_folder / f"kymo-{NOBODY}").iterdir()
     assert (file.stat().st_uid, recorded(file)) == (os.geteuid() if pretence else NOBODY, ([CHILD], {"child": 1}))
 
