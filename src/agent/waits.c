@@ -51,10 +51,10 @@ KYMO_DEFINE_NEXT(pselect)
         return result;                                                                             \
     } while (0)
 
-/* For the first page, the kernel has EFAULT to say. None is smaller than this. */
+/* For the first page, the kernel has EFAULT to say. */
 KYMO_HOT bool may_read(const void *pointer)
 {
-    return (uintptr_t)pointer >= 4096 && (intptr_t)pointer > 0;
+    return (uintptr_t)pointer >= KYMO_PORT_PAGE && (intptr_t)pointer > 0;
 }
 
 KYMO_HOT bool is_a_while(const struct timespec *timeout)
