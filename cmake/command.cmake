@@ -1,8 +1,8 @@
 # The kymo command, and the host code that it is made of.
 
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(kymo_host_libraries REQUIRED IMPORTED_TARGET zlib libdw libelf json-c inih
-                  libmicrohttpd)
+pkg_check_modules(kymo_host_libraries REQUIRED IMPORTED_TARGET zlib libdw libelf json-c inih)
+pkg_check_modules(kymo_http REQUIRED libmicrohttpd)
 pkg_check_modules(kymo_curses REQUIRED IMPORTED_TARGET ncursesw)
 
 find_library(KYMO_NANOPB protobuf-nanopb REQUIRED)
@@ -15,6 +15,24 @@ target_include_directories(kymo_host PUBLIC include src)
 target_link_libraries(kymo_host PUBLIC PkgConfig::kymo_host_libraries Threads::Threads ${CMAKE_DL_LIBS}
                       ${KYMO_NANOPB})
 target_include_directories(kymo_host SYSTEM PRIVATE ${KYMO_NANOPB_INCLUDE})
+
+# The command loads libmicrohttpd by its soname, with the folder where the loader would not look there.
+find_library(KYMO_MICROHTTPD libmicrohttpd.so HINTS ${kymo_http_LIBRARY_DIRS} REQUIRED)
+execute_process(COMMAND ${CMAKE_OBJDUMP} -p ${KYMO_MICROHTTPD} OUTPUT_VARIABLE kymo_http_headers
+                COMMAND_ERROR_IS_FATAL ANY)
+if(NOT kymo_http_headers MATCHES "SONAME +([^ \n]+)")
+    message(FATAL_ERROR "${KYMO_MICROHTTPD} has no soname")
+endif()
+set(kymo_http_soname ${CMAKE_MATCH_1})
+cmake_path(GET KYMO_MICROHTTPD PARENT_PATH kymo_http_folder)
+if(kymo_http_folder IN_LIST CMAKE_C_IMPLICIT_LINK_DIRECTORIES)
+    set(kymo_http_library ${kymo_http_soname})
+else()
+    set(kymo_http_library ${kymo_http_folder}/${kymo_http_soname})
+endif()
+set_property(SOURCE src/host/export/metrics/http_library.c APPEND PROPERTY
+             COMPILE_DEFINITIONS KYMO_HTTP_LIBRARY="${kymo_http_library}")
+target_include_directories(kymo_host SYSTEM PRIVATE ${kymo_http_INCLUDE_DIRS})
 
 set(kymo_page_folder ${PROJECT_SOURCE_DIR}/src/host/export/html/page)
 set(kymo_page ${CMAKE_CURRENT_BINARY_DIR}/generated/page.inc)
@@ -47,6 +65,10 @@ target_link_libraries(kymo_cli PUBLIC kymo_host PkgConfig::kymo_curses)
 add_executable(kymo_command src/cli/main.c)
 set_target_properties(kymo_command PROPERTIES OUTPUT_NAME kymo)
 target_link_libraries(kymo_command PRIVATE kymo_cli)
+if(KYMO_SANITIZE)
+    # Relocating a sanitizer's tables would take a quarter of each short run.
+    target_link_options(kymo_command PRIVATE -no-pie)
+endif()
 
 # The man page is written from the command's own tables, by a program that must run here.
 if(NOT CMAKE_CROSSCOMPILING OR CMAKE_CROSSCOMPILING_EMULATOR)

@@ -49,6 +49,8 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_MAINTAINER kymo CACHE STRING "The Debian package's Maintainer field")
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "pkgconf, libuv1-dev, liburing-dev, babeltrace2")
+# dpkg-shlibdeps does not see the library that the command loads itself.
+string(REPLACE .so. "" CPACK_DEBIAN_PACKAGE_DEPENDS ${kymo_http_soname})
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS ${PROJECT_BINARY_DIR}/agent)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${kymo_control_files})

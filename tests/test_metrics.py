@@ -283,6 +283,17 @@ def test_a_bad_address_is_a_usage_error():
         assert f'not "{address}"' in run(KYMO, "metrics", "--listen", address, status=2).stderr
 
 
+@pytest.mark.parametrize("is_library", [False, True], ids=["no_library", "without_its_calls"])
+def test_only_serving_needs_the_http_library(is_library):
+    Path("libmicrohttpd.so.12").write_text("")
+    if is_library:
+        run("cc", "-shared", "-xc", "/dev/null", "-o", "libmicrohttpd.so.12")
+    spoilt = {"LD_LIBRARY_PATH": Path.cwd()}
+    assert run(KYMO, "metrics", env=spoilt).stdout == run(KYMO, "metrics").stdout
+    said = run(KYMO, "metrics", "--listen", "127.0.0.1:0", env=spoilt, status=1).stderr
+    assert re.fullmatch(r"kymo: .*serving needs libmicrohttpd: .*libmicrohttpd.so.12: .*\n", said)
+
+
 def test_stuck_clients_block_no_other_and_no_shutdown():
     with contextlib.ExitStack() as clients, serving() as server:
         host, port = server.address.split(":")

@@ -1,10 +1,10 @@
 #include "host/export/metrics/server.h"
 
+#include "host/export/metrics/http_library.h"
 #include "host/export/metrics/metrics.h"
 #include "host/export/table.h"
 
 #include <malloc.h>
-#include <microhttpd.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,9 +21,11 @@ struct server {
     size_t client_count;
 };
 
+static struct http_library http;
+
 static int socket_of(struct MHD_Connection *connection)
 {
-    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    return http.get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
 }
 
 static void forget_client(struct server *server, int client)
@@ -62,17 +64,17 @@ static void follow_connection(void *server, struct MHD_Connection *connection, v
 static enum MHD_Result reply(struct MHD_Connection *connection, unsigned status, char *text)
 {
     struct MHD_Response *response =
-        require_memory(MHD_create_response_from_buffer(strlen(text), text, MHD_RESPMEM_MUST_FREE));
+        require_memory(http.create_response_from_buffer(strlen(text), text, MHD_RESPMEM_MUST_FREE));
 
-    MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE,
-                            status == MHD_HTTP_OK ? "text/plain; version=0.0.4; charset=utf-8"
-                                                  : "text/plain; charset=utf-8");
+    http.add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE,
+                             status == MHD_HTTP_OK ? "text/plain; version=0.0.4; charset=utf-8"
+                                                   : "text/plain; charset=utf-8");
     if (status == MHD_HTTP_METHOD_NOT_ALLOWED)
-        MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
+        http.add_response_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
 
-    enum MHD_Result result = MHD_queue_response(connection, status, response);
+    enum MHD_Result result = http.queue_response(connection, status, response);
 
-    MHD_destroy_response(response);
+    http.destroy_response(response);
     return result;
 }
 
@@ -118,7 +120,7 @@ static enum MHD_Result answer(void *context, struct MHD_Connection *connection, 
 void serve_metrics(union listen_address address, struct diagnostics *diagnostics)
 {
     struct server server = {0};
-    int listener = listen_at(&address, diagnostics);
+    int listener = load_http_library(&http, diagnostics) ? listen_at(&address, diagnostics) : -1;
     sigset_t endings;
 
     if (listener < 0)
@@ -133,10 +135,10 @@ void serve_metrics(union listen_address address, struct diagnostics *diagnostics
     pthread_sigmask(SIG_BLOCK, &endings, NULL);
 
     struct MHD_Daemon *daemon =
-        MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, answer, &server,
-                         MHD_OPTION_LISTEN_SOCKET, listener, MHD_OPTION_NOTIFY_CONNECTION,
-                         follow_connection, &server, MHD_OPTION_CONNECTION_LIMIT, 2 * CLIENTS_MAX,
-                         MHD_OPTION_CONNECTION_TIMEOUT, SILENCE_SECONDS, MHD_OPTION_END);
+        http.start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, answer,
+                          &server, MHD_OPTION_LISTEN_SOCKET, listener, MHD_OPTION_NOTIFY_CONNECTION,
+                          follow_connection, &server, MHD_OPTION_CONNECTION_LIMIT, 2 * CLIENTS_MAX,
+                          MHD_OPTION_CONNECTION_TIMEOUT, SILENCE_SECONDS, MHD_OPTION_END);
 
     if (daemon == NULL) {
         give_up(diagnostics, "cannot start the HTTP server");
@@ -148,6 +150,6 @@ void serve_metrics(union listen_address address, struct diagnostics *diagnostics
     print_line(stderr, "kymo: serving http://%s/metrics", text);
     free(text);
     sigwait(&endings, &(int){0});
-    MHD_stop_daemon(daemon);
+    http.stop_daemon(daemon);
     metrics_free(&server.metrics);
 }
