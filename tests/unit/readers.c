@@ -7,7 +7,9 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <sys/wait.h>
 #include <ucontext.h>
+#include <unistd.h>
 
 #define RUN_TICKS 2000u
 #define REST_TICKS 300u
@@ -96,18 +98,14 @@ static void another_thread_never_sees_a_torn_value(void **state)
 #define STEP 1
 #endif
 
-static volatile int steps_left;
-static volatile bool saw_whole_values;
+static volatile unsigned traps, failures;
+static volatile bool is_interrupted, saw_whole_values;
 
-/* The processor traps after each instruction. One of those traps plays the interrupt. */
-static void on_trap(int number, siginfo_t *details, void *context)
+static void play_interrupt(void)
 {
     struct kymo_executor_figures figures;
 
-    (void)number, (void)details;
-    if (--steps_left != 0)
-        return;
-    ((ucontext_t *)context)->uc_mcontext.gregs[REG_EFL] &= ~TRAP_FLAG;
+    is_interrupted = true;
     kymo_on_interrupt_entry(1);
     simulation.ticks += INTERRUPT_TICKS;
     saw_whole_values = node_is_whole() && kymo_executor_read(loop, &figures, sizeof figures) == 0 &&
@@ -115,6 +113,26 @@ static void on_trap(int number, siginfo_t *details, void *context)
                        figures.run_ns % (RUN_TICKS * NS_PER_TICK) == 0 &&
                        figures.interrupt_ns == INTERRUPT_TICKS * NS_PER_TICK;
     kymo_on_interrupt_exit(1);
+}
+
+/* The processor traps after each instruction. There a child takes the interrupt, and runs on
+ * freely. */
+static void on_trap(int number, siginfo_t *details, void *context)
+{
+    int status;
+
+    (void)number, (void)details;
+    if (traps++ % STEP != 0)
+        return;
+
+    pid_t child = fork();
+
+    if (child == 0) {
+        ((ucontext_t *)context)->uc_mcontext.gregs[REG_EFL] &= ~TRAP_FLAG;
+        play_interrupt();
+    } else if (child < 0 || waitpid(child, &status, 0) != child || status != 0) {
+        failures++;
+    }
 }
 
 /* Out of line, since pushing would overwrite an inlining caller's red zone. */
@@ -145,8 +163,19 @@ static void go_idle(void)
     kymo_on_idle(loop);
 }
 
-/* False if the hook has fewer instructions than that. */
-static bool interrupt_hook(size_t stepped, int instruction)
+static bool is_billed_once(void)
+{
+    struct kymo_executor_figures figures;
+
+    return saw_whole_values && node_is_whole() &&
+           kymo_executor_read(loop, &figures, sizeof figures) == 0 &&
+           figures.run_ns == NS_PER_TICK * 4 * RUN_TICKS &&
+           figures.interrupt_ns == NS_PER_TICK * INTERRUPT_TICKS &&
+           figures.overhead_ns == NS_PER_TICK * 2 * REST_TICKS &&
+           figures.idle_ns == NS_PER_TICK * 2 * REST_TICKS;
+}
+
+static void an_interrupt_at_every_instruction_is_billed_once(void **state)
 {
     static const struct {
         void (*hook)(void);
@@ -154,38 +183,21 @@ static bool interrupt_hook(size_t stepped, int instruction)
     } steps[HOOKS] = {{begin_run, RUN_TICKS},  {end_run, REST_TICKS}, {begin_run, RUN_TICKS},
                       {switch_run, RUN_TICKS}, {go_idle, REST_TICKS}, {begin_run, RUN_TICKS},
                       {end_run, REST_TICKS},   {go_idle, REST_TICKS}};
-    struct kymo_executor_figures figures;
 
+    (void)state;
+    sigaction(SIGTRAP, &(struct sigaction){.sa_sigaction = on_trap, .sa_flags = SA_SIGINFO}, NULL);
     start_loop();
-    steps_left = instruction;
     for (size_t i = 0; i < HOOKS; i++) {
-        set_stepping(i == stepped);
+        traps = 0;
+        set_stepping(!is_interrupted);
         steps[i].hook();
         set_stepping(false);
         pass_time(steps[i].ticks_after);
+        assert_true(is_interrupted || traps > 50);
     }
-    if (steps_left > 0)
-        return false;
-    assert_true(saw_whole_values && node_is_whole());
-    assert_int_equal(kymo_executor_read(loop, &figures, sizeof figures), 0);
-    assert_int_equal(figures.run_ns, NS_PER_TICK * 4 * RUN_TICKS);
-    assert_int_equal(figures.interrupt_ns, NS_PER_TICK * INTERRUPT_TICKS);
-    assert_int_equal(figures.overhead_ns, NS_PER_TICK * 2 * REST_TICKS);
-    assert_int_equal(figures.idle_ns, NS_PER_TICK * 2 * REST_TICKS);
-    return true;
-}
-
-static void an_interrupt_at_every_instruction_is_billed_once(void **state)
-{
-    (void)state;
-    sigaction(SIGTRAP, &(struct sigaction){.sa_sigaction = on_trap, .sa_flags = SA_SIGINFO}, NULL);
-    for (size_t hook = 0; hook < HOOKS; hook++) {
-        int instruction = 1;
-
-        while (interrupt_hook(hook, instruction))
-            instruction += STEP;
-        assert_true(instruction > 50);
-    }
+    if (is_interrupted)
+        _exit(!is_billed_once());
+    assert_int_equal(failures, 0);
 }
 
 #endif
