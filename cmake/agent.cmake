@@ -7,10 +7,11 @@ if(KYMO_SANITIZE MATCHES undefined)
     list(APPEND kymo_agent_options -fsanitize=undefined -fsanitize-undefined-trap-on-error)
 endif()
 
+set(kymo_agent_includes include src src/port/linux src/port/linux/${kymo_architecture})
+
 function(kymo_add_agent_library target name)
     add_library(${target} SHARED ${ARGN})
-    target_include_directories(${target} PRIVATE
-                               include src src/port/linux src/port/linux/${kymo_architecture})
+    target_include_directories(${target} PRIVATE ${kymo_agent_includes})
     set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} C_VISIBILITY_PRESET hidden
                           COMPILE_OPTIONS "${kymo_agent_options};-fno-plt"
                           LINK_OPTIONS "-Wl,-z,now;-Wl,-z,nodelete"
@@ -22,7 +23,11 @@ endfunction()
 
 file(GLOB kymo_agent_sources CONFIGURE_DEPENDS src/agent/*.c)
 if(KYMO_SANITIZE OR kymo_parts_left_out)
-    list(APPEND kymo_agent_sources ${kymo_portable_sources} ${kymo_port_sources})
+    add_library(kymo_agent_recorder OBJECT ${kymo_portable_sources} ${kymo_port_sources})
+    target_include_directories(kymo_agent_recorder PRIVATE ${kymo_agent_includes})
+    set_target_properties(kymo_agent_recorder PROPERTIES POSITION_INDEPENDENT_CODE ON
+                          C_VISIBILITY_PRESET hidden COMPILE_OPTIONS "${kymo_agent_options};-fno-plt")
+    list(APPEND kymo_agent_sources $<TARGET_OBJECTS:kymo_agent_recorder>)
 else()
     list(APPEND kymo_agent_sources $<TARGET_OBJECTS:kymo_objects>)
 endif()

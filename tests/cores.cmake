@@ -10,7 +10,7 @@ add_executable(dying programs/dying.c)
 target_link_libraries(dying PRIVATE Threads::Threads)
 if(KYMO_SANITIZE)
     # A sanitizer takes the fatal signals, and its shadow memory would make a core of terabytes.
-    target_sources(dying PRIVATE ${kymo_portable_sources} ${kymo_port_sources})
+    target_sources(dying PRIVATE $<TARGET_OBJECTS:kymo_agent_recorder>)
     target_include_directories(dying PRIVATE $<TARGET_PROPERTY:kymo_objects,INCLUDE_DIRECTORIES>)
     target_compile_options(dying PRIVATE -fno-sanitize=all)
     target_link_options(dying PRIVATE -fno-sanitize=all)

@@ -156,7 +156,8 @@ def test_a_damaged_block_is_left_out_and_reading_resumes(damage):
     }[damage]
     good = [(event["ns"], event["data"]) for event in events(whole, "--event", "USER_0")]
     left = [(event["ns"], event["data"]) for event in events(broken, "--event", "USER_0", status=3)]
-    assert left == [event for event in good if event in set(left)] if damage != "repeat_block" else left == good
+    kept = set(left)
+    assert left == [event for event in good if event in kept] if damage != "repeat_block" else left == good
     assert len(left) > 5000 - 2048 and left[-1] == good[-1]
 
 

@@ -25,7 +25,7 @@ def test_a_part_that_is_off_is_gone_and_the_rest_works(build):
         return not {part, "ACCOUNTING" if part in ("NESTING", "HOOK_SYMBOLS") else part} & LEFT_OUT[build]
 
     options = [f"-DKYMO_WITH_{part}=OFF" for part in LEFT_OUT[build]]
-    options += ["-DKYMO_COMMAND=OFF", "-DKYMO_WERROR=ON", "-DCMAKE_BUILD_TYPE=None"]
+    options += ["-DKYMO_COMMAND=OFF", "-DKYMO_WERROR=ON", "-DCMAKE_BUILD_TYPE=None", "-DCMAKE_RULE_MESSAGES=OFF"]
     run("cmake", "-S", ROOT, "-B", "build", *options)
     run("cmake", "--build", "build")
     run("cmake", "--install", "build", "--prefix", "prefix")

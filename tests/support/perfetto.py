@@ -17,7 +17,7 @@ needs_perfetto = pytest.mark.skipif(
     reason="../shared is absent, or micromamba, which Debian lacks and which installs Perfetto",
 )
 # Optimising the whole WebAssembly module would take longer than any query here.
-NODE = ["node", "--liftoff", "--no-wasm-tier-up", "--wasm-lazy-compilation"]
+NODE = "node --liftoff --no-wasm-tier-up --no-wasm-dynamic-tiering --wasm-lazy-compilation --wasm-lazy-validation".split()
 QUERIES = [
     """select json_array('slice', s.id, parent_id, t.name, category, s.name, ts, dur, (select pid from process_track
        join process using (upid) where process_track.id = t.id), json((select json_group_object(substr(key, 7),

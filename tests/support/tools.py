@@ -33,11 +33,15 @@ needs_stock_converter = pytest.mark.skipif(
 either_path = pytest.mark.parametrize("path", [WITH_RSEQ, WITHOUT_RSEQ], ids=["rseq", "no_rseq"])
 
 
+def environment_with(settings):
+    """None stands for this process's own, which is quicker to pass on."""
+    return os.environ | {key: str(value) for key, value in settings.items()} if settings else None
+
+
 def run(*command, status=0, env=None, **options):
     """Checks the exit status, unless that is None. Standard error comes back as text."""
     options.setdefault("stdout", subprocess.PIPE)
-    environment = os.environ | {key: str(value) for key, value in (env or {}).items()}
-    result = subprocess.run(list(map(str, command)), stderr=subprocess.PIPE, env=environment, timeout=240, **options)
+    result = subprocess.run(list(map(str, command)), stderr=subprocess.PIPE, env=environment_with(env), timeout=240, **options)
     result.stderr = result.stderr.decode(errors="replace")
     assert status in (None, result.returncode), result.stderr
     return result
@@ -62,8 +66,7 @@ def program(name, *arguments, **options):
 def started(name, *arguments, before=(), env=None, **options):
     """Runs a test program up to its first line of output, and kills it afterwards."""
     command = [*before, BUILD / "tests" / name, *arguments]
-    environment = os.environ | {key: str(value) for key, value in (env or {}).items()}
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment, **options) as process:
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment_with(env), **options) as process:
         try:
             assert process.stdout.readline()
             process.source = f"pid:{process.pid}"
