@@ -7,18 +7,29 @@ import pytest
 
 def pytest_addoption(parser):
     parser.addoption("--most-cases", type=int, help="run only this many, evenly spread, of each test's cases")
+    parser.addoption("--leave-out", type=Path, help="a file with the starts of the names of tests that are not to run")
 
 
-def pytest_collection_modifyitems(config, items):
-    most = config.getoption("--most-cases")
-    if most is None:
-        return
+def without_those_listed(items, listing):
+    starts = tuple(line for line in listing.read_text().splitlines() if line and not line.startswith("#"))
+    return {item for item in items if not item.nodeid.startswith(starts)}
+
+
+def few_cases_of_each(items, most):
     cases = defaultdict(list)
     for item in items:
         # Where each case is another program, and not just other data, all are kept.
         is_program = item.module.__name__.startswith(("test_fiber", "test_crashes"))
         cases[item if is_program else item.function].append(item)
-    kept = {each[i * len(each) // min(most, len(each))] for each in cases.values() for i in range(min(most, len(each)))}
+    return {each[i * len(each) // min(most, len(each))] for each in cases.values() for i in range(min(most, len(each)))}
+
+
+def pytest_collection_modifyitems(config, items):
+    kept = set(items)
+    if listing := config.getoption("--leave-out"):
+        kept &= without_those_listed(items, listing)
+    if most := config.getoption("--most-cases"):
+        kept &= few_cases_of_each(items, most)
     config.hook.pytest_deselected(items=[item for item in items if item not in kept])
     items[:] = [item for item in items if item in kept]
 
