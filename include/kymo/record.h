@@ -83,12 +83,14 @@ KYMO_API uint32_t kymo_events_on_[KYMO_EVENT_COUNT / 32];
 KYMO_API void kymo_record_values_(kymo_event event, uintptr_t data, kymo_event first_value,
                                   const uintptr_t *values, size_t count);
 
+/* Relaxed: a late view of kymo_enable or kymo_disable only moves the moment of the switch. */
+#define KYMO_ON_BIT_(event)                                                                        \
+    (__atomic_load_n(&kymo_events_on_[(event) / 32], __ATOMIC_RELAXED) >> ((event) % 32) & 1u)
+
 /* Whether `event` would be recorded now: worth asking before data that is costly to work out. */
 KYMO_INLINE int kymo_is_on(kymo_event event)
 {
-    /* Relaxed: a late view of kymo_enable or kymo_disable only moves the moment of the switch. */
-    return KYMO_WITH_EVENTS && event < KYMO_EVENT_COUNT &&
-           (__atomic_load_n(&kymo_events_on_[event / 32], __ATOMIC_RELAXED) >> (event % 32) & 1u);
+    return KYMO_WITH_EVENTS && event < KYMO_EVENT_COUNT && KYMO_ON_BIT_(event);
 }
 
 /* For an event that was just seen to be on. */
@@ -96,8 +98,8 @@ KYMO_API void kymo_record_on_(kymo_event event, uintptr_t data);
 
 KYMO_INLINE void kymo_record_if_on_(kymo_event event, uintptr_t data)
 {
-    /* Laid out for the event being off: when it is on, one jump is lost in the counter read. */
-    if (__builtin_expect(kymo_is_on(event), 0))
+    /* Laid out for the event being off. gcc would lose a hint that is around kymo_is_on. */
+    if (KYMO_WITH_EVENTS && event < KYMO_EVENT_COUNT && __builtin_expect(KYMO_ON_BIT_(event), 0))
         kymo_record_on_(event, data);
 }
 
