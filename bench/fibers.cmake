@@ -12,11 +12,10 @@ get_target_property(options fiber_sides COMPILE_OPTIONS)
 list(FILTER options EXCLUDE REGEX "-prototypes$")
 set_target_properties(fiber_sides PROPERTIES COMPILE_OPTIONS "${options}")
 
-# These have the real scheduler with hook_floor.c's hooks, which the linker finds first.
-kymo_add_hook_floor(shared_fiber_hooks SHARED)
-kymo_add_hook_floor(static_fiber_hooks OBJECT)
+# These have the real scheduler with the floor's hooks, which the linker finds first.
+kymo_add_hook_floor(shared_fiber_hooks SHARED fiber_hook_floor.c)
+kymo_add_hook_floor(static_fiber_hooks OBJECT fiber_hook_floor.c)
 foreach(linking shared static)
-    target_compile_definitions(${linking}_fiber_hooks PRIVATE REPLACES_FIBER_HOOKS)
     add_executable(fiber_floor_${linking} fiber_cost.c)
     target_link_options(fiber_floor_${linking} PRIVATE -Wl,--no-as-needed,--allow-multiple-definition)
     target_link_libraries(fiber_floor_${linking} PRIVATE ${linking}_fiber_hooks)

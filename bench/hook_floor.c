@@ -1,67 +1,20 @@
-/*
- * The least that kymo's hooks could take while they keep what they keep. These read the counter,
- * hash a task to its node, and write the items and totals, as the real ones do. But they know their
- * ring and executor without looking, and check nothing, so they are right only for one thread and a
- * few milliseconds.
- */
 #include "hook_floor.h"
 
-#include "core/passes.h"
-#include "core/steps.h"
-#include "core/wakes.h"
-#include "format/monotonic.h"
+#include "floor_steps.h"
 
-#define RING_ITEMS 65536u
-#define TASK_SLOTS 16u
-#define COUNTER_SHIFT 3u
+#include <sys/rseq.h>
+
+/* As many as libkymo has by default, with only what a search must read. */
+#define TASK_SLOTS 65536u
 
 static struct {
-    struct kymo_executor_entry entry;
-    struct kymo_cell cells[TASK_SLOTS];
-    struct kymo_node_histograms histograms;
-    uint32_t node_of_slot[TASK_SLOTS];
-    uint64_t head;
-    uint32_t items[3 * (RING_ITEMS + 4)];
-} region __attribute__((aligned(128)));
+    uintptr_t task;
+    uint32_t node;
+} slots[TASK_SLOTS];
 
-/* Stands for the word that tells the kernel of a restartable sequence. */
-static KYMO_THREAD_LOCAL uintptr_t sequence;
-
-KYMO_HOT uint64_t counter(void)
+KYMO_HOT uint32_t home_of(uintptr_t task)
 {
-    return KYMO_HAS_RSEQ_COMMIT ? kymo_cycles() >> COUNTER_SHIFT : monotonic_ns();
-}
-
-KYMO_HOT void append(const struct kymo_item *items, size_t count, uint64_t now)
-{
-    uint64_t head = region.head;
-    uint32_t *slot = region.items + head % RING_ITEMS * 3;
-
-    kymo_store(&sequence, (uintptr_t)&region);
-#pragma GCC unroll 4
-    for (size_t i = 0; i < count; i++) {
-        slot[3 * i] = kymo_item_word(items[i].event, now);
-        __builtin_memcpy(slot + 3 * i + 1, &items[i].data, sizeof items[i].data);
-    }
-    kymo_store_release(&region.head, head + count);
-    kymo_store(&sequence, 0);
-}
-
-KYMO_HOT uint64_t ticks_in(uint32_t copy, uint64_t now)
-{
-    return now - region.entry.copies[copy].since;
-}
-
-KYMO_HOT void end_run(uint64_t ticks)
-{
-    const struct kymo_executor_state *run = &region.entry.copies[KYMO_RUNNING_COPY];
-    struct kymo_cell *cell = &region.cells[run->node];
-    uint32_t version = kymo_next_version(&cell->version);
-
-    kymo_add_run(cell, version, &region.entry, run->runs, ticks);
-    kymo_store_release(&cell->version, version);
-    kymo_count_in(&region.histograms.run_lengths[ticks % 8]);
-    move_on(&region.entry, KYMO_RESTING_COPY, ticks, 0, KYMO_PHASE_BETWEEN_RUNS, 0);
+    return kymo_task_home(NULL, 0, task) % TASK_SLOTS;
 }
 
 void floor_record(kymo_event event, uintptr_t data)
@@ -69,10 +22,55 @@ void floor_record(kymo_event event, uintptr_t data)
     append(&(struct kymo_item){event, data}, 1, counter());
 }
 
+#if KYMO_HAS_RSEQ_COMMIT
+
+static struct {
+    struct kymo_port_state port;
+    struct kymo_ring ring;
+    uint64_t next_anchor;
+} safe;
+
+/* Stands for the slow way, which chooses a ring and writes a mark. */
+__attribute__((noinline)) static void renew(uint64_t now)
+{
+    safe.port.rseq_offset = __rseq_offset;
+    safe.port.id_offset = __rseq_offset + (ptrdiff_t)offsetof(struct rseq, cpu_id);
+    safe.port.by_id[0].id = kymo_rseq_id(&safe.port);
+    safe.next_anchor = now + (1u << 21);
+}
+
+void floor_record_safely(kymo_event event, uintptr_t data)
+{
+    const struct kymo_claim claim = {
+        .ring = &safe.ring, .head = kymo_load(&safe.ring.head), .hold.choice = safe.port.by_id};
+    uint64_t now = counter();
+
+    if (kymo_unlikely(now >= safe.next_anchor) ||
+        kymo_unlikely(!kymo_rseq_commit_one(&safe.port, &claim,
+                                            region.items + claim.head / 2 % RING_ITEMS * 3,
+                                            kymo_item_word(event, now), data)))
+        renew(now);
+}
+
+#else
+
+void floor_record_safely(kymo_event event, uintptr_t data)
+{
+    floor_record(event, data);
+}
+
+#endif
+
+void floor_adopt(uintptr_t task, uint32_t node)
+{
+    slots[home_of(task)].task = task;
+    kymo_store(&slots[home_of(task)].node, node % CELLS);
+}
+
 void floor_run_begin(uintptr_t task)
 {
+    uint32_t node = kymo_load(&slots[home_of(task)].node);
     uint64_t now = counter();
-    uint32_t node = kymo_load(&region.node_of_slot[kymo_task_home(NULL, 0, task) % TASK_SLOTS]);
 
     append((struct kymo_item[]){{KYMO_OWN_RUN_TASK, task}, {KYMO_OWN_RUN_BEGIN, node}}, 2, now);
     move_on(&region.entry, KYMO_RUNNING_COPY, ticks_in(KYMO_RESTING_COPY, now), task,
@@ -88,47 +86,24 @@ void floor_run_end(void)
     end_run(ticks);
 }
 
-#ifdef REPLACES_FIBER_HOOKS
+__typeof__(epoll_wait) *floor_wait_below;
 
-void kymo_switch_slot_(kymo_executor *executor, struct kymo_task_slot *next, uint32_t reason)
+int floor_epoll_wait(int poller, struct epoll_event *events, int room, int timeout)
 {
-    const struct kymo_executor_state *rest = &region.entry.copies[KYMO_RESTING_COPY];
     uint64_t now = counter();
     uint64_t ticks = ticks_in(KYMO_RUNNING_COPY, now);
 
     append((struct kymo_item[]){{KYMO_OWN_RUN_LENGTH, ticks},
-                                {KYMO_OWN_RUN_END, reason},
-                                {KYMO_OWN_RUN_TASK, next->task},
-                                {KYMO_OWN_RUN_BEGIN, (uintptr_t)executor}},
-           4, now);
+                                {KYMO_OWN_RUN_END, 0},
+                                {KYMO_OWN_IDLE, 0}},
+           3, now);
     end_run(ticks);
-    if ((reason & KYMO_BEGINS_PASS) != 0) {
-        kymo_count_in(&region.entry.passes);
-        kymo_begin_pass(&region.entry, now, 0, rest->runs);
-    }
-    move_on(&region.entry, KYMO_RUNNING_COPY, 0, next->task, KYMO_PHASE_RUNNING,
-            next->owner % TASK_SLOTS);
-    if (next->woken != 0) {
-        uint64_t delay = now - next->woken;
 
-        next->woken = 0;
-        kymo_add_wake(&region.cells[next->owner % TASK_SLOTS], delay);
-        kymo_count_in(&region.histograms.wake_delays[delay % 8]);
-    }
+    int result = floor_wait_below(poller, events, room, timeout);
+
+    now = counter();
+    ticks = ticks_in(KYMO_RESTING_COPY, now);
+    append((struct kymo_item[]){{KYMO_OWN_RUN_TASK, 1}, {KYMO_OWN_RUN_BEGIN, 1}}, 2, now);
+    end_rest(&region.entry, ticks, ticks, 1, 1);
+    return result;
 }
-
-void kymo_wake_slot_(struct kymo_task_slot *slot, const struct kymo_task_slot *waker,
-                     kymo_event also, uintptr_t data)
-{
-    const struct kymo_item items[] = {
-        {also, data}, {KYMO_OWN_RUN_TASK, slot->task}, {KYMO_OWN_WAKE, slot->owner}};
-
-    (void)waker;
-    slot->woken = counter();
-    if (also == KYMO_EVENT_EMPTY)
-        append(items + 1, 2, slot->woken);
-    else
-        append(items, 3, slot->woken);
-}
-
-#endif

@@ -46,6 +46,7 @@ def bench_events(build: Path, show: Show, environment: dict[str, str]) -> None:
     ns.time("kymo_record", "event")
     ns.ratio("kymo_record / counter read", "event", "counter", most=1.3)
     ns.ratio("the floor / counter read", "floor", "counter")
+    ns.ratio("the floor with the checks that it needs / counter read", "safe_floor", "counter")
     if "tracepoint" in ns:
         ns.time("an LTTng-UST tracepoint, snapshot session", "tracepoint")
         ns.ratio("tracepoint / kymo_record", "tracepoint", "event", least=7)
@@ -69,6 +70,7 @@ def bench_runs(build: Path, show: Show) -> None:
         ns.ratio(f"begin and end / counter read, {tasks}", name, "counter", most=3.5)
     ns.ratio("the floor / counter read", "floor", "counter")
     ns.ratio("10,000 tasks / 10 tasks", "many", "few", most=1.2)
+    ns.ratio("the same for the floor", "floor_many", "floor")
     ns.ratio("kymo_on_switch / counter read", "switch", "counter")
 
 

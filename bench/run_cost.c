@@ -36,12 +36,24 @@ static void run_many(void)
     run_tasks(many);
 }
 
-static void run_floor(void)
+static void run_on_floor(const uintptr_t *tasks)
 {
-    for (unsigned i = 0; i < CALLS; i++) {
-        floor_run_begin(i);
-        floor_run_end();
+    for (unsigned pass = 0; pass < CALLS / MANY_TASKS; pass++) {
+        for (unsigned i = 0; i < MANY_TASKS; i++) {
+            floor_run_begin(tasks[i]);
+            floor_run_end();
+        }
     }
+}
+
+static void run_few_on_floor(void)
+{
+    run_on_floor(few);
+}
+
+static void run_many_on_floor(void)
+{
+    run_on_floor(many);
 }
 
 static void switch_few(void)
@@ -58,6 +70,7 @@ static void adopt_tasks(uintptr_t *tasks, unsigned count, uintptr_t first)
 
         tasks[i] = first + (uintptr_t)number * 208;
         kymo_node_adopt(kymo_node_open((char[]){(char)('a' + number % NODES), 0}), tasks[i]);
+        floor_adopt(tasks[i], number % NODES);
     }
 }
 
@@ -69,23 +82,24 @@ static void end_tasks(const uintptr_t *tasks)
 
 int main(void)
 {
-    double counter = 0, among_few = 0, among_many = 0, a_switch = 0, least = 0;
+    double counter = 0, among_few = 0, among_many = 0, a_switch = 0, least = 0, least_of_many = 0;
 
     if (kymo_start(NULL) != 0)
         return 1;
     loop = kymo_executor_open("loop");
     for (int round = 0; round < ROUNDS; round++) {
         keep_best(&counter, read_counter);
-        keep_best(&least, run_floor);
         adopt_tasks(few, FEW_TASKS, 0x55550000a000);
         keep_best(&among_few, run_few);
+        keep_best(&least, run_few_on_floor);
         keep_best(&a_switch, switch_few);
         end_tasks(few);
         adopt_tasks(many, MANY_TASKS, 0x55550000a000);
         keep_best(&among_many, run_many);
+        keep_best(&least_of_many, run_many_on_floor);
         end_tasks(many);
     }
-    printf("counter %f\nfew %f\nmany %f\nswitch %f\nfloor %f\n", counter, among_few, among_many,
-           a_switch, least);
+    printf("counter %f\nfew %f\nmany %f\nswitch %f\nfloor %f\nfloor_many %f\n", counter, among_few,
+           among_many, a_switch, least, least_of_many);
     return 0;
 }
