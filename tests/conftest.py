@@ -1,8 +1,12 @@
+import gc
 import tempfile
 from collections import defaultdict
 from pathlib import Path
 
 import pytest
+
+# Tests make lists of a million events, which the default would search for cycles again and again.
+gc.set_threshold(200_000)
 
 
 def pytest_addoption(parser):
@@ -19,7 +23,7 @@ def few_cases_of_each(items, most):
     cases = defaultdict(list)
     for item in items:
         # Where each case is another program, and not just other data, all are kept.
-        is_program = item.module.__name__.startswith(("test_fiber", "test_crashes"))
+        is_program = item.module.__name__.startswith(("test_fiber", "test_crashes", "test_units"))
         cases[item if is_program else item.function].append(item)
     return {each[i * len(each) // min(most, len(each))] for each in cases.values() for i in range(min(most, len(each)))}
 

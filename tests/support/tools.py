@@ -21,6 +21,8 @@ SANITIZE_FLAGS = [f"-fsanitize={SANITIZERS}"] if SANITIZERS else []
 # A sanitizer's own status must not pass for one of the command's.
 for variable in "ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS":
     os.environ[variable] = "exitcode=99"
+# Where undefined behaviour only traps, this gives its line.
+os.environ["ASAN_OPTIONS"] += ":handle_sigill=1"
 os.environ["LSAN_OPTIONS"] = f"suppressions='{ROOT}/tests/support/leaks.txt':print_suppressions=0"
 
 WITH_RSEQ = {}
