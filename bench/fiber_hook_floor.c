@@ -10,10 +10,10 @@ void kymo_switch_slot_(kymo_executor *executor, struct kymo_task_slot *next, uin
     uint64_t now = counter();
     uint64_t ticks = ticks_in(KYMO_RUNNING_COPY, now);
 
-    append((struct kymo_item[]){{KYMO_OWN_RUN_LENGTH, ticks},
-                                {KYMO_OWN_RUN_END, reason},
-                                {KYMO_OWN_RUN_TASK, next->task},
-                                {KYMO_OWN_RUN_BEGIN, (uintptr_t)executor}},
+    append((struct kymo_item[4]){{KYMO_OWN_RUN_LENGTH, ticks},
+                                 {KYMO_OWN_RUN_END, reason},
+                                 {KYMO_OWN_RUN_TASK, next->task},
+                                 {KYMO_OWN_RUN_BEGIN, (uintptr_t)executor}},
            4, now);
     end_run(ticks);
     if ((reason & KYMO_BEGINS_PASS) != 0) {
@@ -34,13 +34,13 @@ void kymo_switch_slot_(kymo_executor *executor, struct kymo_task_slot *next, uin
 void kymo_wake_slot_(struct kymo_task_slot *slot, const struct kymo_task_slot *waker,
                      kymo_event also, uintptr_t data)
 {
-    const struct kymo_item items[] = {
-        {also, data}, {KYMO_OWN_RUN_TASK, slot->task}, {KYMO_OWN_WAKE, slot->owner}};
+    const struct kymo_item task = {KYMO_OWN_RUN_TASK, slot->task};
+    const struct kymo_item wake = {KYMO_OWN_WAKE, slot->owner};
 
     (void)waker;
     slot->woken = counter();
     if (also == KYMO_EVENT_EMPTY)
-        append(items + 1, 2, slot->woken);
+        append((struct kymo_item[4]){task, wake}, 2, slot->woken);
     else
-        append(items, 3, slot->woken);
+        append((struct kymo_item[4]){{also, data}, task, wake}, 3, slot->woken);
 }

@@ -8,19 +8,12 @@
 
 void floor_record(kymo_event event, uintptr_t data);
 
-/*
- * With the checks that no ring of this format can do without: that nothing interrupted the write or
- * moved it to another processor, and that an item's 22 bits of time have not wrapped.
- */
-void floor_record_safely(kymo_event event, uintptr_t data);
-
 /* A begin reads its task's first slot, and trusts it. */
 void floor_adopt(uintptr_t task, uint32_t node);
 void floor_run_begin(uintptr_t task);
 void floor_run_end(void);
 
-/* Ends a loop's turn, calls floor_wait_below, and begins the next. It never asks whose wait it is.
- */
+/* Ends a loop's turn, calls floor_wait_below, and begins the next. */
 int floor_epoll_wait(int poller, struct epoll_event *events, int room, int timeout);
 extern __typeof__(epoll_wait) *floor_wait_below;
 

@@ -46,7 +46,6 @@ def bench_events(build: Path, show: Show, environment: dict[str, str]) -> None:
     ns.time("kymo_record", "event")
     ns.ratio("kymo_record / counter read", "event", "counter", most=1.3)
     ns.ratio("the floor / counter read", "floor", "counter")
-    ns.ratio("the floor with the checks that it needs / counter read", "safe_floor", "counter")
     if "tracepoint" in ns:
         ns.time("an LTTng-UST tracepoint, snapshot session", "tracepoint")
         ns.ratio("tracepoint / kymo_record", "tracepoint", "event", least=7)
