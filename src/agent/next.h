@@ -31,8 +31,11 @@ void look_up_next_functions(void);
 static inline void *next_address(const struct next_function *function)
 {
     /* Relaxed: threads that race to look it up store the same. */
-    if (__builtin_expect(kymo_load(&function->address) == NULL, 0))
-        look_up_next_functions();
+    void *address = kymo_load(&function->address);
+
+    if (__builtin_expect(address != NULL, 1))
+        return address;
+    look_up_next_functions();
     return kymo_load(&function->address);
 }
 

@@ -82,6 +82,12 @@ aborted:
     return false;
 }
 
+#define KYMO_RSEQ_STORE_AT_ONCE(n)                                                                 \
+    "movl %[word" #n "], 12*" #n "(%[slot])\nmovq %[data" #n "], 12*" #n "+4(%[slot])\n"
+
+#define KYMO_RSEQ_READY_ITEM(n)                                                                    \
+    [word##n] "r"(kymo_item_word(items[n].event, claim->now)), [data##n] "er"(items[n].data)
+
 /* By way of a register, so that an unoptimised build can keep the operands in memory. */
 #define KYMO_RSEQ_STORE_ITEM(n)                                                                    \
     "movl %k[event" #n "], %%eax\n"                                                                \
@@ -94,25 +100,31 @@ aborted:
 
 #define KYMO_RSEQ_STORE_HEAD "movq %[step], %%rax\naddq %[head], %%rax\nmovq %%rax, (%[ring])\n"
 
-/* Stores two items, or else all four, and moves the head by `count`. */
+/* Stores two items, or three if that is known to be all, or else four. Moves the head by `count`.
+ */
 static inline __attribute__((always_inline)) bool
 kymo_rseq_commit_few(const struct kymo_port_state *port, const struct kymo_claim *claim,
                      uint32_t *slot, const struct kymo_item items[4], uint32_t count)
 {
     if (count == 2)
-        __asm__ goto(
-            KYMO_RSEQ_BEGIN "movl %[word0], (%[slot])\n"
-                            "movq %[data0], 4(%[slot])\n"
-                            "movl %[word1], 12(%[slot])\n"
-                            "movq %[data1], 16(%[slot])\n"
-                            "leaq 4(%[head]), %%rax\n"
-                            "movq %%rax, (%[ring])\n" KYMO_RSEQ_END
-            :
-            : KYMO_RSEQ_OPERANDS(port, claim), [slot] "r"(slot),
-              [word0] "r"(kymo_item_word(items[0].event, claim->now)), [data0] "r"(items[0].data),
-              [word1] "r"(kymo_item_word(items[1].event, claim->now)), [data1] "r"(items[1].data)
-            : "rax", "cc", "memory"
-            : aborted);
+        __asm__ goto(KYMO_RSEQ_BEGIN KYMO_RSEQ_STORE_AT_ONCE(0) KYMO_RSEQ_STORE_AT_ONCE(
+                         1) "leaq 4(%[head]), %%rax\nmovq %%rax, (%[ring])\n" KYMO_RSEQ_END
+                     :
+                     : KYMO_RSEQ_OPERANDS(port, claim), [slot] "r"(slot), KYMO_RSEQ_READY_ITEM(0),
+                       KYMO_RSEQ_READY_ITEM(1)
+                     : "rax", "cc", "memory"
+                     : aborted);
+#ifdef __OPTIMIZE__
+    else if (__builtin_constant_p(count) && count == 3)
+        __asm__ goto(KYMO_RSEQ_BEGIN KYMO_RSEQ_STORE_AT_ONCE(0) KYMO_RSEQ_STORE_AT_ONCE(1)
+                         KYMO_RSEQ_STORE_AT_ONCE(
+                             2) "leaq 6(%[head]), %%rax\nmovq %%rax, (%[ring])\n" KYMO_RSEQ_END
+                     :
+                     : KYMO_RSEQ_OPERANDS(port, claim), [slot] "r"(slot), KYMO_RSEQ_READY_ITEM(0),
+                       KYMO_RSEQ_READY_ITEM(1), KYMO_RSEQ_READY_ITEM(2)
+                     : "rax", "cc", "memory"
+                     : aborted);
+#endif
     else
         __asm__ goto(
             KYMO_RSEQ_BEGIN KYMO_RSEQ_STORE_ITEM(0) KYMO_RSEQ_STORE_ITEM(1) KYMO_RSEQ_STORE_ITEM(2)
