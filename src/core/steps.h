@@ -40,12 +40,12 @@ KYMO_HOT bool has_usual_entry(struct step *step, const kymo_executor *handle, bo
     uint32_t copy = is_running ? KYMO_RUNNING_COPY : KYMO_RESTING_COPY;
 
     step->executor = kymo_handle_index(handle);
-    if (kymo_unlikely(step->executor >= step->recorder->view.shape.executors))
+    if (step->executor >= step->recorder->view.shape.executors)
         return false;
     step->entry = &step->recorder->view.executors[step->executor];
     step->old = &step->entry->copies[copy];
-    return kymo_likely(kymo_load(&step->entry->owner) == kymo_port_context()->thread + 1) &&
-           kymo_likely(step->entry->version % 2 == copy);
+    return kymo_load(&step->entry->owner) == kymo_port_context()->thread + 1 &&
+           step->entry->version % 2 == copy;
 }
 
 KYMO_HOT bool is_usual(struct step *step, const kymo_executor *handle, bool is_running)
