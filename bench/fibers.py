@@ -28,14 +28,14 @@ def output_of(*command: str | Path) -> list[str]:
 def bench_switches(build: Path, linking: str, show: Show) -> None:
     print(f"Fibers, with kymo and Boost as {linking} libraries")
     ns = measure([build / f"bench/fiber_cost_{linking}"], show)
-    unchecked = measure([build / f"bench/fiber_floor_{linking}"], show)
+    floor = measure([build / f"bench/fiber_floor_{linking}"], show)
     ns.time("a bare counter read", "counter")
     for case, (what, most) in CASES.items():
         for side, name in (SIDES | FLOORS).items():
             if f"{side}_{case}" in ns:
                 ns.time(f"{what}, {name}", f"{side}_{case}")
         ns.ratio(f"{what}, kymo / Boost.Fiber", f"kymo_{case}", f"boost_{case}", most=most)
-        unchecked.ratio(f"{what}, unchecked hooks / Boost", f"kymo_{case}", f"boost_{case}")
+        floor.ratio(f"{what}, the floor / Boost", f"kymo_{case}", f"boost_{case}")
         if f"floor_{case}" in ns:
             ns.ratio(f"{what}, no scheduler / Boost", f"floor_{case}", f"boost_{case}")
 
