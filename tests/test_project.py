@@ -51,16 +51,16 @@ def test_the_agent_sees_nothing_of_the_core_even_through_that_header():
     assert "src/port/linux/turns.h" in needed and "src/core/" not in needed
 
 
-def need_packages(*tools, **options):
+def need_packages(*tools, group="product", **options):
     """Runs the script where there is no compiler, and where apt-get only notes its arguments."""
     os.mkdir("bin")
     for tool in "sort", "tr", "env", "dirname":
         os.symlink(shutil.which(tool), f"bin/{tool}")
-    scripts = {"id": "echo 1000", "sudo": 'echo sudo >>log; exec "$@"', "apt-get": 'echo "$@" >>log'}
+    scripts = {"id": "echo 1000", "sudo": 'echo sudo >>log; exec "$@"', "apt-get": 'echo "$@" >>log', "unshare": "exit 0"}
     for tool in ("id", *tools):
         Path("bin", tool).write_text(f"#!/bin/sh\n{scripts[tool]}\n")
         Path("bin", tool).chmod(0o755)
-    return run(ROOT / "scripts/need-packages", "product", env={"PATH": Path("bin").resolve()}, **options)
+    return run(ROOT / "scripts/need-packages", group, env={"PATH": Path("bin").resolve()}, **options)
 
 
 def test_missing_packages_are_installed_with_sudo():
@@ -71,6 +71,13 @@ def test_missing_packages_are_installed_with_sudo():
 
 def test_missing_packages_are_listed_where_there_is_no_apt():
     assert "libdw-dev" in need_packages(stdin=subprocess.DEVNULL, status=1).stderr
+
+
+@pytest.mark.parametrize("has_namespaces", [False, True])
+def test_chromiums_setuid_helper_is_installed_only_for_want_of_user_namespaces(has_namespaces):
+    need_packages("sudo", "apt-get", *["unshare"] * has_namespaces, group="test", stdin=subprocess.DEVNULL)
+    log = Path("log").read_text().split()
+    assert "chromium" in log and ("chromium-sandbox" in log) == (not has_namespaces)
 
 
 @pytest.mark.parametrize("answer", ["n", "y"])

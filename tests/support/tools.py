@@ -55,8 +55,10 @@ def pretending(setting):
 
 
 def pretended_and_real(*wrapper):
-    """A test that needs privileges always runs on a pretence of them, and also for real where `wrapper` may run a command."""
-    is_allowed = run("env", *wrapper, "true", status=None).returncode == 0
+    """A test that needs privileges always runs on a pretence of them, and also for real where `wrapper` may run a command in a user namespace."""
+    # Where user namespaces are refused, as in a chroot, `unshare --map-auto` leaves a child that waits for ever.
+    probes = [["unshare", "--user"], wrapper] if wrapper else []
+    is_allowed = all(run("env", *probe, "true", status=None).returncode == 0 for probe in probes)
     return pytest.mark.parametrize("is_real", [False, True][: 1 + is_allowed], ids=lambda is_real: "real" if is_real else "pretended")
 
 
