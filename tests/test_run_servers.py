@@ -124,8 +124,16 @@ def test_memcached():
     assert process.returncode == 0 and len(process.found["executors"]) == 3
 
 
-BUSY = "function busy() { const t = process.hrtime.bigint(), end = Date.now() + 400; while (Date.now() < end);"
-BUSY += " const took = process.hrtime.bigint() - t; require('fs').writeSync(1, String(took)); }\n"
+# The first use of the clock and the printing are slow, so they stay out of the run that is timed.
+BUSY = """
+let took = process.hrtime.bigint();
+function busy() {
+    const start = process.hrtime.bigint(), end = Date.now() + 400;
+    while (Date.now() < end);
+    took = process.hrtime.bigint() - start;
+}
+process.on('exit', () => require('fs').writeSync(1, String(took)));
+"""
 
 
 @pytest.mark.parametrize("more", ["", "setTimeout(() => {}, 1200);"], ids=["as_its_last_act", "on_its_way"])
