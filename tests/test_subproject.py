@@ -107,6 +107,14 @@ def test_a_project_that_optimises_at_link_time_gets_no_assembler_flag_of_kymos(s
     assert ("-flto" in flags) == ("RELEASE" in setting)
 
 
+def test_an_optimised_project_under_sanitizers_gets_no_false_alarm_from_the_static_library():
+    write_project(f'add_subdirectory("{ROOT}" kymo)', ["kymo_static"])
+    flags = "-O2 -fsanitize=address,undefined -fno-sanitize-recover=all"
+    cmake("-S", "project", "-B", "out", "-DCMAKE_C_COMPILER=gcc", f"-DCMAKE_C_FLAGS={flags}")
+    cmake("--build", "out")
+    check_programs(["kymo_static"])
+
+
 def test_make_installs_libkymo_alone(bare_machine):
     prefix = Path("prefix").resolve()
     quick = "CMAKE_FLAGS=-DCMAKE_BUILD_TYPE=None"

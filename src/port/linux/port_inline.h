@@ -10,9 +10,22 @@
 
 extern __attribute__((visibility("hidden"))) KYMO_THREAD_LOCAL struct kymo_context kymo_context;
 
+/* gcc has no macro for UBSan, but knows this builtin only under a sanitizer. */
+#ifdef __has_builtin
+#if __has_builtin(__builtin___ubsan_handle_type_mismatch_v1)
+#define KYMO_UNDER_GCC_SANITIZER
+#endif
+#endif
+
 static inline struct kymo_context *kymo_port_context(void)
 {
-    return &kymo_context;
+    struct kymo_context *context = &kymo_context;
+
+#ifdef KYMO_UNDER_GCC_SANITIZER
+    /* Or its test for NULL takes the flags of an `add`, which a static link turns into `lea`. */
+    __asm__("" : "+r"(context));
+#endif
+    return context;
 }
 
 static inline uint64_t kymo_port_counter(void)
