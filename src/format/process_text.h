@@ -2,6 +2,7 @@
 #ifndef KYMO_FORMAT_PROCESS_TEXT_H
 #define KYMO_FORMAT_PROCESS_TEXT_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define KYMO_BOOT_ID_PATH "/proc/sys/kernel/random/boot_id"
@@ -32,20 +33,45 @@ static inline uint64_t kymo_stat_number(const char *stat, unsigned field)
     return value;
 }
 
-/* The first line is "monotonic", seconds with a sign, and nanoseconds. */
-static inline int64_t kymo_parse_clock_offset(const char *text)
-{
-    int64_t parts[2] = {0, 0};
-    int64_t sign = 1;
+/* What a time namespace adds to two clocks, in nanoseconds. */
+struct kymo_clock_offsets {
+    int64_t monotonic;
+    int64_t boot;
+};
 
-    for (unsigned part = 0; part < 2 && *text != '\0'; text++) {
+/* Each of the two lines has a clock's name, seconds with a sign, and nanoseconds. */
+static inline struct kymo_clock_offsets kymo_parse_clock_offsets(const char *text)
+{
+    int64_t parts[4] = {0};
+    int64_t signs[4] = {1, 1, 1, 1};
+
+    for (unsigned part = 0; part < 4 && *text != '\0'; text++) {
+        signs[part] = *text == '-' ? -1 : signs[part];
         if (*text >= '0' && *text <= '9') {
             parts[part] = parts[part] * 10 + (*text - '0');
             part += text[1] < '0';
         }
-        sign = *text == '-' ? -1 : sign;
     }
-    return sign * parts[0] * 1000000000 + parts[1];
+    return (struct kymo_clock_offsets){signs[0] * parts[0] * 1000000000 + parts[1],
+                                       signs[2] * parts[2] * 1000000000 + parts[3]};
+}
+
+/*
+ * A process's start in hundredths of a second, or 0 if the text is empty. The kernel shifts it by
+ * the offsets of whoever reads it, which this takes out again.
+ */
+static inline uint64_t kymo_start_time(const char *stat, struct kymo_clock_offsets of_reader)
+{
+    const uint64_t tick_ns = 10000000;
+    uint64_t ns = kymo_stat_number(stat, KYMO_STAT_START_TIME) * tick_ns - (uint64_t)of_reader.boot;
+
+    return *stat == '\0' ? 0 : (int64_t)ns < (int64_t)tick_ns ? 1 : ns / tick_ns;
+}
+
+/* An offset can round a start time to the tick before. */
+static inline bool kymo_is_same_start(uint64_t one, uint64_t other)
+{
+    return one != 0 && other != 0 && one - other + 1 <= 2;
 }
 
 /* Into 16 zeroed bytes. */

@@ -105,9 +105,15 @@ static void a_writer_that_dies_leaves_the_state_before(void **state)
 static void what_proc_says_is_read_whatever_the_name(void **state)
 {
     (void)state;
-    assert_int_equal(kymo_parse_clock_offset("monotonic      -12         5\nboottime 7 0\n"),
-                     -11999999995);
-    assert_int_equal(kymo_parse_clock_offset(""), 0);
+
+    const char *stat = "7 (a) S 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 900 23";
+    struct kymo_clock_offsets offsets =
+        kymo_parse_clock_offsets("monotonic      -12         5\nboottime 7 0\n");
+
+    assert_int_equal(offsets.monotonic, -11999999995);
+    assert_int_equal(kymo_start_time(stat, offsets), 200);
+    assert_int_equal(kymo_start_time(stat, kymo_parse_clock_offsets("")), 900);
+    assert_int_equal(kymo_start_time("", offsets), 0);
     assert_int_equal(kymo_stat_number("7 (a) 1 (b) S 42 9", 4), 42);
     assert_int_equal(*kymo_stat_field("7 (a) 1 (b) S 42 9", KYMO_STAT_STATE), 'S');
 }

@@ -1,7 +1,7 @@
 #include "host/run/exit_status.h"
 
-#include "format/process_text.h"
 #include "host/base/files.h"
+#include "host/source/processes.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -37,7 +37,7 @@ static int status_of_zombie(pid_t pid, uint64_t start_time)
     /* Without the right to trace it, the field reads 0, and this link cannot be read. */
     bool is_told = readlinkat(folder, "ns/pid", link, sizeof link) > 0 &&
                    *kymo_stat_field(text, KYMO_STAT_STATE) == 'Z' &&
-                   kymo_stat_number(text, KYMO_STAT_START_TIME) == start_time;
+                   kymo_is_same_start(kymo_start_time(text, own_clock_offsets()), start_time);
 
     if (folder >= 0)
         close(folder);

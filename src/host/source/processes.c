@@ -1,6 +1,5 @@
 #include "host/source/processes.h"
 
-#include "format/process_text.h"
 #include "format/region_files.h"
 #include "host/base/files.h"
 #include "host/source/run_regions.h"
@@ -18,25 +17,27 @@
 /* From the kernel's include/linux/sched.h. */
 #define PF_EXITING 0x4u
 
-static struct proc_text read_path(const char *path)
+static char *read_path(const char *path)
 {
-    struct proc_text result = {{0}};
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    FILE *file = fopen(path, "re");
+    char *text = NULL;
+    bool is_read = file != NULL && getdelim(&text, &(size_t){0}, '\0', file) > 0;
 
-    if (descriptor >= 0) {
-        read_at(descriptor, result.text, sizeof result.text - 1, 0);
-        close(descriptor);
-    }
-    return result;
+    if (file != NULL)
+        fclose(file);
+    if (is_read)
+        return text;
+    free(text);
+    return allocate(1, 1);
 }
 
-struct proc_text read_proc(pid_t pid, const char *name)
+char *read_proc(pid_t pid, const char *name)
 {
     char *path = format_text("/proc/%d/%s", pid, name);
-    struct proc_text result = read_path(path);
+    char *text = read_path(path);
 
     free(path);
-    return result;
+    return text;
 }
 
 /* Zero if it is not there. */
@@ -52,21 +53,25 @@ static uint64_t inode_in_proc(pid_t pid, const char *name)
 
 struct process_status process_status(pid_t pid)
 {
-    struct proc_text stat = read_proc(pid, "stat");
-    char state = *kymo_stat_field(stat.text, KYMO_STAT_STATE);
-
-    return (struct process_status){
-        .is_alive = state != '\0' && (kymo_stat_number(stat.text, STAT_FLAGS) & PF_EXITING) == 0,
+    char *stat = read_proc(pid, "stat");
+    char state = *kymo_stat_field(stat, KYMO_STAT_STATE);
+    struct process_status status = {
+        .is_alive = state != '\0' && (kymo_stat_number(stat, STAT_FLAGS) & PF_EXITING) == 0,
         .is_stopped = state == 'T' || state == 't',
-        .start_time = kymo_stat_number(stat.text, KYMO_STAT_START_TIME),
+        .start_time = kymo_start_time(stat, own_clock_offsets()),
     };
+
+    free(stat);
+    return status;
 }
 
 bool is_of_this_boot(const struct kymo_process_identity *process)
 {
     uint8_t id[sizeof process->boot_id] = {0};
+    char *text = read_path(KYMO_BOOT_ID_PATH);
 
-    kymo_parse_boot_id(read_path(KYMO_BOOT_ID_PATH).text, id);
+    kymo_parse_boot_id(text, id);
+    free(text);
     return memcmp(id, process->boot_id, sizeof id) == 0;
 }
 
@@ -75,25 +80,40 @@ bool is_of_this_namespace(const struct kymo_process_identity *process)
     return process->pid_namespace == inode_in_proc(getpid(), "ns/pid");
 }
 
-/* The last of the ids, one for each namespace, on the NSpid line of a status file. */
-static uint64_t innermost_id(const char *status, uint64_t fallback)
+/* The id by which a thread knows itself: the last on its NSpid line. Zero if it is gone. */
+static uint64_t innermost_id(pid_t pid, pid_t thread)
 {
+    char *name = format_text("task/%d/status", thread);
+    char *status = read_proc(pid, name);
     const char *line = strstr(status, "\nNSpid:");
     const char *last = line != NULL ? memrchr(line, '\t', strcspn(line + 1, "\n") + 1) : NULL;
+    uint64_t id = last != NULL ? strtoul(last, NULL, 10) : status[0] != '\0' ? (uint64_t)thread : 0;
 
-    return last != NULL ? strtoull(last, NULL, 10) : fallback;
+    free(status);
+    free(name);
+    return id;
 }
 
 bool is_process(pid_t pid, const struct kymo_process_identity *process)
 {
     /* A program that cannot see /proc knows no namespace. */
-    return process->pid == innermost_id(read_proc(pid, "status").text, (uint64_t)pid) &&
+    return process->pid == innermost_id(pid, pid) &&
            (process->pid_namespace == 0 || process->pid_namespace == inode_in_proc(pid, "ns/pid"));
 }
 
-int64_t own_clock_offset_ns(void)
+struct kymo_clock_offsets own_clock_offsets(void)
 {
-    return kymo_parse_clock_offset(read_path(KYMO_CLOCK_OFFSETS_PATH).text);
+    static _Thread_local struct kymo_clock_offsets offsets;
+    static _Thread_local bool is_known;
+
+    if (!is_known) {
+        char *text = read_path(KYMO_CLOCK_OFFSETS_PATH);
+
+        offsets = kymo_parse_clock_offsets(text);
+        is_known = true;
+        free(text);
+    }
+    return offsets;
 }
 
 bool has_thread(pid_t pid, uint32_t thread)
@@ -115,20 +135,9 @@ static uint64_t inode_before(const char *line, const char *path)
     return strtoull(path, NULL, 10);
 }
 
-static bool is_known_as(pid_t pid, pid_t thread, uint32_t own_id)
-{
-    char name[32];
-
-    snprintf(name, sizeof name, "task/%d/status", thread);
-
-    struct proc_text status = read_proc(pid, name);
-
-    return status.text[0] != '\0' && innermost_id(status.text, (uint64_t)thread) == own_id;
-}
-
 pid_t find_thread(pid_t pid, uint32_t own_id)
 {
-    if (is_known_as(pid, (pid_t)own_id, own_id))
+    if (innermost_id(pid, (pid_t)own_id) == own_id)
         return (pid_t)own_id;
 
     char *path = format_text("/proc/%d/task", pid);
@@ -138,7 +147,7 @@ pid_t find_thread(pid_t pid, uint32_t own_id)
     for (struct dirent *entry; threads != NULL && found == 0 && (entry = readdir(threads));) {
         pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
 
-        found = is_known_as(pid, thread, own_id) ? thread : 0;
+        found = innermost_id(pid, thread) == own_id ? thread : 0;
     }
     if (threads != NULL)
         closedir(threads);

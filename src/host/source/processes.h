@@ -2,17 +2,14 @@
 #ifndef KYMO_HOST_PROCESSES_H
 #define KYMO_HOST_PROCESSES_H
 
+#include "format/process_text.h"
 #include "format/region.h"
 
 #include <stdbool.h>
 #include <sys/types.h>
 
-struct proc_text {
-    char text[4096];
-};
-
-/* A file of /proc/PID. Empty if it cannot be read. */
-struct proc_text read_proc(pid_t pid, const char *name);
+/* All of a file of /proc/PID, or "" if it cannot be read. The caller frees it. */
+char *read_proc(pid_t pid, const char *name);
 
 struct process_status {
     /* It is there, and neither a zombie nor on its way to being one. */
@@ -30,7 +27,7 @@ bool is_of_this_namespace(const struct kymo_process_identity *process);
 /* Whether `pid`, which may be in an inner pid namespace, is the process with this identity. */
 bool is_process(pid_t pid, const struct kymo_process_identity *process);
 
-int64_t own_clock_offset_ns(void);
+struct kymo_clock_offsets own_clock_offsets(void);
 
 /* For a process of this pid namespace. */
 bool has_thread(pid_t pid, uint32_t thread);

@@ -155,7 +155,8 @@ static const char *mismatch(const struct watch *watch, struct process_status sta
         return "another boot";
     if (!is_of_this_namespace(&watch->process))
         return "another pid namespace";
-    return status.start_time != 0 && status.start_time != watch->process.start_time
+    return status.start_time != 0 &&
+                   !kymo_is_same_start(status.start_time, watch->process.start_time)
                ? "an earlier process with that pid"
                : NULL;
 }

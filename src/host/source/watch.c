@@ -104,7 +104,7 @@ bool watch_open(struct watch *watch, int descriptor, const char *path,
     if (process->pid <= INT32_MAX && is_of_this_boot(process) && is_of_this_namespace(process))
         watch->local_pid = (pid_t)process->pid;
     watch->clock_lead_ns =
-        (int64_t)((uint64_t)process->clock_offset_ns - (uint64_t)own_clock_offset_ns());
+        (int64_t)((uint64_t)process->clock_offset_ns - (uint64_t)own_clock_offsets().monotonic);
     return true;
 }
 
@@ -154,7 +154,7 @@ enum kymo_ending watch_ending(const struct watch *watch)
     /* A child that no fork handler told of may hold the lock of a parent that is gone. */
     if (is_in_use && (watch->local_pid == 0 || status.start_time != 0))
         return status.is_stopped ? KYMO_ENDING_STOPPED : KYMO_ENDING_WATCHED;
-    if (!status.is_alive || status.start_time != watch->process.start_time)
+    if (!status.is_alive || !kymo_is_same_start(status.start_time, watch->process.start_time))
         return KYMO_ENDING_DEAD;
 
     /* If it still has the region, this file is a copy, made at a time that nothing tells. */

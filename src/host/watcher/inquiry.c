@@ -58,17 +58,17 @@ static bool is_in_run(const void *context)
            reading.state.since == inquiry->state.since && reading.state.phase != KYMO_PHASE_IDLE;
 }
 
-/* Another time namespace gives another start time, so there the first that is seen must do. */
+/* A program that cannot see /proc does not know its start time, so the first that is seen must do.
+ */
 static bool is_same_process(struct target *target)
 {
     const struct watch *watch = target->watch;
     uint64_t start_time = process_status(watch->local_pid).start_time;
 
     if (target->start_time == 0)
-        target->start_time = watch->clock_lead_ns == 0 && watch->process.start_time != 0
-                                 ? watch->process.start_time
-                                 : start_time;
-    return start_time == target->start_time;
+        target->start_time =
+            watch->process.start_time != 0 ? watch->process.start_time : start_time;
+    return kymo_is_same_start(start_time, target->start_time);
 }
 
 struct inquiry *inquiry_open(struct target *target, uint32_t executor, uint32_t thread,

@@ -1,7 +1,6 @@
 #include "host/watcher/thread_state.h"
 
 #include "format/monotonic.h"
-#include "format/process_text.h"
 #include "host/source/processes.h"
 
 #include <fcntl.h>
@@ -14,7 +13,8 @@
 #define STAT_USER_TICKS 14u
 #define STAT_SYSTEM_TICKS 15u
 
-static struct proc_text read_thread_file(struct thread_id id, const char *name)
+/* The caller frees it. */
+static char *read_thread_file(struct thread_id id, const char *name)
 {
     char path[64];
 
@@ -39,39 +39,44 @@ static const char *status_field(const char *status, const char *label)
 
 static void read_times(struct thread_id id, struct thread_state *state)
 {
-    struct proc_text file = read_thread_file(id, "schedstat");
+    char *text = read_thread_file(id, "schedstat");
     char *next;
 
-    state->running_ns = strtoull(file.text, &next, 10);
+    state->running_ns = strtoull(text, &next, 10);
     state->queued_ns = strtoull(next, NULL, 10);
+    free(text);
     if (state->running_ns != 0)
         return;
     /* A kernel without the scheduler's figures still counts ticks. */
-    file = read_thread_file(id, "stat");
-    state->running_ns = (kymo_stat_number(file.text, STAT_USER_TICKS) +
-                         kymo_stat_number(file.text, STAT_SYSTEM_TICKS)) *
-                        (1000000000u / (uint64_t)sysconf(_SC_CLK_TCK));
+    text = read_thread_file(id, "stat");
+    state->running_ns =
+        (kymo_stat_number(text, STAT_USER_TICKS) + kymo_stat_number(text, STAT_SYSTEM_TICKS)) *
+        (1000000000u / (uint64_t)sysconf(_SC_CLK_TCK));
+    free(text);
 }
 
 /* A frozen thread passes for a sleeping one. */
 static bool is_frozen(struct thread_id id)
 {
-    struct proc_text channel = read_thread_file(id, "wchan");
+    char *channel = read_thread_file(id, "wchan");
+    bool frozen = strstr(channel, "freezer") != NULL || strstr(channel, "refrigerator") != NULL ||
+                  strcmp(channel, "get_signal") == 0;
 
-    return strstr(channel.text, "freezer") != NULL ||
-           strstr(channel.text, "refrigerator") != NULL || strcmp(channel.text, "get_signal") == 0;
+    free(channel);
+    return frozen;
 }
 
 bool read_thread_state(struct thread_id id, struct thread_state *state)
 {
-    struct proc_text status = read_thread_file(id, "status");
-    char letter = *status_field(status.text, "\nState:\t");
+    char *status = read_thread_file(id, "status");
+    char letter = *status_field(status, "\nState:\t");
 
+    state->sleeps = strtoull(status_field(status, "\nvoluntary_ctxt_switches:"), NULL, 10);
+    free(status);
     if (letter == '\0' || letter == 'Z' || letter == 'X')
         return false;
     read_times(id, state);
     state->read_ns = monotonic_ns();
-    state->sleeps = strtoull(status_field(status.text, "\nvoluntary_ctxt_switches:"), NULL, 10);
     state->activity = letter == 'R'                                     ? ACTIVITY_RUNNABLE
                       : letter == 'T' || letter == 't' || is_frozen(id) ? ACTIVITY_STOPPED
                                                                         : ACTIVITY_ASLEEP;
@@ -81,17 +86,17 @@ bool read_thread_state(struct thread_id id, struct thread_state *state)
 /* The file has "running"; or the call, its arguments if there is one, the stack pointer and pc. */
 enum rest find_resting_place(struct thread_id id, struct resting_place *place)
 {
-    struct proc_text file = read_thread_file(id, "syscall");
+    char *text = read_thread_file(id, "syscall");
+    bool is_runnable = text[0] == 'r';
     char *next;
 
-    if (file.text[0] == 'r')
-        return REST_IS_RUNNABLE;
-    *place = (struct resting_place){.call = strtol(file.text, &next, 10)};
+    *place = (struct resting_place){.call = strtol(text, &next, 10)};
     while (next[0] == ' ' && next[1] == '0') {
         place->stack_pointer = place->pc;
         place->pc = strtoull(next, &next, 16);
     }
-    return place->pc != 0 ? REST_FOUND : REST_HIDDEN;
+    free(text);
+    return is_runnable ? REST_IS_RUNNABLE : place->pc != 0 ? REST_FOUND : REST_HIDDEN;
 }
 
 void name_call(struct explanation *why, long call)

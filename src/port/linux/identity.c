@@ -29,12 +29,15 @@ void kymo_describe_process(struct kymo_process_identity *process)
     memcpy(process->name, name, sizeof name);
     if (uname(&system) == 0)
         copy_text(process->architecture, sizeof process->architecture, system.machine);
-    if (kymo_read_small_file("/proc/self/stat", text, sizeof text))
-        process->start_time = kymo_stat_number(text, KYMO_STAT_START_TIME);
+    kymo_read_small_file(KYMO_CLOCK_OFFSETS_PATH, text, sizeof text);
+
+    struct kymo_clock_offsets offsets = kymo_parse_clock_offsets(text);
+
+    process->clock_offset_ns = offsets.monotonic;
+    kymo_read_small_file("/proc/self/stat", text, sizeof text);
+    process->start_time = kymo_start_time(text, offsets);
     if (kymo_read_small_file(KYMO_BOOT_ID_PATH, text, sizeof text))
         kymo_parse_boot_id(text, process->boot_id);
-    if (kymo_read_small_file(KYMO_CLOCK_OFFSETS_PATH, text, sizeof text))
-        process->clock_offset_ns = kymo_parse_clock_offset(text);
     if (stat("/proc/self/ns/pid", &pid_namespace) == 0)
         process->pid_namespace = pid_namespace.st_ino;
 }
