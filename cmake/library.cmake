@@ -9,8 +9,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
 else()
     set(kymo_architecture generic)
 endif()
-file(GLOB kymo_port_sources CONFIGURE_DEPENDS
-     src/port/linux/*.c src/port/linux/${kymo_architecture}/*.c)
+file(GLOB kymo_port_sources CONFIGURE_DEPENDS src/port/linux/*.c)
 
 add_library(kymo_objects OBJECT EXCLUDE_FROM_ALL
             ${kymo_portable_sources} ${kymo_port_sources})

@@ -17,6 +17,9 @@ struct kymo_counter {
 
 extern __attribute__((visibility("hidden"))) struct kymo_counter kymo_counter;
 
+/* Takes the cycle counter at a known rate, or CLOCK_MONOTONIC for 0. It makes no system call. */
+void kymo_set_counter(uint64_t cycles_per_second);
+
 /* Takes a millisecond the first time, if it measures the cycle counter. */
 void kymo_choose_counter(bool may_use_cycles);
 

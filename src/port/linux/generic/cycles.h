@@ -2,13 +2,7 @@
 #ifndef KYMO_PORT_CYCLES_H
 #define KYMO_PORT_CYCLES_H
 
-#include <stdbool.h>
 #include <stdint.h>
-
-static inline bool kymo_cycles_are_trusted(void)
-{
-    return false;
-}
 
 static inline uint64_t kymo_cycles(void)
 {

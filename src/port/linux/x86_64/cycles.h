@@ -2,11 +2,7 @@
 #ifndef KYMO_PORT_CYCLES_H
 #define KYMO_PORT_CYCLES_H
 
-#include <stdbool.h>
 #include <stdint.h>
-
-/* Whether it runs at one rate, and agrees between processors. */
-bool kymo_cycles_are_trusted(void);
 
 static inline uint64_t kymo_cycles(void)
 {
