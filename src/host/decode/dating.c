@@ -19,6 +19,7 @@ struct scan {
     /* The last item was UPTIME_LOW, with this data. */
     bool after_low;
     uint32_t low;
+    uint64_t ticks_before_low;
     /* It ended at an anchor, which is not counted in `items`. */
     bool found_anchor;
     uint64_t anchor_ns;
@@ -72,6 +73,7 @@ static void scan_one(struct scan *scan, const struct dialect *dialect, struct it
     }
     scan->after_low = dialect->kinds[event].role == ROLE_UPTIME_LOW;
     scan->low = (uint32_t)item.data;
+    scan->ticks_before_low = scan->ticks;
     scan->items++;
     if (dialect->kinds[event].traits & TRAIT_TIMELESS)
         return;
@@ -201,6 +203,15 @@ static void date_without_anchor(const struct dating *dating, const struct scan *
               dating->processor, seconds_text(dating->last_ns).text);
 }
 
+/* kymo's events are less than a wrap after their anchor, so any whole wrap is a step back. */
+static void drop_false_wraps(struct scan *scan, struct stretch *stretch)
+{
+    uint64_t ticks = scan->after_low ? scan->ticks_before_low : scan->ticks;
+
+    stretch->steps_back = ticks >= KYMO_TIME_WRAP;
+    scan->ticks -= ticks - ticks % KYMO_TIME_WRAP;
+}
+
 static void open_at_anchor(const struct dating *dating, struct scan *scan)
 {
     *scan = (struct scan){.items = dating->at_anchor ? ANCHOR_ITEMS : 0, .has_time = true};
@@ -226,6 +237,8 @@ void date_stretch(struct dating *dating, const struct item_cursor *start, struct
         .scale = ((UINT64_C(1000000000) << 32) + frequency - 1) / frequency,
     };
 
+    if (from_anchor && dating->recording->is_kymo)
+        drop_false_wraps(&scan, stretch);
     if (from_anchor && scan.found_anchor)
         date_between_anchors(dating, start, &scan, stretch);
     else if (scan.found_anchor)

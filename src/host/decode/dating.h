@@ -18,6 +18,8 @@ struct stretch {
     /* That of its closing anchor, if it needs a repair. */
     uint64_t end_ns;
     tick_scale scale;
+    /* In a kymo stream: the counter stepped back, so its gaps add up to whole wraps too many. */
+    bool steps_back;
     bool needs_repair;
     struct repair repair;
 };

@@ -45,8 +45,8 @@ static uint64_t time_now(const struct lane *lane)
 
 static bool fits_hot_loop(const struct lane *lane)
 {
-    return !lane->stretch.needs_repair && time_now(lane) >= lane->last_ns &&
-           lane->stretch.scale >> (32 + KYMO_EVENT_BITS) == 0 &&
+    return !lane->stretch.needs_repair && !lane->stretch.steps_back &&
+           time_now(lane) >= lane->last_ns && lane->stretch.scale >> (32 + KYMO_EVENT_BITS) == 0 &&
            lane->ticks >> (63 - KYMO_EVENT_BITS) == 0;
 }
 
@@ -106,6 +106,8 @@ static struct event *decode_carefully(struct lane *lane, const uint8_t *bytes, s
             lane->ticks += lane->stretch.needs_repair
                                ? repaired_gap(&lane->stretch.repair, gap, kind.role, item.data)
                                : gap;
+            if (lane->stretch.steps_back)
+                lane->ticks %= KYMO_TIME_WRAP;
         }
         if (time_now(lane) > lane->last_ns)
             lane->last_ns = time_now(lane);
