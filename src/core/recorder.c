@@ -89,6 +89,8 @@ void kymo_recorder_renew(const struct kymo_recorder *recorder, void *region)
     for (uint32_t i = 0; i < old->shape.rings; i++) {
         next.rings[i].head = kymo_load_64(&old->rings[i].head);
         next.rings[i].first = next.rings[i].head / 2;
+        /* Partner: kymo_publish_lead. */
+        next.rings[i].counter_lead = kymo_load_64(&old->rings[i].counter_lead);
     }
     __builtin_memcpy(next.catalog, old->catalog, recorder->registered.catalog_size);
     next.header->catalog_size = recorder->registered.catalog_size;
@@ -124,6 +126,7 @@ void kymo_recorder_start(uint32_t frequency)
     for (unsigned kind = 0; kind < KYMO_HOLDUP_KINDS; kind++)
         header->holdups[kind].floor = (uint32_t)(recorder->long_ticks >> KYMO_FLOOR_SHIFT);
     kymo_carry_shortfalls(&recorder->registered, header);
+    kymo_publish_lead(recorder, kymo_counter_lead(now, frequency));
     header->started = now;
     /* Partner: kymo_join_now. */
     kymo_store_release(&recorder->generation, ++starts);

@@ -182,6 +182,15 @@ void kymo_recorder_renew(const struct kymo_recorder *recorder, void *region);
 void kymo_recorder_start(uint32_t frequency);
 void kymo_recorder_stop(void);
 
+/* Partner: watch_clock. It stores only a change, since the ring is another processor's to write. */
+static inline void kymo_publish_lead(const struct kymo_recorder *recorder, uint64_t lead)
+{
+    uint64_t *published = &recorder->view.rings[0].counter_lead;
+
+    if (kymo_load_64(published) != (lead | 1))
+        kymo_store_64(published, lead | 1);
+}
+
 /* For up to 256 s. */
 static inline uint64_t kymo_ticks_to_uptime(const struct kymo_recorder *recorder, uint64_t ticks)
 {

@@ -15,6 +15,8 @@
 #ifdef __x86_64__
 #include <cpuid.h>
 
+#define KYMO_HAS_CYCLE_COUNTER true
+
 #define KYMO_POWER_MANAGEMENT_LEAF 0x80000007u
 #define KYMO_INVARIANT_TSC (1u << 8)
 
@@ -45,6 +47,8 @@ static inline uint64_t kymo_raw_cycles(void)
     return __builtin_ia32_rdtsc();
 }
 #else
+#define KYMO_HAS_CYCLE_COUNTER false
+
 static inline bool kymo_cycles_are_trusted(void)
 {
     return false;
@@ -58,6 +62,7 @@ static inline uint64_t kymo_raw_cycles(void)
 
 #define KYMO_CALIBRATION_NS 1000000u
 #define KYMO_CALIBRATION_TRIES 64u
+#define KYMO_CALIBRATION_ROUNDS 3u
 
 /* The counter and CLOCK_MONOTONIC at one moment. */
 struct kymo_clock_reading {
@@ -84,20 +89,35 @@ static inline struct kymo_clock_reading kymo_read_both_clocks(unsigned tries, ui
     return best;
 }
 
+static inline struct kymo_clock_reading kymo_read_both_clocks_at(uint64_t ns)
+{
+    while (monotonic_ns() < ns)
+        continue;
+    return kymo_read_both_clocks(KYMO_CALIBRATION_TRIES, 0);
+}
+
+static inline double kymo_cycle_rate(struct kymo_clock_reading from, struct kymo_clock_reading to)
+{
+    return (double)(int64_t)(to.cycles - from.cycles) * 1e9 / (double)(to.ns - from.ns);
+}
+
 /* Returns cycles a second, or 0 without a trusted counter. It takes a millisecond. */
 static inline uint64_t kymo_measure_cycle_frequency(void)
 {
-    if (!kymo_cycles_are_trusted())
-        return 0;
+    for (unsigned round = 0; round < KYMO_CALIBRATION_ROUNDS && kymo_cycles_are_trusted();
+         round++) {
+        struct kymo_clock_reading start = kymo_read_both_clocks_at(0);
+        struct kymo_clock_reading half =
+            kymo_read_both_clocks_at(start.ns + KYMO_CALIBRATION_NS / 2);
+        struct kymo_clock_reading end = kymo_read_both_clocks_at(half.ns + KYMO_CALIBRATION_NS / 2);
+        double first = kymo_cycle_rate(start, half);
+        double second = kymo_cycle_rate(half, end);
 
-    struct kymo_clock_reading start = kymo_read_both_clocks(KYMO_CALIBRATION_TRIES, 0);
-
-    while (monotonic_ns() - start.ns < KYMO_CALIBRATION_NS)
-        continue;
-
-    struct kymo_clock_reading end = kymo_read_both_clocks(KYMO_CALIBRATION_TRIES, 0);
-
-    return (uint64_t)((double)(end.cycles - start.cycles) * 1e9 / (double)(end.ns - start.ns));
+        /* The halves disagree if the counter jumped in one of them. */
+        if (first > second * 0.99 && first < second * 1.01)
+            return (uint64_t)kymo_cycle_rate(start, end);
+    }
+    return 0;
 }
 
 #endif

@@ -54,6 +54,17 @@ struct kymo_anchor {
     uint64_t uptime;
 };
 
+static inline uint64_t kymo_uptime_to_ticks(uint64_t uptime, uint32_t frequency)
+{
+    return (uptime >> 32) * frequency + ((uptime & UINT32_MAX) * frequency >> 32);
+}
+
+/* How many ticks the counter is ahead of the uptime, modulo 2^64. */
+static inline uint64_t kymo_counter_lead(struct kymo_anchor anchor, uint32_t frequency)
+{
+    return anchor.counter - kymo_uptime_to_ticks(anchor.uptime, frequency);
+}
+
 /* With the start time, boot and namespace, a pid names one process for good. */
 struct kymo_process_identity {
     uint64_t pid;
@@ -101,7 +112,7 @@ struct kymo_region_header {
     /* A copy's kymo_ending. In a live region, zero until its program closes it. */
     uint32_t ending;
     uint16_t counter_kind;
-    /* The counter is that kind's, shifted right by this much. */
+    /* The counter is that kind's, shifted right by this much. For cycles, see `counter_lead`. */
     uint16_t counter_shift;
     /* Each is stored with release after what it counts, and loaded with acquire. */
     uint32_t catalog_size;
@@ -145,7 +156,12 @@ struct kymo_ring {
     /* Firmware's writer keeps these here, to reach them and the head from one address. */
     struct kymo_ring_window window;
     uint64_t ticked_at;
-    uint64_t unused;
+    /*
+     * In the first ring of a live region: the kymo_counter_lead of late, with its low bit set. From
+     * it and the clock a reader has the program's counter, whatever the processor's has done. Zero
+     * from a library whose counter is simply the processor's.
+     */
+    uint64_t counter_lead;
 };
 
 /* A log that wraps: entry n is in slot n % count, with stamp n + 1 once it is whole. */

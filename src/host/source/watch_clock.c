@@ -1,17 +1,8 @@
 /* What time it is for a watched program. */
+#include "format/cycle_counter.h"
 #include "format/fiber_read.h"
-#include "format/monotonic.h"
 #include "host/source/processes.h"
 #include "host/source/watch.h"
-
-#ifdef __x86_64__
-#include <x86intrin.h>
-#define CAN_READ_CYCLES true
-#define read_cycles() __rdtsc()
-#else
-#define CAN_READ_CYCLES false
-#define read_cycles() UINT64_C(0)
-#endif
 
 #define CLOCK_TRIES 8u
 
@@ -62,39 +53,30 @@ static struct kymo_anchor last_sign_of_life(const struct kymo_region_view *view)
                                 later(uptime, fibers)};
 }
 
-/* The quickest of some tries, since the first finds the caches cold. */
-static uint64_t read_cycles_and_ns(uint64_t *ns)
-{
-    uint64_t least = UINT64_MAX;
-    uint64_t cycles = 0;
-
-    for (unsigned tries = 0; tries < CLOCK_TRIES; tries++) {
-        uint64_t before = read_cycles();
-        uint64_t now_ns = monotonic_ns();
-        uint64_t took = read_cycles() - before;
-
-        if (took <= least) {
-            least = took;
-            cycles = before + took / 2;
-            *ns = now_ns;
-        }
-    }
-    return cycles;
-}
-
+/*
+ * The processor's counter may have jumped while the program hangs or sleeps, so this goes by the
+ * clock, as the program will when it next looks.
+ */
 struct kymo_anchor watch_clock(const struct watch *watch, enum kymo_ending ending)
 {
-    const struct kymo_region_header *header = watch->view.header;
+    const struct kymo_region_view *view = &watch->view;
+    const struct kymo_region_header *header = view->header;
     bool is_cycles = header->counter_kind == KYMO_COUNTER_CYCLES;
-    uint64_t ns = 0;
 
     if (!is_live_ending(ending) ||
-        (is_cycles ? !CAN_READ_CYCLES : header->counter_kind != KYMO_COUNTER_MONOTONIC_NS))
-        return last_sign_of_life(&watch->view);
+        (is_cycles ? !KYMO_HAS_CYCLE_COUNTER : header->counter_kind != KYMO_COUNTER_MONOTONIC_NS))
+        return last_sign_of_life(view);
 
-    uint64_t cycles = read_cycles_and_ns(&ns);
+    /* Partner: kymo_publish_lead. */
+    uint64_t lead = view->shape.rings != 0 ? kymo_load_64(&view->rings[0].counter_lead) : 0;
+    struct kymo_clock_reading now = is_cycles && lead == 0
+                                        ? kymo_read_both_clocks(CLOCK_TRIES, 0)
+                                        : (struct kymo_clock_reading){.ns = monotonic_ns()};
+    uint64_t ns = now.ns + (uint64_t)watch->clock_lead_ns;
+    uint64_t uptime = kymo_ns_to_uptime(ns);
 
-    ns += (uint64_t)watch->clock_lead_ns;
-    return (struct kymo_anchor){(is_cycles ? cycles : ns) >> header->counter_shift % 64,
-                                kymo_ns_to_uptime(ns)};
+    if (is_cycles && lead != 0)
+        return (struct kymo_anchor){kymo_uptime_to_ticks(uptime, header->frequency) + lead, uptime};
+    return (struct kymo_anchor){(is_cycles ? now.cycles : ns) >> header->counter_shift % 64,
+                                uptime};
 }

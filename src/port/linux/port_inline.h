@@ -30,7 +30,7 @@ static inline struct kymo_context *kymo_port_context(void)
 
 static inline uint64_t kymo_port_counter(void)
 {
-    return kymo_counter.is_cycles ? kymo_scaled_cycles() : kymo_clock_ticks();
+    return kymo_read_counter();
 }
 
 /* What rseq last chose for this thread. Never NULL, but at first it is hot for no recorder. */
@@ -53,7 +53,7 @@ static inline bool kymo_port_try_claim(struct kymo_recorder *recorder, struct ky
     claim->head = kymo_load(&claim->ring->head);
     /* Keeps the compiler from reading the counter or the mark before the head. */
     kymo_order_for_handlers();
-    claim->now = kymo_scaled_cycles();
+    claim->now = kymo_unchecked_cycles();
     return true;
 }
 
