@@ -34,7 +34,7 @@ endforeach()
 add_executable(serving programs/serving.c)
 target_link_libraries(serving PRIVATE kymo Threads::Threads)
 
-foreach(program victim forking throttled jumping)
+foreach(program victim forking throttled jumping workers)
     add_executable(${program} programs/${program}.c)
     target_link_libraries(${program} PRIVATE kymo Threads::Threads)
 endforeach()

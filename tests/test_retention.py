@@ -1,4 +1,4 @@
-"""Which dead regions are kept, and kymo clean."""
+"""How much room regions take, which dead ones are kept, and kymo clean."""
 
 import contextlib
 import fcntl
@@ -8,10 +8,12 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from tools import BUILD, KYMO, pretended_and_real, pretending, report, run, started
+from tools import BUILD, KYMO, eventually, pretended_and_real, pretending, program, report, run, started
 
 KEPT = 8
 SMALL = {"KYMO_RING_ITEMS": 64}
+DOCKER_SHM = 64 << 20
+NO_FOLDER = {"KYMO_DIR": "missing/folder"}
 # It takes a size, a folder and a command.
 IN_TMPFS = ["unshare", "-Urm", "sh", "-c", 'mount -t tmpfs -o size=$0,mode=700 none "$1" && shift && exec "$@"']
 
@@ -91,35 +93,86 @@ def test_sizes_are_limited_but_the_newest_is_kept_however_large(region_folder):
         before = file.stat()
         os.truncate(file, max(mebibytes << 20, before.st_size))
         os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
-    space = os.statvfs(region_folder)
     start_and_exit()
-    has_room_for_one = space.f_blocks * space.f_frsize // 4 >= 70 << 20
-    assert pids(region_folder) == sorted([dead[0], dead[3]] + [dead[2]] * has_room_for_one)
+    assert pids(region_folder) == sorted([dead[0], dead[2], dead[3]])
 
 
-@pretended_and_real(*IN_TMPFS, "1m", "/dev/shm")
-def test_a_small_file_system_gives_up_old_regions_for_a_new_one_but_never_the_newest(is_real):
+on_small_disks = pretended_and_real(*IN_TMPFS, "1m", "/dev/shm")
+
+
+def small_disk(size, is_real):
+    """Gives the words that run a command with its regions in a file system of that size."""
     os.mkdir("small", 0o700)
-    inside = {"KYMO_DIR": "small"} | SMALL
+    # The real one is mounted over it.
+    words = ["env", "KYMO_DIR=small", *([*IN_TMPFS, str(size), "small"] if is_real else pretending(f"PRETEND_DISK={size}"))]
+    # Tests fill the file system, so it must be the small one.
+    blocks, block = map(int, run(*words, "stat", "-f", "-c", "%b %S", "small").stdout.split())
+    assert size <= blocks * block < size + block
+    return words
+
+
+def sizes_seen_by(process):
+    folder = Path(f"/proc/{process.pid}/root{os.getcwd()}/small")
+    return {int(file.name.split("-")[0]): file.stat().st_size for file in folder.glob("*.region")}
+
+
+@on_small_disks
+def test_a_small_file_system_gives_up_old_regions_for_a_new_one_but_never_the_newest(is_real):
     size = file_of(Path(os.environ["KYMO_DIR"]), die()).stat().st_size
     script = """
-        ulimit -f 1000000
         start() { "$0" executing x </dev/null >/dev/null; ls small | grep -c region; }
-        fill() { rm "$(ls -tr small/*.region | head -1)"; head -c $(($(stat -f -c '%a * %S' small))) /dev/zero >>small/filler; }
-        start; start; start; start; start
-        fill; start
+        fill() { head -c $(($1 * SIZE)) /dev/zero >>small/filler; }
+        start; start; start; start
         KYMO_RING_ITEMS=1048576 start
-        fill; start
+        fill 4; start
+        fill 1; start; start
+        fill 1; start
     """
-    # A quarter of this holds one region, besides the newest dead one and that of the latest start.
-    room = size * 9 // 2
-    on_disk = [*IN_TMPFS, room, "small"] if is_real else pretending(f"PRETEND_DISK={room}")
-    # The script fills the file system, so it must be the small one.
-    blocks, block = map(int, run(*on_disk, "stat", "-f", "-c", "%b %S", "small", env=inside).stdout.split())
-    assert room <= blocks * block < room + block
-    result = run(*on_disk, "sh", "-c", script, BUILD / "tests/watched", env=inside)
-    assert list(map(int, result.stdout.split())) == [1, 2, 3, 3, 3, 2, 2, 1]
-    assert result.stderr.count("No space left") == result.stderr.count("kymo clean") == 2
+    # A quarter of this holds three. The fillers leave room for two, then for one, and then for none.
+    result = run(*small_disk(size * 13, is_real), "sh", "-c", script, BUILD / "tests/watched", env=SMALL | {"SIZE": size})
+    assert list(map(int, result.stdout.split())) == [1, 2, 3, 3, 3, 2, 2, 2, 2]
+    assert ["kymo clean" in line for line in result.stderr.splitlines()] == [False, True, True, False]
+
+
+@on_small_disks
+def test_any_number_of_workers_keep_to_a_quarter_and_all_can_be_read(is_real):
+    with started("workers", "12", "stay", before=small_disk(DOCKER_SHM, is_real), stderr=subprocess.PIPE) as server:
+        workers = list(map(int, server.stdout.readline().split()))
+        sizes = sizes_seen_by(server)
+        assert len(workers) == 12 and len(sizes) >= 2 and sum(sizes.values()) <= DOCKER_SHM // 4
+        for worker in workers:
+            assert [row["runs"] for row in report(f"pid:{worker}")["executors"]] == [1]
+        server.stdin.close()
+        warnings = server.stderr.read().decode().splitlines()
+    assert len(warnings) == 13 - len(sizes)
+    assert all("only while the process lives" in line and "kymo clean" not in line for line in warnings)
+
+
+@on_small_disks
+def test_a_file_system_that_is_half_full_gets_no_region(is_real):
+    fill = ["sh", "-c", f'head -c {DOCKER_SHM // 2} /dev/zero >small/filler && exec "$@"', "sh"]
+    with started("watched", "spinning", "culprit", before=[*small_disk(DOCKER_SHM, is_real), *fill]) as process:
+        assert sizes_seen_by(process) == {}
+        assert eventually(lambda: report(process.source)["stalls"])[0]["task"] == "culprit"
+
+
+def test_kymo_run_has_the_workers_that_got_no_file():
+    result = run(KYMO, "run", "-o", "saved", "--", BUILD / "tests/workers", "3", "stay", stdin=subprocess.DEVNULL, env=NO_FOLDER)
+    assert result.stderr.count("private memory") == 4
+    assert [row["runs"] for row in report("saved")["executors"] if row["name"] == "worker"] == [1] * 3
+
+
+def test_a_descriptor_that_the_program_reused_is_left_alone():
+    program("workers", "1", "reuse", stdin=subprocess.DEVNULL, env=NO_FOLDER)
+
+
+def test_a_child_of_a_bare_fork_does_not_keep_its_parents_region_alive(region_folder):
+    with started("workers", "1", "bare") as server:
+        (child,) = map(int, server.stdout.readline().split())
+        server.kill()
+        server.wait()
+        assert "Removed 1 dead region" in run(KYMO, "clean").stdout.decode()
+        assert Path(f"/proc/{child}/maps").read_text().count(".region") == 1
 
 
 def make_leftovers(folder):

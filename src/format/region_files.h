@@ -17,10 +17,13 @@
 
 /*
  * A file is "<pid>-<uptime in ns>" and the suffix. Its program holds an exclusive flock on it,
- * which the mapping keeps until the program closes the region, calls exec or dies.
+ * which a mapping keeps until the program closes the region, calls exec or dies.
  */
 #define KYMO_REGION_SUFFIX ".region"
 #define KYMO_REGION_NAME_SIZE 48u
+
+/* Where the folder cannot have its file, a program keeps a memfd of this name open and locked. */
+#define KYMO_MEMORY_FILE_NAME "kymo-run-own" KYMO_REGION_SUFFIX
 
 /* A file is empty and unlocked for an instant as it is made. After this long, its maker is dead. */
 #define KYMO_EMPTY_FILE_GRACE_S 60

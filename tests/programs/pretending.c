@@ -92,7 +92,7 @@ static void measure_disk(struct statfs *space)
     space->f_blocks = blocks_of(strtoul(size, NULL, 10));
     for (const struct dirent *entry; (entry = readdir(folder)) != NULL;) {
         if (fstatat(dirfd(folder), entry->d_name, &status, 0) == 0 && S_ISREG(status.st_mode))
-            used += blocks_of((size_t)status.st_size);
+            used += blocks_of((size_t)status.st_blocks * S_BLKSIZE);
     }
     closedir(folder);
     space->f_bavail = used < space->f_blocks ? space->f_blocks - used : 0;
@@ -112,15 +112,4 @@ int fstatfs(int fildes, struct statfs *buf)
 
     measure_disk(buf);
     return result;
-}
-
-int fallocate(int fd, int mode, off_t offset, off_t len)
-{
-    struct statfs space = {.f_bavail = (fsblkcnt_t)-1};
-
-    measure_disk(&space);
-    if (blocks_of((size_t)len) <= space.f_bavail)
-        return NEXT(fallocate)(fd, mode, offset, len);
-    errno = ENOSPC;
-    return -1;
 }

@@ -14,6 +14,8 @@
 
 #define STAT_FLAGS 9u
 
+#define MEMORY_FILE_PATH "/memfd:" KYMO_MEMORY_FILE_NAME " (deleted)"
+
 /* From the kernel's include/linux/sched.h. */
 #define PF_EXITING 0x4u
 
@@ -155,6 +157,38 @@ pid_t find_thread(pid_t pid, uint32_t own_id)
     return found;
 }
 
+/* For a line of /proc/PID/maps that maps a libkymo program's memfd: a path to it, or NULL. */
+static char *find_memory_file(pid_t pid, const char *line, const char *mapped_path)
+{
+    uint64_t inode = inode_before(line, mapped_path);
+    char *folder = format_text("/proc/%d/fd", pid);
+    DIR *descriptors = opendir(folder);
+    char *found = NULL;
+
+    for (struct dirent *entry;
+         descriptors != NULL && found == NULL && (entry = readdir(descriptors));) {
+        char link[sizeof MEMORY_FILE_PATH] = "";
+        struct stat status;
+
+        if (readlinkat(dirfd(descriptors), entry->d_name, link, sizeof link - 1) > 0 &&
+            strcmp(link, MEMORY_FILE_PATH) == 0 &&
+            fstatat(dirfd(descriptors), entry->d_name, &status, 0) == 0 && status.st_ino == inode)
+            found = format_text("%s/%s", folder, entry->d_name);
+    }
+    if (descriptors != NULL)
+        closedir(descriptors);
+    free(folder);
+    if (found != NULL)
+        return found;
+
+    /* The program has closed the descriptor. Root can still open the mapping itself. */
+    found = format_text("/proc/%d/map_files/%.*s", pid, (int)strcspn(line, " "), line);
+    if (access(found, R_OK) == 0)
+        return found;
+    free(found);
+    return NULL;
+}
+
 char *find_mapped_region(pid_t pid)
 {
     static const char ending[] = KYMO_REGION_SUFFIX "\n";
@@ -171,6 +205,8 @@ char *find_mapped_region(pid_t pid)
 
         if (path != NULL && of_agent == NULL)
             of_agent = find_run_region(path, inode_before(line, path));
+        if (path != NULL && strcmp(path, MEMORY_FILE_PATH "\n") == 0)
+            found = find_memory_file(pid, line, path);
         if (path == NULL || tail < path || strcmp(tail, ending) != 0 ||
             strncmp(line + strcspn(line, " "), " rw-s ", 6) != 0)
             continue;

@@ -6,9 +6,12 @@
 
 #include <stddef.h>
 
+/* The size to which a default region should keep. Only while this process has no file. */
+uint64_t kymo_region_file_budget(void);
+
 /*
- * Trims the dead regions, then maps a new file of zeros, with all its space reserved. NULL, after a
- * warning, if it cannot.
+ * Trims the dead regions, then maps a new file of zeros, with all its space reserved. If the folder
+ * cannot have it, this warns and maps a memfd. NULL if that fails too.
  */
 void *kymo_map_region_file(size_t size, const struct kymo_process_identity *process);
 

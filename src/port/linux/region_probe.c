@@ -87,15 +87,15 @@ static enum kymo_file_state probe(int file, const struct kymo_probe_clock *clock
 
     if (fstat(file, &status) != 0 || !S_ISREG(status.st_mode) || status.st_uid != geteuid())
         return KYMO_FILE_FOREIGN;
+    *dead = (struct kymo_dead_region){.size = (uint64_t)status.st_size,
+                                      .reserved = (uint64_t)status.st_blocks * S_BLKSIZE,
+                                      .alive_at_ns = ns_of(status.st_mtim)};
     /* Shared, so that neither this nor a reader can take the other for the program. */
     if (flock(file, LOCK_SH | LOCK_NB) != 0) {
         /* A program that hangs or idles records nothing, so only this can date its death. */
         futimens(file, NULL);
         return KYMO_FILE_IN_USE;
     }
-
-    *dead = (struct kymo_dead_region){.size = (uint64_t)status.st_size,
-                                      .alive_at_ns = ns_of(status.st_mtim)};
 
     enum kymo_file_state state =
         kymo_unlocked_file_state(&header, pread(file, &header, sizeof header, 0),

@@ -13,7 +13,15 @@
 
 /* For all but the newest, which is kept however large. */
 #define KEPT_BYTES_MAX (UINT64_C(128) << 20)
-#define KEPT_PARTS_OF_FILE_SYSTEM 4u
+
+/* Live and dead regions together take one part in this many of the space that other files leave. */
+#define SHARE_PARTS 4u
+
+/* They also leave half of the file system free, or this much of a large one. */
+#define SPARE_BYTES_MAX (UINT64_C(256) << 20)
+
+/* So that a server that is restarted has room for its newest death, itself and a worker. */
+#define MODEST_REGIONS 3u
 
 /* These bound the time of one visit. The next goes on, and each adds only one file. */
 #define ENTRIES_MAX 65536u
@@ -33,6 +41,9 @@ static struct {
     int folder;
     uint32_t probes;
     uint32_t removals;
+    /* The sizes of the live files, and the space that they have reserved so far. */
+    uint64_t claimed;
+    uint64_t reserved;
     uint32_t count;
     /* Those most worth keeping come first. */
     struct candidate candidates[CANDIDATES_MAX];
@@ -102,13 +113,17 @@ static void consider(const char *name, const struct kymo_probe_clock *clock)
     if (!kymo_is_region_name(name) || visit.probes++ >= PROBES_MAX)
         return;
 
-    enum kymo_file_state state =
-        kymo_probe_region(visit.folder, name, clock, &visit.candidates[visit.count].region);
+    struct kymo_dead_region *region = &visit.candidates[visit.count].region;
+    enum kymo_file_state state = kymo_probe_region(visit.folder, name, clock, region);
 
-    if (state == KYMO_FILE_DEAD)
+    if (state == KYMO_FILE_DEAD) {
         add_candidate();
-    else if (state == KYMO_FILE_CLOSED || state == KYMO_FILE_HALF_MADE)
+    } else if (state == KYMO_FILE_IN_USE) {
+        visit.claimed += region->size;
+        visit.reserved += region->reserved;
+    } else if (state == KYMO_FILE_CLOSED || state == KYMO_FILE_HALF_MADE) {
         remove_file(name);
+    }
 }
 
 static void find_candidates(const uint8_t *boot_id)
@@ -137,29 +152,25 @@ struct space {
     uint64_t free;
 };
 
-static struct space read_space(void)
+static struct space read_space(int folder)
 {
     struct statfs status;
 
-    if (fstatfs(visit.folder, &status) != 0)
+    if (fstatfs(folder, &status) != 0)
         return (struct space){0};
     return (struct space){status.f_blocks * (uint64_t)status.f_frsize,
                           status.f_bavail * (uint64_t)status.f_frsize};
 }
 
-/* Returns the size of those that are kept besides the newest. */
-static uint64_t apply_limits(void)
+static void apply_limits(void)
 {
-    /* In a container's small /dev/shm, the program may need the rest itself. */
-    uint64_t share = read_space().total / KEPT_PARTS_OF_FILE_SYSTEM;
-    uint64_t limit = share != 0 && share < KEPT_BYTES_MAX ? share : KEPT_BYTES_MAX;
     uint64_t bytes = 0;
-    uint32_t kept = 1;
+    uint32_t kept = visit.count != 0;
 
     for (uint32_t i = 1; i < visit.count; i++) {
         const struct candidate *candidate = &visit.candidates[i];
 
-        if (kept < KEPT_MAX && candidate->region.size <= limit - bytes) {
+        if (kept < KEPT_MAX && candidate->region.size <= KEPT_BYTES_MAX - bytes) {
             bytes += candidate->region.size;
             visit.candidates[kept++] = *candidate;
         } else {
@@ -167,30 +178,73 @@ static uint64_t apply_limits(void)
         }
     }
     visit.count = kept;
+}
+
+/* The space that the first `count` dead regions take. */
+static uint64_t dead_bytes(uint32_t count)
+{
+    uint64_t bytes = 0;
+
+    for (uint32_t i = 0; i < count && i < visit.count; i++)
+        bytes += visit.candidates[i].region.reserved;
     return bytes;
 }
 
-/* Never the newest, which may tell why this program is starting, and none in vain. */
-static void make_room(uint64_t size, uint64_t removable)
+static uint64_t smaller(uint64_t a, uint64_t b)
 {
-    struct space space = read_space();
-
-    if (space.total == 0 || space.free + removable < size)
-        return;
-    while (space.free < size && visit.count > 1) {
-        space.free += visit.candidates[visit.count - 1].region.size;
-        remove_last();
-    }
+    return a < b ? a : b;
 }
 
-void kymo_trim_dead_regions(int folder, uint64_t size, const uint8_t *boot_id)
+/* What all regions may take, when they now take `taken`. The program may need the rest itself. */
+static uint64_t share_of(struct space space, uint64_t taken)
+{
+    uint64_t left_by_others = smaller(space.free + taken, space.total);
+    uint64_t spare = smaller(space.total / 2, SPARE_BYTES_MAX);
+
+    if (space.total == 0)
+        return UINT64_MAX;
+    return left_by_others > spare ? smaller(left_by_others / SHARE_PARTS, left_by_others - spare)
+                                  : 0;
+}
+
+/* It never removes the newest, which may tell why this program is starting, and none in vain. */
+static enum kymo_room fit_in_share(int folder, uint64_t size)
+{
+    uint64_t share = share_of(read_space(folder), visit.reserved + dead_bytes(visit.count));
+    /* A program that is short of descriptors may not have seen even its own claim. */
+    uint64_t claimed = visit.claimed > size ? visit.claimed : size;
+
+    if (visit.reserved + size > share)
+        return KYMO_NO_ROOM;
+    if (visit.reserved + size + dead_bytes(1) > share)
+        return KYMO_ROOM_AFTER_CLEANING;
+    if (claimed + dead_bytes(1) > share)
+        return KYMO_ROOM_IS_CONTESTED;
+    while (claimed + dead_bytes(visit.count) > share)
+        remove_last();
+    return KYMO_HAS_ROOM;
+}
+
+enum kymo_room kymo_make_room(int folder, uint64_t size, const uint8_t *boot_id)
 {
     visit.folder = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     visit.probes = visit.removals = visit.count = 0;
-    if (visit.folder < 0)
-        return;
-    find_candidates(boot_id);
-    if (visit.count > 1)
-        make_room(size, apply_limits());
-    close(visit.folder);
+    visit.claimed = visit.reserved = 0;
+    if (visit.folder >= 0)
+        find_candidates(boot_id);
+    apply_limits();
+
+    enum kymo_room room = fit_in_share(folder, size);
+
+    if (visit.folder >= 0)
+        close(visit.folder);
+    return room;
+}
+
+uint64_t kymo_modest_region_size(int folder)
+{
+    struct space space = read_space(folder);
+
+    /* As if it were empty, so that a program's rings do not depend on when it starts. */
+    return share_of(space, space.total) / MODEST_REGIONS;
 }

@@ -145,6 +145,8 @@ static int start_locked(const struct kymo_config *settings, const struct kymo_ri
 
     struct kymo_capacity capacity = kymo_capacity_for(settings, kymo_planned_rings(plan), recorder);
 
+    if (settings->ring_items == 0 && !kymo_is_agent)
+        kymo_shrink_rings(&capacity.region, kymo_region_file_budget());
     if (recorder == NULL || !has_capacity(recorder, &capacity) ||
         !kymo_rings_follow(recorder, plan)) {
         recorder = kymo_map_recorder(&capacity);

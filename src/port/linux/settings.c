@@ -10,6 +10,8 @@
 /* 16 MiB, less the recorder itself and the rounding to pages. */
 #define BUDGET ((16u << 20) - sizeof(struct kymo_recorder) - 2 * (size_t)KYMO_PORT_PAGE)
 
+#define SHRUNK_RING_ITEMS_MIN 1024u
+
 #define DEFAULT_EXECUTORS 256u
 #define DEFAULT_NODES 1024u
 #define DEFAULT_TASKS 32768u
@@ -211,4 +213,10 @@ struct kymo_capacity kymo_capacity_for(const struct kymo_config *settings, uint3
     if (settings->ring_items == 0)
         capacity.region.ring_items = usual.region.ring_items;
     return capacity;
+}
+
+void kymo_shrink_rings(struct kymo_region_shape *shape, uint64_t size)
+{
+    while (shape->ring_items > SHRUNK_RING_ITEMS_MIN && kymo_region_size(shape) > size)
+        shape->ring_items /= 2;
 }

@@ -16,4 +16,7 @@ bool kymo_read_settings(const struct kymo_config *config, struct kymo_config *se
 struct kymo_capacity kymo_capacity_for(const struct kymo_config *settings, uint32_t rings,
                                        const struct kymo_recorder *previous);
 
+/* Shrinks the rings until the region has at most `size` bytes, as far as they stay of use. */
+void kymo_shrink_rings(struct kymo_region_shape *shape, uint64_t size);
+
 #endif
