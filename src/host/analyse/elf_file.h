@@ -42,6 +42,9 @@ char *elf_file_describe_caller(struct elf_file *file, uint64_t address, unsigned
 /* The address, as the file has it, of a mapping of its code with this offset and size. */
 bool elf_file_address_at(struct elf_file *file, uint64_t offset, uint64_t size, uint64_t *address);
 
+/* Whether only the loader writes there, as to the addresses of other files' functions. */
+bool elf_file_is_relro(struct elf_file *file, uint64_t address);
+
 /* The call frame information for an address, or NULL. The caller frees it. */
 struct Dwarf_Frame_s *elf_file_frame_rule(struct elf_file *file, uint64_t address);
 

@@ -27,6 +27,17 @@ bool elf_file_address_at(struct elf_file *file, uint64_t offset, uint64_t size, 
     return false;
 }
 
+bool elf_file_is_relro(struct elf_file *file, uint64_t address)
+{
+    GElf_Phdr segment;
+
+    for (int i = 0; gelf_getphdr(elf_of(file), i, &segment) != NULL; i++) {
+        if (segment.p_type == PT_GNU_RELRO && address - segment.p_vaddr < segment.p_memsz)
+            return true;
+    }
+    return false;
+}
+
 Dwarf_Frame *elf_file_frame_rule(struct elf_file *file, uint64_t address)
 {
     Dwarf_Addr bias = 0;

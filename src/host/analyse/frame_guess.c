@@ -1,5 +1,8 @@
 #include "host/analyse/frame_guess.h"
 
+#include "host/analyse/code_flow.h"
+#include "host/analyse/x86_code.h"
+
 #include <string.h>
 
 #define PROLOGUE_BYTES 64u
@@ -11,7 +14,7 @@
 
 enum call_kind {
     NOT_A_CALL,
-    /* Through a pointer or a linkage table; or no call, but the start of a handler or a fiber. */
+    /* Through a pointer; or no call, but the start of a handler or a fiber. */
     CALL_TO_ANYWHERE,
     CALL_TO_TARGET
 };
@@ -20,52 +23,6 @@ static bool read_code(const struct unwind_source *source, uint64_t address, void
                       size_t size)
 {
     return source->read_code(source->context, address, bytes, size);
-}
-
-/* The length of "call r/m64" at `code`, or 0. */
-static size_t indirect_call_size(const uint8_t *code, size_t room)
-{
-    unsigned mode = code[1] >> 6;
-    unsigned base = code[1] & 7;
-    bool has_index = mode != 3 && base == 4;
-
-    if (code[0] != 0xff || (code[1] >> 3 & 7) != 2 || (has_index && room < 3))
-        return 0;
-    base = has_index ? code[2] & 7 : base;
-    return 2u + has_index + (mode == 1 ? 1 : mode == 2 || (mode == 0 && base == 5) ? 4 : 0);
-}
-
-static bool is_x86_jump_stub(const struct unwind_source *source, uint64_t address)
-{
-    uint8_t code[8];
-
-    if (!read_code(source, address, code, sizeof code))
-        return false;
-
-    /* Past any endbr64 and bnd. */
-    size_t at = memcmp(code, "\xf3\x0f\x1e\xfa", 4) == 0 ? 4 : 0;
-
-    at += code[at] == 0xf2;
-    return code[at] == 0xff && code[at + 1] == 0x25;
-}
-
-static enum call_kind x86_call_before(const struct unwind_source *source, uint64_t address,
-                                      uint64_t *target)
-{
-    uint8_t code[7];
-    int32_t distance;
-
-    if (!read_code(source, address - sizeof code, code, sizeof code))
-        return NOT_A_CALL;
-    memcpy(&distance, code + 3, sizeof distance);
-    *target = address + (uint64_t)(int64_t)distance;
-    if (code[2] == 0xe8 && source->locate(source->context, *target).is_code)
-        return is_x86_jump_stub(source, *target) ? CALL_TO_ANYWHERE : CALL_TO_TARGET;
-    for (size_t size = 2; size <= sizeof code; size++) {
-        if (indirect_call_size(code + sizeof code - size, size) == size)
-            return CALL_TO_ANYWHERE;
-    }
-    return NOT_A_CALL;
 }
 
 static enum call_kind arm_call_before(const struct unwind_source *source, uint64_t address,
@@ -90,8 +47,11 @@ static enum call_kind call_made_by(const struct unwind_source *source,
     if (!source->locate(source->context, caller->pc - 1).is_code)
         return NOT_A_CALL;
 
-    enum call_kind kind = (source->machine->has_link_register ? arm_call_before : x86_call_before)(
-        source, caller->pc, target);
+    enum call_kind kind = source->machine->has_link_register
+                              ? arm_call_before(source, caller->pc, target)
+                          : !x86_call_before(source, caller->pc, target) ? NOT_A_CALL
+                          : *target != 0                                 ? CALL_TO_TARGET
+                                                                         : CALL_TO_ANYWHERE;
 
     if (kind != NOT_A_CALL)
         return kind;
@@ -143,8 +103,7 @@ static uint64_t bytes_for_locals(const struct unwind_source *source, uint64_t st
     return 0;
 }
 
-/* Whether it takes more later: by alloca, or a page at a time. A chance match only costs proof. */
-static bool may_grow_frame(const struct unwind_source *source, uint64_t start, uint64_t pc)
+bool may_grow_frame(const struct unwind_source *source, uint64_t start, uint64_t pc)
 {
     uint8_t code[FUNCTION_BYTES];
     size_t size = pc - start < sizeof code ? (size_t)(pc - start) : sizeof code;
@@ -164,6 +123,8 @@ struct search {
     struct registers frame;
     /* Of the frame's function. */
     uint64_t start;
+    /* Where its prologue puts the frame pointer. */
+    uint64_t expected;
     struct registers *caller;
 };
 
@@ -198,17 +159,45 @@ static enum likeness try_frame_pointer(struct search *search, uint64_t record)
     }
 }
 
-static bool search_range(struct search *search, uint64_t first, uint64_t size, enum likeness least)
+static bool search_range(struct search *search, uint64_t size, enum likeness least)
 {
     const struct unwind_source *source = search->source;
 
-    for (uint64_t record = first;
-         record - first < size && source->read_word(source->context, record, &(uint64_t){0});
+    for (uint64_t record = search->expected;
+         record - search->expected < size &&
+         source->read_word(source->context, record, &(uint64_t){0});
          record += 8) {
         if (try_frame_pointer(search, record) >= least)
             return true;
     }
     return false;
+}
+
+/* False if the frame pointer is known or the function is not. */
+static bool begin_search(struct search *search, const struct unwind_source *source,
+                         const struct registers *frame, struct registers *caller)
+{
+    const struct machine *machine = source->machine;
+
+    *search = (struct search){source, *frame, function_at(source, frame->pc - frame->is_after_call),
+                              frame->values[machine->stack_register], caller};
+    if (has_register(frame, machine->frame_register) || search->start == 0)
+        return false;
+    if (!machine->has_link_register)
+        search->expected += bytes_saved_in_frame(source, frame) +
+                            bytes_for_locals(source, search->start, frame->pc);
+    return true;
+}
+
+bool step_by_prologue(const struct unwind_source *source, const struct registers *frame,
+                      struct registers *caller)
+{
+    struct search search;
+
+    return !source->machine->has_link_register && begin_search(&search, source, frame, caller) &&
+           !may_grow_frame(source, search.start, frame->pc) &&
+           (search_range(&search, 8, CALLER_OF_ANOTHER) ||
+            search_range(&search, ARGUMENT_BYTES, CALLER_OF_ANY));
 }
 
 /*
@@ -218,23 +207,9 @@ static bool search_range(struct search *search, uint64_t first, uint64_t size, e
 bool step_by_search(const struct unwind_source *source, const struct registers *frame,
                     struct registers *caller)
 {
-    const struct machine *machine = source->machine;
-    uint64_t address = frame->pc - frame->is_after_call;
-    struct code_place place = source->locate(source->context, address);
-    uint64_t expected = frame->values[machine->stack_register];
-    struct search search = {source, *frame, 0, caller};
+    struct search search;
 
-    if (has_register(frame, machine->frame_register) || place.file == NULL ||
-        !elf_file_function_start(place.file, address - place.bias, &search.start))
-        return false;
-    search.start += place.bias;
-    if (!machine->has_link_register) {
-        expected += bytes_saved_in_frame(source, frame);
-        expected += bytes_for_locals(source, search.start, frame->pc);
-        if (!may_grow_frame(source, search.start, frame->pc) &&
-            (search_range(&search, expected, 8, CALLER_OF_ANOTHER) ||
-             search_range(&search, expected, ARGUMENT_BYTES, CALLER_OF_ANY)))
-            return true;
-    }
-    return search_range(&search, expected, SEARCHED_BYTES, CALLER_OF_THIS);
+    return step_by_prologue(source, frame, caller) ||
+           (begin_search(&search, source, frame, caller) &&
+            search_range(&search, SEARCHED_BYTES, CALLER_OF_THIS));
 }

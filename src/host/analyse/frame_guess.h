@@ -12,4 +12,13 @@ bool step_by_frame_pointer(const struct unwind_source *source, const struct regi
 bool step_by_search(const struct unwind_source *source, const struct registers *frame,
                     struct registers *caller);
 
+/* The first part of that search, which looks only where an x86-64 prologue puts the frame pointer.
+ */
+bool step_by_prologue(const struct unwind_source *source, const struct registers *frame,
+                      struct registers *caller);
+
+/* Whether the x86-64 function at `start` may take more stack before `pc`: by alloca, or a page at a
+ * time. */
+bool may_grow_frame(const struct unwind_source *source, uint64_t start, uint64_t pc);
+
 #endif
