@@ -1,4 +1,4 @@
-# The programs of test_stalls.py.
+# The programs of test_stalls.py and test_running_stacks.py.
 
 add_executable(refusing programs/refusing.c)
 
@@ -9,6 +9,13 @@ foreach(program stalling stalling_unoptimised)
     target_compile_options(${program} PRIVATE -g)
 endforeach()
 target_compile_options(stalling_unoptimised PRIVATE -O0)
+
+foreach(level 0 2)
+    add_executable(stalling_busy_O${level} programs/stalling_busy.c)
+    target_link_libraries(stalling_busy_O${level} PRIVATE Threads::Threads)
+    # A sanitizer's own calls and frames would change what each handler leaves on the stack.
+    set_target_properties(stalling_busy_O${level} PROPERTIES COMPILE_OPTIONS "-O${level};-g" LINK_OPTIONS "")
+endforeach()
 
 add_library(stalling_plugin MODULE programs/stalling_plugin.c)
 set_target_properties(stalling_plugin PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

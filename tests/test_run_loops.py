@@ -4,7 +4,7 @@ import re
 
 import pytest
 from running import assert_length, in_stack, own_stalls, watch
-from tools import BUILD, KYMO, ROOT, report, run
+from tools import BUILD, ROOT, run
 
 WAITS = ["epoll_wait", "epoll_pwait", "epoll_pwait2", "poll", "ppoll", "select", "pselect"]
 LOOPS = BUILD / "tests/loops"
@@ -129,12 +129,6 @@ def test_shutdown_is_told_of_but_not_counted():
 def test_a_handler_that_exits_is_counted():
     (stall,) = watch(LOOPS, "exits").found["stalls"]
     assert in_stack("stall_and_exit", stall) and not stall["still_running"]
-
-
-def test_a_stack_is_taken_by_ptrace_where_perf_events_are_refused():
-    run(BUILD / "tests/refusing", "perf_event_open", KYMO, "run", "-o", "run.kymo", LOOPS, "computes")
-    stall = report("run.kymo")["stalls"][0]
-    assert in_stack("compute", stall) and stall["samples"] > 1
 
 
 def test_a_thread_leaves_its_executor_to_the_next():

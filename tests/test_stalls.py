@@ -6,16 +6,13 @@ import re
 import shutil
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
 from tools import BUILD, KYMO, eventually, kymo, report, run, started
 
 WITHOUT_PERF = [BUILD / "tests/refusing", "perf_event_open"]
-# The leak checker itself needs ptrace.
-NO_LEAK_CHECK = ["env", "ASAN_OPTIONS=exitcode=99:detect_leaks=0"]
-WITH_NEITHER = [*NO_LEAK_CHECK, BUILD / "tests/refusing", "perf_event_open,ptrace"]
-WITHOUT_PTRACE = [*NO_LEAK_CHECK, BUILD / "tests/refusing", "ptrace"]
 
 # A crowded machine can starve a thread that would compute.
 RUNNABLE = {"computing", "descheduled"}
@@ -91,33 +88,59 @@ def test_a_blocked_thread_gives_its_call_and_stack_and_is_never_stopped(program)
         assert re.search(frames, functions(row)) and not row["stack_truncated"], row
 
 
-@pytest.mark.parametrize("before", [WITHOUT_PTRACE, WITHOUT_PERF], ids=["perf", "ptrace"])
+@pytest.mark.parametrize("before", [[], WITHOUT_PERF], ids=["perf", "copies"])
 def test_a_running_thread_gives_its_stack_and_loses_no_signal(before):
     expected = {
         "spin": " spin serve ",
         "read_clock": " read_clock serve ",
-        "call_generated": " spin [generated code] call_generated serve ",
+        # Only the registers have this generated code's frame pointer.
+        "call_generated": " call_generated serve " if before or may_refuse_perf() else " spin [generated code] call_generated serve ",
         "spin_in_signals": " spin_in_signals serve ",
     }
     with started("stalling") as process, watching(process, before=before):
         stall(process, *expected, ms=400)
-    if before == WITHOUT_PTRACE and may_refuse_perf() and "both refused" in page():
-        return
     found = stalls_by_task()
     for task, frames in expected.items():
         assert found[task]["cause"] in RUNNABLE and frames in functions(found[task]), found[task]
+    assert may_refuse_perf() or found["spin"]["stack_uncertain"] == bool(before)
 
 
-@pytest.mark.parametrize(
-    "before, options, advice", [(WITHOUT_PERF, ["--no-stop"], "--no-stop forbids"), (WITH_NEITHER, [], "both refused")]
-)
-def test_without_a_way_to_a_stack_the_cause_remains_and_the_report_says_what_to_do(before, options, advice):
-    with started("stalling") as process, watching(process, *options, before=before):
+def test_under_a_filter_that_kills_the_cause_remains_and_the_report_says_what_to_do():
+    killing = [BUILD / "tests/refusing", "kill:perf_event_open,get_robust_list"]
+    with started("stalling") as process, watching(process, "--no-stop", before=killing):
         stall(process, "spin", "doze")
     found = stalls_by_task()
     assert found["spin"]["cause"] in RUNNABLE and found["spin"]["stack"] == []
-    assert " doze serve " in functions(found["doze"])
-    assert re.search(f"Stacks are missing, as .*{advice}.* To get them", page())
+    assert " doze serve " in functions(found["doze"]) and not found["doze"]["stack_uncertain"]
+    assert re.search("Stacks are missing, as .* could not be inferred .* To get them", page())
+
+
+def in_time_namespace(sign):
+    """A negative offset may not take a clock below zero."""
+    seconds = sign * (100_000 if sign > 0 else int(time.monotonic() / 2))
+    return ["unshare", "--time", f"--monotonic={seconds}", f"--boottime={seconds // 2}"] if sign else []
+
+
+@pytest.mark.parametrize("program_sign, kymo_sign", [(1, 0), (-1, 0), (0, 1), (0, -1), (1, -1), (-1, 1)])
+def test_time_namespaces_lose_no_stack(program_sign, kymo_sign):
+    if run(*in_time_namespace(1), "true", status=None).returncode != 0:
+        pytest.skip("a time namespace needs CAP_SYS_ADMIN")
+    with started("stalling", before=in_time_namespace(program_sign)) as process:
+        with watching(process, before=in_time_namespace(kymo_sign)):
+            stall(process, "spin", "doze")
+    found = stalls_by_task()
+    for task in "spin", "doze":
+        assert f" {task} serve " in functions(found[task]) and 300e6 <= found[task]["duration_ns"] < 5e9, found[task]
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="setting groups needs root")
+def test_thousands_of_groups_lose_no_cause_or_stack():
+    with started("stalling", extra_groups=range(100_000, 103_000)) as process, watching(process):
+        assert len(Path(f"/proc/{process.pid}/status").read_text()) > 16384
+        stall(process, "spin", "nap_often")
+    found = stalls_by_task()
+    assert found["spin"]["cause"] in RUNNABLE and " spin serve " in functions(found["spin"])
+    assert found["nap_often"]["cause"] == "blocked" and " nap_often serve " in functions(found["nap_often"])
 
 
 def test_a_stopped_thread_is_descheduled_and_stays_stopped():

@@ -4,7 +4,7 @@ const struct known_option known_options[OPTION_COUNT] = {
     [OPTION_JSON] = {"json", 0, NULL, "write JSON"},
     [OPTION_STALL] = {"stall", 0, "TIME", "a run longer than this is a stall (default 50ms)"},
     [OPTION_FAIL_ON_STALL] = {"fail-on-stall", 0, NULL, "exit with status 4 if there is a stall"},
-    [OPTION_NO_STOP] = {"no-stop", 0, NULL, "never stop a thread with ptrace to take its stack"},
+    [OPTION_NO_STOP] = {"no-stop", 0, NULL, "has no effect: kymo never stops a thread"},
     [OPTION_SINCE] = {"since", 0, "TIME",
                       "from this uptime; +TIME from the start, -TIME from the end"},
     [OPTION_UNTIL] = {"until", 0, "TIME", "up to this uptime; +TIME and -TIME as for --since"},

@@ -63,6 +63,14 @@ struct kymo_fiber {
     struct slab *slab;
 };
 
+#define IS_SEEN_AS(member, seen)                                                                   \
+    (offsetof(struct kymo_fiber, member) ==                                                        \
+     offsetof(struct kymo_fiber, slot) + offsetof(struct kymo_fiber_view, seen))
+
+_Static_assert(IS_SEEN_AS(slot.task, task) && IS_SEEN_AS(context.stack_pointer, stack_pointer) &&
+                   IS_SEEN_AS(stack.bottom, stack_bottom) && IS_SEEN_AS(stack.size, stack_size),
+               "the watcher finds a fiber's stack by these");
+
 struct ready_queue {
     struct kymo_fiber *first;
     struct kymo_fiber *last;

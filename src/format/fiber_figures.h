@@ -134,4 +134,19 @@ static inline struct kymo_group_snapshot kymo_group_figures(uint32_t group,
     };
 }
 
+/*
+ * A fiber's record in the program's own memory, from its task slot on. The watcher finds a running
+ * fiber's stack by this, and the runtime asserts that it fits.
+ */
+struct kymo_fiber_view {
+    uint64_t before_task;
+    uint64_t task;
+    uint64_t after_task;
+    /* As of its latest switch. */
+    uint64_t stack_pointer;
+    uint64_t before_stack[4];
+    uint64_t stack_bottom;
+    uint64_t stack_size;
+};
+
 #endif

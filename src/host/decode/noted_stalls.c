@@ -38,7 +38,7 @@ static void parse_frame(struct noted_stalls *noted, struct kymo_note_parser *par
 static void parse_stack(struct noted_stalls *noted, struct kymo_note_parser *parser)
 {
     uint32_t number = parse_index(parser, NOTED_STALLS_MAX);
-    bool is_truncated = kymo_note_number(parser) & 1;
+    uint64_t flags = kymo_note_number(parser);
     uint32_t passing = parse_index(parser, STALL_FRAMES_MAX);
     uint32_t count = parse_index(parser, STALL_FRAMES_MAX + 1);
 
@@ -59,7 +59,8 @@ static void parse_stack(struct noted_stalls *noted, struct kymo_note_parser *par
             break;
         *LIST_ADD(stack->frames) = noted->frames.items[frame];
     }
-    stack->is_truncated = is_truncated || stack->frames.count < count;
+    stack->is_truncated = (flags & STACK_IS_TRUNCATED) != 0 || stack->frames.count < count;
+    stack->is_uncertain = (flags & STACK_IS_UNCERTAIN) != 0;
     stack->passing_frames = passing < stack->frames.count ? passing : 0;
 }
 

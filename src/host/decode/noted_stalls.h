@@ -20,16 +20,21 @@ enum stack_obstacle {
     /* The process is of another pid namespace or architecture. */
     OBSTACLE_FOREIGN = 1,
     OBSTACLE_NO_ACCESS = 2,
-    /* These two are for a thread that was running, where perf events were refused. */
-    OBSTACLE_NO_PTRACE = 4,
-    OBSTACLE_NO_STOP = 8,
+    /* Only in older recordings, as two bits: a running thread needed perf events or ptrace. */
+    OBSTACLE_NO_PERF = 4 | 8,
     /* perf events were allowed for the program's own code only, and it was in the kernel. */
-    OBSTACLE_IN_KERNEL = 16
+    OBSTACLE_IN_KERNEL = 16,
+    /* A running thread gave no perf sample, and its stack was not found or told nothing. */
+    OBSTACLE_NOT_INFERRED = 32
 };
 
 /* The flags of a stall's note. */
 #define STALL_IS_OPEN 1u
 #define STALL_IS_BETWEEN_RUNS 2u
+
+/* The flags of a stack's note. */
+#define STACK_IS_TRUNCATED 1u
+#define STACK_IS_UNCERTAIN 2u
 
 struct stall_frame {
     char *text;
@@ -45,6 +50,8 @@ struct stall_stack {
     /* So many of the first varied from sample to sample. The rest are its trunk. */
     uint32_t passing_frames;
     bool is_truncated;
+    /* It was inferred without the thread's registers, so a frame may be of a call that was over. */
+    bool is_uncertain;
 };
 
 struct explanation {

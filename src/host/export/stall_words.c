@@ -36,7 +36,7 @@ static enum frame_rank rank_of(const struct stall_frame *frame)
 }
 
 /* The function without its parameters, and for the first frame also its line. */
-static char *append_frame(char *text, const char *frame, bool is_first)
+static char *append_frame(char *text, const char *frame, bool is_first, const char *at)
 {
     const char *line = strstr(frame, " at ");
     const char *parameters = strchr(frame + (frame[0] != '\0'), '(');
@@ -47,10 +47,9 @@ static char *append_frame(char *text, const char *frame, bool is_first)
     if (parameters != NULL && (size_t)(parameters - frame) < size && parameters[-1] != ':')
         size = (size_t)(parameters - frame);
 
-    char *longer =
-        is_first && line != NULL
-            ? format_text("%s, at %.*s (%s)", text, (int)size, frame, line + 4)
-            : format_text("%s%s%.*s", text, is_first ? ", at " : " < ", (int)size, frame);
+    char *longer = is_first && line != NULL
+                       ? format_text("%s%s%.*s (%s)", text, at, (int)size, frame, line + 4)
+                       : format_text("%s%s%.*s", text, is_first ? at : " < ", (int)size, frame);
 
     free(text);
     return longer;
@@ -60,6 +59,7 @@ char *explanation_text(const struct explanation *why)
 {
     const struct stall_stack *stack = &why->stack;
     char *text = cause_text(why);
+    const char *at = stack->is_uncertain ? ", probably at " : ", at ";
     size_t shown = 0;
 
     for (enum frame_rank rank = RANK_NAMED; rank <= RANK_ANY && shown == 0; rank++) {
@@ -69,7 +69,7 @@ char *explanation_text(const struct explanation *why)
 
             /* The program's innermost frame is shown even if it has no name. */
             if (own <= rank || (own == RANK_OF_PROGRAM && shown == 0))
-                text = append_frame(text, stack->frames.items[i].text, shown++ == 0);
+                text = append_frame(text, stack->frames.items[i].text, shown++ == 0, at);
         }
     }
     return text;

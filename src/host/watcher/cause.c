@@ -34,7 +34,6 @@ static void split_stretch(struct time_split *split, const struct thread_state *b
     split->parts_ns[CAUSE_COMPUTING] += running;
     split->parts_ns[rest] += resting;
     split->parts_ns[resting > running ? rest : CAUSE_COMPUTING] += queued;
-    split->was_sleepy = resting > running / 2;
 }
 
 void split_time(struct time_split *split, const struct thread_state *state)

@@ -12,8 +12,6 @@ struct time_split {
     uint64_t parts_ns[STALL_CAUSES];
     /* All such waits. */
     uint64_t queued_ns;
-    /* It slept for a good part of the latest stretch. */
-    bool was_sleepy;
 };
 
 void split_time(struct time_split *split, const struct thread_state *state);

@@ -119,19 +119,25 @@ static void add_named_frame(struct stall_stack *place, const struct code_file *f
     free(text);
 }
 
-static void describe_place(const struct code_file *file, uint64_t address,
+static void describe_place(const struct code_file *file, uint64_t address, bool is_function,
                            struct stall_stack *place)
 {
     /* The C library's lines tell nothing, and take longer to unpack than the next stall may last.
      */
     char *text = file->elf == NULL  ? NULL
                  : file->is_runtime ? elf_file_symbol(file->elf, address)
-                                    : elf_file_describe(file->elf, address, false);
+                                    : elf_file_describe(file->elf, address, is_function);
     uint64_t start = 0;
 
     for (unsigned steps = 1; text != NULL; steps++) {
-        const char *line = strstr(text, " at ");
+        char *line = strstr(text, " at ");
         size_t name_size = line != NULL ? (size_t)(line - text) : strlen(text);
+
+        if (is_function) {
+            text[name_size] = '\0';
+            line = NULL;
+        }
+
         /* Only a place with a line can have been inlined. */
         char *caller = line != NULL ? elf_file_describe_caller(file->elf, address, steps) : NULL;
 
@@ -146,18 +152,19 @@ static void describe_place(const struct code_file *file, uint64_t address,
                     hash_bytes(start, file->name, strlen(file->name)));
 }
 
-const struct stall_stack *name_place(struct code_file *file, uint64_t address)
+const struct stall_stack *name_place(struct code_file *file, uint64_t address, bool is_function)
 {
-    uint32_t index = id_map_get(&file->place_by_address, address);
+    uint64_t key = address << 1 | is_function;
+    uint32_t index = id_map_get(&file->place_by_address, key);
 
     if (index != NO_INDEX)
         return &file->places.items[index];
     if (file->places.count == PLACES_MAX)
         forget_places(file);
-    id_map_put(&file->place_by_address, address, file->places.count);
+    id_map_put(&file->place_by_address, key, file->places.count);
 
     struct stall_stack *place = LIST_ADD(file->places);
 
-    describe_place(file, address, place);
+    describe_place(file, address, is_function, place);
     return place;
 }

@@ -40,8 +40,11 @@ struct code_file *add_code_file(struct code_files *files, struct file_identity i
 
 void code_files_free(struct code_files *files);
 
-/* The frames at an address as the file has it. They hold until the next call for that file. */
-const struct stall_stack *name_place(struct code_file *file, uint64_t address);
+/*
+ * The frames at an address as the file has it. With `is_function` there is one, which has no line.
+ * They hold until the next call for that file.
+ */
+const struct stall_stack *name_place(struct code_file *file, uint64_t address, bool is_function);
 
 /* Adds a frame with a copy of the text. */
 void add_stall_frame(struct stall_stack *stack, struct stall_frame frame);

@@ -18,10 +18,7 @@
 /* The most that is copied of a file which is only in the process's memory. */
 #define IMAGE_BYTES_MAX (64u << 20)
 
-typedef void range_visitor(void *context, struct code_range range, bool is_code);
-
-/* False if there is none, as when the thread is gone. */
-static bool visit_ranges(struct thread_id reader, range_visitor *visit, void *context)
+bool visit_ranges(struct thread_id reader, range_visitor *visit, void *context)
 {
     int descriptor = open_thread_file(reader, "maps");
     FILE *maps = descriptor >= 0 ? require_memory(fdopen(descriptor, "r")) : NULL;
@@ -49,7 +46,7 @@ static bool visit_ranges(struct thread_id reader, range_visitor *visit, void *co
         range.is_deleted = tail > range.path && strcmp(tail, DELETED) == 0;
         if (range.is_deleted)
             *tail = '\0';
-        visit(context, range, strchr(rights, 'x') != NULL);
+        visit(context, range, rights);
         has_any = true;
     }
     if (maps != NULL)
@@ -58,11 +55,11 @@ static bool visit_ranges(struct thread_id reader, range_visitor *visit, void *co
     return has_any;
 }
 
-static void keep_if_code(void *context, struct code_range range, bool is_code)
+static void keep_if_code(void *context, struct code_range range, const char *rights)
 {
     struct code_map *map = context;
 
-    if (is_code) {
+    if (strchr(rights, 'x') != NULL) {
         range.path = format_text("%s", range.path);
         *LIST_ADD(map->ranges) = range;
     }
@@ -119,14 +116,14 @@ struct image {
     uint64_t size;
 };
 
-static void copy_if_of_file(void *context, struct code_range range, bool is_code)
+static void copy_if_of_file(void *context, struct code_range range, const char *rights)
 {
     struct image *image = context;
     /* A page that two segments share is as the file has it only in the first. */
     uint64_t skipped = image->size > range.offset ? image->size - range.offset : 0;
     uint64_t size = range.end - range.start;
 
-    (void)is_code;
+    (void)rights;
     if (range.inode != image->code->inode || strcmp(range.path, image->code->path) != 0 ||
         skipped >= size || range.offset > IMAGE_BYTES_MAX || size > IMAGE_BYTES_MAX - range.offset)
         return;

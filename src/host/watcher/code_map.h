@@ -33,6 +33,12 @@ struct code_map {
     LIST(struct code_file *) used;
 };
 
+/* `rights` is such as "rw-p". The range's path holds only during the call. */
+typedef void range_visitor(void *context, struct code_range range, const char *rights);
+
+/* Goes through all of a process's mappings. False if there is none, as when the thread is gone. */
+bool visit_ranges(struct thread_id reader, range_visitor *visit, void *context);
+
 /* Keeps what it has if the process is gone. */
 void code_map_read(struct code_map *map, struct thread_id reader);
 

@@ -1,5 +1,6 @@
 #include "host/watcher/inquiry.h"
 
+#include "format/fiber_read.h"
 #include "format/monotonic.h"
 #include "host/source/processes.h"
 
@@ -31,6 +32,7 @@ struct sampler *sampler_open(const struct watcher_options *options)
                        : options->stall_ns > PACE_MAX_NS ? PACE_MAX_NS
                                                          : options->stall_ns;
     sampler->perf = perf_access_open();
+    sampler->may_get_robust_list = may_get_robust_list();
     return sampler;
 }
 
@@ -85,96 +87,119 @@ struct inquiry *inquiry_open(struct target *target, uint32_t executor, uint32_t 
     return inquiry;
 }
 
-static void keep_copy(struct inquiry *inquiry, int memory, struct stack_sample sample)
+/* Unwinds `copies`, or without them the sampler's copy. */
+static void keep_copy(struct inquiry *inquiry, int memory, const struct stack_copies *copies,
+                      struct stack_sample sample)
 {
     struct target *target = inquiry->target;
     const struct sampled_process process = {&target->map, memory, is_in_run, inquiry};
 
     /* Libraries come and go. */
-    if (inquiry->samples.taken == 0)
-        code_map_read(&target->map, inquiry->id);
-    unwind_copy(&target->sampler->copy, &process, &sample);
-    if (sample.frames.count == 0 ||
-        (!sample.is_whole && monotonic_ns() - target->map.read_ns > MAP_AGE_NS)) {
-        code_map_read(&target->map, inquiry->id);
-        unwind_copy(&target->sampler->copy, &process, &sample);
+    for (bool is_map_new = inquiry->samples.taken == 0;; is_map_new = true) {
+        if (is_map_new)
+            code_map_read(&target->map, inquiry->id);
+        if (copies != NULL)
+            unwind_copies(copies, &process, &sample);
+        else
+            unwind_copy(&target->sampler->copy, &process, &sample);
+        if (is_map_new || (sample.frames.count != 0 &&
+                           (sample.is_whole || monotonic_ns() - target->map.read_ns <= MAP_AGE_NS)))
+            break;
     }
+    if (copies != NULL && sample.frames.count == 0)
+        inquiry->obstacles |= OBSTACLE_NOT_INFERRED;
     add_sample(&inquiry->samples, sample);
 }
 
 static bool is_probing(const struct inquiry *inquiry)
 {
-    return inquiry->perf != NULL || inquiry->ptrace != NULL;
+    return inquiry->perf != NULL || inquiry->copier != NULL;
 }
 
 static void end_probe(struct inquiry *inquiry)
 {
     perf_probe_close(inquiry->perf);
-    ptrace_probe_close(inquiry->ptrace);
+    copy_probe_close(inquiry->copier);
     inquiry->perf = NULL;
-    inquiry->ptrace = NULL;
+    inquiry->copier = NULL;
 }
 
 /* A copy may be from after the run's end. That shows by its time, once the end is known. */
-static void check_probe(struct inquiry *inquiry)
+static void check_probe(struct inquiry *inquiry, bool is_last_try)
 {
-    struct thread_copy *copy = &inquiry->target->sampler->copy;
-    enum probe_result result = inquiry->perf != NULL     ? perf_probe_take(inquiry->perf, copy)
-                               : inquiry->ptrace != NULL ? ptrace_probe_take(inquiry->ptrace, copy)
-                                                         : PROBE_PENDING;
+    struct stack_copies copies;
+    enum probe_result result = inquiry->perf != NULL
+                                   ? perf_probe_take(inquiry->perf, &inquiry->target->sampler->copy)
+                                   : PROBE_PENDING;
+    bool has_registers = result != PROBE_PENDING;
 
-    if (result == PROBE_PENDING)
-        return;
-    /* A stop counts as a sleep, which would make a wait for a processor look like blocking. */
-    inquiry->split.latest.sleeps += inquiry->ptrace != NULL && result == PROBE_TAKEN;
-    end_probe(inquiry);
-    if (result == PROBE_REFUSED)
-        inquiry->obstacles |= OBSTACLE_NO_PTRACE;
-    if (result != PROBE_TAKEN)
-        return;
+    if (!has_registers && inquiry->copier != NULL)
+        result = is_in_run(inquiry) ? copy_probe_take(inquiry->copier, is_last_try, &copies)
+                                    : PROBE_MISSED;
+    if (result == PROBE_TAKEN) {
+        int memory = open_thread_file(inquiry->id, "mem");
 
-    int memory = open_thread_file(inquiry->id, "mem");
-
-    keep_copy(inquiry, memory,
-              (struct stack_sample){.weight_ns = inquiry->probe_weight_ns, .call = NO_CALL});
-    if (memory >= 0)
-        close(memory);
+        keep_copy(inquiry, memory, has_registers ? NULL : &copies,
+                  (struct stack_sample){.weight_ns = inquiry->probe_weight_ns, .call = NO_CALL});
+        if (memory >= 0)
+            close(memory);
+    }
+    if (result != PROBE_PENDING)
+        end_probe(inquiry);
 }
 
-/* A stop is not free of effects, so it is for a thread that is far from any wait, and not often. */
-static bool may_stop(const struct inquiry *inquiry)
+static void seek_stack(struct inquiry *inquiry)
 {
-    uint64_t pace_ns = inquiry->target->sampler->pace_ns;
-    uint64_t length_ns = inquiry->stall.duration_ns;
+    bool asks_kernel = inquiry->target->sampler->may_get_robust_list;
 
-    if (inquiry->split.was_sleepy || (inquiry->obstacles & OBSTACLE_NO_PTRACE) != 0 ||
-        length_ns < pace_ns / 3 * 2)
-        return false;
-    if (is_between_runs(inquiry))
-        return inquiry->stops == 0 || (inquiry->stops == 1 && length_ns > 2 * pace_ns);
-    return inquiry->stops < 4 || inquiry->turns % 2 == 0;
+    inquiry->was_stack_sought = true;
+    /* Inference reads x86-64 code. */
+    if (own_machine()->has_link_register)
+        return;
+    if (kymo_has_fibers(&inquiry->target->watch->view) && !is_between_runs(inquiry))
+        inquiry->stack = find_fiber_stack(inquiry->id, asks_kernel, inquiry->state.task);
+    if (inquiry->stack.end == 0)
+        inquiry->stack = find_thread_stack(inquiry->id, asks_kernel);
 }
 
-static void start_probe(struct inquiry *inquiry, uint64_t weight_ns)
+static void start_copier(struct inquiry *inquiry)
+{
+    if (!inquiry->was_stack_sought)
+        seek_stack(inquiry);
+    if (inquiry->stack.end == 0) {
+        inquiry->obstacles |= OBSTACLE_NOT_INFERRED;
+        return;
+    }
+    inquiry->copier = copy_probe_open(inquiry->id, inquiry->stack);
+    inquiry->copied_at_running_ns = inquiry->split.latest.running_ns;
+    inquiry->probed_ns = monotonic_ns();
+}
+
+/* Copies stand in for a perf event that is refused, or that has given nothing for a whole turn. */
+static void probe_running_thread(struct inquiry *inquiry, uint64_t weight_ns, bool may_read)
 {
     const struct sampler *sampler = inquiry->target->sampler;
 
-    if (is_probing(inquiry)) {
-        inquiry->probe_weight_ns += weight_ns;
-        if (inquiry->perf != NULL && !sampler->perf.sees_kernel &&
-            judge_cause(&inquiry->split) == CAUSE_COMPUTING)
-            inquiry->obstacles |= OBSTACLE_IN_KERNEL;
-        return;
+    /* Equal copies say little of a thread that has not run, so they only serve as a first sample.
+     */
+    if (inquiry->copier != NULL &&
+        (inquiry->samples.taken == 0 ||
+         inquiry->split.latest.running_ns != inquiry->copied_at_running_ns))
+        check_probe(inquiry, true);
+
+    bool is_overdue = is_probing(inquiry);
+
+    if (!is_overdue) {
+        inquiry->probed_ns = monotonic_ns();
+        inquiry->probe_weight_ns = 0;
+        inquiry->perf = perf_probe_open(sampler->perf, inquiry->id);
+    } else if (inquiry->perf != NULL && !sampler->perf.sees_kernel &&
+               judge_cause(&inquiry->split) == CAUSE_COMPUTING) {
+        inquiry->obstacles |= OBSTACLE_IN_KERNEL;
     }
-    inquiry->probed_ns = monotonic_ns();
-    inquiry->probe_weight_ns = weight_ns;
-    inquiry->perf = perf_probe_open(sampler->perf, inquiry->id);
-    if (inquiry->perf == NULL && sampler->options.no_stop) {
-        inquiry->obstacles |= OBSTACLE_NO_STOP;
-    } else if (inquiry->perf == NULL && may_stop(inquiry) && is_in_run(inquiry)) {
-        inquiry->ptrace = ptrace_probe_open(inquiry->id);
-        inquiry->stops++;
-    }
+    inquiry->probe_weight_ns += weight_ns;
+    if (may_read && inquiry->copier == NULL && (is_overdue || inquiry->perf == NULL))
+        start_copier(inquiry);
 }
 
 static void sample_thread(struct inquiry *inquiry, uint64_t weight_ns)
@@ -187,7 +212,7 @@ static void sample_thread(struct inquiry *inquiry, uint64_t weight_ns)
     if (rest == REST_HIDDEN)
         inquiry->obstacles |= OBSTACLE_NO_ACCESS;
     if (rest != REST_FOUND && state->activity == ACTIVITY_RUNNABLE)
-        start_probe(inquiry, weight_ns);
+        probe_running_thread(inquiry, weight_ns, rest != REST_HIDDEN);
     if (rest != REST_FOUND || state->activity == ACTIVITY_RUNNABLE)
         return;
 
@@ -197,7 +222,7 @@ static void sample_thread(struct inquiry *inquiry, uint64_t weight_ns)
         return;
     if (copy_resting_thread(inquiry->id, memory, state, &place, &inquiry->target->sampler->copy) &&
         is_in_run(inquiry))
-        keep_copy(inquiry, memory,
+        keep_copy(inquiry, memory, NULL,
                   (struct stack_sample){
                       .weight_ns = weight_ns, .activity = state->activity, .call = place.call});
     close(memory);
@@ -213,8 +238,7 @@ static void take_turn(struct inquiry *inquiry)
         inquiry->is_thread_gone = true;
         return;
     }
-    /* A stop during a probe is the probe's own. */
-    if (!is_in_run(inquiry) || (inquiry->ptrace != NULL && state.activity != ACTIVITY_RUNNABLE))
+    if (!is_in_run(inquiry))
         return;
     split_time(&inquiry->split, &state);
     inquiry->turns++;
@@ -248,7 +272,7 @@ static uint64_t interval_ns(const struct inquiry *inquiry)
 
 uint64_t inquiry_pursue(struct inquiry *inquiry)
 {
-    check_probe(inquiry);
+    check_probe(inquiry, false);
     if (inquiry->id.process == 0 || inquiry->is_thread_gone)
         return UINT64_MAX;
     if (inquiry->stall.duration_ns >= inquiry->due_ns) {
@@ -264,7 +288,7 @@ uint64_t inquiry_pursue(struct inquiry *inquiry)
 
 void inquiry_halt(struct inquiry *inquiry)
 {
-    check_probe(inquiry);
+    check_probe(inquiry, false);
     end_probe(inquiry);
 }
 

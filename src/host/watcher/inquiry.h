@@ -11,6 +11,7 @@ struct sampler {
     /* What the times of looks and samples are parts of: the threshold, within reason. */
     uint64_t pace_ns;
     struct perf_access perf;
+    bool may_get_robust_list;
     struct code_files files;
     struct thread_copy copy;
 };
@@ -41,11 +42,16 @@ struct inquiry {
     uint64_t due_ns;
     uint64_t tell_ns;
     uint32_t turns;
-    uint32_t stops;
 
-    /* At most one of these is under way. */
+    /* Sought when it is first needed. */
+    bool was_stack_sought;
+    struct stack_bounds stack;
+
+    /* These are after the same sample, and the first to get it ends both. */
     struct perf_probe *perf;
-    struct ptrace_probe *ptrace;
+    struct copy_probe *copier;
+    /* The thread's time on a processor when the first copy was taken. */
+    uint64_t copied_at_running_ns;
     uint64_t probed_ns;
     uint64_t probe_weight_ns;
 };

@@ -102,8 +102,10 @@ static uint64_t write_frame(struct note_writer *writer, const struct stall_frame
 /* Returns its number plus one, or 0 for none. */
 static uint64_t write_stack(struct note_writer *writer, const struct stall_stack *stack)
 {
-    uint64_t fields[5 + STALL_FRAMES_MAX] = {KYMO_NOTE_STALL_STACK, 0, stack->is_truncated,
-                                             stack->passing_frames, stack->frames.count};
+    uint64_t flags = (stack->is_truncated ? STACK_IS_TRUNCATED : 0) |
+                     (stack->is_uncertain ? STACK_IS_UNCERTAIN : 0);
+    uint64_t fields[5 + STALL_FRAMES_MAX] = {KYMO_NOTE_STALL_STACK, 0, flags, stack->passing_frames,
+                                             stack->frames.count};
     size_t count = 5;
 
     if (stack->frames.count == 0)

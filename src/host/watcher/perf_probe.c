@@ -1,5 +1,8 @@
 #include "host/watcher/probe.h"
 
+#include "host/base/seccomp.h"
+#include "host/source/processes.h"
+
 #include <linux/perf_event.h>
 #include <stdlib.h>
 #include <string.h>
@@ -39,9 +42,17 @@ static int open_event(pid_t thread, bool sees_kernel)
     return (int)syscall(SYS_perf_event_open, &event, thread, -1, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
+static void try_event(void)
+{
+    open_event(0, false);
+}
+
 /* A machine's first event takes milliseconds to open, so one that never counts is kept. */
 struct perf_access perf_access_open(void)
 {
+    if (!survives_seccomp(try_event))
+        return (struct perf_access){-1, false};
+
     int keeper = open_event(0, true);
 
     return (struct perf_access){keeper >= 0 ? keeper : open_event(0, false), keeper >= 0};
@@ -85,8 +96,9 @@ static bool parse_sample(const uint64_t *words, size_t count, struct thread_copy
 
     uint64_t filled = words[stack + words[stack - 1] / 8];
 
-    copy->taken_ns = words[0];
-    take_registers(&copy->registers, ORDER_OF_PERF, words + 2, registers);
+    /* The kernel stamps a sample with its own clock, whatever the reader's time namespace. */
+    copy->taken_ns = words[0] + (uint64_t)own_clock_offsets().monotonic;
+    take_registers(&copy->registers, words + 2, registers);
     copy->stack_size = filled < words[stack - 1] ? filled : words[stack - 1];
     memcpy(copy->stack, words + stack, copy->stack_size);
     return true;

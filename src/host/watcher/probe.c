@@ -9,21 +9,17 @@ enum {
     UNUSED
 };
 
-/* The DWARF number of each word that the kernel gives. */
+/* The DWARF number of each word that a perf sample has. */
 #ifdef __x86_64__
 #define MACHINE_NAME "x86_64"
 
 const uint64_t perf_register_mask = 0xff01ff;
 
-static unsigned register_at(enum register_order order, size_t position)
+static unsigned register_at(size_t position)
 {
     static const uint8_t of_perf[] = {0, 3, 2, 1, 4, 5, 6, 7, PC, 8, 9, 10, 11, 12, 13, 14, 15};
-    static const uint8_t of_ptrace[] = {15, 14, 13, 12, 6, 3,      11, 10,     9,      8,
-                                        0,  2,  1,  4,  5, UNUSED, PC, UNUSED, UNUSED, 7};
 
-    if (order == ORDER_OF_PERF)
-        return position < sizeof of_perf ? of_perf[position] : UNUSED;
-    return position < sizeof of_ptrace ? of_ptrace[position] : UNUSED;
+    return position < sizeof of_perf ? of_perf[position] : UNUSED;
 }
 #else
 #ifdef __aarch64__
@@ -34,9 +30,8 @@ static unsigned register_at(enum register_order order, size_t position)
 
 const uint64_t perf_register_mask = (UINT64_C(2) << PC) - 1;
 
-static unsigned register_at(enum register_order order, size_t position)
+static unsigned register_at(size_t position)
 {
-    (void)order;
     return position <= PC ? (unsigned)position : UNUSED;
 }
 #endif
@@ -46,28 +41,17 @@ const struct machine *own_machine(void)
     return find_machine(MACHINE_NAME);
 }
 
-void take_registers(struct registers *registers, enum register_order order, const uint64_t *words,
-                    size_t count)
+void take_registers(struct registers *registers, const uint64_t *words, size_t count)
 {
     *registers = (struct registers){0};
     for (size_t i = 0; i < count; i++) {
-        unsigned number = register_at(order, i);
+        unsigned number = register_at(i);
 
         if (number == PC)
             registers->pc = words[i];
         else if (number != UNUSED)
             set_register(registers, number, words[i]);
     }
-}
-
-void copy_stack(struct thread_copy *copy, int memory)
-{
-    /* One read, which ends where the mapping does. */
-    ssize_t size = pread(memory, copy->stack, sizeof copy->stack,
-                         (off_t)copy->registers.values[own_machine()->stack_register]);
-
-    copy->stack_size = size > 0 ? (size_t)size : 0;
-    copy->taken_ns = monotonic_ns();
 }
 
 bool copy_resting_thread(struct thread_id id, int memory, const struct thread_state *state,
@@ -77,7 +61,12 @@ bool copy_resting_thread(struct thread_id id, int memory, const struct thread_st
 
     copy->registers = (struct registers){.pc = place->pc};
     set_register(&copy->registers, own_machine()->stack_register, place->stack_pointer);
-    copy_stack(copy, memory);
+
+    /* One read, which ends where the mapping does. */
+    ssize_t size = pread(memory, copy->stack, sizeof copy->stack, (off_t)place->stack_pointer);
+
+    copy->stack_size = size > 0 ? (size_t)size : 0;
+    copy->taken_ns = monotonic_ns();
     return read_thread_state(id, &after) && after.activity == state->activity &&
            after.sleeps == state->sleeps;
 }

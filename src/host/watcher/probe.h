@@ -1,9 +1,9 @@
-/* Three ways to the registers and the stack of another process's thread. None waits for it. */
+/* Three ways to the stack of another process's thread. None stops it or waits for it. */
 #ifndef KYMO_HOST_PROBE_H
 #define KYMO_HOST_PROBE_H
 
 #include "host/analyse/frame_rules.h"
-#include "host/watcher/thread_state.h"
+#include "host/watcher/stack_bounds.h"
 
 /* With the registers, this fits in the 64 KiB that a perf record can have. */
 #define STACK_COPY_BYTES (60u << 10)
@@ -19,30 +19,21 @@ struct thread_copy {
 /* NULL if this one cannot be unwound. */
 const struct machine *own_machine(void);
 
-/* The kernel's orders of the registers. */
-enum register_order {
-    ORDER_OF_PERF,
-    ORDER_OF_PTRACE
-};
-
 /* For perf_event_attr, and the bits that it has. */
 extern const uint64_t perf_register_mask;
 
-void take_registers(struct registers *registers, enum register_order order, const uint64_t *words,
-                    size_t count);
+/* From the words of a perf sample. */
+void take_registers(struct registers *registers, const uint64_t *words, size_t count);
 
-/* Fills in the stack and the time, for the registers that it has. `memory` is the "mem" file. */
-void copy_stack(struct thread_copy *copy, int memory);
-
-/* For a thread that was at `place` when `state` was read. False if it has moved since. */
+/* For a thread that was at `place` when `state` was read. False if it has moved since. `memory` is
+ * the "mem" file. */
 bool copy_resting_thread(struct thread_id id, int memory, const struct thread_state *state,
                          const struct resting_place *place, struct thread_copy *copy);
 
 enum probe_result {
     PROBE_PENDING,
     PROBE_TAKEN,
-    PROBE_MISSED,
-    PROBE_REFUSED
+    PROBE_MISSED
 };
 
 struct perf_access {
@@ -59,9 +50,23 @@ struct perf_probe *perf_probe_open(struct perf_access access, struct thread_id i
 enum probe_result perf_probe_take(struct perf_probe *probe, struct thread_copy *copy);
 void perf_probe_close(struct perf_probe *probe);
 
-/* Has a thread of this process stop it, take a copy and let it go. NULL if none can be started. */
-struct ptrace_probe *ptrace_probe_open(struct thread_id id);
-enum probe_result ptrace_probe_take(struct ptrace_probe *probe, struct thread_copy *copy);
-void ptrace_probe_close(struct ptrace_probe *probe);
+/* The same words of a running thread's stack at two moments. No registers come with them. */
+struct stack_copies {
+    /* Of the later. */
+    uint64_t taken_ns;
+    /* The address of the first word. */
+    uint64_t start;
+    size_t count;
+    const uint64_t *before;
+    uint64_t *after;
+};
+
+/* Takes the first copy. NULL if the thread's memory cannot be read. */
+struct copy_probe *copy_probe_open(struct thread_id id, struct stack_bounds bounds);
+
+/* Until the last try, it is pending while nothing has changed. The probe owns the words. */
+enum probe_result copy_probe_take(struct copy_probe *probe, bool is_last_try,
+                                  struct stack_copies *copies);
+void copy_probe_close(struct copy_probe *probe);
 
 #endif

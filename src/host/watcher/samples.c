@@ -67,7 +67,7 @@ static void name_next_frame(struct stack_sample *sample)
     static char generated[] = "[generated code]";
     struct sampled_frame frame = sample->frames.items[sample->named_count++];
     const struct stall_stack *place =
-        frame.file != NULL ? name_place(frame.file, frame.address) : NULL;
+        frame.file != NULL ? name_place(frame.file, frame.address, frame.is_function) : NULL;
     size_t count = place != NULL ? place->frames.count : 1;
 
     if (sample->named.frames.count + count > STALL_FRAMES_MAX) {
@@ -138,6 +138,16 @@ static uint64_t samples_of_cause(const struct samples *samples, enum stall_cause
     return cause == CAUSE_BLOCKED ? heaviest_part(samples, set, calls) : set;
 }
 
+/* The first that is certain, or else the first. */
+static const struct stack_sample *best_of(const struct samples *samples, uint64_t set)
+{
+    for (size_t i = 0; i < samples->list.count; i++) {
+        if ((set >> i & 1) != 0 && !samples->list.items[i].is_uncertain)
+            return &samples->list.items[i];
+    }
+    return &samples->list.items[__builtin_ctzll(set)];
+}
+
 /* Goes from the outermost frame inwards, always to the function that has the most time. */
 static const struct stack_sample *find_typical(const struct samples *samples, uint64_t set,
                                                size_t *trunk)
@@ -155,7 +165,7 @@ static const struct stack_sample *find_typical(const struct samples *samples, ui
         }
         set = heaviest_part(samples, set, keys);
         if (keys[__builtin_ctzll(set)] == UINT64_MAX)
-            return &samples->list.items[__builtin_ctzll(set)];
+            return best_of(samples, set);
         /* Stacks that were cut short begin elsewhere, and do not count against the trunk. */
         whole = depth == 1 ? weight_of(samples, set) : whole;
         if (weight_of(samples, set) >= whole / 100 * TRUNK_PERCENT)
@@ -179,6 +189,7 @@ struct explanation explain_samples(struct samples *samples, enum stall_cause cau
         add_stall_frame(&why.stack, typical->named.frames.items[i]);
     why.stack.passing_frames = (uint32_t)(why.stack.frames.count - trunk);
     why.stack.is_truncated = !typical->is_whole;
+    why.stack.is_uncertain = typical->is_uncertain;
     if (cause == CAUSE_BLOCKED)
         name_call(&why, typical->call);
     return why;
@@ -186,6 +197,7 @@ struct explanation explain_samples(struct samples *samples, enum stall_cause cau
 
 void samples_free(struct samples *samples)
 {
-    drop_samples_after(samples, 0);
+    for (size_t i = 0; i < samples->list.count; i++)
+        free_sample(&samples->list.items[i]);
     free(samples->list.items);
 }

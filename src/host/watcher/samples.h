@@ -9,6 +9,8 @@ struct sampled_frame {
     /* NULL for code that was made at run time. */
     struct code_file *file;
     uint64_t address;
+    /* Only the function is known, and not the place in it. */
+    bool is_function;
 };
 
 struct stack_sample {
@@ -19,6 +21,8 @@ struct stack_sample {
     long call;
     LIST(struct sampled_frame) frames;
     bool is_whole;
+    /* It was inferred without the registers. */
+    bool is_uncertain;
     /* Of the first `named_count` frames. */
     struct stall_stack named;
     size_t named_count;
@@ -43,6 +47,10 @@ struct sampled_process {
 /* Sets the sample's frames, and keeps no bytes of the stack. */
 void unwind_copy(const struct thread_copy *copy, const struct sampled_process *process,
                  struct stack_sample *sample);
+
+/* The same without registers, for x86-64 only. It leaves no frames where it cannot tell. */
+void unwind_copies(const struct stack_copies *copies, const struct sampled_process *process,
+                   struct stack_sample *sample);
 
 /* Takes over the sample. */
 void add_sample(struct samples *samples, struct stack_sample sample);

@@ -75,6 +75,7 @@ static const char *const argument_names[ARGUMENT_NAMES] = {
     [ARGUMENT_CALL] = "call",
     [ARGUMENT_STACK] = "stack",
     [ARGUMENT_STACK_TRUNCATED] = "stack_truncated",
+    [ARGUMENT_STACK_UNCERTAIN] = "stack_uncertain",
     [ARGUMENT_STILL_RUNNING] = "still_running",
     [ARGUMENT_LOST_EVENTS] = "lost_events",
 };

@@ -52,6 +52,8 @@ static void write_stall(struct tracks *tracks, const struct stall_row *row)
         add_text_argument(&mark, ARGUMENT_STACK, stack);
     if (why->stack.is_truncated)
         add_argument(&mark, ARGUMENT_STACK_TRUNCATED, FORM_FLAG, true);
+    if (why->stack.is_uncertain)
+        add_argument(&mark, ARGUMENT_STACK_UNCERTAIN, FORM_FLAG, true);
     if (stall->is_open)
         add_argument(&mark, ARGUMENT_STILL_RUNNING, FORM_FLAG, true);
     write_mark(tracks->packets, &mark);

@@ -23,11 +23,11 @@ static const struct {
                        "kymo the pid that the process has where kymo runs"},
     {OBSTACLE_NO_ACCESS, "kymo may not read the process's threads. To get them, run it as root or "
                          "with CAP_SYS_PTRACE, or set kernel.yama.ptrace_scope to 0"},
-    {OBSTACLE_NO_PTRACE,
-     "perf events and ptrace were both refused. To get them, set "
-     "kernel.perf_event_paranoid to 2 or less, or allow either in the container"},
-    {OBSTACLE_NO_STOP, "perf events were refused, and --no-stop forbids ptrace. To get them, leave "
-                       "that out, or allow perf_event_open (kernel.perf_event_paranoid 2 or less)"},
+    {OBSTACLE_NO_PERF,
+     "perf events were refused. To get them, record again with this kymo, which can do without"},
+    {OBSTACLE_NOT_INFERRED,
+     "a running thread gave no perf sample, and its calls could not be inferred from its memory. "
+     "To get them, allow perf_event_open, with kernel.perf_event_paranoid at 2 or less"},
     {OBSTACLE_IN_KERNEL, "the thread was computing in the kernel. To get them, set "
                          "kernel.perf_event_paranoid to 1 or less, or run kymo with CAP_PERFMON"},
 };
@@ -129,15 +129,16 @@ static void print_group(const struct stall_group *group, FILE *out)
     const struct stall_sum *sum = &group->sum;
     const struct stall_stack *stack = &sum->why.stack;
     char *cause = cause_text(&sum->why);
+    const char *doubt = stack->is_uncertain ? ", probably at" : "";
     size_t size = trunk_size(stack);
 
     if (sum->count == 1)
-        print_line(out, "  1 stall of %s in %s: %s", duration_text(sum->total_ns).text, group->task,
-                   cause);
+        print_line(out, "  1 stall of %s in %s: %s%s", duration_text(sum->total_ns).text,
+                   group->task, cause, doubt);
     else
-        print_line(out, "  %s stalls in %s, %s in all, the longest %s: %s",
+        print_line(out, "  %s stalls in %s, %s in all, the longest %s: %s%s",
                    count_text(sum->count).text, group->task, duration_text(sum->total_ns).text,
-                   duration_text(sum->longest_ns).text, cause);
+                   duration_text(sum->longest_ns).text, cause, doubt);
     for (size_t i = 0; i < size && i < FRAMES_SHOWN; i++)
         print_line(out, "      %s", stack->frames.items[stack->passing_frames + i].text);
     if (size > FRAMES_SHOWN)

@@ -12,6 +12,7 @@ static void add_explanation(json_object *row, const struct explanation *why, siz
     json_set(row, "call", json_text(why->call[0] != '\0' ? why->call : NULL));
     json_set(row, "stack", stack);
     json_set(row, "stack_truncated", json_flag(why->stack.is_truncated));
+    json_set(row, "stack_uncertain", json_flag(why->stack.is_uncertain));
 }
 
 static void write_row(json_object *row, const struct subject *process, struct json_document *out)

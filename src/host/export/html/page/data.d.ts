@@ -36,6 +36,7 @@ interface Explanation {
     call: string|null;
     stack: string[];
     stack_truncated: boolean;
+    stack_uncertain: boolean;
     pid?: number;
 }
 

@@ -23,6 +23,12 @@ function stackElement(frames) {
     return element('div', list, fillLazily(list, frames, first, frameLine));
 }
 
+/** @param {Explanation|undefined} why */
+function doubtElement(why) {
+    return why?.stack_uncertain === true &&
+        element('p.quiet', 'Inferred from its memory, it was probably at:');
+}
+
 /**
  * The stack, or why there is none.
  * @param {Explanation} why
@@ -31,6 +37,7 @@ function stackElement(frames) {
 function explanationElements(why) {
     if (why.stack.length > 0) {
         return [
+            doubtElement(why),
             stackElement(why.stack),
             why.stack_truncated && element('p.quiet', 'Truncated: its callers could not be found.'),
         ];
@@ -115,7 +122,8 @@ function groupElement(group) {
     const summary = element(
         'summary', element('b', nameElement(group.task)), `: ${figures}`,
         group.cause !== 'unknown' && `, ${causeText(group)}`,
-        element('span.calls.quiet', callsText(group.stack)));
+        element(
+            'span.calls.quiet', group.stack_uncertain && 'probably at ', callsText(group.stack)));
 
     return element('details', summary, ...explanationElements(group));
 }

@@ -20,14 +20,14 @@ function pointIn(event, canvas) {
 /**
  * @param {MouseEvent} event
  * @param {Child[][]} lines
- * @param {string[]} stack
+ * @param {Stall|undefined} stall
  */
-function showTooltip(event, lines, stack) {
+function showTooltip(event, lines, stall) {
     const tooltip = byId('tooltip');
-    const frames = stack.slice(0, FRAMES_IN_TOOLTIP);
+    const frames = stall?.stack.slice(0, FRAMES_IN_TOOLTIP) ?? [];
 
     fill(
-        tooltip, ...lines.map(line => element('p', ...line)),
+        tooltip, ...lines.map(line => element('p', ...line)), doubtElement(stall),
         frames.length > 0 && stackElement(frames));
 
     const {clientWidth, clientHeight} = document.documentElement;
@@ -91,9 +91,9 @@ class PlotPointer {
 
         if (before === undefined) {
             const spot = spotAt(timeline, x, y);
-            const stack = timeline.report.stalls[spot?.stall ?? -1]?.stack ?? [];
+            const stall = timeline.report.stalls[spot?.stall ?? -1];
 
-            showTooltip(event, spot?.lines ?? blankLines(timeline, x, y), stack);
+            showTooltip(event, spot?.lines ?? blankLines(timeline, x, y), stall);
             return;
         }
         if (this.gesture === 'click' && Math.abs(x - this.pressX) < DRAG_SLOP) return;
