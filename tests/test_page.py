@@ -11,6 +11,8 @@ from rtems import IDLE, A, B, C, Stream, at
 from running import watch
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
+from test_open_runs import killed_in_a_run
+from test_running_stacks import busy
 from tools import BUILD, ROOT, SANITIZE_FLAGS, SHARED, eventually, kymo, needs_shared, report, run, simulate
 
 MS = 10**6
@@ -201,6 +203,18 @@ def test_tasks_sort_by_every_column(page):
     page.press(Keys.ENTER)
     assert page.texts("#tasks td:first-child") == ["gamma", "alpha", "beta"]
     assert page.texts("#tasks th[aria-sort] button") == page.texts("#tasks th[aria-sort=ascending] button") == ["Run lengths"]
+
+
+def test_a_run_that_was_open_at_a_kill_may_have_hung(page):
+    page.open(killed_in_a_run())
+    assert "while in doze" in page.text("h1") and "one of doze was open" in page.text("#stalls")
+    assert "doze, for at least" in page.text("#executors")
+
+
+def test_an_inferred_stack_is_only_probable(page):
+    busy("on_local")
+    page.open("run.kymo")
+    assert re.search(r"probably at:\s+on_local", page.text("#stalls .card"))
 
 
 def test_histograms_share_a_labelled_scale(page):

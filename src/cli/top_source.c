@@ -2,6 +2,7 @@
 
 #include "cli/top_connection.h"
 #include "host/analyse/sample.h"
+#include "host/export/open_runs.h"
 #include "host/source/connect.h"
 #include "host/source/regions.h"
 #include "host/source/serial_capture.h"
@@ -61,6 +62,7 @@ static void refresh_region(struct top_source *source)
             next = (struct top_figures){0};
         }
         source->figures.is_final = !is_live;
+        source->figures.is_end_undated = is_end_undated(sample.recording, sample.findings);
         set_top_state(&source->figures, ending_word(notes->ending));
     } else {
         diagnostics_take(source->subject->diagnostics, &next.diagnostics);
@@ -133,6 +135,7 @@ static void read_whole(struct top_source *source, const struct options *options)
     if (subject->recording->notes.has_totals)
         figures->now_ns = subject->recording->notes.end_ns;
     figures->is_final = true;
+    figures->is_end_undated = is_death_undated(subject);
     set_top_state(figures, "recorded");
 }
 

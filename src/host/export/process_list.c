@@ -3,6 +3,7 @@
 #include "host/analyse/death.h"
 #include "host/analyse/sample.h"
 #include "host/export/json.h"
+#include "host/export/open_runs.h"
 #include "host/export/table.h"
 #include "host/source/regions.h"
 
@@ -18,6 +19,9 @@ struct row {
     /* The run that has been open longest, if any. */
     const char *task;
     uint64_t running_ns;
+    /* That run may have gone on unseen, and some run may so have become one more stall. */
+    bool is_lower_bound;
+    bool may_have_more_stalls;
     /* What names it for the other commands. */
     char *source;
 };
@@ -47,12 +51,14 @@ static struct row describe(const struct watch *watch, const struct sample *sampl
         .state = process_state(notes, findings),
         .recorded_ns = notes->end_ns > notes->start_ns ? notes->end_ns - notes->start_ns : 0,
         .stalls = findings->stall_count,
+        .is_lower_bound = is_end_undated(sample->recording, findings),
         .source = source_of(watch),
     };
 
     for (size_t i = 0; i < findings->executors.count; i++) {
         const struct executor *executor = &findings->executors.items[i];
 
+        row.may_have_more_stalls |= row.is_lower_bound && ends_in_uncounted_run(findings, i);
         if (executor->current != NO_INDEX && !executor->is_hidden &&
             executor->running_ns >= row.running_ns) {
             row.task = findings->tasks.items[executor->current].name;
@@ -66,8 +72,11 @@ static void add_text_row(struct table *table, const struct row *row)
 {
     char *pid = format_text("%" PRIu64, row->watch->process.pid);
     char *run = row->task != NULL
-                    ? format_text("%s, for %s", row->task, duration_text(row->running_ns).text)
+                    ? format_text("%s, for %s%s", row->task, row->is_lower_bound ? "at least " : "",
+                                  duration_text(row->running_ns).text)
                     : format_text("-");
+    char *stalls = format_text("%s%s", count_text(row->stalls).text,
+                               row->may_have_more_stalls ? " or more" : "");
 
     if (table->cells.count == 0)
         table_add_headings(table, "pid|name|state|recorded|stalls|in a run of|source");
@@ -75,9 +84,10 @@ static void add_text_row(struct table *table, const struct row *row)
     table_add(table, row->watch->process.name);
     table_add(table, row->state);
     table_add(table, duration_text(row->recorded_ns).text);
-    table_add(table, count_text(row->stalls).text);
+    table_add(table, stalls);
     table_add(table, run);
     table_add(table, row->source);
+    free(stalls);
     free(run);
     free(pid);
 }
@@ -90,6 +100,7 @@ static json_object *json_row(const struct row *row)
     if (current != NULL) {
         json_set(current, "task", json_text(row->task));
         json_set(current, "running_ns", json_number(row->running_ns));
+        json_set(current, "at_least", json_flag(row->is_lower_bound));
     }
     json_set(object, "pid", json_number(row->watch->process.pid));
     json_set(object, "name", json_text(row->watch->process.name));

@@ -15,16 +15,6 @@
 /* A fault this near the stack pointer is in the guard below the stack. */
 #define NEAR_STACK_BYTES (64u << 10)
 
-bool is_death_undated(const struct subject *subject)
-{
-    const struct notes *notes = &subject->recording->notes;
-
-    return ((notes->has_totals && notes->ending == KYMO_ENDING_DEAD &&
-             !notes->launch.exit.is_noted) ||
-            ends_in_silence(subject->recording)) &&
-           !analysis_findings(subject->analysis)->fatal.happened;
-}
-
 static const char *task_name(const struct findings *findings, uint32_t task)
 {
     return task != NO_INDEX ? findings->tasks.items[task].name : NULL;

@@ -162,7 +162,7 @@ static json_object *executor_row(const struct report *report, size_t index)
         current = json_new();
         json_set(current, "task", task_name(report, executor->current));
         json_set(current, "running_ns", json_number(executor->running_ns));
-        if (is_firmware(report->subject->recording))
+        if (is_firmware(report->subject->recording) || report->subject->recording->notes.pid != 0)
             json_set(current, "at_least", json_flag(is_death_undated(report->subject)));
     }
     json_set(row, "name", json_text(executor->name));

@@ -2,7 +2,7 @@
 #ifndef KYMO_HOST_REPORT_H
 #define KYMO_HOST_REPORT_H
 
-#include "host/export/subject.h"
+#include "host/export/open_runs.h"
 
 #include <stdio.h>
 
@@ -25,9 +25,6 @@ void print_last_events(const struct subject *subject, FILE *out);
 
 /* It crashed, was killed or reset, or had a fatal error other than an exit with code 0. */
 bool is_death(const struct subject *subject);
-
-/* It was killed at a time that nothing tells, so a run that was open may have lasted far longer. */
-bool is_death_undated(const struct subject *subject);
 
 /* How firmware's recording ends, as docs/commands.md lists the words. */
 const char *firmware_state(const struct subject *subject);

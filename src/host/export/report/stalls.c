@@ -37,7 +37,7 @@ static const struct findings *findings_of(const struct subject *process)
     return analysis_findings(process->analysis);
 }
 
-static void print_no_stalls(const struct subject *subject, uint64_t stall_ns, FILE *out)
+static void print_longest_run(const struct subject *subject, FILE *out)
 {
     const struct task *longest = NULL;
 
@@ -50,26 +50,9 @@ static void print_no_stalls(const struct subject *subject, uint64_t stall_ns, FI
                 longest = task;
         }
     }
-    print_line(out, "Stalls: none over %s", duration_text(stall_ns).text);
     if (longest != NULL)
         print_line(out, "  The longest run was %s, by %s.", duration_text(longest->max_run_ns).text,
                    longest->name);
-}
-
-/* A task that hangs records nothing more, so its run can look short. */
-static void print_unended(const struct subject *subject, const struct findings *findings, FILE *out)
-{
-    for (size_t i = 0; is_firmware(subject->recording) && is_death_undated(subject) &&
-                       i < findings->executors.count;
-         i++) {
-        const struct executor *executor = &findings->executors.items[i];
-
-        if (executor->current != NO_INDEX && executor->running_ns <= findings->stall_ns)
-            print_line(
-                out,
-                "  A run of %s was open at the last sign of life, and may have lasted any time.",
-                findings->tasks.items[executor->current].name);
-    }
 }
 
 static char *process_text(const struct subject *process)
@@ -78,6 +61,72 @@ static char *process_text(const struct subject *process)
 
     return format_text("%s[%" PRIu64 "]", notes->process_name != NULL ? notes->process_name : "",
                        notes->pid);
+}
+
+/* A task that hangs records nothing more, so its run can look short. */
+static bool may_have_hung(const struct subject *process, size_t executor)
+{
+    return is_death_undated(process) && ends_in_uncounted_run(findings_of(process), executor);
+}
+
+static size_t count_unended(const struct subject *subject)
+{
+    size_t count = 0;
+
+    for (const struct subject *process = subject; process != NULL; process = process->next) {
+        for (size_t i = 0; i < findings_of(process)->executors.count; i++)
+            count += may_have_hung(process, i);
+    }
+    return count;
+}
+
+static void print_unended(const struct subject *subject, FILE *out)
+{
+    size_t count = 0;
+
+    for (const struct subject *process = subject; process != NULL; process = process->next) {
+        const struct findings *findings = findings_of(process);
+
+        for (size_t i = 0; i < findings->executors.count; i++) {
+            if (!may_have_hung(process, i) || count++ >= STALLS_SHOWN)
+                continue;
+
+            bool has_several = process_count(subject) > 1;
+            char *who = process_text(process);
+
+            print_line(out,
+                       "  A run of %s%s%s was open at the last sign of life, and may have lasted "
+                       "any time.",
+                       findings->tasks.items[findings->executors.items[i].current].name,
+                       has_several ? " in " : "", has_several ? who : "");
+            free(who);
+        }
+    }
+    print_rest(out, count, STALLS_SHOWN);
+}
+
+/* It has each reason why there may have been more stalls than were counted. */
+static void print_headline(const struct subject *subject, uint64_t count, FILE *out)
+{
+    const struct {
+        size_t count;
+        const char *of_one;
+        const char *of_several;
+    } doubts[] = {
+        {count_unended(subject), "run was not seen to end", "runs were not seen to end"},
+    };
+    const char *joint = ", but";
+
+    fprintf(out, "Stalls: %s over %s", count != 0 ? count_text(count).text : "none",
+            duration_text(findings_of(subject)->stall_ns).text);
+    for (size_t i = 0; i < COUNT_OF(doubts); i++) {
+        if (doubts[i].count == 0)
+            continue;
+        fprintf(out, "%s %s %s", joint, count_text(doubts[i].count).text,
+                doubts[i].count == 1 ? doubts[i].of_one : doubts[i].of_several);
+        joint = ", and";
+    }
+    fputc('\n', out);
 }
 
 /* Takes over the text. */
@@ -89,7 +138,7 @@ static void add_made_cell(struct table *table, char *text)
 
 static const char *open_words(const struct subject *process)
 {
-    if (is_death_undated(process) && is_firmware(process->recording))
+    if (is_death_undated(process))
         return "or longer: its end was not seen";
     return findings_of(process)->fatal.happened ? "until the end" : "still running";
 }
@@ -201,17 +250,14 @@ static void print_uncounted(const struct subject *subject, FILE *out)
 
 void print_stalls(const struct subject *subject, FILE *out)
 {
-    const struct findings *findings = findings_of(subject);
     struct stall_survey survey = survey_stalls(subject);
 
-    if (survey.count == 0) {
-        print_no_stalls(subject, findings->stall_ns, out);
-    } else {
-        print_line(out, "Stalls: %s over %s", count_text(survey.count).text,
-                   duration_text(findings->stall_ns).text);
+    print_headline(subject, survey.count, out);
+    if (survey.count == 0)
+        print_longest_run(subject, out);
+    else
         print_table(&survey, out);
-    }
-    print_unended(subject, findings, out);
+    print_unended(subject, out);
     print_uncounted(subject, out);
     for (size_t i = 0; survey.count != 0 && i < COUNT_OF(remedies); i++) {
         if ((survey.obstacles & remedies[i].obstacle) != 0)

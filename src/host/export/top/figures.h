@@ -22,6 +22,8 @@ struct top_figures {
     char *state;
     /* These are the last figures that there will be. */
     bool is_final;
+    /* Runs that are open may have gone on unseen. */
+    bool is_end_undated;
     /* They are of a recent window, and not of all that is known. */
     bool is_recent;
     /* The target's uptime. */

@@ -1,6 +1,8 @@
 /* Chooses and orders the rows of kymo top. */
 #include "host/export/top/sections.h"
 
+#include "host/export/open_runs.h"
+
 #include <stdlib.h>
 
 /* Fewer runs than this in all say little about the runs in a pass. */
@@ -176,6 +178,18 @@ static void list_storms(struct top_rows *rows)
     }
 }
 
+static void list_unended(struct top_rows *rows, const struct findings *findings)
+{
+    for (size_t i = 0; rows->figures->is_end_undated && i < findings->executors.count; i++) {
+        const struct executor *executor = &findings->executors.items[i];
+
+        if (ends_in_uncounted_run(findings, i))
+            add_notice(rows, format_text("Hung? A run of %s was not seen to end, after at least %s",
+                                         findings->tasks.items[executor->current].name,
+                                         brief_duration(executor->running_ns).text));
+    }
+}
+
 static void list_warnings(struct top_rows *rows, const struct diagnostics *diagnostics)
 {
     for (size_t i = 0; i < diagnostics->warnings.count; i++) {
@@ -209,6 +223,7 @@ void top_rows_init(struct top_rows *rows, const struct top_figures *figures,
         add_notice(rows, format_text("Warning: %s event%s lost so far, so some time is missing",
                                      count_text(figures->lost_events).text,
                                      plural(figures->lost_events)));
+    list_unended(rows, findings);
     list_warnings(rows, &figures->diagnostics);
     list_warnings(rows, lasting);
     list_storms(rows);

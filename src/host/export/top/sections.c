@@ -147,11 +147,13 @@ void add_holdups(struct page *page, const struct top_rows *rows, size_t first, s
         char *ago = format_text(
             "%s ago", brief_duration(earlier_by(rows->figures->now_ns, row->end_ns)).text);
 
+        const char *open = rows->figures->is_end_undated ? "not seen" : "not yet";
+
         add_row(page, row->is_open ? LINE_ALERT : LINE_PLAIN, &layout,
                 (const char *[]){
                     row->kind, row->task != NO_INDEX ? findings->tasks.items[row->task].name : "-",
                     findings->executors.items[row->executor].name,
-                    brief_duration(row->duration_ns).text, row->is_open ? "not yet" : ago});
+                    brief_duration(row->duration_ns).text, row->is_open ? open : ago});
         free(ago);
     }
     free(heading);

@@ -24,6 +24,14 @@ function longestOpenRun({executors}) {
 }
 
 /**
+ * A run that was open when its process died unseen, and so may have been a stall.
+ * @param {Report} report
+ */
+function unendedRun({executors}) {
+    return executors.flatMap(each => each.current ?? []).find(run => run.at_least);
+}
+
+/**
  * Takes apart "Ending: CAUSE" or "Ending of PROCESS: CAUSE".
  * @param {PageData} data
  */
@@ -75,9 +83,15 @@ function stallHeadline({stalls: [worst], stall_count: count}) {
  */
 function calmHeadline(report) {
     const longest = longestRunner(report);
+    const unended = unendedRun(report);
 
     if (report.stall_count > 0)
         return [`There were ${counted(report.stall_count, 'stall')}, but none is listed.`];
+    if (unended)
+        return [
+            'No stall was seen, but a run of ', nameElement(unended.task, NAME_IN_HEADLINE),
+            ' was not seen to end.'
+        ];
     if (!longest)
         return [`No task was seen to run in this ${report.range ? 'range' : 'recording'}.`];
     return [
@@ -99,7 +113,7 @@ function showHeadline(data) {
         fill(headline, ...stallHeadline(report));
     } else {
         fill(headline, ...calmHeadline(report));
-        headline.className = 'calm';
+        if (!unendedRun(report)) headline.className = 'calm';
     }
     fill(
         byId('extent'), events,

@@ -197,7 +197,15 @@ function delayElements(report, timeline) {
 function noStallsElement(report, timeline) {
     const longest = longestRunner(report);
     const threshold = durationText(report.stall_threshold_ns);
+    const unended = unendedRun(report);
 
+    if (unended) {
+        return element(
+            'p', `No run was seen to pass the stall threshold of ${threshold}, but one of `,
+            nameElement(unended.task),
+            ` was open at the last sign of life. It lasted at least ${
+                durationText(unended.running_ns)}, and may have hung.`);
+    }
     return longest &&
         element(
                'p', `No run was seen to pass the stall threshold of ${threshold}. The longest was `,
