@@ -46,25 +46,16 @@ static uint32_t nearest_call_of(const struct call_tree *tree, uint64_t function)
     return NO_INDEX;
 }
 
-/* For a frame whose rule needs the frame pointer. */
-static uint32_t guess_caller(const struct call_tree *tree, const struct stacked_call *call,
-                             const struct registers *frame)
+/* For a frame that may have grown, so that only the frame pointer tells its size. */
+static uint32_t caller_of_grown(const struct call_tree *tree, const struct stacked_call *call)
 {
-    const struct unwind_source *source = tree->source;
-    struct registers outer;
-
-    if (step_by_prologue(source, frame, &outer))
-        return call_at(tree, outer.values[source->machine->stack_register] - 8);
-    if (!may_grow_frame(source, call->function, frame->pc))
-        return NO_INDEX;
-
     uint32_t caller = nearest_call_of(tree, call->function);
 
     return caller != NO_INDEX ? caller : caller_by_saved_pointer(tree, call->slot, SAVED_WORDS_MAX);
 }
 
 /* Sets the call's function and caller. False if no call further out can have led to it. */
-static bool link_call(const struct call_tree *tree, struct stacked_call *call)
+static bool link_call(struct call_tree *tree, struct stacked_call *call)
 {
     const struct unwind_source *source = tree->source;
     unsigned stack_register = source->machine->stack_register;
@@ -89,8 +80,14 @@ static bool link_call(const struct call_tree *tree, struct stacked_call *call)
     call->function = function_at(source, frame.pc - 1);
     if (call->function == 0)
         return false;
-    call->caller = result == STEP_TO_CALLER ? call_at(tree, outer.values[stack_register] - 8)
-                                            : guess_caller(tree, call, &frame);
+    if (result == STEP_TO_CALLER || step_by_prologue(source, &frame, &outer)) {
+        uint64_t size = outer.values[stack_register] - frame.values[stack_register];
+
+        id_map_put(&tree->frame_words, frame.pc, size / 8);
+        call->caller = call_at(tree, address_of(tree, call->slot) + size);
+    } else if (may_grow_frame(source, call->function, frame.pc)) {
+        call->caller = caller_of_grown(tree, call);
+    }
     if (call->caller == NO_INDEX)
         return false;
 
@@ -111,8 +108,10 @@ void call_tree_extend(struct call_tree *tree, size_t slot)
         size_t next = tree->copies->count - ++tree->words_seen;
         uint64_t word = tree->copies->after[next];
         struct stacked_call call = {next, word, 0, word - 1, NO_INDEX, false};
+        uint32_t words = id_map_get(&tree->frame_words, word);
 
-        if (!source->locate(source->context, word - 1).is_code)
+        if (words != NO_INDEX ? call_at(tree, address_of(tree, next + words)) == NO_INDEX
+                              : !source->locate(source->context, word - 1).is_code)
             continue;
         tree->addresses_seen++;
         if (link_call(tree, &call)) {
@@ -126,4 +125,5 @@ void call_tree_free(struct call_tree *tree)
 {
     free(tree->calls.items);
     id_map_free(&tree->call_by_slot);
+    id_map_free(&tree->frame_words);
 }

@@ -29,6 +29,8 @@ struct call_tree {
     /* Outermost first. */
     LIST(struct stacked_call) calls;
     struct id_map call_by_slot;
+    /* By return address: how many words up its caller's would be. Recursion repeats addresses. */
+    struct id_map frame_words;
     size_t words_seen;
     size_t addresses_seen;
 };
