@@ -3,8 +3,9 @@
 import json
 import re
 
+from processes import as_process, ended, exited, join
 from test_stalls import begin, watching
-from tools import KYMO, eventually, kymo, report, run, started
+from tools import KYMO, eventually, kymo, report, run, simulate, started
 
 
 def current_run(source):
@@ -48,3 +49,12 @@ def test_a_hang_that_was_watched_is_a_stall_with_a_lower_bound():
     text = kymo("report", "saved").stdout.decode()
     assert re.search(r"Stalls: 1 over 50.000 ms\n.*\n +doze .* or longer", text) and "A run of doze" not in text
     assert current_run("saved")["at_least"]
+
+
+def test_each_process_of_a_recording_is_judged_by_its_own_end():
+    stream = simulate(("executor", 0, "loop"), ("adopt", 1, "export"), ("begin", 0, 1), ("tick", 1000), ("save",))[0]
+    recording = join(as_process(stream, 10, ended(1), exited(0)), *(as_process(stream, pid, ended(1)) for pid in (11, 12)))
+    text = kymo("report", recording).stdout.decode()
+    assert "Stalls: none over 50.000 ms, but 2 runs were not seen to end\n" in text
+    assert re.findall(r"A run of export in worker\[(\d+)\] was open", text) == ["11", "12"]
+    assert {row["pid"]: row["current"]["at_least"] for row in report(recording)["executors"]} == {10: False, 11: True, 12: True}

@@ -5,8 +5,11 @@ import socket
 import subprocess
 
 import pytest
+from processes import as_process, note
 from test_stalls import WITHOUT_PERF, functions
-from tools import BUILD, KYMO, eventually, kymo, report, run, started
+from tools import BUILD, KYMO, eventually, kymo, report, run, simulate, started
+
+WATCHER_NOTE = 25
 
 # For each handler, its frames. The optional ones are live for only a part of the time, or are left by a tail call.
 EXPECTED = {
@@ -73,6 +76,13 @@ def test_each_output_says_that_it_is_uncertain():
     assert re.search(r"stalled for .*, probably at on_local < serve", printed)
     assert re.search(r", probably at\n      on_local\n", kymo("report", "run.kymo").stdout.decode())
     assert b"probably at on_local" in kymo("top", "run.kymo").stdout
+
+
+@pytest.mark.parametrize("obstacle", [4, 8])
+def test_a_recording_from_when_ptrace_was_used_says_why_it_has_no_stack(obstacle):
+    stream = simulate(("executor", 0, "loop"), ("begin", 0, 1), ("tick", 10**7), ("end", 0, 1), ("save",))[0]
+    text = kymo("report", as_process(stream, 10, note(WATCHER_NOTE, 50 * 10**6, obstacle))).stdout
+    assert b"Stacks are missing, as perf events were refused." in text
 
 
 def test_a_fiber_is_found_on_its_own_stack():
