@@ -11,6 +11,9 @@
 #define COPIED_BYTES_MAX (512u << 10)
 #define PAGE_BYTES 4096u
 
+/* What later probes copy beyond the part that has ever been used. */
+#define GROWTH_BYTES (64u << 10)
+
 struct copy_probe {
     struct thread_id id;
     int memory;
@@ -34,23 +37,24 @@ static uint64_t copy_readable_part(int memory, struct stack_bounds bounds, uint6
     return bounds.end;
 }
 
-struct copy_probe *copy_probe_open(struct thread_id id, struct stack_bounds bounds)
+struct copy_probe *copy_probe_open(struct thread_id id, struct stack_bounds *bounds)
 {
     int memory = open_thread_file(id, "mem");
 
     if (memory < 0)
         return NULL;
-    if (bounds.end - bounds.start > COPIED_BYTES_MAX)
-        bounds.start = bounds.end - COPIED_BYTES_MAX;
+    if (bounds->end - bounds->start > COPIED_BYTES_MAX)
+        bounds->start = bounds->end - COPIED_BYTES_MAX;
 
     struct copy_probe *probe = allocate(1, sizeof *probe);
-    uint64_t *words = allocate(2, bounds.end - bounds.start);
-    uint64_t start = copy_readable_part(memory, bounds, words);
-    size_t count = (bounds.end - start) / 8;
+    uint64_t *words = allocate(2, bounds->end - bounds->start);
+    uint64_t start = copy_readable_part(memory, *bounds, words);
+    size_t count = (bounds->end - start) / 8;
     size_t unused = 0;
 
     while (unused < count && words[unused] == 0)
         unused++;
+    bounds->start = start + (8 * unused > GROWTH_BYTES ? 8 * unused - GROWTH_BYTES : 0);
     *probe = (struct copy_probe){
         id, memory, words, {0, start + 8 * unused, count - unused, words + unused, words + count}};
     return probe;

@@ -170,7 +170,7 @@ static void start_copier(struct inquiry *inquiry)
         inquiry->obstacles |= OBSTACLE_NOT_INFERRED;
         return;
     }
-    inquiry->copier = copy_probe_open(inquiry->id, inquiry->stack);
+    inquiry->copier = copy_probe_open(inquiry->id, &inquiry->stack);
     inquiry->copied_at_running_ns = inquiry->split.latest.running_ns;
     inquiry->probed_ns = monotonic_ns();
 }

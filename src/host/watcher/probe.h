@@ -61,8 +61,11 @@ struct stack_copies {
     uint64_t *after;
 };
 
-/* Takes the first copy. NULL if the thread's memory cannot be read. */
-struct copy_probe *copy_probe_open(struct thread_id id, struct stack_bounds bounds);
+/*
+ * Takes the first copy, and narrows the bounds to what is worth copying the next time. NULL if the
+ * thread's memory cannot be read.
+ */
+struct copy_probe *copy_probe_open(struct thread_id id, struct stack_bounds *bounds);
 
 /* Until the last try, it is pending while nothing has changed. The probe owns the words. */
 enum probe_result copy_probe_take(struct copy_probe *probe, bool is_last_try,
