@@ -1,5 +1,4 @@
-/* A fiber that blocks its whole group, by reading standard input, or with an argument by computing.
- */
+/* A fiber that blocks its group by reading standard input, or with an argument by computing. */
 #include "expect.h"
 
 #include <kymo/fiber.h>

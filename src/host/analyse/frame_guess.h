@@ -12,8 +12,7 @@ bool step_by_frame_pointer(const struct unwind_source *source, const struct regi
 bool step_by_search(const struct unwind_source *source, const struct registers *frame,
                     struct registers *caller);
 
-/* The first part of that search, which looks only where an x86-64 prologue puts the frame pointer.
- */
+/* The first part of that search, which looks only where an x86-64 prologue says. */
 bool step_by_prologue(const struct unwind_source *source, const struct registers *frame,
                       struct registers *caller);
 

@@ -66,8 +66,7 @@ static bool link_call(struct call_tree *tree, struct stacked_call *call)
 
     enum step_result result = step_by_rule(source, &frame, &outer);
 
-    /* A fiber's first function makes no call. One that is found under other calls is a mere copy.
-     */
+    /* A fiber's first function makes no call. One found under other calls is a mere copy. */
     if (result == STEP_OUTERMOST)
         return tree->calls.count == 0 ||
                tree->calls.items[tree->calls.count - 1].caller == NO_INDEX;

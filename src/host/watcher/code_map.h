@@ -14,8 +14,7 @@ struct code_range {
     /* Empty for memory that no file backs. */
     char *path;
     bool is_deleted;
-    /* These are set when an address in it is first asked for. The file stays NULL if it has none.
-     */
+    /* Set when an address in it is first asked for. The file stays NULL if it has none. */
     bool was_sought;
     struct code_file *file;
     uint64_t bias;

@@ -180,8 +180,7 @@ static void probe_running_thread(struct inquiry *inquiry, uint64_t weight_ns, bo
 {
     const struct sampler *sampler = inquiry->target->sampler;
 
-    /* Equal copies say little of a thread that has not run, so they only serve as a first sample.
-     */
+    /* Equal copies say little of a thread that has not run, so only a first sample uses them. */
     if (inquiry->copier != NULL &&
         (inquiry->samples.taken == 0 ||
          inquiry->split.latest.running_ns != inquiry->copied_at_running_ns))
