@@ -1,40 +1,47 @@
 # The libraries that kymo run preloads.
 
 # They go into programs that have no sanitizer's runtime, which only UBSan can do without.
-set(kymo_agent_options ${kymo_options})
+set(kymo_agent_options ${kymo_options} -fno-plt -U_FORTIFY_SOURCE -ffunction-sections -fdata-sections)
 list(FILTER kymo_agent_options EXCLUDE REGEX "^-fsanitize=")
 if(KYMO_SANITIZE MATCHES undefined)
     list(APPEND kymo_agent_options -fsanitize=undefined -fsanitize-undefined-trap-on-error)
 endif()
 
-set(kymo_agent_includes include src src/port/linux src/port/linux/${kymo_architecture})
+# Linked against this empty libc.so.6, they ask for no version of any function. So they load into
+# programs of any glibc, and of musl, which takes that name for its own.
+file(CONFIGURE OUTPUT generated/any_libc.c CONTENT "typedef int nothing;\n")
+add_library(kymo_any_libc SHARED EXCLUDE_FROM_ALL ${PROJECT_BINARY_DIR}/generated/any_libc.c)
+set_target_properties(kymo_any_libc PROPERTIES OUTPUT_NAME kymo-any-libc NO_SONAME ON COMPILE_OPTIONS ""
+                      LINK_OPTIONS "-nostdlib;-Wl,-soname,libc.so.6"
+                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/generated)
 
 function(kymo_add_agent_library target name)
     add_library(${target} SHARED ${ARGN})
-    target_include_directories(${target} PRIVATE ${kymo_agent_includes})
+    target_include_directories(${target} PRIVATE include src src/port/linux src/port/linux/${kymo_architecture})
     set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} C_VISIBILITY_PRESET hidden
-                          COMPILE_OPTIONS "${kymo_agent_options};-fno-plt"
-                          LINK_OPTIONS "-Wl,-z,now;-Wl,-z,nodelete"
+                          COMPILE_OPTIONS "${kymo_agent_options}"
+                          LINK_OPTIONS "-nodefaultlibs;-Wl,-z,now,-z,nodelete,--gc-sections,--no-as-needed"
                           LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/agent
                           SKIP_BUILD_RPATH ON)
-    target_link_libraries(${target} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+    target_link_libraries(${target} PRIVATE kymo_any_libc gcc Threads::Threads)
     set_property(DIRECTORY APPEND PROPERTY KYMO_AGENTS ${target})
 endfunction()
 
-file(GLOB kymo_agent_sources CONFIGURE_DEPENDS src/agent/*.c)
-if(KYMO_SANITIZE OR kymo_parts_left_out)
-    add_library(kymo_agent_recorder OBJECT ${kymo_portable_sources} ${kymo_port_sources})
-    target_include_directories(kymo_agent_recorder PRIVATE ${kymo_agent_includes})
-    set_target_properties(kymo_agent_recorder PROPERTIES POSITION_INDEPENDENT_CODE ON
-                          C_VISIBILITY_PRESET hidden COMPILE_OPTIONS "${kymo_agent_options};-fno-plt")
-    list(APPEND kymo_agent_sources $<TARGET_OBJECTS:kymo_agent_recorder>)
-else()
-    list(APPEND kymo_agent_sources $<TARGET_OBJECTS:kymo_objects>)
-endif()
-kymo_add_agent_library(kymo_agent kymo-agent ${kymo_agent_sources})
-target_link_options(kymo_agent PRIVATE -Wl,--version-script=${PROJECT_SOURCE_DIR}/src/agent/exports.map
-                    -Wl,--wrap=close,--wrap=sigaction)
+file(GLOB kymo_agent_sources CONFIGURE_DEPENDS src/agent/*.c src/port/agent/*.c)
+foreach(shared clock crash_note fault handover lines loaded_elf modules rings settings)
+    list(APPEND kymo_agent_sources src/port/linux/${shared}.c)
+endforeach()
+# src/host/run/agent_files.c has the reason for this name.
+kymo_add_agent_library(kymo_agent kymo-agent-before-libasan ${kymo_agent_sources} ${kymo_portable_sources})
+target_compile_definitions(kymo_agent PRIVATE KYMO_IN_AGENT KYMO_ARCHITECTURE="${CMAKE_SYSTEM_PROCESSOR}")
+target_link_options(kymo_agent PRIVATE -Wl,--version-script=${PROJECT_SOURCE_DIR}/src/agent/exports.map)
 set_target_properties(kymo_agent PROPERTIES LINK_DEPENDS ${PROJECT_SOURCE_DIR}/src/agent/exports.map)
+
+add_executable(kymo_witness src/witness/main.c)
+set_target_properties(kymo_witness PROPERTIES OUTPUT_NAME signal-witness LINK_OPTIONS ""
+                      COMPILE_OPTIONS "${kymo_agent_options}"
+                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/agent)
+set_property(DIRECTORY APPEND PROPERTY KYMO_AGENTS kymo_witness)
 
 # The command finds them from where it is itself, so that a prefix can be moved.
 file(RELATIVE_PATH kymo_agent_path ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/kymo)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from consumers import VERSION
 from exports import HEADERS, INTERPOSED, declarations_in, headers_of, versions_in
-from tools import BUILD, ROOT, run
+from tools import AGENT, BUILD, ROOT, run
 
 USES = ROOT / "tests/targets/macros.c"
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror", f"-I{HEADERS.parent}"]
@@ -67,6 +67,7 @@ def test_the_archives_take_only_prefixed_names_and_share_none():
 def test_the_agents_export_only_what_they_interpose():
     of_libc = set(defined_in(run("cc", "-print-file-name=libc.so.6").stdout.decode().strip(), "-D"))
     own = {path.name: set(defined_in(path, "-D")) - of_libc for path in BUILD.glob("agent/*.so")}
-    # The first is ASan's hook, and the others are how the libraries of --events reach the recorder.
-    assert own.pop("libkymo-agent.so") == {"__asan_default_options", "kymo_agent_record", "kymo_agent_share"}
+    # These are how the libraries of --events reach the recorder.
+    support = set(re.findall(r"\b(kymo_agent_\w+)\(", (ROOT / "src/agent/support.h").read_text()))
+    assert own.pop(AGENT.name) == support != set()
     assert own and not any(own.values()), own

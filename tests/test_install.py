@@ -12,7 +12,7 @@ from consumers import (VERSION, build_with_pkg_config, check_example, check_prog
 from tools import BUILD, ROOT, SANITIZE_FLAGS, report, run
 
 TARGETS = [part + kind for part in ("kymo", "fiber", "uv") for kind in ("", "_static")]
-AGENTS = [f"libkymo-agent{name}.so" for name in ("", "-heap", "-locks", "-sockets", "-threads")]
+AGENTS = [f"libkymo-agent{name}.so" for name in ("-before-libasan", "-heap", "-locks", "-sockets", "-threads")]
 
 
 def make_from_this_build(*arguments):

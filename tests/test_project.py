@@ -26,7 +26,7 @@ def test_the_demo_names_its_slow_handler():
 
 def test_each_folder_uses_only_those_before_it():
     allowed = {"format": set(), "core": {"format"}, "port": {"format", "core", "port/firmware"}, "fiber": {"format", "core"}}
-    allowed |= {"agent": {"format", "port/linux", "agent/events"}, "adapters": {"adapters/uv"}}
+    allowed |= {"agent": {"format", "port/agent", "agent/events"}, "adapters": {"adapters/uv"}}
     stages = ["format", "host/base", "host/source", "host/decode", "host/analyse", "host/watcher", "host/export", "host/run", "cli"]
     allowed |= {stage: set(stages[:index]) for index, stage in enumerate(stages) if index}
     for folder, others in allowed.items():
@@ -41,14 +41,14 @@ def included_by(folder, prefix):
 
 
 def test_the_agent_and_the_fibers_reach_the_recorder_through_one_header_each():
-    assert included_by("agent", "(?:core|port)") == {"port/linux/agent.h"}
+    assert included_by("agent", "(?:core|port)") == {"port/agent/agent.h"}
     assert included_by("fiber", "(?:core|port)") == {"core/runtime.h"}
 
 
 def test_the_agent_sees_nothing_of_the_core_even_through_that_header():
     sources = (ROOT / "src/agent").rglob("*.c")
     needed = run("cc", "-D_GNU_SOURCE", "-MM", f"-I{ROOT}/include", f"-I{ROOT}/src", *sources).stdout.decode()
-    assert "src/port/linux/turns.h" in needed and "src/core/" not in needed
+    assert "src/port/agent/turns.h" in needed and "src/core/" not in needed
 
 
 def need_packages(*tools, group="product", **options):

@@ -13,7 +13,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from running import MS, THRESHOLD, children_of, in_stack, is_root, own_stalls, watch, watching
+from running import MS, THRESHOLD, command_of, in_stack, is_root, own_stalls, watch, watching
 from tools import BUILD, KYMO, ROOT, ctf_of, events, eventually, kymo, report, run
 
 LOOPS = BUILD / "tests/loops"
@@ -144,7 +144,7 @@ def test_a_crash_has_its_stack(case):
 def test_a_hang_is_told_of_while_it_lasts_and_after_a_kill():
     with watching(FAMILY, "hangs") as process:
         eventually(lambda: "hang_for_good" in Path("errors").read_text())
-        (pid,) = children_of(process.pid)
+        pid = command_of(process)
         assert report(f"pid:{pid}")["stalls"][0]["still_running"]
         assert re.search(rf"{pid} +family +running", run(KYMO, "ps").stdout.decode())
         assert f'pid="{pid}"' in run(KYMO, "metrics").stdout.decode()
@@ -187,9 +187,8 @@ def test_an_exec_that_loses_the_agent_is_told_of():
     assert "called exec, and what followed was not watched" in watch("env", "-i", "sleep", "0.5").stderr
 
 
-def test_a_child_that_cannot_share_its_memory_is_told_of():
-    script = f"ulimit -f 1; {LOOPS} calm; true"
-    assert "could not share its memory" in watch("sh", "-c", script).stderr
+def test_a_child_under_a_limit_on_file_size_is_watched():
+    assert len(own_stalls(watch("sh", "-c", f"ulimit -f 1; {LOOPS} sleeps; true").found)) == 1
 
 
 def test_a_daemon_is_told_of():

@@ -4,7 +4,7 @@ import re
 
 import pytest
 from running import assert_length, in_stack, own_stalls, watch
-from tools import BUILD, ROOT, run
+from tools import AGENT, BUILD, ROOT, run
 
 WAITS = ["epoll_wait", "epoll_pwait", "epoll_pwait2", "poll", "ppoll", "select", "pselect"]
 LOOPS = BUILD / "tests/loops"
@@ -137,7 +137,9 @@ def test_a_thread_leaves_its_executor_to_the_next():
 
 
 def test_the_agent_interposes_nothing_of_the_event_classes():
-    listing = run("nm", "-D", "--defined-only", BUILD / "agent/libkymo-agent.so").stdout.decode()
+    listing = run("nm", "-D", "--defined-only", AGENT).stdout.decode()
     documented = set(re.findall(r"`(\w+)`", (ROOT / "docs/run.md").read_text()))
     exported = {name for name in re.findall(r" T (\w+)", listing) if not name.startswith(("kymo_agent_", "__"))}
-    assert exported == {*WAITS, "close", "epoll_create", "epoll_create1", "exit", "sigaction", "signal"} <= documented
+    others = """close epoll_create epoll_create1 connect listen accept accept4 exit _exit _Fork vfork prctl pthread_setname_np
+        sigaction signal sysv_signal bsd_signal ssignal sigset setrlimit setrlimit64 prlimit prlimit64 mlockall"""
+    assert exported == {*WAITS, *others.split()} <= documented

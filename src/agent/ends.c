@@ -1,66 +1,63 @@
-/* The calls that end a loop. */
+/* The calls that end a loop, or the process. */
+#include "agent/connections.h"
+#include "agent/forks.h"
 #include "agent/loops.h"
-#include "agent/next.h"
-#include "port/linux/agent.h"
 
 #include <errno.h>
-#include <stdlib.h>
-#include <sys/epoll.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
-KYMO_DEFINE_NEXT(close)
-KYMO_DEFINE_NEXT(epoll_create)
-KYMO_DEFINE_NEXT(epoll_create1)
-KYMO_DEFINE_NEXT(exit)
-
-/* The linker sends the recorder's own calls here, past every interposer. */
-int __wrap_close(int fd); /* NOLINT(bugprone-reserved-identifier,cert-dcl*) */
-
-int __wrap_close(int fd)
-{
-    return (int)syscall(SYS_close, fd);
-}
-
-KYMO_INTERPOSER int close(int fd)
+INTERPOSE(int, close, int descriptor)
 {
     if (kymo_loops.count != 0)
-        kymo_end_descriptor(fd, true);
-    return next_close()(fd);
+        kymo_end_descriptor(descriptor, true);
+    kymo_set_role(descriptor, KYMO_NO_ROLE);
+    return NEXT(close)(descriptor);
 }
 
 /* libuv closes with the bare system call, so only a new descriptor with its number tells. */
 static int note_new(int descriptor)
 {
     kymo_end_descriptor(descriptor, false);
+    kymo_set_role(descriptor, KYMO_NO_ROLE);
     return descriptor;
 }
 
-KYMO_INTERPOSER int epoll_create(int size)
+INTERPOSE(int, epoll_create, int size)
 {
-    return note_new(next_epoll_create()(size));
+    return note_new(NEXT(epoll_create)(size));
 }
 
-KYMO_INTERPOSER int epoll_create1(int flags)
+INTERPOSE(int, epoll_create1, int flags)
 {
-    return note_new(next_epoll_create1()(flags));
+    return note_new(NEXT(epoll_create1)(flags));
 }
 
 /* After main, libc calls its own. */
-KYMO_INTERPOSER void exit(int status)
+INTERPOSE(void, exit, int status)
 {
+    if (!kymo_is_vfork_child)
+        kymo_record_exit_code(status);
     kymo_end_loops(true);
-    next_exit()(status);
-    __builtin_unreachable();
+    NEXT(exit)(status);
+}
+
+/* A child may be gone before the command can ask the kernel how it ended. */
+INTERPOSE(void, _exit, int status)
+{
+    if (!kymo_is_vfork_child) {
+        kymo_record_exit_code(status);
+        kymo_let_watcher_finish();
+    }
+    NEXT(_exit)(status);
 }
 
 __attribute__((destructor)) static void after_main(void)
 {
     int saved_errno = errno;
 
+    if (kymo_is_vfork_child)
+        return;
     kymo_end_loops(false);
-    /* The sums of --events may have places in libraries that came since the start. */
-    if (kymo_is_recording())
-        kymo_scan_modules();
+    kymo_record_clean_end();
+    kymo_let_watcher_finish();
     errno = saved_errno;
 }

@@ -1,9 +1,6 @@
 #include "agent/judging.h"
 
-#include "port/linux/agent.h"
-
-#include <dlfcn.h>
-#include <sys/socket.h>
+#include "agent/connections.h"
 
 /* Until then, the open run of a thread that polls one descriptor may be a worker's rest. */
 #define TURNS_TO_TRUST 8u
@@ -24,13 +21,8 @@
 /* How far the end of a list on the stack moves, as alloca rounds its size. */
 #define STACK_ALIGNMENT 16u
 
-static bool is_python;
-
-void kymo_prepare_judging(void)
-{
-    is_python = dlsym(RTLD_DEFAULT, "Py_Initialize") != NULL;
-    dlerror();
-}
+/* The loader finds it wherever the interpreter is, as in the executable. */
+extern void Py_Initialize(void) __attribute__((weak, visibility("default")));
 
 /* A list of varying length on the stack moves the depth, but ends where it did. */
 static bool has_only_grown(const struct kymo_wait *own, const struct kymo_wait *wait)
@@ -51,7 +43,7 @@ static bool is_own_wait(const struct kymo_loop *loop, const struct kymo_wait *wa
         return false;
     /* asyncio never enters a loop twice, but is started from any depth. */
     if (own->site == wait->site)
-        return own->depth == wait->depth || (wait->is_epoll && is_python) ||
+        return own->depth == wait->depth || (wait->is_epoll && Py_Initialize != NULL) ||
                has_only_grown(own, wait);
     /* One function may wait in two places. */
     return own->depth == wait->depth &&
@@ -93,25 +85,9 @@ static bool is_young(const struct kymo_loop *loop)
 
 bool kymo_is_no_loops_wait(const struct kymo_wait *wait)
 {
-    struct sockaddr_storage peer;
-    socklen_t size = sizeof peer;
-
     if (wait->descriptor == KYMO_NO_DESCRIPTOR)
         return wait->is_select && !kymo_is_main_thread();
-    /* A socket pair has no name, and is how a loop is woken. */
-    return kymo_is_narrow(wait) &&
-           getpeername(wait->descriptor, (struct sockaddr *)&peer, &size) == 0 &&
-           size > sizeof peer.ss_family;
-}
-
-static bool is_listener(int descriptor)
-{
-    int listens = 0;
-
-    return descriptor >= 0 &&
-           getsockopt(descriptor, SOL_SOCKET, SO_ACCEPTCONN, &listens,
-                      &(socklen_t){sizeof listens}) == 0 &&
-           listens != 0;
+    return kymo_is_narrow(wait) && kymo_role_of(wait->descriptor) == KYMO_CONNECTION;
 }
 
 bool kymo_outranks(const struct kymo_wait *wait, const struct kymo_loop *billed)
@@ -120,8 +96,9 @@ bool kymo_outranks(const struct kymo_wait *wait, const struct kymo_loop *billed)
         return false;
     if (billed->wait.is_epoll)
         return billed->turns == 0 && !kymo_is_narrow(wait);
-    return wait->is_epoll || (kymo_is_narrow(&billed->wait) &&
-                              (!kymo_is_narrow(wait) || is_listener(wait->descriptor)));
+    return wait->is_epoll ||
+           (kymo_is_narrow(&billed->wait) &&
+            (!kymo_is_narrow(wait) || kymo_role_of(wait->descriptor) == KYMO_LISTENER));
 }
 
 bool kymo_takes_over(const struct kymo_loop *loop)

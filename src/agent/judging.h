@@ -1,10 +1,8 @@
-/* What a wait says about a thread's loops. These change nothing, but may change errno. */
+/* What a wait says about a thread's loops. These change nothing. */
 #ifndef KYMO_AGENT_JUDGING_H
 #define KYMO_AGENT_JUDGING_H
 
 #include "agent/loops.h"
-
-void kymo_prepare_judging(void);
 
 static inline bool kymo_share_epoll(const struct kymo_wait *a, const struct kymo_wait *b)
 {

@@ -1,12 +1,16 @@
 #include "agent/loops.h"
 
+#include "agent/forks.h"
 #include "agent/judging.h"
 #include "agent/seats.h"
-#include "port/linux/agent.h"
 
 #include <errno.h>
 #include <pthread.h>
 #include <string.h>
+
+/* Before glibc 2.34 these are libpthread's, and the agent does not start without that. */
+#pragma weak pthread_key_create
+#pragma weak pthread_setspecific
 
 PER_THREAD struct kymo_thread_loops kymo_loops;
 
@@ -45,13 +49,19 @@ static void give_executor(struct kymo_loop *loop, bool is_needed)
 {
     if (loop->executor != NULL)
         return;
+    /* Only the first try waits for the lock, so one that is never given back costs little. */
+    loop->awaits_executor = !kymo_try_lock_names(!loop->awaits_executor);
+    loop->needs_executor = is_needed;
+    if (loop->awaits_executor)
+        return;
     if (kymo_loops.seat == NULL) {
         kymo_loops.seat = kymo_take_seat(kymo_is_main_thread(), is_needed);
         kymo_loops.node = kymo_node_of_seat(kymo_loops.seat);
-        pthread_setspecific(thread_end, &kymo_loops);
     }
     loop->executor = kymo_borrow_executor(kymo_loops.seat);
+    kymo_unlock_names();
     loop->runs_before = kymo_turns_billed(loop->executor);
+    pthread_setspecific(thread_end, &kymo_loops);
 }
 
 static void make_room(void)
@@ -94,10 +104,16 @@ static void come_back(struct kymo_loop *loop, const struct kymo_wait *wait)
     bool is_whole_turn =
         loop->turns != 0 || wait->site == loop->wait.site || wait->is_epoll != loop->wait.is_epoll;
 
+    struct kymo_wait known = *wait;
+
+    if (wait->is_unread && kymo_is_narrow(wait) == kymo_is_narrow(&loop->wait)) {
+        known.descriptor = loop->wait.descriptor;
+        memcpy(known.pair, loop->wait.pair, sizeof known.pair);
+    }
     if (wait->is_epoll == loop->wait.is_epoll) {
-        if (loop->turns == 0 || wait->descriptor != loop->wait.descriptor)
-            loop->is_no_loop = kymo_is_no_loops_wait(wait);
-        loop->wait = *wait;
+        if (loop->turns == 0 || known.descriptor != loop->wait.descriptor)
+            loop->is_no_loop = kymo_is_no_loops_wait(&known);
+        loop->wait = known;
     }
     loop->has_blocked |= wait->may_block;
     loop->turns += loop->turns != UINT32_MAX;
@@ -139,7 +155,7 @@ static struct kymo_loop *place_wait(const struct kymo_wait *wait)
 /* False if the loops must be left alone. Otherwise call end_change. */
 static bool begin_change(int *saved_errno)
 {
-    if (!kymo_load_acquire(&is_following) || kymo_loops.is_changing || !kymo_is_recording())
+    if (!kymo_load_acquire(&is_following) || kymo_loops.is_changing || !kymo_can_record())
         return false;
     *saved_errno = errno;
     kymo_loops.is_changing = true;
@@ -153,7 +169,7 @@ static void end_change(int saved_errno)
     struct kymo_loop *billed = kymo_loops.billed;
 
     if (billed != NULL && billed == &kymo_loops.list[kymo_loops.count - 1] && billed->served == 0 &&
-        billed->turns != 0 && kymo_is_trusted(billed))
+        billed->turns != 0 && !billed->awaits_executor && kymo_is_trusted(billed))
         kymo_loops.settled = billed;
     kymo_order_for_handlers();
     kymo_loops.is_changing = false;
@@ -175,14 +191,31 @@ struct kymo_loop *kymo_before_other_wait(const struct kymo_wait *wait)
 
 void kymo_after_other_wait(struct kymo_loop *loop)
 {
+    int saved_errno;
+
     /* A signal handler may have dropped it meanwhile. */
     if (loop >= &kymo_loops.list[kymo_loops.count] || !kymo_is_recording())
         return;
+    if (loop->awaits_executor && begin_change(&saved_errno)) {
+        give_executor(loop, loop->needs_executor);
+        end_change(saved_errno);
+    }
     loop->woke = kymo_turn_time();
     if (kymo_is_trusted(loop))
         kymo_begin_turn(loop->executor, kymo_loops.node);
     else
         kymo_begin_turn_in_doubt(loop->executor, kymo_mark_of(loop));
+}
+
+void kymo_learn_descriptors(struct kymo_loop *loop, const struct kymo_wait *wait)
+{
+    /* An epoll loop that is embedded in another keeps its own descriptor. */
+    if (loop == NULL || loop->wait.is_epoll)
+        return;
+    if (loop->turns != 0 && loop->wait.descriptor != wait->descriptor)
+        loop->is_no_loop = kymo_is_no_loops_wait(wait);
+    loop->wait.descriptor = wait->descriptor;
+    memcpy(loop->wait.pair, wait->pair, sizeof wait->pair);
 }
 
 /*
@@ -215,8 +248,7 @@ void kymo_end_descriptor(int descriptor, bool is_closed_now)
     for (uint32_t i = kymo_loops.count; descriptor >= 0 && i-- > 0;) {
         struct kymo_loop *loop = &kymo_loops.list[i];
 
-        /* The child of a vfork has the thread's memory, but descriptors of its own. */
-        if (!waits_for(&loop->wait, descriptor) || kymo_is_vfork_child() ||
+        if (!waits_for(&loop->wait, descriptor) || kymo_is_vfork_child ||
             !begin_change(&saved_errno))
             continue;
         if (loop->wait.descriptor == descriptor) {
@@ -233,7 +265,7 @@ void kymo_end_loops(bool is_exit_call)
 {
     int saved_errno;
 
-    if (kymo_loops.count == 0 || kymo_is_vfork_child() || !begin_change(&saved_errno))
+    if (kymo_loops.count == 0 || kymo_is_vfork_child || !begin_change(&saved_errno))
         return;
 
     const struct kymo_loop *last = &kymo_loops.list[kymo_loops.count - 1];
@@ -266,7 +298,6 @@ void kymo_forget_loops(void)
 
 bool kymo_follow_loops(void)
 {
-    kymo_prepare_judging();
     /* Partner: begin_change. */
     kymo_store_release(&is_following, pthread_key_create(&thread_end, end_thread) == 0);
     return is_following;

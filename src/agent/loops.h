@@ -13,7 +13,7 @@
 
 #include "agent/next.h"
 #include "format/hints.h"
-#include "port/linux/agent.h"
+#include "port/agent/agent.h"
 
 #define KYMO_LOOPS_MAX 4u
 
@@ -35,6 +35,9 @@ struct kymo_wait {
     bool is_epoll;
     bool is_select;
     bool may_block;
+    /* Its short list cannot be read until the kernel has accepted it, so the last one's stands in.
+     */
+    bool is_unread;
 };
 
 struct kymo_loop {
@@ -46,6 +49,9 @@ struct kymo_loop {
     uint32_t turns;
     bool has_blocked;
     bool is_no_loop;
+    /* Another thread had the lock when it asked for an executor, and whether it had to have one. */
+    bool awaits_executor;
+    bool needs_executor;
     /* Those that its executor had from earlier loops. */
     uint64_t runs_before;
     /* kymo_turn_time at its first wait, and after its latest one in doubt. */
@@ -82,7 +88,9 @@ KYMO_HOT struct kymo_loop *kymo_before_wait(struct kymo_wait wait)
     struct kymo_loop *loop = kymo_loops.settled;
 
     if (kymo_unlikely(loop == NULL || loop->wait.site != wait.site ||
-                      loop->wait.depth != wait.depth || loop->wait.descriptor != wait.descriptor))
+                      loop->wait.depth != wait.depth ||
+                      (loop->wait.descriptor != wait.descriptor &&
+                       !(wait.is_unread && loop->wait.list_end == wait.list_end))))
         return kymo_before_other_wait(&(struct kymo_wait){wait.site,
                                                           wait.depth,
                                                           wait.list,
@@ -91,9 +99,12 @@ KYMO_HOT struct kymo_loop *kymo_before_wait(struct kymo_wait wait)
                                                           {wait.pair[0], wait.pair[1]},
                                                           wait.is_epoll,
                                                           wait.is_select,
-                                                          wait.may_block});
-    loop->wait.pair[0] = wait.pair[0];
-    loop->wait.pair[1] = wait.pair[1];
+                                                          wait.may_block,
+                                                          wait.is_unread});
+    if (!wait.is_unread) {
+        loop->wait.pair[0] = wait.pair[0];
+        loop->wait.pair[1] = wait.pair[1];
+    }
     loop->has_blocked |= wait.may_block;
     kymo_end_turn(loop->executor);
     return loop;
@@ -106,6 +117,9 @@ KYMO_HOT void kymo_after_wait(struct kymo_loop *loop)
     else if (loop != NULL)
         kymo_after_other_wait(loop);
 }
+
+/* After a wait whose list was unread, and has now been read into `wait`. `loop` may be NULL. */
+void kymo_learn_descriptors(struct kymo_loop *loop, const struct kymo_wait *wait);
 
 /* A loop ends with its last descriptor, which is closed now, or was at some time unseen. */
 void kymo_end_descriptor(int descriptor, bool is_closed_now);

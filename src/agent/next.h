@@ -1,4 +1,6 @@
-/* Finding the definition that one of the agent's stands in front of. Each library has its own list.
+/*
+ * How the agent's libraries stand in for a function, and pass each call on. Each library has its
+ * own list of the definitions that it stands in front of.
  */
 #ifndef KYMO_AGENT_NEXT_H
 #define KYMO_AGENT_NEXT_H
@@ -7,8 +9,6 @@
 
 #include <stdbool.h>
 #include <stddef.h>
-
-#define KYMO_INTERPOSER __attribute__((visibility("default")))
 
 /* Initial-exec, since the other models may allocate at first use. */
 #define PER_THREAD _Thread_local __attribute__((tls_model("initial-exec")))
@@ -22,8 +22,20 @@ struct next_function {
     static struct next_function entry_of_##name                                                    \
         __attribute__((used, section("kymo_next"), aligned(sizeof(void *)))) = {#name, NULL}
 
-/* Set while this thread looks functions up. Before glibc 2.34, dlsym then calls the allocator. */
-extern PER_THREAD bool is_looking_up;
+/*
+ * Begins the definition of what the library exports as `name`. In C it has another name, which
+ * keeps it clear of the headers' attributes, fortified macros and 64-bit renames.
+ */
+#define INTERPOSE(type, name, ...)                                                                 \
+    __attribute__((visibility("default"))) type kymo_##name(__VA_ARGS__) __asm__(#name);           \
+    LIST_NEXT(name);                                                                               \
+    type kymo_##name(__VA_ARGS__)
+
+/* The function that the program would have called. If there is none, one that gives ENOSYS. */
+#define NEXT(name) ((__typeof__(&kymo_##name))next_address(&entry_of_##name))
+
+/* The first definition in the libraries after this one, or NULL. It calls nothing to find it. */
+void *find_next_function(const char *name);
 
 void look_up_next_functions(void);
 
@@ -38,13 +50,5 @@ static inline void *next_address(const struct next_function *function)
     look_up_next_functions();
     return kymo_load(&function->address);
 }
-
-/* Defines next_NAME(), which gives it, or NULL if there is none. */
-#define KYMO_DEFINE_NEXT(name)                                                                     \
-    LIST_NEXT(name);                                                                               \
-    static inline __typeof__(name) *next_##name(void)                                              \
-    {                                                                                              \
-        return (__typeof__(name) *)next_address(&entry_of_##name);                                 \
-    }
 
 #endif

@@ -1,14 +1,12 @@
 #include "agent/seats.h"
 
 #include "agent/loops.h"
-#include "port/linux/agent.h"
+#include "format/decimal.h"
 
-#include <stdio.h>
 #include <string.h>
-#include <sys/prctl.h>
 
 struct kymo_seat {
-    char name[THREAD_NAME_SIZE];
+    char name[KYMO_TASK_NAME_SIZE];
     /* Among the seats of that name, from 1. The main thread's has none. */
     uint32_t number;
     bool is_taken;
@@ -17,11 +15,8 @@ struct kymo_seat {
     bool is_lent[KYMO_LOOPS_MAX];
 };
 
-static uint32_t lock;
 static struct kymo_seat seats[KYMO_AGENT_EXECUTORS];
 static uint32_t seat_count;
-
-/* Relaxed: it only counts. */
 static uint32_t executor_count;
 
 static struct kymo_seat *find_seat(const char *name, bool is_main_thread, bool is_needed)
@@ -31,7 +26,8 @@ static struct kymo_seat *find_seat(const char *name, bool is_main_thread, bool i
     for (struct kymo_seat *seat = seats; seat < seats + seat_count; seat++) {
         if (strcmp(seat->name, name) != 0 || (seat->number == 0) != is_main_thread)
             continue;
-        if (!seat->is_taken)
+        /* Partner: kymo_leave_seat. */
+        if (!kymo_load_acquire(&seat->is_taken))
             return seat;
         number++;
     }
@@ -45,21 +41,28 @@ static struct kymo_seat *find_seat(const char *name, bool is_main_thread, bool i
     return seat;
 }
 
+void kymo_follow_task_name(void)
+{
+    static PER_THREAD char logged[KYMO_TASK_NAME_SIZE];
+
+    if (memcmp(logged, kymo_task_name(), sizeof logged) == 0)
+        return;
+    memcpy(logged, kymo_task_name(), sizeof logged);
+    kymo_name_thread(logged);
+}
+
 struct kymo_seat *kymo_take_seat(bool is_main_thread, bool is_needed)
 {
-    char name[THREAD_NAME_SIZE] = "";
+    char name[KYMO_TASK_NAME_SIZE] = "loop";
 
-    if (prctl(PR_GET_NAME, name) != 0 || name[0] == '\0')
-        memcpy(name, "loop", sizeof "loop");
-    /* With --events, it may have been noted under the name that it was born with. */
-    kymo_name_thread(name);
+    if (kymo_task_name()[0] != '\0')
+        memcpy(name, kymo_task_name(), sizeof name);
+    kymo_follow_task_name();
 
-    uint64_t signals = kymo_lock_word(&lock);
     struct kymo_seat *seat = find_seat(name, is_main_thread, is_needed);
 
     if (seat != NULL)
         seat->is_taken = true;
-    kymo_unlock_word(&lock, signals);
     if (seat == NULL && is_needed)
         kymo_count_missing_executor();
     if (seat != NULL && seat->node == NULL) {
@@ -71,13 +74,8 @@ struct kymo_seat *kymo_take_seat(bool is_main_thread, bool is_needed)
 
 void kymo_leave_seat(struct kymo_seat *seat)
 {
-    if (seat == NULL)
-        return;
-
-    uint64_t signals = kymo_lock_word(&lock);
-
-    seat->is_taken = false;
-    kymo_unlock_word(&lock, signals);
+    if (seat != NULL)
+        kymo_store_release(&seat->is_taken, false);
 }
 
 kymo_node *kymo_node_of_seat(const struct kymo_seat *seat)
@@ -87,15 +85,19 @@ kymo_node *kymo_node_of_seat(const struct kymo_seat *seat)
 
 static kymo_executor *open_executor(const struct kymo_seat *seat)
 {
-    char name[THREAD_NAME_SIZE + sizeof " 4294967295"];
+    char name[KYMO_TASK_NAME_SIZE + KYMO_DECIMAL_SIZE];
+    size_t length = strlen(seat->name);
 
-    if (kymo_load(&executor_count) >= KYMO_AGENT_EXECUTORS ||
-        __atomic_fetch_add(&executor_count, 1, __ATOMIC_RELAXED) >= KYMO_AGENT_EXECUTORS) {
+    if (executor_count == KYMO_AGENT_EXECUTORS) {
         kymo_count_missing_executor();
         return NULL;
     }
-    /* With no width or locale, glibc's takes no lock and no heap. */
-    snprintf(name, sizeof name, seat->number != 0 ? "%s %u" : "%s", seat->name, seat->number);
+    executor_count++;
+    memcpy(name, seat->name, sizeof seat->name);
+    if (seat->number != 0) {
+        name[length] = ' ';
+        kymo_put_decimal(name + length + 1, seat->number);
+    }
     return kymo_executor_open(name);
 }
 

@@ -1,6 +1,7 @@
 /*
  * Executors are never closed, so a thread takes a seat, which has its name and its executors, and
- * leaves it to the next thread of that name. All of these accept a NULL seat.
+ * leaves it to the next thread of that name. All of these accept a NULL seat. Taking a seat and
+ * borrowing an executor need the lock of names.
  */
 #ifndef KYMO_AGENT_SEATS_H
 #define KYMO_AGENT_SEATS_H
@@ -11,9 +12,10 @@
 
 #define KYMO_AGENT_EXECUTORS 512u
 
-#define THREAD_NAME_SIZE 16u
-
 struct kymo_seat;
+
+/* Logs the thread again if it has a new name since its first event. */
+void kymo_follow_task_name(void);
 
 /* NULL if none is left, or few are and it is not `needed`, as for a thread's first poll. */
 struct kymo_seat *kymo_take_seat(bool is_main_thread, bool is_needed);

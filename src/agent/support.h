@@ -1,4 +1,4 @@
-/* What the agent exports for the libraries of kymo run --events, and for no one else. */
+/* What the agent exports for the libraries of kymo run --events. None makes a system call. */
 #ifndef KYMO_AGENT_SUPPORT_H
 #define KYMO_AGENT_SUPPORT_H
 
@@ -6,14 +6,21 @@
 
 #include <kymo/record.h>
 
+#include <stdbool.h>
+
 /* kymo_record_n, in the agent's own recorder. Safe anywhere, also before the agent has started. */
 KYMO_API void kymo_agent_record(const struct kymo_item *items, size_t count);
 
-/*
- * Zeroed memory that the command reads once the process has ended. In a forked child it is zeros
- * again, at the same address. Call it once for each class, from a constructor. NULL if no command
- * is listening, or without memory.
- */
-KYMO_API void *kymo_agent_share(enum kymo_event_class event_class, size_t size);
+/* Whether a constructor may make other system calls than the loader's. Later code may make none. */
+KYMO_API bool kymo_agent_may_call_kernel(void);
+
+/* For a library's constructor. It asks for the block that the next gives. */
+KYMO_API void kymo_agent_share(enum kymo_event_class event_class);
+
+/* Memory that starts as zeros, and that the command reads. A forked child has its own. Or NULL. */
+KYMO_API void *kymo_agent_sums(enum kymo_event_class event_class);
+
+KYMO_API uint32_t kymo_agent_thread_id(void);
+KYMO_API const char *kymo_agent_thread_name(void);
 
 #endif

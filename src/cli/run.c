@@ -1,10 +1,13 @@
 #include "cli/command.h"
+#include "format/environment.h"
 #include "format/monotonic.h"
+#include "host/export/metrics/address.h"
 #include "host/export/report/report.h"
 #include "host/export/report/rows.h"
 #include "host/export/saved_stream.h"
 #include "host/export/stall_words.h"
 #include "host/export/table.h"
+#include "host/run/console.h"
 #include "host/run/supervisor.h"
 
 #include <stdlib.h>
@@ -35,7 +38,7 @@ static void print_stall(void *context, const struct seen_stall *stall)
     struct line_limit *limit = context;
     uint64_t now_ns = monotonic_ns();
 
-    if (limit->paid_ns > now_ns + (BURST_LINES - 1) * LINE_INTERVAL_NS) {
+    if (limit->paid_ns > now_ns + (BURST_LINES - 1) * LINE_INTERVAL_NS || console_is_behind()) {
         limit->held_back += !stall->is_open;
         return;
     }
@@ -48,6 +51,23 @@ static void print_stall(void *context, const struct seen_stall *stall)
     free(line);
 }
 
+/* A program that finds a bad value may have nowhere to say so. */
+static bool check_environment(void)
+{
+    const char *items = getenv(KYMO_RING_ITEMS_VARIABLE);
+    const char *dump = getenv(KYMO_CRASH_DUMP_VARIABLE);
+    const char *address = getenv(KYMO_LISTEN_VARIABLE);
+
+    if (!kymo_parse_ring_items(items, &(size_t){0}))
+        return usage_error(KYMO_BAD_RING_ITEMS, items, KYMO_RING_ITEMS_MIN, KYMO_RING_ITEMS_MAX);
+    if (!kymo_is_crash_dump(dump))
+        return usage_error(KYMO_BAD_CRASH_DUMP, dump);
+    return address == NULL || address[0] == '\0' ||
+           parse_listen_address(address, &(union listen_address){0}) ||
+           usage_error(KYMO_LISTEN_VARIABLE " is \"%.60s\"; it must be " KYMO_ADDRESS_FORMS,
+                       address);
+}
+
 static bool check(struct options *options)
 {
     if (options->source_count == 0)
@@ -58,42 +78,31 @@ static bool check(struct options *options)
     if (options->keeps_all_events && options->output == NULL)
         return usage_error("--all-events needs -o with the file to keep them in");
     options->source = options->output;
-    return true;
-}
-
-/* Tried before the command starts, so that a mistake does not cost a long run. */
-static bool can_save(const char *path, struct diagnostics *diagnostics)
-{
-    bool can = saved_stream_begin(path, "", diagnostics) >= 0;
-
-    saved_stream_end(NULL);
-    return can;
-}
-
-/* Its error waits, so that the report is still printed. */
-static void save(const struct subject *subject, const char *path, struct diagnostics *problems)
-{
-    saved_stream_end(saved_stream_begin(path, "", problems) >= 0 ? subject->recording : NULL);
+    return check_environment();
 }
 
 static enum exit_status report(struct subject *subject, const struct options *options)
 {
     struct diagnostics problems = {0};
     struct source source = {.stream = outcome.recording};
+
+    /* Its error waits, so that the report is still printed. */
+    if (source.stream.descriptor >= 0 && subject->diagnostics->error == NULL &&
+        options->output != NULL)
+        save_whole_stream(options->output, source.stream, &problems);
+
     bool is_open =
         source.stream.descriptor >= 0 && open_processes(subject, &source, options->stall_ns);
 
-    if (is_open && options->output != NULL)
-        save(subject, options->output, &problems);
     release_signals(&outcome.launch);
-    if (!is_open)
-        return STATUS_NOTHING_USABLE;
-    if (analyse_processes(subject)) {
+    if (is_open && analyse_processes(subject)) {
         fputc('\n', stderr);
         write_text_report(subject, stderr);
     }
     diagnostics_take(subject->diagnostics, &problems);
     diagnostics_free(&problems);
+    if (!is_open)
+        return STATUS_NOTHING_USABLE;
     return options->fail_on_stall && sum_processes(subject).stalls != 0 ? STATUS_STALLED
                                                                         : STATUS_FINE;
 }
@@ -103,9 +112,12 @@ static enum exit_status run(struct subject *subject, const struct options *optio
     struct line_limit limit = {0};
     const struct run_plan plan = {
         .arguments = options->sources,
-        .watching = {options->stall_ns, options->source_choice.no_stop},
+        .stall_ns = options->stall_ns,
         .classes = options->event_classes,
         .keeps_all_events = options->keeps_all_events,
+        /* Only the command's parent can choose the exit status. */
+        .is_in_place = is_under_supervisor() && !options->fail_on_stall,
+        .output = options->output,
         .listener = print_stall,
         .context = &limit,
     };
@@ -113,7 +125,8 @@ static enum exit_status run(struct subject *subject, const struct options *optio
     hold_standard_streams();
     /* A line in one piece, among the command's own. */
     setvbuf(stderr, NULL, _IOLBF, 0);
-    if (options->output != NULL && !can_save(options->output, subject->diagnostics))
+    /* Tried before the command starts, so that a mistake does not cost a long run. */
+    if (options->output != NULL && !can_save_stream(options->output, subject->diagnostics))
         return STATUS_NOTHING_USABLE;
     outcome = supervise(&plan, subject->diagnostics);
     if (!outcome.was_launched)
@@ -127,6 +140,8 @@ static int finish(enum exit_status status, const struct options *options)
 {
     if (!outcome.was_launched)
         return (int)status;
+    console_close();
+    let_command_end(&outcome);
 
     int own = end_as_command_did(&outcome.launch);
 

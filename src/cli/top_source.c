@@ -4,7 +4,7 @@
 #include "host/analyse/sample.h"
 #include "host/export/open_runs.h"
 #include "host/source/connect.h"
-#include "host/source/regions.h"
+#include "host/source/run_regions.h"
 #include "host/source/serial_capture.h"
 
 #include <fcntl.h>
@@ -153,6 +153,8 @@ bool top_source_open(struct top_source *source, struct subject *subject,
                         "server");
     else if (strncmp(name, PID_SCHEME, strlen(PID_SCHEME)) == 0)
         watch_process(&source->watch, name + strlen(PID_SCHEME), subject->diagnostics);
+    else if (is_run_region(name))
+        watch_run_region(&source->watch, name, subject->diagnostics);
     else if ((device = open_serial_device(name)) >= 0)
         open_connection(source, device, "device");
     else if ((region = open_if_region(name)) >= 0)
@@ -163,8 +165,7 @@ bool top_source_open(struct top_source *source, struct subject *subject,
         top_source_refresh(source);
     if (subject->diagnostics->error == NULL && source->watch.path != NULL &&
         !source->figures.is_final) {
-        source->sampler = sampler_open(
-            &(struct watcher_options){options->stall_ns, options->source_choice.no_stop});
+        source->sampler = sampler_open(options->stall_ns);
         source->watcher = watcher_open(source->sampler, &source->watch, false);
     }
     return subject->diagnostics->error == NULL;

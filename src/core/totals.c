@@ -37,9 +37,7 @@ uint32_t kymo_claim_cell(struct kymo_recorder *recorder, uint32_t executor, uint
 
     if (number == 0) {
         number = allot_cell(recorder, executor, node);
-        kymo_store(&kymo_fixed(recorder)
-                        ->cell_index[(size_t)executor * kymo_fixed(recorder)->node_room + node],
-                   (uint16_t)number);
+        kymo_store(kymo_cell_link(recorder, executor, node), (uint16_t)number);
     }
 
     struct kymo_cell *cell = &kymo_view(recorder)->cells[number];

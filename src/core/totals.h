@@ -53,13 +53,21 @@ struct kymo_moment {
     uint64_t taken;
 };
 
+/* A run's node is read back from the region, which another process may have overwritten. */
+static inline uint16_t *kymo_cell_link(const struct kymo_recorder *recorder, uint32_t executor,
+                                       uint32_t node)
+{
+    uint32_t room = kymo_fixed(recorder)->node_room;
+
+    return &kymo_fixed(recorder)->cell_index[(size_t)executor * room +
+                                             (KYMO_ON_FIRMWARE || node < room ? node : 0)];
+}
+
 /* The number of a cell, whose tag says if it is this node's. */
 static inline uint32_t kymo_linked_cell(const struct kymo_recorder *recorder, uint32_t executor,
                                         uint32_t node)
 {
-    return kymo_load_own(
-        &kymo_fixed(recorder)
-             ->cell_index[(size_t)executor * kymo_fixed(recorder)->node_room + node]);
+    return kymo_load_own(kymo_cell_link(recorder, executor, node));
 }
 
 /* The node's cell, or NULL if it has none on this executor. Safe for any reader. */

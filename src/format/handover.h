@@ -8,18 +8,33 @@
 #include <stdint.h>
 
 /*
- * The variable holds the socket's name, a colon, and a token. The name is there for anyone to see,
- * so the token tells the command's own processes from others.
+ * The variable holds the socket's name, a token and the numbers below, with colons between them.
+ * The name is there for anyone to see, so the token tells the command's own processes from others.
  */
 #define KYMO_RUN_VARIABLE "KYMO_RUN"
 #define KYMO_RUN_NAME_MAX 64u
 #define KYMO_RUN_TOKEN_SIZE 32u
 
-/* After the token, this asks the agent for rings that can be followed without loss. */
-#define KYMO_RUN_LARGE_RINGS ":all"
+enum kymo_run_setting {
+    /* The pid of the process that watches, and the first descriptor of its spare pools. */
+    KYMO_RUN_WATCHER,
+    KYMO_RUN_FIRST_SPARE,
+    /* So many seccomp filters are known to allow the calls that the agent starts with. */
+    KYMO_RUN_SAFE_FILTERS,
+    /* Cycles a second, or 0 where the cycle counter is not to be used. */
+    KYMO_RUN_CYCLE_FREQUENCY,
+    KYMO_RUN_ONLINE_PROCESSORS,
+    /* A bit for each kymo_event_class. */
+    KYMO_RUN_CLASSES,
+    /* Not zero for rings that can be followed without loss. */
+    KYMO_RUN_LARGE_RINGS,
+    /* Where the watcher is not the program's ancestor: the program's pid. Else 0. */
+    KYMO_RUN_SUPERVISED_PID,
+    KYMO_RUN_SETTINGS
+};
 
-/* The socket's name is this and the command's pid, then more. A memfd is named after it. */
-#define KYMO_RUN_PREFIX "kymo-run-"
+/* The watcher's name in /proc. Its memory files and its socket have names that begin with it. */
+#define KYMO_WATCHER_NAME "kymo"
 
 /* As the task of an agent's executor that has had no run: it is an idle loop all the same. */
 #define KYMO_LIKELY_LOOP UINT64_MAX
@@ -39,11 +54,9 @@ enum kymo_event_class {
 enum kymo_handover_kind {
     /* The file of a program that calls kymo_start itself. */
     KYMO_OWN_REGION,
-    /* The agent's: at the start of a program, and in a forked child. */
-    KYMO_AGENT_REGION,
-    KYMO_FORKED_AGENT_REGION,
-    /* Plus a kymo_event_class. It follows the agent's region. */
-    KYMO_FIRST_SUMS
+    /* The agent's pool, at the start of a program. Without a descriptor, it could make none. */
+    KYMO_AGENT_POOL,
+    KYMO_HANDOVER_KINDS
 };
 
 struct kymo_handover {

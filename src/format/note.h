@@ -53,7 +53,10 @@ enum kymo_note_kind {
     /* The sums of --events. */
     KYMO_NOTE_USAGE,
     KYMO_NOTE_LOCK,
-    KYMO_NOTE_LOCK_WAITS
+    KYMO_NOTE_LOCK_WAITS,
+
+    /* How many of the processes under kymo run were not watched. */
+    KYMO_NOTE_UNWATCHED
 };
 
 /* What the exit note says of the process. */
@@ -67,6 +70,8 @@ enum kymo_exit_kind {
 /* In the flags of the exit note: it is the command that was launched; the agent recorded it. */
 #define KYMO_PROCESS_WAS_LAUNCHED 1u
 #define KYMO_PROCESS_HAD_AGENT 2u
+/* Another command than the launcher read it, so the end note is not dated from outside. */
+#define KYMO_PROCESS_END_UNSEEN 4u
 
 /* In the flags of the stream note: the stream is cut short unless it has an end note. */
 #define KYMO_STREAM_HAS_END 1u

@@ -2,15 +2,23 @@
 #ifndef KYMO_FORMAT_PROCESS_TEXT_H
 #define KYMO_FORMAT_PROCESS_TEXT_H
 
+#include "format/decimal.h"
+
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #define KYMO_BOOT_ID_PATH "/proc/sys/kernel/random/boot_id"
+#define KYMO_OWN_STATUS_PATH "/proc/thread-self/status"
 #define KYMO_CLOCK_OFFSETS_PATH "/proc/self/timens_offsets"
 
 /* Fields of /proc/PID/stat, counted from 1 as proc(5) does. */
 #define KYMO_STAT_STATE 3u
+#define KYMO_STAT_PARENT 4u
 #define KYMO_STAT_START_TIME 22u
+#define KYMO_STAT_CODE_START 26u
+#define KYMO_STAT_CODE_END 27u
+#define KYMO_STAT_STACK_START 28u
 
 /* Where a field after the name begins, or the end of the text. The name may hold anything. */
 static inline const char *kymo_stat_field(const char *stat, unsigned field)
@@ -26,11 +34,41 @@ static inline const char *kymo_stat_field(const char *stat, unsigned field)
 
 static inline uint64_t kymo_stat_number(const char *stat, unsigned field)
 {
-    uint64_t value = 0;
+    return kymo_take_decimal(&(const char *){kymo_stat_field(stat, field)});
+}
 
-    for (const char *at = kymo_stat_field(stat, field); *at >= '0' && *at <= '9'; at++)
-        value = value * 10 + (uint64_t)(*at - '0');
-    return value;
+/* A number that exec changes, as it moves the code or the stack. Zero if the reader may not know.
+ */
+static inline uint64_t kymo_program_mark(const char *stat)
+{
+    return kymo_stat_number(stat, KYMO_STAT_STACK_START) *
+           ((kymo_stat_number(stat, KYMO_STAT_CODE_START) * 31 +
+             kymo_stat_number(stat, KYMO_STAT_CODE_END)) |
+            1);
+}
+
+/* What follows `label` in a line of a status file, or NULL if the line has another label. */
+static inline const char *kymo_status_value(const char *line, const char *label)
+{
+    for (; *label != '\0'; line++, label++) {
+        if (*line != *label)
+            return NULL;
+    }
+    return line;
+}
+
+/*
+ * Takes each line of a status file in turn, and leaves the number of seccomp filters in `*count`.
+ * Before Linux 5.9 the file tells only whether there is any, which counts as one.
+ */
+static inline void kymo_count_filters(const char *line, uint64_t *count)
+{
+    const char *value = kymo_status_value(line, "Seccomp:\t");
+
+    if (value != NULL)
+        *count = *value != '0';
+    else if ((value = kymo_status_value(line, "Seccomp_filters:\t")) != NULL)
+        *count = kymo_take_decimal(&value);
 }
 
 /* What a time namespace adds to two clocks, in nanoseconds. */

@@ -23,7 +23,7 @@
 #define KYMO_REGION_NAME_SIZE 48u
 
 /* Where the folder cannot have its file, a program keeps a memfd of this name open and locked. */
-#define KYMO_MEMORY_FILE_NAME "kymo-run-own" KYMO_REGION_SUFFIX
+#define KYMO_MEMORY_FILE_NAME "kymo-own" KYMO_REGION_SUFFIX
 
 /* A file is empty and unlocked for an instant as it is made. After this long, its maker is dead. */
 #define KYMO_EMPTY_FILE_GRACE_S 60

@@ -38,6 +38,11 @@ def children_of(pid):
     return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
 
 
+def command_of(process):
+    """The pid of what kymo runs, which is its first child."""
+    return eventually(lambda: children_of(process.pid))[0]
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]

@@ -14,6 +14,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("KYMO_BUILD", ROOT / "build"))
 KYMO = BUILD / "kymo"
+AGENT = BUILD / "agent/libkymo-agent-before-libasan.so"
 SHARED = ROOT.parent / "shared"
 SANITIZERS = re.search(r"KYMO_SANITIZE:STRING=(.*)", (BUILD / "CMakeCache.txt").read_text())[1]
 SANITIZE_FLAGS = [f"-fsanitize={SANITIZERS}"] if SANITIZERS else []

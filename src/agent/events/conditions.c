@@ -7,6 +7,11 @@
 #include <semaphore.h>
 #include <threads.h>
 
+/* Before glibc 2.34, these are in libraries that a program may not have. */
+#pragma weak dlvsym
+#pragma weak pthread_testcancel
+#pragma weak sem_trywait
+
 static int leave_condition(const struct kymo_wait *wait, void *mutex, int result)
 {
     bool is_granted = result == 0 || result == EOWNERDEAD;
@@ -50,6 +55,8 @@ ON_CONDITION(cnd_timedwait, (condition, mutex, deadline), void *mutex,
     {                                                                                              \
         static void *old;                                                                          \
                                                                                                    \
+        if (dlvsym == NULL)                                                                        \
+            return kymo_##name arguments;                                                          \
         if (kymo_load(&old) == NULL)                                                               \
             kymo_store(&old, dlvsym(RTLD_NEXT, #name, "GLIBC_2.2.5"));                             \
         return ((__typeof__(&kymo_old_##name))kymo_load(&old))arguments;                           \

@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-/* It asks the kernel at most once in a descriptor's life, and keeps errno. Safe anywhere. */
+/* As far as the program's own calls have shown. Safe anywhere. */
 bool is_socket(int descriptor);
 
 #endif

@@ -35,18 +35,14 @@ static int note_unlock(const void *lock, int result)
     return result;
 }
 
-/* While the functions are being looked up, an allocator that dlsym calls needs no lock yet. */
-
 INTERPOSE(int, pthread_mutex_trylock, pthread_mutex_t *mutex)
 {
-    return is_looking_up
-               ? 0
-               : note_result((uintptr_t)mutex, CALL_SITE, NEXT(pthread_mutex_trylock)(mutex));
+    return note_result((uintptr_t)mutex, CALL_SITE, NEXT(pthread_mutex_trylock)(mutex));
 }
 
 INTERPOSE(int, pthread_mutex_unlock, pthread_mutex_t *mutex)
 {
-    return is_looking_up ? 0 : note_unlock(mutex, NEXT(pthread_mutex_unlock)(mutex));
+    return note_unlock(mutex, NEXT(pthread_mutex_unlock)(mutex));
 }
 
 /* True if it took the mutex. If not, the wait has begun, unless the call will not have to wait. */
@@ -70,7 +66,7 @@ static bool try_mutex(struct kymo_wait *wait, pthread_mutex_t *mutex)
     bool knows_its_owner = (kind & TYPE_BITS) == PTHREAD_MUTEX_RECURSIVE ||
                            (kind & TYPE_BITS) == PTHREAD_MUTEX_ERRORCHECK;
 
-    if (!knows_its_owner || owner != own_thread_id())
+    if (!knows_its_owner || owner != kymo_agent_thread_id())
         begin_wait(wait, owner <= FUTEX_TID_MASK ? owner : 0);
     return false;
 }
@@ -98,7 +94,7 @@ static bool tried_rwlock(struct kymo_wait *wait, pthread_rwlock_t *rwlock, int r
 
     uint32_t writer = (uint32_t)kymo_load(&rwlock->__data.__cur_writer);
 
-    if (writer != own_thread_id())
+    if (writer != kymo_agent_thread_id())
         begin_wait(wait, writer);
     return false;
 }
@@ -111,15 +107,6 @@ static bool try_reading(struct kymo_wait *wait, pthread_rwlock_t *rwlock)
 static bool try_writing(struct kymo_wait *wait, pthread_rwlock_t *rwlock)
 {
     return tried_rwlock(wait, rwlock, NEXT(pthread_rwlock_trywrlock)(rwlock));
-}
-
-INTERPOSE(int, pthread_mutex_lock, pthread_mutex_t *mutex)
-{
-    struct kymo_wait wait = WAIT_FOR(mutex, KYMO_MUTEX);
-
-    return is_looking_up || try_mutex(&wait, mutex)
-               ? 0
-               : conclude(&wait, NEXT(pthread_mutex_lock)(mutex));
 }
 
 /* Defines a call that takes `lock`. It is tried first only if `is_sound`. */
@@ -141,6 +128,7 @@ INTERPOSE(int, pthread_mutex_lock, pthread_mutex_t *mutex)
     TAKING(name, kind, try_it, is_sound_deadline(clock, deadline), (lock, clock, deadline),        \
            void *lock, clockid_t clock, const struct timespec *deadline)
 
+TAKING_PLAINLY(pthread_mutex_lock, KYMO_MUTEX, try_mutex)
 TAKING_BY_DEADLINE(pthread_mutex_timedlock, KYMO_MUTEX, try_mutex)
 TAKING_BY_CLOCK(pthread_mutex_clocklock, KYMO_MUTEX, try_mutex)
 TAKING_PLAINLY(pthread_rwlock_rdlock, KYMO_RWLOCK, try_reading)

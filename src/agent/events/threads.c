@@ -1,13 +1,15 @@
 /* libkymo-agent-threads.so: the creation and the exit of threads. */
 #include "agent/events/counts.h"
 
-#include <errno.h>
 #include <pthread.h>
-#include <sys/mman.h>
 #include <threads.h>
-#include <unistd.h>
 
-#define LAUNCHES 256u
+/* Before glibc 2.34, only a program that links libpthread has them. */
+#pragma weak pthread_key_create
+#pragma weak pthread_setspecific
+
+/* So many threads can be on their way to starting. */
+#define LAUNCHES 8192u
 
 /* What a new thread is to run. It is not on the heap, where its free would cost it an arena. */
 struct launch {
@@ -23,41 +25,30 @@ static struct launch launches[LAUNCHES];
 static pthread_key_t exit_key;
 static bool has_exit_key;
 
-__attribute__((constructor)) static void start(void)
-{
-    share_counts(KYMO_THREAD_EVENTS);
-}
-
 /* Not THREAD_DELETE, which the analysis takes for the end of the task with that id. */
 static void note_exit(void *unused)
 {
     (void)unused;
     add_count(KYMO_THREADS_EXITED, 1);
-    RECORD({KYMO_EVENT_THREAD_EXIT, (uintptr_t)gettid()});
+    RECORD({KYMO_EVENT_THREAD_EXIT, (uintptr_t)kymo_agent_thread_id()});
 }
 
-static void make_exit_key(void)
+__attribute__((constructor)) static void start(void)
 {
-    has_exit_key = pthread_key_create(&exit_key, note_exit) == 0;
+    has_exit_key = pthread_key_create != NULL && pthread_key_create(&exit_key, note_exit) == 0;
+    share_counts(KYMO_THREAD_EVENTS);
 }
 
-/* NULL without memory, and then the thread runs unwatched. */
+/* NULL if none is free, and then the thread runs unwatched. */
 static struct launch *prepare_launch(void (*body)(void), void *argument, uintptr_t site)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
     struct launch *launch = launches;
-    int saved_errno = errno;
 
-    pthread_once(&once, make_exit_key);
     /* Partner: release_launch. */
     while (launch != launches + LAUNCHES &&
            __atomic_exchange_n(&launch->is_taken, true, __ATOMIC_ACQUIRE))
         launch++;
     if (launch == launches + LAUNCHES)
-        launch =
-            mmap(NULL, sizeof *launch, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    errno = saved_errno;
-    if (launch == MAP_FAILED)
         return NULL;
     launch->body = body;
     launch->argument = argument;
@@ -67,10 +58,7 @@ static struct launch *prepare_launch(void (*body)(void), void *argument, uintptr
 
 static void release_launch(struct launch *launch)
 {
-    if ((uintptr_t)launch - (uintptr_t)launches < sizeof launches)
-        kymo_store_release(&launch->is_taken, false);
-    else
-        munmap(launch, sizeof *launch);
+    kymo_store_release(&launch->is_taken, false);
 }
 
 static int note_creation(struct launch *launch, int result)
@@ -88,7 +76,8 @@ static struct launch begin(struct launch *launch)
     struct launch copy = {false, launch->body, launch->argument, launch->site};
 
     release_launch(launch);
-    RECORD({KYMO_EVENT_THREAD_CREATE, (uintptr_t)gettid()}, {KYMO_EVENT_CALLER, copy.site});
+    RECORD({KYMO_EVENT_THREAD_CREATE, (uintptr_t)kymo_agent_thread_id()},
+           {KYMO_EVENT_CALLER, copy.site});
     if (has_exit_key)
         pthread_setspecific(exit_key, &exit_key);
     return copy;

@@ -4,18 +4,18 @@
 #include "format/lock_holders.h"
 #include "format/monotonic.h"
 
-#include <errno.h>
 #include <pthread.h>
 #include <stdarg.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <time.h>
-#include <unistd.h>
 
 /* For later keys, glibc's pthread_setspecific allocates, and the caller may be the allocator. */
 #define KEYS_WITHOUT_HEAP 32u
 
-static struct kymo_lock_block *block;
+/* Before glibc 2.34, only a program that links libpthread has them. */
+#pragma weak pthread_key_create
+#pragma weak pthread_setspecific
 
 static pthread_key_t exit_key;
 static bool has_exit_key;
@@ -36,19 +36,14 @@ static void set_name(struct kymo_lock_thread *entry, const char *name)
     kymo_copy_shared(entry->name, padded, sizeof padded);
 }
 
-static void read_own_name(struct kymo_lock_thread *entry)
+static struct kymo_lock_block *shared_block(void)
 {
-    char name[KYMO_SYSTEM_NAME_SIZE] = {0};
-    int saved_errno = errno;
-
-    prctl(PR_GET_NAME, name);
-    set_name(entry, name);
-    errno = saved_errno;
+    return kymo_agent_sums(KYMO_LOCK_EVENTS);
 }
 
-__attribute__((noinline)) static struct kymo_lock_thread *claim_entry(void)
+__attribute__((noinline)) static struct kymo_lock_thread *claim_entry(struct kymo_lock_block *block)
 {
-    self.id = (uint32_t)gettid();
+    self.id = kymo_agent_thread_id();
     for (uint32_t i = 0; i < KYMO_LOCK_THREAD_TRIES; i++) {
         uint32_t index = (self.id + i) % KYMO_LOCK_THREADS;
         struct kymo_lock_thread *entry = &block->threads[index];
@@ -59,7 +54,7 @@ __attribute__((noinline)) static struct kymo_lock_thread *claim_entry(void)
             continue;
         self.index = index;
         kymo_store(&entry->handle, (uint64_t)pthread_self());
-        read_own_name(entry);
+        set_name(entry, kymo_agent_thread_name());
         if (has_exit_key)
             pthread_setspecific(exit_key, entry);
         return entry;
@@ -71,14 +66,13 @@ __attribute__((noinline)) static struct kymo_lock_thread *claim_entry(void)
 /* NULL for a thread that has none. Its waits are still summed. */
 static struct kymo_lock_thread *own_entry(void)
 {
-    /* Partner: start. */
-    struct kymo_lock_block *shared = kymo_load_acquire(&block);
+    struct kymo_lock_block *shared = shared_block();
 
     if (shared == NULL || self.goes_without)
         return NULL;
     if (self.id != 0 && kymo_load(&shared->thread_ids[self.index]) == self.id)
         return &shared->threads[self.index];
-    return claim_entry();
+    return claim_entry(shared);
 }
 
 /* A cancelled wait ends here. A cleanup handler would dangle if a signal handler jumped past it. */
@@ -98,18 +92,14 @@ static void leave_entry(void *unused)
     if (entry->held_count != 0)
         return;
     self.goes_without = true;
-    kymo_store_release(&block->thread_ids[self.index], 0);
+    kymo_store_release(&shared_block()->thread_ids[self.index], 0);
 }
 
 __attribute__((constructor)) static void start(void)
 {
-    has_exit_key = pthread_key_create(&exit_key, leave_entry) == 0 && exit_key < KEYS_WITHOUT_HEAP;
-    kymo_store_release(&block, kymo_agent_share(KYMO_LOCK_EVENTS, sizeof *block));
-}
-
-uint32_t own_thread_id(void)
-{
-    return own_entry() != NULL ? self.id : (uint32_t)gettid();
+    has_exit_key = pthread_key_create != NULL && pthread_key_create(&exit_key, leave_entry) == 0 &&
+                   exit_key < KEYS_WITHOUT_HEAP;
+    kymo_agent_share(KYMO_LOCK_EVENTS);
 }
 
 /* Returns the new count. */
@@ -157,7 +147,7 @@ void note_released(uintptr_t lock)
 void begin_wait(struct kymo_wait *wait, uint32_t owner)
 {
     struct kymo_lock_thread *entry = own_entry();
-    const struct kymo_lock_block *shared = kymo_load_acquire(&block);
+    const struct kymo_lock_block *shared = shared_block();
 
     /* A mutex with no owner is just changing hands, but readers are never a lock's owner. */
     if (shared != NULL && owner != 0)
@@ -188,7 +178,7 @@ void end_wait(const struct kymo_wait *wait, enum wait_outcome outcome)
 {
     uint64_t ns = monotonic_ns() - wait->since_ns;
     struct kymo_lock_thread *entry = own_entry();
-    struct kymo_lock_block *shared = kymo_load_acquire(&block);
+    struct kymo_lock_block *shared = shared_block();
 
     if (entry != NULL)
         kymo_store(&entry->wait.lock, 0);
@@ -204,7 +194,7 @@ void end_wait(const struct kymo_wait *wait, enum wait_outcome outcome)
 INTERPOSE(int, pthread_setname_np, pthread_t thread, const char *name)
 {
     int result = NEXT(pthread_setname_np)(thread, name);
-    struct kymo_lock_block *shared = kymo_load_acquire(&block);
+    struct kymo_lock_block *shared = shared_block();
 
     for (uint32_t i = 0; result == 0 && shared != NULL && i < KYMO_LOCK_THREADS; i++) {
         if (kymo_load(&shared->thread_ids[i]) != 0 &&
@@ -224,10 +214,10 @@ INTERPOSE(int, prctl, int option, ...)
     unsigned long second = va_arg(list, unsigned long);
     unsigned long third = va_arg(list, unsigned long);
     int result = NEXT(prctl)(option, first, second, third, va_arg(list, unsigned long));
-    struct kymo_lock_thread *entry = option == PR_SET_NAME ? own_entry() : NULL;
+    struct kymo_lock_thread *entry = option == PR_SET_NAME && result == 0 ? own_entry() : NULL;
 
     va_end(list);
     if (entry != NULL)
-        read_own_name(entry);
+        set_name(entry, (const char *)first);
     return result;
 }

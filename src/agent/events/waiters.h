@@ -23,9 +23,6 @@ static inline bool is_sound_deadline(clockid_t clock, const struct timespec *dea
 void note_taken(uintptr_t lock, uintptr_t code);
 void note_released(uintptr_t lock);
 
-/* The calling thread's id. */
-uint32_t own_thread_id(void);
-
 /* `owner` is the holder's id, if known. */
 void begin_wait(struct kymo_wait *wait, uint32_t owner);
 

@@ -3,7 +3,12 @@
 bool take_sample(struct sample *sample, const struct watch *watch, uint64_t stall_ns,
                  struct diagnostics *diagnostics)
 {
-    struct source source = {.stream = watch_snapshot(watch, true, diagnostics)};
+    struct note_list stalls = {0};
+
+    if (watch->has_entry)
+        read_run_entry(watch->entry, &(struct run_entry){0}, &stalls);
+
+    struct source source = {.stream = watch_snapshot(watch, true, &stalls, diagnostics)};
 
     *sample = (struct sample){recording_open(&source, diagnostics), NULL, NULL};
     if (sample->recording == NULL)

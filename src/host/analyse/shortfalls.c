@@ -47,17 +47,31 @@ static const char *const on_firmware[KYMO_SHORTFALL_KINDS] = {
                             "whatever they preempted; raise KYMO_NAME_BYTES or KYMO_MAX_EXECUTORS",
 };
 
+/* The agent has no settings. */
+static const char *const in_agent[KYMO_SHORTFALL_KINDS] = {
+    [KYMO_SHORT_OF_EXECUTORS] =
+        "more threads waited than the agent can follow, so some loops were not watched",
+    [KYMO_SHORT_OF_NODES] =
+        "the agent had no room for one more name of a task, and \"(other)\" has its time",
+    [KYMO_SHORT_OF_TASKS] = "the agent had no room for one more task, and \"(other)\" has its time",
+    [KYMO_SHORT_OF_CELLS] =
+        "the agent had no room for the totals of a task, and \"(other)\" has that time",
+    [KYMO_SHORT_OF_NAMES] = "the agent had no room for the name of a loop, and its time is missing",
+};
+
 void warn_of_shortfalls(const struct recording *recording, struct diagnostics *diagnostics)
 {
     const struct notes *notes = &recording->notes;
+    const char *const *other = is_firmware(recording)         ? on_firmware
+                               : notes->launch.exit.had_agent ? in_agent
+                                                              : NULL;
 
     for (size_t kind = 0; kind < KYMO_SHORTFALL_KINDS; kind++) {
         if (notes->shortfalls[kind] != 0)
             warn_user(diagnostics, "%" PRIu64 " time%s %s", notes->shortfalls[kind],
                       plural(notes->shortfalls[kind]),
-                      is_firmware(recording) && on_firmware[kind] != NULL
-                          ? on_firmware[kind]
-                          : shortfalls[kind].meaning);
+                      other != NULL && other[kind] != NULL ? other[kind]
+                                                           : shortfalls[kind].meaning);
     }
 }
 

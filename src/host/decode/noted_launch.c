@@ -11,7 +11,6 @@ static void parse_exit(struct noted_exit *noted, struct kymo_note_parser *parser
 {
     uint64_t kind = kymo_note_number(parser);
     struct noted_exit fields = {
-        .is_noted = true,
         .kind = kind < KYMO_EXIT_KINDS ? (enum kymo_exit_kind)kind : KYMO_EXIT_UNKNOWN,
     };
 
@@ -21,6 +20,7 @@ static void parse_exit(struct noted_exit *noted, struct kymo_note_parser *parser
 
     uint64_t flags = kymo_note_number(parser);
 
+    fields.is_noted = (flags & KYMO_PROCESS_END_UNSEEN) == 0;
     fields.was_launched = flags & KYMO_PROCESS_WAS_LAUNCHED;
     fields.had_agent = flags & KYMO_PROCESS_HAD_AGENT;
     parser->failed |= fields.kind == KYMO_EXIT_BY_SIGNAL && fields.number == 0;
@@ -57,6 +57,8 @@ void parse_launch(struct noted_launch *launch, uint64_t kind, struct kymo_note_p
         parse_exit(&launch->exit, parser);
     else if (kind == KYMO_NOTE_REMARK)
         parse_remark(launch, parser);
+    else if (kind == KYMO_NOTE_UNWATCHED)
+        launch->unwatched = kymo_note_number(parser);
     else
         parse_left_out(&launch->left_out, parser);
 }

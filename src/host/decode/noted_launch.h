@@ -6,7 +6,7 @@
 #include "host/base/memory.h"
 
 struct noted_exit {
-    /* The note came, so the end note's moment is when the end was seen. */
+    /* The launcher wrote the note, so the end note's moment is when the end was seen. */
     bool is_noted;
     enum kymo_exit_kind kind;
     /* The exit code or the signal. */
@@ -29,9 +29,11 @@ struct noted_launch {
     struct noted_exit exit;
     LIST(char *) remarks;
     struct left_out left_out;
+    /* Processes that ran without the agent. */
+    uint64_t unwatched;
 };
 
-/* Takes the fields after the kind of an exit, a remark or a left-out note. */
+/* Takes the fields after the kind of an exit, remark, left-out or unwatched note. */
 void parse_launch(struct noted_launch *launch, uint64_t kind, struct kymo_note_parser *parser);
 
 void noted_launch_free(struct noted_launch *launch);

@@ -192,6 +192,7 @@ static bool parse_note(struct notes *notes, const uint8_t *bytes, size_t size)
     case KYMO_NOTE_EXIT:
     case KYMO_NOTE_REMARK:
     case KYMO_NOTE_LEFT_OUT:
+    case KYMO_NOTE_UNWATCHED:
         parse_launch(&notes->launch, kind, &parser);
         break;
     case KYMO_NOTE_END:

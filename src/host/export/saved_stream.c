@@ -44,6 +44,13 @@ static bool copy_stream(struct blob stream)
     return saved.diagnostics->error == NULL;
 }
 
+static bool finish_file(uint64_t size)
+{
+    fsetxattr(saved.descriptor, OWN_ATTRIBUTE, "", 0, 0);
+    return (ftruncate(saved.descriptor, (off_t)size) == 0 && fsync(saved.descriptor) == 0) ||
+           output_file_failed();
+}
+
 static bool fill_file(const struct recording *recording)
 {
     struct blob stream = recording->source.stream;
@@ -66,12 +73,24 @@ static bool fill_file(const struct recording *recording)
             return output_file_failed();
         stream.size += recording->format.size;
     }
-    fsetxattr(saved.descriptor, OWN_ATTRIBUTE, "", 0, 0);
-    return (ftruncate(saved.descriptor, (off_t)stream.size) == 0 && fsync(saved.descriptor) == 0) ||
-           output_file_failed();
+    return finish_file(stream.size);
 }
 
 bool saved_stream_end(const struct recording *recording)
 {
     return output_file_end(recording != NULL && fill_file(recording));
+}
+
+bool can_save_stream(const char *path, struct diagnostics *diagnostics)
+{
+    bool can = saved_stream_begin(path, "", diagnostics) >= 0;
+
+    saved_stream_end(NULL);
+    return can;
+}
+
+bool save_whole_stream(const char *path, struct blob stream, struct diagnostics *diagnostics)
+{
+    return output_file_end(saved_stream_begin(path, "", diagnostics) >= 0 && copy_stream(stream) &&
+                           finish_file(stream.size));
 }

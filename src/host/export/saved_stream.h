@@ -13,4 +13,10 @@ int saved_stream_begin(const char *path, const char *source_name, struct diagnos
 /* Puts the recording's stream in place, or with NULL drops the file. */
 bool saved_stream_end(const struct recording *recording);
 
+/* Tries what saved_stream_begin does, and leaves nothing. */
+bool can_save_stream(const char *path, struct diagnostics *diagnostics);
+
+/* Both steps, for a stream that kymo has just made. */
+bool save_whole_stream(const char *path, struct blob stream, struct diagnostics *diagnostics);
+
 #endif

@@ -12,7 +12,15 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#define AGENT_NAME "libkymo-agent"
+#define LIBRARY_PREFIX "libkymo-agent-"
+
+#define WITNESS_NAME "signal-witness"
+
+/*
+ * AddressSanitizer ends a program in which the first library's path does not hold "libasan.so".
+ * The agent does no harm there, as it replaces no function of the heap. So its name ends so.
+ */
+#define AGENT_NAME LIBRARY_PREFIX "before-libasan"
 
 /* The loader splits its list at the first two and expands the third, and has no escape. */
 #define LOADER_CHARACTERS " :$"
@@ -127,7 +135,7 @@ static char *copy_for_loader(const char *path, const char *name)
         char *folder = open_folder_for_copies(parents[i]);
 
         if (folder != NULL)
-            copy = format_text("%s/%s-%08lx.so", folder, name, crc32_z(0, bytes, size));
+            copy = format_text("%s/%08lx-%s.so", folder, crc32_z(0, bytes, size), name);
         if (copy != NULL && (stat(copy, &status) != 0 || (size_t)status.st_size != size) &&
             !write_copy(copy, bytes, size)) {
             free(copy);
@@ -152,7 +160,8 @@ static void append(char **list, const char *more)
 static void add_library(char **list, const char *folder, const char *event_class,
                         struct diagnostics *diagnostics)
 {
-    char *name = format_text(AGENT_NAME "%s%s", event_class[0] != '\0' ? "-" : "", event_class);
+    char *name = event_class != NULL ? format_text(LIBRARY_PREFIX "%s", event_class)
+                                     : format_text(AGENT_NAME);
     char *path = format_text("%s/%s.so", folder, name);
     char *copy = suits_loader(path) ? NULL : copy_for_loader(path, name);
 
@@ -167,24 +176,28 @@ static void add_library(char **list, const char *folder, const char *event_class
     free(name);
 }
 
-char *make_preload_list(unsigned classes, struct diagnostics *diagnostics)
+struct agent_files find_agent_files(unsigned classes, struct diagnostics *diagnostics)
 {
     const char *others = getenv("LD_PRELOAD");
     char *folder = find_agent_folder(diagnostics);
     char *list = NULL;
 
     if (folder == NULL)
-        return NULL;
-    add_library(&list, folder, "", diagnostics);
+        return (struct agent_files){0};
+    add_library(&list, folder, NULL, diagnostics);
     for (unsigned i = 0; i < KYMO_EVENT_CLASSES; i++) {
         if (classes >> i & 1)
             add_library(&list, folder, event_class_names[i], diagnostics);
     }
     if (others != NULL && others[0] != '\0')
         append(&list, others);
+
+    struct agent_files files = {list, format_text("%s/" WITNESS_NAME, folder)};
+
     free(folder);
-    if (diagnostics->error == NULL)
-        return list;
-    free(list);
-    return NULL;
+    if (diagnostics->error != NULL) {
+        free(list);
+        files.preloads = NULL;
+    }
+    return files;
 }

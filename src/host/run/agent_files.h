@@ -8,10 +8,15 @@
 /* As --events has them, and the libraries' names. */
 extern const char *const event_class_names[KYMO_EVENT_CLASSES];
 
-/*
- * The value for LD_PRELOAD: the agent, a library for each bit of `classes`, and then what it has
- * now. NULL with an error. The caller frees it.
- */
-char *make_preload_list(unsigned classes, struct diagnostics *diagnostics);
+/* The caller frees both. */
+struct agent_files {
+    /* For LD_PRELOAD: the agent, a library for each class, and then what it has now. */
+    char *preloads;
+    /* The program that witnesses signals. */
+    char *witness;
+};
+
+/* `classes` has a bit for each. The list is NULL with an error. */
+struct agent_files find_agent_files(unsigned classes, struct diagnostics *diagnostics);
 
 #endif

@@ -18,6 +18,9 @@
 /* No brief form is worth having of a smaller stream. */
 #define BRIEF_FROM_BYTES (64u << 10)
 
+/* In a checkpoint, only so much is whole or a summary, and the rest is brief. */
+#define CHECKPOINT_BYTES_MAX (4u << 20)
+
 struct archived_image {
     /* What makes it telling, in falling order. */
     bool is_launched;
@@ -33,6 +36,8 @@ struct archived_image {
     struct blob stream;
     /* What can take the stream's place, or closed. */
     struct blob brief;
+    /* In a checkpoint, one whose streams are not yet written. */
+    struct image *image;
 };
 
 static int most_telling_first(const void *left, const void *right)
@@ -51,13 +56,28 @@ static int most_telling_first(const void *left, const void *right)
 }
 
 /* A closed pipe and a request to end are how helpers go. */
-static bool has_died(const struct image *image)
+bool has_died(const struct image *image)
 {
     int signal =
         image->status != STATUS_UNKNOWN && WIFSIGNALED(image->status) ? WTERMSIG(image->status) : 0;
 
-    return (image->frozen.crash != NULL && image->frozen.crash->signal != 0) ||
+    return has_crashed(&image->frozen) ||
            (signal != 0 && signal != SIGPIPE && signal != SIGTERM && signal != SIGINT);
+}
+
+static void count_left_out(struct left_out_images *left_out, const struct archived_image *image)
+{
+    left_out->count++;
+    left_out->stalls += image->stalls;
+    if (image->longest_stall_ns > left_out->longest_stall_ns)
+        left_out->longest_stall_ns = image->longest_stall_ns;
+}
+
+static void note_left_out(const struct left_out_images *left_out, struct note_list *notes)
+{
+    if (left_out->count != 0)
+        ADD_NOTE(notes, KYMO_NOTE_LEFT_OUT, left_out->count, left_out->stalls,
+                 left_out->longest_stall_ns);
 }
 
 static void leave_out(struct archive *archive, size_t most)
@@ -67,10 +87,7 @@ static void leave_out(struct archive *archive, size_t most)
 
         if (least->must_stay)
             continue;
-        archive->left_out++;
-        archive->stalls_left_out += least->stalls;
-        if (least->longest_stall_ns > archive->longest_left_out_ns)
-            archive->longest_left_out_ns = least->longest_stall_ns;
+        count_left_out(&archive->left_out, least);
         blob_close(&least->stream);
         blob_close(&least->brief);
         *least = archive->kept.items[--archive->kept.count];
@@ -84,7 +101,7 @@ static void shorten_streams(struct archive *archive)
     for (size_t i = 0; i < archive->kept.count; i++) {
         struct archived_image *kept = &archive->kept.items[i];
 
-        if (kept->brief.descriptor < 0)
+        if (kept->brief.descriptor < 0 || kept->is_on_disk)
             continue;
         bytes += kept->stream.size;
         if (bytes > WHOLE_BYTES_MAX && i != 0) {
@@ -99,38 +116,46 @@ static void shorten_streams(struct archive *archive)
 static bool finish_following(struct image *image)
 {
     /* A copy, since the writing empties it, and may fail half way. */
-    struct note_list notes = copy_notes(&image->notes);
+    struct note_list notes = {0};
 
+    append_notes(&notes, &image->notes);
     if (image->follower != NULL &&
         !follower_finish(image->follower, &image->frozen, &notes, &image->stream))
         stop_following(image, errno);
     note_list_free(&notes);
     if (image->stream_error != 0)
-        note_remark(image, "not every event of %s is kept, as TMPDIR could not take them: %s",
+        note_remark(&image->notes,
+                    "not every event of %s is kept, as TMPDIR could not take them: %s",
                     image->watch.process.name, strerror(image->stream_error));
     return image->follower != NULL;
+}
+
+static struct archived_image rank(struct image *image, uint64_t order)
+{
+    return (struct archived_image){
+        .is_launched = image->is_launched,
+        .has_died = image->frozen.header != NULL && has_died(image),
+        .longest_stall_ns = image->longest_stall_ns,
+        .has_loop = image_has_loop(image),
+        .order = order,
+        .stalls = image->stalls,
+        .brief.descriptor = -1,
+    };
 }
 
 static void write_last(struct archive *archive)
 {
     struct image *image = archive->last;
-    bool is_followed = finish_following(image);
-    struct archived_image kept = {
-        .is_launched = image->is_launched,
-        .has_died = has_died(image),
-        .longest_stall_ns = image->longest_stall_ns,
-        .has_loop = image_has_loop(image),
-        .order = archive->added++,
-        .is_on_disk = is_followed,
-        .stalls = image->stalls,
-        .stream = is_followed ? image->stream : write_flight_stream(image, false),
-        .brief.descriptor = -1,
-    };
+    struct diagnostics *diagnostics = image->settings->diagnostics;
+    struct archived_image kept = rank(image, archive->added++);
 
+    kept.is_on_disk = finish_following(image);
+    kept.must_stay = kept.is_on_disk && (kept.has_loop || kept.has_died || has_sums(image));
+    kept.stream = kept.is_on_disk ? image->stream
+                                  : write_flight_stream(image, STREAM_WHOLE, NULL, diagnostics);
     image->stream.descriptor = -1;
-    kept.must_stay = is_followed && (kept.has_loop || kept.has_died || has_sums(image));
-    if (!is_followed && kept.stream.size > BRIEF_FROM_BYTES)
-        kept.brief = write_flight_stream(image, true);
+    if (kept.stream.size > BRIEF_FROM_BYTES)
+        kept.brief = write_flight_stream(image, STREAM_BRIEF, NULL, diagnostics);
     *LIST_ADD(archive->kept) = kept;
     sort_items(archive->kept.items, archive->kept.count, sizeof kept, most_telling_first);
     shorten_streams(archive);
@@ -146,36 +171,121 @@ void archive_add(struct archive *archive, struct image *image)
     archive->last = image;
 }
 
-struct blob archive_finish(struct archive *archive, struct diagnostics *diagnostics)
+static struct blob join(const struct archived_image *images, size_t count, int file,
+                        struct diagnostics *diagnostics)
+{
+    struct stream_part *parts = allocate(count, sizeof *parts);
+    struct blob joined = {file, 0};
+
+    for (size_t i = 0; i < count; i++)
+        parts[i] = (struct stream_part){images[i].stream.descriptor, 0, images[i].stream.size};
+    join_streams(parts, count, file, &joined.size, diagnostics);
+    free(parts);
+    return joined;
+}
+
+/* A live image's is written again only when it has more to tell, or has to take the run's notes. */
+static struct blob summary_of(struct image *image, bool is_brief, const struct note_list *notes,
+                              struct diagnostics *diagnostics)
+{
+    if (notes != NULL || image->summary.descriptor < 0 ||
+        (image->frozen.header == NULL &&
+         watcher_version(image->watcher) != image->summary_version)) {
+        blob_close(&image->summary);
+        image->summary = write_flight_stream(image, is_brief ? STREAM_BRIEF : STREAM_SUMMARY, notes,
+                                             diagnostics);
+    }
+    return image->summary;
+}
+
+/* The most telling of those that are not yet written takes the notes. */
+static struct blob join_briefly(struct archived_image *images, size_t count,
+                                const struct note_list *notes)
+{
+    struct diagnostics problems = {0};
+    struct image *with_notes = NULL;
+    uint64_t bytes = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        struct archived_image *part = &images[i];
+
+        if (part->image != NULL) {
+            with_notes = with_notes != NULL ? with_notes : part->image;
+            part->stream = summary_of(part->image, bytes > CHECKPOINT_BYTES_MAX,
+                                      part->image == with_notes ? notes : NULL, &problems);
+        } else if (part->brief.descriptor >= 0 &&
+                   bytes + part->stream.size > CHECKPOINT_BYTES_MAX) {
+            part->stream = part->brief;
+        }
+        bytes += part->stream.size;
+    }
+
+    struct blob joined = join(images, count, memfd_create("kymo", MFD_CLOEXEC), &problems);
+
+    if (with_notes != NULL)
+        blob_close(&with_notes->summary);
+    if (problems.error != NULL)
+        blob_close(&joined);
+    diagnostics_free(&problems);
+    return joined;
+}
+
+struct blob archive_checkpoint(struct archive *archive, const image_list *live,
+                               const struct note_list *notes)
+{
+    LIST(struct archived_image) all = {0};
+    struct left_out_images left_out = archive->left_out;
+    struct note_list all_notes = {0};
+
+    for (size_t i = 0; i < archive->kept.count; i++)
+        *LIST_ADD(all) = archive->kept.items[i];
+    for (size_t i = 0; i < live->count + (archive->last != NULL); i++) {
+        struct image *image = i < live->count ? live->items[i] : archive->last;
+
+        *LIST_ADD(all) = rank(image, UINT64_MAX - i);
+        all.items[all.count - 1].image = image;
+    }
+    sort_items(all.items, all.count, sizeof *all.items, most_telling_first);
+    for (; all.count > IMAGES_KEPT; all.count--)
+        count_left_out(&left_out, &all.items[all.count - 1]);
+    append_notes(&all_notes, notes);
+    note_left_out(&left_out, &all_notes);
+
+    struct blob joined =
+        all.count != 0 ? join_briefly(all.items, all.count, &all_notes) : (struct blob){-1, 0};
+
+    note_list_free(&all_notes);
+    free(all.items);
+    return joined;
+}
+
+struct blob archive_finish(struct archive *archive, const struct note_list *notes,
+                           struct diagnostics *diagnostics)
 {
     struct blob joined = {.descriptor = -1};
 
     if (archive->last == NULL)
         return joined;
-    if (archive->left_out != 0)
-        ADD_NOTE(&archive->last->notes, KYMO_NOTE_LEFT_OUT, archive->left_out,
-                 archive->stalls_left_out, archive->longest_left_out_ns);
+    append_notes(&archive->last->notes, notes);
+    note_left_out(&archive->left_out, &archive->last->notes);
     write_last(archive);
 
     size_t count = archive->kept.count;
     struct archived_image *kept = archive->kept.items;
-    struct stream_part *parts = allocate(count, sizeof *parts);
 
-    for (size_t i = 0; i < count; i++)
-        parts[i] = (struct stream_part){kept[i].stream.descriptor, 0, kept[i].stream.size};
     if (count == 1) {
         joined = kept->stream;
         kept->stream.descriptor = -1;
     } else if (diagnostics->error == NULL) {
-        joined.descriptor =
-            kept->is_on_disk ? open_spill_file(diagnostics) : memfd_create("kymo", MFD_CLOEXEC);
-        join_streams(parts, count, joined.descriptor, &joined.size, diagnostics);
+        joined = join(kept, count,
+                      kept->is_on_disk ? open_spill_file(diagnostics)
+                                       : memfd_create("kymo", MFD_CLOEXEC),
+                      diagnostics);
     }
     for (size_t i = 0; i < count; i++) {
         blob_close(&kept[i].stream);
         blob_close(&kept[i].brief);
     }
-    free(parts);
     free(kept);
     *archive = (struct archive){0};
     return joined;

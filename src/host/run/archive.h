@@ -5,21 +5,37 @@
 
 #include "host/run/image.h"
 
+typedef LIST(struct image *) image_list;
+
+struct left_out_images {
+    uint64_t count;
+    uint64_t stalls;
+    uint64_t longest_stall_ns;
+};
+
 /* It starts as zeros. */
 struct archive {
     LIST(struct archived_image) kept;
-    /* The latest, whose stream is not yet written, so that it can still take remarks. */
+    /* The latest, whose stream is not yet written, so that it can still take the run's notes. */
     struct image *last;
     uint64_t added;
-    uint64_t left_out;
-    uint64_t stalls_left_out;
-    uint64_t longest_left_out_ns;
+    struct left_out_images left_out;
 };
+
+/* For an image that has ended: it crashed, or was killed. */
+bool has_died(const struct image *image);
 
 /* Takes over an image after image_end. */
 void archive_add(struct archive *archive, struct image *image);
 
-/* Joins all into one recording, and empties the archive. The descriptor is -1 if it has none. */
-struct blob archive_finish(struct archive *archive, struct diagnostics *diagnostics);
+/* Both give a recording with the run's notes in it. Its descriptor is -1 if there is no image. */
+
+/* A short form of the archive and the live images, in memory. */
+struct blob archive_checkpoint(struct archive *archive, const image_list *live,
+                               const struct note_list *notes);
+
+/* Empties the archive. */
+struct blob archive_finish(struct archive *archive, const struct note_list *notes,
+                           struct diagnostics *diagnostics);
 
 #endif

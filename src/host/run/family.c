@@ -2,14 +2,16 @@
 
 #include "format/monotonic.h"
 #include "host/base/text.h"
+#include "host/run/slot_process.h"
 #include "host/source/processes.h"
 
 #include <inttypes.h>
+#include <poll.h>
 #include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
+#include <sys/epoll.h>
+#include <sys/wait.h>
 
-static struct image *find_image(const struct family *family, pid_t pid, bool of_agent)
+struct image *find_image(const struct family *family, pid_t pid, bool of_agent)
 {
     for (size_t i = 0; i < family->images.count; i++) {
         struct image *image = family->images.items[i];
@@ -18,11 +20,6 @@ static struct image *find_image(const struct family *family, pid_t pid, bool of_
             return image;
     }
     return NULL;
-}
-
-bool is_in_family(const struct family *family, pid_t pid)
-{
-    return pid == family->launched || find_image(family, pid, true) != NULL;
 }
 
 static void take_out(struct family *family, const struct image *image)
@@ -38,38 +35,46 @@ static void take_out(struct family *family, const struct image *image)
             family->images.items[kept++] = other;
     }
     family->images.count = kept;
+    family->changed_ns = monotonic_ns();
 }
 
-/* A fork that only leads to an exec is not a process to the user. */
-static bool is_worth_keeping(const struct image *image)
+/* A fork that only leads to an exec is not a process to the user, even if that exec went unseen. */
+static bool is_worth_keeping(const struct image *image, enum kymo_ending ending, int status)
 {
-    bool was_on_its_way = image->arrival.kind == KYMO_FORKED_AGENT_REGION &&
-                          image->frozen.header->ending == KYMO_ENDING_REPLACED;
-
+    if (has_crashed(&image->watch.view))
+        return true;
     if (image_is_redundant(image))
-        return has_sums(image) || image->frozen.crash->signal != 0;
-    return !was_on_its_way || image_has_loop(image);
+        return has_sums(image);
+    if (!image->watch.slot.is_fork || image_has_loop(image) || is_live_ending(ending))
+        return true;
+    return slot_of(image)->exit_code != 0 ||
+           kymo_load(&image->watch.view.header->ending) == KYMO_ENDING_CLOSED ||
+           (status != STATUS_UNKNOWN && WIFSIGNALED(status));
 }
 
-/* `image` may be NULL. */
-static void end_image(struct family *family, struct image *image, enum kymo_ending ending,
+/* `image` may be NULL. Returns whether it is kept. */
+static bool end_image(struct family *family, struct image *image, enum kymo_ending ending,
                       int status)
 {
     if (image == NULL)
-        return;
+        return false;
     take_out(family, image);
-    if (!image_end(image, ending, status) || !is_worth_keeping(image)) {
+    if (!image_catch_up(image) || !is_worth_keeping(image, ending, status)) {
+        image->ending = ending;
         image_close(image);
-        return;
+        return false;
     }
+    image_end(image, ending, status);
     if (image->own != NULL && image_has_loop(image) && image_has_loop(image->own))
-        note_remark(image,
+        note_remark(&image->notes,
                     "%s also records itself, so a stall may be there twice: once under its own "
                     "names, and once under its thread's",
                     image->watch.process.name);
     image->own = NULL;
-    family->has_loop |= image_has_loop(image);
+    family->had_loop |= image_has_loop(image);
+    family->has_news |= image->longest_stall_ns != 0 || has_died(image);
     archive_add(&family->archive, image);
+    return true;
 }
 
 /* The agent's first, since it asks about the other. */
@@ -84,35 +89,77 @@ static void end_process(struct family *family, pid_t pid, enum kymo_ending endin
     end_image(family, own, ending, status);
 }
 
+bool family_replace(struct family *family, struct image *image)
+{
+    struct image *own = find_image(family, image->arrival.pid, false);
+
+    if (own != NULL) {
+        image_look(own);
+        image_check_life(own);
+    }
+
+    bool is_kept = end_image(family, image, KYMO_ENDING_REPLACED, STATUS_UNKNOWN);
+
+    /* If it still records, it is the next program's, whose constructor came before the agent's. */
+    if (own != NULL && !is_live_ending(own->ending))
+        end_image(family, own, KYMO_ENDING_REPLACED, STATUS_UNKNOWN);
+    return is_kept;
+}
+
+static void add_image(struct family *family, struct image *image)
+{
+    pid_t pid = image->arrival.pid;
+
+    *LIST_ADD(family->images) = image;
+    family->changed_ns = monotonic_ns();
+    image->is_launched = pid == family->launched;
+    family->has_agent |= image->is_launched;
+    family->has_news |= image->is_launched;
+    if (!image->is_launched)
+        epoll_ctl(family->deaths, EPOLL_CTL_ADD, image->arrival.process,
+                  &(struct epoll_event){EPOLLIN, {.ptr = image}});
+    forget_unwatched(&family->unwatched, pid);
+
+    struct image *agents = find_image(family, pid, true);
+
+    if (agents != NULL)
+        agents->own = find_image(family, pid, false);
+}
+
 void family_admit(struct family *family, const struct arrival *arrival)
 {
-    struct image *agents = find_image(family, arrival->pid, true);
+    family->pools->missed += arrival->memory < 0;
+    end_image(family, find_image(family, arrival->pid, false), KYMO_ENDING_REPLACED,
+              STATUS_UNKNOWN);
+    add_image(family, image_open(&family->settings, arrival));
+}
 
-    family->missed += arrival->memory < 0;
-    if (arrival->kind >= KYMO_FIRST_SUMS) {
-        int *place = agents != NULL ? &agents->sums[arrival->kind - KYMO_FIRST_SUMS] : NULL;
+static void admit_slot(struct family *family, struct pool *pool, uint32_t slot)
+{
+    pid_list watched = {0};
 
-        if (place != NULL && *place < 0)
-            *place = arrival->memory;
-        else if (arrival->memory >= 0)
-            close(arrival->memory);
-        return;
+    for (size_t i = 0; slot != 0 && i < family->images.count; i++) {
+        if (is_agents(family->images.items[i]) && !family->images.items[i]->is_gone)
+            *LIST_ADD(watched) = family->images.items[i]->arrival.pid;
     }
-    /* A program's constructor may start its own recorder before the agent's. */
-    if (arrival->kind == KYMO_OWN_REGION)
-        end_image(family, find_image(family, arrival->pid, false), KYMO_ENDING_REPLACED,
-                  STATUS_UNKNOWN);
-    else if (agents != NULL)
-        end_process(family, arrival->pid, KYMO_ENDING_REPLACED, STATUS_UNKNOWN);
 
-    struct image *image = image_open(&family->settings, arrival);
+    struct arrival arrival = find_slot_process(pool, slot, &watched);
+    struct image *before = arrival.pid != 0 ? find_image(family, arrival.pid, true) : NULL;
 
-    image->is_launched = arrival->pid == family->launched;
-    family->has_agent |= image->is_launched && arrival->memory >= 0;
-    *LIST_ADD(family->images) = image;
-    agents = find_image(family, arrival->pid, true);
-    if (agents != NULL)
-        agents->own = find_image(family, arrival->pid, false);
+    if (before != NULL)
+        family_replace(family, before);
+    add_image(family, image_open_slot(&family->settings, &arrival, pool, slot));
+    free(watched.items);
+}
+
+void family_admit_slots(struct family *family)
+{
+    for (size_t i = 0; i < family->pools->list.count; i++) {
+        struct pool *pool = family->pools->list.items[i];
+
+        for (uint32_t slot; find_new_slot(pool, &slot);)
+            admit_slot(family, pool, slot);
+    }
 }
 
 uint64_t family_look(struct family *family)
@@ -125,44 +172,51 @@ uint64_t family_look(struct family *family)
         if (monotonic_ns() >= image->next_look_ns)
             image_look(image);
         next_ns = image->next_look_ns < next_ns ? image->next_look_ns : next_ns;
+        family->has_news |=
+            image->watcher != NULL && watcher_version(image->watcher) != image->summary_version;
+        if (!family->has_seen_loop && image_has_loop(image))
+            family->has_seen_loop = family->has_news = true;
     }
     return next_ns;
 }
 
-bool seems_gone(const struct image *image)
+void family_find_deaths(struct family *family)
 {
-    return (image->watcher == NULL || !is_live_ending(image->ending)) &&
-           !process_status(image->arrival.pid).is_alive;
+    struct epoll_event deaths[64];
+
+    for (int i = epoll_wait(family->deaths, deaths, COUNT_OF(deaths), 0); i-- > 0;)
+        ((struct image *)deaths[i].data.ptr)->is_gone = true;
 }
 
-static bool has_left_by_exec(struct image *image)
+/* Before Linux 6.15, a parent may be quicker. But the agent has seen a call of exit. */
+static int find_status(const struct image *image)
 {
-    if (image == NULL || image->ending != KYMO_ENDING_REPLACED)
-        return false;
-    /* As a fork on its way to an exec, it would not be kept. */
-    image->arrival.kind = KYMO_AGENT_REGION;
-    note_remark(
-        image,
-        "%s (pid %d) called exec, and what followed was not watched: that program is static "
-        "or set-uid, or did not get LD_PRELOAD and " KYMO_RUN_VARIABLE,
-        image->watch.process.name, image->arrival.pid);
-    return true;
+    int status = find_exit_status(image->watch.local_pid, image->watch.process.start_time,
+                                  image->arrival.process);
+
+    return status == STATUS_UNKNOWN && is_agents(image) && slot_of(image)->exit_code != 0
+               ? W_EXITCODE((int)(slot_of(image)->exit_code - 1) & 0xff, 0)
+               : status;
 }
 
-void family_bury(struct family *family, pid_t pid, int status)
+static void bury(struct family *family, pid_t pid, int status)
 {
-    struct image *agents = find_image(family, pid, true);
+    const struct image *agents = find_image(family, pid, true);
     const struct image *any = agents != NULL ? agents : find_image(family, pid, false);
 
-    if (any == NULL)
-        return;
-    if (has_left_by_exec(agents)) {
-        end_process(family, pid, KYMO_ENDING_REPLACED, STATUS_UNKNOWN);
-        return;
+    if (any != NULL)
+        end_process(family, pid, KYMO_ENDING_DEAD,
+                    status != STATUS_UNKNOWN ? status : find_status(any));
+}
+
+void family_bury(struct family *family)
+{
+    for (size_t i = family->images.count; i-- > 0;) {
+        const struct image *image = i < family->images.count ? family->images.items[i] : NULL;
+
+        if (image != NULL && image->is_gone && !image->is_launched)
+            bury(family, image->arrival.pid, STATUS_UNKNOWN);
     }
-    if (status == STATUS_UNKNOWN)
-        status = find_exit_status(pid, any->watch.process.start_time, any->arrival.process);
-    end_process(family, pid, KYMO_ENDING_DEAD, status);
 }
 
 /* Returns how many are still running. */
@@ -178,50 +232,93 @@ static uint64_t leave_survivors(struct family *family)
             i++;
             continue;
         }
-        image->next_life_check_ns = 0;
         image_look(image);
-        if (is_live_ending(image->ending) && image->watcher != NULL) {
+        image_check_life(image);
+        if (image->ending == KYMO_ENDING_REPLACED && is_agents(image)) {
+            family_replace(family, image);
+        } else if (is_live_ending(image->ending) && image->watcher != NULL && !image->is_gone &&
+                   poll(&(struct pollfd){image->arrival.process, POLLIN, 0}, 1, 0) == 0) {
             count++;
             end_process(family, pid, image->ending, STATUS_UNKNOWN);
         } else {
-            family_bury(family, pid, STATUS_UNKNOWN);
+            bury(family, pid, STATUS_UNKNOWN);
         }
         i = 0;
     }
     return count;
 }
 
-static void remark_on_run(struct family *family, uint64_t survivors, const char *obstacle)
+static void note_run(const struct family *family, bool has_loop, struct note_list *notes)
 {
-    struct image *last = family->archive.last;
+    uint64_t missed = family->pools->missed;
+    uint64_t unwatched =
+        (missed > family->unwatched.count ? missed : family->unwatched.count) + !family->has_agent;
 
-    if (obstacle != NULL)
-        note_remark(last, "%s", obstacle);
+    if (!family->has_agent)
+        note_remark(notes, "%s", family->obstacle);
     /* Where a process went unwatched, the loop may have been in that one. */
-    if (!family->has_loop && family->missed == 0)
-        note_remark(last,
+    if (!has_loop && missed == 0)
+        note_remark(notes,
                     "no event loop was found, so no stall could be: no thread kept waiting in "
                     "epoll, poll or select through a shared libc. A loop that is static, makes the "
                     "system calls itself as Go does, or waits in io_uring needs kymo's hooks");
+    if (missed != 0)
+        note_remark(notes,
+                    "%" PRIu64 " time%s a process could not share its memory with kymo, and went "
+                    "unwatched; a limit on memory, file size or descriptors was too low",
+                    missed, plural(missed));
+    if (unwatched != 0)
+        ADD_NOTE(notes, KYMO_NOTE_UNWATCHED, unwatched);
+    name_unwatched(&family->unwatched, notes);
+}
+
+struct blob family_checkpoint(struct family *family)
+{
+    struct note_list notes = {0};
+    image_list live = {0};
+    bool has_loop = family->had_loop;
+
+    for (size_t i = 0; i < family->images.count; i++) {
+        struct image *image = family->images.items[i];
+
+        has_loop |= image_has_loop(image);
+        if (image->watcher != NULL && !image_is_redundant(image))
+            *LIST_ADD(live) = image;
+    }
+    note_run(family, has_loop, &notes);
+
+    struct blob recording = archive_checkpoint(&family->archive, &live, &notes);
+
+    for (size_t i = 0; i < family->images.count; i++) {
+        struct image *image = family->images.items[i];
+
+        if (image->watcher != NULL)
+            image->summary_version = watcher_version(image->watcher);
+    }
+    family->has_news = recording.descriptor < 0;
+    note_list_free(&notes);
+    free(live.items);
+    return recording;
+}
+
+struct blob family_finish(struct family *family, int status)
+{
+    uint64_t survivors = leave_survivors(family);
+    struct note_list notes = {0};
+
+    bury(family, family->launched, status);
+    end_scan(&family->unwatched, UINT64_MAX);
+    note_run(family, family->had_loop, &notes);
     if (survivors != 0)
-        note_remark(last,
+        note_remark(&notes,
                     "%" PRIu64 " process%s outlived the command, and %s not watched from then on; "
                     "keep a daemon in the foreground",
                     survivors, survivors == 1 ? "" : "es", survivors == 1 ? "was" : "were");
-    if (family->missed != 0)
-        note_remark(last,
-                    "%" PRIu64 " time%s a process could not share its memory with kymo, and went "
-                    "unwatched; a limit on memory, file size or descriptors was too low",
-                    family->missed, plural(family->missed));
-}
 
-struct blob family_finish(struct family *family, int status, const char *obstacle)
-{
-    uint64_t survivors = leave_survivors(family);
+    struct blob recording = archive_finish(&family->archive, &notes, family->settings.diagnostics);
 
-    family_bury(family, family->launched, status);
-    if (family->archive.last != NULL)
-        remark_on_run(family, survivors, obstacle);
+    note_list_free(&notes);
+    unwatched_free(&family->unwatched);
     free(family->images.items);
-    return archive_finish(&family->archive, family->settings.diagnostics);
+    return recording;
 }

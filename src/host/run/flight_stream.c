@@ -1,96 +1,89 @@
 #include "host/run/flight_stream.h"
 
-#include "format/region_stream.h"
-#include "host/base/files.h"
+#include "host/source/frozen_stream.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
-#define BRIEF_ITEMS 256u
-
-struct output {
-    struct blob blob;
-    struct kymo_cursor *cursor;
-    struct diagnostics *diagnostics;
-    uint8_t buffer[BLOB_BUFFER_SIZE];
+static const struct {
+    uint64_t items_per_ring;
+    size_t excerpts;
+} limits[] = {
+    [STREAM_WHOLE] = {UINT64_MAX, SIZE_MAX},
+    [STREAM_SUMMARY] = {2048, 8},
+    [STREAM_BRIEF] = {256, 0},
 };
 
-typedef bool part_writer(const struct kymo_region_view *view, struct kymo_cursor *cursor);
-
-static void flush(struct output *output)
+static size_t count_longer(const struct excerpts *excerpts, uint64_t length_ns)
 {
-    struct kymo_stream_writer *writer = &output->cursor->writer;
+    size_t count = 0;
 
-    kymo_stream_sync(writer);
-
-    size_t size = (size_t)(writer->next - output->buffer);
-
-    if (!write_at(output->blob.descriptor, output->buffer, size, output->blob.size))
-        give_up(output->diagnostics, "cannot hold the recording: %s", strerror(errno));
-    output->blob.size += size;
-    writer->next = output->buffer;
+    for (size_t i = 0; i < excerpts->list.count; i++)
+        count += excerpts->list.items[i].length_ns > length_ns;
+    return count;
 }
 
-static void write_part(struct output *output, part_writer *write,
-                       const struct kymo_region_view *view)
-{
-    while (!write(view, output->cursor))
-        flush(output);
-}
-
-static void write_excerpts(struct output *output, const struct image *image)
+static void add_excerpts(struct frozen_stream *stream, const struct image *image,
+                         const struct kymo_region_view *frozen, size_t most)
 {
     struct kymo_region_view scratch;
-    void *memory = allocate(1, image->frozen.size);
+    void *memory = allocate(1, frozen->size);
 
-    kymo_region_format(&scratch, memory, &image->frozen.shape);
+    kymo_region_format(&scratch, memory, &frozen->shape);
     for (size_t i = 0; i < image->excerpts.list.count; i++) {
         const struct excerpt *excerpt = &image->excerpts.list.items[i];
 
-        if (excerpt->length_ns <= image->settings->stall_ns)
+        if (excerpt->length_ns <= image->settings->stall_ns ||
+            count_longer(&image->excerpts, excerpt->length_ns) >= most)
             continue;
-        lay_out_excerpt(excerpt, &image->frozen, &scratch);
-        write_part(output, kymo_stream_rings, &scratch);
+        lay_out_excerpt(excerpt, frozen, &scratch);
+        frozen_stream_add_events(stream, &scratch);
     }
     free(memory);
 }
 
-static void write_all_notes(struct output *output, const struct note_list *list)
+/* The caller frees the rings, which stand in for the copy's own. */
+static struct kymo_region_view cut_rings(struct kymo_region_view frozen, uint64_t items)
 {
-    for (struct note_list left = copy_notes(list); !write_notes(&left, &output->cursor->writer);)
-        flush(output);
+    size_t size = frozen.shape.rings * sizeof *frozen.rings;
+
+    frozen.rings = memcpy(allocate(1, size + 1), frozen.rings, size);
+    for (uint32_t i = 0; i < frozen.shape.rings; i++) {
+        uint64_t first = kymo_ticks_between(items, kymo_ring_end(&frozen.rings[i]));
+
+        if (first > frozen.rings[i].oldest)
+            frozen.rings[i].oldest = first;
+    }
+    return frozen;
 }
 
-struct blob write_flight_stream(const struct image *image, bool is_brief)
+struct blob write_flight_stream(const struct image *image, enum stream_detail detail,
+                                const struct note_list *more, struct diagnostics *diagnostics)
 {
-    const struct kymo_region_view *frozen = &image->frozen;
-    struct output *output = allocate(1, sizeof *output);
-    struct kymo_cursor *cursor = allocate(1, kymo_region_cursor_size(frozen));
+    struct kymo_region_view frozen = image->frozen;
+    struct note_list notes = {0};
+    bool is_live = frozen.header == NULL;
 
-    /* In memory, as its size is bounded, and a full disk may be what went wrong. */
-    output->blob.descriptor = memfd_create("kymo", MFD_CLOEXEC);
-    output->cursor = cursor;
-    output->diagnostics = image->settings->diagnostics;
-    if (output->blob.descriptor < 0)
-        give_up_for_errno(output->diagnostics, "cannot hold the recording");
-    kymo_region_cursor_init(frozen, cursor);
-    cursor->writer.next = output->buffer;
-    cursor->writer.end = output->buffer + sizeof output->buffer;
-    write_part(output, kymo_stream_names, frozen);
-    if (is_brief)
-        kymo_region_cursor_bound(frozen, cursor, BRIEF_ITEMS);
-    else if (image->excerpts.list.count != 0)
-        write_excerpts(output, image);
-    write_part(output, kymo_stream_rings, frozen);
-    write_all_notes(output, &image->notes);
-    write_part(output, kymo_stream_totals, frozen);
-    flush(output);
+    if (is_live) {
+        watch_freeze(&image->watch, false, &frozen);
+        watcher_note(image->watcher, &notes);
+        note_process(image, STATUS_UNKNOWN, &notes);
+    }
+    append_notes(&notes, &image->notes);
+    if (more != NULL)
+        append_notes(&notes, more);
 
-    struct blob blob = output->blob;
+    struct kymo_region_view cut = cut_rings(frozen, limits[detail].items_per_ring);
+    struct frozen_stream *stream = frozen_stream_begin(&cut, diagnostics);
 
-    free(cursor);
-    free(output);
+    if (image->excerpts.list.count != 0)
+        add_excerpts(stream, image, &cut, limits[detail].excerpts);
+
+    struct blob blob = frozen_stream_end(stream, &notes);
+
+    note_list_free(&notes);
+    free(cut.rings);
+    if (is_live)
+        free(frozen.header);
     return blob;
 }

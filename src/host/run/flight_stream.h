@@ -1,13 +1,21 @@
-/* The stream of an image that has ended, where not every event was kept. */
+/* The stream of an image, where not every event was kept. */
 #ifndef KYMO_HOST_FLIGHT_STREAM_H
 #define KYMO_HOST_FLIGHT_STREAM_H
 
 #include "host/run/image.h"
 
-/*
- * Its totals and notes, and the events before its worst stalls and in its final rings. A `brief`
- * one has only its last few events. Close the blob either way.
- */
-struct blob write_flight_stream(const struct image *image, bool is_brief);
+/* Each has all totals and notes. */
+enum stream_detail {
+    /* The events before its worst stalls, and those in its rings. */
+    STREAM_WHOLE,
+    /* Less of both. */
+    STREAM_SUMMARY,
+    /* Only its last few events. */
+    STREAM_BRIEF
+};
+
+/* For an image that has ended, or as it is now. `more` may be NULL. Close the blob either way. */
+struct blob write_flight_stream(const struct image *image, enum stream_detail detail,
+                                const struct note_list *more, struct diagnostics *diagnostics);
 
 #endif

@@ -9,8 +9,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define LIFE_CHECK_NS 100000000u
 #define SOON_NS 1000000u
+#define PUBLISHING_NS 50000000u
 
 struct image *image_open(const struct image_settings *settings, const struct arrival *arrival)
 {
@@ -18,10 +18,12 @@ struct image *image_open(const struct image_settings *settings, const struct arr
 
     *image = (struct image){.settings = settings,
                             .arrival = *arrival,
+                            .is_gone = arrival->process < 0 &&
+                                       (arrival->pid == 0 || is_process_gone(arrival->pid)),
                             .stream.descriptor = -1,
+                            .entry_file = -1,
+                            .summary.descriptor = -1,
                             .ending = KYMO_ENDING_WATCHED};
-    for (unsigned i = 0; i < KYMO_EVENT_CLASSES; i++)
-        image->sums[i] = -1;
     return image;
 }
 
@@ -33,14 +35,19 @@ static void close_if_open(int descriptor)
 
 void image_close(struct image *image)
 {
+    /* A slot whose process was not found, or lives on, may still be written to. */
+    if (is_agents(image))
+        release_slot(image->pool, image->slot,
+                     image->arrival.pid != 0 && !is_live_ending(image->ending),
+                     image_has_loop(image));
     watcher_close(image->watcher);
     follower_close(image->follower);
     blob_close(&image->stream);
+    blob_close(&image->summary);
     watch_close(&image->watch);
     close_if_open(image->arrival.memory);
     close_if_open(image->arrival.process);
-    for (unsigned i = 0; i < KYMO_EVENT_CLASSES; i++)
-        close_if_open(image->sums[i]);
+    close_if_open(image->entry_file);
     excerpts_free(&image->excerpts);
     note_list_free(&image->notes);
     free(image->frozen.header);
@@ -75,18 +82,42 @@ static bool follow(struct image *image)
     return size > (ssize_t)BLOB_BUFFER_SIZE / 2;
 }
 
-/* A region is handed over just before its header is written. */
+/* The agent makes no system call in a child, so it cannot learn these of its own process. */
+static void identify(struct image *image)
+{
+    struct kymo_process_identity process = image->watch.view.header->process;
+    pid_t pid = image->settings->pid_namespace != 0 ? image->arrival.pid : 0;
+
+    if (is_agents(image) && pid != 0 && !image->is_gone) {
+        process.start_time = process_status(pid).start_time;
+        process.pid_namespace = pid_namespace_of(pid);
+    }
+    if (image->slot != 0 && process.start_time != 0) {
+        char *offsets = read_proc(pid, "timens_offsets");
+
+        if (offsets[0] != '\0')
+            process.clock_offset_ns = kymo_parse_clock_offsets(offsets).monotonic;
+        free(offsets);
+    }
+    watch_identify(&image->watch, &process, pid);
+}
+
+/* A program's own region is handed over just before its header is written. */
 static bool begin_watching(struct image *image, bool is_last_try)
 {
     const struct image_settings *settings = image->settings;
+    const struct pool *pool = image->pool;
     struct diagnostics unheard = {0};
+    struct slot_place slot = {0};
 
     if (image->watcher != NULL)
         return true;
-    if (watch_open(&image->watch, dup(image->arrival.memory), "", &unheard)) {
-        close(image->arrival.memory);
-        image->arrival.memory = -1;
-        image->watch.local_pid = image->arrival.pid;
+    if (pool != NULL)
+        slot = (struct slot_place){kymo_slot_offset(pool->slot_size, image->slot), pool->slot_size,
+                                   pool->header->program_mark, image->slot != 0};
+    if (watch_open_at(&image->watch, pool != NULL ? pool->descriptor : image->arrival.memory, &slot,
+                      NULL, &unheard)) {
+        identify(image);
         image->watcher = watcher_open(settings->sampler, &image->watch, is_agents(image));
         if (settings->keeps_all_events)
             begin_following(image);
@@ -98,6 +129,19 @@ static bool begin_watching(struct image *image, bool is_last_try)
     }
     diagnostics_free(&unheard);
     return image->watcher != NULL;
+}
+
+struct image *image_open_slot(const struct image_settings *settings, const struct arrival *arrival,
+                              struct pool *pool, uint32_t slot)
+{
+    struct image *image = image_open(settings, arrival);
+
+    image->pool = pool;
+    image->slot = slot;
+    begin_watching(image, false);
+    if (slot == 0)
+        pool->start_time = image->watch.process.start_time;
+    return image;
 }
 
 /* The thread of an executor that is a loop, or 0. */
@@ -122,15 +166,6 @@ static bool has_loop_on(const struct image *image, uint32_t thread)
         uint32_t found = thread_of_loop(&image->watch.view, i);
 
         if (found != 0 && (thread == 0 || found == thread))
-            return true;
-    }
-    return false;
-}
-
-bool has_sums(const struct image *image)
-{
-    for (unsigned i = 0; i < KYMO_EVENT_CLASSES; i++) {
-        if (image->sums[i] >= 0)
             return true;
     }
     return false;
@@ -190,38 +225,98 @@ static uint32_t find_long_runs(struct image *image, struct kymo_anchor now)
 }
 
 /* Freeing a large process's memory takes long, and must not lengthen the run that it died in. */
-static void check_life(struct image *image, struct kymo_anchor now, uint32_t thread)
+static void check_life(struct image *image, uint32_t thread)
 {
-    bool knows_threads = (uint64_t)image->arrival.pid == image->watch.process.pid;
+    struct kymo_anchor now = watch_clock(&image->watch, KYMO_ENDING_WATCHED);
+    bool knows_threads = (uint64_t)image->watch.local_pid == image->watch.process.pid;
 
-    image->next_life_check_ns = monotonic_ns() + LIFE_CHECK_NS;
     image->ending = watch_ending(&image->watch);
     if (is_live_ending(image->ending) &&
-        process_status(thread != 0 && knows_threads ? (pid_t)thread : image->arrival.pid).is_alive)
+        (thread == 0 || !knows_threads || process_status((pid_t)thread).is_alive))
         image->last_seen = now;
 }
 
+void image_check_life(struct image *image)
+{
+    if (image->watcher != NULL && is_live_ending(image->ending))
+        check_life(image, find_long_runs(image, watch_clock(&image->watch, KYMO_ENDING_WATCHED)));
+    if (image->arrival.process < 0 && image->arrival.pid != 0)
+        image->is_gone = is_process_gone(image->arrival.pid);
+}
+
+void image_publish(struct image *image, const struct note_list *stalls, uint64_t as_of_ns)
+{
+    const struct watch *watch = &image->watch;
+    struct run_entry *entry = &image->entry;
+    struct stat status = {0};
+
+    if (image->published_ns == 0) {
+        fstat(watch->descriptor, &status);
+        *entry = (struct run_entry){watch->descriptor,
+                                    status.st_ino,
+                                    watch->slot,
+                                    watch->started_uptime,
+                                    watch->process,
+                                    watch->local_pid,
+                                    image->settings->pid_namespace,
+                                    image->arrival.parent,
+                                    process_flags(image),
+                                    .stall_ns = image->settings->stall_ns};
+        image->entry_file = open_run_entry(entry, image->settings->folder);
+    }
+    entry->has_own = image->own != NULL;
+    entry->ending = image->ending;
+    entry->as_of_ns = as_of_ns;
+    write_run_entry(image->entry_file, entry, stalls);
+    image->published_ns = monotonic_ns();
+    image->published_version = watcher_version(image->watcher);
+}
+
+static void publish_news(struct image *image, struct kymo_anchor now)
+{
+    struct note_list stalls = {0};
+
+    if (image->published_ns != 0 && image->entry.has_own == (image->own != NULL) &&
+        (watcher_version(image->watcher) == image->published_version ||
+         monotonic_ns() - image->published_ns < PUBLISHING_NS))
+        return;
+    watcher_note(image->watcher, &stalls);
+    image_publish(image, &stalls, kymo_uptime_to_ns(now.uptime));
+    note_list_free(&stalls);
+}
+
+/* Returns the nanoseconds until the next look. */
+static uint64_t look_at_region(struct image *image)
+{
+    struct kymo_anchor now = watch_clock(&image->watch, KYMO_ENDING_WATCHED);
+    uint32_t thread = find_long_runs(image, now);
+
+    if (thread != 0)
+        check_life(image, thread);
+    if (!is_live_ending(image->ending))
+        return UINT64_MAX;
+
+    uint64_t pause_ns = watcher_look(image->watcher, hear_stall, image);
+    /* Often enough to date a death in a run that is long. */
+    uint64_t most_ns = thread != 0 ? SOON_NS + image->settings->stall_ns / 5 : UINT64_MAX;
+
+    publish_news(image, now);
+    if (image->follower != NULL)
+        return follow(image) ? 0 : SOON_NS;
+    return pause_ns < most_ns ? pause_ns : most_ns;
+}
+
+/* Idle images all take their looks at the same ticks, so that one wake-up does for all. */
 void image_look(struct image *image)
 {
-    uint64_t pause_ns = SOON_NS;
+    uint64_t tick_ns = idle_look_ns(image->settings->sampler);
+    uint64_t pause_ns = !begin_watching(image, false)   ? SOON_NS
+                        : is_live_ending(image->ending) ? look_at_region(image)
+                                                        : UINT64_MAX;
+    uint64_t now_ns = monotonic_ns();
+    uint64_t until_tick_ns = tick_ns - now_ns % tick_ns;
 
-    if (begin_watching(image, false) && is_live_ending(image->ending)) {
-        struct kymo_anchor now = watch_clock(&image->watch, KYMO_ENDING_WATCHED);
-        uint32_t thread = find_long_runs(image, now);
-
-        if (thread != 0 || monotonic_ns() >= image->next_life_check_ns)
-            check_life(image, now, thread);
-        if (is_live_ending(image->ending))
-            pause_ns = watcher_look(image->watcher, hear_stall, image);
-        /* Often enough to date a death in a run that is long. */
-        if (pause_ns > SOON_NS + image->settings->stall_ns / 5)
-            pause_ns = SOON_NS + image->settings->stall_ns / 5;
-        if (image->follower != NULL)
-            pause_ns = follow(image) ? 0 : SOON_NS;
-    } else if (image->watcher != NULL) {
-        pause_ns = LIFE_CHECK_NS;
-    }
-    image->next_look_ns = monotonic_ns() + (pause_ns < LIFE_CHECK_NS ? pause_ns : LIFE_CHECK_NS);
+    image->next_look_ns = now_ns + (pause_ns < until_tick_ns ? pause_ns : until_tick_ns);
 }
 
 bool image_catch_up(struct image *image)

@@ -1,12 +1,11 @@
-/* One recorder under kymo run: the agent's or a program's own, from a start or fork to an end or
- * exec.
- */
+/* One recorder under kymo run, the agent's or a program's own: from a start or fork to an end or
+ * exec. */
 #ifndef KYMO_HOST_RUN_IMAGE_H
 #define KYMO_HOST_RUN_IMAGE_H
 
 #include "host/run/excerpts.h"
 #include "host/run/exit_status.h"
-#include "host/run/inbox.h"
+#include "host/run/pools.h"
 #include "host/source/follow.h"
 #include "host/watcher/watcher.h"
 
@@ -18,16 +17,22 @@ struct image_settings {
     stall_listener *listener;
     void *context;
     struct diagnostics *diagnostics;
+    /* The folder of regions, and this process's pid namespace, which is 0 if /proc is another's. */
+    char *folder;
+    uint64_t pid_namespace;
 };
 
 struct image {
     const struct image_settings *settings;
+    /* The pid is 0 for a fork that could not be found. */
     struct arrival arrival;
     bool is_launched;
-    /* Of the same process, the program's own recorder, or NULL. Only the agent's has one. */
+    /* Its process is known to have ended. */
+    bool is_gone;
+    /* Only the agent's has these: its slot, and the program's own recorder, if there is one. */
+    struct pool *pool;
+    uint32_t slot;
     const struct image *own;
-    /* By class, or -1. */
-    int sums[KYMO_EVENT_CLASSES];
 
     /* These are there once its region has a header. */
     struct watcher *watcher;
@@ -40,7 +45,6 @@ struct image {
     struct excerpts excerpts;
 
     uint64_t next_look_ns;
-    uint64_t next_life_check_ns;
     /* As of the latest check, and when it was last seen recording. */
     enum kymo_ending ending;
     struct kymo_anchor last_seen;
@@ -48,47 +52,86 @@ struct image {
     uint64_t stalls;
     uint64_t longest_stall_ns;
 
+    /* For other commands: the file or -1, what it says, and when and at which version it did. */
+    int entry_file;
+    struct run_entry entry;
+    uint64_t published_ns;
+    uint64_t published_version;
+    /* Its stream in the latest checkpoint, and the watcher's version then. */
+    struct blob summary;
+    uint64_t summary_version;
+
     /* From its end on. */
     struct kymo_region_view frozen;
     struct note_list notes;
     int status;
 };
 
-/* Takes over the arrival's descriptors. */
+/* Both take over the arrival's descriptors. An agent's arrival has no memory, which is the pool's.
+ */
 struct image *image_open(const struct image_settings *settings, const struct arrival *arrival);
+struct image *image_open_slot(const struct image_settings *settings, const struct arrival *arrival,
+                              struct pool *pool, uint32_t slot);
 void image_close(struct image *image);
 
 /* Does what is due, and sets `next_look_ns`. */
 void image_look(struct image *image);
 
+/* Reads /proc to set `ending`. */
+void image_check_life(struct image *image);
+
 /* Tells of the stalls that have ended since the last look. False if it has no region yet. */
 bool image_catch_up(struct image *image);
+
+/* Rewrites its entry. */
+void image_publish(struct image *image, const struct note_list *stalls, uint64_t as_of_ns);
 
 static inline uint32_t count_executors(const struct kymo_region_view *view)
 {
     return kymo_bounded_count(&view->header->executor_count, view->shape.executors);
 }
 
-/* False if it never came to have a region. `status` is as from wait, or STATUS_UNKNOWN. */
-bool image_end(struct image *image, enum kymo_ending ending, int status);
+/* For an image that has a region. `status` is as from wait, or STATUS_UNKNOWN. */
+void image_end(struct image *image, enum kymo_ending ending, int status);
+
+/* Adds the notes of how it was launched and has ended, and of what the agent missed. */
+void note_process(const struct image *image, int status, struct note_list *notes);
 
 /* Falls back on a flight recording. */
 void stop_following(struct image *image, int error);
 
 static inline bool is_agents(const struct image *image)
 {
-    return image->arrival.kind != KYMO_OWN_REGION;
+    return image->pool != NULL;
+}
+
+/* The process may write anything there. */
+static inline const struct kymo_pool_slot *slot_of(const struct image *image)
+{
+    return &image->pool->header->slots[image->slot];
 }
 
 /* Whether it has those of any class of --events. */
-bool has_sums(const struct image *image);
+static inline bool has_sums(const struct image *image)
+{
+    return is_agents(image) && slot_of(image)->classes != 0;
+}
+
+static inline bool has_crashed(const struct kymo_region_view *view)
+{
+    return view->crash != NULL && kymo_load(&view->crash->signal) != 0;
+}
+
+/* For the exit note. */
+static inline uint32_t process_flags(const struct image *image)
+{
+    return (image->is_launched ? KYMO_PROCESS_WAS_LAUNCHED : 0) |
+           (is_agents(image) ? KYMO_PROCESS_HAD_AGENT : 0);
+}
 
 bool image_has_loop(const struct image *image);
 
 /* Whether the program's own executors are on every thread on which the agent found a loop. */
 bool image_is_redundant(const struct image *image);
-
-/* A warning for every report of the recording. */
-void note_remark(struct image *image, const char *format, ...) PRINTF_LIKE(2, 3);
 
 #endif

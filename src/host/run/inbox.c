@@ -1,6 +1,6 @@
 #include "host/run/inbox.h"
 
-#include "host/source/run_regions.h"
+#include "host/source/processes.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,7 +11,6 @@
 #include <sys/epoll.h>
 #include <sys/random.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -39,7 +38,7 @@ bool inbox_open(struct inbox *inbox, struct diagnostics *diagnostics)
     *inbox = (struct inbox){
         .events = epoll_create1(EPOLL_CLOEXEC),
         .listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0),
-        .name = name_run_socket(random[0]),
+        .name = format_text(KYMO_WATCHER_NAME "-run-%016" PRIx64, random[0]),
     };
     snprintf(inbox->token, sizeof inbox->token, "%016" PRIx64 "%016" PRIx64, random[1], random[2]);
 
@@ -71,7 +70,8 @@ void inbox_close(struct inbox *inbox)
     free(inbox->name);
 }
 
-/* The one that came shares its lock with the sender, and would hold it after the sender's death. */
+/* A region that came shares its lock with the sender, and would hold it after the sender's death.
+ */
 static int reopen(int descriptor)
 {
     char *path = format_text("/proc/self/fd/%d", descriptor);
@@ -88,7 +88,7 @@ static int open_process(int caller, pid_t pid)
     /* This one also works for a process that is gone, whose exit status it can still tell. */
     if (getsockopt(caller, SOL_SOCKET, SO_PEERPIDFD, &process, &(socklen_t){sizeof process}) == 0)
         return process;
-    return (int)syscall(SYS_pidfd_open, pid, 0);
+    return open_pidfd(pid);
 }
 
 enum reply {
@@ -119,14 +119,16 @@ static enum reply receive(const struct inbox *inbox, int caller, struct arrival 
 
     bool is_ours =
         size == sizeof handover && memcmp(handover.token, inbox->token, KYMO_RUN_TOKEN_SIZE) == 0 &&
-        handover.kind < KYMO_FIRST_SUMS + KYMO_EVENT_CLASSES &&
+        handover.kind < KYMO_HANDOVER_KINDS &&
         getsockopt(caller, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0;
 
+    bool is_pool = is_ours && handover.kind == KYMO_AGENT_POOL;
+
     if (is_ours)
-        *arrival =
-            (struct arrival){handover.kind, peer.pid, handover.parent, reopen(descriptor),
-                             handover.kind < KYMO_FIRST_SUMS ? open_process(caller, peer.pid) : -1};
-    if (descriptor >= 0)
+        *arrival = (struct arrival){handover.kind, peer.pid, handover.parent,
+                                    is_pool ? descriptor : reopen(descriptor),
+                                    open_process(caller, peer.pid)};
+    if (descriptor >= 0 && !is_pool)
         close(descriptor);
     return is_ours ? REPLY_TAKEN : REPLY_REFUSED;
 }

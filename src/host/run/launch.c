@@ -1,7 +1,5 @@
 #include "host/run/launch.h"
 
-#include "host/source/processes.h"
-
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -10,7 +8,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/signalfd.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -26,11 +24,27 @@ void hold_standard_streams(void)
     }
 }
 
+static bool names_this_process(const char *variable)
+{
+    const char *value = getenv(variable);
+
+    return value != NULL && strtol(value, NULL, 10) == getpid();
+}
+
+bool is_under_supervisor(void)
+{
+    const char *notify = getenv("NOTIFY_SOCKET");
+
+    return getpid() == 1 || names_this_process("LISTEN_PID") ||
+           names_this_process("SYSTEMD_EXEC_PID") || (notify != NULL && notify[0] != '\0');
+}
+
 /* Whoever is at the other end of a pipe must see it close when the command closes it. */
 static void let_go_of_descriptors(void)
 {
     DIR *folder = opendir("/proc/self/fd");
     int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    struct rlimit limit;
 
     for (const struct dirent *entry; folder != NULL && (entry = readdir(folder)) != NULL;) {
         int descriptor = (int)strtol(entry->d_name, NULL, 10);
@@ -45,101 +59,160 @@ static void let_go_of_descriptors(void)
         dup2(nothing, STDOUT_FILENO);
         close(nothing);
     }
-}
-
-/* Each process that is watched takes a few. */
-static void raise_descriptor_limit(void)
-{
-    struct rlimit limit;
-
+    /* Each process that is watched takes a few. */
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
-static _Noreturn void become_command(const struct launch *launch, char *const *arguments,
-                                     char *const *settings, int failures)
-{
-    for (; *settings != NULL; settings++)
-        putenv(*settings);
-    sigprocmask(SIG_SETMASK, &launch->mask_before, NULL);
-    execvp(arguments[0], arguments);
-
-    int error = errno;
-
-    (void)!write(failures, &error, sizeof error);
-    _exit(error == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN);
-}
-
-/* Returns the error of fork or exec, or 0. */
-static int start_child(struct launch *launch, char *const *arguments, char *const *settings)
-{
-    /* While it is ignored, the kernel throws the exit status away. */
-    sighandler_t on_child = signal(SIGCHLD, SIG_DFL);
-    int failures[2];
-    int error = 0;
-
-    if (pipe2(failures, O_CLOEXEC) != 0)
-        return errno;
-    launch->pid = fork();
-    if (launch->pid == 0) {
-        signal(SIGCHLD, on_child);
-        become_command(launch, arguments, settings, failures[1]);
-    }
-    if (launch->pid < 0)
-        error = errno;
-    close(failures[1]);
-    if (launch->pid > 0 && read(failures[0], &error, sizeof error) > 0)
-        waitpid(launch->pid, &launch->status, 0);
-    close(failures[0]);
-    return error;
-}
-
-bool launch_command(struct launch *launch, char *const *arguments, char *const *settings,
-                    struct diagnostics *diagnostics)
+/* A fault of kymo's own kills it all the same. */
+static void block_signals(struct launch *launch)
 {
     sigset_t all;
 
-    *launch = (struct launch){.status = W_EXITCODE(STATUS_CANNOT_RUN, 0)};
-    /* A fault of kymo's own kills it all the same. */
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, &launch->mask_before);
-    launch->signals = signalfd(-1, &all, SFD_NONBLOCK | SFD_CLOEXEC);
+}
 
-    int error = launch->signals >= 0 ? start_child(launch, arguments, settings) : errno;
+/* Returns only the error. */
+static int become_command(const struct launch *launch, char *const *arguments)
+{
+    sigprocmask(SIG_SETMASK, &launch->mask_before, NULL);
+    execvp(arguments[0], arguments);
+    return errno;
+}
 
-    if (error != 0)
-        return give_up(diagnostics, "cannot run %s: %s", arguments[0], strerror(error));
+static bool fail_to_run(struct launch *launch, const char *name, int error,
+                        struct diagnostics *diagnostics)
+{
+    launch->status = W_EXITCODE(error == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN, 0);
+    return give_up(diagnostics, "cannot run %s: %s", name, strerror(error));
+}
+
+bool launch_child(struct launch *launch, char *const *arguments, environment_maker *make,
+                  void *context, struct diagnostics *diagnostics)
+{
+    pid_t watcher = getpid();
+    bool has_sockets = names_this_process("LISTEN_PID");
+    /* While it is ignored, the kernel throws the exit status away. */
+    sighandler_t on_child = signal(SIGCHLD, SIG_DFL);
+    int gate[2];
+    int failures[2];
+
+    block_signals(launch);
+    if (pipe2(gate, O_CLOEXEC) != 0 || pipe2(failures, O_CLOEXEC) != 0 ||
+        (launch->pid = fork()) < 0)
+        return fail_to_run(launch, arguments[0], errno, diagnostics);
+    if (launch->pid == 0) {
+        char pid[16];
+
+        snprintf(pid, sizeof pid, "%d", getpid());
+        if (has_sockets)
+            setenv("LISTEN_PID", pid, 1);
+        make(context, watcher);
+        signal(SIGCHLD, on_child);
+        close(gate[1]);
+        (void)!read(gate[0], pid, 1);
+
+        int error = become_command(launch, arguments);
+
+        _exit(write(failures[1], &error, sizeof error) < 0);
+    }
+    close(gate[0]);
+    close(failures[1]);
+    launch->gate = gate[1];
+    launch->failures = failures[0];
     let_go_of_descriptors();
-    raise_descriptor_limit();
     return true;
 }
 
-/* The terminal signals the whole group, and so does a program that calls kill(0). */
-static bool was_for_kymo_alone(const struct signalfd_siginfo *taken, family_test *is_family,
-                               void *context)
+bool release_child(struct launch *launch, const char *name, struct diagnostics *diagnostics)
 {
-    pid_t sender = (pid_t)taken->ssi_pid;
+    int error = 0;
 
-    /* But a hang-up goes to the session's leader, which the command would have been. */
-    if (taken->ssi_code == SI_KERNEL)
-        return (taken->ssi_signo == SIGHUP || taken->ssi_signo == SIGCONT)
-                   ? getsid(0) == getpid()
-                   : taken->ssi_signo == SIGALRM;
-    return taken->ssi_code <= 0 && sender != getpid() && !is_family(context, sender);
+    close(launch->gate);
+    (void)!read(launch->failures, &error, sizeof error);
+    close(launch->failures);
+    return error == 0 || fail_to_run(launch, name, error, diagnostics);
 }
 
-static void pass_on(const struct launch *launch, const struct signalfd_siginfo *taken)
+/*
+ * As fork, but the command's wait will not find the new process: that is an orphan, or, where
+ * orphans come back to the command, a child that sends no signal at its end.
+ */
+static pid_t fork_apart(void)
 {
-    union sigval value;
+    int answer[2];
+    pid_t pid = -1;
 
-    memcpy(&value, &taken->ssi_ptr, sizeof value);
-    if (taken->ssi_code == SI_QUEUE)
-        sigqueue(launch->pid, (int)taken->ssi_signo, value);
-    else
-        kill(launch->pid, (int)taken->ssi_signo);
+    if (getpid() == 1)
+        return (pid_t)syscall(SYS_clone, 0L, 0L, 0L, 0L, 0L);
+    if (pipe2(answer, O_CLOEXEC) != 0)
+        return -1;
+
+    pid_t between = fork();
+
+    if (between == 0 && (pid = fork()) != 0)
+        _exit(write(answer[1], &pid, sizeof pid) < 0);
+    close(answer[1]);
+    if (between > 0) {
+        (void)!read(answer[0], &pid, sizeof pid);
+        waitpid(between, NULL, 0);
+        errno = EAGAIN;
+    }
+    close(answer[0]);
+    return pid;
 }
 
-static void take_default_action(int number)
+bool launch_in_place(struct launch *launch, char *const *arguments, environment_maker *make,
+                     void *context, struct diagnostics *diagnostics)
+{
+    block_signals(launch);
+    launch->pid = getpid();
+
+    pid_t watcher = fork_apart();
+
+    if (watcher < 0)
+        return fail_to_run(launch, arguments[0], errno, diagnostics);
+    if (watcher == 0) {
+        /* It then outlives a kill of the command's group, and can tell of that. */
+        setsid();
+        let_go_of_descriptors();
+        launch->is_beside = true;
+        return true;
+    }
+    make(context, watcher);
+
+    int error = become_command(launch, arguments);
+
+    kill(watcher, SIGKILL);
+    return fail_to_run(launch, arguments[0], error, diagnostics);
+}
+
+void launch_alone(struct launch *launch, char *const *arguments, struct diagnostics *diagnostics)
+{
+    block_signals(launch);
+    fail_to_run(launch, arguments[0], become_command(launch, arguments), diagnostics);
+}
+
+void release_signals(const struct launch *launch)
+{
+    sigset_t mask = launch->mask_before;
+    sigset_t all;
+
+    /* A supervisor asks all that is left of a service to end, and then waits for it. */
+    if (launch->is_beside)
+        return;
+    sigfillset(&all);
+    while (sigtimedwait(&all, NULL, &(struct timespec){0}) > 0)
+        continue;
+    /* A report that cannot be shown must not change the exit status. */
+    sigaddset(&mask, SIGPIPE);
+    sigaddset(&mask, SIGXFSZ);
+    sigaddset(&mask, SIGTTOU);
+    sigprocmask(SIG_SETMASK, &mask, NULL);
+}
+
+void take_default_action(int number)
 {
     sighandler_t before = signal(number, SIG_DFL);
     sigset_t one;
@@ -152,49 +225,10 @@ static void take_default_action(int number)
     signal(number, before);
 }
 
-void tend_command(struct launch *launch, family_test *is_family, void *context)
-{
-    struct signalfd_siginfo taken;
-    siginfo_t end = {0};
-
-    while (read(launch->signals, &taken, sizeof taken) > 0) {
-        int number = (int)taken.ssi_signo;
-
-        if (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU || number == SIGCONT)
-            launch->stop_signal = number != SIGCONT ? number : 0;
-        if (number != SIGCHLD && !launch->has_ended &&
-            was_for_kymo_alone(&taken, is_family, context))
-            pass_on(launch, &taken);
-    }
-    /* The shell takes the terminal back only when its own child has stopped. */
-    if (launch->stop_signal != 0 && process_status(launch->pid).is_stopped) {
-        take_default_action(launch->stop_signal);
-        launch->stop_signal = 0;
-    }
-    /* A stop for ptrace would be told of too, and is the watcher's to take. */
-    if (!launch->has_ended &&
-        waitid(P_PID, (id_t)launch->pid, &end, WEXITED | WNOHANG | WNOWAIT) == 0 &&
-        end.si_pid != 0 && end.si_code != CLD_TRAPPED && end.si_code != CLD_STOPPED)
-        launch->has_ended = waitpid(launch->pid, &launch->status, 0) == launch->pid;
-}
-
-void release_signals(struct launch *launch)
-{
-    struct signalfd_siginfo taken;
-    sigset_t mask = launch->mask_before;
-
-    while (read(launch->signals, &taken, sizeof taken) > 0)
-        continue;
-    close(launch->signals);
-    /* A report that cannot be shown must not change the exit status. */
-    sigaddset(&mask, SIGPIPE);
-    sigaddset(&mask, SIGXFSZ);
-    sigaddset(&mask, SIGTTOU);
-    sigprocmask(SIG_SETMASK, &mask, NULL);
-}
-
 int end_as_command_did(const struct launch *launch)
 {
+    if (launch->is_beside)
+        return 0;
     if (!WIFSIGNALED(launch->status))
         return WEXITSTATUS(launch->status);
     /* A core of kymo's would take the place of the command's. */

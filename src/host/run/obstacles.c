@@ -21,7 +21,6 @@ struct program {
     unsigned word_class;
     unsigned machine;
     bool has_loader;
-    bool is_for_musl;
     /* A loader is itself a shared object that needs none. */
     bool has_soname;
 };
@@ -93,12 +92,7 @@ static struct program read_program(const char *path)
     if (elf != NULL && gelf_getehdr(elf, &header) != NULL)
         program = (struct program){true, header.e_ident[EI_CLASS], .machine = header.e_machine};
     for (int i = 0; program.is_elf && gelf_getphdr(elf, i, &segment) != NULL; i++) {
-        char loader[FIRST_LINE_MAX + 1] = "";
-
-        if (segment.p_type == PT_INTERP)
-            read_at(file, loader, FIRST_LINE_MAX, segment.p_offset);
         program.has_loader |= segment.p_type == PT_INTERP;
-        program.is_for_musl |= strstr(loader, "ld-musl") != NULL;
         program.has_soname |= segment.p_type == PT_DYNAMIC && has_soname(elf, &segment);
     }
     elf_end(elf);
@@ -125,24 +119,28 @@ static const char *privilege_of(const char *path)
                : NULL;
 }
 
-static char *obstacle_in(const char *path, bool *is_foreign)
+static bool is_foreign_program(const struct program *program)
+{
+    struct program own = read_program("/proc/self/exe");
+
+    return program->is_elf && own.is_elf &&
+           (program->word_class != own.word_class || program->machine != own.machine);
+}
+
+char *obstacle_in(const char *path, const char *name)
 {
     struct program program = read_program(path);
-    struct program own = read_program("/proc/self/exe");
     const char *privilege = privilege_of(path);
 
     if (program.is_elf && !program.has_loader && !program.has_soname)
         return format_text("%s is statically linked, so the agent cannot be preloaded into it",
-                           path);
+                           name);
     if (privilege != NULL)
         return format_text("%s %s, so the loader ignores the agent; run a plain copy as the user "
                            "that it needs",
-                           path, privilege);
-    *is_foreign = program.is_elf && own.is_elf &&
-                  (program.word_class != own.word_class || program.machine != own.machine ||
-                   program.is_for_musl);
-    return *is_foreign
-               ? format_text("%s is for another processor or C library than the agent", path)
+                           name, privilege);
+    return is_foreign_program(&program)
+               ? format_text("%s is for another processor than the agent", name)
                : NULL;
 }
 
@@ -151,15 +149,16 @@ char *find_obstacle(const char *command, bool *is_foreign)
     char *path = search_path(command);
     char *interpreter;
 
-    *is_foreign = false;
     for (int i = 0; path != NULL && i < INTERPRETERS_MAX && (interpreter = interpreter_of(path));
          i++) {
         free(path);
         path = interpreter;
     }
 
-    char *obstacle = path != NULL ? obstacle_in(path, is_foreign) : NULL;
+    struct program program = path != NULL ? read_program(path) : (struct program){0};
+    char *obstacle = path != NULL ? obstacle_in(path, path) : NULL;
 
+    *is_foreign = program.has_loader && is_foreign_program(&program);
     free(path);
     return obstacle;
 }

@@ -11,4 +11,7 @@
  */
 char *find_obstacle(const char *command, bool *is_foreign);
 
+/* The same sentence for the program at `path`, which it calls `name`. */
+char *obstacle_in(const char *path, const char *name);
+
 #endif

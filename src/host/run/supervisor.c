@@ -4,155 +4,275 @@
 #include "host/base/files.h"
 #include "host/export/table.h"
 #include "host/run/agent_files.h"
-#include "host/run/family.h"
+#include "host/run/agent_settings.h"
+#include "host/run/checkpoints.h"
+#include "host/run/console.h"
+#include "host/run/forwarder.h"
 #include "host/run/obstacles.h"
+#include "host/run/scan.h"
+#include "host/source/processes.h"
+#include "host/source/regions.h"
 
+#include <errno.h>
 #include <malloc.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 
-#define LONGEST_WAIT_NS 100000000u
 #define LAZY_MEMORY_BYTES (1 << 20)
+#define SOON_NS 1000000u
 
-/* A storm of forks must not keep the stalls from being looked at. */
+/* A storm of new programs must not keep the stalls from being looked at. */
 #define ARRIVALS_AT_ONCE 256u
 
 enum {
-    WAIT_FOR_SIGNALS,
+    WAIT_FOR_END,
     WAIT_FOR_INBOX,
-    FIRST_WAIT_FOR_DEATH
+    WAIT_FOR_DEATHS,
+    WAITS
 };
 
 struct supervisor {
+    const struct run_plan *plan;
+    struct run_outcome *outcome;
     struct inbox inbox;
+    struct pools pools;
     struct family family;
-    struct launch *launch;
-    LIST(struct pollfd) waits;
-    LIST(pid_t) dead;
+    struct scan scan;
+    /* NULL without -o. */
+    struct checkpoints *checkpoints;
+    /* NULL where the command is not this process's child. */
+    struct forwarder *forwarder;
+    struct pollfd waits[WAITS];
 };
 
-static bool is_family(void *family, pid_t pid)
+/* A program's pool comes before the pools of those that it starts. False if there are more. */
+static bool admit_arrivals(struct supervisor *supervisor, bool may_have_mail)
 {
-    return is_in_family(family, pid);
-}
-
-/* False if there are more. */
-static bool admit_arrivals(struct supervisor *supervisor)
-{
+    uint32_t spares = find_taken_spares(&supervisor->pools);
+    unsigned count = 0;
     struct arrival arrival;
 
-    for (unsigned count = 0; count < ARRIVALS_AT_ONCE; count++) {
-        if (!inbox_take(&supervisor->inbox, &arrival))
-            return true;
+    while ((may_have_mail || spares != 0) && count < ARRIVALS_AT_ONCE &&
+           inbox_take(&supervisor->inbox, &arrival)) {
+        count++;
+        if (arrival.kind == KYMO_AGENT_POOL) {
+            adopt_pool(&supervisor->pools, &arrival);
+            continue;
+        }
+        /* The region of a program before an exec may not have been found yet. */
+        family_admit_slots(&supervisor->family);
         family_admit(&supervisor->family, &arrival);
     }
-    return false;
+    if (count < ARRIVALS_AT_ONCE)
+        adopt_spares(&supervisor->pools, spares);
+    family_admit_slots(&supervisor->family);
+    return count < ARRIVALS_AT_ONCE;
 }
 
-static void wait_for_news(struct supervisor *supervisor, uint64_t until_ns)
+/* The kernel kills all of a container once its first process is gone, so that one waits. */
+static bool takes_farewell(const struct supervisor *supervisor)
 {
-    const struct family *family = &supervisor->family;
-    uint64_t wait_ns = kymo_ticks_between(monotonic_ns(), until_ns);
+    const struct image *image =
+        supervisor->family.launched == 1 ? find_image(&supervisor->family, 1, true) : NULL;
 
-    supervisor->waits.count = supervisor->dead.count = 0;
-    *LIST_ADD(supervisor->waits) = (struct pollfd){supervisor->launch->signals, POLLIN, 0};
-    *LIST_ADD(supervisor->waits) = (struct pollfd){supervisor->inbox.events, POLLIN, 0};
-    for (size_t i = 0; i < family->images.count; i++)
-        *LIST_ADD(supervisor->waits) =
-            (struct pollfd){family->images.items[i]->arrival.process, POLLIN, 0};
-    ppoll(supervisor->waits.items, supervisor->waits.count,
-          &(struct timespec){0, (long)(wait_ns < LONGEST_WAIT_NS ? wait_ns : LONGEST_WAIT_NS)},
-          NULL);
-    for (size_t i = 0; i < family->images.count; i++) {
-        const struct image *image = family->images.items[i];
-        const struct pollfd *death = &supervisor->waits.items[FIRST_WAIT_FOR_DEATH + i];
+    /* Partner of this and let_command_end: kymo_let_watcher_finish. */
+    if (image == NULL || kymo_load(&image->pool->header->farewell) == KYMO_END_NOT_YET)
+        return false;
 
-        if (!image->is_launched && (death->fd >= 0 ? death->revents != 0 : seems_gone(image)))
-            *LIST_ADD(supervisor->dead) = image->arrival.pid;
-    }
+    struct kymo_pool *header =
+        mmap(NULL, sizeof *header, PROT_READ | PROT_WRITE, MAP_SHARED, image->pool->descriptor, 0);
+
+    kymo_store(&image->pool->header->farewell, KYMO_END_SEEN);
+    supervisor->outcome->farewell = header != MAP_FAILED ? &header->farewell : NULL;
+    return true;
+}
+
+void let_command_end(const struct run_outcome *outcome)
+{
+    if (outcome->farewell != NULL)
+        kymo_store(outcome->farewell, KYMO_END_SAVED);
+}
+
+static bool has_command_ended(const struct supervisor *supervisor)
+{
+    const struct pollfd *end = &supervisor->waits[WAIT_FOR_END];
+
+    if (takes_farewell(supervisor) || end->revents != 0)
+        return true;
+    return end->fd < 0 && is_process_gone(supervisor->family.launched);
+}
+
+/* Returns when the next round is due. */
+static uint64_t take_round(struct supervisor *supervisor)
+{
+    struct family *family = &supervisor->family;
+    bool has_deaths = supervisor->waits[WAIT_FOR_DEATHS].revents != 0;
+    bool scans = monotonic_ns() >= next_scan_ns(&supervisor->scan, family);
+
+    if (has_deaths)
+        family_find_deaths(family);
+    if (scans)
+        scan_processes(&supervisor->scan, family);
+
+    /* Before any burial, since what a process handed in last may still be on its way. */
+    bool has_all = admit_arrivals(supervisor, has_deaths || scans ||
+                                                  supervisor->waits[WAIT_FOR_INBOX].revents != 0);
+
+    if (has_all && scans)
+        family->has_news |= end_scan(&family->unwatched, supervisor->scan.began_ns);
+    if (has_all)
+        family_bury(family);
+
+    uint64_t look_ns = family_look(family);
+    uint64_t now_ns = monotonic_ns();
+    /* With no image, there is still a fork or a spare pool to be found. */
+    uint64_t latest_ns =
+        now_ns +
+        (tend_pools(&supervisor->pools) ? SOON_NS : idle_look_ns(family->settings.sampler));
+
+    supervisor->waits[WAIT_FOR_INBOX].revents = has_all ? 0 : POLLIN;
+    return !has_all ? now_ns : look_ns < latest_ns ? look_ns : latest_ns;
 }
 
 static void watch_until_end(struct supervisor *supervisor)
 {
-    for (uint64_t next_ns = 0; !supervisor->launch->has_ended;) {
-        wait_for_news(supervisor, next_ns);
-        tend_command(supervisor->launch, is_family, &supervisor->family);
+    struct family *family = &supervisor->family;
 
-        /* Before any burial, since what a process handed in last may still be on its way. */
-        bool has_all = admit_arrivals(supervisor);
+    while (!has_command_ended(supervisor)) {
+        uint64_t next_ns = take_round(supervisor);
 
-        for (size_t i = 0; has_all && i < supervisor->dead.count; i++)
-            family_bury(&supervisor->family, supervisor->dead.items[i], STATUS_UNKNOWN);
-        next_ns = supervisor->launch->has_ended ? 0 : family_look(&supervisor->family);
-        next_ns = has_all ? next_ns : 0;
+        if (supervisor->checkpoints != NULL &&
+            is_checkpoint_due(supervisor->checkpoints, family->has_news)) {
+            struct blob recording = family_checkpoint(family);
+
+            if (recording.descriptor >= 0)
+                save_checkpoint(supervisor->checkpoints, recording);
+        }
+        /* The inbox tells only of what is new, so what was left there is taken first. */
+        if (supervisor->waits[WAIT_FOR_INBOX].revents == 0)
+            ppoll(supervisor->waits, WAITS,
+                  &(struct timespec){0, (long)kymo_ticks_between(monotonic_ns(), next_ns)}, NULL);
     }
     /* As many as the socket can have had waiting. */
-    for (unsigned rounds = 0; rounds < SOMAXCONN / ARRIVALS_AT_ONCE && !admit_arrivals(supervisor);)
+    for (unsigned rounds = 0;
+         rounds < SOMAXCONN / ARRIVALS_AT_ONCE && !admit_arrivals(supervisor, true);)
         rounds++;
 }
 
-static bool launch_with_agent(struct supervisor *supervisor, const struct run_plan *plan,
-                              const char *preloads, struct diagnostics *diagnostics)
-{
-    char *settings[] = {format_text(KYMO_RUN_VARIABLE "=%s:%s%s", supervisor->inbox.name,
-                                    supervisor->inbox.token,
-                                    plan->keeps_all_events ? KYMO_RUN_LARGE_RINGS : ""),
-                        preloads != NULL ? format_text("LD_PRELOAD=%s", preloads) : NULL, NULL};
-    bool is_running = launch_command(supervisor->launch, plan->arguments, settings, diagnostics);
-
-    free(settings[0]);
-    free(settings[1]);
-    return is_running;
-}
-
-static void watch_command(struct supervisor *supervisor, const struct run_plan *plan,
-                          const char *obstacle, struct run_outcome *outcome,
+static void watch_command(struct supervisor *supervisor, const char *obstacle,
                           struct diagnostics *diagnostics)
 {
+    const struct run_plan *plan = supervisor->plan;
+    struct run_outcome *outcome = supervisor->outcome;
     struct family *family = &supervisor->family;
+    int status = STATUS_UNKNOWN;
 
-    keep_to_ourselves();
-    /* A copy of a region is mostly never touched, and glibc would soon clear each by hand. */
-    mallopt(M_MMAP_THRESHOLD, LAZY_MEMORY_BYTES);
     *family = (struct family){
-        .settings = {plan->watching.stall_ns, plan->keeps_all_events, sampler_open(&plan->watching),
-                     plan->listener, plan->context, diagnostics},
+        .settings = {plan->stall_ns, plan->keeps_all_events, sampler_open(plan->stall_ns),
+                     plan->listener, plan->context, diagnostics, region_folder(),
+                     is_proc_of_this_namespace() ? pid_namespace_of(getpid()) : 0},
         .launched = outcome->launch.pid,
+        .obstacle = obstacle != NULL
+                        ? obstacle
+                        : "the agent did not start in the command: it ended too soon, the loader "
+                          "ignored LD_PRELOAD, or a limit kept it from sharing memory",
+        .pools = &supervisor->pools,
+        .deaths = epoll_create1(EPOLL_CLOEXEC),
+        .changed_ns = monotonic_ns(),
     };
+    supervisor->waits[WAIT_FOR_END] =
+        (struct pollfd){supervisor->forwarder != NULL ? forwarder_descriptor(supervisor->forwarder)
+                                                      : open_pidfd(family->launched),
+                        POLLIN, 0};
+    supervisor->waits[WAIT_FOR_INBOX] = (struct pollfd){supervisor->inbox.events, POLLIN, 0};
+    supervisor->waits[WAIT_FOR_DEATHS] = (struct pollfd){family->deaths, POLLIN, 0};
+    supervisor->checkpoints = plan->output != NULL ? checkpoints_open(plan->output) : NULL;
     watch_until_end(supervisor);
-    outcome->had_agent = family->has_agent;
-    if (obstacle == NULL && !family->has_agent)
-        obstacle = "the agent did not start in the command: it ended too soon, the loader ignored "
-                   "LD_PRELOAD, or a limit kept it from sharing memory";
-    outcome->recording =
-        family_finish(family, outcome->launch.status, family->has_agent ? NULL : obstacle);
+    if (supervisor->forwarder != NULL)
+        status = outcome->launch.status = forwarder_close(supervisor->forwarder);
+    outcome->recording = family_finish(family, status);
+    checkpoints_close(supervisor->checkpoints);
     outcome->has_failed = diagnostics->error != NULL || diagnostics->damaged;
     if (outcome->recording.descriptor < 0)
         give_up(diagnostics, "nothing was recorded: %s",
-                obstacle != NULL ? obstacle : "it ended as the agent was starting");
+                family->has_agent ? "it ended as the agent was starting" : family->obstacle);
     sampler_close(family->settings.sampler);
+    free(family->settings.folder);
+    close(family->deaths);
+}
+
+static bool start_command(struct supervisor *supervisor, struct agent_settings *settings,
+                          const char *witness, struct diagnostics *diagnostics)
+{
+    const struct run_plan *plan = supervisor->plan;
+    struct launch *launch = &supervisor->outcome->launch;
+
+    measure_machine(settings);
+    settings->numbers[KYMO_RUN_FIRST_SPARE] = (uint64_t)supervisor->pools.first_spare;
+    settings->numbers[KYMO_RUN_CLASSES] = plan->classes;
+    settings->numbers[KYMO_RUN_LARGE_RINGS] = plan->keeps_all_events;
+    settings->numbers[KYMO_RUN_SUPERVISED_PID] = plan->is_in_place ? (uint64_t)getpid() : 0;
+    /* Other commands and confined agents know the watcher by this name. */
+    prctl(PR_SET_NAME, KYMO_WATCHER_NAME, 0, 0, 0);
+    if (plan->is_in_place)
+        return launch_in_place(launch, plan->arguments, put_agent_settings, settings, diagnostics);
+    if (!launch_child(launch, plan->arguments, put_agent_settings, settings, diagnostics))
+        return false;
+    supervisor->forwarder = forwarder_open(launch->pid, plan->arguments, witness, diagnostics);
+    if (supervisor->forwarder == NULL) {
+        kill(launch->pid, SIGKILL);
+        waitpid(launch->pid, NULL, 0);
+        supervisor->outcome->was_launched = false;
+        return false;
+    }
+    if (release_child(launch, plan->arguments[0], diagnostics))
+        return true;
+    forwarder_close(supervisor->forwarder);
+    return false;
 }
 
 struct run_outcome supervise(const struct run_plan *plan, struct diagnostics *diagnostics)
 {
-    struct run_outcome outcome = {.recording.descriptor = -1};
-    struct supervisor supervisor = {.launch = &outcome.launch};
+    struct run_outcome outcome = {.recording.descriptor = -1, .was_launched = true};
+    struct supervisor supervisor = {.plan = plan, .outcome = &outcome};
+
+    if (!can_watch_under_filters()) {
+        print_line(stderr,
+                   "kymo: a seccomp filter forbids calls that kymo needs, so %s runs unwatched",
+                   plan->arguments[0]);
+        launch_alone(&outcome.launch, plan->arguments, diagnostics);
+        return outcome;
+    }
+
     bool is_foreign;
     char *obstacle = find_obstacle(plan->arguments[0], &is_foreign);
-    char *preloads = make_preload_list(plan->classes, diagnostics);
+    struct agent_files files = find_agent_files(plan->classes, diagnostics);
+    struct agent_settings settings = {&supervisor.inbox, is_foreign ? NULL : files.preloads, {0}};
 
-    outcome.was_launched = inbox_open(&supervisor.inbox, diagnostics) && preloads != NULL;
-    /* Now, since a server may never end. */
-    if (outcome.was_launched && obstacle != NULL)
-        print_line(stderr, "kymo: %s; it runs unwatched", obstacle);
-    if (outcome.was_launched &&
-        launch_with_agent(&supervisor, plan, is_foreign ? NULL : preloads, diagnostics))
-        watch_command(&supervisor, plan, obstacle, &outcome, diagnostics);
+    outcome.was_launched = inbox_open(&supervisor.inbox, diagnostics) && files.preloads != NULL;
+    pools_open(&supervisor.pools, supervisor.inbox.token);
+    if (outcome.was_launched && start_command(&supervisor, &settings, files.witness, diagnostics)) {
+        keep_to_ourselves();
+        /* A copy of a region is mostly never touched, and glibc would soon clear each by hand. */
+        mallopt(M_MMAP_THRESHOLD, LAZY_MEMORY_BYTES);
+        console_open();
+        /* Now, since a server may never end. */
+        if (obstacle != NULL)
+            print_line(stderr, "kymo: %s; it runs unwatched", obstacle);
+        if (plan->is_in_place && plan->output != NULL)
+            keep_previous_recording(plan->output);
+        watch_command(&supervisor, obstacle, diagnostics);
+    }
+    pools_close(&supervisor.pools);
     inbox_close(&supervisor.inbox);
-    free(supervisor.waits.items);
-    free(supervisor.dead.items);
-    free(preloads);
+    free(files.preloads);
+    free(files.witness);
     free(obstacle);
     return outcome;
 }

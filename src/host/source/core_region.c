@@ -1,6 +1,7 @@
 #include "host/source/core_region.h"
 
 #include "host/source/core_crash.h"
+#include "host/source/frozen_stream.h"
 #include "host/source/image.h"
 #include "host/source/regions.h"
 
@@ -188,7 +189,7 @@ struct blob read_core(struct blob file, const char *path, struct diagnostics *di
         is_told = add_crash(&frozen, &core, diagnostics);
         if (core.is_cut)
             warn_damage(diagnostics, "byte %" PRIu64 ": the core is cut short", file.size);
-        stream = stream_of_frozen(&frozen, diagnostics);
+        stream = frozen_stream_end(frozen_stream_begin(&frozen, diagnostics), NULL);
         free(frozen.header);
     }
     if (!is_told)

@@ -154,6 +154,7 @@ struct blob follow_process(const struct watch *watch, const struct source_choice
 {
     struct followed followed = {.follower = follower_open(watch), .onlooker = choice->onlooker};
 
+    note_launch(watch, &followed.notes);
     if (followed.onlooker != NULL)
         followed.onlooker_context = followed.onlooker->open(watch, choice);
 

@@ -6,8 +6,11 @@
 #include "host/source/source.h"
 #include "host/source/watch.h"
 
-/* What a later stage does while a process is followed. */
+/* What a later stage does while a process is followed, or before it is copied. */
 struct onlooker {
+    /* Adds what can be learned in a moment. */
+    void (*glance)(const struct watch *watch, const struct source_choice *choice,
+                   struct note_list *notes);
     void *(*open)(const struct watch *watch, const struct source_choice *choice);
     /* Returns the nanoseconds until it wants to look again. */
     uint64_t (*look)(void *context);

@@ -1,6 +1,7 @@
 #include "host/source/image.h"
 
 #include "host/base/files.h"
+#include "host/source/frozen_stream.h"
 #include "host/source/watch.h"
 
 #include <errno.h>
@@ -161,7 +162,7 @@ struct blob read_image(struct blob memory, const struct found_region *found,
     struct blob stream = {-1, 0};
 
     if (freeze_found_region(memory, found, KYMO_ENDINGS, &frozen, diagnostics)) {
-        stream = stream_of_frozen(&frozen, diagnostics);
+        stream = frozen_stream_end(frozen_stream_begin(&frozen, diagnostics), NULL);
         free(frozen.header);
     }
     return stream;

@@ -24,6 +24,25 @@ void add_note_text(struct note_list *list, const char *text)
     note->size = (size_t)(kymo_note_put_string(note->bytes + note->size, text, size) - note->bytes);
 }
 
+void add_made_note(struct note_list *list, const uint8_t *bytes, size_t size)
+{
+    *LIST_ADD(list->notes) = (struct made_note){memcpy(allocate(1, size), bytes, size), size};
+}
+
+void note_remark(struct note_list *list, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+
+    char *text = format_text_list(format, arguments);
+
+    va_end(arguments);
+    ADD_NOTE(list, KYMO_NOTE_REMARK);
+    add_note_text(list, text);
+    free(text);
+}
+
 bool write_notes(struct note_list *list, struct kymo_stream_writer *writer)
 {
     for (; list->written < list->notes.count; list->written++) {
@@ -36,17 +55,10 @@ bool write_notes(struct note_list *list, struct kymo_stream_writer *writer)
     return true;
 }
 
-struct note_list copy_notes(const struct note_list *list)
+void append_notes(struct note_list *list, const struct note_list *more)
 {
-    struct note_list copy = {0};
-
-    for (size_t i = list->written; i < list->notes.count; i++) {
-        const struct made_note *note = &list->notes.items[i];
-
-        *LIST_ADD(copy.notes) = (struct made_note){
-            memcpy(allocate(1, note->size), note->bytes, note->size), note->size};
-    }
-    return copy;
+    for (size_t i = more->written; i < more->notes.count; i++)
+        add_made_note(list, more->notes.items[i].bytes, more->notes.items[i].size);
 }
 
 void note_list_free(struct note_list *list)

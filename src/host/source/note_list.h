@@ -23,13 +23,20 @@ struct note_list {
 
 void add_note(struct note_list *list, const uint64_t *numbers, size_t count);
 
+/* Copies a note that is already encoded. */
+void add_made_note(struct note_list *list, const uint8_t *bytes, size_t size);
+
+/* A warning for every report of the recording. */
+void note_remark(struct note_list *list, const char *format, ...) PRINTF_LIKE(2, 3);
+
 /* Adds a string to the latest note, cut to what a note holds. */
 void add_note_text(struct note_list *list, const char *text);
 
 /* Writes those that are not yet written. False if the buffer is full first; call it again. */
 bool write_notes(struct note_list *list, struct kymo_stream_writer *writer);
 
-struct note_list copy_notes(const struct note_list *list);
+/* Adds copies of those that are not yet written. */
+void append_notes(struct note_list *list, const struct note_list *more);
 void note_list_free(struct note_list *list);
 
 #endif

@@ -2,22 +2,27 @@
 
 #include "format/region_files.h"
 #include "host/base/files.h"
-#include "host/source/run_regions.h"
+#include "host/base/text.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define STAT_FLAGS 9u
+#define STAT_THREADS 20u
 
 #define MEMORY_FILE_PATH "/memfd:" KYMO_MEMORY_FILE_NAME " (deleted)"
 
 /* From the kernel's include/linux/sched.h. */
 #define PF_EXITING 0x4u
+#define PF_FORKNOEXEC 0x40u
 
 static char *read_path(const char *path)
 {
@@ -42,6 +47,30 @@ char *read_proc(pid_t pid, const char *name)
     return text;
 }
 
+char *read_own_proc(const char *name)
+{
+    char *path = format_text("/proc/self/%s", name);
+    char *text = read_path(path);
+
+    free(path);
+    return text;
+}
+
+int open_pidfd(pid_t pid)
+{
+    return (int)syscall(SYS_pidfd_open, pid, 0);
+}
+
+bool is_process_gone(pid_t pid)
+{
+    if (!is_proc_of_this_namespace())
+        return kill(pid, 0) != 0 && errno == ESRCH;
+
+    struct process_status status = process_status(pid);
+
+    return !status.is_alive && !status.has_other_threads;
+}
+
 /* Zero if it is not there. */
 static uint64_t inode_in_proc(pid_t pid, const char *name)
 {
@@ -57,14 +86,35 @@ struct process_status process_status(pid_t pid)
 {
     char *stat = read_proc(pid, "stat");
     char state = *kymo_stat_field(stat, KYMO_STAT_STATE);
+    uint64_t flags = kymo_stat_number(stat, STAT_FLAGS);
+    const char *name = strchr(stat, '(');
     struct process_status status = {
-        .is_alive = state != '\0' && (kymo_stat_number(stat, STAT_FLAGS) & PF_EXITING) == 0,
+        .is_alive = state != '\0' && (flags & PF_EXITING) == 0,
         .is_stopped = state == 'T' || state == 't',
         .start_time = kymo_start_time(stat, own_clock_offsets()),
+        .parent = (pid_t)kymo_stat_number(stat, KYMO_STAT_PARENT),
+        .has_other_threads = (flags & PF_EXITING) != 0 && kymo_stat_number(stat, STAT_THREADS) > 1,
+        .is_bare_fork = (flags & PF_FORKNOEXEC) != 0,
+        .program_mark = kymo_program_mark(stat),
     };
 
+    if (name != NULL)
+        snprintf(status.name, sizeof status.name, "%.*s", (int)(strrchr(name, ')') - name - 1),
+                 name + 1);
     free(stat);
     return status;
+}
+
+bool is_proc_of_this_namespace(void)
+{
+    char self[16] = "";
+
+    return readlink("/proc/self", self, sizeof self - 1) > 0 && strtol(self, NULL, 10) == getpid();
+}
+
+uint64_t pid_namespace_of(pid_t pid)
+{
+    return inode_in_proc(pid, "ns/pid");
 }
 
 bool is_of_this_boot(const struct kymo_process_identity *process)
@@ -79,11 +129,11 @@ bool is_of_this_boot(const struct kymo_process_identity *process)
 
 bool is_of_this_namespace(const struct kymo_process_identity *process)
 {
-    return process->pid_namespace == inode_in_proc(getpid(), "ns/pid");
+    return process->pid_namespace == pid_namespace_of(getpid());
 }
 
-/* The id by which a thread knows itself: the last on its NSpid line. Zero if it is gone. */
-static uint64_t innermost_id(pid_t pid, pid_t thread)
+/* It is the last on the thread's NSpid line. */
+uint64_t innermost_id(pid_t pid, pid_t thread)
 {
     char *name = format_text("task/%d/status", thread);
     char *status = read_proc(pid, name);
@@ -100,7 +150,7 @@ bool is_process(pid_t pid, const struct kymo_process_identity *process)
 {
     /* A program that cannot see /proc knows no namespace. */
     return process->pid == innermost_id(pid, pid) &&
-           (process->pid_namespace == 0 || process->pid_namespace == inode_in_proc(pid, "ns/pid"));
+           (process->pid_namespace == 0 || process->pid_namespace == pid_namespace_of(pid));
 }
 
 struct kymo_clock_offsets own_clock_offsets(void)
@@ -196,15 +246,12 @@ char *find_mapped_region(pid_t pid)
     FILE *maps = fopen(name, "re");
     char *line = NULL;
     char *found = NULL;
-    char *of_agent = NULL;
     size_t room = 0;
 
     for (ssize_t size; maps != NULL && found == NULL && (size = getline(&line, &room, maps)) > 0;) {
         char *path = strchr(line, '/');
         char *tail = line + size - (sizeof ending - 1);
 
-        if (path != NULL && of_agent == NULL)
-            of_agent = find_run_region(path, inode_before(line, path));
         if (path != NULL && strcmp(path, MEMORY_FILE_PATH "\n") == 0)
             found = find_memory_file(pid, line, path);
         if (path == NULL || tail < path || strcmp(tail, ending) != 0 ||
@@ -222,8 +269,5 @@ char *find_mapped_region(pid_t pid)
         fclose(maps);
     free(line);
     free(name);
-    if (found == NULL)
-        return of_agent;
-    free(of_agent);
     return found;
 }

@@ -11,15 +11,41 @@
 /* All of a file of /proc/PID, or "" if it cannot be read. The caller frees it. */
 char *read_proc(pid_t pid, const char *name);
 
+/* The same for this process. */
+char *read_own_proc(const char *name);
+
+/* -1 if the process is gone, or the kernel is older than Linux 5.3. */
+int open_pidfd(pid_t pid);
+
+/* It has ended, though it may be a zombie. */
+bool is_process_gone(pid_t pid);
+
 struct process_status {
     /* It is there, and neither a zombie nor on its way to being one. */
     bool is_alive;
     bool is_stopped;
     /* Zero if there is not even a zombie. */
     uint64_t start_time;
+    pid_t parent;
+    /* Its first thread has ended, but others go on. */
+    bool has_other_threads;
+    /* It has not called exec since its fork. */
+    bool is_bare_fork;
+    /* From kymo_program_mark. */
+    uint64_t program_mark;
+    char name[16];
 };
 
 struct process_status process_status(pid_t pid);
+
+/* False where /proc is that of another pid namespace, so that its numbers mean other processes. */
+bool is_proc_of_this_namespace(void);
+
+/* Zero if it cannot be seen. */
+uint64_t pid_namespace_of(pid_t pid);
+
+/* The id by which a thread knows itself, or 0 if it is gone. */
+uint64_t innermost_id(pid_t pid, pid_t thread);
 
 bool is_of_this_boot(const struct kymo_process_identity *process);
 bool is_of_this_namespace(const struct kymo_process_identity *process);

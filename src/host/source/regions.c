@@ -79,18 +79,22 @@ path_list list_regions(void)
     return paths;
 }
 
-static int open_region(const char *path)
+char *region_name(const char *path)
 {
-    return open(path, is_run_region(path) ? OPEN_FLAGS & ~O_NOFOLLOW : OPEN_FLAGS);
+    char *name = run_entry_name(path, NULL);
+
+    return name != NULL ? name : format_text("%s", strrchr(path, '/') + 1);
 }
 
 bool watch_listed_file(struct watch *watch, const char *path, struct diagnostics *diagnostics)
 {
-    int descriptor = open_region(path);
+    if (is_run_region(path))
+        return watch_run_region(watch, path, diagnostics);
+
+    int descriptor = open(path, OPEN_FLAGS);
     struct stat status;
 
-    /* A worker under kymo run may have changed its user. */
-    if (descriptor >= 0 && !is_run_region(path) && fstat(descriptor, &status) == 0 &&
+    if (descriptor >= 0 && fstat(descriptor, &status) == 0 &&
         (!S_ISREG(status.st_mode) || status.st_uid != geteuid())) {
         close(descriptor);
         *watch = (struct watch){0};
@@ -136,7 +140,11 @@ bool is_left_region(const char *path, struct left_region *region)
 static bool watch_by_maps(struct watch *watch, pid_t pid, struct diagnostics *diagnostics)
 {
     char *path = find_mapped_region(pid);
-    bool is_open = path != NULL && watch_open(watch, open_region(path), path, diagnostics);
+    /* A memory file is reached by a link in /proc. */
+    int flags = path != NULL && kymo_is_region_name(strrchr(path, '/') + 1)
+                    ? OPEN_FLAGS
+                    : OPEN_FLAGS & ~O_NOFOLLOW;
+    bool is_open = path != NULL && watch_open(watch, open(path, flags), path, diagnostics);
 
     free(path);
     /* A child may still have its parent's. */
@@ -204,7 +212,8 @@ bool watch_process(struct watch *watch, const char *pid, struct diagnostics *dia
     *watch = (struct watch){0};
     if (number == 0)
         return give_up(diagnostics, "that is not a process id; kymo ps lists them");
-    if (watch_by_maps(watch, number, diagnostics) || diagnostics->error != NULL)
+    if (watch_under_run(watch, number, false) || watch_by_maps(watch, number, diagnostics) ||
+        diagnostics->error != NULL || watch_under_run(watch, number, true))
         return diagnostics->error == NULL;
 
     struct process_status status = process_status(number);
@@ -213,7 +222,8 @@ bool watch_process(struct watch *watch, const char *pid, struct diagnostics *dia
 
     if (watch->path == NULL && status.is_alive)
         give_up(diagnostics,
-                "the process has no region that this user can read: it has not called kymo_start, "
+                "the process has no region that this user can read: it is not under kymo run and "
+                "has not called kymo_start, "
                 "keeps its region in private memory, or is someone else's%s",
                 refused != NULL ? refused : "");
     else if (watch->path == NULL)

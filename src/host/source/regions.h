@@ -18,6 +18,9 @@ void path_list_free(path_list *paths);
 /* Where those are looked for, for a message. The caller frees the result. */
 char *region_folder(void);
 
+/* For a path from that list: the name that its file has, or would have. The caller frees it. */
+char *region_name(const char *path);
+
 /* For a path from that list. It refuses links, and files that are someone else's. */
 bool watch_listed_file(struct watch *watch, const char *path, struct diagnostics *diagnostics);
 

@@ -1,89 +1,88 @@
 #include "host/source/run_regions.h"
 
 #include "format/handover.h"
-#include "format/region_files.h"
 #include "host/base/files.h"
+#include "host/source/processes.h"
 
 #include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
 
-#define MEMFD_PREFIX "/memfd:" KYMO_RUN_PREFIX
-
-/* The part of a socket's name after the pid. */
-static char *folder_tag(void)
-{
-    char *folder = region_folder();
-    char *tag = format_text("-%08lx-", crc32_z(0, (const uint8_t *)folder, strlen(folder)));
-
-    free(folder);
-    return tag;
-}
-
-char *name_run_socket(uint64_t random)
-{
-    char *tag = folder_tag();
-    char *name = format_text(KYMO_RUN_PREFIX "%d%s%016" PRIx64, getpid(), tag, random);
-
-    free(tag);
-    return name;
-}
-
-static bool names_region(const char *link)
-{
-    return strncmp(link, MEMFD_PREFIX, strlen(MEMFD_PREFIX)) == 0 &&
-           strstr(link, KYMO_REGION_SUFFIX) != NULL;
-}
+#define OPEN_FLAGS (O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)
 
 bool is_run_region(const char *path)
 {
-    char link[128] = "";
+    char *name = run_entry_name(path, NULL);
 
-    return strncmp(path, "/proc/", 6) == 0 && readlink(path, link, sizeof link - 1) > 0 &&
-           names_region(link);
+    free(name);
+    return name != NULL;
 }
 
-static void list_held_by(path_list *paths, long holder)
+static bool is_of_user(const char *path, uid_t user)
 {
-    char *folder = format_text("/proc/%ld/fd", holder);
     struct stat status;
-    DIR *descriptors =
-        stat(folder, &status) == 0 && status.st_uid == geteuid() ? opendir(folder) : NULL;
 
-    for (const struct dirent *entry; descriptors != NULL && (entry = readdir(descriptors));) {
-        char *path = format_text("%s/%s", folder, entry->d_name);
+    return lstat(path, &status) == 0 && status.st_uid == user;
+}
 
-        if (is_run_region(path))
+static void add_entries_of(path_list *paths, pid_t watcher, const char *folder)
+{
+    char *links = format_text("/proc/%d/fd", watcher);
+    DIR *descriptors = opendir(links);
+
+    for (const struct dirent *link; descriptors != NULL && (link = readdir(descriptors));) {
+        char *path = format_text("%s/%s", links, link->d_name);
+        char *name = run_entry_name(path, folder);
+
+        if (name != NULL)
             *LIST_ADD(*paths) = path;
         else
             free(path);
+        free(name);
     }
     if (descriptors != NULL)
         closedir(descriptors);
-    free(folder);
+    free(links);
 }
 
-/* A program that records by itself is listed once, by its own region. */
-static bool is_listed(const path_list *paths, const char *run_region)
+/* All that this user may read, with that folder of regions or, for NULL, with any. */
+static path_list find_entries(const char *folder)
 {
-    struct kymo_region_header header = {0};
-    int file = open(run_region, O_RDONLY | O_CLOEXEC);
+    DIR *processes = opendir("/proc");
+    path_list paths = {0};
 
-    if (file >= 0) {
-        read_at(file, &header, sizeof header, 0);
-        close(file);
+    for (const struct dirent *entry; processes != NULL && (entry = readdir(processes));) {
+        pid_t pid = parse_pid(entry->d_name);
+        char *name = pid != 0 ? read_proc(pid, "comm") : NULL;
+
+        if (name != NULL && strcmp(name, KYMO_WATCHER_NAME "\n") == 0)
+            add_entries_of(&paths, pid, folder);
+        free(name);
     }
-    for (size_t i = 0; i < paths->count; i++) {
-        const char *name = strrchr(paths->items[i], '/') + 1;
+    if (processes != NULL)
+        closedir(processes);
+    return paths;
+}
 
-        if (kymo_is_region_name(name) ? strtoull(name, NULL, 10) == header.process.pid
-                                      : strcmp(paths->items[i], run_region) == 0)
+static bool read_entry_at(const char *path, struct run_entry *entry)
+{
+    int file = open(path, OPEN_FLAGS);
+    bool is_read = file >= 0 && read_run_entry(file, entry, NULL);
+
+    if (file >= 0)
+        close(file);
+    return is_read;
+}
+
+static bool is_among(const path_list *paths, uint64_t inode)
+{
+    struct stat status;
+
+    for (size_t i = 0; i < paths->count; i++) {
+        if (stat(paths->items[i], &status) == 0 && status.st_ino == inode)
             return true;
     }
     return false;
@@ -91,44 +90,96 @@ static bool is_listed(const path_list *paths, const char *run_region)
 
 void list_run_regions(path_list *paths)
 {
-    FILE *sockets = fopen("/proc/net/unix", "re");
-    char *tag = folder_tag();
-    path_list found = {0};
-    char line[256];
+    char *folder = region_folder();
+    path_list found = find_entries(folder);
+    struct run_entry entry;
 
-    while (sockets != NULL && fgets(line, sizeof line, sockets) != NULL) {
-        char *rest = strstr(line, " @" KYMO_RUN_PREFIX);
-        long holder = rest != NULL ? strtol(rest + strlen(" @" KYMO_RUN_PREFIX), &rest, 10) : 0;
-
-        if (holder > 0 && strncmp(rest, tag, strlen(tag)) == 0)
-            list_held_by(&found, holder);
-    }
+    /* A program that records by itself is listed once, by its own region. */
     for (size_t i = 0; i < found.count; i++) {
         char *path = found.items[i];
 
-        if (is_listed(paths, path))
-            free(path);
-        else
+        if (is_of_user(path, geteuid()) && read_entry_at(path, &entry) && !entry.has_own &&
+            (entry.slot.size != 0 || !is_among(paths, entry.inode)))
             *LIST_ADD(*paths) = path;
+        else
+            free(path);
     }
-    if (sockets != NULL)
-        fclose(sockets);
     free(found.items);
-    free(tag);
+    free(folder);
 }
 
-char *find_run_region(const char *mapped_path, uint64_t inode)
+/* The watcher may have closed that descriptor since, and have another file under its number. */
+static int open_memory(const char *entry_path, const struct run_entry *entry)
 {
-    path_list held = {0};
-    char *found = NULL;
+    char *path = format_text("%.*s/%" PRId32, (int)(strrchr(entry_path, '/') - entry_path),
+                             entry_path, entry->descriptor);
     struct stat status;
+    int memory =
+        stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_ino == entry->inode
+            ? open(path, OPEN_FLAGS)
+            : -1;
 
-    if (names_region(mapped_path))
-        list_held_by(&held, strtol(mapped_path + strlen(MEMFD_PREFIX), NULL, 10));
-    for (size_t i = 0; i < held.count && found == NULL; i++) {
-        if (stat(held.items[i], &status) == 0 && status.st_ino == inode)
-            found = format_text("%s", held.items[i]);
+    free(path);
+    return memory;
+}
+
+bool watch_run_region(struct watch *watch, const char *path, struct diagnostics *diagnostics)
+{
+    int file = open(path, OPEN_FLAGS);
+    struct run_entry entry;
+    int memory = file >= 0 && read_run_entry(file, &entry, NULL) ? open_memory(path, &entry) : -1;
+
+    if (memory < 0) {
+        if (file >= 0)
+            close(file);
+        *watch = (struct watch){0};
+        return give_up(diagnostics, "its process has ended, or is under another version of kymo");
     }
-    path_list_free(&held);
-    return found;
+
+    bool is_open = watch_open_at(watch, memory, &entry.slot, path, diagnostics);
+
+    watch->has_entry = true;
+    watch->entry = file;
+    watch->started_uptime = entry.started_uptime;
+    watch_identify(watch, &entry.process,
+                   entry.watcher_namespace == pid_namespace_of(getpid()) ? entry.pid : 0);
+    return is_open;
+}
+
+/* Another user's watcher may claim anything, but cannot make a process map its memory. */
+static bool may_believe(const char *path, pid_t pid, const struct run_entry *entry)
+{
+    if (is_of_user(path, geteuid()))
+        return true;
+
+    char *maps = read_proc(pid, "maps");
+    char *inode = format_text(" %" PRIu64 " ", entry->inode);
+    bool is_mapped = strstr(maps, inode) != NULL;
+
+    free(inode);
+    free(maps);
+    return is_mapped;
+}
+
+bool watch_under_run(struct watch *watch, pid_t pid, bool of_agent)
+{
+    path_list paths = find_entries(NULL);
+    struct run_entry entry;
+
+    for (size_t i = 0; i < paths.count && watch->path == NULL; i++) {
+        struct diagnostics unheard = {0};
+
+        if (!read_entry_at(paths.items[i], &entry) || (entry.slot.size != 0) != of_agent ||
+            !is_process(pid, &entry.process) || !may_believe(paths.items[i], pid, &entry))
+            continue;
+
+        bool is_open = watch_run_region(watch, paths.items[i], &unheard);
+
+        watch->local_pid = pid;
+        if (!is_open || !is_live_ending(watch_ending(watch)))
+            watch_close(watch);
+        diagnostics_free(&unheard);
+    }
+    path_list_free(&paths);
+    return watch->path != NULL;
 }

@@ -5,15 +5,15 @@
 
 #include "host/source/regions.h"
 
-/* For this process's socket. It tells the pid and the folder of regions. The caller frees it. */
-char *name_run_socket(uint64_t random);
-
-/* Adds those of this user's commands that have the same folder of regions. */
+/* Adds the entries of this user's commands that have the same folder of regions. */
 void list_run_regions(path_list *paths);
 
-/* For a mapping's path and inode in /proc/PID/maps. NULL unless it is one. The caller frees it. */
-char *find_run_region(const char *mapped_path, uint64_t inode);
-
 bool is_run_region(const char *path);
+
+/* For the path of an entry. Close the watch either way. */
+bool watch_run_region(struct watch *watch, const char *path, struct diagnostics *diagnostics);
+
+/* Opens the agent's region of that process, or else its own. False if there is none. */
+bool watch_under_run(struct watch *watch, pid_t pid, bool of_agent);
 
 #endif

@@ -10,7 +10,7 @@
 #include "host/source/image.h"
 #include "host/source/inflater.h"
 #include "host/source/item_format.h"
-#include "host/source/regions.h"
+#include "host/source/run_regions.h"
 #include "host/source/serial_capture.h"
 #include "host/source/serial_line.h"
 
@@ -74,6 +74,16 @@ static void replace_stream(struct source *source, struct blob next)
     source->stream = next;
 }
 
+static struct blob copy_process(const struct watch *watch, const struct source_choice *choice,
+                                struct diagnostics *diagnostics)
+{
+    struct note_list notes = {0};
+
+    if (choice->onlooker != NULL)
+        choice->onlooker->glance(watch, choice, &notes);
+    return watch_snapshot(watch, false, &notes, diagnostics);
+}
+
 /* Also closes the watch, which is not open if there is an error. */
 static void read_region(struct source *source, struct watch *watch,
                         const struct source_choice *choice, struct diagnostics *diagnostics)
@@ -82,7 +92,7 @@ static void read_region(struct source *source, struct watch *watch,
         replace_stream(source, (choice->follows || choice->duration_ns != 0) &&
                                        is_live_ending(watch_ending(watch))
                                    ? follow_process(watch, choice, diagnostics)
-                                   : watch_snapshot(watch, false, diagnostics));
+                                   : copy_process(watch, choice, diagnostics));
     watch_close(watch);
 }
 
@@ -236,6 +246,11 @@ bool source_open(struct source *source, const char *name, const struct source_ch
         struct watch watch;
 
         watch_process(&watch, name + strlen(PID_SCHEME), diagnostics);
+        read_region(source, &watch, choice, diagnostics);
+    } else if (is_run_region(name)) {
+        struct watch watch;
+
+        watch_run_region(&watch, name, diagnostics);
         read_region(source, &watch, choice, diagnostics);
     } else if ((device = open_serial_device(name)) >= 0) {
         read_connection(source, device, "device", choice, diagnostics);

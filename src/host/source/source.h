@@ -15,10 +15,9 @@ struct source_choice {
     /* Either makes a live process be followed, and not only copied. */
     uint64_t duration_ns;
     bool follows;
-    /* For a process that is followed: who looks on, or NULL, and its settings. */
+    /* For a live process: who looks for its stalls, or NULL, and the threshold. */
     const struct onlooker *onlooker;
     uint64_t stall_ns;
-    bool no_stop;
     /* Bytes of input. */
     uint64_t limit;
     /* An empty file to receive a connection or a pipe, in place of a spill file; or NULL. */

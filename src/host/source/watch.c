@@ -1,7 +1,7 @@
 #include "host/source/watch.h"
 
-#include "format/region_stream.h"
 #include "host/base/files.h"
+#include "host/source/frozen_stream.h"
 #include "host/source/mapping_guard.h"
 #include "host/source/processes.h"
 
@@ -14,9 +14,6 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-/* A stream of 32-bit words takes an item for each 2^32 that were lost, so the count has a limit. */
-#define LOST_32_BIT_ITEMS_MAX (UINT64_C(1) << 46)
 
 bool is_region_file(struct blob file)
 {
@@ -63,13 +60,16 @@ static bool map_region(struct watch *watch, struct diagnostics *diagnostics)
 
     if (watch->descriptor < 0 || fstat(watch->descriptor, &status) != 0)
         return give_up(diagnostics, "cannot open: %s", strerror(errno));
-    if ((size_t)status.st_size < sizeof(struct kymo_region_header))
+
+    uint64_t offset = watch->slot.offset;
+    size_t size = watch->slot.size != 0 ? watch->slot.size : (size_t)status.st_size;
+
+    if (size < sizeof(struct kymo_region_header) || offset + size > (uint64_t)status.st_size)
         return give_up(diagnostics,
                        "the region is cut short, or its program is only just starting");
 
-    size_t size = (size_t)status.st_size;
     struct kymo_region_header *header =
-        mmap(NULL, size, PROT_READ, MAP_SHARED, watch->descriptor, 0);
+        mmap(NULL, size, PROT_READ, MAP_SHARED, watch->descriptor, (off_t)offset);
 
     if (header == MAP_FAILED)
         return give_up_for_errno(diagnostics, "cannot map the region");
@@ -85,26 +85,44 @@ static bool map_region(struct watch *watch, struct diagnostics *diagnostics)
            give_up(diagnostics, "its program had not finished starting");
 }
 
-bool watch_open(struct watch *watch, int descriptor, const char *path,
-                struct diagnostics *diagnostics)
+bool watch_open_at(struct watch *watch, int descriptor, const struct slot_place *slot,
+                   const char *path, struct diagnostics *diagnostics)
 {
-    struct kymo_process_identity *process = &watch->process;
-
-    *watch = (struct watch){.descriptor = descriptor};
+    *watch = (struct watch){.descriptor = descriptor, .slot = *slot};
 
     bool is_mapped = map_region(watch, diagnostics);
 
-    watch->path = format_text("%s", path);
-    if (!is_mapped)
-        return false;
-    *process = watch->view.header->process;
+    watch->path = path != NULL ? format_text("%s", path) : NULL;
+    if (is_mapped)
+        watch->started_uptime = watch->view.header->started.uptime;
+    return is_mapped;
+}
+
+void watch_identify(struct watch *watch, const struct kymo_process_identity *identity,
+                    pid_t local_pid)
+{
+    struct kymo_process_identity *process = &watch->process;
+
+    *process = *identity;
     process->name[sizeof process->name - 1] = '\0';
     process->architecture[sizeof process->architecture - 1] = '\0';
     process->platform[sizeof process->platform - 1] = '\0';
-    if (process->pid <= INT32_MAX && is_of_this_boot(process) && is_of_this_namespace(process))
-        watch->local_pid = (pid_t)process->pid;
+    watch->local_pid = local_pid;
     watch->clock_lead_ns =
         (int64_t)((uint64_t)process->clock_offset_ns - (uint64_t)own_clock_offsets().monotonic);
+}
+
+bool watch_open(struct watch *watch, int descriptor, const char *path,
+                struct diagnostics *diagnostics)
+{
+    if (!watch_open_at(watch, descriptor, &(struct slot_place){0}, path, diagnostics))
+        return false;
+
+    const struct kymo_process_identity process = watch->view.header->process;
+    bool is_local =
+        process.pid <= INT32_MAX && is_of_this_boot(&process) && is_of_this_namespace(&process);
+
+    watch_identify(watch, &process, is_local ? (pid_t)process.pid : 0);
     return true;
 }
 
@@ -116,17 +134,51 @@ void watch_close(struct watch *watch)
     }
     if (watch->path != NULL && watch->descriptor >= 0)
         close(watch->descriptor);
+    if (watch->has_entry)
+        close(watch->entry);
     free(watch->path);
     *watch = (struct watch){0};
 }
 
 /* The lock tells in any namespace, and of no process that merely has the same pid. */
-static bool is_held(const struct watch *watch)
+static bool is_held(int file)
 {
-    if (flock(watch->descriptor, LOCK_SH | LOCK_NB) != 0)
+    if (flock(file, LOCK_SH | LOCK_NB) != 0)
         return errno == EWOULDBLOCK;
-    flock(watch->descriptor, LOCK_UN);
+    flock(file, LOCK_UN);
     return false;
+}
+
+/* The watcher's word holds only while it lives, unless it is that the process has ended. */
+static enum kymo_ending published_ending(const struct watch *watch)
+{
+    bool is_watched = is_held(watch->entry);
+    struct run_entry entry;
+
+    return read_run_entry(watch->entry, &entry, NULL) && entry.ending < KYMO_ENDINGS &&
+                   (is_watched || !is_live_ending(entry.ending))
+               ? entry.ending
+               : KYMO_ENDINGS;
+}
+
+/* A slot has no lock of its own, since its process makes no system call. */
+static enum kymo_ending slot_ending(const struct watch *watch)
+{
+    if (kymo_load(&watch->view.header->ending) == KYMO_ENDING_CLOSED)
+        return KYMO_ENDING_CLOSED;
+    if (watch->local_pid == 0)
+        return watch->has_entry ? published_ending(watch) : KYMO_ENDING_WATCHED;
+
+    struct process_status status = process_status(watch->local_pid);
+
+    if (!(status.is_alive || status.has_other_threads) ||
+        !kymo_is_same_start(status.start_time, watch->process.start_time))
+        return KYMO_ENDING_DEAD;
+    if (watch->slot.is_fork
+            ? !status.is_bare_fork
+            : status.program_mark != 0 && status.program_mark != watch->slot.program_mark)
+        return KYMO_ENDING_REPLACED;
+    return status.is_stopped ? KYMO_ENDING_STOPPED : KYMO_ENDING_WATCHED;
 }
 
 static bool still_maps(const struct watch *watch)
@@ -145,7 +197,10 @@ static bool still_maps(const struct watch *watch)
 
 enum kymo_ending watch_ending(const struct watch *watch)
 {
-    bool is_in_use = is_held(watch);
+    if (watch->slot.size != 0)
+        return slot_ending(watch);
+
+    bool is_in_use = is_held(watch->descriptor);
     struct process_status status =
         watch->local_pid != 0 ? process_status(watch->local_pid) : (struct process_status){0};
 
@@ -195,49 +250,30 @@ void watch_freeze(const struct watch *watch, bool leaves_out_events,
     }
 }
 
-static void limit_losses(const struct kymo_region_view *frozen, struct kymo_cursor *cursor)
+void note_launch(const struct watch *watch, struct note_list *notes)
 {
-    for (uint32_t i = 0; frozen->shape.word_size == 4 && i < frozen->shape.rings; i++) {
-        uint64_t most = LOST_32_BIT_ITEMS_MAX / frozen->shape.rings;
-        uint64_t oldest = kymo_ring_oldest(frozen, i);
+    struct run_entry entry;
 
-        if (oldest > most && cursor->rings[i].next < oldest - most)
-            cursor->rings[i].next = oldest - most;
-    }
-}
-
-struct blob stream_of_frozen(const struct kymo_region_view *frozen, struct diagnostics *diagnostics)
-{
-    /* In memory, as it is no larger than the region, and a full disk is when one needs it. */
-    struct blob stream = {memfd_create("kymo", MFD_CLOEXEC), 0};
-    struct kymo_cursor *cursor = allocate(1, kymo_region_cursor_size(frozen));
-    uint8_t buffer[BLOB_BUFFER_SIZE];
-
-    kymo_region_cursor_init(frozen, cursor);
-    limit_losses(frozen, cursor);
-    for (ptrdiff_t size; (size = kymo_region_stream(frozen, cursor, buffer, sizeof buffer)) > 0;
-         stream.size += (uint64_t)size) {
-        if (stream.descriptor < 0 ||
-            !write_at(stream.descriptor, buffer, (size_t)size, stream.size)) {
-            give_up_for_errno(diagnostics, "cannot hold a copy of the region");
-            break;
-        }
-    }
-    free(cursor);
-    return stream;
+    if (watch->has_entry && read_run_entry(watch->entry, &entry, NULL))
+        ADD_NOTE(notes, KYMO_NOTE_EXIT, KYMO_EXIT_UNKNOWN, 0, 0, entry.parent,
+                 entry.flags | KYMO_PROCESS_END_UNSEEN);
 }
 
 struct blob watch_snapshot(const struct watch *watch, bool leaves_out_events,
-                           struct diagnostics *diagnostics)
+                           struct note_list *notes, struct diagnostics *diagnostics)
 {
     struct kymo_region_view frozen;
 
     watch_freeze(watch, leaves_out_events, &frozen);
+    note_launch(watch, notes);
 
-    struct blob stream = stream_of_frozen(&frozen, diagnostics);
+    struct blob stream = frozen_stream_end(frozen_stream_begin(&frozen, diagnostics), notes);
 
     free(frozen.header);
+    note_list_free(notes);
     if (mapping_was_cut())
         give_up(diagnostics, "it was cut short while being read");
+    else if (watch->slot.size != 0 && watch->view.header->started.uptime != watch->started_uptime)
+        give_up(diagnostics, "its process has ended, and kymo run has let its memory go");
     return stream;
 }

@@ -5,6 +5,7 @@
 
 #include "format/region_read.h"
 #include "host/source/blob.h"
+#include "host/source/run_entry.h"
 
 #include <sys/types.h>
 
@@ -22,6 +23,13 @@ struct watch {
     pid_t local_pid;
     /* How far its CLOCK_MONOTONIC is ahead of this one's. */
     int64_t clock_lead_ns;
+
+    /* A slot is used again after its process, and then has another start. */
+    struct slot_place slot;
+    uint64_t started_uptime;
+    /* The file in which another command, kymo run, tells what it knows of the region. */
+    bool has_entry;
+    int entry;
 };
 
 /* Whether it is a process's own region, and no image of memory. */
@@ -38,6 +46,15 @@ bool check_region_size(uint64_t size, struct diagnostics *diagnostics);
 bool watch_open(struct watch *watch, int descriptor, const char *path,
                 struct diagnostics *diagnostics);
 void watch_close(struct watch *watch);
+
+/*
+ * The same for a region that may be in a slot. It looks nothing up, so watch_identify must follow.
+ * Without a path, it only borrows the descriptor.
+ */
+bool watch_open_at(struct watch *watch, int descriptor, const struct slot_place *slot,
+                   const char *path, struct diagnostics *diagnostics);
+void watch_identify(struct watch *watch, const struct kymo_process_identity *process,
+                    pid_t local_pid);
 
 /* What has become of its program by now: never KYMO_ENDING_SAVED, and KYMO_ENDINGS if unknown. */
 enum kymo_ending watch_ending(const struct watch *watch);
@@ -57,11 +74,11 @@ struct kymo_anchor watch_clock(const struct watch *watch, enum kymo_ending endin
 void watch_freeze(const struct watch *watch, bool leaves_out_events,
                   struct kymo_region_view *frozen);
 
-struct blob stream_of_frozen(const struct kymo_region_view *frozen,
-                             struct diagnostics *diagnostics);
+/* Adds the note of how kymo run launched the process, if it did. */
+void note_launch(const struct watch *watch, struct note_list *notes);
 
-/* Both in turn. Close the blob either way. */
+/* The stream of a copy, with that note and `notes`, which it frees. Close the blob either way. */
 struct blob watch_snapshot(const struct watch *watch, bool leaves_out_events,
-                           struct diagnostics *diagnostics);
+                           struct note_list *notes, struct diagnostics *diagnostics);
 
 #endif

@@ -11,6 +11,7 @@
 #define MS UINT64_C(1000000)
 #define PACE_MIN_NS (4 * MS)
 #define PACE_MAX_NS (3600000 * MS)
+#define IDLE_LOOK_MAX_NS (100 * MS)
 #define INTERVAL_MAX_NS (500 * MS)
 #define PROBE_CHECK_NS (MS / 2)
 
@@ -23,14 +24,14 @@
 /* Time between runs is mostly that of threads with nothing to do. */
 #define SAMPLES_BETWEEN_RUNS 8u
 
-struct sampler *sampler_open(const struct watcher_options *options)
+struct sampler *sampler_open(uint64_t stall_ns)
 {
     struct sampler *sampler = allocate(1, sizeof *sampler);
 
-    sampler->options = *options;
-    sampler->pace_ns = options->stall_ns < PACE_MIN_NS   ? PACE_MIN_NS
-                       : options->stall_ns > PACE_MAX_NS ? PACE_MAX_NS
-                                                         : options->stall_ns;
+    sampler->stall_ns = stall_ns;
+    sampler->pace_ns = stall_ns < PACE_MIN_NS   ? PACE_MIN_NS
+                       : stall_ns > PACE_MAX_NS ? PACE_MAX_NS
+                                                : stall_ns;
     sampler->perf = perf_access_open();
     sampler->may_get_robust_list = may_get_robust_list();
     return sampler;
@@ -43,6 +44,12 @@ void sampler_close(struct sampler *sampler)
     perf_access_close(sampler->perf);
     code_files_free(&sampler->files);
     free(sampler);
+}
+
+uint64_t idle_look_ns(const struct sampler *sampler)
+{
+    return sampler->pace_ns / 3 * 2 < IDLE_LOOK_MAX_NS ? sampler->pace_ns / 3 * 2
+                                                       : IDLE_LOOK_MAX_NS;
 }
 
 static bool is_between_runs(const struct inquiry *inquiry)

@@ -7,7 +7,7 @@
 #include "host/watcher/watcher.h"
 
 struct sampler {
-    struct watcher_options options;
+    uint64_t stall_ns;
     /* What the times of looks and samples are parts of: the threshold, within reason. */
     uint64_t pace_ns;
     struct perf_access perf;

@@ -130,20 +130,31 @@ static void write_stalls(struct note_writer *writer, const struct noted_stall *s
     }
 }
 
-void ledger_write(const struct ledger *ledger, uint64_t stall_ns, struct note_list *notes)
+static void write_sums(struct note_writer *writer, const struct ledger *ledger)
 {
-    struct note_writer writer = {.notes = notes};
-
-    ADD_NOTE(notes, KYMO_NOTE_WATCHER, stall_ns, ledger->obstacles);
-    write_stalls(&writer, ledger->worst.items, ledger->worst.count);
-    write_stalls(&writer, ledger->unsure.items, ledger->unsure.count);
     for (size_t i = 0; i < ledger->sums.count; i++) {
         const struct stall_sum *sum = &ledger->sums.items[i];
-        uint64_t stack = write_stack(&writer, &sum->why.stack);
+        uint64_t stack = write_stack(writer, &sum->why.stack);
 
-        ADD_NOTE(notes, KYMO_NOTE_STALL_SUM, sum->node, sum->count, sum->total_ns, sum->longest_ns,
-                 sum->why.cause, stack);
-        add_note_text(notes, sum->why.call);
+        ADD_NOTE(writer->notes, KYMO_NOTE_STALL_SUM, sum->node, sum->count, sum->total_ns,
+                 sum->longest_ns, sum->why.cause, stack);
+        add_note_text(writer->notes, sum->why.call);
+    }
+}
+
+void ledger_write(const struct ledger *ledgers, size_t count, uint64_t stall_ns,
+                  struct note_list *notes)
+{
+    struct note_writer writer = {.notes = notes};
+    uint32_t obstacles = 0;
+
+    for (size_t i = 0; i < count; i++)
+        obstacles |= ledgers[i].obstacles;
+    ADD_NOTE(notes, KYMO_NOTE_WATCHER, stall_ns, obstacles);
+    for (size_t i = 0; i < count; i++) {
+        write_stalls(&writer, ledgers[i].worst.items, ledgers[i].worst.count);
+        write_stalls(&writer, ledgers[i].unsure.items, ledgers[i].unsure.count);
+        write_sums(&writer, &ledgers[i]);
     }
     id_map_free(&writer.frame_by_hash);
     id_map_free(&writer.stack_by_hash);

@@ -18,7 +18,9 @@ struct ledger {
 /* Takes over the stall's stack. */
 void ledger_add(struct ledger *ledger, struct noted_stall stall);
 
-void ledger_write(const struct ledger *ledger, uint64_t stall_ns, struct note_list *notes);
+/* Writes several as one. No stall may be in two of them. */
+void ledger_write(const struct ledger *ledgers, size_t count, uint64_t stall_ns,
+                  struct note_list *notes);
 void ledger_free(struct ledger *ledger);
 
 #endif

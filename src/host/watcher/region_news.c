@@ -73,6 +73,40 @@ void run_cursor_free(struct run_cursor *cursor)
     free(cursor->versions[1].items);
 }
 
+uint64_t latest_open_stall_ns(const struct watch *watch, uint64_t stall_ns)
+{
+    const struct kymo_region_view *view = &watch->view;
+    struct kymo_anchor now = watch_clock(watch, KYMO_ENDING_WATCHED);
+    uint64_t shortest_ns = UINT64_MAX;
+    struct kymo_executor_reading run;
+
+    for (uint32_t i = 0;
+         i < kymo_bounded_count(&view->header->executor_count, view->shape.executors); i++) {
+        uint64_t length_ns = kymo_read_executor(&view->executors[i], now.counter, &run) &&
+                                     run.state.phase == KYMO_PHASE_RUNNING
+                                 ? watched_ns(watch, run.open_ticks)
+                                 : 0;
+
+        if (length_ns > stall_ns && length_ns < shortest_ns)
+            shortest_ns = length_ns;
+    }
+    return kymo_ticks_between(shortest_ns - stall_ns, kymo_uptime_to_ns(now.uptime));
+}
+
+uint64_t latest_ended_stall_ns(const struct watch *watch, uint64_t stall_ns)
+{
+    struct run_cursor cursor = {0};
+    ended_runs runs = {0};
+
+    take_ended_runs(&cursor, watch, stall_ns, &runs);
+
+    uint64_t end_ns = runs.count != 0 ? runs.items[runs.count - 1].end_ns : 0;
+
+    run_cursor_free(&cursor);
+    free(runs.items);
+    return end_ns;
+}
+
 /* The latest name in the catalog, or NULL. */
 static char *find_name(const struct kymo_region_view *view, enum kymo_note_kind kind,
                        uint64_t number, uint64_t *set)

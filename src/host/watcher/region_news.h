@@ -26,6 +26,12 @@ void take_ended_runs(struct run_cursor *cursor, const struct watch *watch, uint6
                      ended_runs *runs);
 void run_cursor_free(struct run_cursor *cursor);
 
+/* The uptime at which the latest run that is open became a stall, or 0. */
+uint64_t latest_open_stall_ns(const struct watch *watch, uint64_t stall_ns);
+
+/* The uptime at which the latest stall ended, or 0. */
+uint64_t latest_ended_stall_ns(const struct watch *watch, uint64_t stall_ns);
+
 /* Of a node or an executor, as the report has it. The caller frees it. */
 char *watched_name(const struct watch *watch, enum kymo_note_kind kind, uint32_t number);
 

@@ -10,7 +10,9 @@
 
 #define FIRST_TELLING_NS 1000000000u
 #define WAIT_MIN_NS 200000u
-#define WAIT_MAX_NS 50000000u
+
+/* Finding names can hold up the samples, so an open stall is noted only once it has enough. */
+#define FIRST_NOTING_NS 250000000u
 
 /* Names can be slow to find, so a look spends only this long on them, unless too many wait. */
 #define NAMING_NS 2000000u
@@ -34,6 +36,10 @@ struct watcher {
     /* Stalls that have ended, oldest first. */
     LIST(struct inquiry *) untold;
     struct ledger ledger;
+    /* Longer stalls are another watcher's. */
+    uint64_t longest_ns;
+    bool has_news;
+    uint64_t version;
 };
 
 struct audience {
@@ -49,6 +55,7 @@ struct watcher *watcher_open(struct sampler *sampler, const struct watch *watch,
     watcher->target =
         (struct target){.sampler = sampler, .watch = watch, .map.files = &sampler->files};
     watcher->samples_between_runs = samples_between_runs;
+    watcher->longest_ns = UINT64_MAX;
     return watcher;
 }
 
@@ -72,7 +79,7 @@ void watcher_close(struct watcher *watcher)
 
 static uint64_t threshold_of(const struct watcher *watcher)
 {
-    return watcher->target.sampler->options.stall_ns;
+    return watcher->target.sampler->stall_ns;
 }
 
 static void tell(const struct watch *watch, const struct noted_stall *stall,
@@ -100,15 +107,18 @@ static void tell_open(struct inquiry *inquiry, struct audience audience)
     stall_stack_free(&stall.why.stack);
 }
 
-static void enter_in_ledger(struct watcher *watcher, struct inquiry *inquiry,
+static void enter_in_ledger(struct watcher *watcher, struct ledger *ledger, struct inquiry *inquiry,
                             struct audience audience)
 {
+    if (inquiry->stall.duration_ns > watcher->longest_ns)
+        return;
+
     struct noted_stall stall = inquiry_verdict(inquiry);
 
     tell(watcher->target.watch, &stall, audience);
     if (stall.why.stack.frames.count == 0 && (stall.flags & STALL_IS_BETWEEN_RUNS) == 0)
-        watcher->ledger.obstacles |= inquiry->obstacles;
-    ledger_add(&watcher->ledger, stall);
+        ledger->obstacles |= inquiry->obstacles;
+    ledger_add(ledger, stall);
 }
 
 static void tell_ended(struct watcher *watcher, uint64_t deadline_ns, struct audience audience)
@@ -117,7 +127,8 @@ static void tell_ended(struct watcher *watcher, uint64_t deadline_ns, struct aud
 
     while (watcher->untold.count > 0 &&
            (watcher->untold.count > UNTOLD_MAX || name_samples(&untold[0]->samples, deadline_ns))) {
-        enter_in_ledger(watcher, untold[0], audience);
+        enter_in_ledger(watcher, &watcher->ledger, untold[0], audience);
+        watcher->has_news = true;
         inquiry_close(untold[0]);
         memmove(untold, untold + 1, --watcher->untold.count * sizeof *untold);
     }
@@ -219,7 +230,7 @@ static uint64_t look_at(struct watcher *watcher, uint32_t index, struct kymo_anc
     if (!is_busy || post->settled_since == state->since)
         return UINT64_MAX;
     if (post->open == NULL && length_ns < suspect_ns(watcher->target.sampler))
-        return watcher->target.sampler->pace_ns / 3 - length_ns;
+        return watcher->target.sampler->pace_ns / 3 * 2 - length_ns;
     if (post->open == NULL)
         post->open = inquiry_open(&watcher->target, index, kymo_load(&entry->owner) - 1, state,
                                   kymo_uptime_to_ns(now.uptime) -
@@ -245,9 +256,12 @@ static void tell_lasting(struct watcher *watcher, uint64_t deadline_ns, struct a
         struct inquiry *inquiry = watcher->posts.items[i].open;
 
         if (!is_open_stall(watcher, inquiry) || inquiry->is_thread_gone ||
-            inquiry->stall.duration_ns < FIRST_TELLING_NS ||
-            inquiry->stall.duration_ns < inquiry->tell_ns ||
+            inquiry->stall.duration_ns < FIRST_NOTING_NS ||
             !name_samples(&inquiry->samples, deadline_ns))
+            continue;
+        watcher->has_news = true;
+        if (inquiry->stall.duration_ns < FIRST_TELLING_NS ||
+            inquiry->stall.duration_ns < inquiry->tell_ns)
             continue;
         inquiry->tell_ns = FIRST_TELLING_NS;
         while (inquiry->tell_ns <= inquiry->stall.duration_ns && inquiry->tell_ns < INT64_MAX)
@@ -261,7 +275,7 @@ uint64_t watcher_look(struct watcher *watcher, stall_listener *listener, void *c
     const struct watch *watch = watcher->target.watch;
     const struct kymo_region_header *header = watch->view.header;
     struct kymo_anchor now = watch_clock(watch, KYMO_ENDING_WATCHED);
-    uint64_t wait_ns = watcher->target.sampler->pace_ns / 4;
+    uint64_t wait_ns = idle_look_ns(watcher->target.sampler);
 
     LIST_EXTEND(watcher->posts,
                 kymo_bounded_count(&header->executor_count, watch->view.shape.executors));
@@ -276,9 +290,21 @@ uint64_t watcher_look(struct watcher *watcher, stall_listener *listener, void *c
 
     tell_ended(watcher, deadline_ns, (struct audience){listener, context});
     tell_lasting(watcher, deadline_ns, (struct audience){listener, context});
-    if (watcher->untold.count != 0 || wait_ns < WAIT_MIN_NS)
+    if (watcher->untold.count != 0)
         return WAIT_MIN_NS;
-    return wait_ns < WAIT_MAX_NS ? wait_ns : WAIT_MAX_NS;
+    watcher->version += watcher->has_news;
+    watcher->has_news = false;
+    return wait_ns > WAIT_MIN_NS ? wait_ns : WAIT_MIN_NS;
+}
+
+uint64_t watcher_version(const struct watcher *watcher)
+{
+    return watcher->version;
+}
+
+void watcher_leave_stalls(struct watcher *watcher, uint64_t longer_than_ns)
+{
+    watcher->longest_ns = longer_than_ns;
 }
 
 void watcher_flush(struct watcher *watcher, stall_listener *listener, void *context)
@@ -293,6 +319,20 @@ void watcher_tell_open(struct watcher *watcher, stall_listener *listener, void *
         if (is_open_stall(watcher, watcher->posts.items[i].open))
             tell_open(watcher->posts.items[i].open, (struct audience){listener, context});
     }
+}
+
+void watcher_note(struct watcher *watcher, struct note_list *notes)
+{
+    struct ledger ledgers[2] = {watcher->ledger};
+
+    for (size_t i = 0; i < watcher->posts.count; i++) {
+        struct inquiry *inquiry = watcher->posts.items[i].open;
+
+        if (is_open_stall(watcher, inquiry) && inquiry->stall.duration_ns >= FIRST_NOTING_NS)
+            enter_in_ledger(watcher, &ledgers[1], inquiry, (struct audience){0});
+    }
+    ledger_write(ledgers, COUNT_OF(ledgers), threshold_of(watcher), notes);
+    ledger_free(&ledgers[1]);
 }
 
 /* The agent puts a run in doubt as the program returns from main, after the last look. */
@@ -310,7 +350,8 @@ static void follow_doubt(const struct watcher *watcher, struct inquiry *inquiry)
     }
 }
 
-void watcher_finish(struct watcher *watcher, struct note_list *notes)
+void watcher_finish(struct watcher *watcher, const struct noted_stalls *others,
+                    struct note_list *notes)
 {
     watcher_flush(watcher, NULL, NULL);
     for (size_t i = 0; i < watcher->posts.count; i++) {
@@ -321,7 +362,19 @@ void watcher_finish(struct watcher *watcher, struct note_list *notes)
         inquiry_halt(inquiry);
         follow_doubt(watcher, inquiry);
         if (is_open_stall(watcher, inquiry) || is_last_of_its_thread(inquiry))
-            enter_in_ledger(watcher, inquiry, (struct audience){0});
+            enter_in_ledger(watcher, &watcher->ledger, inquiry, (struct audience){0});
     }
-    ledger_write(&watcher->ledger, threshold_of(watcher), notes);
+
+    struct ledger ledgers[2] = {watcher->ledger};
+
+    if (others != NULL)
+        ledgers[1] = (struct ledger){
+            .worst = {others->stalls.items, others->stalls.count},
+            .sums = {others->sums.items, others->sums.count},
+            .obstacles = others->obstacles,
+        };
+    ledger_write(ledgers, COUNT_OF(ledgers),
+                 threshold_of(watcher) < watcher->longest_ns ? threshold_of(watcher)
+                                                             : watcher->longest_ns,
+                 notes);
 }

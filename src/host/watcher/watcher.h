@@ -1,11 +1,6 @@
 /*
  * Sees stalls in a live region, and finds their causes and stacks from outside. All calls are for
  * one thread.
- *
- * Where perf events are refused, a short-lived thread of this process traces the stalled one. It
- * never waits for it, so it takes no child's exit status. But each stop sends this process a
- * SIGCHLD, and any wait for that child can meanwhile give CLD_TRAPPED and take a signal that was on
- * its way. So wait for a child only with WNOWAIT, or once it is known to have ended.
  */
 #ifndef KYMO_HOST_WATCHER_H
 #define KYMO_HOST_WATCHER_H
@@ -13,15 +8,12 @@
 #include "host/decode/noted_stalls.h"
 #include "host/source/follow.h"
 
-struct watcher_options {
-    uint64_t stall_ns;
-    /* Never use ptrace. */
-    bool no_stop;
-};
-
 /* What the watchers of several processes share. It must outlast them. */
-struct sampler *sampler_open(const struct watcher_options *options);
+struct sampler *sampler_open(uint64_t stall_ns);
 void sampler_close(struct sampler *sampler);
+
+/* A look this often finds each stall in time to sample it. */
+uint64_t idle_look_ns(const struct sampler *sampler);
 
 /*
  * The watch must outlast it. With `samples_between_runs`, time between runs is sampled too, since
@@ -60,8 +52,18 @@ void watcher_flush(struct watcher *watcher, stall_listener *listener, void *cont
 /* Tells of each stall that was open at the latest look. */
 void watcher_tell_open(struct watcher *watcher, stall_listener *listener, void *context);
 
-/* Adds the notes of all that it has seen. Only closing may follow. */
-void watcher_finish(struct watcher *watcher, struct note_list *notes);
+/* It changes when watcher_note has more to say. */
+uint64_t watcher_version(const struct watcher *watcher);
+
+/* Adds the notes of the stalls that it has told of, and of those that are open. */
+void watcher_note(struct watcher *watcher, struct note_list *notes);
+
+/* Stalls longer than this are left to another watcher. */
+void watcher_leave_stalls(struct watcher *watcher, uint64_t longer_than_ns);
+
+/* Adds the notes of all that it has seen, and of `others`, which may be NULL. Then close it. */
+void watcher_finish(struct watcher *watcher, const struct noted_stalls *others,
+                    struct note_list *notes);
 
 /* A watcher for source_choice. */
 extern const struct onlooker stall_onlooker;

@@ -3,7 +3,6 @@
 #include "crash_report.h"
 #include "fault.h"
 #include "process.h"
-#include "session.h"
 #include "signal_stack.h"
 
 #include <errno.h>
@@ -214,7 +213,7 @@ static void install_handlers(void)
 bool kymo_arm_crash_handler(const struct kymo_recorder *recorder,
                             const struct kymo_config *settings)
 {
-    if (settings->crash_dump == 0 && settings->crash_file == NULL && !kymo_is_agent)
+    if (settings->crash_dump == 0 && settings->crash_file == NULL)
         return true;
     if (!kymo_prepare_crash_report(recorder, settings))
         return false;

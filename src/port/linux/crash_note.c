@@ -2,29 +2,26 @@
 
 #include "core/nesting.h"
 #include "core/ring.h"
-#include "fault.h"
 #include "modules.h"
 #include "registers.h"
 
 /* The source that RTEMS gives to a processor's exception. */
 #define FATAL_SOURCE_EXCEPTION 9u
 
-#define PAGE 4096u
-
-/* Enough for frames with large arrays, which are what overflows a stack. */
-#define STACK_BYTES (1u << 20)
-
 static void keep_if_needed(const struct kymo_region_view *view, uint64_t place, uint64_t value)
 {
     struct kymo_crash *crash = view->crash;
+    uint64_t count = kymo_load(&crash->word_count);
 
+    /* It may point into a library that nothing has told of. */
+    kymo_port_see_code(value & KYMO_ADDRESS_BITS);
     if (kymo_is_code_address(value & KYMO_ADDRESS_BITS))
         value &= KYMO_ADDRESS_BITS;
-    else if (value - crash->stack_pointer >= STACK_BYTES)
+    else if (value - crash->stack_pointer >= KYMO_CRASH_STACK_BYTES)
         return;
-    if (crash->word_count < kymo_crash_room(&view->shape)) {
-        crash->words[crash->word_count] = (struct kymo_crash_word){place, value};
-        kymo_store_release(&crash->word_count, crash->word_count + 1);
+    if (count < kymo_crash_room(&view->shape)) {
+        crash->words[count] = (struct kymo_crash_word){place, value};
+        kymo_store_release(&crash->word_count, count + 1);
     }
 }
 
@@ -55,24 +52,18 @@ void kymo_note_crash(struct kymo_recorder *recorder, const siginfo_t *details, c
     };
     /* Partner: freeze_crash. It is whole from here on, and only gains words. */
     kymo_store_release(&crash->signal, (uint32_t)details->si_signo);
-    /* The crash may be in a library that no event has told of. */
-    kymo_scan_modules();
+    kymo_port_see_code(kymo_pc_of(registers));
     for (unsigned number = 0; number < KYMO_REGISTERS; number++)
         keep_if_needed(&recorder->view, number, kymo_register_of(registers, number));
 }
 
 /* It reads across the frames' red zones. */
-__attribute__((no_sanitize("address"))) bool
-kymo_note_stack_page(const struct kymo_recorder *recorder, uint32_t page)
+__attribute__((no_sanitize("address"))) void
+kymo_note_stack_words(const struct kymo_recorder *recorder, uintptr_t stack_pointer, uintptr_t from,
+                      uintptr_t to)
 {
-    uint64_t top = recorder->view.crash->stack_pointer;
-    uint64_t start = (top & ~(uint64_t)(PAGE - 1)) + (uint64_t)page * PAGE;
-
-    /* A fault here would go to any handler that the program has put over kymo's. */
-    if (page >= STACK_BYTES / PAGE || top % 8 != 0 || top < PAGE || !kymo_is_readable(start))
-        return false;
-    for (uint64_t at = page == 0 ? top : start; at < start + PAGE; at += 8)
-        keep_if_needed(&recorder->view, KYMO_FIRST_STACK_PLACE + (at - top) / 8,
+    for (uintptr_t at = from > stack_pointer ? from : stack_pointer; at % 8 == 0 && at < to;
+         at += 8)
+        keep_if_needed(&recorder->view, KYMO_FIRST_STACK_PLACE + (at - stack_pointer) / 8,
                        *(const volatile uint64_t *)at);
-    return true;
 }

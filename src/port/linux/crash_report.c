@@ -2,7 +2,9 @@
 
 #include "console.h"
 #include "crash_note.h"
+#include "fault.h"
 #include "lock.h"
+#include "modules.h"
 #include "safe_text.h"
 #include "server.h"
 #include "server_thread.h"
@@ -21,9 +23,6 @@
 
 /* With the rings at their default size, a whole dump would pass most logs' limits. */
 #define USUAL_DUMP_ITEMS 16384u
-
-/* Pages below a stack that overflowed, which the stack pointer may be in. */
-#define GUARD_PAGES_MAX 200u
 
 /* The most that a step has open at once. */
 #define DESCRIPTORS_NEEDED 3u
@@ -64,17 +63,27 @@ static bool attempt(bool (*step)(const struct report *), const struct report *re
 static bool note_crash(const struct report *report)
 {
     kymo_note_crash(report->recorder, report->details, report->context);
+    /* An older glibc cannot be asked for a library that nothing has told of. */
+    kymo_scan_modules();
     return true;
 }
 
 static bool note_stack_page(const struct report *report)
 {
-    return kymo_note_stack_page(report->recorder, report->stack_page);
+    uintptr_t top = report->recorder->view.crash->stack_pointer;
+    uintptr_t start = (top / KYMO_CRASH_PAGE + report->stack_page) * KYMO_CRASH_PAGE;
+
+    /* A fault here would go to any handler that the program has put over kymo's. */
+    if (report->stack_page >= KYMO_CRASH_STACK_BYTES / KYMO_CRASH_PAGE || top < KYMO_CRASH_PAGE ||
+        !kymo_is_readable(start))
+        return false;
+    kymo_note_stack_words(report->recorder, top, start, start + KYMO_CRASH_PAGE);
+    return true;
 }
 
 static void note_stack(struct report *report)
 {
-    while (report->stack_page < GUARD_PAGES_MAX && !attempt(note_stack_page, report))
+    while (report->stack_page < KYMO_GUARD_PAGES_MAX && !attempt(note_stack_page, report))
         report->stack_page++;
     do
         report->stack_page++;

@@ -1,40 +1,54 @@
 #include "handover.h"
 
-#include "format/region_files.h"
+#include "format/process_text.h"
+#include "lines.h"
 
-#include <fcntl.h>
+#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
-#include <sys/un.h>
 #include <unistd.h>
 
-static struct {
-    /* Abstract, so the name follows a zero. */
-    struct sockaddr_un address;
-    size_t name_size;
-    char token[KYMO_RUN_TOKEN_SIZE];
-} command;
+struct kymo_command kymo_command;
 
 bool kymo_find_command(void)
 {
-    const char *setting = secure_getenv(KYMO_RUN_VARIABLE);
-    size_t size = setting != NULL ? strcspn(setting, ":") : 0;
+    const char *text = secure_getenv(KYMO_RUN_VARIABLE);
+    size_t size = text != NULL ? strcspn(text, ":") : 0;
 
-    if (size == 0 || size > KYMO_RUN_NAME_MAX || strlen(setting + size) <= sizeof command.token)
+    if (size == 0 || size > KYMO_RUN_NAME_MAX || strlen(text + size) <= KYMO_RUN_TOKEN_SIZE)
         return false;
-    command.address = (struct sockaddr_un){.sun_family = AF_UNIX};
-    memcpy(command.address.sun_path + 1, setting, size);
-    memcpy(command.token, setting + size + 1, sizeof command.token);
-    command.name_size = size;
+    kymo_command = (struct kymo_command){.address.sun_family = AF_UNIX};
+    memcpy(kymo_command.address.sun_path + 1, text, size);
+    memcpy(kymo_command.token, text + size + 1, KYMO_RUN_TOKEN_SIZE);
+    text += size + 1 + KYMO_RUN_TOKEN_SIZE;
+    for (unsigned i = 0; i < KYMO_RUN_SETTINGS; i++) {
+        if (*text++ != ':')
+            return false;
+        kymo_command.settings[i] = kymo_take_decimal(&text);
+    }
+    kymo_command.name_size = size;
     return true;
 }
 
-static bool send_descriptor(int connection, int descriptor, enum kymo_handover_kind kind)
+static void count_filters(char *line, void *count)
+{
+    kymo_count_filters(line, count);
+}
+
+/* Asking the kernel with prctl could be the very call that a filter kills for. */
+bool kymo_is_confined(void)
+{
+    uint64_t count = 0;
+
+    return !kymo_each_line(KYMO_OWN_STATUS_PATH, count_filters, &count) ||
+           count > kymo_command.settings[KYMO_RUN_SAFE_FILTERS];
+}
+
+/* These make bare calls, which the agent does not take for the program's. */
+
+static bool send_descriptor(long connection, int descriptor, enum kymo_handover_kind kind)
 {
     struct kymo_handover handover = {.kind = kind, .parent = (uint32_t)getppid()};
     union {
@@ -46,23 +60,23 @@ static bool send_descriptor(int connection, int descriptor, enum kymo_handover_k
                                    .msg_control = &rights,
                                    .msg_controllen = descriptor >= 0 ? sizeof rights : 0};
 
-    memcpy(handover.token, command.token, sizeof handover.token);
+    memcpy(handover.token, kymo_command.token, sizeof handover.token);
     rights.header.cmsg_len = CMSG_LEN(sizeof descriptor);
     rights.header.cmsg_level = SOL_SOCKET;
     rights.header.cmsg_type = SCM_RIGHTS;
     memcpy(CMSG_DATA(&rights.header), &descriptor, sizeof descriptor);
-    /* The bare call, which --events neither counts nor records while the region is changing. */
     return syscall(SYS_sendmsg, connection, &message, MSG_NOSIGNAL) > 0;
 }
 
 /* Once the command is gone, any user could take its name. */
-static bool is_trusted(int connection)
+static bool is_trusted(long connection)
 {
     static uid_t first_user;
     static bool has_connected;
     struct ucred peer;
 
-    if (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) != 0)
+    if (syscall(SYS_getsockopt, connection, SOL_SOCKET, SO_PEERCRED, &peer,
+                &(socklen_t){sizeof peer}) != 0)
         return false;
     if (!has_connected)
         first_user = getuid();
@@ -70,55 +84,22 @@ static bool is_trusted(int connection)
     return peer.uid == 0 || peer.uid == first_user || peer.uid == geteuid();
 }
 
-bool kymo_hand_over(int descriptor, enum kymo_handover_kind kind)
+bool kymo_send_to_command(int descriptor, enum kymo_handover_kind kind)
 {
-    if (command.name_size == 0)
-        return false;
-
-    int connection = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    size_t size = offsetof(struct sockaddr_un, sun_path) + 1 + command.name_size;
-    bool is_sent =
-        connection >= 0 &&
-        connect(connection, (const struct sockaddr *)&command.address, (socklen_t)size) == 0 &&
-        is_trusted(connection) && send_descriptor(connection, descriptor, kind);
+    long connection =
+        syscall(SYS_socket, AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    size_t size = offsetof(struct sockaddr_un, sun_path) + 1 + kymo_command.name_size;
+    bool is_sent = connection >= 0 &&
+                   syscall(SYS_connect, connection, &kymo_command.address, size) == 0 &&
+                   is_trusted(connection) && send_descriptor(connection, descriptor, kind);
 
     if (connection >= 0)
-        close(connection);
+        syscall(SYS_close, connection);
     return is_sent;
 }
 
-/* The lock means what it does for a region file. The seal keeps SIGBUS from both sides. */
-static bool prepare_file(int file, size_t size)
+void kymo_hand_over_region(int descriptor)
 {
-    struct rlimit limit;
-
-    /* Going past the limit raises SIGXFSZ, which kills. */
-    return (getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur >= size) &&
-           flock(file, LOCK_EX | LOCK_NB) == 0 && ftruncate(file, (off_t)size) == 0 &&
-           fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK) == 0;
-}
-
-void *kymo_map_for_command(size_t size, enum kymo_handover_kind kind)
-{
-    char name[KYMO_RUN_NAME_MAX + sizeof KYMO_REGION_SUFFIX] = "";
-
-    memcpy(name, command.address.sun_path + 1, command.name_size);
-    if (kind < KYMO_FIRST_SUMS)
-        memcpy(name + command.name_size, KYMO_REGION_SUFFIX, sizeof KYMO_REGION_SUFFIX);
-
-    int file = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    void *memory = file >= 0 && prepare_file(file, size)
-                       ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
-                       : MAP_FAILED;
-    bool is_shared = memory != MAP_FAILED && kymo_hand_over(file, kind);
-
-    if (file >= 0)
-        close(file);
-    if (is_shared)
-        return memory;
-    if (memory != MAP_FAILED)
-        munmap(memory, size);
-    /* With no descriptor, so that the command can say that it missed something. */
-    kymo_hand_over(-1, kind);
-    return NULL;
+    if (kymo_command.name_size != 0 && !kymo_is_confined())
+        kymo_send_to_command(descriptor, KYMO_OWN_REGION);
 }

@@ -1,23 +1,38 @@
-/* Under kymo run, the region goes to the command as a descriptor. All but the first are safe in a
- * signal handler. */
+/* Under kymo run, memory goes to the command as a descriptor. */
 #ifndef KYMO_PORT_HANDOVER_H
 #define KYMO_PORT_HANDOVER_H
 
 #include "format/handover.h"
 
 #include <stdbool.h>
-#include <stddef.h>
+#include <sys/un.h>
+
+struct kymo_command {
+    /* Abstract, so the name follows a zero. Its size is 0 if there is no command. */
+    struct sockaddr_un address;
+    size_t name_size;
+    char token[KYMO_RUN_TOKEN_SIZE];
+    uint64_t settings[KYMO_RUN_SETTINGS];
+};
+
+extern __attribute__((visibility("hidden"))) struct kymo_command kymo_command;
 
 /* Reads the environment, which the program may clear later. False if it is not under kymo run. */
 bool kymo_find_command(void);
 
-/* Never waits. False if there is no command, or it did not get the descriptor. */
-bool kymo_hand_over(int descriptor, enum kymo_handover_kind kind);
+/* The rest is safe in a signal handler. */
+
+/* Whether this thread has a seccomp filter that the command has not tried. Under the port's lock.
+ */
+bool kymo_is_confined(void);
 
 /*
- * Maps zeros that the command has too. No folder is involved, so this works for any user, and
- * leaves nothing behind. NULL if the command did not get them.
+ * Never waits. False if the command did not get the message. The caller has made sure that no
+ * filter stands in the way.
  */
-void *kymo_map_for_command(size_t size, enum kymo_handover_kind kind);
+bool kymo_send_to_command(int descriptor, enum kymo_handover_kind kind);
+
+/* Sends a program's own region, if there is a command and no such filter. Under the lock. */
+void kymo_hand_over_region(int descriptor);
 
 #endif

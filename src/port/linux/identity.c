@@ -1,11 +1,14 @@
 #include "identity.h"
 
 #include "format/process_text.h"
+#include "rings.h"
 #include "safe_text.h"
 
 #include <errno.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -40,4 +43,26 @@ void kymo_describe_process(struct kymo_process_identity *process)
         kymo_parse_boot_id(text, process->boot_id);
     if (stat("/proc/self/ns/pid", &pid_namespace) == 0)
         process->pid_namespace = pid_namespace.st_ino;
+}
+
+void kymo_port_identify(struct kymo_context *context)
+{
+    context->thread = (uint32_t)syscall(SYS_gettid);
+    if (context->name[0] == '\0')
+        prctl(PR_GET_NAME, context->name);
+}
+
+void kymo_plan_rings(struct kymo_ring_plan *plan)
+{
+    long online = sysconf(_SC_NPROCESSORS_ONLN);
+    cpu_set_t of_process;
+
+    *plan = (struct kymo_ring_plan){0};
+    if (sched_getaffinity(0, sizeof plan->processors, &plan->processors) != 0) {
+        for (size_t id = 0; (long)id < online && id < KYMO_PROCESSOR_IDS; id++)
+            CPU_SET(id, &plan->processors);
+    }
+    if (sched_getaffinity(getpid(), sizeof of_process, &of_process) == 0)
+        CPU_OR(&plan->processors, &plan->processors, &of_process);
+    kymo_plan_rings_for(plan, online);
 }

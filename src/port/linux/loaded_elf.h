@@ -17,10 +17,10 @@ struct kymo_loaded_elf {
     uint8_t build_id[KYMO_BUILD_ID_MAX];
 };
 
-/*
- * False unless an ELF header is mapped at `start`. Another thread may unload it meanwhile, so it is
- * read through `pipe_ends`, a non-blocking pipe, where a bad address is an error and not a crash.
- */
-bool kymo_read_loaded_elf(const int pipe_ends[2], uintptr_t start, struct kymo_loaded_elf *elf);
+/* Copies some of this process's memory. False if it is not mapped. */
+typedef bool kymo_peek(uintptr_t address, void *out, size_t size);
+
+/* False unless an ELF header is mapped at `start`. Under the port's lock. */
+bool kymo_read_loaded_elf(kymo_peek *peek, uintptr_t start, struct kymo_loaded_elf *elf);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "core/recorder.h"
 #include "process.h"
+#include "rings.h"
 
 #include <errno.h>
 #include <linux/futex.h>
@@ -83,4 +84,14 @@ void kymo_unlock_word(uint32_t *word, uint64_t signals)
         syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, &signals, NULL, sizeof signals);
     errno = saved_errno;
+}
+
+void kymo_lock_last_ring(struct kymo_claim *claim)
+{
+    claim->hold.signals = kymo_lock_word(claim->hold.lock);
+}
+
+void kymo_unlock_last_ring(const struct kymo_claim *claim)
+{
+    kymo_unlock_word(claim->hold.lock, claim->hold.signals);
 }

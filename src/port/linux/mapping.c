@@ -1,10 +1,8 @@
 #include "mapping.h"
 
-#include "handover.h"
 #include "identity.h"
 #include "process.h"
 #include "region_file.h"
-#include "session.h"
 
 #include <string.h>
 #include <sys/mman.h>
@@ -50,19 +48,6 @@ bool kymo_renew_region(const struct kymo_recorder *recorder)
     return take_place(&recorder->view, next);
 }
 
-static void *map_shared(size_t size, const struct kymo_process_identity *process)
-{
-    static enum kymo_handover_kind kind = KYMO_AGENT_REGION;
-
-    if (!kymo_is_agent)
-        return kymo_map_region_file(size, process);
-
-    void *memory = kymo_map_for_command(size, kind);
-
-    kind = KYMO_FORKED_AGENT_REGION;
-    return memory;
-}
-
 void kymo_publish_region(const struct kymo_recorder *recorder)
 {
     struct kymo_region_header *header = recorder->view.header;
@@ -71,7 +56,7 @@ void kymo_publish_region(const struct kymo_recorder *recorder)
     /* The first hook may be called by the child of a vfork. */
     header->process.pid = (uint64_t)kymo_process_id();
 
-    struct kymo_region_header *next = map_shared(recorder->view.size, &header->process);
+    struct kymo_region_header *next = kymo_map_region_file(recorder->view.size, &header->process);
 
     if (next == NULL)
         return;

@@ -1,11 +1,8 @@
 #include "modules.h"
 
 #include "core/catalog.h"
-#include "loaded_elf.h"
-#include "loader.h"
-#include "maps.h"
+#include "lines.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
@@ -32,8 +29,7 @@ struct module {
 };
 
 struct scan {
-    struct kymo_recorder *recorder;
-    int pipe_ends[2];
+    const struct kymo_module_reader *reader;
     bool seen[MODULES_MAX];
     /* The end of the latest module, whose later segments may map its header again. */
     uintptr_t covered_to;
@@ -71,15 +67,16 @@ static uint32_t fingerprint_of_name(const char *name)
     return fingerprint_of(name, strlen(name));
 }
 
-static bool note_module(struct kymo_recorder *recorder, const struct kymo_loaded_elf *elf,
+static bool note_module(const struct kymo_module_reader *reader, const struct kymo_loaded_elf *elf,
                         const char *path)
 {
+    struct kymo_recorder *recorder = kymo_registry();
     struct stat file = {0};
     size_t length = strnlen(path, PATH_MAX - 1);
 
     /* With no build id, these must do to tell whether the file was rebuilt. */
-    if (elf->build_id_size == 0)
-        stat(path, &file);
+    if (elf->build_id_size == 0 && reader->may_stat)
+        syscall(SYS_newfstatat, AT_FDCWD, path, &file, 0);
 
     const uint64_t fields[] = {
         KYMO_NOTE_MODULE,
@@ -117,46 +114,80 @@ static struct module describe(const struct kymo_loaded_elf *elf, const char *nam
     return module;
 }
 
-static void visit_mapping(const struct kymo_mapping *mapping, void *argument)
+/* Returns its number, or MODULES_MAX if there is no room for it. */
+static uint32_t keep_module(const struct kymo_module_reader *reader,
+                            const struct kymo_loaded_elf *elf, const char *name, const char *path)
 {
-    struct scan *scan = argument;
-    struct kymo_loaded_object object = {.name = mapping->path};
-    struct kymo_loaded_elf elf;
+    struct module module = describe(elf, name);
+    uint32_t number = module_count;
 
-    /* Reading a device's memory can have effects, and a program may map an ELF file as data. */
-    if (mapping->offset != 0 || !mapping->is_readable || mapping->path[0] != '/' ||
-        (strncmp(mapping->path, "/dev/", 5) == 0 && strncmp(mapping->path, "/dev/shm/", 9) != 0) ||
-        mapping->start < scan->covered_to ||
-        (KYMO_CAN_ASK_LOADER && !kymo_find_object(mapping->start, &object)) ||
-        !kymo_read_loaded_elf(scan->pipe_ends, mapping->start, &elf))
-        return;
-    scan->covered_to = elf.end;
-
-    struct module module = describe(&elf, object.name);
-
-    for (uint32_t i = 0; i < module_count; i++) {
+    for (uint32_t i = 0; i < number; i++) {
         if (!modules[i].gone && modules[i].start == module.start && modules[i].end == module.end &&
-            modules[i].fingerprint == module.fingerprint) {
-            scan->seen[i] = true;
-            return;
-        }
+            modules[i].fingerprint == module.fingerprint)
+            return i;
     }
-    if (module_count == MODULES_MAX || !note_module(scan->recorder, &elf, mapping->path)) {
-        kymo_count_shortfall(scan->recorder, KYMO_SHORT_OF_MODULES);
-        return;
+    if (number == MODULES_MAX || !note_module(reader, elf, path)) {
+        kymo_count_shortfall(kymo_registry(), KYMO_SHORT_OF_MODULES);
+        return MODULES_MAX;
     }
     if (getauxval(AT_PHDR) - module.start < module.end - module.start) {
         kymo_store(&executable_start, module.start);
         kymo_store_release(&executable_size, module.end - module.start);
     }
-    modules[module_count] = module;
-    scan->seen[module_count] = true;
+    modules[number] = module;
     /* Partner: is_noted. */
-    kymo_store_release(&module_count, module_count + 1);
+    kymo_store_release(&module_count, number + 1);
+    return number;
 }
 
-static void note_unload(struct kymo_recorder *recorder, uint32_t index, uint64_t uptime)
+static uint64_t parse_hex(const char *text)
 {
+    static const char digits[] = "0123456789abcdef";
+    uint64_t value = 0;
+
+    for (const char *digit; *text != '\0' && (digit = strchr(digits, *text)) != NULL; text++)
+        value = value * 16 + (uint64_t)(digit - digits);
+    return value;
+}
+
+static char *next_field(char *field)
+{
+    field += strcspn(field, " ");
+    return field + strspn(field, " ");
+}
+
+/* The fields of a line of /proc/self/maps are: range, permissions, offset, device, inode, path. */
+static void visit_mapping(char *line, void *context)
+{
+    static const char deleted[] = " (deleted)";
+    struct scan *scan = context;
+    uintptr_t start = (uintptr_t)parse_hex(line);
+    char *permissions = next_field(line);
+    char *offset = next_field(permissions);
+    char *path = next_field(next_field(next_field(offset)));
+    size_t length = strlen(path);
+    struct kymo_loaded_object object = {.name = path};
+    struct kymo_loaded_elf elf;
+
+    if (length >= sizeof deleted && strcmp(path + length - (sizeof deleted - 1), deleted) == 0)
+        path[length - (sizeof deleted - 1)] = '\0';
+    /* Reading a device's memory can have effects, and a program may map an ELF file as data. */
+    if (parse_hex(offset) != 0 || permissions[0] != 'r' || path[0] != '/' ||
+        (strncmp(path, "/dev/", 5) == 0 && strncmp(path, "/dev/shm/", 9) != 0) ||
+        start < scan->covered_to || (KYMO_CAN_ASK_LOADER && !kymo_find_object(start, &object)) ||
+        !kymo_read_loaded_elf(scan->reader->peek, start, &elf))
+        return;
+    scan->covered_to = elf.end;
+
+    uint32_t number = keep_module(scan->reader, &elf, object.name, path);
+
+    if (number != MODULES_MAX)
+        scan->seen[number] = true;
+}
+
+static void note_unload(uint32_t index, uint64_t uptime)
+{
+    struct kymo_recorder *recorder = kymo_registry();
     const uint64_t fields[] = {KYMO_NOTE_MODULE_GONE, index, uptime};
     uint8_t *out = kymo_catalog_reserve(recorder, 3 * KYMO_NUMBER_MAX_SIZE);
 
@@ -167,52 +198,21 @@ static void note_unload(struct kymo_recorder *recorder, uint32_t index, uint64_t
     kymo_store(&modules[index].gone, true);
 }
 
-static void note_unloads(const struct scan *scan, uint64_t uptime)
-{
-    for (uint32_t i = 0; i < module_count; i++) {
-        if (!scan->seen[i] && !modules[i].gone)
-            note_unload(scan->recorder, i, uptime);
-    }
-}
-
-/* Where a scan has failed, as with no descriptor free, this still keeps an old name off new code.
- */
-static void note_unload_at(uintptr_t address)
-{
-    kymo_port_hold hold;
-
-    kymo_port_lock(&hold);
-    for (uint32_t i = 0; i < module_count; i++) {
-        if (!modules[i].gone && address >= modules[i].start && address < modules[i].end)
-            note_unload(kymo_registry(), i, kymo_port_clock().uptime);
-    }
-    kymo_port_unlock(&hold);
-}
-
-void kymo_scan_modules(void)
+bool kymo_note_mapped_modules(const struct kymo_module_reader *reader)
 {
     /* Static, since a signal handler may have little stack. */
     static struct scan scan;
-    int saved_errno = errno;
-    kymo_port_hold hold;
-
-    kymo_port_lock(&hold);
-    memset(&scan, 0, sizeof scan);
-    scan.recorder = kymo_registry();
-
     uint64_t uptime = kymo_port_clock().uptime;
-    bool has_pipe = pipe2(scan.pipe_ends, O_CLOEXEC | O_NONBLOCK) == 0;
 
-    if (has_pipe && kymo_each_mapping(visit_mapping, &scan))
-        note_unloads(&scan, uptime);
-    else
-        kymo_count_shortfall(scan.recorder, KYMO_SHORT_OF_MODULES);
-    if (has_pipe) {
-        syscall(SYS_close, scan.pipe_ends[0]);
-        syscall(SYS_close, scan.pipe_ends[1]);
+    memset(&scan, 0, sizeof scan);
+    scan.reader = reader;
+    if (!kymo_each_line("/proc/self/maps", visit_mapping, &scan))
+        return false;
+    for (uint32_t i = 0; i < module_count; i++) {
+        if (!scan.seen[i] && !modules[i].gone)
+            note_unload(i, uptime);
     }
-    kymo_port_unlock(&hold);
-    errno = saved_errno;
+    return true;
 }
 
 /* dlclose and dlopen can put another library at the same address, so the address is not enough. */
@@ -243,6 +243,26 @@ static bool is_noted(const struct kymo_loaded_object *object)
     return false;
 }
 
+void kymo_note_object(const struct kymo_module_reader *reader,
+                      const struct kymo_loaded_object *object)
+{
+    uintptr_t start = (uintptr_t)object->start;
+    struct kymo_loaded_elf elf = {0};
+
+    if (is_noted(object))
+        return;
+
+    bool is_read = reader != NULL && kymo_read_loaded_elf(reader->peek, start, &elf);
+
+    for (uint32_t i = 0; i < module_count; i++) {
+        if (!modules[i].gone && modules[i].start < (is_read ? elf.end : start + 1) &&
+            modules[i].end > start)
+            note_unload(i, kymo_port_clock().uptime);
+    }
+    if (is_read)
+        keep_module(reader, &elf, object->name, object->name);
+}
+
 bool kymo_is_code_address(uintptr_t address)
 {
     for (uint32_t i = kymo_load_acquire(&module_count); i-- > 0;) {
@@ -268,9 +288,6 @@ void kymo_port_see_code(uintptr_t address)
 
     if (identity == hopeless_object)
         return;
-    kymo_scan_modules();
-    if (!is_noted(&object)) {
-        note_unload_at(address);
+    if (kymo_look_for_module(&object) && !is_noted(&object))
         hopeless_object = identity;
-    }
 }

@@ -2,10 +2,31 @@
 #ifndef KYMO_PORT_MODULES_H
 #define KYMO_PORT_MODULES_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "loaded_elf.h"
+#include "loader.h"
 
-/* Notes what was loaded and unloaded since the last scan. Safe in a signal handler. */
+struct kymo_module_reader {
+    kymo_peek *peek;
+    /* Whether the size and time of a file may be asked of the kernel. */
+    bool may_stat;
+};
+
+/* All are safe in a signal handler, and the first two are called under the port's lock. */
+
+/* Notes what was loaded and unloaded since the last scan. False if /proc could not be read. */
+bool kymo_note_mapped_modules(const struct kymo_module_reader *reader);
+
+/* Notes that those which had its place are gone, and unless `reader` is NULL, the object itself. */
+void kymo_note_object(const struct kymo_module_reader *reader,
+                      const struct kymo_loaded_object *object);
+
+/*
+ * The library and the agent each have their own way to an object that is not yet noted. False if it
+ * is worth another try.
+ */
+bool kymo_look_for_module(const struct kymo_loaded_object *object);
+
+/* The library's scan, which takes the lock itself. */
 void kymo_scan_modules(void);
 
 /* As of the latest scan. */

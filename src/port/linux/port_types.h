@@ -38,7 +38,7 @@ typedef struct {
     enum {
         KYMO_HELD_BY_RSEQ,
         KYMO_HELD_BY_TRY_LOCK,
-        KYMO_HELD_BY_WAITING
+        KYMO_HELD_AS_LAST_RING
     } how;
     /* With rseq. */
     const struct kymo_ring_choice *choice;
@@ -53,7 +53,7 @@ typedef struct {
 
 /*
  * The rings are, in order: one for each processor, written with rseq; some that a thread takes if
- * they are free; and a last one that a thread waits for, with its signals blocked.
+ * they are free; and a last one for a thread that finds none of those free.
  */
 struct kymo_port_state {
     /* From the thread pointer, to its struct rseq and to the id in it that chooses a ring. */

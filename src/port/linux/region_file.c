@@ -64,7 +64,7 @@ static void *reserve_and_map(int file, size_t size)
 
     if (memory == MAP_FAILED)
         return NULL;
-    kymo_hand_over(file, KYMO_OWN_REGION);
+    kymo_hand_over_region(file);
     return memory;
 }
 

@@ -1,11 +1,6 @@
 #include "rings.h"
 
-#include "lock.h"
-
 #include <sys/auxv.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 /* From the kernel's rseq and auxvec headers, which may be too old to have them. */
 #define RSEQ_CPU_ID_OFFSET 4
@@ -36,20 +31,13 @@ KYMO_THREAD_LOCAL const struct kymo_ring_choice *kymo_last_choice = &no_choice;
 /* The try-lock ring that this thread had last, plus one. Staying there saves marks. */
 static KYMO_THREAD_LOCAL uint32_t preferred_ring;
 
-void kymo_plan_rings(struct kymo_ring_plan *plan)
+void kymo_plan_rings_for(struct kymo_ring_plan *plan, long online)
 {
-    long online = sysconf(_SC_NPROCESSORS_ONLN);
-    cpu_set_t of_process;
+    uint32_t allowed = 0;
 
-    *plan = (struct kymo_ring_plan){0};
-    if (sched_getaffinity(0, sizeof plan->processors, &plan->processors) != 0) {
-        for (size_t id = 0; (long)id < online && id < KYMO_PROCESSOR_IDS; id++)
-            CPU_SET(id, &plan->processors);
-    }
-    if (sched_getaffinity(getpid(), sizeof of_process, &of_process) == 0)
-        CPU_OR(&plan->processors, &plan->processors, &of_process);
+    for (size_t id = 0; id < KYMO_PROCESSOR_IDS; id++)
+        allowed += CPU_ISSET(id, &plan->processors) != 0;
 
-    uint32_t allowed = (uint32_t)CPU_COUNT(&plan->processors);
     uint32_t rings = allowed < PROCESSOR_RINGS_MAX ? allowed : PROCESSOR_RINGS_MAX;
 
     if (KYMO_HAS_RSEQ_COMMIT && &__rseq_size != NULL && __rseq_size != 0) {
@@ -72,6 +60,7 @@ void kymo_assign_rings(struct kymo_recorder *recorder, const struct kymo_ring_pl
 {
     struct kymo_port_state *port = &recorder->port;
 
+    port->rseq_rings = 0;
     port->try_lock_rings = plan->try_lock_rings;
     if (plan->rseq_rings == 0)
         return;
@@ -109,14 +98,21 @@ void kymo_unlock_rings(struct kymo_recorder *recorder)
         kymo_store(&recorder->port.locks[i].word, 0);
 }
 
+static void claim_ring(const struct kymo_recorder *recorder, struct kymo_claim *claim,
+                       uint32_t index)
+{
+    claim->ring = &recorder->view.rings[index];
+    claim->items = kymo_ring_items(&recorder->view, index);
+}
+
 /*
  * A signal handler that finds its own thread's ring locked moves on to another, as it does from
  * any that is taken. So nothing waits for a writer that a handler has interrupted.
  */
-static uint32_t lock_a_ring(struct kymo_recorder *recorder, kymo_port_hold *hold)
+static void lock_a_ring(struct kymo_recorder *recorder, struct kymo_claim *claim)
 {
     struct kymo_port_state *port = &recorder->port;
-    uint32_t last = port->rseq_rings + port->try_lock_rings;
+    kymo_port_hold *hold = &claim->hold;
 
     if (preferred_ring == 0)
         preferred_ring = 1 + kymo_port_add(&port->next_try_lock_ring, 1) % KYMO_PROCESSOR_IDS;
@@ -132,13 +128,14 @@ static uint32_t lock_a_ring(struct kymo_recorder *recorder, kymo_port_hold *hold
         if (kymo_load(hold->lock) == 0 && kymo_port_swap(hold->lock, 0, 1)) {
             preferred_ring = 1 + choice;
             hold->how = KYMO_HELD_BY_TRY_LOCK;
-            return port->rseq_rings + choice;
+            claim_ring(recorder, claim, port->rseq_rings + choice);
+            return;
         }
     }
     hold->lock = &port->locks[port->try_lock_rings].word;
-    hold->signals = kymo_lock_word(hold->lock);
-    hold->how = KYMO_HELD_BY_WAITING;
-    return last;
+    hold->how = KYMO_HELD_AS_LAST_RING;
+    claim_ring(recorder, claim, port->rseq_rings + port->try_lock_rings);
+    kymo_lock_last_ring(claim);
 }
 
 /* NULL if this thread has no rseq, or its id no ring. */
@@ -162,10 +159,7 @@ void kymo_port_claim(struct kymo_recorder *recorder, struct kymo_claim *claim, u
         claim->ring = choice->ring;
         claim->items = choice->items;
     } else {
-        uint32_t index = lock_a_ring(recorder, &claim->hold);
-
-        claim->ring = &recorder->view.rings[index];
-        claim->items = kymo_ring_items(&recorder->view, index);
+        lock_a_ring(recorder, claim);
     }
     claim->head = kymo_load(&claim->ring->head);
     /* Keeps the compiler from reading the counter or the mark before the head. */
@@ -194,13 +188,6 @@ void kymo_port_release(struct kymo_claim *claim)
 {
     if (claim->hold.how == KYMO_HELD_BY_TRY_LOCK)
         kymo_store_release(claim->hold.lock, 0);
-    else if (claim->hold.how == KYMO_HELD_BY_WAITING)
-        kymo_unlock_word(claim->hold.lock, claim->hold.signals);
-}
-
-void kymo_port_identify(struct kymo_context *context)
-{
-    context->thread = (uint32_t)syscall(SYS_gettid);
-    if (context->name[0] == '\0')
-        prctl(PR_GET_NAME, context->name);
+    else if (claim->hold.how == KYMO_HELD_AS_LAST_RING)
+        kymo_unlock_last_ring(claim);
 }

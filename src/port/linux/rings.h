@@ -13,6 +13,10 @@ struct kymo_ring_plan {
     uint32_t try_lock_rings;
 };
 
+/* Completes a plan that is zeros but for its processors. It makes no system call. */
+void kymo_plan_rings_for(struct kymo_ring_plan *plan, long online);
+
+/* For the processors that the kernel allows this process. */
 void kymo_plan_rings(struct kymo_ring_plan *plan);
 
 static inline uint32_t kymo_planned_rings(const struct kymo_ring_plan *plan)
@@ -20,7 +24,7 @@ static inline uint32_t kymo_planned_rings(const struct kymo_ring_plan *plan)
     return plan->rseq_rings + plan->try_lock_rings + 1;
 }
 
-/* For a new recorder, which has kymo_planned_rings rings. */
+/* For a recorder whose region has kymo_planned_rings rings. */
 void kymo_assign_rings(struct kymo_recorder *recorder, const struct kymo_ring_plan *plan);
 
 /* Whether the recorder's rings are assigned just as this plan would. */
@@ -28,5 +32,9 @@ bool kymo_rings_follow(const struct kymo_recorder *recorder, const struct kymo_r
 
 /* In a forked child, frees the rings that the parent's other threads held. */
 void kymo_unlock_rings(struct kymo_recorder *recorder);
+
+/* The library waits for the last ring. The agent may not, and points the claim elsewhere. */
+void kymo_lock_last_ring(struct kymo_claim *claim);
+void kymo_unlock_last_ring(const struct kymo_claim *claim);
 
 #endif

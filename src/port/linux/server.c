@@ -2,6 +2,7 @@
 #include "server.h"
 
 #include "core/recorder.h"
+#include "format/environment.h"
 #include "lock.h"
 #include "safe_text.h"
 #include "server_address.h"
@@ -158,10 +159,8 @@ static int start(const char *address, const char *origin, bool tells_chosen_port
     kymo_port_hold hold;
 
     if (!kymo_parse_address(address, &launch.address)) {
-        fprintf(stderr,
-                "kymo: %s is \"%.60s\"; it must be PORT, IPV4:PORT, [IPV6]:PORT or "
-                "localhost:PORT, with a port from 0 to 65535\n",
-                origin, address);
+        fprintf(stderr, "kymo: %s is \"%.60s\"; it must be " KYMO_ADDRESS_FORMS "\n", origin,
+                address);
         return -EINVAL;
     }
     /* A child of _Fork takes up its recording at its first lock. */
@@ -194,8 +193,9 @@ int kymo_server_start(const char *address)
 
 int kymo_serve_as_environment_says(void)
 {
-    const char *address = secure_getenv("KYMO_LISTEN");
-    int result = address != NULL && address[0] != '\0' ? start(address, "KYMO_LISTEN", true) : 0;
+    const char *address = secure_getenv(KYMO_LISTEN_VARIABLE);
+    int result =
+        address != NULL && address[0] != '\0' ? start(address, KYMO_LISTEN_VARIABLE, true) : 0;
 
     if (result != 0)
         kymo_stop();

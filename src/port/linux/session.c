@@ -1,6 +1,4 @@
 /* Starting, stopping, exiting and forking. */
-#include "session.h"
-
 #include "core/ring.h"
 #include "crash.h"
 #include "fiber_figures.h"
@@ -21,8 +19,6 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
-
-bool kymo_is_agent;
 
 static uint32_t catalog_lock;
 
@@ -145,7 +141,7 @@ static int start_locked(const struct kymo_config *settings, const struct kymo_ri
 
     struct kymo_capacity capacity = kymo_capacity_for(settings, kymo_planned_rings(plan), recorder);
 
-    if (settings->ring_items == 0 && !kymo_is_agent)
+    if (settings->ring_items == 0)
         kymo_shrink_rings(&capacity.region, kymo_region_file_budget());
     if (recorder == NULL || !has_capacity(recorder, &capacity) ||
         !kymo_rings_follow(recorder, plan)) {
@@ -205,12 +201,6 @@ int kymo_start(const struct kymo_config *config)
         fputs("kymo: not enough memory for the rings; lower KYMO_RING_ITEMS or ring_items\n",
               stderr);
     return result == 0 ? kymo_serve_as_environment_says() : result;
-}
-
-int kymo_start_for_agent(const struct kymo_config *settings)
-{
-    kymo_is_agent = true;
-    return start(settings);
 }
 
 /* The mark is for those who watch it, and for a process that may no longer remove the file. */

@@ -1,6 +1,7 @@
 #include "settings.h"
 
 #include "core/tasks.h"
+#include "format/environment.h"
 #include "format/option_size.h"
 
 #include <stdio.h>
@@ -68,41 +69,29 @@ static bool copy_config(const struct kymo_config *config, struct kymo_config *se
 
 static bool read_ring_items(size_t *ring_items)
 {
-    const char *text = secure_getenv("KYMO_RING_ITEMS");
+    const char *text = secure_getenv(KYMO_RING_ITEMS_VARIABLE);
+    size_t value;
 
-    if (text == NULL || text[0] == '\0')
-        return true;
-
-    unsigned long long value = strtoull(text, NULL, 10);
-
-    if (text[strspn(text, "0123456789")] != '\0' || value < KYMO_RING_ITEMS_MIN ||
-        value > KYMO_RING_ITEMS_MAX) {
-        fprintf(stderr, "kymo: KYMO_RING_ITEMS is \"%.40s\"; it must be a number from %u to %u\n",
-                text, KYMO_RING_ITEMS_MIN, KYMO_RING_ITEMS_MAX);
+    if (!kymo_parse_ring_items(text, &value)) {
+        fprintf(stderr, "kymo: " KYMO_BAD_RING_ITEMS "\n", text, KYMO_RING_ITEMS_MIN,
+                KYMO_RING_ITEMS_MAX);
         return false;
     }
     if (*ring_items == 0)
-        *ring_items = (size_t)value;
+        *ring_items = value;
     return true;
 }
 
 static bool read_crash_settings(struct kymo_config *settings)
 {
-    const char *format = secure_getenv("KYMO_CRASH_DUMP");
-    size_t dump = 0;
+    const char *format = secure_getenv(KYMO_CRASH_DUMP_VARIABLE);
 
-    if (format != NULL && format[0] != '\0') {
-        dump = strcmp(format, "base64") == 0 ? KYMO_DUMP_BASE64
-               : strcmp(format, "zlib") == 0 ? KYMO_DUMP_ZLIB
-                                             : 0;
-        if (dump == 0) {
-            fprintf(stderr, "kymo: KYMO_CRASH_DUMP is \"%.40s\"; it must be base64 or zlib\n",
-                    format);
-            return false;
-        }
+    if (!kymo_is_crash_dump(format)) {
+        fprintf(stderr, "kymo: " KYMO_BAD_CRASH_DUMP "\n", format);
+        return false;
     }
-    if (settings->crash_dump == 0)
-        settings->crash_dump = dump;
+    if (settings->crash_dump == 0 && format != NULL && format[0] != '\0')
+        settings->crash_dump = strcmp(format, "zlib") == 0 ? KYMO_DUMP_ZLIB : KYMO_DUMP_BASE64;
     if (settings->crash_file == NULL)
         settings->crash_file = secure_getenv("KYMO_CRASH_FILE");
     if (settings->crash_file != NULL && settings->crash_file[0] == '\0')

@@ -12,17 +12,23 @@
 
 static char *region_of(const char *path)
 {
-    const char *name = strrchr(path, '/') + 1;
+    char *name = region_name(path);
+    char *suffix = strstr(name, KYMO_REGION_SUFFIX);
 
-    return format_text("%.*s", (int)(strlen(name) - strlen(KYMO_REGION_SUFFIX)), name);
+    if (suffix != NULL)
+        *suffix = '\0';
+    return name;
 }
 
 /* A file's name is a pid, a dash, and the uptime at which it was made. */
 static uint64_t made_ns(const char *path)
 {
-    const char *dash = strchr(strrchr(path, '/'), '-');
+    char *name = region_name(path);
+    const char *dash = strchr(name, '-');
+    uint64_t ns = dash != NULL ? strtoull(dash + 1, NULL, 10) : 0;
 
-    return dash != NULL ? strtoull(dash + 1, NULL, 10) : 0;
+    free(name);
+    return ns;
 }
 
 static int oldest_first(const void *left, const void *right)

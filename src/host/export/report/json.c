@@ -297,6 +297,8 @@ void write_short_json_report(const struct subject *subject, size_t list_bytes_ma
     write_merged(&report, "processes", PROCESS_ROWS, SIZE_MAX, process_row);
     if (sums.left_out_processes != 0)
         json_write_member(out, "processes_left_out", json_number(sums.left_out_processes));
+    if (sums.unwatched_processes != 0)
+        json_write_member(out, "processes_unwatched", json_number(sums.unwatched_processes));
     write_fibers(&report);
     write_usage_members(subject, out);
     if (is_firmware(subject->recording))

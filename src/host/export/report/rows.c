@@ -23,6 +23,7 @@ struct process_sums sum_processes(const struct subject *first)
         sums.lost += earlier_of(findings->is_cut ? findings->lost_in_range : recording->lost,
                                 UINT64_MAX - sums.lost);
         sums.left_out_processes += notes->launch.left_out.processes;
+        sums.unwatched_processes += notes->launch.unwatched;
         sums.left_out_stalls += findings->left_out_stalls;
         sums.has_totals &=
             notes->has_totals && notes->end_ns >= notes->start_ns && !findings->is_cut;

@@ -13,6 +13,7 @@ struct process_sums {
     uint64_t events;
     uint64_t lost;
     uint64_t left_out_processes;
+    uint64_t unwatched_processes;
     /* From the first start to the last end, where all have totals and none is cut. */
     bool has_totals;
     uint64_t life_ns;

@@ -2,6 +2,7 @@
 
 #include "host/analyse/launch.h"
 #include "host/export/report/report.h"
+#include "host/export/report/rows.h"
 #include "host/export/stall_groups.h"
 #include "host/export/stall_words.h"
 #include "host/export/table.h"
@@ -114,6 +115,8 @@ static void print_headline(const struct subject *subject, uint64_t count, FILE *
         const char *of_several;
     } doubts[] = {
         {count_unended(subject), "run was not seen to end", "runs were not seen to end"},
+        {sum_processes(subject).unwatched_processes, "process was not watched",
+         "processes were not watched"},
     };
     const char *joint = ", but";
 

@@ -1,7 +1,3 @@
-#include <kymo/options.h>
-
-#if KYMO_WITH_ACCOUNTING
-
 #include "turns.h"
 
 #include "core/steps.h"
@@ -135,5 +131,3 @@ void kymo_bill_turn(kymo_executor *executor, kymo_node *node, uint64_t until)
     }
     kymo_on_idle(executor);
 }
-
-#endif

@@ -1,0 +1,16 @@
+/* What the program's own calls have shown of its sockets, since the agent may not ask the kernel.
+ */
+#ifndef KYMO_AGENT_CONNECTIONS_H
+#define KYMO_AGENT_CONNECTIONS_H
+
+enum kymo_socket_role {
+    KYMO_NO_ROLE,
+    KYMO_CONNECTION,
+    KYMO_LISTENER
+};
+
+/* Both take any number, and are safe anywhere. */
+enum kymo_socket_role kymo_role_of(int descriptor);
+void kymo_set_role(int descriptor, enum kymo_socket_role role);
+
+#endif

@@ -1,0 +1,91 @@
+#include "host/run/checkpoints.h"
+
+#include "format/monotonic.h"
+#include "host/export/saved_stream.h"
+#include "host/export/table.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define INTERVAL_NS 1000000000u
+#define RETRY_NS UINT64_C(5000000000)
+
+#define EXTENSION ".kymo"
+
+struct checkpoints {
+    const char *path;
+    uint64_t began_ns;
+    /* Until the writer is joined, the rest is its own. */
+    bool is_writing;
+    pthread_t writer;
+    struct blob recording;
+    bool has_failed;
+};
+
+struct checkpoints *checkpoints_open(const char *path)
+{
+    struct checkpoints *checkpoints = allocate(1, sizeof *checkpoints);
+
+    checkpoints->path = path;
+    return checkpoints;
+}
+
+static void *write_checkpoint(void *context)
+{
+    struct checkpoints *checkpoints = context;
+    struct diagnostics problems = {0};
+    bool is_saved = save_whole_stream(checkpoints->path, checkpoints->recording, &problems);
+
+    if (!is_saved && !checkpoints->has_failed)
+        print_line(stderr, "kymo: %s; it will try again", problems.error);
+    checkpoints->has_failed = !is_saved;
+    blob_close(&checkpoints->recording);
+    diagnostics_free(&problems);
+    return NULL;
+}
+
+bool is_checkpoint_due(struct checkpoints *checkpoints, bool has_news)
+{
+    uint64_t age_ns = monotonic_ns() - checkpoints->began_ns;
+
+    if (checkpoints->is_writing && pthread_tryjoin_np(checkpoints->writer, NULL) != 0)
+        return false;
+    checkpoints->is_writing = false;
+    return (has_news && age_ns >= INTERVAL_NS) || (checkpoints->has_failed && age_ns >= RETRY_NS);
+}
+
+void save_checkpoint(struct checkpoints *checkpoints, struct blob recording)
+{
+    checkpoints->began_ns = monotonic_ns();
+    checkpoints->recording = recording;
+    checkpoints->is_writing =
+        pthread_create(&checkpoints->writer, NULL, write_checkpoint, checkpoints) == 0;
+    /* A service may be allowed no further thread. */
+    if (!checkpoints->is_writing)
+        write_checkpoint(checkpoints);
+}
+
+void checkpoints_close(struct checkpoints *checkpoints)
+{
+    if (checkpoints != NULL && checkpoints->is_writing)
+        pthread_join(checkpoints->writer, NULL);
+    free(checkpoints);
+}
+
+void keep_previous_recording(const char *path)
+{
+    struct diagnostics unheard = {0};
+    char *file = realpath(path, NULL);
+    char *extension = file != NULL ? strrchr(file, '.') : NULL;
+    size_t stem = extension != NULL && strcmp(extension, EXTENSION) == 0
+                      ? (size_t)(extension - file)
+                      : INT32_MAX;
+    char *previous = file != NULL ? format_text("%.*s.previous" EXTENSION, (int)stem, file) : NULL;
+
+    if (previous != NULL && can_save_stream(previous, &unheard))
+        rename(file, previous);
+    diagnostics_free(&unheard);
+    free(previous);
+    free(file);
+}

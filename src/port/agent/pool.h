@@ -1,0 +1,24 @@
+/* This process's side of its pool: see format/pool.h. */
+#ifndef KYMO_PORT_AGENT_POOL_H
+#define KYMO_PORT_AGENT_POOL_H
+
+#include "format/pool.h"
+
+#include <stdbool.h>
+
+/* NULL until a pool is mapped. */
+extern __attribute__((visibility("hidden"))) struct kymo_pool *kymo_pool;
+
+/*
+ * Maps a pool that the command has too. Unless it `may_call` the kernel freely, it keeps to the
+ * loader's calls. False if there is none to be had.
+ */
+bool kymo_map_pool(uint64_t slot_size, bool may_call);
+
+/* Takes a vacant slot, and gives its memory, which is zeros. NULL if all are taken. */
+struct kymo_pool_slot *kymo_claim_slot(uint8_t **memory);
+
+/* Unmaps the slots that do not fit in so many bytes, but for this process's own. */
+void kymo_shrink_pool(uint64_t bytes);
+
+#endif

@@ -1,0 +1,38 @@
+#include "lines.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+bool kymo_each_line(const char *path, void (*visit)(char *line, void *context), void *context)
+{
+    /* Static, since a signal handler may have little stack. */
+    static char buffer[2 * PATH_MAX];
+    /* Bare calls, as glibc's are points of cancellation and the caller holds a lock. */
+    long file = syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+    bool is_too_long = false;
+    size_t kept = 0;
+    long size;
+
+    if (file < 0)
+        return false;
+    while ((size = syscall(SYS_read, file, buffer + kept, sizeof buffer - kept)) > 0) {
+        char *line = buffer;
+        char *end = buffer + kept + size;
+
+        for (char *newline; (newline = memchr(line, '\n', (size_t)(end - line))) != NULL;
+             line = newline + 1) {
+            *newline = '\0';
+            if (!is_too_long)
+                visit(line, context);
+            is_too_long = false;
+        }
+        is_too_long |= end - line == sizeof buffer;
+        kept = is_too_long ? 0 : (size_t)(end - line);
+        memmove(buffer, line, kept);
+    }
+    syscall(SYS_close, file);
+    return size == 0 && kept == 0;
+}

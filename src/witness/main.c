@@ -1,0 +1,34 @@
+/*
+ * signal-witness: tells kymo run of each signal that it gets, so that kymo can tell one that was
+ * for a whole group from one for itself alone. It starts with all signals blocked, and its standard
+ * input is a socket. It is a program apart, so that killing kymo by name does not reach it.
+ */
+#include <poll.h>
+#include <signal.h>
+#include <stdint.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+int main(void)
+{
+    struct signalfd_siginfo details;
+    sigset_t all;
+    char question;
+
+    sigfillset(&all);
+
+    struct pollfd waits[] = {{STDIN_FILENO, POLLIN, 0},
+                             {signalfd(-1, &all, SFD_NONBLOCK), POLLIN, 0}};
+
+    for (;;) {
+        if (poll(waits, 2, -1) <= 0)
+            continue;
+        if (waits[0].revents != 0 && read(STDIN_FILENO, &question, 1) != 1)
+            return 0;
+        while (read(waits[1].fd, &details, sizeof details) > 0)
+            (void)!write(STDIN_FILENO, &(uint8_t){(uint8_t)details.ssi_signo}, 1);
+        /* The answer says that it has told of every signal up to the question. */
+        if (waits[0].revents != 0)
+            (void)!write(STDIN_FILENO, "", 1);
+    }
+}
