@@ -1,8 +1,9 @@
-"""What kymo run costs: a wait, a start, and redis under redis-benchmark on loopback."""
+"""What kymo run costs: a wait, a start, an idle server, and redis under redis-benchmark on loopback."""
 
 import contextlib
 import os
 import socket
+import statistics
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -14,6 +15,9 @@ from spread import RUNS, Figures, figures_of, measure, spread
 WAITS = "epoll_wait", "poll", "select"
 REQUESTS = 20_000
 TURNS = 10
+STARTS = 1000
+SETTLING_SECONDS = 3
+IDLE_SECONDS = 10
 
 
 def bench_waits(build: Path, scratch: Path, show: Callable[..., None]) -> None:
@@ -39,15 +43,15 @@ def bench_waits(build: Path, scratch: Path, show: Callable[..., None]) -> None:
 
 
 def bench_starts(build: Path, show: Callable[..., None]) -> None:
-    script = "for i in $(seq 300); do /bin/true; done"
+    script = f"for i in $(seq {STARTS}); do (/bin/true); done"
 
     def ms_each(before: Sequence[str | Path]) -> float:
         start = time.perf_counter()
         subprocess.run([*before, "sh", "-c", script], capture_output=True, check=True)
-        return (time.perf_counter() - start) / 300 * 1000
+        return (time.perf_counter() - start) / STARTS * 1000
 
     added = [ms_each([build / "kymo", "run", "--"]) - ms_each([]) for _ in range(RUNS)]
-    show("added to a fork and exec, ms", spread(added, 2))
+    show("added to a fork and exec, ms", spread(added, 2), "at most 0.5", statistics.median(added) <= 0.5)
 
 
 def bench_classes(build: Path, show: Callable[..., None]) -> None:
@@ -63,7 +67,8 @@ def bench_classes(build: Path, show: Callable[..., None]) -> None:
 
 
 @contextlib.contextmanager
-def redis(before: Sequence[str | Path], scratch: Path) -> Iterator[str]:
+def redis(before: Sequence[str | Path], scratch: Path) -> Iterator[tuple[str, int]]:
+    """Gives its port, and the pid of the first word of the command."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = str(probe.getsockname()[1])
     server = ["redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", str(scratch)]
@@ -72,9 +77,29 @@ def redis(before: Sequence[str | Path], scratch: Path) -> Iterator[str]:
         try:
             while process.poll() is None and subprocess.run(["redis-cli", "-p", port, "ping"], stdout=quiet, stderr=quiet).returncode:
                 time.sleep(0.01)
-            yield port
+            yield port, process.pid
         finally:
             process.terminate()
+
+
+def usage_of(pid: int) -> tuple[int, int]:
+    """The processor time in nanoseconds and the turns on a processor of all its threads."""
+    rows = [path.read_text().split() for path in Path(f"/proc/{pid}/task").glob("*/schedstat")]
+    return sum(int(row[0]) for row in rows), sum(int(row[2]) for row in rows)
+
+
+def bench_idle(build: Path, scratch: Path, show: Callable[..., None]) -> None:
+    percents, wakes = [], []
+    for _ in range(RUNS):
+        with redis([build / "kymo", "run", "-o", scratch / "idle.kymo", "--"], scratch) as (_, watcher):
+            time.sleep(SETTLING_SECONDS)
+            ns_before, turns_before = usage_of(watcher)
+            time.sleep(IDLE_SECONDS)
+            ns, turns = usage_of(watcher)
+        percents.append((ns - ns_before) / (IDLE_SECONDS * 1e9) * 100)
+        wakes.append((turns - turns_before) / IDLE_SECONDS)
+    show("watcher of an idle redis, % of a processor", spread(percents, 3), "under 0.1", statistics.median(percents) < 0.1)
+    show("its wake-ups a second", spread(wakes, 0))
 
 
 def seconds_for_requests(port: str) -> float:
@@ -89,7 +114,7 @@ def bench_redis(build: Path, scratch: Path, show: Callable[..., None]) -> None:
     rates: dict[str, list[float]] = {"plain": [], "watched": []}
     for _ in range(PAIRS):
         # New servers for each pair, since each start has its own luck with memory.
-        with redis([], scratch) as plain, redis([build / "kymo", "run", "--"], scratch) as watched:
+        with redis([], scratch) as (plain, _), redis([build / "kymo", "run", "--"], scratch) as (watched, _):
             turns = [("plain", plain), ("watched", watched)]
             seconds = dict.fromkeys(rates, 0.0)
             for _ in range(TURNS):
@@ -109,5 +134,6 @@ def bench_agent(build: Path, scratch: Path, show: Callable[..., None]) -> None:
     print(f"kymo run; for redis, {PAIRS} pairs of servers in turns, 95% intervals")
     bench_waits(build, scratch, show)
     bench_starts(build, show)
+    bench_idle(build, scratch, show)
     bench_redis(build, scratch, show)
     bench_classes(build, show)

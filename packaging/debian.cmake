@@ -10,7 +10,7 @@ install(FILES packaging/completion.zsh RENAME _kymo
 file(READ LICENSE kymo_licence)
 file(CONFIGURE OUTPUT generated/debian/copyright CONTENT
      "${kymo_licence}\nThe kymo command is linked with nanopb, which is under the zlib licence.\n")
-install(FILES README.md ${kymo_generated}/debian/copyright DESTINATION share/doc/kymo ${kymo_debian})
+install(FILES README.md CHANGELOG.md ${kymo_generated}/debian/copyright DESTINATION share/doc/kymo ${kymo_debian})
 install(DIRECTORY docs DESTINATION share/doc/kymo ${kymo_debian})
 if(TARGET kymo_manual)
     install(FILES ${kymo_manual} DESTINATION share/man/man1 ${kymo_debian})

@@ -161,7 +161,8 @@ def test_run(options):
         assert result.returncode in (0, 1) and (result.returncode == 0 or REASON.search(result.stderr))
         # The recording is saved before the report is made, and stays if that fails.
         if result.returncode == 0 or result.files:
-            assert saved_contents(result) == saved_contents(whole)
+            is_checkpoint = result.returncode != 0 and saved_contents(result)[1] == ["running"]
+            assert is_checkpoint or saved_contents(result) == saved_contents(whole)
 
     sweep([KYMO, "run", "--stall=1h", *options, "-o", "x.kymo", "--", OUTPUTS, "leave_region", "-"], KINDS, judge)
 

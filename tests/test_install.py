@@ -59,7 +59,7 @@ def check_kymo_run(command, agent_folder):
     maps = run(command, "run", "-o", "run.kymo", "--events", "--", "cat", "/proc/self/maps").stdout.decode()
     # Root copies the agent out of a folder that others cannot enter, under a longer name.
     assert all(name.removesuffix(".so") in maps for name in AGENTS) and str(BUILD) not in maps
-    assert sorted(os.listdir(agent_folder)) == sorted(AGENTS)
+    assert sorted(os.listdir(agent_folder)) == sorted([*AGENTS, "signal-witness"])
     assert [process["name"] for process in report("run.kymo")["processes"]] == ["cat"]
 
 

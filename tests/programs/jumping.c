@@ -56,13 +56,19 @@ int clock_gettime(clockid_t clock_id, struct timespec *tp)
 }
 
 #ifdef __x86_64__
+/* By the bare call, as the agent stops recording in a program that it sees trap the counter. */
+static long set_counter_mode(long mode)
+{
+    return syscall(SYS_prctl, PR_SET_TSC, mode, 0L, 0L, 0L);
+}
+
 static uint64_t true_cycles(void)
 {
-    prctl(PR_SET_TSC, PR_TSC_ENABLE);
+    set_counter_mode(PR_TSC_ENABLE);
 
     uint64_t cycles = __builtin_ia32_rdtsc();
 
-    prctl(PR_SET_TSC, PR_TSC_SIGSEGV);
+    set_counter_mode(PR_TSC_SIGSEGV);
     return cycles;
 }
 
@@ -101,7 +107,7 @@ static void take_over_counter(void)
     const struct sigaction action = {.sa_sigaction = answer_fault, .sa_flags = SA_SIGINFO};
 
     EXPECT(sigaction(SIGSEGV, &action, NULL) == 0);
-    if (prctl(PR_SET_TSC, PR_TSC_SIGSEGV) != 0)
+    if (set_counter_mode(PR_TSC_SIGSEGV) != 0)
         exit(NOT_PERMITTED);
 }
 #else

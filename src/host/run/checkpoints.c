@@ -9,6 +9,8 @@
 #include <string.h>
 
 #define INTERVAL_NS 1000000000u
+/* A command that is over sooner needs none. */
+#define FIRST_NS 250000000u
 #define RETRY_NS UINT64_C(5000000000)
 
 #define EXTENSION ".kymo"
@@ -28,6 +30,7 @@ struct checkpoints *checkpoints_open(const char *path)
     struct checkpoints *checkpoints = allocate(1, sizeof *checkpoints);
 
     checkpoints->path = path;
+    checkpoints->began_ns = monotonic_ns() - (INTERVAL_NS - FIRST_NS);
     return checkpoints;
 }
 

@@ -92,6 +92,9 @@ function calmHeadline(report) {
             'No stall was seen, but a run of ', nameElement(unended.task, NAME_IN_HEADLINE),
             ' was not seen to end.'
         ];
+    if (report.processes_unwatched)
+        return [`No stall was seen, but ${
+            counted(report.processes_unwatched, 'process was', 'processes were')} not watched.`];
     if (!longest)
         return [`No task was seen to run in this ${report.range ? 'range' : 'recording'}.`];
     return [

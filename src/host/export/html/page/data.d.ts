@@ -24,6 +24,7 @@ interface Report {
     tasks: Task[];
     executors: Executor[];
     processes?: object[];
+    processes_unwatched?: number;
     fatal: {task: string|null, in_interrupt: boolean}|null;
     warnings: string[];
     complete: boolean;
