@@ -29,6 +29,7 @@ def test_streams_and_the_exit_status_pass_through(code):
     result = watch("sh", "-c", f"cat; echo oops >&2; exit {code}", input=b"in\0put", status=code)
     assert result.stdout == b"in\0put" and result.stderr.startswith("oops\n")
     assert "no event loop was found" in result.stderr and "no event loop was found" in result.found["warnings"][0]
+    assert "Stalls: none over 200.000 ms, but no event loop was found\n" in result.stderr
     shell, cat = result.found["processes"]
     assert (shell["name"], shell["ended"], shell["exit_code"]) == ("sh", "exited", code)
     assert (cat["name"], cat["ended"], cat["parent_pid"]) == ("cat", "exited", shell["pid"])

@@ -222,3 +222,11 @@ def test_no_warning_advises_a_setting_that_the_agent_lacks():
     for flags, advises in (0, True), (2, False):
         warnings = report(as_process(stream, 10, ended(1), exited(0, flags=flags)))["warnings"]
         assert warnings and any("max_nodes" in each for each in warnings) == advises
+
+
+@needs_root
+def test_root_can_read_a_process_whose_region_file_was_deleted(region_folder):
+    with started("watched", "spinning", "regex") as process:
+        for path in region_folder.rglob("*.region"):
+            path.unlink()
+        assert eventually(lambda: report(process.source)["stalls"])[0]["task"] == "regex"

@@ -1,5 +1,6 @@
 #include "host/run/archive.h"
 
+#include "format/monotonic.h"
 #include "host/base/files.h"
 #include "host/run/flight_stream.h"
 #include "host/source/parts.h"
@@ -20,6 +21,7 @@
 
 /* In a checkpoint, only so much is whole or a summary, and the rest is brief. */
 #define CHECKPOINT_BYTES_MAX (4u << 20)
+#define REFRESHING_NS 5000000u
 
 struct archived_image {
     /* What makes it telling, in falling order. */
@@ -184,17 +186,20 @@ static struct blob join(const struct archived_image *images, size_t count, int f
     return joined;
 }
 
-/* A live image's is written again only when it has more to tell, or has to take the run's notes. */
-static struct blob summary_of(struct image *image, bool is_brief, const struct note_list *notes,
-                              struct diagnostics *diagnostics)
+/* While there is time, each is written again. After that, only one that has more to tell. */
+static struct blob summary_of(struct image *image, enum stream_detail detail,
+                              const struct note_list *notes, uint64_t deadline_ns)
 {
-    if (notes != NULL || image->summary.descriptor < 0 ||
-        (image->frozen.header == NULL &&
-         watcher_version(image->watcher) != image->summary_version)) {
+    struct diagnostics problems = {0};
+
+    if (notes != NULL || image->summary.descriptor < 0 || monotonic_ns() < deadline_ns ||
+        watcher_version(image->watcher) != image->summary_version) {
         blob_close(&image->summary);
-        image->summary = write_flight_stream(image, is_brief ? STREAM_BRIEF : STREAM_SUMMARY, notes,
-                                             diagnostics);
+        image->summary = write_flight_stream(image, detail, notes, &problems);
     }
+    if (problems.error != NULL)
+        blob_close(&image->summary);
+    diagnostics_free(&problems);
     return image->summary;
 }
 
@@ -204,6 +209,7 @@ static struct blob join_briefly(struct archived_image *images, size_t count,
 {
     struct diagnostics problems = {0};
     struct image *with_notes = NULL;
+    uint64_t deadline_ns = monotonic_ns() + REFRESHING_NS;
     uint64_t bytes = 0;
 
     for (size_t i = 0; i < count; i++) {
@@ -211,8 +217,9 @@ static struct blob join_briefly(struct archived_image *images, size_t count,
 
         if (part->image != NULL) {
             with_notes = with_notes != NULL ? with_notes : part->image;
-            part->stream = summary_of(part->image, bytes > CHECKPOINT_BYTES_MAX,
-                                      part->image == with_notes ? notes : NULL, &problems);
+            part->stream = summary_of(part->image,
+                                      bytes > CHECKPOINT_BYTES_MAX ? STREAM_BRIEF : STREAM_SUMMARY,
+                                      part->image == with_notes ? notes : NULL, deadline_ns);
         } else if (part->brief.descriptor >= 0 &&
                    bytes + part->stream.size > CHECKPOINT_BYTES_MAX) {
             part->stream = part->brief;

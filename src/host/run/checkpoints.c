@@ -62,6 +62,8 @@ void save_checkpoint(struct checkpoints *checkpoints, struct blob recording)
 {
     checkpoints->began_ns = monotonic_ns();
     checkpoints->recording = recording;
+    if (recording.descriptor < 0)
+        return;
     checkpoints->is_writing =
         pthread_create(&checkpoints->writer, NULL, write_checkpoint, checkpoints) == 0;
     /* A service may be allowed no further thread. */

@@ -11,7 +11,7 @@ struct checkpoints *checkpoints_open(const char *path);
  */
 bool is_checkpoint_due(struct checkpoints *checkpoints, bool has_news);
 
-/* Takes over the recording. */
+/* Takes over the recording. Without one, it only begins a new interval. */
 void save_checkpoint(struct checkpoints *checkpoints, struct blob recording);
 
 /* Waits for the one that is being written. */

@@ -35,10 +35,11 @@ static void close_if_open(int descriptor)
 
 void image_close(struct image *image)
 {
-    /* A slot whose process was not found, or lives on, may still be written to. */
+    /* A slot whose process lives on, or could not be looked for, may still be written to. */
     if (is_agents(image))
         release_slot(image->pool, image->slot,
-                     image->arrival.pid != 0 && !is_live_ending(image->ending),
+                     (image->arrival.pid != 0 || image->settings->pid_namespace != 0) &&
+                         !is_live_ending(image->ending),
                      image_has_loop(image));
     watcher_close(image->watcher);
     follower_close(image->follower);
@@ -306,14 +307,15 @@ static uint64_t look_at_region(struct image *image)
     return pause_ns < most_ns ? pause_ns : most_ns;
 }
 
-/* Idle images all take their looks at the same ticks, so that one wake-up does for all. */
+/* Images take their looks at the same ticks where they can, so that one wake-up does for all. */
 void image_look(struct image *image)
 {
-    uint64_t tick_ns = idle_look_ns(image->settings->sampler);
+    uint64_t idle_ns = idle_look_ns(image->settings->sampler);
     uint64_t pause_ns = !begin_watching(image, false)   ? SOON_NS
                         : is_live_ending(image->ending) ? look_at_region(image)
                                                         : UINT64_MAX;
     uint64_t now_ns = monotonic_ns();
+    uint64_t tick_ns = idle_ns / BUSY_LOOKS * (pause_ns < idle_ns ? 1 : BUSY_LOOKS);
     uint64_t until_tick_ns = tick_ns - now_ns % tick_ns;
 
     image->next_look_ns = now_ns + (pause_ns < until_tick_ns ? pause_ns : until_tick_ns);

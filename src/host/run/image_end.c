@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -82,16 +83,35 @@ void note_process(const struct image *image, int status, struct note_list *notes
         note_agent(image, notes);
 }
 
+/* Most programs of a script never wait, and to read their empty tables would take most of the work.
+ */
+static struct kymo_region_view used_part(const struct image *image)
+{
+    struct kymo_region_view view = image->watch.view;
+    uint32_t count = count_executors(&view);
+    bool is_used = !is_agents(image);
+
+    for (uint32_t i = 0; i < count; i++)
+        is_used |= kymo_load(&view.executors[i].owner) != 0;
+    if (is_used)
+        return view;
+    view.shape.cells = view.shape.executors = count;
+    view.shape.histograms = 0;
+    view.histograms = NULL;
+    memset(view.shape.holdups, 0, sizeof view.shape.holdups);
+    return view;
+}
+
 void image_end(struct image *image, enum kymo_ending ending, int status)
 {
     if (kymo_load(&image->watch.view.header->ending) == KYMO_ENDING_CLOSED)
         ending = KYMO_ENDING_CLOSED;
 
     const struct kymo_freeze_plan plan = {date_end, ending, false, image};
+    const struct kymo_region_view used = used_part(image);
 
     image->status = status;
-    kymo_region_freeze(&image->watch.view, allocate(1, image->watch.view.size), &image->frozen,
-                       &plan);
+    kymo_region_freeze(&used, allocate(1, used.size), &image->frozen, &plan);
     image->ending = ending;
     watcher_finish(image->watcher, NULL, &image->notes);
     /* Another command may be following it, and keeps the entry open. */

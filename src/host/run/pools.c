@@ -116,12 +116,12 @@ void pools_close(struct pools *pools)
     free(pools->list.items);
 }
 
-uint32_t find_taken_spares(const struct pools *pools)
+uint32_t find_taken_spares(const struct pools *pools, bool is_thorough)
 {
     uint32_t taken = 0;
 
     /* Partner: take_spare in the agent. */
-    for (uint32_t i = 0; i < KYMO_SPARE_POOLS; i++) {
+    for (uint32_t i = 0; i < KYMO_SPARE_POOLS && (i == 0 || taken != 0 || is_thorough); i++) {
         if (pools->spares[i] != NULL && kymo_load_acquire(&pools->spares[i]->header->is_taken) != 0)
             taken |= 1u << i;
     }

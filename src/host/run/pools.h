@@ -42,8 +42,11 @@ struct pools {
 void pools_open(struct pools *pools, const char *token);
 void pools_close(struct pools *pools);
 
-/* A bit for each spare pool that a process has taken. The second puts those in the list. */
-uint32_t find_taken_spares(const struct pools *pools);
+/*
+ * A bit for each spare pool that a process has taken. They go in order but for a race, so the first
+ * mostly tells of all. The second call puts those in the list.
+ */
+uint32_t find_taken_spares(const struct pools *pools, bool is_thorough);
 void adopt_spares(struct pools *pools, uint32_t taken);
 
 /* Takes over the arrival's descriptors. */

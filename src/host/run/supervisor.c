@@ -54,7 +54,7 @@ struct supervisor {
 /* A program's pool comes before the pools of those that it starts. False if there are more. */
 static bool admit_arrivals(struct supervisor *supervisor, bool may_have_mail)
 {
-    uint32_t spares = find_taken_spares(&supervisor->pools);
+    uint32_t spares = find_taken_spares(&supervisor->pools, may_have_mail);
     unsigned count = 0;
     struct arrival arrival;
 
@@ -148,12 +148,8 @@ static void watch_until_end(struct supervisor *supervisor)
         uint64_t next_ns = take_round(supervisor);
 
         if (supervisor->checkpoints != NULL &&
-            is_checkpoint_due(supervisor->checkpoints, family->has_news)) {
-            struct blob recording = family_checkpoint(family);
-
-            if (recording.descriptor >= 0)
-                save_checkpoint(supervisor->checkpoints, recording);
-        }
+            is_checkpoint_due(supervisor->checkpoints, family->has_news))
+            save_checkpoint(supervisor->checkpoints, family_checkpoint(family));
         /* The inbox tells only of what is new, so what was left there is taken first. */
         if (supervisor->waits[WAIT_FOR_INBOX].revents == 0)
             ppoll(supervisor->waits, WAITS,

@@ -19,6 +19,7 @@
 #define STAT_THREADS 20u
 
 #define MEMORY_FILE_PATH "/memfd:" KYMO_MEMORY_FILE_NAME " (deleted)"
+#define DELETED_ENDING KYMO_REGION_SUFFIX " (deleted)\n"
 
 /* From the kernel's include/linux/sched.h. */
 #define PF_EXITING 0x4u
@@ -207,8 +208,8 @@ pid_t find_thread(pid_t pid, uint32_t own_id)
     return found;
 }
 
-/* For a line of /proc/PID/maps that maps a libkymo program's memfd: a path to it, or NULL. */
-static char *find_memory_file(pid_t pid, const char *line, const char *mapped_path)
+/* For a line of /proc/PID/maps whose region is a memfd or was deleted: a path to it, or NULL. */
+static char *find_nameless_file(pid_t pid, const char *line, const char *mapped_path)
 {
     uint64_t inode = inode_before(line, mapped_path);
     char *folder = format_text("/proc/%d/fd", pid);
@@ -231,7 +232,7 @@ static char *find_memory_file(pid_t pid, const char *line, const char *mapped_pa
     if (found != NULL)
         return found;
 
-    /* The program has closed the descriptor. Root can still open the mapping itself. */
+    /* The program has no descriptor of it. Root can still open the mapping itself. */
     found = format_text("/proc/%d/map_files/%.*s", pid, (int)strcspn(line, " "), line);
     if (access(found, R_OK) == 0)
         return found;
@@ -251,11 +252,11 @@ char *find_mapped_region(pid_t pid)
     for (ssize_t size; maps != NULL && found == NULL && (size = getline(&line, &room, maps)) > 0;) {
         char *path = strchr(line, '/');
         char *tail = line + size - (sizeof ending - 1);
+        bool is_writable = strncmp(line + strcspn(line, " "), " rw-s ", 6) == 0;
 
-        if (path != NULL && strcmp(path, MEMORY_FILE_PATH "\n") == 0)
-            found = find_memory_file(pid, line, path);
-        if (path == NULL || tail < path || strcmp(tail, ending) != 0 ||
-            strncmp(line + strcspn(line, " "), " rw-s ", 6) != 0)
+        if (path != NULL && strstr(path, DELETED_ENDING) != NULL && is_writable)
+            found = find_nameless_file(pid, line, path);
+        if (path == NULL || tail < path || strcmp(tail, ending) != 0 || !is_writable)
             continue;
         line[size - 1] = '\0';
         /* Its root may be a container's. After a plain chroot, the path is from this one's. */

@@ -123,6 +123,12 @@ static int open_memory(const char *entry_path, const struct run_entry *entry)
     return memory;
 }
 
+/* Zero if the watcher is in another pid namespace. */
+static pid_t local_pid_of(const struct run_entry *entry)
+{
+    return entry->watcher_namespace == pid_namespace_of(getpid()) ? entry->pid : 0;
+}
+
 bool watch_run_region(struct watch *watch, const char *path, struct diagnostics *diagnostics)
 {
     int file = open(path, OPEN_FLAGS);
@@ -141,8 +147,7 @@ bool watch_run_region(struct watch *watch, const char *path, struct diagnostics 
     watch->has_entry = true;
     watch->entry = file;
     watch->started_uptime = entry.started_uptime;
-    watch_identify(watch, &entry.process,
-                   entry.watcher_namespace == pid_namespace_of(getpid()) ? entry.pid : 0);
+    watch_identify(watch, &entry.process, local_pid_of(&entry));
     return is_open;
 }
 
@@ -170,7 +175,8 @@ bool watch_under_run(struct watch *watch, pid_t pid, bool of_agent)
         struct diagnostics unheard = {0};
 
         if (!read_entry_at(paths.items[i], &entry) || (entry.slot.size != 0) != of_agent ||
-            !is_process(pid, &entry.process) || !may_believe(paths.items[i], pid, &entry))
+            (local_pid_of(&entry) != pid && !is_process(pid, &entry.process)) ||
+            !may_believe(paths.items[i], pid, &entry))
             continue;
 
         bool is_open = watch_run_region(watch, paths.items[i], &unheard);

@@ -11,7 +11,7 @@
 #define MS UINT64_C(1000000)
 #define PACE_MIN_NS (4 * MS)
 #define PACE_MAX_NS (3600000 * MS)
-#define IDLE_LOOK_MAX_NS (100 * MS)
+#define IDLE_LOOK_MAX_NS (90 * MS)
 #define INTERVAL_MAX_NS (500 * MS)
 #define PROBE_CHECK_NS (MS / 2)
 
@@ -48,8 +48,8 @@ void sampler_close(struct sampler *sampler)
 
 uint64_t idle_look_ns(const struct sampler *sampler)
 {
-    return sampler->pace_ns / 3 * 2 < IDLE_LOOK_MAX_NS ? sampler->pace_ns / 3 * 2
-                                                       : IDLE_LOOK_MAX_NS;
+    return sampler->pace_ns / 10 * 9 < IDLE_LOOK_MAX_NS ? sampler->pace_ns / 10 * 9
+                                                        : IDLE_LOOK_MAX_NS;
 }
 
 static bool is_between_runs(const struct inquiry *inquiry)

@@ -11,6 +11,11 @@
 #define FIRST_TELLING_NS 1000000000u
 #define WAIT_MIN_NS 200000u
 
+/* A program is busy for a while after it has been in runs for one part in so many of an idle look.
+ */
+#define BUSY_PARTS 20u
+#define BUSY_NS 2000000000u
+
 /* Finding names can hold up the samples, so an open stall is noted only once it has enough. */
 #define FIRST_NOTING_NS 250000000u
 
@@ -26,6 +31,7 @@ struct post {
     struct inquiry *former;
     /* The region notes a run just before it ends it, so one can be settled and still look open. */
     uint64_t settled_since;
+    uint64_t run_ticks;
 };
 
 struct watcher {
@@ -38,6 +44,7 @@ struct watcher {
     struct ledger ledger;
     /* Longer stalls are another watcher's. */
     uint64_t longest_ns;
+    uint64_t busy_until_ns;
     bool has_news;
     uint64_t version;
 };
@@ -225,12 +232,16 @@ static uint64_t look_at(struct watcher *watcher, uint32_t index, struct kymo_anc
     bool is_busy = state->phase == KYMO_PHASE_RUNNING || is_between;
     uint64_t length_ns = watched_ns(watch, reading.open_ticks);
 
+    if (watched_ns(watch, state->run_ticks - post->run_ticks) >
+        idle_look_ns(watcher->target.sampler) / BUSY_PARTS)
+        watcher->busy_until_ns = kymo_uptime_to_ns(now.uptime) + BUSY_NS;
+    post->run_ticks = state->run_ticks;
     if (post->open != NULL && (!is_busy || post->open->state.since != state->since))
         retire(watcher, post, state);
     if (!is_busy || post->settled_since == state->since)
         return UINT64_MAX;
     if (post->open == NULL && length_ns < suspect_ns(watcher->target.sampler))
-        return watcher->target.sampler->pace_ns / 3 * 2 - length_ns;
+        return watcher->target.sampler->pace_ns / 3 - length_ns;
     if (post->open == NULL)
         post->open = inquiry_open(&watcher->target, index, kymo_load(&entry->owner) - 1, state,
                                   kymo_uptime_to_ns(now.uptime) -
@@ -275,7 +286,8 @@ uint64_t watcher_look(struct watcher *watcher, stall_listener *listener, void *c
     const struct watch *watch = watcher->target.watch;
     const struct kymo_region_header *header = watch->view.header;
     struct kymo_anchor now = watch_clock(watch, KYMO_ENDING_WATCHED);
-    uint64_t wait_ns = idle_look_ns(watcher->target.sampler);
+    uint64_t idle_ns = idle_look_ns(watcher->target.sampler);
+    uint64_t wait_ns = idle_ns;
 
     LIST_EXTEND(watcher->posts,
                 kymo_bounded_count(&header->executor_count, watch->view.shape.executors));
@@ -284,6 +296,8 @@ uint64_t watcher_look(struct watcher *watcher, stall_listener *listener, void *c
 
         wait_ns = wanted_ns < wait_ns ? wanted_ns : wait_ns;
     }
+    if (kymo_uptime_to_ns(now.uptime) < watcher->busy_until_ns && wait_ns > idle_ns / BUSY_LOOKS)
+        wait_ns = idle_ns / BUSY_LOOKS;
     settle_ended_runs(watcher);
 
     uint64_t deadline_ns = monotonic_ns() + NAMING_NS;

@@ -12,8 +12,10 @@
 struct sampler *sampler_open(uint64_t stall_ns);
 void sampler_close(struct sampler *sampler);
 
-/* A look this often finds each stall in time to sample it. */
+/* A look this often finds each stall in time to sample it. A busy program gets more, to see more.
+ */
 uint64_t idle_look_ns(const struct sampler *sampler);
+#define BUSY_LOOKS 3u
 
 /*
  * The watch must outlast it. With `samples_between_runs`, time between runs is sampled too, since

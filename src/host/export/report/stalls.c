@@ -106,6 +106,21 @@ static void print_unended(const struct subject *subject, FILE *out)
     print_rest(out, count, STALLS_SHOWN);
 }
 
+static bool has_found_no_loop(const struct subject *subject)
+{
+    for (const struct subject *process = subject; process != NULL; process = process->next) {
+        const struct findings *findings = findings_of(process);
+
+        for (size_t i = 0; i < findings->executors.count; i++) {
+            if (!findings->executors.items[i].is_hidden)
+                return false;
+        }
+        if (!process->recording->notes.launch.exit.had_agent)
+            return false;
+    }
+    return true;
+}
+
 /* It has each reason why there may have been more stalls than were counted. */
 static void print_headline(const struct subject *subject, uint64_t count, FILE *out)
 {
@@ -129,6 +144,8 @@ static void print_headline(const struct subject *subject, uint64_t count, FILE *
                 doubts[i].count == 1 ? doubts[i].of_one : doubts[i].of_several);
         joint = ", and";
     }
+    if (count == 0 && has_found_no_loop(subject))
+        fprintf(out, "%s no event loop was found", joint);
     fputc('\n', out);
 }
 
