@@ -147,7 +147,7 @@ def soak(build: Path, scratch: Path, seconds: int) -> bool:
     ):
         assert server.stdout
         redis = Redis(connection)
-        redis_pid = int(Path(f"/proc/{kymo.pid}/task/{kymo.pid}/children").read_text())
+        redis_pid = int(Path(f"/proc/{kymo.pid}/task/{kymo.pid}/children").read_text().split()[0])
         pids = {"file_server": server.pid, "kymo run": kymo.pid, "redis-server": redis_pid}
         sampled = [Sampled(name, pid, regions) for name, pid in pids.items()]
         with running(*load, server.stdout.readline().strip(), stdout=subprocess.PIPE) as wrk:

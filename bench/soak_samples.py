@@ -14,13 +14,13 @@ ALLOWANCES = {"resident KiB": 1024, "anonymous KiB": 128, "descriptors": 4, "map
 
 
 def unnamed_bytes(pid: int) -> int:
-    """Spill files and memfds have no link."""
+    """Spill files and memfds have no link. A pool is mostly holes, which do not count."""
     sizes = {}
     for descriptor in Path(f"/proc/{pid}/fd").iterdir():
         with contextlib.suppress(FileNotFoundError):
             status = descriptor.stat()
             if stat.S_ISREG(status.st_mode) and status.st_nlink == 0:
-                sizes[status.st_dev, status.st_ino] = status.st_size
+                sizes[status.st_dev, status.st_ino] = status.st_blocks * 512
     return sum(sizes.values())
 
 
