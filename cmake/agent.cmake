@@ -41,6 +41,7 @@ add_executable(kymo_witness src/witness/main.c)
 set_target_properties(kymo_witness PROPERTIES OUTPUT_NAME signal-witness LINK_OPTIONS ""
                       COMPILE_OPTIONS "${kymo_agent_options}"
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/agent)
+target_include_directories(kymo_witness PRIVATE src)
 set_property(DIRECTORY APPEND PROPERTY KYMO_AGENTS kymo_witness)
 
 # The command finds them from where it is itself, so that a prefix can be moved.

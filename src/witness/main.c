@@ -3,10 +3,9 @@
  * for a whole group from one for itself alone. It starts with all signals blocked, and its standard
  * input is a socket. It is a program apart, so that killing kymo by name does not reach it.
  */
+#include "format/witness.h"
+
 #include <poll.h>
-#include <signal.h>
-#include <stdint.h>
-#include <sys/signalfd.h>
 #include <unistd.h>
 
 int main(void)
@@ -25,8 +24,11 @@ int main(void)
             continue;
         if (waits[0].revents != 0 && read(STDIN_FILENO, &question, 1) != 1)
             return 0;
-        while (read(waits[1].fd, &details, sizeof details) > 0)
-            (void)!write(STDIN_FILENO, &(uint8_t){(uint8_t)details.ssi_signo}, 1);
+        while (read(waits[1].fd, &details, sizeof details) > 0) {
+            /* kymo itself only ever wakes it from a stop. */
+            if ((pid_t)details.ssi_pid != getppid())
+                (void)!write(STDIN_FILENO, &(uint8_t){kymo_signal_kind(&details)}, 1);
+        }
         /* The answer says that it has told of every signal up to the question. */
         if (waits[0].revents != 0)
             (void)!write(STDIN_FILENO, "", 1);

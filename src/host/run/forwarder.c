@@ -2,6 +2,7 @@
 
 #include "format/monotonic.h"
 #include "format/region_read.h"
+#include "format/witness.h"
 #include "host/run/launch.h"
 #include "host/source/processes.h"
 
@@ -30,18 +31,23 @@ enum witness_place {
     WITNESSES
 };
 
+/* Signals of one kind that a witness got, which count for those that kymo gets until that time. */
+struct cover {
+    uint64_t count;
+    uint64_t until_ns;
+};
+
 struct witness {
     pid_t pid;
-    /* It sends a byte for each signal, and answers any byte with a zero. -1 once it has gone. */
+    /* -1 once it has gone. */
     int socket;
-    /* By signal: until when one that it got counts for one that kymo gets. Else 0. */
-    uint64_t covers_until_ns[NSIG];
+    struct cover covers[KYMO_SIGNAL_KINDS];
 };
 
 struct held_signal {
     struct signalfd_siginfo details;
     uint64_t due_ns;
-    bool is_from_command;
+    bool is_for_parent;
     bool was_witnessed[WITNESSES];
 };
 
@@ -69,22 +75,37 @@ static bool is_stop(unsigned number)
     return number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
 }
 
+/* Real-time signals queue, so they pair off. Others merge, so one may stand for several. */
+static void apply_cover(struct cover *cover, struct held_signal *held, enum witness_place place)
+{
+    if (cover->count == 0 || held->was_witnessed[place])
+        return;
+    held->was_witnessed[place] = true;
+    cover->count -= held->details.ssi_signo >= (unsigned)SIGRTMIN;
+}
+
 /* Returns whether the witness has answered. */
 static bool hear_witness(struct forwarder *forwarder, enum witness_place place)
 {
     struct witness *witness = &forwarder->witnesses[place];
     bool has_answered = false;
-    uint8_t number;
+    uint8_t kind;
     ssize_t size;
 
-    while ((size = recv(witness->socket, &number, 1, MSG_DONTWAIT)) > 0 && number < NSIG) {
-        has_answered |= number == 0;
-        witness->covers_until_ns[number] = monotonic_ns() + WINDOW_NS;
-        for (size_t i = 0; i < forwarder->count; i++)
-            held_at(forwarder, i)->was_witnessed[place] |=
-                held_at(forwarder, i)->details.ssi_signo == number;
+    while ((size = recv(witness->socket, &kind, 1, MSG_DONTWAIT)) > 0) {
+        has_answered |= kind == 0;
+        witness->covers[kind].count += kind != 0;
+        witness->covers[kind].until_ns = monotonic_ns() + WINDOW_NS;
     }
-    if (witness->socket >= 0 && (size >= 0 || errno != EAGAIN)) {
+
+    bool is_gone = size == 0 || errno != EAGAIN;
+
+    for (size_t i = 0; i < forwarder->count; i++) {
+        struct held_signal *held = held_at(forwarder, i);
+
+        apply_cover(&witness->covers[kymo_signal_kind(&held->details)], held, place);
+    }
+    if (witness->socket >= 0 && is_gone) {
         close(witness->socket);
         witness->socket = -1;
     }
@@ -95,16 +116,25 @@ static bool hear_witness(struct forwarder *forwarder, enum witness_place place)
 static void question_witnesses(struct forwarder *forwarder)
 {
     for (enum witness_place place = 0; place < WITNESSES; place++) {
-        struct pollfd answer = {forwarder->witnesses[place].socket, POLLIN, 0};
+        const struct witness *witness = &forwarder->witnesses[place];
+        struct pollfd answer = {witness->socket, POLLIN, 0};
 
+        /* The whole group may have been stopped, and only kymo told to go on. */
+        if (witness->socket >= 0 && process_status(witness->pid).is_stopped)
+            kill(witness->pid, SIGCONT);
         send(answer.fd, "?", 1, MSG_NOSIGNAL | MSG_DONTWAIT);
         while (!hear_witness(forwarder, place) && poll(&answer, 1, WITNESS_PATIENCE_MS) > 0)
             continue;
     }
 }
 
-static bool is_in_command(const struct forwarder *forwarder, pid_t pid)
+/* Whoever signals pid 1 means the container's own program. */
+static bool is_for_parent(const struct forwarder *forwarder, const struct signalfd_siginfo *details)
 {
+    pid_t pid = (pid_t)details->ssi_pid;
+
+    if (details->ssi_code > 0 || getpid() == 1)
+        return false;
     for (int i = 0; i < ANCESTORS_MAX && pid > 1 && pid != forwarder->command; i++)
         pid = process_status(pid).parent;
     return pid == forwarder->command;
@@ -121,17 +151,15 @@ static void hold(struct forwarder *forwarder, const struct signalfd_siginfo *det
         if (is_stop(held_at(forwarder, i)->details.ssi_signo))
             held_at(forwarder, i)->was_witnessed[OUTSIDE_GROUP] = true;
     }
-    if (number == SIGCHLD && details->ssi_code > 0)
+    /* A program that reads its keys itself stops only itself on Ctrl-Z. */
+    if (number == SIGCHLD && details->ssi_code == CLD_STOPPED &&
+        is_stop((unsigned)details->ssi_status) && tcgetpgrp(STDERR_FILENO) == getpgrp())
+        forwarder->stop_signal = details->ssi_status;
+    /* These are the kernel's news of kymo's own children and processor time. */
+    if ((number == SIGCHLD || number == SIGXCPU) && details->ssi_code > 0)
         return;
-
-    struct held_signal *held = held_at(forwarder, forwarder->count++);
-
-    *held =
-        (struct held_signal){*details, monotonic_ns() + WINDOW_NS,
-                             .is_from_command = details->ssi_code <= 0 &&
-                                                is_in_command(forwarder, (pid_t)details->ssi_pid)};
-    for (enum witness_place place = 0; place < WITNESSES; place++)
-        held->was_witnessed[place] = forwarder->witnesses[place].covers_until_ns[number] != 0;
+    *held_at(forwarder, forwarder->count++) = (struct held_signal){
+        *details, monotonic_ns() + WINDOW_NS, .is_for_parent = is_for_parent(forwarder, details)};
 }
 
 /* A witness's word lapses only after kymo has looked for the same signal, however late that is. */
@@ -143,11 +171,11 @@ static void take_signals(struct forwarder *forwarder)
     while (forwarder->count < HELD_MAX && read(forwarder->signals, &details, sizeof details) > 0)
         hold(forwarder, &details);
     for (enum witness_place place = 0; place < WITNESSES; place++) {
-        uint64_t *until_ns = forwarder->witnesses[place].covers_until_ns;
+        struct cover *covers = forwarder->witnesses[place].covers;
 
-        for (int number = 0; number < NSIG; number++)
-            until_ns[number] = until_ns[number] > now_ns && number != 0 ? until_ns[number] : 0;
         hear_witness(forwarder, place);
+        for (unsigned kind = 0; kind < KYMO_SIGNAL_KINDS && forwarder->count < HELD_MAX; kind++)
+            covers[kind].count = covers[kind].until_ns > now_ns ? covers[kind].count : 0;
     }
 }
 
@@ -161,7 +189,7 @@ static pid_t find_receiver(const struct forwarder *forwarder, const struct held_
         return getpgrp() == getpid() && getpgid(forwarder->command) == forwarder->command
                    ? -forwarder->command
                    : 0;
-    return held->is_from_command ? getppid() : forwarder->command;
+    return held->is_for_parent ? getppid() : forwarder->command;
 }
 
 static void pass_on(struct forwarder *forwarder, uint64_t due_ns)
@@ -190,10 +218,10 @@ static void wait_for_signals(const struct forwarder *forwarder)
     uint64_t until_ns =
         forwarder->count != 0 ? forwarder->held[forwarder->first % HELD_MAX].due_ns : UINT64_MAX;
 
-    for (size_t i = 0; i < WITNESSES * (size_t)NSIG; i++) {
-        uint64_t lapse_ns = forwarder->witnesses[i / NSIG].covers_until_ns[i % NSIG];
+    for (unsigned i = 0; i < WITNESSES * KYMO_SIGNAL_KINDS; i++) {
+        const struct cover *cover = &forwarder->witnesses[i % WITNESSES].covers[i / WITNESSES];
 
-        until_ns = lapse_ns != 0 && lapse_ns < until_ns ? lapse_ns : until_ns;
+        until_ns = cover->count != 0 && cover->until_ns < until_ns ? cover->until_ns : until_ns;
     }
     poll(waits, COUNT_OF(waits),
          until_ns == UINT64_MAX
@@ -201,14 +229,12 @@ static void wait_for_signals(const struct forwarder *forwarder)
              : (int)(kymo_ticks_between(monotonic_ns(), until_ns) / 1000000) + 1);
 }
 
-/* The command stays a zombie, so that its pid is nobody else's. A container's first takes orphans.
- */
+/* The command stays a zombie, so that its pid is nobody else's. Any orphans are reaped. */
 static bool has_ended(const struct forwarder *forwarder)
 {
     siginfo_t end = {0};
 
-    while (waitid(getpid() == 1 ? P_ALL : P_PID, (id_t)forwarder->command, &end,
-                  WEXITED | WNOHANG | WNOWAIT) == 0) {
+    while (waitid(P_ALL, 0, &end, WEXITED | WNOHANG | WNOWAIT) == 0) {
         if (end.si_pid == 0 || end.si_pid == forwarder->command)
             return end.si_pid != 0;
         waitpid(end.si_pid, NULL, 0);

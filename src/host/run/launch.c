@@ -1,5 +1,7 @@
 #include "host/run/launch.h"
 
+#include "host/base/memory.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -24,19 +26,25 @@ void hold_standard_streams(void)
     }
 }
 
-static bool names_this_process(const char *variable)
+/* By these, systemd says which process its sockets, its watchdog and its unit are for. */
+static const char *const pid_variables[] = {"LISTEN_PID", "WATCHDOG_PID", "SYSTEMD_EXEC_PID"};
+
+static bool names_process(const char *variable, pid_t pid)
 {
     const char *value = getenv(variable);
 
-    return value != NULL && strtol(value, NULL, 10) == getpid();
+    return value != NULL && strtol(value, NULL, 10) == pid;
 }
 
 bool is_under_supervisor(void)
 {
     const char *notify = getenv("NOTIFY_SOCKET");
 
-    return getpid() == 1 || names_this_process("LISTEN_PID") ||
-           names_this_process("SYSTEMD_EXEC_PID") || (notify != NULL && notify[0] != '\0');
+    for (size_t i = 0; i < COUNT_OF(pid_variables); i++) {
+        if (names_process(pid_variables[i], getpid()))
+            return true;
+    }
+    return getpid() == 1 || (notify != NULL && notify[0] != '\0');
 }
 
 /* Whoever is at the other end of a pipe must see it close when the command closes it. */
@@ -92,7 +100,6 @@ bool launch_child(struct launch *launch, char *const *arguments, environment_mak
                   void *context, struct diagnostics *diagnostics)
 {
     pid_t watcher = getpid();
-    bool has_sockets = names_this_process("LISTEN_PID");
     /* While it is ignored, the kernel throws the exit status away. */
     sighandler_t on_child = signal(SIGCHLD, SIG_DFL);
     int gate[2];
@@ -106,8 +113,10 @@ bool launch_child(struct launch *launch, char *const *arguments, environment_mak
         char pid[16];
 
         snprintf(pid, sizeof pid, "%d", getpid());
-        if (has_sockets)
-            setenv("LISTEN_PID", pid, 1);
+        for (size_t i = 0; i < COUNT_OF(pid_variables); i++) {
+            if (names_process(pid_variables[i], watcher))
+                setenv(pid_variables[i], pid, 1);
+        }
         make(context, watcher);
         signal(SIGCHLD, on_child);
         close(gate[1]);
@@ -135,28 +144,33 @@ bool release_child(struct launch *launch, const char *name, struct diagnostics *
     return error == 0 || fail_to_run(launch, name, error, diagnostics);
 }
 
-/*
- * As fork, but the command's wait will not find the new process: that is an orphan, or, where
- * orphans come back to the command, a child that sends no signal at its end.
- */
+/* As fork, but the child sends no signal at its end, and so a plain wait does not find it. */
+static pid_t fork_silently(void)
+{
+    return (pid_t)syscall(SYS_clone, 0L, 0L, 0L, 0L, 0L);
+}
+
+/* As fork, but the new process is an orphan, unless orphans would come back to the command. */
 static pid_t fork_apart(void)
 {
     int answer[2];
+    int is_subreaper = 0;
     pid_t pid = -1;
 
-    if (getpid() == 1)
-        return (pid_t)syscall(SYS_clone, 0L, 0L, 0L, 0L, 0L);
+    prctl(PR_GET_CHILD_SUBREAPER, &is_subreaper, 0, 0, 0);
+    if (getpid() == 1 || is_subreaper)
+        return fork_silently();
     if (pipe2(answer, O_CLOEXEC) != 0)
         return -1;
 
-    pid_t between = fork();
+    pid_t between = fork_silently();
 
     if (between == 0 && (pid = fork()) != 0)
         _exit(write(answer[1], &pid, sizeof pid) < 0);
     close(answer[1]);
     if (between > 0) {
         (void)!read(answer[0], &pid, sizeof pid);
-        waitpid(between, NULL, 0);
+        waitpid(between, NULL, __WALL);
         errno = EAGAIN;
     }
     close(answer[0]);
