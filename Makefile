@@ -25,7 +25,7 @@ MAKEFLAGS += --no-print-directory
 build = cmake -S . -B $(1) --log-level=WARNING -DCMAKE_RULE_MESSAGES=OFF $(2) $(CMAKE_FLAGS) >/dev/null && \
 	cmake --build $(1) --parallel $(JOBS)
 
-.PHONY: all demo picture demo-firmware test-programs test lint fuzz bench soak install package abi-check abi-baseline clean
+.PHONY: all demo picture demo-firmware test-programs test test-cpython lint fuzz bench soak install package abi-check abi-baseline clean
 
 all:
 	@scripts/need-packages $(packages)
@@ -61,6 +61,10 @@ test-programs:
 
 test: test-programs
 	KYMO_BUILD=$(abspath $(BUILD)) scripts/python -m pytest -n $$(($(JOBS) + 1)) tests $(PYTEST_FLAGS)
+
+test-cpython: all
+	@scripts/need-packages cpython
+	scripts/python scripts/compare-cpython $(BUILD)/kymo
 
 lint:
 	@scripts/need-packages product compile test bench lint
