@@ -114,6 +114,11 @@ void kymo_on_fatal_signal(int number, siginfo_t *details, void *context)
         raise(number);
         return;
     }
+    /* The kernel would have kept this signal from a container's first process. */
+    if (details->si_code == SI_USER && getpid() == 1) {
+        kymo_stand_in_again(number);
+        return;
+    }
     if (!kymo_is_vfork_child) {
         has_been_here = true;
         kymo_record_crash(details, context);

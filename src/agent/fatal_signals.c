@@ -56,10 +56,15 @@ INTERPOSE(int, sigaction, int number, const struct sigaction *action, struct sig
     return result;
 }
 
+void kymo_stand_in_again(int number)
+{
+    NEXT(sigaction)(number, &stand_in, NULL);
+}
+
 static sighandler_t after_setting(int number, sighandler_t handler, sighandler_t old)
 {
     if (with_stand_in(number) != NULL && handler == SIG_DFL)
-        NEXT(sigaction)(number, &stand_in, NULL);
+        kymo_stand_in_again(number);
     return old == stand_in.sa_handler ? SIG_DFL : old;
 }
 

@@ -13,6 +13,9 @@ void kymo_stand_in_for_defaults(void);
 /* The handler. The kernel puts the default action back as it calls it. */
 void kymo_on_fatal_signal(int number, siginfo_t *details, void *context);
 
+/* For a handler that lets the process live. */
+void kymo_stand_in_again(int number);
+
 /* For a handler that was called in another way. */
 void kymo_restore_default(int number);
 
