@@ -117,12 +117,15 @@ bool console_is_behind(void)
 /* The writer is in the first line's write, which ends with this process. */
 static void leave_rest_to_child(void)
 {
-    sigset_t none;
+    sigset_t signals;
 
-    if (fork() != 0)
+    /* A supervisor that has asked all of a service to end would hold its restart for that child. */
+    sigpending(&signals);
+    if (sigismember(&signals, SIGTERM) || sigismember(&signals, SIGINT) ||
+        sigismember(&signals, SIGQUIT) || fork() != 0)
         return;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
+    sigemptyset(&signals);
+    sigprocmask(SIG_SETMASK, &signals, NULL);
     for (struct line *line = console.first; line != NULL; line = line->next)
         write_line(line);
     _exit(0);
