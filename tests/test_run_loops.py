@@ -116,6 +116,10 @@ def test_loops_of_other_shapes(case, function):
     assert [in_stack(function, stall) for stall in stalls] == ([True] if function else [])
 
 
+def test_the_same_poll_from_higher_up_is_no_stall():
+    check("hands_over", "poll")
+
+
 def test_a_death_after_a_single_poll_is_told_of_but_not_counted():
     result = watch(SHAPES, "hangs_at_once_after_poll", status=-9)
     assert result.found["stalls"] == [] and re.search(r"Not counted.* doze", result.stderr)

@@ -92,6 +92,9 @@ bool kymo_is_no_loops_wait(const struct kymo_wait *wait)
 
 bool kymo_outranks(const struct kymo_wait *wait, const struct kymo_loop *billed)
 {
+    /* The same call from higher up the stack is not in a handler. sshd's monitor goes on so. */
+    if (!wait->is_epoll && wait->site == billed->wait.site && wait->depth > billed->wait.depth)
+        return true;
     if (!wait->may_block || !is_young(billed))
         return false;
     if (billed->wait.is_epoll)

@@ -328,6 +328,13 @@ int main(int count, char **arguments)
         run_loop(poller, 1, STALL_MS, 0, NULL);
         exit(0);
     }
+    CASE("hands_over")
+    {
+        /* As sshd's monitor does after a login. */
+        run_loop(poller, 40, 1, 0, NULL);
+        wait_for(poller, STALL_MS);
+        exit(0);
+    }
     CASE("grows") poll_a_growing_list();
     CASE("has_a_worker") beside_a_thread(poll_once_and_work);
     CASE("has_a_client") beside_a_thread(fetch_now_and_then);
