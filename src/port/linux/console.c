@@ -28,7 +28,7 @@ static struct {
     int result;
 } console;
 
-void kymo_remember_console(void)
+__attribute__((constructor)) void kymo_remember_console(void)
 {
     was_open = fstat(STDERR_FILENO, &first) == 0;
 }
@@ -45,6 +45,13 @@ static bool is_for_messages(const struct stat *now)
     if (S_ISREG(now->st_mode))
         return (flags & O_APPEND) != 0 || (flags & O_ACCMODE) == O_WRONLY;
     return S_ISFIFO(now->st_mode) || isatty(STDERR_FILENO);
+}
+
+bool kymo_has_console(void)
+{
+    struct stat now;
+
+    return fstat(STDERR_FILENO, &now) == 0 && is_for_messages(&now);
 }
 
 bool kymo_open_console(void)

@@ -5,10 +5,13 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* Notes what standard error is now. */
+/* Notes what standard error is now. It is also called as the library is loaded. */
 void kymo_remember_console(void);
 
 /* False if it is closed, or its number seems to have gone to a file of the program's. */
+bool kymo_has_console(void);
+
+/* False in the same cases. */
 bool kymo_open_console(void);
 
 /* A kymo_write_function. It gives up on a reader that takes nothing, or far too little. */

@@ -1,5 +1,6 @@
 #include "safe_text.h"
 
+#include "console.h"
 #include "format/decimal.h"
 
 #include <errno.h>
@@ -81,7 +82,8 @@ void kymo_warn(const char *const *strings)
     for (; *strings != NULL && count < WARNING_PARTS_MAX - 1; strings++)
         parts[count++] = (struct iovec){(void *)*strings, strlen(*strings)};
     parts[count++] = (struct iovec){"\n", 1};
-    if (syscall(SYS_ppoll, &room, 1, &no_wait, NULL, 0) == 1 && room.revents == POLLOUT &&
-        syscall(SYS_writev, STDERR_FILENO, parts, count) < 0 && errno == EPIPE)
+    if (kymo_has_console() && syscall(SYS_ppoll, &room, 1, &no_wait, NULL, 0) == 1 &&
+        room.revents == POLLOUT && syscall(SYS_writev, STDERR_FILENO, parts, count) < 0 &&
+        errno == EPIPE)
         syscall(SYS_rt_sigtimedwait, &sigpipe, NULL, &no_wait, sizeof sigpipe);
 }
