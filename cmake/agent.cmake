@@ -31,8 +31,11 @@ file(GLOB kymo_agent_sources CONFIGURE_DEPENDS src/agent/*.c src/port/agent/*.c)
 foreach(shared clock crash_note fault handover lines loaded_elf modules rings settings)
     list(APPEND kymo_agent_sources src/port/linux/${shared}.c)
 endforeach()
-# src/host/run/agent_files.c has the reason for this name.
-kymo_add_agent_library(kymo_agent kymo-agent-before-libasan ${kymo_agent_sources} ${kymo_portable_sources})
+kymo_add_agent_library(kymo_agent kymo-agent ${kymo_agent_sources} ${kymo_portable_sources})
+# src/host/run/agent_files.c has the reason for this link.
+set(kymo_agent_link ${PROJECT_BINARY_DIR}/agent/libkymo-agent-before-libasan.so)
+add_custom_command(TARGET kymo_agent POST_BUILD
+                   COMMAND ${CMAKE_COMMAND} -E create_symlink libkymo-agent.so ${kymo_agent_link})
 target_compile_definitions(kymo_agent PRIVATE KYMO_IN_AGENT KYMO_ARCHITECTURE="${CMAKE_SYSTEM_PROCESSOR}")
 target_link_options(kymo_agent PRIVATE -Wl,--version-script=${PROJECT_SOURCE_DIR}/src/agent/exports.map)
 set_target_properties(kymo_agent PROPERTIES LINK_DEPENDS ${PROJECT_SOURCE_DIR}/src/agent/exports.map)

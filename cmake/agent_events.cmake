@@ -10,12 +10,15 @@ function(kymo_add_event_library class)
     endif()
 
     kymo_add_agent_library(kymo_agent_${class} kymo-agent-${class} ${sources})
-    target_link_libraries(kymo_agent_${class} PRIVATE kymo_agent)
+    # It does not name the agent as needed, since musl would not know the preloaded one by that name.
+    add_dependencies(kymo_agent_${class} kymo_agent)
     target_link_options(kymo_agent_${class} PRIVATE -Wl,--version-script=${map})
     set_target_properties(kymo_agent_${class} PROPERTIES LINK_DEPENDS ${map})
 endfunction()
 
 kymo_add_event_library(locks conditions waiters lock_sums)
 kymo_add_event_library(heap counts)
+# AddressSanitizer follows frame pointers to find who called malloc.
+target_compile_options(kymo_agent_heap PRIVATE -fno-omit-frame-pointer)
 kymo_add_event_library(sockets counts descriptors)
 kymo_add_event_library(threads counts)

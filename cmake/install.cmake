@@ -39,6 +39,7 @@ function(kymo_install_command bin agent data)
     get_property(agents DIRECTORY PROPERTY KYMO_AGENTS)
     install(TARGETS kymo_command DESTINATION ${bin} ${ARGN})
     install(TARGETS ${agents} DESTINATION ${agent} ${ARGN})
+    install(FILES ${kymo_agent_link} DESTINATION ${agent} ${ARGN})
     install(FILES examples/alerts.yml DESTINATION ${data}/kymo ${ARGN})
     install(FILES packaging/completion.bash RENAME kymo
             DESTINATION ${data}/bash-completion/completions ${ARGN})

@@ -12,7 +12,7 @@ from consumers import (VERSION, build_with_pkg_config, check_example, check_prog
 from tools import BUILD, ROOT, SANITIZE_FLAGS, report, run
 
 TARGETS = [part + kind for part in ("kymo", "fiber", "uv") for kind in ("", "_static")]
-AGENTS = [f"libkymo-agent{name}.so" for name in ("-before-libasan", "-heap", "-locks", "-sockets", "-threads")]
+AGENTS = [f"libkymo-agent{name}.so" for name in ("", "-heap", "-locks", "-sockets", "-threads")]
 
 
 def make_from_this_build(*arguments):
@@ -59,7 +59,7 @@ def check_kymo_run(command, agent_folder):
     maps = run(command, "run", "-o", "run.kymo", "--events", "--", "cat", "/proc/self/maps").stdout.decode()
     # Root copies the agent out of a folder that others cannot enter, under a longer name.
     assert all(name.removesuffix(".so") in maps for name in AGENTS) and str(BUILD) not in maps
-    assert sorted(os.listdir(agent_folder)) == sorted([*AGENTS, "signal-witness"])
+    assert sorted(os.listdir(agent_folder)) == sorted([*AGENTS, "libkymo-agent-before-libasan.so", "signal-witness"])
     assert [process["name"] for process in report("run.kymo")["processes"]] == ["cat"]
 
 

@@ -241,7 +241,7 @@ def test_an_installed_kymo_finds_its_agent_wherever_it_is_moved():
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
         os.chmod(folder, 0o755)
         result = run("./link", "run", "--events", "--fail-on-stall", LOOPS, "sleeps", status=4, env={"TMPDIR": folder})
-        assert len(list(Path(folder).glob("*/*.so"))) == 5 and "ld.so" not in result.stderr
+        assert len(list(Path(folder).glob("*/*.so"))) == 6 and "ld.so" not in result.stderr
     shutil.rmtree(next(Path("my: $LIB").glob("lib*/**/kymo")))
     assert "the agent is missing" in run("./link", "run", "true", status=1).stderr
 

@@ -145,5 +145,5 @@ def test_the_agent_interposes_nothing_of_the_event_classes():
     documented = set(re.findall(r"`(\w+)`", (ROOT / "docs/run.md").read_text()))
     exported = {name for name in re.findall(r" T (\w+)", listing) if not name.startswith(("kymo_agent_", "__"))}
     others = """close epoll_create epoll_create1 connect listen accept accept4 exit _exit _Fork vfork prctl pthread_setname_np
-        sigaction signal sysv_signal bsd_signal ssignal sigset setrlimit setrlimit64 prlimit prlimit64 mlockall"""
+        sigaction signal sysv_signal bsd_signal ssignal sigset setrlimit setrlimit64 prlimit prlimit64 mlockall syscall"""
     assert exported == {*WAITS, *others.split()} <= documented

@@ -97,8 +97,10 @@ static void send_again(int number, const siginfo_t *details)
     const uint64_t signal = UINT64_C(1) << (number - 1);
 
     syscall(SYS_rt_sigprocmask, SIG_BLOCK, &signal, NULL, sizeof signal);
-    if (syscall(SYS_rt_tgsigqueueinfo, getpid(), syscall(SYS_gettid), number, details) != 0)
-        raise(number);
+    /* Where a filter refuses each way, another signal is still better than living on. */
+    if (syscall(SYS_rt_tgsigqueueinfo, getpid(), syscall(SYS_gettid), number, details) != 0 &&
+        raise(number) != 0 && kill(getpid(), number) != 0)
+        __builtin_trap();
 }
 
 void kymo_on_fatal_signal(int number, siginfo_t *details, void *context)

@@ -66,6 +66,8 @@ static void *find_in(const struct symbol_table *table, const char *name)
     uint32_t hash = 5381;
     void *found = NULL;
 
+    if (table->symbols == NULL)
+        return NULL;
     /* The older kind of table gives the number of symbols, and is rare enough to search through. */
     for (uint32_t i = 0;
          header == NULL && table->hash != NULL && found == NULL && i < table->hash[1]; i++)
@@ -128,11 +130,16 @@ static long not_implemented(void)
 }
 
 /* All at once and early, since the list of objects is safe to read only while none is unloaded. */
-__attribute__((constructor(101))) void look_up_next_functions(void)
+__attribute__((constructor(101))) static void look_up_next_functions(void)
 {
     look_up(__start_kymo_next, __stop_kymo_next);
-    for (struct next_function *each = __start_kymo_next; each != __stop_kymo_next; each++) {
-        if (kymo_load(&each->address) == NULL)
-            kymo_store(&each->address, (void *)(uintptr_t)not_implemented);
-    }
+}
+
+void *look_up_late(struct next_function *function)
+{
+    look_up(function, function + 1);
+
+    void *address = kymo_load(&function->address);
+
+    return address != NULL ? address : (void *)(uintptr_t)not_implemented;
 }

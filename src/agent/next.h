@@ -37,18 +37,18 @@ struct next_function {
 /* The first definition in the libraries after this one, or NULL. It calls nothing to find it. */
 void *find_next_function(const char *name);
 
-void look_up_next_functions(void);
+/*
+ * For a call that comes before this library's constructor, or to a function that only dlopen has
+ * brought, as with libpthread before glibc 2.34.
+ */
+void *look_up_late(struct next_function *function);
 
-/* Other libraries' constructors may call before this one's has run. */
-static inline void *next_address(const struct next_function *function)
+static inline void *next_address(struct next_function *function)
 {
     /* Relaxed: threads that race to look it up store the same. */
     void *address = kymo_load(&function->address);
 
-    if (__builtin_expect(address != NULL, 1))
-        return address;
-    look_up_next_functions();
-    return kymo_load(&function->address);
+    return __builtin_expect(address != NULL, 1) ? address : look_up_late(function);
 }
 
 #endif

@@ -2,11 +2,13 @@
 #include "agent/forks.h"
 #include "port/agent/agent.h"
 
+#include <errno.h>
 #include <linux/seccomp.h>
 #include <stdarg.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 
 INTERPOSE(int, pthread_setname_np, pthread_t thread, const char *name)
 {
@@ -15,6 +17,20 @@ INTERPOSE(int, pthread_setname_np, pthread_t thread, const char *name)
     if (result == 0)
         kymo_rename_task(thread, name);
     return result;
+}
+
+static void after_prctl(int option, unsigned long value)
+{
+    if (kymo_is_vfork_child)
+        return;
+    if (option == PR_SET_NAME)
+        kymo_rename_task(pthread_self(), (const char *)value);
+    if (option == PR_SET_SECCOMP)
+        kymo_note_filter();
+    /* After either, reading the cycle counter raises SIGSEGV. */
+    if ((option == PR_SET_SECCOMP && value == SECCOMP_MODE_STRICT) ||
+        (option == PR_SET_TSC && value == PR_TSC_SIGSEGV))
+        kymo_stop_recording();
 }
 
 INTERPOSE(int, prctl, int option, ...)
@@ -29,22 +45,16 @@ INTERPOSE(int, prctl, int option, ...)
 
     int result = NEXT(prctl)(option, words[0], words[1], words[2], words[3]);
 
-    if (result != 0 || kymo_is_vfork_child)
-        return result;
-    if (option == PR_SET_NAME)
-        kymo_rename_task(pthread_self(), (const char *)words[0]);
-    /* After either, reading the cycle counter raises SIGSEGV. */
-    if ((option == PR_SET_SECCOMP && words[0] == SECCOMP_MODE_STRICT) ||
-        (option == PR_SET_TSC && words[0] == PR_TSC_SIGSEGV))
-        kymo_stop_recording();
+    if (result == 0)
+        after_prctl(option, words[0]);
     return result;
 }
 
 /* The pool's vacant slots would use up a new limit on address space, so they go. */
 static int after_limit(int result, pid_t pid, int resource, const struct rlimit *limit)
 {
-    if (result == 0 && pid == 0 && resource == RLIMIT_AS && limit != NULL && !kymo_is_vfork_child)
-        kymo_limit_address_space(limit->rlim_cur);
+    if (result == 0 && resource == RLIMIT_AS && limit != NULL && !kymo_is_vfork_child)
+        kymo_limit_address_space(pid, limit->rlim_cur);
     return result;
 }
 
@@ -63,10 +73,50 @@ static int after_limit(int result, pid_t pid, int resource, const struct rlimit 
 SETTING_A_LIMIT()
 SETTING_A_LIMIT(64)
 
-/* This would fill every slot with memory. */
+/* glibc 2.32 has it. */
+extern char __libc_single_threaded __attribute__((weak, visibility("default")));
+
+/* This would fill every slot with memory. Even one slot may be more than the program may lock. */
 INTERPOSE(int, mlockall, int flags)
 {
+    int saved_errno = errno;
+
     if ((flags & MCL_CURRENT) != 0)
-        kymo_limit_address_space(0);
+        kymo_limit_address_space(0, 0);
+
+    int result = NEXT(mlockall)(flags);
+
+    if (result == 0 || errno != ENOMEM || &__libc_single_threaded == NULL ||
+        !__libc_single_threaded || !kymo_is_recording())
+        return result;
+    kymo_give_up_slot();
+    errno = saved_errno;
     return NEXT(mlockall)(flags);
+}
+
+/* The C library has no function for seccomp. Like its own, this takes six words unseen. */
+INTERPOSE(long, syscall, long number, ...)
+{
+    va_list list;
+    unsigned long words[6];
+
+    va_start(list, number);
+    for (unsigned i = 0; i < 6; i++)
+        words[i] = va_arg(list, unsigned long);
+    va_end(list);
+
+    long result = NEXT(syscall)(number, words[0], words[1], words[2], words[3], words[4], words[5]);
+    int first = (int)words[0];
+
+    if (result < 0)
+        return result;
+    if (number == SYS_seccomp && first == SECCOMP_SET_MODE_STRICT)
+        after_prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT);
+    else if (number == SYS_seccomp && first == SECCOMP_SET_MODE_FILTER)
+        after_prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER);
+    else if (number == SYS_prctl)
+        after_prctl(first, words[1]);
+    else if (number == SYS_prlimit64)
+        after_limit(0, first, (int)words[1], (const struct rlimit *)words[2]);
+    return result;
 }

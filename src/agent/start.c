@@ -9,10 +9,15 @@
 
 #define NODES 512u
 
+/* The constructor of a library of --events may come first, and then it calls this. */
 __attribute__((constructor)) static void start_agent(void)
 {
+    static bool has_run;
     int saved_errno = errno;
 
+    if (has_run)
+        return;
+    has_run = true;
     if (kymo_start_for_agent(&(struct kymo_config){
             .max_executors = KYMO_AGENT_EXECUTORS, .max_nodes = NODES, .max_tasks = NODES})) {
         if (!kymo_follow_forks() || !kymo_follow_loops())
@@ -33,11 +38,13 @@ void kymo_agent_record(const struct kymo_item *items, size_t count)
 
 bool kymo_agent_may_call_kernel(void)
 {
+    start_agent();
     return kymo_may_call_kernel();
 }
 
 void kymo_agent_share(enum kymo_event_class event_class)
 {
+    start_agent();
     kymo_share_sums(event_class);
 }
 

@@ -1,4 +1,7 @@
-/* What the agent exports for the libraries of kymo run --events. None makes a system call. */
+/*
+ * What the agent exports for the libraries of kymo run --events. The two that are for constructors
+ * start the agent if need be. The others make no system call.
+ */
 #ifndef KYMO_AGENT_SUPPORT_H
 #define KYMO_AGENT_SUPPORT_H
 

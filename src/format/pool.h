@@ -41,6 +41,8 @@ struct kymo_pool_slot {
     uint32_t classes;
     /* Writes that found every ring taken. */
     uint32_t dropped_writes;
+    /* The process lives on unwatched, as it lost the counter or needed the address space. */
+    uint32_t has_stopped;
 };
 
 /* How far the watcher has got with the end of a process that waits for that. */
@@ -69,6 +71,8 @@ struct kymo_pool {
     /* Forks that have begun, and children that have looked for a slot. */
     uint32_t forks;
     uint32_t children;
+    /* Children that had no slot at a wait. The command takes the count away. */
+    uint32_t slotless;
     /* These count the slots that became ready, and those that were freed. */
     uint32_t arrivals;
     uint32_t departures;

@@ -162,7 +162,8 @@ void begin_wait(struct kymo_wait *wait, uint32_t owner)
 
     /* A code address in an event also makes the recorder note its module, for the report. */
     record_items(items, wait->holder.code != 0 ? 4 : wait->holder.thread != 0 ? 3 : 2);
-    wait->since_ns = monotonic_ns();
+    /* Where nothing is recorded, reading the clock may be fatal. */
+    wait->since_ns = shared != NULL ? monotonic_ns() : 0;
     if (entry == NULL)
         return;
 
@@ -176,14 +177,13 @@ void begin_wait(struct kymo_wait *wait, uint32_t owner)
 
 void end_wait(const struct kymo_wait *wait, enum wait_outcome outcome)
 {
-    uint64_t ns = monotonic_ns() - wait->since_ns;
     struct kymo_lock_thread *entry = own_entry();
     struct kymo_lock_block *shared = shared_block();
 
     if (entry != NULL)
         kymo_store(&entry->wait.lock, 0);
-    if (shared != NULL && outcome != WAIT_REFUSED)
-        add_wait(shared, wait, ns);
+    if (shared != NULL && wait->since_ns != 0 && outcome != WAIT_REFUSED)
+        add_wait(shared, wait, monotonic_ns() - wait->since_ns);
     RECORD({outcome == WAIT_GRANTED ? KYMO_EVENT_THREAD_QUEUE_SURRENDER
                                     : KYMO_EVENT_THREAD_QUEUE_EXTRACT,
             wait->lock});

@@ -12,15 +12,16 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#define LIBRARY_PREFIX "libkymo-agent-"
+#define AGENT_NAME "libkymo-agent"
 
 #define WITNESS_NAME "signal-witness"
 
 /*
- * AddressSanitizer ends a program in which the first library's path does not hold "libasan.so".
- * The agent does no harm there, as it replaces no function of the heap. So its name ends so.
+ * AddressSanitizer's shared runtime ends a program in which the first library's path does not hold
+ * "libasan.so". Its static runtime ends one that has mapped a file whose real path does. So the
+ * agent is preloaded through a link of this name.
  */
-#define AGENT_NAME LIBRARY_PREFIX "before-libasan"
+#define LINK_ENDING "-before-libasan.so"
 
 /* The loader splits its list at the first two and expands the third, and has no escape. */
 #define LOADER_CHARACTERS " :$"
@@ -46,14 +47,14 @@ static char *find_agent_folder(struct diagnostics *diagnostics)
     *strrchr(own, '/') = '\0';
     for (size_t i = 0; i < COUNT_OF(places) && found == NULL; i++) {
         char *folder = format_text("%s/%s", own, places[i]);
-        char *agent = format_text("%s/" AGENT_NAME ".so", folder);
+        char *agent = format_text("%s/" AGENT_NAME LINK_ENDING, folder);
 
         found = access(agent, R_OK) == 0 ? realpath(folder, NULL) : NULL;
         free(agent);
         free(folder);
     }
     if (found == NULL)
-        give_up(diagnostics, "the agent is missing: there is no %s/%s/" AGENT_NAME ".so", own,
+        give_up(diagnostics, "the agent is missing: there is no %s/%s/" AGENT_NAME LINK_ENDING, own,
                 places[0]);
     free(own);
     return found;
@@ -149,6 +150,22 @@ static char *copy_for_loader(const char *path, const char *name)
     return copy;
 }
 
+/* Takes over the copy's path, which may be NULL. */
+static char *link_to_copy(char *copy)
+{
+    if (copy == NULL)
+        return NULL;
+
+    char *link = format_text("%.*s" LINK_ENDING, (int)(strrchr(copy, '.') - copy), copy);
+
+    if (symlink(strrchr(copy, '/') + 1, link) != 0 && errno != EEXIST) {
+        free(link);
+        link = NULL;
+    }
+    free(copy);
+    return link;
+}
+
 static void append(char **list, const char *more)
 {
     char *before = *list;
@@ -160,11 +177,13 @@ static void append(char **list, const char *more)
 static void add_library(char **list, const char *folder, const char *event_class,
                         struct diagnostics *diagnostics)
 {
-    char *name = event_class != NULL ? format_text(LIBRARY_PREFIX "%s", event_class)
-                                     : format_text(AGENT_NAME);
-    char *path = format_text("%s/%s.so", folder, name);
+    bool is_agent = event_class == NULL;
+    char *name = is_agent ? format_text(AGENT_NAME) : format_text(AGENT_NAME "-%s", event_class);
+    char *path = format_text("%s/%s%s", folder, name, is_agent ? LINK_ENDING : ".so");
     char *copy = suits_loader(path) ? NULL : copy_for_loader(path, name);
 
+    if (is_agent)
+        copy = link_to_copy(copy);
     if (access(path, R_OK) != 0)
         give_up(diagnostics, "cannot read the agent's %s: %s", path, strerror(errno));
     else if (copy == NULL && !can_be_listed(path))

@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -25,6 +26,13 @@ static void rehearse(void)
 
     for (size_t i = 0; i < COUNT_OF(calls); i++)
         syscall(calls[i], calls[i] == SYS_socket ? (long)AF_UNIX : -1L, -1L, -1L, -1L, -1L, -1L);
+
+    /* A filter may also just refuse, and nothing can be watched without these. */
+    int listener = socket(AF_UNIX, SOCK_SEQPACKET, 0);
+
+    if (bind(listener, &(struct sockaddr){.sa_family = AF_UNIX}, sizeof(sa_family_t)) != 0 ||
+        listen(listener, 1) != 0 || ftruncate(memfd_create("", 0), 0) != 0)
+        _exit(1);
 }
 
 bool can_watch_under_filters(void)

@@ -19,6 +19,6 @@ bool can_watch_under_filters(void);
 void measure_machine(struct agent_settings *settings);
 
 /* An environment_maker. */
-void put_agent_settings(void *settings, pid_t watcher);
+void put_agent_settings(void *context, pid_t watcher);
 
 #endif

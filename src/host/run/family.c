@@ -52,6 +52,12 @@ static bool is_worth_keeping(const struct image *image, enum kymo_ending ending,
            (status != STATUS_UNKNOWN && WIFSIGNALED(status));
 }
 
+static bool has_stopped(const struct image *image)
+{
+    /* Partner: kymo_stop_recording in the agent. */
+    return is_agents(image) && kymo_load(&slot_of(image)->has_stopped) != 0;
+}
+
 /* `image` may be NULL. Returns whether it is kept. */
 static bool end_image(struct family *family, struct image *image, enum kymo_ending ending,
                       int status)
@@ -59,6 +65,7 @@ static bool end_image(struct family *family, struct image *image, enum kymo_endi
     if (image == NULL)
         return false;
     take_out(family, image);
+    family->stopped += has_stopped(image);
     if (!image_catch_up(image) || !is_worth_keeping(image, ending, status)) {
         image->ending = ending;
         image_close(image);
@@ -159,6 +166,11 @@ void family_admit_slots(struct family *family)
 
         for (uint32_t slot; find_new_slot(pool, &slot);)
             admit_slot(family, pool, slot);
+        /* Partner: kymo_can_record in the agent. */
+        if (kymo_load(&pool->header->slotless) != 0) {
+            family->slotless += __atomic_exchange_n(&pool->header->slotless, 0, __ATOMIC_RELAXED);
+            family->has_news = true;
+        }
     }
 }
 
@@ -251,13 +263,16 @@ static uint64_t leave_survivors(struct family *family)
 static void note_run(const struct family *family, bool has_loop, struct note_list *notes)
 {
     uint64_t missed = family->pools->missed;
-    uint64_t unwatched =
-        (missed > family->unwatched.count ? missed : family->unwatched.count) + !family->has_agent;
+    uint64_t told = missed + family->slotless;
+    uint64_t unwatched = (told > family->unwatched.count ? told : family->unwatched.count) +
+                         family->stopped + !family->has_agent;
 
+    for (size_t i = 0; i < family->images.count; i++)
+        unwatched += has_stopped(family->images.items[i]);
     if (!family->has_agent)
         note_remark(notes, "%s", family->obstacle);
     /* Where a process went unwatched, the loop may have been in that one. */
-    if (!has_loop && missed == 0)
+    if (!has_loop && told == 0)
         note_remark(notes,
                     "no event loop was found, so no stall could be: no thread kept waiting in "
                     "epoll, poll or select through a shared libc. A loop that is static, makes the "
@@ -267,6 +282,12 @@ static void note_run(const struct family *family, bool has_loop, struct note_lis
                     "%" PRIu64 " time%s a process could not share its memory with kymo, and went "
                     "unwatched; a limit on memory, file size or descriptors was too low",
                     missed, plural(missed));
+    if (family->slotless != 0)
+        note_remark(notes,
+                    "%" PRIu64 " fork%s waited unwatched while the program had no room for more: "
+                    "it has room for %u at once, and for fewer under a seccomp filter, a limit on "
+                    "address space or mlockall",
+                    family->slotless, plural(family->slotless), KYMO_POOL_SLOTS - 1);
     if (unwatched != 0)
         ADD_NOTE(notes, KYMO_NOTE_UNWATCHED, unwatched);
     name_unwatched(&family->unwatched, notes);

@@ -16,6 +16,10 @@ struct family {
     int deaths;
     struct archive archive;
     struct unwatched unwatched;
+    /* Processes that have ended, whose agent had to stop before. */
+    uint64_t stopped;
+    /* Forks that waited while their pool was full. */
+    uint64_t slotless;
     /* Of those that have ended, and of any. */
     bool had_loop;
     bool has_seen_loop;

@@ -62,6 +62,11 @@ static void note_agent(const struct image *image, struct note_list *notes)
         note_remark(notes,
                     "%" PRIu32 " time%s events of %s were lost, as all its rings were in use",
                     dropped, plural(dropped), name);
+    if (slot_of(image)->has_stopped != 0)
+        note_remark(notes,
+                    "%s (pid %d) was not watched from when it entered seccomp's strict mode, "
+                    "turned off the cycle counter, or had too low a limit for mlockall",
+                    name, (int)image->arrival.pid);
     if (image->slot == 0 && image->pool->header->has_bad_ring_items)
         note_remark(notes, "%s was started with a bad KYMO_RING_ITEMS, and has the usual rings",
                     name);

@@ -192,6 +192,7 @@ static void free_slot(struct pool *pool, uint32_t slot)
         return;
     pool->is_found[slot] = false;
     pool->header->slots[slot].exit_code = pool->header->slots[slot].dropped_writes = 0;
+    pool->header->slots[slot].has_stopped = 0;
     /* Partners: kymo_claim_slot and kymo_can_record in the agent. */
     kymo_store_release(&pool->header->slots[slot].state, KYMO_SLOT_VACANT);
     __atomic_fetch_add(&pool->header->departures, 1, __ATOMIC_RELEASE);

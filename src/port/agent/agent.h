@@ -18,8 +18,11 @@
 /* False if the process is not under kymo run, or cannot share memory with it. */
 bool kymo_start_for_agent(const struct kymo_config *settings);
 
-/* Whether a constructor may make other system calls than those that the loader has just made. */
+/* False under a filter. A constructor may then make only the calls that the loader has made. */
 bool kymo_may_call_kernel(void);
+
+/* The program has installed a seccomp filter. */
+void kymo_note_filter(void);
 
 /* The handlers of a fork: in the parent before it, and in the child. */
 void kymo_before_fork(void);
@@ -30,11 +33,14 @@ bool kymo_is_recording(void);
 /* As that, but a child that found no slot at its fork takes one if any has been freed since. */
 bool kymo_can_record(void);
 
-/* For good, as when the program is about to lose the counter. */
+/* For good, also in later forks, as when the program has lost the counter. The report says so. */
 void kymo_stop_recording(void);
 
-/* The program is to have no more than this much address space. The pool gives back what it must. */
-void kymo_limit_address_space(uint64_t bytes);
+/* As that, and it unmaps the recording. Only while recording, and with no other thread. */
+void kymo_give_up_slot(void);
+
+/* If the pid is 0 or this process's, the pool gives back what does not fit in so many bytes. */
+void kymo_limit_address_space(pid_t pid, uint64_t bytes);
 
 /* Names are opened under this lock. False if another thread kept it; `spins` waits a moment. */
 bool kymo_try_lock_names(bool spins);

@@ -23,6 +23,9 @@ static void note_stack(const struct kymo_recorder *recorder, uintptr_t top)
                               end < kymo_first_stack_top ? end : kymo_first_stack_top);
         return;
     }
+    /* A filter that allows threads allows futex, with which this asks. Another may not. */
+    if (kymo_is_main_thread() && !kymo_may_call_kernel())
+        return;
     while (page < top + guard_bytes && !kymo_is_readable(page))
         page += KYMO_CRASH_PAGE;
     for (; page < end && kymo_is_readable(page); page += KYMO_CRASH_PAGE)

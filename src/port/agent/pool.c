@@ -1,6 +1,7 @@
 #include "pool.h"
 
 #include "format/decimal.h"
+#include "format/process_text.h"
 #include "format/shared_memory.h"
 #include "handover.h"
 #include "lines.h"
@@ -93,18 +94,20 @@ static struct kymo_pool *make_pool(uint32_t count)
 
 static struct kymo_pool *take_spare(const char *path, uint32_t count)
 {
-    long file = syscall(SYS_openat, AT_FDCWD, path, O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    /* The C library opens with the same system call as its loader. */
+    long file = open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     struct {
         char token[KYMO_RUN_TOKEN_SIZE];
         uint64_t file_size;
-    } start = {{0}, 0};
+        uint32_t is_taken;
+    } start = {{0}, 0, 0};
 
     if (file < 0)
         return NULL;
 
     bool is_spare = syscall(SYS_read, file, &start, sizeof start) == sizeof start &&
                     memcmp(start.token, kymo_command.token, sizeof start.token) == 0 &&
-                    start.file_size > KYMO_POOL_ALIGNMENT;
+                    start.file_size > KYMO_POOL_ALIGNMENT && start.is_taken == 0;
     struct kymo_pool *pool =
         is_spare ? map_slots(file, slots_within(start.file_size - KYMO_POOL_ALIGNMENT, count))
                  : NULL;
@@ -140,20 +143,29 @@ static struct kymo_pool *find_spare(uint32_t count)
     return pool;
 }
 
+static void take_limit(char *line, void *bytes)
+{
+    const char *value = kymo_status_value(line, "Max address space");
+
+    if (value != NULL && *(value += strspn(value, " ")) != 'u')
+        *(uint64_t *)bytes = kymo_take_decimal(&value);
+}
+
 bool kymo_map_pool(uint64_t slot_size, bool may_call)
 {
-    slot_bytes = slot_size;
+    uint64_t address_space = may_call ? limit_on(RLIMIT_AS) : RLIM_INFINITY;
 
-    uint32_t count = may_call ? 1 + slots_within(limit_on(RLIMIT_AS) / PARTS_OF_ADDRESS_SPACE,
-                                                 KYMO_POOL_SLOTS - 1)
-                              : CONFINED_SLOTS;
+    slot_bytes = slot_size;
+    if (!may_call)
+        kymo_each_line("/proc/self/limits", take_limit, &address_space);
+
+    uint32_t count = 1 + slots_within(address_space / PARTS_OF_ADDRESS_SPACE,
+                                      (may_call ? KYMO_POOL_SLOTS : CONFINED_SLOTS) - 1);
 
     kymo_pool = may_call ? make_pool(count) : NULL;
     if (kymo_pool == NULL)
         kymo_pool = find_spare(count);
-    if (may_call && kymo_pool == NULL)
-        kymo_send_to_command(-1, KYMO_AGENT_POOL);
-    else if (may_call)
+    if (may_call && kymo_pool != NULL)
         syscall(SYS_madvise, slot_memory(1), (slot_count - 1) * slot_bytes, MADV_DONTDUMP);
     return kymo_pool != NULL;
 }
@@ -183,7 +195,7 @@ static void unmap_slots(uint32_t first, uint32_t end)
 
 void kymo_shrink_pool(uint64_t bytes)
 {
-    if (kymo_pool == NULL)
+    if (kymo_pool == NULL || slot_count == 0)
         return;
 
     uint32_t before = slot_count;
@@ -192,4 +204,12 @@ void kymo_shrink_pool(uint64_t bytes)
     slot_count = kept;
     unmap_slots(kept, own_slot < before ? own_slot : before);
     unmap_slots(own_slot < kept ? kept : own_slot + 1, before);
+}
+
+void kymo_unmap_slots(void)
+{
+    unmap_slots(0, slot_count);
+    if (own_slot >= slot_count)
+        unmap_slots(own_slot, own_slot + 1);
+    slot_count = 0;
 }

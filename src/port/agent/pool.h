@@ -21,4 +21,7 @@ struct kymo_pool_slot *kymo_claim_slot(uint8_t **memory);
 /* Unmaps the slots that do not fit in so many bytes, but for this process's own. */
 void kymo_shrink_pool(uint64_t bytes);
 
+/* Unmaps them all, for good. */
+void kymo_unmap_slots(void);
+
 #endif

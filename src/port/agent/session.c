@@ -41,6 +41,10 @@ static uint8_t *sums;
 /* For a child that found no slot: it may try again, and the pool's departures at its last try. */
 static bool wants_slot;
 static uint32_t departures_seen;
+/* It has waited meanwhile, and the pool has counted that. */
+static uint32_t is_missed;
+
+static bool has_stopped;
 
 static uint64_t setting(enum kymo_run_setting which)
 {
@@ -49,7 +53,13 @@ static uint64_t setting(enum kymo_run_setting which)
 
 bool kymo_may_call_kernel(void)
 {
-    return may_call;
+    return kymo_load(&may_call);
+}
+
+void kymo_note_filter(void)
+{
+    /* Partner: kymo_may_call_kernel, in a thread that crashes. */
+    kymo_store(&may_call, false);
 }
 
 bool kymo_is_recording(void)
@@ -83,7 +93,6 @@ static void start_in_slot(struct kymo_pool_slot *slot)
 struct own_stat {
     uint32_t pid;
     uint64_t program_mark;
-    bool knows_threads;
 };
 
 static void take_stat(char *line, void *context)
@@ -96,7 +105,7 @@ static void take_stat(char *line, void *context)
         return;
     own->pid = (uint32_t)kymo_take_decimal(&(const char *){line});
     own->program_mark = kymo_program_mark(line);
-    own->knows_threads = kymo_learn_first_thread(name + 1, (size_t)(name_end - name - 1));
+    kymo_learn_first_thread(name + 1, (size_t)(name_end - name - 1));
     parent = (uint32_t)kymo_stat_number(line, KYMO_STAT_PARENT);
 }
 
@@ -152,15 +161,13 @@ static void prepare_process(void)
                           (stack.rlim_cur < STACK_GAP_BYTES ? stack.rlim_cur : STACK_GAP_BYTES);
 }
 
-bool kymo_start_for_agent(const struct kymo_config *settings)
+static bool start_in_new_pool(const struct kymo_config *settings)
 {
     struct own_stat own = {0};
     struct kymo_config chosen = *settings;
 
-    if (!kymo_find_command() || !kymo_each_line("/proc/self/stat", take_stat, &own) ||
-        !own.knows_threads)
+    if (!kymo_each_line("/proc/self/stat", take_stat, &own))
         return false;
-    may_call = !kymo_is_confined();
     plan_rings();
 
     bool is_valid =
@@ -196,6 +203,19 @@ bool kymo_start_for_agent(const struct kymo_config *settings)
     return true;
 }
 
+bool kymo_start_for_agent(const struct kymo_config *settings)
+{
+    if (!kymo_find_command() || kymo_thread_id() == 0)
+        return false;
+    may_call = !kymo_is_confined();
+    if (start_in_new_pool(settings))
+        return true;
+    /* The process may be too short-lived for the command to notice that it has no agent. */
+    if (may_call)
+        kymo_send_to_command(-1, KYMO_AGENT_POOL);
+    return false;
+}
+
 static void look_for_slot(void)
 {
     struct kymo_recorder *recorder = kymo_registry();
@@ -228,7 +248,9 @@ void kymo_start_in_child(void)
     kymo_unlock_rings(kymo_registry());
     parent = (uint32_t)process.pid;
     process.pid = kymo_thread_id();
-    look_for_slot();
+    is_missed = 0;
+    if (!has_stopped)
+        look_for_slot();
     kymo_port_add(&kymo_pool->children, 1);
 }
 
@@ -240,18 +262,35 @@ bool kymo_can_record(void)
             look_for_slot();
         kymo_unlock_names();
     }
+    /* Partners: the other threads here, and family_admit_slots in the command. */
+    if (kymo_load(&wants_slot) && kymo_load(&is_missed) == 0 && kymo_port_swap(&is_missed, 0, 1))
+        kymo_port_add(&kymo_pool->slotless, 1);
     return kymo_is_recording();
 }
 
 void kymo_stop_recording(void)
 {
-    wants_slot = false;
+    has_stopped = true;
+    kymo_store(&wants_slot, false);
+    if (!kymo_is_recording())
+        return;
+    /* Partner: has_stopped in the command. */
+    kymo_store(&kymo_own_slot->has_stopped, 1);
+    /* A run that is open now would otherwise seem to last for ever. */
+    kymo_record_clean_end();
     kymo_recorder_stop();
 }
 
-void kymo_limit_address_space(uint64_t bytes)
+void kymo_give_up_slot(void)
 {
-    kymo_shrink_pool(bytes);
+    kymo_stop_recording();
+    kymo_unmap_slots();
+}
+
+void kymo_limit_address_space(pid_t pid, uint64_t bytes)
+{
+    if (pid == 0 || (uint64_t)pid == process.pid)
+        kymo_shrink_pool(bytes);
 }
 
 void kymo_share_sums(enum kymo_event_class event_class)

@@ -23,13 +23,12 @@ static void copy_name(char *place, const char *name, size_t length)
     memcpy(place, padded, sizeof padded);
 }
 
-bool kymo_learn_first_thread(const char *name, size_t length)
+void kymo_learn_first_thread(const char *name, size_t length)
 {
     /* The kernel puts these bytes on the first stack, above the arguments. */
     kymo_first_stack_top = getauxval(AT_RANDOM);
     main_thread = pthread_self();
     copy_name(main_name, name, length);
-    return pthread_getcpuclockid != NULL;
 }
 
 void kymo_become_main_thread(void)
@@ -42,7 +41,7 @@ void kymo_become_main_thread(void)
 /* The C library keeps the id, and Linux's number for a thread's clock is made of it. */
 uint32_t kymo_thread_id(void)
 {
-    clockid_t clock = 0;
+    clockid_t clock = -1;
 
     if (pthread_getcpuclockid != NULL)
         pthread_getcpuclockid(pthread_self(), &clock);

@@ -9,12 +9,13 @@
 
 #define KYMO_TASK_NAME_SIZE 16u
 
-/* For the constructor. False if the C library does not tell a thread's id. */
-bool kymo_learn_first_thread(const char *name, size_t length);
+/* For the constructor. */
+void kymo_learn_first_thread(const char *name, size_t length);
 
 /* In a forked child, whose one thread is now the main one. */
 void kymo_become_main_thread(void);
 
+/* Zero if the C library does not tell. */
 uint32_t kymo_thread_id(void);
 bool kymo_is_main_thread(void);
 

@@ -10,8 +10,8 @@ bool kymo_each_line(const char *path, void (*visit)(char *line, void *context), 
 {
     /* Static, since a signal handler may have little stack. */
     static char buffer[2 * PATH_MAX];
-    /* Bare calls, as glibc's are points of cancellation and the caller holds a lock. */
-    long file = syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+    /* The C library opens with the same system call as its loader, so a filter allows it. */
+    long file = open(path, O_RDONLY | O_CLOEXEC);
     bool is_too_long = false;
     size_t kept = 0;
     long size;

@@ -1,4 +1,4 @@
-/* Reading a file of /proc with no calls but openat, read and close. Safe in a signal handler. */
+/* Reading a file of /proc with no calls but open, read and close. Safe in a signal handler. */
 #ifndef KYMO_PORT_LINES_H
 #define KYMO_PORT_LINES_H
 
