@@ -17,6 +17,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum kind {
@@ -28,7 +29,9 @@ enum kind {
     /* That, and then the disk stays full. */
     FULL_DISK,
     /* No failure, but a SIGTERM just before a call of the WRITE kind. */
-    TERMINATION
+    TERMINATION,
+    /* Of the calls that the agent starts with. */
+    AGENT_CALL
 };
 
 struct plan {
@@ -93,6 +96,14 @@ static bool lacks_room(void)
     return true;
 }
 
+static bool is_refused(void)
+{
+    if (!is_turn_of(AGENT_CALL))
+        return false;
+    errno = ENOMEM;
+    return true;
+}
+
 static bool is_written_file(int file)
 {
     struct stat status;
@@ -140,7 +151,24 @@ FAILING(int, renameat, (int oldfd, const char *old, int newfd, const char *new),
         (oldfd, old, newfd, new), lacks_room(), -1)
 FAILING(int, mkostemp, (char *template, int flags), (template, flags), lacks_room(), -1)
 FAILING(char *, mkdtemp, (char *template), (template), lacks_room(), NULL)
+
+FAILING(int, sigaltstack, (const stack_t *ss, stack_t *oss), (ss, oss), is_refused(), -1)
+FAILING(int, mprotect, (void *addr, size_t len, int prot), (addr, len, prot), is_refused(), -1)
 /* clang-format on */
+
+long syscall(long sysno, ...)
+{
+    va_list rest;
+    long words[6];
+
+    va_start(rest, sysno);
+    for (unsigned i = 0; i < 6; i++)
+        words[i] = va_arg(rest, long);
+    va_end(rest);
+    if (sysno != SYS_close && is_refused())
+        return -1;
+    return NEXT(syscall)(sysno, words[0], words[1], words[2], words[3], words[4], words[5]);
+}
 
 /* AddressSanitizer calls this as a thread starts, and dies if it fails. */
 int pthread_getattr_np(pthread_t th, pthread_attr_t *attr)
@@ -169,7 +197,7 @@ int close(int fd)
 static int open_in(int folder, const char *path, int flags, va_list rest)
 {
     if ((flags & O_CREAT) == 0)
-        return NEXT(openat)(folder, path, flags);
+        return is_refused() ? -1 : NEXT(openat)(folder, path, flags);
     return lacks_room() ? -1 : NEXT(openat)(folder, path, flags, va_arg(rest, mode_t));
 }
 

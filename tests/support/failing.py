@@ -32,7 +32,7 @@ def attempt(command, kind, number, before=None, env=None, **options):
     """Works in "work", which starts as a copy of `before`. Adds the count of calls, and the files left."""
     shutil.rmtree("work", ignore_errors=True)
     shutil.copytree(before, "work") if before else os.mkdir("work")
-    Path("plan").write_bytes(struct.pack("3I", [*KINDS, "termination"].index(kind), number, 0))
+    Path("plan").write_bytes(struct.pack("3I", [*KINDS, "termination", "agent_call"].index(kind), number, 0))
     settings = {
         "LD_PRELOAD": BUILD / "tests/libfailing_calls.so",
         "FAIL_PLAN": Path("plan").resolve(),
