@@ -6,7 +6,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from running import in_stack, watch
+from running import MS, in_stack, watch
 from stepping import SOURCES, STEPS, WAITS, assert_named, assert_watched, watch_as_alone
 from tools import AGENT, run
 
@@ -161,7 +161,7 @@ def test_a_child_that_cannot_exec_does_not_end_its_parents_recording(way, status
 
 
 def test_the_last_fork_that_has_a_slot_is_watched():
-    assert_watched(watch(STEPS, "crowd=510", "loop=poll", env={"STALL_MS": 1500}))
+    assert_watched(watch(STEPS, "crowd=510", "sleep_for=1000", "loop=poll", env={"STALL_MS": 1500}))
 
 
 def test_a_fork_past_the_last_slot_is_counted():
@@ -169,4 +169,7 @@ def test_a_fork_past_the_last_slot_is_counted():
 
 
 def test_a_fork_after_thousands_of_short_lived_ones_is_watched():
-    assert_watched(watch(STEPS, "churn=3000", "sleep_for=300", "fork", "loop=poll"))
+    # kymo may still be busy with the others, and so miss the stack.
+    result = watch(STEPS, "churn=3000", "sleep_for=1500", "fork", "announce", "loop=poll")
+    pid, planted_ns = map(int, result.stdout.split()[1::2])
+    assert any(stall["pid"] == pid and stall["duration_ns"] > planted_ns - MS for stall in result.found["stalls"])

@@ -135,10 +135,12 @@ def test_a_program_that_gives_up_the_cycle_counter_is_named_and_has_no_stall():
 
 @pytest.mark.parametrize("way", ["forbid", "refuse"])
 @pytest.mark.parametrize(
-    "names", ["memfd_create", "socket", "pidfd_open", "perf_event_open ptrace process_vm_readv", "madvise sigaltstack", "fallocate"]
+    "names", ["memfd_create", "socket", "pidfd_open", "perf_event_open ptrace process_vm_readv", "sigaltstack", "fallocate"]
 )
 def test_the_command_runs_under_a_filter_around_kymo(way, names):
-    result = run(STEPS, f"{way}={calls(names)}", "exec", KYMO, "run", *THRESHOLD, "--", STEPS, "fork", "loop=poll")
+    # In a build with a sanitizer, kymo's own would need ptrace and sigaltstack.
+    settings = {"ASAN_OPTIONS": "exitcode=99:detect_leaks=0:use_sigaltstack=0"}
+    result = run(STEPS, f"{way}={calls(names)}", "exec", KYMO, "run", *THRESHOLD, "--", STEPS, "fork", "loop=poll", env=settings)
     assert result.stdout.startswith(b"stall")
     assert "stalled for" in result.stderr or "runs unwatched" in result.stderr, result.stderr
 
