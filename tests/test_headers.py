@@ -66,8 +66,8 @@ def test_the_archives_take_only_prefixed_names_and_share_none():
 
 def test_the_agents_export_only_what_they_interpose():
     of_libc = set(defined_in(run("cc", "-print-file-name=libc.so.6").stdout.decode().strip(), "-D"))
-    own = {path.name: set(defined_in(path, "-D")) - of_libc for path in BUILD.glob("agent/*.so")}
+    own = {path.name: set(defined_in(path, "-D")) - of_libc for path in {path.resolve() for path in BUILD.glob("agent/*.so")}}
     # These are how the libraries of --events reach the recorder.
     support = set(re.findall(r"\b(kymo_agent_\w+)\(", (ROOT / "src/agent/support.h").read_text()))
-    assert own.pop(AGENT.name) == support != set()
+    assert own.pop(AGENT.resolve().name) == support != set()
     assert own and not any(own.values()), own

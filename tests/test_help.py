@@ -114,6 +114,6 @@ def test_the_man_page_has_every_exit_status_and_variable():
     page = manual()
     statuses = re.search(r"enum exit_status \{(.*?)\}", (ROOT / "src/cli/command.h").read_text(), re.S)[1].split(",")
     assert re.findall(r"^ {7}(\d) ", page.split("\nEXIT STATUS")[1], re.M) == [str(number) for number in range(len(statuses))]
-    read = {name for path in (ROOT / "src").rglob("*.[ch]") for name in re.findall(r'(?:getenv\(|names_this_process\(|_VARIABLE )"(\w+)"', path.read_text())}
+    read = {name for path in (ROOT / "src").rglob("*.[ch]") for name in re.findall(r'(?:getenv\(|_VARIABLE |(?="\w+_PID"))"(\w+)"', path.read_text())}
     environment = re.search(r"^ENVIRONMENT\n(.*?)^\S", page, re.M | re.S)[1]
     assert set(re.findall(r"^ {7}([A-Z_]{2,})\b", environment, re.M)) == read - {"PATH", "KYMO_RUN", "DEBUGINFOD_URLS"}

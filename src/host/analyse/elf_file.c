@@ -19,6 +19,7 @@ struct elf_file {
     Dwfl_Module *module;
     /* The low bit of a Thumb address only picks the instruction set. */
     uint64_t address_mask;
+    bool skips_dwarf;
 };
 
 static bool load(struct elf_file *file, const char *path, int descriptor, const char **reason)
@@ -67,6 +68,16 @@ void elf_file_close(struct elf_file *file)
     if (file != NULL)
         dwfl_end(file->session);
     free(file);
+}
+
+void elf_file_skip_dwarf(struct elf_file *file)
+{
+    file->skips_dwarf = true;
+}
+
+bool elf_file_uses_dwarf(const struct elf_file *file)
+{
+    return !file->skips_dwarf;
 }
 
 Dwfl_Module *elf_file_module(const struct elf_file *file)

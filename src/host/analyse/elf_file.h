@@ -15,6 +15,10 @@ void elf_file_close(struct elf_file *file);
 /* Keeps it from asking a debuginfod server, which can take minutes. */
 void elf_file_stay_offline(struct elf_file *file);
 
+/* Keeps unwinding from unpacking its debug information, which can take tens of megabytes. */
+void elf_file_skip_dwarf(struct elf_file *file);
+bool elf_file_uses_dwarf(const struct elf_file *file);
+
 struct Dwfl_Module *elf_file_module(const struct elf_file *file);
 
 /* The size of the build id, which is 0 if there is none. */

@@ -46,7 +46,7 @@ Dwarf_Frame *elf_file_frame_rule(struct elf_file *file, uint64_t address)
 
     if (rules != NULL && dwarf_cfi_addrframe(rules, address - bias, &rule) == 0)
         return rule;
-    rules = dwfl_module_dwarf_cfi(elf_file_module(file), &bias);
+    rules = elf_file_uses_dwarf(file) ? dwfl_module_dwarf_cfi(elf_file_module(file), &bias) : NULL;
     return rules != NULL && dwarf_cfi_addrframe(rules, address - bias, &rule) == 0 ? rule : NULL;
 }
 

@@ -100,6 +100,8 @@ struct code_file *add_code_file(struct code_files *files, struct file_identity i
     file->name = text_from_bytes(name, KYMO_NAME_MAX);
     file->elf = path != NULL ? open_offline(path) : NULL;
     file->is_runtime = is_runtime(name);
+    if (file->is_runtime && file->elf != NULL)
+        elf_file_skip_dwarf(file->elf);
     make_room(files);
     return *LIST_ADD(files->list) = file;
 }

@@ -2,16 +2,32 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <pthread.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+/*
+ * The C library opens with the same system call as its loader, so a filter allows it. The caller
+ * may hold a lock, so the thread must not be cancelled here.
+ */
+static int open_uncancelled(const char *path)
+{
+    int state;
+
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+
+    pthread_setcancelstate(state, NULL);
+    return file;
+}
 
 bool kymo_each_line(const char *path, void (*visit)(char *line, void *context), void *context)
 {
     /* Static, since a signal handler may have little stack. */
     static char buffer[2 * PATH_MAX];
-    /* The C library opens with the same system call as its loader, so a filter allows it. */
-    long file = open(path, O_RDONLY | O_CLOEXEC);
+    long file = open_uncancelled(path);
     bool is_too_long = false;
     size_t kept = 0;
     long size;

@@ -144,7 +144,8 @@ static void print_headline(const struct subject *subject, uint64_t count, FILE *
                 doubts[i].count == 1 ? doubts[i].of_one : doubts[i].of_several);
         joint = ", and";
     }
-    if (count == 0 && has_found_no_loop(subject))
+    /* The loop may have been in a process that was not watched. */
+    if (count == 0 && doubts[1].count == 0 && has_found_no_loop(subject))
         fprintf(out, "%s no event loop was found", joint);
     fputc('\n', out);
 }
