@@ -5,6 +5,10 @@ pkg_check_modules(kymo_host_libraries REQUIRED IMPORTED_TARGET zlib libdw libelf
 pkg_check_modules(kymo_http REQUIRED libmicrohttpd)
 pkg_check_modules(kymo_curses REQUIRED IMPORTED_TARGET ncursesw)
 
+find_library(KYMO_ZYDIS Zydis REQUIRED)
+find_library(KYMO_IBERTY iberty REQUIRED)
+find_path(KYMO_ZYDIS_INCLUDE Zydis/Zydis.h REQUIRED)
+find_path(KYMO_IBERTY_INCLUDE demangle.h PATH_SUFFIXES libiberty REQUIRED)
 find_library(KYMO_NANOPB protobuf-nanopb REQUIRED)
 find_path(KYMO_NANOPB_INCLUDE pb_encode.h PATH_SUFFIXES nanopb REQUIRED)
 
@@ -13,8 +17,8 @@ file(GLOB kymo_format_sources CONFIGURE_DEPENDS src/format/*.c)
 add_library(kymo_host STATIC ${kymo_host_sources} ${kymo_format_sources})
 target_include_directories(kymo_host PUBLIC include src)
 target_link_libraries(kymo_host PUBLIC PkgConfig::kymo_host_libraries Threads::Threads ${CMAKE_DL_LIBS}
-                      ${KYMO_NANOPB})
-target_include_directories(kymo_host SYSTEM PRIVATE ${KYMO_NANOPB_INCLUDE})
+                      ${KYMO_NANOPB} ${KYMO_ZYDIS} ${KYMO_IBERTY})
+target_include_directories(kymo_host SYSTEM PRIVATE ${KYMO_NANOPB_INCLUDE} ${KYMO_ZYDIS_INCLUDE} ${KYMO_IBERTY_INCLUDE})
 
 # The command loads libmicrohttpd by its soname, with the folder where the loader would not look there.
 find_library(KYMO_MICROHTTPD libmicrohttpd.so HINTS ${kymo_http_LIBRARY_DIRS} REQUIRED)

@@ -27,7 +27,7 @@ def test_the_demo_names_its_slow_handler():
 def test_each_folder_uses_only_those_before_it():
     allowed = {"format": set(), "core": {"format"}, "port": {"format", "core", "port/firmware"}, "fiber": {"format", "core"}}
     allowed |= {"agent": {"format", "port/agent", "agent/events"}, "adapters": {"adapters/uv"}}
-    stages = ["format", "host/base", "host/source", "host/decode", "host/analyse", "host/watcher", "host/export", "host/run", "cli"]
+    stages = ["format", *(f"host/{name}" for name in "util model proc region input decode symbols profile sampler export top run".split()), "cli"]
     allowed |= {stage: set(stages[:index]) for index, stage in enumerate(stages) if index}
     for folder, others in allowed.items():
         texts = [path.read_text() for path in (ROOT / "src" / folder).rglob("*.[ch]")]

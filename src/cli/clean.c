@@ -1,6 +1,6 @@
 #include "cli/command.h"
-#include "host/export/table.h"
-#include "host/source/regions.h"
+#include "host/region/region_files.h"
+#include "host/util/table.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -76,21 +76,21 @@ static void clean_file(struct cleaning *cleaning, const char *path)
     if (cleaning->options->is_dry_run || unlink(path) == 0)
         add_row(cleaning, &region, path);
     else if (errno != ENOENT)
-        give_up(cleaning->diagnostics, "cannot remove %s: %s", path, strerror(errno));
+        fail_with(cleaning->diagnostics, "cannot remove %s: %s", path, strerror(errno));
 }
 
-static enum exit_status run(struct subject *subject, const struct options *options)
+static enum exit_status run(struct session *session, const struct options *options)
 {
     struct cleaning cleaning = {
         .options = options,
-        .diagnostics = subject->diagnostics,
+        .diagnostics = session->diagnostics,
         .table.alignments = "rlrl",
         .is_found = allocate(options->source_count + 1, sizeof(bool)),
     };
     path_list paths = list_region_files();
     char *folder = region_folder();
 
-    subject->name = clean_command.name;
+    session->name = clean_command.name;
     for (size_t i = 0; i < paths.count; i++)
         clean_file(&cleaning, paths.items[i]);
     table_print(&cleaning.table, stdout);
@@ -99,8 +99,8 @@ static enum exit_status run(struct subject *subject, const struct options *optio
                plural(cleaning.files), size_text(cleaning.bytes).text, folder);
     for (size_t i = 0; i < options->source_count; i++) {
         if (!cleaning.is_found[i])
-            give_up(subject->diagnostics, "process %d has no dead region; kymo ps lists them",
-                    pid_of(options->sources[i]));
+            fail_with(session->diagnostics, "process %d has no dead region; kymo ps lists them",
+                      pid_of(options->sources[i]));
     }
     free(folder);
     path_list_free(&paths);

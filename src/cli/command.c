@@ -1,9 +1,9 @@
 #include "cli/command.h"
 
 #include "cli/options.h"
-#include "host/base/files.h"
 #include "host/decode/event_names.h"
-#include "host/export/table.h"
+#include "host/util/files.h"
+#include "host/util/table.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -22,43 +22,43 @@ bool usage_error(const char *format, ...)
     return false;
 }
 
-static bool read_source(struct subject *subject, const struct options *options)
+static bool read_source(struct session *session, const struct options *options)
 {
     struct source source;
 
-    if (source_open(&source, options->source, &options->source_choice, subject->diagnostics))
-        return open_processes(subject, &source, options->stall_ns);
+    if (source_open(&source, options->source, &options->source_choice, session->diagnostics))
+        return open_processes(session, &source, options->stall_ns);
     source_close(&source);
     return false;
 }
 
 /* Before the source is read, since a mistake in these must not cost a capture. */
-static bool read_helper_files(struct subject *subject, const struct options *options,
+static bool read_helper_files(struct session *session, const struct options *options,
                               struct event_names *names)
 {
     if (options->config != NULL &&
-        !read_event_names(names, options->config, subject->diagnostics)) {
-        subject->name = options->config;
+        !read_event_names(names, options->config, session->diagnostics)) {
+        session->name = options->config;
         return false;
     }
     for (size_t i = 0; i < options->elf_files.count; i++) {
-        if (!check_elf_file(options->elf_files.items[i], subject->diagnostics))
+        if (!check_elf_file(options->elf_files.items[i], session->diagnostics))
             return false;
     }
     return true;
 }
 
-bool open_subject(struct subject *subject, const struct options *options)
+bool open_session(struct session *session, const struct options *options)
 {
     struct event_names names = {0};
-    bool is_open = read_helper_files(subject, options, &names) && read_source(subject, options);
+    bool is_open = read_helper_files(session, options, &names) && read_source(session, options);
 
-    for (struct subject *process = subject; is_open && process != NULL; process = process->next)
+    for (struct session *process = session; is_open && process != NULL; process = process->next)
         apply_event_names(&names, process->recording);
     for (size_t i = 0; is_open && i < options->elf_files.count; i++)
-        is_open = symbols_add_file(subject->symbols, options->elf_files.items[i]);
+        is_open = symbols_add_file(session->symbols, options->elf_files.items[i]);
     event_names_free(&names);
-    return is_open && cut_to_bounds(subject, options->since, options->until);
+    return is_open && cut_to_bounds(session, options->since, options->until);
 }
 
 enum exit_status finish_printing(void)
@@ -69,28 +69,28 @@ enum exit_status finish_printing(void)
     return STATUS_NOTHING_USABLE;
 }
 
-static enum exit_status conclude(const struct subject *subject, enum exit_status status)
+static enum exit_status conclude(const struct session *session, enum exit_status status)
 {
-    struct diagnostics *diagnostics = subject->diagnostics;
+    struct diagnostics *diagnostics = session->diagnostics;
 
     if (fflush(stdout) != 0 || ferror(stdout))
-        give_up(diagnostics, "cannot write to standard output: %s", strerror(errno));
+        fail_with(diagnostics, "cannot write to standard output: %s", strerror(errno));
     for (size_t i = 0; i < diagnostics->warnings.count; i++) {
         char *text = warning_text(&diagnostics->warnings.items[i]);
 
-        print_line(stderr, "kymo: %s: warning: %s", subject->name, text);
+        print_line(stderr, "kymo: %s: warning: %s", session->name, text);
         free(text);
     }
     if (diagnostics->error == NULL)
         return diagnostics->damaged ? STATUS_DAMAGED : status;
-    print_line(stderr, "kymo: %s: %s", subject->name, diagnostics->error);
+    print_line(stderr, "kymo: %s: %s", session->name, diagnostics->error);
     return status == STATUS_USAGE ? STATUS_USAGE : STATUS_NOTHING_USABLE;
 }
 
 int run_command(const struct command *command, int count, char **arguments)
 {
     struct diagnostics diagnostics = {0};
-    struct subject subject = {.diagnostics = &diagnostics};
+    struct session session = {.diagnostics = &diagnostics};
     struct options options;
     enum exit_status status;
 
@@ -99,11 +99,11 @@ int run_command(const struct command *command, int count, char **arguments)
     if (is_parsed) {
         if (command->source_use != SOURCE_IS_COMMAND)
             keep_to_ourselves();
-        subject.name = options.source == NULL             ? command->name
+        session.name = options.source == NULL             ? command->name
                        : strcmp(options.source, "-") == 0 ? "standard input"
                                                           : options.source;
-        status = conclude(&subject, command->run(&subject, &options));
-        close_processes(&subject);
+        status = conclude(&session, command->run(&session, &options));
+        close_processes(&session);
         diagnostics_free(&diagnostics);
     } else if (status == STATUS_FINE) {
         status = finish_printing();

@@ -3,7 +3,7 @@
 #define KYMO_CLI_COMMAND_H
 
 #include "host/export/event_filter.h"
-#include "host/export/time_bounds.h"
+#include "host/profile/time_bounds.h"
 
 enum exit_status {
     STATUS_FINE,
@@ -100,7 +100,7 @@ struct command {
     /* Checks and completes the options. May be NULL. False after usage_error. */
     bool (*check)(struct options *options);
     /* Returns the status where it has one of its own; errors and damage outrank that. */
-    enum exit_status (*run)(struct subject *subject, const struct options *options);
+    enum exit_status (*run)(struct session *session, const struct options *options);
     /* Has the last word on the status, once all is printed. May be NULL. */
     int (*finish)(enum exit_status status, const struct options *options);
 };
@@ -125,8 +125,8 @@ const struct command *find_command(const char *name);
 /* The values of --to, and then NULL. */
 const char *convert_format_name(size_t index);
 
-/* Reads the source. The subject is closed after the command has run. */
-bool open_subject(struct subject *subject, const struct options *options);
+/* Reads the source. The session is closed after the command has run. */
+bool open_session(struct session *session, const struct options *options);
 
 /* `arguments` begin with the command's name. */
 int run_command(const struct command *command, int count, char **arguments);

@@ -2,9 +2,9 @@
 
 #include "cli/option_table.h"
 #include "cli/option_values.h"
-#include "host/base/text.h"
+#include "host/region/region_files.h"
 #include "host/run/agent_files.h"
-#include "host/source/regions.h"
+#include "host/util/text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

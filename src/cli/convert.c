@@ -11,7 +11,7 @@ static const struct format {
     const char *name;
     const char *extension;
     /* NULL for CTF, which is a folder. */
-    bool (*write)(const struct subject *first, FILE *out);
+    bool (*write)(const struct session *first, FILE *out);
     is_own_test *is_own;
 } formats[] = {
     {"ctf", ".ctf", NULL, NULL},
@@ -59,38 +59,38 @@ static bool check(struct options *options)
     return !isatty(STDOUT_FILENO) || usage_error("standard output is a terminal; give -o a file");
 }
 
-static bool write_folder(struct subject *subject, const struct options *options)
+static bool write_folder(struct session *session, const struct options *options)
 {
     const struct trace_place place = {options->output, false};
     static const char *const of_files[] = {".htm", ".json", ".pb", ".perfetto", ".perfetto-trace"};
 
     for (size_t i = 0; options->to == NULL && i < COUNT_OF(of_files); i++) {
         if (has_extension(options->output, of_files[i]))
-            warn_user(subject->diagnostics,
+            warn_user(session->diagnostics,
                       "%s is a folder of CTF; only .html and .pftrace pick another format",
                       options->output);
     }
-    return may_write_trace(place, subject->diagnostics) && open_subject(subject, options) &&
-           write_ctf(subject, place);
+    return may_write_trace(place, session->diagnostics) && open_session(session, options) &&
+           write_ctf(session, place);
 }
 
-static bool write_file(struct subject *subject, const struct options *options,
+static bool write_file(struct session *session, const struct options *options,
                        const struct format *format)
 {
     struct output_stream stream;
 
     return output_stream_open(&stream, options->output, options->source, format->is_own,
-                              subject->diagnostics) &&
-           output_stream_close(&stream, open_subject(subject, options) &&
-                                            analyse_processes_in_time_order(subject) &&
-                                            format->write(subject, stream.file));
+                              session->diagnostics) &&
+           output_stream_close(&stream, open_session(session, options) &&
+                                            analyse_processes_in_time_order(session) &&
+                                            format->write(session, stream.file));
 }
 
-static enum exit_status run(struct subject *subject, const struct options *options)
+static enum exit_status run(struct session *session, const struct options *options)
 {
     const struct format *format = format_of(options);
-    bool done = format->write != NULL ? write_file(subject, options, format)
-                                      : write_folder(subject, options);
+    bool done = format->write != NULL ? write_file(session, options, format)
+                                      : write_folder(session, options);
 
     return done ? STATUS_FINE : STATUS_NOTHING_USABLE;
 }

@@ -1,7 +1,7 @@
 #include "cli/help.h"
 
 #include "cli/option_table.h"
-#include "host/export/table.h"
+#include "host/util/table.h"
 
 #include <stdlib.h>
 

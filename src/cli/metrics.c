@@ -12,15 +12,15 @@ static bool check(struct options *options)
                        options->listen);
 }
 
-static enum exit_status run(struct subject *subject, const struct options *options)
+static enum exit_status run(struct session *session, const struct options *options)
 {
     union listen_address address;
     struct metrics metrics = {0};
 
     if (options->listen != NULL && parse_listen_address(options->listen, &address)) {
-        serve_metrics(address, subject->diagnostics);
+        serve_metrics(address, session->diagnostics);
     } else {
-        metrics_collect(&metrics, subject->diagnostics);
+        metrics_collect(&metrics, session->diagnostics);
         metrics_write(&metrics, stdout);
         metrics_free(&metrics);
     }

@@ -3,7 +3,7 @@
 #include "cli/help.h"
 #include "cli/option_table.h"
 #include "cli/option_values.h"
-#include "host/watcher/watcher.h"
+#include "host/sampler/watcher.h"
 
 #include <getopt.h>
 #include <stdlib.h>

@@ -1,16 +1,16 @@
 #include "cli/command.h"
 #include "host/export/listing.h"
 
-static enum exit_status run(struct subject *subject, const struct options *options)
+static enum exit_status run(struct session *session, const struct options *options)
 {
     struct event_filter filter;
 
-    if (!open_subject(subject, options))
+    if (!open_session(session, options))
         return STATUS_NOTHING_USABLE;
 
     enum exit_status status = STATUS_USAGE;
 
-    if (event_filter_init(&filter, subject, &options->choice))
+    if (event_filter_init(&filter, session, &options->choice))
         status =
             write_listing(&filter, options->json, stdout) ? STATUS_FINE : STATUS_NOTHING_USABLE;
     event_filter_free(&filter);

@@ -1,9 +1,9 @@
 #include "cli/command.h"
 #include "host/export/process_list.h"
 
-static enum exit_status run(struct subject *subject, const struct options *options)
+static enum exit_status run(struct session *session, const struct options *options)
 {
-    write_process_list(options->json, stdout, subject->diagnostics);
+    write_process_list(options->json, stdout, session->diagnostics);
     return STATUS_FINE;
 }
 

@@ -3,12 +3,12 @@
 #include "cli/command.h"
 #include "host/export/report/rows.h"
 
-static enum exit_status run(struct subject *subject, const struct options *options)
+static enum exit_status run(struct session *session, const struct options *options)
 {
-    if (!open_subject(subject, options) || !analyse_processes(subject))
+    if (!open_session(session, options) || !analyse_processes(session))
         return STATUS_NOTHING_USABLE;
-    (options->json ? write_json_report : write_text_report)(subject, stdout);
-    return options->fail_on_stall && sum_processes(subject).stalls != 0 ? STATUS_STALLED
+    (options->json ? write_json_report : write_text_report)(session, stdout);
+    return options->fail_on_stall && sum_processes(session).stalls != 0 ? STATUS_STALLED
                                                                         : STATUS_FINE;
 }
 

@@ -21,7 +21,7 @@ static bool check(struct options *options)
     return true;
 }
 
-static enum exit_status run(struct subject *subject, const struct options *options)
+static enum exit_status run(struct session *session, const struct options *options)
 {
     if (options->wants_defaults) {
         print_default_names(stdout);
@@ -29,8 +29,8 @@ static enum exit_status run(struct subject *subject, const struct options *optio
     }
 
     const struct trace_place place = {options->output != NULL ? options->output : ".", true};
-    bool done = may_write_trace(place, subject->diagnostics) && open_subject(subject, options) &&
-                write_ctf(subject, place);
+    bool done = may_write_trace(place, session->diagnostics) && open_session(session, options) &&
+                write_ctf(session, place);
 
     return done ? STATUS_FINE : STATUS_NOTHING_USABLE;
 }

@@ -6,9 +6,9 @@
 #include "host/export/report/rows.h"
 #include "host/export/saved_stream.h"
 #include "host/export/stall_words.h"
-#include "host/export/table.h"
 #include "host/run/console.h"
 #include "host/run/supervisor.h"
+#include "host/util/table.h"
 
 #include <stdlib.h>
 
@@ -81,33 +81,33 @@ static bool check(struct options *options)
     return check_environment();
 }
 
-static enum exit_status report(struct subject *subject, const struct options *options)
+static enum exit_status report(struct session *session, const struct options *options)
 {
     struct diagnostics problems = {0};
     struct source source = {.stream = outcome.recording};
 
     /* Its error waits, so that the report is still printed. */
-    if (source.stream.descriptor >= 0 && subject->diagnostics->error == NULL &&
+    if (source.stream.descriptor >= 0 && session->diagnostics->error == NULL &&
         options->output != NULL)
         save_whole_stream(options->output, source.stream, &problems);
 
     bool is_open =
-        source.stream.descriptor >= 0 && open_processes(subject, &source, options->stall_ns);
+        source.stream.descriptor >= 0 && open_processes(session, &source, options->stall_ns);
 
     release_signals(&outcome.launch);
-    if (is_open && analyse_processes(subject)) {
+    if (is_open && analyse_processes(session)) {
         fputc('\n', stderr);
-        write_text_report(subject, stderr);
+        write_text_report(session, stderr);
     }
-    diagnostics_take(subject->diagnostics, &problems);
+    diagnostics_take(session->diagnostics, &problems);
     diagnostics_free(&problems);
     if (!is_open)
         return STATUS_NOTHING_USABLE;
-    return options->fail_on_stall && sum_processes(subject).stalls != 0 ? STATUS_STALLED
+    return options->fail_on_stall && sum_processes(session).stalls != 0 ? STATUS_STALLED
                                                                         : STATUS_FINE;
 }
 
-static enum exit_status run(struct subject *subject, const struct options *options)
+static enum exit_status run(struct session *session, const struct options *options)
 {
     struct line_limit limit = {0};
     const struct run_plan plan = {
@@ -126,13 +126,13 @@ static enum exit_status run(struct subject *subject, const struct options *optio
     /* A line in one piece, among the command's own. */
     setvbuf(stderr, NULL, _IOLBF, 0);
     /* Tried before the command starts, so that a mistake does not cost a long run. */
-    if (options->output != NULL && !can_save_stream(options->output, subject->diagnostics))
+    if (options->output != NULL && !can_save_stream(options->output, session->diagnostics))
         return STATUS_NOTHING_USABLE;
-    outcome = supervise(&plan, subject->diagnostics);
+    outcome = supervise(&plan, session->diagnostics);
     if (!outcome.was_launched)
         return STATUS_NOTHING_USABLE;
     tell_of_held_back(&limit);
-    return report(subject, options);
+    return report(session, options);
 }
 
 /* The command's own failure comes first. Without the agent, only a check that asked has failed. */

@@ -1,6 +1,6 @@
 #include "cli/command.h"
 #include "host/export/saved_stream.h"
-#include "host/export/table.h"
+#include "host/util/table.h"
 
 #include <unistd.h>
 
@@ -11,22 +11,22 @@ static bool check(struct options *options)
     return true;
 }
 
-static enum exit_status run(struct subject *subject, const struct options *options)
+static enum exit_status run(struct session *session, const struct options *options)
 {
     struct options receiving = *options;
-    int file = saved_stream_begin(options->output, options->source, subject->diagnostics);
+    int file = saved_stream_begin(options->output, options->source, session->diagnostics);
 
     /* A long capture goes straight to its own disk, and not through TMPDIR. */
     receiving.source_choice.capture_file = &file;
 
-    bool is_open = file >= 0 && open_subject(subject, &receiving);
+    bool is_open = file >= 0 && open_session(session, &receiving);
 
-    if (!saved_stream_end(is_open ? subject->recording : NULL))
+    if (!saved_stream_end(is_open ? session->recording : NULL))
         return STATUS_NOTHING_USABLE;
     if (isatty(STDERR_FILENO))
         print_line(stderr, "Saved %s events, with %s lost, to %s",
-                   count_text(subject->recording->events).text,
-                   count_text(subject->recording->lost).text, options->output);
+                   count_text(session->recording->events).text,
+                   count_text(session->recording->lost).text, options->output);
     return STATUS_FINE;
 }
 

@@ -2,7 +2,7 @@
  * In the command, no allocation fails and returns. libdw, json-c and stdio would otherwise crash,
  * or go on with names and text left out. The next allocator still does the work, and frees.
  */
-#include "host/base/memory.h"
+#include "host/util/memory.h"
 
 #include <dlfcn.h>
 #include <stdbool.h>

@@ -20,7 +20,7 @@ static void copy_figures(struct top_figures *copy, const struct top_figures *fig
     copy->state = format_text("%s", figures->state);
     copy->fibers = (struct noted_fibers){0};
     noted_fibers_copy(&copy->fibers, &figures->fibers);
-    findings_copy(&copy->findings, &figures->findings);
+    profile_copy(&copy->profile, &figures->profile);
     copy->remarks = (remark_list){0};
     copy_remarks(&copy->remarks, &figures->remarks);
     copy->diagnostics = (struct diagnostics){0};
@@ -35,7 +35,7 @@ static void copy_figures(struct top_figures *copy, const struct top_figures *fig
 /* A pause holds only the screen, so that a server is still read and the window stays whole. */
 static void show_screen(struct top_source *source, uint64_t duration_ns)
 {
-    const struct diagnostics *diagnostics = source->subject->diagnostics;
+    const struct diagnostics *diagnostics = source->session->diagnostics;
     struct top_choices choices = {.order = BY_SHARE};
     struct top_figures paused = {0};
     uint64_t start_ns = monotonic_ns();
@@ -69,7 +69,7 @@ static bool awaits_events(const struct top_source *source)
 
 static void print_frame(struct top_source *source, uint64_t duration_ns)
 {
-    const struct diagnostics *diagnostics = source->subject->diagnostics;
+    const struct diagnostics *diagnostics = source->session->diagnostics;
     struct page page = {.width = PLAIN_WIDTH};
     uint64_t start_ns = monotonic_ns();
 
@@ -91,10 +91,10 @@ static void print_frame(struct top_source *source, uint64_t duration_ns)
     page_free(&page);
 }
 
-static enum exit_status run(struct subject *subject, const struct options *options)
+static enum exit_status run(struct session *session, const struct options *options)
 {
     struct top_source source;
-    bool is_open = top_source_open(&source, subject, options);
+    bool is_open = top_source_open(&source, session, options);
 
     if (is_open && screen_open()) {
         show_screen(&source, options->source_choice.duration_ns);

@@ -1,7 +1,7 @@
 #include "cli/top_connection.h"
 
 #include "format/monotonic.h"
-#include "host/base/files.h"
+#include "host/util/files.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -40,14 +40,14 @@ void refresh_connection(struct top_source *source)
     char *silence = format_text("silent for %" PRIu64 " s", silent_ns / 1000000000);
 
     top_figures_free(figures);
-    figures->title = format_text("%s", source->subject->name);
-    figures->findings.stall_ns = source->stall_ns;
+    figures->title = format_text("%s", source->session->name);
+    figures->profile.stall_ns = source->stall_ns;
     figures->is_final = source->connection < 0;
     if (source->analysis != NULL) {
-        describe_recording(figures, source->stream->recording, source->subject->name);
-        analysis_peek(source->analysis, progress, &figures->findings, &figures->diagnostics);
+        describe_recording(figures, source->stream->recording, source->session->name);
+        analysis_peek(source->analysis, progress, &figures->profile, &figures->diagnostics);
         figures->now_ns = progress->quiet_ns;
-        figures->is_recent = window_apply(&source->window, &figures->findings, figures->now_ns);
+        figures->is_recent = window_apply(&source->window, &figures->profile, figures->now_ns);
     }
     set_top_state(figures, figures->is_final ? source->ending
                            : silent_ns > SILENCE_NS && !awaits_identity(source)
@@ -89,13 +89,13 @@ static void take_from_line(void *context, const uint8_t *bytes, size_t size)
 
     if (source->shown_boot != source->line.boots) {
         close_stream(source);
-        live_stream_init(source->stream, source->subject->diagnostics);
+        live_stream_init(source->stream, source->session->diagnostics);
         source->stream->is_from_line = true;
         window_free(&source->window);
         source->window = (struct window){.includes_start = source->line.boot.has_header};
         source->shown_boot = source->line.boots;
         if (source->shown_boot > 1)
-            warn_user(source->subject->diagnostics,
+            warn_user(source->session->diagnostics,
                       "the target restarted; the figures are of boot %" PRIu64, source->shown_boot);
     }
     live_stream_add(source->stream, bytes, size);
@@ -129,9 +129,9 @@ void top_source_hang_up(struct top_source *source, const char *ending)
     source->ending = ending;
     serial_line_end(&source->line, true);
     if (source->stream->bytes.size == 0)
-        give_up(source->subject->diagnostics, "the %s sent nothing", source->sender);
+        fail_with(source->session->diagnostics, "the %s sent nothing", source->sender);
     else if (awaits_identity(source) && !source->has_prefix && source->line.has_blocks)
-        refuse_nameless_line(source->subject->diagnostics);
+        refuse_nameless_line(source->session->diagnostics);
     else
         step(source, true);
 }
@@ -151,7 +151,7 @@ static void receive(struct top_source *source)
         return;
     /* A pseudo-terminal ends with EIO. */
     if (size < 0 && errno != EIO)
-        warn_user(source->subject->diagnostics, "the connection was lost: %s", strerror(errno));
+        warn_user(source->session->diagnostics, "the connection was lost: %s", strerror(errno));
     if (size <= 0)
         top_source_hang_up(source, "disconnected");
 }
@@ -175,9 +175,9 @@ void open_connection(struct top_source *source, int connection, const char *send
     if (source->connection < 0)
         return;
     source->stream = allocate(1, sizeof *source->stream);
-    live_stream_init(source->stream, source->subject->diagnostics);
+    live_stream_init(source->stream, source->session->diagnostics);
     source->line =
-        (struct serial_line){take_from_line, source, .diagnostics = source->subject->diagnostics};
+        (struct serial_line){take_from_line, source, .diagnostics = source->session->diagnostics};
     source->window.includes_start = true;
     source->heard_ns = monotonic_ns();
 }

@@ -2,7 +2,7 @@
 #ifndef KYMO_CLI_TOP_SCREEN_H
 #define KYMO_CLI_TOP_SCREEN_H
 
-#include "host/export/top/page.h"
+#include "host/top/page.h"
 
 /* False if standard output is not a terminal that can show a screen. */
 bool screen_open(void);

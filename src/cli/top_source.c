@@ -1,11 +1,11 @@
 #include "cli/top_source.h"
 
 #include "cli/top_connection.h"
-#include "host/analyse/sample.h"
 #include "host/export/open_runs.h"
-#include "host/source/connect.h"
-#include "host/source/run_regions.h"
-#include "host/source/serial_capture.h"
+#include "host/input/connect.h"
+#include "host/input/serial_capture.h"
+#include "host/profile/snapshot.h"
+#include "host/region/run_regions.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -43,31 +43,31 @@ static void add_remarks(struct top_source *source, remark_list *remarks)
 static void refresh_region(struct top_source *source)
 {
     struct top_figures next = {0};
-    struct sample sample;
+    struct snapshot snapshot;
 
-    if (take_sample(&sample, &source->watch, source->stall_ns, &next.diagnostics)) {
-        const struct notes *notes = &sample.recording->notes;
-        bool is_live = is_live_ending(notes->ending);
+    if (take_snapshot(&snapshot, &source->watch, source->stall_ns, &next.diagnostics)) {
+        const struct metadata *metadata = &snapshot.recording->metadata;
+        bool is_live = is_live_ending(metadata->ending);
 
         /* A dead program's totals end at its last sign of life, which can be long before a hang
          * did. */
-        if (is_live || notes->end_ns >= source->figures.now_ns) {
+        if (is_live || metadata->end_ns >= source->figures.now_ns) {
             top_figures_free(&source->figures);
-            findings_copy(&next.findings, sample.findings);
-            describe_recording(&next, sample.recording, source->subject->name);
+            profile_copy(&next.profile, snapshot.profile);
+            describe_recording(&next, snapshot.recording, source->session->name);
             add_remarks(source, &next.remarks);
-            next.now_ns = notes->end_ns;
-            next.is_recent = window_apply(&source->window, &next.findings, next.now_ns);
+            next.now_ns = metadata->end_ns;
+            next.is_recent = window_apply(&source->window, &next.profile, next.now_ns);
             source->figures = next;
             next = (struct top_figures){0};
         }
         source->figures.is_final = !is_live;
-        source->figures.is_end_undated = is_end_undated(sample.recording, sample.findings);
-        set_top_state(&source->figures, ending_word(notes->ending));
+        source->figures.is_end_undated = is_end_undated(snapshot.recording, snapshot.profile);
+        set_top_state(&source->figures, ending_word(metadata->ending));
     } else {
-        diagnostics_take(source->subject->diagnostics, &next.diagnostics);
+        diagnostics_take(source->session->diagnostics, &next.diagnostics);
     }
-    sample_free(&sample);
+    snapshot_free(&snapshot);
     top_figures_free(&next);
 }
 
@@ -112,7 +112,7 @@ static bool keep_time(void *context, const struct event *events, size_t count)
 {
     struct top_source *source = context;
 
-    analysis_feed(source->subject->analysis, events, count, NULL);
+    analysis_feed(source->session->analysis, events, count, NULL);
     if (events[count - 1].ns > source->figures.now_ns)
         source->figures.now_ns = events[count - 1].ns;
     return true;
@@ -120,26 +120,26 @@ static bool keep_time(void *context, const struct event *events, size_t count)
 
 static void read_whole(struct top_source *source, const struct options *options)
 {
-    struct subject *subject = source->subject;
+    struct session *session = source->session;
     struct top_figures *figures = &source->figures;
 
-    if (!open_subject(subject, options))
+    if (!open_session(session, options))
         return;
-    source->subject = subject = pick_one_process(subject);
-    if (!replay_events(subject->recording, FOR_FIGURES_ONLY, keep_time, source,
-                       subject->diagnostics))
+    source->session = session = pick_one_process(session);
+    if (!replay_events(session->recording, FOR_FIGURES_ONLY, keep_time, source,
+                       session->diagnostics))
         return;
-    analysis_finish(subject->analysis);
-    findings_copy(&figures->findings, analysis_findings(subject->analysis));
-    describe_recording(figures, subject->recording, subject->name);
-    if (subject->recording->notes.has_totals)
-        figures->now_ns = subject->recording->notes.end_ns;
+    analysis_finish(session->analysis);
+    profile_copy(&figures->profile, analysis_profile(session->analysis));
+    describe_recording(figures, session->recording, session->name);
+    if (session->recording->metadata.has_totals)
+        figures->now_ns = session->recording->metadata.end_ns;
     figures->is_final = true;
-    figures->is_end_undated = is_death_undated(subject);
+    figures->is_end_undated = is_death_undated(session);
     set_top_state(figures, "recorded");
 }
 
-bool top_source_open(struct top_source *source, struct subject *subject,
+bool top_source_open(struct top_source *source, struct session *session,
                      const struct options *options)
 {
     const char *name = options->source;
@@ -147,33 +147,33 @@ bool top_source_open(struct top_source *source, struct subject *subject,
     int region;
 
     *source =
-        (struct top_source){.subject = subject, .stall_ns = options->stall_ns, .connection = -1};
+        (struct top_source){.session = session, .stall_ns = options->stall_ns, .connection = -1};
     if (strncmp(name, TCP_SCHEME, strlen(TCP_SCHEME)) == 0)
-        open_connection(source, connect_to_server(name + strlen(TCP_SCHEME), subject->diagnostics),
+        open_connection(source, connect_to_server(name + strlen(TCP_SCHEME), session->diagnostics),
                         "server");
     else if (strncmp(name, PID_SCHEME, strlen(PID_SCHEME)) == 0)
-        watch_process(&source->watch, name + strlen(PID_SCHEME), subject->diagnostics);
+        watch_process(&source->watch, name + strlen(PID_SCHEME), session->diagnostics);
     else if (is_run_region(name))
-        watch_run_region(&source->watch, name, subject->diagnostics);
+        watch_run_region(&source->watch, name, session->diagnostics);
     else if ((device = open_serial_device(name)) >= 0)
         open_connection(source, device, "device");
     else if ((region = open_if_region(name)) >= 0)
-        watch_open(&source->watch, region, name, subject->diagnostics);
+        watch_open(&source->watch, region, name, session->diagnostics);
     else
         read_whole(source, options);
-    if (subject->diagnostics->error == NULL)
+    if (session->diagnostics->error == NULL)
         top_source_refresh(source);
-    if (subject->diagnostics->error == NULL && source->watch.path != NULL &&
+    if (session->diagnostics->error == NULL && source->watch.path != NULL &&
         !source->figures.is_final) {
         source->sampler = sampler_open(options->stall_ns);
         source->watcher = watcher_open(source->sampler, &source->watch, false);
     }
-    return subject->diagnostics->error == NULL;
+    return session->diagnostics->error == NULL;
 }
 
 void top_source_close(struct top_source *source)
 {
-    diagnostics_take(source->subject->diagnostics, &source->figures.diagnostics);
+    diagnostics_take(source->session->diagnostics, &source->figures.diagnostics);
     top_figures_free(&source->figures);
     watcher_close(source->watcher);
     sampler_close(source->sampler);

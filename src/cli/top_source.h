@@ -3,14 +3,14 @@
 #define KYMO_CLI_TOP_SOURCE_H
 
 #include "cli/command.h"
-#include "host/analyse/window.h"
 #include "host/decode/live_stream.h"
-#include "host/export/top/figures.h"
-#include "host/source/serial_line.h"
-#include "host/watcher/watcher.h"
+#include "host/input/serial_line.h"
+#include "host/sampler/watcher.h"
+#include "host/top/figures.h"
+#include "host/top/window.h"
 
 struct top_source {
-    struct subject *subject;
+    struct session *session;
     uint64_t stall_ns;
     struct window window;
     /* As of the latest refresh. */
@@ -39,8 +39,8 @@ struct top_source {
     const char *ending;
 };
 
-/* Has figures if it returns true. Close it either way. Errors are in the subject's diagnostics. */
-bool top_source_open(struct top_source *source, struct subject *subject,
+/* Has figures if it returns true. Close it either way. Errors are in the session's diagnostics. */
+bool top_source_open(struct top_source *source, struct session *session,
                      const struct options *options);
 
 /* Waits briefly, or until `other` can be read, and looks at a process or takes in what a connection
@@ -52,7 +52,7 @@ void top_source_refresh(struct top_source *source);
 /* Ends a connection, so that the next refresh has the events that were held back. */
 void top_source_hang_up(struct top_source *source, const char *ending);
 
-/* Leaves the latest warnings with the subject. */
+/* Leaves the latest warnings with the session. */
 void top_source_close(struct top_source *source);
 
 #endif

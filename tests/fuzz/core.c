@@ -1,5 +1,5 @@
 /* Segments, notes, the way to a region file, and reading the process's memory. */
-#include "host/source/core_file.h"
+#include "host/region/core_file.h"
 #include "regions.h"
 
 #include <fcntl.h>

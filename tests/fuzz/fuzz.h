@@ -2,7 +2,7 @@
 #ifndef KYMO_TESTS_FUZZ_H
 #define KYMO_TESTS_FUZZ_H
 
-#include "host/base/files.h"
+#include "host/util/files.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #include "cli/options.h"
 #include "fuzz.h"
 #include "host/decode/event_names.h"
-#include "host/source/connect.h"
+#include "host/input/connect.h"
 
 #include <getopt.h>
 

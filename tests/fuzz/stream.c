@@ -1,7 +1,7 @@
 /* Headers, chunks, blocks, notes, dating, the analysis and every output. */
 #include "cli/command.h"
 #include "fuzz.h"
-#include "host/source/item_format.h"
+#include "host/region/item_format.h"
 
 #include <getopt.h>
 

@@ -1,7 +1,7 @@
 /* core_death CORE: prints how its process died, its registers, and the word at the top of its
  * stack. */
 #include "expect.h"
-#include "host/source/core_file.h"
+#include "host/region/core_file.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

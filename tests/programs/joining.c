@@ -1,7 +1,7 @@
 /* joining OUTPUT FILE SIZE...: joins the streams of those sizes, which follow each other in FILE.
  */
 #include "expect.h"
-#include "host/source/parts.h"
+#include "host/input/parts.h"
 
 #include <fcntl.h>
 #include <unistd.h>

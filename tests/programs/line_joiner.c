@@ -3,8 +3,8 @@
  * of the USER_0 events, the last node's name, and what was lost or damaged.
  */
 #include "expect.h"
-#include "host/base/files.h"
 #include "host/decode/replay.h"
+#include "host/util/files.h"
 
 #include <inttypes.h>
 #include <sys/mman.h>
@@ -31,7 +31,7 @@ static void read_file(const char *path)
     else
         source_close(&source);
     if (recording != NULL) {
-        const name_list *names = &recording->notes.node_names;
+        const name_list *names = &recording->metadata.node_names;
         struct replay *replay = replay_open(recording, IN_TIME_ORDER, &diagnostics);
         struct event events[64];
 

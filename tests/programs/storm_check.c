@@ -3,8 +3,8 @@
  * order and from its own thread, and each that is missing falls in a gap. Prints what it saw.
  */
 #include "expect.h"
-#include "host/analyse/analysis.h"
 #include "host/decode/read_ahead.h"
+#include "host/profile/analysis.h"
 #include "storm.h"
 
 #include <inttypes.h>

@@ -1,5 +1,5 @@
-#include "host/base/id_map.h"
-#include "host/base/text.h"
+#include "host/util/id_map.h"
+#include "host/util/text.h"
 #include "suites.h"
 
 #include <stdlib.h>

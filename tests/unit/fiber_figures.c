@@ -1,6 +1,6 @@
 /* Reading the fiber runtime's figures, in the states in which a writer can leave them. */
 #include "format/fiber_read.h"
-#include "host/source/watch.h"
+#include "host/region/watch.h"
 #include "suites.h"
 
 #include <stdlib.h>

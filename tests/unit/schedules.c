@@ -1,5 +1,5 @@
 /* Random nested schedules on the simulated clock, against a model that bills tick by tick. */
-#include "host/analyse/buckets.h"
+#include "host/model/buckets.h"
 #include "simulation.h"
 #include "suites.h"
 

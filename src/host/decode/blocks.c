@@ -110,9 +110,9 @@ uint64_t check_header_block(struct framing *framing, uint64_t body)
     if (block.state == BLOCK_WHOLE && block.end >= body)
         return block.end;
     if (block.state != BLOCK_CUT || !framing->is_live)
-        give_up(framing->diagnostics, "%s: the header is %s",
-                source_place(&framing->recording->source, body).text,
-                block.state == BLOCK_CUT ? "cut short" : "damaged: its checksum is wrong");
+        fail_with(framing->diagnostics, "%s: the header is %s",
+                  source_place(&framing->recording->source, body).text,
+                  block.state == BLOCK_CUT ? "cut short" : "damaged: its checksum is wrong");
     return 0;
 }
 
@@ -155,7 +155,7 @@ bool frame_blocks_from(struct framing *framing, uint64_t *next)
         uint64_t resume = find_sync_record(framing->reader, start);
 
         if (block.state == BLOCK_CUT && (resume == 0 || resume > source->stream.size) &&
-            !recording->notes.has_totals && !framing->after_damage && source->part == NULL) {
+            !recording->metadata.has_totals && !framing->after_damage && source->part == NULL) {
             frame_cut_block(framing, start);
             return false;
         }
@@ -170,13 +170,13 @@ bool frame_blocks_from(struct framing *framing, uint64_t *next)
 
 void frame_blocks(struct framing *framing, uint64_t body)
 {
-    const struct notes *notes = &framing->recording->notes;
+    const struct metadata *metadata = &framing->recording->metadata;
     const struct source *source = &framing->recording->source;
     uint64_t next = check_header_block(framing, body);
 
     if (next == 0 || !frame_blocks_from(framing, &next) || framing->after_damage)
         return;
-    if (notes->expects_totals && !notes->has_totals)
+    if (metadata->expects_totals && !metadata->has_totals)
         warn_damage(framing->diagnostics, "%s: the recording is cut short, and has no totals",
                     source_place(source, source->stream.size).text);
     else if (source->part != NULL && framing->last_block + 1 < source->part->checks.count)

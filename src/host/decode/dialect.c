@@ -1,5 +1,5 @@
-#include "host/base/memory.h"
 #include "host/decode/event.h"
+#include "host/util/memory.h"
 
 #include <pthread.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 #include "host/decode/event_names.h"
 
-#include "host/source/text_lines.h"
+#include "host/input/text_lines.h"
 
 #include <ctype.h>
 #include <iconv.h>
@@ -70,8 +70,8 @@ static char *give_line(char *out, int room, void *context)
             return out;
         }
         if (has_content)
-            give_up(parser->diagnostics, "line %" PRIu64 " is longer than %d bytes",
-                    parser->lines.current.line, room - 3);
+            fail_with(parser->diagnostics, "line %" PRIu64 " is longer than %d bytes",
+                      parser->lines.current.line, room - 3);
     }
     return NULL;
 }
@@ -109,19 +109,20 @@ static int take_entry(void *context, const char *section, const char *key, const
     kymo_event number;
 
     if (!is_own_section(section))
-        return give_up(parser->diagnostics,
-                       "line %" PRIu64 " is not under [" SECTION "], the only section there is",
-                       line);
+        return fail_with(parser->diagnostics,
+                         "line %" PRIu64 " is not under [" SECTION "], the only section there is",
+                         line);
     if (!parse_number(key, &number))
-        return give_up(parser->diagnostics,
-                       "line %" PRIu64 ": \"%s\" is not an event; write 0 to 1023, with no zero in "
-                       "front, or USER_0 to USER_511",
-                       line, key);
+        return fail_with(parser->diagnostics,
+                         "line %" PRIu64
+                         ": \"%s\" is not an event; write 0 to 1023, with no zero in "
+                         "front, or USER_0 to USER_511",
+                         line, key);
 
     bool is_quoted = size >= 2 && strchr("\"'", value[0]) != NULL && value[size - 1] == value[0];
 
     if (size == (is_quoted ? 2u : 0u))
-        return give_up(parser->diagnostics, "line %" PRIu64 ": event %s has no name", line, key);
+        return fail_with(parser->diagnostics, "line %" PRIu64 ": event %s has no name", line, key);
     free(parser->names->of_number[number]);
     parser->names->of_number[number] =
         text_from_bytes(value + is_quoted, is_quoted ? size - 2 : size);
@@ -141,8 +142,8 @@ bool read_event_names(struct event_names *names, const char *path, struct diagno
     if (fault > 0 && ((size_t)fault < parser.line_numbers.count || diagnostics->error == NULL)) {
         free(diagnostics->error);
         diagnostics->error = NULL;
-        give_up(diagnostics, "line %" PRIu64 " is neither [" SECTION "] nor NUMBER = NAME",
-                parser.line_numbers.items[fault - 1]);
+        fail_with(diagnostics, "line %" PRIu64 " is neither [" SECTION "] nor NUMBER = NAME",
+                  parser.line_numbers.items[fault - 1]);
     }
     free(parser.line_numbers.items);
     text_lines_close(&parser.lines);
@@ -169,8 +170,8 @@ void apply_event_names(const struct event_names *names, struct recording *record
         if (name == NULL || strcmp(name, versions[0].names[number]) == 0 ||
             strcmp(name, versions[1].names[number]) == 0)
             continue;
-        free(recording->notes.event_names[number]);
-        recording->notes.event_names[number] = format_text("%s", name);
+        free(recording->metadata.event_names[number]);
+        recording->metadata.event_names[number] = format_text("%s", name);
     }
     free(versions);
 }

@@ -1,6 +1,6 @@
 #include "host/decode/extents.h"
 
-#include "host/base/files.h"
+#include "host/util/files.h"
 
 #include <errno.h>
 
@@ -67,8 +67,8 @@ static bool load_page(struct item_cursor *cursor)
     }
     return read_at(cursor->spill->descriptor, &cursor->page, sizeof cursor->page, place) ==
                (ssize_t)sizeof cursor->page ||
-           give_up(cursor->reader->diagnostics, "cannot read a temporary file back: %s",
-                   strerror(errno));
+           fail_with(cursor->reader->diagnostics, "cannot read a temporary file back: %s",
+                     strerror(errno));
 }
 
 static size_t stop_for_good(struct item_cursor *cursor)

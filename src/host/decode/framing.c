@@ -1,6 +1,6 @@
 #include "host/decode/framing.h"
 
-#include "host/decode/stops.h"
+#include "host/decode/marker_scan.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -185,8 +185,8 @@ static bool frame_item(struct framing *framing, enum role role, struct item item
     if (role == ROLE_SYNC) {
         framing->processor = NO_INDEX;
     } else if (role == ROLE_NOTE || role == ROLE_NOTE_DATA) {
-        if (!assemble_note(&framing->recording->notes, &framing->note, framing->recording->format,
-                           role == ROLE_NOTE, data))
+        if (!assemble_note(&framing->recording->metadata, &framing->note,
+                           framing->recording->format, role == ROLE_NOTE, data))
             warn_damage(framing->diagnostics, "%s: a note is not valid, and is left out",
                         source_place(&framing->recording->source, offset).text);
     } else if (framing->processor != NO_INDEX) {

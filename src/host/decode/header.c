@@ -18,11 +18,11 @@ bool read_prefix(struct recording *recording, struct diagnostics *diagnostics)
     uint8_t prefix[KYMO_STREAM_PREFIX_SIZE] = {0};
 
     if (source->stream.size < sizeof prefix || read_stream(source, prefix, sizeof prefix, 0) < 0)
-        return give_up(diagnostics, "%s: the stream ends before its header",
-                       source_place(source, source->stream.size).text);
+        return fail_with(diagnostics, "%s: the stream ends before its header",
+                         source_place(source, source->stream.size).text);
     return find_format(prefix, &recording->format) ||
-           give_up(diagnostics, "%s: not a record stream: its magic number is wrong",
-                   source_place(source, 0).text);
+           fail_with(diagnostics, "%s: not a record stream: its magic number is wrong",
+                     source_place(source, 0).text);
 }
 
 static bool read_version(struct recording *recording, struct item_reader *reader)
@@ -32,12 +32,12 @@ static bool read_version(struct recording *recording, struct item_reader *reader
 
     if (!read_item(reader, KYMO_STREAM_PREFIX_SIZE, &item) ||
         kymo_word_event(item.word) != KYMO_EVENT_VERSION)
-        return give_up(reader->diagnostics, "%s: the header does not begin with VERSION",
-                       place.text);
+        return fail_with(reader->diagnostics, "%s: the header does not begin with VERSION",
+                         place.text);
     if (item.data != 9 && item.data != 10)
-        return give_up(reader->diagnostics,
-                       "%s: record format version %" PRIu64 "; kymo reads versions 9 and 10",
-                       place.text, item.data);
+        return fail_with(reader->diagnostics,
+                         "%s: record format version %" PRIu64 "; kymo reads versions 9 and 10",
+                         place.text, item.data);
     recording->version = (unsigned)item.data;
     dialect_init(&recording->dialect, recording->version, false);
     return true;
@@ -47,9 +47,9 @@ static bool is_in_range(const struct item_reader *reader, uint64_t offset, const
                         uint64_t value, uint64_t least, uint64_t most)
 {
     return (value >= least && value <= most) ||
-           give_up(reader->diagnostics,
-                   "%s: %s is %" PRIu64 "; kymo reads from %" PRIu64 " to %" PRIu64,
-                   source_place(reader->source, offset).text, name, value, least, most);
+           fail_with(reader->diagnostics,
+                     "%s: %s is %" PRIu64 "; kymo reads from %" PRIu64 " to %" PRIu64,
+                     source_place(reader->source, offset).text, name, value, least, most);
 }
 
 /* False at the first item that is not part of the header, and at an error. */
@@ -100,10 +100,10 @@ static bool recognise_writer(struct recording *recording, const struct item_read
         recording->version == KYMO_STREAM_VERSION && strncmp(tools, KYMO_TOOLS_PREFIX, prefix) == 0;
 
     bool is_known = !recording->is_kymo || strcmp(tools + prefix, KYMO_RECORDING_VERSION) == 0 ||
-                    give_up(reader->diagnostics,
-                            "the header's TOOLS gives recording version %s, and this kymo reads "
-                            "version " KYMO_RECORDING_VERSION "; a newer kymo may read it",
-                            tools + prefix);
+                    fail_with(reader->diagnostics,
+                              "the header's TOOLS gives recording version %s, and this kymo reads "
+                              "version " KYMO_RECORDING_VERSION "; a newer kymo may read it",
+                              tools + prefix);
 
     if (recording->is_kymo)
         dialect_init(&recording->dialect, recording->version, true);
@@ -128,8 +128,8 @@ bool read_header(struct recording *recording, struct item_reader *reader, uint64
                                                           : NULL;
 
     if (missing != NULL)
-        give_up(reader->diagnostics, "%s: the header ends without %s",
-                source_place(&recording->source, *body).text, missing);
+        fail_with(reader->diagnostics, "%s: the header ends without %s",
+                  source_place(&recording->source, *body).text, missing);
     if (reader->diagnostics->error != NULL)
         return false;
     if (strings.architecture.size != 0)

@@ -49,9 +49,9 @@ static bool fill(struct item_reader *reader, struct file_window *window, uint64_
     ssize_t got = read_window(reader->source, window);
 
     return window->size != 0 ||
-           give_up(reader->diagnostics, "%s: cannot read: %s",
-                   source_place(reader->source, start).text,
-                   got < 0 ? strerror(errno) : "the file shrank while it was being read");
+           fail_with(reader->diagnostics, "%s: cannot read: %s",
+                     source_place(reader->source, start).text,
+                     got < 0 ? strerror(errno) : "the file shrank while it was being read");
 }
 
 static struct file_window *find_window(struct item_reader *reader, uint64_t start)

@@ -2,8 +2,8 @@
 #ifndef KYMO_HOST_ITEMS_H
 #define KYMO_HOST_ITEMS_H
 
-#include "host/source/item_format.h"
-#include "host/source/source.h"
+#include "host/input/source.h"
+#include "host/region/item_format.h"
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 

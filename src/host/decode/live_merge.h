@@ -3,7 +3,7 @@
 #ifndef KYMO_HOST_LIVE_MERGE_H
 #define KYMO_HOST_LIVE_MERGE_H
 
-#include "host/decode/live_lane.h"
+#include "host/decode/live_cpu_stream.h"
 
 /* How far one processor's chunks may trail another's on the way here. */
 #define LIVE_LAG_NS UINT64_C(500000000)

@@ -1,7 +1,7 @@
 #include "host/decode/live_stream.h"
 
-#include "host/base/files.h"
 #include "host/decode/header.h"
+#include "host/util/files.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,7 +17,7 @@
 
 static void cannot_hold(struct live_stream *stream)
 {
-    give_up(stream->diagnostics, "cannot hold what was received: %s", strerror(errno));
+    fail_with(stream->diagnostics, "cannot hold what was received: %s", strerror(errno));
 }
 
 void live_stream_init(struct live_stream *stream, struct diagnostics *diagnostics)
@@ -157,7 +157,7 @@ void live_stream_step(struct live_stream *stream, uint64_t wall_ns, bool is_last
     is_last |= stream->is_over;
     if (is_last)
         finish_listed_name(&stream->framing);
-    settle_figures(&recording->notes.figures);
+    settle_figures(&recording->metadata.figures);
 
     uint64_t needed = stream->framed;
 

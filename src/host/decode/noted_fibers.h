@@ -3,7 +3,7 @@
 #define KYMO_HOST_NOTED_FIBERS_H
 
 #include "format/note.h"
-#include "host/base/memory.h"
+#include "host/util/memory.h"
 
 #include <kymo/snapshot.h>
 

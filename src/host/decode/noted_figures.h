@@ -4,7 +4,7 @@
 
 #include "format/note.h"
 #include "format/region.h"
-#include "host/base/memory.h"
+#include "host/util/memory.h"
 
 #define NOTED_NODES_MAX 65536u
 #define NOTED_EXECUTORS_MAX 4200u

@@ -1,7 +1,7 @@
 #include "host/decode/noted_launch.h"
 
-#include "host/base/text.h"
 #include "host/decode/note_fields.h"
+#include "host/util/text.h"
 
 #include <stdlib.h>
 

@@ -3,7 +3,7 @@
 #define KYMO_HOST_NOTED_LAUNCH_H
 
 #include "format/note.h"
-#include "host/base/memory.h"
+#include "host/util/memory.h"
 
 struct noted_exit {
     /* The launcher wrote the note, so the end note's moment is when the end was seen. */

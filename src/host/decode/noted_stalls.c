@@ -1,8 +1,8 @@
 #include "host/decode/noted_stalls.h"
 
-#include "host/base/text.h"
 #include "host/decode/note_fields.h"
 #include "host/decode/noted_figures.h"
+#include "host/util/text.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #define KYMO_HOST_NOTED_STALLS_H
 
 #include "format/note.h"
-#include "host/base/memory.h"
+#include "host/util/memory.h"
 
 #define STALL_FRAMES_MAX 256u
 

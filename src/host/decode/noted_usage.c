@@ -1,6 +1,6 @@
 #include "host/decode/noted_usage.h"
 
-#include "host/base/text.h"
+#include "host/util/text.h"
 
 #include <stdlib.h>
 

@@ -5,7 +5,7 @@
 #include "format/handover.h"
 #include "format/note.h"
 #include "format/usage.h"
-#include "host/base/memory.h"
+#include "host/util/memory.h"
 
 /* Zero or empty where it is not known. */
 struct noted_party {

@@ -1,7 +1,7 @@
 #include "host/decode/read_ahead.h"
 
-#include "host/base/relay.h"
 #include "host/decode/window_orders.h"
+#include "host/util/relay.h"
 
 #include <stdlib.h>
 

@@ -17,10 +17,10 @@ static bool index_stream(struct recording *recording, struct diagnostics *diagno
     if (read_header(recording, &reader, &body))
         frame_stream(recording, &reader, body);
     item_reader_free(&reader);
-    settle_figures(&recording->notes.figures);
-    if (recording->events == 0 && !recording->notes.has_totals)
-        give_up(diagnostics, "%s: the stream ends without any event",
-                source_place(&recording->source, recording->source.stream.size).text);
+    settle_figures(&recording->metadata.figures);
+    if (recording->events == 0 && !recording->metadata.has_totals)
+        fail_with(diagnostics, "%s: the stream ends without any event",
+                  source_place(&recording->source, recording->source.stream.size).text);
     return diagnostics->error == NULL;
 }
 
@@ -59,7 +59,7 @@ void recording_close(struct recording *recording)
     for (size_t i = 0; i < recording->listings.count; i++)
         free(recording->listings.items[i].name);
     id_map_free(&recording->listing_by_id);
-    notes_free(&recording->notes);
+    metadata_free(&recording->metadata);
     free(recording->listings.items);
     free(recording->listed_ids.items);
     free(recording->processors);
@@ -71,7 +71,7 @@ void recording_close(struct recording *recording)
 
 bool is_firmware(const struct recording *recording)
 {
-    return recording->is_kymo && recording->notes.pid == 0 && recording->platform != NULL &&
+    return recording->is_kymo && recording->metadata.pid == 0 && recording->platform != NULL &&
            strcmp(recording->platform, "firmware") == 0;
 }
 
@@ -96,7 +96,7 @@ struct thread_listing *open_listing(struct recording *recording, uint64_t id)
 
 const char *event_name(const struct recording *recording, unsigned number)
 {
-    const char *given = recording->notes.event_names[number];
+    const char *given = recording->metadata.event_names[number];
 
     return given != NULL ? given : recording->dialect.names[number];
 }

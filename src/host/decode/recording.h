@@ -2,10 +2,10 @@
 #ifndef KYMO_HOST_RECORDING_H
 #define KYMO_HOST_RECORDING_H
 
-#include "host/base/id_map.h"
 #include "host/decode/event.h"
 #include "host/decode/extents.h"
-#include "host/decode/notes.h"
+#include "host/decode/metadata.h"
+#include "host/util/id_map.h"
 
 #define PROCESSORS_MAX 1024u
 #define THREADS_MAX 100000u
@@ -71,7 +71,7 @@ struct recording {
     /* The ids in the header, in its order. */
     LIST(uint64_t) listed_ids;
 
-    struct notes notes;
+    struct metadata metadata;
 };
 
 /* Takes over `source`. NULL, with an error, if the stream has nothing to show. */

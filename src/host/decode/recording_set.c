@@ -10,7 +10,7 @@ static void pass_on_warnings(const struct recording *recording, const struct dia
     for (size_t i = 0; i < own->warnings.count; i++) {
         char *text = warning_text(&own->warnings.items[i]);
 
-        warn_user(diagnostics, "pid %" PRIu64 ": %s", recording->notes.pid, text);
+        warn_user(diagnostics, "pid %" PRIu64 ": %s", recording->metadata.pid, text);
         free(text);
     }
     diagnostics->damaged |= own->damaged;
@@ -23,7 +23,7 @@ static void open_part(struct recording_set *set, const struct part *part,
     struct diagnostics own = {0};
     struct recording *recording = recording_open_with(&source, &set->spill, &own);
 
-    if (recording != NULL && recording->is_kymo && recording->notes.has_identity) {
+    if (recording != NULL && recording->is_kymo && recording->metadata.has_identity) {
         recording->whole_size = set->source.stream.size;
         *LIST_ADD(set->list) = recording;
         pass_on_warnings(recording, &own, diagnostics);
@@ -40,8 +40,8 @@ static int earliest_first(const void *left, const void *right)
     const struct recording *a = *(const struct recording *const *)left;
     const struct recording *b = *(const struct recording *const *)right;
 
-    return a->notes.start_ns != b->notes.start_ns
-               ? RISING(a->notes.start_ns, b->notes.start_ns)
+    return a->metadata.start_ns != b->metadata.start_ns
+               ? RISING(a->metadata.start_ns, b->metadata.start_ns)
                : RISING(a->source.part->offset, b->source.part->offset);
 }
 
@@ -53,7 +53,7 @@ static void open_parts(struct recording_set *set, struct diagnostics *diagnostic
         open_part(set, &set->parts.items[i], diagnostics);
     sort_items(set->list.items, set->list.count, sizeof(struct recording *), earliest_first);
     if (set->list.count == 0)
-        give_up(diagnostics, "none of its processes can be read");
+        fail_with(diagnostics, "none of its processes can be read");
 }
 
 struct recording_set *recording_set_open(struct source *source, struct diagnostics *diagnostics)

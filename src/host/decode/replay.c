@@ -1,6 +1,6 @@
 #include "host/decode/replay.h"
 
-#include "host/decode/lane.h"
+#include "host/decode/cpu_stream.h"
 
 #include <stdlib.h>
 

@@ -5,8 +5,8 @@
 #ifndef KYMO_HOST_WINDOW_ORDERS_H
 #define KYMO_HOST_WINDOW_ORDERS_H
 
-#include "host/base/relay.h"
 #include "host/decode/items.h"
+#include "host/util/relay.h"
 
 #define WINDOW_ORDERS 12u
 

@@ -1,6 +1,6 @@
 #include "host/export/cleanup.h"
 
-#include "host/base/memory.h"
+#include "host/util/memory.h"
 
 #include <pthread.h>
 #include <signal.h>

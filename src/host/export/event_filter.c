@@ -13,10 +13,10 @@ static bool choose_events(struct event_filter *filter, const char *pattern)
 {
     bool any = false;
 
-    for (const struct subject *process = filter->subject; process != NULL;
+    for (const struct session *process = filter->session; process != NULL;
          process = process->next) {
         for (unsigned number = 0; number < KYMO_EVENT_COUNT; number++) {
-            if (fits(pattern, process->recording->notes.event_names[number], FNM_CASEFOLD) ||
+            if (fits(pattern, process->recording->metadata.event_names[number], FNM_CASEFOLD) ||
                 fits(pattern, process->recording->dialect.names[number], FNM_CASEFOLD))
                 any = filter->chosen_events[process->position][number] = true;
         }
@@ -36,20 +36,20 @@ static bool choose_listed_events(struct event_filter *filter, const char *list)
     for (char *pattern; all_fit && (pattern = strsep(&rest, ",")) != NULL;) {
         all_fit =
             choose_events(filter, pattern) ||
-            give_up(filter->subject->diagnostics,
-                    "no event is called \"%s\"; names look like USER_3 or 'THREAD_*'", pattern);
+            fail_with(filter->session->diagnostics,
+                      "no event is called \"%s\"; names look like USER_3 or 'THREAD_*'", pattern);
     }
     free(copy);
     return all_fit;
 }
 
-bool event_filter_init(struct event_filter *filter, const struct subject *subject,
+bool event_filter_init(struct event_filter *filter, const struct session *session,
                        const struct event_choice *choice)
 {
-    *filter = (struct event_filter){.subject = subject, .choice = choice};
-    filter->chosen_events = allocate(process_count(subject), sizeof *filter->chosen_events);
+    *filter = (struct event_filter){.session = session, .choice = choice};
+    filter->chosen_events = allocate(process_count(session), sizeof *filter->chosen_events);
     memset(filter->chosen_events, choice->events.count == 0,
-           process_count(subject) * sizeof *filter->chosen_events);
+           process_count(session) * sizeof *filter->chosen_events);
     for (size_t i = 0; i < choice->events.count; i++) {
         if (!choose_listed_events(filter, choice->events.items[i]))
             return false;
@@ -62,22 +62,22 @@ void event_filter_free(struct event_filter *filter)
     free(filter->chosen_events);
 }
 
-static bool is_chosen_task(const struct subject *subject, const char *pattern,
+static bool is_chosen_task(const struct session *session, const char *pattern,
                            const struct attribution *attribution)
 {
-    if (attribution->thread != 0 && fits(pattern, thread_name(subject, attribution->thread), 0))
+    if (attribution->thread != 0 && fits(pattern, thread_name(session, attribution->thread), 0))
         return true;
     if (attribution->task == NO_INDEX)
         return false;
 
-    const struct task *task = &analysis_findings(subject->analysis)->tasks.items[attribution->task];
+    const struct task *task = &analysis_profile(session->analysis)->tasks.items[attribution->task];
     char *end;
 
     return fits(pattern, task->name, 0) ||
            (strtoull(pattern, &end, 0) == task->id && end != pattern && *end == '\0');
 }
 
-bool event_filter_passes(const struct event_filter *filter, const struct subject *process,
+bool event_filter_passes(const struct event_filter *filter, const struct session *process,
                          const struct event *event, const struct attribution *attribution)
 {
     const pattern_list *tasks = &filter->choice->tasks;

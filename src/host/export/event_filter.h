@@ -2,7 +2,7 @@
 #ifndef KYMO_HOST_EVENT_FILTER_H
 #define KYMO_HOST_EVENT_FILTER_H
 
-#include "host/export/subject.h"
+#include "host/profile/session.h"
 
 typedef LIST(const char *) pattern_list;
 
@@ -13,19 +13,19 @@ struct event_choice {
 };
 
 struct event_filter {
-    const struct subject *subject;
+    const struct session *session;
     const struct event_choice *choice;
     /* By the position of the process, since each names its own events. */
     bool (*chosen_events)[KYMO_EVENT_COUNT];
 };
 
 /* False, with an error, if a pattern fits no event's name. Free the filter either way. */
-bool event_filter_init(struct event_filter *filter, const struct subject *subject,
+bool event_filter_init(struct event_filter *filter, const struct session *session,
                        const struct event_choice *choice);
 void event_filter_free(struct event_filter *filter);
 
 /* For an event that is not implied. */
-bool event_filter_passes(const struct event_filter *filter, const struct subject *process,
+bool event_filter_passes(const struct event_filter *filter, const struct session *process,
                          const struct event *event, const struct attribution *attribution);
 
 #endif

@@ -4,10 +4,10 @@
 
 #include <inttypes.h>
 
-const char *woken_name(const struct subject *subject, const struct event *event)
+const char *woken_name(const struct session *session, const struct event *event)
 {
     return event->role == ROLE_WAKE
-               ? analysis_findings(subject->analysis)->tasks.items[kymo_run_node(event->data)].name
+               ? analysis_profile(session->analysis)->tasks.items[kymo_run_node(event->data)].name
                : NULL;
 }
 
@@ -19,12 +19,12 @@ struct short_text interrupt_name(uint64_t vector)
     return name;
 }
 
-char *event_detail(const struct subject *subject, const struct event *event)
+char *event_detail(const struct session *session, const struct event *event)
 {
-    const char *woken = woken_name(subject, event);
+    const char *woken = woken_name(session, event);
 
     return format_text("%s", (event->traits & TRAIT_CODE) != 0
-                                 ? symbols_describe_event(subject->symbols, event)
+                                 ? symbols_describe_event(session->symbols, event)
                              : woken != NULL ? woken
-                                             : data_text(subject->recording, event).text);
+                                             : data_text(session->recording, event).text);
 }

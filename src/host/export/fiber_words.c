@@ -52,7 +52,7 @@ const char *reason_word(const struct event *event)
 
 bool has_task_id(const struct recording *recording, const struct event *event)
 {
-    return recording->notes.fibers.groups.count != 0 &&
+    return recording->metadata.fibers.groups.count != 0 &&
            (event->role == ROLE_RUN_TASK || event->role == ROLE_THREAD_CREATE ||
             event->number == KYMO_EVENT_THREAD_DELETE);
 }

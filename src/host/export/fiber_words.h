@@ -2,8 +2,8 @@
 #ifndef KYMO_HOST_FIBER_WORDS_H
 #define KYMO_HOST_FIBER_WORDS_H
 
-#include "host/base/text.h"
 #include "host/decode/recording.h"
+#include "host/util/text.h"
 
 const char *thread_state_word(uint32_t state);
 

@@ -1,7 +1,7 @@
 #include "host/export/json.h"
 
-#include "host/base/memory.h"
-#include "host/base/text.h"
+#include "host/util/memory.h"
+#include "host/util/text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

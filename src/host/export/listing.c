@@ -16,8 +16,8 @@ struct quoted {
 struct listing {
     const struct event_filter *filter;
     /* Of the process whose events are being written. */
-    const struct subject *subject;
-    const struct findings *findings;
+    const struct session *session;
+    const struct profile *profile;
     bool as_json;
     FILE *out;
     uint64_t written;
@@ -56,13 +56,13 @@ static const char *quoted_task(struct listing *listing, const struct attribution
     if (attribution->task == NO_INDEX)
         return NULL;
     return QUOTE(listing, tasks, attribution->task,
-                 listing->findings->tasks.items[attribution->task].name);
+                 listing->profile->tasks.items[attribution->task].name);
 }
 
 static const char *quoted_thread(struct listing *listing, const struct attribution *attribution)
 {
     const char *name =
-        attribution->thread != 0 ? thread_name(listing->subject, attribution->thread) : NULL;
+        attribution->thread != 0 ? thread_name(listing->session, attribution->thread) : NULL;
 
     return name != NULL ? QUOTE(listing, threads, attribution->thread, name) : NULL;
 }
@@ -72,7 +72,7 @@ static const char *quoted_code(struct listing *listing, const struct event *even
     if ((event->traits & TRAIT_CODE) == 0)
         return NULL;
     return QUOTE(listing, details, event->data / 2,
-                 symbols_describe_event(listing->subject->symbols, event));
+                 symbols_describe_event(listing->session->symbols, event));
 }
 
 static const char *quoted_woken(struct listing *listing, const struct event *event)
@@ -80,13 +80,13 @@ static const char *quoted_woken(struct listing *listing, const struct event *eve
     if (event->role != ROLE_WAKE)
         return NULL;
     return QUOTE(listing, details, event->data,
-                 listing->findings->tasks.items[kymo_run_node(event->data)].name);
+                 listing->profile->tasks.items[kymo_run_node(event->data)].name);
 }
 
 static const char *quoted_event(struct listing *listing, const struct event *event)
 {
     return QUOTE(listing, events, event->number,
-                 event_name(listing->subject->recording, event->number));
+                 event_name(listing->session->recording, event->number));
 }
 
 static void write_member(FILE *out, const char *key, const char *value)
@@ -112,14 +112,14 @@ static void write_fiber_members(FILE *out, const struct recording *recording,
 static void write_json_event(struct listing *listing, const struct event *event,
                              const struct attribution *attribution)
 {
-    uint64_t pid = listing->subject->recording->notes.pid;
+    uint64_t pid = listing->session->recording->metadata.pid;
     FILE *out = listing->out;
 
     fprintf(out, "{\"ns\": %" PRIu64 ", \"cpu\": %u, \"event\": %s, \"data\": \"0x%" PRIx64 "\"",
             event->ns, event->processor, quoted_event(listing, event), event->data);
     write_member(out, "code", quoted_code(listing, event));
     write_member(out, "wakes", quoted_woken(listing, event));
-    write_fiber_members(out, listing->subject->recording, event);
+    write_fiber_members(out, listing->session->recording, event);
     write_member(out, "task", quoted_task(listing, attribution));
     if (pid != 0)
         fprintf(out, ", \"pid\": %" PRIu64, pid);
@@ -133,17 +133,17 @@ static void begin_line(const struct listing *listing, const struct event *event)
 {
     struct short_text seconds = seconds_text(event->ns);
 
-    if (process_count(listing->subject) == 1)
+    if (process_count(listing->session) == 1)
         fprintf(listing->out, "%s  cpu%-2u ", seconds.text, event->processor);
     else
         fprintf(listing->out, "%s  pid %-7" PRIu64 " cpu%-2u ", seconds.text,
-                listing->subject->recording->notes.pid, event->processor);
+                listing->session->recording->metadata.pid, event->processor);
 }
 
 static void write_text_event(struct listing *listing, const struct event *event,
                              const struct attribution *attribution)
 {
-    const struct recording *recording = listing->subject->recording;
+    const struct recording *recording = listing->session->recording;
     const char *task = quoted_task(listing, attribution);
     const char *thread = quoted_thread(listing, attribution);
     const char *detail =
@@ -151,7 +151,7 @@ static void write_text_event(struct listing *listing, const struct event *event,
     FILE *out = listing->out;
 
     begin_line(listing, event);
-    if (recording->notes.pid != 0)
+    if (recording->metadata.pid != 0)
         fprintf(out, "%-15s ", thread != NULL ? thread : "-");
     fprintf(out, "%-18s %-20s ", task != NULL ? task : "-", quoted_event(listing, event));
     if (detail != NULL)
@@ -172,13 +172,13 @@ static void write_gap(const struct listing *listing, const struct event *event)
         fputs("-- events may be missing: the input is damaged --\n", listing->out);
 }
 
-static bool write_events(void *context, const struct subject *process, const struct event *events,
+static bool write_events(void *context, const struct session *process, const struct event *events,
                          const struct attribution *attributions, size_t count)
 {
     struct listing *listing = context;
 
-    listing->subject = process;
-    listing->findings = analysis_findings(process->analysis);
+    listing->session = process;
+    listing->profile = analysis_profile(process->analysis);
     for (size_t i = 0; i < count; i++) {
         const struct event *event = &events[i];
 
@@ -197,23 +197,23 @@ static bool write_events(void *context, const struct subject *process, const str
 
 bool write_listing(const struct event_filter *filter, bool as_json, FILE *out)
 {
-    const struct subject *subject = filter->subject;
+    const struct session *session = filter->session;
     struct listing *listing = allocate(1, sizeof *listing);
 
     listing->filter = filter;
     listing->as_json = as_json;
     listing->out = out;
 
-    bool done = walk_processes(subject, write_events, listing);
-    struct process_sums sums = sum_processes(subject);
+    bool done = walk_processes(session, write_events, listing);
+    struct process_sums sums = sum_processes(session);
 
-    symbols_finish(subject->symbols);
+    symbols_finish(session->symbols);
     if (done && listing->written == 0 &&
-        (sums.events != 0 || subject->diagnostics->warnings.count == 0))
-        warn_user(subject->diagnostics, "none of its %s events passes the filters",
+        (sums.events != 0 || session->diagnostics->warnings.count == 0))
+        warn_user(session->diagnostics, "none of its %s events passes the filters",
                   count_text(sums.events_of_all_time).text);
     if (as_json && sums.lost != 0)
-        warn_user(subject->diagnostics, "%s event%s lost, overwritten before being read",
+        warn_user(session->diagnostics, "%s event%s lost, overwritten before being read",
                   count_text(sums.lost).text, plural(sums.lost));
     free_quoted(listing->events, COUNT_OF(listing->events));
     free_quoted(listing->tasks, COUNT_OF(listing->tasks));

@@ -1,26 +1,26 @@
 #include "host/export/open_runs.h"
 
-#include "host/analyse/death.h"
+#include "host/profile/death.h"
 
-bool is_end_undated(const struct recording *recording, const struct findings *findings)
+bool is_end_undated(const struct recording *recording, const struct profile *profile)
 {
-    const struct notes *notes = &recording->notes;
+    const struct metadata *metadata = &recording->metadata;
 
-    return ((notes->has_totals && notes->ending == KYMO_ENDING_DEAD &&
-             !notes->launch.exit.is_noted) ||
+    return ((metadata->has_totals && metadata->ending == KYMO_ENDING_DEAD &&
+             !metadata->launch.exit.is_noted) ||
             ends_in_silence(recording)) &&
-           !findings->fatal.happened && !findings->ends_outside_range;
+           !profile->fatal.happened && !profile->ends_outside_range;
 }
 
-bool ends_in_uncounted_run(const struct findings *findings, size_t executor)
+bool ends_in_uncounted_run(const struct profile *profile, size_t executor)
 {
-    const struct executor *own = &findings->executors.items[executor];
+    const struct executor *own = &profile->executors.items[executor];
 
-    if (own->current == NO_INDEX || own->is_hidden || own->running_ns > findings->stall_ns)
+    if (own->current == NO_INDEX || own->is_hidden || own->running_ns > profile->stall_ns)
         return false;
     /* A watcher may have seen it go on after its last sign of life. */
-    for (size_t i = 0; i < findings->stalls.count; i++) {
-        if (findings->stalls.items[i].is_open && findings->stalls.items[i].executor == executor)
+    for (size_t i = 0; i < profile->stalls.count; i++) {
+        if (profile->stalls.items[i].is_open && profile->stalls.items[i].executor == executor)
             return false;
     }
     return true;

@@ -2,18 +2,18 @@
 #ifndef KYMO_HOST_OPEN_RUNS_H
 #define KYMO_HOST_OPEN_RUNS_H
 
-#include "host/export/subject.h"
+#include "host/profile/session.h"
 
 /* The figures end at the last sign of life, so the length of an open run is only a lower bound. */
-bool is_end_undated(const struct recording *recording, const struct findings *findings);
+bool is_end_undated(const struct recording *recording, const struct profile *profile);
 
-static inline bool is_death_undated(const struct subject *subject)
+static inline bool is_death_undated(const struct session *session)
 {
-    return is_end_undated(subject->recording, analysis_findings(subject->analysis));
+    return is_end_undated(session->recording, analysis_profile(session->analysis));
 }
 
 /* Whether the executor ends in a run that is not listed as a stall. After such an end it may be
  * one. */
-bool ends_in_uncounted_run(const struct findings *findings, size_t executor);
+bool ends_in_uncounted_run(const struct profile *profile, size_t executor);
 
 #endif

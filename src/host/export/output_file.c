@@ -1,7 +1,7 @@
 #include "host/export/output_file.h"
 
-#include "host/base/files.h"
 #include "host/export/cleanup.h"
+#include "host/util/files.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -28,7 +28,7 @@ static void drop_temporary(void)
 
 bool output_file_failed(void)
 {
-    return give_up(output.diagnostics, "cannot write %s: %s", output.path, strerror(errno));
+    return fail_with(output.diagnostics, "cannot write %s: %s", output.path, strerror(errno));
 }
 
 static bool is_own_file(is_own_test *is_own)
@@ -59,11 +59,11 @@ static bool may_replace(const char *source_name, is_own_test *is_own, mode_t *mo
     if ((strcmp(source_name, "-") == 0 ? fstat(STDIN_FILENO, &input) : stat(source_name, &input)) ==
             0 &&
         is_same_file(&old, &input))
-        return give_up(output.diagnostics, "will not replace %s: it is the input", output.path);
+        return fail_with(output.diagnostics, "will not replace %s: it is the input", output.path);
     return (S_ISREG(old.st_mode) && (old.st_size == 0 || is_own_file(is_own))) ||
-           give_up(output.diagnostics,
-                   "will not replace %s: kymo did not write it, or not in this format",
-                   output.path);
+           fail_with(output.diagnostics,
+                     "will not replace %s: kymo did not write it, or not in this format",
+                     output.path);
 }
 
 int output_file_begin(const char *path, const char *source_name, is_own_test *is_own,

@@ -2,7 +2,7 @@
 #ifndef KYMO_HOST_OUTPUT_FILE_H
 #define KYMO_HOST_OUTPUT_FILE_H
 
-#include "host/base/diagnostics.h"
+#include "host/util/diagnostics.h"
 
 /* How much of a file's start an `is_own_test` is given. */
 #define OWN_FILE_PREFIX 1024u

@@ -24,9 +24,9 @@ static ssize_t write_all(void *context, const char *bytes, size_t size)
 
 static bool cannot_write(const struct output_stream *stream, int error)
 {
-    return give_up(stream->diagnostics, "cannot write %s: %s",
-                   strcmp(stream->path, "-") == 0 ? "to standard output" : stream->path,
-                   strerror(error));
+    return fail_with(stream->diagnostics, "cannot write %s: %s",
+                     strcmp(stream->path, "-") == 0 ? "to standard output" : stream->path,
+                     strerror(error));
 }
 
 bool output_stream_open(struct output_stream *stream, const char *path, const char *source_name,

@@ -1,11 +1,11 @@
 #include "host/export/process_list.h"
 
-#include "host/analyse/death.h"
-#include "host/analyse/sample.h"
 #include "host/export/json.h"
 #include "host/export/open_runs.h"
-#include "host/export/table.h"
-#include "host/source/regions.h"
+#include "host/profile/death.h"
+#include "host/profile/snapshot.h"
+#include "host/region/region_files.h"
+#include "host/util/table.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -42,26 +42,27 @@ static char *source_of(const struct watch *watch)
     return source;
 }
 
-static struct row describe(const struct watch *watch, const struct sample *sample)
+static struct row describe(const struct watch *watch, const struct snapshot *snapshot)
 {
-    const struct findings *findings = sample->findings;
-    const struct notes *notes = &sample->recording->notes;
+    const struct profile *profile = snapshot->profile;
+    const struct metadata *metadata = &snapshot->recording->metadata;
     struct row row = {
         .watch = watch,
-        .state = process_state(notes, findings),
-        .recorded_ns = notes->end_ns > notes->start_ns ? notes->end_ns - notes->start_ns : 0,
-        .stalls = findings->stall_count,
-        .is_lower_bound = is_end_undated(sample->recording, findings),
+        .state = process_state(metadata, profile),
+        .recorded_ns =
+            metadata->end_ns > metadata->start_ns ? metadata->end_ns - metadata->start_ns : 0,
+        .stalls = profile->stall_count,
+        .is_lower_bound = is_end_undated(snapshot->recording, profile),
         .source = source_of(watch),
     };
 
-    for (size_t i = 0; i < findings->executors.count; i++) {
-        const struct executor *executor = &findings->executors.items[i];
+    for (size_t i = 0; i < profile->executors.count; i++) {
+        const struct executor *executor = &profile->executors.items[i];
 
-        row.may_have_more_stalls |= row.is_lower_bound && ends_in_uncounted_run(findings, i);
+        row.may_have_more_stalls |= row.is_lower_bound && ends_in_uncounted_run(profile, i);
         if (executor->current != NO_INDEX && !executor->is_hidden &&
             executor->running_ns >= row.running_ns) {
-            row.task = findings->tasks.items[executor->current].name;
+            row.task = profile->tasks.items[executor->current].name;
             row.running_ns = executor->running_ns;
         }
     }
@@ -129,12 +130,12 @@ void write_process_list(bool as_json, FILE *out, struct diagnostics *diagnostics
 
     for (size_t i = 0; i < paths.count; i++) {
         struct diagnostics problems = {0};
-        struct sample sample = {0};
+        struct snapshot snapshot = {0};
         struct watch watch;
 
         if (watch_listed_file(&watch, paths.items[i], &problems) &&
-            take_sample(&sample, &watch, DEFAULT_STALL_NS, &problems)) {
-            struct row row = describe(&watch, &sample);
+            take_snapshot(&snapshot, &watch, DEFAULT_STALL_NS, &problems)) {
+            struct row row = describe(&watch, &snapshot);
 
             if (as_json)
                 json_append(list, json_row(&row));
@@ -142,11 +143,11 @@ void write_process_list(bool as_json, FILE *out, struct diagnostics *diagnostics
                 add_text_row(&table, &row);
             free(row.source);
         } else if (problems.lacks_room) {
-            give_up(diagnostics, "%s: %s", paths.items[i], problems.error);
+            fail_with(diagnostics, "%s: %s", paths.items[i], problems.error);
         } else if (access(paths.items[i], F_OK) == 0) {
             warn_user(diagnostics, "%s: %s", paths.items[i], problems.error);
         }
-        sample_free(&sample);
+        snapshot_free(&snapshot);
         watch_close(&watch);
         diagnostics_free(&problems);
     }

@@ -2,7 +2,7 @@
 #ifndef KYMO_HOST_PROCESS_LIST_H
 #define KYMO_HOST_PROCESS_LIST_H
 
-#include "host/base/diagnostics.h"
+#include "host/util/diagnostics.h"
 
 #include <stdio.h>
 

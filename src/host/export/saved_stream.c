@@ -1,7 +1,7 @@
 #include "host/export/saved_stream.h"
 
-#include "host/base/files.h"
 #include "host/export/output_file.h"
+#include "host/util/files.h"
 
 #include <stdlib.h>
 #include <sys/xattr.h>

@@ -1,6 +1,6 @@
 #include "host/export/stall_groups.h"
 
-#include "host/analyse/watched_stalls.h"
+#include "host/profile/watched_stalls.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -19,12 +19,11 @@ static void add_sums(struct stall_sum *sum, const struct stall_sum *more)
     sum->longest_ns = more->longest_ns > sum->longest_ns ? more->longest_ns : sum->longest_ns;
 }
 
-static void add_to_group(struct stall_survey *survey, const struct subject *process,
+static void add_to_group(struct stall_survey *survey, const struct session *process,
                          struct stall_sum sum)
 {
-    const struct findings *findings = analysis_findings(process->analysis);
-    const char *task =
-        sum.node < findings->tasks.count ? findings->tasks.items[sum.node].name : NULL;
+    const struct profile *profile = analysis_profile(process->analysis);
+    const char *task = sum.node < profile->tasks.count ? profile->tasks.items[sum.node].name : NULL;
     struct stall_group added = {process, task != NULL ? task : "(other)", sum};
 
     survey->is_explained |= sum.why.cause != CAUSE_UNKNOWN;
@@ -45,18 +44,18 @@ static void add_to_group(struct stall_survey *survey, const struct subject *proc
         *LIST_ADD(survey->groups) = added;
 }
 
-static void add_process(struct stall_survey *survey, const struct subject *process)
+static void add_process(struct stall_survey *survey, const struct session *process)
 {
-    const struct findings *findings = analysis_findings(process->analysis);
-    const struct noted_stalls *noted = &process->recording->notes.stalls;
-    bool has_sums = do_sums_hold(findings, noted);
+    const struct profile *profile = analysis_profile(process->analysis);
+    const struct noted_stalls *noted = &process->recording->metadata.stalls;
+    bool has_sums = do_sums_hold(profile, noted);
 
-    survey->count += findings->stall_count;
+    survey->count += profile->stall_count;
     survey->obstacles |= noted->obstacles;
     for (size_t i = 0; has_sums && i < noted->sums.count; i++)
         add_to_group(survey, process, noted->sums.items[i]);
-    for (size_t i = 0; i < findings->stalls.count; i++) {
-        const struct stall *stall = &findings->stalls.items[i];
+    for (size_t i = 0; i < profile->stalls.count; i++) {
+        const struct stall *stall = &profile->stalls.items[i];
         const struct noted_stall *note = find_noted_stall(noted, stall);
         const struct explanation *why = note != NULL ? &note->why : &unexplained;
 
@@ -131,23 +130,23 @@ static int longest_first(const void *left, const void *right)
                                       : RISING(a->executor, b->executor);
 }
 
-static bool has_executors(const struct findings *findings)
+static bool has_executors(const struct profile *profile)
 {
-    for (size_t i = 0; i < findings->executors.count; i++) {
-        if (!findings->executors.items[i].is_hidden)
+    for (size_t i = 0; i < profile->executors.count; i++) {
+        if (!profile->executors.items[i].is_hidden)
             return true;
     }
     return false;
 }
 
-struct stall_survey survey_stalls(const struct subject *subject)
+struct stall_survey survey_stalls(const struct session *session)
 {
     struct stall_survey survey = {0};
     size_t with_executors = 0;
 
-    for (const struct subject *process = subject; process != NULL; process = process->next) {
+    for (const struct session *process = session; process != NULL; process = process->next) {
         add_process(&survey, process);
-        with_executors += has_executors(analysis_findings(process->analysis));
+        with_executors += has_executors(analysis_profile(process->analysis));
     }
     survey.has_several = with_executors > 1;
     sort_items(survey.rows.items, survey.rows.count, sizeof *survey.rows.items, longest_first);

@@ -2,10 +2,10 @@
 #ifndef KYMO_HOST_STALL_GROUPS_H
 #define KYMO_HOST_STALL_GROUPS_H
 
-#include "host/export/subject.h"
+#include "host/profile/session.h"
 
 struct stall_row {
-    const struct subject *process;
+    const struct session *process;
     const struct stall *stall;
     /* Never NULL. */
     const struct explanation *why;
@@ -14,12 +14,12 @@ struct stall_row {
 
 struct stall_group {
     /* The process, the task and the explanation are those of its longest stall. */
-    const struct subject *process;
+    const struct session *process;
     const char *task;
     struct stall_sum sum;
 };
 
-/* It borrows from the subjects. */
+/* It borrows from the sessions. */
 struct stall_survey {
     uint64_t count;
     /* The worst STALLS_KEPT, longest first. */
@@ -35,7 +35,7 @@ struct stall_survey {
 };
 
 /* For the whole chain, whose analyses have finished. */
-struct stall_survey survey_stalls(const struct subject *subject);
+struct stall_survey survey_stalls(const struct session *session);
 void stall_survey_free(struct stall_survey *survey);
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef KYMO_HOST_STALL_WORDS_H
 #define KYMO_HOST_STALL_WORDS_H
 
-#include "host/watcher/watcher.h"
+#include "host/sampler/watcher.h"
 
 /* "computing", "blocked", "descheduled" or "unknown". */
 const char *cause_word(enum stall_cause cause);

@@ -1,6 +1,6 @@
 #include "host/run/agent_files.h"
 
-#include "host/base/files.h"
+#include "host/util/files.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -41,7 +41,7 @@ static char *find_agent_folder(struct diagnostics *diagnostics)
     char *found = NULL;
 
     if (own == NULL) {
-        give_up(diagnostics, "cannot find the agent without /proc: %s", strerror(errno));
+        fail_with(diagnostics, "cannot find the agent without /proc: %s", strerror(errno));
         return NULL;
     }
     *strrchr(own, '/') = '\0';
@@ -54,8 +54,8 @@ static char *find_agent_folder(struct diagnostics *diagnostics)
         free(folder);
     }
     if (found == NULL)
-        give_up(diagnostics, "the agent is missing: there is no %s/%s/" AGENT_NAME LINK_ENDING, own,
-                places[0]);
+        fail_with(diagnostics, "the agent is missing: there is no %s/%s/" AGENT_NAME LINK_ENDING,
+                  own, places[0]);
     free(own);
     return found;
 }
@@ -185,10 +185,10 @@ static void add_library(char **list, const char *folder, const char *event_class
     if (is_agent)
         copy = link_to_copy(copy);
     if (access(path, R_OK) != 0)
-        give_up(diagnostics, "cannot read the agent's %s: %s", path, strerror(errno));
+        fail_with(diagnostics, "cannot read the agent's %s: %s", path, strerror(errno));
     else if (copy == NULL && !can_be_listed(path))
-        give_up(diagnostics,
-                "LD_PRELOAD cannot name %s, and there is no folder for a copy; set TMPDIR", path);
+        fail_with(diagnostics,
+                  "LD_PRELOAD cannot name %s, and there is no folder for a copy; set TMPDIR", path);
     append(list, copy != NULL ? copy : path);
     free(copy);
     free(path);

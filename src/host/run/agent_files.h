@@ -3,7 +3,7 @@
 #define KYMO_HOST_AGENT_FILES_H
 
 #include "format/handover.h"
-#include "host/base/diagnostics.h"
+#include "host/util/diagnostics.h"
 
 /* As --events has them, and the libraries' names. */
 extern const char *const event_class_names[KYMO_EVENT_CLASSES];

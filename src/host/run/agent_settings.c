@@ -1,8 +1,8 @@
 #include "host/run/agent_settings.h"
 
 #include "format/cycle_counter.h"
-#include "host/base/seccomp.h"
-#include "host/source/processes.h"
+#include "host/proc/processes.h"
+#include "host/util/seccomp.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -63,7 +63,7 @@ void measure_machine(struct agent_settings *settings)
 void put_agent_settings(void *context, pid_t watcher)
 {
     struct agent_settings *settings = context;
-    char *value = format_text("%s:%s", settings->inbox->name, settings->inbox->token);
+    char *value = format_text("%s:%s", settings->registry->name, settings->registry->token);
 
     settings->numbers[KYMO_RUN_WATCHER] = (uint64_t)watcher;
     for (unsigned i = 0; i < KYMO_RUN_SETTINGS; i++) {

@@ -2,10 +2,10 @@
 #ifndef KYMO_HOST_AGENT_SETTINGS_H
 #define KYMO_HOST_AGENT_SETTINGS_H
 
-#include "host/run/inbox.h"
+#include "host/run/registration.h"
 
 struct agent_settings {
-    const struct inbox *inbox;
+    const struct registry *registry;
     /* For LD_PRELOAD, or NULL to leave that as it is. */
     const char *preloads;
     /* By enum kymo_run_setting. */

@@ -1,9 +1,9 @@
 #include "host/run/archive.h"
 
 #include "format/monotonic.h"
-#include "host/base/files.h"
+#include "host/input/parts.h"
 #include "host/run/flight_stream.h"
-#include "host/source/parts.h"
+#include "host/util/files.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -23,7 +23,7 @@
 #define CHECKPOINT_BYTES_MAX (4u << 20)
 #define REFRESHING_NS 5000000u
 
-struct archived_image {
+struct archived_instance {
     /* What makes it telling, in falling order. */
     bool is_launched;
     bool has_died;
@@ -39,13 +39,13 @@ struct archived_image {
     /* What can take the stream's place, or closed. */
     struct blob brief;
     /* In a checkpoint, one whose streams are not yet written. */
-    struct image *image;
+    struct instance *instance;
 };
 
 static int most_telling_first(const void *left, const void *right)
 {
-    const struct archived_image *a = left;
-    const struct archived_image *b = right;
+    const struct archived_instance *a = left;
+    const struct archived_instance *b = right;
     const int reasons[] = {RISING(b->is_launched, a->is_launched), RISING(b->has_died, a->has_died),
                            RISING(b->longest_stall_ns, a->longest_stall_ns),
                            RISING(b->has_loop, a->has_loop)};
@@ -58,24 +58,26 @@ static int most_telling_first(const void *left, const void *right)
 }
 
 /* A closed pipe and a request to end are how helpers go. */
-bool has_died(const struct image *image)
+bool has_died(const struct instance *instance)
 {
-    int signal =
-        image->status != STATUS_UNKNOWN && WIFSIGNALED(image->status) ? WTERMSIG(image->status) : 0;
+    int signal = instance->status != STATUS_UNKNOWN && WIFSIGNALED(instance->status)
+                     ? WTERMSIG(instance->status)
+                     : 0;
 
-    return has_crashed(&image->frozen) ||
+    return has_crashed(&instance->frozen) ||
            (signal != 0 && signal != SIGPIPE && signal != SIGTERM && signal != SIGINT);
 }
 
-static void count_left_out(struct left_out_images *left_out, const struct archived_image *image)
+static void count_left_out(struct left_out_instances *left_out,
+                           const struct archived_instance *instance)
 {
     left_out->count++;
-    left_out->stalls += image->stalls;
-    if (image->longest_stall_ns > left_out->longest_stall_ns)
-        left_out->longest_stall_ns = image->longest_stall_ns;
+    left_out->stalls += instance->stalls;
+    if (instance->longest_stall_ns > left_out->longest_stall_ns)
+        left_out->longest_stall_ns = instance->longest_stall_ns;
 }
 
-static void note_left_out(const struct left_out_images *left_out, struct note_list *notes)
+static void note_left_out(const struct left_out_instances *left_out, struct note_list *notes)
 {
     if (left_out->count != 0)
         ADD_NOTE(notes, KYMO_NOTE_LEFT_OUT, left_out->count, left_out->stalls,
@@ -85,7 +87,7 @@ static void note_left_out(const struct left_out_images *left_out, struct note_li
 static void leave_out(struct archive *archive, size_t most)
 {
     for (size_t i = archive->kept.count; i-- > 0 && archive->kept.count > most;) {
-        struct archived_image *least = &archive->kept.items[i];
+        struct archived_instance *least = &archive->kept.items[i];
 
         if (least->must_stay)
             continue;
@@ -101,7 +103,7 @@ static void shorten_streams(struct archive *archive)
     uint64_t bytes = 0;
 
     for (size_t i = 0; i < archive->kept.count; i++) {
-        struct archived_image *kept = &archive->kept.items[i];
+        struct archived_instance *kept = &archive->kept.items[i];
 
         if (kept->brief.descriptor < 0 || kept->is_on_disk)
             continue;
@@ -115,111 +117,112 @@ static void shorten_streams(struct archive *archive)
 }
 
 /* False if it has only a flight recording. */
-static bool finish_following(struct image *image)
+static bool finish_following(struct instance *instance)
 {
     /* A copy, since the writing empties it, and may fail half way. */
     struct note_list notes = {0};
 
-    append_notes(&notes, &image->notes);
-    if (image->follower != NULL &&
-        !follower_finish(image->follower, &image->frozen, &notes, &image->stream))
-        stop_following(image, errno);
+    append_notes(&notes, &instance->notes);
+    if (instance->follower != NULL &&
+        !follower_finish(instance->follower, &instance->frozen, &notes, &instance->stream))
+        stop_following(instance, errno);
     note_list_free(&notes);
-    if (image->stream_error != 0)
-        note_remark(&image->notes,
+    if (instance->stream_error != 0)
+        note_remark(&instance->notes,
                     "not every event of %s is kept, as TMPDIR could not take them: %s",
-                    image->watch.process.name, strerror(image->stream_error));
-    return image->follower != NULL;
+                    instance->watch.process.name, strerror(instance->stream_error));
+    return instance->follower != NULL;
 }
 
-static struct archived_image rank(struct image *image, uint64_t order)
+static struct archived_instance rank(struct instance *instance, uint64_t order)
 {
-    return (struct archived_image){
-        .is_launched = image->is_launched,
-        .has_died = image->frozen.header != NULL && has_died(image),
-        .longest_stall_ns = image->longest_stall_ns,
-        .has_loop = image_has_loop(image),
+    return (struct archived_instance){
+        .is_launched = instance->is_launched,
+        .has_died = instance->frozen.header != NULL && has_died(instance),
+        .longest_stall_ns = instance->longest_stall_ns,
+        .has_loop = instance_has_loop(instance),
         .order = order,
-        .stalls = image->stalls,
+        .stalls = instance->stalls,
         .brief.descriptor = -1,
     };
 }
 
 static void write_last(struct archive *archive)
 {
-    struct image *image = archive->last;
-    struct diagnostics *diagnostics = image->settings->diagnostics;
-    struct archived_image kept = rank(image, archive->added++);
+    struct instance *instance = archive->last;
+    struct diagnostics *diagnostics = instance->settings->diagnostics;
+    struct archived_instance kept = rank(instance, archive->added++);
 
-    kept.is_on_disk = finish_following(image);
-    kept.must_stay = kept.is_on_disk && (kept.has_loop || kept.has_died || has_sums(image));
-    kept.stream = kept.is_on_disk ? image->stream
-                                  : write_flight_stream(image, STREAM_WHOLE, NULL, diagnostics);
-    image->stream.descriptor = -1;
+    kept.is_on_disk = finish_following(instance);
+    kept.must_stay = kept.is_on_disk && (kept.has_loop || kept.has_died || has_sums(instance));
+    kept.stream = kept.is_on_disk ? instance->stream
+                                  : write_flight_stream(instance, STREAM_WHOLE, NULL, diagnostics);
+    instance->stream.descriptor = -1;
     if (kept.stream.size > BRIEF_FROM_BYTES)
-        kept.brief = write_flight_stream(image, STREAM_BRIEF, NULL, diagnostics);
+        kept.brief = write_flight_stream(instance, STREAM_BRIEF, NULL, diagnostics);
     *LIST_ADD(archive->kept) = kept;
     sort_items(archive->kept.items, archive->kept.count, sizeof kept, most_telling_first);
     shorten_streams(archive);
-    image_close(image);
+    instance_close(instance);
     archive->last = NULL;
 }
 
-void archive_add(struct archive *archive, struct image *image)
+void archive_add(struct archive *archive, struct instance *instance)
 {
     if (archive->last != NULL)
         write_last(archive);
     leave_out(archive, IMAGES_KEPT - 1);
-    archive->last = image;
+    archive->last = instance;
 }
 
-static struct blob join(const struct archived_image *images, size_t count, int file,
+static struct blob join(const struct archived_instance *instances, size_t count, int file,
                         struct diagnostics *diagnostics)
 {
     struct stream_part *parts = allocate(count, sizeof *parts);
     struct blob joined = {file, 0};
 
     for (size_t i = 0; i < count; i++)
-        parts[i] = (struct stream_part){images[i].stream.descriptor, 0, images[i].stream.size};
+        parts[i] =
+            (struct stream_part){instances[i].stream.descriptor, 0, instances[i].stream.size};
     join_streams(parts, count, file, &joined.size, diagnostics);
     free(parts);
     return joined;
 }
 
 /* While there is time, each is written again. After that, only one that has more to tell. */
-static struct blob summary_of(struct image *image, enum stream_detail detail,
+static struct blob summary_of(struct instance *instance, enum stream_detail detail,
                               const struct note_list *notes, uint64_t deadline_ns)
 {
     struct diagnostics problems = {0};
 
-    if (notes != NULL || image->summary.descriptor < 0 || monotonic_ns() < deadline_ns ||
-        watcher_version(image->watcher) != image->summary_version) {
-        blob_close(&image->summary);
-        image->summary = write_flight_stream(image, detail, notes, &problems);
+    if (notes != NULL || instance->summary.descriptor < 0 || monotonic_ns() < deadline_ns ||
+        watcher_version(instance->watcher) != instance->summary_version) {
+        blob_close(&instance->summary);
+        instance->summary = write_flight_stream(instance, detail, notes, &problems);
     }
     if (problems.error != NULL)
-        blob_close(&image->summary);
+        blob_close(&instance->summary);
     diagnostics_free(&problems);
-    return image->summary;
+    return instance->summary;
 }
 
 /* The most telling of those that are not yet written takes the notes. */
-static struct blob join_briefly(struct archived_image *images, size_t count,
+static struct blob join_briefly(struct archived_instance *instances, size_t count,
                                 const struct note_list *notes)
 {
     struct diagnostics problems = {0};
-    struct image *with_notes = NULL;
+    struct instance *with_notes = NULL;
     uint64_t deadline_ns = monotonic_ns() + REFRESHING_NS;
     uint64_t bytes = 0;
 
     for (size_t i = 0; i < count; i++) {
-        struct archived_image *part = &images[i];
+        struct archived_instance *part = &instances[i];
 
-        if (part->image != NULL) {
-            with_notes = with_notes != NULL ? with_notes : part->image;
-            part->stream = summary_of(part->image,
+        if (part->instance != NULL) {
+            with_notes = with_notes != NULL ? with_notes : part->instance;
+            part->stream = summary_of(part->instance,
                                       bytes > CHECKPOINT_BYTES_MAX ? STREAM_BRIEF : STREAM_SUMMARY,
-                                      part->image == with_notes ? notes : NULL, deadline_ns);
+                                      part->instance == with_notes ? notes : NULL, deadline_ns);
         } else if (part->brief.descriptor >= 0 &&
                    bytes + part->stream.size > CHECKPOINT_BYTES_MAX) {
             part->stream = part->brief;
@@ -227,7 +230,7 @@ static struct blob join_briefly(struct archived_image *images, size_t count,
         bytes += part->stream.size;
     }
 
-    struct blob joined = join(images, count, memfd_create("kymo", MFD_CLOEXEC), &problems);
+    struct blob joined = join(instances, count, memfd_create("kymo", MFD_CLOEXEC), &problems);
 
     if (with_notes != NULL)
         blob_close(&with_notes->summary);
@@ -237,20 +240,20 @@ static struct blob join_briefly(struct archived_image *images, size_t count,
     return joined;
 }
 
-struct blob archive_checkpoint(struct archive *archive, const image_list *live,
+struct blob archive_checkpoint(struct archive *archive, const instance_list *live,
                                const struct note_list *notes)
 {
-    LIST(struct archived_image) all = {0};
-    struct left_out_images left_out = archive->left_out;
+    LIST(struct archived_instance) all = {0};
+    struct left_out_instances left_out = archive->left_out;
     struct note_list all_notes = {0};
 
     for (size_t i = 0; i < archive->kept.count; i++)
         *LIST_ADD(all) = archive->kept.items[i];
     for (size_t i = 0; i < live->count + (archive->last != NULL); i++) {
-        struct image *image = i < live->count ? live->items[i] : archive->last;
+        struct instance *instance = i < live->count ? live->items[i] : archive->last;
 
-        *LIST_ADD(all) = rank(image, UINT64_MAX - i);
-        all.items[all.count - 1].image = image;
+        *LIST_ADD(all) = rank(instance, UINT64_MAX - i);
+        all.items[all.count - 1].instance = instance;
     }
     sort_items(all.items, all.count, sizeof *all.items, most_telling_first);
     for (; all.count > IMAGES_KEPT; all.count--)
@@ -278,7 +281,7 @@ struct blob archive_finish(struct archive *archive, const struct note_list *note
     write_last(archive);
 
     size_t count = archive->kept.count;
-    struct archived_image *kept = archive->kept.items;
+    struct archived_instance *kept = archive->kept.items;
 
     if (count == 1) {
         joined = kept->stream;

@@ -2,7 +2,7 @@
 
 #include "format/monotonic.h"
 #include "host/export/saved_stream.h"
-#include "host/export/table.h"
+#include "host/util/table.h"
 
 #include <pthread.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #ifndef KYMO_HOST_CHECKPOINTS_H
 #define KYMO_HOST_CHECKPOINTS_H
 
-#include "host/source/blob.h"
+#include "host/util/blob.h"
 
 /* For a caller that has all signals blocked. */
 struct checkpoints *checkpoints_open(const char *path);

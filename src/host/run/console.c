@@ -1,6 +1,6 @@
 #include "host/run/console.h"
 
-#include "host/base/memory.h"
+#include "host/util/memory.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -3,7 +3,7 @@
 #define KYMO_HOST_EXCERPTS_H
 
 #include "format/region_read.h"
-#include "host/base/memory.h"
+#include "host/util/memory.h"
 
 #define EXCERPTS_KEPT 32u
 

@@ -1,6 +1,6 @@
 #include "host/run/flight_stream.h"
 
-#include "host/source/frozen_stream.h"
+#include "host/region/frozen_stream.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -23,18 +23,18 @@ static size_t count_longer(const struct excerpts *excerpts, uint64_t length_ns)
     return count;
 }
 
-static void add_excerpts(struct frozen_stream *stream, const struct image *image,
+static void add_excerpts(struct frozen_stream *stream, const struct instance *instance,
                          const struct kymo_region_view *frozen, size_t most)
 {
     struct kymo_region_view scratch;
     void *memory = allocate(1, frozen->size);
 
     kymo_region_format(&scratch, memory, &frozen->shape);
-    for (size_t i = 0; i < image->excerpts.list.count; i++) {
-        const struct excerpt *excerpt = &image->excerpts.list.items[i];
+    for (size_t i = 0; i < instance->excerpts.list.count; i++) {
+        const struct excerpt *excerpt = &instance->excerpts.list.items[i];
 
-        if (excerpt->length_ns <= image->settings->stall_ns ||
-            count_longer(&image->excerpts, excerpt->length_ns) >= most)
+        if (excerpt->length_ns <= instance->settings->stall_ns ||
+            count_longer(&instance->excerpts, excerpt->length_ns) >= most)
             continue;
         lay_out_excerpt(excerpt, frozen, &scratch);
         frozen_stream_add_events(stream, &scratch);
@@ -57,27 +57,27 @@ static struct kymo_region_view cut_rings(struct kymo_region_view frozen, uint64_
     return frozen;
 }
 
-struct blob write_flight_stream(const struct image *image, enum stream_detail detail,
+struct blob write_flight_stream(const struct instance *instance, enum stream_detail detail,
                                 const struct note_list *more, struct diagnostics *diagnostics)
 {
-    struct kymo_region_view frozen = image->frozen;
+    struct kymo_region_view frozen = instance->frozen;
     struct note_list notes = {0};
     bool is_live = frozen.header == NULL;
 
     if (is_live) {
-        watch_freeze(&image->watch, false, &frozen);
-        watcher_note(image->watcher, &notes);
-        note_process(image, STATUS_UNKNOWN, &notes);
+        watch_freeze(&instance->watch, false, &frozen);
+        watcher_note(instance->watcher, &notes);
+        note_process(instance, STATUS_UNKNOWN, &notes);
     }
-    append_notes(&notes, &image->notes);
+    append_notes(&notes, &instance->notes);
     if (more != NULL)
         append_notes(&notes, more);
 
     struct kymo_region_view cut = cut_rings(frozen, limits[detail].items_per_ring);
     struct frozen_stream *stream = frozen_stream_begin(&cut, diagnostics);
 
-    if (image->excerpts.list.count != 0)
-        add_excerpts(stream, image, &cut, limits[detail].excerpts);
+    if (instance->excerpts.list.count != 0)
+        add_excerpts(stream, instance, &cut, limits[detail].excerpts);
 
     struct blob blob = frozen_stream_end(stream, &notes);
 

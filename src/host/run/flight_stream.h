@@ -1,8 +1,8 @@
-/* The stream of an image, where not every event was kept. */
+/* The stream of an instance, where not every event was kept. */
 #ifndef KYMO_HOST_FLIGHT_STREAM_H
 #define KYMO_HOST_FLIGHT_STREAM_H
 
-#include "host/run/image.h"
+#include "host/run/instance.h"
 
 /* Each has all totals and notes. */
 enum stream_detail {
@@ -14,8 +14,9 @@ enum stream_detail {
     STREAM_BRIEF
 };
 
-/* For an image that has ended, or as it is now. `more` may be NULL. Close the blob either way. */
-struct blob write_flight_stream(const struct image *image, enum stream_detail detail,
+/* For an instance that has ended, or as it is now. `more` may be NULL. Close the blob either way.
+ */
+struct blob write_flight_stream(const struct instance *instance, enum stream_detail detail,
                                 const struct note_list *more, struct diagnostics *diagnostics);
 
 #endif

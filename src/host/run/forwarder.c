@@ -3,8 +3,8 @@
 #include "format/monotonic.h"
 #include "format/region_read.h"
 #include "format/witness.h"
+#include "host/proc/processes.h"
 #include "host/run/launch.h"
-#include "host/source/processes.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -329,8 +329,8 @@ struct forwarder *forwarder_open(pid_t command, char *const *arguments, const ch
         error = start_witness(&forwarder->witnesses[place], arguments, witness, place);
     if (error == 0 && (error = pthread_create(&forwarder->thread, NULL, forward, forwarder)) == 0)
         return forwarder;
-    give_up(diagnostics, "cannot pass signals on, which takes a thread and %s: %s", witness,
-            strerror(error));
+    fail_with(diagnostics, "cannot pass signals on, which takes a thread and %s: %s", witness,
+              strerror(error));
     free_forwarder(forwarder);
     return NULL;
 }

@@ -8,7 +8,7 @@
 #ifndef KYMO_HOST_FORWARDER_H
 #define KYMO_HOST_FORWARDER_H
 
-#include "host/base/diagnostics.h"
+#include "host/util/diagnostics.h"
 
 #include <sys/types.h>
 

@@ -1,6 +1,6 @@
 #include "host/run/launch.h"
 
-#include "host/base/memory.h"
+#include "host/util/memory.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -93,7 +93,7 @@ static bool fail_to_run(struct launch *launch, const char *name, int error,
                         struct diagnostics *diagnostics)
 {
     launch->status = W_EXITCODE(error == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN, 0);
-    return give_up(diagnostics, "cannot run %s: %s", name, strerror(error));
+    return fail_with(diagnostics, "cannot run %s: %s", name, strerror(error));
 }
 
 bool launch_child(struct launch *launch, char *const *arguments, environment_maker *make,

@@ -2,7 +2,7 @@
 #ifndef KYMO_HOST_LAUNCH_H
 #define KYMO_HOST_LAUNCH_H
 
-#include "host/base/diagnostics.h"
+#include "host/util/diagnostics.h"
 
 #include <signal.h>
 #include <sys/types.h>

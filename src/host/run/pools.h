@@ -3,7 +3,7 @@
 #define KYMO_HOST_POOLS_H
 
 #include "format/pool.h"
-#include "host/run/inbox.h"
+#include "host/run/registration.h"
 
 struct pool {
     int descriptor;

@@ -2,7 +2,7 @@
 #ifndef KYMO_HOST_SCAN_H
 #define KYMO_HOST_SCAN_H
 
-#include "host/run/family.h"
+#include "host/run/process_tree.h"
 
 /* It starts as zeros. */
 struct scan {
@@ -12,9 +12,9 @@ struct scan {
 };
 
 /* The more it costs, and the longer no process has come or gone, the rarer it is. */
-uint64_t next_scan_ns(const struct scan *scan, const struct family *family);
+uint64_t next_scan_ns(const struct scan *scan, const struct process_tree *tree);
 
 /* Admit the arrivals after it, and then call end_scan. */
-void scan_processes(struct scan *scan, struct family *family);
+void scan_processes(struct scan *scan, struct process_tree *tree);
 
 #endif

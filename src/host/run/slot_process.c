@@ -1,6 +1,6 @@
 #include "host/run/slot_process.h"
 
-#include "host/source/processes.h"
+#include "host/proc/processes.h"
 
 #include <stdlib.h>
 #include <unistd.h>

@@ -2,7 +2,7 @@
 #ifndef KYMO_HOST_SLOT_PROCESS_H
 #define KYMO_HOST_SLOT_PROCESS_H
 
-#include "host/run/descendants.h"
+#include "host/proc/descendants.h"
 #include "host/run/pools.h"
 
 /*

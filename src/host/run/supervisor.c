@@ -1,17 +1,17 @@
 #include "host/run/supervisor.h"
 
 #include "format/monotonic.h"
-#include "host/base/files.h"
-#include "host/export/table.h"
+#include "host/proc/processes.h"
+#include "host/region/region_files.h"
 #include "host/run/agent_files.h"
 #include "host/run/agent_settings.h"
 #include "host/run/checkpoints.h"
 #include "host/run/console.h"
 #include "host/run/forwarder.h"
-#include "host/run/obstacles.h"
+#include "host/run/preload_check.h"
 #include "host/run/scan.h"
-#include "host/source/processes.h"
-#include "host/source/regions.h"
+#include "host/util/files.h"
+#include "host/util/table.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -32,7 +32,7 @@
 
 enum {
     WAIT_FOR_END,
-    WAIT_FOR_INBOX,
+    WAIT_FOR_REGISTRY,
     WAIT_FOR_DEATHS,
     WAITS
 };
@@ -40,9 +40,9 @@ enum {
 struct supervisor {
     const struct run_plan *plan;
     struct run_outcome *outcome;
-    struct inbox inbox;
+    struct registry registry;
     struct pools pools;
-    struct family family;
+    struct process_tree tree;
     struct scan scan;
     /* NULL without -o. */
     struct checkpoints *checkpoints;
@@ -59,36 +59,36 @@ static bool admit_arrivals(struct supervisor *supervisor, bool may_have_mail)
     struct arrival arrival;
 
     while ((may_have_mail || spares != 0) && count < ARRIVALS_AT_ONCE &&
-           inbox_take(&supervisor->inbox, &arrival)) {
+           registry_take(&supervisor->registry, &arrival)) {
         count++;
         if (arrival.kind == KYMO_AGENT_POOL) {
             adopt_pool(&supervisor->pools, &arrival);
             continue;
         }
         /* The region of a program before an exec may not have been found yet. */
-        family_admit_slots(&supervisor->family);
-        family_admit(&supervisor->family, &arrival);
+        tree_admit_slots(&supervisor->tree);
+        tree_admit(&supervisor->tree, &arrival);
     }
     if (count < ARRIVALS_AT_ONCE)
         adopt_spares(&supervisor->pools, spares);
-    family_admit_slots(&supervisor->family);
+    tree_admit_slots(&supervisor->tree);
     return count < ARRIVALS_AT_ONCE;
 }
 
 /* The kernel kills all of a container once its first process is gone, so that one waits. */
 static bool takes_farewell(const struct supervisor *supervisor)
 {
-    const struct image *image =
-        supervisor->family.launched == 1 ? find_image(&supervisor->family, 1, true) : NULL;
+    const struct instance *instance =
+        supervisor->tree.launched == 1 ? find_instance(&supervisor->tree, 1, true) : NULL;
 
     /* Partner of this and let_command_end: kymo_let_watcher_finish. */
-    if (image == NULL || kymo_load(&image->pool->header->farewell) == KYMO_END_NOT_YET)
+    if (instance == NULL || kymo_load(&instance->pool->header->farewell) == KYMO_END_NOT_YET)
         return false;
 
-    struct kymo_pool *header =
-        mmap(NULL, sizeof *header, PROT_READ | PROT_WRITE, MAP_SHARED, image->pool->descriptor, 0);
+    struct kymo_pool *header = mmap(NULL, sizeof *header, PROT_READ | PROT_WRITE, MAP_SHARED,
+                                    instance->pool->descriptor, 0);
 
-    kymo_store(&image->pool->header->farewell, KYMO_END_SEEN);
+    kymo_store(&instance->pool->header->farewell, KYMO_END_SEEN);
     supervisor->outcome->farewell = header != MAP_FAILED ? &header->farewell : NULL;
     return true;
 }
@@ -105,53 +105,52 @@ static bool has_command_ended(const struct supervisor *supervisor)
 
     if (takes_farewell(supervisor) || end->revents != 0)
         return true;
-    return end->fd < 0 && is_process_gone(supervisor->family.launched);
+    return end->fd < 0 && is_process_gone(supervisor->tree.launched);
 }
 
 /* Returns when the next round is due. */
 static uint64_t take_round(struct supervisor *supervisor)
 {
-    struct family *family = &supervisor->family;
+    struct process_tree *tree = &supervisor->tree;
     bool has_deaths = supervisor->waits[WAIT_FOR_DEATHS].revents != 0;
-    bool scans = monotonic_ns() >= next_scan_ns(&supervisor->scan, family);
+    bool scans = monotonic_ns() >= next_scan_ns(&supervisor->scan, tree);
 
     if (has_deaths)
-        family_find_deaths(family);
+        tree_find_deaths(tree);
     if (scans)
-        scan_processes(&supervisor->scan, family);
+        scan_processes(&supervisor->scan, tree);
 
     /* Before any burial, since what a process handed in last may still be on its way. */
-    bool has_all = admit_arrivals(supervisor, has_deaths || scans ||
-                                                  supervisor->waits[WAIT_FOR_INBOX].revents != 0);
+    bool has_all = admit_arrivals(
+        supervisor, has_deaths || scans || supervisor->waits[WAIT_FOR_REGISTRY].revents != 0);
 
     if (has_all && scans)
-        family->has_news |= end_scan(&family->unwatched, supervisor->scan.began_ns);
+        tree->has_news |= end_scan(&tree->unwatched, supervisor->scan.began_ns);
     if (has_all)
-        family_bury(family);
+        tree_reap(tree);
 
-    uint64_t look_ns = family_look(family);
+    uint64_t look_ns = tree_look(tree);
     uint64_t now_ns = monotonic_ns();
-    /* With no image, there is still a fork or a spare pool to be found. */
+    /* With no instance, there is still a fork or a spare pool to be found. */
     uint64_t latest_ns =
-        now_ns +
-        (tend_pools(&supervisor->pools) ? SOON_NS : idle_look_ns(family->settings.sampler));
+        now_ns + (tend_pools(&supervisor->pools) ? SOON_NS : idle_look_ns(tree->settings.sampler));
 
-    supervisor->waits[WAIT_FOR_INBOX].revents = has_all ? 0 : POLLIN;
+    supervisor->waits[WAIT_FOR_REGISTRY].revents = has_all ? 0 : POLLIN;
     return !has_all ? now_ns : look_ns < latest_ns ? look_ns : latest_ns;
 }
 
 static void watch_until_end(struct supervisor *supervisor)
 {
-    struct family *family = &supervisor->family;
+    struct process_tree *tree = &supervisor->tree;
 
     while (!has_command_ended(supervisor)) {
         uint64_t next_ns = take_round(supervisor);
 
         if (supervisor->checkpoints != NULL &&
-            is_checkpoint_due(supervisor->checkpoints, family->has_news))
-            save_checkpoint(supervisor->checkpoints, family_checkpoint(family));
-        /* The inbox tells only of what is new, so what was left there is taken first. */
-        if (supervisor->waits[WAIT_FOR_INBOX].revents == 0)
+            is_checkpoint_due(supervisor->checkpoints, tree->has_news))
+            save_checkpoint(supervisor->checkpoints, tree_checkpoint(tree));
+        /* The registry tells only of what is new, so what was left there is taken first. */
+        if (supervisor->waits[WAIT_FOR_REGISTRY].revents == 0)
             ppoll(supervisor->waits, WAITS,
                   &(struct timespec){0, (long)kymo_ticks_between(monotonic_ns(), next_ns)}, NULL);
     }
@@ -166,10 +165,10 @@ static void watch_command(struct supervisor *supervisor, const char *obstacle,
 {
     const struct run_plan *plan = supervisor->plan;
     struct run_outcome *outcome = supervisor->outcome;
-    struct family *family = &supervisor->family;
+    struct process_tree *tree = &supervisor->tree;
     int status = STATUS_UNKNOWN;
 
-    *family = (struct family){
+    *tree = (struct process_tree){
         .settings = {plan->stall_ns, plan->keeps_all_events, sampler_open(plan->stall_ns),
                      plan->listener, plan->context, diagnostics, region_folder(),
                      is_proc_of_this_namespace() ? pid_namespace_of(getpid()) : 0},
@@ -184,23 +183,23 @@ static void watch_command(struct supervisor *supervisor, const char *obstacle,
     };
     supervisor->waits[WAIT_FOR_END] =
         (struct pollfd){supervisor->forwarder != NULL ? forwarder_descriptor(supervisor->forwarder)
-                                                      : open_pidfd(family->launched),
+                                                      : open_pidfd(tree->launched),
                         POLLIN, 0};
-    supervisor->waits[WAIT_FOR_INBOX] = (struct pollfd){supervisor->inbox.events, POLLIN, 0};
-    supervisor->waits[WAIT_FOR_DEATHS] = (struct pollfd){family->deaths, POLLIN, 0};
+    supervisor->waits[WAIT_FOR_REGISTRY] = (struct pollfd){supervisor->registry.events, POLLIN, 0};
+    supervisor->waits[WAIT_FOR_DEATHS] = (struct pollfd){tree->deaths, POLLIN, 0};
     supervisor->checkpoints = plan->output != NULL ? checkpoints_open(plan->output) : NULL;
     watch_until_end(supervisor);
     if (supervisor->forwarder != NULL)
         status = outcome->launch.status = forwarder_close(supervisor->forwarder);
-    outcome->recording = family_finish(family, status);
+    outcome->recording = tree_finish(tree, status);
     checkpoints_close(supervisor->checkpoints);
     outcome->has_failed = diagnostics->error != NULL || diagnostics->damaged;
     if (outcome->recording.descriptor < 0)
-        give_up(diagnostics, "nothing was recorded: %s",
-                family->has_agent ? "it ended as the agent was starting" : family->obstacle);
-    sampler_close(family->settings.sampler);
-    free(family->settings.folder);
-    close(family->deaths);
+        fail_with(diagnostics, "nothing was recorded: %s",
+                  tree->has_agent ? "it ended as the agent was starting" : tree->obstacle);
+    sampler_close(tree->settings.sampler);
+    free(tree->settings.folder);
+    close(tree->deaths);
 }
 
 static bool start_command(struct supervisor *supervisor, struct agent_settings *settings,
@@ -249,10 +248,12 @@ struct run_outcome supervise(const struct run_plan *plan, struct diagnostics *di
     bool is_foreign;
     char *obstacle = find_obstacle(plan->arguments[0], &is_foreign);
     struct agent_files files = find_agent_files(plan->classes, diagnostics);
-    struct agent_settings settings = {&supervisor.inbox, is_foreign ? NULL : files.preloads, {0}};
+    struct agent_settings settings = {
+        &supervisor.registry, is_foreign ? NULL : files.preloads, {0}};
 
-    outcome.was_launched = inbox_open(&supervisor.inbox, diagnostics) && files.preloads != NULL;
-    pools_open(&supervisor.pools, supervisor.inbox.token);
+    outcome.was_launched =
+        registry_open(&supervisor.registry, diagnostics) && files.preloads != NULL;
+    pools_open(&supervisor.pools, supervisor.registry.token);
     if (outcome.was_launched && start_command(&supervisor, &settings, files.witness, diagnostics)) {
         keep_to_ourselves();
         /* A copy of a region is mostly never touched, and glibc would soon clear each by hand. */
@@ -266,7 +267,7 @@ struct run_outcome supervise(const struct run_plan *plan, struct diagnostics *di
         watch_command(&supervisor, obstacle, diagnostics);
     }
     pools_close(&supervisor.pools);
-    inbox_close(&supervisor.inbox);
+    registry_close(&supervisor.registry);
     free(files.preloads);
     free(files.witness);
     free(obstacle);

@@ -3,7 +3,7 @@
 #define KYMO_HOST_SUPERVISOR_H
 
 #include "host/run/launch.h"
-#include "host/watcher/watcher.h"
+#include "host/sampler/watcher.h"
 
 struct run_plan {
     char *const *arguments;

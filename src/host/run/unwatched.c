@@ -2,9 +2,9 @@
 
 #include "format/handover.h"
 #include "format/monotonic.h"
-#include "host/base/text.h"
-#include "host/run/obstacles.h"
-#include "host/source/processes.h"
+#include "host/proc/processes.h"
+#include "host/run/preload_check.h"
+#include "host/util/text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #ifndef KYMO_HOST_UNWATCHED_H
 #define KYMO_HOST_UNWATCHED_H
 
-#include "host/source/note_list.h"
+#include "host/region/note_list.h"
 
 #include <sys/types.h>
 

@@ -262,7 +262,7 @@ bool kymo_can_record(void)
             look_for_slot();
         kymo_unlock_names();
     }
-    /* Partners: the other threads here, and family_admit_slots in the command. */
+    /* Partners: the other threads here, and tree_admit_slots in the command. */
     if (kymo_load(&wants_slot) && kymo_load(&is_missed) == 0 && kymo_port_swap(&is_missed, 0, 1))
         kymo_port_add(&kymo_pool->slotless, 1);
     return kymo_is_recording();

@@ -12,7 +12,7 @@
 
 void ctf_write_code(struct ctf *ctf, struct ctf_stream *stream, const struct event *event)
 {
-    const char *code = symbols_describe_event(ctf->subject->symbols, event);
+    const char *code = symbols_describe_event(ctf->session->symbols, event);
     uint8_t *out = ctf_begin_event(stream, event->number, event->ns);
 
     ctf->used[event->number] = true;
@@ -24,7 +24,7 @@ void ctf_write_code(struct ctf *ctf, struct ctf_stream *stream, const struct eve
 void ctf_write_loss(struct ctf *ctf, struct ctf_stream *stream, const struct event *event,
                     bool with_header)
 {
-    const struct recording *recording = ctf->subject->recording;
+    const struct recording *recording = ctf->session->recording;
     unsigned overflow = 0;
 
     if (event->data != 0)
@@ -71,15 +71,15 @@ static void close_cpus(struct ctf *ctf)
     free(ctf->cpus);
 }
 
-bool write_ctf(const struct subject *subject, struct trace_place place)
+bool write_ctf(const struct session *session, struct trace_place place)
 {
-    const struct recording *recording = subject->recording;
+    const struct recording *recording = session->recording;
     struct ctf ctf = {
-        .first = subject, .subject = subject, .cpu_count = recording->processor_count};
+        .first = session, .session = session, .cpu_count = recording->processor_count};
 
     if (recording->is_kymo)
         ctf_place_processes(&ctf);
-    if (!trace_folder_begin(place, ctf.cpu_count, subject->diagnostics)) {
+    if (!trace_folder_begin(place, ctf.cpu_count, session->diagnostics)) {
         ctf_free_processes(&ctf);
         return trace_folder_end(false, 0);
     }
@@ -89,7 +89,7 @@ bool write_ctf(const struct subject *subject, struct trace_place place)
                     (recording->is_kymo ? ctf_write_runs(&ctf) : ctf_write_threads(&ctf));
 
     close_cpus(&ctf);
-    symbols_finish(subject->symbols);
+    symbols_finish(session->symbols);
 
     int error = packet_writer_finish(&ctf.writer);
 

@@ -3,8 +3,8 @@
 #define KYMO_HOST_CTF_H
 
 #include "host/export/ctf/trace_folder.h"
-#include "host/export/subject.h"
+#include "host/profile/session.h"
 
-bool write_ctf(const struct subject *subject, struct trace_place place);
+bool write_ctf(const struct session *session, struct trace_place place);
 
 #endif

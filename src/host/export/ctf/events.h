@@ -37,7 +37,7 @@ struct ctf_cpu {
     /* RTEMS: its events have gone past the range. */
     bool has_passed_range;
     /* Of several processes, the one that its latest CTF_PROCESS named. */
-    const struct subject *process;
+    const struct session *process;
 };
 
 struct ctf_ring {
@@ -64,9 +64,9 @@ struct renamed_event {
 };
 
 struct ctf {
-    const struct subject *first;
+    const struct session *first;
     /* The process whose events are being written. */
-    const struct subject *subject;
+    const struct session *session;
     /* For kymo, by position. */
     struct ctf_process *processes;
     /* Their kinds count from CTF_EVENT_KINDS. */

@@ -2,7 +2,7 @@
 #ifndef KYMO_HOST_PACKET_WRITER_H
 #define KYMO_HOST_PACKET_WRITER_H
 
-#include "host/base/relay.h"
+#include "host/util/relay.h"
 
 #include <stdint.h>
 

@@ -1,6 +1,6 @@
 /* Fits all the processes of a kymo recording into one trace. */
-#include "host/analyse/launch.h"
 #include "host/export/ctf/events.h"
+#include "host/profile/launch.h"
 
 #include <stdlib.h>
 
@@ -38,13 +38,13 @@ void ctf_place_processes(struct ctf *ctf)
     uint32_t rings = 0;
 
     ctf->processes = allocate(process_count(ctf->first), sizeof *ctf->processes);
-    for (const struct subject *process = ctf->first; process != NULL; process = process->next) {
+    for (const struct session *process = ctf->first; process != NULL; process = process->next) {
         const struct recording *recording = process->recording;
         struct ctf_process *placed = &ctf->processes[process->position];
 
-        for (uint32_t i = 0; i < analysis_findings(process->analysis)->executors.count; i++)
+        for (uint32_t i = 0; i < analysis_profile(process->analysis)->executors.count; i++)
             *LIST_ADD(placed->cpus) =
-                is_false_executor(&recording->notes, i) ? NO_INDEX : ctf->first_ring++;
+                is_false_executor(&recording->metadata, i) ? NO_INDEX : ctf->first_ring++;
         placed->rings = allocate(recording->processor_count, sizeof *placed->rings);
         placed->wake_targets = find_wake_targets(process);
         placed->kinds = process != ctf->first ? number_kinds(ctf, recording) : NULL;
@@ -67,13 +67,14 @@ void ctf_free_processes(struct ctf *ctf)
 
 void ctf_write_process(struct ctf *ctf, struct ctf_cpu *cpu, uint64_t ns)
 {
-    const struct notes *notes = &ctf->subject->recording->notes;
-    const char *name = notes->process_name != NULL ? notes->process_name : "";
-    uint8_t *out = ctf_put_32(ctf_begin_event(&cpu->stream, CTF_PROCESS, ns), (uint32_t)notes->pid);
+    const struct metadata *metadata = &ctf->session->recording->metadata;
+    const char *name = metadata->process_name != NULL ? metadata->process_name : "";
+    uint8_t *out =
+        ctf_put_32(ctf_begin_event(&cpu->stream, CTF_PROCESS, ns), (uint32_t)metadata->pid);
 
     out = mempcpy(out, name, text_prefix_size(name, CTF_TEXT_MAX - sizeof(uint32_t)));
     *out++ = '\0';
     cpu->stream.next = out;
-    cpu->process = ctf->subject;
+    cpu->process = ctf->session;
     ctf->used[CTF_PROCESS] = true;
 }

@@ -6,9 +6,9 @@ static void take_slice(void *context, const struct slice *slice)
     struct ctf *ctf = context;
 
     if (slice->kind != SLICE_RUN || !slice->is_partial || !slice->run.is_followed ||
-        slice->start_ns != ctf->subject->range.first_ns)
+        slice->start_ns != ctf->session->range.first_ns)
         return;
-    if (ctf->subject->recording->is_kymo)
+    if (ctf->session->recording->is_kymo)
         ctf_open_run(ctf, slice);
     else
         ctf_open_thread(ctf, slice);
@@ -23,21 +23,21 @@ bool ctf_begin_range(struct ctf *ctf)
     /* For the names of RTEMS's threads, which nodes have from the start. */
     if (!ctf->first->recording->is_kymo)
         done = analyse_processes_in_time_order(ctf->first);
-    for (ctf->subject = ctf->first; done && ctf->subject != NULL; ctf->subject = ctf->subject->next)
-        done = walk_slices(ctf->subject, (struct slice_sink){take_slice, ctf}, NULL);
-    ctf->subject = ctf->first;
+    for (ctf->session = ctf->first; done && ctf->session != NULL; ctf->session = ctf->session->next)
+        done = walk_slices(ctf->session, (struct slice_sink){take_slice, ctf}, NULL);
+    ctf->session = ctf->first;
     return done;
 }
 
 void ctf_pass_range(struct ctf *ctf, struct ctf_cpu *cpu, bool *has_passed,
                     const struct event *event)
 {
-    uint64_t end_ns = ctf->subject->range.last_ns;
+    uint64_t end_ns = ctf->session->range.last_ns;
 
     if (event->ns <= end_ns || *has_passed)
         return;
     *has_passed = true;
     if (event->role == ROLE_SPAN_BEGIN && event->data != 0 &&
-        ctf->subject->recording->notes.start_ns <= end_ns)
+        ctf->session->recording->metadata.start_ns <= end_ns)
         ctf_stream_discard(&cpu->stream, end_ns, event->data);
 }

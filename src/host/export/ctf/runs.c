@@ -9,7 +9,7 @@
 
 static struct ctf_process *current_process(const struct ctf *ctf)
 {
-    return &ctf->processes[ctf->subject->position];
+    return &ctf->processes[ctf->session->position];
 }
 
 /* NULL if the executor has none. */
@@ -23,7 +23,7 @@ static struct ctf_cpu *cpu_of(const struct ctf *ctf, uint32_t executor)
 
 static void claim(struct ctf *ctf, struct ctf_cpu *cpu, uint64_t ns)
 {
-    if (cpu->process != ctf->subject)
+    if (cpu->process != ctf->session)
         ctf_write_process(ctf, cpu, ns);
 }
 
@@ -45,16 +45,16 @@ static uint32_t tid_of(const struct ctf_cpu *cpu, uint32_t node)
 
 static const char *comm_of(const struct ctf *ctf, uint32_t node)
 {
-    const struct findings *findings = analysis_findings(ctf->subject->analysis);
+    const struct profile *profile = analysis_profile(ctf->session->analysis);
     static const char none[CTF_COMM_SIZE];
 
     /* A damaged stream can use a node that no note names, before the analysis has met it. */
-    return node < findings->tasks.count ? findings->tasks.items[node].comm : none;
+    return node < profile->tasks.count ? profile->tasks.items[node].comm : none;
 }
 
 static void switch_to_node(struct ctf *ctf, struct ctf_cpu *cpu, uint64_t ns, uint32_t node)
 {
-    ns = later_of(ns, ctf->subject->range.first_ns);
+    ns = later_of(ns, ctf->session->range.first_ns);
     claim(ctf, cpu, ns);
     switch_to(cpu, ns, comm_of(ctf, node), tid_of(cpu, node));
 }
@@ -130,7 +130,7 @@ static void write_run_event(struct ctf *ctf, struct ctf_cpu *cpu, const struct e
         flush_run_end(cpu);
     /* If its begin was lost, its length still says when that was. */
     if (event->role == ROLE_RUN_END)
-        ns = later_of(earlier_by(ns, ticks_to_ns(ctf->subject->recording, ring->run_ticks)),
+        ns = later_of(earlier_by(ns, ticks_to_ns(ctf->session->recording, ring->run_ticks)),
                       cpu->stream.last_ns);
     if (event->role == ROLE_RUN_BEGIN || !cpu->has_thread || cpu->thread.tid != tid_of(cpu, node)) {
         switch_to_node(ctf, cpu, ns, node);
@@ -161,8 +161,8 @@ static void stop_all_runs(const struct ctf *ctf, uint64_t ns)
 /* A run that hangs has no event of its own to give it a width. */
 static void write_open_run(struct ctf *ctf, struct ctf_cpu *cpu, uint32_t index)
 {
-    const struct findings *findings = analysis_findings(ctf->subject->analysis);
-    const struct executor *executor = &findings->executors.items[index];
+    const struct profile *profile = analysis_profile(ctf->session->analysis);
+    const struct executor *executor = &profile->executors.items[index];
     uint32_t key = kymo_run_key(cpu->stream.cpu, executor->current);
     uint64_t last_ns = cpu->stream.last_ns;
     uint64_t end_ns = executor->running_until_ns;
@@ -246,12 +246,12 @@ void ctf_open_run(struct ctf *ctf, const struct slice *run)
     cpu->task_id = run->run.task_id;
 }
 
-static bool write_events(void *context, const struct subject *process, const struct event *events,
+static bool write_events(void *context, const struct session *process, const struct event *events,
                          const struct attribution *attributions, size_t count)
 {
     struct ctf *ctf = context;
 
-    ctf->subject = process;
+    ctf->session = process;
     for (size_t i = 0; i < count; i++) {
         const struct event *event = &events[i];
         struct ctf_ring *ring = &current_process(ctf)->rings[event->processor];
@@ -272,8 +272,8 @@ bool ctf_write_runs(struct ctf *ctf)
 {
     bool done = walk_processes(ctf->first, write_events, ctf);
 
-    for (const struct subject *process = ctf->first; process != NULL; process = process->next) {
-        ctf->subject = process;
+    for (const struct session *process = ctf->first; process != NULL; process = process->next) {
+        ctf->session = process;
         analysis_finish(process->analysis);
         for (uint32_t i = 0; i < current_process(ctf)->cpus.count; i++) {
             struct ctf_cpu *cpu = cpu_of(ctf, i);

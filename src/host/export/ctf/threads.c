@@ -1,13 +1,13 @@
 /* An RTEMS stream in CTF, as RTEMS's converter has it. It needs the threads' names, and no figure.
  */
-#include "host/analyse/owners.h"
 #include "host/export/ctf/events.h"
+#include "host/profile/owners.h"
 
 #define EVENTS_AT_ONCE 512u
 
 struct thread_export {
     struct ctf *ctf;
-    struct findings findings;
+    struct profile profile;
     struct owners owners;
     /* Version 10's header goes before processor 0's first event. */
     bool owes_header;
@@ -20,7 +20,7 @@ static inline const char *comm_of(struct thread_export *export, const struct ctf
 {
     uint32_t task = owner_of(&export->owners, id);
     /* Picked without a branch, which would often be guessed wrong. */
-    const char *const comms[] = {export->findings.tasks.items[task].comm, cpu->idle.comm};
+    const char *const comms[] = {export->profile.tasks.items[task].comm, cpu->idle.comm};
 
     return comms[is_idle_thread(id)];
 }
@@ -33,7 +33,7 @@ static inline uint32_t tid_of(uint64_t id)
 void ctf_open_thread(struct ctf *ctf, const struct slice *run)
 {
     const struct task *task =
-        &analysis_findings(ctf->subject->analysis)->tasks.items[run->owner.task];
+        &analysis_profile(ctf->session->analysis)->tasks.items[run->owner.task];
     struct ctf_cpu *cpu = &ctf->cpus[run->owner.executor];
 
     if (!task->is_idle)
@@ -59,8 +59,8 @@ static void write_events(struct thread_export *export, const struct event *event
 {
     struct ctf *ctf = export->ctf;
     struct ctf_cpu *cpus = ctf->cpus;
-    const uint64_t first_ns = ctf->subject->range.first_ns;
-    const uint64_t length = range_length(ctf->subject->range);
+    const uint64_t first_ns = ctf->session->range.first_ns;
+    const uint64_t length = range_length(ctf->session->range);
 
     for (const struct event *event = events; event != events + count; event++) {
         struct ctf_cpu *cpu = &cpus[event->processor];
@@ -89,16 +89,16 @@ static void write_events(struct thread_export *export, const struct event *event
 
 bool ctf_write_threads(struct ctf *ctf)
 {
-    const struct recording *recording = ctf->subject->recording;
+    const struct recording *recording = ctf->session->recording;
     struct thread_export export = {.ctf = ctf,
                                    .owes_header = recording->version == 10,
                                    .shows_uptime = recording->version == 10};
 
-    owners_init(&export.owners, recording, &export.findings);
+    owners_init(&export.owners, recording, &export.profile);
 
     /* With no read-ahead: the second processor has the writing, and a third thread only slows both.
      */
-    struct replay *replay = replay_open(recording, IN_CAUSAL_ORDER, ctf->subject->diagnostics);
+    struct replay *replay = replay_open(recording, IN_CAUSAL_ORDER, ctf->session->diagnostics);
     struct event events[EVENTS_AT_ONCE];
 
     for (size_t count; !packet_writer_failed(&ctf->writer) &&
@@ -106,6 +106,6 @@ bool ctf_write_threads(struct ctf *ctf)
         write_events(&export, events, count);
     replay_close(replay);
     owners_free(&export.owners);
-    findings_free(&export.findings);
-    return ctf->subject->diagnostics->error == NULL;
+    profile_free(&export.profile);
+    return ctf->session->diagnostics->error == NULL;
 }

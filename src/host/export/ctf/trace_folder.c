@@ -1,8 +1,8 @@
 #include "host/export/ctf/trace_folder.h"
 
 #include "format/decimal.h"
-#include "host/base/files.h"
 #include "host/export/cleanup.h"
+#include "host/util/files.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -61,7 +61,7 @@ static void drop_staging(void)
 
 static bool cannot_write(void)
 {
-    return give_up(trace.diagnostics, "cannot write %s: %s", trace.path, strerror(errno));
+    return fail_with(trace.diagnostics, "cannot write %s: %s", trace.path, strerror(errno));
 }
 
 static bool has_near_start(int folder, const char *name, const char *sign)
@@ -111,10 +111,10 @@ static bool visit_old_files(bool remove)
             continue;
         is_own =
             is_own_file(dirfd(folder), entry->d_name) ||
-            give_up(trace.diagnostics,
-                    "will not write into %s: it holds \"%s\", which kymo did not write; name a "
-                    "new or empty folder",
-                    trace.path, entry->d_name);
+            fail_with(trace.diagnostics,
+                      "will not write into %s: it holds \"%s\", which kymo did not write; name a "
+                      "new or empty folder",
+                      trace.path, entry->d_name);
         if (is_own && remove && unlinkat(dirfd(folder), entry->d_name, 0) != 0)
             is_own = cannot_write();
     }
@@ -149,8 +149,8 @@ bool may_write_trace(struct trace_place place, struct diagnostics *diagnostics)
     trace.diagnostics = diagnostics;
     trace.existed = lstat(place.path, &status) == 0;
     if (trace.existed && (stat(place.path, &status) != 0 || !S_ISDIR(status.st_mode)))
-        return give_up(diagnostics, "will not replace %s: it exists, and CTF needs a folder",
-                       place.path);
+        return fail_with(diagnostics, "will not replace %s: it exists, and CTF needs a folder",
+                         place.path);
 
     char *copy = format_text("%s", place.path);
     bool is_writable =

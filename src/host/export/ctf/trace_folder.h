@@ -5,7 +5,7 @@
 #ifndef KYMO_HOST_TRACE_FOLDER_H
 #define KYMO_HOST_TRACE_FOLDER_H
 
-#include "host/base/diagnostics.h"
+#include "host/util/diagnostics.h"
 
 /* The first line of metadata that kymo wrote, and the start of each of its streams. */
 #define CTF_METADATA_START "/* CTF 1.8 */\n/* Written by kymo. */\n"

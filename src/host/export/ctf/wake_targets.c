@@ -1,6 +1,6 @@
 #include "host/export/ctf/wake_targets.h"
 
-#include "host/base/files.h"
+#include "host/util/files.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -50,7 +50,7 @@ static void turn_to(struct wake_targets *targets, uint64_t page)
     targets->page = page;
     if (targets->spill >= 0 && read_at(targets->spill, targets->in_page, sizeof targets->in_page,
                                        page * sizeof targets->in_page) < 0)
-        give_up(targets->diagnostics, "cannot read a temporary file: %s", strerror(errno));
+        fail_with(targets->diagnostics, "cannot read a temporary file: %s", strerror(errno));
 }
 
 static void take_slice(void *context, const struct slice *slice)
@@ -73,20 +73,20 @@ static void take_slice(void *context, const struct slice *slice)
         spill(targets, &executor, 1, slice->wake);
 }
 
-struct wake_targets *find_wake_targets(const struct subject *process)
+struct wake_targets *find_wake_targets(const struct session *process)
 {
-    const struct notes *notes = &process->recording->notes;
+    const struct metadata *metadata = &process->recording->metadata;
 
     /* The agent knows of none, and may record thousands of processes. */
-    if (notes->launch.exit.had_agent)
+    if (metadata->launch.exit.had_agent)
         return NULL;
 
     struct wake_targets *targets = allocate(1, sizeof *targets);
 
     targets->diagnostics = process->diagnostics;
     targets->spill = -1;
-    for (size_t i = 0; i < notes->figures.nodes.count; i++) {
-        const struct node_totals *totals = &notes->figures.nodes.items[i];
+    for (size_t i = 0; i < metadata->figures.nodes.count; i++) {
+        const struct node_totals *totals = &metadata->figures.nodes.items[i];
 
         node_of(targets, totals->node)->is_woken |= totals->wakes.wakes != 0;
         targets->has_wakes |= totals->wakes.wakes != 0;

@@ -5,10 +5,10 @@
 #ifndef KYMO_HOST_WAKE_TARGETS_H
 #define KYMO_HOST_WAKE_TARGETS_H
 
-#include "host/export/subject.h"
+#include "host/profile/session.h"
 
 /* NULL if the process has no wake-ups, or on an error. The other calls accept that. */
-struct wake_targets *find_wake_targets(const struct subject *process);
+struct wake_targets *find_wake_targets(const struct session *process);
 void wake_targets_free(struct wake_targets *targets);
 
 /* Whether any wake-up is of that node. Only then is it known to be waiting between its runs. */

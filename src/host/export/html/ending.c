@@ -1,9 +1,9 @@
 #include "host/export/html/ending.h"
 
-#include "host/analyse/death.h"
 #include "host/export/event_words.h"
 #include "host/export/report/processes.h"
 #include "host/export/report/report.h"
+#include "host/profile/death.h"
 
 #include <stdlib.h>
 
@@ -11,7 +11,7 @@
 #define DETAIL_BYTES_MAX 500u
 
 struct last_events {
-    const struct subject *process;
+    const struct session *process;
     struct time_range range;
     /* The thread that crashed, or 0 for all. */
     uint32_t thread;
@@ -20,16 +20,16 @@ struct last_events {
     struct attribution attributions[EVENTS_SHOWN];
 };
 
-static const struct subject *ending_process(const struct subject *first)
+static const struct session *ending_process(const struct session *first)
 {
-    const struct subject *dead = most_telling_death(first);
+    const struct session *dead = most_telling_death(first);
 
     return dead != NULL ? dead : main_process(first);
 }
 
-json_object *ending_object(const struct subject *first)
+json_object *ending_object(const struct session *first)
 {
-    const struct subject *process = ending_process(first);
+    const struct session *process = ending_process(first);
     json_object *object = json_new();
     json_object *lines = json_new_list();
     struct text_buffer buffer;
@@ -69,10 +69,10 @@ static bool take_events(void *context, const struct event *events,
     return true;
 }
 
-static json_object *event_row(const struct subject *process, const struct event *event,
+static json_object *event_row(const struct session *process, const struct event *event,
                               struct attribution owner)
 {
-    const struct findings *findings = analysis_findings(process->analysis);
+    const struct profile *profile = analysis_profile(process->analysis);
     json_object *row = json_new();
     char *detail = event_detail(process, event);
     /* That data is only the numbers of the executor and the task. */
@@ -84,10 +84,10 @@ static json_object *event_row(const struct subject *process, const struct event 
     detail[is_hook ? 0 : text_prefix_size(detail, DETAIL_BYTES_MAX)] = '\0';
     json_set(row, "ns", json_number(event->ns));
     json_set(row, "executor",
-             json_text(owner.executor != NO_INDEX ? findings->executors.items[owner.executor].name
+             json_text(owner.executor != NO_INDEX ? profile->executors.items[owner.executor].name
                                                   : NULL));
     json_set(row, "task",
-             json_text(owner.task != NO_INDEX ? findings->tasks.items[owner.task].name : NULL));
+             json_text(owner.task != NO_INDEX ? profile->tasks.items[owner.task].name : NULL));
     json_set(row, "event", json_text(event_name(process->recording, event->number)));
     json_set(row, "detail", json_text(detail));
     free(detail);
@@ -99,16 +99,16 @@ static void ignore_slice(void *context, const struct slice *slice)
     (void)context, (void)slice;
 }
 
-json_object *last_events_list(const struct subject *first)
+json_object *last_events_list(const struct session *first)
 {
-    const struct subject *process = ending_process(first);
-    const struct findings *findings = analysis_findings(process->analysis);
+    const struct session *process = ending_process(first);
+    const struct profile *profile = analysis_profile(process->analysis);
     struct last_events last = {.process = process, .range = process->range};
     json_object *list = json_new_list();
 
-    if (findings->fatal.happened && !findings->ends_outside_range) {
-        last.range.last_ns = findings->fatal.ns;
-        last.thread = findings->fatal.thread;
+    if (profile->fatal.happened && !profile->ends_outside_range) {
+        last.range.last_ns = profile->fatal.ns;
+        last.thread = profile->fatal.thread;
     }
     walk_slices(process, (struct slice_sink){ignore_slice, &last}, take_events);
     for (uint64_t i = earlier_by(last.count, EVENTS_SHOWN); i < last.count; i++)

@@ -3,12 +3,12 @@
 #define KYMO_HOST_HTML_ENDING_H
 
 #include "host/export/json.h"
-#include "host/export/subject.h"
+#include "host/profile/session.h"
 
 /* Both are of the most telling death, or else of the main process. */
-json_object *ending_object(const struct subject *first);
+json_object *ending_object(const struct session *first);
 
 /* It costs a walk. */
-json_object *last_events_list(const struct subject *first);
+json_object *last_events_list(const struct session *first);
 
 #endif

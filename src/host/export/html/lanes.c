@@ -17,7 +17,7 @@
 
 struct lane_walk {
     struct page_lanes *lanes;
-    const struct findings *findings;
+    const struct profile *profile;
     /* The first of the process. */
     struct page_lane *first;
     /* By executor, with NULL for those left out. */
@@ -25,20 +25,20 @@ struct lane_walk {
     bool is_counting;
 };
 
-static void choose_lanes(struct page_lanes *lanes, const struct subject *first)
+static void choose_lanes(struct page_lanes *lanes, const struct session *first)
 {
     const uint64_t stalled = UINT64_C(1) << 63;
     row_list rows = gather_rows(first, EXECUTOR_ROWS);
 
     for (struct row *row = rows.items; rows.count > LANES_MAX && row != rows.items + rows.count;
          row++) {
-        const struct findings *findings = row->findings;
+        const struct profile *profile = row->profile;
 
-        row->weight = findings->executors.items[row->index].run_ns & ~stalled;
+        row->weight = profile->executors.items[row->index].run_ns & ~stalled;
         /* The longest comes last. */
-        for (size_t i = findings->stalls.count; i-- > 0;) {
-            if (findings->stalls.items[i].executor == row->index)
-                row->weight = findings->stalls.items[i].duration_ns | stalled;
+        for (size_t i = profile->stalls.count; i-- > 0;) {
+            if (profile->stalls.items[i].executor == row->index)
+                row->weight = profile->stalls.items[i].duration_ns | stalled;
         }
     }
     sort_rows(&rows);
@@ -48,7 +48,7 @@ static void choose_lanes(struct page_lanes *lanes, const struct subject *first)
         rows.items[i].weight = 0;
     sort_rows(&rows);
     for (size_t i = 0; i < rows.count; i++) {
-        const struct subject *process = rows.items[i].process;
+        const struct session *process = rows.items[i].process;
         bool shares_gaps =
             process->recording->is_kymo && i != 0 && rows.items[i - 1].process == process;
         size_t gaps_in = shares_gaps ? lanes->list.items[i - 1].gaps_in : i;
@@ -59,7 +59,7 @@ static void choose_lanes(struct page_lanes *lanes, const struct subject *first)
     free(rows.items);
 }
 
-struct page_lane *find_lane(const struct page_lanes *lanes, const struct subject *process,
+struct page_lane *find_lane(const struct page_lanes *lanes, const struct session *process,
                             uint32_t executor)
 {
     for (size_t i = 0; i < lanes->list.count; i++) {
@@ -80,10 +80,10 @@ static void focus_on(const struct page_lanes *lanes, struct page_lane *lane, uin
 static void add_foci(const struct page_lanes *lanes, struct page_lane *lane,
                      const struct stall_survey *stalls)
 {
-    const struct findings *findings = analysis_findings(lane->process->analysis);
+    const struct profile *profile = analysis_profile(lane->process->analysis);
     size_t count = lanes->list.count;
 
-    focus_on(lanes, lane, findings->fatal.happened ? findings->fatal.ns : UINT64_MAX,
+    focus_on(lanes, lane, profile->fatal.happened ? profile->fatal.ns : UINT64_MAX,
              END_REACH / count);
     for (size_t i = 0; i < stalls->rows.count; i++) {
         const struct stall_row *row = &stalls->rows.items[i];
@@ -109,7 +109,7 @@ static struct strip *strip_of(const struct lane_walk *walk, const struct slice *
 {
     uint32_t executor = slice->owner.executor;
     struct page_lane *lane =
-        executor < walk->findings->executors.count ? walk->by_executor[executor] : NULL;
+        executor < walk->profile->executors.count ? walk->by_executor[executor] : NULL;
 
     if (slice->kind == SLICE_GAP && executor == NO_INDEX)
         return &walk->first->gaps;
@@ -119,7 +119,7 @@ static struct strip *strip_of(const struct lane_walk *walk, const struct slice *
     case SLICE_RUN:
         piece->name = slice->owner.task;
         piece->own_ns = slice->run.own_ns;
-        return walk->findings->tasks.items[slice->owner.task].is_idle ? NULL : &lane->runs;
+        return walk->profile->tasks.items[slice->owner.task].is_idle ? NULL : &lane->runs;
     case SLICE_INTERRUPT:
         piece->name = slice->interrupt.vector | NAME_IS_INTERRUPT;
         return slice->interrupt.is_outermost ? &lane->interrupts : NULL;
@@ -152,9 +152,9 @@ static bool walk_lanes(struct page_lanes *lanes, bool is_counting)
 
     for (size_t next = 0; done && next < lanes->list.count;) {
         struct page_lane *first = &lanes->list.items[next];
-        const struct findings *findings = analysis_findings(first->process->analysis);
-        struct lane_walk walk = {lanes, findings, first,
-                                 allocate(findings->executors.count, sizeof(struct page_lane *)),
+        const struct profile *profile = analysis_profile(first->process->analysis);
+        struct lane_walk walk = {lanes, profile, first,
+                                 allocate(profile->executors.count, sizeof(struct page_lane *)),
                                  is_counting};
 
         for (; next < lanes->list.count && lanes->list.items[next].process == first->process;
@@ -166,7 +166,7 @@ static bool walk_lanes(struct page_lanes *lanes, bool is_counting)
     return done;
 }
 
-bool lanes_open(struct page_lanes *lanes, const struct subject *first,
+bool lanes_open(struct page_lanes *lanes, const struct session *first,
                 const struct stall_survey *stalls)
 {
     *lanes = (struct page_lanes){.range = drawn_range(first)};

@@ -11,7 +11,7 @@
 #define NAME_IS_INTERRUPT (UINT64_C(1) << 63)
 
 struct page_lane {
-    const struct subject *process;
+    const struct session *process;
     uint32_t executor;
     /* The lane that has its gaps, as a kymo process's lanes share theirs. */
     size_t gaps_in;
@@ -30,14 +30,14 @@ struct page_lanes {
 };
 
 /* Picks those with stalls and then the busiest, and counts their slices. False on an error. */
-bool lanes_open(struct page_lanes *lanes, const struct subject *first,
+bool lanes_open(struct page_lanes *lanes, const struct session *first,
                 const struct stall_survey *stalls);
 
 /* Gives them about that many items, besides those around stalls and at the end. */
 bool lanes_fill(struct page_lanes *lanes, uint64_t items);
 
 /* NULL if it is left out. */
-struct page_lane *find_lane(const struct page_lanes *lanes, const struct subject *process,
+struct page_lane *find_lane(const struct page_lanes *lanes, const struct session *process,
                             uint32_t executor);
 
 void lanes_free(struct page_lanes *lanes);

@@ -48,7 +48,7 @@ static char *safe_in_script(char *json)
     return text_buffer_close(&safe);
 }
 
-static json_object *text_report(const struct subject *first)
+static json_object *text_report(const struct session *first)
 {
     struct text_buffer buffer;
 
@@ -65,23 +65,23 @@ static json_object *text_report(const struct subject *first)
     return object;
 }
 
-static char *make_summary(const struct subject *first)
+static char *make_summary(const struct session *first)
 {
     struct text_buffer buffer;
     struct json_document document = {.out = text_buffer_open(&buffer)};
-    char *subject = report_title(first);
-    char *title = format_text("%s: %s", basename(first->name), subject);
+    char *session = report_title(first);
+    char *title = format_text("%s: %s", basename(first->name), session);
 
     json_write_member(&document, "title", json_text(title));
     json_write_member(&document, "ending", ending_object(first));
     json_write_member(&document, "last_events", last_events_list(first));
     json_write_member(&document, "text", text_report(first));
     free(title);
-    free(subject);
+    free(session);
     return safe_in_script(text_buffer_close(&buffer));
 }
 
-static char *make_report(const struct subject *first)
+static char *make_report(const struct session *first)
 {
     for (size_t list_bytes = LIST_BYTES_WANTED;; list_bytes /= 2) {
         struct text_buffer buffer;
@@ -97,7 +97,7 @@ static char *make_report(const struct subject *first)
 }
 
 /* NULL on an error. */
-static char *make_timeline(const struct subject *first, size_t room)
+static char *make_timeline(const struct session *first, size_t room)
 {
     struct stall_survey stalls = survey_stalls(first);
     struct page_lanes lanes;
@@ -120,15 +120,15 @@ static char *make_timeline(const struct subject *first, size_t room)
     return timeline;
 }
 
-bool write_page(const struct subject *first, FILE *out)
+bool write_page(const struct session *first, FILE *out)
 {
     const char *page = (const char *)template;
     const char *marker = strstr(page, DATA_MARKER);
 
-    for (const struct subject *process = first; process != NULL; process = process->next) {
-        const struct findings *findings = analysis_findings(process->analysis);
+    for (const struct session *process = first; process != NULL; process = process->next) {
+        const struct profile *profile = analysis_profile(process->analysis);
 
-        if (findings->has_unrecorded_runs && !findings->is_cut)
+        if (profile->has_unrecorded_runs && !profile->is_cut)
             warn_user(first->diagnostics, "the events of runs were switched off for a time, which "
                                           "the timeline shows as a gap");
     }

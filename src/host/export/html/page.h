@@ -3,12 +3,12 @@
 #define KYMO_HOST_HTML_PAGE_H
 
 #include "host/export/output_file.h"
-#include "host/export/subject.h"
+#include "host/profile/session.h"
 
 #include <stdio.h>
 
 /* After analyse_processes_in_time_order. False on an error. */
-bool write_page(const struct subject *first, FILE *out) __attribute__((nonnull));
+bool write_page(const struct session *first, FILE *out) __attribute__((nonnull));
 
 is_own_test is_own_page;
 

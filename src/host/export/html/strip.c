@@ -1,6 +1,6 @@
 #include "host/export/html/strip.h"
 
-#include "host/analyse/time_range.h"
+#include "host/util/time_range.h"
 
 #include <stdlib.h>
 

@@ -6,7 +6,7 @@
 #ifndef KYMO_HOST_HTML_STRIP_H
 #define KYMO_HOST_HTML_STRIP_H
 
-#include "host/base/memory.h"
+#include "host/util/memory.h"
 
 #include <stdbool.h>
 #include <stdint.h>

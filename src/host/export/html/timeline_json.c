@@ -37,7 +37,7 @@ static uint32_t name_of(struct timeline_json *json, const struct page_lane *lane
     struct short_text vector = interrupt_name(name & ~NAME_IS_INTERRUPT);
     const char *text = is_interrupt
                            ? vector.text
-                           : analysis_findings(lane->process->analysis)->tasks.items[name].name;
+                           : analysis_profile(lane->process->analysis)->tasks.items[name].name;
 
     index = (uint32_t)json_object_array_length(json->names);
     json_append(json->names, json_text(text));
@@ -79,7 +79,7 @@ static void write_lane(struct timeline_json *json, const struct page_lane *lane)
 
     fputs("{\"name\": ", json->out);
     json_write(
-        json_text(analysis_findings(lane->process->analysis)->executors.items[lane->executor].name),
+        json_text(analysis_profile(lane->process->analysis)->executors.items[lane->executor].name),
         json->out);
     fputs(", \"process\": ", json->out);
     json_write(json_text(label), json->out);
@@ -104,21 +104,21 @@ static void write_stalls(const struct page_lanes *lanes, const struct stall_surv
     }
 }
 
-static uint64_t first_event_ns(const struct subject *first)
+static uint64_t first_event_ns(const struct session *first)
 {
     uint64_t ns = UINT64_MAX;
 
-    for (const struct subject *process = first; process != NULL; process = process->next)
-        ns = earlier_of(ns, analysis_findings(process->analysis)->seen.first_ns);
+    for (const struct session *process = first; process != NULL; process = process->next)
+        ns = earlier_of(ns, analysis_profile(process->analysis)->seen.first_ns);
     return ns;
 }
 
-void write_timeline_json(const struct page_lanes *lanes, const struct subject *first,
+void write_timeline_json(const struct page_lanes *lanes, const struct session *first,
                          const struct stall_survey *stalls, FILE *out)
 {
     struct timeline_json json = {.out = out, .names = json_new_list()};
     struct json_document document = {.out = out};
-    const struct subject *dead = most_telling_death(first);
+    const struct session *dead = most_telling_death(first);
 
     json_append(json.names, json_text("events lost"));
     json_append(json.names, json_text("(name left out)"));
@@ -141,7 +141,7 @@ void write_timeline_json(const struct page_lanes *lanes, const struct subject *f
                       json_number(offset_in(lanes, first_event_ns(first))));
     json_write_member(
         &document, "fatal_ns",
-        dead != NULL ? json_number(offset_in(lanes, analysis_findings(dead->analysis)->fatal.ns))
+        dead != NULL ? json_number(offset_in(lanes, analysis_profile(dead->analysis)->fatal.ns))
                      : NULL);
     json_write_member(&document, "run_count", json_number(json.slices));
     json_write_member(&document, "summarised_count", json_number(json.summarised));

@@ -61,7 +61,7 @@ int listen_at(union listen_address *address, struct diagnostics *diagnostics)
         setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) != 0 ||
         bind(listener, &address->any, size) != 0 || listen(listener, SOMAXCONN) != 0 ||
         getsockname(listener, &address->any, &size) != 0) {
-        give_up(diagnostics, "cannot listen on %s: %s", text, strerror(errno));
+        fail_with(diagnostics, "cannot listen on %s: %s", text, strerror(errno));
         if (listener >= 0)
             close(listener);
         listener = -1;

@@ -2,7 +2,7 @@
 #ifndef KYMO_HOST_METRICS_ADDRESS_H
 #define KYMO_HOST_METRICS_ADDRESS_H
 
-#include "host/base/diagnostics.h"
+#include "host/util/diagnostics.h"
 
 #include <netinet/in.h>
 

@@ -1,10 +1,10 @@
 /*
- * Runs are read from the notes, which have only those that ended. The findings add the open one,
+ * Runs are read from the notes, which have only those that ended. The profile add the open one,
  * and that may yet be adopted by another node.
  */
 #include "host/export/metrics/figures.h"
 
-#include "host/base/text.h"
+#include "host/util/text.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -93,8 +93,8 @@ static void add_node_totals(uint64_t *sums, const struct recording *recording,
 
 static void add_tasks(metric_rows *rows, const struct recording *recording)
 {
-    const name_list *names = &recording->notes.node_names;
-    const struct noted_figures *noted = &recording->notes.figures;
+    const name_list *names = &recording->metadata.node_names;
+    const struct noted_figures *noted = &recording->metadata.figures;
     /* Positions, since the rows move as they grow. */
     size_t *row_of = allocate(names->count, sizeof *row_of);
 
@@ -138,26 +138,26 @@ static void add_open_run(struct metric_row *row, const metric_rows *tasks, const
     }
 }
 
-static void add_executors(struct process_figures *figures, const struct sample *sample)
+static void add_executors(struct process_figures *figures, const struct snapshot *snapshot)
 {
-    const struct findings *findings = sample->findings;
-    const struct noted_figures *noted = &sample->recording->notes.figures;
-    uint64_t *unnamed_ticks = allocate(findings->executors.count, sizeof *unnamed_ticks);
+    const struct profile *profile = snapshot->profile;
+    const struct noted_figures *noted = &snapshot->recording->metadata.figures;
+    uint64_t *unnamed_ticks = allocate(profile->executors.count, sizeof *unnamed_ticks);
 
     for (size_t i = 0; i < noted->nodes.count; i++) {
         const struct node_totals *totals = &noted->nodes.items[i];
 
-        if (totals->node == KYMO_NODE_UNNAMED && totals->executor < findings->executors.count)
+        if (totals->node == KYMO_NODE_UNNAMED && totals->executor < profile->executors.count)
             unnamed_ticks[totals->executor] += totals->run_ticks;
     }
     for (size_t i = 0; i < noted->executors.count; i++) {
         const struct executor_totals *totals = &noted->executors.items[i];
 
-        if (totals->executor >= findings->executors.count ||
-            findings->executors.items[totals->executor].is_hidden)
+        if (totals->executor >= profile->executors.count ||
+            profile->executors.items[totals->executor].is_hidden)
             continue;
 
-        const struct executor *executor = &findings->executors.items[totals->executor];
+        const struct executor *executor = &profile->executors.items[totals->executor];
         struct metric_row *row = row_for(&figures->executors, executor->name, METRIC_EXECUTORS_MAX);
         uint64_t *sums = row->sampled;
 
@@ -166,12 +166,12 @@ static void add_executors(struct process_figures *figures, const struct sample *
         sums[EXECUTOR_INTERRUPT_NS] += executor->interrupt_ns;
         sums[EXECUTOR_OVERHEAD_NS] += executor->overhead_ns;
         sums[EXECUTOR_UNNAMED_NS] +=
-            ticks_to_ns(sample->recording, unnamed_ticks[totals->executor]);
+            ticks_to_ns(snapshot->recording, unnamed_ticks[totals->executor]);
         sums[EXECUTOR_RUNS] += totals->runs;
         sums[EXECUTOR_PASSES] += totals->passes;
         sums[EXECUTOR_STALLS] += totals->stalls;
         if (executor->current != NO_INDEX)
-            add_open_run(row, &figures->tasks, findings->tasks.items[executor->current].name,
+            add_open_run(row, &figures->tasks, profile->tasks.items[executor->current].name,
                          executor->running_ns);
     }
     free(unnamed_ticks);
@@ -215,20 +215,20 @@ static void take_fibers(struct noted_fibers *shown, const struct noted_fibers *s
     *shown = next;
 }
 
-void process_figures_update(struct process_figures *figures, const struct sample *sample)
+void process_figures_update(struct process_figures *figures, const struct snapshot *snapshot)
 {
-    const struct notes *notes = &sample->recording->notes;
+    const struct metadata *metadata = &snapshot->recording->metadata;
 
     forget_open_runs(&figures->executors);
-    add_tasks(&figures->tasks, sample->recording);
-    add_executors(figures, sample);
+    add_tasks(&figures->tasks, snapshot->recording);
+    add_executors(figures, snapshot);
     show_sampled(&figures->tasks);
     show_sampled(&figures->executors);
-    take_fibers(&figures->fibers, &notes->fibers);
-    raise_to(&figures->long_passes, notes->figures.holdups[KYMO_LONG_PASSES].default_count);
-    raise_to(&figures->long_wakes, notes->figures.holdups[KYMO_LONG_WAITS].default_count);
+    take_fibers(&figures->fibers, &metadata->fibers);
+    raise_to(&figures->long_passes, metadata->figures.holdups[KYMO_LONG_PASSES].default_count);
+    raise_to(&figures->long_wakes, metadata->figures.holdups[KYMO_LONG_WAITS].default_count);
     for (size_t kind = 0; kind < KYMO_SHORTFALL_KINDS; kind++)
-        raise_to(&figures->shortfalls[kind], notes->shortfalls[kind]);
+        raise_to(&figures->shortfalls[kind], metadata->shortfalls[kind]);
 }
 
 static void free_rows(metric_rows *rows)

@@ -2,7 +2,7 @@
 #ifndef KYMO_HOST_METRICS_FIGURES_H
 #define KYMO_HOST_METRICS_FIGURES_H
 
-#include "host/analyse/sample.h"
+#include "host/profile/snapshot.h"
 
 /* Names with series of their own in one process, besides "(other)". */
 #define METRIC_EXECUTORS_MAX 64u
@@ -63,7 +63,7 @@ struct process_figures {
 /* What goes between a label's quotes for this text. The caller frees the result. */
 char *label_value(const char *text);
 
-void process_figures_update(struct process_figures *figures, const struct sample *sample);
+void process_figures_update(struct process_figures *figures, const struct snapshot *snapshot);
 void process_figures_free(struct process_figures *figures);
 
 #endif

@@ -11,5 +11,5 @@ bool load_http_library(struct http_library *library, struct diagnostics *diagnos
     library->name = is_whole ? (__typeof__(library->name))dlsym(handle, "MHD_" #name) : NULL;      \
     is_whole = library->name != NULL;
     EACH_HTTP_CALL(FIND_CALL)
-    return is_whole || give_up(diagnostics, "serving needs libmicrohttpd: %s", dlerror());
+    return is_whole || fail_with(diagnostics, "serving needs libmicrohttpd: %s", dlerror());
 }

@@ -5,7 +5,7 @@
 #ifndef KYMO_HOST_EXPORT_METRICS_HTTP_LIBRARY_H
 #define KYMO_HOST_EXPORT_METRICS_HTTP_LIBRARY_H
 
-#include "host/base/diagnostics.h"
+#include "host/util/diagnostics.h"
 
 #include <microhttpd.h>
 

@@ -1,8 +1,8 @@
 #include "host/export/metrics/metrics.h"
 
 #include "format/region_files.h"
-#include "host/base/text.h"
-#include "host/source/regions.h"
+#include "host/region/region_files.h"
+#include "host/util/text.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -78,7 +78,7 @@ static bool take_figures(struct metrics *metrics, const struct watch *watch, boo
                          struct diagnostics *problems)
 {
     struct metric_process *process = find_process(metrics, watch->path);
-    struct sample sample;
+    struct snapshot snapshot;
 
     /* A link in the inner folder may have the same name. */
     if (process != NULL && process->is_read)
@@ -88,15 +88,15 @@ static bool take_figures(struct metrics *metrics, const struct watch *watch, boo
         return true;
     }
 
-    bool is_read = take_sample(&sample, watch, DEFAULT_STALL_NS, problems);
+    bool is_read = take_snapshot(&snapshot, watch, DEFAULT_STALL_NS, problems);
 
     if (is_read) {
         process = process != NULL ? process : add_process(metrics, watch);
         process->is_listed = process->is_read = true;
         process->is_stopped = is_stopped;
-        process_figures_update(&process->figures, &sample);
+        process_figures_update(&process->figures, &snapshot);
     }
-    sample_free(&sample);
+    snapshot_free(&snapshot);
     return is_read;
 }
 
@@ -120,7 +120,7 @@ static void read_region(struct metrics *metrics, const char *path, struct diagno
             known->is_listed = true;
         metrics->unreadable_regions++;
         if (problems.lacks_room)
-            give_up(diagnostics, "%s: %s", path, problems.error);
+            fail_with(diagnostics, "%s: %s", path, problems.error);
         else
             warn_user(diagnostics, "%s: %s", path, problems.error);
     }

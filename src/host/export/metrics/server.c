@@ -2,7 +2,7 @@
 
 #include "host/export/metrics/http_library.h"
 #include "host/export/metrics/metrics.h"
-#include "host/export/table.h"
+#include "host/util/table.h"
 
 #include <malloc.h>
 #include <signal.h>
@@ -141,7 +141,7 @@ void serve_metrics(union listen_address address, struct diagnostics *diagnostics
                           MHD_OPTION_CONNECTION_TIMEOUT, SILENCE_SECONDS, MHD_OPTION_END);
 
     if (daemon == NULL) {
-        give_up(diagnostics, "cannot start the HTTP server");
+        fail_with(diagnostics, "cannot start the HTTP server");
         return;
     }
 

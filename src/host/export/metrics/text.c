@@ -1,7 +1,7 @@
 /* The families of metrics, and their text. */
-#include "host/base/text.h"
-#include "host/analyse/shortfalls.h"
+#include "host/util/text.h"
 #include "host/export/metrics/metrics.h"
+#include "host/profile/limits_hit.h"
 
 #include <inttypes.h>
 #include <string.h>

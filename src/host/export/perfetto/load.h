@@ -2,8 +2,8 @@
 #ifndef KYMO_HOST_PERFETTO_LOAD_H
 #define KYMO_HOST_PERFETTO_LOAD_H
 
-#include "host/analyse/slice.h"
 #include "host/export/perfetto/packets.h"
+#include "host/model/slice.h"
 
 struct load {
     struct packets *packets;

@@ -27,7 +27,7 @@ static void write_stall(struct tracks *tracks, const struct stall_row *row)
 {
     const struct stall *stall = row->stall;
     const struct explanation *why = row->why;
-    const char *task = tracks->findings->tasks.items[stall->task].name;
+    const char *task = tracks->profile->tasks.items[stall->task].name;
     uint64_t *floor_ns = &tracks->executors[stall->executor].stalled_until_ns;
     char *cause = cause_text(why);
     char *name = why->cause != CAUSE_UNKNOWN ? format_text("stall in %s: %s", task, cause)
@@ -67,9 +67,9 @@ static void write_stall(struct tracks *tracks, const struct stall_row *row)
 
 static void write_fatal(const struct tracks *tracks)
 {
-    const struct fatal *fatal = &tracks->findings->fatal;
+    const struct fatal *fatal = &tracks->profile->fatal;
 
-    if (!fatal->happened || tracks->findings->ends_outside_range)
+    if (!fatal->happened || tracks->profile->ends_outside_range)
         return;
 
     struct named_stack frames = name_fatal_stack(tracks->process);
@@ -89,7 +89,7 @@ static void write_fatal(const struct tracks *tracks)
     if (fatal->has_code)
         add_argument(&mark, ARGUMENT_DATA, FORM_ADDRESS, fatal->code);
     if (fatal->task != NO_INDEX)
-        add_text_argument(&mark, ARGUMENT_TASK, tracks->findings->tasks.items[fatal->task].name);
+        add_text_argument(&mark, ARGUMENT_TASK, tracks->profile->tasks.items[fatal->task].name);
     if (stack != NULL)
         add_text_argument(&mark, ARGUMENT_STACK, stack);
     write_mark(tracks->packets, &mark);
@@ -108,16 +108,16 @@ static int by_process_and_start(const void *left, const void *right)
                                     : RISING(a->stall->start_ns, b->stall->start_ns);
 }
 
-static uint64_t count_runs(const struct findings *findings)
+static uint64_t count_runs(const struct profile *profile)
 {
     uint64_t runs = 0;
 
-    for (size_t i = 0; i < findings->tasks.count; i++)
-        runs += findings->tasks.items[i].is_unused ? 0 : findings->tasks.items[i].runs;
+    for (size_t i = 0; i < profile->tasks.count; i++)
+        runs += profile->tasks.items[i].is_unused ? 0 : profile->tasks.items[i].runs;
     return runs;
 }
 
-bool write_perfetto(const struct subject *first, FILE *out)
+bool write_perfetto(const struct session *first, FILE *out)
 {
     struct packets packets = {.out = out};
     struct stall_survey survey = survey_stalls(first);
@@ -130,7 +130,7 @@ bool write_perfetto(const struct subject *first, FILE *out)
 
     sort_items(survey.rows.items, survey.rows.count, sizeof *survey.rows.items,
                by_process_and_start);
-    for (const struct subject *process = first; done && process != NULL; process = process->next) {
+    for (const struct session *process = first; done && process != NULL; process = process->next) {
         struct tracks tracks;
 
         packets_begin_sequence(&packets);
@@ -140,7 +140,7 @@ bool write_perfetto(const struct subject *first, FILE *out)
              next_stall++)
             write_stall(&tracks, &survey.rows.items[next_stall]);
         write_fatal(&tracks);
-        runs += count_runs(tracks.findings);
+        runs += count_runs(tracks.profile);
         tracks_free(&tracks);
     }
     packets_close(&packets);

@@ -3,12 +3,12 @@
 #define KYMO_HOST_PERFETTO_H
 
 #include "host/export/output_file.h"
-#include "host/export/subject.h"
+#include "host/profile/session.h"
 
 #include <stdio.h>
 
 /* After analyse_processes_in_time_order. False on an error, or where `out` has one. */
-bool write_perfetto(const struct subject *first, FILE *out) __attribute__((nonnull));
+bool write_perfetto(const struct session *first, FILE *out) __attribute__((nonnull));
 
 is_own_test is_own_perfetto_trace;
 

@@ -1,6 +1,6 @@
 #include "host/export/perfetto/protobuf.h"
 
-#include "host/base/text.h"
+#include "host/util/text.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #ifndef KYMO_HOST_PERFETTO_PROTOBUF_H
 #define KYMO_HOST_PERFETTO_PROTOBUF_H
 
-#include "host/base/memory.h"
+#include "host/util/memory.h"
 
 #include <pb_encode.h>
 

@@ -11,13 +11,13 @@
 struct slice_writer {
     struct tracks *tracks;
     struct packets *packets;
-    const struct subject *process;
+    const struct session *process;
     uint64_t runs;
 };
 
 static const struct task *task_at(const struct slice_writer *writer, uint32_t task)
 {
-    return &writer->tracks->findings->tasks.items[task];
+    return &writer->tracks->profile->tasks.items[task];
 }
 
 /* Flows are of the whole trace, and each process numbers its own wake-ups. */
@@ -252,7 +252,7 @@ bool write_slices(struct tracks *tracks, uint64_t *runs)
     struct slice_writer writer = {tracks, tracks->packets, tracks->process, 0};
     bool done = walk_slices(tracks->process, (struct slice_sink){take_slice, &writer}, take_events);
 
-    for (uint32_t i = 0; i < tracks->findings->executors.count; i++) {
+    for (uint32_t i = 0; i < tracks->profile->executors.count; i++) {
         release(&writer, &tracks->executors[i].runs, 0);
         if (tracks_of_executor(tracks, i) != NULL)
             load_finish(&tracks->executors[i].load);

@@ -17,29 +17,29 @@ static struct track *declared(const struct tracks *tracks, struct track *track, 
 
 static const char *executor_name(const struct tracks *tracks, uint32_t executor)
 {
-    return tracks->findings->executors.items[executor].name;
+    return tracks->profile->executors.items[executor].name;
 }
 
 /* Perfetto hides tracks that have no process, so RTEMS and firmware get one, as pid 1. */
 static uint64_t declare_process(struct packets *packets, const struct recording *recording)
 {
-    const struct notes *notes = &recording->notes;
+    const struct metadata *metadata = &recording->metadata;
 
-    if (notes->pid == 0)
+    if (metadata->pid == 0)
         return add_process_track(packets, 1, recording->is_kymo ? "firmware" : "RTEMS");
-    return add_process_track(packets, (uint32_t)notes->pid & INT32_MAX,
-                             notes->process_name != NULL ? notes->process_name : "");
+    return add_process_track(packets, (uint32_t)metadata->pid & INT32_MAX,
+                             metadata->process_name != NULL ? metadata->process_name : "");
 }
 
-void tracks_open(struct tracks *tracks, const struct subject *process, struct load load)
+void tracks_open(struct tracks *tracks, const struct session *process, struct load load)
 {
-    const struct findings *findings = analysis_findings(process->analysis);
+    const struct profile *profile = analysis_profile(process->analysis);
 
-    *tracks = (struct tracks){.packets = load.packets, .process = process, .findings = findings};
+    *tracks = (struct tracks){.packets = load.packets, .process = process, .profile = profile};
     tracks->parent = declare_process(tracks->packets, process->recording);
-    tracks->executors = allocate(findings->executors.count, sizeof *tracks->executors);
-    for (uint32_t i = 0; i < findings->executors.count; i++) {
-        if (findings->executors.items[i].is_hidden)
+    tracks->executors = allocate(profile->executors.count, sizeof *tracks->executors);
+    for (uint32_t i = 0; i < profile->executors.count; i++) {
+        if (profile->executors.items[i].is_hidden)
             continue;
 
         char *name = format_text("%s load", executor_name(tracks, i));
@@ -61,8 +61,7 @@ void tracks_free(struct tracks *tracks)
 
 struct executor_tracks *tracks_of_executor(const struct tracks *tracks, uint32_t executor)
 {
-    return executor < tracks->findings->executors.count &&
-                   tracks->executors[executor].runs.uuid != 0
+    return executor < tracks->profile->executors.count && tracks->executors[executor].runs.uuid != 0
                ? &tracks->executors[executor]
                : NULL;
 }
@@ -126,7 +125,7 @@ struct track *call_track(struct tracks *tracks, const struct slice *call)
 
     if (owner.task != NO_INDEX)
         return declared(tracks, track, "functions of ",
-                        tracks->findings->tasks.items[owner.task].name);
+                        tracks->profile->tasks.items[owner.task].name);
     if (owner.thread != 0 || owner.executor == NO_INDEX)
         return declared_for_thread(tracks, track, owner.thread, "functions of ");
     return declared(tracks, track, "functions outside tasks on ",

@@ -3,7 +3,7 @@
 #define KYMO_HOST_PERFETTO_TRACKS_H
 
 #include "host/export/perfetto/load.h"
-#include "host/export/subject.h"
+#include "host/profile/session.h"
 
 struct track {
     /* 0 until it is declared. */
@@ -22,8 +22,8 @@ struct executor_tracks {
 
 struct tracks {
     struct packets *packets;
-    const struct subject *process;
-    const struct findings *findings;
+    const struct session *process;
+    const struct profile *profile;
     uint64_t parent;
     /* By executor. */
     struct executor_tracks *executors;
@@ -35,7 +35,7 @@ struct tracks {
 };
 
 /* Declares the process and its executors. `load` is copied for each. */
-void tracks_open(struct tracks *tracks, const struct subject *process, struct load load);
+void tracks_open(struct tracks *tracks, const struct session *process, struct load load);
 void tracks_free(struct tracks *tracks);
 
 /* NULL if it has none. */

@@ -9,7 +9,7 @@
 /* A smaller part of a delay is left to the JSON. */
 #define LEAST_FILLER_PERCENT 5u
 
-static void add_fillers(struct table *table, const struct findings *findings,
+static void add_fillers(struct table *table, const struct profile *profile,
                         const struct delay *delay)
 {
     char *text = format_text("%s", "");
@@ -21,11 +21,11 @@ static void add_fillers(struct table *table, const struct findings *findings,
         if (filler->run_ns == 0 ||
             (i != 0 && filler->run_ns < delay->duration_ns / 100 * LEAST_FILLER_PERCENT))
             break;
-        text = format_text("%s%s%s %s%s in %s run%s", before, i != 0 ? ", " : "",
-                           findings->tasks.items[filler->task].name,
-                           delay->is_estimate ? "about " : "",
-                           share_text(filler->run_ns, delay->duration_ns).text,
-                           count_text(filler->runs).text, plural(filler->runs));
+        text =
+            format_text("%s%s%s %s%s in %s run%s", before, i != 0 ? ", " : "",
+                        profile->tasks.items[filler->task].name, delay->is_estimate ? "about " : "",
+                        share_text(filler->run_ns, delay->duration_ns).text,
+                        count_text(filler->runs).text, plural(filler->runs));
         free(before);
     }
     table_add(table, text[0] != '\0' ? text : delay->is_estimate ? "not known" : "no run");
@@ -33,20 +33,20 @@ static void add_fillers(struct table *table, const struct findings *findings,
 }
 
 /* A pass that is little more than one stall would only repeat that. */
-static bool is_news(const struct findings *findings, const struct delay *pass)
+static bool is_news(const struct profile *profile, const struct delay *pass)
 {
-    for (size_t i = 0; i < findings->stalls.count; i++) {
-        const struct stall *stall = &findings->stalls.items[i];
+    for (size_t i = 0; i < profile->stalls.count; i++) {
+        const struct stall *stall = &profile->stalls.items[i];
         uint64_t middle = stall->start_ns + stall->duration_ns / 2;
 
         /* The first that is in it is its longest. */
         if (stall->executor == pass->executor && middle - pass->start_ns < pass->duration_ns)
-            return pass->duration_ns > stall->duration_ns + findings->stall_ns;
+            return pass->duration_ns > stall->duration_ns + profile->stall_ns;
     }
     return true;
 }
 
-static void print_passes(const struct subject *first, uint64_t count, FILE *out)
+static void print_passes(const struct session *first, uint64_t count, FILE *out)
 {
     row_list rows = gather_rows(first, PASS_ROWS);
     struct table table = {0};
@@ -54,35 +54,35 @@ static void print_passes(const struct subject *first, uint64_t count, FILE *out)
     size_t repeats = 0;
 
     for (size_t i = 0; i < rows.count; i++) {
-        const struct findings *findings = rows.items[i].findings;
-        const struct delay *pass = &findings->long_passes.list.items[rows.items[i].index];
+        const struct profile *profile = rows.items[i].profile;
+        const struct delay *pass = &profile->long_passes.list.items[rows.items[i].index];
 
-        if (!is_news(findings, pass)) {
+        if (!is_news(profile, pass)) {
             repeats++;
         } else if (shown < DELAYS_SHOWN) {
             if (shown++ == 0)
                 table = table_of_processes(first, "rlrrrl",
                                            "executor|length|runs|began at (s)|filled by");
             table_add_pid(&table, rows.items[i].process);
-            table_add(&table, findings->executors.items[pass->executor].name);
+            table_add(&table, profile->executors.items[pass->executor].name);
             table_add(&table, duration_text(pass->duration_ns).text);
             table_add(&table, count_text(pass->runs).text);
             table_add(&table, seconds_text(pass->start_ns).text);
-            add_fillers(&table, findings, pass);
+            add_fillers(&table, profile, pass);
         }
     }
     free(rows.items);
     if (shown == 0)
         return;
     print_line(out, "Long passes: %s over %s%s", count_text(count).text,
-               duration_text(analysis_findings(first->analysis)->stall_ns).text,
+               duration_text(analysis_profile(first->analysis)->stall_ns).text,
                repeats != 0 ? ", some of them for a stall above" : "");
     table_print(&table, out);
     print_rest(out, count, shown);
     fputc('\n', out);
 }
 
-static void print_wakes(const struct subject *first, uint64_t count, FILE *out)
+static void print_wakes(const struct session *first, uint64_t count, FILE *out)
 {
     row_list rows = gather_rows(first, WAKE_ROWS);
 
@@ -93,18 +93,18 @@ static void print_wakes(const struct subject *first, uint64_t count, FILE *out)
                                             "task|waited|woken by|executor|began at (s)|filled by");
 
     print_line(out, "Long wake delays: %s over %s", count_text(count).text,
-               duration_text(analysis_findings(first->analysis)->stall_ns).text);
+               duration_text(analysis_profile(first->analysis)->stall_ns).text);
     for (size_t i = 0; i < rows.count && i < DELAYS_SHOWN; i++) {
-        const struct findings *findings = rows.items[i].findings;
-        const struct delay *wake = &findings->long_wakes.list.items[rows.items[i].index];
+        const struct profile *profile = rows.items[i].profile;
+        const struct delay *wake = &profile->long_wakes.list.items[rows.items[i].index];
 
         table_add_pid(&table, rows.items[i].process);
-        table_add(&table, findings->tasks.items[wake->task].name);
+        table_add(&table, profile->tasks.items[wake->task].name);
         table_add(&table, duration_text(wake->duration_ns).text);
-        table_add(&table, wake->waker != NO_INDEX ? findings->tasks.items[wake->waker].name : "-");
-        table_add(&table, findings->executors.items[wake->executor].name);
+        table_add(&table, wake->waker != NO_INDEX ? profile->tasks.items[wake->waker].name : "-");
+        table_add(&table, profile->executors.items[wake->executor].name);
         table_add(&table, seconds_text(wake->start_ns).text);
-        add_fillers(&table, findings, wake);
+        add_fillers(&table, profile, wake);
     }
     table_print(&table, out);
     print_rest(out, count, DELAYS_SHOWN);
@@ -112,7 +112,7 @@ static void print_wakes(const struct subject *first, uint64_t count, FILE *out)
     free(rows.items);
 }
 
-void print_delays(const struct subject *first, FILE *out)
+void print_delays(const struct session *first, FILE *out)
 {
     const struct process_sums sums = sum_processes(first);
 

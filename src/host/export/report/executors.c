@@ -8,7 +8,7 @@
 
 static const struct executor *executor_of(const struct row *row)
 {
-    return &row->findings->executors.items[row->index];
+    return &row->profile->executors.items[row->index];
 }
 
 /* Those that were held up at the end, in a run or between runs, and then the busiest. */
@@ -21,7 +21,7 @@ static void put_most_telling_first(row_list *rows)
         uint64_t ns =
             executor->current != NO_INDEX ? executor->running_ns : executor->between_runs_ns;
 
-        row->weight = ns > row->findings->stall_ns ? ns | held_up : executor->run_ns & ~held_up;
+        row->weight = ns > row->profile->stall_ns ? ns | held_up : executor->run_ns & ~held_up;
     }
     sort_rows(rows);
 }
@@ -31,10 +31,10 @@ static char *describe_end(const struct row *row)
     const struct executor *executor = executor_of(row);
 
     if (executor->current != NO_INDEX)
-        return format_text("%s, for %s%s", row->findings->tasks.items[executor->current].name,
+        return format_text("%s, for %s%s", row->profile->tasks.items[executor->current].name,
                            is_death_undated(row->process) ? "at least " : "",
                            duration_text(executor->running_ns).text);
-    if (executor->between_runs_ns > row->findings->stall_ns)
+    if (executor->between_runs_ns > row->profile->stall_ns)
         return format_text("outside any run, for %s",
                            duration_text(executor->between_runs_ns).text);
     if (executor->unknown_ns != 0)
@@ -43,7 +43,7 @@ static char *describe_end(const struct row *row)
     return format_text("-");
 }
 
-void print_executors(const struct subject *first, FILE *out)
+void print_executors(const struct session *first, FILE *out)
 {
     row_list rows = gather_rows(first, EXECUTOR_ROWS);
 

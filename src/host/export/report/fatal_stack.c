@@ -1,6 +1,6 @@
 /* The frames of a fatal error, by name. */
-#include "host/analyse/unwind.h"
 #include "host/export/report/report.h"
+#include "host/symbols/unwind.h"
 
 #include <stdlib.h>
 
@@ -45,20 +45,20 @@ static size_t add_fault_frames(struct named_stack *named, struct symbols *symbol
     return covered;
 }
 
-struct named_stack name_fatal_stack(const struct subject *subject)
+struct named_stack name_fatal_stack(const struct session *session)
 {
-    const struct fatal *fatal = &analysis_findings(subject->analysis)->fatal;
+    const struct fatal *fatal = &analysis_profile(session->analysis)->fatal;
     struct stack stack = fatal->signal != 0 && !fatal->is_seen_from_outside
-                             ? unwind_crash(subject->recording, subject->symbols)
+                             ? unwind_crash(session->recording, session->symbols)
                              : (struct stack){0};
     struct named_stack named = {.is_whole = stack.is_whole};
 
     for (size_t i = 0; i < stack.frames.count; i++)
-        add_frame(&named, subject->symbols, stack.frames.items[i], false);
+        add_frame(&named, session->symbols, stack.frames.items[i], false);
     /* Where it could not be unwound, entry and exit events may still tell. */
-    for (size_t i = add_fault_frames(&named, subject->symbols, fatal);
+    for (size_t i = add_fault_frames(&named, session->symbols, fatal);
          stack.frames.count <= 1 && i < fatal->stack.count; i++)
-        add_frame(&named, subject->symbols, fatal->stack.items[i], true);
+        add_frame(&named, session->symbols, fatal->stack.items[i], true);
     free(stack.frames.items);
     return named;
 }

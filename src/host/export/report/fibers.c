@@ -24,18 +24,18 @@ static void add_group(struct table *table, const struct kymo_group_snapshot *gro
     free(migrations);
 }
 
-static void print_pool(const struct subject *process, FILE *out)
+static void print_pool(const struct session *process, FILE *out)
 {
-    char *pool = pool_text(&process->recording->notes.fibers.pool);
+    char *pool = pool_text(&process->recording->metadata.fibers.pool);
 
     if (process_count(process) > 1)
-        print_line(out, "  %s, in pid %" PRIu64 ".", pool, process->recording->notes.pid);
+        print_line(out, "  %s, in pid %" PRIu64 ".", pool, process->recording->metadata.pid);
     else
         print_line(out, "  %s.", pool);
     free(pool);
 }
 
-void print_fibers(const struct subject *first, FILE *out)
+void print_fibers(const struct session *first, FILE *out)
 {
     row_list rows = gather_rows(first, GROUP_ROWS);
 
@@ -47,10 +47,10 @@ void print_fibers(const struct subject *first, FILE *out)
 
     print_line(out, "Fiber groups");
     for (size_t i = 0; i < rows.count && i < GROUPS_SHOWN; i++) {
-        const struct subject *process = rows.items[i].process;
+        const struct session *process = rows.items[i].process;
 
         table_add_pid(&table, process);
-        add_group(&table, &process->recording->notes.fibers.groups.items[rows.items[i].index]);
+        add_group(&table, &process->recording->metadata.fibers.groups.items[rows.items[i].index]);
     }
     table_print(&table, out);
     print_rest(out, rows.count, GROUPS_SHOWN);

@@ -3,10 +3,10 @@
 #define KYMO_HOST_REPORT_FIBERS_H
 
 #include "host/export/json.h"
-#include "host/export/subject.h"
+#include "host/profile/session.h"
 
 /* Prints nothing for a program with no fibers. */
-void print_fibers(const struct subject *first, FILE *out);
+void print_fibers(const struct session *first, FILE *out);
 
 json_object *group_object(const struct kymo_group_snapshot *group);
 json_object *pool_object(const struct kymo_stack_pool_snapshot *pool);

@@ -14,23 +14,23 @@
 
 /* One process's share of the report. */
 struct report {
-    const struct subject *subject;
-    const struct findings *findings;
+    const struct session *session;
+    const struct profile *profile;
     struct json_document *out;
 };
 
 typedef json_object *row_maker(const struct report *report, size_t index);
 
-static struct report report_of(const struct subject *process, struct json_document *out)
+static struct report report_of(const struct session *process, struct json_document *out)
 {
-    return (struct report){process, analysis_findings(process->analysis), out};
+    return (struct report){process, analysis_profile(process->analysis), out};
 }
 
 /* The first `most` rows of all processes. */
 static void write_merged(const struct report *report, const char *key, enum row_kind kind,
                          size_t most, row_maker *make)
 {
-    row_list rows = gather_rows(report->subject, kind);
+    row_list rows = gather_rows(report->session, kind);
 
     json_begin_rows(report->out, key);
     for (size_t i = 0; i < rows.count && i < most; i++) {
@@ -44,19 +44,19 @@ static void write_merged(const struct report *report, const char *key, enum row_
 
 static json_object *with_pid(const struct report *report, json_object *row)
 {
-    if (report->subject->recording->notes.pid != 0)
-        json_set(row, "pid", json_number(report->subject->recording->notes.pid));
+    if (report->session->recording->metadata.pid != 0)
+        json_set(row, "pid", json_number(report->session->recording->metadata.pid));
     return row;
 }
 
 static json_object *task_name(const struct report *report, uint32_t task)
 {
-    return json_text(task != NO_INDEX ? report->findings->tasks.items[task].name : NULL);
+    return json_text(task != NO_INDEX ? report->profile->tasks.items[task].name : NULL);
 }
 
 static json_object *code_text(const struct report *report, struct code_point code)
 {
-    return json_text(symbols_describe(report->subject->symbols, code.address, code.ns, true));
+    return json_text(symbols_describe(report->session->symbols, code.address, code.ns, true));
 }
 
 static json_object *delay_row(const struct report *report, const struct delay *delay)
@@ -72,7 +72,7 @@ static json_object *delay_row(const struct report *report, const struct delay *d
         json_set(filler, "run_ns", json_number(delay->fillers[i].run_ns));
         json_append(fillers, filler);
     }
-    json_set(row, "executor", json_text(report->findings->executors.items[delay->executor].name));
+    json_set(row, "executor", json_text(report->profile->executors.items[delay->executor].name));
     json_set(row, "start_ns", json_number(delay->start_ns));
     json_set(row, "duration_ns", json_number(delay->duration_ns));
     json_set(row, "filled_by", fillers);
@@ -81,7 +81,7 @@ static json_object *delay_row(const struct report *report, const struct delay *d
 
 static json_object *pass_row(const struct report *report, size_t index)
 {
-    const struct delay *pass = &report->findings->long_passes.list.items[index];
+    const struct delay *pass = &report->profile->long_passes.list.items[index];
     json_object *row = delay_row(report, pass);
 
     json_set(row, "runs", json_number(pass->runs));
@@ -91,7 +91,7 @@ static json_object *pass_row(const struct report *report, size_t index)
 
 static json_object *wake_row(const struct report *report, size_t index)
 {
-    const struct delay *wake = &report->findings->long_wakes.list.items[index];
+    const struct delay *wake = &report->profile->long_wakes.list.items[index];
     json_object *row = delay_row(report, wake);
 
     json_set(row, "filled_by_is_estimate", json_flag(wake->is_estimate));
@@ -127,7 +127,7 @@ static json_object *spread_object(const uint64_t *counts, uint64_t max_ns)
 
 static json_object *task_row(const struct report *report, size_t index)
 {
-    const struct task *task = &report->findings->tasks.items[index];
+    const struct task *task = &report->profile->tasks.items[index];
     const struct kymo_node_histograms *counts = task->histograms;
     json_object *row = json_new();
 
@@ -141,7 +141,7 @@ static json_object *task_row(const struct report *report, size_t index)
              task->max_run_ns != 0 ? json_number(task->max_run_end_ns) : NULL);
     json_set(row, "run_lengths",
              spread_object(counts != NULL ? counts->run_lengths : NULL, task->max_run_ns));
-    if (report->subject->recording->is_kymo) {
+    if (report->session->recording->is_kymo) {
         json_set(row, "wakes", json_number(task->wakes));
         json_set(row, "wake_delay_ns", json_number(task->wake_delay_ns));
         json_set(row, "max_wake_delay_ns", json_number(task->max_wake_delay_ns));
@@ -154,7 +154,7 @@ static json_object *task_row(const struct report *report, size_t index)
 
 static json_object *executor_row(const struct report *report, size_t index)
 {
-    const struct executor *executor = &report->findings->executors.items[index];
+    const struct executor *executor = &report->profile->executors.items[index];
     json_object *row = json_new();
     json_object *current = NULL;
 
@@ -162,8 +162,9 @@ static json_object *executor_row(const struct report *report, size_t index)
         current = json_new();
         json_set(current, "task", task_name(report, executor->current));
         json_set(current, "running_ns", json_number(executor->running_ns));
-        if (is_firmware(report->subject->recording) || report->subject->recording->notes.pid != 0)
-            json_set(current, "at_least", json_flag(is_death_undated(report->subject)));
+        if (is_firmware(report->session->recording) ||
+            report->session->recording->metadata.pid != 0)
+            json_set(current, "at_least", json_flag(is_death_undated(report->session)));
     }
     json_set(row, "name", json_text(executor->name));
     json_set(row, "idle_ns", json_number(executor->idle_ns));
@@ -172,7 +173,7 @@ static json_object *executor_row(const struct report *report, size_t index)
     json_set(row, "overhead_ns", json_number(executor->overhead_ns));
     json_set(row, "unknown_ns", json_number(executor->unknown_ns));
     json_set(row, "runs", json_number(executor->runs));
-    if (report->subject->recording->is_kymo)
+    if (report->session->recording->is_kymo)
         json_set(row, "unnamed_ns", json_number(executor->unnamed_ns));
     if (executor->counts_passes)
         json_set(row, "passes", json_number(executor->passes));
@@ -182,7 +183,7 @@ static json_object *executor_row(const struct report *report, size_t index)
 
 static json_object *function_row(const struct report *report, size_t index)
 {
-    const struct function *function = &report->findings->functions.items[index];
+    const struct function *function = &report->profile->functions.items[index];
     json_object *row = json_new();
 
     json_set(row, "function", code_text(report, function->code));
@@ -196,18 +197,18 @@ static json_object *function_row(const struct report *report, size_t index)
 static json_object *group_row(const struct report *report, size_t index)
 {
     return with_pid(report,
-                    group_object(&report->subject->recording->notes.fibers.groups.items[index]));
+                    group_object(&report->session->recording->metadata.fibers.groups.items[index]));
 }
 
 /* There is room for one pool and one fatal class, so they are the first that a process has. */
 static void write_fibers(const struct report *report)
 {
-    const struct subject *owner = NULL;
+    const struct session *owner = NULL;
     uint64_t fatal_class = KYMO_NO_FATAL;
 
-    for (const struct subject *process = report->subject; process != NULL;
+    for (const struct session *process = report->session; process != NULL;
          process = process->next) {
-        const struct noted_fibers *fibers = &process->recording->notes.fibers;
+        const struct noted_fibers *fibers = &process->recording->metadata.fibers;
 
         if (fatal_class == KYMO_NO_FATAL)
             fatal_class = fibers->last_fatal;
@@ -221,29 +222,29 @@ static void write_fibers(const struct report *report)
 
     write_merged(report, "groups", GROUP_ROWS, SIZE_MAX, group_row);
     json_write_member(report->out, "stack_pool",
-                      with_pid(&own, pool_object(&owner->recording->notes.fibers.pool)));
+                      with_pid(&own, pool_object(&owner->recording->metadata.fibers.pool)));
     json_write_member(report->out, "fatal_context", json_text(fatal_class_word(fatal_class)));
 }
 
 static json_object *process_row(const struct report *report, size_t index)
 {
     (void)index;
-    return process_object(report->subject);
+    return process_object(report->session);
 }
 
 static json_object *last_event_row(const struct report *report, size_t index)
 {
-    const struct last_event *last = &report->findings->last_events.items[index];
+    const struct last_event *last = &report->profile->last_events.items[index];
     json_object *row = json_new();
 
     json_set(row, "ns", json_number(last->event.ns));
-    json_set(row, "event", json_text(event_name(report->subject->recording, last->event.number)));
+    json_set(row, "event", json_text(event_name(report->session->recording, last->event.number)));
     json_set(row, "data", json_hex(last->event.data));
-    if (woken_name(report->subject, &last->event) != NULL)
-        json_set(row, "wakes", json_text(woken_name(report->subject, &last->event)));
-    add_fiber_members(row, report->subject->recording, &last->event);
+    if (woken_name(report->session, &last->event) != NULL)
+        json_set(row, "wakes", json_text(woken_name(report->session, &last->event)));
+    add_fiber_members(row, report->session->recording, &last->event);
     json_set(row, "task", task_name(report, last->task));
-    if (report->subject->recording->notes.pid != 0)
+    if (report->session->recording->metadata.pid != 0)
         json_set(row, "tid", json_number(last->thread));
     return with_pid(report, row);
 }
@@ -269,24 +270,24 @@ static json_object *range_object(struct time_range range)
     return object;
 }
 
-void write_short_json_report(const struct subject *subject, size_t list_bytes_max, FILE *file)
+void write_short_json_report(const struct session *session, size_t list_bytes_max, FILE *file)
 {
     struct json_document *out =
         &(struct json_document){.out = file, .list_bytes_max = list_bytes_max};
-    const struct report report = report_of(subject, out);
-    const struct process_sums sums = sum_processes(subject);
-    const struct subject *dead = most_telling_death(subject);
+    const struct report report = report_of(session, out);
+    const struct process_sums sums = sum_processes(session);
+    const struct session *dead = most_telling_death(session);
 
     fputs("{\n", file);
-    json_write_member(out, "format_version", json_number(subject->recording->version));
+    json_write_member(out, "format_version", json_number(session->recording->version));
     json_write_member(out, "processors", json_number(sums.processors));
     json_write_member(out, "events", json_number(sums.events));
     json_write_member(out, "lost_events", json_number(sums.lost));
     json_write_member(out, "duration_ns", json_number(sums.duration_ns));
-    if (!is_all_time(subject->range))
-        json_write_member(out, "range", range_object(subject->range));
-    json_write_member(out, "stall_threshold_ns", json_number(report.findings->stall_ns));
-    write_stall_members(subject, out);
+    if (!is_all_time(session->range))
+        json_write_member(out, "range", range_object(session->range));
+    json_write_member(out, "stall_threshold_ns", json_number(report.profile->stall_ns));
+    write_stall_members(session, out);
     json_write_member(out, "long_pass_count", json_number(sums.long_passes));
     write_merged(&report, "long_passes", PASS_ROWS, DELAYS_KEPT, pass_row);
     json_write_member(out, "long_wake_delay_count", json_number(sums.long_wakes));
@@ -300,20 +301,20 @@ void write_short_json_report(const struct subject *subject, size_t list_bytes_ma
     if (sums.unwatched_processes != 0)
         json_write_member(out, "processes_unwatched", json_number(sums.unwatched_processes));
     write_fibers(&report);
-    write_usage_members(subject, out);
-    if (is_firmware(subject->recording))
-        json_write_member(out, "target_state", json_text(firmware_state(subject)));
+    write_usage_members(session, out);
+    if (is_firmware(session->recording))
+        json_write_member(out, "target_state", json_text(firmware_state(session)));
     json_write_member(out, "fatal", dead != NULL ? fatal_object(dead) : NULL);
     write_merged(&report, "last_events", LAST_EVENT_ROWS, SIZE_MAX, last_event_row);
     /* Last, since naming addresses can add to them. */
-    symbols_finish(subject->symbols);
-    write_warnings(&report, subject->diagnostics);
+    symbols_finish(session->symbols);
+    write_warnings(&report, session->diagnostics);
     if (out->rows_left_out != NULL)
         json_write_member(out, "rows_left_out", out->rows_left_out);
-    fprintf(file, "  \"complete\": %s\n}\n", subject->diagnostics->damaged ? "false" : "true");
+    fprintf(file, "  \"complete\": %s\n}\n", session->diagnostics->damaged ? "false" : "true");
 }
 
-void write_json_report(const struct subject *subject, FILE *out)
+void write_json_report(const struct session *session, FILE *out)
 {
-    write_short_json_report(subject, SIZE_MAX, out);
+    write_short_json_report(session, SIZE_MAX, out);
 }

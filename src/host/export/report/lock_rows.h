@@ -3,10 +3,10 @@
 #define KYMO_HOST_REPORT_LOCK_ROWS_H
 
 #include "format/lock_holders.h"
-#include "host/export/subject.h"
+#include "host/profile/session.h"
 
 struct lock_row {
-    const struct subject *subject;
+    const struct session *session;
     const struct noted_lock *lock;
     size_t order;
 };
@@ -15,7 +15,7 @@ typedef LIST(struct lock_row) lock_list;
 
 extern const char *const lock_kind_words[KYMO_LOCK_KINDS];
 
-lock_list rank_locks(const struct subject *first, bool have_holders);
+lock_list rank_locks(const struct session *first, bool have_holders);
 
 bool is_open_wait(const struct noted_waits *waits);
 

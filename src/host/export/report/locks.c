@@ -1,7 +1,7 @@
 #include "host/export/report/locks.h"
 
 #include "host/export/report/lock_rows.h"
-#include "host/export/table.h"
+#include "host/util/table.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -48,7 +48,7 @@ static void add_row(struct table *table, const struct lock_row *row, bool shows_
     const struct noted_lock *lock = row->lock;
     const struct noted_waits *worst = worst_waits(lock);
     char *name = lock_name(row);
-    char *pid = format_text("%" PRIu64, row->subject->recording->notes.pid);
+    char *pid = format_text("%" PRIu64, row->session->recording->metadata.pid);
     char *holder = NULL;
 
     if (worst != NULL && worst->holder.thread != 0) {
@@ -122,7 +122,7 @@ static void print_open_waits(const lock_list *rows, bool in_deadlock, size_t *co
     }
 }
 
-void print_locks(const struct subject *first, FILE *out)
+void print_locks(const struct session *first, FILE *out)
 {
     lock_list locks = rank_locks(first, true);
     lock_list conditions = rank_locks(first, false);

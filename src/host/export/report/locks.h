@@ -3,11 +3,11 @@
 #define KYMO_HOST_REPORT_LOCKS_H
 
 #include "host/export/json.h"
-#include "host/export/subject.h"
+#include "host/profile/session.h"
 
-void print_locks(const struct subject *first, FILE *out);
+void print_locks(const struct session *first, FILE *out);
 
 /* A list of the mutexes and rwlocks if `have_holders`, else of the conditions and semaphores. */
-json_object *lock_rows(const struct subject *first, bool have_holders);
+json_object *lock_rows(const struct session *first, bool have_holders);
 
 #endif

@@ -40,7 +40,7 @@ static json_object *waits_list(const struct lock_row *row, bool are_open)
     return list;
 }
 
-json_object *lock_rows(const struct subject *first, bool have_holders)
+json_object *lock_rows(const struct session *first, bool have_holders)
 {
     lock_list rows = rank_locks(first, have_holders);
     json_object *list = json_new_list();
@@ -58,7 +58,7 @@ json_object *lock_rows(const struct subject *first, bool have_holders)
         json_set(object, "max_wait_ns", json_number(row->lock->sums.max_ns));
         json_set(object, "places", waits_list(row, false));
         json_set(object, "still_waiting", waits_list(row, true));
-        json_set(object, "pid", json_number(row->subject->recording->notes.pid));
+        json_set(object, "pid", json_number(row->session->recording->metadata.pid));
         json_append(list, object);
         free(name);
     }

@@ -1,8 +1,8 @@
 #include "host/export/report/processes.h"
 
-#include "host/analyse/death.h"
 #include "host/export/report/report.h"
 #include "host/export/report/rows.h"
+#include "host/profile/death.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -23,16 +23,16 @@ enum death_rank {
     MAIN_CRASHED
 };
 
-static const struct fatal *fatal_of(const struct subject *process)
+static const struct fatal *fatal_of(const struct session *process)
 {
-    return &analysis_findings(process->analysis)->fatal;
+    return &analysis_profile(process->analysis)->fatal;
 }
 
-static enum death_rank rank_death(const struct subject *process, const struct subject *leader)
+static enum death_rank rank_death(const struct session *process, const struct session *leader)
 {
     const struct fatal *fatal = fatal_of(process);
 
-    if (!fatal->happened || analysis_findings(process->analysis)->ends_outside_range)
+    if (!fatal->happened || analysis_profile(process->analysis)->ends_outside_range)
         return NO_DEATH;
     if (process == leader)
         return is_crash(fatal) ? MAIN_CRASHED : MAIN_KILLED;
@@ -45,13 +45,13 @@ static enum death_rank rank_death(const struct subject *process, const struct su
                : HELPER_KILLED;
 }
 
-const struct subject *most_telling_death(const struct subject *first)
+const struct session *most_telling_death(const struct session *first)
 {
-    const struct subject *leader = main_process(first);
-    const struct subject *found = NULL;
+    const struct session *leader = main_process(first);
+    const struct session *found = NULL;
     enum death_rank best = NO_DEATH;
 
-    for (const struct subject *process = first; process != NULL; process = process->next) {
+    for (const struct session *process = first; process != NULL; process = process->next) {
         enum death_rank rank = rank_death(process, leader);
 
         if (rank > best ||
@@ -63,10 +63,10 @@ const struct subject *most_telling_death(const struct subject *first)
     return found;
 }
 
-json_object *fatal_object(const struct subject *process)
+json_object *fatal_object(const struct session *process)
 {
-    const struct findings *findings = analysis_findings(process->analysis);
-    const struct fatal *fatal = &findings->fatal;
+    const struct profile *profile = analysis_profile(process->analysis);
+    const struct fatal *fatal = &profile->fatal;
 
     if (!fatal->happened)
         return NULL;
@@ -82,7 +82,7 @@ json_object *fatal_object(const struct subject *process)
     json_set(object, "reason", json_text(reason));
     json_set(object, "code", fatal->has_code ? json_hex(fatal->code) : NULL);
     json_set(object, "task",
-             json_text(fatal->task != NO_INDEX ? findings->tasks.items[fatal->task].name : NULL));
+             json_text(fatal->task != NO_INDEX ? profile->tasks.items[fatal->task].name : NULL));
     json_set(object, "stack", stack);
     json_set(object, "ns", json_number(fatal->ns));
     json_set(object, "cpu", json_number(fatal->processor));
@@ -91,27 +91,27 @@ json_object *fatal_object(const struct subject *process)
         json_set(object, "tid", fatal->is_seen_from_outside ? NULL : json_number(fatal->thread));
         json_set(object, "stack_truncated", json_flag(!found.is_whole));
     }
-    if (process->recording->notes.pid != 0)
-        json_set(object, "pid", json_number(process->recording->notes.pid));
+    if (process->recording->metadata.pid != 0)
+        json_set(object, "pid", json_number(process->recording->metadata.pid));
     free(reason);
     return object;
 }
 
-json_object *process_object(const struct subject *process)
+json_object *process_object(const struct session *process)
 {
-    const struct notes *notes = &process->recording->notes;
-    const struct noted_exit *ended = &notes->launch.exit;
-    const struct findings *findings = analysis_findings(process->analysis);
-    uint32_t number = ending_signal(notes, findings);
+    const struct metadata *metadata = &process->recording->metadata;
+    const struct noted_exit *ended = &metadata->launch.exit;
+    const struct profile *profile = analysis_profile(process->analysis);
+    uint32_t number = ending_signal(metadata, profile);
     char *name = number != 0 ? signal_name(number) : NULL;
     json_object *row = json_new();
 
-    json_set(row, "pid", json_number(notes->pid));
-    json_set(row, "name", json_text(notes->process_name));
-    json_set(row, "start_ns", json_number(notes->start_ns));
-    json_set(row, "end_ns", notes->has_totals ? json_number(notes->end_ns) : NULL);
-    json_set(row, "ended", json_text(process_state(notes, findings)));
-    json_set(row, "kymo_run_ns", json_number(findings->self_ns));
+    json_set(row, "pid", json_number(metadata->pid));
+    json_set(row, "name", json_text(metadata->process_name));
+    json_set(row, "start_ns", json_number(metadata->start_ns));
+    json_set(row, "end_ns", metadata->has_totals ? json_number(metadata->end_ns) : NULL);
+    json_set(row, "ended", json_text(process_state(metadata, profile)));
+    json_set(row, "kymo_run_ns", json_number(profile->self_ns));
     json_set(row, "exit_code",
              ended->kind == KYMO_EXIT_WITH_CODE ? json_number(ended->number) : NULL);
     json_set(row, "signal", json_text(name));
@@ -121,30 +121,30 @@ json_object *process_object(const struct subject *process)
     return row;
 }
 
-static uint64_t run_time(const struct findings *findings)
+static uint64_t run_time(const struct profile *profile)
 {
     uint64_t ns = 0;
 
-    for (size_t i = 0; i < findings->executors.count; i++)
-        ns += findings->executors.items[i].is_hidden ? 0 : findings->executors.items[i].run_ns;
+    for (size_t i = 0; i < profile->executors.count; i++)
+        ns += profile->executors.items[i].is_hidden ? 0 : profile->executors.items[i].run_ns;
     return ns;
 }
 
 /* Those that were left out are counted with the process that has the note, but are not its own. */
 static uint64_t own_stalls(const struct row *row)
 {
-    return row->findings->stall_count - row->findings->left_out_stalls;
+    return row->profile->stall_count - row->profile->left_out_stalls;
 }
 
 /* Zero for a process that there is nothing to say of. */
-static uint64_t importance(const struct row *row, const struct subject *leader)
+static uint64_t importance(const struct row *row, const struct session *leader)
 {
-    const struct noted_exit *ended = &row->process->recording->notes.launch.exit;
+    const struct noted_exit *ended = &row->process->recording->metadata.launch.exit;
     const bool reasons[] = {
         row->process == leader,
         rank_death(row->process, leader) != NO_DEATH,
         own_stalls(row) != 0,
-        run_time(row->findings) != 0,
+        run_time(row->profile) != 0,
         ended->kind == KYMO_EXIT_WITH_CODE && ended->number != 0,
     };
     uint64_t weight = 0;
@@ -152,39 +152,39 @@ static uint64_t importance(const struct row *row, const struct subject *leader)
     for (size_t i = 0; i < COUNT_OF(reasons); i++)
         weight = weight << 1 | reasons[i];
     /* Then by run time, in the bits that are left. */
-    return weight << (64 - COUNT_OF(reasons)) | run_time(row->findings) >> COUNT_OF(reasons);
+    return weight << (64 - COUNT_OF(reasons)) | run_time(row->profile) >> COUNT_OF(reasons);
 }
 
 static void add_process(struct table *table, const struct row *row)
 {
-    const struct notes *notes = &row->process->recording->notes;
-    const char *state = process_state(notes, row->findings);
-    uint32_t number = ending_signal(notes, row->findings);
+    const struct metadata *metadata = &row->process->recording->metadata;
+    const char *state = process_state(metadata, row->profile);
+    uint32_t number = ending_signal(metadata, row->profile);
     char *name = signal_name(number);
     char *ending = number != 0 ? format_text("%s, %s", state, name)
-                   : notes->launch.exit.kind == KYMO_EXIT_WITH_CODE
-                       ? format_text("%s with %" PRIu32, state, notes->launch.exit.number)
+                   : metadata->launch.exit.kind == KYMO_EXIT_WITH_CODE
+                       ? format_text("%s with %" PRIu32, state, metadata->launch.exit.number)
                        : format_text("%s", state);
 
     table_add_pid(table, row->process);
-    table_add(table, notes->process_name != NULL ? notes->process_name : "-");
-    table_add(table, notes->has_totals && notes->end_ns >= notes->start_ns
-                         ? duration_text(notes->end_ns - notes->start_ns).text
+    table_add(table, metadata->process_name != NULL ? metadata->process_name : "-");
+    table_add(table, metadata->has_totals && metadata->end_ns >= metadata->start_ns
+                         ? duration_text(metadata->end_ns - metadata->start_ns).text
                          : "-");
     table_add(table,
-              run_time(row->findings) != 0 ? duration_text(run_time(row->findings)).text : "-");
+              run_time(row->profile) != 0 ? duration_text(run_time(row->profile)).text : "-");
     table_add(table, count_text(own_stalls(row)).text);
     table_add(table, ending);
     free(ending);
     free(name);
 }
 
-void print_processes(const struct subject *first, FILE *out)
+void print_processes(const struct session *first, FILE *out)
 {
     if (first->next == NULL)
         return;
 
-    const struct subject *leader = main_process(first);
+    const struct session *leader = main_process(first);
     struct table table =
         table_of_processes(first, "rlrrrl", "process|life|run time|stalls|at the end");
     row_list rows = gather_rows(first, PROCESS_ROWS);
@@ -209,7 +209,7 @@ void print_processes(const struct subject *first, FILE *out)
     free(rows.items);
 }
 
-static void print_short_ending(const struct subject *process, FILE *out)
+static void print_short_ending(const struct session *process, FILE *out)
 {
     char *label = process_label(process);
     char *reason = fatal_reason(fatal_of(process));
@@ -223,16 +223,16 @@ static void print_short_ending(const struct subject *process, FILE *out)
     free(label);
 }
 
-static void print_whole_ending(const struct subject *process, FILE *out)
+static void print_whole_ending(const struct session *process, FILE *out)
 {
     print_ending(process, out);
     print_last_events(process, out);
 }
 
-void print_endings(const struct subject *first, FILE *out)
+void print_endings(const struct session *first, FILE *out)
 {
-    const struct subject *leader = main_process(first);
-    const struct subject *telling = most_telling_death(first);
+    const struct session *leader = main_process(first);
+    const struct session *telling = most_telling_death(first);
     size_t count = telling != NULL && telling != leader;
 
     print_whole_ending(leader, out);
@@ -240,7 +240,7 @@ void print_endings(const struct subject *first, FILE *out)
         fputc('\n', out);
         print_whole_ending(telling, out);
     }
-    for (const struct subject *process = first; process != NULL; process = process->next) {
+    for (const struct session *process = first; process != NULL; process = process->next) {
         if (process == leader || process == telling || rank_death(process, leader) < HELPER_CRASHED)
             continue;
         if (count <= ENDINGS_IN_FULL)

@@ -3,37 +3,37 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-struct process_sums sum_processes(const struct subject *first)
+struct process_sums sum_processes(const struct session *first)
 {
     struct process_sums sums = {.has_totals = true};
     struct time_range events = NO_TIME;
     struct time_range lives = events;
 
-    for (const struct subject *process = first; process != NULL; process = process->next) {
+    for (const struct session *process = first; process != NULL; process = process->next) {
         const struct recording *recording = process->recording;
-        const struct notes *notes = &recording->notes;
-        const struct findings *findings = analysis_findings(process->analysis);
+        const struct metadata *metadata = &recording->metadata;
+        const struct profile *profile = analysis_profile(process->analysis);
 
         if (recording->processor_count > sums.processors)
             sums.processors = recording->processor_count;
-        if (findings->duration_ns > sums.duration_ns)
-            sums.duration_ns = findings->duration_ns;
+        if (profile->duration_ns > sums.duration_ns)
+            sums.duration_ns = profile->duration_ns;
         sums.events_of_all_time += recording->events;
-        sums.events += findings->is_cut ? findings->events_in_range : recording->events;
-        sums.lost += earlier_of(findings->is_cut ? findings->lost_in_range : recording->lost,
+        sums.events += profile->is_cut ? profile->events_in_range : recording->events;
+        sums.lost += earlier_of(profile->is_cut ? profile->lost_in_range : recording->lost,
                                 UINT64_MAX - sums.lost);
-        sums.left_out_processes += notes->launch.left_out.processes;
-        sums.unwatched_processes += notes->launch.unwatched;
-        sums.left_out_stalls += findings->left_out_stalls;
+        sums.left_out_processes += metadata->launch.left_out.processes;
+        sums.unwatched_processes += metadata->launch.unwatched;
+        sums.left_out_stalls += profile->left_out_stalls;
         sums.has_totals &=
-            notes->has_totals && notes->end_ns >= notes->start_ns && !findings->is_cut;
-        sums.stalls += findings->stall_count;
-        sums.long_passes += findings->long_passes.count;
-        sums.long_wakes += findings->long_wakes.count;
-        sums.self_ns += findings->self_ns;
-        if (findings->first_ns <= findings->last_ns)
-            widen_range(&events, findings->first_ns, findings->last_ns);
-        widen_range(&lives, notes->start_ns, notes->end_ns);
+            metadata->has_totals && metadata->end_ns >= metadata->start_ns && !profile->is_cut;
+        sums.stalls += profile->stall_count;
+        sums.long_passes += profile->long_passes.count;
+        sums.long_wakes += profile->long_wakes.count;
+        sums.self_ns += profile->self_ns;
+        if (profile->first_ns <= profile->last_ns)
+            widen_range(&events, profile->first_ns, profile->last_ns);
+        widen_range(&lives, metadata->start_ns, metadata->end_ns);
     }
     if (range_length(events) > sums.duration_ns)
         sums.duration_ns = range_length(events);
@@ -41,38 +41,37 @@ struct process_sums sum_processes(const struct subject *first)
     return sums;
 }
 
-struct time_range drawn_range(const struct subject *first)
+struct time_range drawn_range(const struct session *first)
 {
     const struct time_range range = first->range;
     struct time_range all = NO_TIME;
 
-    for (const struct subject *process = first; process != NULL; process = process->next) {
-        const struct notes *notes = &process->recording->notes;
-        const struct findings *findings = analysis_findings(process->analysis);
+    for (const struct session *process = first; process != NULL; process = process->next) {
+        const struct metadata *metadata = &process->recording->metadata;
+        const struct profile *profile = analysis_profile(process->analysis);
 
-        widen_range(&all, findings->seen.first_ns, findings->seen.last_ns);
-        if (notes->has_totals && notes->start_ns <= notes->end_ns)
-            widen_range(&all, notes->start_ns, notes->end_ns);
-        for (size_t i = 0; i < findings->stalls.count; i++)
-            widen_range(&all, findings->stalls.items[i].start_ns, findings->stalls.items[i].end_ns);
-        for (size_t i = 0; i < findings->executors.count; i++)
-            all.last_ns = later_of(all.last_ns, findings->executors.items[i].running_until_ns);
+        widen_range(&all, profile->seen.first_ns, profile->seen.last_ns);
+        if (metadata->has_totals && metadata->start_ns <= metadata->end_ns)
+            widen_range(&all, metadata->start_ns, metadata->end_ns);
+        for (size_t i = 0; i < profile->stalls.count; i++)
+            widen_range(&all, profile->stalls.items[i].start_ns, profile->stalls.items[i].end_ns);
+        for (size_t i = 0; i < profile->executors.count; i++)
+            all.last_ns = later_of(all.last_ns, profile->executors.items[i].running_until_ns);
     }
     all.first_ns = earlier_of(all.first_ns, all.last_ns);
     return (struct time_range){clamp_to(range, all.first_ns), clamp_to(range, all.last_ns)};
 }
 
-static void add_row(row_list *rows, const struct subject *process, size_t index, uint64_t weight)
+static void add_row(row_list *rows, const struct session *process, size_t index, uint64_t weight)
 {
-    *LIST_ADD(*rows) = (struct row){process, analysis_findings(process->analysis), index, weight};
+    *LIST_ADD(*rows) = (struct row){process, analysis_profile(process->analysis), index, weight};
 }
 
-static void add_rows(row_list *rows, const struct subject *process, enum row_kind kind)
+static void add_rows(row_list *rows, const struct session *process, enum row_kind kind)
 {
-    const struct findings *findings = analysis_findings(process->analysis);
-    const struct notes *notes = &process->recording->notes;
-    const struct delays *delays =
-        kind == PASS_ROWS ? &findings->long_passes : &findings->long_wakes;
+    const struct profile *profile = analysis_profile(process->analysis);
+    const struct metadata *metadata = &process->recording->metadata;
+    const struct delays *delays = kind == PASS_ROWS ? &profile->long_passes : &profile->long_wakes;
 
     switch (kind) {
     case PASS_ROWS:
@@ -81,31 +80,31 @@ static void add_rows(row_list *rows, const struct subject *process, enum row_kin
             add_row(rows, process, i, delays->list.items[i].duration_ns);
         break;
     case TASK_ROWS:
-        for (size_t i = 0; i < findings->tasks.count; i++) {
-            if (!findings->tasks.items[i].is_unused)
-                add_row(rows, process, i, findings->tasks.items[i].run_ns);
+        for (size_t i = 0; i < profile->tasks.count; i++) {
+            if (!profile->tasks.items[i].is_unused)
+                add_row(rows, process, i, profile->tasks.items[i].run_ns);
         }
         break;
     case EXECUTOR_ROWS:
-        for (size_t i = 0; i < findings->executors.count; i++) {
-            if (!findings->executors.items[i].is_hidden)
+        for (size_t i = 0; i < profile->executors.count; i++) {
+            if (!profile->executors.items[i].is_hidden)
                 add_row(rows, process, i, 0);
         }
         break;
     case FUNCTION_ROWS:
-        for (size_t i = 0; i < findings->functions.count; i++)
-            add_row(rows, process, i, findings->functions.items[i].self_ns);
+        for (size_t i = 0; i < profile->functions.count; i++)
+            add_row(rows, process, i, profile->functions.items[i].self_ns);
         break;
     case LAST_EVENT_ROWS:
-        for (size_t i = 0; i < findings->last_events.count; i++)
+        for (size_t i = 0; i < profile->last_events.count; i++)
             add_row(rows, process, i, 0);
         break;
     case GROUP_ROWS:
-        for (size_t i = 0; i < notes->fibers.groups.count; i++)
+        for (size_t i = 0; i < metadata->fibers.groups.count; i++)
             add_row(rows, process, i, 0);
         break;
     case PROCESS_ROWS:
-        if (notes->pid != 0)
+        if (metadata->pid != 0)
             add_row(rows, process, 0, 0);
         break;
     }
@@ -127,26 +126,26 @@ void sort_rows(row_list *rows)
     sort_items(rows->items, rows->count, sizeof *rows->items, heaviest_first);
 }
 
-row_list gather_rows(const struct subject *first, enum row_kind kind)
+row_list gather_rows(const struct session *first, enum row_kind kind)
 {
     row_list rows = {0};
 
-    for (const struct subject *process = first; process != NULL; process = process->next)
+    for (const struct session *process = first; process != NULL; process = process->next)
         add_rows(&rows, process, kind);
     sort_rows(&rows);
     return rows;
 }
 
-char *process_label(const struct subject *process)
+char *process_label(const struct session *process)
 {
-    const struct notes *notes = &process->recording->notes;
+    const struct metadata *metadata = &process->recording->metadata;
 
-    return notes->process_name != NULL
-               ? format_text("%s, pid %" PRIu64, notes->process_name, notes->pid)
-               : format_text("pid %" PRIu64, notes->pid);
+    return metadata->process_name != NULL
+               ? format_text("%s, pid %" PRIu64, metadata->process_name, metadata->pid)
+               : format_text("pid %" PRIu64, metadata->pid);
 }
 
-struct table table_of_processes(const struct subject *first, const char *alignments,
+struct table table_of_processes(const struct session *first, const char *alignments,
                                 const char *headings)
 {
     struct table table = {.alignments = alignments + (process_count(first) == 1)};
@@ -157,11 +156,11 @@ struct table table_of_processes(const struct subject *first, const char *alignme
     return table;
 }
 
-void table_add_pid(struct table *table, const struct subject *process)
+void table_add_pid(struct table *table, const struct session *process)
 {
     struct short_text pid;
 
-    snprintf(pid.text, sizeof pid.text, "%" PRIu64, process->recording->notes.pid);
+    snprintf(pid.text, sizeof pid.text, "%" PRIu64, process->recording->metadata.pid);
     if (process_count(process) > 1)
         table_add(table, pid.text);
 }

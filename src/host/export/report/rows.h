@@ -2,8 +2,8 @@
 #ifndef KYMO_HOST_REPORT_ROWS_H
 #define KYMO_HOST_REPORT_ROWS_H
 
-#include "host/export/subject.h"
-#include "host/export/table.h"
+#include "host/profile/session.h"
+#include "host/util/table.h"
 
 struct process_sums {
     /* The most that one has. */
@@ -27,12 +27,12 @@ struct process_sums {
     uint64_t self_ns;
 };
 
-struct process_sums sum_processes(const struct subject *first);
+struct process_sums sum_processes(const struct session *first);
 
 /* From the first event or start to the last end, within the range. It needs finished analyses. */
-struct time_range drawn_range(const struct subject *first);
+struct time_range drawn_range(const struct session *first);
 
-/* Each is in the order of its list in the findings, merged by length or time where that has one. */
+/* Each is in the order of its list in the profile, merged by length or time where that has one. */
 enum row_kind {
     PASS_ROWS,
     WAKE_ROWS,
@@ -47,8 +47,8 @@ enum row_kind {
 };
 
 struct row {
-    const struct subject *process;
-    const struct findings *findings;
+    const struct session *process;
+    const struct profile *profile;
     /* In the process's list of that kind. */
     size_t index;
     /* Heavier rows come first. */
@@ -58,22 +58,22 @@ struct row {
 typedef LIST(struct row) row_list;
 
 /* The caller frees the items. */
-row_list gather_rows(const struct subject *first, enum row_kind kind);
+row_list gather_rows(const struct session *first, enum row_kind kind);
 
 /* By falling weight, then by process and index. */
 void sort_rows(row_list *rows);
 
 /* "nginx, pid 42". The caller frees it. */
-char *process_label(const struct subject *process);
+char *process_label(const struct session *process);
 
 /*
  * A table that begins with a column of pids if there are several processes. `alignments` has that
  * column either way, and `headings` does not.
  */
-struct table table_of_processes(const struct subject *first, const char *alignments,
+struct table table_of_processes(const struct session *first, const char *alignments,
                                 const char *headings);
 
 /* Begins a row of such a table. */
-void table_add_pid(struct table *table, const struct subject *process);
+void table_add_pid(struct table *table, const struct session *process);
 
 #endif

@@ -1,11 +1,11 @@
 #include "host/export/report/stalls.h"
 
-#include "host/analyse/launch.h"
 #include "host/export/report/report.h"
 #include "host/export/report/rows.h"
 #include "host/export/stall_groups.h"
 #include "host/export/stall_words.h"
-#include "host/export/table.h"
+#include "host/profile/launch.h"
+#include "host/util/table.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -33,18 +33,18 @@ static const struct {
                          "kernel.perf_event_paranoid to 1 or less, or run kymo with CAP_PERFMON"},
 };
 
-static const struct findings *findings_of(const struct subject *process)
+static const struct profile *profile_of(const struct session *process)
 {
-    return analysis_findings(process->analysis);
+    return analysis_profile(process->analysis);
 }
 
-static void print_longest_run(const struct subject *subject, FILE *out)
+static void print_longest_run(const struct session *session, FILE *out)
 {
     const struct task *longest = NULL;
 
-    for (const struct subject *process = subject; process != NULL; process = process->next) {
-        for (size_t i = 0; i < findings_of(process)->tasks.count; i++) {
-            const struct task *task = &findings_of(process)->tasks.items[i];
+    for (const struct session *process = session; process != NULL; process = process->next) {
+        for (size_t i = 0; i < profile_of(process)->tasks.count; i++) {
+            const struct task *task = &profile_of(process)->tasks.items[i];
 
             if (!task->is_idle && !task->is_unused &&
                 task->max_run_ns > (longest != NULL ? longest->max_run_ns : 0))
@@ -56,49 +56,49 @@ static void print_longest_run(const struct subject *subject, FILE *out)
                    longest->name);
 }
 
-static char *process_text(const struct subject *process)
+static char *process_text(const struct session *process)
 {
-    const struct notes *notes = &process->recording->notes;
+    const struct metadata *metadata = &process->recording->metadata;
 
-    return format_text("%s[%" PRIu64 "]", notes->process_name != NULL ? notes->process_name : "",
-                       notes->pid);
+    return format_text("%s[%" PRIu64 "]",
+                       metadata->process_name != NULL ? metadata->process_name : "", metadata->pid);
 }
 
 /* A task that hangs records nothing more, so its run can look short. */
-static bool may_have_hung(const struct subject *process, size_t executor)
+static bool may_have_hung(const struct session *process, size_t executor)
 {
-    return is_death_undated(process) && ends_in_uncounted_run(findings_of(process), executor);
+    return is_death_undated(process) && ends_in_uncounted_run(profile_of(process), executor);
 }
 
-static size_t count_unended(const struct subject *subject)
+static size_t count_unended(const struct session *session)
 {
     size_t count = 0;
 
-    for (const struct subject *process = subject; process != NULL; process = process->next) {
-        for (size_t i = 0; i < findings_of(process)->executors.count; i++)
+    for (const struct session *process = session; process != NULL; process = process->next) {
+        for (size_t i = 0; i < profile_of(process)->executors.count; i++)
             count += may_have_hung(process, i);
     }
     return count;
 }
 
-static void print_unended(const struct subject *subject, FILE *out)
+static void print_unended(const struct session *session, FILE *out)
 {
     size_t count = 0;
 
-    for (const struct subject *process = subject; process != NULL; process = process->next) {
-        const struct findings *findings = findings_of(process);
+    for (const struct session *process = session; process != NULL; process = process->next) {
+        const struct profile *profile = profile_of(process);
 
-        for (size_t i = 0; i < findings->executors.count; i++) {
+        for (size_t i = 0; i < profile->executors.count; i++) {
             if (!may_have_hung(process, i) || count++ >= STALLS_SHOWN)
                 continue;
 
-            bool has_several = process_count(subject) > 1;
+            bool has_several = process_count(session) > 1;
             char *who = process_text(process);
 
             print_line(out,
                        "  A run of %s%s%s was open at the last sign of life, and may have lasted "
                        "any time.",
-                       findings->tasks.items[findings->executors.items[i].current].name,
+                       profile->tasks.items[profile->executors.items[i].current].name,
                        has_several ? " in " : "", has_several ? who : "");
             free(who);
         }
@@ -106,37 +106,37 @@ static void print_unended(const struct subject *subject, FILE *out)
     print_rest(out, count, STALLS_SHOWN);
 }
 
-static bool has_found_no_loop(const struct subject *subject)
+static bool has_found_no_loop(const struct session *session)
 {
-    for (const struct subject *process = subject; process != NULL; process = process->next) {
-        const struct findings *findings = findings_of(process);
+    for (const struct session *process = session; process != NULL; process = process->next) {
+        const struct profile *profile = profile_of(process);
 
-        for (size_t i = 0; i < findings->executors.count; i++) {
-            if (!findings->executors.items[i].is_hidden)
+        for (size_t i = 0; i < profile->executors.count; i++) {
+            if (!profile->executors.items[i].is_hidden)
                 return false;
         }
-        if (!process->recording->notes.launch.exit.had_agent)
+        if (!process->recording->metadata.launch.exit.had_agent)
             return false;
     }
     return true;
 }
 
 /* It has each reason why there may have been more stalls than were counted. */
-static void print_headline(const struct subject *subject, uint64_t count, FILE *out)
+static void print_headline(const struct session *session, uint64_t count, FILE *out)
 {
     const struct {
         size_t count;
         const char *of_one;
         const char *of_several;
     } doubts[] = {
-        {count_unended(subject), "run was not seen to end", "runs were not seen to end"},
-        {sum_processes(subject).unwatched_processes, "process was not watched",
+        {count_unended(session), "run was not seen to end", "runs were not seen to end"},
+        {sum_processes(session).unwatched_processes, "process was not watched",
          "processes were not watched"},
     };
     const char *joint = ", but";
 
     fprintf(out, "Stalls: %s over %s", count != 0 ? count_text(count).text : "none",
-            duration_text(findings_of(subject)->stall_ns).text);
+            duration_text(profile_of(session)->stall_ns).text);
     for (size_t i = 0; i < COUNT_OF(doubts); i++) {
         if (doubts[i].count == 0)
             continue;
@@ -145,7 +145,7 @@ static void print_headline(const struct subject *subject, uint64_t count, FILE *
         joint = ", and";
     }
     /* The loop may have been in a process that was not watched. */
-    if (count == 0 && doubts[1].count == 0 && has_found_no_loop(subject))
+    if (count == 0 && doubts[1].count == 0 && has_found_no_loop(session))
         fprintf(out, "%s no event loop was found", joint);
     fputc('\n', out);
 }
@@ -157,11 +157,11 @@ static void add_made_cell(struct table *table, char *text)
     free(text);
 }
 
-static const char *open_words(const struct subject *process)
+static const char *open_words(const struct session *process)
 {
     if (is_death_undated(process))
         return "or longer: its end was not seen";
-    return findings_of(process)->fatal.happened ? "until the end" : "still running";
+    return profile_of(process)->fatal.happened ? "until the end" : "still running";
 }
 
 static void print_table(const struct stall_survey *survey, FILE *out)
@@ -176,13 +176,13 @@ static void print_table(const struct stall_survey *survey, FILE *out)
     table_add_headings(&table, headings);
     for (size_t i = 0; i < survey->rows.count && i < STALLS_SHOWN; i++) {
         const struct stall_row *row = &survey->rows.items[i];
-        const struct findings *findings = findings_of(row->process);
+        const struct profile *profile = profile_of(row->process);
 
-        table_add(&table, findings->tasks.items[row->stall->task].name);
+        table_add(&table, profile->tasks.items[row->stall->task].name);
         table_add(&table, duration_text(row->stall->duration_ns).text);
         if (survey->has_several)
             add_made_cell(&table, process_text(row->process));
-        table_add(&table, findings->executors.items[row->stall->executor].name);
+        table_add(&table, profile->executors.items[row->stall->executor].name);
         table_add(&table, seconds_text(row->stall->start_ns).text);
         if (survey->is_explained)
             add_made_cell(&table, cause_text(row->why));
@@ -226,27 +226,27 @@ static bool is_loop_wait(const char *call)
 }
 
 /* A loop that is left for good looks like one whose last handler never returned. */
-static bool may_be_shutdown(const struct subject *process, const struct noted_stall *note)
+static bool may_be_shutdown(const struct session *process, const struct noted_stall *note)
 {
-    const struct findings *findings = findings_of(process);
-    bool is_loop = note->executor < findings->executors.count &&
-                   (!findings->executors.items[note->executor].is_hidden ||
-                    (findings->fatal.happened &&
-                     is_possible_loop(&process->recording->notes, note->executor)));
+    const struct profile *profile = profile_of(process);
+    bool is_loop = note->executor < profile->executors.count &&
+                   (!profile->executors.items[note->executor].is_hidden ||
+                    (profile->fatal.happened &&
+                     is_possible_loop(&process->recording->metadata, note->executor)));
 
-    return (note->flags & STALL_IS_BETWEEN_RUNS) != 0 && note->duration_ns > findings->stall_ns &&
+    return (note->flags & STALL_IS_BETWEEN_RUNS) != 0 && note->duration_ns > profile->stall_ns &&
            is_loop &&
            (note->why.cause == CAUSE_COMPUTING ||
             (note->why.cause == CAUSE_BLOCKED && note->why.call[0] != '\0' &&
              !is_loop_wait(note->why.call)));
 }
 
-static void print_uncounted(const struct subject *subject, FILE *out)
+static void print_uncounted(const struct session *session, FILE *out)
 {
     size_t shown = 0;
 
-    for (const struct subject *process = subject; process != NULL; process = process->next) {
-        const struct noted_stalls *noted = &process->recording->notes.stalls;
+    for (const struct session *process = session; process != NULL; process = process->next) {
+        const struct noted_stalls *noted = &process->recording->metadata.stalls;
 
         for (size_t i = 0; i < noted->stalls.count; i++) {
             const struct noted_stall *note = &noted->stalls.items[i];
@@ -262,24 +262,24 @@ static void print_uncounted(const struct subject *subject, FILE *out)
                 "  Not counted as a stall, since it may be start-up or shutdown: %s after the "
                 "last wait of %s in %s, %s",
                 duration_text(note->duration_ns).text,
-                findings_of(process)->executors.items[note->executor].name, who, why);
+                profile_of(process)->executors.items[note->executor].name, who, why);
             free(why);
             free(who);
         }
     }
 }
 
-void print_stalls(const struct subject *subject, FILE *out)
+void print_stalls(const struct session *session, FILE *out)
 {
-    struct stall_survey survey = survey_stalls(subject);
+    struct stall_survey survey = survey_stalls(session);
 
-    print_headline(subject, survey.count, out);
+    print_headline(session, survey.count, out);
     if (survey.count == 0)
-        print_longest_run(subject, out);
+        print_longest_run(session, out);
     else
         print_table(&survey, out);
-    print_unended(subject, out);
-    print_uncounted(subject, out);
+    print_unended(session, out);
+    print_uncounted(session, out);
     for (size_t i = 0; survey.count != 0 && i < COUNT_OF(remedies); i++) {
         if ((survey.obstacles & remedies[i].obstacle) != 0)
             print_line(out, "  Stacks are missing, as %s.", remedies[i].advice);

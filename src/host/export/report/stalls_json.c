@@ -15,20 +15,20 @@ static void add_explanation(json_object *row, const struct explanation *why, siz
     json_set(row, "stack_uncertain", json_flag(why->stack.is_uncertain));
 }
 
-static void write_row(json_object *row, const struct subject *process, struct json_document *out)
+static void write_row(json_object *row, const struct session *process, struct json_document *out)
 {
-    if (process->recording->notes.pid != 0)
-        json_set(row, "pid", json_number(process->recording->notes.pid));
+    if (process->recording->metadata.pid != 0)
+        json_set(row, "pid", json_number(process->recording->metadata.pid));
     json_write_row(out, row);
 }
 
 static json_object *stall_object(const struct stall_row *row)
 {
-    const struct findings *findings = analysis_findings(row->process->analysis);
+    const struct profile *profile = analysis_profile(row->process->analysis);
     json_object *object = json_new();
 
-    json_set(object, "task", json_text(findings->tasks.items[row->stall->task].name));
-    json_set(object, "executor", json_text(findings->executors.items[row->stall->executor].name));
+    json_set(object, "task", json_text(profile->tasks.items[row->stall->task].name));
+    json_set(object, "executor", json_text(profile->executors.items[row->stall->executor].name));
     json_set(object, "start_ns", json_number(row->stall->start_ns));
     json_set(object, "duration_ns", json_number(row->stall->duration_ns));
     add_explanation(object, row->why, 0);
@@ -49,9 +49,9 @@ static json_object *group_object(const struct stall_group *group)
     return object;
 }
 
-void write_stall_members(const struct subject *subject, struct json_document *out)
+void write_stall_members(const struct session *session, struct json_document *out)
 {
-    struct stall_survey survey = survey_stalls(subject);
+    struct stall_survey survey = survey_stalls(session);
 
     json_write_member(out, "stall_count", json_number(survey.count));
     json_begin_rows(out, "stalls");

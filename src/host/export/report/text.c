@@ -4,7 +4,7 @@
 #include "host/export/report/rows.h"
 #include "host/export/report/stalls.h"
 #include "host/export/report/usage.h"
-#include "host/export/table.h"
+#include "host/util/table.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -13,13 +13,13 @@
 #define FUNCTIONS_SHOWN 10u
 #define PROCESSORS_SHOWN 16u
 
-char *report_title(const struct subject *subject)
+char *report_title(const struct session *session)
 {
-    const struct recording *recording = subject->recording;
-    uint64_t others = process_count(subject) - 1 + sum_processes(subject).left_out_processes;
+    const struct recording *recording = session->recording;
+    uint64_t others = process_count(session) - 1 + sum_processes(session).left_out_processes;
     const char *platform = is_firmware(recording) ? recording->architecture : recording->platform;
 
-    if (others == 0 && (is_firmware(recording) || recording->notes.process_name == NULL))
+    if (others == 0 && (is_firmware(recording) || recording->metadata.process_name == NULL))
         return format_text("%s%s%s, %" PRIu32 " %s%s",
                            is_firmware(recording) ? "firmware"
                            : recording->is_kymo   ? "kymo"
@@ -29,7 +29,7 @@ char *report_title(const struct subject *subject)
                            is_firmware(recording) ? "core" : "processor",
                            plural(recording->processor_count));
 
-    char *label = process_label(main_process(subject));
+    char *label = process_label(main_process(session));
 
     if (others == 0)
         return label;
@@ -41,12 +41,12 @@ char *report_title(const struct subject *subject)
     return title;
 }
 
-static void print_title(const struct subject *subject, const struct process_sums *sums, FILE *out)
+static void print_title(const struct session *session, const struct process_sums *sums, FILE *out)
 {
-    struct time_range range = subject->range;
-    char *title = report_title(subject);
+    struct time_range range = session->range;
+    char *title = report_title(session);
 
-    print_line(out, "%s: %s", subject->name, title);
+    print_line(out, "%s: %s", session->name, title);
     free(title);
     if (sums->has_totals)
         print_line(out, "Totals for %s, and %s event%s in %s", duration_text(sums->life_ns).text,
@@ -64,11 +64,11 @@ static void print_title(const struct subject *subject, const struct process_sums
 }
 
 /* Whether a cut report has parts that no event tells of. */
-static bool has_uncut_parts(const struct subject *first)
+static bool has_uncut_parts(const struct session *first)
 {
-    for (const struct subject *process = first; process != NULL; process = process->next) {
-        if (analysis_findings(process->analysis)->is_cut &&
-            (process->recording->notes.fibers.groups.count != 0 || has_usage(process)))
+    for (const struct session *process = first; process != NULL; process = process->next) {
+        if (analysis_profile(process->analysis)->is_cut &&
+            (process->recording->metadata.fibers.groups.count != 0 || has_usage(process)))
             return true;
     }
     return false;
@@ -76,13 +76,13 @@ static bool has_uncut_parts(const struct subject *first)
 
 static const struct task *task_of(const struct row *row)
 {
-    return &row->findings->tasks.items[row->index];
+    return &row->profile->tasks.items[row->index];
 }
 
 /* Idle time is with the executors, so that the top row is the one to look at. */
-static row_list gather_busy_tasks(const struct subject *subject)
+static row_list gather_busy_tasks(const struct session *session)
 {
-    row_list rows = gather_rows(subject, TASK_ROWS);
+    row_list rows = gather_rows(session, TASK_ROWS);
     size_t busy = 0;
 
     for (size_t i = 0; i < rows.count; i++) {
@@ -102,9 +102,9 @@ static void add_percentile(struct table *table, const struct task *task, unsigne
     table_add(table, ns != UINT64_MAX ? duration_text(ns).text : "-");
 }
 
-static void print_task_table(const struct subject *subject, const row_list *rows, FILE *out)
+static void print_task_table(const struct session *session, const row_list *rows, FILE *out)
 {
-    struct table table = table_of_processes(subject, "rlrrrrrrr",
+    struct table table = table_of_processes(session, "rlrrrrrrr",
                                             "task|run time|of all runs|runs|~p50|~p99|longest");
     uint64_t busy_ns = 0;
     bool has_wakes = false;
@@ -134,41 +134,41 @@ static void print_task_table(const struct subject *subject, const row_list *rows
     print_rest(out, rows->count, TASKS_SHOWN);
 }
 
-static void print_tasks(const struct subject *subject, uint64_t self_ns, FILE *out)
+static void print_tasks(const struct session *session, uint64_t self_ns, FILE *out)
 {
-    const struct recording *recording = main_process(subject)->recording;
-    bool has_own_hooks = recording->is_kymo && !recording->notes.launch.exit.had_agent &&
-                         is_all_time(subject->range);
-    row_list rows = gather_busy_tasks(subject);
+    const struct recording *recording = main_process(session)->recording;
+    bool has_own_hooks = recording->is_kymo && !recording->metadata.launch.exit.had_agent &&
+                         is_all_time(session->range);
+    row_list rows = gather_busy_tasks(session);
 
     if (rows.count == 0)
         print_line(out, "Tasks: none ran%s",
                    has_own_hooks ? "; kymo_on_run_begin marks a run" : "");
     else
-        print_task_table(subject, &rows, out);
+        print_task_table(session, &rows, out);
     if (rows.count != 0 && is_firmware(recording) && recording->lost != 0 &&
-        recording->notes.has_totals && recording->notes.figures.histograms.count == 0)
+        recording->metadata.has_totals && recording->metadata.figures.histograms.count == 0)
         print_line(out, "  Once the ring has wrapped, percentiles need KYMO_HISTOGRAMS.");
-    if (self_ns != 0 && is_all_time(subject->range))
+    if (self_ns != 0 && is_all_time(session->range))
         print_line(out, "  kymo's own thread took %s.", duration_text(self_ns).text);
     fputc('\n', out);
     free(rows.items);
 }
 
-static void print_functions(const struct subject *subject, FILE *out)
+static void print_functions(const struct session *session, FILE *out)
 {
-    row_list rows = gather_rows(subject, FUNCTION_ROWS);
+    row_list rows = gather_rows(session, FUNCTION_ROWS);
 
     if (rows.count == 0)
         return;
 
     struct table table =
-        table_of_processes(subject, "rrrrl", "own time|with callees|calls|function");
+        table_of_processes(session, "rrrrl", "own time|with callees|calls|function");
 
     print_line(out, "Functions");
     for (size_t i = 0; i < rows.count && i < FUNCTIONS_SHOWN; i++) {
         const struct row *row = &rows.items[i];
-        const struct function *function = &row->findings->functions.items[row->index];
+        const struct function *function = &row->profile->functions.items[row->index];
 
         table_add_pid(&table, row->process);
         table_add(&table, duration_text(function->self_ns).text);
@@ -183,16 +183,16 @@ static void print_functions(const struct subject *subject, FILE *out)
     free(rows.items);
 }
 
-static void print_losers(const struct subject *subject, FILE *out)
+static void print_losers(const struct session *session, FILE *out)
 {
-    const struct recording *recording = subject->recording;
+    const struct recording *recording = session->recording;
     uint32_t losers = 0;
 
-    if (subject->next != NULL) {
-        for (; subject != NULL; subject = subject->next) {
-            if (subject->recording->lost != 0 && losers++ < PROCESSORS_SHOWN)
-                print_line(out, "  %s in pid %" PRIu64, count_text(subject->recording->lost).text,
-                           subject->recording->notes.pid);
+    if (session->next != NULL) {
+        for (; session != NULL; session = session->next) {
+            if (session->recording->lost != 0 && losers++ < PROCESSORS_SHOWN)
+                print_line(out, "  %s in pid %" PRIu64, count_text(session->recording->lost).text,
+                           session->recording->metadata.pid);
         }
         return;
     }
@@ -203,55 +203,55 @@ static void print_losers(const struct subject *subject, FILE *out)
     }
 }
 
-static void print_losses(const struct subject *subject, const struct process_sums *sums, FILE *out)
+static void print_losses(const struct session *session, const struct process_sums *sums, FILE *out)
 {
-    size_t warnings = subject->diagnostics->warnings.count;
+    size_t warnings = session->diagnostics->warnings.count;
     uint64_t dropped = sums->left_out_processes;
 
     if (sums->lost != 0)
         print_line(out, "Lost: %s event%s, overwritten before being read%s",
                    count_text(sums->lost).text, plural(sums->lost),
                    sums->has_totals              ? "; the totals above include them"
-                   : is_all_time(subject->range) ? ""
+                   : is_all_time(session->range) ? ""
                                                  : ", in gaps that reach into the range");
-    else if (!subject->diagnostics->damaged && dropped == 0)
+    else if (!session->diagnostics->damaged && dropped == 0)
         print_line(out, "Lost: nothing");
-    if (is_all_time(subject->range))
-        print_losers(subject, out);
-    if (dropped != 0 && !is_all_time(subject->range))
+    if (is_all_time(session->range))
+        print_losers(session, out);
+    if (dropped != 0 && !is_all_time(session->range))
         print_line(out, "Lost: %s process%s, left out to bound the recording",
                    count_text(dropped).text, dropped == 1 ? "" : "es");
     else if (dropped != 0)
         print_line(out, "Lost: %s process%s with %s stall%s, left out to bound the recording",
                    count_text(dropped).text, dropped == 1 ? "" : "es",
                    count_text(sums->left_out_stalls).text, plural(sums->left_out_stalls));
-    if (subject->diagnostics->damaged)
+    if (session->diagnostics->damaged)
         print_line(out, "Lost: an unknown number of events, as the input is damaged");
     if (warnings != 0)
         print_line(out, "  See the %s on standard error.", warnings == 1 ? "warning" : "warnings");
 }
 
-void write_text_report(const struct subject *subject, FILE *out)
+void write_text_report(const struct session *session, FILE *out)
 {
-    const struct process_sums sums = sum_processes(subject);
+    const struct process_sums sums = sum_processes(session);
 
-    print_title(subject, &sums, out);
+    print_title(session, &sums, out);
     fputc('\n', out);
-    print_stalls(subject, out);
+    print_stalls(session, out);
     fputc('\n', out);
-    print_delays(subject, out);
-    print_processes(subject, out);
-    print_tasks(subject, sums.self_ns, out);
-    print_executors(subject, out);
-    if (has_uncut_parts(subject))
+    print_delays(session, out);
+    print_processes(session, out);
+    print_tasks(session, sums.self_ns, out);
+    print_executors(session, out);
+    if (has_uncut_parts(session))
         fputs(
             "Fiber groups and the sums of --events are of all time, and not only of the range.\n\n",
             out);
-    print_fibers(subject, out);
-    print_usage(subject, out);
-    print_functions(subject, out);
-    print_endings(subject, out);
+    print_fibers(session, out);
+    print_usage(session, out);
+    print_functions(session, out);
+    print_endings(session, out);
     fputc('\n', out);
-    symbols_finish(subject->symbols);
-    print_losses(subject, &sums, out);
+    symbols_finish(session->symbols);
+    print_losses(session, &sums, out);
 }

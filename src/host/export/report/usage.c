@@ -1,7 +1,7 @@
 #include "host/export/report/usage.h"
 
 #include "host/export/report/locks.h"
-#include "host/export/table.h"
+#include "host/util/table.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -56,30 +56,30 @@ static const struct section {
       {"exited", "exited", KYMO_THREADS_EXITED, AS_COUNT}}},
 };
 
-static bool was_on(const struct subject *first, enum kymo_event_class event_class)
+static bool was_on(const struct session *first, enum kymo_event_class event_class)
 {
-    while (first != NULL && !first->recording->notes.usage.was_on[event_class])
+    while (first != NULL && !first->recording->metadata.usage.was_on[event_class])
         first = first->next;
     return first != NULL;
 }
 
-static uint64_t value_of(const struct notes *notes, const struct section *section,
+static uint64_t value_of(const struct metadata *metadata, const struct section *section,
                          const struct column *column)
 {
-    uint64_t count = notes->usage.counts[section->event_class][column->count];
+    uint64_t count = metadata->usage.counts[section->event_class][column->count];
 
     if (column->form != AS_RATE && column->form != AS_SIZE_RATE)
         return count;
-    if (notes->end_ns <= notes->start_ns)
+    if (metadata->end_ns <= metadata->start_ns)
         return 0;
 
-    __uint128_t rate = (__uint128_t)count * 1000000000u / (notes->end_ns - notes->start_ns);
+    __uint128_t rate = (__uint128_t)count * 1000000000u / (metadata->end_ns - metadata->start_ns);
 
     return rate < UINT64_MAX ? (uint64_t)rate : UINT64_MAX;
 }
 
 struct process_row {
-    const struct notes *notes;
+    const struct metadata *metadata;
     uint64_t rank;
 };
 
@@ -91,32 +91,33 @@ static int busiest_first(const void *left, const void *right)
     const struct process_row *b = right;
 
     return a->rank != b->rank ? RISING(b->rank, a->rank)
-                              : RISING(a->notes->start_ns, b->notes->start_ns);
+                              : RISING(a->metadata->start_ns, b->metadata->start_ns);
 }
 
-static process_rows rank_processes(const struct subject *first, const struct section *section)
+static process_rows rank_processes(const struct session *first, const struct section *section)
 {
     process_rows rows = {0};
 
-    for (const struct subject *subject = first; subject != NULL; subject = subject->next) {
-        const struct notes *notes = &subject->recording->notes;
+    for (const struct session *session = first; session != NULL; session = session->next) {
+        const struct metadata *metadata = &session->recording->metadata;
 
-        if (notes->usage.was_on[section->event_class])
+        if (metadata->usage.was_on[section->event_class])
             *LIST_ADD(rows) =
-                (struct process_row){notes, value_of(notes, section, section->columns)};
+                (struct process_row){metadata, value_of(metadata, section, section->columns)};
     }
     sort_items(rows.items, rows.count, sizeof *rows.items, busiest_first);
     return rows;
 }
 
-static void add_row(struct table *table, const struct notes *notes, const struct section *section)
+static void add_row(struct table *table, const struct metadata *metadata,
+                    const struct section *section)
 {
-    char *pid = format_text("%" PRIu64, notes->pid);
+    char *pid = format_text("%" PRIu64, metadata->pid);
 
-    table_add(table, notes->process_name != NULL ? notes->process_name : "-");
+    table_add(table, metadata->process_name != NULL ? metadata->process_name : "-");
     table_add(table, pid);
     for (const struct column *column = section->columns; column->heading != NULL; column++) {
-        uint64_t value = value_of(notes, section, column);
+        uint64_t value = value_of(metadata, section, column);
         bool is_size = column->form == AS_SIZE || column->form == AS_SIZE_RATE;
 
         table_add(table, (is_size ? bytes_text : count_text)(value).text);
@@ -124,7 +125,7 @@ static void add_row(struct table *table, const struct notes *notes, const struct
     free(pid);
 }
 
-static void print_section(const struct subject *first, const struct section *section, FILE *out)
+static void print_section(const struct session *first, const struct section *section, FILE *out)
 {
     struct table table = {.alignments = section->alignments};
     process_rows rows = rank_processes(first, section);
@@ -134,14 +135,14 @@ static void print_section(const struct subject *first, const struct section *sec
     for (const struct column *column = section->columns; column->heading != NULL; column++)
         table_add(&table, column->heading);
     for (size_t i = 0; i < rows.count && i < PROCESSES_SHOWN; i++)
-        add_row(&table, rows.items[i].notes, section);
+        add_row(&table, rows.items[i].metadata, section);
     table_print(&table, out);
     print_rest(out, rows.count, PROCESSES_SHOWN);
     fputc('\n', out);
     free(rows.items);
 }
 
-void print_usage(const struct subject *first, FILE *out)
+void print_usage(const struct session *first, FILE *out)
 {
     if (was_on(first, KYMO_LOCK_EVENTS))
         print_locks(first, out);
@@ -151,20 +152,20 @@ void print_usage(const struct subject *first, FILE *out)
     }
 }
 
-static json_object *section_rows(const struct subject *first, const struct section *section)
+static json_object *section_rows(const struct session *first, const struct section *section)
 {
     process_rows rows = rank_processes(first, section);
     json_object *list = json_new_list();
 
     for (size_t i = 0; i < rows.count; i++) {
-        const struct notes *notes = rows.items[i].notes;
+        const struct metadata *metadata = rows.items[i].metadata;
         json_object *row = json_new();
 
         for (const struct column *column = section->columns; column->heading != NULL; column++) {
             if (column->key != NULL)
-                json_set(row, column->key, json_number(value_of(notes, section, column)));
+                json_set(row, column->key, json_number(value_of(metadata, section, column)));
         }
-        json_set(row, "pid", json_number(notes->pid));
+        json_set(row, "pid", json_number(metadata->pid));
         json_append(list, row);
     }
     free(rows.items);
@@ -183,7 +184,7 @@ static void write_list(const char *key, json_object *list, struct json_document 
     json_object_put(list);
 }
 
-void write_usage_members(const struct subject *first, struct json_document *out)
+void write_usage_members(const struct session *first, struct json_document *out)
 {
     if (was_on(first, KYMO_LOCK_EVENTS)) {
         write_list("locks", lock_rows(first, true), out);
@@ -195,7 +196,7 @@ void write_usage_members(const struct subject *first, struct json_document *out)
     }
 }
 
-bool has_usage(const struct subject *process)
+bool has_usage(const struct session *process)
 {
-    return memchr(process->recording->notes.usage.was_on, true, KYMO_EVENT_CLASSES) != NULL;
+    return memchr(process->recording->metadata.usage.was_on, true, KYMO_EVENT_CLASSES) != NULL;
 }

@@ -4,15 +4,15 @@
 #define KYMO_HOST_REPORT_USAGE_H
 
 #include "host/export/json_rows.h"
-#include "host/export/subject.h"
+#include "host/profile/session.h"
 
 #include <stdio.h>
 
-bool has_usage(const struct subject *process);
+bool has_usage(const struct session *process);
 
-void print_usage(const struct subject *first, FILE *out);
+void print_usage(const struct session *first, FILE *out);
 
 /* Members of the JSON report, each with a comma after it. */
-void write_usage_members(const struct subject *first, struct json_document *out);
+void write_usage_members(const struct session *first, struct json_document *out);
 
 #endif

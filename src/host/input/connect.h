@@ -1,0 +1,15 @@
+/* Connecting to a record server. */
+#ifndef KYMO_HOST_INPUT_CONNECT_H
+#define KYMO_HOST_INPUT_CONNECT_H
+
+#include "host/util/diagnostics.h"
+
+#define TCP_SCHEME "tcp://"
+
+/* `address` is HOST:PORT or [IPV6]:PORT; the port is 1234 if left out. Returns a socket, or -1. */
+int connect_to_server(const char *address, struct diagnostics *diagnostics);
+
+/* Cuts such an address into its two parts. False if it is none. */
+bool split_address(char *text, const char **host, const char **port);
+
+#endif

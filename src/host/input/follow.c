@@ -1,0 +1,169 @@
+#include "host/input/follow.h"
+
+#include "format/monotonic.h"
+#include "format/region_stream.h"
+#include "host/input/capture.h"
+#include "host/util/files.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#define LIFE_CHECK_NS 20000000u
+
+/* After the end is asked for, this many times the region is taken of events that keep coming. */
+#define LAST_REGIONS 2u
+
+struct follower {
+    const struct watch *watch;
+    struct kymo_cursor *cursor;
+    /* The bytes of events since the end was asked for. */
+    uint64_t last_bytes;
+    bool is_drained;
+};
+
+struct follower *follower_open(const struct watch *watch)
+{
+    struct follower *follower = allocate(1, sizeof *follower);
+
+    follower->watch = watch;
+    follower->cursor = allocate(1, kymo_region_cursor_size(&watch->view));
+    kymo_region_cursor_init(&watch->view, follower->cursor);
+    return follower;
+}
+
+void follower_close(struct follower *follower)
+{
+    if (follower != NULL)
+        free(follower->cursor);
+    free(follower);
+}
+
+static size_t take_events(struct follower *follower, enum kymo_ending ending, uint8_t *bytes,
+                          size_t size)
+{
+    follower->cursor->now = watch_clock(follower->watch, ending);
+
+    ptrdiff_t taken = kymo_region_stream(&follower->watch->view, follower->cursor, bytes, size);
+
+    return taken > 0 ? (size_t)taken : 0;
+}
+
+/* The copy was made first, so that the events and names reach at least as far as its totals. */
+static size_t take_rest(struct follower *follower, const struct kymo_region_view *frozen,
+                        struct note_list *notes, uint8_t *bytes, size_t size)
+{
+    struct kymo_stream_writer *writer = &follower->cursor->writer;
+
+    if (!follower->is_drained) {
+        size_t taken = take_events(follower, frozen->header->ending, bytes, size);
+
+        follower->last_bytes += taken;
+        follower->is_drained =
+            taken < size / 2 || follower->last_bytes > LAST_REGIONS * frozen->size;
+        if (taken > 0)
+            return taken;
+    }
+    writer->next = bytes;
+    writer->end = bytes + size;
+    if (write_notes(notes, writer))
+        kymo_stream_totals(frozen, follower->cursor);
+    kymo_stream_sync(writer);
+    return (size_t)(writer->next - bytes);
+}
+
+static bool append(struct blob *out, const uint8_t *bytes, size_t size)
+{
+    if (!write_at(out->descriptor, bytes, size, out->size))
+        return false;
+    out->size += size;
+    return true;
+}
+
+ssize_t follower_step(struct follower *follower, struct blob *out)
+{
+    uint8_t bytes[BLOB_BUFFER_SIZE];
+    size_t size = take_events(follower, KYMO_ENDING_WATCHED, bytes, sizeof bytes);
+
+    return append(out, bytes, size) ? (ssize_t)size : -1;
+}
+
+bool follower_finish(struct follower *follower, const struct kymo_region_view *frozen,
+                     struct note_list *notes, struct blob *out)
+{
+    uint8_t bytes[BLOB_BUFFER_SIZE];
+
+    for (size_t size; (size = take_rest(follower, frozen, notes, bytes, sizeof bytes)) != 0;) {
+        if (!append(out, bytes, size))
+            return false;
+    }
+    return true;
+}
+
+/* A follower as the feed of a capture. */
+struct followed {
+    struct follower *follower;
+    enum kymo_ending ending;
+    uint64_t next_check_ns;
+    /* NULL if there is none, or no more. */
+    const struct onlooker *onlooker;
+    void *onlooker_context;
+    uint64_t next_look_ns;
+    struct note_list notes;
+    struct kymo_region_view frozen;
+};
+
+static void dismiss_onlooker(struct followed *followed)
+{
+    if (followed->onlooker != NULL)
+        followed->onlooker->close(followed->onlooker_context, &followed->notes);
+    followed->onlooker = NULL;
+}
+
+static ssize_t feed_rest(void *context, uint8_t *bytes, size_t size)
+{
+    struct followed *followed = context;
+
+    if (followed->frozen.header == NULL)
+        watch_freeze(followed->follower->watch, true, &followed->frozen);
+    dismiss_onlooker(followed);
+    return (ssize_t)take_rest(followed->follower, &followed->frozen, &followed->notes, bytes, size);
+}
+
+static ssize_t feed_next(void *context, uint8_t *bytes, size_t size)
+{
+    struct followed *followed = context;
+    uint64_t now_ns = monotonic_ns();
+
+    if (now_ns >= followed->next_check_ns) {
+        followed->next_check_ns = now_ns + LIFE_CHECK_NS;
+        followed->ending = watch_ending(followed->follower->watch);
+    }
+    if (!is_live_ending(followed->ending))
+        return 0;
+    if (followed->onlooker != NULL && now_ns >= followed->next_look_ns)
+        followed->next_look_ns = now_ns + followed->onlooker->look(followed->onlooker_context);
+
+    size_t taken = take_events(followed->follower, followed->ending, bytes, size);
+
+    errno = EAGAIN;
+    return taken > 0 ? (ssize_t)taken : -1;
+}
+
+struct blob follow_process(const struct watch *watch, const struct source_choice *choice,
+                           struct diagnostics *diagnostics)
+{
+    struct followed followed = {.follower = follower_open(watch), .onlooker = choice->onlooker};
+
+    note_launch(watch, &followed.notes);
+    if (followed.onlooker != NULL)
+        followed.onlooker_context = followed.onlooker->open(watch, choice);
+
+    struct blob stream =
+        capture_feed(&(struct feed){feed_next, feed_rest, &followed}, choice, diagnostics);
+
+    dismiss_onlooker(&followed);
+    note_list_free(&followed.notes);
+    free(followed.frozen.header);
+    follower_close(followed.follower);
+    return stream;
+}

@@ -1,0 +1,145 @@
+#include "host/input/serial_capture.h"
+
+#include "format/note.h"
+#include "host/input/serial_line.h"
+#include "host/region/region_search.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <termios.h>
+#include <unistd.h>
+
+#define DUMP_MARKER "BEGIN OF RECORDS BASE64"
+
+/* Most streams show within their first two blocks that they are not firmware's. */
+#define FIRST_READ_SIZE 1024u
+
+struct line_copy {
+    struct serial_line line;
+    /* NULL until there is something to write. */
+    struct blob_writer *writer;
+    struct diagnostics problems;
+    /* The one boot to keep, or 0 for all. */
+    uint64_t only;
+};
+
+int open_serial_device(const char *path)
+{
+    struct stat status;
+    struct termios settings;
+    /* Without O_NONBLOCK it would wait for a carrier, which three wires do not have. */
+    int device = strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISCHR(status.st_mode)
+                     ? open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK)
+                     : -1;
+
+    if (device < 0)
+        return -1;
+    if (tcgetsid(device) != getsid(0) && tcgetattr(device, &settings) == 0) {
+        tcflag_t framing = settings.c_cflag;
+        /* What came before is spoilt if it was edited as lines. */
+        int when = (settings.c_lflag & ICANON) != 0 ? TCSAFLUSH : TCSANOW;
+
+        cfmakeraw(&settings);
+        settings.c_cflag = framing | CLOCAL | CREAD;
+        if (tcsetattr(device, when, &settings) == 0)
+            return device;
+    }
+    close(device);
+    return -1;
+}
+
+static void write_boot(void *context, const uint8_t *bytes, size_t size)
+{
+    struct line_copy *copy = context;
+
+    if (copy->only != 0 && copy->only != copy->line.boots)
+        return;
+    if (copy->writer == NULL)
+        copy->writer = blob_writer_open(&copy->problems);
+    blob_write(copy->writer, bytes, size);
+}
+
+/* A stream that has its header and promises an end is a recording, which is read as it is. */
+static bool is_other_stream(const struct serial_line *line, uint64_t offset)
+{
+    return (!line->has_blocks && offset >= BLOB_BUFFER_SIZE) ||
+           (line->boots <= 1 && line->boot.has_identity && line->boot.offset < FIRST_READ_SIZE &&
+            (line->boot.identity.flags & KYMO_STREAM_HAS_END));
+}
+
+/* False as soon as it is known to be something else. */
+static bool copy_line(struct line_copy *copy, const struct source *source, bool has_prefix)
+{
+    struct blob_reader *reader = blob_reader_open(source->stream, &copy->problems);
+    const uint8_t *bytes;
+    bool is_line = true;
+
+    for (uint64_t offset = 0, size;
+         is_line && (size = blob_peek(reader, offset, 1, &bytes)) != 0;) {
+        size = offset == 0 && size > FIRST_READ_SIZE ? FIRST_READ_SIZE : size;
+        serial_line_add(&copy->line, bytes, (size_t)size);
+        offset += size;
+        is_line = !copy->line.is_foreign && !(has_prefix && is_other_stream(&copy->line, offset));
+    }
+    free(reader);
+    if (is_line)
+        serial_line_end(&copy->line, source->was_stopped);
+    return is_line;
+}
+
+static bool has_dump(struct blob bytes, struct diagnostics *diagnostics)
+{
+    const size_t length = strlen(DUMP_MARKER);
+    struct blob_reader *reader = blob_reader_open(bytes, diagnostics);
+    const uint8_t *window;
+    bool is_found = false;
+
+    for (uint64_t offset = 0, size;
+         !is_found && (size = blob_peek(reader, offset, length, &window)) >= length;
+         offset += size - length + 1)
+        is_found = memmem(window, (size_t)size, DUMP_MARKER, length) != NULL;
+    free(reader);
+    return is_found;
+}
+
+enum line_kind read_serial_capture(struct source *source, bool has_prefix,
+                                   const struct source_choice *choice,
+                                   struct diagnostics *diagnostics)
+{
+    struct line_copy copy = {.line = {write_boot, &copy, choice->dump != 0 ? choice->dump : 1,
+                                      .diagnostics = &copy.problems},
+                             .only = choice->dump};
+    bool is_line = copy_line(&copy, source, has_prefix);
+    struct blob streams =
+        copy.writer != NULL ? blob_writer_finish(copy.writer) : (struct blob){.descriptor = -1};
+    enum line_kind kind = !is_line || !copy.line.has_blocks ? NO_LINE
+                          : copy.line.boots == 0            ? NAMELESS_LINE
+                                                            : LINE_WAS_READ;
+
+    /* A target's memory has the buffer that it last fetched into. */
+    if (kind == LINE_WAS_READ &&
+        search_for_region(source->stream, 0, diagnostics).kind != REGION_NONE)
+        kind = NO_LINE;
+    if (kind == LINE_WAS_READ && has_dump(source->stream, diagnostics)) {
+        if (choice->dump != 0)
+            kind = LINE_HAS_WANTED_DUMP;
+        warn_user(&copy.problems, "this is the live stream; the input also has a dump, which "
+                                  "--dump 1 reads");
+    }
+    if (kind == LINE_WAS_READ) {
+        if (choice->dump > copy.line.boots)
+            fail_with(diagnostics, "there is no boot %" PRIu64 "; the stream has %" PRIu64,
+                      choice->dump, copy.line.boots);
+        diagnostics_take(diagnostics, &copy.problems);
+        blob_close(&source->stream);
+        source->stream = streams;
+        source->is_from_line = true;
+    } else {
+        blob_close(&streams);
+    }
+    diagnostics_free(&copy.problems);
+    serial_line_free(&copy.line);
+    return kind;
+}

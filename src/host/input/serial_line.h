@@ -1,0 +1,57 @@
+/*
+ * From what firmware sends on a line to whole streams, one for each boot. The bytes may begin
+ * anywhere, and have damage and other output among them.
+ */
+#ifndef KYMO_HOST_INPUT_SERIAL_LINE_H
+#define KYMO_HOST_INPUT_SERIAL_LINE_H
+
+#include "format/region.h"
+#include "host/input/stream_identity.h"
+#include "host/util/diagnostics.h"
+
+/* A boot's bytes are held until its identity and its names have come. */
+struct line_boot {
+    bool is_open;
+    bool has_header;
+    bool has_identity;
+    bool is_released;
+    bool had_gap;
+    struct item_format format;
+    /* Where it began in the input, and the numbers of its first and latest blocks there. */
+    uint64_t offset;
+    uint32_t first_index;
+    uint32_t last_index;
+    struct stream_identity identity;
+    byte_list held;
+    /* By ring, the latest anchor. */
+    uint64_t uptimes[KYMO_RINGS_MAX];
+};
+
+/* Set the first four members, and leave the rest zero. */
+struct serial_line {
+    /* Gets each boot's stream in pieces. `boots` is then that boot's number, from 1. */
+    void (*take)(void *context, const uint8_t *bytes, size_t size);
+    void *context;
+    /* The boot whose faults are warned of, or 0 for all. */
+    uint64_t wanted;
+    struct diagnostics *diagnostics;
+
+    uint64_t boots;
+    /* Whole blocks came, and they turned out not to be firmware's. */
+    bool has_blocks;
+    bool is_foreign;
+    struct block_finder finder;
+    struct line_boot boot;
+};
+
+void serial_line_add(struct serial_line *line, const uint8_t *bytes, size_t size);
+
+/* After the last byte. `was_stopped` says that the user ended the input. */
+void serial_line_end(struct serial_line *line, bool was_stopped);
+
+/* The error for a line that has blocks but no boots. */
+void refuse_nameless_line(struct diagnostics *diagnostics);
+
+void serial_line_free(struct serial_line *line);
+
+#endif

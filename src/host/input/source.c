@@ -1,0 +1,293 @@
+#include "host/input/source.h"
+
+#include "host/input/capture.h"
+#include "host/input/connect.h"
+#include "host/input/console_log.h"
+#include "host/input/follow.h"
+#include "host/input/inflater.h"
+#include "host/input/serial_capture.h"
+#include "host/input/serial_line.h"
+#include "host/region/core_file.h"
+#include "host/region/core_region.h"
+#include "host/region/item_format.h"
+#include "host/region/memory_image.h"
+#include "host/region/run_regions.h"
+#include "host/util/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Enough for zlib to show what it holds. */
+#define PROBE_SIZE 1024u
+
+/* Such as gzip around zlib. */
+#define PACKINGS_MAX 3
+
+static struct blob read_file(const char *name, const struct source_choice *choice,
+                             bool *was_stopped, struct diagnostics *diagnostics)
+{
+    struct blob file = {strcmp(name, "-") == 0 ? dup(STDIN_FILENO)
+                                               : open(name, O_RDONLY | O_CLOEXEC | O_NOCTTY),
+                        0};
+    struct stat status;
+
+    if (file.descriptor < 0 || fstat(file.descriptor, &status) != 0) {
+        fail_with(diagnostics, "cannot open: %s", strerror(errno));
+    } else if (S_ISDIR(status.st_mode)) {
+        fail_with(diagnostics, "it is a folder, and not a file");
+    } else if (S_ISREG(status.st_mode) && status.st_size != 0 &&
+               lseek(file.descriptor, 0, SEEK_CUR) == 0) {
+        *was_stopped = choice->limit != 0 && choice->limit < (uint64_t)status.st_size;
+        file.size = *was_stopped ? choice->limit : (uint64_t)status.st_size;
+    } else {
+        struct blob copy = capture(file.descriptor, false, choice, was_stopped, diagnostics);
+
+        blob_close(&file);
+        return copy;
+    }
+    return file;
+}
+
+struct blob open_text_file(const char *path, struct diagnostics *diagnostics)
+{
+    return read_file(path, &(struct source_choice){0}, &(bool){false}, diagnostics);
+}
+
+static void read_connection(struct source *source, int connection, const char *sender,
+                            const struct source_choice *choice, struct diagnostics *diagnostics)
+{
+    if (connection < 0)
+        return;
+    source->stream = capture(connection, true, choice, &source->was_stopped, diagnostics);
+    close(connection);
+    if (source->stream.size == 0)
+        fail_with(diagnostics, "the %s sent nothing", sender);
+}
+
+static void replace_stream(struct source *source, struct blob next)
+{
+    blob_close(&source->stream);
+    source->stream = next;
+}
+
+static struct blob copy_process(const struct watch *watch, const struct source_choice *choice,
+                                struct diagnostics *diagnostics)
+{
+    struct note_list notes = {0};
+
+    if (choice->onlooker != NULL)
+        choice->onlooker->glance(watch, choice, &notes);
+    return watch_snapshot(watch, false, &notes, diagnostics);
+}
+
+/* Also closes the watch, which is not open if there is an error. */
+static void read_region(struct source *source, struct watch *watch,
+                        const struct source_choice *choice, struct diagnostics *diagnostics)
+{
+    if (diagnostics->error == NULL)
+        replace_stream(source, (choice->follows || choice->duration_ns != 0) &&
+                                       is_live_ending(watch_ending(watch))
+                                   ? follow_process(watch, choice, diagnostics)
+                                   : copy_process(watch, choice, diagnostics));
+    watch_close(watch);
+}
+
+/* Where its first four bytes are no text, a wrong magic number is left for the decoder to name. */
+static bool is_raw_stream(const uint8_t *bytes, size_t size)
+{
+    return size >= KYMO_STREAM_PREFIX_SIZE && bytes[0] >= '!'
+               ? may_begin_stream(bytes, size)
+               : may_begin_stream(bytes, size < 4 ? size : 4);
+}
+
+/* Memory is full of zeros and small numbers, and a log has few, even with noise. */
+static bool is_mostly_text(const uint8_t *bytes, size_t size)
+{
+    size_t controls = 0;
+
+    for (size_t i = 0; i < size; i++)
+        controls += bytes[i] < '\t' || bytes[i] == 0xff;
+    return controls <= size / 64;
+}
+
+/* Leaves the source as it was if that fails. */
+static bool read_log(struct source *source, const struct source_choice *choice,
+                     struct diagnostics *diagnostics)
+{
+    /* A dump has an end of its own, whatever ended the capture, but the user's limit is meant. */
+    bool may_be_cut = source->was_stopped && choice->limit != 0;
+    uint64_t first_line;
+    struct blob stream =
+        read_console_log(source->stream, choice, may_be_cut, &first_line, diagnostics);
+
+    if (diagnostics->error != NULL) {
+        blob_close(&stream);
+        return false;
+    }
+    replace_stream(source, stream);
+    source->was_stopped = may_be_cut;
+    source->first_line = first_line;
+    return true;
+}
+
+/*
+ * For what no first bytes give away. The likelier kind is tried first, so that text is not searched
+ * and memory is not read as lines. True if it was an image, which is now a stream.
+ */
+static bool read_log_or_image(struct source *source, const uint8_t *probe, size_t size,
+                              const struct source_choice *choice, struct diagnostics *diagnostics)
+{
+    bool is_text = is_mostly_text(probe, size) && !is_raw_stream(probe, size);
+    struct found_region found = {0};
+    struct diagnostics as_log = {0};
+
+    if (!is_text)
+        found = search_for_region(source->stream, 0, diagnostics);
+    if (found.kind == REGION_NONE && is_elf(probe, size))
+        return fail_with(diagnostics, "it is an ELF file but not a core file, so it holds no "
+                                      "recording; -e takes a program, for its symbols");
+    if (!is_whole_region(&found) || !found.is_sound) {
+        /* The decoder names a wrong magic number. */
+        bool is_log = is_raw_stream(probe, size) ? found.kind == REGION_NONE
+                                                 : read_log(source, choice, &as_log);
+
+        if (!is_log && is_text)
+            found = search_for_region(source->stream, 0, diagnostics);
+        is_log |= found.kind == REGION_NONE;
+        if (is_log)
+            diagnostics_take(diagnostics, &as_log);
+        diagnostics_free(&as_log);
+        if (is_log)
+            return false;
+    }
+    replace_stream(source, read_image(source->stream, &found, diagnostics));
+    return true;
+}
+
+static void read_stream_or_line(struct source *source, const struct source_choice *choice,
+                                struct diagnostics *diagnostics)
+{
+    enum line_kind kind = read_serial_capture(source, true, choice, diagnostics);
+
+    if (kind == LINE_HAS_WANTED_DUMP)
+        read_log(source, choice, diagnostics);
+    else if (kind != LINE_WAS_READ && choice->dump > 1)
+        fail_with(diagnostics, "there is no dump %" PRIu64 "; this is a single stream",
+                  choice->dump);
+}
+
+/* As read_log_or_image, but it may also be firmware's stream from some byte on. */
+static bool read_unmarked(struct source *source, const uint8_t *probe, size_t size,
+                          const struct source_choice *choice, struct diagnostics *diagnostics)
+{
+    enum line_kind kind = read_serial_capture(source, false, choice, diagnostics);
+    struct diagnostics as_other = {0};
+
+    if (kind == LINE_WAS_READ)
+        return false;
+
+    bool is_image = read_log_or_image(source, probe, size, choice, &as_other);
+
+    if (kind == NAMELESS_LINE && !is_image && source->first_line == 0 &&
+        !is_raw_stream(probe, size))
+        refuse_nameless_line(diagnostics);
+    else
+        diagnostics_take(diagnostics, &as_other);
+    diagnostics_free(&as_other);
+    return is_image;
+}
+
+/* `path` is NULL unless the source is a file with a name. */
+static void unwrap(struct source *source, const char *path, const struct source_choice *choice,
+                   struct diagnostics *diagnostics)
+{
+    for (int packings = 0; diagnostics->error == NULL; packings++) {
+        uint8_t probe[PROBE_SIZE];
+        ssize_t got = read_at(
+            source->stream.descriptor, probe,
+            source->stream.size < sizeof probe ? (size_t)source->stream.size : sizeof probe, 0);
+        size_t size = got > 0 ? (size_t)got : 0;
+
+        if (size == 0) {
+            fail_with(diagnostics, "%s", got < 0 ? strerror(errno) : "it is empty");
+        } else if (is_region_file(source->stream)) {
+            struct watch watch;
+
+            watch_open(&watch, dup(source->stream.descriptor), "", diagnostics);
+            read_region(source, &watch, choice, diagnostics);
+        } else if (is_elf_core(probe, size)) {
+            replace_stream(source, read_core(source->stream, path, diagnostics));
+        } else if (may_begin_stream(probe, size)) {
+            read_stream_or_line(source, choice, diagnostics);
+            return;
+        } else if (packings < PACKINGS_MAX &&
+                   (is_gzip(probe, size) || (size >= 32 && may_inflate_to_stream(probe, size)))) {
+            replace_stream(source, inflate_blob(source->stream, source->was_stopped, diagnostics));
+        } else if (!read_unmarked(source, probe, size, choice, diagnostics)) {
+            return;
+        }
+    }
+}
+
+bool source_open(struct source *source, const char *name, const struct source_choice *choice,
+                 struct diagnostics *diagnostics)
+{
+    const char *path = NULL;
+    int device;
+
+    *source = (struct source){.stream.descriptor = -1};
+    if (strncmp(name, TCP_SCHEME, strlen(TCP_SCHEME)) == 0) {
+        read_connection(source, connect_to_server(name + strlen(TCP_SCHEME), diagnostics), "server",
+                        choice, diagnostics);
+    } else if (strncmp(name, PID_SCHEME, strlen(PID_SCHEME)) == 0) {
+        struct watch watch;
+
+        watch_process(&watch, name + strlen(PID_SCHEME), diagnostics);
+        read_region(source, &watch, choice, diagnostics);
+    } else if (is_run_region(name)) {
+        struct watch watch;
+
+        watch_run_region(&watch, name, diagnostics);
+        read_region(source, &watch, choice, diagnostics);
+    } else if ((device = open_serial_device(name)) >= 0) {
+        read_connection(source, device, "device", choice, diagnostics);
+    } else {
+        source->stream = read_file(name, choice, &source->was_stopped, diagnostics);
+        path = strcmp(name, "-") != 0 ? name : NULL;
+    }
+    unwrap(source, path, choice, diagnostics);
+    return diagnostics->error == NULL;
+}
+
+void source_close(struct source *source)
+{
+    if (source->part == NULL)
+        blob_close(&source->stream);
+}
+
+static uint64_t file_offset(const struct source *source, uint64_t offset)
+{
+    return source->part != NULL ? source->part->offset + offset : offset;
+}
+
+ssize_t read_stream(const struct source *source, void *buffer, size_t size, uint64_t offset)
+{
+    return read_at(source->stream.descriptor, buffer, size, file_offset(source, offset));
+}
+
+struct place_text source_place(const struct source *source, uint64_t offset)
+{
+    struct place_text place;
+
+    offset = file_offset(source, offset);
+    if (source->first_line == 0)
+        snprintf(place.text, sizeof place.text, "byte %" PRIu64, offset);
+    else
+        snprintf(place.text, sizeof place.text, "byte %" PRIu64 " of the dump at line %" PRIu64,
+                 offset, source->first_line);
+    return place;
+}

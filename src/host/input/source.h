@@ -1,0 +1,59 @@
+/* From whatever the user names to the raw bytes of one record stream, in a file that can seek. */
+#ifndef KYMO_HOST_INPUT_SOURCE_H
+#define KYMO_HOST_INPUT_SOURCE_H
+
+#include "host/input/contents.h"
+#include "host/util/text.h"
+
+#include <sys/types.h>
+
+/* Zeros take all of the input, and the last dump of a log. */
+struct source_choice {
+    /* Counted from 1. */
+    uint64_t dump;
+    bool prefers_first_dump;
+    /* Either makes a live process be followed, and not only copied. */
+    uint64_t duration_ns;
+    bool follows;
+    /* For a live process: who looks for its stalls, or NULL, and the threshold. */
+    const struct onlooker *onlooker;
+    uint64_t stall_ns;
+    /* Bytes of input. */
+    uint64_t limit;
+    /* An empty file to receive a connection or a pipe, in place of a spill file; or NULL. */
+    const int *capture_file;
+};
+
+struct source {
+    /* The input itself if it is a raw stream that can seek. */
+    struct blob stream;
+    /* Where the dump begins in a console log; zero for a raw stream. */
+    uint64_t first_line;
+    /* The input was ended from outside, so an end in the middle of something is no damage. */
+    bool was_stopped;
+    /* It was made from what firmware sent on a line, and its gaps have been warned of. */
+    bool is_from_line;
+    /* For one process of several: where it is in the file, which it only borrows. Else NULL. */
+    const struct part *part;
+};
+
+/* `name` is a path, "-" for standard input, tcp://HOST:PORT or pid:N. Close the source either way.
+ */
+bool source_open(struct source *source, const char *name, const struct source_choice *choice,
+                 struct diagnostics *diagnostics);
+void source_close(struct source *source);
+
+/* read_at, for the bytes of the stream. */
+ssize_t read_stream(const struct source *source, void *buffer, size_t size, uint64_t offset);
+
+/* A file or a pipe as it is. Close the blob either way. */
+struct blob open_text_file(const char *path, struct diagnostics *diagnostics);
+
+struct place_text {
+    char text[80];
+};
+
+/* Where a byte of the stream is in the input, for a message. */
+struct place_text source_place(const struct source *source, uint64_t offset);
+
+#endif

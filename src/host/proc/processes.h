@@ -1,0 +1,68 @@
+/* What /proc says of other processes. */
+#ifndef KYMO_HOST_PROC_PROCESSES_H
+#define KYMO_HOST_PROC_PROCESSES_H
+
+#include "format/process_text.h"
+#include "format/region.h"
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* All of a file of /proc/PID, or "" if it cannot be read. The caller frees it. */
+char *read_proc(pid_t pid, const char *name);
+
+/* The same for this process. */
+char *read_own_proc(const char *name);
+
+/* -1 if the process is gone, or the kernel is older than Linux 5.3. */
+int open_pidfd(pid_t pid);
+
+/* It has ended, though it may be a zombie. */
+bool is_process_gone(pid_t pid);
+
+struct process_status {
+    /* It is there, and neither a zombie nor on its way to being one. */
+    bool is_alive;
+    bool is_stopped;
+    /* Zero if there is not even a zombie. */
+    uint64_t start_time;
+    pid_t parent;
+    /* Its first thread has ended, but others go on. */
+    bool has_other_threads;
+    /* It has not called exec since its fork. */
+    bool is_bare_fork;
+    /* From kymo_program_mark. */
+    uint64_t program_mark;
+    char name[16];
+};
+
+struct process_status process_status(pid_t pid);
+
+/* False where /proc is that of another pid namespace, so that its numbers mean other processes. */
+bool is_proc_of_this_namespace(void);
+
+/* Zero if it cannot be seen. */
+uint64_t pid_namespace_of(pid_t pid);
+
+/* The id by which a thread knows itself, or 0 if it is gone. */
+uint64_t innermost_id(pid_t pid, pid_t thread);
+
+bool is_of_this_boot(const struct kymo_process_identity *process);
+bool is_of_this_namespace(const struct kymo_process_identity *process);
+
+/* Whether `pid`, which may be in an inner pid namespace, is the process with this identity. */
+bool is_process(pid_t pid, const struct kymo_process_identity *process);
+
+struct kymo_clock_offsets own_clock_offsets(void);
+
+/* For a process of this pid namespace. */
+bool has_thread(pid_t pid, uint32_t thread);
+
+/* The id here of the thread that knows itself as `own_id`, or 0. */
+pid_t find_thread(pid_t pid, uint32_t own_id);
+
+/* A path by which this process can open the region that it writes to, or NULL. The caller frees it.
+ */
+char *find_mapped_region(pid_t pid);
+
+#endif

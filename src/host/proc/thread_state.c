@@ -1,0 +1,119 @@
+#include "host/proc/thread_state.h"
+
+#include "format/monotonic.h"
+#include "host/proc/processes.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define STAT_USER_TICKS 14u
+#define STAT_SYSTEM_TICKS 15u
+
+/* The caller frees it. */
+static char *read_thread_file(struct thread_id id, const char *name)
+{
+    char path[64];
+
+    snprintf(path, sizeof path, "task/%d/%s", id.thread, name);
+    return read_proc(id.process, path);
+}
+
+int open_thread_file(struct thread_id id, const char *name)
+{
+    char path[64];
+
+    snprintf(path, sizeof path, "/proc/%d/task/%d/%s", id.process, id.thread, name);
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+static const char *status_field(const char *status, const char *label)
+{
+    const char *line = strstr(status, label);
+
+    return line != NULL ? line + strlen(label) : "";
+}
+
+static void read_times(struct thread_id id, struct thread_state *state)
+{
+    char *text = read_thread_file(id, "schedstat");
+    char *next;
+
+    state->running_ns = strtoull(text, &next, 10);
+    state->queued_ns = strtoull(next, NULL, 10);
+    free(text);
+    if (state->running_ns != 0)
+        return;
+    /* A kernel without the scheduler's figures still counts ticks. */
+    text = read_thread_file(id, "stat");
+    state->running_ns =
+        (kymo_stat_number(text, STAT_USER_TICKS) + kymo_stat_number(text, STAT_SYSTEM_TICKS)) *
+        (1000000000u / (uint64_t)sysconf(_SC_CLK_TCK));
+    free(text);
+}
+
+/* A frozen thread passes for a sleeping one. */
+static bool is_frozen(struct thread_id id)
+{
+    char *channel = read_thread_file(id, "wchan");
+    bool frozen = strstr(channel, "freezer") != NULL || strstr(channel, "refrigerator") != NULL ||
+                  strcmp(channel, "get_signal") == 0;
+
+    free(channel);
+    return frozen;
+}
+
+bool read_thread_state(struct thread_id id, struct thread_state *state)
+{
+    char *status = read_thread_file(id, "status");
+    char letter = *status_field(status, "\nState:\t");
+
+    state->sleeps = strtoull(status_field(status, "\nvoluntary_ctxt_switches:"), NULL, 10);
+    free(status);
+    if (letter == '\0' || letter == 'Z' || letter == 'X')
+        return false;
+    read_times(id, state);
+    state->read_ns = monotonic_ns();
+    state->activity = letter == 'R'                                     ? ACTIVITY_RUNNABLE
+                      : letter == 'T' || letter == 't' || is_frozen(id) ? ACTIVITY_STOPPED
+                                                                        : ACTIVITY_ASLEEP;
+    return true;
+}
+
+/* The file has "running"; or the call, its arguments if there is one, the stack pointer and pc. */
+enum rest find_resting_place(struct thread_id id, struct resting_place *place)
+{
+    char *text = read_thread_file(id, "syscall");
+    bool is_runnable = text[0] == 'r';
+    char *next;
+
+    *place = (struct resting_place){.call = strtol(text, &next, 10)};
+    while (next[0] == ' ' && next[1] == '0') {
+        place->stack_pointer = place->pc;
+        place->pc = strtoull(next, &next, 16);
+    }
+    free(text);
+    return is_runnable ? REST_IS_RUNNABLE : place->pc != 0 ? REST_FOUND : REST_HIDDEN;
+}
+
+void name_call(struct explanation *why, long call)
+{
+    static const struct {
+        long number;
+        const char *name;
+    } calls[] = {
+#define SYSTEM_CALL(name) {__NR_##name, #name},
+#include "system_calls.def"
+#undef SYSTEM_CALL
+        {NO_CALL, "page fault"},
+    };
+
+    snprintf(why->call, sizeof why->call, "system call %ld", call);
+    for (size_t i = 0; i < COUNT_OF(calls); i++) {
+        if (calls[i].number == call)
+            snprintf(why->call, sizeof why->call, "%s", calls[i].name);
+    }
+}

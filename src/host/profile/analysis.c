@@ -1,0 +1,160 @@
+#include "host/profile/launch.h"
+#include "host/profile/tracker.h"
+#include "host/profile/watched_stalls.h"
+
+#include <stdlib.h>
+
+/* The other processors record this source as they shut down. */
+#define FATAL_SOURCE_SMP 10u
+
+struct analysis *analysis_open(const struct recording *recording, uint64_t stall_ns,
+                               struct diagnostics *diagnostics)
+{
+    return analysis_open_range(recording, stall_ns, ALL_TIME, NULL, diagnostics);
+}
+
+struct analysis *analysis_open_range(const struct recording *recording, uint64_t stall_ns,
+                                     struct time_range range, const struct slice_sink *sink,
+                                     struct diagnostics *diagnostics)
+{
+    struct analysis *analysis = allocate(1, sizeof *analysis);
+
+    analysis->recording = recording;
+    analysis->diagnostics = diagnostics;
+    analysis->profile.stall_ns = stall_ns;
+    cut_begin(&analysis->profile, &recording->metadata, range);
+    analysis->timeline = sink != NULL ? timeline_open(*sink, analysis->profile.range) : NULL;
+    analysis->gap_start_ns = recording->metadata.start_ns;
+    analysis->profile.seen = NO_TIME;
+    analysis->calls.timeline = analysis->timeline;
+    analysis->calls.profile = &analysis->profile;
+    analysis->calls.metadata = &recording->metadata;
+    analysis->processors = allocate(recording->processor_count, sizeof *analysis->processors);
+    for (uint32_t i = 0; i < recording->processor_count; i++) {
+        analysis->processors[i].is_blind = recording->processors[i].begins_with_gap;
+        analysis->blind_processors += recording->processors[i].begins_with_gap;
+    }
+    if (recording->is_kymo)
+        analysis->runs = runs_open(analysis);
+    else
+        analysis->switches = switches_open(analysis);
+    return analysis;
+}
+
+void analysis_feed(struct analysis *analysis, const struct event *events, size_t count,
+                   struct attribution *attributions)
+{
+    struct profile *profile = &analysis->profile;
+
+    for (size_t i = 0; profile->is_cut && i < count; i++)
+        profile->events_in_range +=
+            events[i].number != EVENT_IMPLIED && is_in_range(profile->range, events[i].ns);
+    if (analysis->runs != NULL)
+        runs_feed(analysis->runs, events, count, attributions);
+    else
+        switches_feed(analysis->switches, events, count, attributions);
+}
+
+const struct profile *analysis_profile(const struct analysis *analysis)
+{
+    return &analysis->profile;
+}
+
+bool track_fatal(struct fatal *fatal, const struct event *event, uint32_t task)
+{
+    if (event->role == ROLE_FATAL_CODE) {
+        if (fatal->happened && !fatal->has_code && fatal->processor == event->processor) {
+            fatal->has_code = true;
+            fatal->code = event->data;
+        }
+        return false;
+    }
+    if (fatal->happened && (fatal->source != FATAL_SOURCE_SMP || event->data == FATAL_SOURCE_SMP))
+        return false;
+    free(fatal->stack.items);
+    *fatal = (struct fatal){
+        .happened = true,
+        .source = event->data,
+        .ns = event->ns,
+        .processor = event->processor,
+        .task = task,
+    };
+    return true;
+}
+
+/* Processors with no uptime count from zero, so they share no timeline with those that have one. */
+static void measure_duration(struct analysis *analysis)
+{
+    struct profile *profile = &analysis->profile;
+    struct time_range dated = NO_TIME;
+    uint64_t longest = 0;
+
+    for (uint32_t i = 0; i < analysis->recording->processor_count; i++) {
+        const struct span_extent *processor = &analysis->processors[i];
+
+        longest = later_of(longest,
+                           overlap_with(profile->range, processor->first_ns, processor->last_ns));
+        if (analysis->recording->processors[i].has_uptime)
+            widen_range(&dated, processor->first_ns, processor->last_ns);
+    }
+    profile->first_ns = later_of(dated.first_ns, profile->range.first_ns);
+    profile->last_ns = earlier_of(dated.last_ns, profile->range.last_ns);
+    profile->duration_ns = later_of(earlier_by(profile->last_ns, profile->first_ns), longest);
+}
+
+void analysis_peek(const struct analysis *analysis, const struct progress *progress,
+                   struct profile *profile, struct diagnostics *diagnostics)
+{
+    profile_copy(profile, &analysis->profile);
+    if (analysis->runs != NULL)
+        runs_peek(analysis->runs, progress, profile, diagnostics);
+    else
+        switches_peek(analysis->switches, progress, profile, diagnostics);
+    profile_sort(profile);
+}
+
+static void close_trackers(struct analysis *analysis)
+{
+    if (analysis->runs != NULL)
+        runs_close(analysis->runs);
+    if (analysis->switches != NULL)
+        switches_close(analysis->switches);
+    analysis->runs = NULL;
+    analysis->switches = NULL;
+    id_map_free(&analysis->calls.function_by_key);
+}
+
+void analysis_finish(struct analysis *analysis)
+{
+    finish_gaps(analysis);
+    if (analysis->runs != NULL)
+        runs_finish(analysis->runs);
+    else
+        switches_finish(analysis->switches);
+    /* An output may need the room for a second analysis. */
+    close_trackers(analysis);
+    add_last_stalls(&analysis->profile, &analysis->recording->metadata);
+    count_watched_stalls(&analysis->profile, &analysis->recording->metadata.stalls);
+    apply_launch(&analysis->profile, &analysis->recording->metadata);
+    if (analysis->profile.is_cut)
+        cut_finish(&analysis->profile, analysis->recording, analysis->profile.seen.last_ns,
+                   analysis->diagnostics);
+    measure_duration(analysis);
+    profile_sort(&analysis->profile);
+    if (analysis->profile.histograms_wanted > HISTOGRAMS_MAX)
+        warn_user(analysis->diagnostics, "only the first %u tasks to run have histograms",
+                  HISTOGRAMS_MAX);
+    if (analysis->calls.hit_limit)
+        warn_user(analysis->diagnostics, "some calls were too deep or too many to time; their "
+                                         "callers have their time");
+}
+
+void analysis_close(struct analysis *analysis)
+{
+    close_trackers(analysis);
+    if (analysis->timeline != NULL)
+        timeline_close(analysis->timeline);
+    profile_free(&analysis->profile);
+    free(analysis->processors);
+    free(analysis);
+}

@@ -1,0 +1,203 @@
+#include "host/profile/death.h"
+
+#include "host/profile/totals.h"
+#include "host/region/watch.h"
+
+#include <signal.h>
+#include <stdlib.h>
+
+/* A handler of the program's may record events on its way out, but not for this long. */
+#define LAST_WORDS_NS UINT64_C(2000000000)
+
+#define FATAL_BATCH_MAX 4u
+
+/* Other threads go on during the dump, which gives up well before this. */
+#define DYING_NS UINT64_C(60000000000)
+
+bool ends_in_silence(const struct recording *recording)
+{
+    const struct metadata *metadata = &recording->metadata;
+
+    return is_firmware(recording) && metadata->has_totals && metadata->ending != KYMO_ENDING_SAVED;
+}
+
+bool may_have_died(const struct recording *recording)
+{
+    const struct metadata *metadata = &recording->metadata;
+    enum kymo_exit_kind kind = metadata->launch.exit.kind;
+
+    return recording->has_fatal_event || metadata->crash.signal != 0 ||
+           kind == KYMO_EXIT_BY_SIGNAL || ends_in_silence(recording) ||
+           (kind == KYMO_EXIT_UNKNOWN && metadata->has_totals &&
+            metadata->ending == KYMO_ENDING_DEAD);
+}
+
+bool is_mark(const struct event *event)
+{
+    switch (event->role) {
+    case ROLE_UPTIME_LOW:
+    case ROLE_UPTIME_HIGH:
+    case ROLE_WRITER_ARRIVES:
+    case ROLE_WRITER_RESUMES:
+    case ROLE_WRITER_STAYS:
+    case ROLE_RUN_TASK:
+    case ROLE_RUN_LENGTH:
+    case ROLE_RUN_CONTINUES:
+    case ROLE_FATAL_SOURCE:
+    case ROLE_FATAL_CODE:
+        return true;
+    default:
+        return event->number == EVENT_IMPLIED;
+    }
+}
+
+void death_locate(struct analysis *analysis, const struct writer *writer)
+{
+    struct fatal *fatal = &analysis->profile.fatal;
+
+    list_calls(&analysis->calls, &writer->stack, &fatal->stack);
+    if (!is_firmware(analysis->recording))
+        return;
+    fatal->in_interrupt = writer->interrupts != 0;
+    fatal->is_task_in_interrupt = fatal->in_interrupt && !is_in_handler(writer);
+}
+
+void death_find_handlers(struct analysis *analysis, const struct writers *writers)
+{
+    for (size_t i = 0; is_firmware(analysis->recording) && i < writers->list.count; i++) {
+        const struct writer *writer = &writers->list.items[i];
+
+        if (is_in_handler(writer) && writer->thread - 1 < 32)
+            analysis->profile.cores_in_handlers |= UINT32_C(1) << (writer->thread - 1);
+    }
+}
+
+/* kymo_on_fatal writes the source, the code, LINE and CALLER as one batch, with one time. */
+static void take_fatal_place(struct death *death, struct fatal *fatal, const struct event *event)
+{
+    if (event->processor != fatal->processor || ++death->events_since_fatal > FATAL_BATCH_MAX ||
+        event->ns != fatal->ns)
+        return;
+    if (event->number == KYMO_EVENT_LINE && fatal->pc == 0 && fatal->caller == 0)
+        fatal->pc = event->data;
+    else if (event->number == KYMO_EVENT_CALLER && fatal->caller == 0)
+        fatal->caller = event->data;
+}
+
+void death_take(struct death *death, struct analysis *analysis, const struct event *event,
+                struct attribution attribution)
+{
+    const struct noted_crash *crash = &analysis->recording->metadata.crash;
+    bool is_later = crash->signal != 0
+                        ? event->ns > crash->ns + SAME_MOMENT_NS ||
+                              (analysis->profile.fatal.happened &&
+                               analysis->profile.fatal.ns + LAST_WORDS_NS > crash->ns)
+                        : analysis->profile.fatal.happened;
+
+    if (analysis->profile.fatal.happened && is_firmware(analysis->recording))
+        take_fatal_place(death, &analysis->profile.fatal, event);
+    if (is_mark(event) || (crash->signal != 0 && attribution.thread != crash->thread))
+        return;
+    if (!is_later)
+        death->latest[death->count++ % LAST_EVENTS_KEPT] =
+            (struct last_event){*event, attribution.task, attribution.thread};
+    else if (crash->signal != 0 && event->ns >= crash->ns)
+        death->went_on |= event->role == ROLE_RUN_BEGIN || event->role == ROLE_RUN_END ||
+                          event->role == ROLE_IDLE || event->ns > crash->ns + LAST_WORDS_NS;
+}
+
+uint32_t ending_signal(const struct metadata *metadata, const struct profile *profile)
+{
+    const struct noted_exit *ended = &metadata->launch.exit;
+
+    if (ended->kind != KYMO_EXIT_UNKNOWN)
+        return ended->kind == KYMO_EXIT_BY_SIGNAL ? ended->number : 0;
+    return profile->fatal.happened ? profile->fatal.signal : 0;
+}
+
+static void apply_crash(const struct death *death, struct analysis *analysis)
+{
+    const struct metadata *metadata = &analysis->recording->metadata;
+    const struct noted_crash *crash = &metadata->crash;
+    struct fatal *fatal = &analysis->profile.fatal;
+
+    fatal->happened = fatal->has_code = true;
+    fatal->signal = crash->signal;
+    fatal->signal_code = crash->code;
+    fatal->thread = crash->thread;
+    fatal->code = crash->fault_address;
+    fatal->ns = crash->ns;
+    fatal->task = crash->node != KYMO_NO_NODE ? crash->node : NO_INDEX;
+    if (fatal->task != NO_INDEX)
+        node_row(&analysis->profile, metadata, fatal->task);
+    if (death->went_on ||
+        (metadata->end_ns > crash->ns + DYING_NS && metadata->ending != KYMO_ENDING_STOPPED &&
+         !metadata->launch.exit.dumped_core)) {
+        char *reason = fatal_reason(fatal);
+
+        warn_user(analysis->diagnostics, "the program got %s at %s s, and went on", reason,
+                  seconds_text(crash->ns).text);
+        fatal->happened = false;
+        free(reason);
+    }
+}
+
+/* Of the runs that were open, the longest is the likeliest reason for a kill. */
+static void apply_kill(struct profile *profile, const struct metadata *metadata)
+{
+    const struct executor *longest = NULL;
+
+    for (size_t i = 0; i < profile->executors.count; i++) {
+        const struct executor *executor = &profile->executors.items[i];
+
+        if (executor->current != NO_INDEX && !executor->is_hidden &&
+            (longest == NULL || executor->running_ns > longest->running_ns))
+            longest = executor;
+    }
+    free(profile->fatal.stack.items);
+    profile->fatal = (struct fatal){
+        .happened = true,
+        .is_seen_from_outside = true,
+        .signal = metadata->launch.exit.number,
+        .ns = metadata->end_ns,
+        .task = longest != NULL ? longest->current : NO_INDEX,
+    };
+}
+
+void death_finish(const struct death *death, struct analysis *analysis)
+{
+    const struct metadata *metadata = &analysis->recording->metadata;
+    struct profile *profile = &analysis->profile;
+
+    if (metadata->crash.signal != 0)
+        apply_crash(death, analysis);
+
+    bool has_survived = metadata->crash.signal != 0 && !profile->fatal.happened;
+
+    if (metadata->launch.exit.kind == KYMO_EXIT_BY_SIGNAL && !profile->fatal.happened)
+        apply_kill(profile, metadata);
+    if (has_survived)
+        return;
+    for (uint64_t i = earlier_by(death->count, LAST_EVENTS_KEPT); i < death->count; i++)
+        *LIST_ADD(profile->last_events) = death->latest[i % LAST_EVENTS_KEPT];
+}
+
+bool is_crash(const struct fatal *fatal)
+{
+    return fatal->happened &&
+           (!fatal->is_seen_from_outside || fatal->signal == SIGSEGV || fatal->signal == SIGBUS ||
+            fatal->signal == SIGFPE || fatal->signal == SIGILL || fatal->signal == SIGABRT);
+}
+
+const char *process_state(const struct metadata *metadata, const struct profile *profile)
+{
+    enum kymo_ending ending = metadata->has_totals ? metadata->ending : KYMO_ENDINGS;
+
+    if (metadata->launch.exit.kind == KYMO_EXIT_WITH_CODE)
+        return ending_word(KYMO_ENDING_CLOSED);
+    if (metadata->launch.exit.kind == KYMO_EXIT_BY_SIGNAL)
+        return is_crash(&profile->fatal) ? "crashed" : "killed";
+    return profile->fatal.happened && (ending == KYMO_ENDING_DEAD || ending == KYMO_ENDINGS)
+               ? "crashed"
+               : ending_word(ending);
+}

@@ -1,0 +1,265 @@
+#include "host/profile/phases.h"
+
+#include "host/profile/seen_runs.h"
+
+#include <stdlib.h>
+
+struct executor_state *phase_of(struct phases *phases, uint32_t executor)
+{
+    executor_row(phases->profile, &phases->recording->metadata, executor);
+    while (phases->executors.count <= executor)
+        LIST_ADD(phases->executors)->writer = NO_INDEX;
+    return &phases->executors.items[executor];
+}
+
+/* What the events add to a run, if it is the one that the executor is in. */
+static void hand_on(struct phases *phases, const struct executor_state *state, bool is_known,
+                    struct seen_run run)
+{
+    if (is_known) {
+        run.holds_interrupts = true;
+        run.wake = state->wake;
+        /* Its length lacks what preempted it, so a start that follows from that can be too late. */
+        run.whole.start_ns = earlier_of(run.whole.start_ns, state->since);
+    }
+    recall_runs(phases, run.whole.executor, run.whole.start_ns);
+    hand_on_run(phases, run, is_known ? state->preempted : (struct cut_time){0});
+}
+
+/* Bills a run whose end event was not seen. Where there are totals, they have it in full. */
+static void bill_unended_run(struct phases *phases, struct stall run)
+{
+    struct profile *profile = phases->profile;
+    struct executor *executor = &profile->executors.items[run.executor];
+
+    if (uses_totals(profile, phases->recording))
+        return;
+    if (run.duration_ns > profile->stall_ns)
+        add_stall(profile, run);
+    if (profile->is_cut)
+        return;
+    executor->unnamed_ns += run.task == KYMO_NODE_UNNAMED ? run.duration_ns : 0;
+    bill_run(profile, run.task, executor, run.duration_ns, run.start_ns + run.duration_ns);
+    if (run.is_open) {
+        executor->current = run.task;
+        executor->running_ns = run.duration_ns;
+        executor->running_until_ns = run.end_ns;
+    }
+}
+
+void close_phase(struct phases *phases, uint32_t index, uint64_t ns, bool is_last)
+{
+    struct executor_state *state = &phases->executors.items[index];
+    struct executor *executor = &phases->profile->executors.items[index];
+    uint64_t end_ns = later_of(state->is_cut ? state->seen_ns : ns, state->since);
+
+    if (state->phase == KYMO_PHASE_IDLE) {
+        executor->idle_ns += overlap_with(phases->profile->range, state->since, end_ns);
+    } else if (state->phase == KYMO_PHASE_BETWEEN_RUNS) {
+        executor->overhead_ns += overlap_with(phases->profile->range, state->since, end_ns);
+    } else if (state->phase == KYMO_PHASE_RUNNING) {
+        struct stall run = {state->node,
+                            index,
+                            state->since,
+                            end_ns,
+                            end_ns - state->since,
+                            state->task_id,
+                            is_last && !state->is_cut};
+        bool is_whole = recall_end(phases, &run);
+
+        if (!is_whole)
+            bill_unended_run(phases, run);
+        if (follows_each_run(phases) && (state->saw_begin || run.duration_ns != 0))
+            hand_on(phases, state, true,
+                    (struct seen_run){run, .has_begin = state->saw_begin || is_whole,
+                                      .has_end = is_whole});
+    }
+    state->phase = KYMO_PHASE_UNSTARTED;
+}
+
+void cut_phase(struct phases *phases, uint32_t executor, uint64_t seen_ns)
+{
+    struct executor_state *state = &phases->executors.items[executor];
+
+    if (!state->is_cut)
+        state->seen_ns = seen_ns;
+    state->is_cut = true;
+}
+
+/* Whether the run that the executor is in is one of `node` that began at about `start_ns`. */
+static bool is_same_run(const struct executor_state *state, uint32_t node, uint64_t start_ns)
+{
+    return state->phase == KYMO_PHASE_RUNNING && state->node == node &&
+           (!state->is_cut || start_ns <= state->seen_ns + SAME_MOMENT_NS);
+}
+
+/* A 32-bit item stops at its largest value, so a longer run's ticks must come from elsewhere. */
+static uint64_t full_run_ticks(struct phases *phases, const struct executor_state *state,
+                               const struct hook *hook)
+{
+    const struct recording *recording = phases->recording;
+
+    if (recording->format.size != 8 || hook->run_ticks != UINT32_MAX)
+        return hook->run_ticks;
+
+    uint64_t ticks = find_overlong_run(&phases->longest, hook->executor, hook->ns);
+
+    if (ticks != 0)
+        return ticks;
+    phases->has_overlong_run = true;
+    if (state->phase == KYMO_PHASE_RUNNING && state->node == hook->node && !state->is_cut)
+        ticks = (uint64_t)((__uint128_t)earlier_by(hook->ns, state->since) * recording->frequency /
+                           1000000000u);
+    return ticks > UINT32_MAX ? ticks : UINT32_MAX;
+}
+
+static void end_run(struct phases *phases, struct executor_state *state, const struct hook *hook)
+{
+    struct profile *profile = phases->profile;
+    struct executor *executor = &profile->executors.items[hook->executor];
+    uint64_t ticks = full_run_ticks(phases, state, hook);
+    uint64_t length = ticks_to_ns(phases->recording, ticks);
+    uint64_t start = earlier_by(hook->ns, length);
+    bool is_known = is_same_run(state, hook->node, start);
+
+    if (!is_known) {
+        /* A loop's turn that was in doubt has no begin, and rest lasted until it. */
+        cut_phase(phases, hook->executor, state->phase == KYMO_PHASE_IDLE ? start : state->since);
+        close_phase(phases, hook->executor, hook->ns, false);
+    } else if (state->saw_begin && !state->is_cut) {
+        start = state->since;
+    }
+
+    struct stall run = {
+        hook->node, hook->executor, start, hook->ns, length, is_known ? state->task_id : 0, false};
+
+    if (start < state->known_since_ns)
+        state->known_since_ns = start;
+    delays_take_run(&phases->delays, &run, hook->ns);
+    if (length > profile->stall_ns || follows_each_run(phases))
+        match_longest_run(&phases->longest, hook->executor, ticks, hook->ns);
+    if (length > profile->stall_ns)
+        add_stall(profile, run);
+    if (follows_each_run(phases))
+        hand_on(phases, state, is_known,
+                (struct seen_run){run, .has_begin = true, .has_end = true, .reason = hook->reason});
+    if (profile->is_cut)
+        return;
+    if (differ_by_preemption(hook->ns - start, length))
+        executor->interrupt_ns += hook->ns - start - length;
+    executor->unnamed_ns += hook->node == KYMO_NODE_UNNAMED ? length : 0;
+    bill_run(profile, hook->node, executor, length, hook->ns);
+}
+
+/* The run goes to its new node whole. */
+static void adopt_run(struct phases *phases, struct executor_state *state, uint32_t node)
+{
+    struct task *tasks = phases->profile->tasks.items;
+    bool was_counted = state->saw_begin && !phases->profile->is_cut;
+
+    if (state->phase != KYMO_PHASE_RUNNING || state->is_cut)
+        return;
+    tasks[state->node].runs -= was_counted;
+    tasks[node].runs += was_counted;
+    state->node = node;
+}
+
+void take_hook(struct phases *phases, const struct hook *hook)
+{
+    struct executor_state *state = phase_of(phases, hook->executor);
+    bool is_end = hook->role == ROLE_RUN_END;
+
+    if (hook->role == ROLE_RUN_ADOPTED) {
+        adopt_run(phases, state, hook->node);
+        return;
+    }
+    /* It may be the run that was cut, and only the length at its end will tell. */
+    if (hook->role == ROLE_RUN_CONTINUES && state->phase == KYMO_PHASE_RUNNING &&
+        state->node == hook->node) {
+        state->writer = hook->writer;
+        return;
+    }
+    /* A run that is still open lost its end, and so how long it went on is not known. */
+    if (!is_end && state->phase == KYMO_PHASE_RUNNING)
+        cut_phase(phases, hook->executor, state->since);
+    if (state->is_cut || state->phase == KYMO_PHASE_UNSTARTED)
+        state->known_since_ns =
+            state->is_cut || phases->recording->lost != 0 || phases->recording->metadata.was_joined
+                ? hook->ns
+                : 0;
+    if (hook->is_void && state->phase == KYMO_PHASE_RUNNING)
+        state->phase = KYMO_PHASE_UNSTARTED;
+    if (is_end && hook->has_length)
+        end_run(phases, state, hook);
+    else
+        close_phase(phases, hook->executor, hook->ns, false);
+    if (hook->role == ROLE_RUN_BEGIN || (hook->role == ROLE_IDLE && !hook->is_void))
+        recall_runs(phases, hook->executor, hook->ns);
+    if (hook->role == ROLE_RUN_BEGIN) {
+        /* A cut counts a run as it ends. */
+        phases->profile->tasks.items[hook->node].runs += !phases->profile->is_cut;
+        phases->profile->executors.items[hook->executor].runs += !phases->profile->is_cut;
+        delays_take_begin(&phases->delays, hook->executor, hook->node, hook->ns,
+                          state->known_since_ns);
+    }
+    *state = (struct executor_state){
+        .phase = is_end                    ? KYMO_PHASE_BETWEEN_RUNS
+                 : hook->role == ROLE_IDLE ? KYMO_PHASE_IDLE
+                                           : KYMO_PHASE_RUNNING,
+        .since = hook->ns,
+        .node = hook->node,
+        .task_id = hook->task_id,
+        .saw_begin = hook->role == ROLE_RUN_BEGIN,
+        .writer = hook->writer,
+        .last_end_ns = is_end ? hook->ns : state->last_end_ns,
+        .known_since_ns = state->known_since_ns,
+        .told_until_ns = state->told_until_ns,
+    };
+}
+
+void take_interrupt(struct phases *phases, uint32_t index, uint64_t start_ns, uint64_t end_ns)
+{
+    struct executor_state *state = &phases->executors.items[index];
+    struct executor *executor = &phases->profile->executors.items[index];
+    enum kymo_phase phase = state->phase;
+
+    if (phase == KYMO_PHASE_RUNNING || state->is_cut || state->since > start_ns)
+        return;
+    close_phase(phases, index, start_ns, false);
+    executor->interrupt_ns += overlap_with(phases->profile->range, start_ns, end_ns);
+    state->phase = phase;
+    state->since = later_of(start_ns, end_ns);
+}
+
+void take_open_run(struct phases *phases, const struct holdup *noted)
+{
+    struct executor_state *state = phase_of(phases, noted->executor);
+    struct stall run = dated_run(phases->recording, noted);
+    bool is_repeat =
+        state->phase == KYMO_PHASE_RUNNING && !state->saw_begin && state->node == run.task;
+    bool is_known = is_same_run(state, run.task, run.start_ns);
+
+    if (state->last_end_ns > run.start_ns + SAME_MOMENT_NS ||
+        (state->since > run.start_ns + SAME_MOMENT_NS && !is_repeat))
+        return;
+    if (!is_known) {
+        cut_phase(phases, run.executor, run.start_ns);
+        close_phase(phases, run.executor, run.start_ns, false);
+    }
+    state->phase = KYMO_PHASE_UNSTARTED;
+    run.is_open = true;
+    node_row(phases->profile, &phases->recording->metadata, run.task)->is_unused = false;
+    if (!phases->profile->is_cut)
+        phases->profile->executors.items[run.executor].interrupt_ns +=
+            ticks_to_ns(phases->recording, noted->preempted_ticks);
+    bill_unended_run(phases, run);
+    if (follows_each_run(phases))
+        hand_on(phases, state, is_known, (struct seen_run){run, .has_begin = true});
+}
+
+void phases_free(struct phases *phases)
+{
+    delays_free(&phases->delays);
+    longest_runs_free(&phases->longest);
+    free(phases->executors.items);
+}

@@ -1,0 +1,311 @@
+/* Follows the runs in a kymo recording. Rings are shared by threads, and executors are neither. */
+#include "host/profile/death.h"
+#include "host/profile/preemptions.h"
+#include "host/profile/tracker.h"
+#include "host/profile/wakes.h"
+#include "host/profile/writers.h"
+
+#include <kymo/record.h>
+
+#include <stdlib.h>
+
+struct ring {
+    /* Its position among the writers, or NO_INDEX. */
+    uint32_t writer;
+    uint64_t span_start_ns;
+    /* The data of the event before, which RUN_TASK and RUN_LENGTH hand to their partners. */
+    enum role previous_role;
+    uint64_t previous_data;
+};
+
+struct run_tracker {
+    struct analysis *analysis;
+    struct profile *profile;
+    const struct recording *recording;
+    struct ring *rings;
+    struct writers writers;
+    struct phases phases;
+    struct wakes wakes;
+    struct death death;
+    uint64_t classes_off;
+    uint64_t last_ns;
+};
+
+struct run_tracker *runs_open(struct analysis *analysis)
+{
+    struct run_tracker *tracker = allocate(1, sizeof *tracker);
+    const struct metadata *metadata = &analysis->recording->metadata;
+
+    tracker->analysis = tracker->writers.analysis = tracker->wakes.analysis = analysis;
+    tracker->profile = &analysis->profile;
+    tracker->recording = analysis->recording;
+    tracker->rings = allocate(tracker->recording->processor_count, sizeof *tracker->rings);
+    tracker->phases.recording = tracker->recording;
+    tracker->phases.profile = tracker->profile;
+    tracker->phases.timeline = analysis->timeline;
+    longest_runs_init(&tracker->phases.longest, metadata);
+    if (follows_each_run(&tracker->phases))
+        longest_runs_line_up(&tracker->phases.longest);
+    delays_init(&tracker->phases.delays, tracker->profile, tracker->recording);
+    if (metadata->node_names.count != 0)
+        node_row(tracker->profile, metadata, (uint32_t)metadata->node_names.count - 1);
+    if (metadata->executor_names.count != 0)
+        executor_row(tracker->profile, metadata, (uint32_t)metadata->executor_names.count - 1);
+    return tracker;
+}
+
+static struct writer *writer_at(const struct run_tracker *tracker, uint32_t index)
+{
+    return index != NO_INDEX ? &tracker->writers.list.items[index] : NULL;
+}
+
+/* Cuts the executors of one writer where it was last seen. */
+static void cut_executors(struct run_tracker *tracker, uint32_t writer)
+{
+    for (uint32_t i = 0; i < tracker->phases.executors.count; i++) {
+        const struct executor_state *state = &tracker->phases.executors.items[i];
+
+        if (state->writer == writer)
+            cut_phase(&tracker->phases, i,
+                      writer != NO_INDEX ? writer_at(tracker, writer)->last_ns : state->since);
+    }
+}
+
+static void track_writer(struct run_tracker *tracker, struct ring *ring, const struct event *event)
+{
+    uint32_t index = find_writer(&tracker->writers, (uint32_t)event->data);
+    struct writer *writer = writer_at(tracker, index);
+
+    /* One that has not left this ring can have lost events only here. */
+    if (writer != NULL &&
+        (event->role == ROLE_WRITER_ARRIVES ? has_gap_since(tracker->analysis, writer->last_ns)
+                                            : ring->span_start_ns > writer->last_ns)) {
+        end_interrupts(&tracker->phases, writer, 0, writer->last_ns, NULL);
+        cut_executors(tracker, index);
+        writer_lost_track(&tracker->writers, writer);
+    }
+    ring->writer = index;
+}
+
+/* Where a class was off, a begin may have lost its end. */
+static void track_classes(struct run_tracker *tracker, const struct event *event)
+{
+    /* The event before may be lost, so a class that is off now may just have been switched. */
+    uint64_t unsure = event->data | tracker->classes_off;
+
+    tracker->classes_off = event->data;
+    track_tasks_class(tracker->analysis, (event->data & KYMO_CLASS_TASKS) != 0, event->ns);
+    if (unsure & KYMO_CLASS_FUNCTIONS)
+        close_all_calls(&tracker->writers);
+    if ((unsure & KYMO_CLASS_TASKS) == 0)
+        return;
+    for (uint32_t i = 0; i < tracker->phases.executors.count; i++)
+        cut_phase(&tracker->phases, i, event->ns);
+    forget_all_runs(&tracker->writers);
+    wakes_clear(&tracker->wakes);
+}
+
+static struct attribution track_hook(struct run_tracker *tracker, const struct ring *ring,
+                                     const struct event *event)
+{
+    struct writer *writer = writer_at(tracker, ring->writer);
+    bool is_idle = event->role == ROLE_IDLE;
+    const struct hook hook = {
+        .role = event->role,
+        .ns = event->ns,
+        .executor = (is_idle ? (uint32_t)event->data : kymo_run_executor(event->data)) %
+                    NOTED_EXECUTORS_MAX,
+        .node = is_idle ? NO_INDEX : kymo_run_node(event->data),
+        .writer = ring->writer,
+        .task_id = ring->previous_role == ROLE_RUN_TASK ? ring->previous_data : 0,
+        .has_length = ring->previous_role == ROLE_RUN_LENGTH,
+        .run_ticks = ring->previous_data,
+        .reason = kymo_run_reason(event->data),
+        .is_void = event->number == KYMO_OWN_RUN_VOID,
+    };
+    struct attribution attribution = {hook.node, hook.executor,
+                                      writer != NULL ? writer->thread : 0};
+    struct writer *earlier = writer_at(tracker, phase_of(&tracker->phases, hook.executor)->writer);
+
+    if (!is_idle)
+        node_row(tracker->profile, &tracker->recording->metadata, hook.node)->is_unused = false;
+    if (event->role == ROLE_RUN_CONTINUES && (writer == NULL || writer->knows_runs))
+        return attribution;
+    if (writer != NULL && event->role != ROLE_RUN_ADOPTED) {
+        if (hook.executor == writer->base)
+            end_interrupts(&tracker->phases, writer, 0, event->ns, NULL);
+        end_preempting_run(&tracker->phases, writer, hook.executor, event->ns);
+    }
+    take_hook(&tracker->phases, &hook);
+    if (event->role == ROLE_RUN_BEGIN)
+        tracker->phases.executors.items[hook.executor].wake =
+            wakes_take_begin(&tracker->wakes, hook.node, hook.task_id, event);
+    if (event->role == ROLE_RUN_ADOPTED) {
+        if (writer != NULL && writer->runs.count != 0)
+            writer->runs.items[writer->runs.count - 1].node = hook.node;
+        return attribution;
+    }
+    /* An executor can be handed to another thread, even in the middle of a run. */
+    if (earlier != NULL && earlier != writer) {
+        writer_ends_run(&tracker->writers, earlier, hook.executor);
+        earlier->executor = NO_INDEX;
+    }
+    if (writer != NULL && (event->role == ROLE_RUN_BEGIN || event->role == ROLE_RUN_CONTINUES))
+        writer_begins_run(&tracker->writers, writer,
+                          (struct writer_run){hook.executor, hook.node, .task_id = hook.task_id});
+    else if (writer != NULL)
+        writer_ends_run(&tracker->writers, writer, hook.executor);
+    return attribution;
+}
+
+static void track_interrupt(struct run_tracker *tracker, uint32_t index, const struct event *event)
+{
+    struct writer *writer = writer_at(tracker, index);
+
+    if (event->role == ROLE_INTERRUPT_ENTRY && follows_each_run(&tracker->phases))
+        timeline_enter_interrupt(&writer->open_interrupts, writer->interrupts, event);
+    if (event->role == ROLE_INTERRUPT_EXIT && writer->interrupts != 0)
+        end_interrupts(&tracker->phases, writer, writer->interrupts - 1, event->ns, event);
+    if (event->role == ROLE_INTERRUPT_ENTRY && writer->interrupts++ == 0)
+        writer->interrupted_ns = event->ns;
+    if (event->role == ROLE_INTERRUPT_EXIT && writer->interrupts != 0 &&
+        --writer->interrupts == 0 && writer->base != NO_INDEX &&
+        phase_of(&tracker->phases, writer->base)->writer == index)
+        take_interrupt(&tracker->phases, writer->base, writer->interrupted_ns, event->ns);
+}
+
+static struct attribution track_event(struct run_tracker *tracker, struct ring *ring,
+                                      const struct event *event)
+{
+    switch (event->role) {
+    case ROLE_SPAN_BEGIN:
+    case ROLE_SPAN_END:
+        track_span(tracker->analysis, event);
+        ring->writer = NO_INDEX;
+        ring->span_start_ns = event->ns;
+        return attribute(NULL);
+    case ROLE_UPTIME_LOW:
+    case ROLE_UPTIME_HIGH:
+        /* These come before the writer that they belong to. */
+        return attribute(NULL);
+    case ROLE_WRITER_ARRIVES:
+    case ROLE_WRITER_RESUMES:
+    case ROLE_WRITER_STAYS:
+        track_writer(tracker, ring, event);
+        break;
+    default:
+        break;
+    }
+
+    struct writer *writer = writer_at(tracker, ring->writer);
+
+    if (writer != NULL)
+        writer->last_ns = event->ns;
+    switch (event->role) {
+    case ROLE_RUN_BEGIN:
+    case ROLE_RUN_END:
+    case ROLE_RUN_CONTINUES:
+    case ROLE_RUN_ADOPTED:
+    case ROLE_IDLE:
+        return track_hook(tracker, ring, event);
+    case ROLE_WAKE:
+        node_row(tracker->profile, &tracker->recording->metadata, kymo_run_node(event->data));
+        if (ring->previous_role == ROLE_RUN_TASK)
+            wakes_take_wake(&tracker->wakes, kymo_run_node(event->data), ring->previous_data, event,
+                            attribute(writer));
+        break;
+    case ROLE_INTERRUPT_ENTRY:
+    case ROLE_INTERRUPT_EXIT:
+        if (writer != NULL)
+            track_interrupt(tracker, ring->writer, event);
+        break;
+    case ROLE_FUNCTION_ENTRY:
+    case ROLE_FUNCTION_EXIT:
+        if (writer != NULL)
+            writer_calls(&tracker->writers, writer, event);
+        break;
+    case ROLE_CLASSES_OFF:
+        track_classes(tracker, event);
+        break;
+    case ROLE_THREAD_END:
+        if (event->number == KYMO_EVENT_THREAD_DELETE) {
+            close_parked_calls(&tracker->writers, event->data);
+            wakes_take_task_end(&tracker->wakes, event->data);
+        }
+        break;
+    case ROLE_FATAL_SOURCE:
+    case ROLE_FATAL_CODE:
+        if (track_fatal(&tracker->profile->fatal, event, attribute(writer).task) && writer != NULL)
+            death_locate(tracker->analysis, writer);
+        break;
+    default:
+        break;
+    }
+    return attribute(writer);
+}
+
+void runs_feed(struct run_tracker *tracker, const struct event *events, size_t count,
+               struct attribution *attributions)
+{
+    bool may_die = may_have_died(tracker->recording);
+
+    for (size_t i = 0; i < count; i++) {
+        struct ring *ring = &tracker->rings[events[i].processor];
+        struct attribution attribution = track_event(tracker, ring, &events[i]);
+
+        if (may_die)
+            death_take(&tracker->death, tracker->analysis, &events[i], attribution);
+        ring->previous_role = events[i].role;
+        ring->previous_data = events[i].data;
+        tracker->last_ns = events[i].ns;
+        if (attributions != NULL)
+            attributions[i] = attribution;
+    }
+}
+
+static void cut_unsure_phases(const struct run_tracker *tracker, struct phases *phases)
+{
+    for (uint32_t i = 0; i < phases->executors.count; i++) {
+        const struct executor_state *state = &phases->executors.items[i];
+        uint64_t seen_ns =
+            state->writer != NO_INDEX ? writer_at(tracker, state->writer)->last_ns : state->since;
+
+        if (has_gap_since(tracker->analysis, seen_ns) || (tracker->classes_off & KYMO_CLASS_TASKS))
+            cut_phase(phases, i, seen_ns);
+    }
+}
+
+void runs_peek(const struct run_tracker *tracker, const struct progress *progress,
+               struct profile *profile, struct diagnostics *diagnostics)
+{
+    struct phases trial = {.recording = tracker->recording, .profile = profile};
+
+    for (size_t i = 0; i < tracker->phases.executors.count; i++)
+        *LIST_ADD(trial.executors) = tracker->phases.executors.items[i];
+    cut_unsure_phases(tracker, &trial);
+    phases_finish_early(&trial, progress, diagnostics);
+    phases_free(&trial);
+}
+
+void runs_finish(struct run_tracker *tracker)
+{
+    for (size_t i = 0; i < tracker->writers.list.count; i++) {
+        struct writer *writer = &tracker->writers.list.items[i];
+
+        end_interrupts(&tracker->phases, writer, 0, writer->last_ns, NULL);
+    }
+    cut_unsure_phases(tracker, &tracker->phases);
+    death_find_handlers(tracker->analysis, &tracker->writers);
+    writers_close(&tracker->writers);
+    phases_finish(&tracker->phases, tracker->last_ns, tracker->analysis->diagnostics);
+    death_finish(&tracker->death, tracker->analysis);
+}
+
+void runs_close(struct run_tracker *tracker)
+{
+    writers_close(&tracker->writers);
+    phases_free(&tracker->phases);
+    wakes_clear(&tracker->wakes);
+    free(tracker->rings);
+    free(tracker);
+}

@@ -1,0 +1,200 @@
+#include "host/region/core_region.h"
+
+#include "host/region/core_crash.h"
+#include "host/region/frozen_stream.h"
+#include "host/region/memory_image.h"
+#include "host/region/region_files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static const char *name_in(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+
+    return slash != NULL ? slash + 1 : path;
+}
+
+/* Where the process had it, beside the core, and where this user's regions are. */
+static path_list places_to_look(const struct core_file *core, const char *core_path)
+{
+    const char *name = name_in(core->region_path);
+    path_list listed = list_region_files();
+    path_list places = {0};
+
+    LIST_EXTEND(places, core_path != NULL ? 2 : 1);
+    places.items[0] = format_text("%s", core->region_path);
+    if (core_path != NULL)
+        places.items[1] =
+            format_text("%.*s%s", (int)(name_in(core_path) - core_path), core_path, name);
+    for (size_t i = 0; i < listed.count; i++) {
+        if (strcmp(name_in(listed.items[i]), name) == 0) {
+            char *path = format_text("%s", listed.items[i]);
+
+            *LIST_ADD(places) = path;
+        }
+    }
+    path_list_free(&listed);
+    return places;
+}
+
+static bool check_owner(const struct watch *watch, const struct core_file *core,
+                        struct diagnostics *problems)
+{
+    uint64_t pid = watch->process.pid;
+    /* A debugger outside a container knows the process by another pid. */
+    bool has_other_pid = watch->local_pid != 0 && core->pid != 0 && core->pid != pid;
+
+    if (pid != core->region_pid || has_other_pid)
+        return fail_with(problems, "it is the region of another process, %" PRIu64, pid);
+    /* The file is named just after the recording starts. */
+    return kymo_uptime_to_ns(watch->view.header->started.uptime) <= core->region_ns ||
+           fail_with(problems, "it is the region of a later recording");
+}
+
+/* False without an error if nothing is there. */
+static bool watch_place(struct watch *watch, const char *path, const struct core_file *core,
+                        struct diagnostics *problems)
+{
+    struct stat status;
+
+    if (stat(path, &status) != 0)
+        return errno != ENOENT && fail_with(problems, "cannot open: %s", strerror(errno));
+    /* The path comes from the core, and opening a pipe or a device can block or act. */
+    if (!S_ISREG(status.st_mode))
+        return fail_with(problems, "it is not a regular file");
+    return watch_open(watch, open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY), path,
+                      problems) &&
+           check_owner(watch, core, problems);
+}
+
+/* Returns NULL, or else why there is none, for the caller to free. */
+static char *watch_region_file(struct watch *watch, const struct core_file *core,
+                               const char *core_path)
+{
+    path_list places = places_to_look(core, core_path);
+    char *refused = NULL;
+
+    for (size_t i = 0; i < places.count && watch->path == NULL; i++) {
+        struct diagnostics problems = {0};
+
+        if (!watch_place(watch, places.items[i], core, &problems))
+            watch_close(watch);
+        if (problems.error != NULL && refused == NULL)
+            refused = format_text("as for its file %s, %s", places.items[i], problems.error);
+        diagnostics_free(&problems);
+    }
+    path_list_free(&places);
+    if (watch->path != NULL) {
+        free(refused);
+        return NULL;
+    }
+    return refused != NULL ? refused
+                           : format_text("its file %s is gone; a copy of that name would be found "
+                                         "beside the core or in KYMO_DIR",
+                                         core->region_path);
+}
+
+static void freeze_region_file(const struct watch *watch, const struct core_file *core,
+                               struct kymo_region_view *frozen, struct diagnostics *diagnostics)
+{
+    watch_freeze(watch, false, frozen);
+
+    bool lives = is_live_ending((enum kymo_ending)frozen->header->ending);
+
+    if (lives || core->death.signal == 0)
+        warn_user(diagnostics,
+                  "the process %s after the core was taken, and the figures are those of %s as of "
+                  "now",
+                  lives ? "still lives" : "may have gone on", watch->path);
+}
+
+static bool freeze_region(const struct core_file *core, const char *path,
+                          struct kymo_region_view *frozen, struct diagnostics *diagnostics)
+{
+    uint64_t pid = core->region_path != NULL ? core->region_pid : core->pid;
+    struct found_region found = search_for_region(core->file, pid, diagnostics);
+    bool is_own = found.kind >= REGION_SAVED && found.is_sound && found.header.process.pid == pid;
+
+    if (core->region_path != NULL && !(is_own && found.kind >= REGION_LIVE)) {
+        struct watch watch = {0};
+        char *reason = watch_region_file(&watch, core, path);
+
+        if (reason == NULL) {
+            freeze_region_file(&watch, core, frozen, diagnostics);
+            watch_close(&watch);
+            return true;
+        }
+        if (is_own)
+            warn_user(diagnostics, "the core leaves out the region, and %s", reason);
+        else
+            fail_with(diagnostics, "the core leaves out the region, and %s", reason);
+        free(reason);
+    } else if (found.kind <= REGION_UNSTARTED && core->is_cut) {
+        fail_with(diagnostics, "the core is cut short, and what is left of it holds no recording");
+    } else if (found.kind == REGION_NONE) {
+        fail_with(diagnostics,
+                  "the core has no region and names no region file, so its program had "
+                  "not called kymo_start");
+    }
+    return freeze_found_region(core->file, &found,
+                               core->death.signal != 0 ? KYMO_ENDING_DEAD : KYMO_ENDINGS, frozen,
+                               diagnostics);
+}
+
+static void tell_of_death(const struct core_death *death, struct diagnostics *diagnostics)
+{
+    const char *name = sigabbrev_np((int)death->signal);
+
+    if (death->code > 0)
+        warn_user(diagnostics, "the core is of a crash: SIG%s at 0x%" PRIx64 " in thread %" PRIu32,
+                  name, death->address, death->thread);
+    else
+        warn_user(diagnostics, "the core is of a crash: SIG%s in thread %" PRIu32, name,
+                  death->thread);
+}
+
+/* False if there is a crash that the region cannot tell of. */
+static bool add_crash(const struct kymo_region_view *frozen, const struct core_file *core,
+                      struct diagnostics *diagnostics)
+{
+    bool has_crash = frozen->crash != NULL && frozen->crash->signal != 0;
+
+    if (has_crash && core->death.signal == 0 && core->pid != 0)
+        warn_user(diagnostics, "the process had got a fatal signal, but had not died of it when "
+                               "the core was taken");
+    if (has_crash || core->death.signal == 0)
+        return true;
+    /* One that runs has got past the signal, after a debugger took the core. */
+    if (frozen->crash == NULL || frozen->header->ending == KYMO_ENDING_WATCHED)
+        return false;
+    note_crash_from_core(frozen, core);
+    return true;
+}
+
+struct blob read_core(struct blob file, const char *path, struct diagnostics *diagnostics)
+{
+    struct core_file core;
+    struct kymo_region_view frozen;
+    struct blob stream = {-1, 0};
+
+    core_file_open(&core, file);
+
+    bool is_told = core.death.signal == 0;
+
+    if (freeze_region(&core, path, &frozen, diagnostics)) {
+        is_told = add_crash(&frozen, &core, diagnostics);
+        if (core.is_cut)
+            warn_damage(diagnostics, "byte %" PRIu64 ": the core is cut short", file.size);
+        stream = frozen_stream_end(frozen_stream_begin(&frozen, diagnostics), NULL);
+        free(frozen.header);
+    }
+    if (!is_told)
+        tell_of_death(&core.death, diagnostics);
+    core_file_close(&core);
+    return stream;
+}

@@ -1,0 +1,20 @@
+/* Writes the stream of a frozen copy of a region, in memory. */
+#ifndef KYMO_HOST_REGION_FROZEN_STREAM_H
+#define KYMO_HOST_REGION_FROZEN_STREAM_H
+
+#include "format/region_read.h"
+#include "host/region/note_list.h"
+#include "host/util/blob.h"
+
+/* Writes the header and the names. */
+struct frozen_stream *frozen_stream_begin(const struct kymo_region_view *frozen,
+                                          struct diagnostics *diagnostics);
+
+/* Writes events that the copy's rings no longer have, from a view of the same shape. Oldest first.
+ */
+void frozen_stream_add_events(struct frozen_stream *stream, const struct kymo_region_view *earlier);
+
+/* Writes the rings, the notes, which may be NULL, and the totals. Close the blob either way. */
+struct blob frozen_stream_end(struct frozen_stream *stream, const struct note_list *notes);
+
+#endif

@@ -1,0 +1,218 @@
+#include "host/region/usage.h"
+
+#include "format/lock_holders.h"
+
+#include "format/monotonic.h"
+#include "host/util/id_map.h"
+#include "host/util/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Of each kind, besides those that are still waited for. The rest are added to "(other)". */
+#define LOCKS_NOTED 100u
+#define PLACES_NOTED 10u
+
+struct open_wait {
+    struct kymo_party waiter;
+    struct kymo_party holder;
+    uint64_t ns;
+};
+
+struct gathered_lock {
+    uint64_t address;
+    struct kymo_wait_sums sums;
+    LIST(struct kymo_wait_place) places;
+    LIST(struct open_wait) open_waits;
+};
+
+/* The locks of one kind. The first is "(other)", with the address 0. */
+struct gathering {
+    LIST(struct gathered_lock) locks;
+    struct id_map by_address;
+};
+
+static void add_sums(struct kymo_wait_sums *total, struct kymo_wait_sums part)
+{
+    total->waits += part.waits;
+    total->ns += part.ns;
+    total->max_ns = part.max_ns > total->max_ns ? part.max_ns : total->max_ns;
+}
+
+static struct gathered_lock *lock_at(struct gathering *gathering, uint64_t address)
+{
+    uint32_t index = id_map_get(&gathering->by_address, address);
+
+    if (index != NO_INDEX)
+        return &gathering->locks.items[index];
+    id_map_put(&gathering->by_address, address, gathering->locks.count);
+
+    struct gathered_lock *lock = LIST_ADD(gathering->locks);
+
+    lock->address = address;
+    return lock;
+}
+
+static void gather_places(struct gathering *gathering, const struct kymo_lock_table *table)
+{
+    for (uint32_t i = 0; i < KYMO_WAIT_PLACES; i++) {
+        struct kymo_wait_place place;
+
+        /* Partner: add_wait. */
+        if (kymo_load_acquire(&table->places[i].code) == 0)
+            continue;
+        place = table->places[i];
+        *LIST_ADD(lock_at(gathering, place.lock)->places) = place;
+    }
+}
+
+/* The lock may have changed hands since the wait began. */
+static struct kymo_party holder_now(const struct kymo_lock_block *block,
+                                    const struct kymo_wait *wait)
+{
+    struct kymo_party holder = {0};
+
+    if (!kymo_has_holder(wait->kind))
+        return holder;
+    if (wait->holder.thread != 0)
+        holder = kymo_describe_holder(block, wait->lock, (uint32_t)wait->holder.thread);
+    if (holder.code != 0)
+        return holder;
+
+    struct kymo_party found = kymo_find_holder(block, wait->lock);
+
+    return found.thread != 0 ? found : wait->holder;
+}
+
+static void gather_open_waits(struct gathering *gathering, const struct kymo_lock_block *block,
+                              enum kymo_lock_kind kind, uint64_t now_ns)
+{
+    for (uint32_t i = 0; i < KYMO_LOCK_THREADS; i++) {
+        /* Partner: begin_wait. */
+        if (kymo_load(&block->thread_ids[i]) == 0 ||
+            kymo_load_acquire(&block->threads[i].wait.lock) == 0)
+            continue;
+
+        struct kymo_wait wait = block->threads[i].wait;
+
+        if (wait.kind != kind || wait.lock == 0)
+            continue;
+
+        struct gathered_lock *lock = lock_at(gathering, wait.lock);
+        uint64_t ns = now_ns > wait.since_ns ? now_ns - wait.since_ns : 0;
+
+        add_sums(&lock->sums, (struct kymo_wait_sums){1, ns, ns});
+        *LIST_ADD(lock->open_waits) =
+            (struct open_wait){kymo_party_at(block, i, wait.code), holder_now(block, &wait), ns};
+    }
+}
+
+static int longest_lock_first(const void *left, const void *right)
+{
+    const struct gathered_lock *a = left;
+    const struct gathered_lock *b = right;
+
+    return RISING(b->sums.ns, a->sums.ns);
+}
+
+static int longest_place_first(const void *left, const void *right)
+{
+    const struct kymo_wait_place *a = left;
+    const struct kymo_wait_place *b = right;
+
+    return RISING(b->sums.ns, a->sums.ns);
+}
+
+static void add_name(struct note_list *list, const struct kymo_party *party)
+{
+    char *name = text_from_bytes(party->name, sizeof party->name);
+
+    add_note_text(list, name);
+    free(name);
+}
+
+static void note_lock(struct note_list *list, enum kymo_lock_kind kind, struct gathered_lock *lock)
+{
+    if (lock->sums.waits == 0)
+        return;
+    ADD_NOTE(list, KYMO_NOTE_LOCK, kind, lock->address, lock->sums.waits, lock->sums.ns,
+             lock->sums.max_ns);
+    sort_items(lock->places.items, lock->places.count, sizeof *lock->places.items,
+               longest_place_first);
+    for (size_t i = 0; i < lock->places.count && i < PLACES_NOTED; i++) {
+        const struct kymo_wait_place *place = &lock->places.items[i];
+
+        ADD_NOTE(list, KYMO_NOTE_LOCK_WAITS, kind, lock->address, place->sums.waits, place->sums.ns,
+                 0, place->code, place->holder.thread, place->holder.code);
+        add_note_text(list, "");
+        add_name(list, &place->holder);
+    }
+    for (size_t i = 0; i < lock->open_waits.count; i++) {
+        const struct open_wait *wait = &lock->open_waits.items[i];
+
+        ADD_NOTE(list, KYMO_NOTE_LOCK_WAITS, kind, lock->address, 1, wait->ns, wait->waiter.thread,
+                 wait->waiter.code, wait->holder.thread, wait->holder.code);
+        add_name(list, &wait->waiter);
+        add_name(list, &wait->holder);
+    }
+}
+
+static void note_locks(struct note_list *list, const struct kymo_lock_block *block,
+                       enum kymo_lock_kind kind, uint64_t now_ns)
+{
+    const struct kymo_lock_table *table = &block->tables[kind];
+    struct gathering gathering = {0};
+
+    lock_at(&gathering, 0)->sums = table->other;
+    for (uint32_t i = 0; i < KYMO_LOCK_ROWS; i++) {
+        struct kymo_lock_row row = table->rows[i];
+
+        if (row.key != 0)
+            add_sums(&lock_at(&gathering, row.key)->sums, row.sums);
+    }
+    gather_places(&gathering, table);
+    gather_open_waits(&gathering, block, kind, now_ns);
+
+    struct gathered_lock *locks = gathering.locks.items;
+
+    sort_items(locks + 1, gathering.locks.count - 1, sizeof *locks, longest_lock_first);
+    /* Backwards, so that "(other)" is whole when its turn comes. */
+    for (size_t i = gathering.locks.count; i-- > 0;) {
+        if (i <= LOCKS_NOTED || locks[i].open_waits.count != 0)
+            note_lock(list, kind, &locks[i]);
+        else
+            add_sums(&locks[0].sums, locks[i].sums);
+        free(locks[i].places.items);
+        free(locks[i].open_waits.items);
+    }
+    free(locks);
+    id_map_free(&gathering.by_address);
+}
+
+static void note_counts(struct note_list *list, enum kymo_event_class event_class,
+                        const struct kymo_count_block *block)
+{
+    uint64_t fields[2 + KYMO_COUNTS] = {KYMO_NOTE_USAGE, event_class};
+
+    for (uint32_t i = 0; i < KYMO_COUNT_STRIPES; i++) {
+        /* Partner: add_count. */
+        for (uint32_t which = 0; which < KYMO_COUNTS; which++)
+            fields[2 + which] += kymo_load_64(&block->stripes[i].counts[which]);
+    }
+    add_note(list, fields, COUNT_OF(fields));
+}
+
+void add_usage_notes(struct note_list *list, enum kymo_event_class event_class, const void *block,
+                     size_t size, const struct watch *watch)
+{
+    if (event_class != KYMO_LOCK_EVENTS && size >= sizeof(struct kymo_count_block))
+        note_counts(list, event_class, block);
+    if (event_class != KYMO_LOCK_EVENTS || size < sizeof(struct kymo_lock_block))
+        return;
+
+    uint64_t now_ns = monotonic_ns() + (uint64_t)watch->clock_lead_ns;
+
+    ADD_NOTE(list, KYMO_NOTE_USAGE, event_class, 0, 0, 0, 0);
+    for (enum kymo_lock_kind kind = 0; kind < KYMO_LOCK_KINDS; kind++)
+        note_locks(list, block, kind, now_ns);
+}

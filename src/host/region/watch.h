@@ -1,0 +1,84 @@
+/* A region in a file, read from outside. Nothing here writes to it, or wakes or stops its program.
+ */
+#ifndef KYMO_HOST_REGION_WATCH_H
+#define KYMO_HOST_REGION_WATCH_H
+
+#include "format/region_read.h"
+#include "host/region/run_entry.h"
+#include "host/util/blob.h"
+
+#include <sys/types.h>
+
+/* It may be closed while all zeros. */
+struct watch {
+    char *path;
+    int descriptor;
+    void *mapping;
+    size_t mapped_size;
+    /* Of the file, mapped read-only. Its program may be changing it. */
+    struct kymo_region_view view;
+    /* A copy, with its texts ended. */
+    struct kymo_process_identity process;
+    /* The process as this one's /proc knows it, or 0 if it is of another boot or pid namespace. */
+    pid_t local_pid;
+    /* How far its CLOCK_MONOTONIC is ahead of this one's. */
+    int64_t clock_lead_ns;
+
+    /* A slot is used again after its process, and then has another start. */
+    struct slot_place slot;
+    uint64_t started_uptime;
+    /* The file in which another command, kymo run, tells what it knows of the region. */
+    bool has_entry;
+    int entry;
+};
+
+/* Whether it is a process's own region, and no image of memory. */
+bool is_region_file(struct blob file);
+
+/* Says why kymo_region_open turned down these `size` bytes. Always returns false. */
+bool refuse_region(const struct kymo_region_header *header, size_t size,
+                   struct diagnostics *diagnostics);
+
+/* False, with an error, if this machine could not hold the copies that reading one takes. */
+bool check_region_size(uint64_t size, struct diagnostics *diagnostics);
+
+/* Takes over the descriptor. Close the watch either way. */
+bool watch_open(struct watch *watch, int descriptor, const char *path,
+                struct diagnostics *diagnostics);
+void watch_close(struct watch *watch);
+
+/*
+ * The same for a region that may be in a slot. It looks nothing up, so watch_identify must follow.
+ * Without a path, it only borrows the descriptor.
+ */
+bool watch_open_at(struct watch *watch, int descriptor, const struct slot_place *slot,
+                   const char *path, struct diagnostics *diagnostics);
+void watch_identify(struct watch *watch, const struct kymo_process_identity *process,
+                    pid_t local_pid);
+
+/* What has become of its program by now: never KYMO_ENDING_SAVED, and KYMO_ENDINGS if unknown. */
+enum kymo_ending watch_ending(const struct watch *watch);
+
+static inline bool is_live_ending(enum kymo_ending ending)
+{
+    return ending == KYMO_ENDING_WATCHED || ending == KYMO_ENDING_STOPPED;
+}
+
+/* "running", "stopped", "exited", "dead" or "exec", and "unknown" for KYMO_ENDINGS. */
+const char *ending_word(enum kymo_ending ending);
+
+/* The counter and the uptime of its program now, or of a dead one at its last sign of life. */
+struct kymo_anchor watch_clock(const struct watch *watch, enum kymo_ending ending);
+
+/* A copy as of now. The caller frees `frozen->header`. */
+void watch_freeze(const struct watch *watch, bool leaves_out_events,
+                  struct kymo_region_view *frozen);
+
+/* Adds the note of how kymo run launched the process, if it did. */
+void note_launch(const struct watch *watch, struct note_list *notes);
+
+/* The stream of a copy, with that note and `notes`, which it frees. Close the blob either way. */
+struct blob watch_snapshot(const struct watch *watch, bool leaves_out_events,
+                           struct note_list *notes, struct diagnostics *diagnostics);
+
+#endif

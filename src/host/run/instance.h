@@ -1,0 +1,139 @@
+/* One recorder under kymo run, the agent's or a program's own: from a start or fork to an end or
+ * exec. */
+#ifndef KYMO_HOST_RUN_INSTANCE_H
+#define KYMO_HOST_RUN_INSTANCE_H
+
+#include "host/input/follow.h"
+#include "host/proc/exit_status.h"
+#include "host/run/excerpts.h"
+#include "host/run/pools.h"
+#include "host/sampler/watcher.h"
+
+/* What all instances of one run share. */
+struct instance_settings {
+    uint64_t stall_ns;
+    bool keeps_all_events;
+    struct sampler *sampler;
+    stall_listener *listener;
+    void *context;
+    struct diagnostics *diagnostics;
+    /* The folder of regions, and this process's pid namespace, which is 0 if /proc is another's. */
+    char *folder;
+    uint64_t pid_namespace;
+};
+
+struct instance {
+    const struct instance_settings *settings;
+    /* The pid is 0 for a fork that could not be found. */
+    struct arrival arrival;
+    bool is_launched;
+    /* Its process is known to have ended. */
+    bool is_gone;
+    /* Only the agent's has these: its slot, and the program's own recorder, if there is one. */
+    struct pool *pool;
+    uint32_t slot;
+    const struct instance *own;
+
+    /* These are there once its region has a header. */
+    struct watcher *watcher;
+    struct watch watch;
+    /* With --all-events: its stream so far, and the error that cut it short, or 0. */
+    struct follower *follower;
+    struct blob stream;
+    int stream_error;
+    /* Even then, in case the disk fills up. */
+    struct excerpts excerpts;
+
+    uint64_t next_look_ns;
+    /* As of the latest check, and when it was last seen recording. */
+    enum kymo_ending ending;
+    struct kymo_anchor last_seen;
+
+    uint64_t stalls;
+    uint64_t longest_stall_ns;
+
+    /* For other commands: the file or -1, what it says, and when and at which version it did. */
+    int entry_file;
+    struct run_entry entry;
+    uint64_t published_ns;
+    uint64_t published_version;
+    /* Its stream in the latest checkpoint, and the watcher's version then. */
+    struct blob summary;
+    uint64_t summary_version;
+
+    /* From its end on. */
+    struct kymo_region_view frozen;
+    struct note_list notes;
+    int status;
+};
+
+/* Both take over the arrival's descriptors. An agent's arrival has no memory, which is the pool's.
+ */
+struct instance *instance_open(const struct instance_settings *settings,
+                               const struct arrival *arrival);
+struct instance *instance_open_slot(const struct instance_settings *settings,
+                                    const struct arrival *arrival, struct pool *pool,
+                                    uint32_t slot);
+void instance_close(struct instance *instance);
+
+/* Does what is due, and sets `next_look_ns`. */
+void instance_look(struct instance *instance);
+
+/* Reads /proc to set `ending`. */
+void instance_check_life(struct instance *instance);
+
+/* Tells of the stalls that have ended since the last look. False if it has no region yet. */
+bool instance_catch_up(struct instance *instance);
+
+/* Rewrites its entry. */
+void instance_publish(struct instance *instance, const struct note_list *stalls, uint64_t as_of_ns);
+
+static inline uint32_t count_executors(const struct kymo_region_view *view)
+{
+    return kymo_bounded_count(&view->header->executor_count, view->shape.executors);
+}
+
+/* For an instance that has a region. `status` is as from wait, or STATUS_UNKNOWN. */
+void instance_end(struct instance *instance, enum kymo_ending ending, int status);
+
+/* Adds the notes of how it was launched and has ended, and of what the agent missed. */
+void note_process(const struct instance *instance, int status, struct note_list *notes);
+
+/* Falls back on a flight recording. */
+void stop_following(struct instance *instance, int error);
+
+static inline bool is_agents(const struct instance *instance)
+{
+    return instance->pool != NULL;
+}
+
+/* The process may write anything there. */
+static inline const struct kymo_pool_slot *slot_of(const struct instance *instance)
+{
+    return &instance->pool->header->slots[instance->slot];
+}
+
+/* Whether it has those of any class of --events. */
+static inline bool has_sums(const struct instance *instance)
+{
+    return is_agents(instance) && slot_of(instance)->classes != 0;
+}
+
+static inline bool has_crashed(const struct kymo_region_view *view)
+{
+    return view->crash != NULL && kymo_load(&view->crash->signal) != 0;
+}
+
+/* For the exit note. */
+static inline uint32_t process_flags(const struct instance *instance)
+{
+    return (instance->is_launched ? KYMO_PROCESS_WAS_LAUNCHED : 0) |
+           (is_agents(instance) ? KYMO_PROCESS_HAD_AGENT : 0);
+}
+
+bool instance_has_loop(const struct instance *instance);
+
+/* Whether the program's own executors are on every thread on which the agent found a loop. */
+bool instance_is_redundant(const struct instance *instance);
+
+#endif

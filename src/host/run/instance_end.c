@@ -1,0 +1,134 @@
+/* The end of an instance: dating it, and the notes that only the command can add. */
+#include "host/region/usage.h"
+#include "host/run/instance.h"
+#include "host/util/text.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static bool is_in_run(const struct kymo_region_view *view)
+{
+    struct kymo_executor_reading reading;
+
+    for (uint32_t i = 0; i < count_executors(view); i++) {
+        if (kymo_read_executor(&view->executors[i], 0, &reading) &&
+            reading.state.phase == KYMO_PHASE_RUNNING)
+            return true;
+    }
+    return false;
+}
+
+static struct kymo_anchor date_end(const struct kymo_freeze_plan *plan)
+{
+    const struct instance *instance = plan->context;
+    const struct kymo_region_view *view = &instance->watch.view;
+
+    /* A process is buried as soon as it is gone, but can outlast its recorder for long. */
+    bool has_outlasted = instance->ending == KYMO_ENDING_REPLACED ||
+                         (instance->ending == KYMO_ENDING_CLOSED && !is_agents(instance));
+
+    if (is_live_ending(plan->ending) || (!has_outlasted && !has_crashed(view) && !is_in_run(view)))
+        return watch_clock(&instance->watch, KYMO_ENDING_WATCHED);
+
+    struct kymo_anchor sign = watch_clock(&instance->watch, KYMO_ENDING_DEAD);
+
+    /* After a crash, it may have been writing its core. */
+    return has_crashed(view) || sign.counter > instance->last_seen.counter ? sign
+                                                                           : instance->last_seen;
+}
+
+static void note_sums(const struct instance *instance, struct note_list *notes)
+{
+    const struct pool *pool = instance->pool;
+
+    for (unsigned i = 0; i < KYMO_EVENT_CLASSES; i++) {
+        uint64_t offset = pool->sums_offset + kymo_sums_place(i);
+
+        if ((slot_of(instance)->classes >> i & 1) != 0 && offset < pool->slot_size)
+            add_usage_notes(notes, i, (const uint8_t *)instance->watch.mapping + offset,
+                            pool->slot_size - offset, &instance->watch);
+    }
+}
+
+static void note_agent(const struct instance *instance, struct note_list *notes)
+{
+    const char *name = instance->watch.process.name;
+    uint32_t dropped = slot_of(instance)->dropped_writes;
+
+    note_sums(instance, notes);
+    if (dropped != 0)
+        note_remark(notes,
+                    "%" PRIu32 " time%s events of %s were lost, as all its rings were in use",
+                    dropped, plural(dropped), name);
+    if (slot_of(instance)->has_stopped != 0)
+        note_remark(notes,
+                    "%s (pid %d) was not watched from when it entered seccomp's strict mode, "
+                    "turned off the cycle counter, or had too low a limit for mlockall",
+                    name, (int)instance->arrival.pid);
+    if (instance->slot == 0 && instance->pool->header->has_bad_ring_items)
+        note_remark(notes, "%s was started with a bad KYMO_RING_ITEMS, and has the usual rings",
+                    name);
+}
+
+void note_process(const struct instance *instance, int status, struct note_list *notes)
+{
+    enum kymo_exit_kind kind = status == STATUS_UNKNOWN ? KYMO_EXIT_UNKNOWN
+                               : WIFSIGNALED(status)    ? KYMO_EXIT_BY_SIGNAL
+                                                        : KYMO_EXIT_WITH_CODE;
+    int code = kind == KYMO_EXIT_BY_SIGNAL   ? WTERMSIG(status)
+               : kind == KYMO_EXIT_WITH_CODE ? WEXITSTATUS(status)
+                                             : 0;
+
+    ADD_NOTE(notes, KYMO_NOTE_EXIT, kind, (uint64_t)code,
+             kind == KYMO_EXIT_BY_SIGNAL && WCOREDUMP(status), instance->arrival.parent,
+             process_flags(instance) |
+                 (instance->frozen.header == NULL ? KYMO_PROCESS_END_UNSEEN : 0));
+    if (is_agents(instance))
+        note_agent(instance, notes);
+}
+
+/* Most programs of a script never wait, and to read their empty tables would take most of the work.
+ */
+static struct kymo_region_view used_part(const struct instance *instance)
+{
+    struct kymo_region_view view = instance->watch.view;
+    uint32_t count = count_executors(&view);
+    bool is_used = !is_agents(instance);
+
+    for (uint32_t i = 0; i < count; i++)
+        is_used |= kymo_load(&view.executors[i].owner) != 0;
+    if (is_used)
+        return view;
+    view.shape.cells = view.shape.executors = count;
+    view.shape.histograms = 0;
+    view.histograms = NULL;
+    memset(view.shape.holdups, 0, sizeof view.shape.holdups);
+    return view;
+}
+
+void instance_end(struct instance *instance, enum kymo_ending ending, int status)
+{
+    if (kymo_load(&instance->watch.view.header->ending) == KYMO_ENDING_CLOSED)
+        ending = KYMO_ENDING_CLOSED;
+
+    const struct kymo_freeze_plan plan = {date_end, ending, false, instance};
+    const struct kymo_region_view used = used_part(instance);
+
+    instance->status = status;
+    kymo_region_freeze(&used, allocate(1, used.size), &instance->frozen, &plan);
+    instance->ending = ending;
+    watcher_finish(instance->watcher, NULL, &instance->notes);
+    /* Another command may be following it, and keeps the entry open. */
+    if (instance->entry_file >= 0) {
+        instance_publish(instance, &instance->notes, UINT64_MAX);
+        close(instance->entry_file);
+    }
+    if (instance->arrival.process >= 0)
+        close(instance->arrival.process);
+    instance->entry_file = instance->arrival.process = -1;
+    blob_close(&instance->summary);
+    note_process(instance, status, &instance->notes);
+}

@@ -1,0 +1,347 @@
+#include "host/run/process_tree.h"
+
+#include "format/monotonic.h"
+#include "host/proc/processes.h"
+#include "host/run/slot_process.h"
+#include "host/util/text.h"
+
+#include <inttypes.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/wait.h>
+
+struct instance *find_instance(const struct process_tree *tree, pid_t pid, bool of_agent)
+{
+    for (size_t i = 0; i < tree->instances.count; i++) {
+        struct instance *instance = tree->instances.items[i];
+
+        if (instance->arrival.pid == pid && is_agents(instance) == of_agent)
+            return instance;
+    }
+    return NULL;
+}
+
+static void take_out(struct process_tree *tree, const struct instance *instance)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < tree->instances.count; i++) {
+        struct instance *other = tree->instances.items[i];
+
+        if (other->own == instance)
+            other->own = NULL;
+        if (other != instance)
+            tree->instances.items[kept++] = other;
+    }
+    tree->instances.count = kept;
+    tree->changed_ns = monotonic_ns();
+}
+
+/* A fork that only leads to an exec is not a process to the user, even if that exec went unseen. */
+static bool is_worth_keeping(const struct instance *instance, enum kymo_ending ending, int status)
+{
+    if (has_crashed(&instance->watch.view))
+        return true;
+    if (instance_is_redundant(instance))
+        return has_sums(instance);
+    if (!instance->watch.slot.is_fork || instance_has_loop(instance) || is_live_ending(ending))
+        return true;
+    return slot_of(instance)->exit_code != 0 ||
+           kymo_load(&instance->watch.view.header->ending) == KYMO_ENDING_CLOSED ||
+           (status != STATUS_UNKNOWN && WIFSIGNALED(status));
+}
+
+static bool has_stopped(const struct instance *instance)
+{
+    /* Partner: kymo_stop_recording in the agent. */
+    return is_agents(instance) && kymo_load(&slot_of(instance)->has_stopped) != 0;
+}
+
+/* `instance` may be NULL. Returns whether it is kept. */
+static bool end_instance(struct process_tree *tree, struct instance *instance,
+                         enum kymo_ending ending, int status)
+{
+    if (instance == NULL)
+        return false;
+    take_out(tree, instance);
+    tree->stopped += has_stopped(instance);
+    if (!instance_catch_up(instance) || !is_worth_keeping(instance, ending, status)) {
+        instance->ending = ending;
+        instance_close(instance);
+        return false;
+    }
+    instance_end(instance, ending, status);
+    if (instance->own != NULL && instance_has_loop(instance) && instance_has_loop(instance->own))
+        note_remark(&instance->notes,
+                    "%s also records itself, so a stall may be there twice: once under its own "
+                    "names, and once under its thread's",
+                    instance->watch.process.name);
+    instance->own = NULL;
+    tree->had_loop |= instance_has_loop(instance);
+    tree->has_news |= instance->longest_stall_ns != 0 || has_died(instance);
+    archive_add(&tree->archive, instance);
+    return true;
+}
+
+/* The agent's first, since it asks about the other. */
+static void end_process(struct process_tree *tree, pid_t pid, enum kymo_ending ending, int status)
+{
+    struct instance *own = find_instance(tree, pid, false);
+
+    /* It may have come too lately for a look. */
+    if (own != NULL && own->watcher == NULL)
+        instance_look(own);
+    end_instance(tree, find_instance(tree, pid, true), ending, status);
+    end_instance(tree, own, ending, status);
+}
+
+bool tree_replace(struct process_tree *tree, struct instance *instance)
+{
+    struct instance *own = find_instance(tree, instance->arrival.pid, false);
+
+    if (own != NULL) {
+        instance_look(own);
+        instance_check_life(own);
+    }
+
+    bool is_kept = end_instance(tree, instance, KYMO_ENDING_REPLACED, STATUS_UNKNOWN);
+
+    /* If it still records, it is the next program's, whose constructor came before the agent's. */
+    if (own != NULL && !is_live_ending(own->ending))
+        end_instance(tree, own, KYMO_ENDING_REPLACED, STATUS_UNKNOWN);
+    return is_kept;
+}
+
+static void add_instance(struct process_tree *tree, struct instance *instance)
+{
+    pid_t pid = instance->arrival.pid;
+
+    *LIST_ADD(tree->instances) = instance;
+    tree->changed_ns = monotonic_ns();
+    instance->is_launched = pid == tree->launched;
+    tree->has_agent |= instance->is_launched;
+    tree->has_news |= instance->is_launched;
+    if (!instance->is_launched)
+        epoll_ctl(tree->deaths, EPOLL_CTL_ADD, instance->arrival.process,
+                  &(struct epoll_event){EPOLLIN, {.ptr = instance}});
+    forget_unwatched(&tree->unwatched, pid);
+
+    struct instance *agents = find_instance(tree, pid, true);
+
+    if (agents != NULL)
+        agents->own = find_instance(tree, pid, false);
+}
+
+void tree_admit(struct process_tree *tree, const struct arrival *arrival)
+{
+    tree->pools->missed += arrival->memory < 0;
+    end_instance(tree, find_instance(tree, arrival->pid, false), KYMO_ENDING_REPLACED,
+                 STATUS_UNKNOWN);
+    add_instance(tree, instance_open(&tree->settings, arrival));
+}
+
+static void admit_slot(struct process_tree *tree, struct pool *pool, uint32_t slot)
+{
+    pid_list watched = {0};
+
+    for (size_t i = 0; slot != 0 && i < tree->instances.count; i++) {
+        if (is_agents(tree->instances.items[i]) && !tree->instances.items[i]->is_gone)
+            *LIST_ADD(watched) = tree->instances.items[i]->arrival.pid;
+    }
+
+    struct arrival arrival = find_slot_process(pool, slot, &watched);
+    struct instance *before = arrival.pid != 0 ? find_instance(tree, arrival.pid, true) : NULL;
+
+    if (before != NULL)
+        tree_replace(tree, before);
+    add_instance(tree, instance_open_slot(&tree->settings, &arrival, pool, slot));
+    free(watched.items);
+}
+
+void tree_admit_slots(struct process_tree *tree)
+{
+    for (size_t i = 0; i < tree->pools->list.count; i++) {
+        struct pool *pool = tree->pools->list.items[i];
+
+        for (uint32_t slot; find_new_slot(pool, &slot);)
+            admit_slot(tree, pool, slot);
+        /* Partner: kymo_can_record in the agent. */
+        if (kymo_load(&pool->header->slotless) != 0) {
+            tree->slotless += __atomic_exchange_n(&pool->header->slotless, 0, __ATOMIC_RELAXED);
+            tree->has_news = true;
+        }
+    }
+}
+
+uint64_t tree_look(struct process_tree *tree)
+{
+    uint64_t next_ns = UINT64_MAX;
+
+    for (size_t i = 0; i < tree->instances.count; i++) {
+        struct instance *instance = tree->instances.items[i];
+
+        if (monotonic_ns() >= instance->next_look_ns)
+            instance_look(instance);
+        next_ns = instance->next_look_ns < next_ns ? instance->next_look_ns : next_ns;
+        tree->has_news |= instance->watcher != NULL &&
+                          watcher_version(instance->watcher) != instance->summary_version;
+        if (!tree->has_seen_loop && instance_has_loop(instance))
+            tree->has_seen_loop = tree->has_news = true;
+    }
+    return next_ns;
+}
+
+void tree_find_deaths(struct process_tree *tree)
+{
+    struct epoll_event deaths[64];
+
+    for (int i = epoll_wait(tree->deaths, deaths, COUNT_OF(deaths), 0); i-- > 0;)
+        ((struct instance *)deaths[i].data.ptr)->is_gone = true;
+}
+
+/* Before Linux 6.15, a parent may be quicker. But the agent has seen a call of exit. */
+static int find_status(const struct instance *instance)
+{
+    int status = find_exit_status(instance->watch.local_pid, instance->watch.process.start_time,
+                                  instance->arrival.process);
+
+    return status == STATUS_UNKNOWN && is_agents(instance) && slot_of(instance)->exit_code != 0
+               ? W_EXITCODE((int)(slot_of(instance)->exit_code - 1) & 0xff, 0)
+               : status;
+}
+
+static void reap(struct process_tree *tree, pid_t pid, int status)
+{
+    const struct instance *agents = find_instance(tree, pid, true);
+    const struct instance *any = agents != NULL ? agents : find_instance(tree, pid, false);
+
+    if (any != NULL)
+        end_process(tree, pid, KYMO_ENDING_DEAD,
+                    status != STATUS_UNKNOWN ? status : find_status(any));
+}
+
+void tree_reap(struct process_tree *tree)
+{
+    for (size_t i = tree->instances.count; i-- > 0;) {
+        const struct instance *instance =
+            i < tree->instances.count ? tree->instances.items[i] : NULL;
+
+        if (instance != NULL && instance->is_gone && !instance->is_launched)
+            reap(tree, instance->arrival.pid, STATUS_UNKNOWN);
+    }
+}
+
+/* Returns how many are still running. */
+static uint64_t leave_survivors(struct process_tree *tree)
+{
+    uint64_t count = 0;
+
+    for (size_t i = 0; i < tree->instances.count;) {
+        struct instance *instance = tree->instances.items[i];
+        pid_t pid = instance->arrival.pid;
+
+        if (pid == tree->launched) {
+            i++;
+            continue;
+        }
+        instance_look(instance);
+        instance_check_life(instance);
+        if (instance->ending == KYMO_ENDING_REPLACED && is_agents(instance)) {
+            tree_replace(tree, instance);
+        } else if (is_live_ending(instance->ending) && instance->watcher != NULL &&
+                   !instance->is_gone &&
+                   poll(&(struct pollfd){instance->arrival.process, POLLIN, 0}, 1, 0) == 0) {
+            count++;
+            end_process(tree, pid, instance->ending, STATUS_UNKNOWN);
+        } else {
+            reap(tree, pid, STATUS_UNKNOWN);
+        }
+        i = 0;
+    }
+    return count;
+}
+
+static void note_run(const struct process_tree *tree, bool has_loop, struct note_list *notes)
+{
+    uint64_t missed = tree->pools->missed;
+    uint64_t told = missed + tree->slotless;
+    uint64_t unwatched = (told > tree->unwatched.count ? told : tree->unwatched.count) +
+                         tree->stopped + !tree->has_agent;
+
+    for (size_t i = 0; i < tree->instances.count; i++)
+        unwatched += has_stopped(tree->instances.items[i]);
+    if (!tree->has_agent)
+        note_remark(notes, "%s", tree->obstacle);
+    /* Where a process went unwatched, the loop may have been in that one. */
+    if (!has_loop && told == 0)
+        note_remark(notes,
+                    "no event loop was found, so no stall could be: no thread kept waiting in "
+                    "epoll, poll or select through a shared libc. A loop that is static, makes the "
+                    "system calls itself as Go does, or waits in io_uring needs kymo's hooks");
+    if (missed != 0)
+        note_remark(notes,
+                    "%" PRIu64 " time%s a process could not share its memory with kymo, and went "
+                    "unwatched; a limit on memory, file size or descriptors was too low",
+                    missed, plural(missed));
+    if (tree->slotless != 0)
+        note_remark(notes,
+                    "%" PRIu64 " fork%s waited unwatched while the program had no room for more: "
+                    "it has room for %u at once, and for fewer under a seccomp filter, a limit on "
+                    "address space or mlockall",
+                    tree->slotless, plural(tree->slotless), KYMO_POOL_SLOTS - 1);
+    if (unwatched != 0)
+        ADD_NOTE(notes, KYMO_NOTE_UNWATCHED, unwatched);
+    name_unwatched(&tree->unwatched, notes);
+}
+
+struct blob tree_checkpoint(struct process_tree *tree)
+{
+    struct note_list notes = {0};
+    instance_list live = {0};
+    bool has_loop = tree->had_loop;
+
+    for (size_t i = 0; i < tree->instances.count; i++) {
+        struct instance *instance = tree->instances.items[i];
+
+        has_loop |= instance_has_loop(instance);
+        if (instance->watcher != NULL && !instance_is_redundant(instance))
+            *LIST_ADD(live) = instance;
+    }
+    note_run(tree, has_loop, &notes);
+
+    struct blob recording = archive_checkpoint(&tree->archive, &live, &notes);
+
+    for (size_t i = 0; i < tree->instances.count; i++) {
+        struct instance *instance = tree->instances.items[i];
+
+        if (instance->watcher != NULL)
+            instance->summary_version = watcher_version(instance->watcher);
+    }
+    tree->has_news = recording.descriptor < 0;
+    note_list_free(&notes);
+    free(live.items);
+    return recording;
+}
+
+struct blob tree_finish(struct process_tree *tree, int status)
+{
+    uint64_t survivors = leave_survivors(tree);
+    struct note_list notes = {0};
+
+    reap(tree, tree->launched, status);
+    end_scan(&tree->unwatched, UINT64_MAX);
+    note_run(tree, tree->had_loop, &notes);
+    if (survivors != 0)
+        note_remark(&notes,
+                    "%" PRIu64 " process%s outlived the command, and %s not watched from then on; "
+                    "keep a daemon in the foreground",
+                    survivors, survivors == 1 ? "" : "es", survivors == 1 ? "was" : "were");
+
+    struct blob recording = archive_finish(&tree->archive, &notes, tree->settings.diagnostics);
+
+    note_list_free(&notes);
+    unwatched_free(&tree->unwatched);
+    free(tree->instances.items);
+    return recording;
+}

@@ -1,0 +1,88 @@
+/* Copies a running thread's stack until it differs from the first copy. The thread cannot tell. */
+#include "host/sampler/probe.h"
+
+#include "format/monotonic.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Only so much is copied, from the outermost frame inwards. */
+#define COPIED_BYTES_MAX (512u << 10)
+#define PAGE_BYTES 4096u
+
+/* What later probes copy beyond the part that has ever been used. */
+#define GROWTH_BYTES (64u << 10)
+
+struct copy_probe {
+    struct thread_id id;
+    int memory;
+    /* Room for both copies. */
+    uint64_t *words;
+    struct stack_copies copies;
+};
+
+/* A guard need not be a mapping of its own, so the stack begins after what cannot be read. */
+static uint64_t copy_readable_part(int memory, struct stack_bounds bounds, uint64_t *words)
+{
+    uint64_t start = bounds.start;
+
+    while (start < bounds.end) {
+        ssize_t size = pread(memory, words, bounds.end - start, (off_t)start);
+
+        if (size == (ssize_t)(bounds.end - start))
+            return start;
+        start = ((start + (uint64_t)(size > 0 ? size : 0)) | (PAGE_BYTES - 1)) + 1;
+    }
+    return bounds.end;
+}
+
+struct copy_probe *copy_probe_open(struct thread_id id, struct stack_bounds *bounds)
+{
+    int memory = open_thread_file(id, "mem");
+
+    if (memory < 0)
+        return NULL;
+    if (bounds->end - bounds->start > COPIED_BYTES_MAX)
+        bounds->start = bounds->end - COPIED_BYTES_MAX;
+
+    struct copy_probe *probe = allocate(1, sizeof *probe);
+    uint64_t *words = allocate(2, bounds->end - bounds->start);
+    uint64_t start = copy_readable_part(memory, *bounds, words);
+    size_t count = (bounds->end - start) / 8;
+    size_t unused = 0;
+
+    while (unused < count && words[unused] == 0)
+        unused++;
+    bounds->start = start + (8 * unused > GROWTH_BYTES ? 8 * unused - GROWTH_BYTES : 0);
+    *probe = (struct copy_probe){
+        id, memory, words, {0, start + 8 * unused, count - unused, words + unused, words + count}};
+    return probe;
+}
+
+enum probe_result copy_probe_take(struct copy_probe *probe, bool is_last_try,
+                                  struct stack_copies *copies)
+{
+    size_t size = 8 * probe->copies.count;
+
+    if (pread(probe->memory, probe->copies.after, size, (off_t)probe->copies.start) !=
+        (ssize_t)size)
+        return PROBE_MISSED;
+    *copies = probe->copies;
+    copies->taken_ns = monotonic_ns();
+    if (!is_last_try && memcmp(copies->before, copies->after, size) == 0)
+        return PROBE_PENDING;
+    /* The stack of a wait is not to pass for that of computing. */
+    return find_resting_place(probe->id, &(struct resting_place){0}) == REST_IS_RUNNABLE
+               ? PROBE_TAKEN
+               : PROBE_MISSED;
+}
+
+void copy_probe_close(struct copy_probe *probe)
+{
+    if (probe == NULL)
+        return;
+    close(probe->memory);
+    free(probe->words);
+    free(probe);
+}

@@ -1,0 +1,134 @@
+#include "host/sampler/probe.h"
+
+#include "host/proc/processes.h"
+#include "host/util/seccomp.h"
+
+#include <linux/perf_event.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#define PERIOD_NS 100000u
+#define BUFFER_BYTES (64u << 10)
+
+struct perf_probe {
+    int event;
+    size_t page_size;
+    /* The buffer follows it. */
+    struct perf_event_mmap_page *control;
+};
+
+static int open_event(pid_t thread, bool sees_kernel)
+{
+    struct perf_event_attr event = {
+        .type = PERF_TYPE_SOFTWARE,
+        .size = sizeof event,
+        .config = PERF_COUNT_SW_CPU_CLOCK,
+        .sample_period = PERIOD_NS,
+        .sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
+        .sample_regs_user = perf_register_mask,
+        .sample_stack_user = STACK_COPY_BYTES,
+        .disabled = 1,
+        .exclude_kernel = !sees_kernel,
+        .exclude_hv = 1,
+        .use_clockid = 1,
+        .clockid = CLOCK_MONOTONIC,
+    };
+
+    return (int)syscall(SYS_perf_event_open, &event, thread, -1, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+static void try_event(void)
+{
+    open_event(0, false);
+}
+
+/* A machine's first event takes milliseconds to open, so one that never counts is kept. */
+struct perf_access perf_access_open(void)
+{
+    if (!survives_seccomp(try_event))
+        return (struct perf_access){-1, false};
+
+    int keeper = open_event(0, true);
+
+    return (struct perf_access){keeper >= 0 ? keeper : open_event(0, false), keeper >= 0};
+}
+
+void perf_access_close(struct perf_access access)
+{
+    if (access.keeper >= 0)
+        close(access.keeper);
+}
+
+struct perf_probe *perf_probe_open(struct perf_access access, struct thread_id id)
+{
+    int event = access.keeper >= 0 ? open_event(id.thread, access.sees_kernel) : -1;
+
+    if (event < 0)
+        return NULL;
+
+    struct perf_probe *probe = allocate(1, sizeof *probe);
+
+    probe->event = event;
+    probe->page_size = (size_t)sysconf(_SC_PAGESIZE);
+    probe->control =
+        mmap(NULL, probe->page_size + BUFFER_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, event, 0);
+    /* The event turns itself off after one sample. */
+    if (probe->control != MAP_FAILED && ioctl(event, PERF_EVENT_IOC_REFRESH, 1) == 0)
+        return probe;
+    perf_probe_close(probe);
+    return NULL;
+}
+
+/* The time, the ABI, the registers, the room for the stack, the stack, and how much is filled. */
+static bool parse_sample(const uint64_t *words, size_t count, struct thread_copy *copy)
+{
+    size_t registers = (size_t)__builtin_popcountll(perf_register_mask);
+    size_t stack = 3 + registers;
+
+    if (count <= stack || words[1] != PERF_SAMPLE_REGS_ABI_64 ||
+        words[stack - 1] > STACK_COPY_BYTES || count <= stack + words[stack - 1] / 8)
+        return false;
+
+    uint64_t filled = words[stack + words[stack - 1] / 8];
+
+    /* The kernel stamps a sample with its own clock, whatever the reader's time namespace. */
+    copy->taken_ns = words[0] + (uint64_t)own_clock_offsets().monotonic;
+    take_registers(&copy->registers, words + 2, registers);
+    copy->stack_size = filled < words[stack - 1] ? filled : words[stack - 1];
+    memcpy(copy->stack, words + stack, copy->stack_size);
+    return true;
+}
+
+/* Nothing is ever consumed, so the buffer does not wrap. */
+enum probe_result perf_probe_take(struct perf_probe *probe, struct thread_copy *copy)
+{
+    /* Partner: the kernel's store of the head, after the record. */
+    uint64_t head = __atomic_load_n(&probe->control->data_head, __ATOMIC_ACQUIRE);
+    const uint8_t *buffer = (const uint8_t *)probe->control + probe->page_size;
+    const struct perf_event_header *record;
+
+    for (uint64_t at = 0; at < head && head <= BUFFER_BYTES; at += record->size) {
+        record = (const void *)(buffer + at);
+        if (record->size < sizeof *record || record->size > head - at)
+            break;
+        if (record->type == PERF_RECORD_SAMPLE &&
+            parse_sample((const void *)(record + 1), record->size / 8u - 1, copy))
+            return PROBE_TAKEN;
+    }
+    return head == 0 ? PROBE_PENDING : PROBE_MISSED;
+}
+
+void perf_probe_close(struct perf_probe *probe)
+{
+    if (probe == NULL)
+        return;
+    if (probe->control != MAP_FAILED)
+        munmap(probe->control, probe->page_size + BUFFER_BYTES);
+    close(probe->event);
+    free(probe);
+}

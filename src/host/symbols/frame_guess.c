@@ -1,0 +1,215 @@
+#include "host/symbols/frame_guess.h"
+
+#include "host/symbols/code_flow.h"
+#include "host/symbols/x86_code.h"
+
+#include <string.h>
+
+#define PROLOGUE_BYTES 64u
+#define FUNCTION_BYTES (16u << 10)
+#define SEARCHED_BYTES (256u << 10)
+
+/* What a function may have pushed for a call, on top of its frame. */
+#define ARGUMENT_BYTES 64u
+
+enum call_kind {
+    NOT_A_CALL,
+    /* Through a pointer; or no call, but the start of a handler or a fiber. */
+    CALL_TO_ANYWHERE,
+    CALL_TO_TARGET
+};
+
+static bool read_code(const struct unwind_source *source, uint64_t address, void *bytes,
+                      size_t size)
+{
+    return source->read_code(source->context, address, bytes, size);
+}
+
+static enum call_kind arm_call_before(const struct unwind_source *source, uint64_t address,
+                                      uint64_t *target)
+{
+    uint32_t code;
+
+    if (address % 4 != 0 || !read_code(source, address - 4, &code, sizeof code))
+        return NOT_A_CALL;
+    *target = address - 4 + (uint64_t)(int64_t)((int32_t)(code << 6) / 16);
+    /* BL, and then BLR with or without authentication. */
+    if (code >> 26 == 0x25)
+        return CALL_TO_TARGET;
+    return (code & 0xfefff000) == 0xd63f0000 ? CALL_TO_ANYWHERE : NOT_A_CALL;
+}
+
+static enum call_kind call_made_by(const struct unwind_source *source,
+                                   const struct registers *caller, uint64_t *target)
+{
+    struct registers next;
+
+    if (!source->locate(source->context, caller->pc - 1).is_code)
+        return NOT_A_CALL;
+
+    enum call_kind kind = source->machine->has_link_register
+                              ? arm_call_before(source, caller->pc, target)
+                          : !x86_call_before(source, caller->pc, target) ? NOT_A_CALL
+                          : *target != 0                                 ? CALL_TO_TARGET
+                                                                         : CALL_TO_ANYWHERE;
+
+    if (kind != NOT_A_CALL)
+        return kind;
+
+    enum step_result result = step_by_rule(source, caller, &next);
+
+    return result == STEP_OUT_OF_SIGNAL || result == STEP_OUTERMOST ? CALL_TO_ANYWHERE : NOT_A_CALL;
+}
+
+bool step_by_frame_pointer(const struct unwind_source *source, const struct registers *frame,
+                           struct registers *caller)
+{
+    const struct machine *machine = source->machine;
+    uint64_t record = frame->values[machine->frame_register];
+    uint64_t saved;
+
+    *caller = (struct registers){.is_after_call = true};
+    if (!has_register(frame, machine->frame_register) || record % 8 != 0 ||
+        record < frame->values[machine->stack_register] ||
+        !source->read_word(source->context, record, &saved) ||
+        !source->read_word(source->context, record + 8, &caller->pc))
+        return false;
+    caller->pc &= machine->address_mask;
+    set_register(caller, machine->frame_register, saved);
+    /* Where the record can be anywhere in its frame, this is only a bound for the next one. */
+    caller->values[machine->stack_register] = record + 16;
+    if (!machine->has_link_register)
+        set_register(caller, machine->stack_register, record + 16);
+    return call_made_by(source, caller, &(uint64_t){0}) != NOT_A_CALL;
+}
+
+/* What an x86-64 function's first instructions take from the stack pointer. */
+static uint64_t bytes_for_locals(const struct unwind_source *source, uint64_t start, uint64_t pc)
+{
+    uint8_t code[PROLOGUE_BYTES + 8];
+    uint32_t size;
+
+    if (!read_code(source, start, code, sizeof code))
+        return 0;
+    for (size_t at = 0; at < PROLOGUE_BYTES && start + at < pc; at++) {
+        memcpy(&size, code + at + 3, sizeof size);
+        if (memcmp(code + at, "\x48\x81\xec", 3) == 0)
+            return size;
+        /* The second adds -128, which is shorter than subtracting 128. */
+        if (memcmp(code + at, "\x48\x83\xec", 3) == 0 ||
+            memcmp(code + at, "\x48\x83\xc4\x80", 4) == 0)
+            return code[at + 3];
+    }
+    return 0;
+}
+
+bool may_grow_frame(const struct unwind_source *source, uint64_t start, uint64_t pc)
+{
+    uint8_t code[FUNCTION_BYTES];
+    size_t size = pc - start < sizeof code ? (size_t)(pc - start) : sizeof code;
+
+    if (!read_code(source, start, code, size))
+        return true;
+    /* "sub %reg,%rsp", and "sub $0x1000,%rsp". */
+    for (size_t at = 0; at + 3 <= size; at++) {
+        if ((code[at] & 0xfb) == 0x48 && code[at + 1] == 0x29 && (code[at + 2] & 0xc7) == 0xc4)
+            return true;
+    }
+    return memmem(code, size, "\x48\x81\xec\x00\x10\x00\x00", 7) != NULL;
+}
+
+struct search {
+    const struct unwind_source *source;
+    struct registers frame;
+    /* Of the frame's function. */
+    uint64_t start;
+    /* Where its prologue puts the frame pointer. */
+    uint64_t expected;
+    struct registers *caller;
+};
+
+enum likeness {
+    NO_CALLER,
+    /* It called another function, which could only have come here by a jump. */
+    CALLER_OF_ANOTHER,
+    CALLER_OF_ANY,
+    CALLER_OF_THIS
+};
+
+static enum likeness try_frame_pointer(struct search *search, uint64_t record)
+{
+    const struct unwind_source *source = search->source;
+    uint64_t word;
+    uint64_t target;
+
+    /* First, as it rules out nearly all at little cost. */
+    if (!source->read_word(source->context, record + 8, &word) ||
+        !source->locate(source->context, (word & source->machine->address_mask) - 1).is_code)
+        return NO_CALLER;
+    set_register(&search->frame, source->machine->frame_register, record);
+    if (step_by_rule(source, &search->frame, search->caller) != STEP_TO_CALLER)
+        return NO_CALLER;
+    switch (call_made_by(source, search->caller, &target)) {
+    case CALL_TO_TARGET:
+        return target == search->start ? CALLER_OF_THIS : CALLER_OF_ANOTHER;
+    case CALL_TO_ANYWHERE:
+        return CALLER_OF_ANY;
+    default:
+        return NO_CALLER;
+    }
+}
+
+static bool search_range(struct search *search, uint64_t size, enum likeness least)
+{
+    const struct unwind_source *source = search->source;
+
+    for (uint64_t record = search->expected;
+         record - search->expected < size &&
+         source->read_word(source->context, record, &(uint64_t){0});
+         record += 8) {
+        if (try_frame_pointer(search, record) >= least)
+            return true;
+    }
+    return false;
+}
+
+/* False if the frame pointer is known or the function is not. */
+static bool begin_search(struct search *search, const struct unwind_source *source,
+                         const struct registers *frame, struct registers *caller)
+{
+    const struct machine *machine = source->machine;
+
+    *search = (struct search){source, *frame, function_at(source, frame->pc - frame->is_after_call),
+                              frame->values[machine->stack_register], caller};
+    if (has_register(frame, machine->frame_register) || search->start == 0)
+        return false;
+    if (!machine->has_link_register)
+        search->expected += bytes_saved_in_frame(source, frame) +
+                            bytes_for_locals(source, search->start, frame->pc);
+    return true;
+}
+
+bool step_by_prologue(const struct unwind_source *source, const struct registers *frame,
+                      struct registers *caller)
+{
+    struct search search;
+
+    return !source->machine->has_link_register && begin_search(&search, source, frame, caller) &&
+           !may_grow_frame(source, search.start, frame->pc) &&
+           (search_range(&search, 8, CALLER_OF_ANOTHER) ||
+            search_range(&search, ARGUMENT_BYTES, CALLER_OF_ANY));
+}
+
+/*
+ * A frame's variables hold the records of calls that are long over, and those lead to whole stacks
+ * too. So the further a record is from where the prologue puts it, the more proof it needs.
+ */
+bool step_by_search(const struct unwind_source *source, const struct registers *frame,
+                    struct registers *caller)
+{
+    struct search search;
+
+    return step_by_prologue(source, frame, caller) ||
+           (begin_search(&search, source, frame, caller) &&
+            search_range(&search, SEARCHED_BYTES, CALLER_OF_THIS));
+}

@@ -1,0 +1,80 @@
+/* One step of unwinding: from a frame's registers to its caller's, by call frame information. */
+#ifndef KYMO_HOST_SYMBOLS_FRAME_RULES_H
+#define KYMO_HOST_SYMBOLS_FRAME_RULES_H
+
+#include "host/symbols/elf_file.h"
+
+#define REGISTERS_MAX 32u
+
+/* Registers go by their numbers in DWARF. */
+struct machine {
+    const char *name;
+    unsigned registers;
+    unsigned stack_register;
+    unsigned frame_register;
+    /* A call leaves its return address in the last register before the stack's, and not on top. */
+    bool has_link_register;
+    /* The other bits of a return address are its signature. */
+    uint64_t address_mask;
+};
+
+/* NULL for one that cannot be unwound. `name` may be NULL. */
+const struct machine *find_machine(const char *name);
+
+struct registers {
+    uint64_t pc;
+    /* The pc follows a call, which may be the last instruction of its function. */
+    bool is_after_call;
+    /* A bit for each value. */
+    uint32_t known;
+    uint64_t values[REGISTERS_MAX];
+};
+
+static inline void set_register(struct registers *registers, unsigned number, uint64_t value)
+{
+    registers->values[number] = value;
+    registers->known |= 1u << number;
+}
+
+static inline bool has_register(const struct registers *registers, uint64_t number)
+{
+    return number < REGISTERS_MAX && (registers->known >> number & 1) != 0;
+}
+
+struct code_place {
+    bool is_code;
+    /* NULL if no file is to be had. */
+    struct elf_file *file;
+    /* An address, less this, is as the file has it. */
+    uint64_t bias;
+};
+
+/* A thread to unwind. */
+struct unwind_source {
+    const struct machine *machine;
+    bool (*read_word)(void *context, uint64_t address, uint64_t *value);
+    struct code_place (*locate)(void *context, uint64_t address);
+    /* NULL where the code cannot be read. Then no guess could be checked, and none is made. */
+    bool (*read_code)(void *context, uint64_t address, void *bytes, size_t size);
+    void *context;
+};
+
+enum step_result {
+    STEP_TO_CALLER,
+    /* The frame was a signal's, and its "caller" is what that interrupted. */
+    STEP_OUT_OF_SIGNAL,
+    /* It is the first function of its thread or fiber. */
+    STEP_OUTERMOST,
+    STEP_NO_RULE,
+    /* The rule needs a register or a word that is not known. */
+    STEP_LACKS_VALUE
+};
+
+/* `caller` is only of use after the first two results. */
+enum step_result step_by_rule(const struct unwind_source *source, const struct registers *frame,
+                              struct registers *caller);
+
+/* How many bytes of registers the frame's function has saved just below its frame pointer. */
+uint64_t bytes_saved_in_frame(const struct unwind_source *source, const struct registers *frame);
+
+#endif

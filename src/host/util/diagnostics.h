@@ -1,0 +1,46 @@
+/* What went wrong with an input or an output, collected for the command to show. */
+#ifndef KYMO_HOST_UTIL_DIAGNOSTICS_H
+#define KYMO_HOST_UTIL_DIAGNOSTICS_H
+
+#include "host/util/memory.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct warning {
+    char *text;
+    /* Warnings with one format are of one kind. Past a few, they are only counted, in the last. */
+    const char *format;
+    uint64_t more;
+};
+
+struct diagnostics {
+    LIST(struct warning) warnings;
+    /* Some of the input is missing or cannot be trusted. */
+    bool damaged;
+    /* For several processes, which often give the same warning. */
+    bool drops_repeats;
+    /* Why there is no result, or NULL. */
+    char *error;
+    /* The error is kymo's own want of room, and no fault of the input. */
+    bool lacks_room;
+};
+
+void warn_user(struct diagnostics *diagnostics, const char *format, ...) PRINTF_LIKE(2, 3);
+void warn_damage(struct diagnostics *diagnostics, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Keeps the first error. Always returns false. */
+bool fail_with(struct diagnostics *diagnostics, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* fail_with with `what` and the text of errno, which also sets `lacks_room`. */
+bool fail_with_errno(struct diagnostics *diagnostics, const char *what);
+
+/* The caller frees the result. */
+char *warning_text(const struct warning *warning);
+
+/* Moves everything from `other`. */
+void diagnostics_take(struct diagnostics *diagnostics, struct diagnostics *other);
+
+void diagnostics_free(struct diagnostics *diagnostics);
+
+#endif

@@ -1,0 +1,45 @@
+/* Allocation for the command. Without memory it says so and exits with status 1. */
+#ifndef KYMO_HOST_UTIL_MEMORY_H
+#define KYMO_HOST_UTIL_MEMORY_H
+
+#include <stdarg.h>
+#include <stddef.h>
+
+#define PRINTF_LIKE(text, first) __attribute__((format(printf, text, first)))
+#define COUNT_OF(array) (sizeof(array) / sizeof(array)[0])
+
+/* Zeroed. */
+void *allocate(size_t count, size_t size);
+
+/* Returns `pointer`, which a library allocated, unless it is NULL. */
+void *require_memory(void *pointer);
+
+char *format_text(const char *format, ...) PRINTF_LIKE(1, 2);
+char *format_text_list(const char *format, va_list arguments) PRINTF_LIKE(1, 0);
+
+/* A growing array. It starts as zeros, and free(list.items) ends it. */
+#define LIST(type)                                                                                 \
+    struct {                                                                                       \
+        type *items;                                                                               \
+        size_t count;                                                                              \
+        size_t room;                                                                               \
+    }
+
+/* Makes the list at least `wanted` long. New items are zeroed. */
+#define LIST_EXTEND(list, wanted)                                                                  \
+    ((void)((list).items = extend_list((list).items, &(list).count, &(list).room, wanted,          \
+                                       sizeof *(list).items)))
+
+/* Adds a zeroed item, and gives a pointer that holds until the list grows again. */
+#define LIST_ADD(list) (LIST_EXTEND(list, (list).count + 1), &(list).items[(list).count - 1])
+
+void *extend_list(void *items, size_t *count, size_t *room, size_t wanted, size_t size)
+    __attribute__((returns_nonnull));
+
+/* qsort, also for an empty list that has no array. */
+void sort_items(void *items, size_t count, size_t size, int (*order)(const void *, const void *));
+
+/* For an order function: negative if `a` comes first when rising. */
+#define RISING(a, b) (((a) > (b)) - ((a) < (b)))
+
+#endif

@@ -1,0 +1,68 @@
+/* Text from a traced program, which may hold any bytes, and numbers for people. */
+#ifndef KYMO_HOST_UTIL_TEXT_H
+#define KYMO_HOST_UTIL_TEXT_H
+
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+
+/* The caller frees each result. */
+
+/* Up to `size` bytes or the first zero, as valid UTF-8: a byte that is not becomes U+FFFD. */
+char *text_from_bytes(const void *bytes, size_t size);
+
+/* Safe for a terminal: control characters, direction marks and stray bytes become escapes. */
+char *printable_text(const char *text);
+
+/* The same for JSON text, in which the escapes stand for the same characters. */
+char *printable_json(const char *json);
+
+void trim_trailing_blanks(char *text);
+
+/* The length of the longest start of valid UTF-8 `text` that fits and ends on a whole character. */
+size_t text_prefix_size(const char *text, size_t limit);
+
+/* How many characters valid UTF-8 has. */
+size_t text_characters(const char *text);
+
+/* A text that is written as a file is. It must stay where it is until it is closed. */
+struct text_buffer {
+    FILE *file;
+    char *text;
+    size_t size;
+};
+
+FILE *text_buffer_open(struct text_buffer *buffer);
+
+/* The size is valid after this. The caller frees the result. */
+char *text_buffer_close(struct text_buffer *buffer);
+
+/* Returned by value, so that several can be arguments of one call. */
+struct short_text {
+    char text[32];
+};
+
+/* "6.728 ms" */
+struct short_text duration_text(uint64_t ns);
+
+/* "1.000389540" */
+struct short_text seconds_text(uint64_t ns);
+
+/* "1,891" */
+struct short_text count_text(uint64_t count);
+
+/* "64 KiB", "1.5 MiB" */
+struct short_text binary_size_text(uint64_t bytes);
+
+/* The same, but exact below 1 MiB: "65,536 B" */
+struct short_text bytes_text(uint64_t bytes);
+
+/* "12.5%", or "-" of nothing. */
+struct short_text share_text(uint64_t part, uint64_t whole);
+
+static inline const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+#endif
