@@ -1,4 +1,4 @@
-#include "host/decode/event.h"
+#include "host/decode/dialect.h"
 #include "host/util/memory.h"
 
 #include <pthread.h>

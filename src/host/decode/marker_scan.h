@@ -3,7 +3,7 @@
 #ifndef KYMO_HOST_DECODE_MARKER_SCAN_H
 #define KYMO_HOST_DECODE_MARKER_SCAN_H
 
-#include "host/decode/event.h"
+#include "host/decode/dialect.h"
 #include "host/decode/items.h"
 
 /* False ends the search. */

@@ -2,7 +2,7 @@
 #ifndef KYMO_HOST_RECORDING_H
 #define KYMO_HOST_RECORDING_H
 
-#include "host/decode/event.h"
+#include "host/decode/dialect.h"
 #include "host/decode/extents.h"
 #include "host/decode/metadata.h"
 #include "host/util/id_map.h"

@@ -3,8 +3,8 @@
 #define KYMO_HOST_MODEL_PROFILE_H
 
 #include "format/stream.h"
-#include "host/decode/event.h"
 #include "host/model/buckets.h"
+#include "host/model/event.h"
 #include "host/util/id_map.h"
 #include "host/util/memory.h"
 #include "host/util/time_range.h"

@@ -1,6 +1,6 @@
-/* An event as the decoder hands it on, and what each event number means in a given stream. */
-#ifndef KYMO_HOST_EVENT_H
-#define KYMO_HOST_EVENT_H
+/* An event as the decoder hands it on. */
+#ifndef KYMO_HOST_MODEL_EVENT_H
+#define KYMO_HOST_MODEL_EVENT_H
 
 #include "format/stream.h"
 
@@ -97,24 +97,6 @@ struct event {
     /* For the two span roles: there is a gap on this side of the span. */
     bool borders_gap;
 };
-
-typedef char event_label[40];
-
-/* What the numbers mean. Each table is indexed by the number as the stream has it. */
-struct dialect {
-    struct event_kind kinds[KYMO_EVENT_COUNT];
-    /* The same event's number in version 10, or EVENT_IMPLIED if it has none. */
-    uint16_t in_version_10[KYMO_EVENT_COUNT];
-    /* Shared by all streams of a kind. */
-    event_label *names;
-};
-
-void dialect_init(struct dialect *dialect, unsigned version, bool is_kymo);
-
-static inline struct event_kind kind_of(const struct dialect *dialect, uint32_t word)
-{
-    return dialect->kinds[kymo_word_event(word)];
-}
 
 /* Bits 24 to 26 of an RTEMS thread's id. */
 static inline bool is_idle_thread(uint64_t id)
