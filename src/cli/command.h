@@ -3,7 +3,7 @@
 #define KYMO_CLI_COMMAND_H
 
 #include "host/export/event_filter.h"
-#include "host/profile/time_bounds.h"
+#include "host/profile/session.h"
 
 enum exit_status {
     STATUS_FINE,

@@ -5,9 +5,10 @@ const struct known_option known_options[OPTION_COUNT] = {
     [OPTION_STALL] = {"stall", 0, "TIME", "a run longer than this is a stall (default 50ms)"},
     [OPTION_FAIL_ON_STALL] = {"fail-on-stall", 0, NULL, "exit with status 4 if there is a stall"},
     [OPTION_NO_STOP] = {"no-stop", 0, NULL, "has no effect: kymo never stops a thread"},
-    [OPTION_SINCE] = {"since", 0, "TIME",
-                      "from this uptime; +TIME from the start, -TIME from the end"},
-    [OPTION_UNTIL] = {"until", 0, "TIME", "up to this uptime; +TIME and -TIME as for --since"},
+    [OPTION_SINCE] =
+        {"since", 0, "TIME",
+         "from an uptime, 11:48 or a date; +TIME after the start, -TIME before the end"},
+    [OPTION_UNTIL] = {"until", 0, "TIME", "up to this time, in the forms of --since"},
     [OPTION_TASK] = {"task", 0, "NAME", "only this task or thread: a name, a pattern or an id"},
     [OPTION_EVENT] = {"event", 0, "NAME", "only these events: names or patterns, with commas"},
     [OPTION_HOST] = {"host", 'H', "HOST",

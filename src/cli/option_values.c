@@ -8,6 +8,9 @@
 #include <getopt.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <time.h>
+
+#define SECOND_NS UINT64_C(1000000000)
 
 /* Exact, where a double would round an uptime of months. A bare number is taken if `bare_unit`. */
 static bool parse_time(const char *text, uint64_t bare_unit, uint64_t *ns)
@@ -41,13 +44,60 @@ static bool parse_time(const char *text, uint64_t bare_unit, uint64_t *ns)
     return digits * unit / divisor <= UINT64_MAX;
 }
 
+/* "11:48" or "11:48:02.5". Returns the rest of the text, or NULL. */
+static const char *parse_time_of_day(const char *text, uint64_t *ns)
+{
+    struct tm parts = {0};
+    const char *rest = strptime(text, "%H:%M", &parts);
+    size_t size = rest != NULL && *rest == ':' ? 1 + strspn(rest + 1, "0123456789.") : 0;
+    char seconds[32] = "0";
+
+    if (size != 0)
+        snprintf(seconds, sizeof seconds, "%.*s", (int)size - 1, rest + 1);
+    if (rest == NULL || !parse_time(seconds, SECOND_NS, ns) || *ns >= 61 * SECOND_NS)
+        return NULL;
+    *ns += (uint64_t)(parts.tm_hour * 3600 + parts.tm_min * 60) * SECOND_NS;
+    return rest + size;
+}
+
+/* RFC 3339, in which the seconds may be left out. Without a zone it is local time. */
+static bool parse_date(const char *text, uint64_t *unix_ns)
+{
+    struct tm parts = {.tm_isdst = -1};
+    struct tm zone = {0};
+    uint64_t ns = 0;
+    const char *rest = strptime(text, "%Y-%m-%d", &parts);
+    int day = parts.tm_mday;
+
+    if (rest == NULL || *rest == '\0' || strchr("Tt ", *rest) == NULL ||
+        (rest = parse_time_of_day(rest + 1, &ns)) == NULL)
+        return false;
+
+    const char *end = *rest == '\0' ? rest : *rest == 'z' ? rest + 1 : strptime(rest, "%z", &zone);
+
+    parts.tm_hour = (int)(ns / SECOND_NS / 3600);
+    parts.tm_min = (int)(ns / SECOND_NS / 60 % 60);
+
+    time_t minute = *rest == '\0' ? mktime(&parts) : timegm(&parts) - zone.tm_gmtoff;
+
+    *unix_ns = (uint64_t)minute * SECOND_NS + ns % (60 * SECOND_NS);
+    /* A day past the month's end has become one of the next month. */
+    return end != NULL && *end == '\0' && parts.tm_mday == day && minute >= 0 &&
+           (uint64_t)minute < UINT64_MAX / SECOND_NS - 60;
+}
+
 static bool parse_bound(const char *text, struct time_bound *bound)
 {
+    const char *rest = parse_time_of_day(text, &bound->ns);
+
+    bound->kind = rest != NULL ? BOUND_TIME_OF_DAY : BOUND_DATE;
+    if (rest != NULL ? *rest == '\0' : parse_date(text, &bound->ns))
+        return true;
     bound->kind = text[0] == '+'   ? BOUND_AFTER_FIRST
                   : text[0] == '-' ? BOUND_BEFORE_LAST
                                    : BOUND_UPTIME;
     /* Seconds, as print shows them. */
-    return parse_time(text + (bound->kind != BOUND_UPTIME), 1000000000, &bound->ns);
+    return parse_time(text + (bound->kind != BOUND_UPTIME), SECOND_NS, &bound->ns);
 }
 
 /* In decimal, or with 0x in hex. */
@@ -73,8 +123,12 @@ static bool take_time(enum option_id id, const char *text, struct options *optio
                        : parse_bound(text, id == OPTION_SINCE ? &options->since : &options->until);
 
     return is_time ||
-           usage_error("--%s takes a time with its unit, such as 500us, 50ms or 1.5s, not \"%s\"",
-                       known_options[id].name, text);
+           usage_error("--%s takes a time with its unit, such as 500us, 50ms or 1.5s%s, not \"%s\"",
+                       known_options[id].name,
+                       id == OPTION_SINCE || id == OPTION_UNTIL
+                           ? ", or a time of day, such as 11:48 or 2026-03-02T11:48:00Z"
+                           : "",
+                       text);
 }
 
 unsigned parse_classes(const char *text)

@@ -14,7 +14,7 @@
 /* Bounds of different kinds can be compared only once the source is read. */
 static bool are_in_order(struct time_bound since, struct time_bound until)
 {
-    return since.kind != until.kind ||
+    return since.kind != until.kind || since.kind == BOUND_TIME_OF_DAY ||
            (since.kind == BOUND_BEFORE_LAST ? since.ns >= until.ns : since.ns <= until.ns);
 }
 

@@ -1,15 +1,18 @@
 #include "host/export/report/report.h"
 
 #include "cli/command.h"
-#include "host/export/report/rows.h"
+#include "host/model/rows.h"
 
 static enum exit_status run(struct session *session, const struct options *options)
 {
     if (!open_session(session, options) || !analyse_processes(session))
         return STATUS_NOTHING_USABLE;
-    (options->json ? write_json_report : write_text_report)(session, stdout);
-    return options->fail_on_stall && sum_processes(session).stalls != 0 ? STATUS_STALLED
-                                                                        : STATUS_FINE;
+    if (options->json)
+        write_json_report(session->profile, session->diagnostics, SIZE_MAX, stdout);
+    else
+        write_text_report(session->profile, session->name, session->diagnostics, stdout);
+    return options->fail_on_stall && sum_processes(session->profile).stalls != 0 ? STATUS_STALLED
+                                                                                 : STATUS_FINE;
 }
 
 const struct command report_command = {

@@ -3,13 +3,14 @@
 #include "format/monotonic.h"
 #include "host/export/metrics/address.h"
 #include "host/export/report/report.h"
-#include "host/export/report/rows.h"
 #include "host/export/saved_stream.h"
-#include "host/export/stall_words.h"
+#include "host/export/words.h"
+#include "host/model/rows.h"
 #include "host/run/console.h"
 #include "host/run/supervisor.h"
 #include "host/util/table.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 /* So many stalls print at once, and then one in each interval. */
@@ -33,22 +34,25 @@ static void tell_of_held_back(struct line_limit *limit)
     limit->held_back = 0;
 }
 
-static void print_stall(void *context, const struct seen_stall *stall)
+static void print_stall(void *context, const struct stall *stall, const struct stall_owner *owner)
 {
     struct line_limit *limit = context;
     uint64_t now_ns = monotonic_ns();
 
     if (limit->paid_ns > now_ns + (BURST_LINES - 1) * LINE_INTERVAL_NS || console_is_behind()) {
-        limit->held_back += !stall->is_open;
+        limit->held_back += !stall->run.is_open;
         return;
     }
     limit->paid_ns = (limit->paid_ns > now_ns ? limit->paid_ns : now_ns) + LINE_INTERVAL_NS;
     tell_of_held_back(limit);
 
-    char *line = stall_line(stall);
+    char *why = stall->cause != CAUSE_UNKNOWN ? stall_summary(stall) : copy_text("not sampled");
 
-    fprintf(stderr, "kymo: %s\n", line);
-    free(line);
+    print_line(stderr, "kymo: %s[%" PRIu64 "] %s for %s in %s: %s (began %s)", owner->process,
+               owner->pid, stall->run.is_open ? "has been stalled" : "stalled",
+               duration_text(stall->run.duration_ns).text, owner->task, why,
+               local_time_text(owner->unix_ns).text);
+    free(why);
 }
 
 /* A program that finds a bad value may have nowhere to say so. */
@@ -97,14 +101,14 @@ static enum exit_status report(struct session *session, const struct options *op
     release_signals(&outcome.launch);
     if (is_open && analyse_processes(session)) {
         fputc('\n', stderr);
-        write_text_report(session, stderr);
+        write_text_report(session->profile, session->name, session->diagnostics, stderr);
     }
     diagnostics_take(session->diagnostics, &problems);
     diagnostics_free(&problems);
     if (!is_open)
         return STATUS_NOTHING_USABLE;
-    return options->fail_on_stall && sum_processes(session).stalls != 0 ? STATUS_STALLED
-                                                                        : STATUS_FINE;
+    return options->fail_on_stall && sum_processes(session->profile).stalls != 0 ? STATUS_STALLED
+                                                                                 : STATUS_FINE;
 }
 
 static enum exit_status run(struct session *session, const struct options *options)

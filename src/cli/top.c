@@ -12,26 +12,6 @@
 #define FIRST_EVENTS_NS UINT64_C(10000000000)
 #define PLAIN_WIDTH 100u
 
-static void copy_figures(struct top_figures *copy, const struct top_figures *figures)
-{
-    top_figures_free(copy);
-    *copy = *figures;
-    copy->title = format_text("%s", figures->title);
-    copy->state = format_text("%s", figures->state);
-    copy->fibers = (struct noted_fibers){0};
-    noted_fibers_copy(&copy->fibers, &figures->fibers);
-    profile_copy(&copy->profile, &figures->profile);
-    copy->remarks = (remark_list){0};
-    copy_remarks(&copy->remarks, &figures->remarks);
-    copy->diagnostics = (struct diagnostics){0};
-    for (size_t i = 0; i < figures->diagnostics.warnings.count; i++) {
-        struct warning warning = figures->diagnostics.warnings.items[i];
-
-        warning.text = format_text("%s", warning.text);
-        *LIST_ADD(copy->diagnostics.warnings) = warning;
-    }
-}
-
 /* A pause holds only the screen, so that a server is still read and the window stays whole. */
 static void show_screen(struct top_source *source, uint64_t duration_ns)
 {
@@ -51,7 +31,7 @@ static void show_screen(struct top_source *source, uint64_t duration_ns)
 
         is_stale = screen_take_keys(&choices, &source->figures);
         if (choices.is_paused && !was_paused)
-            copy_figures(&paused, &source->figures);
+            top_figures_copy(&paused, &source->figures);
         if (!source->figures.is_final && monotonic_ns() - refreshed_ns >= REFRESH_NS) {
             top_source_refresh(source);
             refreshed_ns = monotonic_ns();

@@ -40,15 +40,14 @@ void refresh_connection(struct top_source *source)
     char *silence = format_text("silent for %" PRIu64 " s", silent_ns / 1000000000);
 
     top_figures_free(figures);
-    figures->title = format_text("%s", source->session->name);
     figures->profile.stall_ns = source->stall_ns;
     figures->is_final = source->connection < 0;
     if (source->analysis != NULL) {
-        describe_recording(figures, source->stream->recording, source->session->name);
         analysis_peek(source->analysis, progress, &figures->profile, &figures->diagnostics);
         figures->now_ns = progress->quiet_ns;
         figures->is_recent = window_apply(&source->window, &figures->profile, figures->now_ns);
     }
+    describe_figures(figures, source->session->name, figures->profile.target.lost);
     set_top_state(figures, figures->is_final ? source->ending
                            : silent_ns > SILENCE_NS && !awaits_identity(source)
                                ? silence

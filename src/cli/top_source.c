@@ -1,7 +1,6 @@
 #include "cli/top_source.h"
 
 #include "cli/top_connection.h"
-#include "host/export/open_runs.h"
 #include "host/input/connect.h"
 #include "host/input/serial_capture.h"
 #include "host/profile/snapshot.h"
@@ -13,31 +12,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static void remark_on(void *context, const struct seen_stall *stall)
+static void add_own_samples(const struct top_source *source, struct profile *profile)
 {
-    add_remark(
-        context,
-        (struct stall_remark){stall->executor_number, stall->start_ns, stall->duration_ns, ""},
-        stall->why);
-}
+    stall_list sampled = {0};
 
-static void remark_on_latest(void *context, const struct seen_stall *stall)
-{
-    remark_list *remarks = context;
-
-    /* Twice as many as are shown, since those that go on are told of more than once. */
-    if (remarks->count == 2 * (size_t)RECENT_STALLS_KEPT)
-        memmove(remarks->items, remarks->items + 1, --remarks->count * sizeof *remarks->items);
-    remark_on(remarks, stall);
-}
-
-static void add_remarks(struct top_source *source, remark_list *remarks)
-{
     if (source->watcher == NULL)
         return;
-    watcher_flush(source->watcher, remark_on_latest, &source->remarks);
-    copy_remarks(remarks, &source->remarks);
-    watcher_tell_open(source->watcher, remark_on, remarks);
+    watcher_copy_recent(source->watcher, &sampled);
+    add_samples(profile, &sampled);
+    stall_list_free(&sampled);
 }
 
 static void refresh_region(struct top_source *source)
@@ -46,24 +29,26 @@ static void refresh_region(struct top_source *source)
     struct snapshot snapshot;
 
     if (take_snapshot(&snapshot, &source->watch, source->stall_ns, &next.diagnostics)) {
-        const struct metadata *metadata = &snapshot.recording->metadata;
-        bool is_live = is_live_ending(metadata->ending);
+        const struct process *process = &snapshot.profile->process;
+        bool is_live = is_live_ending(process->ending);
 
-        /* A dead program's totals end at its last sign of life, which can be long before a hang
+        /* A dead program's totals end at its last sign of life, which may be long before a hang
          * did. */
-        if (is_live || metadata->end_ns >= source->figures.now_ns) {
+        if (is_live || process->end_ns >= source->figures.now_ns) {
             top_figures_free(&source->figures);
             profile_copy(&next.profile, snapshot.profile);
-            describe_recording(&next, snapshot.recording, source->session->name);
-            add_remarks(source, &next.remarks);
-            next.now_ns = metadata->end_ns;
+            describe_figures(&next, source->session->name, 0);
+            next.now_ns = process->end_ns;
             next.is_recent = window_apply(&source->window, &next.profile, next.now_ns);
             source->figures = next;
             next = (struct top_figures){0};
         }
+        if (!is_live && source->watcher != NULL)
+            watcher_stop(source->watcher, true);
+        add_own_samples(source, &source->figures.profile);
         source->figures.is_final = !is_live;
-        source->figures.is_end_undated = is_end_undated(snapshot.recording, snapshot.profile);
-        set_top_state(&source->figures, ending_word(metadata->ending));
+        source->figures.profile.process.ending = process->ending;
+        set_top_state(&source->figures, ending_word(process->ending));
     } else {
         diagnostics_take(source->session->diagnostics, &next.diagnostics);
     }
@@ -85,7 +70,7 @@ void top_source_wait(struct top_source *source, int other)
 {
     struct pollfd waits[] = {{source->connection, POLLIN, 0}, {other, POLLIN, 0}};
     uint64_t wait_ns = source->watcher != NULL && !source->figures.is_final
-                           ? watcher_look(source->watcher, remark_on_latest, &source->remarks)
+                           ? watcher_look(source->watcher)
                            : STEP_NS;
     struct timespec wait = {0, (long)(wait_ns < STEP_NS ? wait_ns : STEP_NS)};
 
@@ -130,12 +115,13 @@ static void read_whole(struct top_source *source, const struct options *options)
                        session->diagnostics))
         return;
     analysis_finish(session->analysis);
-    profile_copy(&figures->profile, analysis_profile(session->analysis));
-    describe_recording(figures, session->recording, session->name);
-    if (session->recording->metadata.has_totals)
-        figures->now_ns = session->recording->metadata.end_ns;
+    profile_copy(&figures->profile, session->profile);
+    /* Totals include what the rings have lost. */
+    describe_figures(figures, session->name,
+                     session->profile->process.has_totals ? 0 : session->profile->target.lost);
+    if (session->profile->process.has_totals)
+        figures->now_ns = session->profile->process.end_ns;
     figures->is_final = true;
-    figures->is_end_undated = is_death_undated(session);
     set_top_state(figures, "recorded");
 }
 
@@ -166,7 +152,8 @@ bool top_source_open(struct top_source *source, struct session *session,
     if (session->diagnostics->error == NULL && source->watch.path != NULL &&
         !source->figures.is_final) {
         source->sampler = sampler_open(options->stall_ns);
-        source->watcher = watcher_open(source->sampler, &source->watch, false);
+        source->watcher =
+            watcher_open(source->sampler, &source->watch, (struct watcher_options){0});
     }
     return session->diagnostics->error == NULL;
 }
@@ -177,7 +164,6 @@ void top_source_close(struct top_source *source)
     top_figures_free(&source->figures);
     watcher_close(source->watcher);
     sampler_close(source->sampler);
-    free(source->remarks.items);
     watch_close(&source->watch);
     close_connection(source);
     window_free(&source->window);

@@ -21,8 +21,6 @@ struct top_source {
     /* These are NULL unless its program lived at first. */
     struct sampler *sampler;
     struct watcher *watcher;
-    /* On the latest stalls that have ended. */
-    remark_list remarks;
 
     /* For a connection, which is -1 when there is none or no more. */
     int connection;

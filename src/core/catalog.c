@@ -1,6 +1,7 @@
 #include "core/catalog.h"
 
 #include "core/errors.h"
+#include "format/note_table.h"
 
 /* The kind, two numbers below 2^21, the length of the name, and a zero after it. */
 #define NAME_OVERHEAD 10u
@@ -35,8 +36,8 @@ uint32_t kymo_catalog_add_name(struct kymo_recorder *recorder, enum kymo_note_ki
 
     if (out == NULL)
         return 0;
-    out = kymo_note_put_numbers(out, (const uint64_t[]){kind, number, set}, 3);
-    out = kymo_note_put_string(out, name, size);
+    out = KYMO_ENCODE_NOTE(out, name, .kind = kind, .number = number, .set = set,
+                           .name = {name, size});
     *out = 0;
     kymo_catalog_commit(recorder, out + 1);
     return (uint32_t)(out - size - kymo_view(recorder)->catalog);
@@ -69,7 +70,6 @@ static void search_on(struct search *search)
     while (search->at < end) {
         struct kymo_note_parser parser =
             kymo_catalog_note(kymo_view(recorder)->catalog, end, &search->at);
-        size_t size;
 
         if (parser.failed)
             return;
@@ -80,7 +80,7 @@ static void search_on(struct search *search)
 
         kymo_note_number(&parser);
         if ((search->wanted == 0 || number == search->wanted) &&
-            kymo_is_same_name(kymo_note_string(&parser, &size), search->name))
+            kymo_is_same_name(kymo_note_text(&parser, KYMO_NAME_MAX).bytes, search->name))
             search->found = number;
         else if (number == search->found)
             search->found = 0;

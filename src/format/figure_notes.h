@@ -2,16 +2,22 @@
 #ifndef KYMO_FORMAT_FIGURE_NOTES_H
 #define KYMO_FORMAT_FIGURE_NOTES_H
 
+#include "format/note_table.h"
 #include "format/region_read.h"
 #include "format/region_stream.h"
 
-#define KYMO_NOTE_NUMBERS_MAX (7u + 3 * KYMO_FILLERS)
+/* Writes a struct kymo_NAME_note to the stream. */
+#define KYMO_PUT_STRUCT(writer, name, note)                                                        \
+    __extension__({                                                                                \
+        uint8_t bytes[KYMO_NOTE_SIZE(name)];                                                       \
+                                                                                                   \
+        kymo_stream_put_note(writer, bytes,                                                        \
+                             (size_t)(kymo_put_##name##_note(bytes, note) - bytes));               \
+    })
 
-#define KYMO_PUT_NOTE(writer, ...)                                                                 \
-    kymo_put_numbers_note(writer, (const uint64_t[]){__VA_ARGS__},                                 \
-                          sizeof((const uint64_t[]){__VA_ARGS__}) / 8)
-
-bool kymo_put_numbers_note(struct kymo_stream_writer *writer, const uint64_t *fields, size_t count);
+/* The same for the note that has these designated fields. */
+#define KYMO_PUT_NOTE(writer, name, ...)                                                           \
+    KYMO_PUT_STRUCT(writer, name, (&(const struct kymo_##name##_note){__VA_ARGS__}))
 
 bool kymo_put_long_pass(struct kymo_stream_writer *writer, const struct kymo_long_pass *pass,
                         bool is_open);

@@ -18,7 +18,8 @@ uint8_t *kymo_note_put_numbers(uint8_t *out, const uint64_t *values, size_t coun
 uint8_t *kymo_note_put_string(uint8_t *out, const void *bytes, size_t size)
 {
     out = kymo_note_put_number(out, size);
-    __builtin_memcpy(out, bytes, size);
+    if (size != 0)
+        __builtin_memcpy(out, bytes, size);
     return out + size;
 }
 
@@ -46,16 +47,23 @@ uint64_t kymo_note_number(struct kymo_note_parser *parser)
     return 0;
 }
 
-const uint8_t *kymo_note_string(struct kymo_note_parser *parser, size_t *size)
+uint32_t kymo_note_index(struct kymo_note_parser *parser, uint32_t limit)
 {
-    uint64_t length = kymo_note_number(parser);
+    uint64_t value = kymo_note_number(parser);
+
+    parser->failed |= value >= limit;
+    return value < limit ? (uint32_t)value : 0;
+}
+
+struct kymo_text_field kymo_note_text(struct kymo_note_parser *parser, size_t most)
+{
+    uint64_t size = kymo_note_number(parser);
     const uint8_t *bytes = parser->next;
 
-    if (length > (size_t)(parser->end - bytes)) {
+    if (size > (size_t)(parser->end - bytes)) {
         parser->failed = true;
-        length = 0;
+        size = 0;
     }
-    parser->next += length;
-    *size = (size_t)length;
-    return bytes;
+    parser->next += size;
+    return (struct kymo_text_field){bytes, size < most ? (size_t)size : most};
 }

@@ -1,7 +1,7 @@
 /*
  * Notes carry what is not an event: names, modules and totals. A note is its kind, then numbers
  * and strings, the same on every word size and byte order. Readers skip kinds and trailing fields
- * that they do not know.
+ * that they do not know. notes.def has the fields of each kind.
  */
 #ifndef KYMO_FORMAT_NOTE_H
 #define KYMO_FORMAT_NOTE_H
@@ -10,53 +10,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* docs/format.md lists the fields of each. */
 enum kymo_note_kind {
-    KYMO_NOTE_STREAM = 1,
-    KYMO_NOTE_NODE,
-    KYMO_NOTE_EXECUTOR,
-    KYMO_NOTE_EVENT_NAME,
-    KYMO_NOTE_MODULE,
-    KYMO_NOTE_MODULE_GONE,
-    KYMO_NOTE_NODE_TOTALS,
-    KYMO_NOTE_EXECUTOR_TOTALS,
-    KYMO_NOTE_LONG_RUN,
-    KYMO_NOTE_SHORTFALL,
-    KYMO_NOTE_END,
-    KYMO_NOTE_OPEN_RUN,
-    KYMO_NOTE_LIVE_THREAD,
-    KYMO_NOTE_SET,
-    KYMO_NOTE_HISTOGRAM,
-    KYMO_NOTE_LONG_PASS,
-    KYMO_NOTE_LONG_WAIT,
-    KYMO_NOTE_PASSES,
-    KYMO_NOTE_FLOOR,
-    KYMO_NOTE_CRASH,
-    KYMO_NOTE_CRASH_WORDS,
-    KYMO_NOTE_GROUP,
-    KYMO_NOTE_STACK_POOL,
-    KYMO_NOTE_FIBER_FATAL,
-    KYMO_NOTE_WATCHER,
-    KYMO_NOTE_STALL_FRAME,
-    KYMO_NOTE_STALL_STACK,
-    KYMO_NOTE_STALL,
-    KYMO_NOTE_STALL_SUM,
-
-    /* What the command knows of the processes that it launched. */
-    KYMO_NOTE_EXIT,
-    KYMO_NOTE_REMARK,
-    KYMO_NOTE_LEFT_OUT,
-    /* Only in the contents of a recording of several processes. */
-    KYMO_NOTE_PART_CHECKS,
-    KYMO_NOTE_PART,
-
-    /* The sums of --events. */
-    KYMO_NOTE_USAGE,
-    KYMO_NOTE_LOCK,
-    KYMO_NOTE_LOCK_WAITS,
-
-    /* How many of the processes under kymo run were not watched. */
-    KYMO_NOTE_UNWATCHED
+#define NOTE(number, KIND, name, fields) KYMO_NOTE_##KIND = (number),
+#define ALIAS(number, KIND, name) KYMO_NOTE_##KIND = (number),
+#include "format/notes.def"
 };
 
 /* What the exit note says of the process. */
@@ -98,8 +55,19 @@ enum kymo_ending {
 #define KYMO_CRASH_WORDS_PER_NOTE 8u
 
 #define KYMO_NAME_MAX 255u
+#define KYMO_PATH_MAX 4095u
+#define KYMO_FRAME_TEXT_MAX 1000u
+#define KYMO_STACK_FRAMES_MAX 256u
 #define KYMO_BUILD_ID_MAX 64u
 #define KYMO_NUMBER_MAX_SIZE 10u
+
+/* Each is above any number that kymo writes, and bounds what a damaged note can make a reader keep.
+ */
+#define KYMO_NODE_LIMIT 65536u
+#define KYMO_EXECUTOR_LIMIT 4200u
+#define KYMO_MODULE_LIMIT 4096u
+#define KYMO_FRAME_LIMIT (1u << 21)
+#define KYMO_STACK_LIMIT (1u << 18)
 
 /* Enough for a module with a path of 4,095 bytes. */
 #define KYMO_NOTE_MAX 4352u
@@ -120,7 +88,24 @@ struct kymo_note_parser {
 };
 
 uint64_t kymo_note_number(struct kymo_note_parser *parser);
-const uint8_t *kymo_note_string(struct kymo_note_parser *parser, size_t *size);
+
+/* A number that must be under `limit`. */
+uint32_t kymo_note_index(struct kymo_note_parser *parser, uint32_t limit);
+
+/* The bytes of a text field. They need not end in a zero, or be UTF-8. */
+struct kymo_text_field {
+    const void *bytes;
+    size_t size;
+};
+
+/* It points into the note, and is cut at `most` bytes. */
+struct kymo_text_field kymo_note_text(struct kymo_note_parser *parser, size_t most);
+
+/* A text that ends in a zero, or after `most` bytes. It may be NULL. */
+static inline struct kymo_text_field kymo_text_of(const char *text, size_t most)
+{
+    return (struct kymo_text_field){text, text != NULL ? kymo_text_length(text, most) : 0};
+}
 
 #define KYMO_CATALOG_LENGTH_SIZE 2u
 

@@ -1,5 +1,7 @@
 #include "format/region_stream.h"
 
+#include "format/note_table.h"
+
 #include "format/note.h"
 #include "format/region_read.h"
 
@@ -75,31 +77,23 @@ static bool has_no_pid(const struct kymo_region_view *view)
     return KYMO_ON_FIRMWARE || view->header->process.pid == 0;
 }
 
-static uint8_t *note_text(uint8_t *out, const char *text, size_t limit)
-{
-    return kymo_note_put_string(out, text, kymo_text_length(text, limit));
-}
-
 static bool stream_identity(const struct kymo_region_view *view, struct kymo_cursor *cursor)
 {
     const struct kymo_region_header *header = kymo_known(view)->header;
-    const uint64_t fields[] = {
-        KYMO_NOTE_STREAM,    kymo_cursor_ends(cursor) ? KYMO_STREAM_HAS_END : 0,
-        cursor->ring_count,  header->frequency,
-        header->process.pid, header->started.uptime,
-    };
-    uint8_t note[sizeof fields / 8 * KYMO_NUMBER_MAX_SIZE + sizeof header->process];
+    const struct kymo_process_identity *process = &header->process;
+    /* Its texts are much shorter than a note's may be, and firmware has little stack. */
+    uint8_t note[KYMO_NOTE_SIZE(stream) - 3 * KYMO_NAME_MAX + sizeof *process];
 
     if (!cursor->identity_sent) {
-        uint8_t *end = kymo_note_put_numbers(note, fields, sizeof fields / 8);
+        uint8_t *end = KYMO_ENCODE_NOTE(
+            note, stream, .flags = kymo_cursor_ends(cursor) ? KYMO_STREAM_HAS_END : 0,
+            .rings = cursor->ring_count, .frequency = header->frequency, .pid = process->pid,
+            .start_uptime = header->started.uptime,
+            .name = kymo_text_of(process->name, sizeof process->name),
+            .ring_items = kymo_shape(view)->ring_items,
+            .architecture = kymo_text_of(process->architecture, sizeof process->architecture),
+            .platform = kymo_text_of(process->platform, sizeof process->platform));
 
-        end = note_text(end, header->process.name, sizeof header->process.name);
-        /* The rest of the header, for a reader that missed it. */
-        if (has_no_pid(view)) {
-            end = kymo_note_put_number(end, kymo_shape(view)->ring_items);
-            end = note_text(end, header->process.architecture, sizeof header->process.architecture);
-            end = note_text(end, header->process.platform, sizeof header->process.platform);
-        }
         cursor->identity_sent = kymo_stream_put_note(&cursor->writer, note, (size_t)(end - note));
     }
     return cursor->identity_sent;

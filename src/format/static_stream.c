@@ -9,6 +9,7 @@
 
 #define TRUSTED_ITEMS (KYMO_RING_ITEMS - KYMO_UNTRUSTED_ITEMS)
 
+/* This and the end note are written byte by byte, so that the smallest firmware needs no table. */
 static void put_identity(struct kymo_stream_writer *writer)
 {
     uint8_t note[6 * KYMO_NUMBER_MAX_SIZE + sizeof KYMO_PLATFORM];

@@ -155,7 +155,8 @@ bool frame_blocks_from(struct framing *framing, uint64_t *next)
         uint64_t resume = find_sync_record(framing->reader, start);
 
         if (block.state == BLOCK_CUT && (resume == 0 || resume > source->stream.size) &&
-            !recording->metadata.has_totals && !framing->after_damage && source->part == NULL) {
+            !recording->metadata.process.has_totals && !framing->after_damage &&
+            source->part == NULL) {
             frame_cut_block(framing, start);
             return false;
         }
@@ -176,7 +177,7 @@ void frame_blocks(struct framing *framing, uint64_t body)
 
     if (next == 0 || !frame_blocks_from(framing, &next) || framing->after_damage)
         return;
-    if (metadata->expects_totals && !metadata->has_totals)
+    if (metadata->expects_totals && !metadata->process.has_totals)
         warn_damage(framing->diagnostics, "%s: the recording is cut short, and has no totals",
                     source_place(source, source->stream.size).text);
     else if (source->part != NULL && framing->last_block + 1 < source->part->checks.count)

@@ -28,7 +28,7 @@ static bool shares_timeline(const struct live_lane *live)
 
 static uint64_t newest_ns(const struct live_merge *merge)
 {
-    const struct noted_figures *figures = &merge->recording->metadata.figures;
+    const struct recorded_figures *figures = &merge->recording->metadata.figures;
     uint64_t ns = 0;
 
     for (uint32_t i = 0; i < merge->recording->processor_count; i++)

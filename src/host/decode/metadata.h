@@ -1,17 +1,16 @@
-/* What the notes of a kymo stream say. Durations are ticks; moments are nanoseconds of uptime. */
+/* What the notes of a kymo stream say. Durations are ticks, and moments are nanoseconds of uptime.
+ */
 #ifndef KYMO_HOST_DECODE_METADATA_H
 #define KYMO_HOST_DECODE_METADATA_H
 
-#include "format/note.h"
-#include "host/decode/items.h"
-#include "host/decode/noted_fibers.h"
-#include "host/decode/noted_figures.h"
-#include "host/decode/noted_launch.h"
-#include "host/decode/noted_stalls.h"
-#include "host/decode/noted_usage.h"
+#include "host/model/process.h"
+#include "host/model/stall.h"
+#include "host/region/item_format.h"
+#include "host/region/note_list.h"
 #include "host/util/id_map.h"
 
-struct module {
+/* An executable or library, and where the process had it. */
+struct loaded_module {
     uint64_t start;
     uint64_t end;
     uint64_t bias;
@@ -20,69 +19,117 @@ struct module {
     /* These two are known only where there is no build id. */
     uint64_t file_size;
     uint64_t file_time_ns;
-    size_t build_id_size;
-    uint8_t build_id[KYMO_BUILD_ID_MAX];
+    /* In hex, and empty if it has none. */
+    char build_id[2 * KYMO_BUILD_ID_MAX + 1];
     /* The bytes of the path as they were. NULL for a number that no note has. */
     char *path;
 };
 
-/* Of a node or an executor. */
-struct noted_name {
-    /* After its set's name and a slash, unless it is in the default set. NULL if no note gave one.
-     */
+/* The name of a node or an executor. */
+struct scoped_name {
+    /* It begins with its set's name and a slash, unless that is the default set. It may be NULL. */
     char *text;
     uint32_t set;
 };
 
-typedef LIST(struct noted_name) name_list;
+typedef LIST(struct scoped_name) name_list;
 
-#define CRASH_WORDS_MAX 65536u
-
-struct noted_crash {
-    /* Zero if there was none. */
-    uint32_t signal;
-    int32_t code;
-    uint32_t thread;
+/* A long run, pass or wake delay from one of the recorder's tables. */
+struct holdup {
+    uint32_t executor;
+    /* Not for a pass. */
     uint32_t node;
-    uint64_t fault_address;
-    uint64_t ns;
-    uint64_t pc;
-    uint64_t stack_pointer;
-    LIST(struct kymo_crash_word) words;
+    union {
+        uint64_t task;
+        uint64_t runs_in_pass;
+        uint64_t waker;
+    };
+    uint64_t ticks;
+    uint64_t preempted_ticks;
+    uint64_t end_ns;
+    /* Only for a pass. */
+    bool is_open;
+    struct kymo_filler fillers[KYMO_FILLERS];
 };
 
+struct holdup_table {
+    /* After settle_figures they are by rising length and then by end, and no two are the same. */
+    LIST(struct holdup) list;
+    /* Every one that is at least this long is in the list. */
+    uint64_t floor_ticks;
+    /* For passes and wake delays: how many of those that ended were over the default threshold. */
+    uint64_t default_count;
+};
+
+/* The figures that the recorder keeps outside the rings. */
+struct recorded_figures {
+    LIST(struct kymo_node_totals_note) nodes;
+    LIST(struct kymo_executor_totals_note) executors;
+    /* By node, with NULL where there are none. */
+    LIST(struct kymo_node_histograms *) histograms;
+    /* By kymo_holdup_kind. Recent stalls are among the runs. */
+    struct holdup_table holdups[KYMO_RECENT_STALLS];
+    /* By executor: the latest run that a fetch found open. Its `end_ns` is when, or 0 for none. */
+    LIST(struct holdup) open_runs;
+    /* By executor, as of the latest fetch. */
+    LIST(struct kymo_passes_note) passes;
+};
+
+/* After the last note. */
+void settle_figures(struct recorded_figures *figures);
+
+/* The order of a settled list of holdups. */
+int by_length_and_end(const void *left, const void *right);
+
+/* The waits for a lock at one place behind one holder, or one wait that is still going on. */
+struct recorded_waits {
+    /* The position of its lock in the list of locks. */
+    size_t lock;
+    /* Its texts do not outlast the reading, so the names are kept apart. */
+    struct kymo_lock_waits_note note;
+    char *waiter_name;
+    char *holder_name;
+};
+
+/* It starts as zeros. */
 struct metadata {
+    struct process process;
     /* The stream note came. */
     bool has_identity;
-    /* The stream was met while it ran, so counts from its start are not of these events. */
+    /* The stream note promises totals at the end. */
+    bool expects_totals;
+    /* The stream was joined while it ran, so counts from its start are not of these events. */
     bool was_joined;
-    /* Zero for firmware. */
-    uint64_t pid;
-    char *process_name;
-    uint64_t start_ns;
-    /* By number. */
+
+    /* These are by number. */
     name_list node_names;
     name_list executor_names;
     name_list set_names;
     char *event_names[KYMO_EVENT_COUNT];
-    LIST(struct module) modules;
+    LIST(struct loaded_module) modules;
     bool has_unloads;
-
-    /* The stream note promises an end note, and the end note came. */
-    bool expects_totals;
-    bool has_totals;
-    uint64_t end_ns;
-    enum kymo_ending ending;
-    struct noted_launch launch;
-    struct noted_figures figures;
-    struct noted_fibers fibers;
-    struct noted_stalls stalls;
-    struct noted_usage usage;
-    struct noted_crash crash;
     /* The threads that were still there at the save. */
     struct id_map live_threads;
-    uint64_t shortfalls[KYMO_SHORTFALL_KINDS];
+
+    struct recorded_figures figures;
+    /* Its signal is zero if there was no crash. */
+    struct kymo_crash_note crash;
+    LIST(struct kymo_crash_word) crash_words;
+    /* Warnings from kymo run. */
+    LIST(char *) remarks;
+    LIST(struct kymo_lock_note) locks;
+    LIST(struct recorded_waits) lock_waits;
+
+    struct stall_table sampled;
+    /* By number, with NULL where damage took the note. */
+    frame_list frames;
+    LIST(const struct stack *) stacks;
+    /* The stall or group that came last, to which samples are added. It may be NULL. */
+    struct stall *latest_stall;
 };
+
+/* Takes one whole note. False if it is damaged. */
+bool take_note(struct metadata *metadata, const uint8_t *bytes, size_t size);
 
 struct note_assembly {
     size_t size;
@@ -96,7 +143,10 @@ bool assemble_note(struct metadata *metadata, struct note_assembly *assembly,
 
 void metadata_free(struct metadata *metadata);
 
-/* The number of the module that held `address` at that time, or UINT32_MAX. */
+/* Adds the notes from which take_note makes the tables again, as one. No stall may be in two. */
+void write_stall_tables(const struct stall_table *tables, size_t count, struct note_list *notes);
+
+/* The number of the module that held `address` at that time, or NO_INDEX. */
 uint32_t module_at(const struct metadata *metadata, uint64_t address, uint64_t ns);
 
 /* Tells apart code that had the same address at different times. */
@@ -105,5 +155,11 @@ static inline uint64_t code_key(const struct metadata *metadata, uint64_t addres
     return metadata->has_unloads ? address ^ (uint64_t)module_at(metadata, address, ns) << 48
                                  : address;
 }
+
+/* take_note calls one of these for each row of the table. Each is false if the note is damaged. */
+#define NOTE(number, KIND, name, fields)                                                           \
+    bool take_##name##_note(struct metadata *metadata, const struct kymo_##name##_note *note);
+#define ALIAS(number, KIND, name)
+#include "format/notes.def"
 
 #endif

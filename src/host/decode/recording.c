@@ -18,7 +18,7 @@ static bool index_stream(struct recording *recording, struct diagnostics *diagno
         frame_stream(recording, &reader, body);
     item_reader_free(&reader);
     settle_figures(&recording->metadata.figures);
-    if (recording->events == 0 && !recording->metadata.has_totals)
+    if (recording->events == 0 && !recording->metadata.process.has_totals)
         fail_with(diagnostics, "%s: the stream ends without any event",
                   source_place(&recording->source, recording->source.stream.size).text);
     return diagnostics->error == NULL;
@@ -71,8 +71,8 @@ void recording_close(struct recording *recording)
 
 bool is_firmware(const struct recording *recording)
 {
-    return recording->is_kymo && recording->metadata.pid == 0 && recording->platform != NULL &&
-           strcmp(recording->platform, "firmware") == 0;
+    return recording->is_kymo && recording->metadata.process.pid == 0 &&
+           recording->platform != NULL && strcmp(recording->platform, "firmware") == 0;
 }
 
 const struct thread_listing *find_listing(const struct recording *recording, uint64_t id)

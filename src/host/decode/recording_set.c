@@ -10,7 +10,7 @@ static void pass_on_warnings(const struct recording *recording, const struct dia
     for (size_t i = 0; i < own->warnings.count; i++) {
         char *text = warning_text(&own->warnings.items[i]);
 
-        warn_user(diagnostics, "pid %" PRIu64 ": %s", recording->metadata.pid, text);
+        warn_user(diagnostics, "pid %" PRIu64 ": %s", recording->metadata.process.pid, text);
         free(text);
     }
     diagnostics->damaged |= own->damaged;
@@ -40,8 +40,8 @@ static int earliest_first(const void *left, const void *right)
     const struct recording *a = *(const struct recording *const *)left;
     const struct recording *b = *(const struct recording *const *)right;
 
-    return a->metadata.start_ns != b->metadata.start_ns
-               ? RISING(a->metadata.start_ns, b->metadata.start_ns)
+    return a->metadata.process.start_ns != b->metadata.process.start_ns
+               ? RISING(a->metadata.process.start_ns, b->metadata.process.start_ns)
                : RISING(a->source.part->offset, b->source.part->offset);
 }
 

@@ -70,7 +70,7 @@ static bool is_chosen_task(const struct session *session, const char *pattern,
     if (attribution->task == NO_INDEX)
         return false;
 
-    const struct task *task = &analysis_profile(session->analysis)->tasks.items[attribution->task];
+    const struct task *task = &session->profile->tasks.items[attribution->task];
     char *end;
 
     return fits(pattern, task->name, 0) ||

@@ -1,9 +1,10 @@
-/* Short ways to build json-c objects. */
+/* Short ways to build json-c objects, and to write a large one piece by piece. */
 #ifndef KYMO_HOST_JSON_H
 #define KYMO_HOST_JSON_H
 
 #include <json-c/json.h>
 
+#include "host/export/json.h"
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -19,6 +20,9 @@ json_object *json_flag(bool value);
 /* A string, since JSON readers round 64 bits. */
 json_object *json_hex(uint64_t value);
 
+/* Nanoseconds since 1970, in RFC 3339. Zero gives null. */
+json_object *json_time(uint64_t unix_ns);
+
 /* These take over `value`, which is NULL for null. */
 void json_set(json_object *object, const char *key, json_object *value);
 void json_append(json_object *list, json_object *value);
@@ -29,5 +33,25 @@ char *json_take_text(json_object *value);
 
 /* json_take_text, to a file. */
 void json_write(json_object *value, FILE *out);
+
+/* An object whose lists are written a row to a line, so that they need no tree in memory. */
+struct json_document {
+    FILE *out;
+    /* A list ends before the row that would make it longer. */
+    size_t list_bytes_max;
+    /* By key, how many rows that cost. NULL while there are none. */
+    json_object *rows_left_out;
+    /* Of the list that is open. */
+    const char *key;
+    size_t rows;
+    size_t bytes;
+    uint64_t dropped;
+};
+
+/* Each member has a comma after it, so the caller writes the last. Both take over their value. */
+void json_write_member(struct json_document *document, const char *key, json_object *value);
+void json_begin_rows(struct json_document *document, const char *key);
+void json_write_row(struct json_document *document, json_object *row);
+void json_end_rows(struct json_document *document);
 
 #endif

@@ -1,8 +1,8 @@
 #include "host/export/listing.h"
 
-#include "host/export/fiber_words.h"
 #include "host/export/json.h"
-#include "host/export/report/rows.h"
+#include "host/export/words.h"
+#include "host/model/rows.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -72,7 +72,7 @@ static const char *quoted_code(struct listing *listing, const struct event *even
     if ((event->traits & TRAIT_CODE) == 0)
         return NULL;
     return QUOTE(listing, details, event->data / 2,
-                 symbols_describe_event(listing->session->symbols, event));
+                 frame_text(event_frame(listing->session, event)).text);
 }
 
 static const char *quoted_woken(struct listing *listing, const struct event *event)
@@ -95,16 +95,15 @@ static void write_member(FILE *out, const char *key, const char *value)
         fprintf(out, ", \"%s\": %s", key, value);
 }
 
-static void write_fiber_members(FILE *out, const struct recording *recording,
-                                const struct event *event)
+static void write_fiber_members(FILE *out, const struct target *target, const struct event *event)
 {
     const char *reason = reason_word(event);
 
     if (reason != NULL)
         fprintf(out, ", \"reason\": \"%s\"", reason);
-    else if (has_task_id(recording, event))
+    else if (has_task_id(target, event))
         fprintf(out, ", \"task_id\": %" PRIu64, event->data);
-    else if (is_migration(recording, event))
+    else if (is_migration(target, event))
         fprintf(out, ", \"from_group\": %" PRIu32 ", \"to_group\": %" PRIu32, group_left(event),
                 group_entered(event));
 }
@@ -112,14 +111,14 @@ static void write_fiber_members(FILE *out, const struct recording *recording,
 static void write_json_event(struct listing *listing, const struct event *event,
                              const struct attribution *attribution)
 {
-    uint64_t pid = listing->session->recording->metadata.pid;
+    uint64_t pid = listing->profile->process.pid;
     FILE *out = listing->out;
 
     fprintf(out, "{\"ns\": %" PRIu64 ", \"cpu\": %u, \"event\": %s, \"data\": \"0x%" PRIx64 "\"",
             event->ns, event->processor, quoted_event(listing, event), event->data);
     write_member(out, "code", quoted_code(listing, event));
     write_member(out, "wakes", quoted_woken(listing, event));
-    write_fiber_members(out, listing->session->recording, event);
+    write_fiber_members(out, &listing->profile->target, event);
     write_member(out, "task", quoted_task(listing, attribution));
     if (pid != 0)
         fprintf(out, ", \"pid\": %" PRIu64, pid);
@@ -137,7 +136,7 @@ static void begin_line(const struct listing *listing, const struct event *event)
         fprintf(listing->out, "%s  cpu%-2u ", seconds.text, event->processor);
     else
         fprintf(listing->out, "%s  pid %-7" PRIu64 " cpu%-2u ", seconds.text,
-                listing->session->recording->metadata.pid, event->processor);
+                listing->profile->process.pid, event->processor);
 }
 
 static void write_text_event(struct listing *listing, const struct event *event,
@@ -151,7 +150,7 @@ static void write_text_event(struct listing *listing, const struct event *event,
     FILE *out = listing->out;
 
     begin_line(listing, event);
-    if (recording->metadata.pid != 0)
+    if (listing->profile->process.pid != 0)
         fprintf(out, "%-15s ", thread != NULL ? thread : "-");
     fprintf(out, "%-18s %-20s ", task != NULL ? task : "-", quoted_event(listing, event));
     if (detail != NULL)
@@ -159,7 +158,7 @@ static void write_text_event(struct listing *listing, const struct event *event,
     else if (event->role == ROLE_RUN_LENGTH)
         fprintf(out, "%s\n", duration_text(ticks_to_ns(recording, event->data)).text);
     else
-        fprintf(out, "%s\n", data_text(recording, event).text);
+        fprintf(out, "%s\n", data_text(&listing->profile->target, event).text);
 }
 
 static void write_gap(const struct listing *listing, const struct event *event)
@@ -178,7 +177,7 @@ static bool write_events(void *context, const struct session *process, const str
     struct listing *listing = context;
 
     listing->session = process;
-    listing->profile = analysis_profile(process->analysis);
+    listing->profile = process->profile;
     for (size_t i = 0; i < count; i++) {
         const struct event *event = &events[i];
 
@@ -205,7 +204,7 @@ bool write_listing(const struct event_filter *filter, bool as_json, FILE *out)
     listing->out = out;
 
     bool done = walk_processes(session, write_events, listing);
-    struct process_sums sums = sum_processes(session);
+    struct process_sums sums = sum_processes(session->profile);
 
     symbols_finish(session->symbols);
     if (done && listing->written == 0 &&

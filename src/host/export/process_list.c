@@ -1,8 +1,6 @@
 #include "host/export/process_list.h"
 
 #include "host/export/json.h"
-#include "host/export/open_runs.h"
-#include "host/profile/death.h"
 #include "host/profile/snapshot.h"
 #include "host/region/region_files.h"
 #include "host/util/table.h"
@@ -45,21 +43,21 @@ static char *source_of(const struct watch *watch)
 static struct row describe(const struct watch *watch, const struct snapshot *snapshot)
 {
     const struct profile *profile = snapshot->profile;
-    const struct metadata *metadata = &snapshot->recording->metadata;
+    const struct process *process = &profile->process;
     struct row row = {
         .watch = watch,
-        .state = process_state(metadata, profile),
+        .state = process_state(profile),
         .recorded_ns =
-            metadata->end_ns > metadata->start_ns ? metadata->end_ns - metadata->start_ns : 0,
+            process->end_ns > process->start_ns ? process->end_ns - process->start_ns : 0,
         .stalls = profile->stall_count,
-        .is_lower_bound = is_end_undated(snapshot->recording, profile),
+        .is_lower_bound = is_end_undated(profile),
         .source = source_of(watch),
     };
 
     for (size_t i = 0; i < profile->executors.count; i++) {
         const struct executor *executor = &profile->executors.items[i];
 
-        row.may_have_more_stalls |= row.is_lower_bound && ends_in_uncounted_run(profile, i);
+        row.may_have_more_stalls |= may_have_hung(profile, i);
         if (executor->current != NO_INDEX && !executor->is_hidden &&
             executor->running_ns >= row.running_ns) {
             row.task = profile->tasks.items[executor->current].name;

@@ -1,4 +1,5 @@
-#include "host/export/stall_words.h"
+/* Frames, causes and stalls in words. */
+#include "host/export/words.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -7,18 +8,102 @@
 #define FRAMES_IN_LINE 4u
 #define NAME_BYTES_IN_LINE 60u
 
-const char *cause_word(enum stall_cause cause)
+/* A cause is mixed if another has at least this share. */
+#define MIXED_PERCENT 15u
+
+/* Copies a name, but for what is in the angle brackets that follow an identifier. */
+static char *copy_without_templates(char *out, const char *name)
 {
-    static const char *const words[STALL_CAUSES] = {"unknown", "computing", "blocked",
-                                                    "descheduled"};
+    unsigned depth = 0;
+
+    for (const char *next = name; *next != '\0'; next++) {
+        /* An operator's own brackets need not pair up, and Rust's -> is no bracket. */
+        bool is_operator = depth == 0 && next - name >= 8 && memcmp(next - 8, "operator", 8) == 0;
+        size_t size = is_operator ? strspn(next, "<>=-") : next[0] == '-' && next[1] == '>' ? 2 : 0;
+
+        if (size != 0) {
+            out = depth == 0 ? mempcpy(out, next, size) : out;
+            next += size - 1;
+        } else if (*next == '<' && (depth != 0 || (next != name && next[-1] != ':'))) {
+            if (depth++ == 0)
+                *out++ = '<';
+        } else if (depth == 0 || (*next == '>' && --depth == 0)) {
+            *out++ = *next;
+        }
+    }
+    *out = '\0';
+    return out;
+}
+
+/* What stands for the function of a frame that has none. */
+static char *write_address(char *out, const struct frame *frame)
+{
+    if (frame->module != NULL)
+        out = stpcpy(stpcpy(out, basename(frame->module)), "+");
+    return out + snprintf(out, 20, "0x%" PRIx64, frame->offset);
+}
+
+static void write_frame(char *out, const struct frame *frame, bool is_brief)
+{
+    if (frame->function != NULL)
+        out = (is_brief ? copy_without_templates : stpcpy)(out, frame->function);
+    else if (frame->file == NULL)
+        out = write_address(out, frame);
+    if (frame->file != NULL) {
+        out = stpcpy(stpcpy(out, frame->function != NULL ? " at " : ""), basename(frame->file));
+        snprintf(out, 12, ":%" PRIu32, frame->line);
+    }
+}
+
+struct frame_text frame_text(const struct frame *frame)
+{
+    struct frame_text result;
+
+    write_frame(result.text, frame, false);
+    return result;
+}
+
+struct frame_text brief_frame_text(const struct frame *frame)
+{
+    struct frame_text result;
+
+    write_frame(result.text, frame, true);
+    return result;
+}
+
+const char *cause_word(enum cause cause)
+{
+    static const char *const words[CAUSES] = {"unknown", "computing", "blocked", "descheduled"};
 
     return words[cause];
 }
 
-char *cause_text(const struct explanation *why)
+char *cause_text(const struct stall *stall)
 {
-    return format_text("%s%s%s", cause_word(why->cause), why->call[0] != '\0' ? " in " : "",
-                       why->call);
+    return format_text("%s%s%s", cause_word(stall->cause),
+                       stall->call.text[0] != '\0' ? " in " : "", stall->call.text);
+}
+
+char *split_text(const struct stall *stall)
+{
+    struct text_buffer buffer;
+    FILE *out = text_buffer_open(&buffer);
+    unsigned count = 0;
+
+    for (enum cause cause = CAUSE_COMPUTING; cause < CAUSES; cause++) {
+        uint64_t percent = (share_of(200, stall->cause_ns[cause], explained_ns(stall)) + 1) / 2;
+
+        if (percent >= MIXED_PERCENT)
+            fprintf(out, "%s%" PRIu64 "%% %s", count++ != 0 ? ", " : "", percent,
+                    cause_word(cause));
+    }
+
+    char *text = text_buffer_close(&buffer);
+
+    if (count > 1)
+        return text;
+    free(text);
+    return NULL;
 }
 
 /* From the most telling frames to the least. */
@@ -28,63 +113,63 @@ enum frame_rank {
     RANK_ANY
 };
 
-static enum frame_rank rank_of(const struct stall_frame *frame)
+static enum frame_rank rank_of(const struct frame *frame)
 {
-    if (frame->is_runtime || strcmp(frame->text, "_start") == 0)
+    if ((frame->flags & FRAME_IS_RUNTIME) != 0 ||
+        (frame->function != NULL && strcmp(frame->function, "_start") == 0))
         return RANK_ANY;
-    return strstr(frame->text, "+0x") != NULL ? RANK_OF_PROGRAM : RANK_NAMED;
+    return frame->function != NULL || frame->file != NULL ? RANK_NAMED : RANK_OF_PROGRAM;
 }
 
-/* The function without its parameters, and for the first frame also its line. */
-static char *append_frame(char *text, const char *frame, bool is_first, const char *at)
+/* The function, and for the first frame also its line. A long name loses its outer namespaces. */
+static void print_frame(const struct frame *frame, bool is_first, FILE *out)
 {
-    const char *line = strstr(frame, " at ");
-    const char *parameters = strchr(frame + (frame[0] != '\0'), '(');
-    size_t size = text_prefix_size(frame, NAME_BYTES_IN_LINE);
+    struct frame bare = *frame;
 
-    if (line != NULL && (size_t)(line - frame) < size)
-        size = (size_t)(line - frame);
-    if (parameters != NULL && (size_t)(parameters - frame) < size && parameters[-1] != ':')
-        size = (size_t)(parameters - frame);
+    bare.file = frame->function != NULL ? NULL : frame->file;
 
-    char *longer = is_first && line != NULL
-                       ? format_text("%s%s%.*s (%s)", text, at, (int)size, frame, line + 4)
-                       : format_text("%s%s%.*s", text, is_first ? at : " < ", (int)size, frame);
+    struct frame_text brief = brief_frame_text(&bare);
+    const char *name = brief.text;
 
-    free(text);
-    return longer;
+    while (strlen(name) > NAME_BYTES_IN_LINE && strstr(name, "::") != NULL)
+        name = strstr(name, "::") + 2;
+    fprintf(out, "%.*s", (int)text_prefix_size(name, NAME_BYTES_IN_LINE), name);
+    if (is_first && frame->function != NULL && frame->file != NULL)
+        fprintf(out, " (%s:%" PRIu32 ")", basename(frame->file), frame->line);
 }
 
-char *explanation_text(const struct explanation *why)
+char *stall_summary(const struct stall *stall)
 {
-    const struct stall_stack *stack = &why->stack;
-    char *text = cause_text(why);
-    const char *at = stack->is_uncertain ? ", probably at " : ", at ";
-    size_t shown = 0;
+    const struct stack *stack = stall->stack;
+    const struct frame *shown[FRAMES_IN_LINE];
+    size_t count = 0;
 
-    for (enum frame_rank rank = RANK_NAMED; rank <= RANK_ANY && shown == 0; rank++) {
-        for (size_t i = stack->passing_frames; i < stack->frames.count && shown < FRAMES_IN_LINE;
-             i++) {
-            enum frame_rank own = rank_of(&stack->frames.items[i]);
+    for (enum frame_rank rank = RANK_NAMED; rank <= RANK_ANY && count == 0; rank++) {
+        for (uint32_t depth = trunk_depth(stack); depth > 0 && count < FRAMES_IN_LINE; depth--) {
+            const struct frame *frame = outer_frame(stack, depth - 1);
+            bool is_repeat = false;
 
+            for (size_t i = 0; i < count; i++)
+                is_repeat |= shown[i]->function_id == frame->function_id;
             /* The program's innermost frame is shown even if it has no name. */
-            if (own <= rank || (own == RANK_OF_PROGRAM && shown == 0))
-                text = append_frame(text, stack->frames.items[i].text, shown++ == 0, at);
+            if (!is_repeat &&
+                (rank_of(frame) <= rank || (rank_of(frame) == RANK_OF_PROGRAM && count == 0)))
+                shown[count++] = frame;
         }
     }
-    return text;
-}
 
-char *stall_line(const struct seen_stall *stall)
-{
-    char *why = stall->why->cause != CAUSE_UNKNOWN ? explanation_text(stall->why) : NULL;
-    char *raw = format_text("%s[%" PRIu64 "] %s for %s in %s: %s", stall->process, stall->pid,
-                            stall->is_open ? "has been stalled" : "stalled",
-                            duration_text(stall->duration_ns).text, stall->task,
-                            why != NULL ? why : "not sampled");
-    char *line = printable_text(raw);
+    struct text_buffer buffer;
+    FILE *out = text_buffer_open(&buffer);
+    char *cause = cause_text(stall);
 
-    free(raw);
-    free(why);
-    return line;
+    fputs(cause, out);
+    for (size_t i = 0; i < count; i++) {
+        fputs(i != 0                                 ? " < "
+              : stack_has(stack, STACK_IS_UNCERTAIN) ? ", probably at "
+                                                     : ", at ",
+              out);
+        print_frame(shown[i], i == 0, out);
+    }
+    free(cause);
+    return text_buffer_close(&buffer);
 }

@@ -8,8 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define CHECKS_PER_NOTE 256u
-
 struct joined_file {
     int descriptor;
     uint64_t size;
@@ -37,12 +35,11 @@ static bool note_checks(struct note_list *notes, const struct stream_part *part,
     check_list checks = read_block_checks(reader, part->offset, reader->blob.size, SIZE_MAX);
 
     for (size_t next = 0; next < checks.count;) {
-        uint64_t numbers[1 + CHECKS_PER_NOTE] = {KYMO_NOTE_PART_CHECKS};
-        size_t count = 1;
+        struct kymo_part_checks_note note = {0};
 
-        while (count < COUNT_OF(numbers) && next < checks.count)
-            numbers[count++] = checks.items[next++];
-        add_note(notes, numbers, count);
+        while (note.checks_count < COUNT_OF(note.checks) && next < checks.count)
+            note.checks[note.checks_count++] = checks.items[next++];
+        ADD_STRUCT(notes, part_checks, &note);
     }
     free(checks.items);
     free(reader);
@@ -60,7 +57,8 @@ static bool write_contents(struct joined_file *file, const struct stream_part *p
 
     for (size_t i = 0; goes_on && i < count; offset += parts[i++].size) {
         goes_on = note_checks(&notes, &parts[i], file->diagnostics);
-        ADD_NOTE(&notes, KYMO_NOTE_PART, offset, parts[i].size, count - 1 - i);
+        ADD_NOTE(&notes, part, .offset = offset, .size = parts[i].size,
+                 .parts_after = count - 1 - i);
     }
     for (bool is_done = false; goes_on && !is_done; writer.next = buffer) {
         is_done = write_notes(&notes, &writer);

@@ -29,10 +29,14 @@ static struct identity_fields parse_fields(const struct stream_identity *identit
 
     /* Its start and its name. */
     kymo_note_number(&parser);
-    kymo_note_string(&parser, &(size_t){0});
+    kymo_note_text(&parser, 0);
     fields.ring_items = kymo_note_number(&parser);
-    fields.architecture = kymo_note_string(&parser, &fields.architecture_size);
-    fields.platform = kymo_note_string(&parser, &fields.platform_size);
+    struct kymo_text_field architecture = kymo_note_text(&parser, 255);
+    fields.architecture = architecture.bytes;
+    fields.architecture_size = architecture.size;
+    struct kymo_text_field platform = kymo_note_text(&parser, 255);
+    fields.platform = platform.bytes;
+    fields.platform_size = platform.size;
     fields.is_firmware = pid == 0 && !parser.failed;
     return fields;
 }

@@ -2,7 +2,6 @@
 
 #include "host/util/text.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -17,13 +16,7 @@ void name_task(struct task *task, const char *name)
 
 static int worst_first(const void *left, const void *right)
 {
-    const struct stall *a = left;
-    const struct stall *b = right;
-
-    if (a->duration_ns != b->duration_ns)
-        return RISING(b->duration_ns, a->duration_ns);
-    return a->start_ns != b->start_ns ? RISING(a->start_ns, b->start_ns)
-                                      : RISING(a->executor, b->executor);
+    return worst_run_first(&((const struct stall *)left)->run, &((const struct stall *)right)->run);
 }
 
 /* The heap has the least stall at its root. */
@@ -44,8 +37,8 @@ static void sift_down(struct stall *heap, size_t count, size_t at)
 
 static int latest_first(const void *left, const void *right)
 {
-    const struct stall *a = left;
-    const struct stall *b = right;
+    const struct run *a = &((const struct stall *)left)->run;
+    const struct run *b = &((const struct stall *)right)->run;
 
     return RISING(b->start_ns + b->duration_ns, a->start_ns + a->duration_ns);
 }
@@ -65,9 +58,11 @@ static void keep_if_recent(struct profile *profile, struct stall stall)
         recent[oldest] = stall;
 }
 
-void add_stall(struct profile *profile, struct stall stall)
+void add_stall(struct profile *profile, struct run run)
 {
-    if (!reaches_into(profile->range, stall.start_ns, stall.end_ns))
+    struct stall stall = {.run = run};
+
+    if (!reaches_into(profile->range, run.start_ns, run.end_ns))
         return;
     profile->stall_count++;
     keep_if_recent(profile, stall);
@@ -79,6 +74,27 @@ void add_stall(struct profile *profile, struct stall stall)
         profile->stalls.items[0] = stall;
         sift_down(profile->stalls.items, STALLS_KEPT, 0);
     }
+}
+
+static void add_samples_to(stall_list *stalls, const stall_list *sampled)
+{
+    for (size_t i = 0; i < stalls->count; i++) {
+        struct stall *stall = &stalls->items[i];
+        const struct stall *found = find_stall(sampled, &stall->run);
+        struct run run = stall->run;
+
+        if (found == NULL || found->cause == CAUSE_UNKNOWN)
+            continue;
+        stall_free(stall);
+        *stall = stall_copy(found);
+        stall->run = run;
+    }
+}
+
+void add_samples(struct profile *profile, const stall_list *sampled)
+{
+    add_samples_to(&profile->stalls, sampled);
+    add_samples_to(&profile->recent_stalls, sampled);
 }
 
 void add_histograms(struct profile *profile, struct task *task)
@@ -130,70 +146,11 @@ void profile_sort(struct profile *profile)
                costliest_first);
 }
 
-static int busiest_first(const void *left, const void *right, void *context)
-{
-    const struct task *tasks = context;
-    uint32_t a = *(const uint32_t *)left;
-    uint32_t b = *(const uint32_t *)right;
-
-    return tasks[a].run_ns != tasks[b].run_ns ? RISING(tasks[b].run_ns, tasks[a].run_ns)
-                                              : RISING(a, b);
-}
-
-uint32_t *rank_tasks(const struct profile *profile, size_t *count)
-{
-    uint32_t *ranking = allocate(profile->tasks.count, sizeof *ranking);
-
-    *count = 0;
-    for (uint32_t i = 0; i < profile->tasks.count; i++) {
-        if (!profile->tasks.items[i].is_unused)
-            ranking[(*count)++] = i;
-    }
-    qsort_r(ranking, *count, sizeof *ranking, busiest_first, profile->tasks.items);
-    return ranking;
-}
-
-char *signal_name(uint32_t signal)
-{
-    const char *name = sigabbrev_np((int)signal);
-
-    return name != NULL ? format_text("SIG%s", name) : format_text("signal %" PRIu32, signal);
-}
-
-char *fatal_reason(const struct fatal *fatal)
-{
-    static const char *const sources[] = {
-        "core",
-        "RTEMS API",
-        "POSIX API",
-        "bdbuf",
-        "application",
-        "exit",
-        "BSP",
-        "assert",
-        "stack checker",
-        "exception",
-        "SMP",
-        "panic",
-        "invalid heap free",
-        "heap",
-        "spurious interrupt",
-    };
-
-    if (fatal->signal != 0)
-        return signal_name(fatal->signal);
-    if (fatal->source < COUNT_OF(sources))
-        return format_text("%s", sources[fatal->source]);
-    return format_text("source %" PRIu64, fatal->source);
-}
-
-#define COPY_LIST(to, from)                                                                        \
-    for (size_t at = 0; at < (from).count; at++)                                                   \
-    *LIST_ADD(to) = (from).items[at]
-
 void profile_copy(struct profile *copy, const struct profile *profile)
 {
     *copy = (struct profile){
+        .process = process_copy(&profile->process),
+        .target.is_firmware = profile->target.is_firmware,
         .stall_ns = profile->stall_ns,
         .range = profile->range,
         .stall_count = profile->stall_count,
@@ -202,22 +159,35 @@ void profile_copy(struct profile *copy, const struct profile *profile)
         .histograms_wanted = profile->histograms_wanted,
         .fatal = profile->fatal,
     };
-    copy->fatal.stack = (code_list){0};
-    COPY_LIST(copy->tasks, profile->tasks);
-    COPY_LIST(copy->executors, profile->executors);
-    COPY_LIST(copy->recent_stalls, profile->recent_stalls);
-    COPY_LIST(copy->long_passes.list, profile->long_passes.list);
-    COPY_LIST(copy->long_wakes.list, profile->long_wakes.list);
+    copy->fatal.open_calls = (code_list){0};
+    copy->fatal.stack = NULL;
+    copy->fatal.thread_name = NULL;
+    LIST_APPEND(copy->tasks, profile->tasks);
+    LIST_APPEND(copy->executors, profile->executors);
+    LIST_APPEND(copy->long_passes.list, profile->long_passes.list);
+    LIST_APPEND(copy->long_wakes.list, profile->long_wakes.list);
+    for (size_t i = 0; i < profile->recent_stalls.count; i++)
+        *LIST_ADD(copy->recent_stalls) = stall_copy(&profile->recent_stalls.items[i]);
     for (size_t i = 0; i < copy->tasks.count; i++) {
         struct task *task = &copy->tasks.items[i];
 
-        task->name = task->name != NULL ? format_text("%s", task->name) : NULL;
+        task->name = copy_text(task->name);
         if (task->histograms != NULL)
             task->histograms = memcpy(allocate(1, sizeof *task->histograms), task->histograms,
                                       sizeof *task->histograms);
     }
     for (size_t i = 0; i < copy->executors.count; i++)
         copy->executors.items[i].name = format_text("%s", copy->executors.items[i].name);
+}
+
+static void free_lock(struct lock lock)
+{
+    for (size_t i = 0; i < lock.waits.count; i++) {
+        frame_release(lock.waits.items[i].waiter.code);
+        frame_release(lock.waits.items[i].holder.code);
+    }
+    free(lock.waits.items);
+    free(lock.name);
 }
 
 void profile_free(struct profile *profile)
@@ -230,11 +200,21 @@ void profile_free(struct profile *profile)
         free(profile->executors.items[i].name);
     free(profile->tasks.items);
     free(profile->executors.items);
-    free(profile->stalls.items);
-    free(profile->recent_stalls.items);
+    stall_list_free(&profile->stalls);
+    stall_list_free(&profile->recent_stalls);
+    stall_list_free(&profile->uncounted);
+    group_list_free(&profile->groups);
     free(profile->long_passes.list.items);
     free(profile->long_wakes.list.items);
+    for (size_t i = 0; i < profile->functions.count; i++)
+        frame_release(profile->functions.items[i].frame);
     free(profile->functions.items);
-    free(profile->fatal.stack.items);
+    free(profile->fatal.open_calls.items);
+    stack_release(profile->fatal.stack);
+    for (size_t i = 0; i < profile->last_events.count; i++)
+        frame_release(profile->last_events.items[i].code);
     free(profile->last_events.items);
+    LIST_FREE_EACH(profile->locks, free_lock);
+    free(profile->target.lost_by_processor.items);
+    process_free(&profile->process);
 }

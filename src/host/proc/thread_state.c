@@ -55,6 +55,14 @@ static void read_times(struct thread_id id, struct thread_state *state)
     free(text);
 }
 
+uint64_t read_running_ns(struct thread_id id)
+{
+    struct thread_state state;
+
+    read_times(id, &state);
+    return state.running_ns;
+}
+
 /* A frozen thread passes for a sleeping one. */
 static bool is_frozen(struct thread_id id)
 {
@@ -84,22 +92,22 @@ bool read_thread_state(struct thread_id id, struct thread_state *state)
 }
 
 /* The file has "running"; or the call, its arguments if there is one, the stack pointer and pc. */
-enum rest find_resting_place(struct thread_id id, struct resting_place *place)
+enum entry_result find_kernel_entry(struct thread_id id, struct kernel_entry *entry)
 {
     char *text = read_thread_file(id, "syscall");
     bool is_runnable = text[0] == 'r';
     char *next;
 
-    *place = (struct resting_place){.call = strtol(text, &next, 10)};
+    *entry = (struct kernel_entry){.call = strtol(text, &next, 10)};
     while (next[0] == ' ' && next[1] == '0') {
-        place->stack_pointer = place->pc;
-        place->pc = strtoull(next, &next, 16);
+        entry->stack_pointer = entry->pc;
+        entry->pc = strtoull(next, &next, 16);
     }
     free(text);
-    return is_runnable ? REST_IS_RUNNABLE : place->pc != 0 ? REST_FOUND : REST_HIDDEN;
+    return is_runnable ? ENTRY_IS_RUNNABLE : entry->pc != 0 ? ENTRY_FOUND : ENTRY_HIDDEN;
 }
 
-void name_call(struct explanation *why, long call)
+struct call_name name_call(long number)
 {
     static const struct {
         long number;
@@ -110,10 +118,12 @@ void name_call(struct explanation *why, long call)
 #undef SYSTEM_CALL
         {NO_CALL, "page fault"},
     };
+    struct call_name call;
 
-    snprintf(why->call, sizeof why->call, "system call %ld", call);
+    snprintf(call.text, sizeof call.text, "system call %d", (int)number);
     for (size_t i = 0; i < COUNT_OF(calls); i++) {
-        if (calls[i].number == call)
-            snprintf(why->call, sizeof why->call, "%s", calls[i].name);
+        if (calls[i].number == number)
+            snprintf(call.text, sizeof call.text, "%s", calls[i].name);
     }
+    return call;
 }

@@ -2,7 +2,7 @@
 #ifndef KYMO_HOST_PROC_THREAD_STATE_H
 #define KYMO_HOST_PROC_THREAD_STATE_H
 
-#include "host/decode/noted_stalls.h"
+#include "host/model/stall.h"
 
 #include <sys/types.h>
 
@@ -34,27 +34,30 @@ bool read_thread_state(struct thread_id id, struct thread_state *state);
 
 #define NO_CALL (-1)
 
-/* Where a thread that is not runnable has left the program. */
-struct resting_place {
+/* Where a thread that is not runnable entered the kernel. */
+struct kernel_entry {
     /* The number of a system call, or NO_CALL. */
     long call;
     uint64_t stack_pointer;
     uint64_t pc;
 };
 
-enum rest {
-    REST_FOUND,
-    REST_IS_RUNNABLE,
-    /* The thread is gone, or not this user's to look into. */
-    REST_HIDDEN
+enum entry_result {
+    ENTRY_FOUND,
+    ENTRY_IS_RUNNABLE,
+    /* The thread is gone, or this user may not look into it. */
+    ENTRY_HIDDEN
 };
 
-enum rest find_resting_place(struct thread_id id, struct resting_place *place);
+enum entry_result find_kernel_entry(struct thread_id id, struct kernel_entry *entry);
+
+/* Its time on a processor so far. It grows whenever the thread has run and gone back to sleep. */
+uint64_t read_running_ns(struct thread_id id);
 
 /* A descriptor, or -1. */
 int open_thread_file(struct thread_id id, const char *name);
 
-/* Sets what a blocked thread was in. */
-void name_call(struct explanation *why, long call);
+/* What a blocked thread is in, for the number of a call or NO_CALL. */
+struct call_name name_call(long number);
 
 #endif

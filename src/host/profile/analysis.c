@@ -1,11 +1,32 @@
 #include "host/profile/launch.h"
 #include "host/profile/tracker.h"
-#include "host/profile/watched_stalls.h"
 
 #include <stdlib.h>
 
 /* The other processors record this source as they shut down. */
 #define FATAL_SOURCE_SMP 10u
+
+/* A live stream's facts change, so this may come again. */
+static void describe_source(struct profile *profile, const struct recording *recording)
+{
+    const struct metadata *metadata = &recording->metadata;
+
+    process_free(&profile->process);
+    profile->process = process_copy(&metadata->process);
+    profile->target = (struct target){
+        .format_version = recording->version,
+        .is_kymo = recording->is_kymo,
+        .is_firmware = is_firmware(recording),
+        .has_fibers = metadata->process.fibers.groups.count != 0,
+        .has_histograms = metadata->figures.histograms.count != 0,
+        .platform = is_firmware(recording) ? recording->architecture : recording->platform,
+        .processor_count = recording->processor_count,
+        .events = recording->events,
+        .lost = recording->lost,
+    };
+    for (size_t i = 0; i < recording->processor_count; i++)
+        *LIST_ADD(profile->target.lost_by_processor) = recording->processors[i].lost;
+}
 
 struct analysis *analysis_open(const struct recording *recording, uint64_t stall_ns,
                                struct diagnostics *diagnostics)
@@ -22,9 +43,10 @@ struct analysis *analysis_open_range(const struct recording *recording, uint64_t
     analysis->recording = recording;
     analysis->diagnostics = diagnostics;
     analysis->profile.stall_ns = stall_ns;
+    describe_source(&analysis->profile, recording);
     cut_begin(&analysis->profile, &recording->metadata, range);
     analysis->timeline = sink != NULL ? timeline_open(*sink, analysis->profile.range) : NULL;
-    analysis->gap_start_ns = recording->metadata.start_ns;
+    analysis->gap_start_ns = recording->metadata.process.start_ns;
     analysis->profile.seen = NO_TIME;
     analysis->calls.timeline = analysis->timeline;
     analysis->calls.profile = &analysis->profile;
@@ -55,7 +77,7 @@ void analysis_feed(struct analysis *analysis, const struct event *events, size_t
         switches_feed(analysis->switches, events, count, attributions);
 }
 
-const struct profile *analysis_profile(const struct analysis *analysis)
+struct profile *analysis_profile(struct analysis *analysis)
 {
     return &analysis->profile;
 }
@@ -71,7 +93,7 @@ bool track_fatal(struct fatal *fatal, const struct event *event, uint32_t task)
     }
     if (fatal->happened && (fatal->source != FATAL_SOURCE_SMP || event->data == FATAL_SOURCE_SMP))
         return false;
-    free(fatal->stack.items);
+    free(fatal->open_calls.items);
     *fatal = (struct fatal){
         .happened = true,
         .source = event->data,
@@ -106,6 +128,7 @@ void analysis_peek(const struct analysis *analysis, const struct progress *progr
                    struct profile *profile, struct diagnostics *diagnostics)
 {
     profile_copy(profile, &analysis->profile);
+    describe_source(profile, analysis->recording);
     if (analysis->runs != NULL)
         runs_peek(analysis->runs, progress, profile, diagnostics);
     else
@@ -133,8 +156,6 @@ void analysis_finish(struct analysis *analysis)
         switches_finish(analysis->switches);
     /* An output may need the room for a second analysis. */
     close_trackers(analysis);
-    add_last_stalls(&analysis->profile, &analysis->recording->metadata);
-    count_watched_stalls(&analysis->profile, &analysis->recording->metadata.stalls);
     apply_launch(&analysis->profile, &analysis->recording->metadata);
     if (analysis->profile.is_cut)
         cut_finish(&analysis->profile, analysis->recording, analysis->profile.seen.last_ns,

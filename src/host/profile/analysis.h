@@ -20,7 +20,7 @@ void analysis_feed(struct analysis *analysis, const struct event *events, size_t
                    struct attribution *attributions);
 
 /* Names are valid at any time, and figures after analysis_finish. */
-const struct profile *analysis_profile(const struct analysis *analysis);
+struct profile *analysis_profile(struct analysis *analysis);
 
 /*
  * The figures so far, with what is still open, as a copy from profile_copy that the caller frees.

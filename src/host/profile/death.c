@@ -1,9 +1,7 @@
 #include "host/profile/death.h"
 
 #include "host/profile/totals.h"
-#include "host/region/watch.h"
 
-#include <signal.h>
 #include <stdlib.h>
 
 /* A handler of the program's may record events on its way out, but not for this long. */
@@ -14,22 +12,24 @@
 /* Other threads go on during the dump, which gives up well before this. */
 #define DYING_NS UINT64_C(60000000000)
 
-bool ends_in_silence(const struct recording *recording)
+/* Firmware was reset, or its memory was copied, at an unknown time after its last sign of life. */
+static bool ends_in_silence(const struct recording *recording)
 {
     const struct metadata *metadata = &recording->metadata;
 
-    return is_firmware(recording) && metadata->has_totals && metadata->ending != KYMO_ENDING_SAVED;
+    return is_firmware(recording) && metadata->process.has_totals &&
+           metadata->process.ending != KYMO_ENDING_SAVED;
 }
 
 bool may_have_died(const struct recording *recording)
 {
     const struct metadata *metadata = &recording->metadata;
-    enum kymo_exit_kind kind = metadata->launch.exit.kind;
+    enum kymo_exit_kind kind = metadata->process.exit.kind;
 
     return recording->has_fatal_event || metadata->crash.signal != 0 ||
            kind == KYMO_EXIT_BY_SIGNAL || ends_in_silence(recording) ||
-           (kind == KYMO_EXIT_UNKNOWN && metadata->has_totals &&
-            metadata->ending == KYMO_ENDING_DEAD);
+           (kind == KYMO_EXIT_UNKNOWN && metadata->process.has_totals &&
+            metadata->process.ending == KYMO_ENDING_DEAD);
 }
 
 bool is_mark(const struct event *event)
@@ -55,7 +55,7 @@ void death_locate(struct analysis *analysis, const struct writer *writer)
 {
     struct fatal *fatal = &analysis->profile.fatal;
 
-    list_calls(&analysis->calls, &writer->stack, &fatal->stack);
+    list_calls(&analysis->calls, &writer->stack, &fatal->open_calls);
     if (!is_firmware(analysis->recording))
         return;
     fatal->in_interrupt = writer->interrupts != 0;
@@ -87,11 +87,11 @@ static void take_fatal_place(struct death *death, struct fatal *fatal, const str
 void death_take(struct death *death, struct analysis *analysis, const struct event *event,
                 struct attribution attribution)
 {
-    const struct noted_crash *crash = &analysis->recording->metadata.crash;
+    const struct kymo_crash_note *crash = &analysis->recording->metadata.crash;
     bool is_later = crash->signal != 0
-                        ? event->ns > crash->ns + SAME_MOMENT_NS ||
+                        ? event->ns > crash->crash_ns + SAME_MOMENT_NS ||
                               (analysis->profile.fatal.happened &&
-                               analysis->profile.fatal.ns + LAST_WORDS_NS > crash->ns)
+                               analysis->profile.fatal.ns + LAST_WORDS_NS > crash->crash_ns)
                         : analysis->profile.fatal.happened;
 
     if (analysis->profile.fatal.happened && is_firmware(analysis->recording))
@@ -100,43 +100,34 @@ void death_take(struct death *death, struct analysis *analysis, const struct eve
         return;
     if (!is_later)
         death->latest[death->count++ % LAST_EVENTS_KEPT] =
-            (struct last_event){*event, attribution.task, attribution.thread};
-    else if (crash->signal != 0 && event->ns >= crash->ns)
+            (struct last_event){*event, attribution.task, .thread = attribution.thread};
+    else if (crash->signal != 0 && event->ns >= crash->crash_ns)
         death->went_on |= event->role == ROLE_RUN_BEGIN || event->role == ROLE_RUN_END ||
-                          event->role == ROLE_IDLE || event->ns > crash->ns + LAST_WORDS_NS;
-}
-
-uint32_t ending_signal(const struct metadata *metadata, const struct profile *profile)
-{
-    const struct noted_exit *ended = &metadata->launch.exit;
-
-    if (ended->kind != KYMO_EXIT_UNKNOWN)
-        return ended->kind == KYMO_EXIT_BY_SIGNAL ? ended->number : 0;
-    return profile->fatal.happened ? profile->fatal.signal : 0;
+                          event->role == ROLE_IDLE || event->ns > crash->crash_ns + LAST_WORDS_NS;
 }
 
 static void apply_crash(const struct death *death, struct analysis *analysis)
 {
     const struct metadata *metadata = &analysis->recording->metadata;
-    const struct noted_crash *crash = &metadata->crash;
+    const struct kymo_crash_note *crash = &metadata->crash;
     struct fatal *fatal = &analysis->profile.fatal;
 
     fatal->happened = fatal->has_code = true;
     fatal->signal = crash->signal;
-    fatal->signal_code = crash->code;
-    fatal->thread = crash->thread;
+    fatal->signal_code = (int32_t)crash->code;
+    fatal->thread = (uint32_t)crash->thread;
     fatal->code = crash->fault_address;
-    fatal->ns = crash->ns;
+    fatal->ns = crash->crash_ns;
     fatal->task = crash->node != KYMO_NO_NODE ? crash->node : NO_INDEX;
     if (fatal->task != NO_INDEX)
         node_row(&analysis->profile, metadata, fatal->task);
     if (death->went_on ||
-        (metadata->end_ns > crash->ns + DYING_NS && metadata->ending != KYMO_ENDING_STOPPED &&
-         !metadata->launch.exit.dumped_core)) {
+        (metadata->process.end_ns > crash->crash_ns + DYING_NS &&
+         metadata->process.ending != KYMO_ENDING_STOPPED && !metadata->process.exit.dumped_core)) {
         char *reason = fatal_reason(fatal);
 
         warn_user(analysis->diagnostics, "the program got %s at %s s, and went on", reason,
-                  seconds_text(crash->ns).text);
+                  seconds_text(crash->crash_ns).text);
         fatal->happened = false;
         free(reason);
     }
@@ -154,12 +145,12 @@ static void apply_kill(struct profile *profile, const struct metadata *metadata)
             (longest == NULL || executor->running_ns > longest->running_ns))
             longest = executor;
     }
-    free(profile->fatal.stack.items);
+    free(profile->fatal.open_calls.items);
     profile->fatal = (struct fatal){
         .happened = true,
         .is_seen_from_outside = true,
-        .signal = metadata->launch.exit.number,
-        .ns = metadata->end_ns,
+        .signal = metadata->process.exit.number,
+        .ns = metadata->process.end_ns,
         .task = longest != NULL ? longest->current : NO_INDEX,
     };
 }
@@ -174,30 +165,10 @@ void death_finish(const struct death *death, struct analysis *analysis)
 
     bool has_survived = metadata->crash.signal != 0 && !profile->fatal.happened;
 
-    if (metadata->launch.exit.kind == KYMO_EXIT_BY_SIGNAL && !profile->fatal.happened)
+    if (metadata->process.exit.kind == KYMO_EXIT_BY_SIGNAL && !profile->fatal.happened)
         apply_kill(profile, metadata);
     if (has_survived)
         return;
     for (uint64_t i = earlier_by(death->count, LAST_EVENTS_KEPT); i < death->count; i++)
         *LIST_ADD(profile->last_events) = death->latest[i % LAST_EVENTS_KEPT];
-}
-
-bool is_crash(const struct fatal *fatal)
-{
-    return fatal->happened &&
-           (!fatal->is_seen_from_outside || fatal->signal == SIGSEGV || fatal->signal == SIGBUS ||
-            fatal->signal == SIGFPE || fatal->signal == SIGILL || fatal->signal == SIGABRT);
-}
-
-const char *process_state(const struct metadata *metadata, const struct profile *profile)
-{
-    enum kymo_ending ending = metadata->has_totals ? metadata->ending : KYMO_ENDINGS;
-
-    if (metadata->launch.exit.kind == KYMO_EXIT_WITH_CODE)
-        return ending_word(KYMO_ENDING_CLOSED);
-    if (metadata->launch.exit.kind == KYMO_EXIT_BY_SIGNAL)
-        return is_crash(&profile->fatal) ? "crashed" : "killed";
-    return profile->fatal.happened && (ending == KYMO_ENDING_DEAD || ending == KYMO_ENDINGS)
-               ? "crashed"
-               : ending_word(ending);
 }

@@ -33,16 +33,4 @@ void death_find_handlers(struct analysis *analysis, const struct writers *writer
 /* Completes the profile' fatal error and last events. */
 void death_finish(const struct death *death, struct analysis *analysis);
 
-/* Firmware was reset, or its memory was copied, at an unknown time after its last sign of life. */
-bool ends_in_silence(const struct recording *recording);
-
-/* The signal that ended the process, or 0. */
-uint32_t ending_signal(const struct metadata *metadata, const struct profile *profile);
-
-/* As against being killed, or not dying at all. */
-bool is_crash(const struct fatal *fatal);
-
-/* One of the states that docs/commands.md lists. */
-const char *process_state(const struct metadata *metadata, const struct profile *profile);
-
 #endif

@@ -18,9 +18,10 @@ static bool is_listed(const struct delays *delays, const struct delay *pass)
 static void list_delays(struct delays *delays, struct profile *profile,
                         const struct recording *recording, enum kymo_holdup_kind kind)
 {
-    const struct noted_holdups *noted = &recording->metadata.figures.holdups[kind];
+    const struct holdup_table *noted = &recording->metadata.figures.holdups[kind];
     uint64_t open_count = 0;
 
+    delays->default_count = noted->default_count;
     for (size_t i = noted->list.count; i-- > 0;) {
         struct delay delay =
             delay_from(profile, recording, &noted->list.items[i], kind == KYMO_LONG_PASSES);
@@ -72,7 +73,7 @@ static void advance(struct delay_tracker *tracker, uint64_t ns)
         tracker->ended++;
 }
 
-void delays_take_run(struct delay_tracker *tracker, const struct stall *run, uint64_t end_ns)
+void delays_take_run(struct delay_tracker *tracker, const struct run *run, uint64_t end_ns)
 {
     advance(tracker, end_ns);
     for (size_t i = tracker->ended; i < tracker->begun; i++) {
@@ -120,7 +121,7 @@ static bool may_have_any(const struct profile *profile, enum kymo_holdup_kind ki
 static void warn_if_incomplete(const struct profile *profile, const struct recording *recording,
                                enum kymo_holdup_kind kind, struct diagnostics *diagnostics)
 {
-    const struct noted_holdups *noted = &recording->metadata.figures.holdups[kind];
+    const struct holdup_table *noted = &recording->metadata.figures.holdups[kind];
     uint64_t floor_ns = ticks_to_ns(recording, noted->floor_ticks);
 
     if ((profile->stall_ns != DEFAULT_STALL_NS || profile->is_cut) &&

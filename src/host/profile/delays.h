@@ -16,7 +16,7 @@ void delays_init(struct delay_tracker *tracker, struct profile *profile,
                  const struct recording *recording);
 
 /* A run has ended. `run` gives its own length, which may be less than the time since its start. */
-void delays_take_run(struct delay_tracker *tracker, const struct stall *run, uint64_t end_ns);
+void delays_take_run(struct delay_tracker *tracker, const struct run *run, uint64_t end_ns);
 
 /* A run begins, on an executor whose every hook has been seen since `known_since_ns`. */
 void delays_take_begin(struct delay_tracker *tracker, uint32_t executor, uint32_t node, uint64_t ns,

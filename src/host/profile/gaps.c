@@ -6,7 +6,7 @@ static void count_loss(struct analysis *analysis, const struct event *event)
 {
     const struct span_extent *processor = &analysis->processors[event->processor];
     uint64_t start_ns =
-        processor->has_begun ? processor->last_ns : analysis->recording->metadata.start_ns;
+        processor->has_begun ? processor->last_ns : analysis->recording->metadata.process.start_ns;
 
     /* With the span's first moment, as that is where print tells of the loss. */
     if (reaches_into(analysis->profile.range, earlier_of(start_ns, event->ns), event->ns + 1))
@@ -70,12 +70,12 @@ void track_tasks_class(struct analysis *analysis, bool is_off, uint64_t ns)
 void finish_gaps(struct analysis *analysis)
 {
     const struct metadata *metadata = &analysis->recording->metadata;
-    uint64_t end_ns = later_of(analysis->profile.seen.last_ns, metadata->end_ns);
+    uint64_t end_ns = later_of(analysis->profile.seen.last_ns, metadata->process.end_ns);
 
     /* As from a build without events. */
-    if (metadata->has_totals && analysis->recording->events == 0 &&
+    if (metadata->process.has_totals && analysis->recording->events == 0 &&
         metadata->figures.nodes.count != 0)
-        track_tasks_class(analysis, true, metadata->start_ns);
+        track_tasks_class(analysis, true, metadata->process.start_ns);
     track_tasks_class(analysis, false, end_ns);
     if (analysis->blind_processors != 0)
         end_shared_gap(analysis, end_ns);

@@ -1,8 +1,11 @@
 #include "host/profile/launch.h"
 
-#include "format/handover.h"
+#include "host/profile/totals.h"
 
-static const struct executor_totals *totals_of(const struct metadata *metadata, uint32_t executor)
+#include <string.h>
+
+static const struct kymo_executor_totals_note *totals_of(const struct metadata *metadata,
+                                                         uint32_t executor)
 {
     for (size_t i = 0; i < metadata->figures.executors.count; i++) {
         if (metadata->figures.executors.items[i].executor == executor)
@@ -13,18 +16,11 @@ static const struct executor_totals *totals_of(const struct metadata *metadata, 
 
 bool is_false_executor(const struct metadata *metadata, uint32_t executor)
 {
-    const struct executor_totals *totals = totals_of(metadata, executor);
+    const struct kymo_executor_totals_note *totals = totals_of(metadata, executor);
 
-    return metadata->launch.exit.had_agent && metadata->has_totals &&
+    return metadata->process.exit.had_agent && metadata->process.has_totals &&
            (totals == NULL || (totals->runs == 0 && totals->phase != KYMO_PHASE_RUNNING &&
                                totals->task != KYMO_LIKELY_LOOP));
-}
-
-bool is_possible_loop(const struct metadata *metadata, uint32_t executor)
-{
-    const struct executor_totals *totals = totals_of(metadata, executor);
-
-    return totals != NULL && totals->task == KYMO_POSSIBLE_LOOP;
 }
 
 static void drop_hidden_passes(struct profile *profile)
@@ -46,9 +42,9 @@ static void hide_false_loops(struct profile *profile, const struct metadata *met
     for (size_t i = 0; i < profile->executors.count; i++) {
         struct executor *executor = &profile->executors.items[i];
 
-        executor->is_hidden |= executor->runs == 0 && executor->run_ns == 0 &&
-                               executor->current == NO_INDEX &&
-                               (!metadata->has_totals || is_false_executor(metadata, (uint32_t)i));
+        executor->is_hidden |=
+            executor->runs == 0 && executor->run_ns == 0 && executor->current == NO_INDEX &&
+            (!metadata->process.has_totals || is_false_executor(metadata, (uint32_t)i));
         /* There, a thread is not known to be in a loop at all. */
         executor->between_runs_ns = 0;
     }
@@ -60,11 +56,87 @@ static void hide_false_loops(struct profile *profile, const struct metadata *met
     drop_hidden_passes(profile);
 }
 
+/* A killed program's totals end at its last event, but the sampler saw how long it hung after that.
+ */
+static void add_last_stalls(struct profile *profile, const struct metadata *metadata)
+{
+    const stall_list *sampled = &metadata->sampled.stalls;
+
+    for (size_t i = 0; metadata->process.ending == KYMO_ENDING_DEAD && i < sampled->count; i++) {
+        const struct run *run = &sampled->items[i].run;
+
+        if (!run->is_open || sampled->items[i].is_between_runs ||
+            run->duration_ns <= profile->stall_ns || find_stall(&profile->stalls, run) != NULL)
+            continue;
+        node_row(profile, metadata, run->task);
+        executor_row(profile, metadata, run->executor);
+        add_stall(profile, *run);
+    }
+}
+
+/* The sampler's groups reach beyond the worst stalls, but are of its own threshold and of all time.
+ */
+static void add_groups(struct profile *profile, const struct stall_table *sampled)
+{
+    bool takes_groups =
+        sampled->was_watched && sampled->threshold_ns == profile->stall_ns && !profile->is_cut;
+    uint64_t count = 0;
+
+    for (size_t i = 0; takes_groups && i < sampled->groups.count; i++) {
+        const struct stall_group *group = &sampled->groups.items[i];
+
+        *LIST_ADD(profile->groups) =
+            (struct stall_group){group->count, group->total_ns, stall_copy(&group->longest)};
+        count += group->count;
+    }
+    profile->stall_count = later_of(profile->stall_count, count);
+    for (size_t i = 0; i < profile->stalls.count; i++) {
+        const struct stall *stall = &profile->stalls.items[i];
+
+        if (!takes_groups || find_stall(&sampled->stalls, &stall->run) == NULL)
+            *LIST_ADD(profile->groups) =
+                (struct stall_group){1, stall->run.duration_ns, stall_copy(stall)};
+    }
+}
+
+static bool is_loop_wait(const char *call)
+{
+    return strstr(call, "poll") != NULL || strstr(call, "select") != NULL;
+}
+
+/* A loop that is left for good looks like one whose last handler never returned. */
+static bool may_be_shutdown(const struct profile *profile, const struct metadata *metadata,
+                            const struct stall *stall)
+{
+    const struct kymo_executor_totals_note *totals = totals_of(metadata, stall->run.executor);
+    /* A main thread that has waited once may have hung in its first turn. */
+    bool is_loop =
+        stall->run.executor < profile->executors.count &&
+        (!profile->executors.items[stall->run.executor].is_hidden ||
+         (profile->fatal.happened && totals != NULL && totals->task == KYMO_POSSIBLE_LOOP));
+
+    return stall->is_between_runs && stall->run.duration_ns > profile->stall_ns && is_loop &&
+           (stall->cause == CAUSE_BLOCKED
+                ? stall->call.text[0] != '\0' && !is_loop_wait(stall->call.text)
+                : stall->cause_ns[CAUSE_COMPUTING] > profile->stall_ns ||
+                      stall->cause == CAUSE_COMPUTING);
+}
+
 void apply_launch(struct profile *profile, const struct metadata *metadata)
 {
-    if (metadata->launch.exit.had_agent)
+    const struct stall_table *sampled = &metadata->sampled;
+
+    add_last_stalls(profile, metadata);
+    add_samples(profile, &sampled->stalls);
+    add_groups(profile, sampled);
+    profile->stack_problems = sampled->stack_problems;
+    if (metadata->process.exit.had_agent)
         hide_false_loops(profile, metadata);
-    if (metadata->launch.left_out.longest_stall_ns > profile->stall_ns && !profile->is_cut)
-        profile->left_out_stalls = metadata->launch.left_out.stalls;
+    for (size_t i = 0; i < sampled->stalls.count; i++) {
+        if (may_be_shutdown(profile, metadata, &sampled->stalls.items[i]))
+            *LIST_ADD(profile->uncounted) = stall_copy(&sampled->stalls.items[i]);
+    }
+    if (metadata->process.left_out.longest_stall_ns > profile->stall_ns && !profile->is_cut)
+        profile->left_out_stalls = metadata->process.left_out.stalls;
     profile->stall_count += profile->left_out_stalls;
 }

@@ -1,34 +1,27 @@
-#include "host/profile/limits_hit.h"
+/* Warns of the limits that the recorder hit. */
+#include "host/profile/totals.h"
 
 #include <inttypes.h>
 
-static const struct {
-    const char *key;
-    const char *meaning;
-} shortfalls[KYMO_SHORTFALL_KINDS] = {
+static const char *const meanings[KYMO_SHORTFALL_KINDS] = {
     [KYMO_SHORT_OF_EXECUTORS] =
-        {"executors",
-         "an executor could not be opened, and \"(other)\" has its runs once they end, "
-         "but not a hang, its idle time or its delays; raise max_executors"},
+        "an executor could not be opened, and \"(other)\" has its runs once they end, "
+        "but not a hang, its idle time or its delays; raise max_executors",
     [KYMO_SHORT_OF_NODES] =
-        {"nodes", "a node could not be opened, and \"(other)\" has its time; raise max_nodes"},
-    [KYMO_SHORT_OF_TASKS] = {"tasks", "a task could not be adopted, and \"(other)\" has its time; "
-                                      "call kymo_on_task_end, or raise max_tasks"},
-    [KYMO_SHORT_OF_CELLS] = {"totals", "a node had no room for totals on one more executor, and "
-                                       "\"(other)\" has that time; raise max_nodes"},
-    [KYMO_SHORT_OF_MODULES] = {"modules",
-                               "loaded modules could not be noted, so some addresses have no name"},
-    [KYMO_SHORT_OF_NESTING] =
-        {"nesting", "runs and interrupts nested too deeply to be taken out of each other"},
-    [KYMO_UNPAIRED_HOOKS] = {"unpaired_hooks", "kymo_on_run_begin and kymo_on_run_end did not pair "
-                                               "up, so some time may be billed to the wrong node"},
-    [KYMO_UNREADABLE_TOTALS] = {"unreadable_totals",
-                                "totals changed too fast to be copied, and are missing"},
-    [KYMO_SHORT_OF_NAMES] = {"names", "there was no room for the name of a set or an executor, and "
-                                      "its time is missing; raise max_nodes"},
+        "a node could not be opened, and \"(other)\" has its time; raise max_nodes",
+    [KYMO_SHORT_OF_TASKS] = "a task could not be adopted, and \"(other)\" has its time; "
+                            "call kymo_on_task_end, or raise max_tasks",
+    [KYMO_SHORT_OF_CELLS] = "a node had no room for totals on one more executor, and "
+                            "\"(other)\" has that time; raise max_nodes",
+    [KYMO_SHORT_OF_MODULES] = "loaded modules could not be noted, so some addresses have no name",
+    [KYMO_SHORT_OF_NESTING] = "runs and interrupts nested too deeply to be taken out of each other",
+    [KYMO_UNPAIRED_HOOKS] = "kymo_on_run_begin and kymo_on_run_end did not pair "
+                            "up, so some time may be billed to the wrong node",
+    [KYMO_UNREADABLE_TOTALS] = "totals changed too fast to be copied, and are missing",
+    [KYMO_SHORT_OF_NAMES] = "there was no room for the name of a set or an executor, and "
+                            "its time is missing; raise max_nodes",
     [KYMO_UNFINISHED_INTERRUPTS] =
-        {"unfinished_interrupts",
-         "kymo_on_interrupt_entry had no exit, so that time stays in what was interrupted"},
+        "kymo_on_interrupt_entry had no exit, so that time stays in what was interrupted",
 };
 
 /* Where it differs: firmware has other settings, and no executor for those past the limit. */
@@ -62,20 +55,14 @@ static const char *const in_agent[KYMO_SHORTFALL_KINDS] = {
 void warn_of_shortfalls(const struct recording *recording, struct diagnostics *diagnostics)
 {
     const struct metadata *metadata = &recording->metadata;
-    const char *const *other = is_firmware(recording)            ? on_firmware
-                               : metadata->launch.exit.had_agent ? in_agent
-                                                                 : NULL;
+    const char *const *other = is_firmware(recording)             ? on_firmware
+                               : metadata->process.exit.had_agent ? in_agent
+                                                                  : NULL;
 
     for (size_t kind = 0; kind < KYMO_SHORTFALL_KINDS; kind++) {
-        if (metadata->shortfalls[kind] != 0)
-            warn_user(diagnostics, "%" PRIu64 " time%s %s", metadata->shortfalls[kind],
-                      plural(metadata->shortfalls[kind]),
-                      other != NULL && other[kind] != NULL ? other[kind]
-                                                           : shortfalls[kind].meaning);
+        if (metadata->process.shortfalls[kind] != 0)
+            warn_user(diagnostics, "%" PRIu64 " time%s %s", metadata->process.shortfalls[kind],
+                      plural(metadata->process.shortfalls[kind]),
+                      other != NULL && other[kind] != NULL ? other[kind] : meanings[kind]);
     }
-}
-
-const char *shortfall_key(enum kymo_shortfall kind)
-{
-    return shortfalls[kind].key;
 }

@@ -9,8 +9,8 @@ struct recall_queue {
 
 void longest_runs_init(struct longest_runs *runs, const struct metadata *metadata)
 {
-    const struct noted_figures *figures = &metadata->figures;
-    const struct noted_holdups *noted = &figures->holdups[KYMO_LONG_RUNS];
+    const struct recorded_figures *figures = &metadata->figures;
+    const struct holdup_table *noted = &figures->holdups[KYMO_LONG_RUNS];
     size_t size = sizeof(struct longest_run);
 
     *runs = (struct longest_runs){0};
@@ -19,7 +19,7 @@ void longest_runs_init(struct longest_runs *runs, const struct metadata *metadat
 
     /* Each node's longest run is remembered too, however short. */
     for (size_t i = 0; i < figures->nodes.count; i++) {
-        const struct node_totals *totals = &figures->nodes.items[i];
+        const struct kymo_node_totals_note *totals = &figures->nodes.items[i];
         struct holdup longest = {totals->executor, totals->node, .ticks = totals->max_run_ticks,
                                  .end_ns = totals->max_run_end_ns};
 
@@ -70,9 +70,9 @@ uint64_t find_overlong_run(const struct longest_runs *runs, uint32_t executor, u
     return 0;
 }
 
-struct stall dated_run(const struct recording *recording, const struct holdup *run)
+struct run dated_run(const struct recording *recording, const struct holdup *run)
 {
-    return (struct stall){
+    return (struct run){
         .task = run->node,
         .executor = run->executor,
         .start_ns =

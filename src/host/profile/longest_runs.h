@@ -31,7 +31,7 @@ void match_longest_run(struct longest_runs *runs, uint32_t executor, uint64_t ru
 /* The ticks of the run that ended then and had too many for 32 bits, or 0 if none is remembered. */
 uint64_t find_overlong_run(const struct longest_runs *runs, uint32_t executor, uint64_t end_ns);
 
-struct stall dated_run(const struct recording *recording, const struct holdup *run);
+struct run dated_run(const struct recording *recording, const struct holdup *run);
 
 /* Readies them to be taken in time order, among the runs that events have. */
 void longest_runs_line_up(struct longest_runs *runs);

@@ -27,7 +27,7 @@ static void hand_on(struct phases *phases, const struct executor_state *state, b
 }
 
 /* Bills a run whose end event was not seen. Where there are totals, they have it in full. */
-static void bill_unended_run(struct phases *phases, struct stall run)
+static void bill_unended_run(struct phases *phases, struct run run)
 {
     struct profile *profile = phases->profile;
     struct executor *executor = &profile->executors.items[run.executor];
@@ -58,13 +58,13 @@ void close_phase(struct phases *phases, uint32_t index, uint64_t ns, bool is_las
     } else if (state->phase == KYMO_PHASE_BETWEEN_RUNS) {
         executor->overhead_ns += overlap_with(phases->profile->range, state->since, end_ns);
     } else if (state->phase == KYMO_PHASE_RUNNING) {
-        struct stall run = {state->node,
-                            index,
-                            state->since,
-                            end_ns,
-                            end_ns - state->since,
-                            state->task_id,
-                            is_last && !state->is_cut};
+        struct run run = {state->node,
+                          index,
+                          state->since,
+                          end_ns,
+                          end_ns - state->since,
+                          state->task_id,
+                          is_last && !state->is_cut};
         bool is_whole = recall_end(phases, &run);
 
         if (!is_whole)
@@ -87,7 +87,7 @@ void cut_phase(struct phases *phases, uint32_t executor, uint64_t seen_ns)
 }
 
 /* Whether the run that the executor is in is one of `node` that began at about `start_ns`. */
-static bool is_same_run(const struct executor_state *state, uint32_t node, uint64_t start_ns)
+static bool is_in_that_run(const struct executor_state *state, uint32_t node, uint64_t start_ns)
 {
     return state->phase == KYMO_PHASE_RUNNING && state->node == node &&
            (!state->is_cut || start_ns <= state->seen_ns + SAME_MOMENT_NS);
@@ -120,7 +120,7 @@ static void end_run(struct phases *phases, struct executor_state *state, const s
     uint64_t ticks = full_run_ticks(phases, state, hook);
     uint64_t length = ticks_to_ns(phases->recording, ticks);
     uint64_t start = earlier_by(hook->ns, length);
-    bool is_known = is_same_run(state, hook->node, start);
+    bool is_known = is_in_that_run(state, hook->node, start);
 
     if (!is_known) {
         /* A loop's turn that was in doubt has no begin, and rest lasted until it. */
@@ -130,7 +130,7 @@ static void end_run(struct phases *phases, struct executor_state *state, const s
         start = state->since;
     }
 
-    struct stall run = {
+    struct run run = {
         hook->node, hook->executor, start, hook->ns, length, is_known ? state->task_id : 0, false};
 
     if (start < state->known_since_ns)
@@ -234,10 +234,10 @@ void take_interrupt(struct phases *phases, uint32_t index, uint64_t start_ns, ui
 void take_open_run(struct phases *phases, const struct holdup *noted)
 {
     struct executor_state *state = phase_of(phases, noted->executor);
-    struct stall run = dated_run(phases->recording, noted);
+    struct run run = dated_run(phases->recording, noted);
     bool is_repeat =
         state->phase == KYMO_PHASE_RUNNING && !state->saw_begin && state->node == run.task;
-    bool is_known = is_same_run(state, run.task, run.start_ns);
+    bool is_known = is_in_that_run(state, run.task, run.start_ns);
 
     if (state->last_end_ns > run.start_ns + SAME_MOMENT_NS ||
         (state->since > run.start_ns + SAME_MOMENT_NS && !is_repeat))

@@ -1,5 +1,4 @@
 /* Closes the phases where a recording ends, and joins them with what its notes say. */
-#include "host/profile/limits_hit.h"
 #include "host/profile/seen_runs.h"
 
 #include <stdlib.h>
@@ -7,8 +6,8 @@
 static void take_open_runs(struct phases *phases)
 {
     const struct metadata *metadata = &phases->recording->metadata;
-    const struct noted_figures *figures = &metadata->figures;
-    bool has_later_word = metadata->has_totals && !phases->recording->is_live;
+    const struct recorded_figures *figures = &metadata->figures;
+    bool has_later_word = metadata->process.has_totals && !phases->recording->is_live;
 
     for (size_t i = 0; !has_later_word && i < figures->open_runs.count; i++) {
         if (figures->open_runs.items[i].end_ns != 0)
@@ -16,12 +15,13 @@ static void take_open_runs(struct phases *phases)
     }
     for (size_t i = 0; has_later_word && follows_each_run(phases) && i < figures->executors.count;
          i++) {
-        const struct executor_totals *totals = &figures->executors.items[i];
+        const struct kymo_executor_totals_note *totals = &figures->executors.items[i];
 
         if (totals->phase == KYMO_PHASE_RUNNING && totals->node != KYMO_NODE_SELF)
-            take_open_run(phases, &(struct holdup){totals->executor, totals->node,
-                                                   .task = totals->task, totals->open_ticks,
-                                                   totals->preempted_ticks, metadata->end_ns});
+            take_open_run(phases,
+                          &(struct holdup){totals->executor, totals->node, .task = totals->task,
+                                           totals->open_ticks, totals->preempted_ticks,
+                                           metadata->process.end_ns});
     }
 }
 
@@ -39,7 +39,8 @@ void phases_finish(struct phases *phases, uint64_t last_ns, struct diagnostics *
         bool is_running = phases->executors.items[i].phase == KYMO_PHASE_RUNNING;
 
         /* Rest goes on in silence, but a run that did so would be in the totals. */
-        close_phase(phases, i, is_running ? last_ns : later_of(last_ns, metadata->end_ns), true);
+        close_phase(phases, i, is_running ? last_ns : later_of(last_ns, metadata->process.end_ns),
+                    true);
         recall_runs(phases, i, UINT64_MAX - SAME_MOMENT_NS);
         last_end_ns[i] = phases->executors.items[i].last_end_ns;
     }
@@ -47,12 +48,12 @@ void phases_finish(struct phases *phases, uint64_t last_ns, struct diagnostics *
     for (uint32_t i = 0; !metadata->was_joined && !phases->profile->is_cut &&
                          i < metadata->figures.passes.count && i < phases->profile->executors.count;
          i++) {
-        phases->profile->executors.items[i].passes = metadata->figures.passes.items[i];
+        phases->profile->executors.items[i].passes = metadata->figures.passes.items[i].passes;
         phases->profile->executors.items[i].counts_passes = true;
     }
-    if (metadata->has_totals && phases->profile->is_cut)
+    if (metadata->process.has_totals && phases->profile->is_cut)
         apply_totals_to_cut(phases->profile, phases->recording, &phases->longest, diagnostics);
-    else if (metadata->has_totals)
+    else if (metadata->process.has_totals)
         apply_totals(phases->profile, phases->recording, &phases->longest, last_end_ns,
                      diagnostics);
     /* Its only runs may have been adopted while they ran. */
@@ -75,7 +76,7 @@ void phases_finish_early(struct phases *phases, const struct progress *progress,
                          struct diagnostics *diagnostics)
 {
     const struct recording *recording = phases->recording;
-    const struct noted_figures *figures = &recording->metadata.figures;
+    const struct recorded_figures *figures = &recording->metadata.figures;
     struct profile *profile = phases->profile;
 
     refresh_names(profile, &recording->metadata);
@@ -97,8 +98,8 @@ void phases_finish_early(struct phases *phases, const struct progress *progress,
                                                                            : progress->quiet_ns,
                     true);
     for (uint32_t i = 0; i < figures->passes.count && i < profile->executors.count; i++) {
-        profile->executors.items[i].passes = figures->passes.items[i];
-        profile->executors.items[i].runs = figures->runs_in_passes.items[i];
+        profile->executors.items[i].passes = figures->passes.items[i].passes;
+        profile->executors.items[i].runs = figures->passes.items[i].runs.passes;
     }
     profile->long_passes.count = profile->long_passes.list.count = 0;
     profile->long_wakes.count = profile->long_wakes.list.count = 0;

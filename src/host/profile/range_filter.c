@@ -2,7 +2,7 @@
 
 static void bill_part(struct profile *profile, const struct seen_run *run)
 {
-    const struct stall *whole = &run->whole;
+    const struct run *whole = &run->whole;
     struct task *task = &profile->tasks.items[whole->task];
     struct executor *executor = &profile->executors.items[whole->executor];
     struct time_range range = profile->range;
@@ -20,7 +20,7 @@ static void bill_part(struct profile *profile, const struct seen_run *run)
 
 void take_seen_run(struct profile *profile, struct timeline *timeline, const struct seen_run *run)
 {
-    const struct stall *whole = &run->whole;
+    const struct run *whole = &run->whole;
 
     if (profile->is_cut && reaches_into(profile->range, whole->start_ns, whole->end_ns))
         bill_part(profile, run);
@@ -48,8 +48,9 @@ void take_seen_run(struct profile *profile, struct timeline *timeline, const str
 
 void cut_begin(struct profile *profile, const struct metadata *metadata, struct time_range range)
 {
-    bool holds_life = metadata->has_totals && range.first_ns <= metadata->start_ns &&
-                      range.last_ns >= metadata->end_ns;
+    bool holds_life = metadata->process.has_totals &&
+                      range.first_ns <= metadata->process.start_ns &&
+                      range.last_ns >= metadata->process.end_ns;
 
     profile->range = holds_life ? ALL_TIME : range;
     profile->is_cut = !is_all_time(profile->range);
@@ -77,9 +78,9 @@ static void cut_ending(struct profile *profile, const struct metadata *metadata,
 {
     size_t kept = 0;
 
-    profile->ending_ns = profile->fatal.happened ? profile->fatal.ns
-                         : metadata->has_totals  ? metadata->end_ns
-                                                 : last_ns;
+    profile->ending_ns = profile->fatal.happened        ? profile->fatal.ns
+                         : metadata->process.has_totals ? metadata->process.end_ns
+                                                        : last_ns;
     profile->ends_outside_range = !is_in_range(profile->range, profile->ending_ns);
     for (size_t i = 0; !profile->ends_outside_range && i < profile->last_events.count; i++) {
         if (is_in_range(profile->range, profile->last_events.items[i].event.ns))
@@ -92,8 +93,8 @@ static void cut_ending(struct profile *profile, const struct metadata *metadata,
 static void count_unseen_time(struct profile *profile, const struct metadata *metadata,
                               uint64_t last_ns)
 {
-    uint64_t life_ns =
-        overlap_with(profile->range, metadata->start_ns, later_of(metadata->end_ns, last_ns));
+    uint64_t life_ns = overlap_with(profile->range, metadata->process.start_ns,
+                                    later_of(metadata->process.end_ns, last_ns));
 
     for (size_t i = 0; i < profile->executors.count; i++) {
         struct executor *executor = &profile->executors.items[i];
@@ -112,7 +113,7 @@ void cut_finish(struct profile *profile, const struct recording *recording, uint
     if (!recording->is_kymo || (profile->lost_in_range == 0 && !profile->has_unrecorded_runs))
         return;
     count_unseen_time(profile, metadata, last_ns);
-    if (metadata->has_totals)
+    if (metadata->process.has_totals)
         warn_user(diagnostics,
                   "events in the range were %s, and of that time only the "
                   "longest runs are known; without a range, the totals have all",

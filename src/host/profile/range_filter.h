@@ -21,7 +21,7 @@ static inline void add_cut_time(struct cut_time *time, struct time_range range, 
 
 /* A run, as far as it was seen. */
 struct seen_run {
-    struct stall whole;
+    struct run whole;
     struct cut_time own;
     bool has_begin;
     bool has_end;
@@ -46,7 +46,7 @@ void cut_finish(struct profile *profile, const struct recording *recording, uint
 /* Whether the recording's totals give the figures. */
 static inline bool uses_totals(const struct profile *profile, const struct recording *recording)
 {
-    return recording->metadata.has_totals && !recording->is_live && !profile->is_cut;
+    return recording->metadata.process.has_totals && !recording->is_live && !profile->is_cut;
 }
 
 #endif

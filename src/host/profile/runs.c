@@ -114,7 +114,7 @@ static struct attribution track_hook(struct run_tracker *tracker, const struct r
         .role = event->role,
         .ns = event->ns,
         .executor = (is_idle ? (uint32_t)event->data : kymo_run_executor(event->data)) %
-                    NOTED_EXECUTORS_MAX,
+                    KYMO_EXECUTOR_LIMIT,
         .node = is_idle ? NO_INDEX : kymo_run_node(event->data),
         .writer = ring->writer,
         .task_id = ring->previous_role == ROLE_RUN_TASK ? ring->previous_data : 0,

@@ -3,7 +3,7 @@
 void hand_on_run(struct phases *phases, struct seen_run run, struct cut_time preempted)
 {
     struct profile *profile = phases->profile;
-    const struct stall *whole = &run.whole;
+    const struct run *whole = &run.whole;
     struct executor *executor = &profile->executors.items[whole->executor];
     struct cut_time elapsed = {0};
 
@@ -33,7 +33,7 @@ static void recall_up_to(struct phases *phases, uint32_t executor, uint64_t ns,
 {
     for (const struct holdup *next; (next = next_to_recall(&phases->longest, executor)) != NULL;
          drop_recalled(&phases->longest, executor)) {
-        struct stall run = dated_run(phases->recording, next);
+        struct run run = dated_run(phases->recording, next);
 
         if (run.start_ns + SAME_MOMENT_NS >= ns || run.end_ns > latest_end_ns)
             return;
@@ -67,7 +67,7 @@ void recall_before_interrupt(struct phases *phases, uint32_t executor, uint64_t 
     state->told_until_ns = later_of(state->told_until_ns, start_ns);
 }
 
-bool recall_end(struct phases *phases, struct stall *run)
+bool recall_end(struct phases *phases, struct run *run)
 {
     const struct holdup *next;
 

@@ -17,6 +17,6 @@ void recall_runs(struct phases *phases, uint32_t executor, uint64_t ns);
 void recall_before_interrupt(struct phases *phases, uint32_t executor, uint64_t start_ns);
 
 /* Makes a run that lost its end whole, if it is remembered. */
-bool recall_end(struct phases *phases, struct stall *run);
+bool recall_end(struct phases *phases, struct run *run);
 
 #endif

@@ -1,4 +1,4 @@
-/* What every output is made from. */
+/* An open source: for each of its processes, the recording, its analysis and its symbols. */
 #ifndef KYMO_HOST_PROFILE_SESSION_H
 #define KYMO_HOST_PROFILE_SESSION_H
 
@@ -7,46 +7,66 @@
 #include "host/profile/analysis.h"
 #include "host/symbols/symbols.h"
 
+/* There is one for each process, in a list by order of start. */
 struct session {
-    /* As the user gave it. */
+    /* The source's name, as the user gave it. */
     const char *name;
     struct recording *recording;
     struct analysis *analysis;
+    /* That of the analysis. Its `next` goes along with the session's. */
+    struct profile *profile;
     struct symbols *symbols;
-    struct diagnostics *diagnostics;
-    /* What --since and --until leave. The same in all. */
-    struct time_range range;
-    /* The next process of a recording that has several, or NULL. All share the diagnostics. */
     struct session *next;
-    /* Its place in that chain, which is in order of start. */
     uint32_t position;
-    /* The same in all. The first session owns it. */
+
+    /* These three are the same in all. The range is what --since and --until leave. */
+    struct diagnostics *diagnostics;
+    struct time_range range;
     struct recording_set *recordings;
 };
 
 /*
- * Makes the chain of a session that has only its name and diagnostics. It takes over `source`.
- * False on an error. Call close_processes either way.
+ * Makes the list from a first session that has only its name and diagnostics. It takes over
+ * `source`. False on an error. Call close_processes either way.
  */
 bool open_processes(struct session *first, struct source *source, uint64_t stall_ns);
 void close_processes(struct session *first);
 
-/* Before any walk. */
+/* A value of --since or --until. */
+struct time_bound {
+    enum {
+        BOUND_NONE,
+        BOUND_UPTIME,
+        BOUND_AFTER_FIRST,
+        BOUND_BEFORE_LAST,
+        /* Since 1970. */
+        BOUND_DATE,
+        /* Since local midnight, on whichever day fits the recording. */
+        BOUND_TIME_OF_DAY
+    } kind;
+    uint64_t ns;
+};
+
+/* Limits all to a range, before any walk. False, with an error, if that cannot be. */
+bool cut_to_bounds(struct session *first, struct time_bound since, struct time_bound until);
 void cut_processes(struct session *first, struct time_range range);
 
-/* Runs and finishes every process's analysis, for a report. False on an error. */
+/* Makes every process's profile whole, for a report. False on an error. */
 bool analyse_processes(const struct session *first);
 
 /* The same, more slowly, so that tasks have the positions that walk_slices gives them. */
 bool analyse_processes_in_time_order(const struct session *first);
+
+/* The last step of those two, for one process. */
+void name_addresses(const struct session *session);
 
 static inline size_t process_count(const struct session *session)
 {
     return session->recordings != NULL ? session->recordings->list.count : 1;
 }
 
-/* The launched command, or else the first process; of its images, the last. */
-const struct session *main_process(const struct session *first);
+/* The one among `first` and those after it that has this profile. */
+const struct session *session_of(const struct session *first, const struct profile *profile);
 
 /* For a view of one process: the one with the most run time. It warns if there are others. */
 struct session *pick_one_process(struct session *first);
@@ -55,8 +75,7 @@ struct session *pick_one_process(struct session *first);
 typedef bool event_sink(void *context, const struct event *events,
                         const struct attribution *attributions, size_t count);
 
-/* Feeds one process's events to its analysis, and to `sink` unless it is NULL. False on an error.
- */
+/* Feeds one process's events to its analysis, and to `sink` if there is one. False on an error. */
 bool walk_events(const struct session *session, event_sink *sink, void *context);
 
 /*
@@ -70,15 +89,20 @@ typedef bool process_sink(void *context, const struct session *process, const st
                           const struct attribution *attributions, size_t count);
 
 /*
- * walk_events for the whole chain, in time order; at one time, the earlier process comes first.
+ * walk_events for the whole list, in time order; at one time, the earlier process comes first.
  * Only those that overlap in time take memory at once. The analyses are left unfinished.
  */
 bool walk_processes(const struct session *first, process_sink *sink, void *context);
 
-/* Over the chain from `session` on. It costs decoding all the events. */
-struct time_range find_time_range(const struct session *session);
-
 /* The name of a Linux thread, or NULL. */
 const char *thread_name(const struct session *session, uint32_t thread);
+
+/* The place that an event's data points to, or NULL if it is no address. It holds until the next
+ * call. */
+static inline const struct frame *event_frame(const struct session *session,
+                                              const struct event *event)
+{
+    return (event->traits & TRAIT_CODE) != 0 ? symbols_event_frame(session->symbols, event) : NULL;
+}
 
 #endif

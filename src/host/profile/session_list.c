@@ -4,6 +4,20 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+/* A step of the clock that is larger than this, and not placed more exactly, is worth a warning. */
+#define CLOCK_DOUBT_NS UINT64_C(1000000000)
+
+static void link_profiles(struct session *first)
+{
+    for (struct session *process = first; process != NULL; process = process->next) {
+        process->profile = analysis_profile(process->analysis);
+        process->profile->next =
+            process->next != NULL ? analysis_profile(process->next->analysis) : NULL;
+        process->profile->position = process->position;
+        process->profile->is_one_of_several = first->next != NULL;
+    }
+}
+
 bool open_processes(struct session *first, struct source *source, uint64_t stall_ns)
 {
     struct diagnostics *diagnostics = first->diagnostics;
@@ -16,9 +30,8 @@ bool open_processes(struct session *first, struct source *source, uint64_t stall
         process->range = ALL_TIME;
         process->recording = set->list.items[process->position];
         process->analysis = analysis_open(process->recording, stall_ns, diagnostics);
-        process->symbols = process == first
-                               ? symbols_open(process->recording, diagnostics)
-                               : symbols_open_beside(first->symbols, process->recording);
+        process->symbols =
+            symbols_open(process->recording, process != first ? first->symbols : NULL, diagnostics);
         if (process->position + 1 < set->list.count) {
             process->next = allocate(1, sizeof *process);
             *process->next = (struct session){.name = first->name,
@@ -27,6 +40,7 @@ bool open_processes(struct session *first, struct source *source, uint64_t stall
                                               .recordings = set};
         }
     }
+    link_profiles(first);
     return true;
 }
 
@@ -47,12 +61,39 @@ void close_processes(struct session *first)
 void cut_processes(struct session *first, struct time_range range)
 {
     for (struct session *process = first; process != NULL; process = process->next) {
-        uint64_t stall_ns = analysis_profile(process->analysis)->stall_ns;
+        uint64_t stall_ns = process->profile->stall_ns;
 
         analysis_close(process->analysis);
         process->range = range;
         process->analysis =
             analysis_open_range(process->recording, stall_ns, range, NULL, process->diagnostics);
+    }
+    link_profiles(first);
+}
+
+static void warn_of_clock_steps(const clock_list *clocks, struct diagnostics *diagnostics)
+{
+    const struct kymo_clock_note *end = clocks->items + clocks->count;
+
+    for (const struct kymo_clock_note *clock = clocks->items; clock != end; clock++) {
+        const struct kymo_clock_note *next = NULL;
+
+        for (const struct kymo_clock_note *other = clocks->items; other != end; other++) {
+            if (other->uptime_ns > clock->uptime_ns &&
+                (next == NULL || other->uptime_ns < next->uptime_ns))
+                next = other;
+        }
+        if (next == NULL)
+            continue;
+
+        uint64_t gap_ns = next->uptime_ns - clock->uptime_ns;
+
+        if (gap_ns > CLOCK_DOUBT_NS &&
+            next->unix_ns - clock->unix_ns - gap_ns + CLOCK_DOUBT_NS > 2 * CLOCK_DOUBT_NS)
+            warn_user(diagnostics,
+                      "the clock was set, or the machine was suspended, between %s s and %s s of "
+                      "uptime, so times of day between those may be wrong",
+                      seconds_text(clock->uptime_ns).text, seconds_text(next->uptime_ns).text);
     }
 }
 
@@ -62,14 +103,17 @@ static bool analyse_each(const struct session *first, event_sink *sink)
     static const char remark[] = "%s";
 
     for (const struct session *process = first; process != NULL; process = process->next) {
-        const struct noted_launch *launch = &process->recording->metadata.launch;
+        const struct metadata *metadata = &process->recording->metadata;
 
-        for (size_t i = 0; i < launch->remarks.count; i++)
-            warn_user(first->diagnostics, remark, launch->remarks.items[i]);
+        for (size_t i = 0; i < metadata->remarks.count; i++)
+            warn_user(first->diagnostics, remark, metadata->remarks.items[i]);
         if (!walk_events(process, sink, NULL))
             return false;
         analysis_finish(process->analysis);
+        name_addresses(process);
+        warn_of_clock_steps(&process->profile->process.clocks, first->diagnostics);
     }
+    symbols_finish(first->symbols);
     return true;
 }
 
@@ -90,28 +134,20 @@ bool analyse_processes_in_time_order(const struct session *first)
     return analyse_each(first, ignore_events);
 }
 
-const struct session *main_process(const struct session *first)
+const struct session *session_of(const struct session *first, const struct profile *profile)
 {
-    const struct session *found = first;
-
-    for (const struct session *process = first; process != NULL; process = process->next) {
-        const struct metadata *metadata = &process->recording->metadata;
-        const struct metadata *before = &found->recording->metadata;
-
-        if (metadata->launch.exit.was_launched ||
-            (metadata->pid == before->pid && before->ending == KYMO_ENDING_REPLACED))
-            found = process;
-    }
-    return found;
+    while (first->profile != profile)
+        first = first->next;
+    return first;
 }
 
 static uint64_t noted_run_ns(const struct recording *recording)
 {
-    const struct noted_figures *figures = &recording->metadata.figures;
+    const struct recorded_figures *figures = &recording->metadata.figures;
     uint64_t ticks = 0;
 
     for (size_t i = 0; i < figures->executors.count; i++) {
-        const struct executor_totals *totals = &figures->executors.items[i];
+        const struct kymo_executor_totals_note *totals = &figures->executors.items[i];
 
         ticks += totals->run_ticks + (totals->phase == KYMO_PHASE_RUNNING ? totals->open_ticks : 0);
     }
@@ -129,6 +165,6 @@ struct session *pick_one_process(struct session *first)
     if (first->next != NULL)
         warn_user(first->diagnostics,
                   "this is only pid %" PRIu64 ", the busiest of %zu processes; kymo report has all",
-                  busiest->recording->metadata.pid, process_count(first));
+                  busiest->recording->metadata.process.pid, process_count(first));
     return busiest;
 }

@@ -58,11 +58,11 @@ static void track_death(struct switch_tracker *tracker, const struct processor *
     if (!track_fatal(fatal, event, processor->task))
         return;
     fatal->in_interrupt = processor->interrupts > 0;
-    list_calls(profile, &processor->interrupt_stack, &fatal->stack);
+    list_calls(profile, &processor->interrupt_stack, &fatal->open_calls);
     list_calls(profile,
                processor->task != NO_INDEX ? &tracker->owners.list.items[processor->task].stack
                                            : &processor->untasked_stack,
-               &fatal->stack);
+               &fatal->open_calls);
 }
 
 static void track_rare_event(struct switch_tracker *tracker, struct processor *processor,

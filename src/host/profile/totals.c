@@ -36,9 +36,9 @@ struct executor *executor_row(struct profile *profile, const struct metadata *me
                               uint32_t index)
 {
     for (size_t i = profile->executors.count; i <= index; i++) {
-        struct noted_name name = i < metadata->executor_names.count
-                                     ? metadata->executor_names.items[i]
-                                     : (struct noted_name){0};
+        struct scoped_name name = i < metadata->executor_names.count
+                                      ? metadata->executor_names.items[i]
+                                      : (struct scoped_name){0};
 
         *LIST_ADD(profile->executors) = (struct executor){
             .name =
@@ -57,7 +57,7 @@ void refresh_names(struct profile *profile, const struct metadata *metadata)
             name_task(node_row(profile, metadata, i), metadata->node_names.items[i].text);
     }
     for (uint32_t i = 0; i < metadata->executor_names.count; i++) {
-        const struct noted_name *name = &metadata->executor_names.items[i];
+        const struct scoped_name *name = &metadata->executor_names.items[i];
         struct executor *executor = executor_row(profile, metadata, i);
 
         if (name->text != NULL) {
@@ -69,12 +69,12 @@ void refresh_names(struct profile *profile, const struct metadata *metadata)
 }
 
 static void add_to_node(struct profile *profile, const struct recording *recording,
-                        const struct node_totals *totals)
+                        const struct kymo_node_totals_note *totals)
 {
     struct task *task = node_row(profile, &recording->metadata, totals->node);
     uint64_t run_ns = ticks_to_ns(recording, totals->run_ticks);
     uint64_t max_run_ns = ticks_to_ns(recording, totals->max_run_ticks);
-    uint64_t max_wake_ns = ticks_to_ns(recording, totals->wakes.max_ticks);
+    uint64_t max_wake_ns = ticks_to_ns(recording, totals->max_wake_ticks);
 
     task->is_unused = totals->node == KYMO_NODE_SELF;
     task->runs += totals->runs;
@@ -83,8 +83,8 @@ static void add_to_node(struct profile *profile, const struct recording *recordi
         task->max_run_ns = max_run_ns;
         task->max_run_end_ns = totals->max_run_end_ns;
     }
-    task->wakes += totals->wakes.wakes;
-    task->wake_delay_ns += ticks_to_ns(recording, totals->wakes.ticks);
+    task->wakes += totals->wakes;
+    task->wake_delay_ns += ticks_to_ns(recording, totals->wake_ticks);
     if (max_wake_ns > task->max_wake_delay_ns)
         task->max_wake_delay_ns = max_wake_ns;
     if (totals->node == KYMO_NODE_SELF)
@@ -93,11 +93,24 @@ static void add_to_node(struct profile *profile, const struct recording *recordi
         executor_row(profile, &recording->metadata, totals->executor)->unnamed_ns += run_ns;
 }
 
+static void add_ended_runs(struct profile *profile, const struct recording *recording,
+                           const struct kymo_node_totals_note *totals)
+{
+    struct ended_runs *ended = &profile->tasks.items[totals->node].ended;
+    uint64_t run_ns = ticks_to_ns(recording, totals->run_ticks);
+
+    ended->count += totals->runs;
+    ended->ns += run_ns;
+    ended->max_ns = later_of(ended->max_ns, ticks_to_ns(recording, totals->max_run_ticks));
+    if (totals->node == KYMO_NODE_UNNAMED)
+        profile->executors.items[totals->executor].ended_unnamed_ns += run_ns;
+}
+
 static void apply_open_run(struct profile *profile, const struct recording *recording,
-                           const struct executor_totals *totals, uint64_t last_end_ns)
+                           const struct kymo_executor_totals_note *totals, uint64_t last_end_ns)
 {
     struct executor *executor = &profile->executors.items[totals->executor];
-    uint64_t end_ns = recording->metadata.end_ns;
+    uint64_t end_ns = recording->metadata.process.end_ns;
     uint64_t run_ns = ticks_to_ns(recording, totals->open_ticks);
     uint64_t start_ns =
         earlier_by(end_ns, ticks_to_ns(recording, totals->open_ticks + totals->preempted_ticks));
@@ -105,33 +118,31 @@ static void apply_open_run(struct profile *profile, const struct recording *reco
     node_row(profile, &recording->metadata, totals->node);
     if (!totals->has_ended)
         add_to_node(profile, recording,
-                    &(struct node_totals){totals->executor,
-                                          totals->node,
-                                          1,
-                                          totals->open_ticks,
-                                          totals->open_ticks,
-                                          end_ns,
-                                          {0}});
+                    &(struct kymo_node_totals_note){.executor = totals->executor,
+                                                    .node = totals->node,
+                                                    .runs = 1,
+                                                    .run_ticks = totals->open_ticks,
+                                                    .max_run_ticks = totals->open_ticks,
+                                                    .max_run_end_ns = end_ns});
     executor->runs++;
     executor->current = totals->node;
     executor->running_ns = run_ns;
     executor->running_until_ns = end_ns;
     if (executor->is_hidden)
         return;
-    executor->default_stalls += run_ns > DEFAULT_STALL_NS;
     /* Its end may be in the ring, but not yet in the totals. Then the events have counted it. */
     if (run_ns > profile->stall_ns && !totals->has_ended && last_end_ns <= start_ns + run_ns / 2)
-        add_stall(profile, (struct stall){totals->node, totals->executor, start_ns, end_ns, run_ns,
-                                          totals->task, true});
+        add_stall(profile, (struct run){totals->node, totals->executor, start_ns, end_ns, run_ns,
+                                        totals->task, true});
 }
 
-static uint64_t open_in(const struct executor_totals *totals, enum kymo_phase phase)
+static uint64_t open_in(const struct kymo_executor_totals_note *totals, enum kymo_phase phase)
 {
     return totals->phase == phase ? totals->open_ticks : 0;
 }
 
 static void apply_executor(struct profile *profile, const struct recording *recording,
-                           const struct executor_totals *totals, uint64_t last_end_ns)
+                           const struct kymo_executor_totals_note *totals, uint64_t last_end_ns)
 {
     struct executor *executor = executor_row(profile, &recording->metadata, totals->executor);
     uint64_t between_runs = open_in(totals, KYMO_PHASE_BETWEEN_RUNS);
@@ -146,7 +157,8 @@ static void apply_executor(struct profile *profile, const struct recording *reco
         .overhead_ns = ticks_to_ns(recording, totals->overhead_ticks + between_runs),
         .runs = totals->runs,
         .passes = totals->passes,
-        .default_stalls = executor->is_hidden ? 0 : totals->stalls,
+        .ended_runs = totals->runs,
+        .ended_stalls = totals->stalls,
         .between_runs_ns = ticks_to_ns(recording, between_runs),
         .current = NO_INDEX,
     };
@@ -158,7 +170,7 @@ static void add_longest_runs(struct profile *profile, const struct recording *re
                              const struct longest_runs *runs)
 {
     for (size_t i = 0; i < runs->list.count; i++) {
-        struct stall run = dated_run(recording, &runs->list.items[i].run);
+        struct run run = dated_run(recording, &runs->list.items[i].run);
 
         if (runs->list.items[i].is_in_events || run.duration_ns <= profile->stall_ns)
             continue;
@@ -216,24 +228,29 @@ void apply_totals(struct profile *profile, const struct recording *recording,
                   const struct longest_runs *runs, const uint64_t *last_end_ns,
                   struct diagnostics *diagnostics)
 {
-    const struct noted_figures *figures = &recording->metadata.figures;
+    const struct recorded_figures *figures = &recording->metadata.figures;
     size_t seen_executors = profile->executors.count;
     uint64_t runs_in_events = forget_events(profile);
     uint64_t runs_in_totals = 0;
     uint64_t default_stalls = 0;
 
     for (size_t i = 0; i < figures->executors.count; i++) {
-        const struct executor_totals *totals = &figures->executors.items[i];
+        const struct kymo_executor_totals_note *totals = &figures->executors.items[i];
 
         apply_executor(profile, recording, totals,
                        totals->executor < seen_executors ? last_end_ns[totals->executor] : 0);
-        default_stalls += profile->executors.items[totals->executor].default_stalls;
+
+        const struct executor *executor = &profile->executors.items[totals->executor];
+
+        if (!executor->is_hidden)
+            default_stalls += totals->stalls + (executor->running_ns > DEFAULT_STALL_NS);
     }
     for (size_t i = 0; i < figures->nodes.count; i++) {
-        const struct node_totals *totals = &figures->nodes.items[i];
+        const struct kymo_node_totals_note *totals = &figures->nodes.items[i];
 
         runs_in_totals += totals->node != KYMO_NODE_SELF ? totals->runs : 0;
         add_to_node(profile, recording, totals);
+        add_ended_runs(profile, recording, totals);
     }
     /* Firmware seldom keeps histograms, but events that have every run give the same. */
     if (!is_firmware(recording) || figures->histograms.count != 0 ||
@@ -251,7 +268,7 @@ void apply_totals(struct profile *profile, const struct recording *recording,
 void apply_totals_to_cut(struct profile *profile, const struct recording *recording,
                          const struct longest_runs *runs, struct diagnostics *diagnostics)
 {
-    const struct noted_figures *figures = &recording->metadata.figures;
+    const struct recorded_figures *figures = &recording->metadata.figures;
 
     for (size_t i = 0; i < figures->nodes.count; i++) {
         if (figures->nodes.items[i].node == KYMO_NODE_SELF)

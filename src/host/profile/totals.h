@@ -24,4 +24,6 @@ void apply_totals(struct profile *profile, const struct recording *recording,
 void apply_totals_to_cut(struct profile *profile, const struct recording *recording,
                          const struct longest_runs *runs, struct diagnostics *diagnostics);
 
+void warn_of_shortfalls(const struct recording *recording, struct diagnostics *diagnostics);
+
 #endif

@@ -104,8 +104,8 @@ static void add_dated_run(dated_runs *runs, struct profile *profile,
 static dated_runs list_dated_runs(struct profile *profile, const struct recording *recording,
                                   uint32_t executor)
 {
-    const struct noted_figures *figures = &recording->metadata.figures;
-    const struct noted_holdups *noted = &figures->holdups[KYMO_LONG_RUNS];
+    const struct recorded_figures *figures = &recording->metadata.figures;
+    const struct holdup_table *noted = &figures->holdups[KYMO_LONG_RUNS];
     dated_runs runs = {0};
 
     for (size_t i = 0; i < noted->list.count; i++) {
@@ -113,7 +113,7 @@ static dated_runs list_dated_runs(struct profile *profile, const struct recordin
             add_dated_run(&runs, profile, recording, &noted->list.items[i]);
     }
     for (size_t i = 0; i < figures->executors.count; i++) {
-        const struct executor_totals *totals = &figures->executors.items[i];
+        const struct kymo_executor_totals_note *totals = &figures->executors.items[i];
 
         if (totals->executor == executor && totals->phase == KYMO_PHASE_RUNNING &&
             !totals->has_ended)
@@ -121,7 +121,7 @@ static dated_runs list_dated_runs(struct profile *profile, const struct recordin
                           &(struct holdup){.node = totals->node,
                                            .ticks = totals->open_ticks,
                                            .preempted_ticks = totals->preempted_ticks,
-                                           .end_ns = recording->metadata.end_ns});
+                                           .end_ns = recording->metadata.process.end_ns});
     }
     return runs;
 }
@@ -162,7 +162,7 @@ static void add_rest_of_pass(struct open_delay *wait, struct delay pass, uint64_
 void estimate_fillers(struct profile *profile, const struct recording *recording,
                       struct delay *delay)
 {
-    const struct noted_holdups *passes = &recording->metadata.figures.holdups[KYMO_LONG_PASSES];
+    const struct holdup_table *passes = &recording->metadata.figures.holdups[KYMO_LONG_PASSES];
     dated_runs runs = list_dated_runs(profile, recording, delay->executor);
     struct open_delay wait = {.delay = delay};
 

@@ -177,9 +177,9 @@ void writers_close(struct writers *writers)
         /* A thread that was there at the save had not left its calls, however long it was silent.
          */
         if (id_map_get(&metadata->live_threads, writer->thread) != NO_INDEX &&
-            metadata->end_ns > writer->last_ns &&
+            metadata->process.end_ns > writer->last_ns &&
             !has_gap_since(writers->analysis, writer->last_ns))
-            writer->last_ns = metadata->end_ns;
+            writer->last_ns = metadata->process.end_ns;
         writer_lost_track(writers, writer);
         free(writer->runs.items);
         free(writer->open_interrupts.items);

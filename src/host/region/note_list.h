@@ -2,9 +2,9 @@
 #ifndef KYMO_HOST_REGION_NOTE_LIST_H
 #define KYMO_HOST_REGION_NOTE_LIST_H
 
-#include "format/note.h"
+#include "format/note_table.h"
 #include "format/stream_writer.h"
-#include "host/util/memory.h"
+#include "host/util/text.h"
 
 struct made_note {
     uint8_t *bytes;
@@ -17,20 +17,35 @@ struct note_list {
     size_t written;
 };
 
-/* A note of these numbers, the first of which is its kind. */
-#define ADD_NOTE(list, ...)                                                                        \
-    add_note(list, (const uint64_t[]){__VA_ARGS__}, sizeof((const uint64_t[]){__VA_ARGS__}) / 8)
-
-void add_note(struct note_list *list, const uint64_t *numbers, size_t count);
-
 /* Copies a note that is already encoded. */
 void add_made_note(struct note_list *list, const uint8_t *bytes, size_t size);
 
-/* A warning for every report of the recording. */
-void note_remark(struct note_list *list, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Adds a struct kymo_NAME_note. */
+#define ADD_STRUCT(list, name, note)                                                               \
+    do {                                                                                           \
+        uint8_t encoded[KYMO_NOTE_SIZE(name)];                                                     \
+                                                                                                   \
+        add_made_note(list, encoded, (size_t)(kymo_put_##name##_note(encoded, note) - encoded));   \
+    } while (false)
 
-/* Adds a string to the latest note, cut to what a note holds. */
-void add_note_text(struct note_list *list, const char *text);
+/* The same for the note that has these designated fields. */
+#define ADD_NOTE(list, name, ...)                                                                  \
+    ADD_STRUCT(list, name, (&(const struct kymo_##name##_note){__VA_ARGS__}))
+
+/* The field for a text, which may be NULL. */
+static inline struct kymo_text_field text_field(const char *text)
+{
+    return kymo_text_of(text, KYMO_NOTE_MAX);
+}
+
+/* The text of a field, as valid UTF-8. The caller frees it. */
+static inline char *note_text(struct kymo_text_field field)
+{
+    return text_from_bytes(field.bytes, field.size);
+}
+
+/* Adds a warning for every report of the recording. */
+void note_remark(struct note_list *list, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* Writes those that are not yet written. False if the buffer is full first; call it again. */
 bool write_notes(struct note_list *list, struct kymo_stream_writer *writer);

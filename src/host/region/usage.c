@@ -123,37 +123,44 @@ static int longest_place_first(const void *left, const void *right)
     return RISING(b->sums.ns, a->sums.ns);
 }
 
-static void add_name(struct note_list *list, const struct kymo_party *party)
+static void note_waits(struct note_list *list, struct kymo_lock_waits_note note,
+                       const struct kymo_party *waiter, const struct kymo_party *holder)
 {
-    char *name = text_from_bytes(party->name, sizeof party->name);
-
-    add_note_text(list, name);
-    free(name);
+    note.waiter_thread = waiter->thread;
+    note.waiter_code = waiter->code;
+    note.waiter_name = kymo_text_of(waiter->name, sizeof waiter->name);
+    note.holder_thread = holder->thread;
+    note.holder_code = holder->code;
+    note.holder_name = kymo_text_of(holder->name, sizeof holder->name);
+    ADD_STRUCT(list, lock_waits, &note);
 }
 
 static void note_lock(struct note_list *list, enum kymo_lock_kind kind, struct gathered_lock *lock)
 {
     if (lock->sums.waits == 0)
         return;
-    ADD_NOTE(list, KYMO_NOTE_LOCK, kind, lock->address, lock->sums.waits, lock->sums.ns,
-             lock->sums.max_ns);
+    ADD_NOTE(list, lock, .lock_kind = kind, .address = lock->address, .waits = lock->sums.waits,
+             .wait_ns = lock->sums.ns, .max_wait_ns = lock->sums.max_ns);
     sort_items(lock->places.items, lock->places.count, sizeof *lock->places.items,
                longest_place_first);
     for (size_t i = 0; i < lock->places.count && i < PLACES_NOTED; i++) {
         const struct kymo_wait_place *place = &lock->places.items[i];
 
-        ADD_NOTE(list, KYMO_NOTE_LOCK_WAITS, kind, lock->address, place->sums.waits, place->sums.ns,
-                 0, place->code, place->holder.thread, place->holder.code);
-        add_note_text(list, "");
-        add_name(list, &place->holder);
+        note_waits(list,
+                   (struct kymo_lock_waits_note){.lock_kind = kind,
+                                                 .address = lock->address,
+                                                 .waits = place->sums.waits,
+                                                 .wait_ns = place->sums.ns},
+                   &(struct kymo_party){.code = place->code}, &place->holder);
     }
     for (size_t i = 0; i < lock->open_waits.count; i++) {
         const struct open_wait *wait = &lock->open_waits.items[i];
 
-        ADD_NOTE(list, KYMO_NOTE_LOCK_WAITS, kind, lock->address, 1, wait->ns, wait->waiter.thread,
-                 wait->waiter.code, wait->holder.thread, wait->holder.code);
-        add_name(list, &wait->waiter);
-        add_name(list, &wait->holder);
+        note_waits(
+            list,
+            (struct kymo_lock_waits_note){
+                .lock_kind = kind, .address = lock->address, .waits = 1, .wait_ns = wait->ns},
+            &wait->waiter, &wait->holder);
     }
 }
 
@@ -192,14 +199,14 @@ static void note_locks(struct note_list *list, const struct kymo_lock_block *blo
 static void note_counts(struct note_list *list, enum kymo_event_class event_class,
                         const struct kymo_count_block *block)
 {
-    uint64_t fields[2 + KYMO_COUNTS] = {KYMO_NOTE_USAGE, event_class};
+    struct kymo_usage_note note = {.event_class = event_class};
 
     for (uint32_t i = 0; i < KYMO_COUNT_STRIPES; i++) {
         /* Partner: add_count. */
         for (uint32_t which = 0; which < KYMO_COUNTS; which++)
-            fields[2 + which] += kymo_load_64(&block->stripes[i].counts[which]);
+            note.counts[which] += kymo_load_64(&block->stripes[i].counts[which]);
     }
-    add_note(list, fields, COUNT_OF(fields));
+    ADD_STRUCT(list, usage, &note);
 }
 
 void add_usage_notes(struct note_list *list, enum kymo_event_class event_class, const void *block,
@@ -212,7 +219,7 @@ void add_usage_notes(struct note_list *list, enum kymo_event_class event_class, 
 
     uint64_t now_ns = monotonic_ns() + (uint64_t)watch->clock_lead_ns;
 
-    ADD_NOTE(list, KYMO_NOTE_USAGE, event_class, 0, 0, 0, 0);
+    ADD_NOTE(list, usage, .event_class = event_class);
     for (enum kymo_lock_kind kind = 0; kind < KYMO_LOCK_KINDS; kind++)
         note_locks(list, block, kind, now_ns);
 }

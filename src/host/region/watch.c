@@ -1,5 +1,6 @@
 #include "host/region/watch.h"
 
+#include "format/monotonic.h"
 #include "host/proc/processes.h"
 #include "host/region/frozen_stream.h"
 #include "host/region/mapping_guard.h"
@@ -217,16 +218,14 @@ enum kymo_ending watch_ending(const struct watch *watch)
     return still_maps(watch) ? KYMO_ENDINGS : KYMO_ENDING_REPLACED;
 }
 
-const char *ending_word(enum kymo_ending ending)
+struct kymo_clock_note watch_time_of_day(const struct watch *watch)
 {
-    static const char *const words[KYMO_ENDINGS + 1] = {
-        [KYMO_ENDING_SAVED] = "running",   [KYMO_ENDING_WATCHED] = "running",
-        [KYMO_ENDING_STOPPED] = "stopped", [KYMO_ENDING_CLOSED] = "exited",
-        [KYMO_ENDING_DEAD] = "dead",       [KYMO_ENDING_REPLACED] = "exec",
-        [KYMO_ENDINGS] = "unknown",
-    };
+    struct timespec now;
 
-    return words[ending];
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (struct kymo_clock_note){.uptime_ns = monotonic_ns() + (uint64_t)watch->clock_lead_ns,
+                                    .unix_ns =
+                                        (uint64_t)now.tv_sec * 1000000000u + (uint64_t)now.tv_nsec};
 }
 
 static struct kymo_anchor read_clock(const struct kymo_freeze_plan *plan)
@@ -256,8 +255,8 @@ void note_launch(const struct watch *watch, struct note_list *notes)
     struct run_entry entry;
 
     if (watch->has_entry && read_run_entry(watch->entry, &entry, NULL))
-        ADD_NOTE(notes, KYMO_NOTE_EXIT, KYMO_EXIT_UNKNOWN, 0, 0, entry.parent,
-                 entry.flags | KYMO_PROCESS_END_UNSEEN);
+        ADD_NOTE(notes, exit, .how = KYMO_EXIT_UNKNOWN, .parent_pid = entry.parent,
+                 .flags = entry.flags | KYMO_PROCESS_END_UNSEEN);
 }
 
 struct blob watch_snapshot(const struct watch *watch, bool leaves_out_events,

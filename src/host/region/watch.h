@@ -64,8 +64,8 @@ static inline bool is_live_ending(enum kymo_ending ending)
     return ending == KYMO_ENDING_WATCHED || ending == KYMO_ENDING_STOPPED;
 }
 
-/* "running", "stopped", "exited", "dead" or "exec", and "unknown" for KYMO_ENDINGS. */
-const char *ending_word(enum kymo_ending ending);
+/* The time of day now, with the uptime that its program would read. */
+struct kymo_clock_note watch_time_of_day(const struct watch *watch);
 
 /* The counter and the uptime of its program now, or of a dead one at its last sign of life. */
 struct kymo_anchor watch_clock(const struct watch *watch, enum kymo_ending ending);

@@ -80,8 +80,8 @@ static void count_left_out(struct left_out_instances *left_out,
 static void note_left_out(const struct left_out_instances *left_out, struct note_list *notes)
 {
     if (left_out->count != 0)
-        ADD_NOTE(notes, KYMO_NOTE_LEFT_OUT, left_out->count, left_out->stalls,
-                 left_out->longest_stall_ns);
+        ADD_NOTE(notes, left_out, .processes = left_out->count, .stalls = left_out->stalls,
+                 .longest_stall_ns = left_out->longest_stall_ns);
 }
 
 static void leave_out(struct archive *archive, size_t most)

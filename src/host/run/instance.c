@@ -24,7 +24,8 @@ struct instance *instance_open(const struct instance_settings *settings,
                                   .stream.descriptor = -1,
                                   .entry_file = -1,
                                   .summary.descriptor = -1,
-                                  .ending = KYMO_ENDING_WATCHED};
+                                  .ending = KYMO_ENDING_WATCHED,
+                                  .status = STATUS_UNKNOWN};
     return instance;
 }
 
@@ -104,6 +105,19 @@ static void identify(struct instance *instance)
     watch_identify(&instance->watch, &process, pid);
 }
 
+static void take_stall(void *context, const struct stall *stall, const struct stall_owner *owner)
+{
+    struct instance *instance = context;
+
+    keep_excerpt(&instance->excerpts, &instance->watch.view, stall->run.start_ns,
+                 stall->run.duration_ns);
+    instance->stalls += !stall->run.is_open;
+    if (stall->run.duration_ns > instance->longest_stall_ns)
+        instance->longest_stall_ns = stall->run.duration_ns;
+    if (!instance_is_redundant(instance))
+        instance->settings->listener(instance->settings->context, stall, owner);
+}
+
 /* A program's own region is handed over just before its header is written. */
 static bool begin_watching(struct instance *instance, bool is_last_try)
 {
@@ -121,7 +135,10 @@ static bool begin_watching(struct instance *instance, bool is_last_try)
     if (watch_open_at(&instance->watch, pool != NULL ? pool->descriptor : instance->arrival.memory,
                       &slot, NULL, &unheard)) {
         identify(instance);
-        instance->watcher = watcher_open(settings->sampler, &instance->watch, is_agents(instance));
+        instance->watcher =
+            watcher_open(settings->sampler, &instance->watch,
+                         (struct watcher_options){take_stall, instance,
+                                                  .samples_between_runs = is_agents(instance)});
         if (settings->keeps_all_events)
             begin_following(instance);
     } else {
@@ -189,18 +206,6 @@ bool instance_is_redundant(const struct instance *instance)
             return false;
     }
     return instance->own != NULL;
-}
-
-static void hear_stall(void *context, const struct seen_stall *stall)
-{
-    struct instance *instance = context;
-
-    keep_excerpt(&instance->excerpts, &instance->watch.view, stall->start_ns, stall->duration_ns);
-    instance->stalls += !stall->is_open;
-    if (stall->duration_ns > instance->longest_stall_ns)
-        instance->longest_stall_ns = stall->duration_ns;
-    if (!instance_is_redundant(instance))
-        instance->settings->listener(instance->settings->context, stall);
 }
 
 /*
@@ -301,7 +306,7 @@ static uint64_t look_at_region(struct instance *instance)
     if (!is_live_ending(instance->ending))
         return UINT64_MAX;
 
-    uint64_t pause_ns = watcher_look(instance->watcher, hear_stall, instance);
+    uint64_t pause_ns = watcher_look(instance->watcher);
     /* Often enough to date a death in a run that is long. */
     uint64_t most_ns = thread != 0 ? SOON_NS + instance->settings->stall_ns / 5 : UINT64_MAX;
 
@@ -325,10 +330,10 @@ void instance_look(struct instance *instance)
     instance->next_look_ns = now_ns + (pause_ns < until_tick_ns ? pause_ns : until_tick_ns);
 }
 
-bool instance_catch_up(struct instance *instance)
+bool instance_stop_watching(struct instance *instance)
 {
     if (!begin_watching(instance, true))
         return false;
-    watcher_flush(instance->watcher, hear_stall, instance);
+    watcher_stop(instance->watcher, true);
     return true;
 }

@@ -82,8 +82,8 @@ void instance_look(struct instance *instance);
 /* Reads /proc to set `ending`. */
 void instance_check_life(struct instance *instance);
 
-/* Tells of the stalls that have ended since the last look. False if it has no region yet. */
-bool instance_catch_up(struct instance *instance);
+/* Stops its watcher, which announces the last stalls. False if it has no region yet. */
+bool instance_stop_watching(struct instance *instance);
 
 /* Rewrites its entry. */
 void instance_publish(struct instance *instance, const struct note_list *stalls, uint64_t as_of_ns);

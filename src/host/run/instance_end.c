@@ -82,10 +82,11 @@ void note_process(const struct instance *instance, int status, struct note_list 
                : kind == KYMO_EXIT_WITH_CODE ? WEXITSTATUS(status)
                                              : 0;
 
-    ADD_NOTE(notes, KYMO_NOTE_EXIT, kind, (uint64_t)code,
-             kind == KYMO_EXIT_BY_SIGNAL && WCOREDUMP(status), instance->arrival.parent,
-             process_flags(instance) |
-                 (instance->frozen.header == NULL ? KYMO_PROCESS_END_UNSEEN : 0));
+    ADD_NOTE(notes, exit, .how = kind, .code = (uint32_t)code,
+             .dumped_core = kind == KYMO_EXIT_BY_SIGNAL && WCOREDUMP(status),
+             .parent_pid = instance->arrival.parent,
+             .flags = process_flags(instance) |
+                      (instance->frozen.header == NULL ? KYMO_PROCESS_END_UNSEEN : 0));
     if (is_agents(instance))
         note_agent(instance, notes);
 }

@@ -66,7 +66,7 @@ static bool end_instance(struct process_tree *tree, struct instance *instance,
         return false;
     take_out(tree, instance);
     tree->stopped += has_stopped(instance);
-    if (!instance_catch_up(instance) || !is_worth_keeping(instance, ending, status)) {
+    if (!instance_stop_watching(instance) || !is_worth_keeping(instance, ending, status)) {
         instance->ending = ending;
         instance_close(instance);
         return false;
@@ -124,7 +124,7 @@ static void add_instance(struct process_tree *tree, struct instance *instance)
     tree->has_news |= instance->is_launched;
     if (!instance->is_launched)
         epoll_ctl(tree->deaths, EPOLL_CTL_ADD, instance->arrival.process,
-                  &(struct epoll_event){EPOLLIN, {.ptr = instance}});
+                  &(struct epoll_event){EPOLLIN | EPOLLONESHOT, {.ptr = instance}});
     forget_unwatched(&tree->unwatched, pid);
 
     struct instance *agents = find_instance(tree, pid, true);
@@ -221,14 +221,18 @@ static void reap(struct process_tree *tree, pid_t pid, int status)
                     status != STATUS_UNKNOWN ? status : find_status(any));
 }
 
+/* A process waits here while its last stalls are named, so that the others are still sampled. */
 void tree_reap(struct process_tree *tree)
 {
     for (size_t i = tree->instances.count; i-- > 0;) {
-        const struct instance *instance =
-            i < tree->instances.count ? tree->instances.items[i] : NULL;
+        struct instance *instance = i < tree->instances.count ? tree->instances.items[i] : NULL;
 
-        if (instance != NULL && instance->is_gone && !instance->is_launched)
-            reap(tree, instance->arrival.pid, STATUS_UNKNOWN);
+        if (instance == NULL || !instance->is_gone || instance->is_launched)
+            continue;
+        if (instance->status == STATUS_UNKNOWN)
+            instance->status = find_status(instance);
+        if (instance->watcher == NULL || watcher_stop(instance->watcher, false))
+            reap(tree, instance->arrival.pid, instance->status);
     }
 }
 
@@ -291,7 +295,7 @@ static void note_run(const struct process_tree *tree, bool has_loop, struct note
                     "address space or mlockall",
                     tree->slotless, plural(tree->slotless), KYMO_POOL_SLOTS - 1);
     if (unwatched != 0)
-        ADD_NOTE(notes, KYMO_NOTE_UNWATCHED, unwatched);
+        ADD_NOTE(notes, unwatched, .processes = unwatched);
     name_unwatched(&tree->unwatched, notes);
 }
 

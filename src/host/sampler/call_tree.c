@@ -1,7 +1,6 @@
 #include "host/sampler/call_tree.h"
 
-#include "host/symbols/code_flow.h"
-#include "host/symbols/frame_guess.h"
+#include "host/symbols/unwind.h"
 #include "host/symbols/x86_code.h"
 
 #include <stdlib.h>

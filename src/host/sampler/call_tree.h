@@ -39,4 +39,11 @@ struct call_tree {
 void call_tree_extend(struct call_tree *tree, size_t slot);
 void call_tree_free(struct call_tree *tree);
 
+/*
+ * Adds the live calls of a running thread, or none if the thread seems to be on another stack.
+ * Returns true if the first stands only for its function, and for no place in that.
+ */
+bool infer_stack(const struct unwind_source *source, struct code_map *map,
+                 const struct stack_copies *copies, struct backtrace *trace);
+
 #endif

@@ -1,4 +1,5 @@
-/* Copies a running thread's stack until it differs from the first copy. The thread cannot tell. */
+/* Copies a thread's stack through /proc: once if it sleeps, and if it runs, until the copy changes.
+ */
 #include "host/sampler/probe.h"
 
 #include "format/monotonic.h"
@@ -13,6 +14,31 @@
 
 /* What later probes copy beyond the part that has ever been used. */
 #define GROWTH_BYTES (64u << 10)
+
+enum probe_result copy_sleeping_thread(struct thread_id id, int memory, long *call,
+                                       struct thread_copy *copy)
+{
+    uint64_t running_ns = read_running_ns(id);
+    struct kernel_entry entry;
+    struct kernel_entry after;
+    enum entry_result found = find_kernel_entry(id, &entry);
+
+    if (found != ENTRY_FOUND)
+        return found == ENTRY_HIDDEN ? PROBE_MISSED : PROBE_PENDING;
+
+    /* This is one read, which ends where the mapping does. */
+    ssize_t size = pread(memory, copy->stack, sizeof copy->stack, (off_t)entry.stack_pointer);
+
+    copy->stack_size = size > 0 ? (size_t)size : 0;
+    copy->taken_ns = monotonic_ns();
+    copy->registers = (struct registers){.pc = entry.pc};
+    set_register(&copy->registers, own_machine()->stack_register, entry.stack_pointer);
+    *call = entry.call;
+    return find_kernel_entry(id, &after) == ENTRY_FOUND &&
+                   memcmp(&entry, &after, sizeof entry) == 0 && read_running_ns(id) == running_ns
+               ? PROBE_TAKEN
+               : PROBE_PENDING;
+}
 
 struct copy_probe {
     struct thread_id id;
@@ -73,7 +99,7 @@ enum probe_result copy_probe_take(struct copy_probe *probe, bool is_last_try,
     if (!is_last_try && memcmp(copies->before, copies->after, size) == 0)
         return PROBE_PENDING;
     /* The stack of a wait is not to pass for that of computing. */
-    return find_resting_place(probe->id, &(struct resting_place){0}) == REST_IS_RUNNABLE
+    return find_kernel_entry(probe->id, &(struct kernel_entry){0}) == ENTRY_IS_RUNNABLE
                ? PROBE_TAKEN
                : PROBE_MISSED;
 }

@@ -2,8 +2,9 @@
 #ifndef KYMO_HOST_SAMPLER_ENDED_RUNS_H
 #define KYMO_HOST_SAMPLER_ENDED_RUNS_H
 
-#include "host/decode/noted_stalls.h"
+#include "host/model/stall.h"
 #include "host/region/watch.h"
+#include "host/util/id_map.h"
 
 uint64_t watched_ns(const struct watch *watch, uint64_t ticks);
 
@@ -11,28 +12,26 @@ uint64_t watched_ns(const struct watch *watch, uint64_t ticks);
 struct run_cursor {
     /* By slot, the version at which it was read: of the longest runs, and of the latest stalls. */
     LIST(uint32_t) versions[2];
+    /* How many stalls the region had counted. */
+    uint32_t stall_count;
+    /* The keys of the latest runs that were taken, since a run can be in both tables. */
+    struct id_map taken[2];
 };
 
-struct ended_run {
-    /* It has no explanation. */
-    struct noted_stall stall;
-    uint64_t end_ns;
-};
+typedef LIST(struct run) run_list;
 
-typedef LIST(struct ended_run) ended_runs;
-
-/* Adds the runs over the threshold that the region has noted since the last call, by their ends. */
-void take_ended_runs(struct run_cursor *cursor, const struct watch *watch, uint64_t stall_ns,
-                     ended_runs *runs);
+/* The runs over the threshold that ended since the last call, in order. The caller frees them. */
+run_list take_ended_runs(struct run_cursor *cursor, const struct watch *watch,
+                         uint64_t threshold_ns);
 void run_cursor_free(struct run_cursor *cursor);
 
 /* The uptime at which the latest run that is open became a stall, or 0. */
-uint64_t latest_open_stall_ns(const struct watch *watch, uint64_t stall_ns);
+uint64_t latest_open_stall_ns(const struct watch *watch, uint64_t threshold_ns);
 
 /* The uptime at which the latest stall ended, or 0. */
-uint64_t latest_ended_stall_ns(const struct watch *watch, uint64_t stall_ns);
+uint64_t latest_ended_stall_ns(const struct watch *watch, uint64_t threshold_ns);
 
-/* Of a node or an executor, as the report has it. The caller frees it. */
-char *watched_name(const struct watch *watch, enum kymo_note_kind kind, uint32_t number);
+/* A node's name, as the report has it. The caller frees it. */
+char *watched_task_name(const struct watch *watch, uint32_t node);
 
 #endif

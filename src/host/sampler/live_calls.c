@@ -4,10 +4,9 @@
  * overwrites the return address of its last, so the thread can only have gone where the code leads
  * from that address without a call. And a thread that stalls is in a loop or a system call.
  */
-#include "host/sampler/live_calls.h"
-
+/* Judges which of the calls in a running thread's stack are live, without its registers. */
 #include "host/sampler/call_tree.h"
-#include "host/symbols/code_flow.h"
+#include "host/symbols/x86_code.h"
 
 #define MAY_STAY (REACH_LOOP | REACH_UNKNOWN)
 
@@ -301,7 +300,7 @@ static struct position find_position(struct inference *inference)
 }
 
 bool infer_stack(const struct unwind_source *source, struct code_map *map,
-                 const struct stack_copies *copies, struct stack *stack)
+                 const struct stack_copies *copies, struct backtrace *trace)
 {
     struct inference inference = {.tree = {.source = source, .copies = copies}, .map = map};
     struct position position = find_position(&inference);
@@ -309,11 +308,11 @@ bool infer_stack(const struct unwind_source *source, struct code_map *map,
     if (position.call == NO_INDEX || reaches(&inference, position.function, REACH_STACK_SWITCH))
         position = nowhere;
     if (position.function != 0)
-        LIST_ADD(stack->frames)->address = position.function;
-    for (; position.call != NO_INDEX && stack->frames.count < FRAMES_MAX;
+        *LIST_ADD(trace->addresses) = position.function;
+    for (; position.call != NO_INDEX && trace->addresses.count < BACKTRACE_MAX;
          position.call = call_of(&inference, position.call)->caller)
-        LIST_ADD(stack->frames)->address = call_of(&inference, position.call)->return_address - 1;
-    stack->is_whole = position.call == NO_INDEX;
+        *LIST_ADD(trace->addresses) = call_of(&inference, position.call)->return_address - 1;
+    trace->is_whole = position.call == NO_INDEX;
     call_tree_free(&inference.tree);
     id_map_free(&inference.reach_by_address);
     return position.function != 0;

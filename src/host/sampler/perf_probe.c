@@ -1,3 +1,4 @@
+/* Has the kernel copy a running thread's registers and stack, with a perf event that fires once. */
 #include "host/sampler/probe.h"
 
 #include "host/proc/processes.h"
@@ -13,10 +14,65 @@
 #include <unistd.h>
 
 #define PERIOD_NS 100000u
+
+/* A thread that has run this long without a sample was in the kernel. */
+#define IN_KERNEL_NS 2000000u
+
 #define BUFFER_BYTES (64u << 10)
+
+enum {
+    PC = REGISTERS_MAX,
+    UNUSED
+};
+
+/* The DWARF number of each word that a perf sample has. */
+#ifdef __x86_64__
+#define MACHINE_NAME "x86_64"
+
+static const uint64_t perf_register_mask = 0xff01ff;
+
+static unsigned register_at(size_t position)
+{
+    static const uint8_t of_perf[] = {0, 3, 2, 1, 4, 5, 6, 7, PC, 8, 9, 10, 11, 12, 13, 14, 15};
+
+    return position < sizeof of_perf ? of_perf[position] : UNUSED;
+}
+#else
+#ifdef __aarch64__
+#define MACHINE_NAME "aarch64"
+#else
+#define MACHINE_NAME NULL
+#endif
+
+static const uint64_t perf_register_mask = (UINT64_C(2) << PC) - 1;
+
+static unsigned register_at(size_t position)
+{
+    return position <= PC ? (unsigned)position : UNUSED;
+}
+#endif
+
+const struct machine *own_machine(void)
+{
+    return find_machine(MACHINE_NAME);
+}
+
+static void take_registers(struct registers *registers, const uint64_t *words, size_t count)
+{
+    *registers = (struct registers){0};
+    for (size_t i = 0; i < count; i++) {
+        unsigned number = register_at(i);
+
+        if (number == PC)
+            registers->pc = words[i];
+        else if (number != UNUSED)
+            set_register(registers, number, words[i]);
+    }
+}
 
 struct perf_probe {
     int event;
+    bool sees_kernel;
     size_t page_size;
     /* The buffer follows it. */
     struct perf_event_mmap_page *control;
@@ -74,6 +130,7 @@ struct perf_probe *perf_probe_open(struct perf_access access, struct thread_id i
     struct perf_probe *probe = allocate(1, sizeof *probe);
 
     probe->event = event;
+    probe->sees_kernel = access.sees_kernel;
     probe->page_size = (size_t)sysconf(_SC_PAGESIZE);
     probe->control =
         mmap(NULL, probe->page_size + BUFFER_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, event, 0);
@@ -111,7 +168,12 @@ enum probe_result perf_probe_take(struct perf_probe *probe, struct thread_copy *
     uint64_t head = __atomic_load_n(&probe->control->data_head, __ATOMIC_ACQUIRE);
     const uint8_t *buffer = (const uint8_t *)probe->control + probe->page_size;
     const struct perf_event_header *record;
+    uint64_t running_ns = 0;
 
+    /* The event counts the thread's time in the kernel too, until it fires. */
+    if (!probe->sees_kernel && read(probe->event, &running_ns, sizeof running_ns) > 0 &&
+        running_ns > IN_KERNEL_NS)
+        return PROBE_IN_KERNEL;
     for (uint64_t at = 0; at < head && head <= BUFFER_BYTES; at += record->size) {
         record = (const void *)(buffer + at);
         if (record->size < sizeof *record || record->size > head - at)

@@ -2,8 +2,8 @@
 #ifndef KYMO_HOST_SAMPLER_PROBE_H
 #define KYMO_HOST_SAMPLER_PROBE_H
 
-#include "host/sampler/stack_bounds.h"
-#include "host/symbols/frame_rules.h"
+#include "host/sampler/samples.h"
+#include "host/symbols/unwind.h"
 
 /* With the registers, this fits in the 64 KiB that a perf record can have. */
 #define STACK_COPY_BYTES (60u << 10)
@@ -19,22 +19,20 @@ struct thread_copy {
 /* NULL if this one cannot be unwound. */
 const struct machine *own_machine(void);
 
-/* For perf_event_attr, and the bits that it has. */
-extern const uint64_t perf_register_mask;
-
-/* From the words of a perf sample. */
-void take_registers(struct registers *registers, const uint64_t *words, size_t count);
-
-/* For a thread that was at `place` when `state` was read. False if it has moved since. `memory` is
- * the "mem" file. */
-bool copy_resting_thread(struct thread_id id, int memory, const struct thread_state *state,
-                         const struct resting_place *place, struct thread_copy *copy);
-
 enum probe_result {
     PROBE_PENDING,
     PROBE_TAKEN,
-    PROBE_MISSED
+    PROBE_MISSED,
+    /* The thread has long been in the kernel, where this user's perf events take no sample. */
+    PROBE_IN_KERNEL
 };
+
+/*
+ * Copies a thread that is asleep, and gives its call. `memory` is its "mem" file. The result is
+ * pending if the thread was awake at any time meanwhile.
+ */
+enum probe_result copy_sleeping_thread(struct thread_id id, int memory, long *call,
+                                       struct thread_copy *copy);
 
 struct perf_access {
     /* -1 if perf events are refused. */
@@ -49,6 +47,21 @@ void perf_access_close(struct perf_access access);
 struct perf_probe *perf_probe_open(struct perf_access access, struct thread_id id);
 enum probe_result perf_probe_take(struct perf_probe *probe, struct thread_copy *copy);
 void perf_probe_close(struct perf_probe *probe);
+
+/* Where a thread's stack is, found without its stack pointer. It is empty if that fails. */
+struct stack_bounds {
+    uint64_t start;
+    uint64_t end;
+};
+
+/* False under a seccomp filter that kills for get_robust_list. */
+bool may_get_robust_list(void);
+
+/* Without `asks_kernel`, which is that answer, only a process's first thread is found. */
+struct stack_bounds find_thread_stack(struct thread_id id, bool asks_kernel);
+
+/* That of the fiber of libkymo-fiber that the thread is running as `task`. */
+struct stack_bounds find_fiber_stack(struct thread_id id, bool asks_kernel, uint64_t task);
 
 /* The same words of a running thread's stack at two moments. No registers come with them. */
 struct stack_copies {
@@ -71,5 +84,22 @@ struct copy_probe *copy_probe_open(struct thread_id id, struct stack_bounds *bou
 enum probe_result copy_probe_take(struct copy_probe *probe, bool is_last_try,
                                   struct stack_copies *copies);
 void copy_probe_close(struct copy_probe *probe);
+
+/* The process that a copy is of. */
+struct copy_source {
+    struct code_map *map;
+    int memory;
+    /* Whether the thread is still in the run, so that its outer frames are as they were. */
+    bool (*is_in_run)(const void *context);
+    const void *context;
+};
+
+/* Sets the sample's frames, and keeps no bytes of the stack. */
+void unwind_copy(const struct thread_copy *copy, const struct copy_source *source,
+                 struct raw_sample *sample);
+
+/* The same without registers, for x86-64 only. It leaves no frames where it cannot tell. */
+void unwind_copies(const struct stack_copies *copies, const struct copy_source *source,
+                   struct raw_sample *sample);
 
 #endif

@@ -1,24 +1,25 @@
 /* Stalls for a command that reads one live process. Under kymo run, that command knows most. */
 #include "format/monotonic.h"
+#include "host/decode/metadata.h"
 #include "host/sampler/ended_runs.h"
 #include "host/sampler/watcher.h"
 
 #include <stdlib.h>
 #include <time.h>
 
-/* A hung process is sampled for so long, and for the longer time while a hang has no stack. */
-#define GLANCE_NS 100000000u
-#define GLANCE_MAX_NS 500000000u
+/* A hung process is sampled for the first time, and up to the second while a hang has no stack. */
+#define HANG_SAMPLING_NS 100000000u
+#define HANG_SAMPLING_MAX_NS 500000000u
 
-/* kymo run may have to load debug information before it can tell of a stall. */
-#define NEWS_PATIENCE_NS UINT64_C(2000000000)
-#define NEWS_CHECK_NS 10000000u
+/* kymo run may have to load debug information before it can publish a stall. */
+#define PUBLISHING_TIMEOUT_NS UINT64_C(2000000000)
+#define PUBLISHING_CHECK_NS 10000000u
 
-struct lone_watcher {
+struct process_sampler {
     const struct watch *watch;
-    uint64_t stall_ns;
+    uint64_t threshold_ns;
     /* The threshold of kymo run, or UINT64_MAX. */
-    uint64_t published_stall_ns;
+    uint64_t published_threshold_ns;
     struct sampler *sampler;
     struct watcher *watcher;
 };
@@ -28,96 +29,97 @@ static void pause_for(uint64_t ns)
     nanosleep(&(struct timespec){0, (long)ns}, NULL);
 }
 
-static void *open_lone(const struct watch *watch, const struct source_choice *choice)
+static void *open_sampler(const struct watch *watch, const struct source_choice *choice)
 {
-    struct lone_watcher *lone = allocate(1, sizeof *lone);
+    struct process_sampler *own = allocate(1, sizeof *own);
     struct run_entry entry = {.stall_ns = UINT64_MAX};
 
     if (watch->has_entry)
         read_run_entry(watch->entry, &entry, NULL);
-    *lone = (struct lone_watcher){watch, choice->stall_ns, entry.stall_ns,
-                                  .sampler = sampler_open(choice->stall_ns)};
-    lone->watcher = watcher_open(lone->sampler, watch, false);
-    watcher_leave_stalls(lone->watcher, entry.stall_ns);
-    return lone;
+    *own = (struct process_sampler){watch, choice->stall_ns, entry.stall_ns,
+                                    .sampler = sampler_open(choice->stall_ns)};
+    /* A threshold of zero must not mean that there is no limit. */
+    own->watcher = watcher_open(
+        own->sampler, watch,
+        (struct watcher_options){.longest_ns = entry.stall_ns + (entry.stall_ns == 0)});
+    return own;
 }
 
 static uint64_t look(void *context)
 {
-    const struct lone_watcher *lone = context;
+    const struct process_sampler *own = context;
 
-    return lone->stall_ns < lone->published_stall_ns ? watcher_look(lone->watcher, NULL, NULL)
-                                                     : GLANCE_MAX_NS;
+    return own->threshold_ns < own->published_threshold_ns ? watcher_look(own->watcher)
+                                                           : HANG_SAMPLING_MAX_NS;
 }
 
-/* Waits until kymo run has told of the stalls that the region shows now. */
-static void take_published_stalls(const struct lone_watcher *lone, struct noted_stalls *noted)
+/* Waits until kymo run has published the stalls that the region shows now. */
+static void read_published_notes(const struct process_sampler *own, struct metadata *published)
 {
-    const struct watch *watch = lone->watch;
+    const struct watch *watch = own->watch;
     uint64_t open_ns = is_live_ending(watch_ending(watch))
-                           ? latest_open_stall_ns(watch, lone->published_stall_ns)
+                           ? latest_open_stall_ns(watch, own->published_threshold_ns)
                            : UINT64_MAX;
-    uint64_t ended_ns = latest_ended_stall_ns(watch, lone->published_stall_ns);
-    uint64_t deadline_ns = monotonic_ns() + NEWS_PATIENCE_NS;
+    uint64_t ended_ns = latest_ended_stall_ns(watch, own->published_threshold_ns);
+    uint64_t deadline_ns = monotonic_ns() + PUBLISHING_TIMEOUT_NS;
     struct note_list notes = {0};
     struct run_entry entry;
 
     while (read_run_entry(watch->entry, &entry, NULL) && monotonic_ns() < deadline_ns &&
            (entry.as_of_ns < open_ns || entry.as_of_ns < ended_ns))
-        pause_for(NEWS_CHECK_NS);
+        pause_for(PUBLISHING_CHECK_NS);
     read_run_entry(watch->entry, &entry, &notes);
-    for (size_t i = 0; i < notes.notes.count; i++) {
-        const struct made_note *note = &notes.notes.items[i];
-        struct kymo_note_parser parser = {note->bytes, note->bytes + note->size, false};
-
-        parse_stalls(noted, kymo_note_number(&parser), &parser);
-    }
+    for (size_t i = 0; i < notes.notes.count; i++)
+        take_note(published, notes.notes.items[i].bytes, notes.notes.items[i].size);
     note_list_free(&notes);
 }
 
-static void close_lone(void *context, struct note_list *notes)
+static void close_sampler(void *context, struct note_list *notes)
 {
-    struct lone_watcher *lone = context;
-    struct noted_stalls published = {0};
+    struct process_sampler *own = context;
+    struct metadata *published = allocate(1, sizeof *published);
 
-    if (lone->watch->has_entry)
-        take_published_stalls(lone, &published);
-    watcher_finish(lone->watcher, &published, notes);
-    watcher_close(lone->watcher);
-    sampler_close(lone->sampler);
-    noted_stalls_free(&published);
-    free(lone);
+    if (own->watch->has_entry)
+        read_published_notes(own, published);
+    if (published->process.host != NULL)
+        ADD_NOTE(notes, host, .name = text_field(published->process.host));
+    for (size_t i = 0; i < published->process.clocks.count; i++)
+        ADD_STRUCT(notes, clock, &published->process.clocks.items[i]);
+    watcher_finish(own->watcher, &published->sampled, notes);
+    watcher_close(own->watcher);
+    sampler_close(own->sampler);
+    metadata_free(published);
+    free(published);
+    free(own);
 }
 
-static void count_stackless(void *count, const struct seen_stall *stall)
-{
-    *(size_t *)count += stall->why->stack.frames.count == 0;
-}
-
-static void sample_hang(struct lone_watcher *lone)
+static void sample_hang(struct process_sampler *own)
 {
     uint64_t start_ns = monotonic_ns();
 
-    for (size_t stackless = 1; stackless != 0 && monotonic_ns() - start_ns < GLANCE_MAX_NS;) {
-        for (uint64_t until_ns = monotonic_ns() + GLANCE_NS; monotonic_ns() < until_ns;)
-            pause_for(look(lone));
-        stackless = 0;
-        watcher_tell_open(lone->watcher, count_stackless, &stackless);
-    }
+    while (monotonic_ns() - start_ns <
+           (watcher_lacks_stack(own->watcher) ? HANG_SAMPLING_MAX_NS : HANG_SAMPLING_NS))
+        pause_for(look(own));
 }
 
-static void glance(const struct watch *watch, const struct source_choice *choice,
-                   struct note_list *notes)
+/* Adds what can be learned in a moment, before the region is copied. */
+static void sample_briefly(const struct watch *watch, const struct source_choice *choice,
+                           struct note_list *notes)
 {
-    if (!watch->has_entry && (!is_live_ending(watch_ending(watch)) ||
-                              latest_open_stall_ns(watch, choice->stall_ns) == 0))
+    if (!watch->has_entry && !is_live_ending(watch_ending(watch)))
         return;
+    if (!watch->has_entry && latest_open_stall_ns(watch, choice->stall_ns) == 0) {
+        struct kymo_clock_note now = watch_time_of_day(watch);
 
-    struct lone_watcher *lone = open_lone(watch, choice);
+        ADD_STRUCT(notes, clock, &now);
+        return;
+    }
+
+    struct process_sampler *own = open_sampler(watch, choice);
 
     if (!watch->has_entry)
-        sample_hang(lone);
-    close_lone(lone, notes);
+        sample_hang(own);
+    close_sampler(own, notes);
 }
 
-const struct onlooker stall_onlooker = {glance, open_lone, look, close_lone};
+const struct onlooker stall_onlooker = {sample_briefly, open_sampler, look, close_sampler};

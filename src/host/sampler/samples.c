@@ -1,47 +1,41 @@
 #include "host/sampler/samples.h"
 
-#include "format/monotonic.h"
+#include "host/util/time_range.h"
 
+#include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 
-/* A set of samples is a word with a bit for each. */
 #define SAMPLES_KEPT 48u
 
-/* The trunk is the frames that at least this much of the time has in common. */
-#define TRUNK_PERCENT 80u
-
-static void free_sample(struct stack_sample *sample)
-{
-    free(sample->frames.items);
-    stall_stack_free(&sample->named);
-}
+#define SERVERS_VARIABLE "DEBUGINFOD_URLS"
 
 /* Of the two neighbours that stand for the least time, the heavier stands for both. */
-static void merge_lightest(struct samples *samples)
+static void merge_lightest(struct raw_samples *samples)
 {
-    struct stack_sample *end = samples->list.items + samples->list.count;
-    struct stack_sample *pair = samples->list.items;
+    struct raw_sample *end = samples->list.items + samples->list.count;
+    struct raw_sample *pair = samples->list.items;
 
-    for (struct stack_sample *next = pair + 1; next + 1 < end; next++) {
+    for (struct raw_sample *next = pair + 1; next + 1 < end; next++) {
         if (next[0].weight_ns + next[1].weight_ns < pair[0].weight_ns + pair[1].weight_ns)
             pair = next;
     }
 
     bool keeps_second = pair[1].weight_ns > pair[0].weight_ns;
-    struct stack_sample *dropped = &pair[!keeps_second];
+    struct raw_sample *dropped = &pair[!keeps_second];
 
     pair[keeps_second].weight_ns += dropped->weight_ns;
-    free_sample(dropped);
+    free(dropped->frames.items);
     memmove(dropped, dropped + 1, (size_t)(end - dropped - 1) * sizeof *dropped);
     samples->list.count--;
 }
 
-void add_sample(struct samples *samples, struct stack_sample sample)
+void add_raw_sample(struct raw_samples *samples, struct raw_sample sample)
 {
     if (sample.frames.count == 0) {
-        free_sample(&sample);
+        free(sample.frames.items);
         return;
     }
     /* A call that a stop has interrupted goes on under this number. */
@@ -54,150 +48,189 @@ void add_sample(struct samples *samples, struct stack_sample sample)
     samples->taken++;
 }
 
-void drop_samples_after(struct samples *samples, uint64_t ns)
+void drop_samples_after(struct raw_samples *samples, uint64_t ns)
 {
     while (samples->list.count > 0 && samples->list.items[samples->list.count - 1].taken_ns > ns) {
-        free_sample(&samples->list.items[--samples->list.count]);
+        free(samples->list.items[--samples->list.count].frames.items);
         samples->taken--;
     }
 }
 
-static void name_next_frame(struct stack_sample *sample)
-{
-    static char generated[] = "[generated code]";
-    struct sampled_frame frame = sample->frames.items[sample->named_count++];
-    const struct stall_stack *place =
-        frame.file != NULL ? name_place(frame.file, frame.address, frame.is_function) : NULL;
-    size_t count = place != NULL ? place->frames.count : 1;
-
-    if (sample->named.frames.count + count > STALL_FRAMES_MAX) {
-        sample->named_count = sample->frames.count;
-        sample->is_whole = false;
-        return;
-    }
-    for (size_t i = 0; i < count; i++)
-        add_stall_frame(&sample->named, place != NULL ? place->frames.items[i]
-                                                      : (struct stall_frame){generated, 0, false});
-}
-
-bool name_samples(struct samples *samples, uint64_t deadline_ns)
-{
-    for (size_t i = 0; i < samples->list.count; i++) {
-        struct stack_sample *sample = &samples->list.items[i];
-
-        while (sample->named_count < sample->frames.count) {
-            if (monotonic_ns() > deadline_ns)
-                return false;
-            name_next_frame(sample);
-        }
-    }
-    return true;
-}
-
-static uint64_t weight_of(const struct samples *samples, uint64_t set)
-{
-    uint64_t weight = 0;
-
-    for (size_t i = 0; i < samples->list.count; i++)
-        weight += (set >> i & 1) * (samples->list.items[i].weight_ns + 1);
-    return weight;
-}
-
-/* The heaviest part of `set` whose samples have the same key. */
-static uint64_t heaviest_part(const struct samples *samples, uint64_t set, const uint64_t *keys)
-{
-    uint64_t heaviest = 0;
-
-    while (set != 0) {
-        uint64_t key = keys[__builtin_ctzll(set)];
-        uint64_t part = 0;
-
-        for (size_t i = 0; i < samples->list.count; i++)
-            part |= (set >> i & (keys[i] == key)) << i;
-        if (weight_of(samples, part) > weight_of(samples, heaviest))
-            heaviest = part;
-        set &= ~part;
-    }
-    return heaviest;
-}
-
-/* A stack of one kind would mislead as that of the other, so it is none rather than that. */
-static uint64_t samples_of_cause(const struct samples *samples, enum stall_cause cause)
-{
-    uint64_t calls[SAMPLES_KEPT] = {0};
-    uint64_t set = 0;
-
-    for (size_t i = 0; i < samples->list.count; i++) {
-        const struct stack_sample *sample = &samples->list.items[i];
-
-        calls[i] = (uint64_t)sample->call;
-        if (cause == CAUSE_DESCHEDULED ||
-            (sample->activity == ACTIVITY_ASLEEP) == (cause == CAUSE_BLOCKED))
-            set |= UINT64_C(1) << i;
-    }
-    return cause == CAUSE_BLOCKED ? heaviest_part(samples, set, calls) : set;
-}
-
-/* The first that is certain, or else the first. */
-static const struct stack_sample *best_of(const struct samples *samples, uint64_t set)
-{
-    for (size_t i = 0; i < samples->list.count; i++) {
-        if ((set >> i & 1) != 0 && !samples->list.items[i].is_uncertain)
-            return &samples->list.items[i];
-    }
-    return &samples->list.items[__builtin_ctzll(set)];
-}
-
-/* Goes from the outermost frame inwards, always to the function that has the most time. */
-static const struct stack_sample *find_typical(const struct samples *samples, uint64_t set,
-                                               size_t *trunk)
-{
-    uint64_t keys[SAMPLES_KEPT] = {0};
-    uint64_t whole = 0;
-
-    for (size_t depth = 1;; depth++) {
-        for (size_t i = 0; i < samples->list.count; i++) {
-            const struct stall_stack *stack = &samples->list.items[i].named;
-
-            keys[i] = depth <= stack->frames.count
-                          ? stack->frames.items[stack->frames.count - depth].function
-                          : UINT64_MAX;
-        }
-        set = heaviest_part(samples, set, keys);
-        if (keys[__builtin_ctzll(set)] == UINT64_MAX)
-            return best_of(samples, set);
-        /* Stacks that were cut short begin elsewhere, and do not count against the trunk. */
-        whole = depth == 1 ? weight_of(samples, set) : whole;
-        if (weight_of(samples, set) >= whole / 100 * TRUNK_PERCENT)
-            *trunk = depth;
-    }
-}
-
-struct explanation explain_samples(struct samples *samples, enum stall_cause cause)
-{
-    struct explanation why = {.cause = cause};
-    uint64_t set = samples_of_cause(samples, cause);
-    size_t trunk = 0;
-
-    if (set == 0)
-        return why;
-    name_samples(samples, UINT64_MAX);
-
-    const struct stack_sample *typical = find_typical(samples, set, &trunk);
-
-    for (size_t i = 0; i < typical->named.frames.count; i++)
-        add_stall_frame(&why.stack, typical->named.frames.items[i]);
-    why.stack.passing_frames = (uint32_t)(why.stack.frames.count - trunk);
-    why.stack.is_truncated = !typical->is_whole;
-    why.stack.is_uncertain = typical->is_uncertain;
-    if (cause == CAUSE_BLOCKED)
-        name_call(&why, typical->call);
-    return why;
-}
-
-void samples_free(struct samples *samples)
+void raw_samples_free(struct raw_samples *samples)
 {
     for (size_t i = 0; i < samples->list.count; i++)
-        free_sample(&samples->list.items[i]);
+        free(samples->list.items[i].frames.items);
     free(samples->list.items);
+}
+
+struct naming_job {
+    struct stall stall;
+    struct raw_samples samples;
+    struct naming_job *next;
+    bool is_done;
+};
+
+struct naming_thread {
+    pthread_t id;
+    bool has_started;
+    /* The value that the environment had for SERVERS_VARIABLE, or NULL. */
+    char *servers;
+
+    /* The lock guards the rest, and the condition tells of any change to it or to a job. */
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    struct naming_job *first;
+    struct naming_job *last;
+    bool is_closing;
+};
+
+static const struct stack *name_sample(const struct raw_sample *sample)
+{
+    frame_list frames = {0};
+
+    for (size_t i = 0; i < sample->frames.count; i++) {
+        const struct raw_frame *frame = &sample->frames.items[i];
+
+        if (frame->module != NULL)
+            add_frames(&frames, module_frames(frame->module, frame->offset, frame->kind), 0);
+        else
+            *LIST_ADD(frames) = frame_make_label("[generated code]");
+    }
+    return stack_make(frames, sample->flags, 0);
+}
+
+/*
+ * A sleeping thread is easier to catch than a running one. So the samples of each kind are scaled
+ * to the time that the kernel's own counts give that kind.
+ */
+static void name_samples(struct stall *stall, const struct raw_samples *samples)
+{
+    uint64_t blocked_ns = stall->cause_ns[CAUSE_BLOCKED];
+    const uint64_t true_ns[2] = {explained_ns(stall) - blocked_ns, blocked_ns};
+    uint64_t sampled_ns[2] = {0};
+
+    for (size_t i = 0; i < samples->list.count; i++)
+        sampled_ns[samples->list.items[i].state == CAUSE_BLOCKED] +=
+            samples->list.items[i].weight_ns;
+    for (size_t i = 0; i < samples->list.count; i++) {
+        const struct raw_sample *raw = &samples->list.items[i];
+        bool is_blocked = raw->state == CAUSE_BLOCKED;
+        struct sample sample = {
+            share_of(true_ns[is_blocked], raw->weight_ns, sampled_ns[is_blocked]), raw->state,
+            is_blocked ? name_call(raw->call) : (struct call_name){""}, name_sample(raw)};
+
+        stall_add_sample(stall, sample);
+    }
+    stall->sample_count = samples->taken;
+    choose_typical_stack(stall);
+}
+
+static void *run_jobs(void *argument)
+{
+    struct naming_thread *thread = argument;
+
+    pthread_mutex_lock(&thread->lock);
+    while (!thread->is_closing) {
+        struct naming_job *job = thread->first;
+
+        if (job == NULL) {
+            pthread_cond_wait(&thread->changed, &thread->lock);
+            continue;
+        }
+        thread->first = job->next;
+        pthread_mutex_unlock(&thread->lock);
+        name_samples(&job->stall, &job->samples);
+        pthread_mutex_lock(&thread->lock);
+        /* Partner: is_naming_done. */
+        __atomic_store_n(&job->is_done, true, __ATOMIC_RELEASE);
+        pthread_cond_broadcast(&thread->changed);
+    }
+    pthread_mutex_unlock(&thread->lock);
+    return NULL;
+}
+
+struct naming_thread *naming_thread_open(void)
+{
+    struct naming_thread *thread = allocate(1, sizeof *thread);
+
+    *thread = (struct naming_thread){.servers = copy_text(getenv(SERVERS_VARIABLE)),
+                                     .lock = PTHREAD_MUTEX_INITIALIZER,
+                                     .changed = PTHREAD_COND_INITIALIZER};
+    /* A debuginfod server can take minutes, and libdw has no other switch for it. */
+    unsetenv(SERVERS_VARIABLE);
+    return thread;
+}
+
+void naming_thread_close(struct naming_thread *thread)
+{
+    pthread_mutex_lock(&thread->lock);
+    thread->is_closing = true;
+    pthread_cond_broadcast(&thread->changed);
+    pthread_mutex_unlock(&thread->lock);
+    if (thread->has_started)
+        pthread_join(thread->id, NULL);
+    if (thread->servers != NULL)
+        setenv(SERVERS_VARIABLE, thread->servers, 1);
+    free(thread->servers);
+    free(thread);
+}
+
+/* Signals are for the command's other threads, so this one blocks them all. */
+static bool ensure_started(struct naming_thread *thread)
+{
+    sigset_t all;
+    sigset_t before;
+
+    if (thread->has_started)
+        return true;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    thread->has_started = pthread_create(&thread->id, NULL, run_jobs, thread) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return thread->has_started;
+}
+
+struct naming_job *start_naming(struct naming_thread *thread, struct stall stall,
+                                const struct raw_samples *samples)
+{
+    struct naming_job *job = allocate(1, sizeof *job);
+
+    *job = (struct naming_job){stall, .samples.taken = samples->taken};
+    for (size_t i = 0; i < samples->list.count; i++) {
+        struct raw_sample *copy = LIST_ADD(job->samples.list);
+
+        *copy = samples->list.items[i];
+        memset(&copy->frames, 0, sizeof copy->frames);
+        LIST_APPEND(copy->frames, samples->list.items[i].frames);
+    }
+    if (samples->list.count == 0 || !ensure_started(thread)) {
+        name_samples(&job->stall, &job->samples);
+        job->is_done = true;
+        return job;
+    }
+    pthread_mutex_lock(&thread->lock);
+    *(thread->first != NULL ? &thread->last->next : &thread->first) = job;
+    thread->last = job;
+    pthread_cond_broadcast(&thread->changed);
+    pthread_mutex_unlock(&thread->lock);
+    return job;
+}
+
+bool is_naming_done(const struct naming_job *job)
+{
+    return __atomic_load_n(&job->is_done, __ATOMIC_ACQUIRE);
+}
+
+struct stall collect_stall(struct naming_thread *thread, struct naming_job *job)
+{
+    pthread_mutex_lock(&thread->lock);
+    while (!is_naming_done(job))
+        pthread_cond_wait(&thread->changed, &thread->lock);
+    pthread_mutex_unlock(&thread->lock);
+
+    struct stall stall = job->stall;
+
+    raw_samples_free(&job->samples);
+    free(job);
+    return stall;
 }

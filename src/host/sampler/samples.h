@@ -1,68 +1,55 @@
-/* The samples of one run, and the one that stands for them all. */
+/* A run's samples while they are still addresses, and the thread that names them. */
 #ifndef KYMO_HOST_SAMPLER_SAMPLES_H
 #define KYMO_HOST_SAMPLER_SAMPLES_H
 
-#include "host/sampler/probe.h"
 #include "host/symbols/code_map.h"
 
-struct sampled_frame {
+struct raw_frame {
     /* NULL for code that was made at run time. */
-    struct code_file *file;
-    uint64_t address;
-    /* Only the function is known, and not the place in it. */
-    bool is_function;
+    struct module *module;
+    uint64_t offset;
+    enum address_kind kind;
 };
 
-struct stack_sample {
+struct raw_sample {
     uint64_t taken_ns;
-    /* The time that it stands for. */
+    /* The time since the reading before, which it stands for. */
     uint64_t weight_ns;
-    enum activity activity;
+    enum cause state;
     long call;
-    LIST(struct sampled_frame) frames;
-    bool is_whole;
-    /* It was inferred without the registers. */
-    bool is_uncertain;
-    /* Of the first `named_count` frames. */
-    struct stall_stack named;
-    size_t named_count;
+    /* Of enum stack_flag. */
+    uint32_t flags;
+    LIST(struct raw_frame) frames;
 };
 
 /* It starts as zeros. */
-struct samples {
+struct raw_samples {
     /* In time order. Past a few dozen, neighbours are merged. */
-    LIST(struct stack_sample) list;
+    LIST(struct raw_sample) list;
     uint32_t taken;
 };
 
-/* The process that a copy is of. */
-struct sampled_process {
-    struct code_map *map;
-    int memory;
-    /* Whether the thread is still in the run, so that its outer frames are as they were. */
-    bool (*is_in_run)(const void *context);
-    const void *context;
-};
-
-/* Sets the sample's frames, and keeps no bytes of the stack. */
-void unwind_copy(const struct thread_copy *copy, const struct sampled_process *process,
-                 struct stack_sample *sample);
-
-/* The same without registers, for x86-64 only. It leaves no frames where it cannot tell. */
-void unwind_copies(const struct stack_copies *copies, const struct sampled_process *process,
-                   struct stack_sample *sample);
-
 /* Takes over the sample. */
-void add_sample(struct samples *samples, struct stack_sample sample);
+void add_raw_sample(struct raw_samples *samples, struct raw_sample sample);
+void drop_samples_after(struct raw_samples *samples, uint64_t ns);
+void raw_samples_free(struct raw_samples *samples);
 
-void drop_samples_after(struct samples *samples, uint64_t ns);
+/*
+ * Unpacking debug information can take seconds, so a thread of its own does it. It starts with the
+ * first job, and does them in order.
+ */
+struct naming_thread *naming_thread_open(void);
 
-/* Names frames until the monotonic deadline. False if some are left. */
-bool name_samples(struct samples *samples, uint64_t deadline_ns);
+/* All jobs must have been collected. */
+void naming_thread_close(struct naming_thread *thread);
 
-/* With the most typical stack for that cause, which the caller frees. */
-struct explanation explain_samples(struct samples *samples, enum stall_cause cause);
+/* Gives a stall that has its causes a copy of the samples. Their modules must outlast the job. */
+struct naming_job *start_naming(struct naming_thread *thread, struct stall stall,
+                                const struct raw_samples *samples);
 
-void samples_free(struct samples *samples);
+bool is_naming_done(const struct naming_job *job);
+
+/* Waits for the job, and frees it. The caller frees the stall. */
+struct stall collect_stall(struct naming_thread *thread, struct naming_job *job);
 
 #endif

@@ -1,7 +1,6 @@
-#include "host/sampler/stack_bounds.h"
-
+/* Finds where a running thread's stack is, without its stack pointer. */
 #include "format/fiber_figures.h"
-#include "host/symbols/code_map.h"
+#include "host/sampler/probe.h"
 #include "host/util/seccomp.h"
 
 #include <string.h>
@@ -34,36 +33,23 @@ bool may_get_robust_list(void)
     return survives_seccomp(try_own_descriptor);
 }
 
-struct stack_search {
-    uint64_t descriptor;
-    uint64_t guard_end;
-    struct stack_bounds below_descriptor;
-    struct stack_bounds initial;
-};
-
-static void consider_range(void *context, struct code_range range, const char *rights)
-{
-    struct stack_search *search = context;
-
-    if (strcmp(range.path, "[stack]") == 0)
-        search->initial = (struct stack_bounds){range.start, range.end};
-    if (range.start <= search->descriptor && search->descriptor < range.end)
-        search->below_descriptor =
-            (struct stack_bounds){range.start, search->descriptor - search->descriptor % 8};
-    else if (range.end <= search->descriptor && range.inode == 0 && rights[0] == '-')
-        search->guard_end = range.end;
-}
-
 struct stack_bounds find_thread_stack(struct thread_id id, bool asks_kernel)
 {
-    struct stack_search search = {.descriptor = asks_kernel ? find_descriptor(id.thread) : 0};
-
-    visit_ranges(id, consider_range, &search);
-
+    uint64_t descriptor = asks_kernel ? find_descriptor(id.thread) : 0;
+    struct maps maps = read_maps(id.thread);
+    const struct mapping *own = find_mapping(&maps, descriptor);
+    struct stack_bounds found = {own != NULL ? own->start : 0,
+                                 own != NULL ? descriptor - descriptor % 8 : 0};
     /* The child of another thread's fork is on a copy of that thread's stack, which has a guard. */
-    bool is_guarded = search.guard_end != 0 && search.guard_end == search.below_descriptor.start;
+    bool is_guarded = own != NULL && own != maps.list.items && own[-1].end == own->start &&
+                      own[-1].inode == 0 && own[-1].rights[0] == '-';
 
-    return id.thread == id.process && !is_guarded ? search.initial : search.below_descriptor;
+    for (size_t i = 0; id.thread == id.process && !is_guarded && i < maps.list.count; i++) {
+        if (strcmp(maps.list.items[i].path, "[stack]") == 0)
+            found = (struct stack_bounds){maps.list.items[i].start, maps.list.items[i].end};
+    }
+    maps_free(&maps);
+    return found;
 }
 
 static bool read_whole(int memory, uint64_t address, void *bytes, size_t size)

@@ -3,333 +3,314 @@
 #include "format/fiber_read.h"
 #include "format/monotonic.h"
 #include "host/proc/processes.h"
+#include "host/util/time_range.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #define MS UINT64_C(1000000)
-#define PACE_MIN_NS (4 * MS)
-#define PACE_MAX_NS (3600000 * MS)
-#define IDLE_LOOK_MAX_NS (90 * MS)
+
+/* Readings come at this part of the time watched so far, and at least this often. */
+#define INTERVAL_PARTS 16u
 #define INTERVAL_MAX_NS (500 * MS)
+
 #define PROBE_CHECK_NS (MS / 2)
 
-/* A map that was read in this run is read again only for a stack that it cannot explain. */
-#define MAP_AGE_NS (20 * MS)
+/* What /proc says of a whole process is read at most this often, however many threads stall. */
+#define PROCESS_AGE_NS (20 * MS)
 
-/* A thread that keeps waking can take several tries to be caught asleep. */
-#define EAGER_TURNS 12u
+/* Readings stay close together until there are so many samples, or so many tries. */
+#define EAGER_SAMPLES 4u
+#define EAGER_READINGS 12u
+
+/* A thread that sleeps only for moments is watched for so long to catch it asleep. */
+#define CATCHING_NS (MS / 2)
 
 /* Time between runs is mostly that of threads with nothing to do. */
 #define SAMPLES_BETWEEN_RUNS 8u
 
-struct sampler *sampler_open(uint64_t stall_ns)
+static bool is_in_run(const void *context)
 {
-    struct sampler *sampler = allocate(1, sizeof *sampler);
+    const struct stall_sampler *sampler = context;
+    const struct kymo_region_view *view = &sampler->process->watch->view;
+    struct kymo_executor_reading reading;
 
-    sampler->stall_ns = stall_ns;
-    sampler->pace_ns = stall_ns < PACE_MIN_NS   ? PACE_MIN_NS
-                       : stall_ns > PACE_MAX_NS ? PACE_MAX_NS
-                                                : stall_ns;
-    sampler->perf = perf_access_open();
-    sampler->may_get_robust_list = may_get_robust_list();
+    return kymo_read_executor(&view->executors[sampler->run.executor], 0, &reading) &&
+           reading.state.since == sampler->state.since && reading.state.phase != KYMO_PHASE_IDLE;
+}
+
+/* When the run began, by this process's clock. */
+static uint64_t local_start_ns(const struct stall_sampler *sampler)
+{
+    return sampler->run.start_ns - (uint64_t)sampler->process->watch->clock_lead_ns;
+}
+
+/* A program that cannot see /proc does not know its start time, so the first one seen must do. */
+static bool is_same_process(struct sampled_process *process)
+{
+    const struct watch *watch = process->watch;
+
+    if (monotonic_ns() - process->checked_ns < PROCESS_AGE_NS)
+        return true;
+
+    uint64_t start_time = process_status(watch->local_pid).start_time;
+
+    if (process->start_time == 0)
+        process->start_time =
+            watch->process.start_time != 0 ? watch->process.start_time : start_time;
+    if (!kymo_is_same_start(start_time, process->start_time))
+        return false;
+    process->checked_ns = monotonic_ns();
+    return true;
+}
+
+struct stall_sampler *stall_sampler_open(struct sampled_process *process, struct run run,
+                                         uint32_t thread)
+{
+    struct stall_sampler *sampler = allocate(1, sizeof *sampler);
+    pid_t pid = process->watch->local_pid;
+
+    *sampler = (struct stall_sampler){process, run,
+                                      .thread = {pid, pid != 0 ? find_thread(pid, thread) : 0},
+                                      .problems = pid == 0 ? STACK_PROBLEM_FOREIGN : 0};
     return sampler;
 }
 
-void sampler_close(struct sampler *sampler)
+/* Unwinds `copies`, or without them the copy that has registers, and keeps the sample. */
+static void keep_sample(struct stall_sampler *sampler, int memory,
+                        const struct stack_copies *copies, struct raw_sample sample)
 {
-    if (sampler == NULL)
-        return;
-    perf_access_close(sampler->perf);
-    code_files_free(&sampler->files);
-    free(sampler);
-}
+    struct code_map *map = &sampler->process->map;
+    const struct copy_source source = {map, memory, is_in_run, sampler};
 
-uint64_t idle_look_ns(const struct sampler *sampler)
-{
-    return sampler->pace_ns / 10 * 9 < IDLE_LOOK_MAX_NS ? sampler->pace_ns / 10 * 9
-                                                        : IDLE_LOOK_MAX_NS;
-}
-
-static bool is_between_runs(const struct inquiry *inquiry)
-{
-    return inquiry->state.phase == KYMO_PHASE_BETWEEN_RUNS;
-}
-
-static bool is_in_run(const void *context)
-{
-    const struct inquiry *inquiry = context;
-    const struct kymo_region_view *view = &inquiry->target->watch->view;
-    struct kymo_executor_reading reading;
-
-    return kymo_read_executor(&view->executors[inquiry->stall.executor], 0, &reading) &&
-           reading.state.since == inquiry->state.since && reading.state.phase != KYMO_PHASE_IDLE;
-}
-
-/* A program that cannot see /proc does not know its start time, so the first that is seen must do.
- */
-static bool is_same_process(struct target *target)
-{
-    const struct watch *watch = target->watch;
-    uint64_t start_time = process_status(watch->local_pid).start_time;
-
-    if (target->start_time == 0)
-        target->start_time =
-            watch->process.start_time != 0 ? watch->process.start_time : start_time;
-    return kymo_is_same_start(start_time, target->start_time);
-}
-
-struct inquiry *inquiry_open(struct target *target, uint32_t executor, uint32_t thread,
-                             const struct kymo_executor_state *state, uint64_t start_ns)
-{
-    struct inquiry *inquiry = allocate(1, sizeof *inquiry);
-    pid_t pid = target->watch->local_pid;
-
-    inquiry->target = target;
-    inquiry->stall = (struct noted_stall){.executor = executor, .start_ns = start_ns};
-    inquiry->state = *state;
-    inquiry->id = (struct thread_id){pid, pid != 0 ? find_thread(pid, thread) : 0};
-    inquiry->obstacles = pid == 0 ? OBSTACLE_FOREIGN : 0;
-    return inquiry;
-}
-
-/* Unwinds `copies`, or without them the sampler's copy. */
-static void keep_copy(struct inquiry *inquiry, int memory, const struct stack_copies *copies,
-                      struct stack_sample sample)
-{
-    struct target *target = inquiry->target;
-    const struct sampled_process process = {&target->map, memory, is_in_run, inquiry};
-
-    /* Libraries come and go. */
-    for (bool is_map_new = inquiry->samples.taken == 0;; is_map_new = true) {
-        if (is_map_new)
-            code_map_read(&target->map, inquiry->id);
+    /* Libraries come and go, so the map is read again in each run, and for a stack that it fails.
+     */
+    for (bool rereads = map->read_ns < local_start_ns(sampler);; rereads = true) {
+        if (rereads)
+            code_map_read(map, sampler->thread);
         if (copies != NULL)
-            unwind_copies(copies, &process, &sample);
+            unwind_copies(copies, &source, &sample);
         else
-            unwind_copy(&target->sampler->copy, &process, &sample);
-        if (is_map_new || (sample.frames.count != 0 &&
-                           (sample.is_whole || monotonic_ns() - target->map.read_ns <= MAP_AGE_NS)))
+            unwind_copy(&sampler->process->sampler->copy, &source, &sample);
+        if (rereads ||
+            (sample.frames.count != 0 && ((sample.flags & STACK_IS_TRUNCATED) == 0 ||
+                                          monotonic_ns() - map->read_ns <= PROCESS_AGE_NS)))
             break;
     }
     if (copies != NULL && sample.frames.count == 0)
-        inquiry->obstacles |= OBSTACLE_NOT_INFERRED;
-    add_sample(&inquiry->samples, sample);
+        sampler->problems |= STACK_PROBLEM_NOT_INFERRED;
+    add_raw_sample(&sampler->samples, sample);
 }
 
-static bool is_probing(const struct inquiry *inquiry)
+static bool is_probing(const struct stall_sampler *sampler)
 {
-    return inquiry->perf != NULL || inquiry->copier != NULL;
+    return sampler->perf != NULL || sampler->copier != NULL;
 }
 
-static void end_probe(struct inquiry *inquiry)
+static void end_probe(struct stall_sampler *sampler)
 {
-    perf_probe_close(inquiry->perf);
-    copy_probe_close(inquiry->copier);
-    inquiry->perf = NULL;
-    inquiry->copier = NULL;
+    perf_probe_close(sampler->perf);
+    copy_probe_close(sampler->copier);
+    sampler->perf = NULL;
+    sampler->copier = NULL;
+    sampler->is_in_kernel = false;
 }
 
-/* A copy may be from after the run's end. That shows by its time, once the end is known. */
-static void check_probe(struct inquiry *inquiry, bool is_last_try)
+static void start_copier(struct stall_sampler *sampler)
+{
+    bool asks_kernel = sampler->process->sampler->may_get_robust_list;
+
+    /* Inference reads x86-64 code. */
+    if (!sampler->has_sought_stack && !own_machine()->has_link_register) {
+        if (kymo_has_fibers(&sampler->process->watch->view) && !is_between_runs(sampler))
+            sampler->stack = find_fiber_stack(sampler->thread, asks_kernel, sampler->state.task);
+        if (sampler->stack.end == 0)
+            sampler->stack = find_thread_stack(sampler->thread, asks_kernel);
+    }
+    sampler->has_sought_stack = true;
+    if (sampler->stack.end != 0)
+        sampler->copier = copy_probe_open(sampler->thread, &sampler->stack);
+    else
+        sampler->problems |= STACK_PROBLEM_NOT_INFERRED;
+    sampler->copier_running_ns = sampler->split.latest.running_ns;
+    sampler->probe_start_ns = monotonic_ns();
+}
+
+/* A sample may be from after the run's end. That shows by its time, once the end is known. */
+static void check_probe(struct stall_sampler *sampler, bool is_last_try)
 {
     struct stack_copies copies;
-    enum probe_result result = inquiry->perf != NULL
-                                   ? perf_probe_take(inquiry->perf, &inquiry->target->sampler->copy)
-                                   : PROBE_PENDING;
-    bool has_registers = result != PROBE_PENDING;
+    bool has_registers = sampler->perf != NULL;
+    enum probe_result result =
+        has_registers ? perf_probe_take(sampler->perf, &sampler->process->sampler->copy)
+        : sampler->copier != NULL && is_in_run(sampler)
+            ? copy_probe_take(sampler->copier, is_last_try || sampler->is_in_kernel, &copies)
+            : PROBE_MISSED;
 
-    if (!has_registers && inquiry->copier != NULL)
-        result = is_in_run(inquiry) ? copy_probe_take(inquiry->copier, is_last_try, &copies)
-                                    : PROBE_MISSED;
     if (result == PROBE_TAKEN) {
-        int memory = open_thread_file(inquiry->id, "mem");
+        int memory = open_thread_file(sampler->thread, "mem");
 
-        keep_copy(inquiry, memory, has_registers ? NULL : &copies,
-                  (struct stack_sample){.weight_ns = inquiry->probe_weight_ns, .call = NO_CALL});
+        keep_sample(sampler, memory, has_registers ? NULL : &copies,
+                    (struct raw_sample){.weight_ns = sampler->probe_weight_ns,
+                                        .state = CAUSE_COMPUTING,
+                                        .call = NO_CALL});
         if (memory >= 0)
             close(memory);
     }
     if (result != PROBE_PENDING)
-        end_probe(inquiry);
-}
-
-static void seek_stack(struct inquiry *inquiry)
-{
-    bool asks_kernel = inquiry->target->sampler->may_get_robust_list;
-
-    inquiry->was_stack_sought = true;
-    /* Inference reads x86-64 code. */
-    if (own_machine()->has_link_register)
-        return;
-    if (kymo_has_fibers(&inquiry->target->watch->view) && !is_between_runs(inquiry))
-        inquiry->stack = find_fiber_stack(inquiry->id, asks_kernel, inquiry->state.task);
-    if (inquiry->stack.end == 0)
-        inquiry->stack = find_thread_stack(inquiry->id, asks_kernel);
-}
-
-static void start_copier(struct inquiry *inquiry)
-{
-    if (!inquiry->was_stack_sought)
-        seek_stack(inquiry);
-    if (inquiry->stack.end == 0) {
-        inquiry->obstacles |= OBSTACLE_NOT_INFERRED;
-        return;
+        end_probe(sampler);
+    /* perf's next sample would be of the code after the system call, so copies stand in for it. */
+    if (result == PROBE_IN_KERNEL && is_in_run(sampler)) {
+        sampler->problems |= STACK_PROBLEM_IN_KERNEL;
+        start_copier(sampler);
+        sampler->is_in_kernel = true;
     }
-    inquiry->copier = copy_probe_open(inquiry->id, &inquiry->stack);
-    inquiry->copied_at_running_ns = inquiry->split.latest.running_ns;
-    inquiry->probed_ns = monotonic_ns();
 }
 
-/* Copies stand in for a perf event that is refused, or that has given nothing for a whole turn. */
-static void probe_running_thread(struct inquiry *inquiry, uint64_t weight_ns, bool may_read)
+static void probe_running_thread(struct stall_sampler *sampler, uint64_t weight_ns, bool may_read)
 {
-    const struct sampler *sampler = inquiry->target->sampler;
-
-    /* Equal copies say little of a thread that has not run, so only a first sample uses them. */
-    if (inquiry->copier != NULL &&
-        (inquiry->samples.taken == 0 ||
-         inquiry->split.latest.running_ns != inquiry->copied_at_running_ns))
-        check_probe(inquiry, true);
-
-    bool is_overdue = is_probing(inquiry);
-
-    if (!is_overdue) {
-        inquiry->probed_ns = monotonic_ns();
-        inquiry->probe_weight_ns = 0;
-        inquiry->perf = perf_probe_open(sampler->perf, inquiry->id);
-    } else if (inquiry->perf != NULL && !sampler->perf.sees_kernel &&
-               judge_cause(&inquiry->split) == CAUSE_COMPUTING) {
-        inquiry->obstacles |= OBSTACLE_IN_KERNEL;
+    /* Equal copies say little about a thread that has not run, so only a first sample uses them. */
+    if (sampler->copier != NULL && (sampler->samples.taken == 0 ||
+                                    sampler->split.latest.running_ns != sampler->copier_running_ns))
+        check_probe(sampler, true);
+    if (is_probing(sampler)) {
+        sampler->probe_weight_ns += weight_ns;
+        /* A thread that gets no processor gives perf no sample, but its stack can be copied. */
+        if (sampler->perf == NULL || sampler->samples.taken != 0 || !may_read)
+            return;
+        end_probe(sampler);
+    } else {
+        sampler->probe_start_ns = monotonic_ns();
+        sampler->probe_weight_ns = weight_ns;
+        sampler->perf = perf_probe_open(sampler->process->sampler->perf, sampler->thread);
     }
-    inquiry->probe_weight_ns += weight_ns;
-    if (may_read && inquiry->copier == NULL && (is_overdue || inquiry->perf == NULL))
-        start_copier(inquiry);
+    if (sampler->perf == NULL && may_read)
+        start_copier(sampler);
 }
 
-static void sample_thread(struct inquiry *inquiry, uint64_t weight_ns)
+/* Returns false if the thread may not be read. */
+static bool sample_sleeping_thread(struct stall_sampler *sampler, uint64_t weight_ns,
+                                   bool keeps_waking)
 {
-    const struct thread_state *state = &inquiry->split.latest;
-    struct resting_place place;
-    enum rest rest = find_resting_place(inquiry->id, &place);
-
-    /* Yama hides the place of a thread that perf events may still sample. */
-    if (rest == REST_HIDDEN)
-        inquiry->obstacles |= OBSTACLE_NO_ACCESS;
-    if (rest != REST_FOUND && state->activity == ACTIVITY_RUNNABLE)
-        probe_running_thread(inquiry, weight_ns, rest != REST_HIDDEN);
-    if (rest != REST_FOUND || state->activity == ACTIVITY_RUNNABLE)
-        return;
-
-    int memory = open_thread_file(inquiry->id, "mem");
+    int memory = open_thread_file(sampler->thread, "mem");
+    uint64_t deadline_ns = monotonic_ns() + (keeps_waking ? CATCHING_NS : 0);
+    enum probe_result result = PROBE_MISSED;
+    long call = NO_CALL;
 
     if (memory < 0)
-        return;
-    if (copy_resting_thread(inquiry->id, memory, state, &place, &inquiry->target->sampler->copy) &&
-        is_in_run(inquiry))
-        keep_copy(inquiry, memory, NULL,
-                  (struct stack_sample){
-                      .weight_ns = weight_ns, .activity = state->activity, .call = place.call});
+        return false;
+    if (keeps_waking || sampler->split.latest.activity != ACTIVITY_RUNNABLE) {
+        do
+            result = copy_sleeping_thread(sampler->thread, memory, &call,
+                                          &sampler->process->sampler->copy);
+        while (result == PROBE_PENDING && monotonic_ns() < deadline_ns);
+    }
+    if (result == PROBE_TAKEN && is_in_run(sampler))
+        keep_sample(sampler, memory, NULL,
+                    (struct raw_sample){.weight_ns = weight_ns,
+                                        .call = call,
+                                        .state = sampler->split.latest.activity == ACTIVITY_STOPPED
+                                                     ? CAUSE_DESCHEDULED
+                                                     : CAUSE_BLOCKED});
     close(memory);
-}
-
-static void take_turn(struct inquiry *inquiry)
-{
-    const struct watch *watch = inquiry->target->watch;
-    uint64_t before_ns = inquiry->split.latest.read_ns;
-    struct thread_state state;
-
-    if (!read_thread_state(inquiry->id, &state) || !is_same_process(inquiry->target)) {
-        inquiry->is_thread_gone = true;
-        return;
-    }
-    if (!is_in_run(inquiry))
-        return;
-    split_time(&inquiry->split, &state);
-    inquiry->turns++;
-    if (own_machine() == NULL || find_machine(watch->process.architecture) != own_machine())
-        inquiry->obstacles |= OBSTACLE_FOREIGN;
-    else if (inquiry->stall.duration_ns >= inquiry->target->sampler->pace_ns / 2 &&
-             (!is_between_runs(inquiry) || inquiry->samples.taken < SAMPLES_BETWEEN_RUNS))
-        sample_thread(inquiry, before_ns != 0 ? state.read_ns - before_ns : MS);
-}
-
-static uint64_t interval_ns(const struct inquiry *inquiry)
-{
-    uint64_t pace_ns = inquiry->target->sampler->pace_ns;
-    uint64_t length_ns = inquiry->stall.duration_ns;
-    uint64_t least_ns = pace_ns / 10 < INTERVAL_MAX_NS ? pace_ns / 10 : INTERVAL_MAX_NS;
-
-    if (length_ns < pace_ns / 2)
-        return pace_ns / 2 - length_ns;
-    /* These also give a run that was long before the watch began its first few samples. */
-    if (inquiry->turns < (is_between_runs(inquiry) ? 2 : EAGER_TURNS) && inquiry->samples.taken < 4)
-        return least_ns;
-    if (is_between_runs(inquiry))
-        return length_ns / 2;
-
-    uint64_t watched_ns = inquiry->split.whole_ns + pace_ns / 2;
-
-    return watched_ns / 8 < least_ns          ? least_ns
-           : watched_ns / 8 > INTERVAL_MAX_NS ? INTERVAL_MAX_NS
-                                              : watched_ns / 8;
-}
-
-uint64_t inquiry_pursue(struct inquiry *inquiry)
-{
-    check_probe(inquiry, false);
-    if (inquiry->id.process == 0 || inquiry->is_thread_gone)
-        return UINT64_MAX;
-    if (inquiry->stall.duration_ns >= inquiry->due_ns) {
-        take_turn(inquiry);
-        inquiry->due_ns = inquiry->stall.duration_ns + interval_ns(inquiry);
-    }
-
-    uint64_t wait_ns = inquiry->due_ns - inquiry->stall.duration_ns;
-    uint64_t check_ns = monotonic_ns() - inquiry->probed_ns + PROBE_CHECK_NS;
-
-    return is_probing(inquiry) && check_ns < wait_ns ? check_ns : wait_ns;
-}
-
-void inquiry_halt(struct inquiry *inquiry)
-{
-    check_probe(inquiry, false);
-    end_probe(inquiry);
-}
-
-struct noted_stall inquiry_verdict(struct inquiry *inquiry)
-{
-    struct noted_stall stall = inquiry->stall;
-
-    stall.samples = inquiry->samples.taken;
-    stall.why = explain_samples(&inquiry->samples, judge_cause(&inquiry->split));
-    return stall;
-}
-
-bool is_last_of_its_thread(const struct inquiry *inquiry)
-{
-    const struct kymo_region_view *view = &inquiry->target->watch->view;
-    const struct kymo_executor_entry *entries = view->executors;
-    uint32_t count = kymo_bounded_count(&view->header->executor_count, view->shape.executors);
-    const struct kymo_executor_entry *own = &entries[inquiry->stall.executor];
-    struct kymo_executor_reading reading;
-
-    for (size_t i = 0; i < count; i++) {
-        if (entries[i].owner == own->owner && kymo_read_executor(&entries[i], 0, &reading) &&
-            (&entries[i] == own ? reading.state.since != inquiry->state.since
-                                : reading.state.since + reading.state.taken >
-                                      inquiry->state.since + inquiry->state.taken))
-            return false;
-    }
     return true;
 }
 
-void inquiry_close(struct inquiry *inquiry)
+static void take_reading(struct stall_sampler *sampler)
 {
-    if (inquiry == NULL)
+    const struct sampler *shared = sampler->process->sampler;
+    const struct thread_state before = sampler->split.latest;
+    struct thread_state state;
+
+    if (!read_thread_state(sampler->thread, &state) || !is_same_process(sampler->process)) {
+        sampler->is_thread_gone = true;
         return;
-    end_probe(inquiry);
-    samples_free(&inquiry->samples);
-    free(inquiry);
+    }
+    if (!is_in_run(sampler))
+        return;
+    add_reading(&sampler->split, &state);
+    sampler->readings++;
+    if (own_machine() == NULL ||
+        find_machine(sampler->process->watch->process.architecture) != own_machine()) {
+        sampler->problems |= STACK_PROBLEM_FOREIGN;
+        return;
+    }
+    if (sampler->run.duration_ns < shared->pace_ns / 2 ||
+        (is_between_runs(sampler) && sampler->samples.taken >= SAMPLES_BETWEEN_RUNS))
+        return;
+
+    /* The first sample also stands for the start of the run. */
+    uint64_t weight_ns = sampler->samples.taken != 0 || is_probing(sampler)
+                             ? state.read_ns - before.read_ns
+                             : earlier_of(sampler->run.duration_ns, shared->pace_ns);
+    bool may_read = sample_sleeping_thread(sampler, weight_ns,
+                                           before.read_ns != 0 && state.sleeps > before.sleeps + 1);
+
+    /* Yama hides the memory of a thread that perf events may still sample. */
+    if (!may_read)
+        sampler->problems |= STACK_PROBLEM_NO_ACCESS;
+    if (state.activity == ACTIVITY_RUNNABLE)
+        probe_running_thread(sampler, weight_ns, may_read);
+}
+
+static uint64_t interval_ns(const struct stall_sampler *sampler)
+{
+    uint64_t pace_ns = sampler->process->sampler->pace_ns;
+    uint64_t length_ns = sampler->run.duration_ns;
+    uint64_t watched_ns =
+        sampler->split.latest.read_ns - sampler->split.first.read_ns + pace_ns / 2;
+    uint64_t least_ns = earlier_of(pace_ns / 10, INTERVAL_MAX_NS);
+
+    if (length_ns < pace_ns / 2)
+        return pace_ns / 2 - length_ns;
+    if (sampler->readings < (is_between_runs(sampler) ? 2 : EAGER_READINGS) &&
+        sampler->samples.taken < EAGER_SAMPLES)
+        return least_ns;
+    if (is_between_runs(sampler))
+        return length_ns / 2;
+    return later_of(least_ns, earlier_of(watched_ns / INTERVAL_PARTS, INTERVAL_MAX_NS));
+}
+
+uint64_t stall_sampler_step(struct stall_sampler *sampler)
+{
+    check_probe(sampler, false);
+    if (sampler->thread.process == 0 || sampler->is_thread_gone)
+        return UINT64_MAX;
+    if (sampler->run.duration_ns >= sampler->due_ns) {
+        take_reading(sampler);
+        sampler->due_ns = sampler->run.duration_ns + interval_ns(sampler);
+    }
+
+    uint64_t wait_ns = sampler->due_ns - sampler->run.duration_ns;
+
+    /* A probe is checked less often the longer it has waited. */
+    return is_probing(sampler)
+               ? earlier_of(wait_ns, monotonic_ns() - sampler->probe_start_ns + PROBE_CHECK_NS)
+               : wait_ns;
+}
+
+void stall_sampler_stop(struct stall_sampler *sampler)
+{
+    check_probe(sampler, false);
+    end_probe(sampler);
+}
+
+struct naming_job *stall_sampler_result(const struct stall_sampler *sampler)
+{
+    struct stall stall = {.run = sampler->run, .is_between_runs = is_between_runs(sampler)};
+    bool was_seen_running = false;
+
+    for (size_t i = 0; i < sampler->samples.list.count; i++)
+        was_seen_running |= sampler->samples.list.items[i].state == CAUSE_COMPUTING;
+    split_stall(&sampler->split, local_start_ns(sampler), was_seen_running, &stall);
+    return start_naming(sampler->process->sampler->naming, stall, &sampler->samples);
+}
+
+void stall_sampler_close(struct stall_sampler *sampler)
+{
+    if (sampler == NULL)
+        return;
+    end_probe(sampler);
+    raw_samples_free(&sampler->samples);
+    free(sampler);
 }

@@ -1,83 +1,90 @@
-/* The watch that is kept on one run, from when it looks long until it is over. */
+/* Samples one run, from when it looks long until it is over. */
 #ifndef KYMO_HOST_SAMPLER_STALL_SAMPLER_H
 #define KYMO_HOST_SAMPLER_STALL_SAMPLER_H
 
-#include "host/sampler/samples.h"
+#include "host/region/watch.h"
+#include "host/sampler/probe.h"
 #include "host/sampler/time_split.h"
-#include "host/sampler/watcher.h"
 
+/* What the samplers of all processes share. */
 struct sampler {
-    uint64_t stall_ns;
-    /* What the times of looks and samples are parts of: the threshold, within reason. */
+    uint64_t threshold_ns;
+    /* The threshold within practical bounds. The times between looks and samples are parts of it.
+     */
     uint64_t pace_ns;
     struct perf_access perf;
     bool may_get_robust_list;
-    struct code_files files;
+    code_files files;
+    struct naming_thread *naming;
     struct thread_copy copy;
 };
 
-/* A process as its inquiries share it. */
-struct target {
+/* Per-process state that the samplers of all its threads share. */
+struct sampled_process {
     struct sampler *sampler;
     const struct watch *watch;
     struct code_map map;
-    /* As /proc gave it at the first inquiry, to tell a later process with that pid. */
+    /* Its start time in /proc, which tells it from a later process with the same pid. */
     uint64_t start_time;
+    /* When that was last checked. */
+    uint64_t checked_ns;
 };
 
-struct inquiry {
-    struct target *target;
-    /* Its length is as of the latest look, until it is over. It has no explanation. */
-    struct noted_stall stall;
+struct stall_sampler {
+    struct sampled_process *process;
+    /* Its length is as of the latest look. */
+    struct run run;
     /* The executor's state in that run. */
     struct kymo_executor_state state;
-    struct thread_id id;
+    struct thread_id thread;
     bool is_thread_gone;
     struct time_split split;
-    struct samples samples;
-    /* Of enum stack_obstacle. */
-    uint32_t obstacles;
+    struct raw_samples samples;
+    /* Of enum stack_problem. */
+    uint32_t problems;
 
-    /* The run's length at which to read the thread again, and to tell of it again. */
+    /* The run length at which the next reading is due, and how many there have been. */
     uint64_t due_ns;
-    uint64_t tell_ns;
-    uint32_t turns;
+    uint32_t readings;
 
-    /* Sought when it is first needed. */
-    bool was_stack_sought;
+    /* The thread's stack is looked for when it is first needed. */
+    bool has_sought_stack;
     struct stack_bounds stack;
 
-    /* These are after the same sample, and the first to get it ends both. */
+    /* At most one of these two is waiting for a sample of the running thread. */
     struct perf_probe *perf;
     struct copy_probe *copier;
-    /* The thread's time on a processor when the first copy was taken. */
-    uint64_t copied_at_running_ns;
-    uint64_t probed_ns;
+    uint64_t probe_start_ns;
     uint64_t probe_weight_ns;
+    /* The thread's time on a processor when the copier started. */
+    uint64_t copier_running_ns;
+    /* The copier started because the thread stayed in the kernel. */
+    bool is_in_kernel;
 };
 
-/* The length from which a run is worth an inquiry. */
-static inline uint64_t suspect_ns(const struct sampler *sampler)
+/* Sampling starts when a run has lasted this long, so that a stall is seen from its beginning. */
+static inline uint64_t sampling_start_ns(const struct sampler *sampler)
 {
     return sampler->pace_ns / 5;
 }
 
-/* `thread` is as the program knows it. */
-struct inquiry *inquiry_open(struct target *target, uint32_t executor, uint32_t thread,
-                             const struct kymo_executor_state *state, uint64_t start_ns);
+static inline bool is_between_runs(const struct stall_sampler *sampler)
+{
+    return sampler->state.phase == KYMO_PHASE_BETWEEN_RUNS;
+}
+
+/* `thread` is the id by which the program knows it. */
+struct stall_sampler *stall_sampler_open(struct sampled_process *process, struct run run,
+                                         uint32_t thread);
+void stall_sampler_close(struct stall_sampler *sampler);
 
 /* Reads and samples the thread if that is due. Returns the nanoseconds until more is. */
-uint64_t inquiry_pursue(struct inquiry *inquiry);
+uint64_t stall_sampler_step(struct stall_sampler *sampler);
 
 /* Takes a sample that is ready, and gives up one that is not. */
-void inquiry_halt(struct inquiry *inquiry);
+void stall_sampler_stop(struct stall_sampler *sampler);
 
-/* The stall as far as it is known. The caller frees its stack. */
-struct noted_stall inquiry_verdict(struct inquiry *inquiry);
-
-/* Whether the phase is still open, and its thread has not gone on to another executor. */
-bool is_last_of_its_thread(const struct inquiry *inquiry);
-
-void inquiry_close(struct inquiry *inquiry);
+/* Starts to make the stall from what is known so far. */
+struct naming_job *stall_sampler_result(const struct stall_sampler *sampler);
 
 #endif

@@ -1,62 +1,112 @@
 #include "host/sampler/time_split.h"
 
-#include "format/region_read.h"
+#include "host/util/time_range.h"
 
-/* A thread that shares its processor with three others still computes, and one of five does not. */
-#define STARVED_PERCENT 78u
+#include <string.h>
+#include <time.h>
 
-static uint64_t gained(uint64_t before, uint64_t after, uint64_t most)
+/* Readings stand for at most as much unseen time as they span, and this much more. */
+#define UNSEEN_NS_MAX UINT64_C(200000000)
+
+void add_reading(struct time_split *split, const struct thread_state *state)
 {
-    uint64_t gain = kymo_ticks_between(before, after);
+    const struct thread_state *before = &split->latest;
 
-    return gain < most ? gain : most;
+    if (before->read_ns == 0) {
+        split->first = *state;
+    } else if (before->activity != ACTIVITY_RUNNABLE || state->activity != ACTIVITY_RUNNABLE ||
+               before->sleeps != state->sleeps) {
+        bool was_stopped =
+            state->activity == ACTIVITY_STOPPED ||
+            (before->activity == ACTIVITY_STOPPED && state->activity != ACTIVITY_ASLEEP);
+
+        *(was_stopped ? &split->stopped_ns : &split->asleep_ns) += earlier_by(
+            state->read_ns - before->read_ns, earlier_by(state->running_ns, before->running_ns) +
+                                                  earlier_by(state->queued_ns, before->queued_ns));
+    }
+    split->latest = *state;
 }
 
-static void split_stretch(struct time_split *split, const struct thread_state *before,
-                          struct thread_state *after)
+/* The kernel adds to a running thread's time only this often. */
+static uint64_t tick_ns(void)
 {
-    uint64_t whole = after->read_ns - before->read_ns;
-    uint64_t running = gained(before->running_ns, after->running_ns, whole);
-    /* The kernel counts a wait only at its end, and may not count throttling at all. */
-    bool never_slept = before->activity == ACTIVITY_RUNNABLE &&
-                       after->activity == ACTIVITY_RUNNABLE && before->sleeps == after->sleeps;
-    uint64_t queued = never_slept ? whole - running
-                                  : gained(before->queued_ns, after->queued_ns, whole - running);
-    uint64_t resting = whole - running - queued;
-    bool was_stopped = after->activity == ACTIVITY_STOPPED ||
-                       (before->activity == ACTIVITY_STOPPED && after->activity != ACTIVITY_ASLEEP);
-    enum stall_cause rest = was_stopped ? CAUSE_DESCHEDULED : CAUSE_BLOCKED;
+    struct timespec tick = {0};
 
-    /* Running time comes in ticks, so what does not fit in this stretch is left for the next. */
-    after->running_ns = before->running_ns + running;
-    split->whole_ns += whole;
-    split->queued_ns += queued;
-    split->parts_ns[CAUSE_COMPUTING] += running;
-    split->parts_ns[rest] += resting;
-    split->parts_ns[resting > running ? rest : CAUSE_COMPUTING] += queued;
+    clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+    return (uint64_t)tick.tv_nsec;
 }
 
-void split_time(struct time_split *split, const struct thread_state *state)
+/*
+ * A runnable thread that did not run was descheduled, whether by a queue, a quota or a hypervisor.
+ * The kernel counts only the first of those, so that time is what the others leave.
+ */
+static void split_watched_time(const struct time_split *split, bool was_seen_running,
+                               uint64_t parts_ns[CAUSES])
 {
-    struct thread_state after = *state;
+    uint64_t whole_ns = split->latest.read_ns - split->first.read_ns;
+    uint64_t running_ns =
+        earlier_of(earlier_by(split->latest.running_ns, split->first.running_ns), whole_ns);
+    uint64_t asleep_ns = earlier_of(split->asleep_ns, whole_ns - running_ns);
+    uint64_t rest_ns = whole_ns - running_ns - asleep_ns;
+    uint64_t counted_ns =
+        split->stopped_ns + earlier_by(split->latest.queued_ns, split->first.queued_ns);
+    /* Up to a tick of the rest may be running time that the kernel has not added yet. */
+    uint64_t unsure_ns = split->latest.activity == ACTIVITY_RUNNABLE
+                             ? earlier_of(earlier_by(rest_ns, counted_ns), tick_ns())
+                             : 0;
 
-    if (split->latest.read_ns != 0)
-        split_stretch(split, &split->latest, &after);
-    split->latest = after;
+    parts_ns[CAUSE_COMPUTING] = running_ns + (running_ns != 0 || was_seen_running ? unsure_ns : 0);
+    parts_ns[CAUSE_BLOCKED] = asleep_ns;
+    parts_ns[CAUSE_DESCHEDULED] = rest_ns - unsure_ns;
 }
 
-enum stall_cause judge_cause(const struct time_split *split)
+/* Adds the time before the first reading or after the last, as that reading suggests. */
+static void add_unseen_time(const uint64_t watched_ns[CAUSES], enum activity activity,
+                            bool was_seen_running, uint64_t ns, uint64_t parts_ns[CAUSES])
 {
-    static const enum stall_cause of_a_moment[] = {[ACTIVITY_RUNNABLE] = CAUSE_COMPUTING,
-                                                   [ACTIVITY_ASLEEP] = CAUSE_BLOCKED,
-                                                   [ACTIVITY_STOPPED] = CAUSE_DESCHEDULED};
-    enum stall_cause largest = CAUSE_COMPUTING;
+    uint64_t runnable_ns = watched_ns[CAUSE_COMPUTING] + watched_ns[CAUSE_DESCHEDULED];
 
-    if (split->whole_ns == 0)
-        return split->latest.read_ns != 0 ? of_a_moment[split->latest.activity] : CAUSE_UNKNOWN;
-    if (split->queued_ns > split->whole_ns / 100 * STARVED_PERCENT)
-        return CAUSE_DESCHEDULED;
-    for (enum stall_cause cause = CAUSE_BLOCKED; cause < STALL_CAUSES; cause++)
-        largest = split->parts_ns[cause] > split->parts_ns[largest] ? cause : largest;
-    return largest;
+    if (activity != ACTIVITY_RUNNABLE) {
+        parts_ns[activity == ACTIVITY_ASLEEP ? CAUSE_BLOCKED : CAUSE_DESCHEDULED] += ns;
+    } else if (runnable_ns == 0) {
+        /* A thread that has just been woken is runnable too, so that alone proves nothing. */
+        parts_ns[CAUSE_COMPUTING] += was_seen_running ? ns : 0;
+    } else {
+        /* A runnable thread may be one that keeps waking, so it gets the shares that were seen. */
+        uint64_t seen_ns = runnable_ns + watched_ns[CAUSE_BLOCKED];
+
+        for (enum cause cause = CAUSE_COMPUTING; cause < CAUSES; cause++)
+            parts_ns[cause] += share_of(ns, watched_ns[cause], seen_ns);
+    }
+}
+
+void split_stall(const struct time_split *split, uint64_t start_ns, bool was_seen_running,
+                 struct stall *stall)
+{
+    uint64_t watched_ns[CAUSES] = {0};
+    uint64_t *parts_ns = stall->cause_ns;
+
+    if (split->first.read_ns == 0)
+        return;
+    split_watched_time(split, was_seen_running, watched_ns);
+    memcpy(parts_ns, watched_ns, sizeof watched_ns);
+
+    uint64_t span_ns = split->latest.read_ns - split->first.read_ns;
+    uint64_t unseen_ns = earlier_by(stall->run.duration_ns, span_ns);
+    uint64_t before_ns = earlier_of(earlier_by(split->first.read_ns, start_ns), unseen_ns);
+
+    add_unseen_time(watched_ns, split->first.activity, was_seen_running,
+                    earlier_of(before_ns, span_ns + UNSEEN_NS_MAX), parts_ns);
+    add_unseen_time(watched_ns, split->latest.activity, was_seen_running,
+                    earlier_of(unseen_ns - before_ns, span_ns + UNSEEN_NS_MAX), parts_ns);
+
+    /* The readings also span whatever preempted the run, which is no part of its length. */
+    uint64_t sum_ns = explained_ns(stall);
+
+    for (enum cause cause = CAUSE_COMPUTING; cause < CAUSES; cause++) {
+        if (sum_ns > stall->run.duration_ns)
+            parts_ns[cause] = share_of(stall->run.duration_ns, parts_ns[cause], sum_ns);
+        if (parts_ns[cause] > parts_ns[stall->cause])
+            stall->cause = cause;
+    }
 }

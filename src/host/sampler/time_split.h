@@ -1,4 +1,4 @@
-/* Where a thread's time went, between one reading of its state and the next. */
+/* Splits a thread's time into computing, blocked and descheduled, from readings of its state. */
 #ifndef KYMO_HOST_SAMPLER_TIME_SPLIT_H
 #define KYMO_HOST_SAMPLER_TIME_SPLIT_H
 
@@ -6,15 +6,20 @@
 
 /* It starts as zeros. */
 struct time_split {
+    struct thread_state first;
     struct thread_state latest;
-    uint64_t whole_ns;
-    /* By cause. The first two include the waits for a processor that came with them. */
-    uint64_t parts_ns[STALL_CAUSES];
-    /* All such waits. */
-    uint64_t queued_ns;
+    /* The time between them for which it was asleep, and for which it was stopped. */
+    uint64_t asleep_ns;
+    uint64_t stopped_ns;
 };
 
-void split_time(struct time_split *split, const struct thread_state *state);
-enum stall_cause judge_cause(const struct time_split *split);
+void add_reading(struct time_split *split, const struct thread_state *state);
+
+/*
+ * Sets the stall's cause and the time of each. The stall began at `start_ns` by this process's
+ * clock. `was_seen_running` is for a thread that gave a sample while it ran.
+ */
+void split_stall(const struct time_split *split, uint64_t start_ns, bool was_seen_running,
+                 struct stall *stall);
 
 #endif

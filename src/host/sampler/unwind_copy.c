@@ -1,5 +1,5 @@
-#include "host/sampler/live_calls.h"
-#include "host/sampler/samples.h"
+/* Unwinds a copy of a stack, and turns its addresses into offsets in modules. */
+#include "host/sampler/call_tree.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -14,7 +14,7 @@ struct chunk {
 };
 
 struct copied_thread {
-    const struct sampled_process *process;
+    const struct copy_source *source;
     /* The copy, and the address that it was taken from. */
     const uint8_t *stack;
     size_t stack_size;
@@ -26,7 +26,7 @@ struct copied_thread {
 static bool read_memory(const struct copied_thread *thread, uint64_t address, void *bytes,
                         size_t size)
 {
-    return pread(thread->process->memory, bytes, size, (off_t)address) == (ssize_t)size;
+    return pread(thread->source->memory, bytes, size, (off_t)address) == (ssize_t)size;
 }
 
 static bool load_chunk(const struct copied_thread *thread, struct chunk *chunk, uint64_t address)
@@ -71,7 +71,7 @@ static bool read_word(void *context, uint64_t address, uint64_t *value)
     if (read_copied_word(thread, address, value))
         return true;
     if (address % sizeof *value != 0 || !load_chunk(thread, chunk, address) ||
-        (chunk->address != loaded && !thread->process->is_in_run(thread->process->context))) {
+        (chunk->address != loaded && !thread->source->is_in_run(thread->source->context))) {
         chunk->address = 0;
         return false;
     }
@@ -82,63 +82,64 @@ static bool read_word(void *context, uint64_t address, uint64_t *value)
 static struct code_place locate(void *context, uint64_t address)
 {
     const struct copied_thread *thread = context;
-    const struct code_range *range = code_map_find(thread->process->map, address);
+    const struct code_range *range = code_map_find(thread->source->map, address);
 
     if (range == NULL || range->file == NULL)
         return (struct code_place){.is_code = range != NULL};
     return (struct code_place){true, range->file->elf, range->bias};
 }
 
-/* Takes over the stack. */
-static void set_frames(struct stack_sample *sample, struct code_map *map, struct stack stack,
+/* Takes over the backtrace. */
+static void set_frames(struct raw_sample *sample, struct code_map *map, struct backtrace trace,
                        bool begins_with_function)
 {
-    sample->is_whole = stack.is_whole;
+    sample->flags = trace.is_whole ? 0 : STACK_IS_TRUNCATED;
     sample->frames.count = 0;
-    for (size_t i = 0; i < stack.frames.count; i++) {
-        uint64_t address = stack.frames.items[i].address;
+    for (size_t i = 0; i < trace.addresses.count; i++) {
+        uint64_t address = trace.addresses.items[i];
         const struct code_range *range = code_map_find(map, address);
         size_t count = sample->frames.count;
 
         if (range == NULL)
             break;
         /* Frames of generated code cannot be told apart, so one stands for a row of them. */
-        if (range->file != NULL || count == 0 || sample->frames.items[count - 1].file != NULL)
-            *LIST_ADD(sample->frames) = (struct sampled_frame){range->file, address - range->bias,
-                                                               begins_with_function && i == 0};
+        if (range->file != NULL || count == 0 || sample->frames.items[count - 1].module != NULL)
+            *LIST_ADD(sample->frames) = (struct raw_frame){
+                range->file != NULL ? range->file->module : NULL, address - range->bias,
+                begins_with_function && i == 0 ? ADDRESS_IN_FUNCTION : ADDRESS_OF_PLACE};
     }
-    free(stack.frames.items);
+    free(trace.addresses.items);
 }
 
-void unwind_copy(const struct thread_copy *copy, const struct sampled_process *process,
-                 struct stack_sample *sample)
+void unwind_copy(const struct thread_copy *copy, const struct copy_source *source,
+                 struct raw_sample *sample)
 {
-    struct copied_thread thread = {.process = process,
+    struct copied_thread thread = {.source = source,
                                    .stack = copy->stack,
                                    .stack_size = copy->stack_size,
                                    .stack_start =
                                        copy->registers.values[own_machine()->stack_register]};
-    struct stack stack = {0};
+    struct backtrace trace = {0};
 
     unwind(&(struct unwind_source){own_machine(), read_word, locate, read_code, &thread},
-           copy->registers, 0, &stack);
+           copy->registers, &trace);
     sample->taken_ns = copy->taken_ns;
-    set_frames(sample, process->map, stack, false);
+    set_frames(sample, source->map, trace, false);
 }
 
-void unwind_copies(const struct stack_copies *copies, const struct sampled_process *process,
-                   struct stack_sample *sample)
+void unwind_copies(const struct stack_copies *copies, const struct copy_source *source,
+                   struct raw_sample *sample)
 {
-    struct copied_thread thread = {.process = process,
+    struct copied_thread thread = {.source = source,
                                    .stack = (const uint8_t *)copies->after,
                                    .stack_size = 8 * copies->count,
                                    .stack_start = copies->start};
-    struct stack stack = {0};
+    struct backtrace trace = {0};
     bool begins_with_function = infer_stack(
         &(struct unwind_source){own_machine(), read_copied_word, locate, read_code, &thread},
-        process->map, copies, &stack);
+        source->map, copies, &trace);
 
     sample->taken_ns = copies->taken_ns;
-    sample->is_uncertain = true;
-    set_frames(sample, process->map, stack, begins_with_function);
+    set_frames(sample, source->map, trace, begins_with_function);
+    sample->flags |= STACK_IS_UNCERTAIN;
 }

@@ -1,314 +1,394 @@
 #include "host/sampler/watcher.h"
 
 #include "format/monotonic.h"
+#include "host/decode/metadata.h"
 #include "host/sampler/ended_runs.h"
 #include "host/sampler/stall_sampler.h"
-#include "host/sampler/stall_table.h"
+#include "host/util/time_range.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/utsname.h>
 
-#define FIRST_TELLING_NS 1000000000u
-#define WAIT_MIN_NS 200000u
+#define MS UINT64_C(1000000)
+#define PACE_MIN_NS MS
+#define PACE_MAX_NS (3600000 * MS)
+#define IDLE_LOOK_MAX_NS (90 * MS)
+#define WAIT_MIN_NS (MS / 10)
+#define NAMING_CHECK_NS (2 * MS)
 
-/* A program is busy for a while after it has been in runs for one part in so many of an idle look.
- */
+/* A program counts as busy for a while after runs have taken this part of an idle look. */
 #define BUSY_PARTS 20u
-#define BUSY_NS 2000000000u
+#define BUSY_NS (2000 * MS)
 
-/* Finding names can hold up the samples, so an open stall is noted only once it has enough. */
-#define FIRST_NOTING_NS 250000000u
+/* A stall that goes on is first named at the one length, and first announced at the other. */
+#define FIRST_NAMING_NS (250 * MS)
+#define FIRST_WARNING_NS (1000 * MS)
 
-/* Names can be slow to find, so a look spends only this long on them, unless too many wait. */
-#define NAMING_NS 2000000u
-#define UNTOLD_MAX 64u
+/* If naming falls this many stalls behind, further ones keep their causes but lose their stacks. */
+#define BACKLOG_MAX 4096u
 
-/* An executor. */
-struct post {
-    /* Of the run that is open, if that is long enough. */
-    struct inquiry *open;
-    /* Of one that is over, and has not turned up as a stall. */
-    struct inquiry *former;
-    /* The region notes a run just before it ends it, so one can be settled and still look open. */
-    uint64_t settled_since;
+#define RECENT_KEPT 32u
+
+/* A larger change between the time of day and the uptime is a step of the clock, or a suspend. */
+#define CLOCK_STEP_NS (100 * MS)
+#define CLOCKS_KEPT 64u
+
+struct watched_executor {
+    /* It samples the run that is open, if that is long enough. */
+    struct stall_sampler *open;
+    /* The latest result for that run, the job for the next, and the readings that this has. */
+    struct stall result;
+    struct naming_job *job;
+    uint32_t job_readings;
+    /* The run length at which the next live warning is due. */
+    uint64_t warning_ns;
+
+    /* It sampled a run that is over, and that has not turned up as a stall. */
+    struct stall_sampler *previous;
+    /* The region lists a run just before it ends it, so this one may still look open. */
+    uint64_t ended_since;
     uint64_t run_ticks;
 };
 
+/* A stall that is being named. */
+struct pending_stall {
+    struct naming_job *job;
+    uint32_t problems;
+    /* It is an earlier result for a stall that has ended since. */
+    bool is_outdated;
+};
+
 struct watcher {
-    struct target target;
-    bool samples_between_runs;
-    LIST(struct post) posts;
+    struct sampled_process process;
+    struct watcher_options options;
+    LIST(struct watched_executor) executors;
     struct run_cursor cursor;
-    /* Stalls that have ended, oldest first. */
-    LIST(struct inquiry *) untold;
-    struct ledger ledger;
-    /* Longer stalls are another watcher's. */
-    uint64_t longest_ns;
+    /* These two are oldest first. */
+    LIST(struct pending_stall) pending;
+    stall_list recent;
+    struct stall_table table;
+    /* The first reading, those on either side of each step, and the latest. */
+    clock_list clocks;
     uint64_t busy_until_ns;
     bool has_news;
+    bool has_stopped;
     uint64_t version;
 };
 
-struct audience {
-    stall_listener *listener;
-    void *context;
-};
+struct sampler *sampler_open(uint64_t threshold_ns)
+{
+    struct sampler *sampler = allocate(1, sizeof *sampler);
+
+    sampler->threshold_ns = threshold_ns;
+    sampler->pace_ns = later_of(PACE_MIN_NS, earlier_of(threshold_ns, PACE_MAX_NS));
+    sampler->perf = perf_access_open();
+    sampler->may_get_robust_list = may_get_robust_list();
+    sampler->naming = naming_thread_open();
+    return sampler;
+}
+
+void sampler_close(struct sampler *sampler)
+{
+    if (sampler == NULL)
+        return;
+    naming_thread_close(sampler->naming);
+    perf_access_close(sampler->perf);
+    code_files_free(&sampler->files);
+    free(sampler);
+}
+
+uint64_t idle_look_ns(const struct sampler *sampler)
+{
+    return earlier_of(sampler->pace_ns / 10 * 9, IDLE_LOOK_MAX_NS);
+}
+
+static void read_time_of_day(struct watcher *watcher)
+{
+    clock_list *clocks = &watcher->clocks;
+    struct kymo_clock_note now = watch_time_of_day(watcher->process.watch);
+    uint64_t expected_ns = time_of_day(clocks, now.uptime_ns);
+
+    if (expected_ns - now.unix_ns + CLOCK_STEP_NS > 2 * CLOCK_STEP_NS) {
+        if (clocks->count == CLOCKS_KEPT)
+            memmove(clocks->items, clocks->items + 2, (clocks->count -= 2) * sizeof now);
+        *LIST_ADD(*clocks) = now;
+        LIST_EXTEND(*clocks, clocks->count + 1);
+    }
+    clocks->items[clocks->count - 1] = now;
+}
 
 struct watcher *watcher_open(struct sampler *sampler, const struct watch *watch,
-                             bool samples_between_runs)
+                             struct watcher_options options)
 {
     struct watcher *watcher = allocate(1, sizeof *watcher);
 
-    watcher->target =
-        (struct target){.sampler = sampler, .watch = watch, .map.files = &sampler->files};
-    watcher->samples_between_runs = samples_between_runs;
-    watcher->longest_ns = UINT64_MAX;
+    options.longest_ns = options.longest_ns != 0 ? options.longest_ns : UINT64_MAX;
+    *watcher = (struct watcher){.process = {sampler, watch, .map.files = &sampler->files},
+                                .options = options,
+                                .table.threshold_ns =
+                                    earlier_of(sampler->threshold_ns, options.longest_ns)};
     return watcher;
-}
-
-void watcher_close(struct watcher *watcher)
-{
-    if (watcher == NULL)
-        return;
-    for (size_t i = 0; i < watcher->posts.count; i++) {
-        inquiry_close(watcher->posts.items[i].open);
-        inquiry_close(watcher->posts.items[i].former);
-    }
-    for (size_t i = 0; i < watcher->untold.count; i++)
-        inquiry_close(watcher->untold.items[i]);
-    free(watcher->posts.items);
-    free(watcher->untold.items);
-    run_cursor_free(&watcher->cursor);
-    ledger_free(&watcher->ledger);
-    code_map_free(&watcher->target.map);
-    free(watcher);
 }
 
 static uint64_t threshold_of(const struct watcher *watcher)
 {
-    return watcher->target.sampler->stall_ns;
+    return watcher->process.sampler->threshold_ns;
 }
 
-static void tell(const struct watch *watch, const struct noted_stall *stall,
-                 struct audience audience)
+static void announce(const struct watcher *watcher, const struct stall *stall)
 {
-    if (audience.listener == NULL)
+    const struct watch *watch = watcher->process.watch;
+
+    if (watcher->options.listener == NULL)
         return;
 
-    char *task = watched_name(watch, KYMO_NOTE_NODE, stall->node);
-    char *executor = watched_name(watch, KYMO_NOTE_EXECUTOR, stall->executor);
+    char *task = watched_task_name(watch, stall->run.task);
 
-    audience.listener(audience.context,
-                      &(struct seen_stall){watch->process.pid, watch->process.name, task, executor,
-                                           stall->executor, stall->start_ns, stall->duration_ns,
-                                           (stall->flags & STALL_IS_OPEN) != 0, &stall->why});
+    watcher->options.listener(
+        watcher->options.context, stall,
+        &(struct stall_owner){watch->process.pid, watch->process.name, task,
+                              time_of_day(&watcher->clocks, stall->run.start_ns)});
     free(task);
-    free(executor);
 }
 
-static void tell_open(struct inquiry *inquiry, struct audience audience)
+/* Takes over the stall. */
+static void keep_stall(struct watcher *watcher, struct stall stall, uint32_t problems)
 {
-    struct noted_stall stall = inquiry_verdict(inquiry);
+    stall_list *recent = &watcher->recent;
 
-    tell(inquiry->target->watch, &stall, audience);
-    stall_stack_free(&stall.why.stack);
-}
-
-static void enter_in_ledger(struct watcher *watcher, struct ledger *ledger, struct inquiry *inquiry,
-                            struct audience audience)
-{
-    if (inquiry->stall.duration_ns > watcher->longest_ns)
-        return;
-
-    struct noted_stall stall = inquiry_verdict(inquiry);
-
-    tell(watcher->target.watch, &stall, audience);
-    if (stall.why.stack.frames.count == 0 && (stall.flags & STALL_IS_BETWEEN_RUNS) == 0)
-        ledger->obstacles |= inquiry->obstacles;
-    ledger_add(ledger, stall);
-}
-
-static void tell_ended(struct watcher *watcher, uint64_t deadline_ns, struct audience audience)
-{
-    struct inquiry **untold = watcher->untold.items;
-
-    while (watcher->untold.count > 0 &&
-           (watcher->untold.count > UNTOLD_MAX || name_samples(&untold[0]->samples, deadline_ns))) {
-        enter_in_ledger(watcher, &watcher->ledger, untold[0], audience);
-        watcher->has_news = true;
-        inquiry_close(untold[0]);
-        memmove(untold, untold + 1, --watcher->untold.count * sizeof *untold);
+    if (!stall.run.is_open)
+        announce(watcher, &stall);
+    if (stall.stack == NULL && !stall.is_between_runs)
+        watcher->table.stack_problems |= problems;
+    stall_table_add(&watcher->table, &stall);
+    watcher->has_news = true;
+    if (recent->count == RECENT_KEPT) {
+        stall_free(&recent->items[0]);
+        memmove(recent->items, recent->items + 1, --recent->count * sizeof stall);
     }
+    *LIST_ADD(*recent) = stall;
 }
 
-/* Takes over the inquiry, which is NULL for a stall that was not seen while it lasted. */
-static void settle(struct watcher *watcher, struct inquiry *inquiry, const struct ended_run *run)
+static void collect_pending(struct watcher *watcher, bool waits)
 {
-    if (inquiry != NULL)
-        inquiry_halt(inquiry);
-    else
-        inquiry = allocate(1, sizeof *inquiry);
-    inquiry->stall = run->stall;
-    drop_samples_after(&inquiry->samples,
-                       run->end_ns - (uint64_t)watcher->target.watch->clock_lead_ns);
-    *LIST_ADD(watcher->untold) = inquiry;
-}
+    struct pending_stall *pending = watcher->pending.items;
+    size_t done = 0;
 
-/* Takes the inquiry out of its place if it is of that run. */
-static struct inquiry *claim(struct inquiry **place, const struct noted_stall *run)
-{
-    struct inquiry *inquiry = *place;
+    for (; done < watcher->pending.count && (waits || is_naming_done(pending[done].job)); done++) {
+        struct stall stall = collect_stall(watcher->process.sampler->naming, pending[done].job);
 
-    if (inquiry == NULL || !are_one_run(inquiry->stall.start_ns, inquiry->stall.duration_ns,
-                                        run->start_ns, run->duration_ns))
-        return NULL;
-    *place = NULL;
-    return inquiry;
-}
-
-static void settle_ended_runs(struct watcher *watcher)
-{
-    ended_runs runs = {0};
-
-    take_ended_runs(&watcher->cursor, watcher->target.watch, threshold_of(watcher), &runs);
-    for (size_t i = 0; i < runs.count; i++) {
-        const struct noted_stall *run = &runs.items[i].stall;
-        struct post *post =
-            run->executor < watcher->posts.count ? &watcher->posts.items[run->executor] : NULL;
-        struct inquiry *inquiry = post != NULL ? claim(&post->former, run) : NULL;
-
-        if (post != NULL && inquiry == NULL && (inquiry = claim(&post->open, run)) != NULL)
-            post->settled_since = inquiry->state.since;
-        settle(watcher, inquiry, &runs.items[i]);
+        if (pending[done].is_outdated || stall.run.duration_ns > watcher->options.longest_ns)
+            stall_free(&stall);
+        else
+            keep_stall(watcher, stall, pending[done].problems);
     }
+    if (done != 0)
+        memmove(pending, pending + done, (watcher->pending.count -= done) * sizeof *pending);
+}
+
+/* Takes over the sampler, whose run is as it is to be kept. */
+static void submit(struct watcher *watcher, struct stall_sampler *sampler)
+{
+    uint64_t end_ns = sampler->run.end_ns - (uint64_t)watcher->process.watch->clock_lead_ns;
+
+    if (watcher->pending.count >= BACKLOG_MAX || !sampler->run.is_open)
+        drop_samples_after(&sampler->samples, watcher->pending.count < BACKLOG_MAX ? end_ns : 0);
+    *LIST_ADD(watcher->pending) =
+        (struct pending_stall){stall_sampler_result(sampler), sampler->problems, false};
+    stall_sampler_close(sampler);
+}
+
+/* Gives the sampler of the open run, which the executor no longer has. */
+static struct stall_sampler *detach_open(struct watcher *watcher, struct watched_executor *executor)
+{
+    struct stall_sampler *sampler = executor->open;
+
+    stall_sampler_stop(sampler);
+    if (executor->job != NULL)
+        *LIST_ADD(watcher->pending) = (struct pending_stall){executor->job, .is_outdated = true};
+    stall_free(&executor->result);
+    *executor = (struct watched_executor){.previous = executor->previous,
+                                          .ended_since = executor->ended_since,
+                                          .run_ticks = executor->run_ticks};
+    return sampler;
+}
+
+static void take_ended_stall(struct watcher *watcher, const struct run *run)
+{
+    struct watched_executor unknown = {0};
+    struct watched_executor *executor = run->executor < watcher->executors.count
+                                            ? &watcher->executors.items[run->executor]
+                                            : &unknown;
+    struct stall_sampler *sampler = executor->previous;
+
+    if (sampler != NULL && is_same_run(&sampler->run, run)) {
+        executor->previous = NULL;
+    } else if (executor->open != NULL && is_same_run(&executor->open->run, run)) {
+        sampler = detach_open(watcher, executor);
+        executor->ended_since = sampler->state.since;
+    } else {
+        sampler = allocate(1, sizeof *sampler);
+        sampler->process = &watcher->process;
+    }
+    sampler->run = *run;
+    sampler->state.phase = KYMO_PHASE_RUNNING;
+    submit(watcher, sampler);
+}
+
+static void take_ended_stalls(struct watcher *watcher)
+{
+    run_list runs =
+        take_ended_runs(&watcher->cursor, watcher->process.watch, threshold_of(watcher));
+
+    for (size_t i = 0; i < runs.count; i++)
+        take_ended_stall(watcher, &runs.items[i]);
     free(runs.items);
 }
 
-/* Under a low threshold, a stall can be too short for the region's table of the longest runs. */
-static void settle_unlisted(struct watcher *watcher, struct post *post,
-                            const struct kymo_executor_state *now)
+/* `now` is the executor's state after the run that was open. */
+static void end_open_run(struct watcher *watcher, struct watched_executor *executor,
+                         const struct kymo_executor_state *now)
 {
-    const struct inquiry *inquiry = post->former;
-    struct ended_run run = {.stall = inquiry->stall};
+    stall_sampler_close(executor->previous);
+    executor->previous = NULL;
+    executor->previous = detach_open(watcher, executor);
+    /* The region lists a stall before its end can be seen, so it is there by now. */
+    take_ended_stalls(watcher);
 
-    if (inquiry->state.phase != KYMO_PHASE_RUNNING || now->runs == inquiry->state.runs)
+    const struct stall_sampler *sampler = executor->previous;
+
+    /* Under a low threshold, a stall can be too short for the region's table of the longest runs.
+     */
+    if (sampler == NULL || is_between_runs(sampler) || now->runs == sampler->state.runs)
         return;
-    if (now->runs == inquiry->state.runs + 1)
-        run.stall.duration_ns =
-            watched_ns(watcher->target.watch, now->run_ticks - inquiry->state.run_ticks);
-    run.stall.flags = 0;
-    run.end_ns = run.stall.start_ns + run.stall.duration_ns;
-    if (run.stall.duration_ns > threshold_of(watcher))
-        settle(watcher, claim(&post->former, &run.stall), &run);
+
+    struct run run = sampler->run;
+
+    if (now->runs == sampler->state.runs + 1)
+        run.duration_ns =
+            watched_ns(watcher->process.watch, now->run_ticks - sampler->state.run_ticks);
+    run.end_ns = run.start_ns + run.duration_ns;
+    run.is_open = false;
+    if (run.duration_ns > threshold_of(watcher))
+        take_ended_stall(watcher, &run);
 }
 
-static void retire(struct watcher *watcher, struct post *post,
-                   const struct kymo_executor_state *now)
+static bool is_open_stall(const struct watcher *watcher, const struct stall_sampler *sampler)
 {
-    inquiry_halt(post->open);
-    /* First, as the run was noted before its end could be seen. */
-    settle_ended_runs(watcher);
-    if (post->open == NULL)
+    return sampler != NULL && !is_between_runs(sampler) &&
+           sampler->run.duration_ns > threshold_of(watcher);
+}
+
+/* Keeps the result of a stall that goes on current, and warns of it when that is due. */
+static void follow_open_stall(struct watcher *watcher, struct watched_executor *executor)
+{
+    const struct stall_sampler *sampler = executor->open;
+
+    if (executor->job != NULL && is_naming_done(executor->job)) {
+        stall_free(&executor->result);
+        executor->result = collect_stall(watcher->process.sampler->naming, executor->job);
+        executor->job = NULL;
+    }
+    if (executor->job == NULL && executor->job_readings != sampler->readings + 1) {
+        executor->job = stall_sampler_result(sampler);
+        executor->job_readings = sampler->readings + 1;
+    }
+    if (!executor->result.run.is_open)
         return;
-    inquiry_close(post->former);
-    post->former = post->open;
-    post->open = NULL;
-    settle_unlisted(watcher, post, now);
+    executor->result.run = sampler->run;
+    watcher->has_news = true;
+    if (sampler->run.duration_ns < later_of(executor->warning_ns, FIRST_WARNING_NS))
+        return;
+    executor->warning_ns = FIRST_WARNING_NS;
+    while (executor->warning_ns <= sampler->run.duration_ns && executor->warning_ns < INT64_MAX)
+        executor->warning_ns *= 2;
+    announce(watcher, &executor->result);
 }
 
 /* Returns the nanoseconds until the executor needs another look. */
 static uint64_t look_at(struct watcher *watcher, uint32_t index, struct kymo_anchor now)
 {
-    const struct watch *watch = watcher->target.watch;
+    const struct watch *watch = watcher->process.watch;
+    const struct sampler *shared = watcher->process.sampler;
     const struct kymo_executor_entry *entry = &watch->view.executors[index];
-    struct post *post = &watcher->posts.items[index];
+    struct watched_executor *executor = &watcher->executors.items[index];
     struct kymo_executor_reading reading;
     const struct kymo_executor_state *state = &reading.state;
 
     if (entry->set == KYMO_SET_OF_SELF || !kymo_read_executor(entry, now.counter, &reading))
         return UINT64_MAX;
 
-    bool is_between = state->phase == KYMO_PHASE_BETWEEN_RUNS && watcher->samples_between_runs;
-    bool is_busy = state->phase == KYMO_PHASE_RUNNING || is_between;
+    bool is_busy = state->phase == KYMO_PHASE_RUNNING || (state->phase == KYMO_PHASE_BETWEEN_RUNS &&
+                                                          watcher->options.samples_between_runs);
+    uint64_t now_ns = kymo_uptime_to_ns(now.uptime);
     uint64_t length_ns = watched_ns(watch, reading.open_ticks);
 
-    if (watched_ns(watch, state->run_ticks - post->run_ticks) >
-        idle_look_ns(watcher->target.sampler) / BUSY_PARTS)
-        watcher->busy_until_ns = kymo_uptime_to_ns(now.uptime) + BUSY_NS;
-    post->run_ticks = state->run_ticks;
-    if (post->open != NULL && (!is_busy || post->open->state.since != state->since))
-        retire(watcher, post, state);
-    if (!is_busy || post->settled_since == state->since)
+    if (watched_ns(watch, state->run_ticks - executor->run_ticks) >
+        idle_look_ns(shared) / BUSY_PARTS)
+        watcher->busy_until_ns = now_ns + BUSY_NS;
+    executor->run_ticks = state->run_ticks;
+    if (executor->open != NULL && (!is_busy || executor->open->state.since != state->since))
+        end_open_run(watcher, executor, state);
+    if (!is_busy || executor->ended_since == state->since)
         return UINT64_MAX;
-    if (post->open == NULL && length_ns < suspect_ns(watcher->target.sampler))
-        return watcher->target.sampler->pace_ns / 3 - length_ns;
-    if (post->open == NULL)
-        post->open = inquiry_open(&watcher->target, index, kymo_load(&entry->owner) - 1, state,
-                                  kymo_uptime_to_ns(now.uptime) -
-                                      watched_ns(watch, reading.open_ticks + reading.open_taken));
-    post->open->state = *state;
-    post->open->stall.node = state->node;
-    post->open->stall.flags = STALL_IS_OPEN | (is_between ? STALL_IS_BETWEEN_RUNS : 0);
-    if (!post->open->is_thread_gone)
-        post->open->stall.duration_ns = length_ns;
+    if (executor->open == NULL && length_ns < sampling_start_ns(shared))
+        return shared->pace_ns / 3 - length_ns;
+    if (executor->open == NULL)
+        executor->open = stall_sampler_open(
+            &watcher->process,
+            (struct run){.executor = index,
+                         .start_ns =
+                             now_ns - watched_ns(watch, reading.open_ticks + reading.open_taken),
+                         .is_open = true},
+            kymo_load(&entry->owner) - 1);
+
+    struct stall_sampler *sampler = executor->open;
+
+    sampler->state = *state;
+    sampler->run.task = state->node;
+    if (sampler->is_thread_gone)
+        return UINT64_MAX;
+    sampler->run.duration_ns = length_ns;
+    sampler->run.end_ns = now_ns;
+
     /* While it is preempted, its thread is in another executor's run. */
-    return kymo_load_64(&entry->paused_at) == 0 ? inquiry_pursue(post->open) : UINT64_MAX;
+    uint64_t wait_ns =
+        kymo_load_64(&entry->paused_at) == 0 ? stall_sampler_step(sampler) : UINT64_MAX;
+
+    if (is_open_stall(watcher, sampler) && length_ns >= FIRST_NAMING_NS)
+        follow_open_stall(watcher, executor);
+    return executor->job != NULL && !executor->result.run.is_open
+               ? earlier_of(wait_ns, NAMING_CHECK_NS)
+               : wait_ns;
 }
 
-static bool is_open_stall(const struct watcher *watcher, const struct inquiry *inquiry)
+uint64_t watcher_look(struct watcher *watcher)
 {
-    return inquiry != NULL && inquiry->state.phase == KYMO_PHASE_RUNNING &&
-           inquiry->stall.duration_ns > threshold_of(watcher);
-}
-
-static void tell_lasting(struct watcher *watcher, uint64_t deadline_ns, struct audience audience)
-{
-    for (size_t i = 0; audience.listener != NULL && i < watcher->posts.count; i++) {
-        struct inquiry *inquiry = watcher->posts.items[i].open;
-
-        if (!is_open_stall(watcher, inquiry) || inquiry->is_thread_gone ||
-            inquiry->stall.duration_ns < FIRST_NOTING_NS ||
-            !name_samples(&inquiry->samples, deadline_ns))
-            continue;
-        watcher->has_news = true;
-        if (inquiry->stall.duration_ns < FIRST_TELLING_NS ||
-            inquiry->stall.duration_ns < inquiry->tell_ns)
-            continue;
-        inquiry->tell_ns = FIRST_TELLING_NS;
-        while (inquiry->tell_ns <= inquiry->stall.duration_ns && inquiry->tell_ns < INT64_MAX)
-            inquiry->tell_ns *= 2;
-        tell_open(inquiry, audience);
-    }
-}
-
-uint64_t watcher_look(struct watcher *watcher, stall_listener *listener, void *context)
-{
-    const struct watch *watch = watcher->target.watch;
+    const struct watch *watch = watcher->process.watch;
     const struct kymo_region_header *header = watch->view.header;
-    struct kymo_anchor now = watch_clock(watch, KYMO_ENDING_WATCHED);
-    uint64_t idle_ns = idle_look_ns(watcher->target.sampler);
+    uint64_t idle_ns = idle_look_ns(watcher->process.sampler);
     uint64_t wait_ns = idle_ns;
+    struct kymo_anchor now = watch_clock(watch, KYMO_ENDING_WATCHED);
 
-    LIST_EXTEND(watcher->posts,
+    if (watcher->has_stopped)
+        return idle_ns;
+    read_time_of_day(watcher);
+    LIST_EXTEND(watcher->executors,
                 kymo_bounded_count(&header->executor_count, watch->view.shape.executors));
-    for (uint32_t i = 0; i < watcher->posts.count && kymo_load(&header->ending) == 0; i++) {
-        uint64_t wanted_ns = look_at(watcher, i, now);
-
-        wait_ns = wanted_ns < wait_ns ? wanted_ns : wait_ns;
+    for (uint32_t i = 0; i < watcher->executors.count && kymo_load(&header->ending) == 0; i++)
+        wait_ns = earlier_of(wait_ns, look_at(watcher, i, now));
+    if (kymo_uptime_to_ns(now.uptime) < watcher->busy_until_ns)
+        wait_ns = earlier_of(wait_ns, idle_ns / BUSY_LOOKS);
+    take_ended_stalls(watcher);
+    collect_pending(watcher, false);
+    if (watcher->pending.count != 0) {
+        wait_ns = earlier_of(wait_ns, NAMING_CHECK_NS);
+    } else {
+        watcher->version += watcher->has_news;
+        watcher->has_news = false;
     }
-    if (kymo_uptime_to_ns(now.uptime) < watcher->busy_until_ns && wait_ns > idle_ns / BUSY_LOOKS)
-        wait_ns = idle_ns / BUSY_LOOKS;
-    settle_ended_runs(watcher);
-
-    uint64_t deadline_ns = monotonic_ns() + NAMING_NS;
-
-    tell_ended(watcher, deadline_ns, (struct audience){listener, context});
-    tell_lasting(watcher, deadline_ns, (struct audience){listener, context});
-    if (watcher->untold.count != 0)
-        return WAIT_MIN_NS;
-    watcher->version += watcher->has_news;
-    watcher->has_news = false;
-    return wait_ns > WAIT_MIN_NS ? wait_ns : WAIT_MIN_NS;
+    return later_of(wait_ns, WAIT_MIN_NS);
 }
 
 uint64_t watcher_version(const struct watcher *watcher)
@@ -316,79 +396,135 @@ uint64_t watcher_version(const struct watcher *watcher)
     return watcher->version;
 }
 
-void watcher_leave_stalls(struct watcher *watcher, uint64_t longer_than_ns)
+bool watcher_lacks_stack(const struct watcher *watcher)
 {
-    watcher->longest_ns = longer_than_ns;
+    for (size_t i = 0; i < watcher->executors.count; i++) {
+        const struct stall_sampler *sampler = watcher->executors.items[i].open;
+
+        if (is_open_stall(watcher, sampler) && sampler->samples.taken == 0)
+            return true;
+    }
+    return false;
 }
 
-void watcher_flush(struct watcher *watcher, stall_listener *listener, void *context)
+void watcher_copy_recent(const struct watcher *watcher, stall_list *stalls)
 {
-    settle_ended_runs(watcher);
-    tell_ended(watcher, UINT64_MAX, (struct audience){listener, context});
-}
-
-void watcher_tell_open(struct watcher *watcher, stall_listener *listener, void *context)
-{
-    for (size_t i = 0; i < watcher->posts.count; i++) {
-        if (is_open_stall(watcher, watcher->posts.items[i].open))
-            tell_open(watcher->posts.items[i].open, (struct audience){listener, context});
+    for (size_t i = 0; i < watcher->recent.count; i++)
+        *LIST_ADD(*stalls) = stall_copy(&watcher->recent.items[i]);
+    for (size_t i = 0; i < watcher->executors.count; i++) {
+        if (watcher->executors.items[i].result.run.is_open)
+            *LIST_ADD(*stalls) = stall_copy(&watcher->executors.items[i].result);
     }
 }
 
-void watcher_note(struct watcher *watcher, struct note_list *notes)
+/* Adds the notes of its own table and another, and those that place them in the world. */
+static void write_notes_with(const struct watcher *watcher, const struct stall_table *other,
+                             struct note_list *notes)
 {
-    struct ledger ledgers[2] = {watcher->ledger};
+    const struct stall_table tables[] = {watcher->table, *other};
+    struct kymo_clock_note now = watch_time_of_day(watcher->process.watch);
+    struct utsname system;
 
-    for (size_t i = 0; i < watcher->posts.count; i++) {
-        struct inquiry *inquiry = watcher->posts.items[i].open;
-
-        if (is_open_stall(watcher, inquiry) && inquiry->stall.duration_ns >= FIRST_NOTING_NS)
-            enter_in_ledger(watcher, &ledgers[1], inquiry, (struct audience){0});
-    }
-    ledger_write(ledgers, COUNT_OF(ledgers), threshold_of(watcher), notes);
-    ledger_free(&ledgers[1]);
+    if (uname(&system) == 0)
+        ADD_NOTE(notes, host, .name = text_field(system.nodename));
+    for (size_t i = 0; i < watcher->clocks.count; i++)
+        ADD_STRUCT(notes, clock, &watcher->clocks.items[i]);
+    if (watcher->clocks.count == 0)
+        ADD_STRUCT(notes, clock, &now);
+    write_stall_tables(tables, COUNT_OF(tables), notes);
 }
 
-/* The agent puts a run in doubt as the program returns from main, after the last look. */
-static void follow_doubt(const struct watcher *watcher, struct inquiry *inquiry)
+void watcher_note(const struct watcher *watcher, struct note_list *notes)
 {
+    struct stall_table open = {0};
+
+    for (size_t i = 0; i < watcher->executors.count; i++) {
+        const struct watched_executor *executor = &watcher->executors.items[i];
+
+        if (!executor->result.run.is_open)
+            continue;
+        stall_table_add(&open, &executor->result);
+        open.stack_problems |= executor->result.stack == NULL ? executor->open->problems : 0;
+    }
+    write_notes_with(watcher, &open, notes);
+    stall_table_free(&open);
+}
+
+/* Whether the executor is still in that phase, and its thread has not gone on to another one. */
+static bool is_last_of_its_thread(const struct kymo_region_view *view,
+                                  const struct stall_sampler *sampler)
+{
+    const struct kymo_executor_entry *entries = view->executors;
+    const struct kymo_executor_entry *own = &entries[sampler->run.executor];
+    uint32_t count = kymo_bounded_count(&view->header->executor_count, view->shape.executors);
     struct kymo_executor_reading reading;
 
-    if (watcher->samples_between_runs &&
-        kymo_read_executor(&watcher->target.watch->view.executors[inquiry->stall.executor], 0,
-                           &reading) &&
-        reading.state.since == inquiry->state.since &&
-        reading.state.phase == KYMO_PHASE_BETWEEN_RUNS) {
-        inquiry->state = reading.state;
-        inquiry->stall.flags |= STALL_IS_BETWEEN_RUNS;
+    for (size_t i = 0; i < count; i++) {
+        if (entries[i].owner == own->owner && kymo_read_executor(&entries[i], 0, &reading) &&
+            (&entries[i] == own ? reading.state.since != sampler->state.since
+                                : reading.state.since + reading.state.taken >
+                                      sampler->state.since + sampler->state.taken))
+            return false;
     }
+    return true;
 }
 
-void watcher_finish(struct watcher *watcher, const struct noted_stalls *others,
+/* Takes over the sampler of a run that was open at the end. */
+static void take_last_run(struct watcher *watcher, struct stall_sampler *sampler)
+{
+    const struct kymo_region_view *view = &watcher->process.watch->view;
+    struct kymo_executor_reading reading;
+
+    /* As a program returns from main, the agent turns its run into time between runs. */
+    if (watcher->options.samples_between_runs &&
+        kymo_read_executor(&view->executors[sampler->run.executor], 0, &reading) &&
+        reading.state.since == sampler->state.since &&
+        reading.state.phase == KYMO_PHASE_BETWEEN_RUNS)
+        sampler->state = reading.state;
+    if (sampler->run.duration_ns > threshold_of(watcher) &&
+        (!is_between_runs(sampler) || is_last_of_its_thread(view, sampler)))
+        submit(watcher, sampler);
+    else
+        stall_sampler_close(sampler);
+}
+
+bool watcher_stop(struct watcher *watcher, bool waits)
+{
+    if (!watcher->has_stopped)
+        take_ended_stalls(watcher);
+    watcher->has_stopped = true;
+    for (size_t i = 0; i < watcher->executors.count; i++) {
+        if (watcher->executors.items[i].open != NULL)
+            take_last_run(watcher, detach_open(watcher, &watcher->executors.items[i]));
+    }
+    collect_pending(watcher, waits);
+    return watcher->pending.count == 0;
+}
+
+void watcher_finish(struct watcher *watcher, const struct stall_table *others,
                     struct note_list *notes)
 {
-    watcher_flush(watcher, NULL, NULL);
-    for (size_t i = 0; i < watcher->posts.count; i++) {
-        struct inquiry *inquiry = watcher->posts.items[i].open;
+    watcher_stop(watcher, true);
+    write_notes_with(watcher, others != NULL ? others : &(struct stall_table){0}, notes);
+}
 
-        if (inquiry == NULL || inquiry->stall.duration_ns <= threshold_of(watcher))
-            continue;
-        inquiry_halt(inquiry);
-        follow_doubt(watcher, inquiry);
-        if (is_open_stall(watcher, inquiry) || is_last_of_its_thread(inquiry))
-            enter_in_ledger(watcher, &watcher->ledger, inquiry, (struct audience){0});
+void watcher_close(struct watcher *watcher)
+{
+    if (watcher == NULL)
+        return;
+    for (size_t i = 0; i < watcher->executors.count; i++) {
+        if (watcher->executors.items[i].open != NULL)
+            stall_sampler_close(detach_open(watcher, &watcher->executors.items[i]));
+        stall_sampler_close(watcher->executors.items[i].previous);
     }
-
-    struct ledger ledgers[2] = {watcher->ledger};
-
-    if (others != NULL)
-        ledgers[1] = (struct ledger){
-            .worst = {others->stalls.items, others->stalls.count},
-            .sums = {others->sums.items, others->sums.count},
-            .obstacles = others->obstacles,
-        };
-    ledger_write(ledgers, COUNT_OF(ledgers),
-                 threshold_of(watcher) < watcher->longest_ns ? threshold_of(watcher)
-                                                             : watcher->longest_ns,
-                 notes);
+    watcher->options.listener = NULL;
+    collect_pending(watcher, true);
+    free(watcher->executors.items);
+    free(watcher->pending.items);
+    free(watcher->clocks.items);
+    stall_list_free(&watcher->recent);
+    stall_table_free(&watcher->table);
+    run_cursor_free(&watcher->cursor);
+    code_map_free(&watcher->process.map);
+    free(watcher);
 }

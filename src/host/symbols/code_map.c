@@ -4,103 +4,94 @@
 #include "host/util/files.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/sysmacros.h>
 #include <unistd.h>
 
-#define DELETED " (deleted)"
-#define USED_MAX 512u
+/* Beyond this many files, those without a user are closed. */
+#define FILES_KEPT 128u
+#define FILES_OF_PROCESS_MAX 512u
 
 /* The most that is copied of a file which is only in the process's memory. */
-#define IMAGE_BYTES_MAX (64u << 20)
+#define COPIED_BYTES_MAX (64u << 20)
 
-bool visit_ranges(struct thread_id reader, range_visitor *visit, void *context)
+static void close_file(struct code_file *file)
 {
-    int descriptor = open_thread_file(reader, "maps");
-    FILE *maps = descriptor >= 0 ? require_memory(fdopen(descriptor, "r")) : NULL;
-    char *line = NULL;
-    size_t room = 0;
-    bool has_any = false;
-
-    while (maps != NULL && getline(&line, &room, maps) > 0) {
-        struct code_range range = {0};
-        char rights[5];
-        unsigned major;
-        unsigned minor;
-        int path_at = 0;
-
-        line[strcspn(line, "\n")] = '\0';
-        if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n",
-                   &range.start, &range.end, rights, &range.offset, &major, &minor, &range.inode,
-                   &path_at) != 7)
-            continue;
-
-        char *tail = line + strlen(line) - strlen(DELETED);
-
-        range.device = makedev(major, minor);
-        range.path = line + path_at;
-        range.is_deleted = tail > range.path && strcmp(tail, DELETED) == 0;
-        if (range.is_deleted)
-            *tail = '\0';
-        visit(context, range, rights);
-        has_any = true;
-    }
-    if (maps != NULL)
-        fclose(maps);
-    free(line);
-    return has_any;
+    elf_file_close(file->elf);
+    module_close(file->module);
+    free(file);
 }
 
-static void keep_if_code(void *context, struct code_range range, const char *rights)
+void code_files_free(code_files *files)
 {
-    struct code_map *map = context;
-
-    if (strchr(rights, 'x') != NULL) {
-        range.path = format_text("%s", range.path);
-        *LIST_ADD(map->ranges) = range;
-    }
+    LIST_FREE_EACH(*files, close_file);
 }
 
-static void free_ranges(struct code_map *map)
+static struct elf_file *open_elf(const char *path, bool is_runtime)
 {
-    for (size_t i = 0; i < map->ranges.count; i++)
-        free(map->ranges.items[i].path);
-    free(map->ranges.items);
+    struct elf_file *elf = path != NULL ? elf_file_open(path, &(const char *){NULL}) : NULL;
+
+    /* The C library's lines tell nothing, and would take most of kymo's memory. */
+    if (elf != NULL)
+        elf->skips_dwarf = is_runtime;
+    return elf;
+}
+
+/* `path` is where the file can be opened from here, or NULL. */
+static struct code_file *add_file(code_files *files, struct file_identity identity,
+                                  const struct mapping *mapping, const char *path)
+{
+    struct code_file *file = allocate(1, sizeof *file);
+
+    file->identity = identity;
+    file->is_runtime = is_runtime_path(mapping->path);
+    file->elf = open_elf(path, file->is_runtime);
+    file->module = module_open(mapping->path, file->elf != NULL ? file->elf->build_id : "",
+                               open_elf(path, file->is_runtime));
+    for (size_t i = files->count; i-- > 0 && files->count >= FILES_KEPT;) {
+        if (files->items[i]->users == 0) {
+            close_file(files->items[i]);
+            files->items[i] = files->items[--files->count];
+        }
+    }
+    return *LIST_ADD(*files) = file;
 }
 
 void code_map_read(struct code_map *map, struct thread_id reader)
 {
-    struct code_map fresh = {0};
+    struct maps maps = read_maps(reader.thread);
 
     map->reader = reader;
     map->read_ns = monotonic_ns();
-    if (visit_ranges(reader, keep_if_code, &fresh)) {
-        free_ranges(map);
-        map->ranges = fresh.ranges;
+    if (maps.list.count == 0) {
+        maps_free(&maps);
+        return;
     }
+    maps_free(&map->maps);
+    free(map->ranges);
+    map->maps = maps;
+    map->ranges = allocate(maps.list.count, sizeof *map->ranges);
 }
 
 /* A path to the very file that is mapped, or NULL. The caller frees it. */
-static char *find_path(struct thread_id reader, const struct code_range *range, struct stat *status)
+static char *find_path(pid_t thread, const struct mapping *mapping, struct stat *status)
 {
-    /* The plain path is first, as separate debug files are looked for beside it. */
+    /* The plain path is first, since separate debug files are looked for beside it. */
     char *paths[] = {
-        format_text("%s", range->path),
-        format_text("/proc/%d/root%s", reader.thread, range->path),
-        format_text("/proc/%d/exe", reader.thread),
-        format_text("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, reader.thread, range->start,
-                    range->end),
+        copy_text(mapping->path),
+        format_text("/proc/%d/root%s", thread, mapping->path),
+        format_text("/proc/%d/exe", thread),
+        format_text("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, thread, mapping->start,
+                    mapping->end),
     };
     char *found = NULL;
 
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
         /* On overlayfs and btrfs, the map has another device than stat gives. */
-        if (found == NULL && stat(paths[i], status) == 0 && status->st_ino == range->inode &&
-            (status->st_dev == range->device || i != 0))
+        if (found == NULL && stat(paths[i], status) == 0 && status->st_ino == mapping->inode &&
+            (status->st_dev == mapping->device || i != 0))
             found = paths[i];
         else
             free(paths[i]);
@@ -108,118 +99,105 @@ static char *find_path(struct thread_id reader, const struct code_range *range, 
     return found;
 }
 
-struct image {
-    const struct code_range *code;
-    int memory;
-    int copy;
-    /* How far the copy reaches. */
-    uint64_t size;
-};
-
-static void copy_if_of_file(void *context, struct code_range range, const char *rights)
+/* Copies each mapped part of the file out of the process. Returns whether there was any. */
+static bool copy_mapped_file(const struct code_map *map, const struct mapping *code, int copy)
 {
-    struct image *image = context;
-    /* A page that two segments share is as the file has it only in the first. */
-    uint64_t skipped = image->size > range.offset ? image->size - range.offset : 0;
-    uint64_t size = range.end - range.start;
+    int memory = open_thread_file(map->reader, "mem");
+    uint64_t copied = 0;
 
-    (void)rights;
-    if (range.inode != image->code->inode || strcmp(range.path, image->code->path) != 0 ||
-        skipped >= size || range.offset > IMAGE_BYTES_MAX || size > IMAGE_BYTES_MAX - range.offset)
-        return;
+    for (size_t i = 0; memory >= 0 && i < map->maps.list.count; i++) {
+        const struct mapping *part = &map->maps.list.items[i];
+        /* A page that two segments share is as the file has it only in the first. */
+        uint64_t skipped = copied > part->offset ? copied - part->offset : 0;
+        uint64_t size = part->end - part->start;
 
-    uint8_t *bytes = allocate(1, size);
-    ssize_t got = pread(image->memory, bytes, size - skipped, (off_t)(range.start + skipped));
+        if (part->inode != code->inode || strcmp(part->path, code->path) != 0 || skipped >= size ||
+            part->offset > COPIED_BYTES_MAX || size > COPIED_BYTES_MAX - part->offset)
+            continue;
 
-    if (got > 0 && write_at(image->copy, bytes, (size_t)got, range.offset + skipped))
-        image->size = range.offset + skipped + (uint64_t)got;
-    free(bytes);
+        uint8_t *bytes = allocate(1, size);
+        ssize_t got = pread(memory, bytes, size - skipped, (off_t)(part->start + skipped));
+
+        if (got > 0 && write_at(copy, bytes, (size_t)got, part->offset + skipped))
+            copied = part->offset + skipped + (uint64_t)got;
+        free(bytes);
+    }
+    if (memory >= 0)
+        close(memory);
+    return copied != 0;
 }
 
-/* For the vdso, and a file that was deleted or is out of reach: its rules are loaded with it. */
-static struct code_file *add_image(struct code_map *map, const struct code_range *range,
-                                   struct file_identity identity, const char *name)
+/* For the vdso, and a file that was deleted or is out of reach. Its unwind rules are mapped too. */
+static struct code_file *add_copied_file(struct code_map *map, const struct mapping *mapping,
+                                         struct file_identity identity)
 {
-    struct image image = {range, open_thread_file(map->reader, "mem"),
-                          memfd_create("kymo", MFD_CLOEXEC), 0};
-    char *path = format_text("/proc/self/fd/%d", image.copy);
+    int copy = memfd_create("kymo", MFD_CLOEXEC);
+    char *path = format_text("/proc/self/fd/%d", copy);
+    /* Other processes must not get an empty file just because this one has ended. */
+    struct code_file *file = copy_mapped_file(map, mapping, copy)
+                                 ? add_file(map->files, identity, mapping, path)
+                                 : add_file(map->files, (struct file_identity){0}, mapping, NULL);
 
-    visit_ranges(map->reader, copy_if_of_file, &image);
-
-    /* Other processes are not to get an empty file because this one has just ended. */
-    struct code_file *file =
-        add_code_file(map->files, image.size != 0 ? identity : (struct file_identity){0}, name,
-                      image.size != 0 ? path : NULL);
-
-    if (image.memory >= 0)
-        close(image.memory);
-    if (image.copy >= 0)
-        close(image.copy);
+    if (copy >= 0)
+        close(copy);
     free(path);
     return file;
 }
 
-static struct code_file *open_file(struct code_map *map, const struct code_range *range)
+static struct code_file *find_file(struct code_map *map, const struct mapping *mapping)
 {
-    const char *slash = strrchr(range->path, '/');
-    const char *name = slash != NULL ? slash + 1 : range->path;
     struct stat status;
-    char *path = range->inode != 0 ? find_path(map->reader, range, &status) : NULL;
-    /* An inode is used again once nothing maps it, so an image serves only its own process. */
-    struct file_identity identity = {range->device, range->inode,
-                                     range->inode != 0 ? (uint64_t)map->reader.process : 1};
+    char *path = mapping->inode != 0 ? find_path(map->reader.thread, mapping, &status) : NULL;
+    /* An inode is used again once nothing maps it, so a copy serves only its own process. */
+    struct file_identity identity = {mapping->device, mapping->inode,
+                                     mapping->inode != 0 ? (uint64_t)map->reader.process : 1};
+    struct code_file *file = NULL;
 
     if (path != NULL)
         identity.changed_ns =
             (uint64_t)status.st_mtim.tv_sec * 1000000000u + (uint64_t)status.st_mtim.tv_nsec;
-
-    struct code_file *file = find_code_file(map->files, identity);
-
-    if (file == NULL && map->used.count < USED_MAX)
-        file = path != NULL ? add_code_file(map->files, identity, name, path)
-                            : add_image(map, range, identity, name);
+    for (size_t i = 0; file == NULL && i < map->files->count; i++) {
+        if (memcmp(&map->files->items[i]->identity, &identity, sizeof identity) == 0)
+            file = map->files->items[i];
+    }
+    if (file == NULL && map->used.count < FILES_OF_PROCESS_MAX)
+        file = path != NULL ? add_file(map->files, identity, mapping, path)
+                            : add_copied_file(map, mapping, identity);
     free(path);
     return file;
 }
 
-static void seek_file(struct code_map *map, struct code_range *range)
+static struct code_range describe_range(struct code_map *map, const struct mapping *mapping)
 {
-    uint64_t address = range->offset;
+    bool has_file = mapping->inode != 0 || strcmp(mapping->path, "[vdso]") == 0;
+    struct code_file *file = has_file ? find_file(map, mapping) : NULL;
+    uint64_t address = mapping->offset;
     size_t known = 0;
 
-    range->was_sought = true;
-    if (range->inode != 0 || strcmp(range->path, "[vdso]") == 0)
-        range->file = open_file(map, range);
-    if (range->file == NULL)
-        return;
-    while (known < map->used.count && map->used.items[known] != range->file)
+    if (file == NULL)
+        return (struct code_range){.is_known = true};
+    while (known < map->used.count && map->used.items[known] != file)
         known++;
     if (known == map->used.count) {
-        *LIST_ADD(map->used) = range->file;
-        range->file->users++;
+        *LIST_ADD(map->used) = file;
+        file->users++;
     }
-    if (range->file->elf != NULL)
-        elf_file_address_at(range->file->elf, range->offset, range->end - range->start, &address);
-    range->bias = range->start - address;
-}
-
-static int compare_to_range(const void *address, const void *item)
-{
-    const struct code_range *range = item;
-
-    return *(const uint64_t *)address < range->start ? -1
-                                                     : *(const uint64_t *)address >= range->end;
+    if (file->elf != NULL)
+        elf_file_address_at(file->elf, mapping->offset, mapping->end - mapping->start, &address);
+    return (struct code_range){file, mapping->start - address, true};
 }
 
 const struct code_range *code_map_find(struct code_map *map, uint64_t address)
 {
-    struct code_range *range = map->ranges.count != 0
-                                   ? bsearch(&address, map->ranges.items, map->ranges.count,
-                                             sizeof *range, compare_to_range)
-                                   : NULL;
+    const struct mapping *mapping = find_mapping(&map->maps, address);
 
-    if (range != NULL && !range->was_sought)
-        seek_file(map, range);
+    if (mapping == NULL || mapping->rights[2] != 'x')
+        return NULL;
+
+    struct code_range *range = &map->ranges[mapping - map->maps.list.items];
+
+    if (!range->is_known)
+        *range = describe_range(map, mapping);
     return range;
 }
 
@@ -228,5 +206,6 @@ void code_map_free(struct code_map *map)
     for (size_t i = 0; i < map->used.count; i++)
         map->used.items[i]->users--;
     free(map->used.items);
-    free_ranges(map);
+    free(map->ranges);
+    maps_free(&map->maps);
 }

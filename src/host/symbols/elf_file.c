@@ -1,26 +1,33 @@
 #include "host/symbols/elf_file.h"
 
-#include "host/symbols/debug_files.h"
-#include "host/symbols/demangle.h"
+#include "format/note.h"
 #include "host/util/memory.h"
 #include "host/util/text.h"
 
+#include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-struct elf_file {
-    Dwfl *session;
-    Dwfl_Module *module;
-    /* The low bit of a Thumb address only picks the instruction set. */
-    uint64_t address_mask;
-    bool skips_dwarf;
+static const Dwfl_Callbacks debug_file_search = {
+    .find_elf = dwfl_build_id_find_elf,
+    .find_debuginfo = dwfl_standard_find_debuginfo,
+    .section_address = dwfl_offline_section_address,
 };
+
+static char *read_build_id(Dwfl_Module *module)
+{
+    const uint8_t *bytes = NULL;
+    int size = dwfl_module_build_id(module, &bytes, &(GElf_Addr){0});
+    char digits[2 * KYMO_BUILD_ID_MAX + 1];
+
+    write_hex(digits, bytes, size > 0 && size <= (int)KYMO_BUILD_ID_MAX ? (size_t)size : 0);
+    return copy_text(digits);
+}
 
 static bool load(struct elf_file *file, const char *path, int descriptor, const char **reason)
 {
@@ -35,8 +42,10 @@ static bool load(struct elf_file *file, const char *path, int descriptor, const 
         close(descriptor);
         return false;
     }
-    if (gelf_getehdr(dwfl_module_getelf(file->module, &bias), &header) == NULL)
+    file->elf = dwfl_module_getelf(file->module, &bias);
+    if (gelf_getehdr(file->elf, &header) == NULL)
         return false;
+    file->build_id = read_build_id(file->module);
     file->address_mask = header.e_machine == EM_ARM ? ~UINT64_C(1) : UINT64_MAX;
     return header.e_type == ET_EXEC || header.e_type == ET_DYN;
 }
@@ -65,41 +74,15 @@ struct elf_file *elf_file_open(const char *path, const char **reason)
 
 void elf_file_close(struct elf_file *file)
 {
-    if (file != NULL)
-        dwfl_end(file->session);
+    if (file == NULL)
+        return;
+    dwfl_end(file->session);
+    free(file->build_id);
     free(file);
 }
 
-void elf_file_skip_dwarf(struct elf_file *file)
-{
-    file->skips_dwarf = true;
-}
-
-bool elf_file_uses_dwarf(const struct elf_file *file)
-{
-    return !file->skips_dwarf;
-}
-
-Dwfl_Module *elf_file_module(const struct elf_file *file)
-{
-    return file->module;
-}
-
-uint64_t elf_file_code_address(const struct elf_file *file, uint64_t address)
-{
-    return address & file->address_mask;
-}
-
-size_t elf_file_build_id(struct elf_file *file, const uint8_t **bytes)
-{
-    GElf_Addr address;
-    int size = dwfl_module_build_id(file->module, bytes, &address);
-
-    return size > 0 ? (size_t)size : 0;
-}
-
 /* libdw offers the nearest label before an address, which need not be the code's own name. */
-const char *elf_file_find_symbol(struct elf_file *file, uint64_t address, uint64_t *start)
+const char *elf_file_find_function(struct elf_file *file, uint64_t address, uint64_t *start)
 {
     GElf_Off offset;
     GElf_Sym symbol;
@@ -116,15 +99,7 @@ const char *elf_file_find_symbol(struct elf_file *file, uint64_t address, uint64
     return name;
 }
 
-char *elf_file_symbol(struct elf_file *file, uint64_t address)
-{
-    const char *name = elf_file_find_symbol(file, address, &(uint64_t){0});
-
-    /* Without its version. */
-    return name != NULL ? text_from_bytes(name, strcspn(name, "@")) : NULL;
-}
-
-char *elf_file_describe_data(struct elf_file *file, uint64_t address)
+const char *elf_file_find_variable(struct elf_file *file, uint64_t address, uint64_t *start)
 {
     GElf_Off offset;
     GElf_Sym symbol;
@@ -133,11 +108,97 @@ char *elf_file_describe_data(struct elf_file *file, uint64_t address)
 
     if (name == NULL || GELF_ST_TYPE(symbol.st_info) != STT_OBJECT || offset >= symbol.st_size)
         return NULL;
+    *start = address - offset;
+    return name;
+}
 
-    char *demangled = demangle(name);
-    char *text = format_text(offset != 0 ? "%s+0x%" PRIx64 : "%s",
-                             demangled != NULL ? demangled : name, offset);
+/* The version, three encodings, the address of .eh_frame and the count of the table's rows. */
+#define INDEX_HEADER_BYTES 12u
 
-    free(demangled);
-    return text;
+bool elf_file_address_at(struct elf_file *file, uint64_t offset, uint64_t size, uint64_t *address)
+{
+    GElf_Phdr segment;
+
+    for (int i = 0; gelf_getphdr(file->elf, i, &segment) != NULL; i++) {
+        if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X) != 0 &&
+            segment.p_offset < offset + size && offset < segment.p_offset + segment.p_filesz) {
+            *address = segment.p_vaddr - segment.p_offset + offset;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool elf_file_is_relro(struct elf_file *file, uint64_t address)
+{
+    GElf_Phdr segment;
+
+    for (int i = 0; gelf_getphdr(file->elf, i, &segment) != NULL; i++) {
+        if (segment.p_type == PT_GNU_RELRO && address - segment.p_vaddr < segment.p_memsz)
+            return true;
+    }
+    return false;
+}
+
+Dwarf_Frame *elf_file_frame_rule(struct elf_file *file, uint64_t address)
+{
+    Dwarf_Addr bias = 0;
+    Dwarf_Frame *rule = NULL;
+    Dwarf_CFI *rules = dwfl_module_eh_cfi(file->module, &bias);
+
+    if (rules != NULL && dwarf_cfi_addrframe(rules, address - bias, &rule) == 0)
+        return rule;
+    rules = !file->skips_dwarf ? dwfl_module_dwarf_cfi(file->module, &bias) : NULL;
+    return rules != NULL && dwarf_cfi_addrframe(rules, address - bias, &rule) == 0 ? rule : NULL;
+}
+
+/* .eh_frame_hdr, as every linker writes it: sorted pairs of a function and its rules. */
+static bool search_index(const uint8_t *index, const GElf_Phdr *segment, uint64_t address,
+                         uint64_t *start)
+{
+    static const uint8_t usual[] = {1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
+                                    DW_EH_PE_datarel | DW_EH_PE_sdata4};
+    uint32_t count;
+    uint32_t low = 0;
+
+    memcpy(&count, index + 8, sizeof count);
+    if (memcmp(index, usual, sizeof usual) != 0 ||
+        count > (segment->p_filesz - INDEX_HEADER_BYTES) / 8)
+        return false;
+    for (uint32_t high = count; low < high;) {
+        uint32_t middle = low + (high - low) / 2;
+        int32_t distance;
+
+        memcpy(&distance, index + INDEX_HEADER_BYTES + 8 * (size_t)middle, sizeof distance);
+
+        uint64_t function = segment->p_vaddr + (uint64_t)(int64_t)distance;
+
+        if (function <= address) {
+            *start = function;
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return low != 0;
+}
+
+bool elf_file_function_start(struct elf_file *file, uint64_t address, uint64_t *start)
+{
+    size_t size = 0;
+    const uint8_t *bytes = (const uint8_t *)elf_rawfile(file->elf, &size);
+    GElf_Phdr segment;
+    GElf_Off offset;
+
+    for (int i = 0; bytes != NULL && gelf_getphdr(file->elf, i, &segment) != NULL; i++) {
+        if (segment.p_type == PT_GNU_EH_FRAME && segment.p_offset <= size &&
+            segment.p_filesz <= size - segment.p_offset && segment.p_filesz >= INDEX_HEADER_BYTES)
+            return search_index(bytes + segment.p_offset, &segment, address, start);
+    }
+    /* A static program may have no index. */
+    if (dwfl_module_addrinfo(file->module, address, &offset, &(GElf_Sym){0}, NULL, NULL, NULL) ==
+        NULL)
+        return false;
+    *start = address - offset;
+    return true;
 }

@@ -1,12 +1,10 @@
-#include "host/symbols/frame_guess.h"
-
-#include "host/symbols/code_flow.h"
+/* Steps that call frame information cannot make. Each is checked against the code of the call. */
+#include "host/symbols/unwind.h"
 #include "host/symbols/x86_code.h"
-
-#include <string.h>
 
 #define PROLOGUE_BYTES 64u
 #define FUNCTION_BYTES (16u << 10)
+#define PROBED_PAGE_BYTES 4096u
 #define SEARCHED_BYTES (256u << 10)
 
 /* What a function may have pushed for a call, on top of its frame. */
@@ -86,36 +84,22 @@ bool step_by_frame_pointer(const struct unwind_source *source, const struct regi
 /* What an x86-64 function's first instructions take from the stack pointer. */
 static uint64_t bytes_for_locals(const struct unwind_source *source, uint64_t start, uint64_t pc)
 {
-    uint8_t code[PROLOGUE_BYTES + 8];
-    uint32_t size;
+    struct instruction step = {.next = start};
 
-    if (!read_code(source, start, code, sizeof code))
-        return 0;
-    for (size_t at = 0; at < PROLOGUE_BYTES && start + at < pc; at++) {
-        memcpy(&size, code + at + 3, sizeof size);
-        if (memcmp(code + at, "\x48\x81\xec", 3) == 0)
-            return size;
-        /* The second adds -128, which is shorter than subtracting 128. */
-        if (memcmp(code + at, "\x48\x83\xec", 3) == 0 ||
-            memcmp(code + at, "\x48\x83\xc4\x80", 4) == 0)
-            return code[at + 3];
-    }
-    return 0;
+    while (step.stack_bytes == 0 && step.next < pc && step.next - start < PROLOGUE_BYTES)
+        step = x86_decode(source, step.next);
+    return step.stack_bytes != VARYING_STACK_BYTES ? step.stack_bytes : 0;
 }
 
 bool may_grow_frame(const struct unwind_source *source, uint64_t start, uint64_t pc)
 {
-    uint8_t code[FUNCTION_BYTES];
-    size_t size = pc - start < sizeof code ? (size_t)(pc - start) : sizeof code;
-
-    if (!read_code(source, start, code, size))
-        return true;
-    /* "sub %reg,%rsp", and "sub $0x1000,%rsp". */
-    for (size_t at = 0; at + 3 <= size; at++) {
-        if ((code[at] & 0xfb) == 0x48 && code[at + 1] == 0x29 && (code[at + 2] & 0xc7) == 0xc4)
+    for (struct instruction step = {.next = start};
+         step.next < pc && step.next - start < FUNCTION_BYTES;) {
+        step = x86_decode(source, step.next);
+        if (step.stack_bytes == VARYING_STACK_BYTES || step.stack_bytes == PROBED_PAGE_BYTES)
             return true;
     }
-    return memmem(code, size, "\x48\x81\xec\x00\x10\x00\x00", 7) != NULL;
+    return false;
 }
 
 struct search {

@@ -1,4 +1,5 @@
-#include "host/symbols/link_register.h"
+/* Whether the link register at a fault still says who called the function. */
+#include "host/symbols/elf_file.h"
 
 #include <elfutils/libdwfl.h>
 
@@ -15,8 +16,7 @@ static bool find_function(struct elf_file *file, uint64_t address, struct functi
     GElf_Sym symbol;
 
     address |= 1;
-    if (dwfl_module_addrinfo(elf_file_module(file), address, &offset, &symbol, NULL, NULL, NULL) ==
-            NULL ||
+    if (dwfl_module_addrinfo(file->module, address, &offset, &symbol, NULL, NULL, NULL) == NULL ||
         offset >= symbol.st_size)
         return false;
     /* A Thumb function's symbol is odd. */
@@ -86,7 +86,7 @@ static bool may_be_thumb_caller(Elf *elf, struct function_code code, uint64_t pc
 
 bool may_be_caller(struct elf_file *file, uint64_t pc, uint64_t call)
 {
-    Elf *elf = dwfl_module_getelf(elf_file_module(file), &(Dwarf_Addr){0});
+    Elf *elf = file->elf;
     struct function_code code;
     GElf_Ehdr header;
 

@@ -1,44 +1,34 @@
 #include "host/symbols/symbols.h"
 
-#include "host/symbols/link_register.h"
-#include "host/symbols/module_files.h"
-
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
-/* The cache starts afresh at this size, so that stray addresses cannot fill memory. */
-#define CACHED_MAX 100000u
-
-struct module_file {
-    bool was_sought;
-    /* It belongs to the first process's `given` or `sought`. */
-    struct elf_file *file;
-};
-
-struct sought_file {
-    const struct module *module;
-    /* NULL if none was found. */
-    struct elf_file *file;
+/* A file, and the first of the recording's modules that it was opened for. */
+struct found_module {
+    const struct loaded_module *loaded;
+    struct module *module;
 };
 
 struct symbols {
     const struct metadata *metadata;
     struct diagnostics *diagnostics;
-    /* The first process has the next three lists for all, so that each file is open only once. */
+    /* By number. Each is NULL until it is needed, and belongs to one of the first's lists. */
+    struct module **modules;
+
+    /* Only the first process has the rest, so that each file is opened once. */
     struct symbols *first;
     LIST(struct symbols *) processes;
-    LIST(struct elf_file *) given;
-    LIST(struct sought_file) sought;
-    struct module_file *modules;
-    /* For places, and for functions. */
-    struct id_map text_by_key[2];
-    LIST(char *) texts;
-    bool named_any;
+    LIST(struct module *) given;
+    LIST(struct found_module) found;
+    /* It stands for the addresses that are in no module. */
+    struct module *nowhere;
+    bool has_missed;
+    bool has_named;
 };
 
-static struct symbols *make_symbols(struct symbols *first, const struct recording *recording,
-                                    struct diagnostics *diagnostics)
+struct symbols *symbols_open(const struct recording *recording, struct symbols *first,
+                             struct diagnostics *diagnostics)
 {
     struct symbols *symbols = allocate(1, sizeof *symbols);
 
@@ -46,43 +36,36 @@ static struct symbols *make_symbols(struct symbols *first, const struct recordin
     symbols->diagnostics = diagnostics;
     symbols->modules = allocate(recording->metadata.modules.count, sizeof *symbols->modules);
     symbols->first = first != NULL ? first : symbols;
+    symbols->nowhere = module_open(NULL, "", NULL);
     *LIST_ADD(symbols->first->processes) = symbols;
     return symbols;
-}
-
-struct symbols *symbols_open(const struct recording *recording, struct diagnostics *diagnostics)
-{
-    return make_symbols(NULL, recording, diagnostics);
-}
-
-struct symbols *symbols_open_beside(struct symbols *first, const struct recording *recording)
-{
-    return make_symbols(first, recording, first->diagnostics);
-}
-
-static void empty_cache(struct symbols *symbols)
-{
-    while (symbols->texts.count > 0)
-        free(symbols->texts.items[--symbols->texts.count]);
-    id_map_free(&symbols->text_by_key[0]);
-    id_map_free(&symbols->text_by_key[1]);
 }
 
 void symbols_close(struct symbols *symbols)
 {
     if (symbols == NULL)
         return;
-    for (size_t i = 0; i < symbols->sought.count; i++)
-        elf_file_close(symbols->sought.items[i].file);
-    for (size_t i = 0; i < symbols->given.count; i++)
-        elf_file_close(symbols->given.items[i]);
-    empty_cache(symbols);
-    free(symbols->texts.items);
+    for (size_t i = 0; i < symbols->found.count; i++)
+        module_close(symbols->found.items[i].module);
+    free(symbols->found.items);
+    LIST_FREE_EACH(symbols->given, module_close);
+    module_close(symbols->nowhere);
     free(symbols->processes.items);
-    free(symbols->given.items);
-    free(symbols->sought.items);
     free(symbols->modules);
     free(symbols);
+}
+
+/* It goes by the build id, or with none by the size and the time of the file. */
+static bool is_file_of(const struct loaded_module *loaded, const struct elf_file *file,
+                       const char *path)
+{
+    struct stat status;
+
+    if (loaded->build_id[0] != '\0' || file->build_id[0] != '\0')
+        return strcmp(loaded->build_id, file->build_id) == 0;
+    return stat(path, &status) == 0 && (uint64_t)status.st_size == loaded->file_size &&
+           (uint64_t)status.st_mtim.tv_sec * 1000000000u + (uint64_t)status.st_mtim.tv_nsec ==
+               loaded->file_time_ns;
 }
 
 static struct elf_file *open_given(const char *path, struct diagnostics *diagnostics)
@@ -101,163 +84,222 @@ bool check_elf_file(const char *path, struct diagnostics *diagnostics)
     return diagnostics->error == NULL;
 }
 
-static bool use_where_it_matches(struct symbols *symbols, struct elf_file *file, const char *path)
+/* Makes the user's file that of each module which it matches, and gives it their path. */
+static void use_where_it_matches(struct symbols *symbols, struct module *given, const char *path)
 {
-    bool matches = false;
+    const struct metadata *metadata = symbols->metadata;
+    const char *recorded = NULL;
 
-    for (size_t i = 0; i < symbols->metadata->modules.count; i++) {
-        if (is_file_of(&symbols->metadata->modules.items[i], file, path)) {
-            symbols->modules[i] = (struct module_file){true, file};
-            matches = true;
+    for (size_t i = 0; i < metadata->modules.count; i++) {
+        if (metadata->modules.items[i].path != NULL &&
+            is_file_of(&metadata->modules.items[i], given->file, path)) {
+            symbols->modules[i] = given;
+            recorded = metadata->modules.items[i].path;
         }
     }
-    return matches;
+    /* The sampler also sees libraries that were loaded too late for the recorder to note them. */
+    for (size_t i = 0; i < metadata->frames.count; i++) {
+        const struct frame *frame = metadata->frames.items[i];
+
+        if (frame != NULL && frame->build_id != NULL &&
+            strcmp(frame->build_id, given->build_id) == 0)
+            recorded = frame->module;
+    }
+    if (given->path == NULL)
+        given->path = copy_text(recorded);
 }
 
-bool symbols_add_file(struct symbols *symbols, const char *path)
+bool symbols_add_file(struct symbols *first, const char *path)
 {
-    struct elf_file *file = open_given(path, symbols->diagnostics);
-    bool matches = false;
+    struct elf_file *file = open_given(path, first->diagnostics);
     bool has_modules = false;
 
     if (file == NULL)
         return false;
-    *LIST_ADD(symbols->given) = file;
-    for (size_t i = 0; i < symbols->processes.count; i++) {
-        matches |= use_where_it_matches(symbols->processes.items[i], file, path);
-        has_modules |= symbols->processes.items[i]->metadata->modules.count != 0;
+
+    struct module *given = *LIST_ADD(first->given) = module_open(NULL, file->build_id, file);
+
+    for (size_t i = 0; i < first->processes.count; i++) {
+        use_where_it_matches(first->processes.items[i], given, path);
+        has_modules |= first->processes.items[i]->metadata->modules.count != 0;
     }
-    if (!matches && has_modules)
+    if (given->path == NULL && has_modules)
         warn_user(
-            symbols->diagnostics,
+            first->diagnostics,
             "the build id of %s does not match any module of the recording, so it is not used",
             path);
     return true;
 }
 
-static struct elf_file *seek_once(struct symbols *first, const struct module *module)
+/* NULL, and a reason, unless the file at the path is that of the module. */
+static struct elf_file *open_if_it_matches(const struct loaded_module *loaded, const char *path,
+                                           const char **reason)
 {
-    for (size_t i = 0; i < first->sought.count; i++) {
-        if (is_same_module(first->sought.items[i].module, module))
-            return first->sought.items[i].file;
-    }
+    struct elf_file *file = elf_file_open(path, reason);
 
-    struct elf_file *file = open_module(module, first->diagnostics);
+    if (file == NULL || is_file_of(loaded, file, path))
+        return file;
+    elf_file_close(file);
+    *reason = loaded->build_id[0] != '\0'
+                  ? "its build id does not match the recording's"
+                  : "it has changed since the recording, and has no build id to match";
+    return NULL;
+}
 
-    *LIST_ADD(first->sought) = (struct sought_file){module, file};
+static struct elf_file *find_file(const struct loaded_module *loaded,
+                                  struct diagnostics *diagnostics)
+{
+    const char *reason;
+    struct elf_file *file = open_if_it_matches(loaded, loaded->path, &reason);
+    /* This is where debuggers keep debug files, which may outlast the module itself. */
+    char *debug_path = format_text("/usr/lib/debug/.build-id/%.2s/%s.debug", loaded->build_id,
+                                   loaded->build_id + strnlen(loaded->build_id, 2));
+
+    if (file == NULL)
+        file = open_if_it_matches(loaded, debug_path, &(const char *){NULL});
+    if (file == NULL)
+        warn_user(diagnostics, "addresses in %s have no names: %s; -e takes the right file",
+                  loaded->path, reason);
+    free(debug_path);
     return file;
+}
+
+static bool is_same_module(const struct loaded_module *a, const struct loaded_module *b)
+{
+    return strcmp(a->build_id, b->build_id) == 0 && a->file_size == b->file_size &&
+           a->file_time_ns == b->file_time_ns && strcmp(a->path, b->path) == 0;
+}
+
+static struct module *find_module(struct symbols *symbols, uint32_t number)
+{
+    const struct loaded_module *loaded = &symbols->metadata->modules.items[number];
+    struct module **module = &symbols->modules[number];
+    struct symbols *first = symbols->first;
+
+    for (size_t i = 0; *module == NULL && i < first->found.count; i++) {
+        if (is_same_module(first->found.items[i].loaded, loaded))
+            *module = first->found.items[i].module;
+    }
+    if (*module == NULL) {
+        *module =
+            module_open(loaded->path, loaded->build_id, find_file(loaded, first->diagnostics));
+        *LIST_ADD(first->found) = (struct found_module){loaded, *module};
+    }
+    return *module;
 }
 
 struct elf_file *symbols_module_file(struct symbols *symbols, uint32_t module)
 {
-    struct module_file *found = &symbols->modules[module];
-
-    if (!found->was_sought)
-        *found = (struct module_file){
-            true, seek_once(symbols->first, &symbols->metadata->modules.items[module])};
-    return found->file;
+    return find_module(symbols, module)->file;
 }
 
-static char *describe_by_offset(const struct module *module, uint64_t address)
+static bool is_named(const struct stack *frames)
 {
-    const char *slash = strrchr(module->path, '/');
-    char *name = text_from_bytes(slash != NULL ? slash + 1 : module->path, KYMO_NAME_MAX);
-    char *text = format_text("%s+0x%" PRIx64, name, address - module->bias);
-
-    free(name);
-    return text;
+    return frames->frames[0]->function != NULL || frames->frames[0]->file != NULL;
 }
 
-static char *describe_in_module(struct symbols *symbols, uint32_t index, uint64_t address,
-                                bool is_function)
+const struct stack *symbols_frames(struct symbols *symbols, struct code_point code,
+                                   enum address_kind kind)
 {
-    const struct module *module = &symbols->metadata->modules.items[index];
-    struct elf_file *file = symbols_module_file(symbols, index);
-    char *text = file != NULL ? elf_file_describe(file, address - module->bias, is_function) : NULL;
+    const struct metadata *metadata = symbols->metadata;
+    uint32_t number = module_at(metadata, code.address, code.ns);
 
-    return text != NULL ? text : describe_by_offset(module, address);
-}
-
-static char *describe(struct symbols *symbols, uint64_t address, uint64_t ns, bool is_function)
-{
-    uint32_t module = module_at(symbols->metadata, address, ns);
-
-    if (module != NO_INDEX)
-        return describe_in_module(symbols, module, address, is_function);
+    if (number != NO_INDEX)
+        return module_frames(find_module(symbols, number),
+                             code.address - metadata->modules.items[number].bias, kind);
     /* Firmware lists no modules, and runs where it was linked. */
-    for (size_t i = 0; symbols->metadata->modules.count == 0 && i < symbols->given.count; i++) {
-        char *text = elf_file_describe(symbols->given.items[i], address, is_function);
+    for (size_t i = 0; metadata->modules.count == 0 && i < symbols->given.count; i++) {
+        const struct stack *frames = module_frames(symbols->given.items[i], code.address, kind);
 
-        if (text != NULL) {
-            symbols->named_any = true;
-            return text;
-        }
+        symbols->has_named |= is_named(frames);
+        if (is_named(frames))
+            return frames;
+        symbols->has_missed = true;
     }
-    return format_text("0x%" PRIx64, address);
+    return module_frames(symbols->first->nowhere, code.address, kind);
 }
 
-const char *symbols_describe(struct symbols *symbols, uint64_t address, uint64_t ns,
-                             bool is_function)
+const struct frame *symbols_event_frame(struct symbols *symbols, const struct event *event)
 {
-    uint64_t key = code_key(symbols->metadata, address, ns);
-    uint32_t index = id_map_get(&symbols->text_by_key[is_function], key);
+    bool is_function = event->role == ROLE_FUNCTION_ENTRY || event->role == ROLE_FUNCTION_EXIT;
 
-    if (index != NO_INDEX)
-        return symbols->texts.items[index];
-    if (symbols->texts.count >= CACHED_MAX / symbols->first->processes.count)
-        empty_cache(symbols);
-
-    char *text = describe(symbols, address, ns, is_function);
-
-    id_map_put(&symbols->text_by_key[is_function], key, symbols->texts.count);
-    return *LIST_ADD(symbols->texts) = text;
+    return symbols_frames(symbols, (struct code_point){event->data, event->ns},
+                          is_function ? ADDRESS_OF_FUNCTION : ADDRESS_OF_PLACE)
+        ->frames[0];
 }
 
-char *symbols_describe_caller(struct symbols *symbols, uint64_t address, uint64_t ns,
-                              unsigned steps_out)
+char *symbols_variable(struct symbols *symbols, uint64_t address)
 {
-    uint32_t module = module_at(symbols->metadata, address, ns);
-    struct elf_file *file = module != NO_INDEX ? symbols_module_file(symbols, module) : NULL;
+    uint32_t number = module_at(symbols->metadata, address, UINT64_MAX - 1);
 
-    for (size_t i = 0; symbols->metadata->modules.count == 0 && i < symbols->given.count; i++) {
-        char *text = elf_file_describe_caller(symbols->given.items[i], address, steps_out);
+    if (number == NO_INDEX)
+        return format_text("0x%" PRIx64, address);
 
-        if (text != NULL)
-            return text;
+    const struct loaded_module *loaded = &symbols->metadata->modules.items[number];
+    char *name = module_variable(find_module(symbols, number), address - loaded->bias);
+
+    return name != NULL
+               ? name
+               : format_text("%s+0x%" PRIx64, basename(loaded->path), address - loaded->bias);
+}
+
+/* The user's file for the frame's module, or NULL. */
+static struct module *find_given(const struct symbols *first, const struct frame *frame)
+{
+    for (size_t i = 0; frame->module != NULL && i < first->given.count; i++) {
+        struct module *given = first->given.items[i];
+
+        if (frame->build_id != NULL ? strcmp(frame->build_id, given->build_id) == 0
+                                    : given->path != NULL && given->build_id[0] == '\0' &&
+                                          strcmp(frame->module, given->path) == 0)
+            return given;
     }
-    if (file == NULL)
-        return NULL;
-    return elf_file_describe_caller(file, address - symbols->metadata->modules.items[module].bias,
-                                    steps_out);
+    return NULL;
+}
+
+void symbols_rename(struct symbols *symbols, const struct stack **stack)
+{
+    const struct stack *old = *stack;
+    frame_list frames = {0};
+    size_t varying = 0;
+
+    if (old == NULL || symbols->first->given.count == 0)
+        return;
+    for (size_t i = 0; i < old->count; i++) {
+        const struct frame *frame = old->frames[i];
+        /* A frame with a line was named from debug information, and has nothing to gain. */
+        struct module *given = frame->file == NULL && (frame->flags & FRAME_IS_INLINED) == 0
+                                   ? find_given(symbols->first, frame)
+                                   : NULL;
+        const struct stack *named =
+            given != NULL ? module_frames(given, frame->offset,
+                                          frame->flags & FRAME_IS_FUNCTION ? ADDRESS_IN_FUNCTION
+                                                                           : ADDRESS_OF_PLACE)
+                          : NULL;
+
+        if (named != NULL && is_named(named))
+            add_frames(&frames, named, 0);
+        else
+            *LIST_ADD(frames) = frame_retain(frame);
+        varying = i < old->varying ? frames.count : varying;
+    }
+    *stack = stack_make(frames, old->flags, (uint32_t)varying);
+    stack_release(old);
 }
 
 bool symbols_may_be_caller(const struct symbols *symbols, uint64_t pc, uint64_t call)
 {
     for (size_t i = 0; i < symbols->given.count; i++) {
-        if (!may_be_caller(symbols->given.items[i], pc, call))
+        if (!may_be_caller(symbols->given.items[i]->file, pc, call))
             return false;
     }
     return true;
 }
 
-char *symbols_describe_data(struct symbols *symbols, uint64_t address, uint64_t ns)
+void symbols_finish(struct symbols *symbols)
 {
-    uint32_t index = module_at(symbols->metadata, address, ns);
-
-    if (index == NO_INDEX)
-        return format_text("0x%" PRIx64, address);
-
-    const struct module *module = &symbols->metadata->modules.items[index];
-    struct elf_file *file = symbols_module_file(symbols, index);
-    char *text = file != NULL ? elf_file_describe_data(file, address - module->bias) : NULL;
-
-    return text != NULL ? text : describe_by_offset(module, address);
-}
-
-void symbols_finish(const struct symbols *symbols)
-{
-    if (symbols->metadata->modules.count == 0 && symbols->given.count != 0 &&
-        symbols->texts.count != 0 && !symbols->named_any)
+    if (symbols->has_missed && !symbols->has_named)
         warn_user(symbols->diagnostics, "the file given with -e names none of the addresses; it is "
                                         "stripped, or not the program that was recorded");
+    symbols->has_named |= symbols->has_missed;
 }

@@ -1,25 +1,113 @@
-/* From a thread's registers and the words of its stack to its frames. */
+/* From a thread's registers and the words of its stack to the addresses of its calls. */
 #ifndef KYMO_HOST_SYMBOLS_UNWIND_H
 #define KYMO_HOST_SYMBOLS_UNWIND_H
 
-#include "host/model/profile.h"
-#include "host/symbols/frame_rules.h"
-#include "host/symbols/symbols.h"
+#include "host/symbols/elf_file.h"
+#include "host/symbols/unwind.h"
+#include "host/util/memory.h"
 
-#define FRAMES_MAX 256u
+#define REGISTERS_MAX 32u
 
-struct stack {
+/* Registers go by their numbers in DWARF. */
+struct machine {
+    const char *name;
+    unsigned registers;
+    unsigned stack_register;
+    unsigned frame_register;
+    /* A call leaves its return address in the last register before the stack's, and not on top. */
+    bool has_link_register;
+    /* The other bits of a return address are its signature. */
+    uint64_t address_mask;
+};
+
+/* NULL for one that cannot be unwound. `name` may be NULL. */
+const struct machine *find_machine(const char *name);
+
+struct registers {
+    uint64_t pc;
+    /* The pc follows a call, which may be the last instruction of its function. */
+    bool is_after_call;
+    /* A bit for each value. */
+    uint32_t known;
+    uint64_t values[REGISTERS_MAX];
+};
+
+static inline void set_register(struct registers *registers, unsigned number, uint64_t value)
+{
+    registers->values[number] = value;
+    registers->known |= 1u << number;
+}
+
+static inline bool has_register(const struct registers *registers, uint64_t number)
+{
+    return number < REGISTERS_MAX && (registers->known >> number & 1) != 0;
+}
+
+struct code_place {
+    bool is_code;
+    /* NULL if no file is to be had. */
+    struct elf_file *file;
+    /* An address, less this, is as the file has it. */
+    uint64_t bias;
+};
+
+/* A thread to unwind. */
+struct unwind_source {
+    const struct machine *machine;
+    bool (*read_word)(void *context, uint64_t address, uint64_t *value);
+    struct code_place (*locate)(void *context, uint64_t address);
+    /* NULL where the code cannot be read. Then no guess could be checked, and none is made. */
+    bool (*read_code)(void *context, uint64_t address, void *bytes, size_t size);
+    void *context;
+};
+
+#define BACKTRACE_MAX 4096u
+
+struct backtrace {
     /* Innermost first. A caller's address is inside its call. The user frees the list. */
-    code_list frames;
+    LIST(uint64_t) addresses;
     /* It reaches the thread's first function. */
     bool is_whole;
 };
 
-/* Adds the frames, from that of `registers` outwards, as seen at `ns`. */
-void unwind(const struct unwind_source *source, struct registers registers, uint64_t ns,
-            struct stack *stack);
+/* Adds the addresses, from the frame of `registers` outwards. */
+void unwind(const struct unwind_source *source, struct registers registers,
+            struct backtrace *trace);
 
-/* From the words that a crash left. */
-struct stack unwind_crash(const struct recording *recording, struct symbols *symbols);
+/* The rest are single steps, from a frame's registers to its caller's. */
+
+enum step_result {
+    STEP_TO_CALLER,
+    /* The frame was a signal's, and its "caller" is what that interrupted. */
+    STEP_OUT_OF_SIGNAL,
+    /* It is the first function of its thread or fiber. */
+    STEP_OUTERMOST,
+    STEP_NO_RULE,
+    /* The rule needs a register or a word that is not known. */
+    STEP_LACKS_VALUE
+};
+
+/* It goes by call frame information. `caller` is only of use after the first two results. */
+enum step_result step_by_rule(const struct unwind_source *source, const struct registers *frame,
+                              struct registers *caller);
+
+/* How many bytes of registers the frame's function has saved just below its frame pointer. */
+uint64_t bytes_saved_in_frame(const struct unwind_source *source, const struct registers *frame);
+
+/* For code without rules that keeps a chain of frame pointers, as generated code mostly does. */
+bool step_by_frame_pointer(const struct unwind_source *source, const struct registers *frame,
+                           struct registers *caller);
+
+/* For a rule that needs the frame pointer, which the kernel does not tell of a blocked thread. */
+bool step_by_search(const struct unwind_source *source, const struct registers *frame,
+                    struct registers *caller);
+
+/* The first part of that search, which looks only where an x86-64 prologue says. */
+bool step_by_prologue(const struct unwind_source *source, const struct registers *frame,
+                      struct registers *caller);
+
+/* Whether the x86-64 function at `start` may take more stack before `pc`: by alloca, or a page at a
+ * time. */
+bool may_grow_frame(const struct unwind_source *source, uint64_t start, uint64_t pc);
 
 #endif

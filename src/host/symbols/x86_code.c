@@ -1,171 +1,93 @@
 #include "host/symbols/x86_code.h"
+#include "host/util/id_map.h"
 
-#include <string.h>
+#include <Zydis/Zydis.h>
 
-#define INSTRUCTION_BYTES_MAX 15u
 #define DIRECT_CALL_BYTES 5u
 #define POINTER_CALL_BYTES_MAX 7u
 
-/* An opcode of map 1, which follows the byte 0x0f, is numbered from here. */
-#define MAP_1 0x100u
-
-/*
- * What follows each opcode of maps 0 and 1:
- *   .  nothing            m  a ModRM operand     p  it is a prefix     x  it is invalid
- *   b  1 byte             B  ModRM and 1 byte    w  2 bytes            e  3 bytes
- *   z  2 or 4 bytes       Z  ModRM and those     v  2, 4 or 8 bytes    o  8 bytes
- */
-static const char forms[] = "mmmmbzxxmmmmbzxxmmmmbzxxmmmmbzxxmmmmbzpxmmmmbzpxmmmmbzpxmmmmbzpx"
-                            "pppppppppppppppp................xxxmppppzZbB....bbbbbbbbbbbbbbbb"
-                            "BZxBmmmmmmmmmmmm..........x.....oooo....bz......bbbbbbbbvvvvvvvv"
-                            "BBw.xxBZe.w.xbxxmmmmxxx.mmmmmmmmbbbbbbbbzzxb....pxppx.BZ......mm"
-                            "mmmmx.....xxxm.Bmmmmmmmmmmmmmmmmmmmmxxxxmmmmmmmm......x.xxxxxxxx"
-                            "mmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmBBBBmmm.mmxxmmmm"
-                            "zzzzzzzzzzzzzzzzmmmmmmmmmmmmmmmm...mBmxx...mBmmmmmmmmmmmmxBmmmmm"
-                            "mmBmBBBm........mmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmx";
-
-struct parts {
-    /* 256 times its map, plus its last byte. */
-    unsigned opcode;
-    uint8_t rex;
-    bool has_short_operand;
-    uint8_t modrm;
-    size_t size;
-};
-
-static void take_opcode(const uint8_t *code, struct parts *parts)
+static bool is_register(const ZydisDecodedOperand *operand, ZydisRegister name)
 {
-    size_t at = 0;
-    unsigned map = 0;
-
-    for (; at < INSTRUCTION_BYTES_MAX && forms[code[at]] == 'p'; at++) {
-        parts->has_short_operand |= code[at] == 0x66;
-        parts->rex = code[at] >> 4 == 4 ? code[at] : 0;
-    }
-    if (code[at] == 0x0f) {
-        map = code[at + 1] == 0x38 ? 2 : code[at + 1] == 0x3a ? 3 : 1;
-        at += map == 1 ? 1 : 2;
-    } else if (code[at] == 0xc5) {
-        /* This and the next two are the prefixes of vector instructions. */
-        map = 1;
-        at += 2;
-    } else if (code[at] == 0xc4 || code[at] == 0x62) {
-        map = code[at + 1] & 7u;
-        at += code[at] == 0xc4 ? 3 : 4;
-    }
-    parts->opcode = map << 8 | code[at];
-    parts->size = at + 1;
+    return operand->type == ZYDIS_OPERAND_TYPE_REGISTER && operand->reg.value == name;
 }
 
-static size_t modrm_size(const uint8_t *code)
+/* Whether it is one of the first three arguments, or is read through one. */
+static bool is_argument(const ZydisDecodedOperand *operand)
 {
-    unsigned mode = code[0] >> 6;
-    bool has_index = mode != 3 && (code[0] & 7) == 4;
-    unsigned base = code[has_index] & 7;
+    ZydisRegister name =
+        operand->type == ZYDIS_OPERAND_TYPE_MEMORY ? operand->mem.base : operand->reg.value;
 
-    return 1u + has_index + (mode == 1 ? 1 : mode == 2 || (mode == 0 && base == 5) ? 4 : 0);
+    return name == ZYDIS_REGISTER_RDI || name == ZYDIS_REGISTER_RSI || name == ZYDIS_REGISTER_RDX;
 }
 
-static size_t immediate_size(const struct parts *parts, int form)
+static enum flow flow_of(const ZydisDecodedInstruction *decoded)
 {
-    bool is_wide = (parts->rex & 8) != 0;
-    size_t full = parts->has_short_operand && !is_wide ? 2 : 4;
-
-    /* Of the instructions that share these opcodes, only "test" has one. */
-    if ((parts->opcode == 0xf6 || parts->opcode == 0xf7) && (parts->modrm >> 3 & 7) > 1)
-        return 0;
-    switch (form) {
-    case 'b':
-    case 'B':
-        return 1;
-    case 'w':
-        return 2;
-    case 'e':
-        return 3;
-    case 'z':
-    case 'Z':
-        return full;
-    case 'v':
-        return is_wide ? 8 : full;
-    case 'o':
-        return 8;
-    default:
-        return 0;
-    }
-}
-
-/* Those of the first three arguments: rdi, rsi and rdx. */
-static bool is_argument_register(unsigned number)
-{
-    return number == 7 || number == 6 || number == 2;
-}
-
-static enum flow flow_of(const struct parts *parts)
-{
-    unsigned opcode = parts->opcode;
-    unsigned middle = parts->modrm >> 3 & 7;
-    unsigned low = parts->modrm & 7;
-
-    if (opcode >> 4 == 0x7 || opcode >> 4 == 0x18 || (opcode >= 0xe0 && opcode <= 0xe3))
-        return FLOW_BRANCH;
-    if (opcode == 0xe9 || opcode == 0xeb || (opcode == 0xff && middle == 4))
+    switch (decoded->mnemonic) {
+    case ZYDIS_MNEMONIC_JMP:
         return FLOW_JUMP;
-    if (opcode == 0xe8 || (opcode == 0xff && middle == 2))
+    case ZYDIS_MNEMONIC_CALL:
         return FLOW_CALL;
-    if (opcode == 0xc2 || opcode == 0xc3)
+    case ZYDIS_MNEMONIC_RET:
         return FLOW_RETURN;
-    if (opcode == MAP_1 + 0x05)
+    case ZYDIS_MNEMONIC_SYSCALL:
         return FLOW_SYSTEM_CALL;
-    /* The two encodings of a move to rsp. */
-    if (parts->rex == 0x48 &&
-        ((opcode == 0x89 && (parts->modrm & 0xc7) == 0xc4 && is_argument_register(middle)) ||
-         (opcode == 0x8b && middle == 4 && is_argument_register(low))))
-        return FLOW_STACK_SWITCH;
-    return FLOW_NEXT;
+    case ZYDIS_MNEMONIC_HLT:
+    case ZYDIS_MNEMONIC_INT3:
+    case ZYDIS_MNEMONIC_UD0:
+    case ZYDIS_MNEMONIC_UD1:
+    case ZYDIS_MNEMONIC_UD2:
+        return FLOW_END;
+    default:
+        return decoded->meta.branch_type != ZYDIS_BRANCH_TYPE_NONE ? FLOW_BRANCH : FLOW_NEXT;
+    }
+}
+
+/* For an instruction that writes to the stack pointer. */
+static void take_stack_change(ZydisMnemonic mnemonic, const ZydisDecodedOperand *source,
+                              struct instruction *found)
+{
+    bool is_constant = source->type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
+
+    if (mnemonic == ZYDIS_MNEMONIC_MOV && is_argument(source))
+        found->flow = FLOW_STACK_SWITCH;
+    else if (mnemonic == ZYDIS_MNEMONIC_SUB)
+        found->stack_bytes = is_constant ? source->imm.value.u : VARYING_STACK_BYTES;
+    else if (mnemonic == ZYDIS_MNEMONIC_ADD && is_constant && source->imm.value.s < 0)
+        found->stack_bytes = -source->imm.value.u;
 }
 
 struct instruction x86_decode(const struct unwind_source *source, uint64_t address)
 {
-    /* The zeros after it keep a row of prefixes from leading out of the array. */
-    uint8_t code[3 * INSTRUCTION_BYTES_MAX] = {0};
-    struct parts parts = {0};
+    uint8_t code[ZYDIS_MAX_INSTRUCTION_LENGTH];
+    ZydisDecoder decoder;
+    ZydisDecodedInstruction decoded;
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 
-    if (!source->read_code(source->context, address, code, INSTRUCTION_BYTES_MAX))
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    if (!source->read_code(source->context, address, code, sizeof code) ||
+        !ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, code, sizeof code, &decoded, operands)))
         return (struct instruction){.flow = FLOW_END, .next = address + 1};
-    take_opcode(code, &parts);
 
-    int form = parts.opcode < 2 * MAP_1 ? forms[parts.opcode] : parts.opcode >> 8 == 3 ? 'B' : 'm';
+    struct instruction found = {.flow = flow_of(&decoded),
+                                .next = address + decoded.length,
+                                .is_landing_pad = decoded.mnemonic == ZYDIS_MNEMONIC_ENDBR64};
 
-    if (form == 'm' || form == 'B' || form == 'Z') {
-        parts.modrm = code[parts.size];
-        parts.size += modrm_size(code + parts.size);
-    }
-    parts.size += immediate_size(&parts, form);
-
-    struct instruction found = {form == 'x' ? FLOW_END : flow_of(&parts), address + parts.size, 0,
-                                0};
-    int32_t distance = (int32_t)(code[parts.size - 1] ^ 0x80) - 0x80;
-
-    if (found.flow != FLOW_BRANCH && found.flow != FLOW_JUMP && found.flow != FLOW_CALL)
-        return found;
-    if (form != 'b' && parts.size > sizeof distance)
-        memcpy(&distance, code + parts.size - sizeof distance, sizeof distance);
-    if (form != 'm')
-        found.target = found.next + (uint64_t)(int64_t)distance;
-    else if ((parts.modrm & 0xc7) == 5)
-        found.pointer = found.next + (uint64_t)(int64_t)distance;
+    if (found.flow == FLOW_BRANCH || found.flow == FLOW_JUMP || found.flow == FLOW_CALL)
+        ZydisCalcAbsoluteAddress(&decoded, &operands[0], address,
+                                 operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY ? &found.pointer
+                                                                               : &found.target);
+    else if (decoded.operand_count_visible == 2 && is_register(&operands[0], ZYDIS_REGISTER_RSP))
+        take_stack_change(decoded.mnemonic, &operands[1], &found);
     return found;
 }
 
 uint64_t x86_skip_stub(const struct unwind_source *source, uint64_t address)
 {
-    static const uint8_t endbr64[] = {0xf3, 0x0f, 0x1e, 0xfa};
-    uint8_t code[sizeof endbr64];
-    bool is_marked = source->read_code(source->context, address, code, sizeof code) &&
-                     memcmp(code, endbr64, sizeof code) == 0;
-    struct instruction first = x86_decode(source, address + (is_marked ? sizeof code : 0));
+    struct instruction first = x86_decode(source, address);
     uint64_t target;
 
+    if (first.is_landing_pad)
+        first = x86_decode(source, first.next);
     return first.flow == FLOW_JUMP && first.pointer != 0 &&
                    source->read_code(source->context, first.pointer, &target, sizeof target)
                ? target
@@ -202,4 +124,123 @@ bool x86_call_before(const struct unwind_source *source, uint64_t address, uint6
         }
     }
     return false;
+}
+
+#define WALKED_INSTRUCTIONS_MAX 1024u
+#define SWEPT_INSTRUCTIONS_MAX 16384u
+#define SWEPT_FUNCTIONS_MAX 32u
+
+enum visit {
+    ON_PATH,
+    LEFT
+};
+
+struct walk {
+    const struct unwind_source *source;
+    uint64_t start;
+    bool passes_calls;
+    struct id_map visit_by_address;
+};
+
+/* Depth first, so that a place which is met again while on the path closes a loop. */
+static unsigned walk_from(struct walk *walk, uint64_t address) /* NOLINT(misc-no-recursion) */
+{
+    uint32_t visit = id_map_get(&walk->visit_by_address, address);
+
+    if (visit != NO_INDEX)
+        return visit == ON_PATH ? REACH_LOOP : 0;
+    if (walk->visit_by_address.count == WALKED_INSTRUCTIONS_MAX)
+        return REACH_UNKNOWN;
+
+    struct instruction step = x86_decode(walk->source, address);
+    enum flow flow = step.flow;
+    unsigned reach = flow == FLOW_RETURN                             ? REACH_RETURN
+                     : flow == FLOW_SYSTEM_CALL                      ? REACH_LOOP
+                     : flow == FLOW_STACK_SWITCH                     ? REACH_STACK_SWITCH
+                     : flow == FLOW_JUMP && step.target == 0         ? REACH_UNKNOWN
+                     : flow == FLOW_CALL && step.next == walk->start ? REACH_SAME_CALL
+                                                                     : 0;
+
+    id_map_put(&walk->visit_by_address, address, ON_PATH);
+    if (flow == FLOW_NEXT || flow == FLOW_BRANCH || flow == FLOW_SYSTEM_CALL ||
+        (flow == FLOW_CALL && walk->passes_calls))
+        reach |= walk_from(walk, step.next);
+    if ((flow == FLOW_BRANCH || flow == FLOW_JUMP) && step.target != 0) {
+        reach |= walk_from(walk, x86_skip_stub(walk->source, step.target));
+        if (function_at(walk->source, step.target) != function_at(walk->source, address))
+            reach |= REACH_RETURN;
+    }
+    id_map_put(&walk->visit_by_address, address, LEFT);
+    return reach;
+}
+
+unsigned find_reach(const struct unwind_source *source, uint64_t address, bool passes_calls)
+{
+    struct walk walk = {.source = source, .start = address, .passes_calls = passes_calls};
+    unsigned reach = walk_from(&walk, address);
+
+    id_map_free(&walk.visit_by_address);
+    return reach;
+}
+
+uint64_t function_at(const struct unwind_source *source, uint64_t address)
+{
+    struct code_place place = source->locate(source->context, address);
+    uint64_t start;
+
+    return place.file != NULL && elf_file_function_start(place.file, address - place.bias, &start)
+               ? start + place.bias
+               : 0;
+}
+
+/* A jump can be a tail call only once its function has given up its frame. */
+static bool is_frameless(const struct unwind_source *source, uint64_t address, uint64_t slot)
+{
+    unsigned stack_register = source->machine->stack_register;
+    struct registers frame = {.pc = address};
+    struct registers caller;
+
+    set_register(&frame, stack_register, slot);
+    return step_by_rule(source, &frame, &caller) == STEP_TO_CALLER &&
+           caller.values[stack_register] == slot + 8;
+}
+
+/* Reads functions from start to end, since a walk would miss the cases of a switch statement. */
+enum link find_link(const struct unwind_source *source, uint64_t target, uint64_t function,
+                    uint64_t slot)
+{
+    uint64_t reached[SWEPT_FUNCTIONS_MAX] = {function_at(source, target)};
+    size_t count = 1;
+    size_t budget = SWEPT_INSTRUCTIONS_MAX;
+    enum link link = LINK_NONE;
+
+    if (reached[0] == 0)
+        return LINK_POSSIBLE;
+    if (reached[0] == function)
+        return LINK_DIRECT;
+    for (size_t i = 0; i < count; i++) {
+        struct instruction step;
+
+        for (uint64_t at = reached[i]; budget > 0 && function_at(source, at) == reached[i];
+             at = step.next, budget--) {
+            step = x86_decode(source, at);
+            if (step.flow != FLOW_JUMP && step.flow != FLOW_BRANCH)
+                continue;
+            if (step.target == 0) {
+                link = is_frameless(source, at, slot) ? LINK_POSSIBLE : link;
+                continue;
+            }
+
+            uint64_t other = function_at(source, x86_skip_stub(source, step.target));
+            size_t known = 0;
+
+            if (other == function)
+                return LINK_DIRECT;
+            while (known < count && reached[known] != other)
+                known++;
+            if (other != 0 && known == count && count < SWEPT_FUNCTIONS_MAX)
+                reached[count++] = other;
+        }
+    }
+    return link;
 }

@@ -1,8 +1,8 @@
-/* As much of x86-64 instructions as following the flow of control needs. */
+/* x86-64 instructions, through Zydis, and where the code can go from them. */
 #ifndef KYMO_HOST_SYMBOLS_X86_CODE_H
 #define KYMO_HOST_SYMBOLS_X86_CODE_H
 
-#include "host/symbols/frame_rules.h"
+#include "host/symbols/unwind.h"
 
 enum flow {
     FLOW_NEXT,
@@ -24,7 +24,13 @@ struct instruction {
     uint64_t target;
     /* Where that pointer is, if it is at a fixed address. */
     uint64_t pointer;
+    /* How much it subtracts from the stack pointer, or VARYING_STACK_BYTES. */
+    uint64_t stack_bytes;
+    /* It only marks a place to which a jump through a pointer may go. */
+    bool is_landing_pad;
 };
+
+#define VARYING_STACK_BYTES UINT64_MAX
 
 struct instruction x86_decode(const struct unwind_source *source, uint64_t address);
 
@@ -33,5 +39,37 @@ uint64_t x86_skip_stub(const struct unwind_source *source, uint64_t address);
 
 /* Whether a call ends at `address`. Its target is past any stub, or zero if it can vary. */
 bool x86_call_before(const struct unwind_source *source, uint64_t address, uint64_t *target);
+
+enum reach {
+    /* A loop or a system call, where a thread can stay for any time. */
+    REACH_LOOP = 1,
+    /* What cannot be followed, such as a switch statement's jump through a pointer. */
+    REACH_UNKNOWN = 2,
+    /* Or a jump to another function. */
+    REACH_RETURN = 4,
+    /* The call that returns to the place itself. */
+    REACH_SAME_CALL = 8,
+    REACH_STACK_SWITCH = 16
+};
+
+/* The set of all that can be reached from `address`. Without `passes_calls`, a call ends a path. */
+unsigned find_reach(const struct unwind_source *source, uint64_t address, bool passes_calls);
+
+/* The start of the function that has `address`, or 0. */
+uint64_t function_at(const struct unwind_source *source, uint64_t address);
+
+enum link {
+    LINK_NONE,
+    /* By a pointer, which may as well have led elsewhere. */
+    LINK_POSSIBLE,
+    LINK_DIRECT
+};
+
+/*
+ * Whether a call of `target` can leave its return address at `slot` to `function`. That is the
+ * target itself, or what it jumps to, as in a tail call or a cold part.
+ */
+enum link find_link(const struct unwind_source *source, uint64_t target, uint64_t function,
+                    uint64_t slot);
 
 #endif

@@ -8,8 +8,6 @@
 /* On one character. A terminal's cell holds only a few. */
 #define MARKS_MAX 2u
 
-#define GROWTH_MAX 16u
-
 /* Terminals disagree on what these do to the width of their neighbours. */
 static bool is_invisible(wchar_t character)
 {
@@ -76,36 +74,6 @@ static char *fit(const char *text, size_t limit, size_t *width)
     return result;
 }
 
-struct layout lay_out(const struct column *columns, size_t count, size_t width)
-{
-    struct layout layout = {columns, count, {0}};
-    size_t used = count - 1;
-    size_t growth = 0;
-
-    for (size_t i = 0; i < count; i++)
-        used += layout.widths[i] = columns[i].least_width;
-    for (unsigned rank = COLUMNS_MAX; rank > 0; rank--) {
-        for (size_t i = 0; i < count && used > width; i++) {
-            if (columns[i].dispensability == rank) {
-                used -= layout.widths[i] + 1;
-                layout.widths[i] = 0;
-            }
-        }
-    }
-    for (size_t i = 0; i < count; i++)
-        growth += layout.widths[i] != 0 ? columns[i].growth : 0;
-    for (size_t i = 0, spare = width > used ? width - used : 0; i < count && growth != 0; i++) {
-        size_t own = layout.widths[i] != 0 ? columns[i].growth : 0;
-        size_t extra =
-            spare * own / growth < own * GROWTH_MAX ? spare * own / growth : own * GROWTH_MAX;
-
-        layout.widths[i] += extra;
-        spare -= extra;
-        growth -= own;
-    }
-    return layout;
-}
-
 void add_line(struct page *page, enum line_style style, const char *format, ...)
 {
     va_list arguments;
@@ -123,31 +91,8 @@ void add_line(struct page *page, enum line_style style, const char *format, ...)
 void add_row(struct page *page, enum line_style style, const struct layout *layout,
              const char *const *cells)
 {
-    struct line line = {format_text("%s", ""), style, 0, 0};
+    struct line line = {format_row(layout, cells, fit), style, 0, 0};
 
-    for (size_t i = 0, used = 0; i < layout->count && used < page->width; i++) {
-        size_t room =
-            layout->widths[i] < page->width - used ? layout->widths[i] : page->width - used;
-        size_t width;
-
-        if (room == 0)
-            continue;
-
-        char *cell = fit(cells[i], room, &width);
-        char *before = line.text;
-        int padding = (int)(room - width);
-        int left = layout->columns[i].alignment == 'r' ? padding : 0;
-
-        if (layout->columns[i].alignment == 'b') {
-            line.bar_start = strlen(before);
-            line.bar_size = strlen(cell);
-        }
-        line.text = format_text("%s%*s%s%*s", before, left, "", cell, padding - left + 1, "");
-        used += room + 1;
-        free(before);
-        free(cell);
-    }
-    trim_trailing_blanks(line.text);
     *LIST_ADD(page->lines) = line;
 }
 

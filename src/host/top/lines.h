@@ -2,12 +2,10 @@
 #ifndef KYMO_HOST_TOP_LINES_H
 #define KYMO_HOST_TOP_LINES_H
 
-#include "host/util/memory.h"
+#include "host/util/table.h"
 #include "host/util/text.h"
 
 #include <stdbool.h>
-
-#define COLUMNS_MAX 10u
 
 enum line_style {
     LINE_PLAIN,
@@ -28,26 +26,6 @@ struct page {
     size_t width;
     LIST(struct line) lines;
 };
-
-struct column {
-    const char *heading;
-    /* 'l', 'r', or 'b' for a bar. */
-    char alignment;
-    uint8_t least_width;
-    /* Its share of the spare width. */
-    uint8_t growth;
-    /* Where the page is too narrow, the highest goes first, and 0 never does. */
-    uint8_t dispensability;
-};
-
-struct layout {
-    const struct column *columns;
-    size_t count;
-    /* 0 for one that is left out. */
-    size_t widths[COLUMNS_MAX];
-};
-
-struct layout lay_out(const struct column *columns, size_t count, size_t width);
 
 void add_line(struct page *page, enum line_style style, const char *format, ...) PRINTF_LIKE(3, 4);
 void add_row(struct page *page, enum line_style style, const struct layout *layout,

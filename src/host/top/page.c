@@ -1,8 +1,9 @@
 #include "host/top/page.h"
 
-#include "host/export/fiber_words.h"
+#include "host/export/words.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* With fewer lines, none is spent on a blank, and with fewer still, none on the keys. */
 #define ROOMY_HEIGHT 20u
@@ -78,7 +79,7 @@ static void add_fibers(struct page *page, const struct top_rows *rows, size_t ro
 {
     size_t count = rows->groups.count;
     bool has_pool = room > 2;
-    char *pool = pool_text(&rows->figures->fibers.pool);
+    char *pool = pool_text(&rows->figures->profile.process.fibers.pool);
 
     add_section(page, rows, add_groups, count, room - has_pool, scroll);
     if (has_pool)
@@ -190,7 +191,7 @@ static void add_prose(struct page *page, const char *heading, const char *const 
 void turn_view(struct top_choices *choices, const struct top_figures *figures)
 {
     choices->view = (choices->view + 1) % VIEWS;
-    if (choices->view == VIEW_GROUPS && figures->fibers.groups.count == 0)
+    if (choices->view == VIEW_GROUPS && figures->profile.process.fibers.groups.count == 0)
         choices->view++;
 }
 

@@ -1,9 +1,8 @@
 /* Chooses and orders the rows of kymo top. */
 #include "host/top/sections.h"
 
-#include "host/export/open_runs.h"
-
 #include <stdlib.h>
+#include <string.h>
 
 /* Fewer runs than this in all say little about the runs in a pass. */
 #define STORM_RUNS 100u
@@ -55,7 +54,7 @@ static void list_tasks(struct top_rows *rows, const struct profile *profile)
 static bool repeats_a_stall(const struct profile *profile, const struct delay *delay)
 {
     for (size_t i = 0; i < profile->recent_stalls.count; i++) {
-        const struct stall *stall = &profile->recent_stalls.items[i];
+        const struct run *stall = &profile->recent_stalls.items[i].run;
 
         if (stall->executor == delay->executor &&
             stall->start_ns + stall->duration_ns / 2 - delay->start_ns < delay->duration_ns &&
@@ -93,7 +92,7 @@ static int latest_holdup_first(const void *left, const void *right)
     return a->is_open ? RISING(b->duration_ns, a->duration_ns) : RISING(b->end_ns, a->end_ns);
 }
 
-static void give_remarks_rows(struct top_rows *rows)
+static void add_cause_rows(struct top_rows *rows)
 {
     struct holdup_row *holdups = rows->holdups.items;
     size_t count = rows->holdups.count;
@@ -101,8 +100,8 @@ static void give_remarks_rows(struct top_rows *rows)
     memset(&rows->holdups, 0, sizeof rows->holdups);
     for (size_t i = 0; i < count; i++) {
         *LIST_ADD(rows->holdups) = holdups[i];
-        if (holdups[i].remark != NULL)
-            LIST_ADD(rows->holdups)->remark = holdups[i].remark;
+        if (holdups[i].stall != NULL)
+            LIST_ADD(rows->holdups)->stall = holdups[i].stall;
     }
     free(holdups);
 }
@@ -110,21 +109,24 @@ static void give_remarks_rows(struct top_rows *rows)
 static void list_holdups(struct top_rows *rows, const struct profile *profile)
 {
     for (size_t i = 0; i < profile->recent_stalls.count; i++) {
-        const struct stall *stall = &profile->recent_stalls.items[i];
+        const struct run *stall = &profile->recent_stalls.items[i].run;
 
-        *LIST_ADD(rows->holdups) = (struct holdup_row){"stall",
-                                                       stall->task,
-                                                       stall->executor,
-                                                       stall->duration_ns,
-                                                       stall->start_ns + stall->duration_ns,
-                                                       stall->is_open,
-                                                       find_remark(rows->figures, stall)};
+        *LIST_ADD(rows->holdups) =
+            (struct holdup_row){"stall",
+                                stall->task,
+                                stall->executor,
+                                stall->duration_ns,
+                                stall->start_ns + stall->duration_ns,
+                                stall->is_open,
+                                profile->recent_stalls.items[i].cause != CAUSE_UNKNOWN
+                                    ? &profile->recent_stalls.items[i]
+                                    : NULL};
     }
     list_delays(rows, &profile->long_passes, "long pass");
     list_delays(rows, &profile->long_wakes, "wake delay");
     sort_items(rows->holdups.items, rows->holdups.count, sizeof *rows->holdups.items,
                latest_holdup_first);
-    give_remarks_rows(rows);
+    add_cause_rows(rows);
 }
 
 static void add_notice(struct top_rows *rows, char *text)
@@ -180,10 +182,10 @@ static void list_storms(struct top_rows *rows)
 
 static void list_unended(struct top_rows *rows, const struct profile *profile)
 {
-    for (size_t i = 0; rows->figures->is_end_undated && i < profile->executors.count; i++) {
+    for (size_t i = 0; i < profile->executors.count; i++) {
         const struct executor *executor = &profile->executors.items[i];
 
-        if (ends_in_uncounted_run(profile, i))
+        if (may_have_hung(profile, i))
             add_notice(rows, format_text("Hung? A run of %s was not seen to end, after at least %s",
                                          profile->tasks.items[executor->current].name,
                                          brief_duration(executor->running_ns).text));
@@ -215,8 +217,8 @@ void top_rows_init(struct top_rows *rows, const struct top_figures *figures,
         if (window_of(executor) > rows->length_ns)
             rows->length_ns = window_of(executor);
     }
-    for (size_t i = 0; i < figures->fibers.groups.count; i++)
-        *LIST_ADD(rows->groups) = &figures->fibers.groups.items[i];
+    for (size_t i = 0; i < figures->profile.process.fibers.groups.count; i++)
+        *LIST_ADD(rows->groups) = &figures->profile.process.fibers.groups.items[i];
     list_tasks(rows, profile);
     list_holdups(rows, profile);
     if (figures->lost_events != 0)

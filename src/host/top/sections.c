@@ -1,10 +1,10 @@
 #include "host/top/sections.h"
 
-#include "host/export/fiber_words.h"
-#include "host/profile/totals.h"
+#include "host/export/words.h"
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 static struct short_text whole_percent(uint64_t part, uint64_t whole)
 {
@@ -41,7 +41,7 @@ static char *draw_bar(const struct executor *executor, size_t width)
 void add_executors(struct page *page, const struct top_rows *rows, size_t first, size_t count)
 {
     static const struct column columns[] = {
-        {"executor", 'l', 9, 1, 0}, {"", 'b', 12, 2, 1},    {"#run", 'r', 4, 0, 0},
+        {"executor", 'l', 9, 1, 0}, {"", 'l', 12, 2, 1},    {"#run", 'r', 4, 0, 0},
         {"?unnamed", 'r', 8, 0, 5}, {"!irq", 'r', 4, 0, 4}, {"+ovh", 'r', 4, 0, 3},
         {".idle", 'r', 5, 0, 2},    {"now", 'l', 10, 2, 0}, {"for", 'r', 7, 0, 0},
     };
@@ -68,6 +68,13 @@ void add_executors(struct page *page, const struct top_rows *rows, size_t first,
                                  : executor->unknown_ns == whole ? "(not known)"
                                                                  : "-",
                                  is_running || is_held_up ? brief_duration(open_ns).text : ""});
+
+        /* The screen colours the bar. */
+        struct line *line = &page->lines.items[page->lines.count - 1];
+        const char *drawn = layout.widths[1] != 0 ? strstr(line->text, bar) : NULL;
+
+        line->bar_start = drawn != NULL ? (size_t)(drawn - line->text) : 0;
+        line->bar_size = drawn != NULL ? strlen(bar) : 0;
         free(bar);
     }
 }
@@ -140,14 +147,17 @@ void add_holdups(struct page *page, const struct top_rows *rows, size_t first, s
         const struct holdup_row *row = &rows->holdups.items[i];
 
         if (row->kind == NULL) {
-            add_line(page, LINE_PLAIN, "  %s", row->remark);
+            char *summary = stall_summary(row->stall);
+
+            add_line(page, LINE_PLAIN, "  %s", summary);
+            free(summary);
             continue;
         }
 
         char *ago = format_text(
             "%s ago", brief_duration(earlier_by(rows->figures->now_ns, row->end_ns)).text);
 
-        const char *open = rows->figures->is_end_undated ? "not seen" : "not yet";
+        const char *open = is_end_undated(profile) ? "not seen" : "not yet";
 
         add_row(page, row->is_open ? LINE_ALERT : LINE_PLAIN, &layout,
                 (const char *[]){row->kind,

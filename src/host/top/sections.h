@@ -31,8 +31,8 @@ struct holdup_row {
     uint64_t duration_ns;
     uint64_t end_ns;
     bool is_open;
-    /* Or NULL. It has a row of its own after this one, whose `kind` is NULL. */
-    const char *remark;
+    /* For a stall with a known cause. It is told in a row after this one, whose `kind` is NULL. */
+    const struct stall *stall;
 };
 
 struct top_rows {

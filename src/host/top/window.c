@@ -1,8 +1,7 @@
 #include "host/top/window.h"
 
-#include "host/profile/totals.h"
-
 #include <stdlib.h>
+#include <string.h>
 
 #define MARK_INTERVAL_NS (WINDOW_NS / 5)
 

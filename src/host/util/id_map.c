@@ -3,9 +3,22 @@
 #include "host/util/memory.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* Roomy, so that the few threads of most recordings seldom collide. */
 #define FIRST_SLOTS 1024u
+
+uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        hash = (hash + ((const uint8_t *)bytes)[i] + 1) * UINT64_C(0x9e3779b97f4a7c15) ^ hash >> 29;
+    return hash;
+}
+
+uint64_t hash_text(uint64_t hash, const char *text)
+{
+    return hash_bytes(hash, text, strlen(text));
+}
 
 static void grow(struct id_map *map)
 {

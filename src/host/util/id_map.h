@@ -40,6 +40,10 @@ static inline uint32_t id_map_get(const struct id_map *map, uint64_t id)
     return map->slots != NULL ? id_map_slot(map, id)->value - 1 : NO_INDEX;
 }
 
+/* These make ids of other data. Each goes on from `hash`, which is 0 at first. */
+uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size);
+uint64_t hash_text(uint64_t hash, const char *text);
+
 void id_map_put(struct id_map *map, uint64_t id, size_t index);
 void id_map_remove(struct id_map *map, uint64_t id);
 void id_map_free(struct id_map *map);

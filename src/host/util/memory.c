@@ -37,6 +37,11 @@ char *format_text(const char *format, ...)
     return text;
 }
 
+char *copy_text(const char *text)
+{
+    return text != NULL ? require_memory(strdup(text)) : NULL;
+}
+
 void *extend_list(void *items, size_t *count, size_t *room, size_t wanted, size_t size)
 {
     if (wanted > *room || items == NULL) {

@@ -17,6 +17,9 @@ void *require_memory(void *pointer);
 char *format_text(const char *format, ...) PRINTF_LIKE(1, 2);
 char *format_text_list(const char *format, va_list arguments) PRINTF_LIKE(1, 0);
 
+/* A copy of a text, or NULL for NULL. */
+char *copy_text(const char *text);
+
 /* A growing array. It starts as zeros, and free(list.items) ends it. */
 #define LIST(type)                                                                                 \
     struct {                                                                                       \
@@ -32,6 +35,20 @@ char *format_text_list(const char *format, va_list arguments) PRINTF_LIKE(1, 0);
 
 /* Adds a zeroed item, and gives a pointer that holds until the list grows again. */
 #define LIST_ADD(list) (LIST_EXTEND(list, (list).count + 1), &(list).items[(list).count - 1])
+
+/* Adds copies of all the items of another list. */
+#define LIST_APPEND(list, other)                                                                   \
+    for (size_t at_ = 0; at_ < (other).count; at_++)                                               \
+    *LIST_ADD(list) = (other).items[at_]
+
+/* Calls a function with each item, and leaves the list empty. */
+#define LIST_FREE_EACH(list, free_item)                                                            \
+    do {                                                                                           \
+        while ((list).count > 0)                                                                   \
+            free_item((list).items[--(list).count]);                                               \
+        free((list).items);                                                                        \
+        (list).items = NULL;                                                                       \
+    } while (0)
 
 void *extend_list(void *items, size_t *count, size_t *room, size_t wanted, size_t size)
     __attribute__((returns_nonnull));

@@ -5,7 +5,9 @@
 #include <inttypes.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #define REPLACEMENT "\xef\xbf\xbd"
 
@@ -144,6 +146,39 @@ struct short_text seconds_text(uint64_t ns)
     snprintf(result.text, sizeof result.text, "%" PRIu64 ".%09" PRIu64, ns / 1000000000,
              ns % 1000000000);
     return result;
+}
+
+static struct short_text date_text(uint64_t unix_ns, bool is_local)
+{
+    struct short_text result;
+    struct tm parts = {0};
+
+    (is_local ? localtime_r : gmtime_r)(&(time_t){(time_t)(unix_ns / 1000000000)}, &parts);
+
+    size_t size = strftime(result.text, sizeof result.text, "%FT%T", &parts);
+    long minutes = labs(parts.tm_gmtoff) / 60;
+
+    snprintf(result.text + size, sizeof result.text - size,
+             minutes == 0 ? ".%03uZ" : ".%03u%c%02u:%02u", (unsigned)(unix_ns / 1000000 % 1000),
+             parts.tm_gmtoff < 0 ? '-' : '+', (unsigned)(minutes / 60), (unsigned)(minutes % 60));
+    return result;
+}
+
+struct short_text utc_text(uint64_t unix_ns)
+{
+    return date_text(unix_ns, false);
+}
+
+struct short_text local_time_text(uint64_t unix_ns)
+{
+    return date_text(unix_ns, true);
+}
+
+void write_hex(char *out, const void *bytes, size_t size)
+{
+    *out = '\0';
+    for (size_t i = 0; i < size; i++)
+        snprintf(out + 2 * i, 3, "%02x", ((const uint8_t *)bytes)[i]);
 }
 
 struct short_text count_text(uint64_t count)

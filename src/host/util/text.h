@@ -2,6 +2,8 @@
 #ifndef KYMO_HOST_UTIL_TEXT_H
 #define KYMO_HOST_UTIL_TEXT_H
 
+#include "host/util/memory.h"
+
 #include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -25,6 +27,9 @@ size_t text_prefix_size(const char *text, size_t limit);
 /* How many characters valid UTF-8 has. */
 size_t text_characters(const char *text);
 
+/* Writes two digits for each byte, and then a zero. */
+void write_hex(char *out, const void *bytes, size_t size);
+
 /* A text that is written as a file is. It must stay where it is until it is closed. */
 struct text_buffer {
     FILE *file;
@@ -47,6 +52,12 @@ struct short_text duration_text(uint64_t ns);
 
 /* "1.000389540" */
 struct short_text seconds_text(uint64_t ns);
+
+/* The time of day for nanoseconds since 1970, as RFC 3339 has it: "2026-03-02T09:14:07.120Z". */
+struct short_text utc_text(uint64_t unix_ns);
+
+/* The same in the local time zone: "2026-03-02T10:14:07.120+01:00". */
+struct short_text local_time_text(uint64_t unix_ns);
 
 /* "1,891" */
 struct short_text count_text(uint64_t count);

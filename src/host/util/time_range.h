@@ -30,6 +30,12 @@ static inline uint64_t earlier_of(uint64_t a, uint64_t b)
     return a < b ? a : b;
 }
 
+/* `amount` times `part` over `whole`, without overflow. It is 0 if the whole is. */
+static inline uint64_t share_of(uint64_t amount, uint64_t part, uint64_t whole)
+{
+    return whole != 0 ? (uint64_t)((__uint128_t)amount * part / whole) : 0;
+}
+
 static inline bool is_all_time(struct time_range range)
 {
     return range.first_ns == 0 && range.last_ns == UINT64_MAX;

@@ -10,4 +10,7 @@
  */
 void kymo_describe_process(struct kymo_process_identity *process);
 
+/* Call it with the catalog locked. It adds a note only at first, and if the clock was stepped. */
+void kymo_note_wall_clock(void);
+
 #endif

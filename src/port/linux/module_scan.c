@@ -1,5 +1,6 @@
 /* How the library looks for modules: through /proc, while other threads may be unloading them. */
 #include "core/recorder.h"
+#include "identity.h"
 #include "modules.h"
 
 #include <fcntl.h>
@@ -21,6 +22,8 @@ void kymo_scan_modules(void)
     kymo_port_hold hold;
 
     kymo_port_lock(&hold);
+    /* The start, each save and a crash all come here. */
+    kymo_note_wall_clock();
 
     bool has_pipe = pipe2(pipe_ends, O_CLOEXEC | O_NONBLOCK) == 0;
 

@@ -1,6 +1,7 @@
 #include "modules.h"
 
 #include "core/catalog.h"
+#include "format/note_table.h"
 #include "lines.h"
 
 #include <fcntl.h>
@@ -78,24 +79,17 @@ static bool note_module(const struct kymo_module_reader *reader, const struct ky
     if (elf->build_id_size == 0 && reader->may_stat)
         syscall(SYS_newfstatat, AT_FDCWD, path, &file, 0);
 
-    const uint64_t fields[] = {
-        KYMO_NOTE_MODULE,
-        module_count,
-        elf->start,
-        elf->end,
-        elf->bias,
-        (uint64_t)file.st_size,
-        (uint64_t)file.st_mtim.tv_sec * 1000000000u + (uint64_t)file.st_mtim.tv_nsec,
-    };
-    size_t count = sizeof fields / sizeof fields[0];
-    uint8_t *out = kymo_catalog_reserve(recorder, (count + 2) * KYMO_NUMBER_MAX_SIZE +
-                                                      elf->build_id_size + length);
+    uint8_t *out = kymo_catalog_reserve(recorder, KYMO_NOTE_SIZE(module) - KYMO_PATH_MAX + length);
 
     if (out == NULL)
         return false;
-    out = kymo_note_put_numbers(out, fields, count);
-    out = kymo_note_put_string(out, elf->build_id, elf->build_id_size);
-    kymo_catalog_commit(recorder, kymo_note_put_string(out, path, length));
+    kymo_catalog_commit(
+        recorder,
+        KYMO_ENCODE_NOTE(out, module, .number = module_count, .start = elf->start, .end = elf->end,
+                         .bias = elf->bias, .file_size = (uint64_t)file.st_size,
+                         .file_time_ns = (uint64_t)file.st_mtim.tv_sec * 1000000000u +
+                                         (uint64_t)file.st_mtim.tv_nsec,
+                         .build_id = {elf->build_id, elf->build_id_size}, .path = {path, length}));
     return true;
 }
 
@@ -188,11 +182,11 @@ static void visit_mapping(char *line, void *context)
 static void note_unload(uint32_t index, uint64_t uptime)
 {
     struct kymo_recorder *recorder = kymo_registry();
-    const uint64_t fields[] = {KYMO_NOTE_MODULE_GONE, index, uptime};
-    uint8_t *out = kymo_catalog_reserve(recorder, 3 * KYMO_NUMBER_MAX_SIZE);
+    uint8_t *out = kymo_catalog_reserve(recorder, KYMO_NOTE_SIZE(module_gone));
 
     if (out != NULL)
-        kymo_catalog_commit(recorder, kymo_note_put_numbers(out, fields, 3));
+        kymo_catalog_commit(
+            recorder, KYMO_ENCODE_NOTE(out, module_gone, .number = index, .gone_uptime = uptime));
     else
         kymo_count_shortfall(recorder, KYMO_SHORT_OF_MODULES);
     kymo_store(&modules[index].gone, true);

@@ -1,6 +1,7 @@
 #include "host/export/ctf/ctf.h"
 
 #include "host/export/ctf/events.h"
+#include "host/export/words.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -12,11 +13,11 @@
 
 void ctf_write_code(struct ctf *ctf, struct ctf_stream *stream, const struct event *event)
 {
-    const char *code = symbols_describe_event(ctf->session->symbols, event);
+    struct frame_text code = frame_text(event_frame(ctf->session, event));
     uint8_t *out = ctf_begin_event(stream, event->number, event->ns);
 
     ctf->used[event->number] = true;
-    out = mempcpy(out, code, text_prefix_size(code, CTF_TEXT_MAX));
+    out = mempcpy(out, code.text, text_prefix_size(code.text, CTF_TEXT_MAX));
     *out++ = '\0';
     stream->next = out;
 }

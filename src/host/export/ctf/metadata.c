@@ -113,7 +113,7 @@ static const char *fields_of(const struct recording *recording, unsigned number)
 int ctf_write_metadata(const struct ctf *ctf)
 {
     const struct recording *recording = ctf->first->recording;
-    const char *process = main_process(ctf->first)->recording->metadata.process_name;
+    const char *process = main_process(ctf->first->profile)->process.name;
     struct text_buffer buffer;
     FILE *out = text_buffer_open(&buffer);
 

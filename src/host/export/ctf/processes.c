@@ -42,7 +42,7 @@ void ctf_place_processes(struct ctf *ctf)
         const struct recording *recording = process->recording;
         struct ctf_process *placed = &ctf->processes[process->position];
 
-        for (uint32_t i = 0; i < analysis_profile(process->analysis)->executors.count; i++)
+        for (uint32_t i = 0; i < process->profile->executors.count; i++)
             *LIST_ADD(placed->cpus) =
                 is_false_executor(&recording->metadata, i) ? NO_INDEX : ctf->first_ring++;
         placed->rings = allocate(recording->processor_count, sizeof *placed->rings);
@@ -68,9 +68,9 @@ void ctf_free_processes(struct ctf *ctf)
 void ctf_write_process(struct ctf *ctf, struct ctf_cpu *cpu, uint64_t ns)
 {
     const struct metadata *metadata = &ctf->session->recording->metadata;
-    const char *name = metadata->process_name != NULL ? metadata->process_name : "";
+    const char *name = metadata->process.name != NULL ? metadata->process.name : "";
     uint8_t *out =
-        ctf_put_32(ctf_begin_event(&cpu->stream, CTF_PROCESS, ns), (uint32_t)metadata->pid);
+        ctf_put_32(ctf_begin_event(&cpu->stream, CTF_PROCESS, ns), (uint32_t)metadata->process.pid);
 
     out = mempcpy(out, name, text_prefix_size(name, CTF_TEXT_MAX - sizeof(uint32_t)));
     *out++ = '\0';

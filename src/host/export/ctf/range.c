@@ -38,6 +38,6 @@ void ctf_pass_range(struct ctf *ctf, struct ctf_cpu *cpu, bool *has_passed,
         return;
     *has_passed = true;
     if (event->role == ROLE_SPAN_BEGIN && event->data != 0 &&
-        ctf->session->recording->metadata.start_ns <= end_ns)
+        ctf->session->profile->process.start_ns <= end_ns)
         ctf_stream_discard(&cpu->stream, end_ns, event->data);
 }

@@ -3,7 +3,7 @@
  * losses and the events that belong to no executor.
  */
 #include "host/export/ctf/events.h"
-#include "host/export/fiber_words.h"
+#include "host/export/words.h"
 
 #include <kymo/record.h>
 
@@ -45,7 +45,7 @@ static uint32_t tid_of(const struct ctf_cpu *cpu, uint32_t node)
 
 static const char *comm_of(const struct ctf *ctf, uint32_t node)
 {
-    const struct profile *profile = analysis_profile(ctf->session->analysis);
+    const struct profile *profile = ctf->session->profile;
     static const char none[CTF_COMM_SIZE];
 
     /* A damaged stream can use a node that no note names, before the analysis has met it. */
@@ -161,7 +161,7 @@ static void stop_all_runs(const struct ctf *ctf, uint64_t ns)
 /* A run that hangs has no event of its own to give it a width. */
 static void write_open_run(struct ctf *ctf, struct ctf_cpu *cpu, uint32_t index)
 {
-    const struct profile *profile = analysis_profile(ctf->session->analysis);
+    const struct profile *profile = ctf->session->profile;
     const struct executor *executor = &profile->executors.items[index];
     uint32_t key = kymo_run_key(cpu->stream.cpu, executor->current);
     uint64_t last_ns = cpu->stream.last_ns;

@@ -32,8 +32,7 @@ static inline uint32_t tid_of(uint64_t id)
 
 void ctf_open_thread(struct ctf *ctf, const struct slice *run)
 {
-    const struct task *task =
-        &analysis_profile(ctf->session->analysis)->tasks.items[run->owner.task];
+    const struct task *task = &ctf->session->profile->tasks.items[run->owner.task];
     struct ctf_cpu *cpu = &ctf->cpus[run->owner.executor];
 
     if (!task->is_idle)

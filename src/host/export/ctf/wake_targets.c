@@ -78,7 +78,7 @@ struct wake_targets *find_wake_targets(const struct session *process)
     const struct metadata *metadata = &process->recording->metadata;
 
     /* The agent knows of none, and may record thousands of processes. */
-    if (metadata->launch.exit.had_agent)
+    if (metadata->process.exit.had_agent)
         return NULL;
 
     struct wake_targets *targets = allocate(1, sizeof *targets);
@@ -86,10 +86,10 @@ struct wake_targets *find_wake_targets(const struct session *process)
     targets->diagnostics = process->diagnostics;
     targets->spill = -1;
     for (size_t i = 0; i < metadata->figures.nodes.count; i++) {
-        const struct node_totals *totals = &metadata->figures.nodes.items[i];
+        const struct kymo_node_totals_note *totals = &metadata->figures.nodes.items[i];
 
-        node_of(targets, totals->node)->is_woken |= totals->wakes.wakes != 0;
-        targets->has_wakes |= totals->wakes.wakes != 0;
+        node_of(targets, totals->node)->is_woken |= totals->wakes != 0;
+        targets->has_wakes |= totals->wakes != 0;
     }
     if (walk_slices(process, (struct slice_sink){take_slice, targets}, NULL) && targets->has_wakes)
         return targets;

@@ -1,8 +1,7 @@
 #include "host/export/html/ending.h"
 
-#include "host/export/event_words.h"
-#include "host/export/report/processes.h"
 #include "host/export/report/report.h"
+#include "host/export/words.h"
 #include "host/profile/death.h"
 
 #include <stdlib.h>
@@ -22,9 +21,9 @@ struct last_events {
 
 static const struct session *ending_process(const struct session *first)
 {
-    const struct session *dead = most_telling_death(first);
+    const struct profile *dead = most_telling_death(first->profile);
 
-    return dead != NULL ? dead : main_process(first);
+    return session_of(first, dead != NULL ? dead : main_process(first->profile));
 }
 
 json_object *ending_object(const struct session *first)
@@ -34,14 +33,14 @@ json_object *ending_object(const struct session *first)
     json_object *lines = json_new_list();
     struct text_buffer buffer;
 
-    print_ending(process, text_buffer_open(&buffer));
+    print_ending(process->profile, text_buffer_open(&buffer));
 
     char *text = text_buffer_close(&buffer);
 
     for (char *rest = text, *line; (line = strsep(&rest, "\n")) != NULL && rest != NULL;)
         json_append(lines, json_text(line));
     free(text);
-    json_set(object, "is_death", json_flag(is_death(process)));
+    json_set(object, "is_death", json_flag(is_death(process->profile)));
     json_set(object, "lines", lines);
     return object;
 }
@@ -72,9 +71,9 @@ static bool take_events(void *context, const struct event *events,
 static json_object *event_row(const struct session *process, const struct event *event,
                               struct attribution owner)
 {
-    const struct profile *profile = analysis_profile(process->analysis);
+    const struct profile *profile = process->profile;
     json_object *row = json_new();
-    char *detail = event_detail(process, event);
+    char *detail = event_detail(profile, event, event_frame(process, event));
     /* That data is only the numbers of the executor and the task. */
     bool is_hook =
         event->role == ROLE_RUN_BEGIN || event->role == ROLE_RUN_ADOPTED ||
@@ -102,7 +101,7 @@ static void ignore_slice(void *context, const struct slice *slice)
 json_object *last_events_list(const struct session *first)
 {
     const struct session *process = ending_process(first);
-    const struct profile *profile = analysis_profile(process->analysis);
+    const struct profile *profile = process->profile;
     struct last_events last = {.process = process, .range = process->range};
     json_object *list = json_new_list();
 

@@ -1,6 +1,6 @@
 #include "host/export/html/lanes.h"
 
-#include "host/export/report/rows.h"
+#include "host/model/rows.h"
 
 #include <stdlib.h>
 
@@ -28,7 +28,7 @@ struct lane_walk {
 static void choose_lanes(struct page_lanes *lanes, const struct session *first)
 {
     const uint64_t stalled = UINT64_C(1) << 63;
-    row_list rows = gather_rows(first, EXECUTOR_ROWS);
+    row_list rows = gather_rows(first->profile, EXECUTOR_ROWS);
 
     for (struct row *row = rows.items; rows.count > LANES_MAX && row != rows.items + rows.count;
          row++) {
@@ -37,8 +37,8 @@ static void choose_lanes(struct page_lanes *lanes, const struct session *first)
         row->weight = profile->executors.items[row->index].run_ns & ~stalled;
         /* The longest comes last. */
         for (size_t i = profile->stalls.count; i-- > 0;) {
-            if (profile->stalls.items[i].executor == row->index)
-                row->weight = profile->stalls.items[i].duration_ns | stalled;
+            if (profile->stalls.items[i].run.executor == row->index)
+                row->weight = profile->stalls.items[i].run.duration_ns | stalled;
         }
     }
     sort_rows(&rows);
@@ -48,9 +48,9 @@ static void choose_lanes(struct page_lanes *lanes, const struct session *first)
         rows.items[i].weight = 0;
     sort_rows(&rows);
     for (size_t i = 0; i < rows.count; i++) {
-        const struct session *process = rows.items[i].process;
-        bool shares_gaps =
-            process->recording->is_kymo && i != 0 && rows.items[i - 1].process == process;
+        const struct session *process = session_of(first, rows.items[i].profile);
+        bool shares_gaps = process->profile->target.is_kymo && i != 0 &&
+                           rows.items[i - 1].profile == process->profile;
         size_t gaps_in = shares_gaps ? lanes->list.items[i - 1].gaps_in : i;
 
         *LIST_ADD(lanes->list) =
@@ -59,11 +59,12 @@ static void choose_lanes(struct page_lanes *lanes, const struct session *first)
     free(rows.items);
 }
 
-struct page_lane *find_lane(const struct page_lanes *lanes, const struct session *process,
+struct page_lane *find_lane(const struct page_lanes *lanes, const struct profile *profile,
                             uint32_t executor)
 {
     for (size_t i = 0; i < lanes->list.count; i++) {
-        if (lanes->list.items[i].process == process && lanes->list.items[i].executor == executor)
+        if (lanes->list.items[i].process->profile == profile &&
+            lanes->list.items[i].executor == executor)
             return &lanes->list.items[i];
     }
     return NULL;
@@ -77,26 +78,26 @@ static void focus_on(const struct page_lanes *lanes, struct page_lane *lane, uin
         *LIST_ADD(lane->interrupts.foci) = (struct focus){offset_in(lanes, ns), reach / 4};
 }
 
-static void add_foci(const struct page_lanes *lanes, struct page_lane *lane,
-                     const struct stall_survey *stalls)
+static void add_foci(const struct page_lanes *lanes, struct page_lane *lane, const row_list *stalls)
 {
-    const struct profile *profile = analysis_profile(lane->process->analysis);
+    const struct profile *profile = lane->process->profile;
     size_t count = lanes->list.count;
 
     focus_on(lanes, lane, profile->fatal.happened ? profile->fatal.ns : UINT64_MAX,
              END_REACH / count);
-    for (size_t i = 0; i < stalls->rows.count; i++) {
-        const struct stall_row *row = &stalls->rows.items[i];
-        uint64_t middle_ns = row->stall->start_ns + (row->stall->end_ns - row->stall->start_ns) / 2;
+    for (size_t i = 0; i < stalls->count; i++) {
+        const struct row *row = &stalls->items[i];
+        const struct run *run = &stall_of(row)->run;
+        uint64_t middle_ns = run->start_ns + (run->end_ns - run->start_ns) / 2;
 
-        if (row->process == lane->process && row->stall->executor == lane->executor) {
+        if (row->profile == lane->process->profile && run->executor == lane->executor) {
             focus_on(lanes, lane, middle_ns,
                      i < WORST_STALLS ? WORST_REACH
                      : i < BAD_STALLS ? BAD_REACH
                                       : OTHER_REACH);
         } else if (i < WORST_STALLS && count <= BESIDE_REACH) {
-            focus_on(lanes, lane, row->stall->start_ns, BESIDE_REACH / count);
-            focus_on(lanes, lane, row->stall->end_ns, BESIDE_REACH / count);
+            focus_on(lanes, lane, run->start_ns, BESIDE_REACH / count);
+            focus_on(lanes, lane, run->end_ns, BESIDE_REACH / count);
         }
     }
     strip_begin_counting(&lane->runs);
@@ -152,7 +153,7 @@ static bool walk_lanes(struct page_lanes *lanes, bool is_counting)
 
     for (size_t next = 0; done && next < lanes->list.count;) {
         struct page_lane *first = &lanes->list.items[next];
-        const struct profile *profile = analysis_profile(first->process->analysis);
+        const struct profile *profile = first->process->profile;
         struct lane_walk walk = {lanes, profile, first,
                                  allocate(profile->executors.count, sizeof(struct page_lane *)),
                                  is_counting};
@@ -166,10 +167,9 @@ static bool walk_lanes(struct page_lanes *lanes, bool is_counting)
     return done;
 }
 
-bool lanes_open(struct page_lanes *lanes, const struct session *first,
-                const struct stall_survey *stalls)
+bool lanes_open(struct page_lanes *lanes, const struct session *first, const row_list *stalls)
 {
-    *lanes = (struct page_lanes){.range = drawn_range(first)};
+    *lanes = (struct page_lanes){.range = drawn_range(first->profile)};
     choose_lanes(lanes, first);
     for (size_t i = 0; i < lanes->list.count; i++)
         add_foci(lanes, &lanes->list.items[i], stalls);

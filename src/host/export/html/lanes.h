@@ -3,7 +3,8 @@
 #define KYMO_HOST_HTML_LANES_H
 
 #include "host/export/html/strip.h"
-#include "host/export/stall_groups.h"
+#include "host/model/rows.h"
+#include "host/profile/session.h"
 
 #define LANES_MAX 256u
 
@@ -30,14 +31,13 @@ struct page_lanes {
 };
 
 /* Picks those with stalls and then the busiest, and counts their slices. False on an error. */
-bool lanes_open(struct page_lanes *lanes, const struct session *first,
-                const struct stall_survey *stalls);
+bool lanes_open(struct page_lanes *lanes, const struct session *first, const row_list *stalls);
 
 /* Gives them about that many items, besides those around stalls and at the end. */
 bool lanes_fill(struct page_lanes *lanes, uint64_t items);
 
 /* NULL if it is left out. */
-struct page_lane *find_lane(const struct page_lanes *lanes, const struct session *process,
+struct page_lane *find_lane(const struct page_lanes *lanes, const struct profile *profile,
                             uint32_t executor);
 
 void lanes_free(struct page_lanes *lanes);

@@ -2,7 +2,7 @@
 
 #include "host/export/html/ending.h"
 #include "host/export/html/timeline_json.h"
-#include "host/export/json_rows.h"
+#include "host/export/json.h"
 #include "host/export/report/report.h"
 
 #include <stdlib.h>
@@ -52,7 +52,7 @@ static json_object *text_report(const struct session *first)
 {
     struct text_buffer buffer;
 
-    write_text_report(first, text_buffer_open(&buffer));
+    write_text_report(first->profile, first->name, first->diagnostics, text_buffer_open(&buffer));
 
     char *text = text_buffer_close(&buffer);
     char *shown = format_text(
@@ -69,15 +69,15 @@ static char *make_summary(const struct session *first)
 {
     struct text_buffer buffer;
     struct json_document document = {.out = text_buffer_open(&buffer)};
-    char *session = report_title(first);
-    char *title = format_text("%s: %s", basename(first->name), session);
+    char *subject = report_title(first->profile);
+    char *title = format_text("%s: %s", basename(first->name), subject);
 
     json_write_member(&document, "title", json_text(title));
     json_write_member(&document, "ending", ending_object(first));
     json_write_member(&document, "last_events", last_events_list(first));
     json_write_member(&document, "text", text_report(first));
     free(title);
-    free(session);
+    free(subject);
     return safe_in_script(text_buffer_close(&buffer));
 }
 
@@ -86,7 +86,8 @@ static char *make_report(const struct session *first)
     for (size_t list_bytes = LIST_BYTES_WANTED;; list_bytes /= 2) {
         struct text_buffer buffer;
 
-        write_short_json_report(first, list_bytes, text_buffer_open(&buffer));
+        write_json_report(first->profile, first->diagnostics, list_bytes,
+                          text_buffer_open(&buffer));
 
         char *report = safe_in_script(text_buffer_close(&buffer));
 
@@ -99,7 +100,7 @@ static char *make_report(const struct session *first)
 /* NULL on an error. */
 static char *make_timeline(const struct session *first, size_t room)
 {
-    struct stall_survey stalls = survey_stalls(first);
+    row_list stalls = gather_rows(first->profile, STALL_ROWS);
     struct page_lanes lanes;
     char *timeline = NULL;
     bool done = lanes_open(&lanes, first, &stalls);
@@ -116,7 +117,7 @@ static char *make_timeline(const struct session *first, size_t room)
         }
     }
     lanes_free(&lanes);
-    stall_survey_free(&stalls);
+    free(stalls.items);
     return timeline;
 }
 
@@ -126,7 +127,7 @@ bool write_page(const struct session *first, FILE *out)
     const char *marker = strstr(page, DATA_MARKER);
 
     for (const struct session *process = first; process != NULL; process = process->next) {
-        const struct profile *profile = analysis_profile(process->analysis);
+        const struct profile *profile = process->profile;
 
         if (profile->has_unrecorded_runs && !profile->is_cut)
             warn_user(first->diagnostics, "the events of runs were switched off for a time, which "

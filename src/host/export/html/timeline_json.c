@@ -1,9 +1,9 @@
 #include "host/export/html/timeline_json.h"
 
-#include "host/export/event_words.h"
-#include "host/export/json_rows.h"
-#include "host/export/report/processes.h"
-#include "host/export/report/rows.h"
+#include "host/export/json.h"
+#include "host/export/report/report.h"
+#include "host/export/words.h"
+#include "host/model/rows.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -35,9 +35,7 @@ static uint32_t name_of(struct timeline_json *json, const struct page_lane *lane
         return index != NO_INDEX ? index : NAME_OF_THE_REST;
 
     struct short_text vector = interrupt_name(name & ~NAME_IS_INTERRUPT);
-    const char *text = is_interrupt
-                           ? vector.text
-                           : analysis_profile(lane->process->analysis)->tasks.items[name].name;
+    const char *text = is_interrupt ? vector.text : lane->process->profile->tasks.items[name].name;
 
     index = (uint32_t)json_object_array_length(json->names);
     json_append(json->names, json_text(text));
@@ -75,12 +73,11 @@ static void write_items(struct timeline_json *json, const struct page_lane *lane
 
 static void write_lane(struct timeline_json *json, const struct page_lane *lane)
 {
-    char *label = process_count(lane->process) > 1 ? process_label(lane->process) : NULL;
+    char *label =
+        process_count(lane->process) > 1 ? process_label(&lane->process->profile->process) : NULL;
 
     fputs("{\"name\": ", json->out);
-    json_write(
-        json_text(analysis_profile(lane->process->analysis)->executors.items[lane->executor].name),
-        json->out);
+    json_write(json_text(lane->process->profile->executors.items[lane->executor].name), json->out);
     fputs(", \"process\": ", json->out);
     json_write(json_text(label), json->out);
     fprintf(json->out, ", \"gaps\": %zu, \"runs\": ", lane->gaps_in);
@@ -91,16 +88,16 @@ static void write_lane(struct timeline_json *json, const struct page_lane *lane)
     free(label);
 }
 
-static void write_stalls(const struct page_lanes *lanes, const struct stall_survey *stalls,
-                         FILE *out)
+static void write_stalls(const struct page_lanes *lanes, const row_list *stalls, FILE *out)
 {
-    for (size_t i = 0; i < stalls->rows.count; i++) {
-        const struct stall_row *row = &stalls->rows.items[i];
-        const struct page_lane *lane = find_lane(lanes, row->process, row->stall->executor);
+    for (size_t i = 0; i < stalls->count; i++) {
+        const struct row *row = &stalls->items[i];
+        const struct run *run = &stall_of(row)->run;
+        const struct page_lane *lane = find_lane(lanes, row->profile, run->executor);
 
         fprintf(out, "%s[%td,%" PRIu64 ",%" PRIu64 "]", i != 0 ? "," : "",
-                lane != NULL ? lane - lanes->list.items : -1,
-                offset_in(lanes, row->stall->start_ns), offset_in(lanes, row->stall->end_ns));
+                lane != NULL ? lane - lanes->list.items : -1, offset_in(lanes, run->start_ns),
+                offset_in(lanes, run->end_ns));
     }
 }
 
@@ -109,16 +106,16 @@ static uint64_t first_event_ns(const struct session *first)
     uint64_t ns = UINT64_MAX;
 
     for (const struct session *process = first; process != NULL; process = process->next)
-        ns = earlier_of(ns, analysis_profile(process->analysis)->seen.first_ns);
+        ns = earlier_of(ns, process->profile->seen.first_ns);
     return ns;
 }
 
 void write_timeline_json(const struct page_lanes *lanes, const struct session *first,
-                         const struct stall_survey *stalls, FILE *out)
+                         const row_list *stalls, FILE *out)
 {
     struct timeline_json json = {.out = out, .names = json_new_list()};
     struct json_document document = {.out = out};
-    const struct session *dead = most_telling_death(first);
+    const struct profile *dead = most_telling_death(first->profile);
 
     json_append(json.names, json_text("events lost"));
     json_append(json.names, json_text("(name left out)"));
@@ -139,10 +136,8 @@ void write_timeline_json(const struct page_lanes *lanes, const struct session *f
     json_write_member(&document, "length_ns", json_number(range_length(lanes->range)));
     json_write_member(&document, "events_from_ns",
                       json_number(offset_in(lanes, first_event_ns(first))));
-    json_write_member(
-        &document, "fatal_ns",
-        dead != NULL ? json_number(offset_in(lanes, analysis_profile(dead->analysis)->fatal.ns))
-                     : NULL);
+    json_write_member(&document, "fatal_ns",
+                      dead != NULL ? json_number(offset_in(lanes, dead->fatal.ns)) : NULL);
     json_write_member(&document, "run_count", json_number(json.slices));
     json_write_member(&document, "summarised_count", json_number(json.summarised));
     json_write_member(

@@ -7,6 +7,6 @@
 #include <stdio.h>
 
 void write_timeline_json(const struct page_lanes *lanes, const struct session *first,
-                         const struct stall_survey *stalls, FILE *out);
+                         const row_list *stalls, FILE *out);
 
 #endif

@@ -1,6 +1,6 @@
 /* The families of metrics for fiber groups and the stack pool. */
-#include "host/export/fiber_words.h"
 #include "host/export/metrics/metrics.h"
+#include "host/export/words.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -61,7 +61,7 @@ static const struct series pool_series[] = {
 };
 
 /* NULL unless the process has been read, and has groups. */
-static const struct noted_fibers *fibers_of(const struct metric_process *process)
+static const struct fibers *fibers_of(const struct metric_process *process)
 {
     return process->is_read && process->figures.fibers.groups.count != 0 ? &process->figures.fibers
                                                                          : NULL;
@@ -120,7 +120,7 @@ static void write_groups(const struct metrics *metrics, const struct series *ser
         write_family("kymo_group_", series, out);
     for (size_t i = 0; i < metrics->processes.count; i++) {
         const struct metric_process *process = &metrics->processes.items[i];
-        const struct noted_fibers *fibers = fibers_of(process);
+        const struct fibers *fibers = fibers_of(process);
 
         for (size_t at = 0; fibers != NULL && at < fibers->groups.count; at++) {
             const struct kymo_group_snapshot *group = &fibers->groups.items[at];

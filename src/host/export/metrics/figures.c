@@ -1,7 +1,4 @@
-/*
- * Runs are read from the notes, which have only those that ended. The profile add the open one,
- * and that may yet be adopted by another node.
- */
+/* Counters take only runs that have ended, since an open run may yet be adopted by another node. */
 #include "host/export/metrics/figures.h"
 
 #include "host/util/text.h"
@@ -81,46 +78,27 @@ static void add_buckets(uint64_t *sums, const uint64_t counts[KYMO_HISTOGRAM_BUC
     }
 }
 
-static void add_node_totals(uint64_t *sums, const struct recording *recording,
-                            const struct node_totals *totals)
+static void add_tasks(metric_rows *rows, const struct profile *profile)
 {
-    sums[TASK_RUN_NS] += ticks_to_ns(recording, totals->run_ticks);
-    sums[TASK_RUNS] += totals->runs;
-    sums[TASK_WAKE_DELAY_NS] += ticks_to_ns(recording, totals->wakes.ticks);
-    raise_to(&sums[TASK_MAX_RUN_NS], ticks_to_ns(recording, totals->max_run_ticks));
-    raise_to(&sums[TASK_MAX_WAKE_DELAY_NS], ticks_to_ns(recording, totals->wakes.max_ticks));
-}
-
-static void add_tasks(metric_rows *rows, const struct recording *recording)
-{
-    const name_list *names = &recording->metadata.node_names;
-    const struct noted_figures *noted = &recording->metadata.figures;
-    /* Positions, since the rows move as they grow. */
-    size_t *row_of = allocate(names->count, sizeof *row_of);
-
-    for (size_t node = 0; node < names->count; node++) {
-        const char *name = names->items[node].text;
+    for (size_t node = 0; node < profile->tasks.count; node++) {
+        const struct task *task = &profile->tasks.items[node];
 
         if (node == KYMO_NODE_SELF)
             continue;
 
-        struct metric_row *row = row_for(rows, name != NULL ? name : OTHER, METRIC_TASKS_MAX);
+        uint64_t *sums =
+            row_for(rows, task->name != NULL ? task->name : OTHER, METRIC_TASKS_MAX)->sampled;
 
-        row_of[node] = (size_t)(row - rows->items);
-        if (node < noted->histograms.count && noted->histograms.items[node] != NULL) {
-            const struct kymo_node_histograms *both = noted->histograms.items[node];
-
-            add_buckets(&row->sampled[TASK_RUN_BUCKETS], both->run_lengths);
-            add_buckets(&row->sampled[TASK_WAKE_BUCKETS], both->wake_delays);
+        sums[TASK_RUN_NS] += task->ended.ns;
+        sums[TASK_RUNS] += task->ended.count;
+        sums[TASK_WAKE_DELAY_NS] += task->wake_delay_ns;
+        raise_to(&sums[TASK_MAX_RUN_NS], task->ended.max_ns);
+        raise_to(&sums[TASK_MAX_WAKE_DELAY_NS], task->max_wake_delay_ns);
+        if (task->histograms != NULL) {
+            add_buckets(&sums[TASK_RUN_BUCKETS], task->histograms->run_lengths);
+            add_buckets(&sums[TASK_WAKE_BUCKETS], task->histograms->wake_delays);
         }
     }
-    for (size_t i = 0; i < noted->nodes.count; i++) {
-        const struct node_totals *totals = &noted->nodes.items[i];
-
-        if (totals->node < names->count && totals->node != KYMO_NODE_SELF)
-            add_node_totals(rows->items[row_of[totals->node]].sampled, recording, totals);
-    }
-    free(row_of);
 }
 
 static void add_open_run(struct metric_row *row, const metric_rows *tasks, const char *task,
@@ -138,26 +116,15 @@ static void add_open_run(struct metric_row *row, const metric_rows *tasks, const
     }
 }
 
-static void add_executors(struct process_figures *figures, const struct snapshot *snapshot)
+static void add_executors(struct process_figures *figures, const struct profile *profile)
 {
-    const struct profile *profile = snapshot->profile;
-    const struct noted_figures *noted = &snapshot->recording->metadata.figures;
-    uint64_t *unnamed_ticks = allocate(profile->executors.count, sizeof *unnamed_ticks);
+    for (size_t i = 0; i < profile->executors.count; i++) {
+        const struct executor *executor = &profile->executors.items[i];
 
-    for (size_t i = 0; i < noted->nodes.count; i++) {
-        const struct node_totals *totals = &noted->nodes.items[i];
-
-        if (totals->node == KYMO_NODE_UNNAMED && totals->executor < profile->executors.count)
-            unnamed_ticks[totals->executor] += totals->run_ticks;
-    }
-    for (size_t i = 0; i < noted->executors.count; i++) {
-        const struct executor_totals *totals = &noted->executors.items[i];
-
-        if (totals->executor >= profile->executors.count ||
-            profile->executors.items[totals->executor].is_hidden)
+        /* One that counts no passes had no totals. */
+        if (executor->is_hidden || !executor->counts_passes)
             continue;
 
-        const struct executor *executor = &profile->executors.items[totals->executor];
         struct metric_row *row = row_for(&figures->executors, executor->name, METRIC_EXECUTORS_MAX);
         uint64_t *sums = row->sampled;
 
@@ -165,16 +132,14 @@ static void add_executors(struct process_figures *figures, const struct snapshot
         sums[EXECUTOR_RUN_NS] += executor->run_ns;
         sums[EXECUTOR_INTERRUPT_NS] += executor->interrupt_ns;
         sums[EXECUTOR_OVERHEAD_NS] += executor->overhead_ns;
-        sums[EXECUTOR_UNNAMED_NS] +=
-            ticks_to_ns(snapshot->recording, unnamed_ticks[totals->executor]);
-        sums[EXECUTOR_RUNS] += totals->runs;
-        sums[EXECUTOR_PASSES] += totals->passes;
-        sums[EXECUTOR_STALLS] += totals->stalls;
+        sums[EXECUTOR_UNNAMED_NS] += executor->ended_unnamed_ns;
+        sums[EXECUTOR_RUNS] += executor->ended_runs;
+        sums[EXECUTOR_PASSES] += executor->passes;
+        sums[EXECUTOR_STALLS] += executor->ended_stalls;
         if (executor->current != NO_INDEX)
             add_open_run(row, &figures->tasks, profile->tasks.items[executor->current].name,
                          executor->running_ns);
     }
-    free(unnamed_ticks);
 }
 
 /* Also makes the rows ready for the next sample. */
@@ -199,36 +164,33 @@ static void forget_open_runs(metric_rows *rows)
 
 /* Idle time can run on a little past a wake-up, and then dip. A thread's restart does begin it
  * anew. */
-static void take_fibers(struct noted_fibers *shown, const struct noted_fibers *sampled)
+static void take_fibers(struct fibers *shown, const struct fibers *sampled)
 {
-    struct noted_fibers next = {0};
+    struct fibers next = fibers_copy(sampled);
 
-    noted_fibers_copy(&next, sampled);
     for (size_t i = 0; i < next.groups.count; i++) {
         struct kymo_group_snapshot *group = &next.groups.items[i];
-        const struct kymo_group_snapshot *before = find_group(shown, group->group);
+        const struct kymo_group_snapshot *before = find_fiber_group(shown, group->group);
 
         if (before != NULL && before->uptime_nanoseconds <= group->uptime_nanoseconds)
             raise_to(&group->idle_nanoseconds, before->idle_nanoseconds);
     }
-    noted_fibers_free(shown);
+    free(shown->groups.items);
     *shown = next;
 }
 
-void process_figures_update(struct process_figures *figures, const struct snapshot *snapshot)
+void process_figures_update(struct process_figures *figures, const struct profile *profile)
 {
-    const struct metadata *metadata = &snapshot->recording->metadata;
-
     forget_open_runs(&figures->executors);
-    add_tasks(&figures->tasks, snapshot->recording);
-    add_executors(figures, snapshot);
+    add_tasks(&figures->tasks, profile);
+    add_executors(figures, profile);
     show_sampled(&figures->tasks);
     show_sampled(&figures->executors);
-    take_fibers(&figures->fibers, &metadata->fibers);
-    raise_to(&figures->long_passes, metadata->figures.holdups[KYMO_LONG_PASSES].default_count);
-    raise_to(&figures->long_wakes, metadata->figures.holdups[KYMO_LONG_WAITS].default_count);
+    take_fibers(&figures->fibers, &profile->process.fibers);
+    raise_to(&figures->long_passes, profile->long_passes.default_count);
+    raise_to(&figures->long_wakes, profile->long_wakes.default_count);
     for (size_t kind = 0; kind < KYMO_SHORTFALL_KINDS; kind++)
-        raise_to(&figures->shortfalls[kind], metadata->shortfalls[kind]);
+        raise_to(&figures->shortfalls[kind], profile->process.shortfalls[kind]);
 }
 
 static void free_rows(metric_rows *rows)
@@ -243,5 +205,5 @@ void process_figures_free(struct process_figures *figures)
 {
     free_rows(&figures->executors);
     free_rows(&figures->tasks);
-    noted_fibers_free(&figures->fibers);
+    free(figures->fibers.groups.items);
 }

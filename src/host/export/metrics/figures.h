@@ -2,7 +2,7 @@
 #ifndef KYMO_HOST_METRICS_FIGURES_H
 #define KYMO_HOST_METRICS_FIGURES_H
 
-#include "host/profile/snapshot.h"
+#include "host/model/profile.h"
 
 /* Names with series of their own in one process, besides "(other)". */
 #define METRIC_EXECUTORS_MAX 64u
@@ -54,7 +54,7 @@ typedef LIST(struct metric_row) metric_rows;
 struct process_figures {
     metric_rows executors;
     metric_rows tasks;
-    struct noted_fibers fibers;
+    struct fibers fibers;
     uint64_t long_passes;
     uint64_t long_wakes;
     uint64_t shortfalls[KYMO_SHORTFALL_KINDS];
@@ -63,7 +63,7 @@ struct process_figures {
 /* What goes between a label's quotes for this text. The caller frees the result. */
 char *label_value(const char *text);
 
-void process_figures_update(struct process_figures *figures, const struct snapshot *snapshot);
+void process_figures_update(struct process_figures *figures, const struct profile *profile);
 void process_figures_free(struct process_figures *figures);
 
 #endif

@@ -1,6 +1,7 @@
 #include "host/export/metrics/metrics.h"
 
 #include "format/region_files.h"
+#include "host/profile/snapshot.h"
 #include "host/region/region_files.h"
 #include "host/util/text.h"
 
@@ -94,7 +95,7 @@ static bool take_figures(struct metrics *metrics, const struct watch *watch, boo
         process = process != NULL ? process : add_process(metrics, watch);
         process->is_listed = process->is_read = true;
         process->is_stopped = is_stopped;
-        process_figures_update(&process->figures, &snapshot);
+        process_figures_update(&process->figures, snapshot.profile);
     }
     snapshot_free(&snapshot);
     return is_read;

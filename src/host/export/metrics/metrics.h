@@ -3,6 +3,7 @@
 #define KYMO_HOST_METRICS_H
 
 #include "host/export/metrics/figures.h"
+#include "host/util/diagnostics.h"
 
 #include <stdio.h>
 

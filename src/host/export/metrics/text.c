@@ -1,7 +1,6 @@
 /* The families of metrics, and their text. */
 #include "host/util/text.h"
 #include "host/export/metrics/metrics.h"
-#include "host/profile/limits_hit.h"
 
 #include <inttypes.h>
 #include <string.h>

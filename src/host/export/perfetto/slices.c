@@ -1,7 +1,6 @@
 #include "host/export/perfetto/slices.h"
 
-#include "host/export/event_words.h"
-#include "host/export/fiber_words.h"
+#include "host/export/words.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -51,17 +50,16 @@ static void describe_call(struct slice_writer *writer, const struct slice *call,
     uint32_t function = call->call.function;
 
     if (find_text(writer->packets, TEXT_FUNCTION, function) == 0) {
-        char *name =
-            format_text("%s", symbols_describe(writer->process->symbols, call->call.code.address,
-                                               call->call.code.ns, true));
-        char *place = strstr(name, " at ");
+        const struct frame *frame =
+            symbols_frames(writer->process->symbols, call->call.code, ADDRESS_OF_FUNCTION)
+                ->frames[0];
+        bool has_both = frame->function != NULL && frame->file != NULL;
 
-        if (place != NULL) {
-            *place = '\0';
-            known_text(writer->packets, TEXT_PLACE, function, place + strlen(" at "));
-        }
-        known_text(writer->packets, TEXT_FUNCTION, function, name);
-        free(name);
+        if (has_both)
+            known_text(writer->packets, TEXT_PLACE, function,
+                       frame_text(&(struct frame){.file = frame->file, .line = frame->line}).text);
+        known_text(writer->packets, TEXT_FUNCTION, function,
+                   has_both ? frame->function : frame_text(frame).text);
     }
     mark->category = CATEGORY_FUNCTION;
     mark->known_name = find_text(writer->packets, TEXT_FUNCTION, function);
@@ -222,8 +220,11 @@ static void write_instant(struct slice_writer *writer, const struct event *event
         .known_name = known_text(writer->packets, TEXT_EVENT, event->number,
                                  event_name(recording, event->number)),
     };
-    bool has_words = (event->traits & TRAIT_CODE) || is_migration(recording, event);
-    char *detail = has_words ? event_detail(writer->process, event) : NULL;
+    bool has_words =
+        (event->traits & TRAIT_CODE) || is_migration(&writer->process->profile->target, event);
+    char *detail = has_words ? event_detail(writer->process->profile, event,
+                                            event_frame(writer->process, event))
+                             : NULL;
 
     add_argument(&mark, ARGUMENT_DATA,
                  event->number >= KYMO_USER(0) && event->data <= INT64_MAX ? FORM_NUMBER

@@ -21,22 +21,22 @@ static const char *executor_name(const struct tracks *tracks, uint32_t executor)
 }
 
 /* Perfetto hides tracks that have no process, so RTEMS and firmware get one, as pid 1. */
-static uint64_t declare_process(struct packets *packets, const struct recording *recording)
+static uint64_t declare_process(struct packets *packets, const struct profile *profile)
 {
-    const struct metadata *metadata = &recording->metadata;
+    const struct process *process = &profile->process;
 
-    if (metadata->pid == 0)
-        return add_process_track(packets, 1, recording->is_kymo ? "firmware" : "RTEMS");
-    return add_process_track(packets, (uint32_t)metadata->pid & INT32_MAX,
-                             metadata->process_name != NULL ? metadata->process_name : "");
+    if (process->pid == 0)
+        return add_process_track(packets, 1, profile->target.is_kymo ? "firmware" : "RTEMS");
+    return add_process_track(packets, (uint32_t)process->pid & INT32_MAX,
+                             process->name != NULL ? process->name : "");
 }
 
 void tracks_open(struct tracks *tracks, const struct session *process, struct load load)
 {
-    const struct profile *profile = analysis_profile(process->analysis);
+    const struct profile *profile = process->profile;
 
     *tracks = (struct tracks){.packets = load.packets, .process = process, .profile = profile};
-    tracks->parent = declare_process(tracks->packets, process->recording);
+    tracks->parent = declare_process(tracks->packets, process->profile);
     tracks->executors = allocate(profile->executors.count, sizeof *tracks->executors);
     for (uint32_t i = 0; i < profile->executors.count; i++) {
         if (profile->executors.items[i].is_hidden)
@@ -73,7 +73,7 @@ static struct track *declared_for_thread(const struct tracks *tracks, struct tra
         return track;
 
     const char *name = thread_name(tracks->process, thread);
-    char *label = is_firmware(tracks->process->recording)
+    char *label = tracks->profile->target.is_firmware
                       ? format_text("core %" PRIu32, thread - 1)
                       : format_text("thread %" PRIu32 "%s%s", thread, name != NULL ? " " : "",
                                     name != NULL ? name : "");

@@ -1,6 +1,5 @@
 /* The text report's long passes and wake delays. */
 #include "host/export/report/report.h"
-#include "host/export/report/rows.h"
 
 #include <stdlib.h>
 
@@ -36,7 +35,7 @@ static void add_fillers(struct table *table, const struct profile *profile,
 static bool is_news(const struct profile *profile, const struct delay *pass)
 {
     for (size_t i = 0; i < profile->stalls.count; i++) {
-        const struct stall *stall = &profile->stalls.items[i];
+        const struct run *stall = &profile->stalls.items[i].run;
         uint64_t middle = stall->start_ns + stall->duration_ns / 2;
 
         /* The first that is in it is its longest. */
@@ -46,7 +45,7 @@ static bool is_news(const struct profile *profile, const struct delay *pass)
     return true;
 }
 
-static void print_passes(const struct session *first, uint64_t count, FILE *out)
+static void print_passes(const struct profile *first, uint64_t count, FILE *out)
 {
     row_list rows = gather_rows(first, PASS_ROWS);
     struct table table = {0};
@@ -63,7 +62,7 @@ static void print_passes(const struct session *first, uint64_t count, FILE *out)
             if (shown++ == 0)
                 table = table_of_processes(first, "rlrrrl",
                                            "executor|length|runs|began at (s)|filled by");
-            table_add_pid(&table, rows.items[i].process);
+            table_add_pid(&table, rows.items[i].profile);
             table_add(&table, profile->executors.items[pass->executor].name);
             table_add(&table, duration_text(pass->duration_ns).text);
             table_add(&table, count_text(pass->runs).text);
@@ -75,14 +74,14 @@ static void print_passes(const struct session *first, uint64_t count, FILE *out)
     if (shown == 0)
         return;
     print_line(out, "Long passes: %s over %s%s", count_text(count).text,
-               duration_text(analysis_profile(first->analysis)->stall_ns).text,
+               duration_text(first->stall_ns).text,
                repeats != 0 ? ", some of them for a stall above" : "");
     table_print(&table, out);
     print_rest(out, count, shown);
     fputc('\n', out);
 }
 
-static void print_wakes(const struct session *first, uint64_t count, FILE *out)
+static void print_wakes(const struct profile *first, uint64_t count, FILE *out)
 {
     row_list rows = gather_rows(first, WAKE_ROWS);
 
@@ -93,12 +92,12 @@ static void print_wakes(const struct session *first, uint64_t count, FILE *out)
                                             "task|waited|woken by|executor|began at (s)|filled by");
 
     print_line(out, "Long wake delays: %s over %s", count_text(count).text,
-               duration_text(analysis_profile(first->analysis)->stall_ns).text);
+               duration_text(first->stall_ns).text);
     for (size_t i = 0; i < rows.count && i < DELAYS_SHOWN; i++) {
         const struct profile *profile = rows.items[i].profile;
         const struct delay *wake = &profile->long_wakes.list.items[rows.items[i].index];
 
-        table_add_pid(&table, rows.items[i].process);
+        table_add_pid(&table, rows.items[i].profile);
         table_add(&table, profile->tasks.items[wake->task].name);
         table_add(&table, duration_text(wake->duration_ns).text);
         table_add(&table, wake->waker != NO_INDEX ? profile->tasks.items[wake->waker].name : "-");
@@ -112,7 +111,7 @@ static void print_wakes(const struct session *first, uint64_t count, FILE *out)
     free(rows.items);
 }
 
-void print_delays(const struct session *first, FILE *out)
+void print_delays(const struct profile *first, FILE *out)
 {
     const struct process_sums sums = sum_processes(first);
 

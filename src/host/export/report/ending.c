@@ -1,40 +1,30 @@
 /* The part of the report that says how it ended. */
-#include "host/export/event_words.h"
-#include "host/export/fiber_words.h"
 #include "host/export/report/report.h"
-#include "host/export/report/rows.h"
-#include "host/profile/death.h"
 
 #include <inttypes.h>
-#include <signal.h>
 #include <stdlib.h>
 
 #define FRAMES_SHOWN 16u
-#define FATAL_SOURCE_EXIT 5u
 
-/* A fault this near the stack pointer is in the guard below the stack. */
-#define NEAR_STACK_BYTES (64u << 10)
+/* Past these, the endings of crashes are one line each, and then only counted. */
+#define ENDINGS_IN_FULL 3u
+#define ENDINGS_SHOWN 20u
 
-static const char *task_name(const struct profile *profile, uint32_t task)
+static bool is_truncated(const struct stack *stack)
 {
-    return task != NO_INDEX ? profile->tasks.items[task].name : NULL;
+    return stack == NULL || stack_has(stack, STACK_IS_TRUNCATED);
 }
 
-static void print_signal(const struct session *session, const char *title, const char *reason,
+static void print_signal(const struct profile *profile, const char *title, const char *reason,
                          FILE *out)
 {
-    const struct profile *profile = analysis_profile(session->analysis);
     const struct fatal *fatal = &profile->fatal;
-    const struct noted_crash *crash = &session->recording->metadata.crash;
     const char *task = task_name(profile, fatal->task);
-    const char *thread = thread_name(session, fatal->thread);
-    bool is_overflow =
-        fatal->signal == SIGSEGV && fatal->code != crash->pc &&
-        fatal->code - crash->stack_pointer + NEAR_STACK_BYTES < 2 * (uint64_t)NEAR_STACK_BYTES;
+    const char *thread = fatal->thread_name;
 
     if (fatal->signal_code > 0)
         print_line(out, "%s: %s at address 0x%" PRIx64 "%s", title, reason, fatal->code,
-                   is_overflow ? ", which looks like a stack overflow" : "");
+                   fatal->is_stack_overflow ? ", which looks like a stack overflow" : "");
     else
         print_line(out, "%s: %s, sent by a process or by itself", title, reason);
     print_line(out, "  At %s s in thread %" PRIu32 "%s%s%s, %s%s.", seconds_text(fatal->ns).text,
@@ -43,11 +33,10 @@ static void print_signal(const struct session *session, const char *title, const
                task != NULL ? task : "");
 }
 
-static void print_fatal_error(const struct session *session, const char *title, const char *reason,
+static void print_fatal_error(const struct profile *profile, const char *title, const char *reason,
                               FILE *out)
 {
-    const struct profile *profile = analysis_profile(session->analysis);
-    bool has_cores = is_firmware(session->recording);
+    bool has_cores = profile->target.is_firmware;
     const struct fatal *fatal = &profile->fatal;
     const char *task = task_name(profile, fatal->task);
 
@@ -68,28 +57,26 @@ static void print_fatal_error(const struct session *session, const char *title, 
                task != NULL ? task : "");
 }
 
-static void print_fatal(const struct session *session, const char *title, FILE *out)
+static void print_fatal(const struct profile *profile, const char *title, FILE *out)
 {
-    const struct profile *profile = analysis_profile(session->analysis);
     char *reason = fatal_reason(&profile->fatal);
-    struct named_stack stack = name_fatal_stack(session);
+    const struct stack *stack = profile->fatal.stack;
 
     if (profile->fatal.signal != 0)
-        print_signal(session, title, reason, out);
+        print_signal(profile, title, reason, out);
     else
-        print_fatal_error(session, title, reason, out);
-    for (size_t i = 0; i < stack.frames.count && i < FRAMES_SHOWN; i++)
-        print_line(out, "    %s", stack.frames.items[i]);
-    print_rest(out, stack.frames.count, FRAMES_SHOWN);
-    if (profile->fatal.signal != 0 && !stack.is_whole && stack.frames.count <= FRAMES_SHOWN)
+        print_fatal_error(profile, title, reason, out);
+
+    size_t more = print_frames(stack, stack_depth(stack), FRAMES_SHOWN, 4, out);
+
+    print_rest(out, more, 0);
+    if (profile->fatal.signal != 0 && is_truncated(stack) && more == 0)
         print_line(out, "    (the rest of the stack is not known)");
-    named_stack_free(&stack);
     free(reason);
 }
 
-void print_last_events(const struct session *session, FILE *out)
+static void print_last_events(const struct profile *profile, FILE *out)
 {
-    const struct profile *profile = analysis_profile(session->analysis);
     struct table table = {.alignments = "rlll"};
 
     if (profile->last_events.count == 0)
@@ -103,20 +90,19 @@ void print_last_events(const struct session *session, FILE *out)
     for (size_t i = 0; i < profile->last_events.count; i++) {
         const struct last_event *last = &profile->last_events.items[i];
         const char *task = task_name(profile, last->task);
-        char *detail = event_detail(session, &last->event);
+        char *detail = event_detail(profile, &last->event, last->code);
 
         table_add(&table, seconds_text(last->event.ns).text);
         table_add(&table, task != NULL ? task : "-");
-        table_add(&table, event_name(session->recording, last->event.number));
+        table_add(&table, last->name);
         table_add(&table, detail);
         free(detail);
     }
     table_print(&table, out);
 }
 
-static void print_open_runs(const struct session *session, FILE *out)
+static void print_open_runs(const struct profile *profile, FILE *out)
 {
-    const struct profile *profile = analysis_profile(session->analysis);
     size_t count = 0;
 
     for (size_t i = 0; i < profile->executors.count; i++) {
@@ -124,7 +110,7 @@ static void print_open_runs(const struct session *session, FILE *out)
 
         if (executor->current == NO_INDEX || executor->is_hidden || count++ >= FRAMES_SHOWN)
             continue;
-        if (is_death_undated(session))
+        if (is_end_undated(profile))
             print_line(out, "  %s was still in a run of %s, which may have hung.", executor->name,
                        task_name(profile, executor->current));
         else
@@ -141,22 +127,22 @@ static void print_open_runs(const struct session *session, FILE *out)
 }
 
 /* As the process that waited for it saw it. */
-static void print_exit(const struct metadata *metadata, const char *start, FILE *out)
+static void print_exit(const struct process *process, const char *start, FILE *out)
 {
-    const struct noted_exit *ended = &metadata->launch.exit;
+    const struct process_exit *ended = &process->exit;
     char *name = signal_name(ended->number);
 
     if (ended->kind == KYMO_EXIT_WITH_CODE)
         print_line(out, "%s it exited with code %" PRIu32 " at %s s", start, ended->number,
-                   seconds_text(metadata->end_ns).text);
+                   seconds_text(process->end_ns).text);
     else
         print_line(out, "%s it was killed by %s at %s s%s", start, name,
-                   seconds_text(metadata->end_ns).text,
+                   seconds_text(process->end_ns).text,
                    ended->dumped_core ? ", and dumped core" : "");
     free(name);
 }
 
-static const char *ending_phrase(const struct metadata *metadata)
+static const char *ending_phrase(const struct process *process)
 {
     static const char *const phrases[KYMO_ENDINGS + 1] = {
         [KYMO_ENDING_SAVED] = "saved by the running program at",
@@ -174,88 +160,138 @@ static const char *ending_phrase(const struct metadata *metadata)
         [KYMO_ENDING_REPLACED] = "it called exec at",
     };
 
-    return metadata->launch.exit.is_noted && dated_phrases[metadata->ending] != NULL
-               ? dated_phrases[metadata->ending]
-               : phrases[metadata->ending];
+    return process->exit.was_seen && dated_phrases[process->ending] != NULL
+               ? dated_phrases[process->ending]
+               : phrases[process->ending];
 }
 
-static const char *firmware_phrase(const struct metadata *metadata)
+static const char *firmware_phrase(const struct process *process)
 {
-    return metadata->ending == KYMO_ENDING_SAVED ? "no fatal error; the running target dumped it at"
-           : metadata->ending == KYMO_ENDING_DEAD
+    return process->ending == KYMO_ENDING_SAVED ? "no fatal error; the running target dumped it at"
+           : process->ending == KYMO_ENDING_DEAD
                ? "the target was reset, at an unknown time after its last sign of life at"
                : "its memory was copied at an unknown time after its last sign of life at";
 }
 
-const char *firmware_state(const struct session *session)
+const char *firmware_state(const struct profile *profile)
 {
-    const struct metadata *metadata = &session->recording->metadata;
+    const struct process *process = &profile->process;
 
-    return analysis_profile(session->analysis)->fatal.happened              ? "crashed"
-           : !metadata->has_totals || metadata->ending == KYMO_ENDING_SAVED ? "running"
-           : metadata->ending == KYMO_ENDING_DEAD                           ? "reset"
-                                                                            : "unknown";
+    return profile->fatal.happened                                        ? "crashed"
+           : !process->has_totals || process->ending == KYMO_ENDING_SAVED ? "running"
+           : process->ending == KYMO_ENDING_DEAD                          ? "reset"
+                                                                          : "unknown";
 }
 
-static void print_cause(const struct session *session, const char *title, FILE *out)
+static void print_cause(const struct profile *profile, const char *title, FILE *out)
 {
-    const struct metadata *metadata = &session->recording->metadata;
-    const struct noted_exit *ended = &metadata->launch.exit;
-    const struct fatal *fatal = &analysis_profile(session->analysis)->fatal;
+    const struct process *process = &profile->process;
+    const struct process_exit *ended = &process->exit;
+    const struct fatal *fatal = &profile->fatal;
     char *start = format_text("%s:", title);
 
-    if (analysis_profile(session->analysis)->ends_outside_range) {
+    if (profile->ends_outside_range) {
         print_line(out, "%s %s outside this range, at %s s", start,
                    fatal->happened ? "it died" : "the recording ends",
-                   seconds_text(analysis_profile(session->analysis)->ending_ns).text);
+                   seconds_text(profile->ending_ns).text);
     } else if (fatal->happened && !fatal->is_seen_from_outside) {
-        print_fatal(session, title, out);
-        if (ended->dumped_core ||
-            ending_signal(metadata, analysis_profile(session->analysis)) != fatal->signal)
-            print_exit(metadata, "  Then", out);
+        print_fatal(profile, title, out);
+        if (ended->dumped_core || ending_signal(profile) != fatal->signal)
+            print_exit(process, "  Then", out);
     } else if (ended->kind != KYMO_EXIT_UNKNOWN) {
-        print_exit(metadata, start, out);
-    } else if (metadata->has_totals) {
+        print_exit(process, start, out);
+    } else if (process->has_totals) {
         print_line(out, "%s %s %s s", start,
-                   is_firmware(session->recording) ? firmware_phrase(metadata)
-                                                   : ending_phrase(metadata),
-                   seconds_text(metadata->end_ns).text);
+                   profile->target.is_firmware ? firmware_phrase(process) : ending_phrase(process),
+                   seconds_text(process->end_ns).text);
     } else {
         print_line(out, "%s no fatal error was recorded", start);
     }
     free(start);
 }
 
-void print_ending(const struct session *session, FILE *out)
+void print_ending(const struct profile *profile, FILE *out)
 {
-    const struct metadata *metadata = &session->recording->metadata;
-    const struct profile *profile = analysis_profile(session->analysis);
-    char *label = process_label(session);
+    const struct process *process = &profile->process;
+    char *label = process_label(&profile->process);
     char *title = format_text("Ending of %s", label);
 
-    print_cause(session, process_count(session) > 1 ? title : "Ending", out);
+    print_cause(profile, profile->is_one_of_several ? title : "Ending", out);
     free(title);
     free(label);
     if (profile->ends_outside_range)
         return;
-    if (metadata->fibers.last_fatal != KYMO_NO_FATAL)
+    if (process->fibers.last_fatal != KYMO_NO_FATAL)
         print_line(out, "  The fiber runtime aborted it: %s.",
-                   fatal_class_word(metadata->fibers.last_fatal));
-    if (is_death_undated(session) || profile->fatal.is_seen_from_outside)
-        print_open_runs(session, out);
+                   fatal_class_word(process->fibers.last_fatal));
+    if (is_end_undated(profile) || profile->fatal.is_seen_from_outside)
+        print_open_runs(profile, out);
 }
 
-bool is_death(const struct session *session)
+static void print_short_ending(const struct profile *profile, FILE *out)
 {
-    const struct profile *profile = analysis_profile(session->analysis);
+    char *label = process_label(&profile->process);
+    char *reason = fatal_reason(&profile->fatal);
+    const struct stack *stack = profile->fatal.stack;
+
+    print_line(out, "Ending of %s: %s at %s s%s%s", label, reason,
+               seconds_text(profile->fatal.ns).text, stack != NULL ? " in " : "",
+               stack != NULL ? brief_frame_text(stack->frames[0]).text : "");
+    free(reason);
+    free(label);
+}
+
+static void print_whole_ending(const struct profile *profile, FILE *out)
+{
+    print_ending(profile, out);
+    print_last_events(profile, out);
+}
+
+void print_endings(const struct profile *first, FILE *out)
+{
+    const struct profile *leader = main_process(first);
+    const struct profile *telling = most_telling_death(first);
+    size_t count = telling != NULL && telling != leader;
+
+    print_whole_ending(leader, out);
+    if (count != 0) {
+        fputc('\n', out);
+        print_whole_ending(telling, out);
+    }
+    for (const struct profile *profile = first; profile != NULL; profile = profile->next) {
+        if (profile == leader || profile == telling || rank_death(profile, leader) < HELPER_CRASHED)
+            continue;
+        if (count <= ENDINGS_IN_FULL)
+            fputc('\n', out);
+        if (count < ENDINGS_SHOWN)
+            (count < ENDINGS_IN_FULL ? print_whole_ending : print_short_ending)(profile, out);
+        count++;
+    }
+    print_rest(out, count, ENDINGS_SHOWN);
+}
+
+json_object *fatal_object(const struct profile *profile)
+{
     const struct fatal *fatal = &profile->fatal;
 
-    if (profile->ends_outside_range)
-        return false;
     if (!fatal->happened)
-        return session->recording->metadata.has_totals &&
-               session->recording->metadata.ending == KYMO_ENDING_DEAD &&
-               session->recording->metadata.launch.exit.kind == KYMO_EXIT_UNKNOWN;
-    return fatal->signal != 0 || fatal->source != FATAL_SOURCE_EXIT || !fatal->has_code ||
-           fatal->code != 0;
+        return NULL;
+
+    json_object *object = json_new();
+    char *reason = fatal_reason(fatal);
+
+    json_set(object, "reason", json_text(reason));
+    json_set(object, "code", fatal->has_code ? json_hex(fatal->code) : NULL);
+    json_set(object, "task", json_text(task_name(profile, fatal->task)));
+    json_set(object, "stack", stack_list(fatal->stack, 0));
+    json_set(object, "frames", frames_list(fatal->stack, 0));
+    json_set(object, "ns", json_number(fatal->ns));
+    json_set(object, "cpu", json_number(fatal->processor));
+    json_set(object, "in_interrupt", json_flag(fatal->in_interrupt));
+    if (fatal->signal != 0) {
+        json_set(object, "tid", fatal->is_seen_from_outside ? NULL : json_number(fatal->thread));
+        json_set(object, "stack_truncated", json_flag(is_truncated(fatal->stack)));
+    }
+    free(reason);
+    return with_pid(profile, object);
 }

@@ -1,6 +1,5 @@
 /* The text report's table of executors. */
 #include "host/export/report/report.h"
-#include "host/export/report/rows.h"
 
 #include <stdlib.h>
 
@@ -32,7 +31,7 @@ static char *describe_end(const struct row *row)
 
     if (executor->current != NO_INDEX)
         return format_text("%s, for %s%s", row->profile->tasks.items[executor->current].name,
-                           is_death_undated(row->process) ? "at least " : "",
+                           is_end_undated(row->profile) ? "at least " : "",
                            duration_text(executor->running_ns).text);
     if (executor->between_runs_ns > row->profile->stall_ns)
         return format_text("outside any run, for %s",
@@ -43,7 +42,7 @@ static char *describe_end(const struct row *row)
     return format_text("-");
 }
 
-void print_executors(const struct session *first, FILE *out)
+void print_executors(const struct profile *first, FILE *out)
 {
     row_list rows = gather_rows(first, EXECUTOR_ROWS);
 
@@ -61,7 +60,7 @@ void print_executors(const struct session *first, FILE *out)
         uint64_t window = window_of(executor);
         char *state = describe_end(&rows.items[i]);
 
-        table_add_pid(&table, rows.items[i].process);
+        table_add_pid(&table, rows.items[i].profile);
         table_add(&table, executor->name);
         table_add(&table, duration_text(window).text);
         table_add(&table, share_text(executor->run_ns, window).text);

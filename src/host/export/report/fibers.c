@@ -1,7 +1,5 @@
-#include "host/export/report/fibers.h"
-
-#include "host/export/fiber_words.h"
-#include "host/export/report/rows.h"
+/* The report's part on fiber groups and their stacks. */
+#include "host/export/report/report.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -24,20 +22,20 @@ static void add_group(struct table *table, const struct kymo_group_snapshot *gro
     free(migrations);
 }
 
-static void print_pool(const struct session *process, FILE *out)
+static void print_pool(const struct profile *profile, FILE *out)
 {
-    char *pool = pool_text(&process->recording->metadata.fibers.pool);
+    char *pool = pool_text(&profile->process.fibers.pool);
 
-    if (process_count(process) > 1)
-        print_line(out, "  %s, in pid %" PRIu64 ".", pool, process->recording->metadata.pid);
+    if (profile->is_one_of_several)
+        print_line(out, "  %s, in pid %" PRIu64 ".", pool, profile->process.pid);
     else
         print_line(out, "  %s.", pool);
     free(pool);
 }
 
-void print_fibers(const struct session *first, FILE *out)
+void print_fibers(const struct profile *first, FILE *out)
 {
-    row_list rows = gather_rows(first, GROUP_ROWS);
+    row_list rows = gather_rows(first, FIBER_GROUP_ROWS);
 
     if (rows.count == 0)
         return;
@@ -47,23 +45,24 @@ void print_fibers(const struct session *first, FILE *out)
 
     print_line(out, "Fiber groups");
     for (size_t i = 0; i < rows.count && i < GROUPS_SHOWN; i++) {
-        const struct session *process = rows.items[i].process;
+        const struct profile *profile = rows.items[i].profile;
 
-        table_add_pid(&table, process);
-        add_group(&table, &process->recording->metadata.fibers.groups.items[rows.items[i].index]);
+        table_add_pid(&table, profile);
+        add_group(&table, &profile->process.fibers.groups.items[rows.items[i].index]);
     }
     table_print(&table, out);
     print_rest(out, rows.count, GROUPS_SHOWN);
     for (size_t i = 0; i < rows.count && i < GROUPS_SHOWN; i++) {
         if (rows.items[i].index == 0)
-            print_pool(rows.items[i].process, out);
+            print_pool(rows.items[i].profile, out);
     }
     fputc('\n', out);
     free(rows.items);
 }
 
-json_object *group_object(const struct kymo_group_snapshot *group)
+json_object *fiber_group_object(const struct profile *profile, size_t index)
 {
+    const struct kymo_group_snapshot *group = &profile->process.fibers.groups.items[index];
     json_object *row = json_new();
 
     json_set(row, "group", json_number(group->group));
@@ -72,7 +71,7 @@ json_object *group_object(const struct kymo_group_snapshot *group)
     json_set(row, "reserved", json_flag(group->reserved != 0));
 #define GROUP_FIELD(name) json_set(row, #name, json_number(group->name));
 #include "format/fiber_fields.def"
-    return row;
+    return with_pid(profile, row);
 }
 
 json_object *pool_object(const struct kymo_stack_pool_snapshot *pool)
@@ -84,14 +83,13 @@ json_object *pool_object(const struct kymo_stack_pool_snapshot *pool)
     return object;
 }
 
-void add_fiber_members(json_object *row, const struct recording *recording,
-                       const struct event *event)
+void add_fiber_members(json_object *row, const struct target *target, const struct event *event)
 {
     if (reason_word(event) != NULL)
         json_set(row, "reason", json_text(reason_word(event)));
-    if (has_task_id(recording, event))
+    if (has_task_id(target, event))
         json_set(row, "task_id", json_number(event->data));
-    if (is_migration(recording, event)) {
+    if (is_migration(target, event)) {
         json_set(row, "from_group", json_number(group_left(event)));
         json_set(row, "to_group", json_number(group_entered(event)));
     }

@@ -1,65 +1,33 @@
 /* Rows are written one by one, so that a report of many tasks needs no tree of them all. */
-#include "host/export/event_words.h"
-#include "host/export/fiber_words.h"
-#include "host/export/report/fibers.h"
-#include "host/export/report/processes.h"
 #include "host/export/report/report.h"
-#include "host/export/report/rows.h"
-#include "host/export/report/stalls.h"
-#include "host/export/report/usage.h"
 
 #include <stdlib.h>
 
-#define FUNCTIONS_LISTED 1000u
-
-/* One process's share of the report. */
-struct report {
-    const struct session *session;
-    const struct profile *profile;
-    struct json_document *out;
-};
-
-typedef json_object *row_maker(const struct report *report, size_t index);
-
-static struct report report_of(const struct session *process, struct json_document *out)
+void write_rows(const struct profile *first, const char *key, enum row_kind kind, size_t most,
+                row_maker *make, struct json_document *out)
 {
-    return (struct report){process, analysis_profile(process->analysis), out};
-}
+    row_list rows = gather_rows(first, kind);
 
-/* The first `most` rows of all processes. */
-static void write_merged(const struct report *report, const char *key, enum row_kind kind,
-                         size_t most, row_maker *make)
-{
-    row_list rows = gather_rows(report->session, kind);
-
-    json_begin_rows(report->out, key);
-    for (size_t i = 0; i < rows.count && i < most; i++) {
-        const struct report own = report_of(rows.items[i].process, report->out);
-
-        json_write_row(report->out, make(&own, rows.items[i].index));
-    }
-    json_end_rows(report->out);
+    json_begin_rows(out, key);
+    for (size_t i = 0; i < rows.count && i < most; i++)
+        json_write_row(out, make(rows.items[i].profile, rows.items[i].index));
+    json_end_rows(out);
     free(rows.items);
 }
 
-static json_object *with_pid(const struct report *report, json_object *row)
+json_object *with_pid(const struct profile *profile, json_object *row)
 {
-    if (report->session->recording->metadata.pid != 0)
-        json_set(row, "pid", json_number(report->session->recording->metadata.pid));
+    if (profile->process.pid != 0)
+        json_set(row, "pid", json_number(profile->process.pid));
     return row;
 }
 
-static json_object *task_name(const struct report *report, uint32_t task)
+static json_object *task_text(const struct profile *profile, uint32_t task)
 {
-    return json_text(task != NO_INDEX ? report->profile->tasks.items[task].name : NULL);
+    return json_text(task_name(profile, task));
 }
 
-static json_object *code_text(const struct report *report, struct code_point code)
-{
-    return json_text(symbols_describe(report->session->symbols, code.address, code.ns, true));
-}
-
-static json_object *delay_row(const struct report *report, const struct delay *delay)
+static json_object *delay_row(const struct profile *profile, const struct delay *delay)
 {
     json_object *row = json_new();
     json_object *fillers = json_new_list();
@@ -67,37 +35,37 @@ static json_object *delay_row(const struct report *report, const struct delay *d
     for (size_t i = 0; i < KYMO_FILLERS && delay->fillers[i].run_ns != 0; i++) {
         json_object *filler = json_new();
 
-        json_set(filler, "task", task_name(report, delay->fillers[i].task));
+        json_set(filler, "task", task_text(profile, delay->fillers[i].task));
         json_set(filler, "runs", json_number(delay->fillers[i].runs));
         json_set(filler, "run_ns", json_number(delay->fillers[i].run_ns));
         json_append(fillers, filler);
     }
-    json_set(row, "executor", json_text(report->profile->executors.items[delay->executor].name));
+    json_set(row, "executor", json_text(profile->executors.items[delay->executor].name));
     json_set(row, "start_ns", json_number(delay->start_ns));
     json_set(row, "duration_ns", json_number(delay->duration_ns));
     json_set(row, "filled_by", fillers);
     return row;
 }
 
-static json_object *pass_row(const struct report *report, size_t index)
+static json_object *pass_row(const struct profile *profile, size_t index)
 {
-    const struct delay *pass = &report->profile->long_passes.list.items[index];
-    json_object *row = delay_row(report, pass);
+    const struct delay *pass = &profile->long_passes.list.items[index];
+    json_object *row = delay_row(profile, pass);
 
     json_set(row, "runs", json_number(pass->runs));
     json_set(row, "still_running", json_flag(pass->is_open));
-    return with_pid(report, row);
+    return with_pid(profile, row);
 }
 
-static json_object *wake_row(const struct report *report, size_t index)
+static json_object *wake_row(const struct profile *profile, size_t index)
 {
-    const struct delay *wake = &report->profile->long_wakes.list.items[index];
-    json_object *row = delay_row(report, wake);
+    const struct delay *wake = &profile->long_wakes.list.items[index];
+    json_object *row = delay_row(profile, wake);
 
     json_set(row, "filled_by_is_estimate", json_flag(wake->is_estimate));
-    json_set(row, "task", task_name(report, wake->task));
-    json_set(row, "woken_by", task_name(report, wake->waker));
-    return with_pid(report, row);
+    json_set(row, "task", task_text(profile, wake->task));
+    json_set(row, "woken_by", task_text(profile, wake->waker));
+    return with_pid(profile, row);
 }
 
 /* `counts` may be NULL. */
@@ -125,9 +93,9 @@ static json_object *spread_object(const uint64_t *counts, uint64_t max_ns)
     return spread;
 }
 
-static json_object *task_row(const struct report *report, size_t index)
+static json_object *task_row(const struct profile *profile, size_t index)
 {
-    const struct task *task = &report->profile->tasks.items[index];
+    const struct task *task = &profile->tasks.items[index];
     const struct kymo_node_histograms *counts = task->histograms;
     json_object *row = json_new();
 
@@ -141,7 +109,7 @@ static json_object *task_row(const struct report *report, size_t index)
              task->max_run_ns != 0 ? json_number(task->max_run_end_ns) : NULL);
     json_set(row, "run_lengths",
              spread_object(counts != NULL ? counts->run_lengths : NULL, task->max_run_ns));
-    if (report->session->recording->is_kymo) {
+    if (profile->target.is_kymo) {
         json_set(row, "wakes", json_number(task->wakes));
         json_set(row, "wake_delay_ns", json_number(task->wake_delay_ns));
         json_set(row, "max_wake_delay_ns", json_number(task->max_wake_delay_ns));
@@ -149,22 +117,21 @@ static json_object *task_row(const struct report *report, size_t index)
             row, "wake_delays",
             spread_object(counts != NULL ? counts->wake_delays : NULL, task->max_wake_delay_ns));
     }
-    return with_pid(report, row);
+    return with_pid(profile, row);
 }
 
-static json_object *executor_row(const struct report *report, size_t index)
+static json_object *executor_row(const struct profile *profile, size_t index)
 {
-    const struct executor *executor = &report->profile->executors.items[index];
+    const struct executor *executor = &profile->executors.items[index];
     json_object *row = json_new();
     json_object *current = NULL;
 
     if (executor->current != NO_INDEX) {
         current = json_new();
-        json_set(current, "task", task_name(report, executor->current));
+        json_set(current, "task", task_text(profile, executor->current));
         json_set(current, "running_ns", json_number(executor->running_ns));
-        if (is_firmware(report->session->recording) ||
-            report->session->recording->metadata.pid != 0)
-            json_set(current, "at_least", json_flag(is_death_undated(report->session)));
+        if (profile->target.is_firmware || profile->process.pid != 0)
+            json_set(current, "at_least", json_flag(is_end_undated(profile)));
     }
     json_set(row, "name", json_text(executor->name));
     json_set(row, "idle_ns", json_number(executor->idle_ns));
@@ -173,92 +140,75 @@ static json_object *executor_row(const struct report *report, size_t index)
     json_set(row, "overhead_ns", json_number(executor->overhead_ns));
     json_set(row, "unknown_ns", json_number(executor->unknown_ns));
     json_set(row, "runs", json_number(executor->runs));
-    if (report->session->recording->is_kymo)
+    if (profile->target.is_kymo)
         json_set(row, "unnamed_ns", json_number(executor->unnamed_ns));
     if (executor->counts_passes)
         json_set(row, "passes", json_number(executor->passes));
     json_set(row, "current", current);
-    return with_pid(report, row);
+    return with_pid(profile, row);
 }
 
-static json_object *function_row(const struct report *report, size_t index)
+static json_object *function_row(const struct profile *profile, size_t index)
 {
-    const struct function *function = &report->profile->functions.items[index];
+    const struct function *function = &profile->functions.items[index];
     json_object *row = json_new();
 
-    json_set(row, "function", code_text(report, function->code));
+    json_set(row, "function", json_text(frame_text(function->frame).text));
     json_set(row, "address", json_hex(function->code.address));
     json_set(row, "calls", json_number(function->calls));
     json_set(row, "self_ns", json_number(function->self_ns));
     json_set(row, "total_ns", json_number(function->total_ns));
-    return with_pid(report, row);
-}
-
-static json_object *group_row(const struct report *report, size_t index)
-{
-    return with_pid(report,
-                    group_object(&report->session->recording->metadata.fibers.groups.items[index]));
+    return with_pid(profile, row);
 }
 
 /* There is room for one pool and one fatal class, so they are the first that a process has. */
-static void write_fibers(const struct report *report)
+static void write_fibers(const struct profile *first, struct json_document *out)
 {
-    const struct session *owner = NULL;
+    const struct profile *owner = NULL;
     uint64_t fatal_class = KYMO_NO_FATAL;
 
-    for (const struct session *process = report->session; process != NULL;
-         process = process->next) {
-        const struct noted_fibers *fibers = &process->recording->metadata.fibers;
+    for (const struct profile *profile = first; profile != NULL; profile = profile->next) {
+        const struct fibers *fibers = &profile->process.fibers;
 
         if (fatal_class == KYMO_NO_FATAL)
             fatal_class = fibers->last_fatal;
         if (owner == NULL && (fibers->groups.count != 0 || fibers->last_fatal != KYMO_NO_FATAL))
-            owner = process;
+            owner = profile;
     }
     if (owner == NULL)
         return;
-
-    const struct report own = report_of(owner, report->out);
-
-    write_merged(report, "groups", GROUP_ROWS, SIZE_MAX, group_row);
-    json_write_member(report->out, "stack_pool",
-                      with_pid(&own, pool_object(&owner->recording->metadata.fibers.pool)));
-    json_write_member(report->out, "fatal_context", json_text(fatal_class_word(fatal_class)));
+    write_rows(first, "groups", FIBER_GROUP_ROWS, SIZE_MAX, fiber_group_object, out);
+    json_write_member(out, "stack_pool", with_pid(owner, pool_object(&owner->process.fibers.pool)));
+    json_write_member(out, "fatal_context", json_text(fatal_class_word(fatal_class)));
 }
 
-static json_object *process_row(const struct report *report, size_t index)
+static json_object *last_event_row(const struct profile *profile, size_t index)
 {
-    (void)index;
-    return process_object(report->session);
-}
-
-static json_object *last_event_row(const struct report *report, size_t index)
-{
-    const struct last_event *last = &report->profile->last_events.items[index];
+    const struct last_event *last = &profile->last_events.items[index];
     json_object *row = json_new();
 
     json_set(row, "ns", json_number(last->event.ns));
-    json_set(row, "event", json_text(event_name(report->session->recording, last->event.number)));
+    json_set(row, "event", json_text(last->name));
     json_set(row, "data", json_hex(last->event.data));
-    if (woken_name(report->session, &last->event) != NULL)
-        json_set(row, "wakes", json_text(woken_name(report->session, &last->event)));
-    add_fiber_members(row, report->session->recording, &last->event);
-    json_set(row, "task", task_name(report, last->task));
-    if (report->session->recording->metadata.pid != 0)
+    if (woken_name(profile, &last->event) != NULL)
+        json_set(row, "wakes", json_text(woken_name(profile, &last->event)));
+    add_fiber_members(row, &profile->target, &last->event);
+    json_set(row, "task", task_text(profile, last->task));
+    if (profile->process.pid != 0)
         json_set(row, "tid", json_number(last->thread));
-    return with_pid(report, row);
+    return with_pid(profile, row);
 }
 
-static void write_warnings(const struct report *report, const struct diagnostics *diagnostics)
+static void write_warnings(const struct diagnostics *diagnostics, struct json_document *out)
 {
-    json_begin_rows(report->out, "warnings");
+    json_begin_rows(out, "warnings");
     for (size_t i = 0; i < diagnostics->warnings.count; i++) {
         char *text = warning_text(&diagnostics->warnings.items[i]);
 
-        json_write_row(report->out, json_text(text));
+        json_write_row(out, json_text(text));
         free(text);
     }
-    json_end_rows(report->out);
+    json_end_rows(out);
 }
 
 static json_object *range_object(struct time_range range)
@@ -270,51 +220,46 @@ static json_object *range_object(struct time_range range)
     return object;
 }
 
-void write_short_json_report(const struct session *session, size_t list_bytes_max, FILE *file)
+void write_json_report(const struct profile *profile, const struct diagnostics *diagnostics,
+                       size_t list_bytes_max, FILE *file)
 {
     struct json_document *out =
         &(struct json_document){.out = file, .list_bytes_max = list_bytes_max};
-    const struct report report = report_of(session, out);
-    const struct process_sums sums = sum_processes(session);
-    const struct session *dead = most_telling_death(session);
+    const struct process_sums sums = sum_processes(profile);
+    const struct profile *dead = most_telling_death(profile);
 
     fputs("{\n", file);
-    json_write_member(out, "format_version", json_number(session->recording->version));
+    json_write_member(out, "format_version", json_number(profile->target.format_version));
+    json_write_member(out, "host", json_text(profile->process.host));
+    json_write_member(out, "start_time", json_time(start_time(profile)));
     json_write_member(out, "processors", json_number(sums.processors));
     json_write_member(out, "events", json_number(sums.events));
     json_write_member(out, "lost_events", json_number(sums.lost));
     json_write_member(out, "duration_ns", json_number(sums.duration_ns));
-    if (!is_all_time(session->range))
-        json_write_member(out, "range", range_object(session->range));
-    json_write_member(out, "stall_threshold_ns", json_number(report.profile->stall_ns));
-    write_stall_members(session, out);
+    if (!is_all_time(profile->range))
+        json_write_member(out, "range", range_object(profile->range));
+    json_write_member(out, "stall_threshold_ns", json_number(profile->stall_ns));
+    write_stall_members(profile, out);
     json_write_member(out, "long_pass_count", json_number(sums.long_passes));
-    write_merged(&report, "long_passes", PASS_ROWS, DELAYS_KEPT, pass_row);
+    write_rows(profile, "long_passes", PASS_ROWS, DELAYS_KEPT, pass_row, out);
     json_write_member(out, "long_wake_delay_count", json_number(sums.long_wakes));
-    write_merged(&report, "long_wake_delays", WAKE_ROWS, DELAYS_KEPT, wake_row);
-    write_merged(&report, "tasks", TASK_ROWS, SIZE_MAX, task_row);
-    write_merged(&report, "executors", EXECUTOR_ROWS, SIZE_MAX, executor_row);
-    write_merged(&report, "functions", FUNCTION_ROWS, FUNCTIONS_LISTED, function_row);
-    write_merged(&report, "processes", PROCESS_ROWS, SIZE_MAX, process_row);
+    write_rows(profile, "long_wake_delays", WAKE_ROWS, DELAYS_KEPT, wake_row, out);
+    write_rows(profile, "tasks", TASK_ROWS, SIZE_MAX, task_row, out);
+    write_rows(profile, "executors", EXECUTOR_ROWS, SIZE_MAX, executor_row, out);
+    write_rows(profile, "functions", FUNCTION_ROWS, FUNCTIONS_NAMED, function_row, out);
+    write_rows(profile, "processes", PROCESS_ROWS, SIZE_MAX, process_object, out);
     if (sums.left_out_processes != 0)
         json_write_member(out, "processes_left_out", json_number(sums.left_out_processes));
     if (sums.unwatched_processes != 0)
         json_write_member(out, "processes_unwatched", json_number(sums.unwatched_processes));
-    write_fibers(&report);
-    write_usage_members(session, out);
-    if (is_firmware(session->recording))
-        json_write_member(out, "target_state", json_text(firmware_state(session)));
+    write_fibers(profile, out);
+    write_usage_members(profile, out);
+    if (profile->target.is_firmware)
+        json_write_member(out, "target_state", json_text(firmware_state(profile)));
     json_write_member(out, "fatal", dead != NULL ? fatal_object(dead) : NULL);
-    write_merged(&report, "last_events", LAST_EVENT_ROWS, SIZE_MAX, last_event_row);
-    /* Last, since naming addresses can add to them. */
-    symbols_finish(session->symbols);
-    write_warnings(&report, session->diagnostics);
+    write_rows(profile, "last_events", LAST_EVENT_ROWS, SIZE_MAX, last_event_row, out);
+    write_warnings(diagnostics, out);
     if (out->rows_left_out != NULL)
         json_write_member(out, "rows_left_out", out->rows_left_out);
-    fprintf(file, "  \"complete\": %s\n}\n", session->diagnostics->damaged ? "false" : "true");
-}
-
-void write_json_report(const struct session *session, FILE *out)
-{
-    write_short_json_report(session, SIZE_MAX, out);
+    fprintf(file, "  \"complete\": %s\n}\n", diagnostics->damaged ? "false" : "true");
 }

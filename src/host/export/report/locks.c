@@ -1,7 +1,6 @@
-#include "host/export/report/locks.h"
-
-#include "host/export/report/lock_rows.h"
-#include "host/util/table.h"
+/* The report's part on locks, conditions and semaphores, over every process of a recording. */
+#include "format/lock_holders.h"
+#include "host/export/report/report.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -10,130 +9,131 @@
 #define CONDITIONS_SHOWN 5u
 #define OPEN_WAITS_SHOWN 10u
 
-static char *thread_text(const struct noted_party *party)
+static const char *const kind_words[KYMO_LOCK_KINDS] = {"mutex", "rwlock", "condition",
+                                                        "semaphore"};
+
+static const struct lock *lock_of(const struct row *row)
 {
-    if (party->thread == 0)
-        return format_text("an unknown thread");
-    return format_text("%s (%" PRIu64 ")", party->name[0] != '\0' ? party->name : "thread",
-                       party->thread);
+    return &row->profile->locks.items[row->index];
 }
 
-static void print_holder(const struct lock_row *row, const struct noted_party *holder, FILE *out)
+static char *thread_text(const struct lock_user *user)
+{
+    if (user->thread == 0)
+        return copy_text("an unknown thread");
+    return format_text("%s (%" PRIu64 ")", user->name != NULL ? user->name : "thread",
+                       user->thread);
+}
+
+/* The thread, and where it took the lock if that is known. */
+static char *holder_text(const struct lock_user *holder, const char *joint)
 {
     char *thread = thread_text(holder);
+    char *text = holder->code != NULL
+                     ? format_text("%s%s%s", thread, joint, brief_frame_text(holder->code).text)
+                     : copy_text(thread);
 
-    print_line(out, "    held by %s%s%s", thread, holder->code != 0 ? ", who took it in " : "",
-               holder->code != 0 ? lock_code_text(row, holder->code) : "");
     free(thread);
+    return text;
 }
 
-/* NULL if it has none. One with a known holder tells more than a longer one without. */
-static const struct noted_waits *worst_waits(const struct noted_lock *lock)
+/* NULL if it has none. Waits with a known holder tell more than longer ones without. */
+static const struct lock_waits *worst_waits(const struct lock *lock)
 {
-    const struct noted_waits *worst = NULL;
+    const struct lock_waits *worst = NULL;
 
     for (size_t i = 0; i < lock->waits.count; i++) {
-        const struct noted_waits *waits = &lock->waits.items[i];
-        int tells =
+        const struct lock_waits *waits = &lock->waits.items[i];
+        int order =
             worst != NULL ? RISING(waits->holder.thread != 0, worst->holder.thread != 0) : 1;
 
-        if (tells > 0 || (tells == 0 && waits->ns > worst->ns))
+        if (order > 0 || (order == 0 && waits->ns > worst->ns))
             worst = waits;
     }
     return worst;
 }
 
-static void add_row(struct table *table, const struct lock_row *row, bool shows_pid)
+static void add_row(struct table *table, const struct row *row)
 {
-    const struct noted_lock *lock = row->lock;
-    const struct noted_waits *worst = worst_waits(lock);
-    char *name = lock_name(row);
-    char *pid = format_text("%" PRIu64, row->session->recording->metadata.pid);
-    char *holder = NULL;
+    const struct lock *lock = lock_of(row);
+    const struct lock_waits *worst = worst_waits(lock);
 
-    if (worst != NULL && worst->holder.thread != 0) {
-        char *thread = thread_text(&worst->holder);
-
-        holder =
-            format_text("%s%s%s", thread, worst->holder.code != 0 ? " from " : "",
-                        worst->holder.code != 0 ? lock_code_text(row, worst->holder.code) : "");
-        free(thread);
-    }
-    table_add(table, name);
-    table_add(table, shows_pid ? pid : "");
-    table_add(table, lock_kind_words[lock->kind]);
+    table_add(table, lock->name);
+    table_add_pid(table, row->profile);
+    table_add(table, kind_words[lock->kind]);
     table_add(table, count_text(lock->sums.waits).text);
     table_add(table, duration_text(lock->sums.ns).text);
     table_add(table, duration_text(lock->sums.max_ns).text);
-    table_add(table, worst != NULL && worst->waiter.code != 0
-                         ? lock_code_text(row, worst->waiter.code)
+    table_add(table, worst != NULL && worst->waiter.code != NULL
+                         ? brief_frame_text(worst->waiter.code).text
                          : "-");
-    table_add(table, holder != NULL ? holder : kymo_has_holder(lock->kind) ? "-" : "");
-    free(name);
-    free(pid);
-    free(holder);
+    table_take(table, worst != NULL && worst->holder.thread != 0
+                          ? holder_text(&worst->holder, " from ")
+                          : copy_text(kymo_has_holder(lock->kind) ? "-" : ""));
 }
 
-static void print_table(const lock_list *rows, bool have_holders, bool shows_pid, FILE *out)
+static void print_table(const row_list *rows, bool have_holders, FILE *out)
 {
-    struct table table = {.alignments = "lrlrrrll"};
+    bool shows_pid = rows->items[0].profile->is_one_of_several;
+    struct table table = {.alignments = shows_pid ? "lrlrrrll" : "llrrrll"};
     size_t shown = have_holders ? LOCKS_SHOWN : CONDITIONS_SHOWN;
 
     table_add(&table, have_holders ? "lock" : "name");
-    table_add(&table, shows_pid ? "pid" : "");
+    if (shows_pid)
+        table_add(&table, "pid");
     table_add_headings(&table, "kind|waits|waited|longest|mostly in");
     table_add(&table, have_holders ? "held by" : "");
     for (size_t i = 0; i < rows->count && i < shown; i++)
-        add_row(&table, &rows->items[i], shows_pid);
+        add_row(&table, &rows->items[i]);
     table_print(&table, out);
     print_rest(out, rows->count, shown);
     fputc('\n', out);
 }
 
-static void print_open_wait(const struct lock_row *row, const struct noted_waits *wait,
-                            bool in_deadlock, FILE *out)
+static void print_open_wait(const struct lock *lock, const struct lock_waits *wait, FILE *out)
 {
     char *thread = thread_text(&wait->waiter);
-    char *name = lock_name(row);
+    char *holder = holder_text(&wait->holder, ", who took it in ");
 
-    print_line(out, "  %s%s had waited %s for %s in %s", in_deadlock ? "Deadlock: " : "", thread,
-               duration_text(wait->ns).text, name,
-               wait->waiter.code != 0 ? lock_code_text(row, wait->waiter.code)
-                                      : "an unknown place");
-    print_holder(row, &wait->holder, out);
+    print_line(out, "  %s%s had waited %s for %s in %s", wait->is_deadlocked ? "Deadlock: " : "",
+               thread, duration_text(wait->ns).text, lock->name,
+               wait->waiter.code != NULL ? brief_frame_text(wait->waiter.code).text
+                                         : "an unknown place");
+    print_line(out, "    held by %s", holder);
+    free(holder);
     free(thread);
-    free(name);
 }
 
 /* Adds to `count` those that are in a deadlock, or those that are not. */
-static void print_open_waits(const lock_list *rows, bool in_deadlock, size_t *count, FILE *out)
+static void print_open_waits(const row_list *rows, bool in_deadlock, size_t *count, FILE *out)
 {
-    for (const struct lock_row *row = rows->items; row != rows->items + rows->count; row++) {
-        for (size_t i = 0; i < row->lock->waits.count; i++) {
-            const struct noted_waits *wait = &row->lock->waits.items[i];
+    for (size_t at = 0; at < rows->count; at++) {
+        const struct lock *lock = lock_of(&rows->items[at]);
 
-            if (!is_open_wait(wait) || is_deadlocked(row, wait) != in_deadlock)
+        for (size_t i = 0; i < lock->waits.count; i++) {
+            const struct lock_waits *wait = &lock->waits.items[i];
+
+            if (wait->waiter.thread == 0 || wait->is_deadlocked != in_deadlock)
                 continue;
             if (*count == 0)
                 print_line(out, "Still waiting for a lock at the end");
             if ((*count)++ < OPEN_WAITS_SHOWN)
-                print_open_wait(row, wait, in_deadlock, out);
+                print_open_wait(lock, wait, out);
         }
     }
 }
 
-void print_locks(const struct session *first, FILE *out)
+void print_locks(const struct profile *first, FILE *out)
 {
-    lock_list locks = rank_locks(first, true);
-    lock_list conditions = rank_locks(first, false);
+    row_list locks = gather_rows(first, LOCK_ROWS);
+    row_list conditions = gather_rows(first, CONDITION_ROWS);
     size_t open_waits = 0;
 
     if (locks.count == 0) {
-        print_line(out, "Contended locks: none");
-        fputc('\n', out);
+        fputs("Contended locks: none\n\n", out);
     } else {
         print_line(out, "Contended locks");
-        print_table(&locks, true, first->next != NULL, out);
+        print_table(&locks, true, out);
         print_open_waits(&locks, true, &open_waits, out);
         print_open_waits(&locks, false, &open_waits, out);
         print_rest(out, open_waits, OPEN_WAITS_SHOWN);
@@ -142,8 +142,61 @@ void print_locks(const struct session *first, FILE *out)
         fputc('\n', out);
     if (conditions.count != 0) {
         print_line(out, "Conditions and semaphores, on which idle threads wait too");
-        print_table(&conditions, false, first->next != NULL, out);
+        print_table(&conditions, false, out);
     }
     free(locks.items);
     free(conditions.items);
+}
+
+static json_object *user_object(const struct lock_user *user)
+{
+    json_object *object = json_new();
+
+    if (user->thread != 0) {
+        json_set(object, "tid", json_number(user->thread));
+        json_set(object, "thread", json_text(user->name));
+    }
+    json_set(object, "code", user->code != NULL ? json_text(frame_text(user->code).text) : NULL);
+    return object;
+}
+
+static json_object *waits_list(const struct lock *lock, bool are_open)
+{
+    json_object *list = json_new_list();
+
+    for (size_t i = 0; i < lock->waits.count; i++) {
+        const struct lock_waits *waits = &lock->waits.items[i];
+
+        if ((waits->waiter.thread != 0) != are_open)
+            continue;
+
+        json_object *object = user_object(&waits->waiter);
+
+        if (!are_open)
+            json_set(object, "waits", json_number(waits->count));
+        json_set(object, "wait_ns", json_number(waits->ns));
+        if (kymo_has_holder(lock->kind))
+            json_set(object, "holder",
+                     waits->holder.thread != 0 ? user_object(&waits->holder) : NULL);
+        if (kymo_has_holder(lock->kind) && are_open)
+            json_set(object, "deadlock", json_flag(waits->is_deadlocked));
+        json_append(list, object);
+    }
+    return list;
+}
+
+json_object *lock_object(const struct profile *profile, size_t index)
+{
+    const struct lock *lock = &profile->locks.items[index];
+    json_object *object = json_new();
+
+    json_set(object, "name", json_text(lock->name));
+    json_set(object, "address", lock->address != 0 ? json_hex(lock->address) : NULL);
+    json_set(object, "kind", json_text(kind_words[lock->kind]));
+    json_set(object, "waits", json_number(lock->sums.waits));
+    json_set(object, "wait_ns", json_number(lock->sums.ns));
+    json_set(object, "max_wait_ns", json_number(lock->sums.max_ns));
+    json_set(object, "places", waits_list(lock, false));
+    json_set(object, "still_waiting", waits_list(lock, true));
+    return with_pid(profile, object);
 }

@@ -1,41 +1,90 @@
-/* The report on a chain of sessions, after analyse_processes. */
-#ifndef KYMO_HOST_REPORT_H
-#define KYMO_HOST_REPORT_H
+/* The report, as text and as JSON. Each part is of all the processes from `first` on. */
+#ifndef KYMO_HOST_EXPORT_REPORT_REPORT_H
+#define KYMO_HOST_EXPORT_REPORT_REPORT_H
 
-#include "host/export/open_runs.h"
+#include "host/export/json.h"
+#include "host/export/words.h"
+#include "host/model/rows.h"
+#include "host/util/diagnostics.h"
+#include "host/util/table.h"
 
-#include <stdio.h>
+/* `source` is the name that the user gave. */
+void write_text_report(const struct profile *first, const char *source,
+                       const struct diagnostics *diagnostics, FILE *out);
 
-void write_text_report(const struct session *session, FILE *out);
-void write_json_report(const struct session *session, FILE *out);
-
-/* The same with lists of bounded size, and `rows_left_out` for those that were cut. */
-void write_short_json_report(const struct session *session, size_t list_bytes_max, FILE *file);
+/*
+ * `list_bytes_max` is SIZE_MAX for the whole report. Anything less gives a brief one for the page,
+ * with `rows_left_out` for the lists that were cut.
+ */
+void write_json_report(const struct profile *first, const struct diagnostics *diagnostics,
+                       size_t list_bytes_max, FILE *file);
 
 /* What the recording is of, as in the text report's first line. The caller frees it. */
-char *report_title(const struct session *session);
+char *report_title(const struct profile *first);
 
-/* Parts of the text report. Each prints nothing if there were none. */
-void print_delays(const struct session *first, FILE *out);
-void print_executors(const struct session *first, FILE *out);
+/* The parts of the text report. Each prints nothing if it has nothing to say. */
+void print_stalls(const struct profile *first, FILE *out);
+void print_delays(const struct profile *first, FILE *out);
+void print_processes(const struct profile *first, FILE *out);
+void print_executors(const struct profile *first, FILE *out);
+void print_fibers(const struct profile *first, FILE *out);
+void print_locks(const struct profile *first, FILE *out);
+void print_usage(const struct profile *first, FILE *out);
+void print_endings(const struct profile *first, FILE *out);
 
-/* Likewise: how one process ended, and what came just before. */
-void print_ending(const struct session *session, FILE *out);
-void print_last_events(const struct session *session, FILE *out);
+/* How one process ended. */
+void print_ending(const struct profile *profile, FILE *out);
 
-/* It crashed, was killed or reset, or had a fatal error other than an exit with code 0. */
-bool is_death(const struct session *session);
+/*
+ * Prints a stack's trunk up to the frame `end`. A frame that is repeated comes once, with a count.
+ * Returns how many lines were over `most`.
+ */
+size_t print_frames(const struct stack *stack, uint32_t end, size_t most, int indent, FILE *out);
 
-/* How firmware's recording ends, as docs/commands.md lists the words. */
-const char *firmware_state(const struct session *session);
+/* "nginx, pid 42". The caller frees it. */
+char *process_label(const struct process *process);
 
-struct named_stack {
-    /* Innermost first. */
-    LIST(char *) frames;
-    bool is_whole;
-};
+/*
+ * A table that begins with a column of pids if there are several processes. `alignments` has that
+ * column either way, and `headings` does not.
+ */
+struct table table_of_processes(const struct profile *first, const char *alignments,
+                                const char *headings);
 
-struct named_stack name_fatal_stack(const struct session *session);
-void named_stack_free(struct named_stack *stack);
+/* Adds the cell of that column, if there is one. */
+void table_add_pid(struct table *table, const struct profile *profile);
+
+/* The parts of the JSON report. */
+void write_stall_members(const struct profile *first, struct json_document *out);
+void write_usage_members(const struct profile *first, struct json_document *out);
+
+/* Makes the row for the item at `index` in one of a profile's lists. */
+typedef json_object *row_maker(const struct profile *profile, size_t index);
+
+row_maker lock_object;
+row_maker process_object;
+row_maker fiber_group_object;
+
+/* Writes the list of the first `most` rows of a kind. */
+void write_rows(const struct profile *first, const char *key, enum row_kind kind, size_t most,
+                row_maker *make, struct json_document *out);
+
+/* Adds "pid" if the process has one, and returns the row. */
+json_object *with_pid(const struct profile *profile, json_object *row);
+
+/* A stack's frames from `first` on, as texts and as objects. The stack may be NULL. */
+json_object *stack_list(const struct stack *stack, uint32_t first);
+json_object *frames_list(const struct stack *stack, uint32_t first);
+
+/* NULL, which is null, if it had no fatal error. */
+json_object *fatal_object(const struct profile *profile);
+
+json_object *pool_object(const struct kymo_stack_pool_snapshot *pool);
+
+/* Adds to an event's row what its data says of a fiber. */
+void add_fiber_members(json_object *row, const struct target *target, const struct event *event);
+
+/* How firmware's recording ends, in the words that docs/commands.md lists. */
+const char *firmware_state(const struct profile *profile);
 
 #endif

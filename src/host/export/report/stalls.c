@@ -1,11 +1,5 @@
-#include "host/export/report/stalls.h"
-
+/* The text report's part on stalls. */
 #include "host/export/report/report.h"
-#include "host/export/report/rows.h"
-#include "host/export/stall_groups.h"
-#include "host/export/stall_words.h"
-#include "host/profile/launch.h"
-#include "host/util/table.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -16,35 +10,37 @@
 #define FRAMES_SHOWN 14u
 #define UNCOUNTED_SHOWN 4u
 
+/* In "2026-03-02T10:14:07.120+01:00", these are the lengths of the date and of the time. */
+#define DATE_SIZE 10
+#define TIME_SIZE 12
+
 static const struct {
-    enum stack_obstacle obstacle;
+    enum stack_problem problem;
     const char *advice;
 } remedies[] = {
-    {OBSTACLE_FOREIGN, "the process is of another pid namespace or architecture. To get them, give "
-                       "kymo the pid that the process has where kymo runs"},
-    {OBSTACLE_NO_ACCESS, "kymo may not read the process's threads. To get them, run it as root or "
-                         "with CAP_SYS_PTRACE, or set kernel.yama.ptrace_scope to 0"},
-    {OBSTACLE_NO_PERF,
+    {STACK_PROBLEM_FOREIGN,
+     "the process is of another pid namespace or architecture. To get them, give "
+     "kymo the pid that the process has where kymo runs"},
+    {STACK_PROBLEM_NO_ACCESS,
+     "kymo may not read the process's threads. To get them, run it as root or "
+     "with CAP_SYS_PTRACE, or set kernel.yama.ptrace_scope to 0"},
+    {STACK_PROBLEM_NO_PERF,
      "perf events were refused. To get them, record again with this kymo, which can do without"},
-    {OBSTACLE_NOT_INFERRED,
+    {STACK_PROBLEM_NOT_INFERRED,
      "a running thread gave no perf sample, and its calls could not be inferred from its memory. "
      "To get them, allow perf_event_open, with kernel.perf_event_paranoid at 2 or less"},
-    {OBSTACLE_IN_KERNEL, "the thread was computing in the kernel. To get them, set "
-                         "kernel.perf_event_paranoid to 1 or less, or run kymo with CAP_PERFMON"},
+    {STACK_PROBLEM_IN_KERNEL,
+     "the thread was computing in the kernel. To get them, set "
+     "kernel.perf_event_paranoid to 1 or less, or run kymo with CAP_PERFMON"},
 };
 
-static const struct profile *profile_of(const struct session *process)
-{
-    return analysis_profile(process->analysis);
-}
-
-static void print_longest_run(const struct session *session, FILE *out)
+static void print_longest_run(const struct profile *first, FILE *out)
 {
     const struct task *longest = NULL;
 
-    for (const struct session *process = session; process != NULL; process = process->next) {
-        for (size_t i = 0; i < profile_of(process)->tasks.count; i++) {
-            const struct task *task = &profile_of(process)->tasks.items[i];
+    for (const struct profile *profile = first; profile != NULL; profile = profile->next) {
+        for (size_t i = 0; i < profile->tasks.count; i++) {
+            const struct task *task = &profile->tasks.items[i];
 
             if (!task->is_idle && !task->is_unused &&
                 task->max_run_ns > (longest != NULL ? longest->max_run_ns : 0))
@@ -56,87 +52,62 @@ static void print_longest_run(const struct session *session, FILE *out)
                    longest->name);
 }
 
-static char *process_text(const struct session *process)
+static char *process_text(const struct process *process)
 {
-    const struct metadata *metadata = &process->recording->metadata;
-
-    return format_text("%s[%" PRIu64 "]",
-                       metadata->process_name != NULL ? metadata->process_name : "", metadata->pid);
+    return format_text("%s[%" PRIu64 "]", process->name != NULL ? process->name : "", process->pid);
 }
 
-/* A task that hangs records nothing more, so its run can look short. */
-static bool may_have_hung(const struct session *process, size_t executor)
-{
-    return is_death_undated(process) && ends_in_uncounted_run(profile_of(process), executor);
-}
-
-static size_t count_unended(const struct session *session)
+static void print_unended(const row_list *executors, FILE *out)
 {
     size_t count = 0;
 
-    for (const struct session *process = session; process != NULL; process = process->next) {
-        for (size_t i = 0; i < profile_of(process)->executors.count; i++)
-            count += may_have_hung(process, i);
-    }
-    return count;
-}
+    for (const struct row *row = executors->items; row != executors->items + executors->count;
+         row++) {
+        const struct profile *profile = row->profile;
 
-static void print_unended(const struct session *session, FILE *out)
-{
-    size_t count = 0;
+        if (!may_have_hung(profile, row->index) || count++ >= STALLS_SHOWN)
+            continue;
 
-    for (const struct session *process = session; process != NULL; process = process->next) {
-        const struct profile *profile = profile_of(process);
+        char *who = process_text(&profile->process);
 
-        for (size_t i = 0; i < profile->executors.count; i++) {
-            if (!may_have_hung(process, i) || count++ >= STALLS_SHOWN)
-                continue;
-
-            bool has_several = process_count(session) > 1;
-            char *who = process_text(process);
-
-            print_line(out,
-                       "  A run of %s%s%s was open at the last sign of life, and may have lasted "
-                       "any time.",
-                       profile->tasks.items[profile->executors.items[i].current].name,
-                       has_several ? " in " : "", has_several ? who : "");
-            free(who);
-        }
+        print_line(
+            out,
+            "  A run of %s%s%s was open at the last sign of life, and may have lasted any time.",
+            task_name(profile, profile->executors.items[row->index].current),
+            profile->is_one_of_several ? " in " : "", profile->is_one_of_several ? who : "");
+        free(who);
     }
     print_rest(out, count, STALLS_SHOWN);
 }
 
-static bool has_found_no_loop(const struct session *session)
+static bool had_agent_everywhere(const struct profile *profile)
 {
-    for (const struct session *process = session; process != NULL; process = process->next) {
-        const struct profile *profile = profile_of(process);
-
-        for (size_t i = 0; i < profile->executors.count; i++) {
-            if (!profile->executors.items[i].is_hidden)
-                return false;
-        }
-        if (!process->recording->metadata.launch.exit.had_agent)
-            return false;
-    }
-    return true;
+    while (profile != NULL && profile->process.exit.had_agent)
+        profile = profile->next;
+    return profile == NULL;
 }
 
 /* It has each reason why there may have been more stalls than were counted. */
-static void print_headline(const struct session *session, uint64_t count, FILE *out)
+static void print_headline(const struct profile *first, const struct process_sums *sums,
+                           const row_list *executors, FILE *out)
 {
+    uint64_t unended = 0;
+
+    for (size_t i = 0; i < executors->count; i++)
+        unended += may_have_hung(executors->items[i].profile, executors->items[i].index);
+
     const struct {
-        size_t count;
+        uint64_t count;
         const char *of_one;
         const char *of_several;
     } doubts[] = {
-        {count_unended(session), "run was not seen to end", "runs were not seen to end"},
-        {sum_processes(session).unwatched_processes, "process was not watched",
-         "processes were not watched"},
+        {unended, "run was not seen to end", "runs were not seen to end"},
+        {sums->unwatched_processes, "process was not watched", "processes were not watched"},
     };
     const char *joint = ", but";
 
-    fprintf(out, "Stalls: %s over %s", count != 0 ? count_text(count).text : "none",
-            duration_text(profile_of(session)->stall_ns).text);
+    fprintf(out, "Stalls: %s over %s", sums->stalls != 0 ? count_text(sums->stalls).text : "none",
+            duration_text(first->stall_ns).text);
     for (size_t i = 0; i < COUNT_OF(doubts); i++) {
         if (doubts[i].count == 0)
             continue;
@@ -145,150 +116,198 @@ static void print_headline(const struct session *session, uint64_t count, FILE *
         joint = ", and";
     }
     /* The loop may have been in a process that was not watched. */
-    if (count == 0 && doubts[1].count == 0 && has_found_no_loop(session))
+    if (sums->stalls == 0 && sums->unwatched_processes == 0 && executors->count == 0 &&
+        had_agent_everywhere(first))
         fprintf(out, "%s no event loop was found", joint);
     fputc('\n', out);
 }
 
-/* Takes over the text. */
-static void add_made_cell(struct table *table, char *text)
+static const char *open_words(const struct profile *profile)
 {
-    table_add(table, text);
-    free(text);
-}
-
-static const char *open_words(const struct session *process)
-{
-    if (is_death_undated(process))
+    if (is_end_undated(profile))
         return "or longer: its end was not seen";
-    return profile_of(process)->fatal.happened ? "until the end" : "still running";
+    return profile->fatal.happened ? "until the end" : "still running";
 }
 
-static void print_table(const struct stall_survey *survey, FILE *out)
+/* The local time, with the date only where that is not the one in the report's title. */
+static char *clock_text(const struct profile *first, uint64_t unix_ns)
 {
-    char *alignments =
-        format_text("lr%slr%sl", survey->has_several ? "l" : "", survey->is_explained ? "l" : "");
+    struct short_text time = local_time_text(unix_ns);
+    bool is_same_day = strncmp(time.text, local_time_text(start_time(first)).text, DATE_SIZE) == 0;
+
+    if (unix_ns == 0)
+        return copy_text("-");
+    return format_text("%.*s%s%.*s", is_same_day ? 0 : DATE_SIZE, time.text, is_same_day ? "" : " ",
+                       TIME_SIZE, time.text + DATE_SIZE + 1);
+}
+
+static void print_table(const struct profile *first, uint64_t count, bool has_several,
+                        bool has_causes, FILE *out)
+{
+    row_list rows = gather_rows(first, STALL_ROWS);
+    bool has_times = start_time(first) != 0;
+    char *alignments = format_text("lr%slr%s%sl", has_several ? "l" : "", has_times ? "r" : "",
+                                   has_causes ? "l" : "");
     char *headings =
-        format_text("task|length|%sexecutor|began at (s)|%s", survey->has_several ? "process|" : "",
-                    survey->is_explained ? "cause|" : "");
+        format_text("task|length|%sexecutor|began at (s)|%s%s", has_several ? "process|" : "",
+                    has_times ? "time|" : "", has_causes ? "cause|" : "");
     struct table table = {.alignments = alignments};
 
     table_add_headings(&table, headings);
-    for (size_t i = 0; i < survey->rows.count && i < STALLS_SHOWN; i++) {
-        const struct stall_row *row = &survey->rows.items[i];
-        const struct profile *profile = profile_of(row->process);
+    for (size_t i = 0; i < rows.count && i < STALLS_SHOWN; i++) {
+        const struct profile *profile = rows.items[i].profile;
+        const struct stall *stall = stall_of(&rows.items[i]);
 
-        table_add(&table, profile->tasks.items[row->stall->task].name);
-        table_add(&table, duration_text(row->stall->duration_ns).text);
-        if (survey->has_several)
-            add_made_cell(&table, process_text(row->process));
-        table_add(&table, profile->executors.items[row->stall->executor].name);
-        table_add(&table, seconds_text(row->stall->start_ns).text);
-        if (survey->is_explained)
-            add_made_cell(&table, cause_text(row->why));
-        table_add(&table, row->stall->is_open ? open_words(row->process) : "");
+        table_add(&table, task_name(profile, stall->run.task));
+        table_add(&table, duration_text(stall->run.duration_ns).text);
+        if (has_several)
+            table_take(&table, process_text(&profile->process));
+        table_add(&table, profile->executors.items[stall->run.executor].name);
+        table_add(&table, seconds_text(stall->run.start_ns).text);
+        if (has_times)
+            table_take(&table, clock_text(first, time_of_day(&profile->process.clocks,
+                                                             stall->run.start_ns)));
+        if (has_causes)
+            table_take(&table, cause_text(stall));
+        table_add(&table, stall->run.is_open ? open_words(profile) : "");
     }
     table_print(&table, out);
-    print_rest(out, survey->count, STALLS_SHOWN);
+    print_rest(out, count, STALLS_SHOWN);
     free(headings);
     free(alignments);
+    free(rows.items);
 }
 
-static void print_group(const struct stall_group *group, FILE *out)
+size_t print_frames(const struct stack *stack, uint32_t end, size_t most, int indent, FILE *out)
 {
-    const struct stall_sum *sum = &group->sum;
-    const struct stall_stack *stack = &sum->why.stack;
-    char *cause = cause_text(&sum->why);
-    const char *doubt = stack->is_uncertain ? ", probably at" : "";
-    size_t size = trunk_size(stack);
+    size_t count = 0;
 
-    if (sum->count == 1)
-        print_line(out, "  1 stall of %s in %s: %s%s", duration_text(sum->total_ns).text,
-                   group->task, cause, doubt);
-    else
-        print_line(out, "  %s stalls in %s, %s in all, the longest %s: %s%s",
-                   count_text(sum->count).text, group->task, duration_text(sum->total_ns).text,
-                   duration_text(sum->longest_ns).text, cause, doubt);
-    for (size_t i = 0; i < size && i < FRAMES_SHOWN; i++)
-        print_line(out, "      %s", stack->frames.items[stack->passing_frames + i].text);
-    if (size > FRAMES_SHOWN)
-        print_line(out, "      and %zu more; see --json", size - FRAMES_SHOWN);
-    else if (stack->is_truncated)
+    for (uint32_t i = stack != NULL ? stack->varying : 0; i < end; i++) {
+        size_t earlier = 0;
+        size_t times = 0;
+
+        for (uint32_t other = stack->varying; other < end; other++)
+            *(other < i ? &earlier : &times) +=
+                is_same_place(stack->frames[i], stack->frames[other]);
+        if (earlier != 0 || count++ >= most)
+            continue;
+        print_line(out, times > 1 ? "%*s%s (%zu times)" : "%*s%s", indent, "",
+                   brief_frame_text(stack->frames[i]).text, times);
+    }
+    return count > most ? count - most : 0;
+}
+
+static void print_trunk(const struct stack *stack, enum cause cause, FILE *out)
+{
+    size_t more = print_frames(stack, stack_depth(stack), FRAMES_SHOWN, 6, out);
+
+    if (more != 0)
+        print_line(out, "      and %zu more; see --json", more);
+    else if (stack_has(stack, STACK_IS_TRUNCATED))
         print_line(out, "      (truncated: its callers could not be found)");
-    else if (size == 0)
-        print_line(out, "      (%s)", sum->why.cause == CAUSE_UNKNOWN ? "not sampled" : "no stack");
+    else if (trunk_depth(stack) == 0)
+        print_line(out, "      (%s)", cause == CAUSE_UNKNOWN ? "not sampled" : "no stack");
+}
+
+/* The first is printed whole, and each other one as far as the function where it joins the first.
+ */
+static void print_branches(const struct merged_group *group, const struct branch *branches,
+                           size_t count, FILE *out)
+{
+    for (size_t i = 0; i < count; i++) {
+        const struct stack *stack = branches[i].stack;
+        uint32_t shared = i != 0 ? shared_trunk_depth(stack, branches[0].stack) : 0;
+        const char *call = branches[i].call.text;
+
+        print_line(out, "    %s%s%s%s, %sat", duration_text(branches[i].weight_ns).text,
+                   group->count > 1 ? " of one" : "", call[0] != '\0' ? " blocked in " : "", call,
+                   stack_has(stack, STACK_IS_UNCERTAIN) ? "probably " : "");
+        if (shared != 0)
+            print_frames(stack, stack->count - shared + 1, FRAMES_SHOWN, 6, out);
+        else
+            print_trunk(stack, group->example->cause, out);
+    }
+}
+
+static void print_group(const struct merged_group *group, FILE *out)
+{
+    const struct stall *stall = group->example;
+    struct branch branches[BRANCHES_MAX];
+    size_t count = find_branches(stall, branches);
+    char *cause = cause_text(stall);
+    char *split = split_text(stall);
+    char *why = format_text(
+        "%s%s%s%s%s", cause, split != NULL ? " (" : "", split != NULL ? split : "",
+        split != NULL ? ")" : "",
+        count == 0 && stack_has(stall->stack, STACK_IS_UNCERTAIN) ? ", probably at" : "");
+
+    if (group->count == 1)
+        print_line(out, "  1 stall of %s in %s: %s", duration_text(group->total_ns).text,
+                   group->task, why);
+    else
+        print_line(out, "  %s stalls in %s, %s in all, the longest %s: %s",
+                   count_text(group->count).text, group->task, duration_text(group->total_ns).text,
+                   duration_text(group->longest_ns).text, why);
+    if (count == 0)
+        print_trunk(stall->stack, stall->cause, out);
+    print_branches(group, branches, count, out);
+    while (count > 0)
+        stack_release(branches[--count].stack);
+    free(why);
+    free(split);
     free(cause);
 }
 
-static bool is_loop_wait(const char *call)
-{
-    return strstr(call, "poll") != NULL || strstr(call, "select") != NULL;
-}
-
-/* A loop that is left for good looks like one whose last handler never returned. */
-static bool may_be_shutdown(const struct session *process, const struct noted_stall *note)
-{
-    const struct profile *profile = profile_of(process);
-    bool is_loop = note->executor < profile->executors.count &&
-                   (!profile->executors.items[note->executor].is_hidden ||
-                    (profile->fatal.happened &&
-                     is_possible_loop(&process->recording->metadata, note->executor)));
-
-    return (note->flags & STALL_IS_BETWEEN_RUNS) != 0 && note->duration_ns > profile->stall_ns &&
-           is_loop &&
-           (note->why.cause == CAUSE_COMPUTING ||
-            (note->why.cause == CAUSE_BLOCKED && note->why.call[0] != '\0' &&
-             !is_loop_wait(note->why.call)));
-}
-
-static void print_uncounted(const struct session *session, FILE *out)
+static void print_uncounted(const struct profile *first, FILE *out)
 {
     size_t shown = 0;
 
-    for (const struct session *process = session; process != NULL; process = process->next) {
-        const struct noted_stalls *noted = &process->recording->metadata.stalls;
-
-        for (size_t i = 0; i < noted->stalls.count; i++) {
-            const struct noted_stall *note = &noted->stalls.items[i];
-
-            if (!may_be_shutdown(process, note) || shown++ >= UNCOUNTED_SHOWN)
-                continue;
-
-            char *who = process_text(process);
-            char *why = explanation_text(&note->why);
+    for (const struct profile *profile = first; profile != NULL; profile = profile->next) {
+        for (size_t i = 0; i < profile->uncounted.count && shown++ < UNCOUNTED_SHOWN; i++) {
+            const struct stall *stall = &profile->uncounted.items[i];
+            char *who = process_text(&profile->process);
+            char *why = stall_summary(stall);
 
             print_line(
                 out,
                 "  Not counted as a stall, since it may be start-up or shutdown: %s after the "
                 "last wait of %s in %s, %s",
-                duration_text(note->duration_ns).text,
-                profile_of(process)->executors.items[note->executor].name, who, why);
+                duration_text(stall->run.duration_ns).text,
+                profile->executors.items[stall->run.executor].name, who, why);
             free(why);
             free(who);
         }
     }
 }
 
-void print_stalls(const struct session *session, FILE *out)
+void print_stalls(const struct profile *first, FILE *out)
 {
-    struct stall_survey survey = survey_stalls(session);
+    const struct process_sums sums = sum_processes(first);
+    row_list executors = gather_rows(first, EXECUTOR_ROWS);
+    merged_groups groups = merge_stall_groups(first);
+    bool has_several = executors.count != 0 &&
+                       executors.items[0].profile != executors.items[executors.count - 1].profile;
+    bool has_causes = false;
 
-    print_headline(session, survey.count, out);
-    if (survey.count == 0)
-        print_longest_run(session, out);
+    for (size_t i = 0; i < groups.count; i++)
+        has_causes |= groups.items[i].example->cause != CAUSE_UNKNOWN;
+    print_headline(first, &sums, &executors, out);
+    if (sums.stalls == 0)
+        print_longest_run(first, out);
     else
-        print_table(&survey, out);
-    print_unended(session, out);
-    print_uncounted(session, out);
-    for (size_t i = 0; survey.count != 0 && i < COUNT_OF(remedies); i++) {
-        if ((survey.obstacles & remedies[i].obstacle) != 0)
+        print_table(first, sums.stalls, has_several, has_causes, out);
+    print_unended(&executors, out);
+    print_uncounted(first, out);
+    for (size_t i = 0; sums.stalls != 0 && i < COUNT_OF(remedies); i++) {
+        if ((sums.stack_problems & remedies[i].problem) != 0)
             print_line(out, "  Stacks are missing, as %s.", remedies[i].advice);
     }
-    if (survey.count != 0 && survey.is_explained) {
+    if (sums.stalls != 0 && has_causes) {
         fputs("\nStalls by stack\n", out);
-        for (size_t i = 0; i < survey.groups.count && i < GROUPS_SHOWN; i++)
-            print_group(&survey.groups.items[i], out);
-        print_rest(out, survey.groups.count, GROUPS_SHOWN);
+        for (size_t i = 0; i < groups.count && i < GROUPS_SHOWN; i++)
+            print_group(&groups.items[i], out);
+        print_rest(out, groups.count, GROUPS_SHOWN);
     }
-    stall_survey_free(&survey);
+    free(groups.items);
+    free(executors.items);
 }

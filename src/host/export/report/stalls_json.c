@@ -1,66 +1,135 @@
-#include "host/export/report/stalls.h"
-#include "host/export/stall_groups.h"
-#include "host/export/stall_words.h"
+/* The JSON report's part on stalls. */
+#include "host/export/report/report.h"
 
-static void add_explanation(json_object *row, const struct explanation *why, size_t first_frame)
+#include <stdlib.h>
+
+/* A brief report has this many of each stall's stacks. */
+#define BRIEF_PROFILE_ROWS 4u
+
+static json_object *frame_object(const struct frame *frame)
 {
-    json_object *stack = json_new_list();
-
-    for (size_t i = first_frame; i < why->stack.frames.count; i++)
-        json_append(stack, json_text(why->stack.frames.items[i].text));
-    json_set(row, "cause", json_text(cause_word(why->cause)));
-    json_set(row, "call", json_text(why->call[0] != '\0' ? why->call : NULL));
-    json_set(row, "stack", stack);
-    json_set(row, "stack_truncated", json_flag(why->stack.is_truncated));
-    json_set(row, "stack_uncertain", json_flag(why->stack.is_uncertain));
-}
-
-static void write_row(json_object *row, const struct session *process, struct json_document *out)
-{
-    if (process->recording->metadata.pid != 0)
-        json_set(row, "pid", json_number(process->recording->metadata.pid));
-    json_write_row(out, row);
-}
-
-static json_object *stall_object(const struct stall_row *row)
-{
-    const struct profile *profile = analysis_profile(row->process->analysis);
+    static const char *const languages[LANGUAGES + 1] = {[LANGUAGE_NATIVE] = "native"};
     json_object *object = json_new();
 
-    json_set(object, "task", json_text(profile->tasks.items[row->stall->task].name));
-    json_set(object, "executor", json_text(profile->executors.items[row->stall->executor].name));
-    json_set(object, "start_ns", json_number(row->stall->start_ns));
-    json_set(object, "duration_ns", json_number(row->stall->duration_ns));
-    add_explanation(object, row->why, 0);
-    json_set(object, "samples", json_number(row->samples));
-    json_set(object, "still_running", json_flag(row->stall->is_open));
+    json_set(object, "function", json_text(frame->function));
+    json_set(object, "file", json_text(frame->file));
+    json_set(object, "line", frame->file != NULL ? json_number(frame->line) : NULL);
+    json_set(object, "module", json_text(frame->module));
+    json_set(object, "build_id", json_text(frame->build_id));
+    json_set(object, "offset", frame->module != NULL ? json_hex(frame->offset) : NULL);
+    json_set(object, "language", json_text(languages[frame->language]));
     return object;
 }
 
-static json_object *group_object(const struct stall_group *group)
+json_object *stack_list(const struct stack *stack, uint32_t first)
 {
+    json_object *list = json_new_list();
+
+    for (uint32_t i = first; i < stack_depth(stack); i++)
+        json_append(list, json_text(frame_text(stack->frames[i]).text));
+    return list;
+}
+
+json_object *frames_list(const struct stack *stack, uint32_t first)
+{
+    json_object *list = json_new_list();
+
+    for (uint32_t i = first; i < stack_depth(stack); i++)
+        json_append(list, frame_object(stack->frames[i]));
+    return list;
+}
+
+static void add_explanation(json_object *row, const struct stall *stall, uint32_t first_frame,
+                            bool is_brief)
+{
+    json_set(row, "cause", json_text(cause_word(stall->cause)));
+    json_set(row, "call", json_text(stall->call.text[0] != '\0' ? stall->call.text : NULL));
+    json_set(row, "stack", stack_list(stall->stack, first_frame));
+    if (!is_brief)
+        json_set(row, "frames", frames_list(stall->stack, first_frame));
+    json_set(row, "stack_truncated", json_flag(stack_has(stall->stack, STACK_IS_TRUNCATED)));
+    json_set(row, "stack_uncertain", json_flag(stack_has(stall->stack, STACK_IS_UNCERTAIN)));
+}
+
+/* One row for each distinct stack, whatever the thread's state was there. */
+static json_object *profile_list(const struct stall *stall, size_t most)
+{
+    struct stall merged = {0};
+    json_object *list = json_new_list();
+
+    for (size_t i = 0; i < stall->samples.count; i++) {
+        const struct sample *sample = &stall->samples.items[i];
+
+        stall_add_sample(&merged,
+                         (struct sample){sample->weight_ns, .stack = stack_retain(sample->stack)});
+    }
+    for (size_t i = 0; i < merged.samples.count && i < most; i++) {
+        const struct sample *sample = &merged.samples.items[i];
+        json_object *row = json_new();
+
+        json_set(row, "ns", json_number(sample->weight_ns));
+        json_set(row, "stack", stack_list(sample->stack, 0));
+        json_set(row, "stack_uncertain", json_flag(stack_has(sample->stack, STACK_IS_UNCERTAIN)));
+        json_append(list, row);
+    }
+    stall_free(&merged);
+    return list;
+}
+
+static json_object *stall_object(const struct profile *profile, const struct stall *stall,
+                                 bool is_brief)
+{
+    static const char *const keys[CAUSES] = {NULL, "computing_ns", "blocked_ns", "descheduled_ns"};
+    const struct run *run = &stall->run;
+    json_object *object = json_new();
+
+    json_set(object, "task", json_text(task_name(profile, run->task)));
+    json_set(object, "executor", json_text(profile->executors.items[run->executor].name));
+    json_set(object, "start_ns", json_number(run->start_ns));
+    json_set(object, "time", json_time(time_of_day(&profile->process.clocks, run->start_ns)));
+    json_set(object, "duration_ns", json_number(run->duration_ns));
+    for (enum cause cause = CAUSE_COMPUTING; cause < CAUSES; cause++)
+        json_set(object, keys[cause],
+                 explained_ns(stall) != 0 ? json_number(stall->cause_ns[cause]) : NULL);
+    add_explanation(object, stall, 0, is_brief);
+    json_set(object, "profile",
+             stall->samples.count != 0
+                 ? profile_list(stall, is_brief ? BRIEF_PROFILE_ROWS : SIZE_MAX)
+                 : NULL);
+    json_set(object, "samples", json_number(stall->sample_count));
+    json_set(object, "still_running", json_flag(run->is_open));
+    return with_pid(profile, object);
+}
+
+static json_object *group_object(const struct merged_group *group, bool is_brief)
+{
+    const struct stack *stack = group->example->stack;
     json_object *object = json_new();
 
     json_set(object, "task", json_text(group->task));
-    json_set(object, "count", json_number(group->sum.count));
-    json_set(object, "total_ns", json_number(group->sum.total_ns));
-    json_set(object, "longest_ns", json_number(group->sum.longest_ns));
-    add_explanation(object, &group->sum.why, group->sum.why.stack.passing_frames);
-    return object;
+    json_set(object, "count", json_number(group->count));
+    json_set(object, "total_ns", json_number(group->total_ns));
+    json_set(object, "longest_ns", json_number(group->longest_ns));
+    add_explanation(object, group->example, stack_depth(stack) - trunk_depth(stack), is_brief);
+    return with_pid(group->profile, object);
 }
 
-void write_stall_members(const struct session *session, struct json_document *out)
+void write_stall_members(const struct profile *first, struct json_document *out)
 {
-    struct stall_survey survey = survey_stalls(session);
+    row_list rows = gather_rows(first, STALL_ROWS);
+    merged_groups groups = merge_stall_groups(first);
+    bool is_brief = out->list_bytes_max != SIZE_MAX;
 
-    json_write_member(out, "stall_count", json_number(survey.count));
+    json_write_member(out, "stall_count", json_number(sum_processes(first).stalls));
     json_begin_rows(out, "stalls");
-    for (size_t i = 0; i < survey.rows.count; i++)
-        write_row(stall_object(&survey.rows.items[i]), survey.rows.items[i].process, out);
+    for (size_t i = 0; i < rows.count; i++)
+        json_write_row(out,
+                       stall_object(rows.items[i].profile, stall_of(&rows.items[i]), is_brief));
     json_end_rows(out);
     json_begin_rows(out, "stall_groups");
-    for (size_t i = 0; i < survey.groups.count; i++)
-        write_row(group_object(&survey.groups.items[i]), survey.groups.items[i].process, out);
+    for (size_t i = 0; i < groups.count; i++)
+        json_write_row(out, group_object(&groups.items[i], is_brief));
     json_end_rows(out);
-    stall_survey_free(&survey);
+    free(groups.items);
+    free(rows.items);
 }

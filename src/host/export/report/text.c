@@ -1,35 +1,54 @@
-#include "host/export/report/fibers.h"
-#include "host/export/report/processes.h"
 #include "host/export/report/report.h"
-#include "host/export/report/rows.h"
-#include "host/export/report/stalls.h"
-#include "host/export/report/usage.h"
-#include "host/util/table.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define TASKS_SHOWN 20u
 #define FUNCTIONS_SHOWN 10u
 #define PROCESSORS_SHOWN 16u
 
-char *report_title(const struct session *session)
+char *process_label(const struct process *process)
 {
-    const struct recording *recording = session->recording;
-    uint64_t others = process_count(session) - 1 + sum_processes(session).left_out_processes;
-    const char *platform = is_firmware(recording) ? recording->architecture : recording->platform;
+    return process->name != NULL ? format_text("%s, pid %" PRIu64, process->name, process->pid)
+                                 : format_text("pid %" PRIu64, process->pid);
+}
 
-    if (others == 0 && (is_firmware(recording) || recording->metadata.process_name == NULL))
+struct table table_of_processes(const struct profile *first, const char *alignments,
+                                const char *headings)
+{
+    struct table table = {.alignments = alignments + !first->is_one_of_several};
+
+    if (first->is_one_of_several)
+        table_add(&table, "pid");
+    table_add_headings(&table, headings);
+    return table;
+}
+
+void table_add_pid(struct table *table, const struct profile *profile)
+{
+    if (profile->is_one_of_several)
+        table_take(table, format_text("%" PRIu64, profile->process.pid));
+}
+
+char *report_title(const struct profile *first)
+{
+    const struct target *target = &first->target;
+    uint64_t others = sum_processes(first).left_out_processes;
+
+    for (const struct profile *other = first->next; other != NULL; other = other->next)
+        others++;
+    if (others == 0 && (target->is_firmware || first->process.name == NULL))
         return format_text("%s%s%s, %" PRIu32 " %s%s",
-                           is_firmware(recording) ? "firmware"
-                           : recording->is_kymo   ? "kymo"
-                                                  : "RTEMS",
-                           platform != NULL ? " on " : "", platform != NULL ? platform : "",
-                           recording->processor_count,
-                           is_firmware(recording) ? "core" : "processor",
-                           plural(recording->processor_count));
+                           target->is_firmware ? "firmware"
+                           : target->is_kymo   ? "kymo"
+                                               : "RTEMS",
+                           target->platform != NULL ? " on " : "",
+                           target->platform != NULL ? target->platform : "",
+                           target->processor_count, target->is_firmware ? "core" : "processor",
+                           plural(target->processor_count));
 
-    char *label = process_label(main_process(session));
+    char *label = process_label(&main_process(first)->process);
 
     if (others == 0)
         return label;
@@ -41,12 +60,13 @@ char *report_title(const struct session *session)
     return title;
 }
 
-static void print_title(const struct session *session, const struct process_sums *sums, FILE *out)
+static void print_title(const struct profile *profile, const char *source,
+                        const struct process_sums *sums, FILE *out)
 {
-    struct time_range range = session->range;
-    char *title = report_title(session);
+    struct time_range range = profile->range;
+    char *title = report_title(profile);
 
-    print_line(out, "%s: %s", session->name, title);
+    print_line(out, "%s: %s", source, title);
     free(title);
     if (sums->has_totals)
         print_line(out, "Totals for %s, and %s event%s in %s", duration_text(sums->life_ns).text,
@@ -55,6 +75,10 @@ static void print_title(const struct session *session, const struct process_sums
     else
         print_line(out, "%s event%s in %s", count_text(sums->events).text, plural(sums->events),
                    duration_text(sums->duration_ns).text);
+    if (start_time(profile) != 0)
+        print_line(out, "Began at %s%s%s", local_time_text(start_time(profile)).text,
+                   profile->process.host != NULL ? " on " : "",
+                   profile->process.host != NULL ? profile->process.host : "");
     if (!is_all_time(range))
         print_line(out, "Only from %s%s to %s%s",
                    range.first_ns != 0 ? seconds_text(range.first_ns).text : "the start",
@@ -64,11 +88,12 @@ static void print_title(const struct session *session, const struct process_sums
 }
 
 /* Whether a cut report has parts that no event tells of. */
-static bool has_uncut_parts(const struct session *first)
+static bool has_uncut_parts(const struct profile *first)
 {
-    for (const struct session *process = first; process != NULL; process = process->next) {
-        if (analysis_profile(process->analysis)->is_cut &&
-            (process->recording->metadata.fibers.groups.count != 0 || has_usage(process)))
+    for (const struct profile *profile = first; profile != NULL; profile = profile->next) {
+        if (profile->is_cut &&
+            (profile->process.fibers.groups.count != 0 ||
+             memchr(profile->process.has_class, true, KYMO_EVENT_CLASSES) != NULL))
             return true;
     }
     return false;
@@ -80,9 +105,9 @@ static const struct task *task_of(const struct row *row)
 }
 
 /* Idle time is with the executors, so that the top row is the one to look at. */
-static row_list gather_busy_tasks(const struct session *session)
+static row_list gather_busy_tasks(const struct profile *profile)
 {
-    row_list rows = gather_rows(session, TASK_ROWS);
+    row_list rows = gather_rows(profile, TASK_ROWS);
     size_t busy = 0;
 
     for (size_t i = 0; i < rows.count; i++) {
@@ -102,9 +127,9 @@ static void add_percentile(struct table *table, const struct task *task, unsigne
     table_add(table, ns != UINT64_MAX ? duration_text(ns).text : "-");
 }
 
-static void print_task_table(const struct session *session, const row_list *rows, FILE *out)
+static void print_task_table(const struct profile *profile, const row_list *rows, FILE *out)
 {
-    struct table table = table_of_processes(session, "rlrrrrrrr",
+    struct table table = table_of_processes(profile, "rlrrrrrrr",
                                             "task|run time|of all runs|runs|~p50|~p99|longest");
     uint64_t busy_ns = 0;
     bool has_wakes = false;
@@ -118,7 +143,7 @@ static void print_task_table(const struct session *session, const row_list *rows
     for (size_t i = 0; i < rows->count && i < TASKS_SHOWN; i++) {
         const struct task *task = task_of(&rows->items[i]);
 
-        table_add_pid(&table, rows->items[i].process);
+        table_add_pid(&table, rows->items[i].profile);
         table_add(&table, task->name);
         table_add(&table, duration_text(task->run_ns).text);
         table_add(&table, share_text(task->run_ns, busy_ns).text);
@@ -134,48 +159,47 @@ static void print_task_table(const struct session *session, const row_list *rows
     print_rest(out, rows->count, TASKS_SHOWN);
 }
 
-static void print_tasks(const struct session *session, uint64_t self_ns, FILE *out)
+static void print_tasks(const struct profile *profile, uint64_t self_ns, FILE *out)
 {
-    const struct recording *recording = main_process(session)->recording;
-    bool has_own_hooks = recording->is_kymo && !recording->metadata.launch.exit.had_agent &&
-                         is_all_time(session->range);
-    row_list rows = gather_busy_tasks(session);
+    bool has_own_hooks = profile->target.is_kymo &&
+                         !main_process(profile)->process.exit.had_agent &&
+                         is_all_time(profile->range);
+    row_list rows = gather_busy_tasks(profile);
 
     if (rows.count == 0)
         print_line(out, "Tasks: none ran%s",
                    has_own_hooks ? "; kymo_on_run_begin marks a run" : "");
     else
-        print_task_table(session, &rows, out);
-    if (rows.count != 0 && is_firmware(recording) && recording->lost != 0 &&
-        recording->metadata.has_totals && recording->metadata.figures.histograms.count == 0)
+        print_task_table(profile, &rows, out);
+    if (rows.count != 0 && profile->target.is_firmware && profile->target.lost != 0 &&
+        profile->process.has_totals && !profile->target.has_histograms)
         print_line(out, "  Once the ring has wrapped, percentiles need KYMO_HISTOGRAMS.");
-    if (self_ns != 0 && is_all_time(session->range))
+    if (self_ns != 0 && is_all_time(profile->range))
         print_line(out, "  kymo's own thread took %s.", duration_text(self_ns).text);
     fputc('\n', out);
     free(rows.items);
 }
 
-static void print_functions(const struct session *session, FILE *out)
+static void print_functions(const struct profile *profile, FILE *out)
 {
-    row_list rows = gather_rows(session, FUNCTION_ROWS);
+    row_list rows = gather_rows(profile, FUNCTION_ROWS);
 
     if (rows.count == 0)
         return;
 
     struct table table =
-        table_of_processes(session, "rrrrl", "own time|with callees|calls|function");
+        table_of_processes(profile, "rrrrl", "own time|with callees|calls|function");
 
     print_line(out, "Functions");
     for (size_t i = 0; i < rows.count && i < FUNCTIONS_SHOWN; i++) {
         const struct row *row = &rows.items[i];
         const struct function *function = &row->profile->functions.items[row->index];
 
-        table_add_pid(&table, row->process);
+        table_add_pid(&table, row->profile);
         table_add(&table, duration_text(function->self_ns).text);
         table_add(&table, duration_text(function->total_ns).text);
         table_add(&table, count_text(function->calls).text);
-        table_add(&table, symbols_describe(row->process->symbols, function->code.address,
-                                           function->code.ns, true));
+        table_add(&table, brief_frame_text(function->frame).text);
     }
     table_print(&table, out);
     print_rest(out, rows.count, FUNCTIONS_SHOWN);
@@ -183,75 +207,77 @@ static void print_functions(const struct session *session, FILE *out)
     free(rows.items);
 }
 
-static void print_losers(const struct session *session, FILE *out)
+static void print_losers(const struct profile *profile, FILE *out)
 {
-    const struct recording *recording = session->recording;
     uint32_t losers = 0;
 
-    if (session->next != NULL) {
-        for (; session != NULL; session = session->next) {
-            if (session->recording->lost != 0 && losers++ < PROCESSORS_SHOWN)
-                print_line(out, "  %s in pid %" PRIu64, count_text(session->recording->lost).text,
-                           session->recording->metadata.pid);
+    if (profile->next != NULL) {
+        for (; profile != NULL; profile = profile->next) {
+            if (profile->target.lost != 0 && losers++ < PROCESSORS_SHOWN)
+                print_line(out, "  %s in pid %" PRIu64, count_text(profile->target.lost).text,
+                           profile->process.pid);
         }
         return;
     }
-    for (uint32_t i = 0; recording->processor_count > 1 && i < recording->processor_count; i++) {
-        if (recording->processors[i].lost != 0 && losers++ < PROCESSORS_SHOWN)
-            print_line(out, "  %s on %s%" PRIu32, count_text(recording->processors[i].lost).text,
-                       is_firmware(recording) ? "core " : "cpu", i);
+    for (uint32_t i = 0; profile->target.processor_count > 1 && i < profile->target.processor_count;
+         i++) {
+        if (profile->target.lost_by_processor.items[i] != 0 && losers++ < PROCESSORS_SHOWN)
+            print_line(out, "  %s on %s%" PRIu32,
+                       count_text(profile->target.lost_by_processor.items[i]).text,
+                       profile->target.is_firmware ? "core " : "cpu", i);
     }
 }
 
-static void print_losses(const struct session *session, const struct process_sums *sums, FILE *out)
+static void print_losses(const struct profile *profile, const struct diagnostics *diagnostics,
+                         const struct process_sums *sums, FILE *out)
 {
-    size_t warnings = session->diagnostics->warnings.count;
+    size_t warnings = diagnostics->warnings.count;
     uint64_t dropped = sums->left_out_processes;
 
     if (sums->lost != 0)
         print_line(out, "Lost: %s event%s, overwritten before being read%s",
                    count_text(sums->lost).text, plural(sums->lost),
                    sums->has_totals              ? "; the totals above include them"
-                   : is_all_time(session->range) ? ""
+                   : is_all_time(profile->range) ? ""
                                                  : ", in gaps that reach into the range");
-    else if (!session->diagnostics->damaged && dropped == 0)
+    else if (!diagnostics->damaged && dropped == 0)
         print_line(out, "Lost: nothing");
-    if (is_all_time(session->range))
-        print_losers(session, out);
-    if (dropped != 0 && !is_all_time(session->range))
+    if (is_all_time(profile->range))
+        print_losers(profile, out);
+    if (dropped != 0 && !is_all_time(profile->range))
         print_line(out, "Lost: %s process%s, left out to bound the recording",
                    count_text(dropped).text, dropped == 1 ? "" : "es");
     else if (dropped != 0)
         print_line(out, "Lost: %s process%s with %s stall%s, left out to bound the recording",
                    count_text(dropped).text, dropped == 1 ? "" : "es",
                    count_text(sums->left_out_stalls).text, plural(sums->left_out_stalls));
-    if (session->diagnostics->damaged)
+    if (diagnostics->damaged)
         print_line(out, "Lost: an unknown number of events, as the input is damaged");
     if (warnings != 0)
         print_line(out, "  See the %s on standard error.", warnings == 1 ? "warning" : "warnings");
 }
 
-void write_text_report(const struct session *session, FILE *out)
+void write_text_report(const struct profile *profile, const char *source,
+                       const struct diagnostics *diagnostics, FILE *out)
 {
-    const struct process_sums sums = sum_processes(session);
+    const struct process_sums sums = sum_processes(profile);
 
-    print_title(session, &sums, out);
+    print_title(profile, source, &sums, out);
     fputc('\n', out);
-    print_stalls(session, out);
+    print_stalls(profile, out);
     fputc('\n', out);
-    print_delays(session, out);
-    print_processes(session, out);
-    print_tasks(session, sums.self_ns, out);
-    print_executors(session, out);
-    if (has_uncut_parts(session))
+    print_delays(profile, out);
+    print_processes(profile, out);
+    print_tasks(profile, sums.self_ns, out);
+    print_executors(profile, out);
+    if (has_uncut_parts(profile))
         fputs(
             "Fiber groups and the sums of --events are of all time, and not only of the range.\n\n",
             out);
-    print_fibers(session, out);
-    print_usage(session, out);
-    print_functions(session, out);
-    print_endings(session, out);
+    print_fibers(profile, out);
+    print_usage(profile, out);
+    print_functions(profile, out);
+    print_endings(profile, out);
     fputc('\n', out);
-    symbols_finish(session->symbols);
-    print_losses(session, &sums, out);
+    print_losses(profile, diagnostics, &sums, out);
 }

@@ -1,0 +1,77 @@
+/* The model in words that are the same in every output. The caller frees each `char *`. */
+#ifndef KYMO_HOST_EXPORT_WORDS_H
+#define KYMO_HOST_EXPORT_WORDS_H
+
+#include "host/model/profile.h"
+#include "host/util/text.h"
+
+/* It is returned by value, as a short_text is. */
+struct frame_text {
+    char text[2 * KYMO_FRAME_TEXT_MAX + 32];
+};
+
+/* "parse at json.c:12", or as much of that as is known; else "libz.so+0x1234", or the address. */
+struct frame_text frame_text(const struct frame *frame);
+
+/* The same without the arguments of templates, which can fill several lines. */
+struct frame_text brief_frame_text(const struct frame *frame);
+
+/* "computing", "blocked", "descheduled" or "unknown". */
+const char *cause_word(enum cause cause);
+
+/* "blocked in read" */
+char *cause_text(const struct stall *stall);
+
+/* "52% computing, 48% blocked" where the cause is mixed, and else NULL. */
+char *split_text(const struct stall *stall);
+
+/* The cause and the most telling frames: "blocked in read, at load (db.c:88) < serve < main". */
+char *stall_summary(const struct stall *stall);
+
+/* "interrupt 7" */
+struct short_text interrupt_name(uint64_t vector);
+
+/* The node that an event wakes, or NULL. */
+const char *woken_name(const struct profile *profile, const struct event *event);
+
+/* An event's data: the place in `code` unless that is NULL, the node that it wakes, or data_text.
+ */
+char *event_detail(const struct profile *profile, const struct event *event,
+                   const struct frame *code);
+
+/* An event's data in words where it is the fiber runtime's, and otherwise in hex. */
+struct short_text data_text(const struct target *target, const struct event *event);
+
+const char *thread_state_word(uint32_t state);
+
+/* NULL for KYMO_NO_FATAL. */
+const char *fatal_class_word(uint64_t context);
+
+/* NULL for KYMO_REASON_UNKNOWN. */
+const char *reason_name(uint32_t reason);
+
+/* Why a fiber's run ended, or NULL for any other event. */
+const char *reason_word(const struct event *event);
+
+static inline bool is_migration(const struct target *target, const struct event *event)
+{
+    return target->is_kymo && event->number == KYMO_OWN_MIGRATE;
+}
+
+static inline uint32_t group_left(const struct event *migration)
+{
+    return (uint32_t)migration->data >> 16;
+}
+
+static inline uint32_t group_entered(const struct event *migration)
+{
+    return (uint32_t)migration->data & UINT16_MAX;
+}
+
+/* Whether the data is a task's id, in a program whose fibers have their instances for ids. */
+bool has_task_id(const struct target *target, const struct event *event);
+
+/* The stack pool in one line. */
+char *pool_text(const struct kymo_stack_pool_snapshot *pool);
+
+#endif

@@ -1,0 +1,122 @@
+/*
+ * Frames and stacks. Neither changes once it is made, so stalls share them, and each is freed when
+ * its last user releases it. Any thread may retain and release them.
+ */
+#ifndef KYMO_HOST_MODEL_FRAME_H
+#define KYMO_HOST_MODEL_FRAME_H
+
+#include "host/util/memory.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Recordings store these values. One from a newer kymo is read as LANGUAGES. */
+enum language {
+    LANGUAGE_NATIVE,
+    LANGUAGES
+};
+
+/* Recordings store these values. */
+enum frame_flag {
+    /* It is in the C library, the kernel or kymo, and so says little about the program. */
+    FRAME_IS_RUNTIME = 1,
+    /* It was inlined into the next frame, which has the same offset. */
+    FRAME_IS_INLINED = 2,
+    /* The offset is where the function starts, and the place in it is not known. */
+    FRAME_IS_FUNCTION = 4
+};
+
+/* Each text is NULL where it is not known. */
+struct frame {
+    const char *function;
+    const char *file;
+    uint32_t line;
+    /* The path of the executable or library, and its build id in hex. */
+    const char *module;
+    const char *build_id;
+    /* The address as the module's file has it. Without a module, it is the address in memory. */
+    uint64_t offset;
+    enum language language;
+    uint32_t flags;
+    /* It is the same for all places in one function, in any process. */
+    uint32_t function_id;
+    /* frame_make sets these. The hash is of all the fields above. */
+    uint32_t references;
+    uint64_t hash;
+};
+
+/* Copies the frame and its texts, which it makes valid UTF-8. The caller releases the result. */
+const struct frame *frame_make(struct frame frame);
+
+/* A frame that stands for something other than a place, such as "[generated code]". */
+const struct frame *frame_make_label(const char *label);
+
+/* These accept NULL, as do the same two for stacks. */
+const struct frame *frame_retain(const struct frame *frame);
+void frame_release(const struct frame *frame);
+
+/* Recordings store these values. */
+enum stack_flag {
+    /* It does not reach the thread's first function. */
+    STACK_IS_TRUNCATED = 1,
+    /* It was inferred without the thread's registers, so a frame may be of a call that was over. */
+    STACK_IS_UNCERTAIN = 2
+};
+
+struct stack {
+    uint32_t references;
+    uint32_t flags;
+    /* In a stack that stands for several samples, this many inner frames differed between them. */
+    uint32_t varying;
+    uint32_t count;
+    /* Innermost first. */
+    const struct frame *frames[];
+};
+
+/* Frames that are being put together. The list holds a reference to each. */
+typedef LIST(const struct frame *) frame_list;
+
+/* Adds the frames from `first` on. The stack may be NULL. */
+void add_frames(frame_list *frames, const struct stack *stack, size_t first);
+
+/*
+ * Takes over the list, and gives NULL if it is empty. A stack that is too deep keeps both of its
+ * ends, with a label between them.
+ */
+const struct stack *stack_make(frame_list frames, uint32_t flags, uint32_t varying);
+
+const struct stack *stack_retain(const struct stack *stack);
+void stack_release(const struct stack *stack);
+
+/* The following take NULL for a stack without frames. */
+
+static inline uint32_t stack_depth(const struct stack *stack)
+{
+    return stack != NULL ? stack->count : 0;
+}
+
+static inline bool stack_has(const struct stack *stack, enum stack_flag flag)
+{
+    return stack != NULL && (stack->flags & flag) != 0;
+}
+
+/* How many outer frames did not vary. */
+static inline uint32_t trunk_depth(const struct stack *stack)
+{
+    return stack != NULL ? stack->count - stack->varying : 0;
+}
+
+/* The frame that is `depth` calls in from the outermost one. */
+static inline const struct frame *outer_frame(const struct stack *stack, uint32_t depth)
+{
+    return stack->frames[stack->count - 1 - depth];
+}
+
+/* How many outer frames of the two trunks are in the same functions. */
+uint32_t shared_trunk_depth(const struct stack *one, const struct stack *other);
+
+/* Whether both have the same functions and lines, and so would be printed alike. */
+bool is_same_place(const struct frame *one, const struct frame *other);
+bool is_same_stack(const struct stack *one, const struct stack *other);
+
+#endif

@@ -1,0 +1,89 @@
+/* What a recording says about its process, apart from the time that its tasks took. */
+#ifndef KYMO_HOST_MODEL_PROCESS_H
+#define KYMO_HOST_MODEL_PROCESS_H
+
+#include "format/handover.h"
+#include "format/note_table.h"
+#include "format/region.h"
+#include "format/usage.h"
+#include "host/util/memory.h"
+
+#include <kymo/snapshot.h>
+
+/* What kymo run saw of a process that it launched. */
+struct process_exit {
+    /* kymo run saw the end, so the process's `end_ns` is when it happened. */
+    bool was_seen;
+    enum kymo_exit_kind kind;
+    /* The exit code or the signal. */
+    uint32_t number;
+    bool dumped_core;
+    /* Zero if it is not known. */
+    uint64_t parent_pid;
+    /* It is the command itself, and not a process that the command started. */
+    bool was_launched;
+    bool had_agent;
+};
+
+/* The fiber runtime's latest figures. It starts as zeros. */
+struct fibers {
+    /* By rising number. A program with no fibers has none, and then the pool means nothing. */
+    LIST(struct kymo_group_snapshot) groups;
+    struct kymo_stack_pool_snapshot pool;
+    /* A kymo_fatal_context. */
+    uint64_t last_fatal;
+};
+
+/* NULL if there is none of that number. */
+const struct kymo_group_snapshot *find_fiber_group(const struct fibers *fibers, uint32_t number);
+
+/* The caller frees the copy's list of groups. */
+struct fibers fibers_copy(const struct fibers *fibers);
+
+/* Readings of the time of day, each with the uptime at which it was taken. */
+typedef LIST(struct kymo_clock_note) clock_list;
+
+/* Times are nanoseconds of the process's uptime. It starts as zeros. */
+struct process {
+    /* Zero for firmware and RTEMS. */
+    uint64_t pid;
+    /* These two are NULL if they are not known. */
+    char *name;
+    char *host;
+    clock_list clocks;
+    uint64_t start_ns;
+
+    /* The recording ends with totals. Without them, the next two are not known. */
+    bool has_totals;
+    uint64_t end_ns;
+    enum kymo_ending ending;
+    struct process_exit exit;
+
+    /* The last process of a run counts those that its recording lacks. */
+    struct kymo_left_out_note left_out;
+    uint64_t unwatched;
+
+    struct fibers fibers;
+    /* By class of --events: whether it was on, and its counts. */
+    bool has_class[KYMO_EVENT_CLASSES];
+    uint64_t class_counts[KYMO_EVENT_CLASSES][KYMO_COUNTS];
+    /* How often the recorder hit each of its limits. */
+    uint64_t shortfalls[KYMO_SHORTFALL_KINDS];
+};
+
+struct process process_copy(const struct process *process);
+void process_free(struct process *process);
+
+/* Nanoseconds since 1970 at that uptime, going by the nearest reading, or 0 if there is none. */
+uint64_t time_of_day(const clock_list *clocks, uint64_t uptime_ns);
+
+/* The other way round. There must be a reading. */
+uint64_t uptime_at(const clock_list *clocks, uint64_t unix_ns);
+
+/* "running", "stopped", "exited", "dead" or "exec", and "unknown" for KYMO_ENDINGS. */
+const char *ending_word(enum kymo_ending ending);
+
+/* One word for each limit, such as "nodes". */
+const char *shortfall_key(enum kymo_shortfall kind);
+
+#endif

@@ -1,0 +1,97 @@
+/* Sums and ordered rows over all the processes of a recording. */
+#ifndef KYMO_HOST_MODEL_ROWS_H
+#define KYMO_HOST_MODEL_ROWS_H
+
+#include "host/model/profile.h"
+
+struct process_sums {
+    /* The most that one has. */
+    uint32_t processors;
+    uint64_t events_of_all_time;
+    /* In a cut, these two need a walk. */
+    uint64_t events;
+    uint64_t lost;
+    uint64_t left_out_processes;
+    uint64_t unwatched_processes;
+    /* From the first start to the last end, where all have totals and none is cut. */
+    bool has_totals;
+    uint64_t life_ns;
+
+    /* These need finished analyses. */
+    uint64_t duration_ns;
+    uint64_t stalls;
+    uint64_t left_out_stalls;
+    uint32_t stack_problems;
+    uint64_t long_passes;
+    uint64_t long_wakes;
+    uint64_t self_ns;
+};
+
+struct process_sums sum_processes(const struct profile *first);
+
+/* From the first event or start to the last end, within the range. It needs finished analyses. */
+struct time_range drawn_range(const struct profile *first);
+
+/* Each is in the order of its list in the profile, merged by length or time where that has one. */
+enum row_kind {
+    /* The worst STALLS_KEPT. */
+    STALL_ROWS,
+    PASS_ROWS,
+    WAKE_ROWS,
+    /* Those in use, by falling run time. */
+    TASK_ROWS,
+    /* Those that are not hidden. */
+    EXECUTOR_ROWS,
+    FUNCTION_ROWS,
+    LAST_EVENT_ROWS,
+    FIBER_GROUP_ROWS,
+    /* Mutexes and rwlocks; and then conditions and semaphores. */
+    LOCK_ROWS,
+    CONDITION_ROWS,
+    PROCESS_ROWS
+};
+
+struct row {
+    const struct profile *profile;
+    /* In the process's list of that kind. */
+    size_t index;
+    /* Heavier rows come first. */
+    uint64_t weight;
+};
+
+typedef LIST(struct row) row_list;
+
+/* The caller frees the items. */
+row_list gather_rows(const struct profile *first, enum row_kind kind);
+
+/* By falling weight, then by process and index. */
+void sort_rows(row_list *rows);
+
+static inline const struct stall *stall_of(const struct row *row)
+{
+    return &row->profile->stalls.items[row->index];
+}
+
+/* The time of day at which the first process began, or 0. */
+static inline uint64_t start_time(const struct profile *first)
+{
+    return time_of_day(&first->process.clocks, first->process.start_ns);
+}
+
+/* The groups of stalls of any processes that have the same task's name, cause, call and trunk. */
+struct merged_group {
+    /* These three are of the longest stall that has just that trunk. */
+    const struct profile *profile;
+    const char *task;
+    const struct stall *example;
+    uint64_t count;
+    uint64_t total_ns;
+    uint64_t longest_ns;
+};
+
+typedef LIST(struct merged_group) merged_groups;
+
+/* By falling total. The caller frees the items. */
+merged_groups merge_stall_groups(const struct profile *first);
+
+#endif

@@ -1,0 +1,174 @@
+#include "host/model/stall.h"
+
+#include "format/stream.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Past this many groups, further kinds of stall are summed by their cause alone. */
+#define GROUPS_MAX 256u
+
+bool is_same_run(const struct run *one, const struct run *other)
+{
+    const struct run *shorter = one->duration_ns < other->duration_ns ? one : other;
+    const struct run *longer = shorter == one ? other : one;
+    uint64_t instant_ns = shorter->start_ns + shorter->duration_ns / 2;
+
+    return one->executor == other->executor && longer->start_ns <= instant_ns &&
+           instant_ns <= longer->end_ns;
+}
+
+struct stall stall_copy(const struct stall *stall)
+{
+    struct stall copy = *stall;
+
+    stack_retain(copy.stack);
+    copy.samples.room = copy.samples.count;
+    copy.samples.items =
+        copy.samples.count != 0 ? allocate(copy.samples.count, sizeof *copy.samples.items) : NULL;
+    for (size_t i = 0; i < copy.samples.count; i++) {
+        copy.samples.items[i] = stall->samples.items[i];
+        stack_retain(copy.samples.items[i].stack);
+    }
+    return copy;
+}
+
+void stall_free(struct stall *stall)
+{
+    stack_release(stall->stack);
+    for (size_t i = 0; i < stall->samples.count; i++)
+        stack_release(stall->samples.items[i].stack);
+    free(stall->samples.items);
+    *stall = (struct stall){0};
+}
+
+void stall_list_free(stall_list *stalls)
+{
+    for (size_t i = 0; i < stalls->count; i++)
+        stall_free(&stalls->items[i]);
+    free(stalls->items);
+    *stalls = (stall_list){0};
+}
+
+const struct stall *find_stall(const stall_list *stalls, const struct run *run)
+{
+    for (size_t i = stalls->count; i-- > 0;) {
+        if (!stalls->items[i].is_between_runs && is_same_run(&stalls->items[i].run, run))
+            return &stalls->items[i];
+    }
+    return NULL;
+}
+
+int worst_run_first(const struct run *one, const struct run *other)
+{
+    if (one->duration_ns != other->duration_ns)
+        return RISING(other->duration_ns, one->duration_ns);
+    return one->start_ns != other->start_ns ? RISING(one->start_ns, other->start_ns)
+                                            : RISING(one->executor, other->executor);
+}
+
+uint64_t explained_ns(const struct stall *stall)
+{
+    return stall->cause_ns[CAUSE_COMPUTING] + stall->cause_ns[CAUSE_BLOCKED] +
+           stall->cause_ns[CAUSE_DESCHEDULED];
+}
+
+static bool is_same_sample(const struct sample *one, const struct sample *other)
+{
+    return one->state == other->state && strcmp(one->call.text, other->call.text) == 0 &&
+           one->stack->flags == other->stack->flags && is_same_stack(one->stack, other->stack);
+}
+
+void stall_add_sample(struct stall *stall, struct sample sample)
+{
+    size_t at = 0;
+
+    while (at < stall->samples.count && !is_same_sample(&stall->samples.items[at], &sample))
+        at++;
+    if (at < stall->samples.count) {
+        sample.weight_ns += stall->samples.items[at].weight_ns;
+        stack_release(stall->samples.items[at].stack);
+    } else if (at < STALL_SAMPLES_MAX) {
+        LIST_EXTEND(stall->samples, at + 1);
+    } else {
+        stack_release(sample.stack);
+        return;
+    }
+    for (; at > 0 && stall->samples.items[at - 1].weight_ns < sample.weight_ns; at--)
+        stall->samples.items[at] = stall->samples.items[at - 1];
+    stall->samples.items[at] = sample;
+}
+
+bool are_alike(const struct stall *one, const struct stall *other)
+{
+    return one->cause == other->cause && strcmp(one->call.text, other->call.text) == 0 &&
+           trunk_depth(one->stack) == trunk_depth(other->stack) &&
+           shared_trunk_depth(one->stack, other->stack) == trunk_depth(one->stack);
+}
+
+void group_list_free(group_list *groups)
+{
+    for (size_t i = 0; i < groups->count; i++)
+        stall_free(&groups->items[i].longest);
+    free(groups->items);
+    *groups = (group_list){0};
+}
+
+static struct stall_group *find_group(const group_list *groups, const struct stall *stall)
+{
+    for (size_t i = 0; i < groups->count; i++) {
+        const struct stall *longest = &groups->items[i].longest;
+
+        if (longest->run.task == stall->run.task && are_alike(longest, stall))
+            return &groups->items[i];
+    }
+    return NULL;
+}
+
+static void add_to_group(group_list *groups, const struct stall *stall)
+{
+    struct stall plain = {.run = stall->run, .cause = stall->cause};
+    struct stall_group *group = find_group(groups, stall);
+
+    if (group == NULL && groups->count >= GROUPS_MAX) {
+        plain.run.task = KYMO_NODE_OTHER;
+        stall = &plain;
+        group = find_group(groups, stall);
+    }
+    if (group == NULL)
+        group = LIST_ADD(*groups);
+    group->count++;
+    group->total_ns += stall->run.duration_ns;
+    if (stall->run.duration_ns >= group->longest.run.duration_ns) {
+        stall_free(&group->longest);
+        group->longest = stall_copy(stall);
+    }
+}
+
+void stall_table_add(struct stall_table *table, const struct stall *stall)
+{
+    stall_list *stalls = &table->stalls;
+
+    *LIST_ADD(*stalls) = stall_copy(stall);
+    /* These come only at the end, and at most one for each executor. */
+    if (stall->is_between_runs)
+        return;
+    add_to_group(&table->groups, stall);
+    if (stalls->count <= STALLS_KEPT)
+        return;
+
+    struct stall *least = &stalls->items[stalls->count - 1];
+
+    for (struct stall *other = stalls->items; other != stalls->items + stalls->count; other++) {
+        if (!other->is_between_runs && worst_run_first(&other->run, &least->run) > 0)
+            least = other;
+    }
+    stall_free(least);
+    *least = stalls->items[--stalls->count];
+}
+
+void stall_table_free(struct stall_table *table)
+{
+    stall_list_free(&table->stalls);
+    group_list_free(&table->groups);
+}

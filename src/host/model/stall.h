@@ -1,0 +1,157 @@
+/* A stall, with what the sampler found out about it, and groups of stalls that are alike. */
+#ifndef KYMO_HOST_MODEL_STALL_H
+#define KYMO_HOST_MODEL_STALL_H
+
+#include "host/model/frame.h"
+
+/* One turn of a task on an executor. */
+struct run {
+    uint32_t task;
+    uint32_t executor;
+    uint64_t start_ns;
+    uint64_t end_ns;
+    /* Without what preempted it. */
+    uint64_t duration_ns;
+    /* The thread's id, or the id that the program gave to the hook. */
+    uint64_t task_id;
+    /* It had not ended when it was last seen. */
+    bool is_open;
+};
+
+/*
+ * An executor's runs never overlap, so the executor and any instant inside a run identify that run.
+ * This also holds between two views of it, of which one was taken before it ended.
+ */
+bool is_same_run(const struct run *one, const struct run *other);
+
+/* Within the clock's drift, a run's own length is the time from its start to its end. */
+static inline bool differ_by_preemption(uint64_t elapsed_ns, uint64_t own_ns)
+{
+    return elapsed_ns > own_ns + own_ns / 1024 + 1000;
+}
+
+/* Recordings store these values. */
+enum cause {
+    CAUSE_UNKNOWN,
+    CAUSE_COMPUTING,
+    CAUSE_BLOCKED,
+    CAUSE_DESCHEDULED,
+    CAUSES
+};
+
+/* The name of a system call, or "page fault". It is empty unless the thread was blocked. */
+struct call_name {
+    char text[32];
+};
+
+/* A set of samples fits in a word, with a bit for each. */
+#define STALL_SAMPLES_MAX 64u
+
+struct sample {
+    /* The part of the stall that it stands for. */
+    uint64_t weight_ns;
+    enum cause state;
+    struct call_name call;
+    /* Never NULL. */
+    const struct stack *stack;
+};
+
+/* With only its run set, it is a stall that nobody sampled. */
+struct stall {
+    struct run run;
+    /* It is the time after a thread's last wait, which is not known to be a run. */
+    bool is_between_runs;
+    /* The time of each cause. All are 0 if that is not known. */
+    uint64_t cause_ns[CAUSES];
+    /* The largest of those, and the call and the stack that are most typical of it. */
+    enum cause cause;
+    struct call_name call;
+    const struct stack *stack;
+    /* How many samples were taken, and the distinct ones by falling weight. */
+    uint32_t sample_count;
+    LIST(struct sample) samples;
+};
+
+typedef LIST(struct stall) stall_list;
+
+struct stall stall_copy(const struct stall *stall);
+void stall_free(struct stall *stall);
+void stall_list_free(stall_list *stalls);
+
+/* The latest stall of the list that is of this run, or NULL. */
+const struct stall *find_stall(const stall_list *stalls, const struct run *run);
+
+/* The order of stalls in a report: the longest first, and of equals the earliest. */
+int worst_run_first(const struct run *one, const struct run *other);
+
+/* The sum of cause_ns. */
+uint64_t explained_ns(const struct stall *stall);
+
+/* Takes over the sample's stack. It adds to the weight of an equal sample if there is one. */
+void stall_add_sample(struct stall *stall, struct sample sample);
+
+/* Sets the stall's call and stack from its cause and its samples. */
+void choose_typical_stack(struct stall *stall);
+
+/* A share of a stall's time that was spent under one function. */
+struct branch {
+    uint64_t weight_ns;
+    /* The call, if most of it was blocked. */
+    struct call_name call;
+    const struct stack *stack;
+};
+
+#define BRANCHES_MAX 3u
+
+/*
+ * Where the samples part ways, gives the ways that have a fair share, by falling weight. It gives
+ * none if they tell no more than the stall's own stack. The caller releases their stacks.
+ */
+size_t find_branches(const struct stall *stall, struct branch branches[BRANCHES_MAX]);
+
+/* The stalls of one task that have the same cause, call and trunk. */
+struct stall_group {
+    uint64_t count;
+    uint64_t total_ns;
+    struct stall longest;
+};
+
+typedef LIST(struct stall_group) group_list;
+
+/* Whether the cause, the call and the trunk are the same. */
+bool are_alike(const struct stall *one, const struct stall *other);
+
+void group_list_free(group_list *groups);
+
+/* Why stalls have no stack. Recordings store these bits. */
+enum stack_problem {
+    /* The process is of another pid namespace or architecture. */
+    STACK_PROBLEM_FOREIGN = 1,
+    STACK_PROBLEM_NO_ACCESS = 2,
+    /* Version 1.0 wrote these two where a running thread needed perf events or ptrace. */
+    STACK_PROBLEM_NO_PERF = 4 | 8,
+    /* perf events were allowed only for the program's own code, and it was in the kernel. */
+    STACK_PROBLEM_IN_KERNEL = 16,
+    /* A running thread gave no perf sample, and its stack could not be inferred. */
+    STACK_PROBLEM_NOT_INFERRED = 32
+};
+
+#define STALLS_KEPT 1000u
+
+/* What a sampler keeps of one process's stalls. It starts as zeros. */
+struct stall_table {
+    /* False if no sampler watched the process. */
+    bool was_watched;
+    uint64_t threshold_ns;
+    uint32_t stack_problems;
+    /* The worst STALLS_KEPT. */
+    stall_list stalls;
+    /* All of them, summed. */
+    group_list groups;
+};
+
+/* Copies the stall into the table, whose size stays bounded. */
+void stall_table_add(struct stall_table *table, const struct stall *stall);
+void stall_table_free(struct stall_table *table);
+
+#endif
