@@ -4,15 +4,6 @@ target_include_directories(make_stream PRIVATE ${PROJECT_SOURCE_DIR}/include ${P
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(lttng_ust REQUIRED IMPORTED_TARGET lttng-ust)
 
-# The floors are built as libkymo is.
-function(kymo_add_hook_floor target kind source)
-    add_library(${target} ${kind} ${source})
-    target_include_directories(${target} PRIVATE $<TARGET_PROPERTY:kymo_objects,INCLUDE_DIRECTORIES>)
-    set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON)
-endfunction()
-
-kymo_add_hook_floor(hook_floor SHARED hook_floor.c)
-
 foreach(program event_cost cold_cost parallel_cost)
     add_executable(${program} ${program}.c lttng_peer.c)
     target_include_directories(${program} PRIVATE .)
@@ -20,8 +11,7 @@ foreach(program event_cost cold_cost parallel_cost)
 endforeach()
 
 add_executable(run_cost run_cost.c)
-target_link_libraries(run_cost PRIVATE kymo hook_floor)
-target_link_libraries(event_cost PRIVATE hook_floor)
+target_link_libraries(run_cost PRIVATE kymo)
 
 add_executable(serve_events serve_events.c)
 target_include_directories(serve_events PRIVATE ${PROJECT_SOURCE_DIR}/src)
@@ -34,8 +24,7 @@ endif()
 include(http.cmake)
 
 add_executable(wait_cost wait_cost.c)
-target_link_libraries(wait_cost PRIVATE hook_floor Threads::Threads ${CMAKE_DL_LIBS})
-target_include_directories(wait_cost PRIVATE ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(wait_cost PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 add_library(instant_waits MODULE instant_waits.c)
 
 add_executable(class_cost class_cost.c)

@@ -30,7 +30,6 @@ def bench_waits(build: Path, scratch: Path, show: Callable[..., None]) -> None:
     for wait in WAITS:
         ns.time(f"added to {wait}", wait)
         ns.ratio(f"added to {wait} / counter read", wait, f"{wait}_counter", most=4)
-    ns.ratio("the floor for epoll_wait / counter read", "floor", "epoll_wait_counter")
 
     def other_calls(waits: int) -> int:
         tracer = ["strace", "-f", "-qq", "-e", "raw=all", "-o", str(scratch / "calls")]

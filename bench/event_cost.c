@@ -1,5 +1,4 @@
 /* Prints what an event and its peers cost, as "name nanoseconds" lines. */
-#include "hook_floor.h"
 #include "lttng_provider.h"
 #include "rounds.h"
 
@@ -13,12 +12,6 @@ static void record_event(void)
         kymo_record(KYMO_USER(1), i);
 }
 
-static void record_floor(void)
-{
-    for (unsigned i = 0; i < CALLS; i++)
-        floor_record(KYMO_USER(1), i);
-}
-
 static void record_tracepoint(void)
 {
     for (unsigned i = 0; i < CALLS; i++)
@@ -27,7 +20,7 @@ static void record_tracepoint(void)
 
 int main(void)
 {
-    double counter = 0, event = 0, least = 0, class_off = 0, not_started = 0, tracepoint = 0;
+    double counter = 0, event = 0, class_off = 0, not_started = 0, tracepoint = 0;
 
     for (int round = 0; round < ROUNDS; round++)
         keep_best(&not_started, record_event);
@@ -36,14 +29,13 @@ int main(void)
     for (int round = 0; round < ROUNDS; round++) {
         keep_best(&counter, read_counter);
         keep_best(&event, record_event);
-        keep_best(&least, record_floor);
         keep_best(&tracepoint, record_tracepoint);
         kymo_disable(KYMO_CLASS_USER);
         keep_best(&class_off, record_event);
         kymo_enable(KYMO_CLASS_USER);
     }
-    printf("counter %f\nevent %f\nfloor %f\nclass_off %f\nnot_started %f\n", counter, event, least,
-           class_off, not_started);
+    printf("counter %f\nevent %f\nclass_off %f\nnot_started %f\n", counter, event, class_off,
+           not_started);
     if (lttng_ust_tracepoint_enabled(kymo_bench, word))
         printf("tracepoint %f\n", tracepoint);
     return 0;

@@ -14,8 +14,8 @@
 /* Each of these takes system calls. */
 #define GUARDED_BOOST_COUNT 100u
 
-static const struct side *const sides[] = {&kymo_side,          &boost_side, &guarded_boost_side,
-                                           &state_threads_side, &floor_side, &stopped_side};
+static const struct side *const sides[] = {&kymo_side, &boost_side, &guarded_boost_side,
+                                           &state_threads_side, &stopped_side};
 
 #define SIDES (sizeof sides / sizeof(void *))
 

@@ -49,7 +49,6 @@ extern const struct side stopped_side;
 extern const struct side boost_side;
 extern const struct side guarded_boost_side;
 extern const struct side state_threads_side;
-extern const struct side floor_side;
 extern const struct scaled_side kymo_scaled;
 extern const struct scaled_side boost_scaled;
 #ifdef __cplusplus

@@ -15,7 +15,6 @@ SIDES = {
     "guarded_boost": "Boost.Fiber, guarded",
     "state_threads": "State Threads",
 }
-FLOORS = {"stopped": "kymo, not recording", "floor": "no scheduler"}
 CASES = {"yield": ("yield", 0.7), "handoff": ("channel handoff", 0.5), "spawn": ("spawn and join", 0.6)}
 BURSTS = 7
 MILLION = 1_000_000
@@ -28,16 +27,12 @@ def output_of(*command: str | Path) -> list[str]:
 def bench_switches(build: Path, linking: str, show: Show) -> None:
     print(f"Fibers, with kymo and Boost as {linking} libraries")
     ns = measure([build / f"bench/fiber_cost_{linking}"], show)
-    floor = measure([build / f"bench/fiber_floor_{linking}"], show)
     ns.time("a bare counter read", "counter")
     for case, (what, most) in CASES.items():
-        for side, name in (SIDES | FLOORS).items():
+        for side, name in (SIDES | {"stopped": "kymo, not recording"}).items():
             if f"{side}_{case}" in ns:
                 ns.time(f"{what}, {name}", f"{side}_{case}")
         ns.ratio(f"{what}, kymo / Boost.Fiber", f"kymo_{case}", f"boost_{case}", most=most)
-        floor.ratio(f"{what}, the floor / Boost", f"kymo_{case}", f"boost_{case}")
-        if f"floor_{case}" in ns:
-            ns.ratio(f"{what}, no scheduler / Boost", f"floor_{case}", f"boost_{case}")
 
 
 def show_beside_boost(ns: Figures, what: str, case: str) -> None:

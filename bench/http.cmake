@@ -1,6 +1,4 @@
 if(TARGET file_server)
     add_executable(epoll_file_server epoll_file_server.c)
     target_link_libraries(epoll_file_server PRIVATE file_server_http)
-    add_executable(threaded_file_server epoll_file_server.c idle_thread.c)
-    target_link_libraries(threaded_file_server PRIVATE file_server_http Threads::Threads)
 endif()

@@ -109,18 +109,14 @@ def interval(values: list[float]) -> tuple[float, float, float]:
 
 def bench_http(build: Path, scratch: Path, show: Callable[..., None]) -> None:
     print(f"A file of 1 KiB to wrk's {CONNECTIONS} connections; {ROUNDS} rounds of turns, 95% intervals")
-    programs = {
-        "fibers": build / "examples/file_server",
-        "epoll": build / "bench/epoll_file_server",
-        "floor": build / "bench/threaded_file_server",
-    }
+    programs = {"fibers": build / "examples/file_server", "epoll": build / "bench/epoll_file_server"}
     rates: dict[str, list[float]] = {name: [] for name in programs}
     # On the build's file system, as a site would be, and not in memory.
     with tempfile.TemporaryDirectory(prefix="site-", dir=build) as folder:
         site = Path(folder)
         (site / "index.html").write_bytes(PAGE)
         log = scratch / "calls"
-        calls = {name: round(calls_a_request(programs[name], site, log), 2) for name in ("fibers", "epoll")}
+        calls = {name: round(calls_a_request(path, site, log), 2) for name, path in programs.items()}
         with contextlib.ExitStack() as stack:
             turns = [(name, stack.enter_context(serving(path, site))) for name, path in programs.items()]
             for _ in range(ROUNDS):
@@ -134,5 +130,3 @@ def bench_http(build: Path, scratch: Path, show: Callable[..., None]) -> None:
         show(f"thousand requests a CPU second, {name}", "{:.1f} ({:.1f} to {:.1f})".format(*thousands))
     ratio = interval([ours / theirs for ours, theirs in zip(rates["fibers"], rates["epoll"])])
     show("fibers / epoll", "{:.3f} ({:.3f} to {:.3f})".format(*ratio), "aim: 0.95", ratio[0] >= 0.95)
-    floor = interval([ours / theirs for ours, theirs in zip(rates["floor"], rates["epoll"])])
-    show("the floor, epoll with an idle thread / epoll", "{:.3f} ({:.3f} to {:.3f})".format(*floor))

@@ -45,11 +45,9 @@ def bench_events(build: Path, show: Show, environment: dict[str, str]) -> None:
     ns.time("a bare counter read", "counter")
     ns.time("kymo_record", "event")
     ns.ratio("kymo_record / counter read", "event", "counter", most=1.3)
-    ns.ratio("the floor / counter read", "floor", "counter")
     if "tracepoint" in ns:
         ns.time("an LTTng-UST tracepoint, snapshot session", "tracepoint")
         ns.ratio("tracepoint / kymo_record", "tracepoint", "event", least=7)
-        ns.ratio("tracepoint / the floor", "tracepoint", "floor")
     else:
         print("  LTTng could not start a session, so there is no ratio to it")
     ns.time("kymo_record before kymo_start", "not_started", under=1)
@@ -67,9 +65,7 @@ def bench_runs(build: Path, show: Show) -> None:
     for name, tasks in ("few", "10 tasks"), ("many", "10,000 tasks"):
         ns.time(f"begin and end, {tasks}", name)
         ns.ratio(f"begin and end / counter read, {tasks}", name, "counter", most=3.5)
-    ns.ratio("the floor / counter read", "floor", "counter")
     ns.ratio("10,000 tasks / 10 tasks", "many", "few", most=1.2)
-    ns.ratio("the same for the floor", "floor_many", "floor")
     ns.ratio("kymo_on_switch / counter read", "switch", "counter")
 
 

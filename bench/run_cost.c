@@ -1,5 +1,4 @@
 /* Prints what a run's two hooks cost, among few tasks and among many, as event_cost does. */
-#include "hook_floor.h"
 #include "rounds.h"
 
 #include <kymo/kymo.h>
@@ -36,26 +35,6 @@ static void run_many(void)
     run_tasks(many);
 }
 
-static void run_on_floor(const uintptr_t *tasks)
-{
-    for (unsigned pass = 0; pass < CALLS / MANY_TASKS; pass++) {
-        for (unsigned i = 0; i < MANY_TASKS; i++) {
-            floor_run_begin(tasks[i]);
-            floor_run_end();
-        }
-    }
-}
-
-static void run_few_on_floor(void)
-{
-    run_on_floor(few);
-}
-
-static void run_many_on_floor(void)
-{
-    run_on_floor(many);
-}
-
 static void switch_few(void)
 {
     for (unsigned i = 0; i < CALLS; i++)
@@ -70,7 +49,6 @@ static void adopt_tasks(uintptr_t *tasks, unsigned count, uintptr_t first)
 
         tasks[i] = first + (uintptr_t)number * 208;
         kymo_node_adopt(kymo_node_open((char[]){(char)('a' + number % NODES), 0}), tasks[i]);
-        floor_adopt(tasks[i], number % NODES);
     }
 }
 
@@ -82,7 +60,7 @@ static void end_tasks(const uintptr_t *tasks)
 
 int main(void)
 {
-    double counter = 0, among_few = 0, among_many = 0, a_switch = 0, least = 0, least_of_many = 0;
+    double counter = 0, among_few = 0, among_many = 0, a_switch = 0;
 
     if (kymo_start(NULL) != 0)
         return 1;
@@ -91,15 +69,12 @@ int main(void)
         keep_best(&counter, read_counter);
         adopt_tasks(few, FEW_TASKS, 0x55550000a000);
         keep_best(&among_few, run_few);
-        keep_best(&least, run_few_on_floor);
         keep_best(&a_switch, switch_few);
         end_tasks(few);
         adopt_tasks(many, MANY_TASKS, 0x55550000a000);
         keep_best(&among_many, run_many);
-        keep_best(&least_of_many, run_many_on_floor);
         end_tasks(many);
     }
-    printf("counter %f\nfew %f\nmany %f\nswitch %f\nfloor %f\nfloor_many %f\n", counter, among_few,
-           among_many, a_switch, least, least_of_many);
+    printf("counter %f\nfew %f\nmany %f\nswitch %f\n", counter, among_few, among_many, a_switch);
     return 0;
 }

@@ -2,7 +2,6 @@
  * Prints what the agent adds to a wait, as event_cost does. It runs under kymo run, in front of a
  * library whose waits return at once, since a system call's own noise is more than the whole cost.
  */
-#include "hook_floor.h"
 #include "rounds.h"
 
 #include <dlfcn.h>
@@ -66,7 +65,7 @@ static const char *library_below;
 static void *measure(void *argument)
 {
     const struct way *way = argument;
-    double bare = 0, watched = 0, least = 0, counter = 0;
+    double bare = 0, watched = 0, counter = 0;
 
     void *below = dlopen(library_below, RTLD_NOW | RTLD_NOLOAD);
 
@@ -77,17 +76,11 @@ static void *measure(void *argument)
     for (int round = 0; round < ROUNDS; round++) {
         take_calls_from(below);
         keep_best(&bare, way->wait);
-        floor_wait_below = calls.epoll_wait;
-        calls.epoll_wait = floor_epoll_wait;
-        if (way->wait == wait_by_epoll)
-            keep_best(&least, way->wait);
         take_calls_from(RTLD_DEFAULT);
         keep_best(&watched, way->wait);
         keep_best(&counter, read_counter);
     }
     printf("%s %f\n%s_counter %f\n", way->name, watched - bare, way->name, counter);
-    if (least != 0)
-        printf("floor %f\n", least - bare);
     return NULL;
 }
 
