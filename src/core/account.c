@@ -5,7 +5,6 @@
  */
 #include "core/classes.h"
 #include "core/passes.h"
-#include "core/threads.h"
 #include "core/wakes.h"
 
 #if KYMO_WITH_ACCOUNTING && !KYMO_ON_FIRMWARE
@@ -39,10 +38,9 @@ static void end_pass(const struct kymo_recorder *recorder, const struct kymo_exe
 }
 
 /* Out of line, so that the plain case calls nothing. */
-__attribute__((noinline)) void kymo_begin_with_more(struct kymo_recorder *recorder,
-                                                    struct kymo_executor_entry *entry,
-                                                    uint64_t ticks, uintptr_t task,
-                                                    struct kymo_task_slot *slot, uint32_t node)
+__attribute__((noinline)) static void
+kymo_begin_with_more(struct kymo_recorder *recorder, struct kymo_executor_entry *entry,
+                     uint64_t ticks, uintptr_t task, struct kymo_task_slot *slot, uint32_t node)
 {
     const struct kymo_executor_state *rest = &entry->copies[KYMO_RESTING_COPY];
     bool was_idle = rest->phase == KYMO_PHASE_IDLE;
@@ -125,16 +123,63 @@ KYMO_HOT bool stop_quickly(struct step *step, const kymo_executor *handle, uintp
     return true;
 }
 
+/*
+ * Ends one run and begins the next. This is commit_phase twice, to the resting copy and back, with
+ * the totals kept in registers. Its calls are all tail calls, so it saves no registers.
+ */
+KYMO_HOT void commit_switch(const struct step *step, uint64_t ticks, uintptr_t task,
+                            struct kymo_found_task found)
+{
+    struct kymo_executor_entry *entry = step->entry;
+    struct kymo_executor_state *rest = &entry->copies[KYMO_RESTING_COPY];
+    struct kymo_executor_state *run = &entry->copies[KYMO_RUNNING_COPY];
+    uint64_t since = run->since + ticks;
+    uint64_t run_ticks = run->run_ticks + ticks;
+    uint64_t runs = run->runs + 1;
+    uint32_t version = kymo_next_version(&entry->version);
+
+    kymo_store_64(&rest->since, since);
+    kymo_store_64(&rest->run_ticks, run_ticks);
+    kymo_store_64(&rest->runs, runs);
+    kymo_store(&rest->phase, KYMO_PHASE_BETWEEN_RUNS);
+    /* Partner of both stores of the version: kymo_read_committed. */
+    kymo_store_release(&entry->version, version);
+    if (step->begins_pass)
+        kymo_count_in(&entry->passes);
+    if (step->begins_pass || kymo_unlikely(entry->passes != entry->pass_number)) {
+        if (kymo_is_long_pass(step->recorder, kymo_executor_pass(entry), since)) {
+            kymo_begin_with_more(step->recorder, entry, 0, task, found.slot, found.node);
+            return;
+        }
+        kymo_begin_pass(entry, since, rest->taken, runs);
+    }
+    kymo_fence_release();
+    kymo_store_64(&run->since, since);
+    kymo_store_64(&run->run_ticks, run_ticks);
+    kymo_store_64(&run->runs, runs);
+    kymo_store_64(&run->task, task);
+    kymo_store(&run->node, found.node);
+    kymo_store_release(&entry->version, version + 1);
+    if (found.slot != NULL && kymo_load_64(&found.slot->woken) != 0)
+        kymo_bill_wake_quickly(step->recorder, step->executor, found.node, found.slot,
+                               since + rest->taken);
+}
+
 KYMO_HOT bool switch_quickly(struct step *step, const kymo_executor *handle, uintptr_t task)
 {
+    uint64_t ticks;
+
+    if (!kymo_likely(measure_usual_run(step, handle, &ticks) && find_cell(step, ticks)))
+        return false;
+
     struct kymo_found_task found = find_task(step, handle, task);
     struct kymo_item items[4] = {
         [2] = {KYMO_OWN_RUN_TASK, task},
         [3] = {KYMO_OWN_RUN_BEGIN, kymo_run_key(step->executor, found.node)}};
 
-    if (!end_quickly(step, items, 4, KYMO_PHASE_BETWEEN_RUNS))
+    if (!kymo_likely(bill_run(step, ticks, items, 4)))
         return false;
-    begin_run(step, 0, task, found);
+    commit_switch(step, ticks, task, found);
     return true;
 }
 
@@ -163,10 +208,7 @@ KYMO_HOT bool idle_quickly(struct step *step, const kymo_executor *handle)
         return step->old->phase == KYMO_PHASE_IDLE ||
                (step->old->phase == KYMO_PHASE_BETWEEN_RUNS && rest_quickly(step));
     }
-
-    struct kymo_item items[4] = {[2] = {KYMO_OWN_IDLE, step->executor}};
-
-    if (!is_usual(step, handle, true) || !end_quickly(step, items, 3, KYMO_PHASE_IDLE))
+    if (!end_to_idle(step, handle))
         return false;
     end_pass(step->recorder, step->entry);
     leave_stack();
@@ -182,8 +224,8 @@ KYMO_HOT bool obey_quickly(struct step *step, const kymo_executor *handle, uintp
         return idle_quickly(step, handle);
     if (hook == KYMO_HOOK_END)
         return stop_quickly(step, handle, task);
-    return kymo_likely(is_usual(step, handle, true)) ? switch_quickly(step, handle, task)
-                                                     : begin_quickly(step, handle, task);
+    return kymo_likely(has_usual_stack(handle, true)) ? switch_quickly(step, handle, task)
+                                                      : begin_quickly(step, handle, task);
 }
 
 KYMO_HOT void obey(const kymo_executor *handle, uintptr_t task, enum kymo_hook hook, bool records)
@@ -219,31 +261,6 @@ DEFINE_HOOK(end, KYMO_HOOK_END)
 DEFINE_HOOK(switch_to, KYMO_HOOK_SWITCH)
 DEFINE_HOOK(go_idle, KYMO_HOOK_IDLE)
 
-void kymo_obey_fiber(kymo_executor *handle, struct kymo_task_slot *slot, enum kymo_reason reason,
-                     enum kymo_hook hook)
-{
-    struct step step = {.recorder = kymo_running(),
-                        .records = kymo_is_on(KYMO_RUN_EVENTS),
-                        .slot = slot,
-                        .reason = reason};
-
-    if (step.recorder == NULL || kymo_likely(obey_quickly(&step, handle, slot->task, hook)))
-        return;
-    kymo_port_context()->fiber_reason = reason;
-    kymo_change_phase(handle, slot->task, hook);
-}
-
-void kymo_on_pass(kymo_executor *handle)
-{
-    struct kymo_recorder *recorder = kymo_running();
-    uint32_t executor = kymo_handle_index(handle);
-
-    if (recorder == NULL || executor >= recorder->view.shape.executors)
-        return;
-    kymo_join(recorder);
-    kymo_count_in(&recorder->view.executors[executor].passes);
-}
-
 void kymo_on_run_begin(kymo_executor *executor, uintptr_t task)
 {
     begin(executor, task);
@@ -262,6 +279,57 @@ void kymo_on_switch(kymo_executor *executor, uintptr_t next)
 void kymo_on_idle(kymo_executor *executor)
 {
     go_idle(executor, 0);
+}
+
+/* A fiber's hook in any state. The slow path finds the fiber's slot and reason in the context. */
+KYMO_HOT void obey_fiber(kymo_executor *handle, struct kymo_task_slot *slot,
+                         enum kymo_reason reason, enum kymo_hook hook)
+{
+    struct step step = {.recorder = kymo_running(),
+                        .records = kymo_is_on(KYMO_RUN_EVENTS),
+                        .slot = slot,
+                        .reason = reason};
+
+    kymo_port_context()->fiber_executor = handle;
+    kymo_port_context()->fiber_slot = slot;
+    if (step.recorder == NULL || kymo_likely(obey_quickly(&step, handle, slot->task, hook)))
+        return;
+    kymo_port_context()->fiber_reason = reason;
+    kymo_change_phase(handle, slot->task, hook);
+}
+
+__attribute__((noinline)) static void switch_fiber(kymo_executor *executor,
+                                                   struct kymo_task_slot *next, uint32_t reason)
+{
+    if ((reason & KYMO_BEGINS_PASS) != 0 && kymo_running() != NULL)
+        kymo_on_pass(executor);
+    obey_fiber(executor, next, reason & ~KYMO_BEGINS_PASS, KYMO_HOOK_SWITCH);
+}
+
+/*
+ * A switch from one fiber to another, with events on, is tried first on its own. That saves 140 of
+ * a yield's 520 instructions, and 180 of a channel handoff's 990.
+ */
+void kymo_switch_slot_(kymo_executor *executor, struct kymo_task_slot *next, uint32_t reason)
+{
+    struct step step = {.recorder = kymo_running(),
+                        .records = true,
+                        .slot = next,
+                        .reason = reason & ~KYMO_BEGINS_PASS,
+                        .begins_pass = (reason & KYMO_BEGINS_PASS) != 0};
+
+    /* An earlier switch_fiber has already put the executor in the context. */
+    kymo_port_context()->fiber_slot = next;
+    if (!kymo_likely(step.recorder != NULL && kymo_is_on(KYMO_RUN_EVENTS) &&
+                     switch_quickly(&step, executor, next->task)))
+        switch_fiber(executor, next, reason);
+}
+
+void kymo_end_slot_(kymo_executor *executor, struct kymo_task_slot *running,
+                    enum kymo_reason reason)
+{
+    obey_fiber(executor, running, reason, KYMO_HOOK_END);
+    kymo_port_context()->fiber_slot = NULL;
 }
 
 #endif

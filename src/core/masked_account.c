@@ -199,12 +199,4 @@ void kymo_on_switch(kymo_executor *executor, uintptr_t next)
     kymo_change_phase(executor, next, KYMO_HOOK_SWITCH);
 }
 
-void kymo_on_pass(kymo_executor *handle)
-{
-    uint32_t executor = kymo_handle_index(handle);
-
-    if (kymo_running() != NULL && executor < KYMO_EXECUTOR_SLOTS)
-        kymo_count_in(&kymo_view(NULL)->executors[executor].passes);
-}
-
 #endif

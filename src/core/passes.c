@@ -1,6 +1,21 @@
 #include "core/passes.h"
 
+#include "core/catalog.h"
 #include "core/holdups.h"
+#include "core/threads.h"
+
+#if KYMO_WITH_ACCOUNTING
+void kymo_on_pass(kymo_executor *handle)
+{
+    struct kymo_recorder *recorder = kymo_running();
+    uint32_t executor = kymo_handle_index(handle);
+
+    if (recorder == NULL || executor >= kymo_view(recorder)->shape.executors)
+        return;
+    kymo_join(recorder);
+    kymo_count_in(&kymo_view(recorder)->executors[executor].passes);
+}
+#endif
 
 void kymo_remember_pass(const struct kymo_recorder *recorder, uint32_t executor, uint64_t since,
                         uint64_t taken, uint64_t runs)

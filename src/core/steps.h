@@ -20,6 +20,8 @@ struct step {
     /* For the fiber runtime: the next task's own slot or NULL, and why a run ends. */
     struct kymo_task_slot *slot;
     enum kymo_reason reason;
+    /* A switch also counts a new pass, as kymo_on_pass would have before it. */
+    bool begins_pass;
     struct kymo_claim claim;
     /* Of the run that ends. */
     uint32_t key;
@@ -174,28 +176,18 @@ KYMO_HOT bool bill_run(const struct step *step, uint64_t ticks, struct kymo_item
     return true;
 }
 
-/* Ends a run that is neither long nor its node's longest. `items` has what follows that. */
-KYMO_HOT bool end_quickly(struct step *step, struct kymo_item items[4], uint32_t count,
-                          enum kymo_phase next)
+/* Ends a run that is neither long nor its node's longest, and makes the executor idle. */
+KYMO_HOT bool end_to_idle(struct step *step, const kymo_executor *handle)
 {
     uint64_t ticks;
 
     /* In this order, so that the processor finds the cell while it waits for the counter. */
-    if (!kymo_likely(measure(step, &ticks) && find_cell(step, ticks) &&
-                     bill_run(step, ticks, items, count)))
+    if (!kymo_likely(
+            is_usual(step, handle, true) && measure(step, &ticks) && find_cell(step, ticks) &&
+            bill_run(step, ticks, (struct kymo_item[4]){[2] = {KYMO_OWN_IDLE, step->executor}}, 3)))
         return false;
-    move_on(step->entry, KYMO_RESTING_COPY, ticks, 0, next, 0);
+    move_on(step->entry, KYMO_RESTING_COPY, ticks, 0, KYMO_PHASE_IDLE, 0);
     return true;
 }
-
-/* Begins a run `ticks` into a rest, where it also ends idle time or a pass, or follows a wake-up.
- */
-void kymo_begin_with_more(struct kymo_recorder *recorder, struct kymo_executor_entry *entry,
-                          uint64_t ticks, uintptr_t task, struct kymo_task_slot *slot,
-                          uint32_t node);
-
-/* Any hook of the fiber runtime. `slot` is that of the task which the hook names. */
-void kymo_obey_fiber(kymo_executor *handle, struct kymo_task_slot *slot, enum kymo_reason reason,
-                     enum kymo_hook hook);
 
 #endif

@@ -38,9 +38,7 @@ void kymo_end_turn(kymo_executor *executor)
 {
     struct step step = {.recorder = kymo_running(), .records = true};
 
-    if (kymo_likely(step.recorder != NULL && is_usual(&step, executor, true) &&
-                    end_quickly(&step, (struct kymo_item[4]){[2] = {KYMO_OWN_IDLE, step.executor}},
-                                3, KYMO_PHASE_IDLE)))
+    if (kymo_likely(step.recorder != NULL && end_to_idle(&step, executor)))
         kymo_port_context()->stack &= ~KYMO_STACK_BASE_RUNS;
     else
         kymo_on_idle(executor);
