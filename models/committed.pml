@@ -108,7 +108,7 @@ inline fill_next_copy()
     od
 }
 
-inline move_on(to)
+inline commit_phase(to)
 {
     next = version + 1;
     copies[to].words[SINCE] = copies[1 - to].words[SINCE] + 1;
@@ -138,14 +138,14 @@ active proctype writer() provided (!is_stopped)
         assert(version % 2 == was_running);
         if
         /* end_quickly */
-        :: was_running && !meant.words[IS_RUNNING] -> move_on(RESTING_COPY)
+        :: was_running && !meant.words[IS_RUNNING] -> commit_phase(RESTING_COPY)
         /* kymo_on_run_begin */
-        :: !was_running && meant.words[IS_RUNNING] && idle == 0 -> move_on(RUNNING_COPY)
-        /* end_rest */
+        :: !was_running && meant.words[IS_RUNNING] && idle == 0 -> commit_phase(RUNNING_COPY)
+        /* commit_begin */
         :: !was_running && meant.words[IS_RUNNING] ->
             idle = copies[RESTING_COPY].words[IDLE_TICKS] + idle;
             copies[RUNNING_COPY].words[IDLE_TICKS] = idle;
-            move_on(RUNNING_COPY);
+            commit_phase(RUNNING_COPY);
 #ifndef FORGETS_OTHER_COPY
             copies[RESTING_COPY].words[IDLE_TICKS] = idle
 #endif

@@ -48,7 +48,7 @@ def test_the_agent_and_the_fibers_reach_the_recorder_through_one_header_each():
 def test_the_agent_sees_nothing_of_the_core_even_through_that_header():
     sources = (ROOT / "src/agent").rglob("*.c")
     needed = run("cc", "-D_GNU_SOURCE", "-MM", f"-I{ROOT}/include", f"-I{ROOT}/src", *sources).stdout.decode()
-    assert "src/port/agent/turns.h" in needed and "src/core/" not in needed
+    assert "src/port/agent/iterations.h" in needed and "src/core/" not in needed
 
 
 def need_packages(*tools, group="product", **options):

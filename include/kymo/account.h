@@ -82,7 +82,7 @@ KYMO_API void kymo_on_idle(kymo_executor *executor);
  */
 KYMO_API void kymo_on_wake(kymo_executor *executor, uintptr_t task);
 
-/* The task is gone: its node lets go of it, and the id may be used again. For any thread, too. */
+/* The task is gone: it leaves its node, and its id may be used again. Any thread may call this. */
 KYMO_API void kymo_on_task_end(kymo_executor *executor, uintptr_t task);
 
 /*

@@ -1,4 +1,9 @@
-/* What every kymo header shares. Include <kymo/kymo.h> instead. */
+/*
+ * What every kymo header shares. Include <kymo/kymo.h> instead.
+ *
+ * Each function's comment, or the first comment of its header, says where it is safe to call. "Safe
+ * anywhere" means in any thread, signal handler or interrupt.
+ */
 #ifndef KYMO_API_H
 #define KYMO_API_H
 

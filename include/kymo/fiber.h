@@ -2,9 +2,10 @@
  * Fibers on event-loop groups. Link with `pkg-config --libs kymo-fiber`.
  *
  * A call that waits suspends only its fiber, or blocks if a plain thread makes it. Every call is
- * safe in any thread unless it says "in a fiber", and none in a signal handler. Calls return a
- * negative errno value on failure: -EINVAL for a NULL handle, and -EPERM if a plain thread makes a
- * call that is for a fiber. They may change errno, and after a wait so may other fibers.
+ * safe in any thread unless it says "in a fiber", and none is safe in a signal handler or an
+ * interrupt. Calls return a negative errno value on failure: -EINVAL for a NULL handle, and -EPERM
+ * if a plain thread makes a call that is for a fiber. They may change errno, and after a wait so
+ * may other fibers.
  */
 #ifndef KYMO_FIBER_H
 #define KYMO_FIBER_H
@@ -23,7 +24,7 @@
 #define KYMO_PRIORITY_MIN (-16)
 #define KYMO_PRIORITY_MAX 15
 
-/* What the kernel is told of a fiber's stack in a long kymo_sleep. Neither loses its content. */
+/* The madvise for a fiber's stack in a long kymo_sleep. Neither loses the stack's content. */
 #define KYMO_DORMANCY_COLD 1u
 #define KYMO_DORMANCY_PAGE_OUT 2u
 
@@ -56,15 +57,17 @@ struct kymo_fiber_options {
 KYMO_API int kymo_spawn(kymo_fiber **fiber, const struct kymo_fiber_options *options,
                         void (*body)(void *), void *argument);
 
-/* Waits for its end, even if the caller is cancelled, and frees it. -EDEADLK for itself. */
+/* Waits for the fiber's end, even if the caller is cancelled, and frees it. -EDEADLK for itself. */
 KYMO_API int kymo_join(kymo_fiber *fiber);
 
-/* Frees it once it has ended. Using a handle after this or kymo_join may abort the program. */
+/*
+ * Frees the fiber once it has ended. Using a handle after this or kymo_join may abort the program.
+ */
 KYMO_API int kymo_detach(kymo_fiber *fiber);
 
 /*
- * Asks it to end. Its present wait and all later ones give -ECANCELED, and it ends when its body
- * returns, so nothing is taken from a fiber that is running. It must still be joined or detached.
+ * Asks the fiber to end. Its present wait and all later ones give -ECANCELED, and it ends when its
+ * body returns, so a running fiber is never cut off. It must still be joined or detached.
  */
 KYMO_API int kymo_cancel(kymo_fiber *fiber);
 
@@ -77,16 +80,17 @@ KYMO_API int kymo_allow_cancel(int is_cancellable);
 /* Lets ready fibers of the same or a higher priority run. For a plain thread, sched_yield. */
 KYMO_API void kymo_yield(void);
 
-/* Errors: -ECANCELED. */
+/* Waits for at least `ns` nanoseconds. Errors: -ECANCELED. */
 KYMO_API int kymo_sleep(uint64_t ns);
 
 /* In a fiber: returns its group's number. */
 KYMO_API int kymo_current_group(void);
 
 /*
- * In a fiber: goes on in the group of that plain number, and so on another thread. It must hold no
- * pointer to errno or other thread-local data, which a compiler may keep within a function, and no
- * pthread mutex. Errors: -EBUSY while pinned, and those of kymo_spawn.
+ * In a fiber: moves to that group, and so to another thread. `group` is the number itself, without
+ * KYMO_IN_GROUP. The fiber must hold no pthread mutex, and no pointer to errno or other
+ * thread-local data, which a compiler may keep within a function. Errors: -EBUSY while pinned, and
+ * those of kymo_spawn.
  */
 KYMO_API int kymo_migrate(unsigned group);
 
@@ -100,7 +104,10 @@ KYMO_API int kymo_unpin(void);
  */
 KYMO_API int kymo_group_reserve(void);
 
-/* In a fiber: gives it back, as its end does. Errors: -EINVAL with none; -EBUSY while in it. */
+/*
+ * In a fiber: releases its reserved group, as its end does too. Errors: -EINVAL if it has none;
+ * -EBUSY while it is in that group.
+ */
 KYMO_API int kymo_group_release(void);
 
 /*

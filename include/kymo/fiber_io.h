@@ -1,7 +1,7 @@
 /*
  * Input and output that suspend only the fiber. Besides the errors of the system call, each can
- * give -ECANCELED, -ENOMEM, and with a deadline -ETIMEDOUT. Safe in any thread, not in a signal
- * handler. Include <kymo/fiber.h> instead.
+ * give -ECANCELED, -ENOMEM, and with a deadline -ETIMEDOUT. All are safe in any thread, but not in
+ * a signal handler or an interrupt. Include <kymo/fiber.h> instead.
  */
 #ifndef KYMO_FIBER_IO_H
 #define KYMO_FIBER_IO_H
@@ -30,13 +30,15 @@ KYMO_API int kymo_accept(int listener, struct sockaddr *address, socklen_t *size
 KYMO_API int kymo_connect(int socket, const struct sockaddr *address, socklen_t size,
                           uint64_t deadline);
 
-/* For sockets, and for pipes and the like, which they make non-blocking. Returns 0 at the end. */
+/* Reads a socket, or a pipe or the like, which it makes non-blocking. Returns 0 at the end. */
 KYMO_API ssize_t kymo_read(int descriptor, void *buffer, size_t size, uint64_t deadline);
 
-/* Writes all of it, or returns what it did write before an error. A socket raises no SIGPIPE. */
+/*
+ * Writes all the bytes, or returns how many it wrote before an error. A socket raises no SIGPIPE.
+ */
 KYMO_API ssize_t kymo_write(int descriptor, const void *bytes, size_t size, uint64_t deadline);
 
-/* Closes it, and ends every fiber's wait for it with -EBADF. */
+/* Closes the descriptor, and ends every fiber's wait for it with -EBADF. */
 KYMO_API int kymo_close(int descriptor);
 
 /*

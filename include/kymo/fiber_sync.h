@@ -1,7 +1,8 @@
 /*
  * Channels, mutexes and condition variables, for fibers of any group and for plain threads. Waiters
- * are served in their order. Safe in any thread, not in a signal handler. NULL gives -EINVAL, or
- * where there is no result, does nothing. Include <kymo/fiber.h> instead.
+ * are served in order. All calls are safe in any thread, but not in a signal handler or an
+ * interrupt. NULL gives -EINVAL, or where there is no result, does nothing. Include <kymo/fiber.h>
+ * instead.
  */
 #ifndef KYMO_FIBER_SYNC_H
 #define KYMO_FIBER_SYNC_H
@@ -17,19 +18,19 @@ KYMO_API uint64_t kymo_deadline_in(uint64_t ns);
 typedef struct kymo_channel kymo_channel;
 
 /*
- * Carries copies of `item_size` bytes. With no capacity, a send waits for its receiver. It is the
- * caller's, to destroy. Returns NULL without memory.
+ * Makes a channel that carries copies of `item_size` bytes. With no capacity, a send waits for its
+ * receiver. The caller must destroy it. Returns NULL without memory.
  */
 KYMO_API kymo_channel *kymo_channel_create(size_t item_size, size_t capacity);
 
-/* Frees it, with what it holds. No call may be waiting on it or come later. */
+/* Frees the channel and the items in it. No call may be waiting on it or come later. */
 KYMO_API void kymo_channel_destroy(kymo_channel *channel);
 
 /* Errors, after which nothing was moved: -ETIMEDOUT; -ECANCELED; -EPIPE once it is closed. */
 KYMO_API int kymo_channel_send(kymo_channel *channel, const void *item, uint64_t deadline);
 KYMO_API int kymo_channel_receive(kymo_channel *channel, void *item, uint64_t deadline);
 
-/* Wakes all who wait. What it holds can still be received. */
+/* Closes the channel, and wakes all its waiters. The items in it can still be received. */
 KYMO_API void kymo_channel_close(kymo_channel *channel);
 
 /*
@@ -47,7 +48,7 @@ typedef struct kymo_condition {
 /* Cancellation does not end its wait. Errors: -ETIMEDOUT, and -EDEADLK for its holder. */
 KYMO_API int kymo_mutex_lock(kymo_mutex *mutex, uint64_t deadline);
 
-/* By anyone but its holder, this aborts the program. */
+/* Aborts the program unless the caller holds the mutex. */
 KYMO_API void kymo_mutex_unlock(kymo_mutex *mutex);
 
 /* The caller holds the mutex before and after, even with an error: -ETIMEDOUT or -ECANCELED. */

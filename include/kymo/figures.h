@@ -20,7 +20,7 @@ KYMO_INLINE uint64_t kymo_bucket_start_ns(unsigned bucket)
     return bucket < 2 ? bucket * 16u : (uint64_t)(2 + bucket % 2) << (bucket / 2 + 3);
 }
 
-/* Of the runs that have ended, on all executors. */
+/* A node's totals over the runs that have ended, on all executors. */
 struct kymo_node_figures {
     uint64_t runs;
     uint64_t run_ns;
@@ -33,15 +33,15 @@ struct kymo_node_figures {
     uint64_t max_wake_delay_ns;
 };
 
-/* Each count is whole, but a run that ends meanwhile may be in one and not yet in the figures. */
+/* No count is torn, but a run that ends during the read may be here and not yet in the figures. */
 struct kymo_node_histograms {
     uint64_t run_lengths[KYMO_HISTOGRAM_BUCKETS];
     uint64_t wake_delays[KYMO_HISTOGRAM_BUCKETS];
 };
 
-/* Up to now, with whatever is still going on. */
+/* An executor's totals up to now, including the run or idle time that is in progress. */
 struct kymo_executor_figures {
-    /* Since its first hook. It is exactly the sum of the next four. */
+    /* The time since its first hook. It is exactly the sum of the next four. */
     uint64_t window_ns;
     uint64_t idle_ns;
     uint64_t run_ns;
@@ -56,7 +56,7 @@ struct kymo_executor_figures {
 struct kymo_running_task {
     uintptr_t task;
     kymo_node *node;
-    /* Without what preempted it. */
+    /* The run's length so far, without the time that it was preempted. */
     uint64_t running_ns;
 };
 
@@ -67,7 +67,7 @@ KYMO_API int kymo_node_read_histograms(const kymo_node *node, struct kymo_node_h
 KYMO_API int kymo_executor_read(const kymo_executor *executor, struct kymo_executor_figures *out,
                                 size_t size);
 
-/* Also -ESRCH if the executor is not in a run. */
+/* Gives the task that the executor is running. Errors: also -ESRCH if it is not in a run. */
 KYMO_API int kymo_current_task(const kymo_executor *executor, struct kymo_running_task *out,
                                size_t size);
 

@@ -26,8 +26,8 @@
 #define KYMO_FIRMWARE_FETCH_MIN 576u
 
 /*
- * Counts the counter's wraps. Unless it has 64 bits or there is a KYMO_WIDE_COUNTER, call this at
- * least twice a wrap from kymo_start on, also while asleep. Safe on any core and in any interrupt.
+ * Counts the counter's wraps. Unless the counter has 64 bits or there is a KYMO_WIDE_COUNTER, call
+ * this at least twice a wrap from kymo_start on, also while asleep. Safe anywhere, on any core.
  */
 KYMO_API void kymo_tick(void);
 
@@ -42,10 +42,14 @@ KYMO_API void kymo_on_fatal(uintptr_t code, uintptr_t pc, uintptr_t caller);
  * As kymo_dump, for the recording that a reset cut short. Call it before kymo_start and before any
  * name is opened, as those take the memory over. Errors: -EALREADY after them; -ENODATA if the
  * memory holds garbage, a recording that was stopped, or one of other sizes; those of kymo_dump.
+ * Safe anywhere but in an NMI or a fault.
  */
 KYMO_API int kymo_dump_previous(unsigned format, kymo_write_function *write, void *context);
 
-/* A program that only ever asks for KYMO_DUMP_BASE64 links neither the encoder nor its 8 KiB. */
+/*
+ * The rest serves the two macros, and is as safe as the calls that they name. With them, a program
+ * that only asks for KYMO_DUMP_BASE64 links neither the encoder nor its 8 KiB.
+ */
 KYMO_API int kymo_dump_base64_(kymo_write_function *write, void *context);
 KYMO_API int kymo_dump_previous_base64_(kymo_write_function *write, void *context);
 

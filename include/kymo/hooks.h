@@ -1,8 +1,9 @@
 /*
- * Ready hook symbols, for an executor that knows itself and its tasks only by opaque ids. It can
- * declare these weak and call them where they are linked, and so need not depend on kymo. Each does
- * what its namesake in <kymo/account.h> does, in the default set, and is as safe. A build without
- * KYMO_WITH_HOOK_SYMBOLS has none of these.
+ * Hooks for an executor that knows itself and its tasks only by opaque ids. It can declare these
+ * weak and call them where they are linked, and so need not depend on kymo. Each does what its
+ * namesake in <kymo/account.h> does, in the default set. All are safe in any thread, signal handler
+ * or interrupt, one at a time for each executor. A build without KYMO_WITH_HOOK_SYMBOLS has none of
+ * these.
  */
 #ifndef KYMO_HOOKS_H
 #define KYMO_HOOKS_H

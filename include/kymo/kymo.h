@@ -45,7 +45,7 @@ struct kymo_config {
  * Starts a new, empty recording. `config` is copied, and may be NULL. Starts no thread and installs
  * no signal handler unless asked to. Errors: -EINVAL for a bad setting, which it names on standard
  * error; -EALREADY; -ENOMEM; with KYMO_LISTEN, those of kymo_server_start, after which nothing is
- * recorded. Safe in any thread, not in a signal handler.
+ * recorded. Safe in any thread, but not in a signal handler or an interrupt.
  */
 KYMO_API int kymo_start(const struct kymo_config *config);
 

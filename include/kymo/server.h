@@ -8,11 +8,12 @@
 #include <kymo/api.h>
 
 /*
- * `address` is "IPV4:PORT", "[IPV6]:PORT" or "localhost:PORT", in numbers. "PORT", ":PORT" and NULL
- * (port 1234) mean 127.0.0.1, since anyone who can connect can read the recording. Port 0 picks a
- * free one. Errors: -ENODATA when not recording; -EALREADY if this process has a server; others,
- * such as -EINVAL and -EADDRINUSE, which it explains on standard error. A forked child has no
- * server until it calls this. Safe in any thread, not in a signal handler.
+ * Starts the server. `address` is "IPV4:PORT", "[IPV6]:PORT" or "localhost:PORT", in numbers.
+ * "PORT", ":PORT" and NULL (port 1234) mean 127.0.0.1, since anyone who can connect can read the
+ * recording. Port 0 picks a free one. Errors: -ENODATA when not recording; -EALREADY if this
+ * process has a server; others, such as -EINVAL and -EADDRINUSE, which it explains on standard
+ * error. A forked child has no server until it calls this. Safe in any thread, but not in a signal
+ * handler or an interrupt.
  */
 KYMO_API int kymo_server_start(const char *address);
 

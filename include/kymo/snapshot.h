@@ -1,7 +1,7 @@
 /*
  * Snapshots of the fiber runtime. They start nothing and allocate nothing, and a fiber that hangs
- * its group does not hold them up. They are safe in any thread, but not in a signal handler unless
- * said.
+ * its group does not hold them up. Every call here is safe in any thread, but not in a signal
+ * handler or an interrupt unless it says "safe anywhere".
  *
  * `size` is that of the struct. Errors: -EINVAL for NULL, a group past 255 or a size that the
  * library does not know; -ENOENT for a group that was never started; -ECHILD in a forked child.
@@ -32,9 +32,9 @@ struct kymo_group_snapshot {
     uint64_t ready;
     uint64_t waiting;
     uint64_t running;
-    /* They have left, and the other group has yet to take them in. */
+    /* Fibers that have left, and that the other group has yet to take in. */
     uint64_t migrating;
-    /* They have ended, and are not yet joined or detached. */
+    /* Fibers that have ended, and are not yet joined or detached. */
     uint64_t finished;
 
     /* Those of the waiting that have a deadline, a descriptor, and a cancel descriptor besides. */
@@ -72,7 +72,7 @@ struct kymo_group_snapshot {
 
 KYMO_API int kymo_group_snapshot(unsigned group, struct kymo_group_snapshot *out, size_t size);
 
-/* Whether the group dispatched or polled between two snapshots. */
+/* Whether the group dispatched or polled between two snapshots. Safe anywhere. */
 KYMO_INLINE int kymo_made_progress(const struct kymo_group_snapshot *earlier,
                                    const struct kymo_group_snapshot *later)
 {
@@ -109,7 +109,7 @@ struct kymo_task_snapshot {
     uint64_t flags;
     /* Zero once it has finished. */
     uint64_t stack_usable_bytes;
-    /* Its node's, which lasts as long as the process. */
+    /* The name of its node, which lasts as long as the process. */
     const char *name;
 };
 
@@ -121,12 +121,15 @@ struct kymo_task_snapshot {
 KYMO_API int kymo_task_snapshots(unsigned group, struct kymo_task_snapshot *items, size_t room,
                                  size_t size, size_t *count, uint64_t *total);
 
+/* Tests one of the KYMO_TASK_ flags. Safe anywhere. */
 KYMO_INLINE int kymo_has_flag(const struct kymo_task_snapshot *item, uint64_t flag)
 {
     return (item->flags & flag) != 0;
 }
 
-/* The calling fiber's, or KYMO_NO_TASK_INSTANCE. Takes no lock, and is safe in a signal handler. */
+/*
+ * The calling fiber's instance, or KYMO_NO_TASK_INSTANCE. It takes no lock, and is safe anywhere.
+ */
 KYMO_API uint64_t kymo_current_task_instance(void);
 
 struct kymo_stack_pool_snapshot {
@@ -160,7 +163,9 @@ enum kymo_fatal_context {
     KYMO_FATAL_FORK_CHILD_USE
 };
 
-/* For a handler of SIGABRT: takes no lock, and is safe there. */
+/*
+ * Says why the runtime is aborting, for a handler of SIGABRT. Takes no lock, and is safe anywhere.
+ */
 KYMO_API enum kymo_fatal_context kymo_last_fatal(void);
 
 enum kymo_group_health {
@@ -187,7 +192,7 @@ struct kymo_watchdog_report {
 struct kymo_watchdog_options {
     /* sizeof(struct kymo_watchdog_options) */
     size_t size;
-    /* At least 1 ms. Default 50 ms. The groups are looked at four times in it. */
+    /* The stall threshold, from 1 ms. Default 50 ms. Each group is checked four times within it. */
     uint64_t stall_ns;
     /* On the watchdog's thread, when a group's health changes, and for each new stall. */
     void (*callback)(const struct kymo_watchdog_report *report, void *context);

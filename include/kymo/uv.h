@@ -1,7 +1,8 @@
 /*
  * Accounting for a libuv loop. Link with `pkg-config --cflags --libs kymo-uv`.
  *
- * Everything here is safe in any thread, not in a signal handler, and leaves errno as it would be.
+ * Everything here is safe in any thread, but not in a signal handler or an interrupt. It leaves
+ * errno as it would be without kymo.
  */
 #ifndef KYMO_UV_H
 #define KYMO_UV_H

@@ -8,7 +8,9 @@
 #define KYMO_VERSION_MINOR 0
 #define KYMO_VERSION_PATCH 0
 
-/* That of the library that is loaded, as "1.0.0". The text is kymo's. Safe anywhere. For Linux. */
+/*
+ * Returns the loaded library's version, as "1.0.0". The text is kymo's. Safe anywhere. For Linux.
+ */
 KYMO_API const char *kymo_version(void);
 
 #endif

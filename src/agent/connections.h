@@ -1,4 +1,6 @@
-/* What the program's own calls have shown of its sockets, since the agent may not ask the kernel.
+/*
+ * The roles of the program's sockets, as learnt from its own calls. The agent may not ask the
+ * kernel.
  */
 #ifndef KYMO_AGENT_CONNECTIONS_H
 #define KYMO_AGENT_CONNECTIONS_H

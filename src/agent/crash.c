@@ -54,8 +54,7 @@ static void resume(const ucontext_t *context)
     __builtin_unreachable();
 }
 
-/* Where the thread has just sent the signal to itself, as abort does, this sets it to do so again.
- */
+/* If the thread has just sent itself the signal, as abort does, this rewinds it to that call. */
 static bool rewind_to_sending(int number, const siginfo_t *details, ucontext_t *context)
 {
     greg_t *registers = context->uc_mcontext.gregs;
@@ -97,7 +96,7 @@ static void send_again(int number, const siginfo_t *details)
     const uint64_t signal = UINT64_C(1) << (number - 1);
 
     syscall(SYS_rt_sigprocmask, SIG_BLOCK, &signal, NULL, sizeof signal);
-    /* Where a filter refuses each way, another signal is still better than living on. */
+    /* If a filter refuses all three calls, dying of another signal is better than living on. */
     if (syscall(SYS_rt_tgsigqueueinfo, getpid(), syscall(SYS_gettid), number, details) != 0 &&
         raise(number) != 0 && kill(getpid(), number) != 0)
         __builtin_trap();
@@ -105,12 +104,12 @@ static void send_again(int number, const siginfo_t *details)
 
 void kymo_on_fatal_signal(int number, siginfo_t *details, void *context)
 {
-    static PER_THREAD bool has_been_here;
+    static PER_THREAD bool is_reentered;
     uintptr_t frame = (uintptr_t)__builtin_dwarf_cfa();
     int saved_errno = errno;
 
     /* A program can get this handler's address from the kernel, and call it or put it back. */
-    if (has_been_here || (uintptr_t)details - frame > FRAME_REACH ||
+    if (is_reentered || (uintptr_t)details - frame > FRAME_REACH ||
         (uintptr_t)context - frame > FRAME_REACH || details->si_signo != number) {
         kymo_restore_default(number);
         raise(number);
@@ -118,11 +117,11 @@ void kymo_on_fatal_signal(int number, siginfo_t *details, void *context)
     }
     /* The kernel would have kept this signal from a container's first process. */
     if (details->si_code == SI_USER && getpid() == 1) {
-        kymo_stand_in_again(number);
+        kymo_reinstall_crash_handler(number);
         return;
     }
     if (!kymo_is_vfork_child) {
-        has_been_here = true;
+        is_reentered = true;
         kymo_record_crash(details, context);
         kymo_let_watcher_finish();
     }

@@ -11,8 +11,8 @@
 
 static struct fatal_signal {
     int number;
-    bool has_stand_in;
-    /* As the program last set it, where that was the default. */
+    bool is_handled;
+    /* The default action, with the flags and mask that the program last gave it. */
     struct sigaction own;
 } signals[] = {{.number = SIGSEGV},
                {.number = SIGBUS},
@@ -23,14 +23,14 @@ static struct fatal_signal {
 #define SIGNALS_END (signals + sizeof signals / sizeof signals[0])
 
 /* It blocks no signal, so that the handler can leave without the kernel's help. */
-static const struct sigaction stand_in = {
+static const struct sigaction crash_action = {
     .sa_sigaction = kymo_on_fatal_signal,
     .sa_flags = (int)(SA_SIGINFO | SA_ONSTACK | SA_RESTART | SA_RESETHAND | SA_NODEFER)};
 
-static struct fatal_signal *with_stand_in(int number)
+static struct fatal_signal *find_handled(int number)
 {
     for (struct fatal_signal *fatal = signals; fatal < SIGNALS_END; fatal++) {
-        if (fatal->number == number && fatal->has_stand_in)
+        if (fatal->number == number && fatal->is_handled)
             return fatal;
     }
     return NULL;
@@ -38,7 +38,7 @@ static struct fatal_signal *with_stand_in(int number)
 
 INTERPOSE(int, sigaction, int number, const struct sigaction *action, struct sigaction *old)
 {
-    struct fatal_signal *fatal = with_stand_in(number);
+    struct fatal_signal *fatal = find_handled(number);
 
     if (fatal == NULL)
         return NEXT(sigaction)(number, action, old);
@@ -49,23 +49,23 @@ INTERPOSE(int, sigaction, int number, const struct sigaction *action, struct sig
     if (sets_default)
         fatal->own = *action;
 
-    int result = NEXT(sigaction)(number, sets_default ? &stand_in : action, old);
+    int result = NEXT(sigaction)(number, sets_default ? &crash_action : action, old);
 
-    if (result == 0 && old != NULL && old->sa_handler == stand_in.sa_handler)
+    if (result == 0 && old != NULL && old->sa_handler == crash_action.sa_handler)
         *old = before;
     return result;
 }
 
-void kymo_stand_in_again(int number)
+void kymo_reinstall_crash_handler(int number)
 {
-    NEXT(sigaction)(number, &stand_in, NULL);
+    NEXT(sigaction)(number, &crash_action, NULL);
 }
 
 static sighandler_t after_setting(int number, sighandler_t handler, sighandler_t old)
 {
-    if (with_stand_in(number) != NULL && handler == SIG_DFL)
-        kymo_stand_in_again(number);
-    return old == stand_in.sa_handler ? SIG_DFL : old;
+    if (find_handled(number) != NULL && handler == SIG_DFL)
+        kymo_reinstall_crash_handler(number);
+    return old == crash_action.sa_handler ? SIG_DFL : old;
 }
 
 /* Which of these a program's call of signal becomes depends on how it was compiled. */
@@ -104,13 +104,13 @@ static void give_signal_stack(void)
     sigaltstack(&(stack_t){.ss_sp = (void *)memory, .ss_size = SIGNAL_STACK_BYTES}, NULL);
 }
 
-void kymo_stand_in_for_defaults(void)
+void kymo_install_crash_handlers(void)
 {
     give_signal_stack();
     for (struct fatal_signal *fatal = signals; fatal < SIGNALS_END; fatal++) {
         /* A handler that came first keeps its place, and SIG_IGN must outlast an exec. */
-        fatal->has_stand_in = NEXT(sigaction)(fatal->number, NULL, &fatal->own) == 0 &&
-                              fatal->own.sa_handler == SIG_DFL &&
-                              NEXT(sigaction)(fatal->number, &stand_in, NULL) == 0;
+        fatal->is_handled = NEXT(sigaction)(fatal->number, NULL, &fatal->own) == 0 &&
+                            fatal->own.sa_handler == SIG_DFL &&
+                            NEXT(sigaction)(fatal->number, &crash_action, NULL) == 0;
     }
 }

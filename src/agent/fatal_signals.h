@@ -1,22 +1,23 @@
 /*
- * The agent's crash handler stands in for a signal's default action, unseen. The program finds
- * SIG_DFL there, and a handler of its own that ends by restoring SIG_DFL still leaves a stack.
+ * The agent's crash handler replaces a signal's default action, without the program seeing it.
+ * sigaction still reports SIG_DFL, and a handler of the program's that ends by restoring SIG_DFL
+ * still leaves a stack.
  */
 #ifndef KYMO_AGENT_FATAL_SIGNALS_H
 #define KYMO_AGENT_FATAL_SIGNALS_H
 
 #include <signal.h>
 
-/* For the constructor. */
-void kymo_stand_in_for_defaults(void);
+/* The constructor calls this, to take over each fatal signal that has its default action. */
+void kymo_install_crash_handlers(void);
 
 /* The handler. The kernel puts the default action back as it calls it. */
 void kymo_on_fatal_signal(int number, siginfo_t *details, void *context);
 
-/* For a handler that lets the process live. */
-void kymo_stand_in_again(int number);
+/* The handler calls this if it lets the process live. */
+void kymo_reinstall_crash_handler(int number);
 
-/* For a handler that was called in another way. */
+/* The handler calls this if the kernel did not, and so has not restored the default action. */
 void kymo_restore_default(int number);
 
 #endif

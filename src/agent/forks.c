@@ -19,7 +19,9 @@ static void start_child(void)
     errno = saved_errno;
 }
 
-/* glibc has pthread_atfork as a stub in each program, which calls the first. musl has the second.
+/*
+ * glibc's pthread_atfork is a stub in each program, which calls __register_atfork. Only musl
+ * exports pthread_atfork itself.
  */
 bool kymo_follow_forks(void)
 {
@@ -32,7 +34,7 @@ bool kymo_follow_forks(void)
     return is_following;
 }
 
-/* This one runs no handlers. */
+/* _Fork runs no fork handlers, so the agent calls its own. */
 INTERPOSE(pid_t, _Fork, void)
 {
     if (is_following)

@@ -7,7 +7,7 @@
 /* The child of a vfork has the thread's memory, but its descriptors and its end are its own. */
 extern __attribute__((visibility("hidden"))) PER_THREAD volatile bool kymo_is_vfork_child;
 
-/* Until this has succeeded, a child would write to its parent's region. */
+/* Registers the fork handlers. Without them, a child would write to its parent's region. */
 bool kymo_follow_forks(void);
 
 #endif

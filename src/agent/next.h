@@ -1,6 +1,6 @@
 /*
- * How the agent's libraries stand in for a function, and pass each call on. Each library has its
- * own list of the definitions that it stands in front of.
+ * How the agent's libraries interpose a function, and pass each call on. Each library has its own
+ * list of the definitions that come next in the search order.
  */
 #ifndef KYMO_AGENT_NEXT_H
 #define KYMO_AGENT_NEXT_H

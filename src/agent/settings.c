@@ -73,10 +73,13 @@ static int after_limit(int result, pid_t pid, int resource, const struct rlimit 
 SETTING_A_LIMIT()
 SETTING_A_LIMIT(64)
 
-/* glibc 2.32 has it. */
+/* glibc has this from version 2.32. */
 extern char __libc_single_threaded __attribute__((weak, visibility("default")));
 
-/* This would fill every slot with memory. Even one slot may be more than the program may lock. */
+/*
+ * mlockall would fill every slot of the pool with memory. Even one slot may be more than the
+ * program may lock.
+ */
 INTERPOSE(int, mlockall, int flags)
 {
     int saved_errno = errno;
@@ -89,12 +92,15 @@ INTERPOSE(int, mlockall, int flags)
     if (result == 0 || errno != ENOMEM || &__libc_single_threaded == NULL ||
         !__libc_single_threaded || !kymo_is_recording())
         return result;
-    kymo_give_up_slot();
+    kymo_release_slot();
     errno = saved_errno;
     return NEXT(mlockall)(flags);
 }
 
-/* The C library has no function for seccomp. Like its own, this takes six words unseen. */
+/*
+ * libc has no wrapper for seccomp, so programs come this way. As in libc, six arguments are always
+ * passed on.
+ */
 INTERPOSE(long, syscall, long number, ...)
 {
     va_list list;

@@ -1,8 +1,8 @@
 /* Starting the agent in a new program, and what it does for the libraries of --events. */
+#include "agent/executor_pool.h"
 #include "agent/fatal_signals.h"
 #include "agent/forks.h"
 #include "agent/loops.h"
-#include "agent/seats.h"
 #include "agent/support.h"
 
 #include <errno.h>
@@ -23,7 +23,7 @@ __attribute__((constructor)) static void start_agent(void)
         if (!kymo_follow_forks() || !kymo_follow_loops())
             kymo_stop_recording();
         else if (kymo_may_call_kernel())
-            kymo_stand_in_for_defaults();
+            kymo_install_crash_handlers();
     }
     errno = saved_errno;
 }

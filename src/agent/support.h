@@ -17,10 +17,13 @@ KYMO_API void kymo_agent_record(const struct kymo_item *items, size_t count);
 /* Whether a constructor may make other system calls than the loader's. Later code may make none. */
 KYMO_API bool kymo_agent_may_call_kernel(void);
 
-/* For a library's constructor. It asks for the block that the next gives. */
+/* A library's constructor calls this to enable its block of sums. */
 KYMO_API void kymo_agent_share(enum kymo_event_class event_class);
 
-/* Memory that starts as zeros, and that the command reads. A forked child has its own. Or NULL. */
+/*
+ * Returns the class's block, or NULL. It starts as zeros, and the command reads it. A forked child
+ * has its own.
+ */
 KYMO_API void *kymo_agent_sums(enum kymo_event_class event_class);
 
 KYMO_API uint32_t kymo_agent_thread_id(void);

@@ -26,7 +26,7 @@
 
 /* A bad pointer is for the kernel to refuse, so only what is on the stack is read before a call. */
 
-KYMO_HOT bool is_a_while(const struct timespec *timeout)
+KYMO_HOT bool is_blocking(const struct timespec *timeout)
 {
     return !kymo_is_on_stack(timeout, sizeof *timeout) || (timeout->tv_sec | timeout->tv_nsec) != 0;
 }
@@ -78,7 +78,7 @@ KYMO_HOT int lone_descriptor(int count, const fd_set *reading, const fd_set *wri
     size_t size = ((size_t)count + NFDBITS - 1) / NFDBITS * sizeof(unsigned long);
     int found = KYMO_NO_DESCRIPTOR;
 
-    /* Some pass the limit on descriptors, with sets that are not as long. */
+    /* Some programs pass the limit on descriptors as the count, with shorter sets. */
     if (count > FD_SETSIZE ||
         (count > 0 && ((reading != NULL && !kymo_is_on_stack(reading, size)) ||
                        (writing != NULL && !kymo_is_on_stack(writing, size)))))
@@ -121,7 +121,7 @@ INTERPOSE(int, epoll_pwait, int epfd, struct epoll_event *events, int maxevents,
 INTERPOSE(int, epoll_pwait2, int epfd, struct epoll_event *events, int maxevents,
           const struct timespec *timeout, const sigset_t *ss)
 {
-    RETURN_AFTER_WAIT(on_epoll(epfd, events, maxevents, is_a_while(timeout)),
+    RETURN_AFTER_WAIT(on_epoll(epfd, events, maxevents, is_blocking(timeout)),
                       NEXT(epoll_pwait2)(epfd, events, maxevents, timeout, ss));
 }
 
@@ -138,13 +138,14 @@ INTERPOSE(int, __poll_chk, struct pollfd *fds, nfds_t nfds, int timeout, size_t 
 INTERPOSE(int, ppoll, struct pollfd *fds, nfds_t nfds, const struct timespec *timeout,
           const sigset_t *ss)
 {
-    RETURN_AFTER_WAIT(on_list(fds, nfds, is_a_while(timeout)), NEXT(ppoll)(fds, nfds, timeout, ss));
+    RETURN_AFTER_WAIT(on_list(fds, nfds, is_blocking(timeout)),
+                      NEXT(ppoll)(fds, nfds, timeout, ss));
 }
 
 INTERPOSE(int, __ppoll_chk, struct pollfd *fds, nfds_t nfds, const struct timespec *timeout,
           const sigset_t *ss, size_t room)
 {
-    RETURN_AFTER_WAIT(on_list(fds, nfds, is_a_while(timeout)),
+    RETURN_AFTER_WAIT(on_list(fds, nfds, is_blocking(timeout)),
                       NEXT(__ppoll_chk)(fds, nfds, timeout, ss, room));
 }
 
@@ -160,6 +161,6 @@ INTERPOSE(int, select, int nfds, fd_set *readfds, fd_set *writefds, fd_set *exce
 INTERPOSE(int, pselect, int nfds, fd_set *readfds, fd_set *writefds, fd_set *exceptfds,
           const struct timespec *timeout, const sigset_t *sigmask)
 {
-    RETURN_AFTER_WAIT(on_sets(nfds, readfds, writefds, is_a_while(timeout)),
+    RETURN_AFTER_WAIT(on_sets(nfds, readfds, writefds, is_blocking(timeout)),
                       NEXT(pselect)(nfds, readfds, writefds, exceptfds, timeout, sigmask));
 }

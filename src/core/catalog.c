@@ -51,7 +51,10 @@ bool kymo_is_same_name(const uint8_t *kept, const char *name)
     return kept[same] == 0 && (name[same] == '\0' || same == KYMO_NAME_MAX);
 }
 
-/* For the number whose latest note of this kind has this name; only `wanted`, unless that is 0. */
+/*
+ * A search for the number whose latest note of this kind has this name. Unless `wanted` is 0, only
+ * that number can match.
+ */
 struct search {
     enum kymo_note_kind kind;
     uint32_t wanted;
@@ -87,7 +90,10 @@ static void search_on(struct search *search)
     }
 }
 
-/* Notes never change, so only those that came meanwhile are read under the lock, which it keeps. */
+/*
+ * Returns with the lock held. Notes never change, so only those that were added during the first
+ * search are read under the lock.
+ */
 static uint32_t find_name_and_lock(struct search search, kymo_port_hold *hold)
 {
     search_on(&search);
@@ -146,7 +152,7 @@ static kymo_executor *open_executor_locked(struct kymo_recorder *recorder, uint3
         registered->own_executors++;
         return kymo_handle(set, index);
     }
-    if (index + kymo_executors_held_back(registered) < kymo_view(recorder)->shape.executors &&
+    if (index + kymo_reserved_executors(registered) < kymo_view(recorder)->shape.executors &&
         add_executor(recorder, set, name))
         return kymo_handle(set, index);
     if (!KYMO_ON_FIRMWARE && registered->shared_executor == 0 &&

@@ -43,7 +43,7 @@ void kymo_catalog_commit(struct kymo_recorder *recorder, const uint8_t *end);
 uint32_t kymo_catalog_add_name(struct kymo_recorder *recorder, enum kymo_note_kind kind,
                                uint32_t number, uint32_t set, const char *name);
 
-/* Whether a name in the catalog is `name`, as far as names are kept. */
+/* Whether a name in the catalog equals `name`, in the first KYMO_NAME_MAX bytes. */
 bool kymo_is_same_name(const uint8_t *kept, const char *name);
 
 #endif

@@ -24,7 +24,10 @@ static uint32_t class_of(kymo_event event)
     return event < KYMO_USER(0) ? KYMO_CLASS_NONE : KYMO_CLASS_USER;
 }
 
-/* The events in a word of the set that are not for kymo alone. It folds to a few comparisons. */
+/*
+ * Returns the events that a program may record, in one word of the bit set. The compiler folds this
+ * to a few comparisons.
+ */
 static uint32_t public_events(uint32_t word)
 {
     _Static_assert(KYMO_FIRST_OWN_EVENT + 32 == KYMO_USER(0), "kymo's own events fill one word");
@@ -46,7 +49,9 @@ void kymo_classes_apply(void)
         kymo_store(&kymo_events_on_[word], allowed & public_events(word) & ~events_off[word]);
 }
 
-/* The events of these classes. A program that leaves them all on links neither this nor the table.
+/*
+ * Adds the events of these classes to a bit set. A program that never switches a class links
+ * neither this nor the table.
  */
 static void list_events(uint32_t classes, uint32_t events[KYMO_EVENT_COUNT / 32])
 {
@@ -76,7 +81,7 @@ static void switch_classes(uint32_t on, uint32_t off)
     if (KYMO_WITH_EVENTS && recorder != NULL && ((before ^ after) & paired) != 0) {
         kymo_ring_write(recorder, &(struct kymo_item){KYMO_OWN_CLASSES_OFF, after & paired}, 1,
                         NULL);
-        kymo_void_marks(recorder);
+        kymo_invalidate_marks(recorder);
     }
 }
 

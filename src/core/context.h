@@ -9,11 +9,14 @@
 
 #define KYMO_NESTING_MAX 12u
 
-/* A frame is an executor's, by its number plus one, or one of these. */
+/* A frame's `who` is an executor's number plus one, or one of these. */
 #define KYMO_FRAME_EMPTY 0u
 #define KYMO_FRAME_INTERRUPT 0xffffu
 
-/* Executors past the limit have numbers too, so that they nest. No region has this many. */
+/*
+ * Executors past the limit are numbered from here, so that they can nest too. No region has this
+ * many of its own.
+ */
 #define KYMO_FIRST_SHARED_EXECUTOR 0x8000u
 #define KYMO_SHARED_EXECUTORS (KYMO_FRAME_INTERRUPT - 1 - KYMO_FIRST_SHARED_EXECUTOR)
 
@@ -25,7 +28,7 @@ KYMO_FOLDED bool kymo_is_shared_executor(uint32_t executor)
 /* A run or an interrupt that is in progress inside another. */
 struct kymo_frame {
     uint32_t who;
-    /* The rest is for the two kinds that have no executor entry to keep it in. */
+    /* The rest is for interrupts and shared executors, which have no entry in the region. */
     uint32_t node;
     uintptr_t task;
     uint64_t since;
@@ -43,14 +46,14 @@ struct kymo_context {
     struct kymo_anchor anchor;
     const struct kymo_ring *ring;
     uint32_t thread;
-    /* The recording whose log of threads has this one, and where. */
+    /* The recording in which this thread is registered, and its number in that log of threads. */
     uint32_t generation;
     uint32_t log_number;
     /* The base executor, whether it is in a run, and the number of frames. See nesting.h. */
     uint32_t stack;
     /* Interrupts in progress that found no frame left. */
     uint32_t unframed;
-    /* From the fiber runtime's latest hook: the reason, its executor, and the task's own slot. */
+    /* From the latest fiber hook: why the run ended, its executor, and the fiber's own slot. */
     uint32_t fiber_reason;
     const kymo_executor *fiber_executor;
     struct kymo_task_slot *fiber_slot;

@@ -45,7 +45,7 @@ static inline uint32_t low_zero_bytes(uint32_t word)
     return word == 0 ? 4 : (31 - (uint32_t)__builtin_clz(word & -word)) / 8;
 }
 
-/* A slot may be stale or shared, so only the bytes tell. */
+/* A hash slot may be stale or shared, so the bytes themselves are compared. */
 static inline void try_distance(const struct kymo_deflater *deflater, uint32_t ahead,
                                 uint32_t distance, struct match *best)
 {
@@ -112,13 +112,16 @@ static void encode_next(struct kymo_deflater *deflater)
         deflater->history = DISTANCE_MAX;
 }
 
-/* Keeps the remainder and gives under 2^20. A Cortex-M0 cannot divide. */
+/*
+ * Reduces a sum to under 2^20 and keeps its remainder. It avoids a division, which a Cortex-M0
+ * lacks.
+ */
 static uint32_t fold(uint32_t sum)
 {
     return (sum & 0xffff) + (sum >> 16) * (0x10000 - ADLER_MODULUS);
 }
 
-/* At most a window's worth, so the sums cannot overflow. */
+/* `size` is at most a window, so the checksum's sums cannot overflow. */
 static void take_in(struct kymo_deflater *deflater, const uint8_t *bytes, uint32_t size)
 {
     uint32_t end = deflater->position + deflater->waiting;
@@ -143,7 +146,7 @@ static void take_in(struct kymo_deflater *deflater, const uint8_t *bytes, uint32
 /* Encodes the first window only to count its symbols, so that a short stream has good codes too. */
 static void start_writing(struct kymo_deflater *deflater)
 {
-    kymo_blocks_rehearse(&deflater->blocks);
+    kymo_blocks_dry_run(&deflater->blocks);
     while (deflater->waiting > 0)
         encode_next(deflater);
     deflater->waiting = deflater->position;

@@ -18,13 +18,13 @@
 struct kymo_deflater {
     kymo_deflate_sink *sink;
     void *context;
-    /* Not until the window has filled once. */
+    /* False until the window has filled once. */
     bool writing;
-    /* Of the next byte to encode. It wraps. */
+    /* The position of the next byte to encode. It wraps. */
     uint32_t position;
-    /* The bytes in the window from there on. */
+    /* How many bytes in the window are yet to be encoded. */
     uint32_t waiting;
-    /* The bytes before it that a match may use. */
+    /* How many bytes before `position` a match may use. */
     uint32_t history;
     uint32_t last_distance;
     /* A match at `position`, held back in case the next byte starts a better one. */

@@ -69,7 +69,7 @@ static unsigned next_in_header(unsigned symbol, unsigned repeats)
     return symbol == LITERALS_AND_LENGTHS ? FIRST_DISTANCE : symbol;
 }
 
-/* Spoils the writer's codes. */
+/* Writes a block's header. It uses the writer's codes as scratch memory. */
 static void begin_proposed_block(struct kymo_block_writer *writer)
 {
     static const uint8_t order[HEADER_SYMBOLS] = {16, 17, 18, 0, 8,  7, 9,  6, 10, 5,
@@ -104,7 +104,10 @@ static void begin_proposed_block(struct kymo_block_writer *writer)
     }
 }
 
-/* True if codes made for the recent symbols would have paid for a header. Spoils the codes. */
+/*
+ * True if codes made for the recent symbols would have saved more than a header costs. It uses the
+ * writer's codes as scratch memory.
+ */
 static bool propose_lengths(struct kymo_block_writer *writer)
 {
     uint8_t *proposed = writer->proposed_lengths;
@@ -139,7 +142,7 @@ static void discard(void *context, uint8_t byte)
     (void)byte;
 }
 
-void kymo_blocks_rehearse(struct kymo_block_writer *writer)
+void kymo_blocks_dry_run(struct kymo_block_writer *writer)
 {
     __builtin_memset(writer, 0, sizeof *writer);
     writer->sink = discard;
@@ -189,7 +192,10 @@ void kymo_blocks_put_match(struct kymo_block_writer *writer, unsigned length, un
     else
         put_ranged(writer, FIRST_LENGTH, length - KYMO_DEFLATE_MATCH_MIN, 2);
     put_ranged(writer, FIRST_DISTANCE, distance - 1, 1);
-    /* Or a stream that shrinks very well would keep poor codes for long. */
+    /*
+     * Long matches count extra, or a stream that compresses very well would keep poor codes for
+     * long.
+     */
     writer->until_review -= (int32_t)(length / 8);
     if (writer->until_review <= 0)
         review_codes(writer);
@@ -197,7 +203,10 @@ void kymo_blocks_put_match(struct kymo_block_writer *writer, unsigned length, un
 
 void kymo_blocks_end(struct kymo_block_writer *writer)
 {
-    /* No block knew that it was the last, so an empty one follows. Its end is seven zeros. */
+    /*
+     * A block's header cannot know that it is the last, so an empty last block follows. Its end
+     * code is seven zeros.
+     */
     put_symbol(writer, END_OF_BLOCK);
     put_bits(writer, LAST_BLOCK | FIXED_BLOCK, 3 + 7);
     put_bits(writer, 0, -writer->bit_count % 8);

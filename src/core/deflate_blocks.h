@@ -20,7 +20,7 @@ struct kymo_block_writer {
     void *context;
     uint32_t bits;
     uint32_t bit_count;
-    /* Roughly in bits of output. */
+    /* Roughly the bits of output until new codes are considered. */
     int32_t until_review;
     uint16_t counts[KYMO_DEFLATE_SYMBOLS];
     uint16_t codes[KYMO_DEFLATE_SYMBOLS];
@@ -28,10 +28,10 @@ struct kymo_block_writer {
     uint8_t proposed_lengths[KYMO_DEFLATE_SYMBOLS];
 };
 
-/* Up to a window's worth of symbols put after this are only counted, for the first codes. */
-void kymo_blocks_rehearse(struct kymo_block_writer *writer);
+/* Begins a dry run. Up to a window of symbols is then only counted, to choose the first codes. */
+void kymo_blocks_dry_run(struct kymo_block_writer *writer);
 
-/* Ends the rehearsal. */
+/* Ends the dry run, and begins the first block. */
 void kymo_blocks_begin(struct kymo_block_writer *writer, kymo_deflate_sink *sink, void *context);
 
 void kymo_blocks_put_literal(struct kymo_block_writer *writer, uint8_t byte);

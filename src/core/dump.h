@@ -36,8 +36,10 @@ static inline bool kymo_is_dump_format(size_t format)
 
 int kymo_write_dump(struct kymo_dumper *dumper);
 
-/* The same in steps, for bytes from elsewhere. They use only `write` and `context` of the first
- * fields. */
+/*
+ * kymo_write_dump in steps, for a caller that has its own bytes. Of the fields that the caller
+ * sets, these use only `write` and `context`.
+ */
 #define KYMO_DUMP_MARKER(edge, kind) "*** " edge " OF RECORDS BASE64" kind " ***\n"
 
 void kymo_dump_begin(struct kymo_dumper *dumper, const char *marker);

@@ -30,7 +30,7 @@ static int check_call(const struct kymo_recorder *recorder, const void *handle, 
 
 static uint32_t executors_of(const struct kymo_recorder *recorder, const kymo_node *node)
 {
-    if (kymo_handle_index(node) >= kymo_fixed(recorder)->node_room)
+    if (kymo_handle_index(node) >= kymo_fixed(recorder)->node_capacity)
         return 0;
     return kymo_bounded_count(&kymo_view(recorder)->header->executor_count,
                               kymo_view(recorder)->shape.executors);
@@ -118,7 +118,10 @@ static int read_executor(const struct kymo_recorder *recorder, const kymo_execut
 
     const struct kymo_executor_entry *entry = &kymo_view(recorder)->executors[*index];
 
-    /* An interrupt that ends after the counter was read would be taken from the time before. */
+    /*
+     * Try again if an interrupt ends after the counter is read, since its time would be subtracted
+     * from a period that it was not in.
+     */
     for (unsigned tries = 1;; tries++) {
         uint64_t taken = kymo_load_64(&entry->taken);
 
@@ -153,7 +156,7 @@ int kymo_executor_read(const kymo_executor *executor, struct kymo_executor_figur
 
     if (cell != NULL && !read_runs(cell, &unnamed))
         return -KYMO_EAGAIN;
-    /* The cell is read later, and may have that run already, and others after it. */
+    /* The cell is read after the state, so it may already include the open run. */
     if (now.state.node == KYMO_NODE_UNNAMED && unnamed.last_run <= now.state.runs)
         unnamed.run_ticks += open_run;
     *out = (struct kymo_executor_figures){

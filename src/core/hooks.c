@@ -21,7 +21,7 @@ static kymo_executor *open_by_id(uintptr_t id, const char *name)
 
     kymo_executor *executor = kymo_executor_open(name != NULL ? name : start);
 
-    /* Plus one, since node 0 would let go of it. */
+    /* The index is stored plus one, since node 0 would remove the entry. */
     if (executor != NULL)
         kymo_assign_task(KYMO_SET_OF_EXECUTOR_IDS, id, kymo_handle_index(executor) + 1);
     return executor;
@@ -38,7 +38,7 @@ kymo_executor *kymo_hook_executor(uintptr_t executor_id, const char *name)
 
     if (found.slot != NULL)
         return kymo_handle(0, found.node - 1);
-    /* The table had no place for its id, so each of its hooks would open it again. */
+    /* The table had no slot for this id. Without this, each hook would open a new executor. */
     if (found.node == KYMO_NODE_OTHER && recorder->registered.shared_executor != 0)
         return kymo_handle(0, KYMO_FIRST_SHARED_EXECUTOR);
     return open_by_id(executor_id, name);
@@ -69,7 +69,7 @@ void kymo_hook_idle(uintptr_t executor_id)
     kymo_on_idle(executor_of(executor_id));
 }
 
-/* These two need only the set, and other threads call them, which must not race to open one. */
+/* These two need only the set. Other threads call them, so they must not open an executor. */
 
 void kymo_hook_wake(uintptr_t executor_id, uintptr_t task)
 {

@@ -8,20 +8,20 @@
 #if KYMO_WITH_NESTING
 
 static uint64_t record_edge(struct kymo_recorder *recorder, kymo_event event, uintptr_t vector,
-                            struct kymo_stretch *stretch)
+                            struct kymo_interval *interval)
 {
     if (!kymo_is_on(event))
-        return kymo_stretch_counter(stretch);
-    return kymo_ring_write(recorder, &(struct kymo_item){event, vector}, 1, stretch);
+        return kymo_interval_counter(interval);
+    return kymo_ring_write(recorder, &(struct kymo_item){event, vector}, 1, interval);
 }
 
-void kymo_enter_anyhow(uintptr_t vector)
+void kymo_interrupt_entry_slow(uintptr_t vector)
 {
     struct kymo_recorder *recorder = kymo_running();
 
     if (recorder == NULL)
         return;
-    kymo_join(recorder);
+    kymo_register_thread(recorder);
 
     uint32_t level = kymo_nest_push(recorder, KYMO_FRAME_INTERRUPT);
 
@@ -32,17 +32,17 @@ void kymo_enter_anyhow(uintptr_t vector)
     }
 
     struct kymo_frame *frame = kymo_frame_at(level);
-    struct kymo_stretch stretch = {&frame->taken, 0, false, 0};
+    struct kymo_interval interval = {&frame->taken, 0, false, 0};
 
     kymo_store_64(&frame->taken, 0);
 
-    uint64_t now = record_edge(recorder, KYMO_EVENT_INTERRUPT_ENTRY, vector, &stretch);
+    uint64_t now = record_edge(recorder, KYMO_EVENT_INTERRUPT_ENTRY, vector, &interval);
 
-    frame->since = kymo_stretch_ticks(&stretch, now);
+    frame->since = kymo_interval_ticks(&interval, now);
     kymo_nest_pause(recorder, level, now);
 }
 
-void kymo_leave_anyhow(uintptr_t vector)
+void kymo_interrupt_exit_slow(uintptr_t vector)
 {
     struct kymo_recorder *recorder = kymo_running();
     struct kymo_context *context = kymo_port_context();
@@ -50,7 +50,7 @@ void kymo_leave_anyhow(uintptr_t vector)
 
     if (recorder == NULL)
         return;
-    kymo_join(recorder);
+    kymo_register_thread(recorder);
     if (context->unframed != 0)
         context->unframed--;
     else
@@ -61,10 +61,10 @@ void kymo_leave_anyhow(uintptr_t vector)
     }
 
     struct kymo_frame *frame = kymo_frame_at(level);
-    struct kymo_stretch stretch = {&frame->taken, frame->since, false, 0};
-    uint64_t now = record_edge(recorder, KYMO_EVENT_INTERRUPT_EXIT, vector, &stretch);
+    struct kymo_interval interval = {&frame->taken, frame->since, false, 0};
+    uint64_t now = record_edge(recorder, KYMO_EVENT_INTERRUPT_EXIT, vector, &interval);
 
-    kymo_nest_take(recorder, level, kymo_stretch_ticks(&stretch, now));
+    kymo_nest_take(recorder, level, kymo_interval_ticks(&interval, now));
     kymo_nest_pop(recorder, level);
 }
 

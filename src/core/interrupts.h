@@ -1,4 +1,4 @@
-/* The general way through an interrupt's hooks. */
+/* The slow path of an interrupt's hooks. */
 #ifndef KYMO_CORE_INTERRUPTS_H
 #define KYMO_CORE_INTERRUPTS_H
 
@@ -6,13 +6,13 @@
 
 #include <stdint.h>
 
-/* On firmware, the hooks in masked_interrupts.c fall back on it. Elsewhere it is the hooks. */
+/* On firmware, masked_interrupts.c falls back on these. Elsewhere they are the public hooks. */
 #if KYMO_ON_FIRMWARE
-void kymo_enter_anyhow(uintptr_t vector);
-void kymo_leave_anyhow(uintptr_t vector);
+void kymo_interrupt_entry_slow(uintptr_t vector);
+void kymo_interrupt_exit_slow(uintptr_t vector);
 #else
-#define kymo_enter_anyhow kymo_on_interrupt_entry
-#define kymo_leave_anyhow kymo_on_interrupt_exit
+#define kymo_interrupt_entry_slow kymo_on_interrupt_entry
+#define kymo_interrupt_exit_slow kymo_on_interrupt_exit
 #endif
 
 #endif

@@ -122,7 +122,7 @@ int kymo_node_adopt_current(kymo_node *node)
         return -KYMO_EINVAL;
     if (!KYMO_WITH_ACCOUNTING || recorder == NULL)
         return -KYMO_ESRCH;
-    kymo_join(recorder);
+    kymo_register_thread(recorder);
 
     uint32_t level = kymo_nest_top(recorder, &who);
 

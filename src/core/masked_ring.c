@@ -77,14 +77,16 @@ static void write_mark(struct batch *batch, struct kymo_recorder *recorder, uint
     put(batch, writer, kymo_this_core() + 1);
     if (KYMO_WITH_ACCOUNTING && kymo_is_on(KYMO_RUN_EVENTS))
         put_run(batch, recorder);
-    /* Two items short of a multiple of the interval, so a pair in a window wraps neither ring nor
-     * head. */
+    /*
+     * The next mark is due two items short of a multiple of the interval, so that a pair written in
+     * a window wraps neither the ring nor the head.
+     */
     kymo_store(&ring->window.due, (batch->head | (2 * MARK_INTERVAL - 1)) - 3);
     commit(batch);
 }
 
 uint64_t kymo_ring_write(struct kymo_recorder *recorder, struct kymo_item *items, size_t count,
-                         struct kymo_stretch *stretch)
+                         struct kymo_interval *interval)
 {
     kymo_port_hold hold = kymo_mask_interrupts();
     struct kymo_ring *ring = kymo_as_base(&kymo_view(NULL)->rings[kymo_this_core()]);
@@ -96,10 +98,10 @@ uint64_t kymo_ring_write(struct kymo_recorder *recorder, struct kymo_item *items
         write_mark(&batch, recorder, now, age);
         age = 0;
     }
-    if (KYMO_WITH_ACCOUNTING && stretch != NULL) {
-        stretch->taken = KYMO_WITH_NESTING ? *stretch->taken_so_far : 0;
-        if (stretch->gives_length)
-            items[0].data = kymo_length_data(kymo_stretch_ticks(stretch, now));
+    if (KYMO_WITH_ACCOUNTING && interval != NULL) {
+        interval->taken = KYMO_WITH_NESTING ? *interval->taken_so_far : 0;
+        if (interval->gives_length)
+            items[0].data = kymo_length_data(kymo_interval_ticks(interval, now));
     }
     for (size_t i = 0; i < count; i++)
         put(&batch, items[i].event, items[i].data);
@@ -119,7 +121,7 @@ uint64_t kymo_ring_write(struct kymo_recorder *recorder, struct kymo_item *items
     return now;
 }
 
-void kymo_void_marks(const struct kymo_recorder *recorder)
+void kymo_invalidate_marks(const struct kymo_recorder *recorder)
 {
     for (uint32_t core = 0; core < KYMO_CORES; core++)
         kymo_store(&kymo_view(recorder)->rings[core].window.due, 0);

@@ -7,7 +7,7 @@
 
 #include "core/recorder.h"
 
-/* Hides where a pointer came from, or gcc works out the address of each field afresh. */
+/* Hides a pointer's origin, so that gcc keeps it in a register and reaches fields by offset. */
 KYMO_HOT void *kymo_as_base(void *pointer)
 {
     __asm__("" : "+r"(pointer));
@@ -18,7 +18,7 @@ KYMO_HOT void *kymo_as_base(void *pointer)
 struct kymo_claim {
     struct kymo_ring *ring;
     uint32_t head;
-    /* Since the window opened, and the counter's low half, which is all that an item needs. */
+    /* The ticks since the window opened, and the counter's low half, for the items' times. */
     kymo_port_ticks ticks;
     uint32_t time;
 };
@@ -82,7 +82,7 @@ KYMO_HOT void kymo_put_pair(const struct kymo_claim *claim, kymo_event first, ui
     kymo_commit_in_window(claim->ring, claim->head + 4);
 }
 
-/* The hot path. False if nothing was written, and kymo_ring_write must do it. */
+/* The fast path. If it returns false it wrote nothing, and the caller uses kymo_ring_write. */
 KYMO_HOT bool kymo_ring_try_write(struct kymo_recorder *recorder, kymo_event event, uintptr_t data)
 {
     kymo_port_hold hold = kymo_mask_interrupts();
@@ -99,7 +99,7 @@ KYMO_HOT bool kymo_ring_try_write(struct kymo_recorder *recorder, kymo_event eve
     return true;
 }
 
-/* The same for a batch, if it is a pair: a window has room for no more. */
+/* The same for a batch. Only a pair succeeds, since a window has room for no more. */
 KYMO_HOT bool kymo_ring_try_write_few(struct kymo_recorder *recorder, const struct kymo_item *items,
                                       uint32_t count, uint64_t *now)
 {

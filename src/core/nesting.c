@@ -15,7 +15,10 @@ static bool has_own_time(uint32_t who)
     return who > KYMO_FIRST_SHARED_EXECUTOR;
 }
 
-/* NULL unless an executor is at that level, and no other thread has called its hooks since. */
+/*
+ * Returns the entry of the executor at that level. NULL if there is none, or if another thread has
+ * called its hooks since.
+ */
 static struct kymo_executor_entry *entry_at(const struct kymo_recorder *recorder, uint32_t level)
 {
     const struct kymo_context *context = kymo_port_context();
@@ -66,7 +69,7 @@ uint32_t kymo_nest_push(struct kymo_recorder *recorder, uint32_t who)
         kymo_count_shortfall(recorder, KYMO_SHORT_OF_NESTING);
         return KYMO_NO_LEVEL;
     }
-    /* A run beside a base that rests takes nothing from it. */
+    /* A shared executor's run takes no time from a base that is not in a run. */
     if (kymo_is_shared_executor(who - 1) && (context->stack & KYMO_STACK_IN_PROGRESS) == 0)
         context->stack = 0;
     /* The slot is empty until it is filled, and a handler in between passes over it. */
@@ -103,7 +106,7 @@ uint32_t kymo_nest_find(struct kymo_recorder *recorder, uint32_t who)
         level--;
     if (level == 0 && (who_is_at(context, 0) != who || !(context->stack & KYMO_STACK_BASE_RUNS)))
         return KYMO_NO_LEVEL;
-    /* A handler that left by longjmp, or two runs that overlap and do not nest. */
+    /* Levels above it belong to a handler that left by longjmp, or to a run that does not nest. */
     for (uint32_t top; (top = depth_of(context)) > level;) {
         if (who_is_at(context, top) == KYMO_FRAME_INTERRUPT)
             kymo_count_shortfall(recorder, KYMO_UNFINISHED_INTERRUPTS);
@@ -128,7 +131,7 @@ uint32_t kymo_nest_place(struct kymo_recorder *recorder, uint32_t executor, bool
         resume(entry);
         return runs ? 0 : KYMO_NO_LEVEL;
     }
-    /* It has moved into the interrupt that was being taken out of its rest. */
+    /* The executor was the base, and now runs inside the interrupt, so it stops being the base. */
     if (who_is_at(context, 0) == executor + 1)
         context->stack &= KYMO_STACK_DEPTH;
     kymo_order_for_handlers();
@@ -162,7 +165,7 @@ void kymo_nest_take(const struct kymo_recorder *recorder, uint32_t level, uint64
     }
 }
 
-/* The executor at that level if it is in a run, or UINT32_MAX. */
+/* Returns the executor at that level if it is in a run, or else UINT32_MAX. */
 static uint32_t runner_at(const struct kymo_recorder *recorder, uint32_t level)
 {
     const struct kymo_executor_entry *entry = entry_at(recorder, level);

@@ -28,8 +28,8 @@ static inline uint32_t kymo_stack_with_base(uint32_t executor, bool runs)
 }
 
 /*
- * The level of the latest frame of `who`, or of the base if that is `who` and in a run, or else
- * KYMO_NO_LEVEL. Whatever began inside it and has not ended is forgotten.
+ * Returns the level of the latest frame of `who`, or 0 if `who` is the base and in a run, or else
+ * KYMO_NO_LEVEL. It drops the unfinished frames above that level.
  */
 uint32_t kymo_nest_find(struct kymo_recorder *recorder, uint32_t who);
 
@@ -39,7 +39,10 @@ uint32_t kymo_nest_place(struct kymo_recorder *recorder, uint32_t executor, bool
 /* Adds a frame, and returns its level, or KYMO_NO_LEVEL if there is no room. */
 uint32_t kymo_nest_push(struct kymo_recorder *recorder, uint32_t who);
 
-/* These three accept KYMO_NO_LEVEL. This one shows readers that those below stand still. */
+/*
+ * For the levels below `level`: pause shows readers that their time stands still, and take
+ * subtracts `ticks` from it. Pop removes the level itself. All three accept KYMO_NO_LEVEL.
+ */
 void kymo_nest_pause(const struct kymo_recorder *recorder, uint32_t level, uint64_t now);
 void kymo_nest_take(const struct kymo_recorder *recorder, uint32_t level, uint64_t ticks);
 void kymo_nest_pop(const struct kymo_recorder *recorder, uint32_t level);
@@ -52,10 +55,10 @@ static inline struct kymo_frame *kymo_frame_at(uint32_t level)
 /* The executor of the innermost run, if it has an entry of its own; else UINT32_MAX. */
 uint32_t kymo_innermost_executor(const struct kymo_recorder *recorder);
 
-/* The level that has the thread now, or KYMO_NO_LEVEL, and who is there. */
+/* Returns the level that is running now, or KYMO_NO_LEVEL, and gives its `who`. */
 uint32_t kymo_nest_top(const struct kymo_recorder *recorder, uint32_t *who);
 
-/* The node that has the thread now, or KYMO_NO_NODE. */
+/* Returns the node that is running on this thread, or KYMO_NO_NODE. */
 uint32_t kymo_running_node(const struct kymo_recorder *recorder);
 
 #endif

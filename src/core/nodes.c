@@ -1,7 +1,7 @@
 /* From a name to its node, and back. Finding one that exists takes no lock. */
 #include "core/catalog.h"
 
-/* Of the whole name, so that two that differ only past the cut stay two nodes. */
+/* Hashes the whole name, so that names which differ only after KYMO_NAME_MAX stay two nodes. */
 static uint32_t hash_of(uint32_t set, const char *name)
 {
     uint32_t hash = KYMO_CHECK_START + set;
@@ -14,7 +14,7 @@ static uint32_t hash_of(uint32_t set, const char *name)
 static uint32_t *chain_of(const struct kymo_recorder *recorder, uint32_t hash)
 {
     return &kymo_fixed(recorder)
-                ->nodes[(uint64_t)hash * kymo_fixed(recorder)->node_room >> 32]
+                ->nodes[(uint64_t)hash * kymo_fixed(recorder)->node_capacity >> 32]
                 .chain;
 }
 
@@ -48,7 +48,7 @@ static bool add_node(struct kymo_recorder *recorder, uint32_t set, const char *n
     uint32_t node = recorder->registered.nodes;
     struct kymo_node_entry *entry = &kymo_fixed(recorder)->nodes[node];
 
-    if (node == kymo_fixed(recorder)->node_room)
+    if (node == kymo_fixed(recorder)->node_capacity)
         return false;
     entry->name_offset = kymo_catalog_add_name(recorder, KYMO_NOTE_NODE, node, set, name);
     if (entry->name_offset == 0)

@@ -1,7 +1,7 @@
 #include "core/passes.h"
 
 #include "core/catalog.h"
-#include "core/holdups.h"
+#include "core/longest.h"
 #include "core/threads.h"
 
 #if KYMO_WITH_ACCOUNTING
@@ -12,20 +12,20 @@ void kymo_on_pass(kymo_executor *handle)
 
     if (recorder == NULL || executor >= kymo_view(recorder)->shape.executors)
         return;
-    kymo_join(recorder);
+    kymo_register_thread(recorder);
     kymo_count_in(&kymo_view(recorder)->executors[executor].passes);
 }
 #endif
 
-void kymo_remember_pass(const struct kymo_recorder *recorder, uint32_t executor, uint64_t since,
-                        uint64_t taken, uint64_t runs)
+void kymo_keep_long_pass(const struct kymo_recorder *recorder, uint32_t executor, uint64_t since,
+                         uint64_t taken, uint64_t runs)
 {
     /* A copy, since a restart can empty the region at any moment. */
     const struct kymo_pass copy = *kymo_executor_pass(&kymo_view(recorder)->executors[executor]);
     const struct kymo_pass *pass = &copy;
     uint64_t ticks = kymo_ticks_between(pass->since, since);
 
-    if (pass->number == 0 || !kymo_count_holdup(recorder, KYMO_LONG_PASSES, ticks))
+    if (pass->number == 0 || !kymo_count_long(recorder, KYMO_LONG_PASSES, ticks))
         return;
 
     uint32_t nodes = kymo_load(&recorder->registered.nodes);
@@ -44,5 +44,5 @@ void kymo_remember_pass(const struct kymo_recorder *recorder, uint32_t executor,
         if (cell != NULL)
             kymo_rank_filler(long_pass.fillers, pass, node, &cell->copies[cell->version & 1]);
     }
-    kymo_keep_holdup(recorder, KYMO_LONG_PASSES, &long_pass.holdup);
+    kymo_keep_longest(recorder, KYMO_LONG_PASSES, &long_pass.holdup);
 }

@@ -7,8 +7,8 @@
 
 #include "core/totals.h"
 
-void kymo_remember_pass(const struct kymo_recorder *recorder, uint32_t executor, uint64_t since,
-                        uint64_t taken, uint64_t runs);
+void kymo_keep_long_pass(const struct kymo_recorder *recorder, uint32_t executor, uint64_t since,
+                         uint64_t taken, uint64_t runs);
 
 KYMO_HOT bool kymo_is_long_pass(const struct kymo_recorder *recorder, const struct kymo_pass *pass,
                                 uint64_t since)
@@ -16,13 +16,15 @@ KYMO_HOT bool kymo_is_long_pass(const struct kymo_recorder *recorder, const stru
     return kymo_unlikely(since - pass->since >= kymo_fixed(recorder)->long_ticks);
 }
 
-/* Its last run ended at `since` of the executor's own time, and was its run number `runs`. */
+/*
+ * Ends a pass. Its last run ended at `since` of the executor's own time, and was run number `runs`.
+ */
 KYMO_HOT void kymo_end_pass(const struct kymo_recorder *recorder, uint32_t executor,
                             const struct kymo_pass *pass, uint64_t since, uint64_t taken,
                             uint64_t runs)
 {
     if (kymo_is_long_pass(recorder, pass, since) && pass->number != 0)
-        kymo_remember_pass(recorder, executor, since, taken, runs);
+        kymo_keep_long_pass(recorder, executor, since, taken, runs);
 }
 
 KYMO_HOT void kymo_begin_pass(struct kymo_executor_entry *entry, uint64_t since, uint64_t taken,

@@ -26,14 +26,17 @@ KYMO_PORT_INLINE uint64_t kymo_port_counter(void);
 
 struct kymo_anchor kymo_port_clock(void);
 
-/* Excludes other threads and interrupts from the catalog. It does not nest. */
+/* Keeps other threads and interrupts out of the catalog. The lock does not nest. */
 void kymo_port_lock(kymo_port_hold *hold);
 void kymo_port_unlock(const kymo_port_hold *hold);
 
-/* Called under the lock when a name needs keeping before the first start. NULL without memory. */
+/*
+ * Makes a recorder to hold names that are opened before the first start. It is called under the
+ * lock, and returns NULL without memory.
+ */
 struct kymo_recorder *kymo_port_first_recorder(void);
 
-/* Both are full barriers. Rings use neither. kymo_port_add returns the value before. */
+/* Compare-and-swap, and fetch-and-add. Both are full barriers, and rings use neither. */
 KYMO_PORT_INLINE bool kymo_port_swap(uint32_t *word, uint32_t expected, uint32_t desired);
 KYMO_PORT_INLINE uint32_t kymo_port_add(uint32_t *word, uint32_t amount);
 
@@ -42,14 +45,16 @@ KYMO_PORT_INLINE void kymo_port_add_local(uint64_t *sum, uint64_t amount);
 
 #if KYMO_ON_FIRMWARE
 
-/* The same for a store. */
+/* A store that no interrupt of this core can split. */
 void kymo_port_store_local(uint64_t *target, uint64_t value);
 
 #else
 
 #define kymo_port_store_local kymo_store_64
 
-/* Threads share rings and cannot mask interrupts. Firmware has masked_ring.h in place of all this.
+/*
+ * The rest is for hosted ports, whose threads share rings and cannot mask interrupts. Firmware has
+ * masked_ring.h in its place.
  */
 
 /* A ring to write to. `now` is read after `head`, so a commit never puts time out of order. */
@@ -61,24 +66,24 @@ struct kymo_claim {
     kymo_port_hold hold;
 };
 
-/* The hot path, for one item or up to four. Each call may decline; none needs a release. */
+/* The fast path, for one to four items. Each call may fail, and none needs a release. */
 KYMO_PORT_INLINE bool kymo_port_try_claim(struct kymo_recorder *recorder, struct kymo_claim *claim);
 KYMO_PORT_INLINE bool kymo_port_commit_one(const struct kymo_recorder *recorder,
                                            const struct kymo_claim *claim, kymo_event event,
                                            uintptr_t data);
-/* All four items are valid, and those past `count` may be written beyond the head. */
+/* All four items must be initialised, since those past `count` may be stored beyond the head. */
 KYMO_PORT_INLINE bool kymo_port_commit_few(const struct kymo_recorder *recorder,
                                            const struct kymo_claim *claim,
                                            const struct kymo_item items[4], uint32_t count);
-/* Gives up what kymo_port_try_claim took, in place of a commit. */
+/* Releases a claim of kymo_port_try_claim that will not be committed. */
 KYMO_PORT_INLINE void kymo_port_abandon(const struct kymo_claim *claim);
 
-/* `failures` counts this write's commits that failed, so that the port can find a surer way. */
+/* `failures` counts this write's failed commits, so that the port can fall back on a lock. */
 void kymo_port_claim(struct kymo_recorder *recorder, struct kymo_claim *claim, unsigned failures);
 
 /*
- * Appends 1 to KYMO_UNTRUSTED_ITEMS items, and puts `mark` in force unless it is NULL, all with one
- * store of the head, which it also leaves in `claim`. False if another writer came in between.
+ * Appends 1 to KYMO_UNTRUSTED_ITEMS items, and makes `mark` current unless it is NULL. One store of
+ * the head commits both, and `claim` gets the new head. False if another writer came in between.
  */
 bool kymo_port_commit(const struct kymo_recorder *recorder, struct kymo_claim *claim,
                       const struct kymo_item *items, size_t count,

@@ -25,7 +25,7 @@ __attribute__((noinline)) static void write_one(kymo_event event, uintptr_t data
 {
     struct kymo_item item = {event, data};
 
-    /* The region is always there, and an event that a stop overtook does no harm in it. */
+    /* Firmware's region is always there, so an event that comes just after a stop does no harm. */
     if (KYMO_ON_FIRMWARE)
         kymo_ring_write(kymo_running(), &item, 1, NULL);
     else

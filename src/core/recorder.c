@@ -61,7 +61,7 @@ bool kymo_recorder_init(struct kymo_recorder *recorder, void *tables, void *regi
     recorder->nodes = (void *)(recorder->tasks + capacity->task_slots);
     recorder->cell_index = (void *)(recorder->nodes + capacity->nodes);
     recorder->task_mask = capacity->task_slots - 1;
-    recorder->node_room = capacity->nodes;
+    recorder->node_capacity = capacity->nodes;
     recorder->cells_used = capacity->region.executors;
     return capacity->nodes < UINT16_MAX &&
            kymo_region_format(&recorder->view, region, &capacity->region) &&
@@ -85,7 +85,9 @@ void kymo_recorder_renew(const struct kymo_recorder *recorder, void *region)
     struct kymo_region_view next;
 
     kymo_region_format(&next, region, &old->shape);
-    /* Heads run on, so a writer that was held up meanwhile cannot commit over newer items. */
+    /*
+     * Heads keep their values, so that a writer that was preempted cannot commit over newer items.
+     */
     for (uint32_t i = 0; i < old->shape.rings; i++) {
         next.rings[i].head = kymo_load_64(&old->rings[i].head);
         next.rings[i].first = next.rings[i].head / 2;
@@ -119,7 +121,7 @@ void kymo_recorder_start(uint32_t frequency)
     struct kymo_region_header *header = recorder->view.header;
     struct kymo_anchor now = kymo_port_clock();
 
-    /* A hook from before a restart may be reading these, and then they stay as they are. */
+    /* A hook from before a restart may be reading the scales, so they are not rewritten in vain. */
     if (recorder->frequency != frequency)
         scale_to(recorder, frequency);
     header->frequency = frequency;
@@ -128,7 +130,7 @@ void kymo_recorder_start(uint32_t frequency)
     kymo_carry_shortfalls(&recorder->registered, header);
     kymo_publish_lead(recorder, kymo_counter_lead(now, frequency));
     header->started = now;
-    /* Partner: kymo_join_now. */
+    /* Partner: kymo_register_thread_now. */
     kymo_store_release(&recorder->generation, ++starts);
     kymo_store_release(&kymo_running_page.recorder, recorder);
     kymo_classes_apply();

@@ -8,16 +8,21 @@
 #include "format/hints.h"
 #include "format/region_read.h"
 
-/* For the rare side of a short cut. Firmware has no room for the other, so this is inline there. */
+/*
+ * Keeps a rare branch of a fast path out of line. Firmware has no room for that fast path, so there
+ * the function has one caller and is inline.
+ */
 #if KYMO_ON_FIRMWARE
-#define KYMO_ASIDE KYMO_HOT
+#define KYMO_OUT_OF_LINE KYMO_HOT
 #else
-#define KYMO_ASIDE static __attribute__((noinline))
+#define KYMO_OUT_OF_LINE static __attribute__((noinline))
 #endif
 
 #define KYMO_TICK_SCALE_BITS 24u
 
-/* A millisecond, rounded down so that everything over it is kept, yet nothing of no length. */
+/*
+ * A millisecond in ticks. It is rounded down, so that every longer run is kept, but never to zero.
+ */
 #define KYMO_LONG_TICKS(frequency)                                                                 \
     ((frequency) >= 1000 << KYMO_FLOOR_SHIFT                                                       \
          ? (uint64_t)(frequency) / 1000 >> KYMO_FLOOR_SHIFT << KYMO_FLOOR_SHIFT                    \
@@ -43,15 +48,18 @@ struct kymo_node_entry {
     uint32_t chain;
 };
 
-/* What has been opened. The region has copies, but a forked child cannot go by those. */
+/*
+ * Counts of the names that have been opened. The region has copies, but a forked child cannot trust
+ * those, since its parent goes on changing them.
+ */
 struct kymo_registered {
     uint32_t catalog_size;
     uint32_t nodes;
     uint32_t executors;
     uint32_t sets;
-    /* The number of "(other)" among the executors plus one, or zero. */
+    /* The index of the executor "(other)" plus one, or zero if it is not open. */
     uint32_t shared_executor;
-    /* Those of the executors that are kymo's own. */
+    /* How many of the executors are kymo's own. */
     uint32_t own_executors;
     uint32_t shortfalls[KYMO_SHORTFALL_KINDS];
 };
@@ -60,8 +68,8 @@ struct kymo_registered {
 #define KYMO_PORT_OWN_EXECUTORS 0
 #endif
 
-/* The entries that a program cannot have, and that are not yet taken: "(other)" and kymo's own. */
-static inline uint32_t kymo_executors_held_back(const struct kymo_registered *registered)
+/* Counts the executor entries that are still reserved, for "(other)" and for kymo's own. */
+static inline uint32_t kymo_reserved_executors(const struct kymo_registered *registered)
 {
     if (KYMO_ON_FIRMWARE)
         return 0;
@@ -81,28 +89,30 @@ struct kymo_recorder {
     /* For each executor and each node, the number of its cell, which the cell's tag confirms. */
     uint16_t *cell_index;
     uint32_t task_mask;
-    uint32_t node_room;
+    uint32_t node_capacity;
 
-    /* Anything shorter is not worth a look at the tables of holdups. */
+    /* Runs, passes and wake delays under this length never enter the tables of the longest. */
     uint64_t long_ticks;
     uint64_t stall_ticks;
-    /* Uptime, and histogram units, in a tick, shifted left by KYMO_TICK_SCALE_BITS. */
+    /*
+     * The length of a tick in uptime and in histogram units, shifted left by KYMO_TICK_SCALE_BITS.
+     */
     uint64_t tick_uptime;
     uint64_t tick_units;
     uint32_t frequency;
-    /* Differs for each start. */
+    /* A number that is new at each start. */
     uint32_t generation;
-    /* Set while its adoptions are copied to a successor, and from then on. */
+    /* Set once a newer recorder has begun to copy this one's adoptions. */
     uint32_t superseded;
     uint32_t cells_used;
     struct kymo_registered registered;
     struct kymo_region_view view;
-    /* The bucket of each of the shortest lengths, for which working it out would show. */
+    /* The histogram bucket of each short length. A lookup is quicker than the multiplication. */
     uint8_t first_buckets[4 * sizeof(uintptr_t) * sizeof(uintptr_t)];
     struct kymo_port_state port;
 };
 
-/* For the fields that are set up once, and for the view. On firmware they are constants. */
+/* These reach the fields that never change, and the view. On firmware both are constants. */
 #if KYMO_ON_FIRMWARE
 #define kymo_fixed(recorder) ((void)(recorder), &kymo_fixed_recorder)
 #define kymo_view(recorder) kymo_known(recorder)
@@ -111,14 +121,15 @@ struct kymo_recorder {
 #define kymo_view(recorder) (&(recorder)->view)
 #endif
 
-/* It has a page to itself where the port may want a fork to wipe it. */
+/* The pointer has a page to itself, so that the port can have the kernel wipe it at a fork. */
 struct kymo_running_page {
     _Alignas(KYMO_PORT_PAGE) struct kymo_recorder *recorder;
 };
 
 /*
- * The recorder that holds the names and adoptions, and the same one while recording, else NULL.
- * A hook may still be using one that was replaced, so its memory must stay mapped.
+ * The registry is the recorder that holds the names and adoptions. The running recorder is the same
+ * one while recording, and otherwise NULL. A hook may still be using a recorder that was replaced,
+ * so its memory must stay mapped.
  */
 extern __attribute__((visibility("hidden"))) struct kymo_recorder *kymo_registry_recorder;
 extern __attribute__((visibility("hidden"))) struct kymo_running_page kymo_running_page;
@@ -135,8 +146,8 @@ KYMO_HOT struct kymo_recorder *kymo_running(void)
 }
 
 /*
- * For a hook whose event is on. Without a recorder it is in a child that no fork handler told of,
- * which the port notices when it takes its lock.
+ * kymo_running, for a hook whose event is on. If that hook finds no recorder, it is in a child that
+ * ran no fork handler. Taking the port's lock makes the port notice the fork.
  */
 static inline struct kymo_recorder *kymo_running_after_any_fork(void)
 {
@@ -149,12 +160,18 @@ static inline struct kymo_recorder *kymo_running_after_any_fork(void)
     return kymo_running();
 }
 
-/* The registry, made now if there is none. NULL without memory. Not under the port's lock. */
+/*
+ * Returns the registry, which it makes if need be, or NULL without memory. It takes the port's
+ * lock.
+ */
 struct kymo_recorder *kymo_open_registry(void);
 
 void kymo_count_shortfall(struct kymo_recorder *recorder, enum kymo_shortfall kind);
 
-/* At a start. What was short for names and adoptions still is. */
+/*
+ * Copies the shortfalls into a new recording. Those of names and adoptions still hold, and those of
+ * hooks begin again at zero.
+ */
 static inline void kymo_carry_shortfalls(struct kymo_registered *registered,
                                          struct kymo_region_header *header)
 {
@@ -168,11 +185,14 @@ size_t kymo_tables_size(const struct kymo_capacity *capacity);
 
 /* The port calls the next five under its lock. */
 
-/* All three are zeroed memory. False if the capacity is not valid or has no room for names. */
+/*
+ * The three pointers are to zeroed memory. False if the capacity is invalid or too small for the
+ * built-in names.
+ */
 bool kymo_recorder_init(struct kymo_recorder *recorder, void *tables, void *region,
                         const struct kymo_capacity *capacity);
 
-/* Makes `recorder` the registry. It must have room for all that the one before holds. */
+/* Makes `recorder` the registry. It must have room for all that the old registry holds. */
 void kymo_recorder_install(struct kymo_recorder *recorder);
 
 /* Fills zeroed memory with an empty region that has the names, to take the present one's place. */
@@ -182,7 +202,7 @@ void kymo_recorder_renew(const struct kymo_recorder *recorder, void *region);
 void kymo_recorder_start(uint32_t frequency);
 void kymo_recorder_stop(void);
 
-/* Partner: watch_clock. It stores only a change, since the ring is another processor's to write. */
+/* Partner: watch_clock. Only a change is stored, since another processor is writing that ring. */
 static inline void kymo_publish_lead(const struct kymo_recorder *recorder, uint64_t lead)
 {
     uint64_t *published = &recorder->view.rings[0].counter_lead;
@@ -191,7 +211,7 @@ static inline void kymo_publish_lead(const struct kymo_recorder *recorder, uint6
         kymo_store_64(published, lead | 1);
 }
 
-/* For up to 256 s. */
+/* The product overflows for more than 256 s of ticks. */
 static inline uint64_t kymo_ticks_to_uptime(const struct kymo_recorder *recorder, uint64_t ticks)
 {
     return ticks * recorder->tick_uptime >> KYMO_TICK_SCALE_BITS;

@@ -10,7 +10,7 @@
 /* The uptime pair, the writer, its task and its run. */
 #define MARK_ITEMS_MAX 5u
 
-/* Enough to wait out the drift of one anchor interval, and an end if the clock has stopped. */
+/* Enough reads to outlast one anchor interval's drift, yet a limit if the clock has stopped. */
 #define CLOCK_TRIES 256u
 
 void kymo_ring_append(const struct kymo_recorder *recorder, struct kymo_claim *claim,
@@ -75,11 +75,11 @@ static size_t add_uptime(struct kymo_item *items, uint64_t uptime)
 }
 
 /*
- * Once their own anchor is overwritten, events are dated backwards from the next one, which fails
- * across a silence longer than a wrap. So such a silence begins with an anchor of its own.
+ * Once their own anchor is overwritten, events are dated backwards from the next one. That fails
+ * across a gap longer than a wrap, so this writes an anchor at the start of such a gap.
  */
-static bool close_stretch(const struct kymo_recorder *recorder, struct kymo_claim *claim,
-                          struct kymo_ring_mark *mark)
+static bool anchor_before_gap(const struct kymo_recorder *recorder, struct kymo_claim *claim,
+                              struct kymo_ring_mark *mark)
 {
     struct kymo_item items[2];
 
@@ -135,7 +135,7 @@ static bool write_mark(struct kymo_recorder *recorder, struct kymo_claim *claim)
         struct kymo_anchor anchor = next_anchor(recorder, mark.anchor, context->anchor, claim->now);
 
         if (mark.due != 0 && anchor.counter - mark.anchor.counter >= KYMO_TIME_WRAP &&
-            !close_stretch(recorder, claim, &mark))
+            !anchor_before_gap(recorder, claim, &mark))
             return false;
         mark.anchor = anchor;
         mark.due = claim->head + 2 * (uint64_t)recorder->mark_interval;
@@ -152,21 +152,21 @@ static bool write_mark(struct kymo_recorder *recorder, struct kymo_claim *claim)
 }
 
 uint64_t kymo_ring_write(struct kymo_recorder *recorder, struct kymo_item *items, size_t count,
-                         struct kymo_stretch *stretch)
+                         struct kymo_interval *interval)
 {
     struct kymo_claim claim;
 
-    kymo_join(recorder);
+    kymo_register_thread(recorder);
     for (unsigned failures = 0;; failures++) {
-        if (stretch != NULL)
-            kymo_stretch_before(stretch);
+        if (interval != NULL)
+            kymo_interval_before(interval);
         kymo_port_claim(recorder, &claim, failures);
 
         bool written = (kymo_mark_covers(recorder, &claim) || write_mark(recorder, &claim)) &&
-                       (stretch == NULL || kymo_stretch_after(stretch));
+                       (interval == NULL || kymo_interval_after(interval));
 
-        if (stretch != NULL && stretch->gives_length)
-            items[0].data = kymo_length_data(kymo_stretch_ticks(stretch, claim.now));
+        if (interval != NULL && interval->gives_length)
+            items[0].data = kymo_length_data(kymo_interval_ticks(interval, claim.now));
         written = written && (count == 0 || kymo_port_commit(recorder, &claim, items, count, NULL));
         kymo_port_release(&claim);
         if (written)
@@ -174,7 +174,7 @@ uint64_t kymo_ring_write(struct kymo_recorder *recorder, struct kymo_item *items
     }
 }
 
-void kymo_void_marks(const struct kymo_recorder *recorder)
+void kymo_invalidate_marks(const struct kymo_recorder *recorder)
 {
     for (uint32_t i = 0; i < recorder->view.shape.rings; i++) {
         kymo_store_64(&recorder->view.rings[i].marks[0].writer, UINT64_MAX);

@@ -6,32 +6,32 @@
 
 _Static_assert(KYMO_BATCH_MAX <= KYMO_UNTRUSTED_ITEMS, "readers must distrust a whole batch");
 
-/* A stretch of time that an event ends, and from which handlers take time meanwhile. */
-struct kymo_stretch {
+/* An interval that an event ends. Handlers that interrupt it add their time to `*taken_so_far`. */
+struct kymo_interval {
     const uint64_t *taken_so_far;
     uint64_t since;
-    /* The first item's data is to be its length. */
+    /* Whether kymo_ring_write is to put the interval's length in the first item. */
     bool gives_length;
-    /* Filled in: what had been taken when the counter was read. */
+    /* The value of `*taken_so_far` when the counter was read. */
     uint64_t taken;
 };
 
-/* Around a read of the counter. The second is false if a handler took time in between. */
-KYMO_HOT void kymo_stretch_before(struct kymo_stretch *stretch)
+/* Call these around a read of the counter. The second is false if a handler ran in between. */
+KYMO_HOT void kymo_interval_before(struct kymo_interval *interval)
 {
-    stretch->taken = KYMO_WITH_NESTING ? kymo_load_64(stretch->taken_so_far) : 0;
+    interval->taken = KYMO_WITH_NESTING ? kymo_load_64(interval->taken_so_far) : 0;
     kymo_order_for_handlers();
 }
 
-KYMO_HOT bool kymo_stretch_after(const struct kymo_stretch *stretch)
+KYMO_HOT bool kymo_interval_after(const struct kymo_interval *interval)
 {
     kymo_order_for_handlers();
-    return !KYMO_WITH_NESTING || kymo_load_64(stretch->taken_so_far) == stretch->taken;
+    return !KYMO_WITH_NESTING || kymo_load_64(interval->taken_so_far) == interval->taken;
 }
 
-KYMO_HOT uint64_t kymo_stretch_ticks(const struct kymo_stretch *stretch, uint64_t now)
+KYMO_HOT uint64_t kymo_interval_ticks(const struct kymo_interval *interval, uint64_t now)
 {
-    return kymo_ticks_between(stretch->since + stretch->taken, now);
+    return kymo_ticks_between(interval->since + interval->taken, now);
 }
 
 /* A 32-bit item cannot hold every length. */
@@ -40,27 +40,27 @@ KYMO_HOT uintptr_t kymo_length_data(uint64_t ticks)
     return ticks < UINTPTR_MAX ? (uintptr_t)ticks : UINTPTR_MAX;
 }
 
-/* Reads the counter for a stretch whose end is not recorded. */
-KYMO_HOT uint64_t kymo_stretch_counter(struct kymo_stretch *stretch)
+/* Reads the counter for an interval whose end is not recorded. */
+KYMO_HOT uint64_t kymo_interval_counter(struct kymo_interval *interval)
 {
     uint64_t now;
 
     do {
-        kymo_stretch_before(stretch);
+        kymo_interval_before(interval);
         now = kymo_port_counter();
-    } while (!kymo_likely(kymo_stretch_after(stretch)));
+    } while (!kymo_likely(kymo_interval_after(interval)));
     return now;
 }
 
 /*
- * Writes up to KYMO_BATCH_MAX items at one time, and returns that time. `stretch` may be NULL. With
- * no items it writes a mark if one is due.
+ * Writes up to KYMO_BATCH_MAX items at one time, and returns that time. `interval` may be NULL.
+ * With no items it writes a mark if one is due.
  */
 uint64_t kymo_ring_write(struct kymo_recorder *recorder, struct kymo_item *items, size_t count,
-                         struct kymo_stretch *stretch);
+                         struct kymo_interval *interval);
 
-/* Each ring's next event then repeats its writer and the run that it is in. */
-void kymo_void_marks(const struct kymo_recorder *recorder);
+/* Makes each ring's next event write a new mark, which repeats its thread and its run. */
+void kymo_invalidate_marks(const struct kymo_recorder *recorder);
 
 #if KYMO_ON_FIRMWARE
 #include "core/masked_ring.h"
@@ -81,7 +81,7 @@ static inline bool kymo_mark_covers(const struct kymo_recorder *recorder,
                        recorder->anchor_interval);
 }
 
-/* The hot path. False if nothing was written, and kymo_ring_write must do it. */
+/* The fast path. If it returns false it wrote nothing, and the caller uses kymo_ring_write. */
 static inline bool kymo_ring_try_write(struct kymo_recorder *recorder, kymo_event event,
                                        uintptr_t data)
 {
@@ -95,7 +95,7 @@ static inline bool kymo_ring_try_write(struct kymo_recorder *recorder, kymo_even
     return false;
 }
 
-/* The hot path for the first `count` of four items. False if nothing was written. */
+/* The same for the first `count` of four items. */
 KYMO_HOT bool kymo_ring_try_write_few(struct kymo_recorder *recorder,
                                       const struct kymo_item items[4], uint32_t count,
                                       uint64_t *now)
@@ -113,7 +113,7 @@ KYMO_HOT bool kymo_ring_try_write_few(struct kymo_recorder *recorder,
 
 #endif
 
-/* kymo_ring_write for those, by the hot path if it can. */
+/* kymo_ring_write for up to four items, by the fast path where that works. */
 KYMO_HOT uint64_t kymo_ring_write_few(struct kymo_recorder *recorder, struct kymo_item *items,
                                       uint32_t count)
 {

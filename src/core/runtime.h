@@ -7,30 +7,32 @@
 
 #include <kymo/account.h>
 
-/* A fiber carries one of these itself, so there is no table to search or to fill. */
+/* An entry of the table of tasks. A fiber carries its own, so it needs no lookup. */
 struct kymo_task_slot {
-    /* Until it runs: the counter when it was woken, shifted left by 16, and the waker's node. */
+    /* From a wake-up to the next run: the counter shifted left by 16, and the waker's node. */
     uint64_t woken;
     uintptr_t task;
-    /* Free, claimed, or the set shifted left by 16, and the node. */
+    /* KYMO_SLOT_FREE, SLOT_CLAIMED, or the task's set shifted left by 16 and its node. */
     uint32_t owner;
-    /* The tasks that found this slot taken and live further on, and those that found no place. */
+    /*
+     * Counts the tasks that probed past this slot, and above KYMO_SLOT_REFUSED those that hash here
+     * and found no free slot.
+     */
     uint32_t passed;
 };
 
-/* Added to the reason of a switch, for a kymo_on_pass before it. */
+/* A flag in the reason of a switch, which saves a call of kymo_on_pass before it. */
 #define KYMO_BEGINS_PASS 0x100u
 
-/* kymo_on_switch to a task of the default set, and kymo_on_run_end, with why the run before ended.
- */
+/* kymo_on_switch and kymo_on_run_end for a fiber. `reason` says why the ending run ended. */
 KYMO_API void kymo_switch_slot_(kymo_executor *executor, struct kymo_task_slot *next,
                                 uint32_t reason);
 KYMO_API void kymo_end_slot_(kymo_executor *executor, struct kymo_task_slot *running,
                              enum kymo_reason reason);
 
 /*
- * kymo_on_wake. `waker` may be NULL, to find it out. Unless `also` is KYMO_EVENT_EMPTY, that event
- * comes first, at the same time.
+ * kymo_on_wake for a fiber. A NULL `waker` stands for the running node. Unless `also` is
+ * KYMO_EVENT_EMPTY, that event is recorded first, with the same time stamp.
  */
 KYMO_API void kymo_wake_slot_(struct kymo_task_slot *slot, const struct kymo_task_slot *waker,
                               kymo_event also, uintptr_t data);
@@ -38,8 +40,10 @@ KYMO_API void kymo_wake_slot_(struct kymo_task_slot *slot, const struct kymo_tas
 /* Records KYMO_MIGRATE. */
 KYMO_API void kymo_note_migration_(uint32_t from, uint32_t to);
 
-/* The Linux port calls `publish` with the place for the figures: now if it records, and at each
- * start. */
+/*
+ * Has the Linux port call `publish` with the region's place for the fibers' figures: now if it is
+ * recording, and again at each start.
+ */
 KYMO_API void kymo_publish_fibers_(void (*publish)(struct kymo_fiber_figures *));
 
 #if !KYMO_WITH_ACCOUNTING

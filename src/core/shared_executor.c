@@ -8,14 +8,14 @@
 
 #if KYMO_WITH_ACCOUNTING
 
-/* Many threads share the one entry, so here alone a hook takes the lock. */
+/* Many threads share the one entry, so this is the only accounting that takes the lock. */
 static void bill_shared_run(struct kymo_recorder *recorder, const struct kymo_frame *run,
                             uint64_t ticks, struct kymo_moment end)
 {
     uint32_t executor = recorder->registered.shared_executor - 1;
     kymo_port_hold hold;
 
-    /* A hook that a restart overtook may have a region from before there was one. */
+    /* After a restart, a late hook may hold an old recorder that has no shared executor. */
     if (executor >= recorder->view.shape.executors)
         return;
     kymo_port_lock(&hold);
@@ -38,19 +38,19 @@ static void bill_shared_run(struct kymo_recorder *recorder, const struct kymo_fr
 static void end_run(struct kymo_recorder *recorder, uint32_t level)
 {
     struct kymo_frame *frame = kymo_frame_at(level);
-    struct kymo_stretch stretch = {&frame->taken, frame->since, false, 0};
-    uint64_t now = kymo_stretch_counter(&stretch);
-    uint64_t ticks = kymo_stretch_ticks(&stretch, now);
+    struct kymo_interval interval = {&frame->taken, frame->since, false, 0};
+    uint64_t now = kymo_interval_counter(&interval);
+    uint64_t ticks = kymo_interval_ticks(&interval, now);
 
     kymo_nest_take(recorder, level, ticks);
-    bill_shared_run(recorder, frame, ticks, (struct kymo_moment){now, stretch.taken});
+    bill_shared_run(recorder, frame, ticks, (struct kymo_moment){now, interval.taken});
     kymo_nest_pop(recorder, level);
 }
 
 void kymo_shared_executor_hook(struct kymo_recorder *recorder, const kymo_executor *handle,
                                bool begins_run, uintptr_t task)
 {
-    kymo_join(recorder);
+    kymo_register_thread(recorder);
 
     uint32_t set = kymo_handle_set(handle);
     uint32_t who = kymo_handle_index(handle) + 1;
@@ -62,7 +62,7 @@ void kymo_shared_executor_hook(struct kymo_recorder *recorder, const kymo_execut
         return;
 
     struct kymo_frame *frame = kymo_frame_at(level);
-    struct kymo_stretch stretch = {&frame->taken, 0, false, 0};
+    struct kymo_interval interval = {&frame->taken, 0, false, 0};
     struct kymo_found_task found = kymo_find_run(recorder, who - 1, set, task);
 
     if (found.slot != NULL)
@@ -71,9 +71,9 @@ void kymo_shared_executor_hook(struct kymo_recorder *recorder, const kymo_execut
     frame->node = set << 16 | found.node;
     kymo_store_64(&frame->taken, 0);
 
-    uint64_t now = kymo_stretch_counter(&stretch);
+    uint64_t now = kymo_interval_counter(&interval);
 
-    frame->since = kymo_stretch_ticks(&stretch, now);
+    frame->since = kymo_interval_ticks(&interval, now);
     kymo_nest_pause(recorder, level, now);
 }
 

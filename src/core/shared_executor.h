@@ -6,7 +6,9 @@
 
 #include <kymo/account.h>
 
-/* Ends this thread's run on that one, and may begin one of `task`. */
+/*
+ * Ends this thread's run on the executor, if any. With `begins_run` it then begins one of `task`.
+ */
 void kymo_shared_executor_hook(struct kymo_recorder *recorder, const kymo_executor *handle,
                                bool begins_run, uintptr_t task);
 

@@ -14,14 +14,14 @@ struct kymo_found_task kymo_find_static_task(uint32_t set, uintptr_t task)
 }
 #endif
 
-static void count_passes(const struct kymo_recorder *recorder, uint32_t home, uint32_t distance,
+static void count_probes(const struct kymo_recorder *recorder, uint32_t home, uint32_t distance,
                          uint32_t change)
 {
     for (uint32_t i = 0; i < distance; i++)
         kymo_port_add(&kymo_slot_at(recorder, home + i)->passed, change);
 }
 
-/* Adds or takes back one refusal, short of the ends of its range. */
+/* Counts a task that found no slot, or uncounts one. The count saturates at both ends. */
 static void count_refusal(struct kymo_task_slot *home, bool adds)
 {
     uint32_t seen;
@@ -43,7 +43,7 @@ static bool insert(const struct kymo_recorder *recorder, uint32_t home, uintptr_
 
         if (kymo_load(&slot->owner) == KYMO_SLOT_FREE &&
             kymo_port_swap(&slot->owner, KYMO_SLOT_FREE, SLOT_CLAIMED)) {
-            count_passes(recorder, home, distance, 1);
+            count_probes(recorder, home, distance, 1);
             kymo_store(&slot->task, task);
             kymo_store_64(&slot->woken, 0);
             return kymo_port_swap(&slot->owner, SLOT_CLAIMED, owner);
@@ -66,7 +66,7 @@ static void release(const struct kymo_recorder *recorder, uint32_t set, uintptr_
                             kymo_fixed(recorder)->task_mask;
 
         if (kymo_port_swap(&found.slot->owner, set << 16 | found.node, KYMO_SLOT_FREE))
-            count_passes(recorder, home, distance, UINT32_MAX);
+            count_probes(recorder, home, distance, UINT32_MAX);
     }
 }
 

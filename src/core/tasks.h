@@ -1,6 +1,6 @@
 /*
- * Which node a task belongs to: a hash table that takes no lock. Each slot counts the tasks that
- * passed it, so a task that ends leaves nothing behind to slow later searches.
+ * Which node a task belongs to: a lock-free hash table with linear probing. Each slot counts the
+ * tasks that probed past it, so a task that ends leaves no tombstone to slow later searches.
  */
 #ifndef KYMO_CORE_TASKS_H
 #define KYMO_CORE_TASKS_H
@@ -12,7 +12,7 @@
 /* In a table that is half full, about one search in 10^11 would need more. */
 #define KYMO_PROBES_MAX 128u
 
-/* In a slot's `passed`: one task whose home it is, and that found no place. */
+/* Added to a slot's `passed` for each task that hashes to it and found no free slot. */
 #define KYMO_SLOT_REFUSED (1u << 12)
 
 struct kymo_found_task {
@@ -63,14 +63,14 @@ KYMO_HOT struct kymo_found_task kymo_search_tasks(const struct kymo_recorder *re
 }
 
 #if KYMO_ON_FIRMWARE
-/* It has room for only one copy. */
+/* Firmware has flash for only one copy of the search. */
 struct kymo_found_task kymo_find_static_task(uint32_t set, uintptr_t task);
 #define kymo_find_task(recorder, set, task) ((void)(recorder), kymo_find_static_task(set, task))
 #else
 #define kymo_find_task kymo_search_tasks
 #endif
 
-/* The same, where the task's home is known. Most tasks are right there. */
+/* kymo_find_task for a caller that has the task's first slot, which is where most tasks are. */
 KYMO_HOT struct kymo_found_task kymo_find_task_at(const struct kymo_recorder *recorder,
                                                   struct kymo_task_slot *home, uint32_t set,
                                                   uintptr_t task)
@@ -100,12 +100,12 @@ KYMO_HOT void kymo_set_woken(struct kymo_task_slot *slot, uint64_t woken)
         return;
     }
     kymo_store_64(&slot->woken, woken >> 32 << 32);
-    /* Partner: kymo_is_woken. Zero would say that it was not, so that is made a tick later. */
+    /* Partner: kymo_is_woken. A low half of zero means "not woken", so it becomes a tick later. */
     kymo_store_release(kymo_low_half(&slot->woken),
                        (uint32_t)woken != 0 ? (uint32_t)woken : 1u << 16);
 }
 
-/* The slot that a fiber carries, if that is what this executor is running or about to. */
+/* Returns the fiber's own slot if this executor is running a fiber or about to, or else NULL. */
 static inline struct kymo_task_slot *kymo_fiber_slot(uint32_t executor)
 {
     if (KYMO_ON_FIRMWARE)
@@ -132,10 +132,13 @@ KYMO_HOT uintptr_t kymo_end_data(uint32_t key, uint32_t reason)
     return (uintptr_t)((uint64_t)reason << 32 | key);
 }
 
-/* KYMO_NODE_UNNAMED lets go of the task. False, and counted, if the table is full. */
+/*
+ * Gives a task to a node, or with KYMO_NODE_UNNAMED removes it. If the table is full, this counts a
+ * shortfall and returns false.
+ */
 bool kymo_assign_task(uint32_t set, uintptr_t task, uint32_t node);
 
-/* Under the port's lock. */
+/* Copies the adoptions of an older recorder. Call it under the port's lock. */
 void kymo_tasks_inherit(struct kymo_recorder *recorder, struct kymo_recorder *previous);
 
 #endif

@@ -19,18 +19,20 @@ static void kymo_log_thread(struct kymo_recorder *recorder, struct kymo_context 
     context->log_number = number;
 }
 
-void kymo_join_now(struct kymo_recorder *recorder)
+void kymo_register_thread_now(struct kymo_recorder *recorder)
 {
     struct kymo_context *context = kymo_port_context();
 
-    /* Before the port prepares for it, so that a restart meanwhile is joined in its turn. */
+    /*
+     * This is read first, so that after a restart during the next call the thread registers again.
+     */
     uint32_t generation = kymo_load_acquire(&recorder->generation);
 
     kymo_port_first_hook();
     context->stack = context->unframed = 0;
     for (uint32_t i = 0; i < KYMO_NESTING_MAX; i++)
         context->frames[i].who = KYMO_FRAME_EMPTY;
-    /* Its next mark is its first in this recording. */
+    /* The thread's next mark is its first in this recording. */
     context->ring = NULL;
     kymo_log_thread(recorder, context);
     context->generation = generation;

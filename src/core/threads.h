@@ -4,14 +4,16 @@
 
 #include "core/recorder.h"
 
-void kymo_join_now(struct kymo_recorder *recorder);
+void kymo_register_thread_now(struct kymo_recorder *recorder);
 
-/* Before a thread writes anything. It is logged, and forgets any recording before. */
-KYMO_HOT void kymo_join(struct kymo_recorder *recorder)
+/*
+ * Call this before a thread writes. In a new recording, it logs the thread and resets its context.
+ */
+KYMO_HOT void kymo_register_thread(struct kymo_recorder *recorder)
 {
     if (!KYMO_ON_FIRMWARE &&
         kymo_unlikely(kymo_port_context()->generation != kymo_load(&recorder->generation)))
-        kymo_join_now(recorder);
+        kymo_register_thread_now(recorder);
 }
 
 /* Logs the calling thread again if newer threads are about to push it out. */

@@ -1,6 +1,6 @@
 #include "core/totals.h"
 
-#include "core/holdups.h"
+#include "core/longest.h"
 
 const struct kymo_cell *kymo_cell_if_any(const struct kymo_recorder *recorder, uint32_t executor,
                                          uint32_t node)
@@ -14,7 +14,7 @@ const struct kymo_cell *kymo_cell_if_any(const struct kymo_recorder *recorder, u
 }
 
 /* Each executor owns the cell of its number, for "(other)", so it can always bill somewhere. */
-static uint32_t allot_cell(struct kymo_recorder *recorder, uint32_t executor, uint32_t node)
+static uint32_t allocate_cell(struct kymo_recorder *recorder, uint32_t executor, uint32_t node)
 {
     uint32_t room = kymo_view(recorder)->shape.cells;
 
@@ -32,18 +32,18 @@ static uint32_t allot_cell(struct kymo_recorder *recorder, uint32_t executor, ui
 
 uint32_t kymo_claim_cell(struct kymo_recorder *recorder, uint32_t executor, uint32_t node)
 {
-    /* Links outlast a restart, since a hook from before it may be about to use one. */
+    /* Links outlast a restart, since a hook that began before it may be about to use one. */
     uint32_t number = kymo_linked_cell(recorder, executor, node);
 
     if (number == 0) {
-        number = allot_cell(recorder, executor, node);
+        number = allocate_cell(recorder, executor, node);
         kymo_store(kymo_cell_link(recorder, executor, node), (uint16_t)number);
     }
 
     struct kymo_cell *cell = &kymo_view(recorder)->cells[number];
 
     if (cell->tag == 0) {
-        /* Such a hook may have left figures of the recording before. */
+        /* That hook may also have left figures of the old recording in the cell. */
         *cell = (struct kymo_cell){0};
         /* Partners: kymo_cell_if_any and freeze_cells. */
         kymo_store_release(&cell->tag,
@@ -60,15 +60,15 @@ uint32_t kymo_bucket_of_ticks(const struct kymo_recorder *recorder, uint64_t tic
     return kymo_bucket_of_short(recorder, ticks < most ? ticks : most);
 }
 
-/* `totals` is the copy that is being filled. */
-static void remember_run(const struct kymo_recorder *recorder, uint32_t executor,
-                         const struct kymo_executor_state *run, uint64_t ticks,
-                         struct kymo_moment end, struct kymo_run_totals *totals)
+/* Keeps a run that is long or its node's longest. `totals` is the copy that is being filled. */
+static void keep_long_run(const struct kymo_recorder *recorder, uint32_t executor,
+                          const struct kymo_executor_state *run, uint64_t ticks,
+                          struct kymo_moment end, struct kymo_run_totals *totals)
 {
     bool is_own = kymo_view(recorder)->executors[executor].set == KYMO_SET_OF_SELF;
     bool is_longest = ticks > totals->max_run_ticks;
     bool is_stall = !is_own && ticks > kymo_fixed(recorder)->stall_ticks;
-    bool is_wanted = !is_own && kymo_count_holdup(recorder, KYMO_LONG_RUNS, ticks);
+    bool is_wanted = !is_own && kymo_count_long(recorder, KYMO_LONG_RUNS, ticks);
 
     if (!is_longest && !is_stall && !is_wanted)
         return;
@@ -86,7 +86,7 @@ static void remember_run(const struct kymo_recorder *recorder, uint32_t executor
         kymo_store_64(&totals->max_run_end_uptime, holdup.end_uptime);
     }
     if (is_wanted)
-        kymo_keep_holdup(recorder, KYMO_LONG_RUNS, &holdup);
+        kymo_keep_longest(recorder, KYMO_LONG_RUNS, &holdup);
     if (is_stall)
         kymo_keep_recent_stall(recorder, &holdup);
 }
@@ -101,7 +101,7 @@ void kymo_bill_run(struct kymo_recorder *recorder, uint32_t executor,
         kymo_add_run(cell, version, &kymo_view(recorder)->executors[executor], run->runs, ticks);
 
     if (ticks > next->max_run_ticks || ticks >= kymo_fixed(recorder)->long_ticks)
-        remember_run(recorder, executor, run, ticks, end, next);
+        keep_long_run(recorder, executor, run, ticks, end, next);
     /* Partner: kymo_read_committed. */
     kymo_store_release(&cell->version, version);
     /* Both copies have the longest run, so that kymo_add_run need not carry it over. */

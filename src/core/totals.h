@@ -5,7 +5,9 @@
 #include "core/histogram.h"
 #include "core/recorder.h"
 
-/* These two are for the executor's own hooks, which are the only writer. */
+/*
+ * These two return the current copies. Only the executor's own hooks, which write them, may call.
+ */
 static inline const struct kymo_executor_state *
 kymo_executor_state(const struct kymo_executor_entry *entry)
 {
@@ -17,21 +19,24 @@ static inline const struct kymo_pass *kymo_executor_pass(const struct kymo_execu
     return &entry->pass_copies[kymo_load(&entry->pass_version) & 1];
 }
 
-/* A run's state always ends up in this copy, and any other in the other, for the hot path. */
+/*
+ * A run's state always ends up in the running copy. The resting copy has any other phase: idle, or
+ * between runs. The fast paths can therefore use constant addresses.
+ */
 #define KYMO_RUNNING_COPY 1u
 #define KYMO_RESTING_COPY 0u
 
 static inline void kymo_copy_state(struct kymo_executor_state *copy,
                                    const struct kymo_executor_state *state)
 {
-    /* A small processor moves several words at once, but not in a loop of single ones. */
+    /* A plain assignment lets a small processor move several words in one instruction. */
     if (KYMO_ON_FIRMWARE)
         *copy = *state;
     else
         kymo_copy_shared(copy, state, sizeof *state);
 }
 
-/* Both copies get every field, so that the hot path need carry over only those that it changes. */
+/* Commits a state. Both copies get every field, so the fast paths store only those that change. */
 static inline void kymo_commit_state(struct kymo_executor_entry *entry,
                                      const struct kymo_executor_state *state)
 {
@@ -47,7 +52,7 @@ static inline void kymo_commit_state(struct kymo_executor_entry *entry,
         kymo_store_release(&entry->version, next);
 }
 
-/* The counter, and what had been taken from an executor's time by then. */
+/* A reading of the counter, and the ticks that preemptions had taken from the executor by then. */
 struct kymo_moment {
     uint64_t now;
     uint64_t taken;
@@ -57,13 +62,13 @@ struct kymo_moment {
 static inline uint16_t *kymo_cell_link(const struct kymo_recorder *recorder, uint32_t executor,
                                        uint32_t node)
 {
-    uint32_t room = kymo_fixed(recorder)->node_room;
+    uint32_t room = kymo_fixed(recorder)->node_capacity;
 
     return &kymo_fixed(recorder)->cell_index[(size_t)executor * room +
                                              (KYMO_ON_FIRMWARE || node < room ? node : 0)];
 }
 
-/* The number of a cell, whose tag says if it is this node's. */
+/* Returns the number of a cell. It is this node's only if the cell's tag says so. */
 static inline uint32_t kymo_linked_cell(const struct kymo_recorder *recorder, uint32_t executor,
                                         uint32_t node)
 {
@@ -74,7 +79,7 @@ static inline uint32_t kymo_linked_cell(const struct kymo_recorder *recorder, ui
 const struct kymo_cell *kymo_cell_if_any(const struct kymo_recorder *recorder, uint32_t executor,
                                          uint32_t node);
 
-/* The number of the node's new cell, or that of "(other)" if none is left. */
+/* Returns the number of the node's new cell, or of the cell of "(other)" if none is left. */
 uint32_t kymo_claim_cell(struct kymo_recorder *recorder, uint32_t executor, uint32_t node);
 
 KYMO_HOT uint32_t kymo_cell_for(struct kymo_recorder *recorder, uint32_t executor, uint32_t node)
@@ -88,14 +93,14 @@ KYMO_HOT uint32_t kymo_cell_for(struct kymo_recorder *recorder, uint32_t executo
 
 uint32_t kymo_bucket_of_ticks(const struct kymo_recorder *recorder, uint64_t ticks);
 
-/* For up to a minute. */
+/* The bucket for a length of up to a minute. */
 KYMO_HOT uint32_t kymo_bucket_of_short(const struct kymo_recorder *recorder, uint64_t ticks)
 {
     return kymo_bucket_of_units(
         (uint32_t)(ticks * kymo_fixed(recorder)->tick_units >> KYMO_TICK_SCALE_BITS));
 }
 
-KYMO_HOT uint32_t kymo_bucket_quickly(const struct kymo_recorder *recorder, uint64_t ticks)
+KYMO_HOT uint32_t kymo_bucket_fast(const struct kymo_recorder *recorder, uint64_t ticks)
 {
     return kymo_likely(ticks < sizeof recorder->first_buckets)
                ? recorder->first_buckets[ticks]
@@ -107,12 +112,14 @@ KYMO_HOT void kymo_count_in(uint64_t *count)
     kymo_port_store_local(count, *count + 1);
 }
 
-/* Fills the cell's next copy with one more run, but for its longest. Returns that copy. */
+/*
+ * Fills the cell's next copy with one more run, leaving out the longest run, and returns that copy.
+ */
 KYMO_HOT struct kymo_run_totals *kymo_add_run(struct kymo_cell *cell, uint32_t version,
                                               const struct kymo_executor_entry *entry,
                                               uint64_t runs_before, uint64_t ticks)
 {
-    /* All without a branch, which would often be guessed wrong, or a multiplication. */
+    /* This avoids branches, which would often be mispredicted, and multiplications. */
     size_t offset = -(size_t)(version & 1) & sizeof cell->copies[0];
     const struct kymo_run_totals *old = (void *)((uint8_t *)&cell->copies[1] - offset);
     struct kymo_run_totals *next = (void *)((uint8_t *)&cell->copies[0] + offset);

@@ -2,7 +2,7 @@
 
 #include "core/catalog.h"
 #include "core/classes.h"
-#include "core/holdups.h"
+#include "core/longest.h"
 #include "core/nesting.h"
 #include "core/ring.h"
 #include "core/tasks.h"
@@ -32,7 +32,7 @@ void kymo_on_wake(kymo_executor *executor, uintptr_t task)
         kymo_set_woken(found.slot, now << KYMO_WAKER_BITS | kymo_running_node(recorder));
 }
 
-/* Returns how many there are. */
+/* Fills in the items of a wake-up, and returns their number. */
 KYMO_HOT uint32_t list_wake(struct kymo_item items[4], const struct kymo_task_slot *slot,
                             kymo_event also, uintptr_t data)
 {
@@ -45,9 +45,9 @@ KYMO_HOT uint32_t list_wake(struct kymo_item items[4], const struct kymo_task_sl
     return count;
 }
 
-__attribute__((noinline)) static void wake_anyhow(struct kymo_task_slot *slot,
-                                                  const struct kymo_task_slot *waker,
-                                                  kymo_event also, uintptr_t data)
+__attribute__((noinline)) static void wake_slow(struct kymo_task_slot *slot,
+                                                const struct kymo_task_slot *waker, kymo_event also,
+                                                uintptr_t data)
 {
     struct kymo_recorder *recorder = kymo_running();
     struct kymo_item items[4] = {{0}};
@@ -64,8 +64,8 @@ __attribute__((noinline)) static void wake_anyhow(struct kymo_task_slot *slot,
                       (waker != NULL ? kymo_load(&waker->owner) : kymo_running_node(recorder)));
 }
 
-KYMO_HOT bool wake_quickly(struct kymo_recorder *recorder, struct kymo_task_slot *slot,
-                           const struct kymo_task_slot *waker, kymo_event also, uintptr_t data)
+KYMO_HOT bool wake_fast(struct kymo_recorder *recorder, struct kymo_task_slot *slot,
+                        const struct kymo_task_slot *waker, kymo_event also, uintptr_t data)
 {
     struct kymo_item items[4] = {{0}};
     uint32_t count = list_wake(items, slot, also, data);
@@ -83,16 +83,16 @@ KYMO_HOT void wake(struct kymo_task_slot *slot, const struct kymo_task_slot *wak
     struct kymo_recorder *recorder = kymo_running();
 
     if (!kymo_likely(recorder != NULL && waker != NULL && kymo_is_on(KYMO_RUN_EVENTS) &&
-                     wake_quickly(recorder, slot, waker, also, data)))
-        wake_anyhow(slot, waker, also, data);
+                     wake_fast(recorder, slot, waker, also, data)))
+        wake_slow(slot, waker, also, data);
 }
 
-/* Apart, so that a plain wake-up has fewer registers to save. */
+/* This is out of line, so that a plain wake-up has fewer registers to save. */
 __attribute__((noinline)) static void wake_with_event(struct kymo_task_slot *slot,
                                                       const struct kymo_task_slot *waker,
                                                       kymo_event also, uintptr_t data)
 {
-    /* Told so, the compiler knows how many items there are, and keeps them in registers. */
+    /* This tells the compiler the number of items, so that it keeps them in registers. */
     if (also == KYMO_EVENT_EMPTY)
         __builtin_unreachable();
     wake(slot, waker, also, data);
@@ -115,8 +115,8 @@ void kymo_note_migration_(uint32_t from, uint32_t to)
         kymo_ring_write(recorder, &(struct kymo_item){KYMO_OWN_MIGRATE, from << 16 | to}, 1, NULL);
 }
 
-KYMO_ASIDE void bill_anyhow(struct kymo_recorder *recorder, uint32_t executor, uint32_t node,
-                            uint64_t woken, uint64_t now)
+KYMO_OUT_OF_LINE void bill_delay(struct kymo_recorder *recorder, uint32_t executor, uint32_t node,
+                                 uint64_t woken, uint64_t now)
 {
     uint64_t ticks = kymo_ticks_since_wake(woken, now);
     uint32_t number = kymo_cell_for(recorder, executor, node);
@@ -127,12 +127,12 @@ KYMO_ASIDE void bill_anyhow(struct kymo_recorder *recorder, uint32_t executor, u
                            ->histograms[number]
                            .wake_delays[kymo_bucket_of_ticks(recorder, ticks)]);
     if (ticks >= kymo_fixed(recorder)->long_ticks &&
-        kymo_count_holdup(recorder, KYMO_LONG_WAITS, ticks))
-        kymo_keep_holdup(recorder, KYMO_LONG_WAITS,
-                         &(struct kymo_holdup){.key = kymo_run_key(executor, node),
-                                               .ticks = ticks,
-                                               .end_uptime = kymo_uptime_at(recorder, now),
-                                               .waker = (uint16_t)woken});
+        kymo_count_long(recorder, KYMO_LONG_WAITS, ticks))
+        kymo_keep_longest(recorder, KYMO_LONG_WAITS,
+                          &(struct kymo_holdup){.key = kymo_run_key(executor, node),
+                                                .ticks = ticks,
+                                                .end_uptime = kymo_uptime_at(recorder, now),
+                                                .waker = (uint16_t)woken});
 }
 
 void kymo_bill_wake(struct kymo_recorder *recorder, uint32_t executor, uint32_t node,
@@ -145,10 +145,10 @@ void kymo_bill_wake(struct kymo_recorder *recorder, uint32_t executor, uint32_t 
         kymo_store_64(&slot->woken, 0);
     else
         kymo_store(kymo_low_half(&slot->woken), 0);
-    /* Adoptions outlast a restart and a fork, and with them the wake-ups from before. */
+    /* Adoptions outlast a restart or a fork, so this wake-up may be from an older recording. */
     if (kymo_unlikely(ticks > now - kymo_view(recorder)->header->started.counter))
         return;
-    bill_anyhow(recorder, executor, node, woken, now);
+    bill_delay(recorder, executor, node, woken, now);
 }
 
 #endif

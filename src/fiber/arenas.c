@@ -34,7 +34,7 @@ struct arena *kymo_map_arena(size_t stack_size)
             munmap(start, size);
         return NULL;
     }
-    /* One touch would otherwise cost 2 MiB. */
+    /* With huge pages, one touch of a stack would cost 2 MiB. */
     madvise(start, size, MADV_NOHUGEPAGE);
     *arena = (struct arena){
         .start = start, .size = size, .stack_size = stack_size, .free = all, .all = all};
@@ -49,7 +49,9 @@ bool kymo_unmap_arena(struct arena *arena)
     return true;
 }
 
-/* It takes no mapping of its own, where mprotect takes two. qemu-user accepts it, and does nothing.
+/*
+ * MADV_GUARD_INSTALL adds no mapping, where mprotect adds two. qemu-user accepts it and does
+ * nothing, so the first guard is tested.
  */
 static bool install_guard_marks(char *guard)
 {

@@ -13,7 +13,7 @@
 #define ARENA_STACKS_MAX 63u
 
 struct arena {
-    /* Among those that have room. */
+    /* The link in the pool's list of arenas that have a free stack. */
     struct link link;
     char *start;
     size_t size;
@@ -28,8 +28,7 @@ struct arena {
 /* NULL without memory or mappings. */
 struct arena *kymo_map_arena(size_t stack_size);
 
-/* False if it must stay, since cutting it out would take one more mapping than the kernel allows.
- */
+/* False if the arena must stay, since unmapping it would exceed the kernel's limit on mappings. */
 bool kymo_unmap_arena(struct arena *arena);
 
 static inline char *arena_stack(const struct arena *arena, unsigned index)

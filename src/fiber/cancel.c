@@ -22,7 +22,7 @@ int kymo_cancel(kymo_fiber *fiber)
     struct group *group = kymo_lock_group_of(fiber);
 
     cancel_locked(group, fiber);
-    unlock_and_rouse(group);
+    unlock_and_notify(group);
     return 0;
 }
 
@@ -56,13 +56,13 @@ static void cancel_all(void)
         spin_lock(&group->lock);
         for (struct link *link = group->members.first; link != NULL; link = link->next)
             cancel_locked(group, OWNER_OF(link, struct kymo_fiber, membership));
-        unlock_and_rouse(group);
+        unlock_and_notify(group);
     }
 }
 
 static int end_all_fibers(uint64_t deadline)
 {
-    /* Again and again, since one that was being spawned or was migrating can be missed. */
+    /* This repeats, since a fiber that was being spawned or was migrating can be missed. */
     while (kymo_refuse_stacks(true) != 0) {
         uint64_t began_ns = monotonic_ns();
 
@@ -72,7 +72,9 @@ static int end_all_fibers(uint64_t deadline)
 
         if (left_ns == 0)
             return -ETIMEDOUT;
-        /* Going through many fibers keeps them from their group, so leave them most of the time. */
+        /*
+         * cancel_all holds each group's lock while it goes through the fibers, so pause for longer.
+         */
         uint64_t pause_ns = SHUTDOWN_STEP_NS + 4 * (monotonic_ns() - began_ns);
 
         kymo_sleep(pause_ns < left_ns ? pause_ns : left_ns);

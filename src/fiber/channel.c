@@ -24,7 +24,7 @@ kymo_channel *kymo_channel_create(size_t item_size, size_t capacity)
         size > PTRDIFF_MAX - sizeof(kymo_channel) - CACHE_LINE)
         return NULL;
 
-    /* In whole lines, since the channel that is made next may be for another group. */
+    /* The size is in whole cache lines, since the next channel may be for another group. */
     kymo_channel *channel = aligned_alloc(CACHE_LINE, (sizeof *channel + size + CACHE_LINE - 1) &
                                                           ~(size_t)(CACHE_LINE - 1));
 
@@ -67,10 +67,10 @@ HOT int check_call(const kymo_channel *channel, const void *item)
 
     if (unlikely(channel == NULL || (item == NULL && channel->item_size != 0)))
         return -EINVAL;
-    return should_give_up(self) ? -ECANCELED : 0;
+    return is_cancel_pending(self) ? -ECANCELED : 0;
 }
 
-/* Under the lock, which it lets go. Only a call that waits pays for filling in a waiter. */
+/* Call it under the channel's lock, which it releases. Only a call that waits fills in a waiter. */
 HOT int wait_with(kymo_channel *channel, struct list *waiters, void *item, uint64_t deadline,
                   enum kymo_reason reason)
 {

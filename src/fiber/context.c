@@ -16,7 +16,9 @@ WEAK void __tsan_switch_to_fiber(void *fiber, unsigned flags);
 
 bool kymo_is_sanitized;
 
-/* That of a context which has just ended on this thread. It cannot destroy its own. */
+/*
+ * The TSan fiber of a context that has just ended on this thread, and could not destroy it itself.
+ */
 static _Thread_local void *ended_tsan_fiber;
 
 void kymo_find_sanitizers(void)

@@ -24,7 +24,7 @@ extern __attribute__((visibility("hidden"))) bool kymo_is_sanitized;
 
 void kymo_find_sanitizers(void);
 
-/* For the calling thread's own stack, and for a new one. */
+/* The first describes the calling thread's own stack, and the second a new one. */
 void kymo_adopt_context(struct context *context);
 void kymo_make_context(struct context *context, char *bottom, size_t size, void (*entry)(void *));
 
@@ -42,10 +42,15 @@ HOT void *switch_context(struct context *from, const struct context *to, void *m
     return kymo_switch_stacks(&from->stack_pointer, to->stack_pointer, message);
 }
 
-/* It never returns, but does not say so: a compiler would then call it, where it should jump. */
+/*
+ * This never returns, but is not marked so: the compiler would then call it, where it should jump.
+ */
 HOT void leave_context(void *tsan_fiber, struct context *to, void *message)
 {
-    /* Nothing needs the old pointer, and a context that runs has no use for its own. */
+    /*
+     * The old stack pointer is not needed, so it goes in the target's field, which is unused while
+     * the target runs.
+     */
     if (unlikely(kymo_is_sanitized))
         kymo_switch_sanitized(NULL, tsan_fiber, to, message);
     else

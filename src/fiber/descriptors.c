@@ -15,7 +15,7 @@
 #define READ_EVENTS (EPOLLIN | EPOLLRDHUP | EPOLLHUP | EPOLLERR)
 #define WRITE_EVENTS (EPOLLOUT | EPOLLHUP | EPOLLERR)
 
-/* One descriptor of a wait. Only under that descriptor's lock is its waiter woken. */
+/* One descriptor that a fiber waits for. The waiter is woken only under that descriptor's lock. */
 struct watch {
     struct link link;
     struct waiter *waiter;
@@ -68,8 +68,8 @@ static void set_registered(struct descriptor *descriptor, const struct group *gr
         kymo_store(&descriptor->drained_by, 0);
 }
 
-/* Under the lock. */
-static void begin_afresh(struct descriptor *descriptor, bool is_owned, bool is_tcp)
+/* Call it under the descriptor's lock. */
+static void reset_descriptor(struct descriptor *descriptor, bool is_owned, bool is_tcp)
 {
     descriptor->is_owned = is_owned;
     kymo_store(&descriptor->short_read_drains, is_tcp);
@@ -86,7 +86,7 @@ bool kymo_own_descriptor(int number, bool is_tcp)
     spin_lock(&descriptor->lock);
     /* A fiber that began to wait before it was connected goes on waiting. */
     descriptor->generation += descriptor->watches.first == NULL;
-    begin_afresh(descriptor, true, is_tcp);
+    reset_descriptor(descriptor, true, is_tcp);
     spin_unlock(&descriptor->lock);
     return true;
 }
@@ -107,7 +107,7 @@ int kymo_close(int number)
     spin_lock(&descriptor->lock);
     kymo_store(&descriptor->closes, descriptor->closes + 1);
     descriptor->generation++;
-    begin_afresh(descriptor, false, false);
+    reset_descriptor(descriptor, false, false);
     for (struct link *link = descriptor->watches.first; link != NULL; link = link->next)
         kymo_wake(OWNER_OF(link, struct watch, link)->waiter);
 
@@ -118,7 +118,7 @@ int kymo_close(int number)
     return result;
 }
 
-/* Registering tells of a descriptor that is ready already, even if it was registered before. */
+/* Registering reports a descriptor that is already ready, even if it was registered before. */
 static int register_descriptor(struct descriptor *descriptor, const struct group *group, int number,
                                int wanted)
 {
@@ -148,7 +148,7 @@ static int begin_watch(struct watch *watch, int number, bool has_failed)
     if (descriptor == NULL)
         return is_in_range(number) ? -ENOMEM : -EBADF;
     spin_lock(&descriptor->lock);
-    /* It may be another file than at the last wait. */
+    /* The number may belong to another file than at the last wait. */
     descriptor->generation += !descriptor->is_owned && descriptor->watches.first == NULL;
     if (!has_failed || !descriptor->is_owned || !is_registered(descriptor, group))
         result = register_descriptor(descriptor, group, number, watch->wanted);
@@ -187,7 +187,7 @@ static int events_of(uint32_t kernels)
            (kernels & WRITE_EVENTS ? KYMO_WRITABLE : 0);
 }
 
-/* For a plain thread, and for a look that does not wait. poll's bits are epoll's. */
+/* Serves a plain thread, and a check that does not wait. poll's event bits equal epoll's. */
 static int poll_once(int number, int events, int cancel_number, uint64_t deadline)
 {
     struct pollfd watched[] = {
@@ -242,7 +242,7 @@ int kymo_await(int number, int events, int cancel_number, uint64_t deadline, boo
     return result != 0 ? result : cancel.found != 0 ? -EINTR : wanted.found;
 }
 
-void kymo_foresee_event(uint64_t data)
+void kymo_prefetch_event(uint64_t data)
 {
     struct descriptor *descriptor = kymo_descriptor_of((int)(uint32_t)data);
 
@@ -274,7 +274,9 @@ void kymo_descriptor_event(struct group *group, uint64_t data, uint32_t events)
         if ((watch->found |= events_of(events) & watch->wanted) != 0)
             kymo_wake(watch->waiter);
     }
-    /* Its fiber has moved on, and would otherwise wake this group for ever. */
+    /*
+     * The descriptor's fiber has migrated, and its events would otherwise wake this group for ever.
+     */
     if (!is_watched_here && descriptor->last_group != group->id) {
         epoll_ctl(group->epoll, EPOLL_CTL_DEL, number, NULL);
         set_registered(descriptor, group, false);

@@ -12,12 +12,15 @@
 
 struct descriptor {
     spinlock lock;
-    /* All is under the lock, and what is stored atomically may be read without it. */
+    /* The lock guards every field. Those that are stored atomically may be read without it. */
     uint32_t closes;
-    /* Events carry it, to tell those of a file that had this number and lives on in a copy. */
+    /*
+     * Events carry this, to tell apart those of an older file that had this number and is still
+     * open.
+     */
     uint32_t generation;
     bool is_owned;
-    /* It is TCP with no end or urgent data in sight, so a short read took all that there was. */
+    /* The socket is TCP, with no hang-up or urgent data seen, so a short read has emptied it. */
     bool short_read_drains;
     /* The group that did such a read and has had no event since, plus one. */
     uint16_t drained_by;
@@ -30,7 +33,7 @@ struct descriptor {
 /* NULL for a number that no descriptor can have, and without memory. */
 struct descriptor *kymo_descriptor_of(int number);
 
-/* For a socket that has just been connected. False without memory. */
+/* Marks a socket that has just been connected as owned. False without memory. */
 bool kymo_own_descriptor(int number, bool is_tcp);
 
 /*
@@ -43,7 +46,7 @@ int kymo_await(int number, int events, int cancel_number, uint64_t deadline, boo
 void kymo_descriptor_event(struct group *group, uint64_t data, uint32_t events);
 void kymo_forget_registrations(const struct group *group);
 
-/* Fetches the watch that such an event will need, from a stack that has left the cache. */
-void kymo_foresee_event(uint64_t data);
+/* Prefetches the watch that an event will need. It is on a stack that may have left the cache. */
+void kymo_prefetch_event(uint64_t data);
 
 #endif

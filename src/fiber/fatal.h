@@ -1,4 +1,4 @@
-/* Aborting on what the runtime cannot go on from. */
+/* Aborting the program on an error that the runtime cannot recover from. */
 #ifndef KYMO_FIBER_FATAL_H
 #define KYMO_FIBER_FATAL_H
 

@@ -5,13 +5,13 @@
 #include <pthread.h>
 #include <unistd.h>
 
-static struct kymo_fiber_figures unread;
-static struct kymo_fiber_figures *shared = &unread;
+static struct kymo_fiber_figures unpublished;
+static struct kymo_fiber_figures *shared = &unpublished;
 
 /* The process that last started each group, so that a child leaves out those of its parent. */
 static pid_t starters[KYMO_GROUPS];
 
-/* Two starts in a row must not cross. */
+/* Keeps two calls of kymo_start from publishing at the same time. */
 static pthread_mutex_t sharing = PTHREAD_MUTEX_INITIALIZER;
 
 struct kymo_fiber_figures *kymo_shared_figures(void)
@@ -71,7 +71,7 @@ static void share_in(struct kymo_fiber_figures *figures)
 
 void kymo_share_figures(unsigned id)
 {
-    /* Partner: share_in, by way of the fence in kymo_invite_fibers. */
+    /* Partner: share_in, by way of the fence in kymo_call_fiber_publisher. */
     kymo_store(&starters[id], getpid());
     kymo_publish_fibers_(share_in);
 }

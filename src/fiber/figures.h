@@ -4,13 +4,13 @@
 
 #include "format/fiber_figures.h"
 
-/* Where they go: the region, or until kymo has started, a place that nobody reads. */
+/* Returns where the figures go: the region, or before kymo_start a dummy that nobody reads. */
 struct kymo_fiber_figures *kymo_shared_figures(void);
 
-/* When a group starts, under no lock of any group. It holds for each later kymo_start too. */
+/* Call it when a group starts, with no group locked. It also covers each later kymo_start. */
 void kymo_share_figures(unsigned id);
 
-/* Once kymo_last_fatal has its answer. */
+/* Copies the result of kymo_last_fatal to the region. */
 void kymo_publish_fatal(void);
 
 #endif

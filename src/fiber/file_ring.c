@@ -15,11 +15,11 @@ struct file_ring *kymo_open_ring(int epoll)
     struct file_ring *ring = malloc(sizeof *ring);
 
     /* There is room for a cancel of each request. */
-    if (ring == NULL || io_uring_queue_init(2 * FILE_PLACES, &ring->queues, 0) != 0) {
+    if (ring == NULL || io_uring_queue_init(2 * FILE_QUEUE_DEPTH, &ring->queues, 0) != 0) {
         free(ring);
         return NULL;
     }
-    /* Plain reads and writes came in the same release as this. */
+    /* IORING_OP_READ and IORING_OP_WRITE came in the same Linux release as this feature. */
     if ((ring->queues.features & IORING_FEAT_RW_CUR_POS) != 0 &&
         epoll_ctl(epoll, EPOLL_CTL_ADD, ring->queues.ring_fd, &completed) == 0)
         return ring;
@@ -76,7 +76,10 @@ void kymo_reap_ring(struct file_ring *ring)
 
         if (waiter != NULL) {
             waiter->result = completion->res;
-            /* Most are done at once, and their fiber needs no waking. */
+            /*
+             * Most requests complete at once, while their fiber is still running and needs no
+             * waking.
+             */
             if (waiter->fiber == current_fiber())
                 waiter->is_done = true;
             else

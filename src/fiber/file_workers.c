@@ -78,7 +78,7 @@ int kymo_give_to_worker(struct file_request *request)
     return has_worker ? 0 : -EAGAIN;
 }
 
-bool kymo_take_back(struct file_request *request)
+bool kymo_dequeue_request(struct file_request *request)
 {
     pthread_mutex_lock(&workers.lock);
 

@@ -10,8 +10,8 @@
 struct file_queue {
     /* NULL where there is none. */
     struct file_ring *ring;
-    unsigned places_taken;
-    /* Fibers that wait for a place. */
+    unsigned in_flight;
+    /* Fibers that wait for one of the FILE_QUEUE_DEPTH submissions to be free. */
     struct list pending;
 };
 
@@ -53,7 +53,7 @@ static int await_ring(struct group *group, struct file_request *request)
 
     if (error != 0) {
         kymo_cancel_in_ring(group->files->ring, request);
-        /* Its buffer is the kernel's until then. */
+        /* The kernel may use the buffer until the request completes. */
         await_request(request, 0);
     }
     group->pollers--;
@@ -67,7 +67,7 @@ static int use_worker(struct file_request *request)
     if (error != 0)
         return error;
     if ((error = await_request(request, WAITS_CANCELLABLY)) != 0) {
-        if (kymo_take_back(request))
+        if (kymo_dequeue_request(request))
             return error;
         await_request(request, 0);
     }
@@ -88,12 +88,12 @@ static int carry_out(struct group *group, struct file_request *request)
 }
 
 /* The queue is only this thread's, so it needs no lock. */
-static int take_place(struct file_queue *queue, struct kymo_fiber *fiber)
+static int acquire_submission(struct file_queue *queue, struct kymo_fiber *fiber)
 {
     struct waiter self = {.fiber = fiber};
 
-    if (queue->places_taken < FILE_PLACES) {
-        queue->places_taken++;
+    if (queue->in_flight < FILE_QUEUE_DEPTH) {
+        queue->in_flight++;
         return 0;
     }
     list_append(&queue->pending, &self.link);
@@ -108,14 +108,14 @@ static int take_place(struct file_queue *queue, struct kymo_fiber *fiber)
     return result;
 }
 
-static void pass_place_on(struct file_queue *queue)
+static void release_submission(struct file_queue *queue)
 {
     struct waiter *next = claim_waiter(&queue->pending);
 
     if (next != NULL)
         kymo_wake(next);
     else
-        queue->places_taken--;
+        queue->in_flight--;
 }
 
 static int operate(enum file_operation operation, int file, void *bytes, size_t size,
@@ -137,10 +137,10 @@ static int operate(enum file_operation operation, int file, void *bytes, size_t 
     struct file_queue *queue = queue_of(self->group);
     int result = queue != NULL ? begin_call(self) : -ENOMEM;
 
-    if (result != 0 || (result = take_place(queue, self)) != 0)
+    if (result != 0 || (result = acquire_submission(queue, self)) != 0)
         return result;
-    result = should_give_up(self) ? -ECANCELED : carry_out(self->group, &request);
-    pass_place_on(queue);
+    result = is_cancel_pending(self) ? -ECANCELED : carry_out(self->group, &request);
+    release_submission(queue);
     return result;
 }
 

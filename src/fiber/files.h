@@ -4,8 +4,8 @@
 
 #include "fiber/waiting.h"
 
-/* The most that one group has submitted at a time. */
-#define FILE_PLACES 64u
+/* The most requests that one group has submitted at a time. */
+#define FILE_QUEUE_DEPTH 64u
 
 enum file_operation {
     FILE_READ,
@@ -27,16 +27,16 @@ struct file_request {
 void kymo_take_completions(struct group *group);
 void kymo_close_files(struct group *group);
 
-/* On the calling thread. Returns a count or a negative error. */
+/* Does the operation on the calling thread. Returns a count or a negative error. */
 int kymo_perform_request(const struct file_request *request);
 
 /* Returns 0, or -EAGAIN if there is no worker and none can be started. */
 int kymo_give_to_worker(struct file_request *request);
 
-/* False if a worker has begun it. */
-bool kymo_take_back(struct file_request *request);
+/* Takes a request off the workers' queue. False if a worker has begun it. */
+bool kymo_dequeue_request(struct file_request *request);
 
-/* Once no fiber is left. */
+/* Call it once no fiber is left. */
 void kymo_stop_file_workers(void);
 
 #endif

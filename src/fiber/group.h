@@ -29,9 +29,9 @@
 
 struct waiter;
 
-/* Its neighbour in a slab may be another group's, so they share no cache line. */
+/* A fiber's neighbour in its slab may be in another group, so the two share no cache line. */
 struct kymo_fiber {
-    /* In a ready queue, among a group's arrivals, or among free records. */
+    /* The link in a ready queue, in a group's arrivals, or in a slab's free list. */
     _Alignas(CACHE_LINE) struct kymo_fiber *next;
     /* It changes only under the locks of both groups. */
     struct group *group;
@@ -76,28 +76,28 @@ struct ready_queue {
     struct kymo_fiber *last;
 };
 
-/* What a fiber leaves for the loop to do, since it must be off its stack by then. */
-struct errand {
+/* Work that a fiber leaves to the group's loop, since the fiber must be off its stack by then. */
+struct deferred_work {
     struct kymo_fiber *fiber;
-    /* Where it migrates to. With NULL, its stack is to be advised. */
+    /* The group to migrate to. With NULL, the work is to give madvise the fiber's stack. */
     struct group *target;
 };
 
-/* It lasts as long as the process. */
+/* A group is never freed. */
 struct group {
     spinlock lock;
     /* A bit for each level that has a ready fiber. */
     uint32_t ready_levels;
-    /* The dispatches that are left before timers, descriptors and arrivals get a look. */
+    /* The dispatches that are left before the loop checks timers, descriptors and arrivals. */
     uint32_t pass_left;
     /* Its thread is in epoll, and has not been told to leave it. */
     bool is_asleep;
     bool is_stopping;
-    /* Its thread's to write. NULL in the loop. */
+    /* The running fiber, or NULL in the loop. Only the group's thread writes it. */
     struct kymo_fiber *current;
     struct kymo_fiber *arrivals;
     kymo_executor *executor;
-    /* Its place in the region, and the copy of the gauges that is in force there. */
+    /* The group's entry in the region, and the current copy of the gauges there. */
     struct kymo_group_entry *shared;
     struct kymo_group_gauges *shared_gauges;
     struct kymo_group_gauges gauges;
@@ -107,23 +107,23 @@ struct group {
 
     /* Only its thread uses these. */
     struct timer *timers;
-    /* Its fibers that wait for something that only a poll tells. */
+    /* Counts the fibers that wait for a descriptor or for io_uring, and so need a poll. */
     uint32_t pollers;
     bool has_just_polled;
     uint64_t next_poll_ns;
-    struct errand errand;
+    struct deferred_work deferred_work;
     struct context loop;
     struct warm_stacks warm;
     struct kymo_fiber *spare_record;
     struct file_queue *files;
 
-    /* Threads that have let go of the lock and have yet to ring, so the doorbell must stay open. */
-    uint32_t ringers;
+    /* Counts threads that have unlocked and are about to write to wake_fd, which must stay open. */
+    uint32_t wakers;
 
     /* These change only while it has no thread. */
     unsigned id;
     int epoll;
-    int doorbell;
+    int wake_fd;
     pthread_t thread;
 };
 
@@ -142,13 +142,13 @@ HOT struct kymo_fiber *current_fiber(void)
     return NULL;
 }
 
-/* Its node's. Safe in a signal handler. */
+/* Returns the name of the fiber's node. Safe in a signal handler. */
 const char *kymo_fiber_name(const struct kymo_fiber *fiber);
 
 /* NULL if it was never started. */
 struct group *kymo_find_group(unsigned id);
 
-/* Starts it if need be. */
+/* Gives the group, and starts its thread if need be. */
 int kymo_open_group(unsigned id, struct group **group);
 
 /* Once no fiber is left, ends every group's thread. */
@@ -160,7 +160,7 @@ int kymo_start_helper_thread(pthread_t *thread, void *(*body)(void *));
 /* The body of a group's thread. */
 void *kymo_run_loop(void *argument);
 
-/* For any thread, while the fiber may be migrating. */
+/* Locks and returns the fiber's group. Any thread may call it, even while the fiber migrates. */
 struct group *kymo_lock_group_of(const struct kymo_fiber *fiber);
 
 /* The rest is called under the group's lock. */
@@ -168,7 +168,7 @@ struct group *kymo_lock_group_of(const struct kymo_fiber *fiber);
 void kymo_publish_gauges(struct group *group);
 void kymo_share_group(struct group *group);
 
-/* Enough where no other gauge has changed. */
+/* Publishes only these two gauges, which is enough where no other has changed. */
 HOT void publish_ready_and_waiting(struct group *group)
 {
     /* As two loads: one wide load would wait for the narrow stores before it to reach the cache. */

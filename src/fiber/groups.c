@@ -12,8 +12,8 @@
 
 _Thread_local struct group *kymo_own_group;
 
-/* For starting and stopping. It comes before any group's lock. */
-static pthread_mutex_t topology = PTHREAD_MUTEX_INITIALIZER;
+/* Guards starting and stopping groups. Take it before any group's lock. */
+static pthread_mutex_t groups_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static struct group *groups[KYMO_GROUPS];
 static bool has_thread[KYMO_GROUPS];
@@ -41,7 +41,7 @@ static struct group *make_group(unsigned id)
         return NULL;
     snprintf(name, sizeof name, "group %u", id);
     *group = (struct group){.id = id, .executor = kymo_executor_open(name)};
-    /* Listed before it asks where its figures go, so that a start in between cannot miss it. */
+    /* The group is listed before it asks where its figures go, so a kymo_start cannot miss it. */
     spin_lock(&group->lock);
     __atomic_store_n(&groups[id], group, __ATOMIC_SEQ_CST);
     group->words[KYMO_GROUP_THREAD_STATE] = KYMO_THREAD_STARTING + 1;
@@ -61,9 +61,9 @@ static int start_thread(struct group *group)
 
 static void notice_fork(void)
 {
-    /* Its holder, who was starting or stopping a group, stays in the parent. */
-    if (pthread_mutex_trylock(&topology) == 0)
-        pthread_mutex_unlock(&topology);
+    /* If the lock is held, its holder was starting or stopping a group, and stays in the parent. */
+    if (pthread_mutex_trylock(&groups_lock) == 0)
+        pthread_mutex_unlock(&groups_lock);
     else
         kymo_is_forked_child = true;
     for (unsigned id = 0; id < KYMO_GROUPS; id++)
@@ -106,9 +106,9 @@ int kymo_open_group(unsigned id, struct group **group)
     int result = 0;
 
     if (!kymo_load_acquire(&has_thread[id])) {
-        pthread_mutex_lock(&topology);
+        pthread_mutex_lock(&groups_lock);
         result = has_thread[id] ? 0 : start_group(id);
-        pthread_mutex_unlock(&topology);
+        pthread_mutex_unlock(&groups_lock);
     }
     *group = kymo_find_group(id);
     return result;
@@ -116,7 +116,7 @@ int kymo_open_group(unsigned id, struct group **group)
 
 void kymo_stop_groups(void)
 {
-    pthread_mutex_lock(&topology);
+    pthread_mutex_lock(&groups_lock);
     for (unsigned id = 0; id < KYMO_GROUPS; id++) {
         struct group *group = groups[id];
 
@@ -124,13 +124,13 @@ void kymo_stop_groups(void)
             continue;
         spin_lock(&group->lock);
         group->is_stopping = true;
-        unlock_and_rouse(group);
+        unlock_and_notify(group);
         pthread_join(group->thread, NULL);
         kymo_close_poller(group);
         set_thread_state(group, KYMO_THREAD_STOPPED);
         kymo_store(&has_thread[id], false);
     }
-    pthread_mutex_unlock(&topology);
+    pthread_mutex_unlock(&groups_lock);
 }
 
 int kymo_start_helper_thread(pthread_t *thread, void *(*body)(void *))

@@ -2,7 +2,7 @@
 #ifndef KYMO_FIBER_LEAK_CHECKER_H
 #define KYMO_FIBER_LEAK_CHECKER_H
 
-/* If it is in the process, it is shown the fibers that are left at exit. */
+/* If LeakSanitizer is in the process, this has it scan the fibers that are left at exit. */
 void kymo_prepare_leak_checker(void);
 
 #endif

@@ -1,4 +1,4 @@
-/* A group's thread: between passes it sees to timers, descriptors and arrivals, or sleeps. */
+/* A group's thread. Between passes it handles timers, descriptors and arrivals, or sleeps. */
 #include "fiber/files.h"
 #include "fiber/migration.h"
 #include "fiber/overflow.h"
@@ -46,7 +46,7 @@ static void advise_stack(struct group *group, struct kymo_fiber *fiber)
     spin_unlock(&group->lock);
 }
 
-/* Under the lock, which it lets go. Returns when some fiber hands the thread back. */
+/* Call it under the lock, which it releases. It returns when a fiber switches back to the loop. */
 static void run_fibers(struct group *group)
 {
     group->pass_left = group->gauges.ready;
@@ -60,13 +60,13 @@ static void run_fibers(struct group *group)
     kymo_switch_slot_(group->executor, &first->slot, KYMO_REASON_UNKNOWN);
     switch_context(&group->loop, &first->context, first);
 
-    struct errand errand = group->errand;
+    struct deferred_work deferred_work = group->deferred_work;
 
-    group->errand.fiber = NULL;
-    if (errand.fiber != NULL && errand.target != NULL)
-        kymo_send_migrant(errand.fiber, errand.target);
-    else if (errand.fiber != NULL)
-        advise_stack(group, errand.fiber);
+    group->deferred_work.fiber = NULL;
+    if (deferred_work.fiber != NULL && deferred_work.target != NULL)
+        kymo_send_migrant(deferred_work.fiber, deferred_work.target);
+    else if (deferred_work.fiber != NULL)
+        advise_stack(group, deferred_work.fiber);
 }
 
 /* Under the lock. See KYMO_GROUP_IDLE_TIME. */
@@ -77,7 +77,7 @@ static void toggle_idle(struct group *group, uint64_t now)
     set_word(group, KYMO_GROUP_IDLE_TIME, (now - word / 2) * 2 + (word % 2 == 0));
 }
 
-/* Under the lock, which it lets go. */
+/* Call it under the lock, which it releases. */
 static void sleep_in_poller(struct group *group)
 {
     struct poll_batch batch;
@@ -99,8 +99,8 @@ static void sleep_in_poller(struct group *group)
     kymo_deliver(group, &batch);
 }
 
-/* False when it is to stop. */
-static bool take_turn(struct group *group)
+/* Returns false when the group is to stop. */
+static bool run_loop_once(struct group *group)
 {
     uint64_t now = group->timers != NULL || group->pollers != 0 ? monotonic_ns() : 0;
     struct poll_batch batch;
@@ -121,7 +121,7 @@ static bool take_turn(struct group *group)
         run_fibers(group);
     } else if (group->arrivals != NULL || group->warm.count != 0 || group->spare_record != NULL) {
         spin_unlock(&group->lock);
-        kymo_cool_stacks(&group->warm);
+        kymo_release_warm_stacks(&group->warm);
         kymo_free_spare_record();
     } else if (group->is_stopping) {
         set_word(group, KYMO_GROUP_STOPPED_NS, monotonic_ns());
@@ -150,7 +150,7 @@ void *kymo_run_loop(void *argument)
     set_word(group, KYMO_GROUP_STOPPED_NS, 0);
     set_word(group, KYMO_GROUP_THREAD_STATE, KYMO_THREAD_RUNNING + 1);
     spin_unlock(&group->lock);
-    while (take_turn(group))
+    while (run_loop_once(group))
         continue;
     kymo_on_idle(group->executor);
     kymo_close_files(group);

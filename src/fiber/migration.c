@@ -36,8 +36,8 @@ int kymo_migrate(unsigned id)
     spin_lock(&group->lock);
     self->state = KYMO_TASK_MIGRATING;
     group->gauges.migrating++;
-    group->errand = (struct errand){self, target};
-    switch_to(group, self, hand_over(group, true, true), KYMO_REASON_MIGRATION);
+    group->deferred_work = (struct deferred_work){self, target};
+    switch_to(group, self, schedule_next(group, true, true), KYMO_REASON_MIGRATION);
     return 0;
 }
 
@@ -48,10 +48,10 @@ void kymo_send_migrant(struct kymo_fiber *fiber, struct group *target)
     fiber->next = target->arrivals;
     /* Partner: kymo_take_arrivals, which looks before it locks. */
     kymo_store(&target->arrivals, fiber);
-    unlock_and_rouse(target);
+    unlock_and_notify(target);
 }
 
-/* Under both locks, so that it is a member of exactly one at every instant. */
+/* This takes both groups' locks, so that the fiber is in exactly one at every instant. */
 static void take_in(struct group *group, struct kymo_fiber *fiber)
 {
     struct group *source = fiber->group;

@@ -7,7 +7,7 @@
 /* Starts a group that `self`, which may be NULL, wants to put a fiber in. */
 int kymo_enter_group(const struct kymo_fiber *self, unsigned id, struct group **group);
 
-/* In the loop of the group that it leaves, and of the one that it comes to. */
+/* The loop of the old group calls the first, and that of the new group the second. */
 void kymo_send_migrant(struct kymo_fiber *fiber, struct group *target);
 void kymo_take_arrivals(struct group *group);
 

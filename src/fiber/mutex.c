@@ -74,8 +74,8 @@ int kymo_condition_wait(kymo_condition *handle, kymo_mutex *mutex, uint64_t dead
     int result = park(&self, deadline, WAITS_CANCELLABLY, KYMO_REASON_CONDITION);
 
     if (result != 0)
-        result = kymo_withdraw(&self, &condition->waiters, &condition->lock, result,
-                               KYMO_REASON_CONDITION);
+        result = kymo_abort_wait(&self, &condition->waiters, &condition->lock, result,
+                                 KYMO_REASON_CONDITION);
     kymo_mutex_lock(mutex, KYMO_NO_DEADLINE);
     return result;
 }

@@ -45,7 +45,7 @@ static const struct kymo_fiber *search_members(struct group *group, uintptr_t ad
     const struct kymo_fiber *found = NULL;
     bool has_locked = false;
 
-    /* If it is never free, this thread had it when it faulted. Partner: spin_unlock. */
+    /* If the lock never comes free, this thread held it when it faulted. Partner: spin_unlock. */
     for (unsigned tries = 0; tries < LOCK_TRIES && !has_locked; tries++) {
         has_locked = __atomic_exchange_n(&group->lock.is_held, 1, __ATOMIC_ACQUIRE) == 0;
         if (!has_locked)
@@ -92,12 +92,15 @@ static void on_fault(int number, siginfo_t *details, void *context)
     if (is_overflow || previous.sa_handler == SIG_DFL ||
         (previous.sa_flags & (int)SA_RESETHAND) != 0 ||
         (previous.sa_handler == SIG_IGN && details->si_code > 0)) {
-        /* The fault comes again, to the handler before, unless no instruction made it. */
+        /*
+         * The fault recurs, and goes to the previous handler. A signal that was sent is raised
+         * again.
+         */
         sigaction(number, &previous, NULL);
         if (details->si_code <= 0 || (details->si_code == SI_KERNEL && is_overflow))
             raise(number);
     } else if (previous.sa_handler != SIG_IGN) {
-        /* It may mend the fault, so this handler stays. */
+        /* The previous handler may repair the fault, so this one stays installed. */
         if (previous.sa_flags & SA_SIGINFO)
             previous.sa_sigaction(number, details, context);
         else

@@ -2,7 +2,7 @@
 #ifndef KYMO_FIBER_OVERFLOW_H
 #define KYMO_FIBER_OVERFLOW_H
 
-/* Installs a handler for SIGSEGV, which hands every signal on to the handler before. */
+/* Installs a handler for SIGSEGV, which passes every signal on to the previous handler. */
 void kymo_watch_overflows(void);
 
 /* Gives the calling thread a stack for that handler. Returns what to remove, which may be NULL. */

@@ -14,17 +14,17 @@
 #define SYSCALL_EPOLL_PWAIT2 441
 
 #define NS_PER_MS 1000000u
-#define RINGER_NAP_NS 50000
+#define WAKER_SLEEP_NS 50000
 
 int kymo_open_poller(struct group *group)
 {
     /* Edge-triggered, so it never needs reading. */
-    struct epoll_event rung = {EPOLLIN | EPOLLET, {.u64 = DOORBELL_EVENT}};
+    struct epoll_event woken = {EPOLLIN | EPOLLET, {.u64 = WAKE_EVENT}};
 
-    group->doorbell = -1;
+    group->wake_fd = -1;
     if ((group->epoll = epoll_create1(EPOLL_CLOEXEC)) >= 0 &&
-        (group->doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) >= 0 &&
-        epoll_ctl(group->epoll, EPOLL_CTL_ADD, group->doorbell, &rung) == 0)
+        (group->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) >= 0 &&
+        epoll_ctl(group->epoll, EPOLL_CTL_ADD, group->wake_fd, &woken) == 0)
         return 0;
 
     int error = errno;
@@ -35,31 +35,31 @@ int kymo_open_poller(struct group *group)
 
 void kymo_close_poller(struct group *group)
 {
-    /* Partner: kymo_unlock_and_ring. A group without a thread is not asleep, so no more come. */
-    while (kymo_load_acquire(&group->ringers) != 0)
-        nanosleep(&(struct timespec){.tv_nsec = RINGER_NAP_NS}, NULL);
-    announce_acquire(&group->ringers);
+    /* Partner: kymo_unlock_and_wake_thread. A group without a thread is not asleep, so no more
+     * come. */
+    while (kymo_load_acquire(&group->wakers) != 0)
+        nanosleep(&(struct timespec){.tv_nsec = WAKER_SLEEP_NS}, NULL);
+    tsan_acquire(&group->wakers);
     kymo_forget_registrations(group);
-    if (group->doorbell >= 0)
-        close(group->doorbell);
+    if (group->wake_fd >= 0)
+        close(group->wake_fd);
     if (group->epoll >= 0)
         close(group->epoll);
 }
 
-/* In that order, or the thread that wakes could take this one's processor and then find it locked.
- */
-void kymo_unlock_and_ring(struct group *group)
+/* The unlock comes first, or the woken thread could preempt this one and find the group locked. */
+void kymo_unlock_and_wake_thread(struct group *group)
 {
     group->is_asleep = false;
-    __atomic_fetch_add(&group->ringers, 1, __ATOMIC_RELAXED);
+    __atomic_fetch_add(&group->wakers, 1, __ATOMIC_RELAXED);
     spin_unlock(&group->lock);
     /* The bare call, as glibc's is a point of cancellation. */
-    if (syscall(SYS_write, group->doorbell, &(uint64_t){1}, sizeof(uint64_t)) < 0)
+    if (syscall(SYS_write, group->wake_fd, &(uint64_t){1}, sizeof(uint64_t)) < 0)
         kymo_abort_runtime(KYMO_FATAL_POLLER_FAILURE,
                            "a group cannot be woken; was its descriptor closed?");
     /* Partner: kymo_close_poller. */
-    announce_release(&group->ringers);
-    __atomic_fetch_sub(&group->ringers, 1, __ATOMIC_RELEASE);
+    tsan_release(&group->wakers);
+    __atomic_fetch_sub(&group->wakers, 1, __ATOMIC_RELEASE);
 }
 
 static int wait_for_events(const struct group *group, uint64_t deadline, struct epoll_event *events)
@@ -107,19 +107,19 @@ void kymo_deliver(struct group *group, const struct poll_batch *batch)
     set_word(group, KYMO_GROUP_POLL_EVENTS,
              group->words[KYMO_GROUP_POLL_EVENTS] + (unsigned)batch->count);
     spin_unlock(&group->lock);
-    /* So that their cache misses overlap. */
+    /* Prefetch for all events first, so that their cache misses overlap. */
     for (int i = 1; i < batch->count; i++) {
         uint64_t data = batch->events[i].data.u64;
 
-        if (data != FILE_RING_EVENT && data != DOORBELL_EVENT)
-            kymo_foresee_event(data);
+        if (data != FILE_RING_EVENT && data != WAKE_EVENT)
+            kymo_prefetch_event(data);
     }
     for (int i = 0; i < batch->count; i++) {
         uint64_t data = batch->events[i].data.u64;
 
         if (data == FILE_RING_EVENT)
             kymo_take_completions(group);
-        else if (data != DOORBELL_EVENT)
+        else if (data != WAKE_EVENT)
             kymo_descriptor_event(group, data, batch->events[i].events);
     }
 }

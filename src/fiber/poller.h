@@ -1,4 +1,4 @@
-/* A group's epoll, and the doorbell that other threads wake it with. */
+/* A group's epoll, and the eventfd with which other threads wake it. */
 #ifndef KYMO_FIBER_POLLER_H
 #define KYMO_FIBER_POLLER_H
 
@@ -8,8 +8,8 @@
 
 #define BATCH_EVENTS 256
 
-/* The data of two events that are no descriptor's of the program. */
-#define DOORBELL_EVENT UINT64_MAX
+/* The epoll data of the two events that belong to no descriptor of the program's. */
+#define WAKE_EVENT UINT64_MAX
 #define FILE_RING_EVENT (UINT64_MAX - 1)
 
 struct poll_batch {

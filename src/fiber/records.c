@@ -7,9 +7,9 @@
 #define SLAB_SIZE ((size_t)256 << 10)
 
 struct slab {
-    /* Among those that have room. */
+    /* The link in the list of slabs that have a free record. */
     struct link link;
-    /* Those that were used before, through their `next`. */
+    /* The records that have been freed, linked by their `next`. */
     struct kymo_fiber *free;
     size_t in_use;
     size_t ever_used;
@@ -57,7 +57,7 @@ static void give_to_slab(struct kymo_fiber *record)
     record->next = slab->free;
     slab->free = record;
 
-    /* The last stays, so that one fiber after another maps nothing. */
+    /* The last slab stays, so that spawning one fiber after another maps nothing. */
     bool is_spare = slab->in_use == 0 && with_room.first->next != NULL;
 
     if (is_spare)

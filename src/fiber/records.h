@@ -1,11 +1,13 @@
-/* Memory for fibers' records. After a million, malloc would keep most of it, and this gives it
- * back. */
+/*
+ * A slab allocator for fibers' records. After a million fibers malloc would keep most of the
+ * memory, and this gives it back.
+ */
 #ifndef KYMO_FIBER_RECORDS_H
 #define KYMO_FIBER_RECORDS_H
 
 struct kymo_fiber;
 
-/* Its content is not set. NULL without memory. */
+/* Returns an uninitialised record, or NULL without memory. */
 struct kymo_fiber *kymo_take_record(void);
 void kymo_free_record(struct kymo_fiber *record);
 

@@ -25,30 +25,30 @@ void kymo_count_waits(struct group *group, const struct kymo_fiber *fiber, uint3
 }
 
 /* The fiber and the first of its queue change places, so no gauge changes. */
-HOT struct turn rotate(struct group *group, struct kymo_fiber *self)
+HOT struct next_run rotate(struct group *group, struct kymo_fiber *self)
 {
     struct ready_queue *queue = &group->queues[self->level];
-    struct turn next = {queue->first, group->pass_left == 0};
+    struct next_run next = {queue->first, group->pass_left == 0};
 
     if (next.begins_pass)
         group->pass_left = group->gauges.ready + 1;
-    let_run(group, next.fiber);
+    mark_running(group, next.fiber);
     self->state = KYMO_TASK_READY;
     self->next = NULL;
     queue->last->next = self;
     queue->last = self;
     queue->first = next.fiber->next;
-    foresee_turns(next.fiber, queue->first);
+    prefetch_next(next.fiber, queue->first);
     return next;
 }
 
 __attribute__((noinline)) static void yield_locked(struct group *group, struct kymo_fiber *self)
 {
     enqueue(group, self);
-    switch_to(group, self, hand_over(group, false, false), KYMO_REASON_YIELD);
+    switch_to(group, self, schedule_next(group, false, false), KYMO_REASON_YIELD);
 }
 
-__attribute__((noinline)) static void yield_anyhow(void)
+__attribute__((noinline)) static void yield_slow(void)
 {
     struct kymo_fiber *self = current_fiber();
 
@@ -60,23 +60,23 @@ __attribute__((noinline)) static void yield_anyhow(void)
     yield_locked(self->group, self);
 }
 
-/* The usual case calls nothing before the switch, so it has few registers to save. */
+/* The common case calls nothing before the switch, so it has few registers to save. */
 void kymo_yield(void)
 {
     struct group *group = kymo_own_group;
     struct kymo_fiber *self = group != NULL ? group->current : NULL;
 
-    if (unlikely(self == NULL || kymo_is_sanitized || !spin_try_unannounced(&group->lock))) {
-        yield_anyhow();
+    if (unlikely(self == NULL || kymo_is_sanitized || !raw_spin_trylock(&group->lock))) {
+        yield_slow();
     } else if (unlikely((group->ready_levels & -group->ready_levels) != 1u << self->level ||
                         (group->pass_left == 0 && loop_has_work(group)))) {
         yield_locked(group, self);
     } else {
-        struct turn next = rotate(group, self);
+        struct next_run next = rotate(group, self);
 
-        spin_unlock_unannounced(&group->lock);
+        raw_spin_unlock(&group->lock);
         require_own_stack(self);
-        account_turn(group, next, KYMO_REASON_YIELD);
+        account_next_run(group, next, KYMO_REASON_YIELD);
         kymo_switch_stacks(&self->context.stack_pointer, next.fiber->context.stack_pointer,
                            next.fiber);
     }

@@ -1,4 +1,7 @@
-/* The ready queues, under the group's lock until hand_over, and the switch that follows it. */
+/*
+ * The ready queues, and the switch between fibers. The queues need the group's lock, which
+ * schedule_next releases before the switch.
+ */
 #ifndef KYMO_FIBER_SCHEDULER_H
 #define KYMO_FIBER_SCHEDULER_H
 
@@ -16,7 +19,7 @@ HOT void enqueue(struct group *group, struct kymo_fiber *fiber)
     group->gauges.ready++;
 }
 
-HOT void let_run(struct group *group, struct kymo_fiber *fiber)
+HOT void mark_running(struct group *group, struct kymo_fiber *fiber)
 {
     group->pass_left--;
     count_word(group, KYMO_GROUP_DISPATCHES);
@@ -25,14 +28,16 @@ HOT void let_run(struct group *group, struct kymo_fiber *fiber)
     fiber->state = KYMO_TASK_RUNNING;
 }
 
-/* Among many fibers each misses the cache: fetch the next one's stack, and the record after it. */
-HOT void foresee_turns(const struct kymo_fiber *next, const struct kymo_fiber *after)
+/*
+ * Prefetches the next fiber's stack and the record after it. With many fibers both miss the cache.
+ */
+HOT void prefetch_next(const struct kymo_fiber *next, const struct kymo_fiber *after)
 {
     __builtin_prefetch(next->context.stack_pointer);
     __builtin_prefetch(after);
 }
 
-/* One must be ready. */
+/* Takes the first of the ready fibers with the highest priority. There must be one. */
 HOT struct kymo_fiber *dispatch(struct group *group)
 {
     struct ready_queue *queue = &group->queues[__builtin_ctz(group->ready_levels)];
@@ -42,22 +47,22 @@ HOT struct kymo_fiber *dispatch(struct group *group)
     if (queue->first == NULL)
         group->ready_levels &= group->ready_levels - 1;
     else
-        foresee_turns(fiber, queue->first);
+        prefetch_next(fiber, queue->first);
     group->gauges.ready--;
-    let_run(group, fiber);
+    mark_running(group, fiber);
     return fiber;
 }
 
 /* Adds the fiber's `waits` to the gauges with 1, and takes them out with UINT32_MAX. */
 void kymo_count_waits(struct group *group, const struct kymo_fiber *fiber, uint32_t change);
 
-void kymo_unlock_and_ring(struct group *group);
+void kymo_unlock_and_wake_thread(struct group *group);
 
 /* Unlocks, and makes the group's thread look at what has changed. */
-HOT void unlock_and_rouse(struct group *group)
+HOT void unlock_and_notify(struct group *group)
 {
     if (unlikely(group->is_asleep))
-        kymo_unlock_and_ring(group);
+        kymo_unlock_and_wake_thread(group);
     else
         spin_unlock(&group->lock);
 }
@@ -93,8 +98,8 @@ HOT bool loop_has_work(const struct group *group)
     return group->timers != NULL || group->pollers != 0 || group->arrivals != NULL;
 }
 
-struct turn {
-    /* NULL is the loop. */
+struct next_run {
+    /* The fiber to run next, or NULL for the group's loop. */
     struct kymo_fiber *fiber;
     bool begins_pass;
 };
@@ -103,7 +108,7 @@ struct turn {
  * The caller has given the running fiber its next state, and counted it there. This picks who runs
  * next, publishes the gauges, all of them if `changed_many`, and unlocks.
  */
-HOT struct turn hand_over(struct group *group, bool changed_many, bool needs_loop)
+HOT struct next_run schedule_next(struct group *group, bool changed_many, bool needs_loop)
 {
     bool begins_pass = group->pass_left == 0;
     struct kymo_fiber *next = NULL;
@@ -123,20 +128,20 @@ HOT struct turn hand_over(struct group *group, bool changed_many, bool needs_loo
     else
         publish_ready_and_waiting(group);
     spin_unlock(&group->lock);
-    return (struct turn){next, begins_pass};
+    return (struct next_run){next, begins_pass};
 }
 
-HOT void account_turn(const struct group *group, struct turn next, enum kymo_reason reason)
+HOT void account_next_run(const struct group *group, struct next_run next, enum kymo_reason reason)
 {
     kymo_switch_slot_(group->executor, &next.fiber->slot,
                       reason | (next.begins_pass ? KYMO_BEGINS_PASS : 0));
 }
 
 HOT struct context *account_switch(struct group *group, struct kymo_task_slot *from,
-                                   struct turn next, enum kymo_reason reason)
+                                   struct next_run next, enum kymo_reason reason)
 {
     if (likely(next.fiber != NULL)) {
-        account_turn(group, next, reason);
+        account_next_run(group, next, reason);
         return &next.fiber->context;
     }
     kymo_end_slot_(group->executor, from, reason);
@@ -154,7 +159,7 @@ HOT void require_own_stack(const struct kymo_fiber *self)
 }
 
 /* Not under the lock. Returns when the fiber runs again. */
-HOT void switch_to(struct group *group, struct kymo_fiber *self, struct turn next,
+HOT void switch_to(struct group *group, struct kymo_fiber *self, struct next_run next,
                    enum kymo_reason reason)
 {
     require_own_stack(self);

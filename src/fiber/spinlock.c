@@ -4,9 +4,12 @@
 
 #include <time.h>
 
-/* Some tens of microseconds: a holder that has just woken misses every cache, and a nap is long. */
+/*
+ * This is some tens of microseconds. A holder that has just woken misses every cache, and a sleep
+ * takes longer still.
+ */
 #define SPINS 60000u
-#define NAP_NS 50000
+#define SLEEP_NS 50000
 
 void kymo_spin_until_locked(spinlock *lock)
 {
@@ -16,11 +19,10 @@ void kymo_spin_until_locked(spinlock *lock)
                              __atomic_exchange_n(&lock->is_held, 1, __ATOMIC_ACQUIRE) != 0;
          tries++) {
         /*
-         * The holder has lost its processor. Yielding would give none to a holder of lower
-         * priority, and a whole time slice to a busy group, while a sleeper soon has its processor
-         * back.
+         * The holder has been preempted, so sleep. sched_yield would not let a holder of lower
+         * priority run, and would give a busy group a whole time slice.
          */
         if (tries > SPINS)
-            nanosleep(&(struct timespec){.tv_nsec = NAP_NS}, NULL);
+            nanosleep(&(struct timespec){.tv_nsec = SLEEP_NS}, NULL);
     }
 }

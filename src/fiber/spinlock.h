@@ -1,4 +1,4 @@
-/* A lock for a few instructions' work. Letting go is a plain store, so those who wait must poll. */
+/* A lock for a few instructions' work. Unlocking is a plain store, so waiters must poll. */
 #ifndef KYMO_FIBER_SPINLOCK_H
 #define KYMO_FIBER_SPINLOCK_H
 
@@ -19,13 +19,13 @@ __attribute__((weak, visibility("default"))) void __tsan_acquire(void *address);
 __attribute__((weak, visibility("default"))) void __tsan_release(void *address);
 
 /* A program's ThreadSanitizer cannot see this library's atomics, and would report false races. */
-HOT void announce_acquire(void *address)
+HOT void tsan_acquire(void *address)
 {
     if (unlikely(__tsan_acquire != NULL))
         __tsan_acquire(address);
 }
 
-HOT void announce_release(void *address)
+HOT void tsan_release(void *address)
 {
     if (unlikely(__tsan_release != NULL))
         __tsan_release(address);
@@ -33,28 +33,31 @@ HOT void announce_release(void *address)
 
 void kymo_spin_until_locked(spinlock *lock);
 
-/* These two are for where it is known that no sanitizer is in the process. They are partners. */
-HOT bool spin_try_unannounced(spinlock *lock)
+/*
+ * These two tell TSan nothing, so use them only with no sanitizer in the process. They are
+ * partners.
+ */
+HOT bool raw_spin_trylock(spinlock *lock)
 {
     return __atomic_exchange_n(&lock->is_held, 1, __ATOMIC_ACQUIRE) == 0;
 }
 
-HOT void spin_unlock_unannounced(spinlock *lock)
+HOT void raw_spin_unlock(spinlock *lock)
 {
     kymo_store_release(&lock->is_held, 0);
 }
 
 HOT void spin_lock(spinlock *lock)
 {
-    if (unlikely(!spin_try_unannounced(lock)))
+    if (unlikely(!raw_spin_trylock(lock)))
         kymo_spin_until_locked(lock);
-    announce_acquire(lock);
+    tsan_acquire(lock);
 }
 
 HOT void spin_unlock(spinlock *lock)
 {
-    announce_release(lock);
-    spin_unlock_unannounced(lock);
+    tsan_release(lock);
+    raw_spin_unlock(lock);
 }
 
 #endif

@@ -17,13 +17,16 @@
 #define SIZE_LISTS 61u
 
 /*
- * No system call is made under its lock. The region has one set of figures for all groups, so every
- * spawn and end must take it. All that they change here is in its first cache line.
+ * No system call is made under the pool's lock. The region has one set of figures for all groups,
+ * so every spawn and end must take it. All that they change is in the first cache line.
  */
 static struct {
     _Alignas(2 * CACHE_LINE) spinlock lock;
     bool refuses;
-    /* The region's. A new region has it from kymo_share_pool, before any reader looks. */
+    /*
+     * The version in the region. A new region gets it from kymo_share_pool, before any reader
+     * looks.
+     */
     uint32_t version;
     uint64_t instances;
     uint64_t live_stacks;
@@ -192,7 +195,7 @@ int kymo_take_stack(struct warm_stacks *warm, size_t size, struct stack *stack, 
 void kymo_retire_stack(struct warm_stacks *warm, const struct stack *stack)
 {
     if (warm->count == WARM_STACKS) {
-        /* The first has been there longest, or nearly. */
+        /* The first is the oldest, or nearly. */
         release_stack(&warm->stacks[0]);
         __builtin_memmove(warm->stacks, warm->stacks + 1, --warm->count * sizeof *stack);
     }
@@ -203,7 +206,7 @@ void kymo_retire_stack(struct warm_stacks *warm, const struct stack *stack)
     unlock_pool();
 }
 
-void kymo_cool_stacks(struct warm_stacks *warm)
+void kymo_release_warm_stacks(struct warm_stacks *warm)
 {
     while (warm->count > 0)
         release_stack(&warm->stacks[--warm->count]);

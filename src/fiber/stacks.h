@@ -25,13 +25,13 @@ struct warm_stacks {
 /* `warm` may be NULL. Gives an instance that is never used again. Errors: -ENOMEM, -ESHUTDOWN. */
 int kymo_take_stack(struct warm_stacks *warm, size_t size, struct stack *stack, uint64_t *instance);
 
-/* The caller may still be on it, until it switches away. */
+/* Gives a stack back. The caller may still be running on it, until it switches away. */
 void kymo_retire_stack(struct warm_stacks *warm, const struct stack *stack);
 
-/* Not on any of them. */
-void kymo_cool_stacks(struct warm_stacks *warm);
+/* Releases the warm stacks. The caller must not be running on any of them. */
+void kymo_release_warm_stacks(struct warm_stacks *warm);
 
-/* Returns how many are in use. */
+/* Sets whether kymo_take_stack fails with -ESHUTDOWN. Returns how many stacks are in use. */
 uint64_t kymo_refuse_stacks(bool refuses);
 
 struct kymo_stack_pool_snapshot kymo_pool_figures(void);

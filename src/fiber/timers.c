@@ -2,8 +2,9 @@
 
 #include <kymo/fiber_sync.h>
 
-/* Of two trees, either of which may be NULL. Returns the root, whose own links are left as they
- * were. */
+/*
+ * Merges two heaps, either of which may be NULL. Returns the root, whose own links are unchanged.
+ */
 static struct timer *meld(struct timer *a, struct timer *b)
 {
     if (a == NULL || b == NULL)
@@ -20,7 +21,9 @@ static struct timer *meld(struct timer *a, struct timer *b)
     return parent;
 }
 
-/* In pairs from the left, then those from the right, which is what keeps the heap shallow. */
+/*
+ * Merges in pairs from the left, and then the pairs from the right, which keeps the heap shallow.
+ */
 static struct timer *meld_siblings(struct timer *first)
 {
     struct timer *pairs = NULL;

@@ -15,7 +15,10 @@ struct timer {
     uint64_t deadline;
     struct timer *child;
     struct timer *next;
-    /* Its parent if it is the first child. The root has itself, and one that is not set NULL. */
+    /*
+     * The previous sibling, or a first child's parent. The root has itself, and an unset timer
+     * NULL.
+     */
     struct timer *previous;
 };
 

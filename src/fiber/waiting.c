@@ -16,15 +16,17 @@ int kymo_block_thread(struct waiter *waiter, uint64_t deadline)
             errno == ETIMEDOUT)
             return -ETIMEDOUT;
     }
-    announce_acquire(&waiter->is_done);
+    tsan_acquire(&waiter->is_done);
     return 0;
 }
 
-/* The waiter may be gone by the second step. Then it is a stray wake-up, which every futex allows
- * for. */
+/*
+ * The waiter may be gone before the futex call. That is then a spurious wake-up, which every futex
+ * user allows for.
+ */
 void kymo_unblock_thread(struct waiter *waiter)
 {
-    announce_release(&waiter->is_done);
+    tsan_release(&waiter->is_done);
     kymo_store_release(&waiter->is_done, true);
     syscall(SYS_futex, &waiter->is_done, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
 }
@@ -73,8 +75,8 @@ int kymo_suspend_until(struct waiter *waiter, uint64_t deadline, unsigned waits,
                                      : -ETIMEDOUT;
 }
 
-int kymo_withdraw(struct waiter *waiter, struct list *waiters, spinlock *lock, int error,
-                  enum kymo_reason reason)
+int kymo_abort_wait(struct waiter *waiter, struct list *waiters, spinlock *lock, int error,
+                    enum kymo_reason reason)
 {
     spin_lock(lock);
 

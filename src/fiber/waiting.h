@@ -1,4 +1,4 @@
-/* Waiting until someone else says so, for a fiber or a plain thread. */
+/* Waiting and waking, for a fiber or a plain thread. */
 #ifndef KYMO_FIBER_WAITING_H
 #define KYMO_FIBER_WAITING_H
 
@@ -6,19 +6,19 @@
 
 #include <errno.h>
 
-/* It lives on the stack of the one who waits. */
+/* A waiter lives on the stack of the fiber or thread that waits. */
 struct waiter {
     struct link link;
     /* NULL for a plain thread. */
     struct kymo_fiber *fiber;
     /* Once this is set, its waker no longer touches it. */
     uint32_t is_done;
-    /* The waker sets this before. */
+    /* The waker sets this before `is_done`. */
     int result;
     void *item;
 };
 
-HOT bool should_give_up(const struct kymo_fiber *fiber)
+HOT bool is_cancel_pending(const struct kymo_fiber *fiber)
 {
     /* Partner: kymo_cancel. A request that is missed here is seen under the lock. */
     return fiber != NULL && unlikely(kymo_load(&fiber->is_cancelled)) && fiber->is_cancellable;
@@ -27,20 +27,23 @@ HOT bool should_give_up(const struct kymo_fiber *fiber)
 /* The calls of input and output that a fiber may make in a row without waiting. */
 #define QUICK_CALLS_MAX 64u
 
-/* Before each such call: a descriptor that is always ready must not starve the other fibers. */
+/*
+ * Begins such a call, and yields now and then, so that a descriptor that is always ready cannot
+ * starve the other fibers.
+ */
 HOT int begin_call(struct kymo_fiber *self)
 {
     if (self != NULL && unlikely(++self->quick_calls > QUICK_CALLS_MAX)) {
         self->quick_calls = 0;
         kymo_yield();
     }
-    return should_give_up(self) ? -ECANCELED : 0;
+    return is_cancel_pending(self) ? -ECANCELED : 0;
 }
 
 int kymo_block_thread(struct waiter *waiter, uint64_t deadline);
 void kymo_unblock_thread(struct waiter *waiter);
 
-/* Under the lock of the waiting fiber's group, which it lets go. */
+/* Call it under the lock of the waiting fiber's group, which it releases. */
 HOT int suspend_locked(struct waiter *waiter, unsigned waits, enum kymo_reason reason,
                        bool needs_loop)
 {
@@ -48,7 +51,7 @@ HOT int suspend_locked(struct waiter *waiter, unsigned waits, enum kymo_reason r
     struct group *group = self->group;
     bool changes_many = (waits & ~WAITS_CANCELLABLY) != 0;
 
-    if (unlikely(waiter->is_done || ((waits & WAITS_CANCELLABLY) && should_give_up(self)))) {
+    if (unlikely(waiter->is_done || ((waits & WAITS_CANCELLABLY) && is_cancel_pending(self)))) {
         int result = waiter->is_done ? 0 : -ECANCELED;
 
         spin_unlock(&group->lock);
@@ -61,8 +64,8 @@ HOT int suspend_locked(struct waiter *waiter, unsigned waits, enum kymo_reason r
     if (changes_many)
         kymo_count_waits(group, self, 1);
     if (needs_loop)
-        group->errand = (struct errand){self, NULL};
-    switch_to(group, self, hand_over(group, changes_many, needs_loop), reason);
+        group->deferred_work = (struct deferred_work){self, NULL};
+    switch_to(group, self, schedule_next(group, changes_many, needs_loop), reason);
     return self->wake_result;
 }
 
@@ -109,7 +112,7 @@ HOT void wake(struct waiter *waiter)
 
     spin_lock(&group->lock);
     wake_locked(group, waiter, KYMO_EVENT_EMPTY, 0);
-    unlock_and_rouse(group);
+    unlock_and_notify(group);
 }
 
 /* The same, out of line. */
@@ -130,10 +133,12 @@ HOT struct waiter *claim_waiter(struct list *waiters)
 /* Claims all, lets go of the lock, and wakes them with this result. */
 void kymo_wake_all(struct list *waiters, spinlock *lock, int result);
 
-/* After a wait that failed with `error`. If the waiter was claimed meanwhile, that counts instead.
+/*
+ * Leaves the list after a wait that failed with `error`. If a waker has claimed the waiter
+ * meanwhile, this returns the waker's result instead.
  */
-int kymo_withdraw(struct waiter *waiter, struct list *waiters, spinlock *lock, int error,
-                  enum kymo_reason reason);
+int kymo_abort_wait(struct waiter *waiter, struct list *waiters, spinlock *lock, int error,
+                    enum kymo_reason reason);
 
 /* Joins the list, lets go of its lock, and waits. Returns the waker's result, or an error of park.
  */
@@ -146,7 +151,7 @@ HOT int wait_in(struct list *waiters, spinlock *lock, struct waiter *waiter, uin
     int error = park(waiter, deadline, waits, reason);
 
     return likely(error == 0) ? waiter->result
-                              : kymo_withdraw(waiter, waiters, lock, error, reason);
+                              : kymo_abort_wait(waiter, waiters, lock, error, reason);
 }
 
 #endif

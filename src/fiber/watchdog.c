@@ -2,14 +2,14 @@
 #include "fiber/waiting.h"
 #include "format/option_size.h"
 
-#define LOOKS_PER_THRESHOLD 4u
+#define CHECKS_PER_THRESHOLD 4u
 #define STALL_NS_MIN 1000000u
 #define NOT_YET_SEEN UINT32_MAX
 
-struct sighting {
+struct group_history {
     uint32_t health;
     uint64_t dispatches;
-    /* When it was first seen to have work with this count of dispatches, or 0. */
+    /* When the group was first seen to have work at this count of dispatches, or 0. */
     uint64_t stuck_since_ns;
     /* When it was last seen to have dispatched, or 0. */
     uint64_t advanced_ns;
@@ -21,12 +21,12 @@ static struct {
     pthread_t thread;
     struct waiter stop;
     struct kymo_watchdog_options options;
-    struct sighting groups[KYMO_GROUPS];
+    struct group_history groups[KYMO_GROUPS];
 } watchdog = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static _Thread_local bool is_watchdog;
 
-static struct kymo_watchdog_report judge(struct group *group, struct sighting *seen)
+static struct kymo_watchdog_report check_health(struct group *group, struct group_history *seen)
 {
     struct kymo_watchdog_report report = {.group = group->id};
     uint64_t stall_ns = watchdog.options.stall_ns;
@@ -37,11 +37,11 @@ static struct kymo_watchdog_report judge(struct group *group, struct sighting *s
     bool has_work = group->gauges.running + group->gauges.ready != 0;
     bool has_fibers = has_work || group->gauges.waiting + group->gauges.migrating != 0;
 
-    /* What it dispatched before the first look may be long ago. */
+    /* Dispatches from before the first check may be long ago, so they are not progress. */
     if (seen->health == NOT_YET_SEEN)
         seen->dispatches = group->words[KYMO_GROUP_DISPATCHES];
     if (seen->dispatches != group->words[KYMO_GROUP_DISPATCHES])
-        *seen = (struct sighting){seen->health, group->words[KYMO_GROUP_DISPATCHES], 0, now};
+        *seen = (struct group_history){seen->health, group->words[KYMO_GROUP_DISPATCHES], 0, now};
     if (!has_work || seen->stuck_since_ns == 0)
         seen->stuck_since_ns = has_work ? now : 0;
     if (has_work && now - seen->stuck_since_ns >= stall_ns) {
@@ -69,19 +69,19 @@ static void *watch(void *unused)
     do {
         for (unsigned id = 0; id < KYMO_GROUPS; id++) {
             struct group *group = kymo_find_group(id);
-            struct sighting *seen = &watchdog.groups[id];
+            struct group_history *seen = &watchdog.groups[id];
 
             if (group == NULL)
                 continue;
 
-            struct kymo_watchdog_report report = judge(group, seen);
+            struct kymo_watchdog_report report = check_health(group, seen);
 
             if (report.health != seen->health)
                 options->callback(&report, options->context);
             seen->health = report.health;
         }
     } while (kymo_block_thread(&watchdog.stop,
-                               kymo_deadline_in(options->stall_ns / LOOKS_PER_THRESHOLD)) != 0);
+                               kymo_deadline_in(options->stall_ns / CHECKS_PER_THRESHOLD)) != 0);
     return unused;
 }
 
@@ -117,7 +117,7 @@ int kymo_watchdog_start(const struct kymo_watchdog_options *options)
             watchdog.options.stall_ns = KYMO_DEFAULT_STALL_MS * UINT64_C(1000000);
         watchdog.stop = (struct waiter){0};
         for (unsigned id = 0; id < KYMO_GROUPS; id++)
-            watchdog.groups[id] = (struct sighting){.health = NOT_YET_SEEN};
+            watchdog.groups[id] = (struct group_history){.health = NOT_YET_SEEN};
         result = kymo_start_helper_thread(&watchdog.thread, watch);
         watchdog.is_running = result == 0;
     }

@@ -9,7 +9,7 @@ static inline bool kymo_has_fibers(const struct kymo_region_view *view)
 {
     /* The runtime is for 64 bits, so a linker can drop its readers from smaller targets. */
     return !KYMO_ON_FIRMWARE && sizeof(void *) == 8 && view->fibers != NULL &&
-           /* Partner: kymo_invite_fibers. */
+           /* Partner: kymo_call_fiber_publisher. */
            kymo_load_acquire(&view->header->has_fibers) != 0;
 }
 

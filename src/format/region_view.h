@@ -70,7 +70,7 @@ static inline uint32_t kymo_holdup_size(enum kymo_holdup_kind kind)
 
 #if KYMO_ON_FIRMWARE
 #define kymo_holdup_table(view, kind) ((void)(view), kymo_static_holdups(kind))
-#define kymo_holdup_room(view, kind) ((void)(view), (void)(kind), (uint32_t)KYMO_HOLDUP_SLOTS)
+#define kymo_holdup_room(view, kind) ((void)(view), (void)(kind), (uint32_t)KYMO_LONGEST_SLOTS)
 #else
 #define kymo_holdup_table(view, kind) ((view)->holdups[kind])
 #define kymo_holdup_room(view, kind) ((view)->shape.holdups[kind])

@@ -25,11 +25,11 @@ int main(void)
         if (waits[0].revents != 0 && read(STDIN_FILENO, &question, 1) != 1)
             return 0;
         while (read(waits[1].fd, &details, sizeof details) > 0) {
-            /* kymo itself only ever wakes it from a stop. */
+            /* Signals from kymo are left out, since it sends one only to continue this process. */
             if ((pid_t)details.ssi_pid != getppid())
                 (void)!write(STDIN_FILENO, &(uint8_t){kymo_signal_kind(&details)}, 1);
         }
-        /* The answer says that it has told of every signal up to the question. */
+        /* The zero byte says that every signal from before the question has been reported. */
         if (waits[0].revents != 0)
             (void)!write(STDIN_FILENO, "", 1);
     }

@@ -22,15 +22,15 @@
 
 #define ADOPTION_SLOTS 2039u
 
-enum sight {
-    SIGHT_UNKNOWN,
-    SIGHT_NONE,
-    SIGHT_POLLS
+enum visibility {
+    VISIBILITY_UNKNOWN,
+    POLLS_HIDDEN,
+    POLLS_VISIBLE
 };
 
-struct visit {
+struct run_state {
     kymo_executor *executor;
-    /* NULL while its polls are not followed. */
+    /* NULL while the loop's polls are not followed. */
     uv_loop_t *loop;
     /* The frame that called uv_run, and how far below it libuv keeps its events, or zero. */
     uintptr_t frame;
@@ -43,9 +43,9 @@ struct visit {
 };
 
 /* This thread's innermost kymo_uv_run. Initial-exec, as a poll must not allocate. */
-static _Thread_local struct visit visit __attribute__((tls_model("initial-exec")));
+static _Thread_local struct run_state current_run __attribute__((tls_model("initial-exec")));
 
-/* Here and not in polls.c, so that a static link cannot leave that file out. */
+/* This is not in polls.c, so that a static link cannot leave that file out. */
 __attribute__((constructor)) static void on_load(void)
 {
     int saved = errno;
@@ -57,58 +57,59 @@ __attribute__((constructor)) static void on_load(void)
 /* A callback may poll the loop's descriptor, or even run the loop, but not at the same depth. */
 static bool is_own_poll(int descriptor, uintptr_t events)
 {
-    uintptr_t error = visit.frame - events - visit.reach;
-    bool is_outside_callbacks =
-        visit.reach != 0 ? error < FRAME_SLACK || -error < FRAME_SLACK : visit.scopes == 0;
+    uintptr_t error = current_run.frame - events - current_run.reach;
+    bool is_outside_callbacks = current_run.reach != 0 ? error < FRAME_SLACK || -error < FRAME_SLACK
+                                                       : current_run.scopes == 0;
 
-    return is_outside_callbacks && descriptor == uv_backend_fd(visit.loop);
+    return is_outside_callbacks && descriptor == uv_backend_fd(current_run.loop);
 }
 
 static void note_probe(uintptr_t events)
 {
-    visit.has_polled = true;
+    current_run.has_polled = true;
     /* A sanitizer may keep libuv's variables off the stack. */
-    if (events > (uintptr_t)__builtin_frame_address(0) && events < visit.frame)
-        visit.reach = visit.frame - events;
+    if (events > (uintptr_t)__builtin_frame_address(0) && events < current_run.frame)
+        current_run.reach = current_run.frame - events;
 }
 
 bool kymo_uv_poll_begins(int descriptor, uintptr_t events, int timeout)
 {
-    if (visit.loop == NULL || !is_own_poll(descriptor, events))
+    if (current_run.loop == NULL || !is_own_poll(descriptor, events))
         return false;
-    if (visit.is_probe) {
+    if (current_run.is_probe) {
         note_probe(events);
         return false;
     }
     /* A poll that cannot wait is the loop's overhead. */
     if (timeout != 0)
-        kymo_on_idle(visit.executor);
+        kymo_on_idle(current_run.executor);
     else
-        kymo_on_run_end(visit.executor, visit.scopes != 0 ? visit.task : UNNAMED_TASK);
+        kymo_on_run_end(current_run.executor,
+                        current_run.scopes != 0 ? current_run.task : UNNAMED_TASK);
     /* A name that was never left must not outlast its pass. */
-    visit.scopes = 0;
+    current_run.scopes = 0;
     return true;
 }
 
 void kymo_uv_poll_ends(void)
 {
-    /* kymo_uv_run has counted the first. */
-    if (visit.has_polled)
-        kymo_on_pass(visit.executor);
-    visit.has_polled = true;
-    kymo_on_switch(visit.executor, UNNAMED_TASK);
+    /* kymo_uv_run has already counted the first pass. */
+    if (current_run.has_polled)
+        kymo_on_pass(current_run.executor);
+    current_run.has_polled = true;
+    kymo_on_switch(current_run.executor, UNNAMED_TASK);
 }
 
 static int run_from_frame(uv_loop_t *loop, uv_run_mode mode)
 {
-    visit.frame = (uintptr_t)__builtin_frame_address(0);
+    current_run.frame = (uintptr_t)__builtin_frame_address(0);
     return uv_run(loop, mode);
 }
 
 /* Volatile, so that the probe and real loops go through the very same code. */
 static __typeof__(run_from_frame) *const volatile run_loop = run_from_frame;
 
-/* Turns a loop of our own once. Whether its poll comes here depends on the program's link. */
+/* Runs one iteration of a trial loop. The program's link order decides if its poll comes here. */
 static void *try_a_loop(void *result)
 {
     uv_loop_t loop;
@@ -116,24 +117,24 @@ static void *try_a_loop(void *result)
 
     if (uv_loop_init(&loop) != 0)
         return NULL;
-    /* A closing handle keeps it alive for one turn. */
+    /* A closing handle keeps it alive for one iteration. */
     uv_idle_init(&loop, &handle);
     uv_close((uv_handle_t *)&handle, NULL);
-    visit = (struct visit){.loop = &loop, .is_probe = true};
+    current_run = (struct run_state){.loop = &loop, .is_probe = true};
     run_loop(&loop, UV_RUN_NOWAIT);
-    visit.loop = NULL;
+    current_run.loop = NULL;
     uv_loop_close(&loop);
-    *(struct visit *)result = visit;
+    *(struct run_state *)result = current_run;
     return NULL;
 }
 
 /*
- * On a brief thread, with no signals. From libuv 1.45 a loop has an io_uring, and the kernel
- * interrupts the thread that made one some time after it is closed.
+ * Runs the trial on a thread of its own, with signals blocked. From libuv 1.45 a loop has an
+ * io_uring, and the kernel interrupts the thread that made one some time after it is closed.
  */
-static enum sight probe(uintptr_t *reach)
+static enum visibility probe(uintptr_t *reach)
 {
-    struct visit trial = {0};
+    struct run_state trial = {0};
     pthread_t thread;
     sigset_t all;
     sigset_t before;
@@ -147,42 +148,42 @@ static enum sight probe(uintptr_t *reach)
     if (error == 0)
         pthread_join(thread, NULL);
     *reach = trial.reach;
-    return !trial.is_probe ? SIGHT_UNKNOWN : trial.has_polled ? SIGHT_POLLS : SIGHT_NONE;
+    return !trial.is_probe ? VISIBILITY_UNKNOWN : trial.has_polled ? POLLS_VISIBLE : POLLS_HIDDEN;
 }
 
-static void warn_once(enum sight sight)
+static void warn_once(enum visibility visibility)
 {
     static bool has_warned;
 
     if (!__atomic_exchange_n(&has_warned, true, __ATOMIC_RELAXED))
         fprintf(stderr, "kymo: cannot see libuv's waits, so only named callbacks are timed: %s\n",
-                sight == SIGHT_NONE
+                visibility == POLLS_HIDDEN
                     ? "link -lkymo-uv into the program, before libc, or put it in LD_PRELOAD"
                     : "there is no descriptor, thread or memory left for a trial loop");
 }
 
-/* Threads that come at once each probe, and find the same. */
+/* Threads that call at the same time each run the trial, and get the same result. */
 static bool can_see_polls(uintptr_t *reach)
 {
-    static enum sight known_sight;
+    static enum visibility known_visibility;
     static uintptr_t known_reach;
     /* Partner: the store below. */
-    enum sight sight = __atomic_load_n(&known_sight, __ATOMIC_ACQUIRE);
+    enum visibility visibility = __atomic_load_n(&known_visibility, __ATOMIC_ACQUIRE);
 
     *reach = __atomic_load_n(&known_reach, __ATOMIC_RELAXED);
-    if (sight == SIGHT_UNKNOWN) {
+    if (visibility == VISIBILITY_UNKNOWN) {
         int saved = errno;
 
-        sight = probe(reach);
-        if (sight != SIGHT_UNKNOWN) {
+        visibility = probe(reach);
+        if (visibility != VISIBILITY_UNKNOWN) {
             __atomic_store_n(&known_reach, *reach, __ATOMIC_RELAXED);
-            __atomic_store_n(&known_sight, sight, __ATOMIC_RELEASE);
+            __atomic_store_n(&known_visibility, visibility, __ATOMIC_RELEASE);
         }
-        if (sight != SIGHT_POLLS)
-            warn_once(sight);
+        if (visibility != POLLS_VISIBLE)
+            warn_once(visibility);
         errno = saved;
     }
-    return sight == SIGHT_POLLS;
+    return visibility == POLLS_VISIBLE;
 }
 
 static uintptr_t task_of(kymo_node *node)
@@ -198,7 +199,9 @@ static uintptr_t task_of(kymo_node *node)
     return task;
 }
 
-/* Whoever reads the report may never see standard error, so an empty run there says it too. */
+/*
+ * The reader of the report may never see standard error, so an empty run carries the warning too.
+ */
 static void mark_as_blind(kymo_executor *executor)
 {
     uintptr_t task = task_of(kymo_node_open("(libuv's waits are not seen)"));
@@ -211,53 +214,54 @@ static bool is_in_callback_of(const kymo_executor *executor)
 {
     struct kymo_running_task running;
 
-    return visit.executor == executor ||
-           (visit.executor != NULL && kymo_current_task(executor, &running, sizeof running) == 0);
+    return current_run.executor == executor ||
+           (current_run.executor != NULL &&
+            kymo_current_task(executor, &running, sizeof running) == 0);
 }
 
 int kymo_uv_run(kymo_executor *executor, uv_loop_t *loop, uv_run_mode mode)
 {
-    struct visit outer = visit;
+    struct run_state outer = current_run;
     uintptr_t reach;
 
     if (executor == NULL || is_in_callback_of(executor)) {
-        /* All of it belongs to the callback around it, if there is one. */
-        visit = (struct visit){0};
+        /* The whole nested loop is billed to the callback around it, if there is one. */
+        current_run = (struct run_state){0};
     } else if (can_see_polls(&reach)) {
-        visit = (struct visit){.executor = executor, .loop = loop, .reach = reach};
+        current_run = (struct run_state){.executor = executor, .loop = loop, .reach = reach};
         kymo_on_pass(executor);
         kymo_on_switch(executor, UNNAMED_TASK);
     } else {
-        visit = (struct visit){.executor = executor};
+        current_run = (struct run_state){.executor = executor};
         mark_as_blind(executor);
     }
 
     int result = run_loop(loop, mode);
 
-    kymo_on_idle(visit.executor);
-    visit = outer;
+    kymo_on_idle(current_run.executor);
+    current_run = outer;
     return result;
 }
 
 void kymo_uv_enter(kymo_node *node)
 {
-    if (visit.executor == NULL || visit.scopes++ != 0)
+    if (current_run.executor == NULL || current_run.scopes++ != 0)
         return;
-    visit.task = task_of(node);
+    current_run.task = task_of(node);
     /* Without polls to end it, one pass would take in every wait. */
-    if (visit.loop == NULL)
-        kymo_on_pass(visit.executor);
-    kymo_on_switch(visit.executor, visit.task);
+    if (current_run.loop == NULL)
+        kymo_on_pass(current_run.executor);
+    kymo_on_switch(current_run.executor, current_run.task);
 }
 
 void kymo_uv_leave(void)
 {
-    if (visit.scopes == 0 || --visit.scopes != 0)
+    if (current_run.scopes == 0 || --current_run.scopes != 0)
         return;
-    if (visit.loop != NULL)
-        kymo_on_switch(visit.executor, UNNAMED_TASK);
+    if (current_run.loop != NULL)
+        kymo_on_switch(current_run.executor, UNNAMED_TASK);
     else
-        kymo_on_run_end(visit.executor, visit.task);
+        kymo_on_run_end(current_run.executor, current_run.task);
 }
 
 #else

@@ -67,7 +67,7 @@ OLD_VERSION_OF(pthread_cond_timedwait, (condition, mutex, deadline), void *condi
                const struct timespec *deadline)
 #endif
 
-/* True if it took the semaphore. If not, the wait has begun. */
+/* Returns true if it took the semaphore. Otherwise it has recorded the start of a wait. */
 static bool try_semaphore(struct kymo_wait *wait, sem_t *semaphore)
 {
     int saved_errno = errno;
@@ -88,18 +88,18 @@ static int leave_semaphore(const struct kymo_wait *wait, int result)
     return result;
 }
 
-#define ON_SEMAPHORE(name, is_sound, arguments, ...)                                               \
+#define ON_SEMAPHORE(name, is_valid, arguments, ...)                                               \
     INTERPOSE(int, name, __VA_ARGS__)                                                              \
     {                                                                                              \
         struct kymo_wait wait = WAIT_FOR(semaphore, KYMO_SEMAPHORE);                               \
                                                                                                    \
-        if ((is_sound) && try_semaphore(&wait, semaphore))                                         \
+        if ((is_valid) && try_semaphore(&wait, semaphore))                                         \
             return 0;                                                                              \
         return leave_semaphore(&wait, NEXT(name) arguments);                                       \
     }
 
 ON_SEMAPHORE(sem_wait, true, (semaphore), sem_t *semaphore)
-ON_SEMAPHORE(sem_timedwait, is_sound_deadline(CLOCK_REALTIME, deadline), (semaphore, deadline),
+ON_SEMAPHORE(sem_timedwait, is_valid_deadline(CLOCK_REALTIME, deadline), (semaphore, deadline),
              sem_t *semaphore, const struct timespec *deadline)
-ON_SEMAPHORE(sem_clockwait, is_sound_deadline(clock, deadline), (semaphore, clock, deadline),
+ON_SEMAPHORE(sem_clockwait, is_valid_deadline(clock, deadline), (semaphore, clock, deadline),
              sem_t *semaphore, clockid_t clock, const struct timespec *deadline)

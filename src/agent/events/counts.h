@@ -5,7 +5,7 @@
 #include "agent/events/interpose.h"
 #include "format/usage.h"
 
-/* For the constructor. What was counted before it is kept. */
+/* The library's constructor calls this. Counts from before the call are kept. */
 void share_counts(enum kymo_event_class event_class);
 
 /* Safe in any thread or signal handler. */

@@ -68,7 +68,7 @@ static int note_copy(int old, int copy)
     return copy;
 }
 
-/* Before the call, as another thread may reuse the number at once. */
+/* The numbers are forgotten before the call, since another thread may reuse one at once. */
 #define CLOSING(first, last, call) (forget((unsigned)(first), (unsigned)(last)), call)
 
 static int descriptor_of(FILE *file)
@@ -149,7 +149,10 @@ INTERPOSE(FILE *, freopen64, const char *path, const char *mode, FILE *file)
     return CLOSING_FILE(file, NEXT(freopen64)(path, mode, file));
 }
 
-/* libuv closes this way, to avoid a cancellation point. Like libc's, it takes six words unseen. */
+/*
+ * libuv closes this way, to avoid a cancellation point. As in libc, six arguments are always passed
+ * on.
+ */
 INTERPOSE(long, syscall, long number, ...)
 {
     va_list list;

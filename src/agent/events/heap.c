@@ -28,7 +28,10 @@ static void *leave(void *memory, size_t size)
     return memory;
 }
 
-/* A free and an allocation, even in place. A size of 0 frees, and a failure does neither. */
+/*
+ * A resize counts as a free and an allocation, even in place. A size of 0 only frees, and a failure
+ * counts as neither.
+ */
 static void *leave_resized(void *old, void *memory, size_t size)
 {
     if (memory != NULL || size == 0)
@@ -101,7 +104,7 @@ INTERPOSE(void *, reallocarray, void *old, size_t count, size_t size)
 INTERPOSE(void, free, void *memory)
 {
     depth++;
-    /* First, since another thread may be given the same address at once. */
+    /* The free is recorded first, since another thread may be given the same address at once. */
     note_free(memory);
     NEXT(free)(memory);
     depth--;

@@ -26,7 +26,7 @@ static uint64_t mix(uint64_t hash, uint64_t value)
     return hash ^ hash >> 32;
 }
 
-/* Takes a free row for a new key. NULL if there is no room. */
+/* Finds the key's row, or takes a free one for it. NULL if there is no room. */
 static void *row_of(struct hash_table table, uint64_t key, uint64_t ns)
 {
     uint32_t room = ns >= LONG_WAIT_NS ? table.count / 8 * 7 : table.count / 2;
@@ -72,7 +72,7 @@ void add_wait(struct kymo_lock_block *block, const struct kymo_wait *wait, uint6
     add_to(row != NULL ? &row->sums : &table->other, ns);
     if (place == NULL)
         return;
-    /* Each time, since the holder may have a new name. */
+    /* The holder is copied each time, since it may have a new name. */
     kymo_copy_shared(&place->holder, &wait->holder, sizeof place->holder);
     kymo_store(&place->lock, lock);
     /* Partner: gather_places. */

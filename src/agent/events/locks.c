@@ -18,8 +18,8 @@ static int note_result(uintptr_t lock, uintptr_t code, int result)
     return result;
 }
 
-/* Takes the result of the call that may have waited. */
-static int conclude(const struct kymo_wait *wait, int result)
+/* Finishes a call that may have waited, and returns its result. */
+static int finish_lock_call(const struct kymo_wait *wait, int result)
 {
     note_result(wait->lock, wait->code, result);
     if (wait->since_ns != 0)
@@ -50,7 +50,9 @@ static bool try_mutex(struct kymo_wait *wait, pthread_mutex_t *mutex)
 {
     int kind = kymo_load(&mutex->__data.__kind);
 
-    /* A robust one is only looked at: if it is past recovery, glibc's try leaves it locked. */
+    /*
+     * A robust mutex is only inspected, since glibc's trylock leaves an unrecoverable one locked.
+     */
     if ((kind & ROBUST_BIT) != 0) {
         if ((kymo_load(&mutex->__data.__lock) & FUTEX_TID_MASK) == 0)
             return false;
@@ -109,23 +111,24 @@ static bool try_writing(struct kymo_wait *wait, pthread_rwlock_t *rwlock)
     return tried_rwlock(wait, rwlock, NEXT(pthread_rwlock_trywrlock)(rwlock));
 }
 
-/* Defines a call that takes `lock`. It is tried first only if `is_sound`. */
-#define TAKING(name, kind, try_it, is_sound, arguments, ...)                                       \
+/* Defines a call that takes `lock`. It tries the lock first only if `is_valid`. */
+#define TAKING(name, kind, try_it, is_valid, arguments, ...)                                       \
     INTERPOSE(int, name, __VA_ARGS__)                                                              \
     {                                                                                              \
         struct kymo_wait wait = WAIT_FOR(lock, kind);                                              \
                                                                                                    \
-        return (is_sound) && try_it(&wait, lock) ? 0 : conclude(&wait, NEXT(name) arguments);      \
+        return (is_valid) && try_it(&wait, lock) ? 0                                               \
+                                                 : finish_lock_call(&wait, NEXT(name) arguments);  \
     }
 
 #define TAKING_PLAINLY(name, kind, try_it) TAKING(name, kind, try_it, true, (lock), void *lock)
 
 #define TAKING_BY_DEADLINE(name, kind, try_it)                                                     \
-    TAKING(name, kind, try_it, is_sound_deadline(CLOCK_REALTIME, deadline), (lock, deadline),      \
+    TAKING(name, kind, try_it, is_valid_deadline(CLOCK_REALTIME, deadline), (lock, deadline),      \
            void *lock, const struct timespec *deadline)
 
 #define TAKING_BY_CLOCK(name, kind, try_it)                                                        \
-    TAKING(name, kind, try_it, is_sound_deadline(clock, deadline), (lock, clock, deadline),        \
+    TAKING(name, kind, try_it, is_valid_deadline(clock, deadline), (lock, clock, deadline),        \
            void *lock, clockid_t clock, const struct timespec *deadline)
 
 TAKING_PLAINLY(pthread_mutex_lock, KYMO_MUTEX, try_mutex)

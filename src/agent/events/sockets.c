@@ -13,7 +13,7 @@ __attribute__((constructor)) static void start(void)
     share_counts(KYMO_SOCKET_EVENTS);
 }
 
-/* Asked before the call, since by its end another thread may have closed the descriptor. */
+/* Call this before the transfer, since another thread may close the descriptor during it. */
 static int if_socket(int descriptor)
 {
     return is_socket(descriptor) ? descriptor : UNCOUNTED;

@@ -8,7 +8,7 @@
 #pragma weak pthread_key_create
 #pragma weak pthread_setspecific
 
-/* So many threads can be on their way to starting. */
+/* The most threads that can be created and not yet running. */
 #define LAUNCHES 8192u
 
 /* What a new thread is to run. It is not on the heap, where its free would cost it an arena. */
@@ -39,7 +39,7 @@ __attribute__((constructor)) static void start(void)
     share_counts(KYMO_THREAD_EVENTS);
 }
 
-/* NULL if none is free, and then the thread runs unwatched. */
+/* Returns NULL if no entry is free, and the thread then runs unwatched. */
 static struct launch *prepare_launch(void (*body)(void), void *argument, uintptr_t site)
 {
     struct launch *launch = launches;

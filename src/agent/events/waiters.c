@@ -21,11 +21,11 @@ static pthread_key_t exit_key;
 static bool has_exit_key;
 
 static PER_THREAD struct {
-    /* Its entry is its own while the block has this id for it. A fork ends that. */
+    /* The thread owns entry `index` while the block has this id there. After a fork it does not. */
     uint32_t id;
     uint32_t index;
-    /* It found no entry free, or has given its own back. */
-    bool goes_without;
+    /* The thread found no free entry, or has given its own back. */
+    bool has_no_entry;
 } self;
 
 static void set_name(struct kymo_lock_thread *entry, const char *name)
@@ -59,23 +59,26 @@ __attribute__((noinline)) static struct kymo_lock_thread *claim_entry(struct kym
             pthread_setspecific(exit_key, entry);
         return entry;
     }
-    self.goes_without = true;
+    self.has_no_entry = true;
     return NULL;
 }
 
-/* NULL for a thread that has none. Its waits are still summed. */
+/* Returns NULL for a thread that has no entry. Its waits are still summed. */
 static struct kymo_lock_thread *own_entry(void)
 {
     struct kymo_lock_block *shared = shared_block();
 
-    if (shared == NULL || self.goes_without)
+    if (shared == NULL || self.has_no_entry)
         return NULL;
     if (self.id != 0 && kymo_load(&shared->thread_ids[self.index]) == self.id)
         return &shared->threads[self.index];
     return claim_entry(shared);
 }
 
-/* A cancelled wait ends here. A cleanup handler would dangle if a signal handler jumped past it. */
+/*
+ * Runs as a thread exits, and ends a cancelled wait. A cleanup handler would dangle if a signal
+ * handler jumped past it.
+ */
 static void leave_entry(void *unused)
 {
     struct kymo_lock_thread *entry = own_entry();
@@ -91,7 +94,7 @@ static void leave_entry(void *unused)
     kymo_store(&entry->handle, 0);
     if (entry->held_count != 0)
         return;
-    self.goes_without = true;
+    self.has_no_entry = true;
     kymo_store_release(&shared_block()->thread_ids[self.index], 0);
 }
 

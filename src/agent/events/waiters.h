@@ -11,8 +11,10 @@
 #define WAIT_FOR(object, its_kind)                                                                 \
     ((struct kymo_wait){.lock = (uintptr_t)(object), .kind = its_kind, .code = CALL_SITE})
 
-/* With any other, glibc may refuse even a free lock, so a try must not take it first. */
-static inline bool is_sound_deadline(clockid_t clock, const struct timespec *deadline)
+/*
+ * With an invalid deadline glibc may refuse even a free lock, so the agent must not take it first.
+ */
+static inline bool is_valid_deadline(clockid_t clock, const struct timespec *deadline)
 {
     return (clock == CLOCK_REALTIME || clock == CLOCK_MONOTONIC) &&
            (deadline == NULL || (deadline->tv_nsec >= 0 && deadline->tv_nsec < 1000000000));

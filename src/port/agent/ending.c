@@ -8,8 +8,8 @@
 #include "session.h"
 
 /* The watcher looks at least ten times a second. It may then have a crash's stack to name. */
-#define UNSEEN_PATIENCE_NS 300000000u
-#define SEEN_PATIENCE_NS 2000000000u
+#define UNSEEN_TIMEOUT_NS 300000000u
+#define SEEN_TIMEOUT_NS 2000000000u
 
 /* Only the kernel knows where any stack but the first ends, and the process is dying anyway. */
 static void note_stack(const struct kymo_recorder *recorder, uintptr_t top)
@@ -23,7 +23,10 @@ static void note_stack(const struct kymo_recorder *recorder, uintptr_t top)
                               end < kymo_first_stack_top ? end : kymo_first_stack_top);
         return;
     }
-    /* A filter that allows threads allows futex, with which this asks. Another may not. */
+    /*
+     * kymo_is_readable calls futex. A filter that allows threads allows that too, but another
+     * filter may not.
+     */
     if (kymo_is_main_thread() && !kymo_may_call_kernel())
         return;
     while (page < top + guard_bytes && !kymo_is_readable(page))
@@ -71,7 +74,7 @@ void kymo_let_watcher_finish(void)
 
     for (uint32_t state; (state = kymo_load(&kymo_pool->farewell)) != KYMO_END_SAVED;) {
         if (monotonic_ns() - start_ns >
-            (state == KYMO_END_UNSEEN ? UNSEEN_PATIENCE_NS : SEEN_PATIENCE_NS))
+            (state == KYMO_END_UNSEEN ? UNSEEN_TIMEOUT_NS : SEEN_TIMEOUT_NS))
             return;
     }
 }

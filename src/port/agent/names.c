@@ -9,7 +9,7 @@
 
 #include <string.h>
 
-/* The holder may be preempted, or be what a signal handler has interrupted. */
+/* The wait is bounded, since the holder may be preempted, or interrupted by this signal handler. */
 #define SPINS 20000u
 
 static uint32_t lock;

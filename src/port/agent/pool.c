@@ -13,7 +13,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* The vacant slots take address space but no memory. They get this part of a limit on it. */
+/* Vacant slots take address space but no memory. They may take 1/32 of a limit on it. */
 #define PARTS_OF_ADDRESS_SPACE 32u
 
 /* Under a filter, the slots cannot be kept out of a core file. */
@@ -21,12 +21,12 @@
 
 struct kymo_pool *kymo_pool;
 
-/* The header has no say in these, since any process of the pool can write to it. */
+/* These are private copies, since any process of the pool can overwrite its header. */
 static uint64_t slot_bytes;
 static uint32_t slot_count;
 static uint32_t own_slot;
 
-/* These make bare calls, which neither the agent nor a sanitizer takes for the program's. */
+/* This file makes raw system calls, so that neither the agent nor a sanitizer intercepts them. */
 
 static uint64_t limit_on(int resource)
 {

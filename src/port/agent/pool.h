@@ -10,15 +10,15 @@
 extern __attribute__((visibility("hidden"))) struct kymo_pool *kymo_pool;
 
 /*
- * Maps a pool that the command has too. Unless it `may_call` the kernel freely, it keeps to the
- * loader's calls. False if there is none to be had.
+ * Maps a pool that is shared with the command. Without `may_call`, it makes only the system calls
+ * that the loader has made. False if it can get no pool.
  */
 bool kymo_map_pool(uint64_t slot_size, bool may_call);
 
 /* Takes a vacant slot, and gives its memory, which is zeros. NULL if all are taken. */
 struct kymo_pool_slot *kymo_claim_slot(uint8_t **memory);
 
-/* Unmaps the slots that do not fit in so many bytes, but for this process's own. */
+/* Unmaps the slots that exceed their share of so much address space, except this process's own. */
 void kymo_shrink_pool(uint64_t bytes);
 
 /* Unmaps them all, for good. */

@@ -21,7 +21,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* Some 13,000 turns of a loop. */
+/* Enough for about 13,000 iterations of a loop. */
 #define FLIGHT_RING_ITEMS 65536u
 
 /* The kernel maps nothing else this near the top of the first stack. */
@@ -38,10 +38,10 @@ static uint32_t parent;
 static uint32_t classes;
 static uint8_t *sums;
 
-/* For a child that found no slot: it may try again, and the pool's departures at its last try. */
+/* Whether a child that found no slot may try again, and the pool's departures at its last try. */
 static bool wants_slot;
 static uint32_t departures_seen;
-/* It has waited meanwhile, and the pool has counted that. */
+/* Set once such a child has waited without a slot, and the pool has counted it. */
 static uint32_t is_missed;
 
 static bool has_stopped;
@@ -67,7 +67,7 @@ bool kymo_is_recording(void)
     return kymo_running() != NULL;
 }
 
-/* The region is formatted, and has the names. */
+/* Starts recording in a slot whose region is formatted and has the names. */
 static void start_in_slot(struct kymo_pool_slot *slot)
 {
     struct kymo_recorder *recorder = kymo_registry();
@@ -130,7 +130,7 @@ static void plan_rings(void)
     kymo_set_counter(plan.rseq_rings != 0 ? setting(KYMO_RUN_CYCLE_FREQUENCY) : 0);
 }
 
-/* Returns the recorder, which its tables and then the copy of its names follow. */
+/* Maps the recorder, followed by its tables and then the private copy of its names. */
 static struct kymo_recorder *map_private_memory(const struct kymo_capacity *capacity)
 {
     size_t front = sizeof(struct kymo_recorder) + kymo_tables_size(capacity);
@@ -281,7 +281,7 @@ void kymo_stop_recording(void)
     kymo_recorder_stop();
 }
 
-void kymo_give_up_slot(void)
+void kymo_release_slot(void)
 {
     kymo_stop_recording();
     kymo_unmap_slots();
@@ -307,9 +307,9 @@ void *kymo_sums_of(enum kymo_event_class event_class)
                : NULL;
 }
 
-void kymo_join_recording(void)
+void kymo_register_agent_thread(void)
 {
-    kymo_join(kymo_running());
+    kymo_register_thread(kymo_running());
 }
 
 void kymo_count_missing_executor(void)
@@ -327,15 +327,15 @@ void kymo_lock_last_ring(struct kymo_claim *claim)
     static KYMO_THREAD_LOCAL struct {
         struct kymo_ring ring;
         uint32_t items[3 * 2 * KYMO_UNTRUSTED_ITEMS];
-    } waste;
+    } discarded;
 
     /* Partner: kymo_unlock_last_ring. */
     if (kymo_port_swap(claim->hold.lock, 0, 1))
         return;
     kymo_port_add(&kymo_own_slot->dropped_writes, 1);
-    waste.ring.head = 0;
-    claim->ring = &waste.ring;
-    claim->items = waste.items;
+    discarded.ring.head = 0;
+    claim->ring = &discarded.ring;
+    claim->items = discarded.items;
     claim->hold.lock = NULL;
 }
 

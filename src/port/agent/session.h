@@ -4,13 +4,13 @@
 
 #include "pool.h"
 
-/* This process's slot. It is of use only while there is a running recorder. */
+/* This process's slot. It is valid only while there is a running recorder. */
 extern __attribute__((visibility("hidden"))) struct kymo_pool_slot *kymo_own_slot;
 
 /* The bounds that the first thread's stack can grow to, or zeros. */
 extern __attribute__((visibility("hidden"))) uintptr_t kymo_first_stack[2];
 
-/* The lock of names also keeps a private copy of them. This takes the memory for it. */
+/* Gives the memory for a private copy of the catalog, which kymo_unlock_names keeps up to date. */
 void kymo_keep_names_in(uint8_t *copy);
 
 /* In a forked child: frees the lock, and puts the names in the registry's new region. */

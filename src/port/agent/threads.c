@@ -38,7 +38,10 @@ void kymo_become_main_thread(void)
         copy_name(main_name, own_name, SIZE_MAX);
 }
 
-/* The C library keeps the id, and Linux's number for a thread's clock is made of it. */
+/*
+ * This avoids the gettid system call. The C library keeps the id, and encodes it in the number of
+ * the thread's processor-time clock.
+ */
 uint32_t kymo_thread_id(void)
 {
     clockid_t clock = -1;

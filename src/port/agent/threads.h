@@ -9,7 +9,7 @@
 
 #define KYMO_TASK_NAME_SIZE 16u
 
-/* For the constructor. */
+/* The constructor calls this with the main thread's name. */
 void kymo_learn_first_thread(const char *name, size_t length);
 
 /* In a forked child, whose one thread is now the main one. */
@@ -22,7 +22,7 @@ bool kymo_is_main_thread(void);
 /* The name that the program gave this thread, or else that of the main thread. */
 const char *kymo_task_name(void);
 
-/* The kernel has accepted this name for a thread. */
+/* Notes a thread's new name, once the kernel has accepted it. */
 void kymo_rename_task(pthread_t thread, const char *name);
 
 /* In the thread that the program began with: an address above all of its frames. Else 0. */

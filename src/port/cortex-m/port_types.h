@@ -6,7 +6,7 @@
 
 #define KYMO_ARCHITECTURE "cortex-m"
 
-/* The M0 has none, and those of the others need not reach from one core to another. */
+/* The M0 has no atomic instructions, and those of other models may not work between cores. */
 #define KYMO_HAS_ATOMICS 0
 
 /* The bits of a code address that are no part of it: the Thumb bit. */

@@ -40,7 +40,7 @@ void kymo_tick(void)
     for (uint32_t core = 0; core < KYMO_CORES && kymo_running() != NULL; core++) {
         struct kymo_ring *ring = &kymo_region.rings[core];
 
-        /* Half a value is from a window that its core is opening, which it is harmless to close. */
+        /* A torn `start` means that its core is opening the window. Closing it is harmless. */
         if ((kymo_port_ticks)(now - *(volatile uint64_t *)&ring->window.start) >=
             KYMO_WINDOW_TICKS) {
             kymo_store(&ring->window.length, 0);

@@ -8,8 +8,8 @@
 typedef int kymo_recording_finder(uint64_t *end);
 
 kymo_recording_finder kymo_find_running;
-kymo_recording_finder kymo_find_survivor;
+kymo_recording_finder kymo_find_previous_boot;
 
-int kymo_dump_plainly(kymo_write_function *write, void *context, kymo_recording_finder *find);
+int kymo_dump_uncompressed(kymo_write_function *write, void *context, kymo_recording_finder *find);
 
 #endif

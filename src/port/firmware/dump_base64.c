@@ -12,7 +12,7 @@ int kymo_find_running(uint64_t *end)
     return kymo_running() != NULL ? 0 : -KYMO_ENODATA;
 }
 
-int kymo_dump_plainly(kymo_write_function *write, void *context, kymo_recording_finder *find)
+int kymo_dump_uncompressed(kymo_write_function *write, void *context, kymo_recording_finder *find)
 {
     struct kymo_dumper dumper = {.write = write, .context = context};
     uint64_t end;
@@ -27,10 +27,10 @@ int kymo_dump_plainly(kymo_write_function *write, void *context, kymo_recording_
 
 int kymo_dump_base64_(kymo_write_function *write, void *context)
 {
-    return kymo_dump_plainly(write, context, kymo_find_running);
+    return kymo_dump_uncompressed(write, context, kymo_find_running);
 }
 
 int kymo_dump_previous_base64_(kymo_write_function *write, void *context)
 {
-    return kymo_dump_plainly(write, context, kymo_find_survivor);
+    return kymo_dump_uncompressed(write, context, kymo_find_previous_boot);
 }

@@ -39,7 +39,7 @@ static int dump_as(unsigned format, kymo_write_function *write, void *context,
         return -KYMO_EINVAL;
     /* A fault in the middle of one dump must still get its own out. */
     if (format == KYMO_DUMP_BASE64 || !kymo_port_swap(&is_deflater_taken, 0, 1))
-        return kymo_dump_plainly(write, context, find);
+        return kymo_dump_uncompressed(write, context, find);
 
     int result = dump_compressed(write, context, find);
 
@@ -55,5 +55,5 @@ int kymo_dump(unsigned format, kymo_write_function *write, void *context)
 
 int kymo_dump_previous(unsigned format, kymo_write_function *write, void *context)
 {
-    return dump_as(format, write, context, kymo_find_survivor);
+    return dump_as(format, write, context, kymo_find_previous_boot);
 }

@@ -24,7 +24,9 @@ typedef uint64_t kymo_port_ticks;
 /* An event this long after its ring's anchor needs a new one: 0.1 s, and well under 22 bits. */
 #define KYMO_ANCHOR_TICKS ((uint32_t)KYMO_LEAST_((KYMO_COUNTER_HZ) / 10, 3 << 20))
 
-/* A quarter of a wrap, so that even a late tick closes a window before its time comes round again.
+/*
+ * A window lasts at most a quarter of a wrap, so that even a late tick closes it before the counter
+ * comes round.
  */
 #define KYMO_WINDOW_TICKS ((uint32_t)KYMO_LEAST_(KYMO_COUNTER_MASK / 4, KYMO_ANCHOR_TICKS))
 
@@ -43,7 +45,7 @@ static const struct kymo_recorder kymo_fixed_recorder = {
     .nodes = kymo_node_entries,
     .cell_index = kymo_tables.cell_index,
     .task_mask = KYMO_TASK_SLOTS - 1,
-    .node_room = KYMO_NODE_SLOTS,
+    .node_capacity = KYMO_NODE_SLOTS,
     .long_ticks = KYMO_LONG_TICKS(KYMO_COUNTER_HZ),
     .stall_ticks = KYMO_STALL_TICKS(KYMO_COUNTER_HZ),
     .tick_units = KYMO_TICK_UNITS(KYMO_COUNTER_HZ),
@@ -64,7 +66,7 @@ KYMO_HOT struct kymo_context *kymo_port_context(void)
     return &kymo_tables.contexts[kymo_this_core()];
 }
 
-/* For a moment that is less than a wrap ago. */
+/* Returns the ticks since a moment that is less than a wrap ago. */
 KYMO_HOT kymo_port_ticks kymo_port_ticks_since(uint64_t moment)
 {
     return ((kymo_port_ticks)(KYMO_READ_COUNTER()) - (kymo_port_ticks)moment) &

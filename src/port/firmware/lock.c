@@ -4,10 +4,10 @@
  */
 #include "core/recorder.h"
 
-/* How often each core has taken it, or 1 while it tries to. Partner of all: take_turn. */
+/* How many times each core holds the lock, or 1 while it tries for it. Partner of all: acquire. */
 static uint32_t wants[KYMO_CORES];
 
-static void announce(uint32_t core, uint32_t times)
+static void set_wants(uint32_t core, uint32_t times)
 {
     __atomic_thread_fence(__ATOMIC_SEQ_CST);
     kymo_store(&wants[core], times);
@@ -21,17 +21,17 @@ static void wait_for(uint32_t core)
 }
 
 /* Gives way to the cores with lower numbers, and waits for those with higher ones to do so. */
-static void take_turn(uint32_t core)
+static void acquire(uint32_t core)
 {
-    announce(core, 1);
+    set_wants(core, 1);
     for (uint32_t other = 0; other < core;) {
         if (kymo_load_acquire(&wants[other]) == 0) {
             other++;
             continue;
         }
-        announce(core, 0);
+        set_wants(core, 0);
         wait_for(other);
-        announce(core, 1);
+        set_wants(core, 1);
         other = 0;
     }
     for (uint32_t other = core + 1; other < KYMO_CORES; other++)
@@ -47,15 +47,15 @@ void kymo_port_lock(kymo_port_hold *hold)
     uint32_t core = kymo_this_core();
 
     if (wants[core] == 0)
-        take_turn(core);
+        acquire(core);
     else
-        announce(core, wants[core] + 1);
+        set_wants(core, wants[core] + 1);
 }
 
 void kymo_port_unlock(const kymo_port_hold *hold)
 {
     if (KYMO_CORES > 1)
-        announce(kymo_this_core(), wants[kymo_this_core()] - 1);
+        set_wants(kymo_this_core(), wants[kymo_this_core()] - 1);
     kymo_restore_interrupts(*hold);
 }
 

@@ -18,7 +18,7 @@ enum {
     KYMO_EXECUTOR_SLOTS = KYMO_MAX_EXECUTORS,
     KYMO_CELL_SLOTS = KYMO_EXECUTOR_SLOTS + KYMO_WITH_ACCOUNTING * KYMO_MAX_CELLS,
     KYMO_HISTOGRAM_SLOTS = KYMO_HISTOGRAMS * KYMO_CELL_SLOTS,
-    KYMO_HOLDUP_SLOTS = KYMO_WITH_ACCOUNTING * KYMO_MAX_HOLDUPS,
+    KYMO_LONGEST_SLOTS = KYMO_WITH_ACCOUNTING * KYMO_MAX_HOLDUPS,
     KYMO_NODE_SLOTS = KYMO_BUILT_IN_NODES + KYMO_MAX_NODES,
     KYMO_TASK_SLOTS = KYMO_WITH_ACCOUNTING ? KYMO_POWER_OF_TWO_FROM(2 * KYMO_MAX_TASKS) : 1
 };
@@ -34,16 +34,16 @@ __extension__ struct kymo_static_region {
     KYMO_SECTION_START struct kymo_executor_entry executors[KYMO_EXECUTOR_SLOTS];
     KYMO_SECTION_START struct kymo_cell cells[KYMO_CELL_SLOTS];
     KYMO_SECTION_START struct kymo_node_histograms histograms[KYMO_HISTOGRAM_SLOTS];
-    KYMO_SECTION_START struct kymo_holdup long_runs[KYMO_HOLDUP_SLOTS];
-    KYMO_SECTION_START struct kymo_long_pass long_passes[KYMO_HOLDUP_SLOTS];
-    KYMO_SECTION_START struct kymo_holdup long_waits[KYMO_HOLDUP_SLOTS];
-    KYMO_SECTION_START struct kymo_holdup recent_stalls[KYMO_HOLDUP_SLOTS];
+    KYMO_SECTION_START struct kymo_holdup long_runs[KYMO_LONGEST_SLOTS];
+    KYMO_SECTION_START struct kymo_long_pass long_passes[KYMO_LONGEST_SLOTS];
+    KYMO_SECTION_START struct kymo_holdup long_waits[KYMO_LONGEST_SLOTS];
+    KYMO_SECTION_START struct kymo_holdup recent_stalls[KYMO_LONGEST_SLOTS];
     KYMO_SECTION_START uint32_t items[KYMO_CORES][KYMO_RING_ITEMS * KYMO_ITEM_WORDS];
 };
 
 extern struct kymo_static_region kymo_region;
 
-/* A struct kymo_region_view. Holdups are found by the function below. */
+/* A struct kymo_region_view. The function below finds the tables of the longest. */
 #define KYMO_STATIC_VIEW                                                                           \
     {                                                                                              \
         .shape = {.word_size = sizeof(uintptr_t),                                                  \
@@ -54,8 +54,8 @@ extern struct kymo_static_region kymo_region;
                   .executors = KYMO_EXECUTOR_SLOTS,                                                \
                   .cells = KYMO_CELL_SLOTS,                                                        \
                   .histograms = KYMO_HISTOGRAM_SLOTS,                                              \
-                  .holdups = {KYMO_HOLDUP_SLOTS, KYMO_HOLDUP_SLOTS, KYMO_HOLDUP_SLOTS,             \
-                              KYMO_HOLDUP_SLOTS}},                                                 \
+                  .holdups = {KYMO_LONGEST_SLOTS, KYMO_LONGEST_SLOTS, KYMO_LONGEST_SLOTS,          \
+                              KYMO_LONGEST_SLOTS}},                                                \
         .header = &kymo_region.header, .rings = kymo_region.rings, .catalog = kymo_region.catalog, \
         .threads = kymo_region.threads, .executors = kymo_region.executors,                        \
         .cells = kymo_region.cells, .histograms = KYMO_HISTOGRAMS ? kymo_region.histograms : NULL, \

@@ -32,16 +32,16 @@ static const __typeof__(__builtin_choose_expr(sizeof kymo_region <= UINT16_MAX, 
     {SECTION(executors, KYMO_EXECUTOR_SLOTS, struct kymo_executor_entry)},
     {SECTION(cells, KYMO_CELL_SLOTS, struct kymo_cell)},
     {SECTION(histograms, KYMO_HISTOGRAM_SLOTS, struct kymo_node_histograms)},
-    {SECTION(long_runs, KYMO_HOLDUP_SLOTS, struct kymo_holdup)},
-    {SECTION(long_passes, KYMO_HOLDUP_SLOTS, struct kymo_long_pass)},
-    {SECTION(long_waits, KYMO_HOLDUP_SLOTS, struct kymo_holdup)},
-    {SECTION(recent_stalls, KYMO_HOLDUP_SLOTS, struct kymo_holdup)},
+    {SECTION(long_runs, KYMO_LONGEST_SLOTS, struct kymo_holdup)},
+    {SECTION(long_passes, KYMO_LONGEST_SLOTS, struct kymo_long_pass)},
+    {SECTION(long_waits, KYMO_LONGEST_SLOTS, struct kymo_holdup)},
+    {SECTION(recent_stalls, KYMO_LONGEST_SLOTS, struct kymo_holdup)},
     {PLACE(items), 0, 0},
     {PLACE(items), 1, 0},
     {SECTION(items, KYMO_CORES, kymo_region.items[0])},
 };
 
-/* All but the low half of the magic, in a header that is zeros. */
+/* Fills in a header of zeros, except for the low half of the magic. */
 static void describe_region(struct kymo_region_header *header)
 {
     *kymo_high_half(&header->magic) = KYMO_REGION_MAGIC >> 32;
@@ -80,7 +80,10 @@ bool kymo_is_region_taken(void)
     return kymo_registry() != NULL || is_started || the_recorder.generation != 0;
 }
 
-/* First out and last in, so that a reset at any store leaves a whole recording or none. */
+/*
+ * The magic is cleared first and set last, so a reset at any store leaves a whole recording or
+ * none.
+ */
 static void set_magic(uint32_t low_half)
 {
     kymo_fence_release();
@@ -97,7 +100,7 @@ struct kymo_recorder *kymo_port_first_recorder(void)
     return &the_recorder;
 }
 
-/* Cores are known from the start, so none has to join at its first hook. */
+/* Cores are known from the start, so none has to register at its first hook. */
 static void log_core(uint32_t core)
 {
     struct kymo_context *context = &kymo_tables.contexts[core];
@@ -176,7 +179,7 @@ void kymo_stop(void)
     kymo_port_lock(&hold);
     if (kymo_running() != NULL) {
         kymo_recorder_stop();
-        kymo_void_marks(&the_recorder);
+        kymo_invalidate_marks(&the_recorder);
         set_magic(0);
         is_started = false;
     }

@@ -1,4 +1,4 @@
-/* What every firmware port is. An architecture's port_types.h includes this last. */
+/* What all firmware ports share. An architecture's port_types.h includes this last. */
 #ifndef KYMO_PORT_FIRMWARE_TYPES_H
 #define KYMO_PORT_FIRMWARE_TYPES_H
 
@@ -10,7 +10,7 @@
 
 #define KYMO_KEEPS_HOLDUPS (KYMO_MAX_HOLDUPS != 0)
 
-/* It is the name of the process too. */
+/* This is also the name of the process in reports. */
 #define KYMO_PLATFORM "firmware"
 
 #define KYMO_PORT_INLINE static inline
@@ -23,10 +23,10 @@ struct kymo_port_state {
     char unused;
 };
 
-/* Ticks in other units: `whole` and `fraction` / 2^64 of them for each. */
+/* Multiplies ticks by `whole` + `fraction` / 2^64. */
 uint64_t kymo_scale_ticks(uint64_t ticks, uint32_t whole, uint64_t fraction);
 
-/* Ticks in units of which a second has that many, rounded down. The compiler does the division. */
+/* Converts ticks to units of 1 / `per_second` s, rounded down. The compiler does the divisions. */
 static inline __attribute__((always_inline)) uint64_t kymo_ticks_in(uint64_t per_second,
                                                                     uint64_t ticks)
 {
@@ -37,7 +37,7 @@ static inline __attribute__((always_inline)) uint64_t kymo_ticks_in(uint64_t per
                             (rest / hz << 32) + (rest % hz << 32) / hz + 1);
 }
 
-/* In 32.32 fixed point. Never zero, which stands for a recording that has not started. */
+/* Returns seconds in 32.32 fixed point. It is never zero, which means "not started". */
 uint64_t kymo_port_uptime(uint64_t counter);
 uint64_t kymo_read_counter(void);
 

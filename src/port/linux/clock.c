@@ -35,7 +35,7 @@ static uint64_t clock_ticks(void)
     return monotonic_ns() >> CLOCK_SHIFT;
 }
 
-/* With the jumps still in the counter. */
+/* Reads both clocks, without taking the counter's jumps out. */
 static struct kymo_anchor read_raw(void)
 {
     struct kymo_clock_reading now = kymo_read_both_clocks(READING_TRIES, READING_CYCLES_MAX);
@@ -50,7 +50,10 @@ static bool add_if_unchanged(uint64_t *word, uint64_t seen, uint64_t amount)
                                        __ATOMIC_SEQ_CST);
 }
 
-/* Reads both clocks, and adds what they disagree by to the lead if it is drift, else the offset. */
+/*
+ * Reads both clocks. A small disagreement is drift, and goes into the lead. A large one is a jump,
+ * and goes into the offset.
+ */
 static struct kymo_anchor check_cycles(void)
 {
     for (;;) {
@@ -86,7 +89,7 @@ struct kymo_anchor kymo_port_clock(void)
     }
 
     struct kymo_anchor now = check_cycles();
-    /* Not the registry, which in a child of _Fork still has the parent's region. */
+    /* This avoids the registry, which in a child of _Fork still has the parent's region. */
     const struct kymo_recorder *recorder = kymo_running();
 
     /* Partner: add_if_unchanged. If a stale value is published, the next check replaces it. */

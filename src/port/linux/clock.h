@@ -40,8 +40,8 @@ void kymo_choose_counter(bool may_use_cycles);
 uint64_t kymo_checked_counter(void);
 
 /*
- * This has any jump that no check has seen yet. So use it only if it is within 8 ms after a checked
- * reading, such as a ring's anchor.
+ * The result includes any jump that no check has seen yet. So use it only if it is within 8 ms
+ * after a checked reading, such as a ring's anchor.
  */
 static inline uint64_t kymo_unchecked_cycles(void)
 {

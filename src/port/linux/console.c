@@ -33,7 +33,10 @@ __attribute__((constructor)) void kymo_remember_console(void)
     was_open = fstat(STDERR_FILENO, &first) == 0;
 }
 
-/* A program may well put a log there later, but a log is not opened as a database is. */
+/*
+ * Whether descriptor 2 is still meant for messages. A program may have reopened it as a log, or
+ * closed it and got that number for a data file. The flags of the open tell the two apart.
+ */
 static bool is_for_messages(const struct stat *now)
 {
     int flags = fcntl(STDERR_FILENO, F_GETFL);
@@ -61,7 +64,7 @@ bool kymo_open_console(void)
     if (fstat(STDERR_FILENO, &now) != 0 || !is_for_messages(&now))
         return false;
     console.descriptor = -1;
-    /* A description of its own, since O_NONBLOCK on the shared one would outlast this process. */
+    /* Open it again, since O_NONBLOCK on the shared file description would outlast this process. */
     if (S_ISFIFO(now.st_mode) || isatty(STDERR_FILENO))
         console.descriptor = open("/proc/self/fd/2", O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (console.descriptor < 0)

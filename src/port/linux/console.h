@@ -8,7 +8,7 @@
 /* Notes what standard error is now. It is also called as the library is loaded. */
 void kymo_remember_console(void);
 
-/* False if it is closed, or its number seems to have gone to a file of the program's. */
+/* False if standard error is closed, or its number seems to belong to a data file now. */
 bool kymo_has_console(void);
 
 /* False in the same cases. */

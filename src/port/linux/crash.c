@@ -23,8 +23,8 @@
 struct link {
     int number;
     bool is_in_chain;
-    /* It has had its crash, but a handler over it still calls it. */
-    bool is_spent;
+    /* kymo has reported this signal, but a handler that was installed later still calls kymo's. */
+    bool has_reported;
     struct sigaction previous;
 };
 
@@ -41,9 +41,9 @@ static bool is_armed;
 /* The process in which a thread is writing a crash out, or 0. */
 static uint32_t reporter;
 
-/* The process whose crash no handler can mend, and the second of uptime by which it has ended. */
-static uint32_t doomed;
-static uint32_t doomed_until;
+/* The process that is sure to die of its crash, and the second of uptime by which it will have. */
+static uint32_t dying;
+static uint32_t dying_until;
 
 /* The signal of the last crash that this thread wrote out. */
 static KYMO_THREAD_LOCAL int reported_signal;
@@ -56,10 +56,10 @@ static uint32_t uptime_seconds(void)
     return (uint32_t)(kymo_port_clock().uptime >> 32);
 }
 
-static bool is_doomed(uint32_t process)
+static bool is_dying(uint32_t process)
 {
     /* Partner: report_once. */
-    return kymo_load_acquire(&doomed) == process && uptime_seconds() <= kymo_load(&doomed_until);
+    return kymo_load_acquire(&dying) == process && uptime_seconds() <= kymo_load(&dying_until);
 }
 
 /* A thread that crashes second must not end the process under the first one's dump. */
@@ -71,16 +71,16 @@ static void wait_for_reporter(uint32_t process)
     }
 }
 
-static bool has_handler_before(const struct link *link)
+static bool has_previous_handler(const struct link *link)
 {
     return link->previous.sa_handler != SIG_DFL && link->previous.sa_handler != SIG_IGN;
 }
 
-/* An abort or a fault in the handler before is part of the crash that it is handling. */
-static bool is_sequel(uint32_t process, const ucontext_t *context)
+/* An abort or a fault in the previous handler is a part of the crash that it is handling. */
+static bool is_nested_crash(uint32_t process, const ucontext_t *context)
 {
     return reported_signal != 0 &&
-           (is_doomed(process) ||
+           (is_dying(process) ||
             (context != NULL && sigismember(&context->uc_sigmask, reported_signal) == 1));
 }
 
@@ -91,20 +91,20 @@ static void report_once(const struct link *link, const siginfo_t *details, const
     /* Partner: the store below. */
     uint32_t seen = kymo_load_acquire(&reporter);
 
-    if (kymo_load(&link->is_spent) || is_reporting || is_sequel(process, context))
+    if (kymo_load(&link->has_reported) || is_reporting || is_nested_crash(process, context))
         return;
-    if (seen == process || is_doomed(process) || !kymo_port_swap(&reporter, seen, process)) {
+    if (seen == process || is_dying(process) || !kymo_port_swap(&reporter, seen, process)) {
         wait_for_reporter(process);
         return;
     }
     if (recorder != NULL && kymo_load_acquire(&is_armed) && !kymo_is_vfork_child()) {
         reported_signal = link->number;
         is_reporting = true;
-        kymo_report_crash(recorder, details, context, !has_handler_before(link));
+        kymo_report_crash(recorder, details, context, !has_previous_handler(link));
         is_reporting = false;
-        if (!has_handler_before(link)) {
-            kymo_store(&doomed_until, uptime_seconds() + GRACE_SECONDS);
-            kymo_store_release(&doomed, process);
+        if (!has_previous_handler(link)) {
+            kymo_store(&dying_until, uptime_seconds() + GRACE_SECONDS);
+            kymo_store_release(&dying, process);
         }
     }
     kymo_store_release(&reporter, 0);
@@ -131,10 +131,14 @@ static void uninstall(struct link *link)
     sigaction(link->number, &link->previous, NULL);
 }
 
-/* Putting the handler before back would remove the one that has called kymo's. */
-static bool must_call_on(const struct link *link)
+/*
+ * True if a later handler has called kymo's. Restoring the previous handler would remove that later
+ * one, so kymo must call the previous one itself.
+ */
+static bool must_chain(const struct link *link)
 {
-    return has_handler_before(link) && !is_installed(link->number) && kymo_load(&link->is_in_chain);
+    return has_previous_handler(link) && !is_installed(link->number) &&
+           kymo_load(&link->is_in_chain);
 }
 
 static void set_blocked(uint64_t signals, uint64_t *before)
@@ -143,10 +147,10 @@ static void set_blocked(uint64_t signals, uint64_t *before)
 }
 
 /*
- * With the handler before in place again, the faulting instruction runs once more, or else the
- * signal is sent once more. That handler and the core file then see just what they would have.
+ * Restores the previous handler. The faulting instruction then runs again, or else the signal is
+ * sent again, so that handler and the core file see just what they would have without kymo.
  */
-static void hand_on(struct link *link, siginfo_t *details, const void *context, uint64_t blocked)
+static void redeliver(struct link *link, siginfo_t *details, const void *context, uint64_t blocked)
 {
     uninstall(link);
     if (kymo_fault_recurs(details, context)) {
@@ -162,26 +166,26 @@ static void on_fatal_signal(int number, siginfo_t *details, void *context)
 {
     int saved_errno = errno;
     struct link *link = links;
-    siginfo_t stand_in = {.si_signo = number, .si_code = SI_TKILL};
+    siginfo_t synthetic = {.si_signo = number, .si_code = SI_TKILL};
     uint64_t blocked = 0;
 
     while (link->number != number && link + 1 < links + LINKS)
         link++;
     if (!kymo_are_details_of(number, details)) {
-        stand_in.si_pid = getpid();
-        details = &stand_in;
+        synthetic.si_pid = getpid();
+        details = &synthetic;
     }
-    if (details->si_code > 0 || details == &stand_in)
+    if (details->si_code > 0 || details == &synthetic)
         kymo_escape_fault();
 
     const void *registers = kymo_is_context_of(details, context) ? context : NULL;
 
     if (!is_ignored(link, details)) {
-        /* A handler that calls this one may have left any signal open. */
+        /* A handler that calls this one may have left any signal unblocked. */
         set_blocked(UINT64_MAX, &blocked);
         report_once(link, details, registers);
-        if (must_call_on(link)) {
-            kymo_store(&link->is_spent, true);
+        if (must_chain(link)) {
+            kymo_store(&link->has_reported, true);
             set_blocked(blocked, NULL);
             errno = saved_errno;
             if ((link->previous.sa_flags & SA_SIGINFO) != 0)
@@ -190,7 +194,7 @@ static void on_fatal_signal(int number, siginfo_t *details, void *context)
                 link->previous.sa_handler(number);
             return;
         }
-        hand_on(link, details, registers, blocked);
+        redeliver(link, details, registers, blocked);
     }
     errno = saved_errno;
 }
@@ -203,8 +207,11 @@ static void install_handlers(void)
     /* An overflow of a small signal stack then kills, and does not restart the handler for ever. */
     sigfillset(&action.sa_mask);
     for (struct link *link = links; link < links + LINKS; link++) {
-        kymo_store(&link->is_spent, false);
-        /* A handler over kymo's may hand on to it, and they would go round for ever. */
+        kymo_store(&link->has_reported, false);
+        /*
+         * Never install twice: a later handler may call kymo's, and the two would call each other
+         * for ever.
+         */
         if (!link->is_in_chain)
             kymo_store(&link->is_in_chain, sigaction(link->number, &action, &link->previous) == 0);
     }
@@ -238,11 +245,11 @@ void kymo_prepare_for_crash(void)
         kymo_give_signal_stack();
 }
 
-void kymo_yield_to_crash(void)
+void kymo_wait_for_crash_report(void)
 {
     uint32_t process = (uint32_t)getpid();
 
     /* Partner: report_once. */
-    if (reported_signal == 0 && (kymo_load_acquire(&reporter) == process || is_doomed(process)))
+    if (reported_signal == 0 && (kymo_load_acquire(&reporter) == process || is_dying(process)))
         wait_for_reporter(process);
 }

@@ -11,10 +11,14 @@ bool kymo_arm_crash_handler(const struct kymo_recorder *recorder,
                             const struct kymo_config *settings);
 void kymo_disarm_crash_handler(void);
 
-/* For each thread, before its first event. */
+/*
+ * Gives the calling thread a signal stack, if the handler is armed. Call it before its first event.
+ */
 void kymo_prepare_for_crash(void);
 
-/* Before a thread ends the recording or the process, which another's crash has ended first. */
-void kymo_yield_to_crash(void);
+/*
+ * Waits while another thread reports a crash. Call it before ending the recording or the process.
+ */
+void kymo_wait_for_crash_report(void);
 
 #endif

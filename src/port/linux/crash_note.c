@@ -13,7 +13,7 @@ static void keep_if_needed(const struct kymo_region_view *view, uint64_t place, 
     struct kymo_crash *crash = view->crash;
     uint64_t count = kymo_load(&crash->word_count);
 
-    /* It may point into a library that nothing has told of. */
+    /* The value may point into a library that has not been noted yet. */
     kymo_port_see_code(value & KYMO_ADDRESS_BITS);
     if (kymo_is_code_address(value & KYMO_ADDRESS_BITS))
         value &= KYMO_ADDRESS_BITS;
@@ -57,7 +57,7 @@ void kymo_note_crash(struct kymo_recorder *recorder, const siginfo_t *details, c
         keep_if_needed(&recorder->view, number, kymo_register_of(registers, number));
 }
 
-/* It reads across the frames' red zones. */
+/* AddressSanitizer is off here, since this reads across the frames' red zones. */
 __attribute__((no_sanitize("address"))) void
 kymo_note_stack_words(const struct kymo_recorder *recorder, uintptr_t stack_pointer, uintptr_t from,
                       uintptr_t to)

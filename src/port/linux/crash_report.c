@@ -47,7 +47,7 @@ struct report {
     uint32_t stack_page;
 };
 
-/* False if the step faulted, or says so itself. */
+/* Runs a step of the report. False if the step faulted or returned false. */
 static bool attempt(bool (*step)(const struct report *), const struct report *report)
 {
     static sigjmp_buf target;
@@ -63,7 +63,7 @@ static bool attempt(bool (*step)(const struct report *), const struct report *re
 static bool note_crash(const struct report *report)
 {
     kymo_note_crash(report->recorder, report->details, report->context);
-    /* An older glibc cannot be asked for a library that nothing has told of. */
+    /* glibc before 2.35 cannot look up an address, so only a scan finds new libraries. */
     kymo_scan_modules();
     return true;
 }
@@ -134,7 +134,10 @@ static bool end_server(const struct report *report)
     return true;
 }
 
-/* A leak of them may be the very cause. Other threads keep theirs, as this one takes a copy. */
+/*
+ * Frees a few descriptors if the table is full, since a leak may have caused the crash. This thread
+ * takes a copy of the table, so the others keep theirs.
+ */
 static void free_descriptors(void)
 {
     int opened[DESCRIPTORS_NEEDED];
@@ -166,7 +169,7 @@ static void take_steps(void *argument, const void *caller)
     if (report->context == NULL)
         report->context = caller;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    kymo_be_impatient(true);
+    kymo_set_crashing(true);
     if (report->is_final)
         free_descriptors();
     if (attempt(note_crash, report))
@@ -179,7 +182,7 @@ static void take_steps(void *argument, const void *caller)
         if (crash.dump_format != 0)
             attempt(dump_to_console, report);
     }
-    kymo_be_impatient(false);
+    kymo_set_crashing(false);
     /* These would otherwise end the process first, with another status. */
     while (syscall(SYS_rt_sigtimedwait, &raised_by_writes, NULL, &(struct timespec){0}, 8) > 0)
         continue;

@@ -15,7 +15,9 @@
 /* A tag check that failed some time ago. The C library's headers may be too old to have it. */
 #define SEGV_LATE_TAG_CHECK 8
 
-/* These two have the kernel touch the word, and change nothing. */
+/*
+ * These two probe a word with futex calls that change nothing, so a bad address is only an error.
+ */
 bool kymo_is_readable(uintptr_t address)
 {
     uintptr_t word = address & ~(uintptr_t)3;
@@ -43,7 +45,9 @@ bool kymo_is_context_of(const siginfo_t *details, const void *context)
     return (uintptr_t)context - (uintptr_t)details + FRAME_REACH < 2 * (uintptr_t)FRAME_REACH;
 }
 
-/* A dump takes long enough for a file to grow again, or for other memory to take the place. */
+/*
+ * The address is probed again, since during a dump a file may grow or other memory be mapped there.
+ */
 bool kymo_fault_recurs(const siginfo_t *details, const void *context)
 {
     const ucontext_t *registers = context;

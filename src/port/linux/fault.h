@@ -8,7 +8,10 @@
 
 bool kymo_is_readable(uintptr_t address);
 
-/* A handler that hands on by the signal's number alone leaves anything in the other arguments. */
+/*
+ * These check a handler's arguments, which are garbage if another handler passed on only the
+ * number.
+ */
 bool kymo_are_details_of(int number, const siginfo_t *details);
 bool kymo_is_context_of(const siginfo_t *details, const void *context);
 

@@ -5,8 +5,8 @@
 
 static void (*publisher)(struct kymo_fiber_figures *);
 
-/* Either the start sees the publisher, or the publisher sees the start. */
-void kymo_invite_fibers(void)
+/* With this fence, either kymo_start sees the publisher, or the publisher sees the start. */
+void kymo_call_fiber_publisher(void)
 {
     __atomic_thread_fence(__ATOMIC_SEQ_CST);
 
@@ -26,7 +26,7 @@ void kymo_publish_fibers_(void (*publish)(struct kymo_fiber_figures *))
 
     /* A child's first hook replaces its region, and with it any figures from before. */
     if (recorder != NULL)
-        kymo_join(recorder);
+        kymo_register_thread(recorder);
     kymo_store_release(&publisher, publish);
-    kymo_invite_fibers();
+    kymo_call_fiber_publisher();
 }

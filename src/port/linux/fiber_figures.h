@@ -2,7 +2,7 @@
 #ifndef KYMO_PORT_FIBER_FIGURES_H
 #define KYMO_PORT_FIBER_FIGURES_H
 
-/* After each start, and not under the port's lock. */
-void kymo_invite_fibers(void);
+/* Call this after each start, and not under the port's lock. */
+void kymo_call_fiber_publisher(void);
 
 #endif

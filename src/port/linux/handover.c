@@ -46,7 +46,7 @@ bool kymo_is_confined(void)
            count > kymo_command.settings[KYMO_RUN_SAFE_FILTERS];
 }
 
-/* These make bare calls, which the agent does not take for the program's. */
+/* These make raw system calls, so that the agent does not take them for the program's. */
 
 static bool send_descriptor(long connection, int descriptor, enum kymo_handover_kind kind)
 {
@@ -68,7 +68,7 @@ static bool send_descriptor(long connection, int descriptor, enum kymo_handover_
     return syscall(SYS_sendmsg, connection, &message, MSG_NOSIGNAL) > 0;
 }
 
-/* Once the command is gone, any user could take its name. */
+/* Checks the peer's user, since any user could bind the socket's name once the command is gone. */
 static bool is_trusted(long connection)
 {
     static uid_t first_user;

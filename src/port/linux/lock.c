@@ -14,7 +14,7 @@
 #define HAS_WAITERS 0x80000000u
 
 #define SPINS 200u
-#define PATIENCE_NS 300000000
+#define CRASH_TIMEOUT_NS 300000000
 
 #define BIT_OF(signal) (UINT64_C(1) << ((signal)-1))
 
@@ -23,25 +23,25 @@
 
 static KYMO_THREAD_LOCAL bool has_crashed;
 
-/* So that the handler of such a fault does not wait for its own thread. */
+/* The lock that this thread holds, so that a fault's handler does not wait for its own thread. */
 static KYMO_THREAD_LOCAL const uint32_t *volatile held;
 
-void kymo_be_impatient(bool is_impatient)
+void kymo_set_crashing(bool is_crashing)
 {
-    has_crashed = is_impatient;
+    has_crashed = is_crashing;
 }
 
-bool kymo_is_impatient(void)
+bool kymo_is_crashing(void)
 {
     return has_crashed;
 }
 
-/* False if the thread will wait no longer. */
+/* Returns false if a crashing thread has timed out. */
 static bool wait_for(uint32_t *word, uint32_t value)
 {
-    const struct timespec patience = {.tv_nsec = PATIENCE_NS};
+    const struct timespec timeout = {.tv_nsec = CRASH_TIMEOUT_NS};
 
-    return syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, value, has_crashed ? &patience : NULL, NULL,
+    return syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, value, has_crashed ? &timeout : NULL, NULL,
                    0) == 0 ||
            errno != ETIMEDOUT;
 }

@@ -9,8 +9,11 @@
 uint64_t kymo_lock_word(uint32_t *word);
 void kymo_unlock_word(uint32_t *word, uint64_t signals);
 
-/* For a thread that has crashed: it soon takes a lock by force, as the holder may never go on. */
-void kymo_be_impatient(bool is_impatient);
-bool kymo_is_impatient(void);
+/*
+ * Marks the calling thread as crashing. It then takes a lock by force after a short wait, since the
+ * holder may never run again.
+ */
+void kymo_set_crashing(bool is_crashing);
+bool kymo_is_crashing(void);
 
 #endif

@@ -38,7 +38,9 @@ bool kymo_look_for_module(const struct kymo_loaded_object *object)
     kymo_port_hold hold;
 
     kymo_scan_modules();
-    /* Where the scan failed, as with no descriptor free, this keeps an old name off new code. */
+    /*
+     * If the scan failed, as with no free descriptor, this keeps new code from getting an old name.
+     */
     kymo_port_lock(&hold);
     kymo_note_object(NULL, object);
     kymo_port_unlock(&hold);

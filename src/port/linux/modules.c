@@ -45,7 +45,7 @@ static uintptr_t executable_size;
 static KYMO_THREAD_LOCAL uint32_t recent_module;
 
 /* The object that a scan could not note, so as not to scan again at each of its events. */
-static KYMO_THREAD_LOCAL uint32_t hopeless_object;
+static KYMO_THREAD_LOCAL uint32_t failed_object;
 
 static uint32_t fingerprint_of(const void *bytes, size_t size)
 {
@@ -286,8 +286,8 @@ void kymo_port_see_code(uintptr_t address)
     uint32_t identity =
         kymo_check_item(fingerprint_of_name(object.name), 0, (uintptr_t)object.start);
 
-    if (identity == hopeless_object)
+    if (identity == failed_object)
         return;
     if (kymo_look_for_module(&object) && !is_noted(&object))
-        hopeless_object = identity;
+        failed_object = identity;
 }

@@ -16,20 +16,23 @@ struct kymo_module_reader {
 /* Notes what was loaded and unloaded since the last scan. False if /proc could not be read. */
 bool kymo_note_mapped_modules(const struct kymo_module_reader *reader);
 
-/* Notes that those which had its place are gone, and unless `reader` is NULL, the object itself. */
+/*
+ * Notes that the modules which were at the object's address are gone. Unless `reader` is NULL, it
+ * also notes the object itself.
+ */
 void kymo_note_object(const struct kymo_module_reader *reader,
                       const struct kymo_loaded_object *object);
 
 /*
- * The library and the agent each have their own way to an object that is not yet noted. False if it
- * is worth another try.
+ * Tries to note a new object. The library and the agent each define this. False if it is worth
+ * another try.
  */
 bool kymo_look_for_module(const struct kymo_loaded_object *object);
 
 /* The library's scan, which takes the lock itself. */
 void kymo_scan_modules(void);
 
-/* As of the latest scan. */
+/* Whether the address is in a module's code, as of the latest scan. */
 bool kymo_is_code_address(uintptr_t address);
 
 #endif

@@ -105,8 +105,8 @@ int kymo_output_open(struct kymo_output_file *file, const char *path)
     file->descriptor = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY | O_TRUNC | O_NONBLOCK);
     if (file->descriptor < 0)
         return -errno;
-    /* After a crash, nor is one whose reader is stuck. */
-    if (!kymo_is_impatient())
+    /* A crashing thread keeps it non-blocking, so that a stuck reader cannot hang the report. */
+    if (!kymo_is_crashing())
         fcntl(file->descriptor, F_SETFL, 0);
     return 0;
 }

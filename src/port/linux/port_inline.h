@@ -22,7 +22,10 @@ static inline struct kymo_context *kymo_port_context(void)
     struct kymo_context *context = &kymo_context;
 
 #ifdef KYMO_UNDER_GCC_SANITIZER
-    /* Or its test for NULL takes the flags of an `add`, which a static link turns into `lea`. */
+    /*
+     * Otherwise UBSan's NULL check uses the flags of an `add`, which a static link turns into
+     * `lea`.
+     */
     __asm__("" : "+r"(context));
 #endif
     return context;
@@ -33,19 +36,22 @@ static inline uint64_t kymo_port_counter(void)
     return kymo_read_counter();
 }
 
-/* What rseq last chose for this thread. Never NULL, but at first it is hot for no recorder. */
+/*
+ * The ring that rseq last chose for this thread. It is never NULL, but at first matches no
+ * recorder.
+ */
 extern __attribute__((visibility("hidden")))
 KYMO_THREAD_LOCAL const struct kymo_ring_choice *kymo_last_choice;
 
 /*
- * This goes by the thread's last ring, and the commit fails if that is no longer the one. A read of
- * the counter waits for every load before it, so the rest comes after, and runs in its shadow.
+ * This assumes the thread's last ring, and the commit fails if rseq now gives another. A read of
+ * the counter waits for every load before it, so the other loads come after it and overlap with it.
  */
 static inline bool kymo_port_try_claim(struct kymo_recorder *recorder, struct kymo_claim *claim)
 {
     const struct kymo_ring_choice *choice = kymo_load(&kymo_last_choice);
 
-    /* From the context, it is one load nearer than from the choice. */
+    /* The context gives the ring in one load less than the choice does. */
     claim->ring = (struct kymo_ring *)kymo_load(&kymo_context.ring);
     claim->hold.choice = choice;
     if (kymo_unlikely(choice->hot_for != recorder) || kymo_unlikely(choice->ring != claim->ring))

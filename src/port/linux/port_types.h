@@ -28,7 +28,7 @@
 struct kymo_ring_choice {
     struct kymo_ring *ring;
     uint32_t *items;
-    /* Its recorder, if the hot path may use it, which needs the processor's counter. Else NULL. */
+    /* The ring's recorder if the fast path may use it, which needs the cycle counter. Else NULL. */
     const struct kymo_recorder *hot_for;
     uint32_t id;
 };
@@ -40,13 +40,13 @@ typedef struct {
         KYMO_HELD_BY_TRY_LOCK,
         KYMO_HELD_AS_LAST_RING
     } how;
-    /* With rseq. */
+    /* With rseq, the ring that it chose. */
     const struct kymo_ring_choice *choice;
-    /* Without, the ring's lock. */
+    /* Without rseq, the ring's lock. */
     uint32_t *lock;
     /* After waiting, the signal mask to restore. */
     uint64_t signals;
-    /* What the port's lock puts back besides. */
+    /* kymo_port_unlock also restores these. */
     int saved_errno;
     int cancel_state;
 } kymo_port_hold;

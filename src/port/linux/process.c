@@ -7,7 +7,7 @@
 
 struct kymo_process_page kymo_process_page;
 
-/* Not before Linux 4.14. Then any new pid must be taken for a fork. */
+/* This needs Linux 4.14. Without it, any new pid must be taken for a fork. */
 static bool is_wiped_on_fork;
 
 void kymo_wipe_process_page_on_fork(void)

@@ -23,7 +23,7 @@ static struct kymo_text path;
 /* Not NULL while `path` is this process's file. See make_locked_file. */
 static void *lock_mapping;
 
-/* The memfd that stands in for a file in the folder. */
+/* The memfd that is used when the folder cannot take a file. */
 static struct {
     int descriptor;
     struct stat status;
@@ -103,7 +103,7 @@ static void drop_lock(void)
 
 struct attempt {
     void *memory;
-    /* Without memory, why not. */
+    /* If `memory` is NULL, these say why. */
     int error;
     enum kymo_room room;
 };
@@ -160,7 +160,7 @@ static struct attempt map_under_new_name(int folder, size_t size,
 
         if (tries == TRIES || (attempt.error != EWOULDBLOCK && attempt.error != EEXIST))
             return attempt;
-        /* For a time that is as good as random, so that rivals do not meet again. */
+        /* The pause is pseudo-random, so that programs which collided do not collide again. */
         nanosleep(&(struct timespec){.tv_nsec = (long)(now_ns * now_ns % BACKOFF_NS_MAX)}, NULL);
     }
 }
@@ -186,7 +186,7 @@ static void *map_memory_file(size_t size)
 
     if (file < 0)
         return NULL;
-    /* With the seal, nobody can bring the program SIGBUS. */
+    /* The seal keeps others from truncating the file, which would raise SIGBUS in the program. */
     if (flock(file, LOCK_EX | LOCK_NB) == 0 && set_size(file, size) &&
         fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW) == 0 &&
         fstat(file, &memory_file.status) == 0)
@@ -256,7 +256,7 @@ uint64_t kymo_region_file_budget(void)
     if (folder < 0)
         return UINT64_MAX;
 
-    uint64_t size = kymo_modest_region_size(folder);
+    uint64_t size = kymo_default_region_budget(folder);
 
     close(folder);
     return size;

@@ -6,7 +6,7 @@
 
 #include <stddef.h>
 
-/* The size to which a default region should keep. Only while this process has no file. */
+/* Returns the size that a default region should keep to. Call it only while there is no file. */
 uint64_t kymo_region_file_budget(void);
 
 /*
@@ -15,10 +15,10 @@ uint64_t kymo_region_file_budget(void);
  */
 void *kymo_map_region_file(size_t size, const struct kymo_process_identity *process);
 
-/* Removes the latest, if any. */
+/* Removes this process's file, if it has one. */
 void kymo_remove_region_file(void);
 
-/* For a child, which must leave its parent's where it is. */
+/* A child calls this, to drop its parent's file without removing it. */
 void kymo_forget_region_file(void);
 
 #endif

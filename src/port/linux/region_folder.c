@@ -26,7 +26,7 @@ void kymo_choose_folder(void)
         chosen.bytes[--chosen.length] = '\0';
 }
 
-/* As /tmp is: anyone may add to it, and only root may take away what is another's. */
+/* Whether the folder is like /tmp: root's, writable by all, and sticky. */
 static bool is_for_all_users(const struct stat *status)
 {
     return status->st_uid == 0 && (status->st_mode & (S_ISVTX | S_IWOTH)) == (S_ISVTX | S_IWOTH);
@@ -38,7 +38,7 @@ static int open_own_folder(int parent, const char *name, bool *is_private, const
     int made = mkdirat(parent, name, 0700) == 0 ? 0 : errno;
     struct stat status;
 
-    /* Whatever the umask. */
+    /* The umask may have taken bits away. */
     if (made == 0)
         fchmodat(parent, name, 0700, 0);
 

@@ -11,7 +11,10 @@
 
 #define NS_PER_SECOND INT64_C(1000000000)
 
-/* Static, since a signal handler may have little stack. Read, since a mapping could fault. */
+/*
+ * These are static, since a signal handler may have little stack. Files are read and not mapped,
+ * since a mapping could fault.
+ */
 static struct kymo_region_header header;
 static struct kymo_ring rings[32];
 
@@ -75,7 +78,7 @@ static void describe(int file, const struct kymo_probe_clock *clock, struct kymo
 
     int64_t event_ns = clock->boot_ns + (int64_t)kymo_uptime_to_ns(last_uptime(file));
 
-    /* One in the future is by the clock of another time namespace. */
+    /* A time in the future comes from the clock of another time namespace. */
     if (event_ns > dead->alive_at_ns && event_ns <= clock->now_ns + NS_PER_SECOND)
         dead->alive_at_ns = event_ns;
 }
@@ -90,7 +93,7 @@ static enum kymo_file_state probe(int file, const struct kymo_probe_clock *clock
     *dead = (struct kymo_dead_region){.size = (uint64_t)status.st_size,
                                       .reserved = (uint64_t)status.st_blocks * S_BLKSIZE,
                                       .alive_at_ns = ns_of(status.st_mtim)};
-    /* Shared, so that neither this nor a reader can take the other for the program. */
+    /* The lock is shared, so that a probe and a reader do not take each other for the program. */
     if (flock(file, LOCK_SH | LOCK_NB) != 0) {
         /* A program that hangs or idles records nothing, so only this can date its death. */
         futimens(file, NULL);

@@ -16,7 +16,7 @@ struct kymo_dead_region {
     bool has_crashed;
 };
 
-/* How to date the files of one visit to the folder. */
+/* The clocks by which one scan of the folder dates its files. */
 struct kymo_probe_clock {
     const uint8_t *boot_id;
     int64_t now_ns;

@@ -11,7 +11,7 @@
 
 #define KEPT_MAX 8u
 
-/* For all but the newest, which is kept however large. */
+/* This limit leaves out the newest dead region, which is kept however large it is. */
 #define KEPT_BYTES_MAX (UINT64_C(128) << 20)
 
 /* Live and dead regions together take one part in this many of the space that other files leave. */
@@ -20,10 +20,10 @@
 /* They also leave half of the file system free, or this much of a large one. */
 #define SPARE_BYTES_MAX (UINT64_C(256) << 20)
 
-/* So that a server that is restarted has room for its newest death, itself and a worker. */
-#define MODEST_REGIONS 3u
+/* A restarted server needs room for its last dead region, its own, and a worker's. */
+#define REGIONS_IN_BUDGET 3u
 
-/* These bound the time of one visit. The next goes on, and each adds only one file. */
+/* These bound the time of one scan. Each start adds only one file, so later scans catch up. */
 #define ENTRIES_MAX 65536u
 #define PROBES_MAX 4096u
 #define REMOVALS_MAX 256u
@@ -32,7 +32,7 @@
 
 struct candidate {
     struct kymo_dead_region region;
-    /* How many newer ones its program has. */
+    /* How many newer dead regions the same program has. */
     uint32_t repeats;
 };
 
@@ -48,18 +48,18 @@ static struct {
     /* Those most worth keeping come first. */
     struct candidate candidates[CANDIDATES_MAX];
     _Alignas(struct dirent64) char entries[4096];
-} visit;
+} scan;
 
 static void remove_file(const char *name)
 {
     /* Another program that is starting may have been quicker, which is as good. */
-    if (visit.removals < REMOVALS_MAX && unlinkat(visit.folder, name, 0) == 0)
-        visit.removals++;
+    if (scan.removals < REMOVALS_MAX && unlinkat(scan.folder, name, 0) == 0)
+        scan.removals++;
 }
 
 static void remove_last(void)
 {
-    remove_file(visit.candidates[--visit.count].region.file_name);
+    remove_file(scan.candidates[--scan.count].region.file_name);
 }
 
 /* A total order, so that programs which start together choose the same. */
@@ -72,7 +72,7 @@ static bool is_newer(const struct kymo_dead_region *a, const struct kymo_dead_re
     return strcmp(a->file_name, b->file_name) > 0;
 }
 
-/* Crashes count apart, or workers that end by _exit would push out those of their own server. */
+/* Crashes are ranked apart, or workers that end by _exit would push out their server's crash. */
 static bool is_same_program(const struct kymo_dead_region *a, const struct kymo_dead_region *b)
 {
     return a->has_crashed == b->has_crashed &&
@@ -85,18 +85,18 @@ static bool is_worth_more(const struct candidate *a, const struct candidate *b)
     return a->repeats != b->repeats ? a->repeats < b->repeats : is_newer(&a->region, &b->region);
 }
 
-/* Ranks the one that has been put after the last. */
+/* Sorts in the candidate that has been filled in after the last. */
 static void add_candidate(void)
 {
-    struct candidate *all = visit.candidates;
-    struct candidate *added = &all[visit.count++];
+    struct candidate *all = scan.candidates;
+    struct candidate *added = &all[scan.count++];
 
     added->repeats = 0;
     for (struct candidate *other = all; other < added; other++) {
         if (is_same_program(&other->region, &added->region))
             (is_newer(&other->region, &added->region) ? added : other)->repeats++;
     }
-    for (uint32_t i = 1; i < visit.count; i++) {
+    for (uint32_t i = 1; i < scan.count; i++) {
         struct candidate moved = all[i];
         uint32_t place = i;
 
@@ -104,23 +104,23 @@ static void add_candidate(void)
             all[place] = all[place - 1];
         all[place] = moved;
     }
-    if (visit.count == CANDIDATES_MAX)
+    if (scan.count == CANDIDATES_MAX)
         remove_last();
 }
 
 static void consider(const char *name, const struct kymo_probe_clock *clock)
 {
-    if (!kymo_is_region_name(name) || visit.probes++ >= PROBES_MAX)
+    if (!kymo_is_region_name(name) || scan.probes++ >= PROBES_MAX)
         return;
 
-    struct kymo_dead_region *region = &visit.candidates[visit.count].region;
-    enum kymo_file_state state = kymo_probe_region(visit.folder, name, clock, region);
+    struct kymo_dead_region *region = &scan.candidates[scan.count].region;
+    enum kymo_file_state state = kymo_probe_region(scan.folder, name, clock, region);
 
     if (state == KYMO_FILE_DEAD) {
         add_candidate();
     } else if (state == KYMO_FILE_IN_USE) {
-        visit.claimed += region->size;
-        visit.reserved += region->reserved;
+        scan.claimed += region->size;
+        scan.reserved += region->reserved;
     } else if (state == KYMO_FILE_CLOSED || state == KYMO_FILE_HALF_MADE) {
         remove_file(name);
     }
@@ -131,12 +131,12 @@ static void find_candidates(const uint8_t *boot_id)
     const struct kymo_probe_clock clock = kymo_probe_clock(boot_id);
 
     for (uint32_t seen = 0; seen < ENTRIES_MAX;) {
-        long size = syscall(SYS_getdents64, visit.folder, visit.entries, sizeof visit.entries);
+        long size = syscall(SYS_getdents64, scan.folder, scan.entries, sizeof scan.entries);
 
         if (size <= 0)
             return;
         for (long at = 0; at < size; seen++) {
-            const char *entry = visit.entries + at;
+            const char *entry = scan.entries + at;
             unsigned short length;
 
             memcpy(&length, entry + offsetof(struct dirent64, d_reclen), sizeof length);
@@ -165,19 +165,19 @@ static struct space read_space(int folder)
 static void apply_limits(void)
 {
     uint64_t bytes = 0;
-    uint32_t kept = visit.count != 0;
+    uint32_t kept = scan.count != 0;
 
-    for (uint32_t i = 1; i < visit.count; i++) {
-        const struct candidate *candidate = &visit.candidates[i];
+    for (uint32_t i = 1; i < scan.count; i++) {
+        const struct candidate *candidate = &scan.candidates[i];
 
         if (kept < KEPT_MAX && candidate->region.size <= KEPT_BYTES_MAX - bytes) {
             bytes += candidate->region.size;
-            visit.candidates[kept++] = *candidate;
+            scan.candidates[kept++] = *candidate;
         } else {
             remove_file(candidate->region.file_name);
         }
     }
-    visit.count = kept;
+    scan.count = kept;
 }
 
 /* The space that the first `count` dead regions take. */
@@ -185,8 +185,8 @@ static uint64_t dead_bytes(uint32_t count)
 {
     uint64_t bytes = 0;
 
-    for (uint32_t i = 0; i < count && i < visit.count; i++)
-        bytes += visit.candidates[i].region.reserved;
+    for (uint32_t i = 0; i < count && i < scan.count; i++)
+        bytes += scan.candidates[i].region.reserved;
     return bytes;
 }
 
@@ -207,44 +207,49 @@ static uint64_t share_of(struct space space, uint64_t taken)
                                   : 0;
 }
 
-/* It never removes the newest, which may tell why this program is starting, and none in vain. */
+/*
+ * Removes dead regions only if that makes room, and never the newest, which may show why this
+ * program is restarting.
+ */
 static enum kymo_room fit_in_share(int folder, uint64_t size)
 {
-    uint64_t share = share_of(read_space(folder), visit.reserved + dead_bytes(visit.count));
+    uint64_t share = share_of(read_space(folder), scan.reserved + dead_bytes(scan.count));
     /* A program that is short of descriptors may not have seen even its own claim. */
-    uint64_t claimed = visit.claimed > size ? visit.claimed : size;
+    uint64_t claimed = scan.claimed > size ? scan.claimed : size;
 
-    if (visit.reserved + size > share)
+    if (scan.reserved + size > share)
         return KYMO_NO_ROOM;
-    if (visit.reserved + size + dead_bytes(1) > share)
+    if (scan.reserved + size + dead_bytes(1) > share)
         return KYMO_ROOM_AFTER_CLEANING;
     if (claimed + dead_bytes(1) > share)
         return KYMO_ROOM_IS_CONTESTED;
-    while (claimed + dead_bytes(visit.count) > share)
+    while (claimed + dead_bytes(scan.count) > share)
         remove_last();
     return KYMO_HAS_ROOM;
 }
 
 enum kymo_room kymo_make_room(int folder, uint64_t size, const uint8_t *boot_id)
 {
-    visit.folder = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    visit.probes = visit.removals = visit.count = 0;
-    visit.claimed = visit.reserved = 0;
-    if (visit.folder >= 0)
+    scan.folder = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    scan.probes = scan.removals = scan.count = 0;
+    scan.claimed = scan.reserved = 0;
+    if (scan.folder >= 0)
         find_candidates(boot_id);
     apply_limits();
 
     enum kymo_room room = fit_in_share(folder, size);
 
-    if (visit.folder >= 0)
-        close(visit.folder);
+    if (scan.folder >= 0)
+        close(scan.folder);
     return room;
 }
 
-uint64_t kymo_modest_region_size(int folder)
+uint64_t kymo_default_region_budget(int folder)
 {
     struct space space = read_space(folder);
 
-    /* As if it were empty, so that a program's rings do not depend on when it starts. */
-    return share_of(space, space.total) / MODEST_REGIONS;
+    /*
+     * The file system is taken as empty, so that a program's rings do not depend on when it starts.
+     */
+    return share_of(space, space.total) / REGIONS_IN_BUDGET;
 }

@@ -24,6 +24,6 @@ enum kymo_room {
 enum kymo_room kymo_make_room(int folder, uint64_t size, const uint8_t *boot_id);
 
 /* The size at which a few regions fit in their share of that folder's file system. */
-uint64_t kymo_modest_region_size(int folder);
+uint64_t kymo_default_region_budget(int folder);
 
 #endif

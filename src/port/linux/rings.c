@@ -10,8 +10,8 @@
 /* Without rseq, a preempted thread keeps its ring, so there are more rings than processors. */
 #define RINGS_FOR_PREEMPTED 6u
 
-/* With rseq, for threads that are later allowed on processors that had no ring. */
-#define RINGS_FOR_STRAYS 2u
+/* With rseq, these serve threads that are later allowed on processors that have no ring. */
+#define RINGS_FOR_OTHER_PROCESSORS 2u
 
 #define PROCESSOR_RINGS_MAX (KYMO_RINGS_MAX - RINGS_FOR_PREEMPTED - 1)
 
@@ -43,7 +43,7 @@ void kymo_plan_rings_for(struct kymo_ring_plan *plan, long online)
     if (KYMO_HAS_RSEQ_COMMIT && &__rseq_size != NULL && __rseq_size != 0) {
         plan->by_concurrency_id = getauxval(AUXV_RSEQ_FEATURE_SIZE) >= RSEQ_MM_CID_OFFSET + 4;
         plan->rseq_rings = rings;
-        plan->try_lock_rings = (long)rings < online ? RINGS_FOR_STRAYS : 0;
+        plan->try_lock_rings = (long)rings < online ? RINGS_FOR_OTHER_PROCESSORS : 0;
     } else {
         plan->try_lock_rings = rings + RINGS_FOR_PREEMPTED;
     }

@@ -33,7 +33,10 @@ bool kymo_rings_follow(const struct kymo_recorder *recorder, const struct kymo_r
 /* In a forked child, frees the rings that the parent's other threads held. */
 void kymo_unlock_rings(struct kymo_recorder *recorder);
 
-/* The library waits for the last ring. The agent may not, and points the claim elsewhere. */
+/*
+ * The library waits for the last ring. The agent may not, so it discards the write if that is
+ * taken.
+ */
 void kymo_lock_last_ring(struct kymo_claim *claim);
 void kymo_unlock_last_ring(const struct kymo_claim *claim);
 

@@ -7,7 +7,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Too large for a handler's stack. Text that does not fit is cut at PATH_MAX, so no call takes it.
+/*
+ * This is too large for a signal handler's stack. Text that does not fit is cut at PATH_MAX, so any
+ * system call refuses it as too long.
  */
 struct kymo_text {
     size_t length;

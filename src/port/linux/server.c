@@ -24,17 +24,19 @@
 
 /* After daemon(), the parent holds its port for a moment more. */
 #define PARENT_WAIT_NS (2000 * KYMO_MS)
-#define PARENT_LOOK_NS (5 * KYMO_MS)
+#define PARENT_POLL_NS (5 * KYMO_MS)
 
-/* Only against a thread that cannot run, as one that needs a lock which the caller holds. */
-#define STOP_WAIT_NS (2 * KYMO_FAREWELL_NS)
-#define STOP_LOOK_NS (KYMO_MS / 5)
+/*
+ * This limit matters only if the server cannot run, as when it needs a lock that the caller holds.
+ */
+#define STOP_WAIT_NS (2 * KYMO_DRAIN_NS)
+#define STOP_POLL_NS (KYMO_MS / 5)
 
 static uint32_t server_lock;
 
 /* Changes under that lock, which is never held while waiting. */
 static struct {
-    /* Whose server this is, from the start of its thread to the end; else zero. */
+    /* The pid that has the server, from the start of its thread to the end. Otherwise zero. */
     pid_t process;
     /* Set once it listens, and can be woken. A child keeps its parent's port here. */
     pid_t thread;
@@ -42,13 +44,13 @@ static struct {
     struct kymo_end_request end;
 } server;
 
-/* On the starter's stack, and so the thread's only until it posts. */
+/* This is on the starting thread's stack, so the server may use it only until it posts `done`. */
 struct launch {
     union kymo_address address;
     bool is_parents_port;
     sem_t done;
     int result;
-    const char *obstacle;
+    const char *error_detail;
     pid_t thread;
 };
 
@@ -59,11 +61,11 @@ static int listen_when_free(struct launch *launch)
 
     while ((listener = kymo_listen_at(&launch->address)) == -EADDRINUSE &&
            launch->is_parents_port && monotonic_ns() < deadline_ns)
-        kymo_pause_ns(PARENT_LOOK_NS);
+        kymo_pause_ns(PARENT_POLL_NS);
     return listener;
 }
 
-static void give_up_claim(void)
+static void release_claim(void)
 {
     uint64_t signals = kymo_lock_word(&server_lock);
 
@@ -74,13 +76,13 @@ static void give_up_claim(void)
 static void *run_server(void *argument)
 {
     struct launch *launch = argument;
-    int result = kymo_leave_descriptors();
+    int result = kymo_unshare_descriptors();
 
     prctl(PR_SET_NAME, "kymo-server");
     /* With a real-time starter's priority, a greedy client could starve the program. */
     sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){0});
     if (result != 0)
-        launch->obstacle = "neither close_range nor unshare is allowed: ";
+        launch->error_detail = "neither close_range nor unshare is allowed: ";
 
     int wakes = result == 0 ? kymo_open_wakes() : result;
     int listener = wakes >= 0 ? listen_when_free(launch) : wakes;
@@ -97,16 +99,19 @@ static void *run_server(void *argument)
     sem_post(&launch->done);
     if (listener >= 0) {
         kymo_serve(listener, wakes, &server.end);
-        give_up_claim();
+        release_claim();
     }
     return NULL;
 }
 
-/* Were it to outlast the program's threads, exit would run on it, without their descriptors. */
+/*
+ * Waits for the server's thread to end. If it were the last thread, exit handlers would run on it,
+ * without the program's descriptors.
+ */
 static void await_end_of(pid_t thread, uint64_t deadline_ns)
 {
     while (kymo_thread_exists(thread) && monotonic_ns() < deadline_ns)
-        kymo_pause_ns(STOP_LOOK_NS);
+        kymo_pause_ns(STOP_POLL_NS);
 }
 
 static bool claim(struct launch *launch)
@@ -146,7 +151,7 @@ static int launch_thread(struct launch *launch)
     if (result == 0)
         kymo_exit_with_last_thread(launch->thread);
     else
-        give_up_claim();
+        release_claim();
     sem_destroy(&launch->done);
     pthread_setcancelstate(cancel_state, NULL);
     return result;
@@ -155,7 +160,7 @@ static int launch_thread(struct launch *launch)
 /* `origin` is what the messages call the address. */
 static int start(const char *address, const char *origin, bool tells_chosen_port)
 {
-    struct launch launch = {.obstacle = ""};
+    struct launch launch = {.error_detail = ""};
     kymo_port_hold hold;
 
     if (!kymo_parse_address(address, &launch.address)) {
@@ -176,7 +181,7 @@ static int start(const char *address, const char *origin, bool tells_chosen_port
 
     if (result != 0)
         fprintf(stderr, "kymo: %s is \"%.60s\"; cannot listen there: %s%s\n", origin, address,
-                launch.obstacle, kymo_error_text(-result));
+                launch.error_detail, kymo_error_text(-result));
     else if (chooses_port && tells_chosen_port)
         fprintf(stderr, "kymo: listening on port %u\n", kymo_address_port(&launch.address));
     return result;

@@ -19,7 +19,7 @@
 #define PROBE_SECONDS 10
 #define PROBES 5
 
-/* After the end is asked for, this many times the region is sent of events that keep coming. */
+/* Once the server is told to end, it sends at most this many times the region's size in events. */
 #define LAST_REGIONS 2u
 
 #define CLIENT_SIZE (sizeof(struct kymo_client) + KYMO_CURSOR_SIZE_MAX)
@@ -77,7 +77,7 @@ static struct kymo_cursor *cursor_of(struct kymo_client *client)
     return (struct kymo_cursor *)client->cursor;
 }
 
-/* A block of the totals, or without those one that says nothing. */
+/* Fills the buffer with a block of the totals, or with an empty block if `totals` is NULL. */
 static ptrdiff_t take_block(struct kymo_client *client, const struct kymo_region_view *totals)
 {
     struct kymo_stream_writer *writer = &cursor_of(client)->writer;

@@ -8,17 +8,17 @@
 
 struct kymo_client {
     int socket;
-    /* Since when it has taken nothing of what waits for it, or zero if nothing waits. */
+    /* When the client last took any of its pending bytes, or zero if none are pending. */
     uint64_t blocked_since_ns;
     /* The latest fetch filled much of the buffer, so there may be more at once. */
     bool is_behind;
-    /* It will send no more, and has either gone or only closed its half. */
+    /* The client will send no more: it has either gone or shut down its writing half. */
     bool has_hung_up;
     bool needs_probe;
     /* For the end of the stream: the bytes of events since it began, and whether those are done. */
     uint64_t last_bytes;
     bool is_drained;
-    /* It was stuck already, so it gets only what the kernel takes at once. */
+    /* The client was stuck before the end, so it gets only what the kernel takes at once. */
     bool has_no_grace;
     size_t sent;
     size_t filled;

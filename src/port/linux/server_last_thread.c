@@ -1,7 +1,7 @@
 /*
- * While the thread that started the server lives, there is nothing to watch for. Once it ends,
- * another looks now and then whether the program has any left. The server's own thread cannot call
- * exit for it: it lacks the descriptors that exit handlers and stdio still write to.
+ * The program cannot end while the thread that started the server lives. Once that thread ends, a
+ * helper polls for whether the program has any threads left, and calls exit if not. The server's
+ * own thread cannot do that: it lacks the descriptors that exit handlers and stdio write to.
  */
 #include "server_last_thread.h"
 
@@ -15,7 +15,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define LOOK_NS (250 * KYMO_MS)
+#define POLL_NS (250 * KYMO_MS)
 
 /* "." and "..", the main thread, which stays as a zombie, the server and the watcher. */
 #define LINKS_WHEN_ALONE 5u
@@ -29,7 +29,7 @@ static bool has_program_ended(void)
     struct stat threads;
     char byte;
 
-    /* This link goes with the main thread. */
+    /* This link disappears when the main thread ends. */
     return readlink("/proc/self/exe", &byte, 1) < 0 && errno == ENOENT &&
            stat("/proc/self/task", &threads) == 0 && threads.st_nlink == LINKS_WHEN_ALONE;
 }
@@ -42,8 +42,8 @@ static bool is_serving(void *server_thread)
 static void *watch(void *server_thread)
 {
     prctl(PR_SET_NAME, "kymo-exit");
-    for (; is_serving(server_thread); kymo_pause_ns(LOOK_NS)) {
-        /* The server again, or a thread of the program's could be counted in its place. */
+    for (; is_serving(server_thread); kymo_pause_ns(POLL_NS)) {
+        /* Check the server again, or a thread of the program's could be counted in its place. */
         if (has_program_ended() && is_serving(server_thread))
             exit(0);
     }

@@ -1,7 +1,7 @@
 #include "server_loop.h"
 
 #include "core/catalog.h"
-#include "core/phases.h"
+#include "core/slow_path.h"
 #include "core/tasks.h"
 #include "server_client.h"
 
@@ -17,7 +17,9 @@
 /* Without a descriptor or memory for it, a connection stays ready, and poll would spin. */
 #define ACCEPT_RETRY_NS (100 * KYMO_MS)
 
-/* Writers wake nobody, so the server looks: soon enough for 20 million items a second in a ring. */
+/*
+ * Writers wake nobody, so the server polls, often enough for 20 million items a second in a ring.
+ */
 #define PAUSE_NS_PER_RING_ITEM 50u
 #define QUIET_PAUSE_MIN_NS (2 * KYMO_MS)
 #define QUIET_PAUSE_MAX_NS (20 * KYMO_MS)
@@ -32,7 +34,7 @@ struct loop {
     uint64_t accept_from_ns;
     uint64_t pause_ns;
     uint64_t quiet_pause_ns;
-    /* A turn that fetches this much shortens the pause. */
+    /* A fetch of this many bytes shortens the pause. */
     size_t busy_bytes;
     /* In order of arrival. */
     struct kymo_client *clients[CLIENTS_MAX];
@@ -40,7 +42,10 @@ struct loop {
 };
 
 #if KYMO_WITH_SELF
-/* Past the public hooks, whose short path would write events, and so make work for ever. */
+/*
+ * Bills the server's own time. The fast path would write events, which the server would then have
+ * to send, for ever. So this calls the slow path, which writes none for kymo's own set.
+ */
 static void bill(enum kymo_hook hook)
 {
     /* Handles outlast restarts and forks, and there is one server at a time. */
@@ -52,7 +57,7 @@ static void bill(enum kymo_hook hook)
         executor = kymo_set_executor_open(kymo_handle(KYMO_SET_OF_SELF, 0), "(kymo)");
     has_tried = true;
     if (executor != NULL)
-        kymo_change_phase(executor, OWN_TASK, hook);
+        kymo_account_slow(executor, OWN_TASK, hook);
 }
 #else
 #define bill(hook) ((void)0)
@@ -71,8 +76,8 @@ static bool is_stuck(const struct kymo_client *client, uint64_t now_ns)
 }
 
 /*
- * While the program is quiet, a client that never reads looks like any other. So a newcomer always
- * gets a place, yet no flood of them pushes out the older half.
+ * Drops a client, so that a new one always gets a place. It picks a stuck one if there is any. But
+ * while the program is quiet none looks stuck, so it spares the older half against a flood.
  */
 static void make_room(struct loop *loop, uint64_t now_ns)
 {
@@ -105,7 +110,7 @@ static bool admit(struct loop *loop)
     return true;
 }
 
-static void give_turns(struct loop *loop, const struct kymo_region_view *totals)
+static void serve_clients(struct loop *loop, const struct kymo_region_view *totals)
 {
     uint64_t now_ns = monotonic_ns();
     bool is_busy = false;
@@ -152,7 +157,9 @@ static bool wait_for_work(struct loop *loop, uint64_t wait_ns)
 
     struct timespec limit = {(time_t)(wait_ns / 1000000000u), (long)(wait_ns % 1000000000u)};
 
-    /* It fails for good once the program sets its limit on descriptors below their number. */
+    /*
+     * ppoll fails every time once the program lowers its limit on descriptors below their number.
+     */
     if (ppoll(waits, count + 2, wait_ns != NEVER ? &limit : NULL, NULL) < 0 && errno != EINTR)
         kymo_pause_ns(smaller(wait_ns, ACCEPT_RETRY_NS));
     for (uint32_t i = count; i-- > 0;) {
@@ -177,7 +184,7 @@ static void end_streams(struct loop *loop, const struct kymo_region_view *view,
                         enum kymo_ending ending)
 {
     const struct kymo_freeze_plan plan = {read_clock, ending, .leaves_out_events = true};
-    uint64_t deadline_ns = monotonic_ns() + KYMO_FAREWELL_NS;
+    uint64_t deadline_ns = monotonic_ns() + KYMO_DRAIN_NS;
     struct kymo_region_view totals;
     void *copy = mmap(NULL, view->size, PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -189,7 +196,7 @@ static void end_streams(struct loop *loop, const struct kymo_region_view *view,
         kymo_client_lift_limit(loop->clients[i]);
     }
     for (uint64_t now_ns; (now_ns = monotonic_ns()) < deadline_ns;) {
-        give_turns(loop, &totals);
+        serve_clients(loop, &totals);
         if (loop->count == 0)
             break;
         wait_for_work(loop, smaller(deadline_ns - now_ns, loop->quiet_pause_ns));
@@ -215,14 +222,14 @@ void kymo_serve(int listener, int wakes, const struct kymo_end_request *request)
     set_pace(&loop, kymo_registry()->view.shape.ring_items);
     /* Partner: kymo_end_server. */
     while (!kymo_load_acquire(&request->is_made)) {
-        bool has_newcomer = wait_for_work(&loop, NEVER);
+        bool has_connection = wait_for_work(&loop, NEVER);
 
-        if (!has_newcomer && loop.count == 0)
+        if (!has_connection && loop.count == 0)
             continue;
         bill(KYMO_HOOK_BEGIN);
-        if (has_newcomer)
+        if (has_connection)
             admit(&loop);
-        give_turns(&loop, NULL);
+        serve_clients(&loop, NULL);
         bill(KYMO_HOOK_IDLE);
     }
     /* Whoever has connected by now gets the recording, however brief the program was. */

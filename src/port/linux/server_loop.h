@@ -1,11 +1,11 @@
-/* The server's work: taking clients in, and giving each its turn. */
+/* The server's loop, which accepts clients and sends each what is new. */
 #ifndef KYMO_PORT_SERVER_LOOP_H
 #define KYMO_PORT_SERVER_LOOP_H
 
 #include "server_thread.h"
 
 /* How long clients have for the end of their streams. */
-#define KYMO_FAREWELL_NS (1000 * KYMO_MS)
+#define KYMO_DRAIN_NS (1000 * KYMO_MS)
 
 /* Zero while the server is to go on. */
 struct kymo_end_request {

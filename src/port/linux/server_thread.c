@@ -85,7 +85,7 @@ static void close_every_number(void)
 }
 
 /* Record locks belong to a table, so closing the copies leaves the program's in place. */
-int kymo_leave_descriptors(void)
+int kymo_unshare_descriptors(void)
 {
     if (syscall(KYMO_CLOSE_RANGE_CALL, 0u, UINT_MAX, KYMO_CLOSE_RANGE_IN_A_COPY) == 0)
         return 0;

@@ -24,7 +24,7 @@ int kymo_spawn_thread(void *(*body)(void *), void *argument);
  * Gives the calling thread an empty table of descriptors of its own, so that it and the program can
  * never touch each other's files. Returns 0 or a negative errno value.
  */
-int kymo_leave_descriptors(void);
+int kymo_unshare_descriptors(void);
 
 /* Then this gives a descriptor that kymo_wake_thread makes readable, or a negative errno value. */
 int kymo_open_wakes(void);

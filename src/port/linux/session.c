@@ -124,7 +124,7 @@ void kymo_port_first_hook(void)
 static bool has_capacity(const struct kymo_recorder *recorder, const struct kymo_capacity *capacity)
 {
     return memcmp(&capacity->region, &recorder->view.shape, sizeof capacity->region) == 0 &&
-           capacity->nodes == recorder->node_room &&
+           capacity->nodes == recorder->node_capacity &&
            capacity->task_slots == recorder->task_mask + 1;
 }
 
@@ -185,7 +185,7 @@ static int start(const struct kymo_config *settings)
     kymo_port_unlock(&hold);
     if (result != 0)
         return result;
-    kymo_invite_fibers();
+    kymo_call_fiber_publisher();
     kymo_scan_modules();
     /* A first mark, so that even a recording with no events says when it began. */
     kymo_ring_write(kymo_registry(), NULL, 0, NULL);
@@ -203,7 +203,7 @@ int kymo_start(const struct kymo_config *config)
     return result == 0 ? kymo_serve_as_environment_says() : result;
 }
 
-/* The mark is for those who watch it, and for a process that may no longer remove the file. */
+/* The ending is marked for readers, and in case the process may no longer remove the file. */
 static void close_region(void)
 {
     kymo_store(&kymo_registry()->view.header->ending, KYMO_ENDING_CLOSED);
@@ -215,7 +215,7 @@ void kymo_stop(void)
 {
     kymo_port_hold hold;
 
-    kymo_yield_to_crash();
+    kymo_wait_for_crash_report();
     kymo_end_server(KYMO_ENDING_CLOSED);
     kymo_port_lock(&hold);
     if (is_recording && !kymo_is_vfork_child()) {
@@ -233,7 +233,7 @@ __attribute__((destructor(101))) static void close_at_exit(void)
 {
     kymo_port_hold hold;
 
-    kymo_yield_to_crash();
+    kymo_wait_for_crash_report();
     kymo_end_server(KYMO_ENDING_CLOSED);
     kymo_port_lock(&hold);
     /* A handler of the program's may call exit after a crash, which is no clean end. */

@@ -28,7 +28,7 @@
 #define CELLS_MAX 65534u
 #define SPARE_CELLS 512u
 
-/* The usual name takes far less, which leaves room for long ones. */
+/* A typical name takes far less, which leaves room for long ones. */
 #define CATALOG_BYTES_PER_NAME 96u
 #define CATALOG_BYTES_FOR_MODULES (192u << 10)
 
@@ -140,7 +140,7 @@ static void hold_contents(struct kymo_capacity *capacity, const struct kymo_reco
 
     capacity->nodes = larger(capacity->nodes, registered->nodes);
     capacity->region.executors = larger(
-        capacity->region.executors, registered->executors + kymo_executors_held_back(registered));
+        capacity->region.executors, registered->executors + kymo_reserved_executors(registered));
     capacity->region.catalog_bytes = registered->catalog_size;
     if (capacity->task_slots <= previous->task_mask)
         capacity->task_slots =
@@ -171,7 +171,7 @@ static struct kymo_capacity size_tables(const struct kymo_config *settings, uint
             .rings = rings,
             .ring_items = KYMO_WITH_EVENTS ? power_of_two_from(ring_items) : KYMO_RING_ITEMS_MIN,
             .threads = THREADS,
-            /* And "(other)". */
+            /* The extra entry is for "(other)". */
             .executors = or_default(settings->max_executors, DEFAULT_EXECUTORS) + 1,
             .snapshots = 1,
             .crash_bytes = sizeof(struct kymo_crash) + CRASH_WORDS * sizeof(struct kymo_crash_word),

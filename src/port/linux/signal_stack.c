@@ -91,7 +91,7 @@ static void run_on_spare_stack(void)
     spare.function(spare.argument, &spare.caller);
 }
 
-/* Not swapcontext, at which a sanitizer writes a warning to standard error. */
+/* This avoids swapcontext, at which a sanitizer writes a warning to standard error. */
 void kymo_call_on_spare_stack(void (*function)(void *argument, const void *caller), void *argument)
 {
     spare.function = function;

@@ -7,12 +7,12 @@
 /* Call it before the others, and not in a signal handler. False without memory. */
 bool kymo_prepare_signal_stacks(void);
 
-/* For the calling thread, until it ends, unless it has one. Keeps errno. */
+/* Gives the calling thread a signal stack until it ends, unless it has one. Keeps errno. */
 void kymo_give_signal_stack(void);
 
 /*
- * For one thread at a time, whose own stack or signal stack may be nearly full. `caller` is the
- * ucontext_t that the function returns to.
+ * Calls `function` on a spare stack, since the thread's own may be nearly full. Only one thread at
+ * a time may use it. `caller` is the ucontext_t that the function returns to.
  */
 void kymo_call_on_spare_stack(void (*function)(void *argument, const void *caller), void *argument);
 

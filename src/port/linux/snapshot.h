@@ -9,7 +9,7 @@
 #include "core/recorder.h"
 #include "output_file.h"
 
-/* Mapped, and not on the stack or the heap. */
+/* A snapshot has its own mapping, since a signal handler has no heap and little stack. */
 struct kymo_snapshot {
     size_t mapped_size;
     struct kymo_region_view frozen;

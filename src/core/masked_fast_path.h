@@ -1,16 +1,19 @@
-/* What firmware's short ways through the hooks share. The inline steps need interrupts masked. */
-#ifndef KYMO_CORE_MASKED_STEPS_H
-#define KYMO_CORE_MASKED_STEPS_H
+/* The steps that firmware's fast paths share. Call the inline ones with interrupts masked. */
+#ifndef KYMO_CORE_MASKED_FAST_PATH_H
+#define KYMO_CORE_MASKED_FAST_PATH_H
 
 #include "core/catalog.h"
 #include "core/nesting.h"
-#include "core/phases.h"
 #include "core/ring.h"
+#include "core/slow_path.h"
 
-/* Keeps gcc from loading for one step while it is still busy with the one before. */
+/*
+ * A compiler barrier. gcc would otherwise load the next step's values early, and run out of
+ * registers.
+ */
 #define next_step() __asm__ volatile("" : : : "memory")
 
-/* The executor's number plus one, shifted left by 16: a stack that holds only it, at rest. */
+/* The value of a context's `stack` when it holds only this executor, outside a run. */
 KYMO_HOT uint32_t base_of(const kymo_executor *handle)
 {
     return (uint32_t)(uintptr_t)handle << 16;
@@ -42,17 +45,17 @@ KYMO_HOT void flip(uint32_t *version)
     kymo_fence_release();
 }
 
-/* Dates the phase in a copy that is out of force. */
-KYMO_HOT void date_phase(struct kymo_executor_entry *entry, uint32_t copy, uint64_t now)
+/* Sets the start of a phase, in the copy that is not current. */
+KYMO_HOT void set_phase_start(struct kymo_executor_entry *entry, uint32_t copy, uint64_t now)
 {
-    /* As kymo_next_version, since the general way ends without a fence. */
+    /* The fence of kymo_next_version, since the slow path ends without one. */
     if (!KYMO_ONE_CORE)
         kymo_fence_release();
     entry->copies[copy].taken = entry->taken;
     entry->copies[copy].since = now - entry->taken;
 }
 
-/* Records a run, and puts it in force. Its copy is dated, and has the totals. */
+/* Records a run's begin and commits it. The running copy already has its start and the totals. */
 KYMO_HOT void begin_run(struct kymo_executor_entry *entry, const struct kymo_claim *claim,
                         uint32_t base, uintptr_t task, uint32_t node)
 {
@@ -70,6 +73,6 @@ KYMO_HOT void begin_run(struct kymo_executor_entry *entry, const struct kymo_cla
 }
 
 /* kymo_on_run_begin where the run may end idle time, begin a pass, follow a wake-up or nest. */
-void kymo_begin_after_rest(kymo_executor *handle, uintptr_t task);
+void kymo_begin_from_idle(kymo_executor *handle, uintptr_t task);
 
 #endif

@@ -1,5 +1,8 @@
-/* Any hook, in any state: a change of phase, recorded and billed with one counter read. */
-#include "core/phases.h"
+/*
+ * The slow path, which takes any hook in any state. It records the executor's change of phase and
+ * bills the time before it, with one read of the counter.
+ */
+#include "core/slow_path.h"
 
 #include "core/catalog.h"
 #include "core/classes.h"
@@ -22,7 +25,7 @@ struct change {
     enum kymo_phase next;
     uintptr_t task;
     struct kymo_found_task found;
-    struct kymo_stretch stretch;
+    struct kymo_interval interval;
 };
 
 static enum kymo_phase phase_after(enum kymo_hook hook)
@@ -51,11 +54,11 @@ static struct change plan_change(struct kymo_recorder *recorder, const kymo_exec
         .found = begins_run ? kymo_find_run(recorder, kymo_handle_index(handle),
                                             kymo_handle_set(handle), task)
                             : (struct kymo_found_task){0},
-        .stretch = {&entry->taken, old->since, ends_run, 0},
+        .interval = {&entry->taken, old->since, ends_run, 0},
     };
 }
 
-/* The event that acts comes second in each pair, so a loss that cuts a pair leaves it whole. */
+/* Readers act on the second item of each pair, so a loss that cuts a pair does no harm. */
 static uint32_t list_items(const struct change *change, uint64_t ticks, struct kymo_item items[4])
 {
     uint32_t reason =
@@ -88,23 +91,23 @@ static void follow_passes(const struct change *change, uint64_t since)
     if (!was_idle && (begins || change->next == KYMO_PHASE_IDLE))
         kymo_end_pass(change->recorder, change->executor, pass,
                       change->ends_run ? since : old->since,
-                      change->ends_run ? change->stretch.taken : old->taken, runs);
+                      change->ends_run ? change->interval.taken : old->taken, runs);
     if (begins)
-        kymo_begin_pass(change->entry, since, change->stretch.taken, runs);
+        kymo_begin_pass(change->entry, since, change->interval.taken, runs);
 }
 
 static void apply_change(const struct change *change, uint64_t now)
 {
     struct kymo_recorder *recorder = change->recorder;
     const struct kymo_executor_state *old = change->old;
-    uint64_t ticks = kymo_stretch_ticks(&change->stretch, now);
-    uint64_t since = change->stretch.since + ticks;
+    uint64_t ticks = kymo_interval_ticks(&change->interval, now);
+    uint64_t since = change->interval.since + ticks;
     bool ends_run = change->ends_run;
     bool ends_idle = !ends_run && old->phase == KYMO_PHASE_IDLE;
 
     if (ends_run)
         kymo_bill_run(recorder, change->executor, old, ticks,
-                      (struct kymo_moment){now, change->stretch.taken});
+                      (struct kymo_moment){now, change->interval.taken});
     follow_passes(change, since);
     if (change->found.slot != NULL && kymo_is_woken(change->found.slot))
         kymo_bill_wake(recorder, change->executor, change->found.node, change->found.slot, now);
@@ -113,7 +116,7 @@ static void apply_change(const struct change *change, uint64_t now)
         change->entry,
         &(struct kymo_executor_state){
             .since = since,
-            .taken = change->stretch.taken,
+            .taken = change->interval.taken,
             .idle_ticks = old->idle_ticks + (ends_idle ? ticks : 0),
             .run_ticks = old->run_ticks + (ends_run ? ticks : 0),
             .runs = old->runs + ends_run,
@@ -124,7 +127,7 @@ static void apply_change(const struct change *change, uint64_t now)
         });
 }
 
-/* False if the hook changes nothing. */
+/* Counts a hook that does not pair up. Returns false if the hook changes nothing. */
 static bool check_pairing(struct kymo_recorder *recorder, const struct kymo_executor_state *state,
                           enum kymo_hook hook, uintptr_t task)
 {
@@ -142,21 +145,21 @@ static bool check_pairing(struct kymo_recorder *recorder, const struct kymo_exec
 
 static void start_executor(struct kymo_executor_entry *entry, uint32_t set)
 {
-    /* A hook that a restart overtook may have left a state of the recording before. */
+    /* A hook that was still running during a restart may have left an old state here. */
     entry->copies[0] = entry->copies[1] = (struct kymo_executor_state){0};
     entry->pass_copies[0] = entry->pass_copies[1] = (struct kymo_pass){0};
     entry->pass_number = entry->runs_before_pass = 0;
     entry->set = set;
 }
 
-/* Whether the recording of that generation has been stopped since. */
-static bool was_overtaken(const struct kymo_recorder *recorder, uint32_t generation)
+/* Whether the recording of that generation has been stopped meanwhile. */
+static bool was_stopped(const struct kymo_recorder *recorder, uint32_t generation)
 {
     kymo_fence_acquire();
     return kymo_running() != recorder || kymo_load(&recorder->generation) != generation;
 }
 
-void kymo_change_phase(const kymo_executor *handle, uintptr_t task, enum kymo_hook hook)
+void kymo_account_slow(const kymo_executor *handle, uintptr_t task, enum kymo_hook hook)
 {
     struct kymo_recorder *recorder = kymo_running_after_any_fork();
     uint32_t executor = kymo_handle_index(handle);
@@ -168,7 +171,7 @@ void kymo_change_phase(const kymo_executor *handle, uintptr_t task, enum kymo_ho
         kymo_shared_executor_hook(recorder, handle, begins_run, task);
     if (executor >= kymo_view(recorder)->shape.executors)
         return;
-    kymo_join(recorder);
+    kymo_register_thread(recorder);
 
     uint32_t generation = kymo_port_context()->generation;
     struct kymo_executor_entry *entry = &kymo_view(recorder)->executors[executor];
@@ -179,7 +182,7 @@ void kymo_change_phase(const kymo_executor *handle, uintptr_t task, enum kymo_ho
     /* A copy, since a restart can empty the region at any moment. */
     const struct kymo_executor_state old = *kymo_executor_state(entry);
 
-    if (was_overtaken(recorder, generation) || !check_pairing(recorder, &old, hook, task))
+    if (was_stopped(recorder, generation) || !check_pairing(recorder, &old, hook, task))
         return;
 
     struct change change = plan_change(recorder, handle, &old, hook, task);
@@ -190,15 +193,15 @@ void kymo_change_phase(const kymo_executor *handle, uintptr_t task, enum kymo_ho
     uint32_t level =
         old_level != KYMO_NO_LEVEL ? old_level : kymo_nest_place(recorder, executor, begins_run);
     uint64_t now = kymo_is_on(KYMO_RUN_EVENTS) && entry->set != KYMO_SET_OF_SELF
-                       ? kymo_ring_write(recorder, items, count, &change.stretch)
-                       : kymo_stretch_counter(&change.stretch);
+                       ? kymo_ring_write(recorder, items, count, &change.interval)
+                       : kymo_interval_counter(&change.interval);
 
-    if (was_overtaken(recorder, generation))
+    if (was_stopped(recorder, generation))
         return;
     if (old.phase == KYMO_PHASE_UNSTARTED)
-        kymo_store_64(&entry->origin, kymo_stretch_ticks(&change.stretch, now));
+        kymo_store_64(&entry->origin, kymo_interval_ticks(&change.interval, now));
     if (ends_run)
-        kymo_nest_take(recorder, old_level, kymo_stretch_ticks(&change.stretch, now));
+        kymo_nest_take(recorder, old_level, kymo_interval_ticks(&change.interval, now));
     if (begins_run)
         kymo_nest_pause(recorder, level, now);
     apply_change(&change, now);

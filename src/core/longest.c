@@ -1,4 +1,4 @@
-#include "core/holdups.h"
+#include "core/longest.h"
 
 uint64_t kymo_uptime_at(const struct kymo_recorder *recorder, uint64_t counter)
 {
@@ -14,21 +14,24 @@ uint64_t kymo_uptime_at(const struct kymo_recorder *recorder, uint64_t counter)
 #endif
 }
 
-bool kymo_count_holdup(const struct kymo_recorder *recorder, enum kymo_holdup_kind kind,
-                       uint64_t ticks)
+bool kymo_count_long(const struct kymo_recorder *recorder, enum kymo_holdup_kind kind,
+                     uint64_t ticks)
 {
     struct kymo_holdup_summary *summary = &kymo_view(recorder)->header->holdups[kind];
 
     if (ticks > kymo_fixed(recorder)->stall_ticks &&
         kymo_load(&summary->count) < UINT32_MAX - UINT16_MAX)
         kymo_port_add(&summary->count, 1);
-    /* The floor is rounded up, so one just under it may still beat one in the table. */
+    /*
+     * The floor, the least length that the table still takes, is rounded up. So a length just under
+     * it may still beat an entry.
+     */
     return (ticks >> KYMO_FLOOR_SHIFT) + 1 >= kymo_load(&summary->floor);
 }
 
-static void raise_floor(uint32_t *floor, uint64_t forgotten_ticks)
+static void raise_floor(uint32_t *floor, uint64_t dropped_ticks)
 {
-    uint64_t units = (forgotten_ticks >> KYMO_FLOOR_SHIFT) + 1;
+    uint64_t units = (dropped_ticks >> KYMO_FLOOR_SHIFT) + 1;
     uint32_t wanted = units < UINT32_MAX ? (uint32_t)units : UINT32_MAX;
     uint32_t seen;
 
@@ -37,10 +40,10 @@ static void raise_floor(uint32_t *floor, uint64_t forgotten_ticks)
     while (seen < wanted && !kymo_port_swap(floor, seen, wanted));
 }
 
-/* The free slot, or else the least, among those that no writer holds. */
-static struct kymo_holdup *find_least(const struct kymo_region_view *view,
-                                      enum kymo_holdup_kind kind, uint32_t *version,
-                                      uint64_t *least_ticks)
+/* Returns a free slot, or else the shortest entry, among those that no writer holds. */
+static struct kymo_holdup *find_shortest(const struct kymo_region_view *view,
+                                         enum kymo_holdup_kind kind, uint32_t *version,
+                                         uint64_t *least_ticks)
 {
     struct kymo_holdup *least = NULL;
 
@@ -71,8 +74,8 @@ static bool fill_slot(struct kymo_holdup *slot, uint32_t version, enum kymo_hold
     return true;
 }
 
-void kymo_keep_holdup(const struct kymo_recorder *recorder, enum kymo_holdup_kind kind,
-                      struct kymo_holdup *holdup)
+void kymo_keep_longest(const struct kymo_recorder *recorder, enum kymo_holdup_kind kind,
+                       struct kymo_holdup *holdup)
 {
     uint32_t *floor = &kymo_view(recorder)->header->holdups[kind].floor;
 
@@ -83,7 +86,7 @@ void kymo_keep_holdup(const struct kymo_recorder *recorder, enum kymo_holdup_kin
     for (;;) {
         uint32_t version = 0;
         uint64_t least_ticks;
-        struct kymo_holdup *slot = find_least(&recorder->view, kind, &version, &least_ticks);
+        struct kymo_holdup *slot = find_shortest(&recorder->view, kind, &version, &least_ticks);
 
         raise_floor(floor, holdup->ticks < least_ticks ? holdup->ticks : least_ticks);
         if (holdup->ticks <= least_ticks || fill_slot(slot, version, kind, holdup))

@@ -1,8 +1,8 @@
-#include "turns.h"
+#include "iterations.h"
 
-#include "core/steps.h"
+#include "core/fast_path.h"
 
-uint64_t kymo_turn_time(void)
+uint64_t kymo_loop_time(void)
 {
     return kymo_port_counter();
 }
@@ -13,32 +13,32 @@ bool kymo_has_lasted(uint64_t since, uint32_t ms)
            (uint64_t)kymo_registry()->frequency * ms / 1000;
 }
 
-void kymo_begin_turn(kymo_executor *executor, kymo_node *node)
+void kymo_begin_iteration(kymo_executor *executor, kymo_node *node)
 {
-    struct step step = {.recorder = kymo_running(), .records = true};
+    struct hook_call call = {.recorder = kymo_running(), .records = true};
     uint64_t ticks;
 
-    if (kymo_likely(step.recorder != NULL && is_usual(&step, executor, false) &&
-                    step.old->phase == KYMO_PHASE_IDLE)) {
+    if (kymo_likely(call.recorder != NULL && is_fast_case(&call, executor, false) &&
+                    call.old->phase == KYMO_PHASE_IDLE)) {
         uint32_t index = kymo_handle_index(node);
         const struct kymo_item items[4] = {
             {KYMO_OWN_RUN_TASK, (uintptr_t)node},
-            {KYMO_OWN_RUN_BEGIN, kymo_run_key(step.executor, index)}};
+            {KYMO_OWN_RUN_BEGIN, kymo_run_key(call.executor, index)}};
 
-        if (kymo_likely(measure(&step, &ticks) && record(&step, items, 2))) {
-            kymo_port_context()->stack = kymo_stack_with_base(step.executor, true);
-            end_rest(step.entry, ticks, ticks, (uintptr_t)node, index);
+        if (kymo_likely(measure(&call, &ticks) && record(&call, items, 2))) {
+            kymo_port_context()->stack = kymo_stack_with_base(call.executor, true);
+            commit_begin(call.entry, ticks, ticks, (uintptr_t)node, index);
             return;
         }
     }
     kymo_on_run_begin(executor, (uintptr_t)node);
 }
 
-void kymo_end_turn(kymo_executor *executor)
+void kymo_end_iteration(kymo_executor *executor)
 {
-    struct step step = {.recorder = kymo_running(), .records = true};
+    struct hook_call call = {.recorder = kymo_running(), .records = true};
 
-    if (kymo_likely(step.recorder != NULL && end_to_idle(&step, executor)))
+    if (kymo_likely(call.recorder != NULL && end_to_idle(&call, executor)))
         kymo_port_context()->stack &= ~KYMO_STACK_BASE_RUNS;
     else
         kymo_on_idle(executor);
@@ -53,8 +53,8 @@ static struct kymo_executor_entry *entry_of(const kymo_executor *executor)
     return index < view->shape.executors ? &view->executors[index] : NULL;
 }
 
-/* With no event, so that a poll in a handler costs the rings nothing. */
-static void pass_into(kymo_executor *executor, enum kymo_phase phase, uint64_t mark)
+/* Changes the phase without an event, so that a poll inside a handler costs the rings nothing. */
+static void set_phase(kymo_executor *executor, enum kymo_phase phase, uint64_t mark)
 {
     struct kymo_executor_entry *entry = entry_of(executor);
 
@@ -74,24 +74,24 @@ static void pass_into(kymo_executor *executor, enum kymo_phase phase, uint64_t m
     kymo_commit_state(entry, &state);
 }
 
-void kymo_begin_turn_in_doubt(kymo_executor *executor, uint64_t mark)
+void kymo_begin_tentative_iteration(kymo_executor *executor, uint64_t mark)
 {
-    pass_into(executor, KYMO_PHASE_BETWEEN_RUNS, mark);
+    set_phase(executor, KYMO_PHASE_BETWEEN_RUNS, mark);
 }
 
-void kymo_rest(kymo_executor *executor, uint64_t mark)
+void kymo_set_idle(kymo_executor *executor, uint64_t mark)
 {
-    pass_into(executor, KYMO_PHASE_IDLE, mark);
+    set_phase(executor, KYMO_PHASE_IDLE, mark);
 }
 
-uint64_t kymo_turns_billed(const kymo_executor *executor)
+uint64_t kymo_iterations_billed(const kymo_executor *executor)
 {
     const struct kymo_executor_entry *entry = entry_of(executor);
 
     return entry != NULL ? kymo_executor_state(entry)->runs : 0;
 }
 
-void kymo_doubt_turn(kymo_executor *executor, uint64_t mark)
+void kymo_make_tentative(kymo_executor *executor, uint64_t mark)
 {
     struct kymo_executor_entry *entry = entry_of(executor);
 
@@ -108,7 +108,7 @@ void kymo_doubt_turn(kymo_executor *executor, uint64_t mark)
     kymo_port_context()->stack = 0;
 }
 
-void kymo_bill_turn(kymo_executor *executor, kymo_node *node, uint64_t until)
+void kymo_bill_iteration(kymo_executor *executor, kymo_node *node, uint64_t until)
 {
     struct kymo_executor_entry *entry = entry_of(executor);
 
@@ -117,7 +117,7 @@ void kymo_bill_turn(kymo_executor *executor, kymo_node *node, uint64_t until)
 
     struct kymo_executor_state state = *kymo_executor_state(entry);
 
-    /* The rest is left out of the run, as an interrupt would be. */
+    /* The time after `until` is left out of the run, as an interrupt's would be. */
     if (until != 0)
         kymo_port_add_local(&entry->taken, kymo_ticks_between(until, kymo_port_counter()));
     if (state.phase == KYMO_PHASE_BETWEEN_RUNS) {

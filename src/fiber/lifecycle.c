@@ -26,7 +26,9 @@ struct successor {
     struct kymo_fiber *fiber;
 };
 
-/* Its record may be freed as soon as the lock is let go, so all that it needs after that is copied.
+/*
+ * Ends the fiber. Its record may be freed once the group is unlocked, so all that is needed after
+ * that is copied first.
  */
 __attribute__((noinline)) static struct successor finish(struct kymo_fiber *self)
 {
@@ -54,12 +56,12 @@ __attribute__((noinline)) static struct successor finish(struct kymo_fiber *self
     if (joiner_is_here)
         wake_locked(group, joiner, KYMO_EVENT_THREAD_DELETE, slot.task);
 
-    struct turn next = hand_over(group, changed_many, false);
+    struct next_run next = schedule_next(group, changed_many, false);
 
     if (!joiner_is_here)
         kymo_record(KYMO_EVENT_THREAD_DELETE, slot.task);
 
-    /* Billed before anyone hears of its end, so that a joiner finds all of its time. */
+    /* The run is billed before a joiner is woken, so that the joiner finds all of its time. */
     struct context *context = account_switch(group, &slot, next, KYMO_REASON_END);
 
     if (joiner != NULL && !joiner_is_here)
@@ -69,7 +71,8 @@ __attribute__((noinline)) static struct successor finish(struct kymo_fiber *self
     return (struct successor){context, next.fiber};
 }
 
-/* Every call in it returns, so the processor's guess of return addresses is as the fiber found it.
+/*
+ * Every call in here returns, which keeps the processor's prediction of return addresses in step.
  */
 static void run_body(void *fiber)
 {
@@ -148,7 +151,7 @@ static int find_room(struct kymo_fiber *fiber, const struct kymo_fiber *parent,
         struct warm_stacks unused = {0};
 
         kymo_retire_stack(&unused, &fiber->stack);
-        kymo_cool_stacks(&unused);
+        kymo_release_warm_stacks(&unused);
     }
     return result;
 }
@@ -185,7 +188,7 @@ int kymo_spawn(kymo_fiber **handle, const struct kymo_fiber_options *given, void
     list_append(&group->members, &fiber->membership);
     enqueue(group, fiber);
     publish_ready_and_waiting(group);
-    unlock_and_rouse(group);
+    unlock_and_notify(group);
     return 0;
 }
 

@@ -13,7 +13,7 @@ INTERPOSE(int, close, int descriptor)
     return NEXT(close)(descriptor);
 }
 
-/* libuv closes with the bare system call, so only a new descriptor with its number tells. */
+/* libuv closes with a raw system call, so only the reuse of the number shows that a loop ended. */
 static int note_new(int descriptor)
 {
     kymo_end_descriptor(descriptor, false);
@@ -31,7 +31,7 @@ INTERPOSE(int, epoll_create1, int flags)
     return note_new(NEXT(epoll_create1)(flags));
 }
 
-/* After main, libc calls its own. */
+/* A return from main does not come here, since libc then calls its own exit directly. */
 INTERPOSE(void, exit, int status)
 {
     if (!kymo_is_vfork_child)

@@ -24,7 +24,7 @@ static uint64_t last_sign_of_life(void)
     return last;
 }
 
-int kymo_find_survivor(uint64_t *end)
+int kymo_find_previous_boot(uint64_t *end)
 {
     if (kymo_is_region_taken())
         return -KYMO_EALREADY;
