@@ -4,6 +4,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import pytest
+from tools import SANITIZERS
 
 # Tests make lists of a million events, which the default would search for cycles again and again.
 gc.set_threshold(200_000)
@@ -29,13 +30,18 @@ def few_cases_of_each(items, most):
 
 
 def pytest_collection_modifyitems(config, items):
-    kept = set(items)
+    kept = {item for item in items if not (SANITIZERS and item.get_closest_marker("plain_build"))}
     if listing := config.getoption("--leave-out"):
         kept &= without_those_listed(items, listing)
     if most := config.getoption("--most-cases"):
         kept &= few_cases_of_each(items, most)
     config.hook.pytest_deselected(items=[item for item in items if item not in kept])
     items[:] = [item for item in items if item in kept]
+
+
+def pytest_terminal_summary(terminalreporter):
+    if SANITIZERS:
+        terminalreporter.write_line("Tests marked plain_build were left out, since this build has sanitizers.")
 
 
 @pytest.fixture

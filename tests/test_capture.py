@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from rtems import Schedule, Stream, console_log
 from servers import record_server
-from tools import KYMO, data_of, events, kymo, report, run, simulate
+from tools import KYMO, data_of, events, kymo, needs_ipv6, report, run, simulate
 
 STREAM = bytes(Schedule(5).stream)
 
@@ -20,11 +20,8 @@ def url(port, host="127.0.0.1"):
     return f"tcp://{host}:{port}"
 
 
-@pytest.mark.parametrize("bound, host", [("127.0.0.1", "127.0.0.1"), ("127.0.0.1", "localhost"), ("::1", "[::1]")])
+@pytest.mark.parametrize("bound, host", [("127.0.0.1", "127.0.0.1"), ("127.0.0.1", "localhost"), pytest.param("::1", "[::1]", marks=needs_ipv6)])
 def test_a_server_by_address_or_name(bound, host):
-    if bound == "::1" and "lo" not in (Path("/proc/net/if_inet6").read_text() if os.path.exists("/proc/net/if_inet6") else ""):
-        assert "cannot connect" in kymo("report", url(1, host), status=1).stderr
-        return
     with record_server(STREAM, host=bound) as (port, _):
         assert report(url(port, host)) == report(STREAM)
 

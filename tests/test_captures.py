@@ -8,6 +8,10 @@ from tools import SHARED, by_name, ctf_of, events, kymo, needs_shared, parse_bab
 pytestmark = needs_shared
 CAPTURES = SHARED / "rtems/captures"
 ALL = sorted(path.name for path in CAPTURES.glob("*") if path.suffix in (".log", ".bin"))
+# The stock converter has no trace of this one.
+STEP_BACK = "sim_be32_step_back.bin"
+# kymo's times differ from the stock converter's here, on purpose.
+WITH_INFERRED_TIMES = "arm_up_fastidle_zlib.log", "manual_leon3_v9.log", "rv32_up_irqoff_zlib.log"
 
 
 def ms(value):
@@ -91,13 +95,15 @@ def test_user_events_are_as_many_as_the_target_counted(name):
         assert seen <= int(count) if result["lost_events"] else seen == int(count)
 
 
-@pytest.mark.parametrize("name", ALL)
+def test_ctf_keeps_the_events_of_a_counter_that_steps_back():
+    ours, _ = ctf_of(CAPTURES / STEP_BACK)
+    assert sum(event[2] == "USER_3" for event in ours) == len(events(CAPTURES / STEP_BACK, "--event", "USER_3")) > 0
+
+
+@pytest.mark.parametrize("name", [name for name in ALL if name != STEP_BACK])
 def test_ctf_has_the_events_of_the_stock_converter(name):
     ours, _ = ctf_of(CAPTURES / name)
     reference = (CAPTURES / name).with_suffix(".ctf.txt")
-    if not reference.exists():
-        assert sum(event[2] == "USER_3" for event in ours) == len(events(CAPTURES / name, "--event", "USER_3"))
-        return
     theirs = [event for event in parse_babeltrace(reference.read_text()) if event[2] != "TIME_ADJUSTMENT"]
     if name == "manual_leon3_v9.log":
         assert [ours.pop()[2], ours.pop()[2]] == ["FATAL_CODE", "FATAL_SOURCE"]
@@ -112,7 +118,7 @@ def test_ctf_has_the_events_of_the_stock_converter(name):
         early = [i for i, event in enumerate(theirs) if event[1] == 0 and "TMPB" in event[3]][:2]
         theirs = [(*event[:3], event[3].replace("TMPB", "TMPA")) if i in early else event for i, event in enumerate(theirs)]
     assert comparable(ours) == comparable(theirs)
-    if not report(CAPTURES / name)["warnings"]:
+    if name not in WITH_INFERRED_TIMES:
         # Theirs steps to an anchor's time only at its second half.
         times = [[e[0] for e in sorted(trace, key=lambda e: e[1]) if e[2] != "UPTIME_LOW"] for trace in (ours, theirs)]
         assert times[0] == pytest.approx(times[1], abs=100)

@@ -5,16 +5,16 @@ import signal
 from pathlib import Path
 
 import pytest
-from tools import BUILD, ROOT, SANITIZE_FLAGS, SANITIZERS, by_name, program, report, run
+from tools import BUILD, ROOT, SANITIZE_FLAGS, by_name, program, report, run
 
 SOURCES = ROOT / "tests/fibers"
 CASES = program("fibers/fiber_cases").stdout.decode().split()
-LEFT_OUT = ("dies_", "plain_") if SANITIZERS else "dies_"
+SURVIVING = [case for case in CASES if not case.startswith("dies_")]
 # A sanitizer would otherwise take the signal, and exit.
 OWN_SIGNALS = {f"{name}_OPTIONS": "exitcode=99:handle_segv=0" for name in ("ASAN", "UBSAN", "TSAN")}
 
 
-@pytest.mark.parametrize("case", [case for case in CASES if not case.startswith(LEFT_OUT)])
+@pytest.mark.parametrize("case", [pytest.param(case, marks=[pytest.mark.plain_build] * case.startswith("plain_")) for case in SURVIVING])
 def test_on_every_thread(case):
     assert program("fibers/fiber_cases", case).stderr == ""
 
@@ -77,16 +77,16 @@ def test_a_backtrace_in_a_fiber_ends_at_its_beginning():
     assert "Backtrace stopped" not in result.stdout.decode() + result.stderr
 
 
-# These need libraries that have no sanitizer of their own.
-if not SANITIZERS:
+@pytest.mark.plain_build
+@pytest.mark.parametrize("sanitizer", ["address", "thread"])
+@pytest.mark.parametrize("source", ["stress.c", "user.c"])
+def test_a_program_that_alone_is_sanitized_is_clean(source, sanitizer):
+    libraries = [f"-L{BUILD}", f"-Wl,-rpath,{BUILD}", "-lkymo-fiber", "-lkymo"]
+    run("cc", "-D_GNU_SOURCE", f"-fsanitize={sanitizer}", f"-I{ROOT}/include", SOURCES / source, *libraries, "-o", "user")
+    assert run("./user", 3, 20, "stress.kymo").stderr == ""
 
-    @pytest.mark.parametrize("sanitizer", ["address", "thread"])
-    @pytest.mark.parametrize("source", ["stress.c", "user.c"])
-    def test_a_program_that_alone_is_sanitized_is_clean(source, sanitizer):
-        libraries = [f"-L{BUILD}", f"-Wl,-rpath,{BUILD}", "-lkymo-fiber", "-lkymo"]
-        run("cc", "-D_GNU_SOURCE", f"-fsanitize={sanitizer}", f"-I{ROOT}/include", SOURCES / source, *libraries, "-o", "user")
-        assert run("./user", 3, 20, "stress.kymo").stderr == ""
 
-    def test_the_stress_is_clean_under_valgrind():
-        checks = ["-q", "--error-exitcode=9", "--leak-check=full", "--fair-sched=yes"]
-        run("valgrind", *checks, BUILD / "tests/fibers/fiber_stress", 4, 8, "stress.kymo")
+@pytest.mark.plain_build
+def test_the_stress_is_clean_under_valgrind():
+    checks = ["-q", "--error-exitcode=9", "--leak-check=full", "--fair-sched=yes"]
+    run("valgrind", *checks, BUILD / "tests/fibers/fiber_stress", 4, 8, "stress.kymo")

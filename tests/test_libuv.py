@@ -122,15 +122,15 @@ LINKS = {
     "static_libuv": ["-lkymo-uv", "-lkymo", "-luv_a"],
     "libuv_first": ["-luv", "-lkymo", "-lkymo-uv"],
     "built_in": ["-D_GNU_SOURCE", "-Wno-pedantic", *SOURCES, "-lkymo", "-luv"],
+    "static_kymo": ["-l:libkymo-uv.a", "-l:libkymo.a", "-luv"],
+    "all_static": ["-static", "-l:libkymo-uv.a", "-l:libkymo.a", "-luv_a"],
 }
 # Sanitizers need a shared libc. And in an archive, the linker's rewriting of thread-local addresses
 # drops a flag that GCC's check for null relies on.
-if not SANITIZE_FLAGS:
-    LINKS["static_kymo"] = ["-l:libkymo-uv.a", "-l:libkymo.a", "-luv"]
-    LINKS["all_static"] = ["-static", "-l:libkymo-uv.a", "-l:libkymo.a", "-luv_a"]
+PLAIN_LINKS = "static_kymo", "all_static"
 
 
-@pytest.mark.parametrize("link", LINKS)
+@pytest.mark.parametrize("link", [pytest.param(link, marks=[pytest.mark.plain_build] * (link in PLAIN_LINKS)) for link in LINKS])
 def test_waits_are_seen_however_the_program_is_linked(link):
     build_snippet(*IN_BUILD, *LINKS[link])
     check_snippet()

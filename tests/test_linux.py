@@ -74,7 +74,8 @@ def test_the_two_paths_really_differ():
     storm(WITHOUT_RSEQ, 1024, "without", "fetched", events_each=20_000)
     rings = check("fetched")["rings"]
     storm(WITH_RSEQ, 1024, "with", "fetched", events_each=20_000)
-    assert rings > check("fetched")["rings"] or os.uname().machine != "x86_64"
+    # Only x86-64 has the path with rseq.
+    assert (rings > check("fetched")["rings"]) == (os.uname().machine == "x86_64")
 
 
 @pytest.mark.parametrize("ring_items", [64, 4096])
@@ -211,9 +212,8 @@ def test_save_into_a_file_with_no_name():
     os.close(descriptor)
 
 
-# valgrind is the plain build's sanitizer, and cannot run a program that has another.
-if not SANITIZERS:
-
-    def test_the_recorder_is_clean_under_valgrind():
-        run("valgrind", "-q", "--error-exitcode=9", BUILD / "tests/lifetime", "handles_outlast_everything", "saved")
-        assert report("saved")["tasks"][0]["runs"] == 2
+# valgrind cannot run a program that has a sanitizer.
+@pytest.mark.plain_build
+def test_the_recorder_is_clean_under_valgrind():
+    run("valgrind", "-q", "--error-exitcode=9", BUILD / "tests/lifetime", "handles_outlast_everything", "saved")
+    assert report("saved")["tasks"][0]["runs"] == 2

@@ -15,7 +15,7 @@ import urllib.parse
 from pathlib import Path
 
 import pytest
-from tools import BUILD, KYMO, ROOT, SANITIZERS, eventually, report, run, started
+from tools import BUILD, KYMO, ROOT, SANITIZERS, eventually, needs_ipv6, report, run, started
 
 
 class Scrape:
@@ -260,12 +260,13 @@ def test_memory_and_descriptors_stay_flat(region_folder):
 
 @pytest.mark.parametrize(
     "address, host, ending",
-    [(":0", "127.0.0.1", signal.SIGINT), ("localhost:0", "127.0.0.1", signal.SIGTERM), ("[::1]:0", "[::1]", signal.SIGINT)],
+    [
+        (":0", "127.0.0.1", signal.SIGINT),
+        ("localhost:0", "127.0.0.1", signal.SIGTERM),
+        pytest.param("[::1]:0", "[::1]", signal.SIGINT, marks=needs_ipv6),
+    ],
 )
 def test_addresses_and_statuses(address, host, ending):
-    if host == "[::1]" and " lo\n" not in run("cat", "/proc/net/if_inet6", status=None).stdout.decode():
-        assert "cannot listen on [::1]:0" in run(KYMO, "metrics", "--listen", address, status=1).stderr
-        return
     with serving(address, ending) as server:
         assert server.address.startswith(f"{host}:")
         status, headers, body = request(server.address, "/metrics?x=1")

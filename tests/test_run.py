@@ -170,6 +170,8 @@ def test_workers_are_covered_whatever_user_they_become():
     assert {row["parent_pid"] for row in others} == {master["pid"]}
     assert "ld.so" not in result.stderr and planted <= {event["pid"] for event in events("run.kymo")}
     assert sum('next_comm = "loops"' in fields for *_, fields in ctf_of("run.kymo")[0]) >= 11
+    if not is_root:
+        pytest.skip("the workers were covered, but only root's can change user")
 
 
 def test_a_silent_childs_death_is_dated():
@@ -260,7 +262,7 @@ def test_the_events_before_a_stall_outlast_the_rings():
 def test_all_events_are_kept_on_request():
     found = watch(LOOPS, "replaces_threads", options=["--all-events"], env={"KYMO_RING_ITEMS": 256}).found
     ends = [event for event in events("run.kymo") if event["event"] == "KYMO_RUN_END"]
-    assert found["events"] > 512 and (len(ends) == 5 * 23 or found["lost_events"] != 0)
+    assert found["events"] > 512 and len(ends) <= 5 * 23 <= len(ends) + found["lost_events"]
 
 
 def test_the_recording_is_bounded_however_many_processes_there_are():

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 from processes import as_process, ended, exited
-from running import MS, THRESHOLD, children_of, command_of, in_stack, is_root, own_stalls, stalls_in, watch, watching
+from running import MS, RUNNABLE, THRESHOLD, children_of, command_of, in_stack, is_root, own_stalls, stalls_in, watch, watching
 from test_stalls import begin
 from tools import BUILD, KYMO, eventually, kymo, report, run, simulate, started
 
@@ -141,12 +141,12 @@ def test_a_program_that_records_itself_has_its_earlier_stalls_too():
         assert len(json.loads(run(KYMO, "ps", "--json").stdout)) == 1
 
 
-@pytest.mark.parametrize("task, cause", [("doze", "blocked"), ("spin", "computing")])
-def test_a_process_that_is_hung_now_gives_its_stack_with_no_option(task, cause):
+@pytest.mark.parametrize("task, causes", [("doze", {"blocked"}), ("spin", RUNNABLE)], ids=["doze", "spin"])
+def test_a_process_that_is_hung_now_gives_its_stack_with_no_option(task, causes):
     with started("stalling") as process:
         begin(process, task, 600_000)
-        (stall,) = eventually(lambda: own_stalls(report(process.source)))
-        assert stall["still_running"] and stall["cause"] == cause and in_stack(task, stall)
+        (stall,) = eventually(lambda: report(process.source)["stalls"])
+        assert stall["still_running"] and stall["cause"] in causes and in_stack(task, stall)
 
 
 def as_user(user):

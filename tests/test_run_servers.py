@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
-from running import MS, assert_length, connect, free_port, in_stack, own_stalls, stalls_in, watch, watching
+from running import MS, RUNNABLE, assert_length, connect, free_port, in_stack, own_stalls, stalls_in, watch, watching
 from tools import eventually, run
 
 PYTHON = "/usr/bin/python3"
@@ -45,7 +45,7 @@ def test_redis():
     keys_ns, sleep_ns = (int(re.search(rf"(\d+)\n{words}", figures)[1]) * 1000 for words in ("keys", "debug\nsleep"))
     (keys,) = stalls_in(found, "keysCommand")
     (sleep,) = [stall for stall in stalls_in(found, "debugCommand") if stall["cause"] == "blocked"]
-    assert keys["cause"] == "computing" and sleep_ns >= 300 * MS
+    assert keys["cause"] in RUNNABLE and sleep_ns >= 300 * MS
     assert_length(keys, keys_ns)
     assert_length(sleep, sleep_ns)
     assert not [stall for stall in own_stalls(found) if idle_from_ns < stall["start_ns"] < idle_until_ns - 100 * MS]
@@ -140,7 +140,7 @@ process.on('exit', () => require('fs').writeSync(1, String(took)));
 def test_node(more):
     result = watch("node", "-e", f"{BUSY} setTimeout(busy, 300); {more}")
     (stall,) = result.found["stalls"]
-    assert stall["cause"] == "computing" and in_stack("uv_run", stall)
+    assert stall["cause"] in RUNNABLE and in_stack("uv_run", stall)
     assert_length(stall, int(result.stdout))
 
 

@@ -37,6 +37,7 @@ from tools import (
     events,
     eventually,
     kymo,
+    needs_ipv6,
     needs_stock_converter,
     report,
     run,
@@ -95,16 +96,11 @@ def test_it_binds_loopback(address):
         connect(process.ask("port")).close()
 
 
-def test_it_binds_ipv6_or_says_why_not():
+@needs_ipv6
+def test_it_binds_ipv6():
     with obedient() as process:
-        process.ask("start")
-        try:
-            socket.create_server(("::1", 0), family=socket.AF_INET6).close()
-        except OSError as error:
-            assert process.ask("serve", "[::1]:0") == -error.errno and "[::1]:0" in complaints(process)
-        else:
-            assert process.ask("serve", "[::1]:0") == 0
-            connect(process.ask("port"), "::1").close()
+        assert (process.ask("start"), process.ask("serve", "[::1]:0")) == (0, 0)
+        connect(process.ask("port"), "::1").close()
 
 
 def test_the_default_is_port_1234_of_loopback():
@@ -305,7 +301,7 @@ def test_its_work_is_billed_to_a_hidden_node(server_is_first):
 
 def test_nothing_is_billed_with_the_option_off():
     # Only the files that the option changes are built again. test_parts.py builds the whole so.
-    changed = re.compile("KYMO_WITH_SELF|KYMO_PORT_OWN_EXECUTORS|kymo_executors_held_back")
+    changed = re.compile("KYMO_WITH_SELF|KYMO_PORT_OWN_EXECUTORS|kymo_reserved_executors")
     sources = [path for path in (ROOT / "src").rglob("*.c") if changed.search(path.read_text())]
     machine = ROOT / "src/port/linux" / ("x86_64" if os.uname().machine == "x86_64" else "generic")
     includes = [f"-I{ROOT / folder}" for folder in ("include", "src", "src/port/linux", machine)]

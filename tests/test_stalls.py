@@ -6,21 +6,26 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
 import pytest
+from running import RUNNABLE
+from stepping import calls
 from tools import BUILD, KYMO, eventually, kymo, report, run, started
 
 WITHOUT_PERF = [BUILD / "tests/refusing", "perf_event_open"]
 
-# A crowded machine can starve a thread that would compute.
-RUNNABLE = {"computing", "descheduled"}
+
+def may_sample():
+    """Opens a processor-clock event for user mode, in a child, since a seccomp filter may kill for the call."""
+    attributes = "struct.pack('<IIQ24xQ80x', 1, 128, 0, 0x60)"
+    call = f"ctypes.CDLL(None).syscall({calls('perf_event_open')}, {attributes}, 0, -1, -1, ctypes.c_ulong(0))"
+    return run(sys.executable, "-c", f"import ctypes, struct; exit({call} < 0)", status=None).returncode == 0
 
 
-def may_refuse_perf():
-    is_paranoid = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2
-    return is_paranoid or "Seccomp:\t2" in Path("/proc/self/status").read_text()
+needs_perf = pytest.mark.skipif(not may_sample(), reason="there is no right to open perf events")
 
 
 def has_signalfd(process):
@@ -88,13 +93,13 @@ def test_a_blocked_thread_gives_its_call_and_stack_and_is_never_stopped(program)
         assert re.search(frames, functions(row)) and not row["stack_truncated"], row
 
 
-@pytest.mark.parametrize("before", [[], WITHOUT_PERF], ids=["perf", "copies"])
+@pytest.mark.parametrize("before", [pytest.param([], marks=needs_perf), WITHOUT_PERF], ids=["perf", "copies"])
 def test_a_running_thread_gives_its_stack_and_loses_no_signal(before):
     expected = {
         "spin": " spin serve ",
         "read_clock": " read_clock serve ",
         # Only the registers have this generated code's frame pointer.
-        "call_generated": " call_generated serve " if before or may_refuse_perf() else " spin [generated code] call_generated serve ",
+        "call_generated": " call_generated serve " if before else " spin [generated code] call_generated serve ",
         "spin_in_signals": " spin_in_signals serve ",
     }
     with started("stalling") as process, watching(process, before=before):
@@ -102,7 +107,20 @@ def test_a_running_thread_gives_its_stack_and_loses_no_signal(before):
     found = stalls_by_task()
     for task, frames in expected.items():
         assert found[task]["cause"] in RUNNABLE and frames in functions(found[task]), found[task]
-    assert may_refuse_perf() or found["spin"]["stack_uncertain"] == bool(before)
+    assert found["spin"]["stack_uncertain"] == bool(before)
+
+
+def processor_ns(process):
+    return sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{process.pid}/task").glob("*/schedstat"))
+
+
+def test_a_spin_is_descheduled_only_if_it_lacked_a_processor():
+    with started("stalling") as process, watching(process):
+        before_ns = processor_ns(process)
+        stall(process, "spin")
+        spent_ns = processor_ns(process) - before_ns
+    row = stalls_by_task()["spin"]
+    assert row["cause"] in ({"computing"} if spent_ns > 0.8 * row["duration_ns"] else RUNNABLE), (row, spent_ns)
 
 
 def test_under_a_filter_that_kills_the_cause_remains_and_the_report_says_what_to_do():

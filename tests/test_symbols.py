@@ -12,7 +12,7 @@ from tools import BUILD, ROOT, SANITIZE_FLAGS, SANITIZERS, ctf_of, data_of, even
 
 TARGETS = ROOT / "tests/targets"
 # A sanitizer's runtime must be that of the compiler that built the library.
-COMPILERS = ["cc"] if SANITIZERS else ["cc", "clang"]
+COMPILERS = ["cc", pytest.param("clang", marks=pytest.mark.plain_build)]
 
 
 def line_of(file, text):

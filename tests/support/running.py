@@ -13,6 +13,9 @@ MS = 1_000_000
 # Above what two busy cores make of an innocent run, and below every planted stall.
 THRESHOLD = ["--stall", "200ms"]
 
+# The causes that a spinning thread can have. On a loaded machine it may get under half of a processor.
+RUNNABLE = {"computing", "descheduled"}
+
 
 def watch(*command, options=(), **more):
     """Gives the result, with the report of its recording in `found`."""

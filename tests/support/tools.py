@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shutil
+import socket
 import subprocess
 import time
 from pathlib import Path
@@ -29,6 +30,14 @@ os.environ["LSAN_OPTIONS"] = f"suppressions='{ROOT}/tests/support/leaks.txt':pri
 WITH_RSEQ = {}
 WITHOUT_RSEQ = {"GLIBC_TUNABLES": "glibc.pthread.rseq=0"}
 
+
+def may_bind_ipv6():
+    with contextlib.suppress(OSError), socket.create_server(("::1", 0), family=socket.AF_INET6):
+        return True
+    return False
+
+
+needs_ipv6 = pytest.mark.skipif(not may_bind_ipv6(), reason="there is no right to bind ::1")
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared is absent")
 needs_stock_converter = pytest.mark.skipif(
     not shutil.which("rtems-record-lttng"), reason="rtems-record-lttng, which Debian lacks, is not on PATH"
@@ -56,11 +65,12 @@ def pretending(setting):
 
 
 def pretended_and_real(*wrapper):
-    """A test that needs privileges always runs on a pretence of them, and also for real where `wrapper` may run a command in a user namespace."""
+    """A test that needs privileges runs on a pretence of them, and for real. The real case skips unless `wrapper` may run a command in a user namespace."""
     # Where user namespaces are refused, as in a chroot, `unshare --map-auto` leaves a child that waits for ever.
     probes = [["unshare", "--user"], wrapper] if wrapper else []
     is_allowed = all(run("env", *probe, "true", status=None).returncode == 0 for probe in probes)
-    return pytest.mark.parametrize("is_real", [False, True][: 1 + is_allowed], ids=lambda is_real: "real" if is_real else "pretended")
+    needs_right = pytest.mark.skipif(not is_allowed, reason="there is no right to make this test's namespaces")
+    return pytest.mark.parametrize("is_real", [pytest.param(False, id="pretended"), pytest.param(True, id="real", marks=needs_right)])
 
 
 def program(name, *arguments, **options):
