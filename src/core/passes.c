@@ -1,7 +1,7 @@
 #include "core/passes.h"
 
 #include "core/catalog.h"
-#include "core/longest.h"
+#include "core/high_water.h"
 #include "core/threads.h"
 
 #if KYMO_WITH_ACCOUNTING

@@ -1,6 +1,6 @@
 #include "core/totals.h"
 
-#include "core/longest.h"
+#include "core/high_water.h"
 
 const struct kymo_cell *kymo_cell_if_any(const struct kymo_recorder *recorder, uint32_t executor,
                                          uint32_t node)

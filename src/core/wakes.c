@@ -2,7 +2,7 @@
 
 #include "core/catalog.h"
 #include "core/classes.h"
-#include "core/longest.h"
+#include "core/high_water.h"
 #include "core/nesting.h"
 #include "core/ring.h"
 #include "core/tasks.h"

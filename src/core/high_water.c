@@ -1,4 +1,4 @@
-#include "core/longest.h"
+#include "core/high_water.h"
 
 uint64_t kymo_uptime_at(const struct kymo_recorder *recorder, uint64_t counter)
 {

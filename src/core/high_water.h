@@ -1,6 +1,6 @@
 /* The tables of the longest runs, passes and wake delays, which outlast the rings. */
-#ifndef KYMO_CORE_LONGEST_H
-#define KYMO_CORE_LONGEST_H
+#ifndef KYMO_CORE_HIGH_WATER_H
+#define KYMO_CORE_HIGH_WATER_H
 
 #include "core/recorder.h"
 
