@@ -319,8 +319,8 @@ __attribute__((noinline)) static void switch_fiber(kymo_executor *executor,
 }
 
 /*
- * A switch from one fiber to another, with events on, is tried first on its own. That saves 140 of
- * a yield's 520 instructions, and 180 of a channel handoff's 990.
+ * A switch from one fiber to another, with events on, is tried first on its own. On x86-64 that
+ * saves about 35 of a yield's 420 instructions, and 50 of a channel handoff's 855.
  */
 void kymo_switch_slot_(kymo_executor *executor, struct kymo_task_slot *next, uint32_t reason)
 {
