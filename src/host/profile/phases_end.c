@@ -99,7 +99,7 @@ void phases_finish_early(struct phases *phases, const struct progress *progress,
                     true);
     for (uint32_t i = 0; i < figures->passes.count && i < profile->executors.count; i++) {
         profile->executors.items[i].passes = figures->passes.items[i].passes;
-        profile->executors.items[i].runs = figures->passes.items[i].runs.passes;
+        profile->executors.items[i].runs = figures->passes.items[i].runs;
     }
     profile->long_passes.count = profile->long_passes.list.count = 0;
     profile->long_wakes.count = profile->long_wakes.list.count = 0;
