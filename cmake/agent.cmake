@@ -32,7 +32,7 @@ foreach(shared clock crash_note fault handover lines loaded_elf modules rings se
     list(APPEND kymo_agent_sources src/port/linux/${shared}.c)
 endforeach()
 kymo_add_agent_library(kymo_agent kymo-agent ${kymo_agent_sources} ${kymo_portable_sources})
-# src/host/run/agent_files.c has the reason for this link.
+# src/host/run/preload.c has the reason for this link.
 set(kymo_agent_link ${PROJECT_BINARY_DIR}/agent/libkymo-agent-before-libasan.so)
 add_custom_command(TARGET kymo_agent POST_BUILD
                    COMMAND ${CMAKE_COMMAND} -E create_symlink libkymo-agent.so ${kymo_agent_link})
@@ -49,5 +49,5 @@ set_property(DIRECTORY APPEND PROPERTY KYMO_AGENTS kymo_witness)
 
 # The command finds them from where it is itself, so that a prefix can be moved.
 file(RELATIVE_PATH kymo_agent_path ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/kymo)
-set_property(SOURCE src/host/run/agent_files.c APPEND PROPERTY
+set_property(SOURCE src/host/run/preload.c APPEND PROPERTY
              COMPILE_DEFINITIONS KYMO_AGENT_PATH="${kymo_agent_path}")

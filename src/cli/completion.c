@@ -3,7 +3,7 @@
 #include "cli/option_table.h"
 #include "cli/option_values.h"
 #include "host/region/region_files.h"
-#include "host/run/agent_files.h"
+#include "host/run/preload.h"
 #include "host/util/text.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 #include "cli/option_values.h"
 
 #include "cli/option_table.h"
-#include "host/run/agent_files.h"
+#include "host/run/preload.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -2,7 +2,7 @@
 
 #include "format/monotonic.h"
 #include "host/input/parts.h"
-#include "host/run/flight_stream.h"
+#include "host/run/flight_recording.h"
 #include "host/util/files.h"
 
 #include <errno.h>
@@ -11,38 +11,38 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
-#define IMAGES_KEPT 256u
+#define INSTANCES_KEPT 256u
 
-/* Past this in all, the least telling keep only their last few events. */
+/* Once the streams add up to this, those of lower priority keep only their last few events. */
 #define WHOLE_BYTES_MAX (32u << 20)
 
-/* No brief form is worth having of a smaller stream. */
+/* A stream smaller than this needs no brief form. */
 #define BRIEF_FROM_BYTES (64u << 10)
 
-/* In a checkpoint, only so much is whole or a summary, and the rest is brief. */
+/* Once a checkpoint has this many bytes, its remaining instances are in brief form. */
 #define CHECKPOINT_BYTES_MAX (4u << 20)
-#define REFRESHING_NS 5000000u
+#define REFRESH_BUDGET_NS 5000000u
 
 struct archived_instance {
-    /* What makes it telling, in falling order. */
+    /* These decide its priority, the most important first. */
     bool is_launched;
     bool has_died;
     uint64_t longest_stall_ns;
     bool has_loop;
     uint64_t order;
 
-    /* With --all-events, only those that have nothing to tell can be left out. */
+    /* With --all-events, only an instance with no loop, death or sums may be left out. */
     bool must_stay;
     bool is_on_disk;
     uint64_t stalls;
     struct blob stream;
-    /* What can take the stream's place, or closed. */
+    /* A brief form that can replace the stream. It is closed if there is none. */
     struct blob brief;
-    /* In a checkpoint, one whose streams are not yet written. */
+    /* In a checkpoint: the instance, if its stream is not yet written. */
     struct instance *instance;
 };
 
-static int most_telling_first(const void *left, const void *right)
+static int by_priority(const void *left, const void *right)
 {
     const struct archived_instance *a = left;
     const struct archived_instance *b = right;
@@ -57,7 +57,7 @@ static int most_telling_first(const void *left, const void *right)
     return RISING(b->order, a->order);
 }
 
-/* A closed pipe and a request to end are how helpers go. */
+/* SIGPIPE, SIGTERM and SIGINT are the usual ways for helper processes to end. */
 bool has_died(const struct instance *instance)
 {
     int signal = instance->status != STATUS_UNKNOWN && WIFSIGNALED(instance->status)
@@ -116,10 +116,10 @@ static void shorten_streams(struct archive *archive)
     }
 }
 
-/* False if it has only a flight recording. */
+/* Completes the stream of --all-events. False if the instance has only a flight recording. */
 static bool finish_following(struct instance *instance)
 {
-    /* A copy, since the writing empties it, and may fail half way. */
+    /* Writing empties the list of notes and may fail half way, so it gets a copy. */
     struct note_list notes = {0};
 
     append_notes(&notes, &instance->notes);
@@ -161,7 +161,7 @@ static void write_last(struct archive *archive)
     if (kept.stream.size > BRIEF_FROM_BYTES)
         kept.brief = write_flight_stream(instance, STREAM_BRIEF, NULL, diagnostics);
     *LIST_ADD(archive->kept) = kept;
-    sort_items(archive->kept.items, archive->kept.count, sizeof kept, most_telling_first);
+    sort_items(archive->kept.items, archive->kept.count, sizeof kept, by_priority);
     shorten_streams(archive);
     instance_close(instance);
     archive->last = NULL;
@@ -171,12 +171,12 @@ void archive_add(struct archive *archive, struct instance *instance)
 {
     if (archive->last != NULL)
         write_last(archive);
-    leave_out(archive, IMAGES_KEPT - 1);
+    leave_out(archive, INSTANCES_KEPT - 1);
     archive->last = instance;
 }
 
-static struct blob join(const struct archived_instance *instances, size_t count, int file,
-                        struct diagnostics *diagnostics)
+static struct blob join_instances(const struct archived_instance *instances, size_t count, int file,
+                                  struct diagnostics *diagnostics)
 {
     struct stream_part *parts = allocate(count, sizeof *parts);
     struct blob joined = {file, 0};
@@ -189,7 +189,7 @@ static struct blob join(const struct archived_instance *instances, size_t count,
     return joined;
 }
 
-/* While there is time, each is written again. After that, only one that has more to tell. */
+/* Rewrites the cached summary. After the deadline, it does so only if the instance has news. */
 static struct blob summary_of(struct instance *instance, enum stream_detail detail,
                               const struct note_list *notes, uint64_t deadline_ns)
 {
@@ -206,13 +206,13 @@ static struct blob summary_of(struct instance *instance, enum stream_detail deta
     return instance->summary;
 }
 
-/* The most telling of those that are not yet written takes the notes. */
-static struct blob join_briefly(struct archived_instance *instances, size_t count,
-                                const struct note_list *notes)
+/* The run's notes go into the first instance whose stream is not yet written. */
+static struct blob join_checkpoint(struct archived_instance *instances, size_t count,
+                                   const struct note_list *notes)
 {
     struct diagnostics problems = {0};
     struct instance *with_notes = NULL;
-    uint64_t deadline_ns = monotonic_ns() + REFRESHING_NS;
+    uint64_t deadline_ns = monotonic_ns() + REFRESH_BUDGET_NS;
     uint64_t bytes = 0;
 
     for (size_t i = 0; i < count; i++) {
@@ -230,7 +230,8 @@ static struct blob join_briefly(struct archived_instance *instances, size_t coun
         bytes += part->stream.size;
     }
 
-    struct blob joined = join(instances, count, memfd_create("kymo", MFD_CLOEXEC), &problems);
+    struct blob joined =
+        join_instances(instances, count, memfd_create("kymo", MFD_CLOEXEC), &problems);
 
     if (with_notes != NULL)
         blob_close(&with_notes->summary);
@@ -255,14 +256,14 @@ struct blob archive_checkpoint(struct archive *archive, const instance_list *liv
         *LIST_ADD(all) = rank(instance, UINT64_MAX - i);
         all.items[all.count - 1].instance = instance;
     }
-    sort_items(all.items, all.count, sizeof *all.items, most_telling_first);
-    for (; all.count > IMAGES_KEPT; all.count--)
+    sort_items(all.items, all.count, sizeof *all.items, by_priority);
+    for (; all.count > INSTANCES_KEPT; all.count--)
         count_left_out(&left_out, &all.items[all.count - 1]);
     append_notes(&all_notes, notes);
     note_left_out(&left_out, &all_notes);
 
     struct blob joined =
-        all.count != 0 ? join_briefly(all.items, all.count, &all_notes) : (struct blob){-1, 0};
+        all.count != 0 ? join_checkpoint(all.items, all.count, &all_notes) : (struct blob){-1, 0};
 
     note_list_free(&all_notes);
     free(all.items);
@@ -287,10 +288,10 @@ struct blob archive_finish(struct archive *archive, const struct note_list *note
         joined = kept->stream;
         kept->stream.descriptor = -1;
     } else if (diagnostics->error == NULL) {
-        joined = join(kept, count,
-                      kept->is_on_disk ? open_spill_file(diagnostics)
-                                       : memfd_create("kymo", MFD_CLOEXEC),
-                      diagnostics);
+        joined = join_instances(kept, count,
+                                kept->is_on_disk ? open_spill_file(diagnostics)
+                                                 : memfd_create("kymo", MFD_CLOEXEC),
+                                diagnostics);
     }
     for (size_t i = 0; i < count; i++) {
         blob_close(&kept[i].stream);

@@ -1,10 +1,12 @@
-/* The instances that have ended. However many there are, it keeps a bounded share: the most
- * telling.
+/*
+ * The instances that have ended, and the recording that is made of them. Only a bounded number are
+ * kept, by priority.
  */
-#ifndef KYMO_HOST_ARCHIVE_H
-#define KYMO_HOST_ARCHIVE_H
+#ifndef KYMO_HOST_RUN_ARCHIVE_H
+#define KYMO_HOST_RUN_ARCHIVE_H
 
 #include "host/run/instance.h"
+#include "host/util/blob.h"
 
 typedef LIST(struct instance *) instance_list;
 
@@ -14,30 +16,48 @@ struct left_out_instances {
     uint64_t longest_stall_ns;
 };
 
-/* It starts as zeros. */
+/* Starts as zeros. */
 struct archive {
     LIST(struct archived_instance) kept;
-    /* The latest, whose stream is not yet written, so that it can still take the run's notes. */
+    /* The latest instance. Its stream is written late, so that it can carry the run's notes. */
     struct instance *last;
     uint64_t added;
     struct left_out_instances left_out;
 };
 
-/* For an instance that has ended: it crashed, or was killed. */
+/* True if an instance that has ended crashed or was killed. */
 bool has_died(const struct instance *instance);
 
 /* Takes over an instance after instance_end. */
 void archive_add(struct archive *archive, struct instance *instance);
 
-/* Both give a recording with the run's notes in it. Its descriptor is -1 if there is no instance.
+/*
+ * Returns a short recording, in memory, of the archive, the live instances and the run's notes. Its
+ * descriptor is -1 if there is no instance.
  */
-
-/* A short form of the archive and the live instances, in memory. */
 struct blob archive_checkpoint(struct archive *archive, const instance_list *live,
                                const struct note_list *notes);
 
-/* Empties the archive. */
+/* Returns the full recording in the same way, and empties the archive. */
 struct blob archive_finish(struct archive *archive, const struct note_list *notes,
                            struct diagnostics *diagnostics);
+
+/*
+ * Checkpoints keep the file of -o current. A thread writes them, so that a slow disk blocks nothing
+ * else. All signals must be blocked.
+ */
+struct checkpoints *checkpoints_open(const char *path);
+
+/* True if the last write is over and either there is news or it failed, after an interval. */
+bool is_checkpoint_due(struct checkpoints *checkpoints, bool has_news);
+
+/* Takes over the recording. If its descriptor is -1, this only starts a new interval. */
+void save_checkpoint(struct checkpoints *checkpoints, struct blob recording);
+
+/* Waits for a write that is in progress. */
+void checkpoints_close(struct checkpoints *checkpoints);
+
+/* Renames the recording at `path`, if there is one, so that a restart does not overwrite it. */
+void keep_previous_recording(const char *path);
 
 #endif

@@ -1,4 +1,5 @@
-#include "host/run/checkpoints.h"
+/* Keeps the file of -o current while the command runs. */
+#include "host/run/archive.h"
 
 #include "format/monotonic.h"
 #include "host/export/saved_stream.h"
@@ -9,7 +10,7 @@
 #include <string.h>
 
 #define INTERVAL_NS 1000000000u
-/* A command that is over sooner needs none. */
+/* A command that ends sooner than this needs no checkpoint. */
 #define FIRST_NS 250000000u
 #define RETRY_NS UINT64_C(5000000000)
 
@@ -18,7 +19,7 @@
 struct checkpoints {
     const char *path;
     uint64_t began_ns;
-    /* Until the writer is joined, the rest is its own. */
+    /* While `is_writing`, only the writer thread may touch the fields below it. */
     bool is_writing;
     pthread_t writer;
     struct blob recording;
@@ -66,7 +67,7 @@ void save_checkpoint(struct checkpoints *checkpoints, struct blob recording)
         return;
     checkpoints->is_writing =
         pthread_create(&checkpoints->writer, NULL, write_checkpoint, checkpoints) == 0;
-    /* A service may be allowed no further thread. */
+    /* A service's limit on tasks may allow no further thread. */
     if (!checkpoints->is_writing)
         write_checkpoint(checkpoints);
 }
@@ -80,7 +81,7 @@ void checkpoints_close(struct checkpoints *checkpoints)
 
 void keep_previous_recording(const char *path)
 {
-    struct diagnostics unheard = {0};
+    struct diagnostics ignored = {0};
     char *file = realpath(path, NULL);
     char *extension = file != NULL ? strrchr(file, '.') : NULL;
     size_t stem = extension != NULL && strcmp(extension, EXTENSION) == 0
@@ -88,9 +89,9 @@ void keep_previous_recording(const char *path)
                       : INT32_MAX;
     char *previous = file != NULL ? format_text("%.*s.previous" EXTENSION, (int)stem, file) : NULL;
 
-    if (previous != NULL && can_save_stream(previous, &unheard))
+    if (previous != NULL && can_save_stream(previous, &ignored))
         rename(file, previous);
-    diagnostics_free(&unheard);
+    diagnostics_free(&ignored);
     free(previous);
     free(file);
 }

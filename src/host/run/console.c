@@ -13,9 +13,9 @@
 #include <unistd.h>
 
 #define BEHIND_BYTES (16u << 10)
-#define PATIENCE_SECONDS 1
+#define TIMEOUT_SECONDS 1
 
-/* Each is written in one call where it can be, so that it stays whole among the command's own. */
+/* A line is written in one call if possible, so that the command's output does not split it. */
 struct line {
     struct line *next;
     size_t size;
@@ -24,7 +24,7 @@ struct line {
 };
 
 static struct {
-    /* The real one, while it is replaced. */
+    /* The real `stderr`, while it is replaced. */
     FILE *original;
     pthread_t writer;
     pthread_mutex_t lock;
@@ -114,12 +114,12 @@ bool console_is_behind(void)
     return is_behind;
 }
 
-/* The writer is in the first line's write, which ends with this process. */
+/* The writer thread is blocked on the first line, and will end with this process. */
 static void leave_rest_to_child(void)
 {
     sigset_t signals;
 
-    /* A supervisor that has asked all of a service to end would hold its restart for that child. */
+    /* A supervisor that is stopping the service would delay its restart for the child. */
     sigpending(&signals);
     if (sigismember(&signals, SIGTERM) || sigismember(&signals, SIGINT) ||
         sigismember(&signals, SIGQUIT) || fork() != 0)
@@ -145,10 +145,10 @@ void console_close(void)
     pthread_cond_broadcast(&console.changed);
     while (console.first != NULL && error == 0) {
         clock_gettime(CLOCK_MONOTONIC, &deadline);
-        deadline.tv_sec += PATIENCE_SECONDS;
+        deadline.tv_sec += TIMEOUT_SECONDS;
         error = pthread_cond_clockwait(&console.changed, &console.lock, CLOCK_MONOTONIC, &deadline);
     }
-    /* The lock stays taken then, so that the writer takes no further line. */
+    /* The lock stays held here, so that the writer thread takes no further line. */
     if (console.first != NULL) {
         leave_rest_to_child();
         return;

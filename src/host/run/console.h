@@ -1,16 +1,16 @@
-/* A standard error that never holds its writer up. A thread writes what is printed, as it can. */
-#ifndef KYMO_HOST_CONSOLE_H
-#define KYMO_HOST_CONSOLE_H
+/* A standard error that never blocks: lines are queued, and a thread writes them. */
+#ifndef KYMO_HOST_RUN_CONSOLE_H
+#define KYMO_HOST_RUN_CONSOLE_H
 
 #include <stdbool.h>
 
-/* Replaces `stderr`. Call it with all signals blocked. If it cannot, that stays as it is. */
+/* Replaces `stderr`, unless no thread can be started. All signals must be blocked. */
 void console_open(void);
 
-/* So much is waiting that what can be left out should be. */
+/* True if so much is queued that optional output should be dropped. */
 bool console_is_behind(void);
 
-/* Waits until all is written. If the reader takes nothing for a second, a child gets the rest. */
+/* Waits until all is written. If the reader stalls for a second, a child writes the rest. */
 void console_close(void);
 
 #endif

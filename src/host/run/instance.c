@@ -13,13 +13,13 @@
 #define PUBLISHING_NS 50000000u
 
 struct instance *instance_open(const struct instance_settings *settings,
-                               const struct arrival *arrival)
+                               const struct registration *arrival)
 {
     struct instance *instance = allocate(1, sizeof *instance);
 
     *instance = (struct instance){.settings = settings,
                                   .arrival = *arrival,
-                                  .is_gone = arrival->process < 0 &&
+                                  .is_gone = arrival->pidfd < 0 &&
                                              (arrival->pid == 0 || is_process_gone(arrival->pid)),
                                   .stream.descriptor = -1,
                                   .entry_file = -1,
@@ -47,10 +47,10 @@ void instance_close(struct instance *instance)
     blob_close(&instance->stream);
     blob_close(&instance->summary);
     watch_close(&instance->watch);
-    close_if_open(instance->arrival.memory);
-    close_if_open(instance->arrival.process);
+    close_if_open(instance->arrival.memory_fd);
+    close_if_open(instance->arrival.pidfd);
     close_if_open(instance->entry_file);
-    excerpts_free(&instance->excerpts);
+    stall_events_free(&instance->excerpts);
     note_list_free(&instance->notes);
     free(instance->frozen.header);
     free(instance);
@@ -118,8 +118,9 @@ static bool begin_watching(struct instance *instance, bool is_last_try)
         slot =
             (struct slot_place){kymo_slot_offset(pool->slot_size, instance->slot), pool->slot_size,
                                 pool->header->program_mark, instance->slot != 0};
-    if (watch_open_at(&instance->watch, pool != NULL ? pool->descriptor : instance->arrival.memory,
-                      &slot, NULL, &unheard)) {
+    if (watch_open_at(&instance->watch,
+                      pool != NULL ? pool->descriptor : instance->arrival.memory_fd, &slot, NULL,
+                      &unheard)) {
         identify(instance);
         instance->watcher = watcher_open(settings->sampler, &instance->watch, is_agents(instance));
         if (settings->keeps_all_events)
@@ -135,7 +136,8 @@ static bool begin_watching(struct instance *instance, bool is_last_try)
 }
 
 struct instance *instance_open_slot(const struct instance_settings *settings,
-                                    const struct arrival *arrival, struct pool *pool, uint32_t slot)
+                                    const struct registration *arrival, struct pool *pool,
+                                    uint32_t slot)
 {
     struct instance *instance = instance_open(settings, arrival);
 
@@ -195,7 +197,8 @@ static void hear_stall(void *context, const struct seen_stall *stall)
 {
     struct instance *instance = context;
 
-    keep_excerpt(&instance->excerpts, &instance->watch.view, stall->start_ns, stall->duration_ns);
+    keep_stall_events(&instance->excerpts, &instance->watch.view, stall->start_ns,
+                      stall->duration_ns);
     instance->stalls += !stall->is_open;
     if (stall->duration_ns > instance->longest_stall_ns)
         instance->longest_stall_ns = stall->duration_ns;
@@ -220,10 +223,10 @@ static uint32_t find_long_runs(struct instance *instance, struct kymo_anchor now
             watched_ns(&instance->watch, run.open_ticks) <= instance->settings->stall_ns / 2)
             continue;
         thread = kymo_load(&view->executors[i].owner) - 1;
-        keep_excerpt(&instance->excerpts, view,
-                     kymo_uptime_to_ns(now.uptime) -
-                         watched_ns(&instance->watch, run.open_ticks + run.open_taken),
-                     watched_ns(&instance->watch, run.open_ticks));
+        keep_stall_events(&instance->excerpts, view,
+                          kymo_uptime_to_ns(now.uptime) -
+                              watched_ns(&instance->watch, run.open_ticks + run.open_taken),
+                          watched_ns(&instance->watch, run.open_ticks));
     }
     return thread;
 }
@@ -245,7 +248,7 @@ void instance_check_life(struct instance *instance)
     if (instance->watcher != NULL && is_live_ending(instance->ending))
         check_life(instance,
                    find_long_runs(instance, watch_clock(&instance->watch, KYMO_ENDING_WATCHED)));
-    if (instance->arrival.process < 0 && instance->arrival.pid != 0)
+    if (instance->arrival.pidfd < 0 && instance->arrival.pid != 0)
         instance->is_gone = is_process_gone(instance->arrival.pid);
 }
 

@@ -5,7 +5,7 @@
 
 #include "host/input/follow.h"
 #include "host/proc/exit_status.h"
-#include "host/run/excerpts.h"
+#include "host/run/flight_recording.h"
 #include "host/run/pools.h"
 #include "host/sampler/watcher.h"
 
@@ -25,7 +25,7 @@ struct instance_settings {
 struct instance {
     const struct instance_settings *settings;
     /* The pid is 0 for a fork that could not be found. */
-    struct arrival arrival;
+    struct registration arrival;
     bool is_launched;
     /* Its process is known to have ended. */
     bool is_gone;
@@ -42,7 +42,7 @@ struct instance {
     struct blob stream;
     int stream_error;
     /* Even then, in case the disk fills up. */
-    struct excerpts excerpts;
+    struct stall_events excerpts;
 
     uint64_t next_look_ns;
     /* As of the latest check, and when it was last seen recording. */
@@ -70,9 +70,9 @@ struct instance {
 /* Both take over the arrival's descriptors. An agent's arrival has no memory, which is the pool's.
  */
 struct instance *instance_open(const struct instance_settings *settings,
-                               const struct arrival *arrival);
+                               const struct registration *arrival);
 struct instance *instance_open_slot(const struct instance_settings *settings,
-                                    const struct arrival *arrival, struct pool *pool,
+                                    const struct registration *arrival, struct pool *pool,
                                     uint32_t slot);
 void instance_close(struct instance *instance);
 

@@ -126,9 +126,9 @@ void instance_end(struct instance *instance, enum kymo_ending ending, int status
         instance_publish(instance, &instance->notes, UINT64_MAX);
         close(instance->entry_file);
     }
-    if (instance->arrival.process >= 0)
-        close(instance->arrival.process);
-    instance->entry_file = instance->arrival.process = -1;
+    if (instance->arrival.pidfd >= 0)
+        close(instance->arrival.pidfd);
+    instance->entry_file = instance->arrival.pidfd = -1;
     blob_close(&instance->summary);
     note_process(instance, status, &instance->notes);
 }

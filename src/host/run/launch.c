@@ -26,7 +26,7 @@ void hold_standard_streams(void)
     }
 }
 
-/* By these, systemd says which process its sockets, its watchdog and its unit are for. */
+/* systemd uses these to say which process its sockets, its watchdog and its unit are for. */
 static const char *const pid_variables[] = {"LISTEN_PID", "WATCHDOG_PID", "SYSTEMD_EXEC_PID"};
 
 static bool names_process(const char *variable, pid_t pid)
@@ -47,11 +47,11 @@ bool is_under_supervisor(void)
     return getpid() == 1 || (notify != NULL && notify[0] != '\0');
 }
 
-/* Whoever is at the other end of a pipe must see it close when the command closes it. */
-static void let_go_of_descriptors(void)
+/* The other end of a pipe must see it close when the command closes it, so kymo keeps no copy. */
+static void close_inherited_descriptors(void)
 {
     DIR *folder = opendir("/proc/self/fd");
-    int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
     struct rlimit limit;
 
     for (const struct dirent *entry; folder != NULL && (entry = readdir(folder)) != NULL;) {
@@ -62,17 +62,17 @@ static void let_go_of_descriptors(void)
     }
     if (folder != NULL)
         closedir(folder);
-    if (nothing >= 0) {
-        dup2(nothing, STDIN_FILENO);
-        dup2(nothing, STDOUT_FILENO);
-        close(nothing);
+    if (null >= 0) {
+        dup2(null, STDIN_FILENO);
+        dup2(null, STDOUT_FILENO);
+        close(null);
     }
-    /* Each process that is watched takes a few. */
+    /* kymo needs a few descriptors for each process that it watches. */
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
-/* A fault of kymo's own kills it all the same. */
+/* A fault in kymo still kills it, as the kernel does not let that signal be blocked. */
 static void block_signals(struct launch *launch)
 {
     sigset_t all;
@@ -81,8 +81,8 @@ static void block_signals(struct launch *launch)
     sigprocmask(SIG_BLOCK, &all, &launch->mask_before);
 }
 
-/* Returns only the error. */
-static int become_command(const struct launch *launch, char *const *arguments)
+/* Returns errno if exec fails. */
+static int exec_command(const struct launch *launch, char *const *arguments)
 {
     sigprocmask(SIG_SETMASK, &launch->mask_before, NULL);
     execvp(arguments[0], arguments);
@@ -96,17 +96,17 @@ static bool fail_to_run(struct launch *launch, const char *name, int error,
     return fail_with(diagnostics, "cannot run %s: %s", name, strerror(error));
 }
 
-bool launch_child(struct launch *launch, char *const *arguments, environment_maker *make,
+bool launch_child(struct launch *launch, char *const *arguments, environment_setter *set_up,
                   void *context, struct diagnostics *diagnostics)
 {
     pid_t watcher = getpid();
-    /* While it is ignored, the kernel throws the exit status away. */
+    /* While SIGCHLD is ignored, the kernel discards the exit status of children. */
     sighandler_t on_child = signal(SIGCHLD, SIG_DFL);
-    int gate[2];
-    int failures[2];
+    int start_pipe[2];
+    int error_pipe[2];
 
     block_signals(launch);
-    if (pipe2(gate, O_CLOEXEC) != 0 || pipe2(failures, O_CLOEXEC) != 0 ||
+    if (pipe2(start_pipe, O_CLOEXEC) != 0 || pipe2(error_pipe, O_CLOEXEC) != 0 ||
         (launch->pid = fork()) < 0)
         return fail_to_run(launch, arguments[0], errno, diagnostics);
     if (launch->pid == 0) {
@@ -117,20 +117,20 @@ bool launch_child(struct launch *launch, char *const *arguments, environment_mak
             if (names_process(pid_variables[i], watcher))
                 setenv(pid_variables[i], pid, 1);
         }
-        make(context, watcher);
+        set_up(context, watcher);
         signal(SIGCHLD, on_child);
-        close(gate[1]);
-        (void)!read(gate[0], pid, 1);
+        close(start_pipe[1]);
+        (void)!read(start_pipe[0], pid, 1);
 
-        int error = become_command(launch, arguments);
+        int error = exec_command(launch, arguments);
 
-        _exit(write(failures[1], &error, sizeof error) < 0);
+        _exit(write(error_pipe[1], &error, sizeof error) < 0);
     }
-    close(gate[0]);
-    close(failures[1]);
-    launch->gate = gate[1];
-    launch->failures = failures[0];
-    let_go_of_descriptors();
+    close(start_pipe[0]);
+    close(error_pipe[1]);
+    launch->start_pipe = start_pipe[1];
+    launch->error_pipe = error_pipe[0];
+    close_inherited_descriptors();
     return true;
 }
 
@@ -138,65 +138,67 @@ bool release_child(struct launch *launch, const char *name, struct diagnostics *
 {
     int error = 0;
 
-    close(launch->gate);
-    (void)!read(launch->failures, &error, sizeof error);
-    close(launch->failures);
+    close(launch->start_pipe);
+    (void)!read(launch->error_pipe, &error, sizeof error);
+    close(launch->error_pipe);
     return error == 0 || fail_to_run(launch, name, error, diagnostics);
 }
 
-/* As fork, but the child sends no signal at its end, and so a plain wait does not find it. */
-static pid_t fork_silently(void)
+/* Like fork, but the child sends no signal when it ends, so a plain wait does not find it. */
+static pid_t fork_without_sigchld(void)
 {
     return (pid_t)syscall(SYS_clone, 0L, 0L, 0L, 0L, 0L);
 }
 
-/* As fork, but the new process is an orphan, unless orphans would come back to the command. */
-static pid_t fork_apart(void)
+/* Like fork, but the new process is an orphan, unless orphans would be given to the command. */
+static pid_t fork_detached(void)
 {
-    int answer[2];
+    int pid_pipe[2];
     int is_subreaper = 0;
     pid_t pid = -1;
 
     prctl(PR_GET_CHILD_SUBREAPER, &is_subreaper, 0, 0, 0);
     if (getpid() == 1 || is_subreaper)
-        return fork_silently();
-    if (pipe2(answer, O_CLOEXEC) != 0)
+        return fork_without_sigchld();
+    if (pipe2(pid_pipe, O_CLOEXEC) != 0)
         return -1;
 
-    pid_t between = fork_silently();
+    pid_t middle = fork_without_sigchld();
 
-    if (between == 0 && (pid = fork()) != 0)
-        _exit(write(answer[1], &pid, sizeof pid) < 0);
-    close(answer[1]);
-    if (between > 0) {
-        (void)!read(answer[0], &pid, sizeof pid);
-        waitpid(between, NULL, __WALL);
+    if (middle == 0 && (pid = fork()) != 0)
+        _exit(write(pid_pipe[1], &pid, sizeof pid) < 0);
+    close(pid_pipe[1]);
+    if (middle > 0) {
+        (void)!read(pid_pipe[0], &pid, sizeof pid);
+        waitpid(middle, NULL, __WALL);
         errno = EAGAIN;
     }
-    close(answer[0]);
+    close(pid_pipe[0]);
     return pid;
 }
 
-bool launch_in_place(struct launch *launch, char *const *arguments, environment_maker *make,
+bool launch_in_place(struct launch *launch, char *const *arguments, environment_setter *set_up,
                      void *context, struct diagnostics *diagnostics)
 {
     block_signals(launch);
     launch->pid = getpid();
 
-    pid_t watcher = fork_apart();
+    pid_t watcher = fork_detached();
 
     if (watcher < 0)
         return fail_to_run(launch, arguments[0], errno, diagnostics);
     if (watcher == 0) {
-        /* It then outlives a kill of the command's group, and can tell of that. */
+        /*
+         * In its own session, the watcher survives a kill of the command's group and can report it.
+         */
         setsid();
-        let_go_of_descriptors();
+        close_inherited_descriptors();
         launch->is_beside = true;
         return true;
     }
-    make(context, watcher);
+    set_up(context, watcher);
 
-    int error = become_command(launch, arguments);
+    int error = exec_command(launch, arguments);
 
     kill(watcher, SIGKILL);
     return fail_to_run(launch, arguments[0], error, diagnostics);
@@ -205,7 +207,7 @@ bool launch_in_place(struct launch *launch, char *const *arguments, environment_
 void launch_alone(struct launch *launch, char *const *arguments, struct diagnostics *diagnostics)
 {
     block_signals(launch);
-    fail_to_run(launch, arguments[0], become_command(launch, arguments), diagnostics);
+    fail_to_run(launch, arguments[0], exec_command(launch, arguments), diagnostics);
 }
 
 void release_signals(const struct launch *launch)
@@ -213,7 +215,7 @@ void release_signals(const struct launch *launch)
     sigset_t mask = launch->mask_before;
     sigset_t all;
 
-    /* A supervisor asks all that is left of a service to end, and then waits for it. */
+    /* A supervisor sends SIGTERM to what is left of a service, which must not cut the report. */
     if (launch->is_beside)
         return;
     sigfillset(&all);
@@ -245,7 +247,7 @@ int end_as_command_did(const struct launch *launch)
         return 0;
     if (!WIFSIGNALED(launch->status))
         return WEXITSTATUS(launch->status);
-    /* A core of kymo's would take the place of the command's. */
+    /* kymo must not dump core, as that would overwrite the command's core file. */
     prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
     take_default_action(WTERMSIG(launch->status));
     return STATUS_OF_SIGNAL + WTERMSIG(launch->status);

@@ -1,6 +1,7 @@
-/* Running the command as if kymo were not there: its pid, descriptors, signals and exit status. */
-#ifndef KYMO_HOST_LAUNCH_H
-#define KYMO_HOST_LAUNCH_H
+/* Runs the command as if kymo were not there: with the same pid, descriptors, signals and status.
+ */
+#ifndef KYMO_HOST_RUN_LAUNCH_H
+#define KYMO_HOST_RUN_LAUNCH_H
 
 #include "host/util/diagnostics.h"
 
@@ -9,52 +10,65 @@
 
 struct launch {
     pid_t pid;
-    /* The command has kymo's own pid, and this process lives beside it. */
+    /* The command took kymo's own pid, and this process runs beside it. */
     bool is_beside;
-    /* As from wait, once the command has ended. */
+    /* The command's wait status, once it has ended. */
     int status;
     sigset_t mask_before;
-    /* For a child: it waits for the first of these to close, and tells of a failure by the other.
-     */
-    int gate;
-    int failures;
+    /* A child waits for the first pipe to close, and writes errno to the second if exec fails. */
+    int start_pipe;
+    int error_pipe;
 };
 
-/* So that no file of kymo's becomes a standard stream that was closed. The command finds it closed.
+/*
+ * Opens /dev/null in place of any closed standard stream, so that no file of kymo's gets its
+ * number. The command still finds the stream closed.
  */
 void hold_standard_streams(void);
 
-/* Whether whoever started kymo will go by its pid, as a service manager or a container does. */
+/* True if whatever started kymo tracks it by its pid, as a service manager or a container does. */
 bool is_under_supervisor(void);
 
-/* Changes the environment in the process that is about to become the command. */
-typedef void environment_maker(void *context, pid_t watcher);
+/* Changes the environment in the process that is about to exec the command. */
+typedef void environment_setter(void *context, pid_t watcher);
 
 /*
- * These block all signals, and leave standard input and output to the command. If it cannot be run
- * they give an error, and a status as a shell would.
+ * Each launch_ function blocks all signals, and leaves standard input and output to the command. If
+ * the command cannot be run, it leaves an error and sets the status that a shell would give.
  */
 
-/* Forks the command, which goes no further until release_child. */
-bool launch_child(struct launch *launch, char *const *arguments, environment_maker *make,
+/* Forks a child, which waits for release_child before it execs the command. */
+bool launch_child(struct launch *launch, char *const *arguments, environment_setter *set_up,
                   void *context, struct diagnostics *diagnostics);
 bool release_child(struct launch *launch, const char *name, struct diagnostics *diagnostics);
 
-/* This process becomes the command. It returns true in a new one, which is to watch. */
-bool launch_in_place(struct launch *launch, char *const *arguments, environment_maker *make,
+/* Execs the command in this process. Returns true in a new process, which is to watch it. */
+bool launch_in_place(struct launch *launch, char *const *arguments, environment_setter *set_up,
                      void *context, struct diagnostics *diagnostics);
 
-/* This process becomes the command, with no agent. It returns only if that fails. */
+/* Execs the command in this process, with no agent. Returns only if that fails. */
 void launch_alone(struct launch *launch, char *const *arguments, struct diagnostics *diagnostics);
 
-/* Lets signals through again, but for those that are pending, which were meant for the command. */
+/* Unblocks signals. Pending ones are discarded, since they were meant for the command. */
 void release_signals(const struct launch *launch);
 
-/* Takes a signal's default action, though it is blocked. */
+/* Takes the default action of a signal that is blocked. */
 void take_default_action(int number);
 
-/* Ends this process by the signal that ended the command, if one did. Gives its status otherwise.
- */
+/* If a signal ended the command, ends this process by the same one. Else returns its exit code. */
 int end_as_command_did(const struct launch *launch);
+
+/*
+ * Starts a thread that forwards signals to `command`, which is a child. All signals must be
+ * blocked. `witness` is the path of signal-witness. Returns NULL on an error.
+ */
+struct forwarder *forwarder_open(pid_t command, char *const *arguments, const char *witness,
+                                 struct diagnostics *diagnostics);
+
+/* Returns a descriptor that becomes readable when the command has ended. */
+int forwarder_descriptor(const struct forwarder *forwarder);
+
+/* Waits for the command to end, and returns its wait status. */
+int forwarder_close(struct forwarder *forwarder);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "format/monotonic.h"
 #include "format/shared_memory.h"
+#include "host/proc/processes.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -12,16 +13,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Room for any agent's slots. A file takes memory only where it is written. */
+/* A spare pool is large enough for any agent. It takes memory only where it is written. */
 #define SPARE_BYTES (UINT64_C(1) << 40)
 
 #define LINGER_NS UINT64_C(5000000000)
 
-/* A process is expected for so long after its pool, and a pool's first process for this at most. */
+/* How long after a pool's registration kymo polls quickly for its first slot, and waits at all. */
 #define STARTING_NS 20000000u
-#define FIRST_SLOT_PATIENCE_NS UINT64_C(60000000000)
+#define FIRST_SLOT_TIMEOUT_NS UINT64_C(60000000000)
 
-struct resting_slot {
+struct lingering_slot {
     uint32_t slot;
     uint64_t until_ns;
 };
@@ -34,11 +35,13 @@ static void close_pool(struct pool *pool)
     close(pool->descriptor);
     if (pool->first_pidfd >= 0)
         close(pool->first_pidfd);
-    free(pool->resting.items);
+    free(pool->lingering.items);
     free(pool);
 }
 
-/* Takes over the descriptor. The seal keeps a process from raising SIGBUS here. */
+/*
+ * Takes over the descriptor. The seal keeps a process from shrinking it, which would raise SIGBUS.
+ */
 static struct pool *open_pool(int descriptor)
 {
     struct stat status;
@@ -64,7 +67,7 @@ static struct pool *open_pool(int descriptor)
     return pool;
 }
 
-/* Its descriptor of the fixed number is a second one, which the next spare takes over. */
+/* A spare pool gets a duplicate descriptor with a fixed number, which the next spare takes over. */
 static void make_spare(struct pools *pools, uint32_t index)
 {
     int file = memfd_create(KYMO_POOL_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
@@ -84,7 +87,7 @@ static void make_spare(struct pools *pools, uint32_t index)
     dup3(file, pools->first_spare + (int)index, O_CLOEXEC);
 }
 
-/* Takes the first row of free numbers that is long enough. */
+/* Reserves the first range of free descriptors that is long enough for the spare pools. */
 static int reserve_descriptors(void)
 {
     int first = 0;
@@ -139,17 +142,17 @@ void adopt_spares(struct pools *pools, uint32_t taken)
     }
 }
 
-void adopt_pool(struct pools *pools, const struct arrival *arrival)
+void adopt_pool(struct pools *pools, const struct registration *registration)
 {
-    struct pool *pool = arrival->memory >= 0 ? open_pool(arrival->memory) : NULL;
+    struct pool *pool = registration->memory_fd >= 0 ? open_pool(registration->memory_fd) : NULL;
 
     if (pool == NULL) {
         pools->missed++;
-        close(arrival->process);
+        close(registration->pidfd);
         return;
     }
-    pool->first_pid = arrival->pid;
-    pool->first_pidfd = arrival->process;
+    pool->first_pid = registration->pid;
+    pool->first_pidfd = registration->pidfd;
     *LIST_ADD(pools->list) = pool;
 }
 
@@ -163,9 +166,9 @@ static bool is_within_file(const struct pool *pool, uint32_t slot)
 bool find_new_slot(struct pool *pool, uint32_t *slot)
 {
     /* Partner of both loads: start_in_slot in the agent. */
-    uint32_t arrivals = kymo_load_acquire(&pool->header->arrivals);
+    uint32_t ready = kymo_load_acquire(&pool->header->arrivals);
 
-    for (uint32_t i = 0; arrivals != pool->arrivals_seen && i < KYMO_POOL_SLOTS; i++) {
+    for (uint32_t i = 0; ready != pool->ready_seen && i < KYMO_POOL_SLOTS; i++) {
         if (pool->is_found[i] ||
             kymo_load_acquire(&pool->header->slots[i].state) != KYMO_SLOT_READY)
             continue;
@@ -176,12 +179,12 @@ bool find_new_slot(struct pool *pool, uint32_t *slot)
         if (!is_within_file(pool, i))
             break;
         pool->is_found[i] = true;
-        pool->members++;
-        pool->arrivals_seen++;
+        pool->slots_in_use++;
+        pool->ready_seen++;
         *slot = i;
         return true;
     }
-    pool->arrivals_seen = arrivals;
+    pool->ready_seen = ready;
     return false;
 }
 
@@ -200,32 +203,32 @@ static void free_slot(struct pool *pool, uint32_t slot)
 
 void release_slot(struct pool *pool, uint32_t slot, bool has_left, bool lingers)
 {
-    pool->members--;
+    pool->slots_in_use--;
     pool->released_ns = monotonic_ns();
-    /* The first slot is never used again, which saves the work where there is no other. */
+    /* The first slot is never reused, which saves work for a program that does not fork. */
     if (has_left && slot != 0 && lingers)
-        *LIST_ADD(pool->resting) = (struct resting_slot){slot, pool->released_ns + LINGER_NS};
+        *LIST_ADD(pool->lingering) = (struct lingering_slot){slot, pool->released_ns + LINGER_NS};
     else if (has_left && slot != 0)
         free_slot(pool, slot);
 }
 
-/* A fork that failed leaves the counts apart for good, so its child is awaited only for a while. */
-static bool pool_is_spent(const struct pool *pool, uint64_t now_ns)
+/* After a failed fork the counts never agree, so a missing child is awaited only for a while. */
+static bool is_pool_unused(const struct pool *pool, uint64_t now_ns)
 {
     if (!pool->is_found[0])
-        return now_ns - pool->released_ns > FIRST_SLOT_PATIENCE_NS &&
+        return now_ns - pool->released_ns > FIRST_SLOT_TIMEOUT_NS &&
                poll(&(struct pollfd){pool->first_pidfd, POLLIN, 0}, 1, 0) + (pool->first_pidfd < 0);
-    if (pool->members != 0)
+    if (pool->slots_in_use != 0)
         return false;
 
-    /* Partner: kymo_start_in_child, which counts an arrival first. */
+    /* Partner: kymo_start_in_child, which adds to `arrivals` before `children`. */
     uint32_t children = kymo_load_acquire(&pool->header->children);
 
-    return kymo_load(&pool->header->arrivals) == pool->arrivals_seen &&
+    return kymo_load(&pool->header->arrivals) == pool->ready_seen &&
            (children == kymo_load(&pool->header->forks) || now_ns - pool->released_ns > LINGER_NS);
 }
 
-bool tend_pools(struct pools *pools)
+bool collect_pools(struct pools *pools)
 {
     uint64_t now_ns = monotonic_ns();
     bool is_starting = false;
@@ -233,18 +236,75 @@ bool tend_pools(struct pools *pools)
 
     for (size_t i = 0; i < pools->list.count; i++) {
         struct pool *pool = pools->list.items[i];
-        struct resting_slot *resting = pool->resting.items;
+        struct lingering_slot *lingering = pool->lingering.items;
 
-        while (pool->resting.count != 0 && resting->until_ns <= now_ns) {
-            free_slot(pool, resting->slot);
-            memmove(resting, resting + 1, --pool->resting.count * sizeof *resting);
+        while (pool->lingering.count != 0 && lingering->until_ns <= now_ns) {
+            free_slot(pool, lingering->slot);
+            memmove(lingering, lingering + 1, --pool->lingering.count * sizeof *lingering);
         }
         is_starting |= !pool->is_found[0] && now_ns - pool->released_ns < STARTING_NS;
-        if (pool_is_spent(pool, now_ns))
+        if (is_pool_unused(pool, now_ns))
             close_pool(pool);
         else
             pools->list.items[kept++] = pool;
     }
     pools->list.count = kept;
     return is_starting;
+}
+
+/* A forked child is younger than its pool's first process, and has no other slot. */
+static bool may_be_fork(const struct pool *pool, pid_t pid, const pid_list *watched)
+{
+    uint64_t start_time = is_proc_of_this_namespace() ? process_status(pid).start_time : 0;
+
+    for (size_t i = 0; i < watched->count; i++) {
+        if (watched->items[i] == pid)
+            return false;
+    }
+    return pid > 1 && (start_time == 0 || start_time >= pool->start_time);
+}
+
+static pid_t search_for_fork(const struct pool *pool, uint32_t own_pid, const pid_list *watched)
+{
+    pid_list pids = {0};
+    pid_t found = 0;
+
+    for (size_t i = 0; i < watched->count && is_proc_of_this_namespace(); i++)
+        *LIST_ADD(pids) = watched->items[i];
+    add_descendants(&pids);
+    for (size_t i = watched->count; i < pids.count && found == 0; i++) {
+        pid_t pid = pids.items[i];
+
+        if (innermost_id(pid, pid) == own_pid && may_be_fork(pool, pid, watched))
+            found = pid;
+    }
+    free(pids.items);
+    return found;
+}
+
+static struct registration find_first_process(struct pool *pool, struct registration registration)
+{
+    /*
+     * A process that took a spare pool shares kymo's /proc, so the pid that it wrote is valid here.
+     */
+    registration.pid = pool->first_pid != 0 ? pool->first_pid : (pid_t)pool->header->first_pid;
+    registration.pidfd = pool->first_pid != 0 ? pool->first_pidfd : open_pidfd(registration.pid);
+    pool->first_pidfd = -1;
+    pool->is_local = (uint32_t)registration.pid == pool->header->slots[0].pid;
+    return registration;
+}
+
+struct registration find_slot_process(struct pool *pool, uint32_t slot, const pid_list *watched)
+{
+    uint32_t own_pid = pool->header->slots[slot].pid;
+    struct registration registration = {KYMO_AGENT_POOL, 0, pool->header->slots[slot].parent, -1,
+                                        -1};
+
+    if (slot == 0)
+        return find_first_process(pool, registration);
+    registration.pid = pool->is_local && may_be_fork(pool, (pid_t)own_pid, watched)
+                           ? (pid_t)own_pid
+                           : search_for_fork(pool, own_pid, watched);
+    registration.pidfd = registration.pid != 0 ? open_pidfd(registration.pid) : -1;
+    return registration;
 }

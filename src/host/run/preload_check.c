@@ -1,27 +1,32 @@
-#include "host/run/preload_check.h"
+/* Finds out beforehand whether a program can be watched, so that kymo can say why not. */
+#include "host/run/preload.h"
 
 #include "host/util/files.h"
+#include "host/util/seccomp.h"
 
 #include <fcntl.h>
 #include <gelf.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <sys/syscall.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
-/* Both are the kernel's. */
+/* The kernel's limits on nested scripts and on the length of a #! line. */
 #define INTERPRETERS_MAX 4
 #define FIRST_LINE_MAX 256
 
 struct program {
     bool is_elf;
-    unsigned word_class;
+    unsigned elf_class;
     unsigned machine;
     bool has_loader;
-    /* A loader is itself a shared object that needs none. */
+    /* A soname tells the dynamic loader, which has no PT_INTERP either, from a static program. */
     bool has_soname;
 };
 
@@ -50,7 +55,7 @@ static int open_program(const char *path)
     return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 }
 
-/* NULL unless it is a script. */
+/* Returns NULL unless the file is a script. */
 static char *interpreter_of(const char *path)
 {
     char line[FIRST_LINE_MAX + 1] = "";
@@ -101,7 +106,7 @@ static struct program read_program(const char *path)
     return program;
 }
 
-/* Where the kernel sets AT_SECURE. */
+/* Says why the kernel will set AT_SECURE for the program, or returns NULL if it will not. */
 static const char *privilege_of(const char *path)
 {
     struct statvfs system;
@@ -124,10 +129,10 @@ static bool is_foreign_program(const struct program *program)
     struct program own = read_program("/proc/self/exe");
 
     return program->is_elf && own.is_elf &&
-           (program->word_class != own.word_class || program->machine != own.machine);
+           (program->elf_class != own.elf_class || program->machine != own.machine);
 }
 
-char *obstacle_in(const char *path, const char *name)
+char *check_preload_of_file(const char *path, const char *name)
 {
     struct program program = read_program(path);
     const char *privilege = privilege_of(path);
@@ -144,7 +149,7 @@ char *obstacle_in(const char *path, const char *name)
                : NULL;
 }
 
-char *find_obstacle(const char *command, bool *is_foreign)
+char *check_preload(const char *command, bool *is_foreign)
 {
     char *path = search_path(command);
     char *interpreter;
@@ -156,9 +161,37 @@ char *find_obstacle(const char *command, bool *is_foreign)
     }
 
     struct program program = path != NULL ? read_program(path) : (struct program){0};
-    char *obstacle = path != NULL ? obstacle_in(path, path) : NULL;
+    char *problem = path != NULL ? check_preload_of_file(path, path) : NULL;
 
     *is_foreign = program.has_loader && is_foreign_program(&program);
     free(path);
-    return obstacle;
+    return problem;
+}
+
+/* Makes each unusual call that the agent and the watcher use, with arguments that do nothing. */
+static void try_system_calls(void)
+{
+    static const long calls[] = {
+        SYS_memfd_create, SYS_ftruncate, SYS_fallocate, SYS_flock,
+        SYS_madvise,      SYS_prctl,     SYS_prlimit64, SYS_sched_getaffinity,
+        SYS_sigaltstack,  SYS_tgkill,    SYS_signalfd4, SYS_rt_tgsigqueueinfo,
+        SYS_socket,       SYS_connect,   SYS_bind,      SYS_listen,
+        SYS_accept4,      SYS_sendmsg,   SYS_recvmsg,   SYS_getsockopt,
+        SYS_pidfd_open,   SYS_epoll_ctl, SYS_fsync,     SYS_fsetxattr,
+    };
+
+    for (size_t i = 0; i < COUNT_OF(calls); i++)
+        syscall(calls[i], calls[i] == SYS_socket ? (long)AF_UNIX : -1L, -1L, -1L, -1L, -1L, -1L);
+
+    /* A filter may also refuse a call without killing, and nothing can be watched without these. */
+    int listener = socket(AF_UNIX, SOCK_SEQPACKET, 0);
+
+    if (bind(listener, &(struct sockaddr){.sa_family = AF_UNIX}, sizeof(sa_family_t)) != 0 ||
+        listen(listener, 1) != 0 || ftruncate(memfd_create("", 0), 0) != 0)
+        _exit(1);
+}
+
+bool seccomp_allows_watching(void)
+{
+    return survives_seccomp(try_system_calls);
 }

@@ -2,7 +2,7 @@
 
 #include "format/monotonic.h"
 #include "host/proc/processes.h"
-#include "host/run/slot_process.h"
+#include "host/run/pools.h"
 #include "host/util/text.h"
 
 #include <inttypes.h>
@@ -123,7 +123,7 @@ static void add_instance(struct process_tree *tree, struct instance *instance)
     tree->has_agent |= instance->is_launched;
     tree->has_news |= instance->is_launched;
     if (!instance->is_launched)
-        epoll_ctl(tree->deaths, EPOLL_CTL_ADD, instance->arrival.process,
+        epoll_ctl(tree->deaths, EPOLL_CTL_ADD, instance->arrival.pidfd,
                   &(struct epoll_event){EPOLLIN, {.ptr = instance}});
     forget_unwatched(&tree->unwatched, pid);
 
@@ -133,9 +133,9 @@ static void add_instance(struct process_tree *tree, struct instance *instance)
         agents->own = find_instance(tree, pid, false);
 }
 
-void tree_admit(struct process_tree *tree, const struct arrival *arrival)
+void tree_admit(struct process_tree *tree, const struct registration *arrival)
 {
-    tree->pools->missed += arrival->memory < 0;
+    tree->pools->missed += arrival->memory_fd < 0;
     end_instance(tree, find_instance(tree, arrival->pid, false), KYMO_ENDING_REPLACED,
                  STATUS_UNKNOWN);
     add_instance(tree, instance_open(&tree->settings, arrival));
@@ -150,7 +150,7 @@ static void admit_slot(struct process_tree *tree, struct pool *pool, uint32_t sl
             *LIST_ADD(watched) = tree->instances.items[i]->arrival.pid;
     }
 
-    struct arrival arrival = find_slot_process(pool, slot, &watched);
+    struct registration arrival = find_slot_process(pool, slot, &watched);
     struct instance *before = arrival.pid != 0 ? find_instance(tree, arrival.pid, true) : NULL;
 
     if (before != NULL)
@@ -204,7 +204,7 @@ void tree_find_deaths(struct process_tree *tree)
 static int find_status(const struct instance *instance)
 {
     int status = find_exit_status(instance->watch.local_pid, instance->watch.process.start_time,
-                                  instance->arrival.process);
+                                  instance->arrival.pidfd);
 
     return status == STATUS_UNKNOWN && is_agents(instance) && slot_of(instance)->exit_code != 0
                ? W_EXITCODE((int)(slot_of(instance)->exit_code - 1) & 0xff, 0)
@@ -251,7 +251,7 @@ static uint64_t leave_survivors(struct process_tree *tree)
             tree_replace(tree, instance);
         } else if (is_live_ending(instance->ending) && instance->watcher != NULL &&
                    !instance->is_gone &&
-                   poll(&(struct pollfd){instance->arrival.process, POLLIN, 0}, 1, 0) == 0) {
+                   poll(&(struct pollfd){instance->arrival.pidfd, POLLIN, 0}, 1, 0) == 0) {
             count++;
             end_process(tree, pid, instance->ending, STATUS_UNKNOWN);
         } else {
@@ -292,7 +292,7 @@ static void note_run(const struct process_tree *tree, bool has_loop, struct note
                     tree->slotless, plural(tree->slotless), KYMO_POOL_SLOTS - 1);
     if (unwatched != 0)
         ADD_NOTE(notes, KYMO_NOTE_UNWATCHED, unwatched);
-    name_unwatched(&tree->unwatched, notes);
+    note_unwatched(&tree->unwatched, notes);
 }
 
 struct blob tree_checkpoint(struct process_tree *tree)

@@ -3,7 +3,7 @@
 #define KYMO_HOST_RUN_PROCESS_TREE_H
 
 #include "host/run/archive.h"
-#include "host/run/unwatched.h"
+#include "host/run/proc_scan.h"
 
 struct process_tree {
     struct instance_settings settings;
@@ -35,7 +35,7 @@ struct process_tree {
 struct instance *find_instance(const struct process_tree *tree, pid_t pid, bool of_agent);
 
 /* For a program's own region. */
-void tree_admit(struct process_tree *tree, const struct arrival *arrival);
+void tree_admit(struct process_tree *tree, const struct registration *arrival);
 
 /* Admits the process of each slot that has become ready. */
 void tree_admit_slots(struct process_tree *tree);

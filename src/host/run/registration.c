@@ -1,4 +1,5 @@
-#include "host/run/registration.h"
+/* The socket at which the command's processes register their shared memory. */
+#include "host/run/pools.h"
 
 #include "host/proc/processes.h"
 
@@ -19,11 +20,11 @@
 #define SO_PEERPIDFD 77
 #endif
 
-/* Anyone can connect, so those who say nothing must not use up the descriptors. */
-#define CALLERS_MAX 256u
+/* Anyone can connect, so clients that send nothing must not use up the descriptors. */
+#define CLIENTS_MAX 256u
 
-/* Edge-triggered, so that a caller who cannot be accepted does not keep the command spinning. */
-static bool listen_to(const struct registry *registry, int descriptor)
+/* Edge-triggered, so that a client that cannot be accepted does not keep kymo spinning. */
+static bool add_to_epoll(const struct registry *registry, int descriptor)
 {
     return epoll_ctl(registry->events, EPOLL_CTL_ADD, descriptor,
                      &(struct epoll_event){.events = EPOLLIN | EPOLLET}) == 0;
@@ -48,32 +49,31 @@ bool registry_open(struct registry *registry, struct diagnostics *diagnostics)
     return (is_random && registry->events >= 0 && registry->listener >= 0 &&
             bind(registry->listener, (struct sockaddr *)&address, (socklen_t)size) == 0 &&
             listen(registry->listener, INT32_MAX) == 0 &&
-            listen_to(registry, registry->listener)) ||
+            add_to_epoll(registry, registry->listener)) ||
            fail_with(diagnostics, "cannot open a socket for the agent: %s", strerror(errno));
 }
 
-static void hang_up(struct registry *registry, size_t index)
+static void drop_client(struct registry *registry, size_t index)
 {
-    int *caller = &registry->callers.items[index];
+    int *client = &registry->clients.items[index];
 
-    close(*caller);
-    memmove(caller, caller + 1, (--registry->callers.count - index) * sizeof *caller);
+    close(*client);
+    memmove(client, client + 1, (--registry->clients.count - index) * sizeof *client);
 }
 
 void registry_close(struct registry *registry)
 {
-    while (registry->callers.count != 0)
-        hang_up(registry, 0);
+    while (registry->clients.count != 0)
+        drop_client(registry, 0);
     if (registry->events >= 0)
         close(registry->events);
     if (registry->listener >= 0)
         close(registry->listener);
-    free(registry->callers.items);
+    free(registry->clients.items);
     free(registry->name);
 }
 
-/* A region that came shares its lock with the sender, and would hold it after the sender's death.
- */
+/* A received descriptor shares the sender's file lock, and would keep it after the sender dies. */
 static int reopen(int descriptor)
 {
     char *path = format_text("/proc/self/fd/%d", descriptor);
@@ -83,23 +83,24 @@ static int reopen(int descriptor)
     return own;
 }
 
-static int open_process(int caller, pid_t pid)
+static int open_peer_pidfd(int client, pid_t pid)
 {
     int process = -1;
 
-    /* This one also works for a process that is gone, whose exit status it can still tell. */
-    if (getsockopt(caller, SOL_SOCKET, SO_PEERPIDFD, &process, &(socklen_t){sizeof process}) == 0)
+    /* Unlike pidfd_open, this works for a process that has gone, and can still give its status. */
+    if (getsockopt(client, SOL_SOCKET, SO_PEERPIDFD, &process, &(socklen_t){sizeof process}) == 0)
         return process;
     return open_pidfd(pid);
 }
 
-enum reply {
-    REPLY_AWAITED,
-    REPLY_REFUSED,
-    REPLY_TAKEN
+enum message_state {
+    MESSAGE_PENDING,
+    MESSAGE_REFUSED,
+    MESSAGE_TAKEN
 };
 
-static enum reply receive(const struct registry *registry, int caller, struct arrival *arrival)
+static enum message_state receive(const struct registry *registry, int client,
+                                  struct registration *registration)
 {
     struct kymo_handover handover;
     union {
@@ -110,12 +111,12 @@ static enum reply receive(const struct registry *registry, int caller, struct ar
                              .msg_iovlen = 1,
                              .msg_control = &rights,
                              .msg_controllen = sizeof rights.bytes};
-    ssize_t size = recvmsg(caller, &message, MSG_CMSG_CLOEXEC);
+    ssize_t size = recvmsg(client, &message, MSG_CMSG_CLOEXEC);
     int descriptor = -1;
     struct ucred peer;
 
     if (size < 0)
-        return errno == EAGAIN ? REPLY_AWAITED : REPLY_REFUSED;
+        return errno == EAGAIN ? MESSAGE_PENDING : MESSAGE_REFUSED;
     if (rights.header.cmsg_type == SCM_RIGHTS && rights.header.cmsg_len == sizeof rights.bytes)
         memcpy(&descriptor, CMSG_DATA(&rights.header), sizeof descriptor);
 
@@ -123,50 +124,50 @@ static enum reply receive(const struct registry *registry, int caller, struct ar
         size == sizeof handover &&
         memcmp(handover.token, registry->token, KYMO_RUN_TOKEN_SIZE) == 0 &&
         handover.kind < KYMO_HANDOVER_KINDS &&
-        getsockopt(caller, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0;
+        getsockopt(client, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0;
 
     bool is_pool = is_ours && handover.kind == KYMO_AGENT_POOL;
 
     if (is_ours)
-        *arrival = (struct arrival){handover.kind, peer.pid, handover.parent,
-                                    is_pool ? descriptor : reopen(descriptor),
-                                    open_process(caller, peer.pid)};
+        *registration = (struct registration){handover.kind, peer.pid, handover.parent,
+                                              is_pool ? descriptor : reopen(descriptor),
+                                              open_peer_pidfd(client, peer.pid)};
     if (descriptor >= 0 && !is_pool)
         close(descriptor);
-    return is_ours ? REPLY_TAKEN : REPLY_REFUSED;
+    return is_ours ? MESSAGE_TAKEN : MESSAGE_REFUSED;
 }
 
-static bool accept_caller(struct registry *registry)
+static bool accept_client(struct registry *registry)
 {
-    int caller = accept4(registry->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    int client = accept4(registry->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
 
-    if (caller < 0)
+    if (client < 0)
         return false;
-    if (registry->callers.count == CALLERS_MAX)
-        hang_up(registry, 0);
-    *LIST_ADD(registry->callers) = caller;
-    listen_to(registry, caller);
+    if (registry->clients.count == CLIENTS_MAX)
+        drop_client(registry, 0);
+    *LIST_ADD(registry->clients) = client;
+    add_to_epoll(registry, client);
     return true;
 }
 
-bool registry_take(struct registry *registry, struct arrival *arrival)
+bool registry_take(struct registry *registry, struct registration *registration)
 {
     struct epoll_event seen[8];
 
     while (epoll_wait(registry->events, seen, COUNT_OF(seen), 0) == COUNT_OF(seen))
         continue;
-    /* From the oldest again after each new caller, which may be the same process once more. */
+    /* A new client may be the same process again, so older clients are always read first. */
     do {
-        for (size_t i = 0; i < registry->callers.count;) {
-            enum reply reply = receive(registry, registry->callers.items[i], arrival);
+        for (size_t i = 0; i < registry->clients.count;) {
+            enum message_state state = receive(registry, registry->clients.items[i], registration);
 
-            if (reply == REPLY_AWAITED)
+            if (state == MESSAGE_PENDING)
                 i++;
             else
-                hang_up(registry, i);
-            if (reply == REPLY_TAKEN)
+                drop_client(registry, i);
+            if (state == MESSAGE_TAKEN)
                 return true;
         }
-    } while (accept_caller(registry));
+    } while (accept_client(registry));
     return false;
 }

@@ -3,13 +3,11 @@
 #include "format/monotonic.h"
 #include "host/proc/processes.h"
 #include "host/region/region_files.h"
-#include "host/run/agent_files.h"
-#include "host/run/agent_settings.h"
-#include "host/run/checkpoints.h"
+#include "host/run/archive.h"
 #include "host/run/console.h"
-#include "host/run/forwarder.h"
-#include "host/run/preload_check.h"
-#include "host/run/scan.h"
+#include "host/run/launch.h"
+#include "host/run/preload.h"
+#include "host/run/process_tree.h"
 #include "host/util/files.h"
 #include "host/util/table.h"
 
@@ -56,7 +54,7 @@ static bool admit_arrivals(struct supervisor *supervisor, bool may_have_mail)
 {
     uint32_t spares = find_taken_spares(&supervisor->pools, may_have_mail);
     unsigned count = 0;
-    struct arrival arrival;
+    struct registration arrival;
 
     while ((may_have_mail || spares != 0) && count < ARRIVALS_AT_ONCE &&
            registry_take(&supervisor->registry, &arrival)) {
@@ -89,14 +87,14 @@ static bool takes_farewell(const struct supervisor *supervisor)
                                     instance->pool->descriptor, 0);
 
     kymo_store(&instance->pool->header->farewell, KYMO_END_SEEN);
-    supervisor->outcome->farewell = header != MAP_FAILED ? &header->farewell : NULL;
+    supervisor->outcome->exit_handshake = header != MAP_FAILED ? &header->farewell : NULL;
     return true;
 }
 
 void let_command_end(const struct run_outcome *outcome)
 {
-    if (outcome->farewell != NULL)
-        kymo_store(outcome->farewell, KYMO_END_SAVED);
+    if (outcome->exit_handshake != NULL)
+        kymo_store(outcome->exit_handshake, KYMO_END_SAVED);
 }
 
 static bool has_command_ended(const struct supervisor *supervisor)
@@ -133,7 +131,8 @@ static uint64_t take_round(struct supervisor *supervisor)
     uint64_t now_ns = monotonic_ns();
     /* With no instance, there is still a fork or a spare pool to be found. */
     uint64_t latest_ns =
-        now_ns + (tend_pools(&supervisor->pools) ? SOON_NS : idle_look_ns(tree->settings.sampler));
+        now_ns +
+        (collect_pools(&supervisor->pools) ? SOON_NS : idle_look_ns(tree->settings.sampler));
 
     supervisor->waits[WAIT_FOR_REGISTRY].revents = has_all ? 0 : POLLIN;
     return !has_all ? now_ns : look_ns < latest_ns ? look_ns : latest_ns;
@@ -237,7 +236,7 @@ struct run_outcome supervise(const struct run_plan *plan, struct diagnostics *di
     struct run_outcome outcome = {.recording.descriptor = -1, .was_launched = true};
     struct supervisor supervisor = {.plan = plan, .outcome = &outcome};
 
-    if (!can_watch_under_filters()) {
+    if (!seccomp_allows_watching()) {
         print_line(stderr,
                    "kymo: a seccomp filter forbids calls that kymo needs, so %s runs unwatched",
                    plan->arguments[0]);
@@ -246,7 +245,7 @@ struct run_outcome supervise(const struct run_plan *plan, struct diagnostics *di
     }
 
     bool is_foreign;
-    char *obstacle = find_obstacle(plan->arguments[0], &is_foreign);
+    char *obstacle = check_preload(plan->arguments[0], &is_foreign);
     struct agent_files files = find_agent_files(plan->classes, diagnostics);
     struct agent_settings settings = {
         &supervisor.registry, is_foreign ? NULL : files.preloads, {0}};

@@ -1,6 +1,6 @@
 /* Runs a command under the agent, and watches its processes until it ends. */
-#ifndef KYMO_HOST_SUPERVISOR_H
-#define KYMO_HOST_SUPERVISOR_H
+#ifndef KYMO_HOST_RUN_SUPERVISOR_H
+#define KYMO_HOST_RUN_SUPERVISOR_H
 
 #include "host/run/launch.h"
 #include "host/sampler/watcher.h"
@@ -21,20 +21,20 @@ struct run_plan {
 
 struct run_outcome {
     struct launch launch;
-    /* It was tried, so the launch has a status. */
+    /* The launch was attempted, so `launch` has a status. */
     bool was_launched;
     /* Something was recorded that kymo could not keep. */
     bool has_failed;
-    /* Its descriptor is -1 if nothing was recorded. The caller closes it. */
+    /* The descriptor is -1 if nothing was recorded. The caller closes it. */
     struct blob recording;
-    /* Where the first process of a container waits for leave to end, or NULL. */
-    uint32_t *farewell;
+    /* The word on which a container's first process waits for permission to exit, or NULL. */
+    uint32_t *exit_handshake;
 };
 
-/* If it was launched, signals stay held, so that none costs the recording: see release_signals. */
+/* After a launch, signals stay blocked until release_signals, so that none loses the recording. */
 struct run_outcome supervise(const struct run_plan *plan, struct diagnostics *diagnostics);
 
-/* The last step, since a container's end takes this process with it. */
+/* Call this last, since the end of a container also kills this process. */
 void let_command_end(const struct run_outcome *outcome);
 
 #endif

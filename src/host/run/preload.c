@@ -1,9 +1,12 @@
-#include "host/run/agent_files.h"
+#include "host/run/preload.h"
 
+#include "format/cycle_counter.h"
+#include "host/proc/processes.h"
 #include "host/util/files.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,7 +16,6 @@
 #include <zlib.h>
 
 #define AGENT_NAME "libkymo-agent"
-
 #define WITNESS_NAME "signal-witness"
 
 /*
@@ -21,9 +23,9 @@
  * "libasan.so". Its static runtime ends one that has mapped a file whose real path does. So the
  * agent is preloaded through a link of this name.
  */
-#define LINK_ENDING "-before-libasan.so"
+#define LINK_SUFFIX "-before-libasan.so"
 
-/* The loader splits its list at the first two and expands the third, and has no escape. */
+/* The loader splits LD_PRELOAD at a space or a colon, and expands a dollar. None can be escaped. */
 #define LOADER_CHARACTERS " :$"
 
 const char *const event_class_names[KYMO_EVENT_CLASSES] = {
@@ -35,7 +37,7 @@ const char *const event_class_names[KYMO_EVENT_CLASSES] = {
 
 static char *find_agent_folder(struct diagnostics *diagnostics)
 {
-    /* Installed, and then in the build's folder. */
+    /* Relative to the executable: first where it is installed, then where the build puts it. */
     static const char *const places[] = {KYMO_AGENT_PATH, "agent"};
     char *own = realpath("/proc/self/exe", NULL);
     char *found = NULL;
@@ -47,51 +49,51 @@ static char *find_agent_folder(struct diagnostics *diagnostics)
     *strrchr(own, '/') = '\0';
     for (size_t i = 0; i < COUNT_OF(places) && found == NULL; i++) {
         char *folder = format_text("%s/%s", own, places[i]);
-        char *agent = format_text("%s/" AGENT_NAME LINK_ENDING, folder);
+        char *agent = format_text("%s/" AGENT_NAME LINK_SUFFIX, folder);
 
         found = access(agent, R_OK) == 0 ? realpath(folder, NULL) : NULL;
         free(agent);
         free(folder);
     }
     if (found == NULL)
-        fail_with(diagnostics, "the agent is missing: there is no %s/%s/" AGENT_NAME LINK_ENDING,
+        fail_with(diagnostics, "the agent is missing: there is no %s/%s/" AGENT_NAME LINK_SUFFIX,
                   own, places[0]);
     free(own);
     return found;
 }
 
-static bool is_open_to_all(const char *path)
+static bool is_world_readable(const char *path)
 {
     char *part = format_text("%s", path);
     struct stat status;
-    bool is_open = stat(part, &status) == 0 && (status.st_mode & S_IROTH) != 0;
+    bool is_readable = stat(part, &status) == 0 && (status.st_mode & S_IROTH) != 0;
 
-    for (char *slash; is_open && (slash = strrchr(part, '/')) != part && slash != NULL;) {
+    for (char *slash; is_readable && (slash = strrchr(part, '/')) != part && slash != NULL;) {
         *slash = '\0';
-        is_open = stat(part, &status) == 0 && (status.st_mode & S_IXOTH) != 0;
+        is_readable = stat(part, &status) == 0 && (status.st_mode & S_IXOTH) != 0;
     }
     free(part);
-    return is_open;
+    return is_readable;
 }
 
-static bool can_be_listed(const char *path)
+static bool fits_ld_preload(const char *path)
 {
     return path[0] == '/' && strpbrk(path, LOADER_CHARACTERS) == NULL;
 }
 
-/* Root's program may become any user before it calls exec. */
-static bool suits_loader(const char *path)
+/* A program that root starts may switch to any user before it calls exec. */
+static bool is_preloadable(const char *path)
 {
-    return can_be_listed(path) && (geteuid() != 0 || is_open_to_all(path));
+    return fits_ld_preload(path) && (geteuid() != 0 || is_world_readable(path));
 }
 
-/* A folder that only this user can change, or NULL. */
+/* Returns a folder under `parent` that only this user can change, or NULL. */
 static char *open_folder_for_copies(const char *parent)
 {
     struct statvfs system;
     struct stat status;
 
-    if (parent == NULL || !suits_loader(parent) || statvfs(parent, &system) != 0 ||
+    if (parent == NULL || !is_preloadable(parent) || statvfs(parent, &system) != 0 ||
         (system.f_flag & ST_NOEXEC) != 0)
         return NULL;
 
@@ -121,7 +123,7 @@ static bool write_copy(const char *path, const void *bytes, size_t size)
     return is_written;
 }
 
-/* It is named by its content and left there, since the program may outlive the command. */
+/* The copy is named by its checksum and never removed, since the program may outlive kymo. */
 static char *copy_for_loader(const char *path, const char *name)
 {
     const char *const parents[] = {getenv("TMPDIR"), "/tmp", "/var/tmp", "/dev/shm"};
@@ -150,13 +152,13 @@ static char *copy_for_loader(const char *path, const char *name)
     return copy;
 }
 
-/* Takes over the copy's path, which may be NULL. */
+/* Returns the path of the link, or NULL. Frees `copy`, which may be NULL. */
 static char *link_to_copy(char *copy)
 {
     if (copy == NULL)
         return NULL;
 
-    char *link = format_text("%.*s" LINK_ENDING, (int)(strrchr(copy, '.') - copy), copy);
+    char *link = format_text("%.*s" LINK_SUFFIX, (int)(strrchr(copy, '.') - copy), copy);
 
     if (symlink(strrchr(copy, '/') + 1, link) != 0 && errno != EEXIST) {
         free(link);
@@ -179,14 +181,14 @@ static void add_library(char **list, const char *folder, const char *event_class
 {
     bool is_agent = event_class == NULL;
     char *name = is_agent ? format_text(AGENT_NAME) : format_text(AGENT_NAME "-%s", event_class);
-    char *path = format_text("%s/%s%s", folder, name, is_agent ? LINK_ENDING : ".so");
-    char *copy = suits_loader(path) ? NULL : copy_for_loader(path, name);
+    char *path = format_text("%s/%s%s", folder, name, is_agent ? LINK_SUFFIX : ".so");
+    char *copy = is_preloadable(path) ? NULL : copy_for_loader(path, name);
 
     if (is_agent)
         copy = link_to_copy(copy);
     if (access(path, R_OK) != 0)
         fail_with(diagnostics, "cannot read the agent's %s: %s", path, strerror(errno));
-    else if (copy == NULL && !can_be_listed(path))
+    else if (copy == NULL && !fits_ld_preload(path))
         fail_with(diagnostics,
                   "LD_PRELOAD cannot name %s, and there is no folder for a copy; set TMPDIR", path);
     append(list, copy != NULL ? copy : path);
@@ -219,4 +221,42 @@ struct agent_files find_agent_files(unsigned classes, struct diagnostics *diagno
         files.preloads = NULL;
     }
     return files;
+}
+
+static uint64_t count_seccomp_filters(void)
+{
+    char *status = read_own_proc("status");
+    uint64_t count = 0;
+
+    for (const char *line = status; line != NULL; line = strchr(line, '\n')) {
+        line += *line == '\n';
+        kymo_count_filters(line, &count);
+    }
+    free(status);
+    return count;
+}
+
+void measure_machine(struct agent_settings *settings)
+{
+    settings->numbers[KYMO_RUN_SAFE_FILTERS] = count_seccomp_filters();
+    settings->numbers[KYMO_RUN_CYCLE_FREQUENCY] = kymo_measure_cycle_frequency();
+    settings->numbers[KYMO_RUN_ONLINE_PROCESSORS] = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+void put_agent_settings(void *context, pid_t watcher)
+{
+    struct agent_settings *settings = context;
+    char *value = format_text("%s:%s", settings->registry->name, settings->registry->token);
+
+    settings->numbers[KYMO_RUN_WATCHER] = (uint64_t)watcher;
+    for (unsigned i = 0; i < KYMO_RUN_SETTINGS; i++) {
+        char *longer = format_text("%s:%" PRIu64, value, settings->numbers[i]);
+
+        free(value);
+        value = longer;
+    }
+    setenv(KYMO_RUN_VARIABLE, value, 1);
+    if (settings->preloads != NULL)
+        setenv("LD_PRELOAD", settings->preloads, 1);
+    free(value);
 }

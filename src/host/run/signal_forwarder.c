@@ -1,4 +1,11 @@
-#include "host/run/forwarder.h"
+/*
+ * Forwards signals to a command that is kymo's child, from a thread that nothing else can block.
+ *
+ * A signal does not say whether it was sent to kymo alone, or to the command as well. So two small
+ * witness processes report the signals that they get: one is in kymo's process group, and the other
+ * is outside it, where only a signal to every process reaches. kymo holds each signal briefly, and
+ * forwards it if neither witness got a copy.
+ */
 
 #include "format/monotonic.h"
 #include "format/region_read.h"
@@ -18,10 +25,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* A supervisor that signals every process goes from one to the next within this time. */
+/* A supervisor that signals every process in turn reaches them all within this time. */
 #define WINDOW_NS 100000000u
 
-#define WITNESS_PATIENCE_MS 1000
+#define WITNESS_TIMEOUT_MS 1000
 #define HELD_MAX 4096u
 #define ANCESTORS_MAX 64
 
@@ -31,21 +38,21 @@ enum witness_place {
     WITNESSES
 };
 
-/* Signals of one kind that a witness got, which count for those that kymo gets until that time. */
-struct cover {
+/* Signals of one kind that a witness got. Until `until_ns`, they match those that kymo gets. */
+struct signal_copies {
     uint64_t count;
     uint64_t until_ns;
 };
 
 struct witness {
     pid_t pid;
-    /* -1 once it has gone. */
+    /* -1 once the witness has exited. */
     int socket;
-    struct cover covers[KYMO_SIGNAL_KINDS];
+    struct signal_copies copies[KYMO_SIGNAL_KINDS];
 };
 
 struct held_signal {
-    struct signalfd_siginfo details;
+    struct signalfd_siginfo info;
     uint64_t due_ns;
     bool is_for_parent;
     bool was_witnessed[WITNESSES];
@@ -57,9 +64,9 @@ struct forwarder {
     int ended;
     pthread_t thread;
     struct witness witnesses[WITNESSES];
-    /* A signal that asked both to stop, which kymo obeys only if the command does. */
+    /* A stop signal that is still to be obeyed. kymo stops only if the command does. */
     int stop_signal;
-    /* A queue, oldest first. */
+    /* `held` is a ring buffer, oldest first. */
     size_t first;
     size_t count;
     struct held_signal held[HELD_MAX];
@@ -70,22 +77,23 @@ static struct held_signal *held_at(struct forwarder *forwarder, size_t place)
     return &forwarder->held[(forwarder->first + place) % HELD_MAX];
 }
 
-static bool is_stop(unsigned number)
+static bool is_stop_signal(unsigned number)
 {
     return number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
 }
 
-/* Real-time signals queue, so they pair off. Others merge, so one may stand for several. */
-static void apply_cover(struct cover *cover, struct held_signal *held, enum witness_place place)
+/* Real-time signals queue, so each copy matches one. Others merge, so a copy may match several. */
+static void match_copy(struct signal_copies *copies, struct held_signal *held,
+                       enum witness_place place)
 {
-    if (cover->count == 0 || held->was_witnessed[place])
+    if (copies->count == 0 || held->was_witnessed[place])
         return;
     held->was_witnessed[place] = true;
-    cover->count -= held->details.ssi_signo >= (unsigned)SIGRTMIN;
+    copies->count -= held->info.ssi_signo >= (unsigned)SIGRTMIN;
 }
 
-/* Returns whether the witness has answered. */
-static bool hear_witness(struct forwarder *forwarder, enum witness_place place)
+/* Reads the signals that a witness has reported. True if it has answered a query, or has exited. */
+static bool read_witness(struct forwarder *forwarder, enum witness_place place)
 {
     struct witness *witness = &forwarder->witnesses[place];
     bool has_answered = false;
@@ -94,8 +102,8 @@ static bool hear_witness(struct forwarder *forwarder, enum witness_place place)
 
     while ((size = recv(witness->socket, &kind, 1, MSG_DONTWAIT)) > 0) {
         has_answered |= kind == 0;
-        witness->covers[kind].count += kind != 0;
-        witness->covers[kind].until_ns = monotonic_ns() + WINDOW_NS;
+        witness->copies[kind].count += kind != 0;
+        witness->copies[kind].until_ns = monotonic_ns() + WINDOW_NS;
     }
 
     bool is_gone = size == 0 || errno != EAGAIN;
@@ -103,7 +111,7 @@ static bool hear_witness(struct forwarder *forwarder, enum witness_place place)
     for (size_t i = 0; i < forwarder->count; i++) {
         struct held_signal *held = held_at(forwarder, i);
 
-        apply_cover(&witness->covers[kymo_signal_kind(&held->details)], held, place);
+        match_copy(&witness->copies[kymo_signal_kind(&held->info)], held, place);
     }
     if (witness->socket >= 0 && is_gone) {
         close(witness->socket);
@@ -112,74 +120,79 @@ static bool hear_witness(struct forwarder *forwarder, enum witness_place place)
     return has_answered || witness->socket < 0;
 }
 
-/* On a busy machine, a witness may have a signal that it has not yet had the time to tell of. */
-static void question_witnesses(struct forwarder *forwarder)
+/*
+ * Queries each witness, since on a busy machine it may have a signal that it has not yet reported.
+ */
+static void sync_witnesses(struct forwarder *forwarder)
 {
     for (enum witness_place place = 0; place < WITNESSES; place++) {
         const struct witness *witness = &forwarder->witnesses[place];
         struct pollfd answer = {witness->socket, POLLIN, 0};
 
-        /* The whole group may have been stopped, and only kymo told to go on. */
+        /* The whole group may have been stopped, and only kymo continued. */
         if (witness->socket >= 0 && process_status(witness->pid).is_stopped)
             kill(witness->pid, SIGCONT);
         send(answer.fd, "?", 1, MSG_NOSIGNAL | MSG_DONTWAIT);
-        while (!hear_witness(forwarder, place) && poll(&answer, 1, WITNESS_PATIENCE_MS) > 0)
+        while (!read_witness(forwarder, place) && poll(&answer, 1, WITNESS_TIMEOUT_MS) > 0)
             continue;
     }
 }
 
-/* Whoever signals pid 1 means the container's own program. */
-static bool is_for_parent(const struct forwarder *forwarder, const struct signalfd_siginfo *details)
+/*
+ * True if the command or a descendant sent the signal, so that it was meant for the command's
+ * parent. A signal to pid 1 is always meant for the container's own program.
+ */
+static bool is_for_parent(const struct forwarder *forwarder, const struct signalfd_siginfo *info)
 {
-    pid_t pid = (pid_t)details->ssi_pid;
+    pid_t pid = (pid_t)info->ssi_pid;
 
-    if (details->ssi_code > 0 || getpid() == 1)
+    if (info->ssi_code > 0 || getpid() == 1)
         return false;
     for (int i = 0; i < ANCESTORS_MAX && pid > 1 && pid != forwarder->command; i++)
         pid = process_status(pid).parent;
     return pid == forwarder->command;
 }
 
-static void hold(struct forwarder *forwarder, const struct signalfd_siginfo *details)
+static void hold_signal(struct forwarder *forwarder, const struct signalfd_siginfo *info)
 {
-    unsigned number = details->ssi_signo;
+    unsigned number = info->ssi_signo;
 
-    if (is_stop(number) || number == SIGCONT)
+    if (is_stop_signal(number) || number == SIGCONT)
         forwarder->stop_signal = number != SIGCONT ? (int)number : 0;
-    /* As in the kernel, going on cancels a stop that is still to come. */
+    /* As in the kernel, SIGCONT cancels a pending stop. */
     for (size_t i = 0; number == SIGCONT && i < forwarder->count; i++) {
-        if (is_stop(held_at(forwarder, i)->details.ssi_signo))
+        if (is_stop_signal(held_at(forwarder, i)->info.ssi_signo))
             held_at(forwarder, i)->was_witnessed[OUTSIDE_GROUP] = true;
     }
-    /* A program that reads its keys itself stops only itself on Ctrl-Z. */
-    if (number == SIGCHLD && details->ssi_code == CLD_STOPPED &&
-        is_stop((unsigned)details->ssi_status) && tcgetpgrp(STDERR_FILENO) == getpgrp())
-        forwarder->stop_signal = details->ssi_status;
-    /* These are the kernel's news of kymo's own children and processor time. */
-    if ((number == SIGCHLD || number == SIGXCPU) && details->ssi_code > 0)
+    /* A program that reads raw keys handles Ctrl-Z by stopping only itself. */
+    if (number == SIGCHLD && info->ssi_code == CLD_STOPPED &&
+        is_stop_signal((unsigned)info->ssi_status) && tcgetpgrp(STDERR_FILENO) == getpgrp())
+        forwarder->stop_signal = info->ssi_status;
+    /* The kernel sent these about kymo's own children and processor time. */
+    if ((number == SIGCHLD || number == SIGXCPU) && info->ssi_code > 0)
         return;
     *held_at(forwarder, forwarder->count++) = (struct held_signal){
-        *details, monotonic_ns() + WINDOW_NS, .is_for_parent = is_for_parent(forwarder, details)};
+        *info, monotonic_ns() + WINDOW_NS, .is_for_parent = is_for_parent(forwarder, info)};
 }
 
-/* A witness's word lapses only after kymo has looked for the same signal, however late that is. */
-static void take_signals(struct forwarder *forwarder)
+/* A witness's copies expire only after kymo has read its own signals, however late that is. */
+static void read_signals(struct forwarder *forwarder)
 {
     uint64_t now_ns = monotonic_ns();
-    struct signalfd_siginfo details;
+    struct signalfd_siginfo info;
 
-    while (forwarder->count < HELD_MAX && read(forwarder->signals, &details, sizeof details) > 0)
-        hold(forwarder, &details);
+    while (forwarder->count < HELD_MAX && read(forwarder->signals, &info, sizeof info) > 0)
+        hold_signal(forwarder, &info);
     for (enum witness_place place = 0; place < WITNESSES; place++) {
-        struct cover *covers = forwarder->witnesses[place].covers;
+        struct signal_copies *copies = forwarder->witnesses[place].copies;
 
-        hear_witness(forwarder, place);
+        read_witness(forwarder, place);
         for (unsigned kind = 0; kind < KYMO_SIGNAL_KINDS && forwarder->count < HELD_MAX; kind++)
-            covers[kind].count = covers[kind].until_ns > now_ns ? covers[kind].count : 0;
+            copies[kind].count = copies[kind].until_ns > now_ns ? copies[kind].count : 0;
     }
 }
 
-/* As kill takes it, or 0 for nobody. */
+/* Returns the pid or negated group to pass to kill, or 0 to drop the signal. */
 static pid_t find_receiver(const struct forwarder *forwarder, const struct held_signal *held)
 {
     if (held->was_witnessed[OUTSIDE_GROUP])
@@ -192,21 +205,21 @@ static pid_t find_receiver(const struct forwarder *forwarder, const struct held_
     return held->is_for_parent ? getppid() : forwarder->command;
 }
 
-static void pass_on(struct forwarder *forwarder, uint64_t due_ns)
+static void forward_due_signals(struct forwarder *forwarder, uint64_t due_ns)
 {
     if (forwarder->count == 0 || held_at(forwarder, 0)->due_ns > due_ns)
         return;
-    question_witnesses(forwarder);
+    sync_witnesses(forwarder);
     for (; forwarder->count != 0 && held_at(forwarder, 0)->due_ns <= due_ns; forwarder->count--) {
         const struct held_signal *held = &forwarder->held[forwarder->first++ % HELD_MAX];
         pid_t receiver = find_receiver(forwarder, held);
         union sigval value;
 
-        memcpy(&value, &held->details.ssi_ptr, sizeof value);
-        if (receiver > 0 && held->details.ssi_code == SI_QUEUE)
-            sigqueue(receiver, (int)held->details.ssi_signo, value);
+        memcpy(&value, &held->info.ssi_ptr, sizeof value);
+        if (receiver > 0 && held->info.ssi_code == SI_QUEUE)
+            sigqueue(receiver, (int)held->info.ssi_signo, value);
         else if (receiver != 0)
-            kill(receiver, (int)held->details.ssi_signo);
+            kill(receiver, (int)held->info.ssi_signo);
     }
 }
 
@@ -219,9 +232,10 @@ static void wait_for_signals(const struct forwarder *forwarder)
         forwarder->count != 0 ? forwarder->held[forwarder->first % HELD_MAX].due_ns : UINT64_MAX;
 
     for (unsigned i = 0; i < WITNESSES * KYMO_SIGNAL_KINDS; i++) {
-        const struct cover *cover = &forwarder->witnesses[i % WITNESSES].covers[i / WITNESSES];
+        const struct signal_copies *copies =
+            &forwarder->witnesses[i % WITNESSES].copies[i / WITNESSES];
 
-        until_ns = cover->count != 0 && cover->until_ns < until_ns ? cover->until_ns : until_ns;
+        until_ns = copies->count != 0 && copies->until_ns < until_ns ? copies->until_ns : until_ns;
     }
     poll(waits, COUNT_OF(waits),
          until_ns == UINT64_MAX
@@ -229,7 +243,7 @@ static void wait_for_signals(const struct forwarder *forwarder)
              : (int)(kymo_ticks_between(monotonic_ns(), until_ns) / 1000000) + 1);
 }
 
-/* The command stays a zombie, so that its pid is nobody else's. Any orphans are reaped. */
+/* Reaps orphans, but leaves the command a zombie so that its pid cannot be reused. */
 static bool has_ended(const struct forwarder *forwarder)
 {
     siginfo_t end = {0};
@@ -243,28 +257,28 @@ static bool has_ended(const struct forwarder *forwarder)
     return true;
 }
 
-static void *forward(void *context)
+static void *run_forwarder(void *context)
 {
     struct forwarder *forwarder = context;
 
     while (!has_ended(forwarder)) {
         wait_for_signals(forwarder);
-        take_signals(forwarder);
-        pass_on(forwarder, monotonic_ns());
+        read_signals(forwarder);
+        forward_due_signals(forwarder, monotonic_ns());
         /* The shell takes the terminal back only when its own child has stopped. */
         if (forwarder->stop_signal != 0 && process_status(forwarder->command).is_stopped) {
             take_default_action(forwarder->stop_signal);
             forwarder->stop_signal = 0;
         }
     }
-    /* Its last act may have been a signal to its parent. */
-    take_signals(forwarder);
-    pass_on(forwarder, UINT64_MAX);
+    /* The command may have signalled its parent just before it ended. */
+    read_signals(forwarder);
+    forward_due_signals(forwarder, UINT64_MAX);
     eventfd_write(forwarder->ended, 1);
     return NULL;
 }
 
-/* Its arguments end with the command's, so that a pattern which finds the command finds it too. */
+/* A witness gets the command's arguments, so that a pkill pattern that matches one matches both. */
 static int start_witness(struct witness *witness, char *const *arguments, const char *path,
                          enum witness_place place)
 {
@@ -300,7 +314,7 @@ static void free_forwarder(struct forwarder *forwarder)
     for (enum witness_place place = 0; place < WITNESSES; place++) {
         const struct witness *witness = &forwarder->witnesses[place];
 
-        /* Only a child that is still there has that pid for certain. */
+        /* Once a witness has been reaped, its pid may belong to another process. */
         if (witness->pid > 0 && waitpid(witness->pid, NULL, WNOHANG) == 0 &&
             kill(witness->pid, SIGKILL) == 0)
             waitpid(witness->pid, NULL, 0);
@@ -327,7 +341,8 @@ struct forwarder *forwarder_open(pid_t command, char *const *arguments, const ch
 
     for (enum witness_place place = 0; place < WITNESSES && error == 0; place++)
         error = start_witness(&forwarder->witnesses[place], arguments, witness, place);
-    if (error == 0 && (error = pthread_create(&forwarder->thread, NULL, forward, forwarder)) == 0)
+    if (error == 0 &&
+        (error = pthread_create(&forwarder->thread, NULL, run_forwarder, forwarder)) == 0)
         return forwarder;
     fail_with(diagnostics, "cannot pass signals on, which takes a thread and %s: %s", witness,
               strerror(error));

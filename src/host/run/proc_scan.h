@@ -1,0 +1,50 @@
+/*
+ * Scans /proc for what no process announces: an exec, or a child, that has no agent. The report
+ * names these as unwatched.
+ */
+#ifndef KYMO_HOST_RUN_PROC_SCAN_H
+#define KYMO_HOST_RUN_PROC_SCAN_H
+
+#include "host/region/note_list.h"
+
+#include <sys/types.h>
+
+struct process_tree;
+
+/* Starts as zeros. */
+struct scan {
+    uint64_t began_ns;
+    /* The processor time that the latest scan took. */
+    uint64_t cost_ns;
+};
+
+/* Starts as zeros. */
+struct unwatched {
+    /* Processes that had no agent at the latest scan. Each may only be slow to start. */
+    LIST(struct candidate) candidates;
+    /* Of those that are confirmed: one for each of the first few names, and the count of all. */
+    LIST(struct candidate) named;
+    uint64_t count;
+    bool has_new_name;
+};
+
+/* Scans are rarer the more they cost, and the longer no process has started or ended. */
+uint64_t next_scan_ns(const struct scan *scan, const struct process_tree *tree);
+
+/* After this, admit every pending registration, and then call end_scan. */
+void scan_processes(struct scan *scan, struct process_tree *tree);
+
+/*
+ * Settles the candidates that have not been seen since `began_ns`, and so have ended. Returns
+ * whether a new name has been added since the last call.
+ */
+bool end_scan(struct unwatched *unwatched, uint64_t began_ns);
+
+/* For a process that has registered after all. */
+void forget_unwatched(struct unwatched *unwatched, pid_t pid);
+
+/* Adds a remark for each named process, and one for the rest. */
+void note_unwatched(const struct unwatched *unwatched, struct note_list *notes);
+void unwatched_free(struct unwatched *unwatched);
+
+#endif
