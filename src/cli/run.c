@@ -6,7 +6,7 @@
 #include "host/export/report/rows.h"
 #include "host/export/saved_stream.h"
 #include "host/export/stall_words.h"
-#include "host/run/console.h"
+#include "host/run/launch.h"
 #include "host/run/supervisor.h"
 #include "host/util/table.h"
 

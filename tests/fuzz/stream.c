@@ -1,4 +1,4 @@
-/* Headers, chunks, blocks, notes, dating, the analysis and every output. */
+/* Headers, chunks, blocks, metadata, timestamps, the analysis and every output. */
 #include "cli/command.h"
 #include "fuzz.h"
 #include "host/region/item_format.h"

@@ -3,7 +3,7 @@
  * order and from its own thread, and each that is missing falls in a gap. Prints what it saw.
  */
 #include "expect.h"
-#include "host/decode/read_ahead.h"
+#include "host/decode/replay.h"
 #include "host/profile/analysis.h"
 #include "storm.h"
 

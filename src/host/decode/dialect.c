@@ -1,5 +1,5 @@
-#include "host/decode/dialect.h"
-#include "host/util/memory.h"
+/* The name, role and traits of each event number, for RTEMS's versions 9 and 10 and for kymo. */
+#include "host/decode/recording.h"
 
 #include <pthread.h>
 #include <stdio.h>
@@ -74,7 +74,7 @@ static uint8_t traits_of(enum role role, kymo_event event, bool is_kymo)
     bool is_local = is_inert || role == ROLE_SWITCH_OUT || role == ROLE_SWITCH_IN ||
                     role == ROLE_INTERRUPT_ENTRY || role == ROLE_INTERRUPT_EXIT;
 
-    /* kymo's threads move between rings, and any event tells where one was last seen. */
+    /* kymo's threads move between rings, and any event shows where one was last seen. */
     return (uint8_t)((event <= KYMO_LAST_TIMELESS_EVENT ? TRAIT_TIMELESS : 0) |
                      (kymo_event_is_code(event) ? TRAIT_CODE : 0) |
                      (role == ROLE_UPTIME_LOW ? TRAIT_ANCHOR : 0) |
@@ -112,7 +112,7 @@ static void make_dialect(struct dialect *dialect, unsigned version, bool is_kymo
     }
 }
 
-/* RTEMS's versions 9 and 10, and kymo's. Made once, since a recording can hold many streams. */
+/* Version 9, version 10 and kymo's. They are made once, since a recording can hold many streams. */
 static struct dialect dialects[3];
 
 static void make_dialects(void)

@@ -1,4 +1,5 @@
-#include "host/decode/extents.h"
+/* The index of each processor's items, and the cursors that read through it. */
+#include "host/decode/items.h"
 
 #include "host/util/files.h"
 
@@ -16,10 +17,10 @@ static bool spill_page(struct extent_list *list, struct extent_spill *spill,
     if (spill->descriptor < 0 && (spill->descriptor = open_spill_file(diagnostics)) < 0)
         return false;
 
-    uint64_t place = list->last_place;
+    uint64_t offset = list->last_offset;
 
-    list->last_place = list->last_page->next_place = reserve_page(spill);
-    return write_spill(spill->descriptor, list->last_page, sizeof *list->last_page, place,
+    list->last_offset = list->last_page->next_offset = reserve_page(spill);
+    return write_spill(spill->descriptor, list->last_page, sizeof *list->last_page, offset,
                        diagnostics);
 }
 
@@ -42,7 +43,7 @@ bool extent_list_add(struct extent_list *list, struct extent_spill *spill, struc
         return true;
     if (list->last_page == NULL) {
         list->last_page = allocate(1, sizeof *list->last_page);
-        list->first_place = list->last_place = reserve_page(spill);
+        list->first_offset = list->last_offset = reserve_page(spill);
     } else if (list->count % EXTENTS_PER_PAGE == 0 && !spill_page(list, spill, diagnostics)) {
         return false;
     }
@@ -54,24 +55,24 @@ void item_cursor_init(struct item_cursor *cursor, const struct extent_list *list
                       const struct extent_spill *spill, struct item_reader *reader)
 {
     *cursor = (struct item_cursor){.list = list, .spill = spill, .reader = reader};
-    cursor->page.next_place = list->first_place;
+    cursor->page.next_offset = list->first_offset;
 }
 
 static bool load_page(struct item_cursor *cursor)
 {
-    uint64_t place = cursor->page.next_place;
+    uint64_t offset = cursor->page.next_offset;
 
-    if (place == cursor->list->last_place) {
+    if (offset == cursor->list->last_offset) {
         cursor->page = *cursor->list->last_page;
         return true;
     }
-    return read_at(cursor->spill->descriptor, &cursor->page, sizeof cursor->page, place) ==
+    return read_at(cursor->spill->descriptor, &cursor->page, sizeof cursor->page, offset) ==
                (ssize_t)sizeof cursor->page ||
            fail_with(cursor->reader->diagnostics, "cannot read a temporary file back: %s",
                      strerror(errno));
 }
 
-static size_t stop_for_good(struct item_cursor *cursor)
+static size_t end_cursor(struct item_cursor *cursor)
 {
     cursor->next_extent = cursor->list->count;
     cursor->current = (struct extent){0};
@@ -89,7 +90,7 @@ size_t item_cursor_peek(struct item_cursor *cursor, const uint8_t **bytes)
         size_t slot = (size_t)(cursor->next_extent % EXTENTS_PER_PAGE);
 
         if (cursor->next_extent == cursor->list->count || (slot == 0 && !load_page(cursor)))
-            return stop_for_good(cursor);
+            return end_cursor(cursor);
         cursor->current = cursor->page.extents[slot];
         cursor->repeated_count = cursor->current.count;
         cursor->next_extent++;
@@ -100,7 +101,7 @@ size_t item_cursor_peek(struct item_cursor *cursor, const uint8_t **bytes)
     size_t count = read_items(cursor->reader, cursor->current.offset, bytes);
 
     if (count == 0)
-        return stop_for_good(cursor);
+        return end_cursor(cursor);
     return count < cursor->current.count ? count : cursor->current.count;
 }
 

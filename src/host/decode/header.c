@@ -1,4 +1,5 @@
-#include "host/decode/header.h"
+/* Reads the start of a stream: its byte format, version and target. */
+#include "host/decode/framing.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -43,7 +44,7 @@ static bool read_version(struct recording *recording, struct item_reader *reader
     return true;
 }
 
-static bool is_in_range(const struct item_reader *reader, uint64_t offset, const char *name,
+static bool check_range(const struct item_reader *reader, uint64_t offset, const char *name,
                         uint64_t value, uint64_t least, uint64_t most)
 {
     return (value >= least && value <= most) ||
@@ -53,21 +54,21 @@ static bool is_in_range(const struct item_reader *reader, uint64_t offset, const
 }
 
 /* False at the first item that is not part of the header, and at an error. */
-static bool take_item(struct recording *recording, const struct item_reader *reader,
-                      uint64_t offset, struct item item, struct header_strings *strings)
+static bool read_header_item(struct recording *recording, const struct item_reader *reader,
+                             uint64_t offset, struct item item, struct header_strings *strings)
 {
     switch (recording->dialect.in_version_10[kymo_word_event(item.word)]) {
     case KYMO_EVENT_PROCESSOR_MAXIMUM:
         recording->processor_count = (uint32_t)item.data + 1;
-        return is_in_range(reader, offset, "PROCESSOR_MAXIMUM", item.data, 0, PROCESSORS_MAX - 1);
+        return check_range(reader, offset, "PROCESSOR_MAXIMUM", item.data, 0, PROCESSORS_MAX - 1);
     case KYMO_EVENT_PER_CPU_COUNT:
         recording->ring_items = item.data;
-        if (!is_in_range(reader, offset, "PER_CPU_COUNT", item.data, 1, RING_ITEMS_MAX))
+        if (!check_range(reader, offset, "PER_CPU_COUNT", item.data, 1, RING_ITEMS_MAX))
             return false;
         break;
     case KYMO_EVENT_FREQUENCY:
         recording->frequency = (uint32_t)item.data;
-        if (!is_in_range(reader, offset, "FREQUENCY", item.data, 1, UINT32_MAX))
+        if (!check_range(reader, offset, "FREQUENCY", item.data, 1, UINT32_MAX))
             return false;
         break;
     case KYMO_EVENT_ARCH:
@@ -90,8 +91,8 @@ static bool take_item(struct recording *recording, const struct item_reader *rea
     return true;
 }
 
-static bool recognise_writer(struct recording *recording, const struct item_reader *reader,
-                             struct item_string *tools_string)
+static bool read_tools_string(struct recording *recording, const struct item_reader *reader,
+                              struct item_string *tools_string)
 {
     char *tools = item_string_take(tools_string);
     size_t prefix = strlen(KYMO_TOOLS_PREFIX);
@@ -119,7 +120,8 @@ bool read_header(struct recording *recording, struct item_reader *reader, uint64
     if (!read_version(recording, reader))
         return false;
     *body = KYMO_STREAM_PREFIX_SIZE + recording->format.size;
-    while (read_item(reader, *body, &item) && take_item(recording, reader, *body, item, &strings))
+    while (read_item(reader, *body, &item) &&
+           read_header_item(recording, reader, *body, item, &strings))
         *body += recording->format.size;
 
     const char *missing = recording->processor_count == 0 ? "PROCESSOR_MAXIMUM"
@@ -137,5 +139,5 @@ bool read_header(struct recording *recording, struct item_reader *reader, uint64
     if (strings.platform.size != 0)
         recording->platform = item_string_take(&strings.platform);
     recording->processors = allocate(recording->processor_count, sizeof *recording->processors);
-    return recognise_writer(recording, reader, &strings.tools);
+    return read_tools_string(recording, reader, &strings.tools);
 }

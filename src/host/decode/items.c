@@ -1,12 +1,22 @@
+/* Reads a stream through a cache of windows, which a second thread may prefetch. */
 #include "host/decode/items.h"
-
-#include "host/decode/window_orders.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
 #define PAGE_SIZE 4096u
 #define WINDOWS_MAX 128u
+
+/* A request that is this many lookups old was a wrong guess. */
+#define STALE_LOOKUPS (4 * (uint64_t)PREFETCH_WINDOWS)
+#define REQUESTS_PER_LOOKUP 2u
+
+enum request_state {
+    REQUEST_FREE,
+    REQUEST_WANTED,
+    REQUEST_READING,
+    REQUEST_READY
+};
 
 void item_reader_init(struct item_reader *reader, const struct source *source,
                       struct item_format format, size_t cursors, struct diagnostics *diagnostics)
@@ -25,12 +35,13 @@ void item_reader_free(struct item_reader *reader)
     *reader = (struct item_reader){0};
 }
 
-ssize_t read_window(const struct source *source, struct file_window *window)
+/* Returns as read_stream does. The window is left empty unless all of it was read. */
+static ssize_t read_window(const struct source *source, struct file_window *window)
 {
     uint64_t left = source->stream.size > window->start ? source->stream.size - window->start : 0;
     size_t size = left < WINDOW_SIZE + ITEM_SIZE_MAX ? (size_t)left : WINDOW_SIZE + ITEM_SIZE_MAX;
 
-    /* On a page: a few bytes past one, some processors copy from the kernel five times slower. */
+    /* Page-aligned, since some processors copy from the kernel five times slower otherwise. */
     if (window->bytes == NULL)
         window->bytes = require_memory(aligned_alloc(PAGE_SIZE, WINDOW_SIZE + PAGE_SIZE));
 
@@ -40,9 +51,90 @@ ssize_t read_window(const struct source *source, struct file_window *window)
     return got;
 }
 
-static bool fill(struct item_reader *reader, struct file_window *window, uint64_t start)
+/* Partner: the other thread's next change of the same request. */
+static bool change_state(struct prefetch_request *request, unsigned from, unsigned to)
 {
-    if (reader->orders != NULL && take_ordered_window(reader->orders, window, start))
+    return __atomic_compare_exchange_n(&request->state, &from, to, false, __ATOMIC_ACQ_REL,
+                                       __ATOMIC_RELAXED);
+}
+
+static unsigned state_of(const struct prefetch_request *request)
+{
+    return __atomic_load_n(&request->state, __ATOMIC_RELAXED);
+}
+
+static struct prefetch_request *find_request(struct prefetch *prefetch, uint64_t start)
+{
+    for (size_t i = 0; i < PREFETCH_WINDOWS; i++) {
+        struct prefetch_request *request = &prefetch->requests[i];
+
+        if (state_of(request) != REQUEST_FREE && request->window.start == start)
+            return request;
+    }
+    return NULL;
+}
+
+static void request_next(struct prefetch *prefetch, uint64_t start)
+{
+    unsigned made = 0;
+
+    for (size_t i = 0; i < PREFETCH_WINDOWS; i++) {
+        struct prefetch_request *request = &prefetch->requests[i];
+
+        if (request->made_at + STALE_LOOKUPS < prefetch->lookups &&
+            !change_state(request, REQUEST_READY, REQUEST_FREE))
+            change_state(request, REQUEST_WANTED, REQUEST_FREE);
+        if (state_of(request) != REQUEST_FREE || made++ >= REQUESTS_PER_LOOKUP)
+            continue;
+        do
+            start += WINDOW_SIZE;
+        while (find_request(prefetch, start) != NULL);
+        request->window.start = start;
+        request->made_at = prefetch->lookups;
+        change_state(request, REQUEST_FREE, REQUEST_WANTED);
+    }
+}
+
+/* Swaps `window` with the one at `start` if that is ready, and requests those after it. */
+static bool take_prefetched(struct prefetch *prefetch, struct file_window *window, uint64_t start)
+{
+    struct prefetch_request *request = find_request(prefetch, start);
+    bool is_ready = request != NULL && !change_state(request, REQUEST_WANTED, REQUEST_FREE) &&
+                    change_state(request, REQUEST_READY, REQUEST_FREE) && request->window.size != 0;
+
+    if (is_ready) {
+        struct file_window old = *window;
+
+        *window = request->window;
+        request->window = old;
+    }
+    prefetch->lookups++;
+    request_next(prefetch, start);
+    return is_ready;
+}
+
+void prefetch_run(struct prefetch *prefetch, const struct source *source, struct relay *relay)
+{
+    for (size_t i = 0; i < PREFETCH_WINDOWS; i++) {
+        struct prefetch_request *request = &prefetch->requests[i];
+
+        if (state_of(request) == REQUEST_WANTED && relay_runs_low(relay) &&
+            change_state(request, REQUEST_WANTED, REQUEST_READING)) {
+            read_window(source, &request->window);
+            change_state(request, REQUEST_READING, REQUEST_READY);
+        }
+    }
+}
+
+void prefetch_free(struct prefetch *prefetch)
+{
+    for (size_t i = 0; i < PREFETCH_WINDOWS; i++)
+        free(prefetch->requests[i].window.bytes);
+}
+
+static bool fill_window(struct item_reader *reader, struct file_window *window, uint64_t start)
+{
+    if (reader->prefetch != NULL && take_prefetched(reader->prefetch, window, start))
         return true;
     window->start = start;
 
@@ -56,17 +148,17 @@ static bool fill(struct item_reader *reader, struct file_window *window, uint64_
 
 static struct file_window *find_window(struct item_reader *reader, uint64_t start)
 {
-    struct file_window *stalest = &reader->windows[0];
+    struct file_window *oldest = &reader->windows[0];
 
     for (size_t i = 0; i < reader->window_count; i++) {
         struct file_window *window = &reader->windows[i];
 
         if (window->start == start && window->size != 0)
             return window;
-        if (window->last_use < stalest->last_use)
-            stalest = window;
+        if (window->last_use < oldest->last_use)
+            oldest = window;
     }
-    return fill(reader, stalest, start) ? stalest : NULL;
+    return fill_window(reader, oldest, start) ? oldest : NULL;
 }
 
 size_t read_items(struct item_reader *reader, uint64_t offset, const uint8_t **bytes)
@@ -96,7 +188,7 @@ bool read_item(struct item_reader *reader, uint64_t offset, struct item *item)
 
 void item_string_add(struct item_string *string, struct item_format format, uint64_t data)
 {
-    for (uint32_t i = 4; i < format.size && string->size < STRING_MAX; i++, data >>= 8)
+    for (uint32_t i = 4; i < format.size && string->size < sizeof string->bytes; i++, data >>= 8)
         string->bytes[string->size++] = (char)data;
 }
 

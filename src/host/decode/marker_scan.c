@@ -1,32 +1,33 @@
-#include "host/decode/marker_scan.h"
-
-#include "host/util/relay.h"
+/*
+ * Finds the markers: items that have a framing role, or may be another stream's prefix. In a long
+ * range, a helper thread scans every second slice.
+ */
+#include "host/decode/framing.h"
 
 #include <stdlib.h>
 
-/* The helper searches every second slice. */
 #define SLICE_SIZE (2 * (uint64_t)WINDOW_SIZE)
 #define SLICES_FOR_A_HELPER 16u
 
-struct stop {
+struct marker {
     uint64_t offset;
     struct item item;
 };
 
-typedef LIST(struct stop) stop_list;
+typedef LIST(struct marker) marker_list;
 
-struct search {
-    const struct dialect *dialect;
+struct scan {
+    struct framing *framing;
     uint64_t start;
     uint64_t end;
-    /* The helper's own. */
+    /* The helper's own reader and errors, and the markers that it has found in each slice. */
     struct item_reader reader;
     struct diagnostics diagnostics;
     struct relay relay;
-    stop_list found[RELAY_SLOTS];
+    marker_list found[RELAY_SLOTS];
 };
 
-/* The number of items before the first stop. This is a hot loop. */
+/* Returns the number of items before the first marker. This is a hot loop. */
 ALWAYS_INLINE size_t count_plain_items(struct item_format format, const struct dialect *dialect,
                                        const uint8_t *bytes, size_t count)
 {
@@ -42,9 +43,11 @@ ALWAYS_INLINE size_t count_plain_items(struct item_format format, const struct d
     return plain;
 }
 
-static bool search_range(struct item_reader *reader, const struct dialect *dialect, uint64_t offset,
-                         uint64_t end, stop_visitor *visit, void *context)
+/* Adds each marker to `found`, or frames it at once if that is NULL. */
+static bool scan_range(struct framing *framing, struct item_reader *reader, uint64_t offset,
+                       uint64_t end, marker_list *found)
 {
+    const struct dialect *dialect = &framing->recording->dialect;
     const struct item_format format = reader->format;
 
     while (offset + format.size <= end) {
@@ -61,98 +64,87 @@ static bool search_range(struct item_reader *reader, const struct dialect *diale
         offset += plain * format.size;
         if (plain == count)
             continue;
-        if (!visit(context, offset, item_at(format, bytes + plain * format.size)))
+
+        struct item item = item_at(format, bytes + plain * format.size);
+
+        if (found != NULL)
+            *LIST_ADD(*found) = (struct marker){offset, item};
+        else if (!frame_marker(framing, offset, item))
             return false;
         offset += format.size;
     }
     return true;
 }
 
-/* The offset of the first item that begins in this slice or after it. */
-static uint64_t slice_start(const struct search *search, uint64_t slice)
+/* Returns the offset of the first item that begins in this slice or after it. */
+static uint64_t slice_start(const struct scan *scan, uint64_t slice)
 {
-    uint32_t size = search->reader.format.size;
-    uint64_t edge = (search->start / SLICE_SIZE + slice) * SLICE_SIZE;
-    uint64_t offset = slice == 0 ? search->start
-                                 : search->start + (edge - search->start + size - 1) / size * size;
+    uint32_t size = scan->reader.format.size;
+    uint64_t edge = (scan->start / SLICE_SIZE + slice) * SLICE_SIZE;
+    uint64_t offset =
+        slice == 0 ? scan->start : scan->start + (edge - scan->start + size - 1) / size * size;
 
-    return offset < search->end ? offset : search->end;
-}
-
-static bool search_slice(const struct search *search, struct item_reader *reader, uint64_t slice,
-                         stop_visitor *visit, void *context)
-{
-    return search_range(reader, search->dialect, slice_start(search, slice),
-                        slice_start(search, slice + 1), visit, context);
-}
-
-static bool keep_stop(void *context, uint64_t offset, struct item item)
-{
-    *LIST_ADD(*(stop_list *)context) = (struct stop){offset, item};
-    return true;
+    return offset < scan->end ? offset : scan->end;
 }
 
 static void *run_helper(void *argument)
 {
-    struct search *search = argument;
+    struct scan *scan = argument;
     size_t slot;
 
     for (uint64_t slice = 1;
-         slice_start(search, slice) < search->end && relay_next_empty(&search->relay, &slot);
+         slice_start(scan, slice) < scan->end && relay_next_empty(&scan->relay, &slot);
          slice += 2) {
-        search->found[slot].count = 0;
-        if (!search_slice(search, &search->reader, slice, keep_stop, &search->found[slot]))
+        scan->found[slot].count = 0;
+        if (!scan_range(scan->framing, &scan->reader, slice_start(scan, slice),
+                        slice_start(scan, slice + 1), &scan->found[slot]))
             break;
-        relay_filled(&search->relay);
+        relay_filled(&scan->relay);
     }
-    relay_close(&search->relay);
+    relay_close(&scan->relay);
     return NULL;
 }
 
-static bool visit_found(struct search *search, stop_visitor *visit, void *context)
+static bool frame_helpers_slice(struct scan *scan)
 {
     size_t slot;
 
-    if (!relay_next_full(&search->relay, &slot))
+    if (!relay_next_full(&scan->relay, &slot))
         return false;
-    for (size_t i = 0; i < search->found[slot].count; i++) {
-        if (!visit(context, search->found[slot].items[i].offset, search->found[slot].items[i].item))
+    for (size_t i = 0; i < scan->found[slot].count; i++) {
+        const struct marker *marker = &scan->found[slot].items[i];
+
+        if (!frame_marker(scan->framing, marker->offset, marker->item))
             return false;
     }
-    relay_emptied(&search->relay);
+    relay_emptied(&scan->relay);
     return true;
 }
 
-static bool search_with_helper(struct search *search, struct item_reader *reader,
-                               stop_visitor *visit, void *context)
+bool scan_markers(struct framing *framing, uint64_t start, uint64_t end)
 {
-    bool goes_on = true;
+    struct item_reader *reader = framing->reader;
 
-    for (uint64_t slice = 0; goes_on && slice_start(search, slice) < search->end; slice++)
-        goes_on = slice % 2 == 0 ? search_slice(search, reader, slice, visit, context)
-                                 : visit_found(search, visit, context);
-    relay_finish(&search->relay);
-    diagnostics_take(reader->diagnostics, &search->diagnostics);
-    diagnostics_free(&search->diagnostics);
-    for (size_t slot = 0; slot < RELAY_SLOTS; slot++)
-        free(search->found[slot].items);
-    return goes_on;
-}
-
-bool visit_stops(struct item_reader *reader, const struct dialect *dialect, uint64_t start,
-                 uint64_t end, stop_visitor *visit, void *context)
-{
     if (end - start < SLICES_FOR_A_HELPER * SLICE_SIZE)
-        return search_range(reader, dialect, start, end, visit, context);
+        return scan_range(framing, reader, start, end, NULL);
 
-    struct search search = {.dialect = dialect, .start = start, .end = end};
+    struct scan scan = {.framing = framing, .start = start, .end = end};
 
-    item_reader_init(&search.reader, reader->source, reader->format, 0, &search.diagnostics);
+    item_reader_init(&scan.reader, reader->source, reader->format, 0, &scan.diagnostics);
 
-    bool done = relay_start(&search.relay, run_helper, &search)
-                    ? search_with_helper(&search, reader, visit, context)
-                    : search_range(reader, dialect, start, end, visit, context);
+    bool has_helper = relay_start(&scan.relay, run_helper, &scan);
+    bool ok = true;
 
-    item_reader_free(&search.reader);
-    return done;
+    for (uint64_t slice = 0; ok && slice_start(&scan, slice) < end; slice++)
+        ok = has_helper && slice % 2 != 0 ? frame_helpers_slice(&scan)
+                                          : scan_range(framing, reader, slice_start(&scan, slice),
+                                                       slice_start(&scan, slice + 1), NULL);
+    if (has_helper)
+        relay_finish(&scan.relay);
+    diagnostics_take(reader->diagnostics, &scan.diagnostics);
+    diagnostics_free(&scan.diagnostics);
+    item_reader_free(&scan.reader);
+    for (size_t slot = 0; slot < RELAY_SLOTS; slot++)
+        free(scan.found[slot].items);
+    return ok;
 }

@@ -1,69 +1,31 @@
 #include "host/decode/replay.h"
 
 #include "host/decode/cpu_stream.h"
+#include "host/decode/merge.h"
+#include "host/util/time_range.h"
 
 #include <stdlib.h>
-
-/* Sorts by time, then by lane. A lane that has ended has the last key of all. */
-typedef __uint128_t merge_key;
-
-#define ENDED (~(merge_key)0)
-
-struct lane_reader {
-    const struct event *next;
-    const struct event *end;
-};
 
 struct replay {
     struct item_reader reader;
     bool may_reorder;
-    /* Events before this time may pass each other. */
+    /* Events before this time concern only their own processor, so they may pass each other. */
     uint64_t horizon_ns;
-    size_t lane_count;
-    struct lane *lanes;
-    struct lane_reader *readers;
-    /* A tournament: node n holds the loser between its two halves, and node 0 the winner. */
-    size_t leaves;
-    merge_key *losers;
+    /* One for each processor that has items. They are the inputs of the merge. */
+    struct cpu_stream *cpus;
+    struct merge merge;
 };
 
-static void refill(struct replay *replay, size_t index)
+static bool refill(struct replay *replay, struct cpu_stream *cpu)
 {
-    struct lane *lane = &replay->lanes[index];
+    size_t count = cpu_stream_fill(cpu);
 
-    replay->readers[index] = (struct lane_reader){lane->events, lane->events + lane_fill(lane)};
-    if (!replay->may_reorder)
-        return;
-    replay->horizon_ns = UINT64_MAX;
-    for (size_t i = 0; i < replay->lane_count; i++) {
-        if (replay->lanes[i].local_until_ns < replay->horizon_ns)
-            replay->horizon_ns = replay->lanes[i].local_until_ns;
+    if (replay->may_reorder) {
+        replay->horizon_ns = UINT64_MAX;
+        for (size_t i = 0; i < replay->merge.inputs; i++)
+            replay->horizon_ns = earlier_of(replay->horizon_ns, replay->cpus[i].local_until_ns);
     }
-}
-
-static inline merge_key key_of(struct replay *replay, size_t lane)
-{
-    const struct lane_reader *reader = &replay->readers[lane];
-
-    if (reader->next == reader->end)
-        refill(replay, lane);
-    return reader->next != reader->end ? (merge_key)reader->next->ns << 64 | lane : ENDED;
-}
-
-static void play_first_round(struct replay *replay)
-{
-    merge_key *winners = allocate(2 * replay->leaves, sizeof *winners);
-
-    for (size_t lane = 0; lane < replay->leaves; lane++)
-        winners[replay->leaves + lane] = lane < replay->lane_count ? key_of(replay, lane) : ENDED;
-    for (size_t node = replay->leaves - 1; node > 0; node--) {
-        size_t winner = 2 * node + (winners[2 * node + 1] < winners[2 * node]);
-
-        winners[node] = winners[winner];
-        replay->losers[node] = winners[winner ^ 1];
-    }
-    replay->losers[0] = winners[1];
-    free(winners);
+    return count != 0;
 }
 
 struct replay *replay_open(const struct recording *recording, enum replay_order order,
@@ -77,71 +39,54 @@ struct replay *replay_open(const struct recording *recording, enum replay_order 
     item_reader_init(&replay->reader, &recording->source, recording->format, 2 * used, diagnostics);
     replay->may_reorder = order != IN_TIME_ORDER && used > 1;
     replay->horizon_ns = used == 1 ? UINT64_MAX : 0;
-    replay->lanes = allocate(used, sizeof *replay->lanes);
-    replay->readers = allocate(used, sizeof *replay->readers);
-    for (uint32_t i = 0; i < recording->processor_count; i++) {
-        if (recording->processors[i].extents.count != 0)
-            lane_init(&replay->lanes[replay->lane_count++], recording, i, &replay->reader,
-                      diagnostics);
+    replay->cpus = allocate(used, sizeof *replay->cpus);
+    replay->merge = merge_init(used);
+    for (uint32_t i = 0, input = 0; i < recording->processor_count; i++) {
+        struct cpu_stream *cpu = &replay->cpus[input];
+
+        if (recording->processors[i].extents.count == 0)
+            continue;
+        cpu_stream_init(cpu, recording, i, &replay->reader,
+                        order == FOR_FIGURES_ONLY ? TRAIT_INERT : 0);
+        if (refill(replay, cpu))
+            merge_set(&replay->merge, input, cpu->next->ns);
+        input++;
     }
-    for (size_t i = 0; order == FOR_FIGURES_ONLY && i < used; i++)
-        replay->lanes[i].unwanted_traits = TRAIT_INERT;
-    for (replay->leaves = 1; replay->leaves < used;)
-        replay->leaves *= 2;
-    replay->losers = allocate(replay->leaves, sizeof *replay->losers);
-    play_first_round(replay);
     return replay;
 }
 
-void replay_order_windows(struct replay *replay, struct window_orders *orders)
+/* A binary search for how many events are before the horizon, given that the first is. */
+static size_t count_before(const struct cpu_stream *cpu, uint64_t horizon_ns)
 {
-    replay->reader.orders = orders;
-}
+    const struct event *last = cpu->next;
 
-/* How many of the reader's events may go now: its first, and those before the horizon. */
-static size_t count_free_events(const struct lane_reader *reader, uint64_t horizon_ns)
-{
-    const struct event *last_free = reader->next;
-
-    for (size_t left = (size_t)(reader->end - reader->next); left > 1; left -= left / 2)
-        last_free += last_free[left / 2].ns < horizon_ns ? left / 2 : 0;
-    return (size_t)(last_free - reader->next) + 1;
-}
-
-static void advance_winner(struct replay *replay, size_t lane)
-{
-    merge_key winner = key_of(replay, lane);
-
-    for (size_t node = (replay->leaves + lane) / 2; node > 0; node /= 2) {
-        merge_key other = replay->losers[node];
-
-        if (other < winner) {
-            replay->losers[node] = winner;
-            winner = other;
-        }
-    }
-    replay->losers[0] = winner;
+    for (size_t left = (size_t)(cpu->end - cpu->next); left > 1; left -= left / 2)
+        last += last[left / 2].ns < horizon_ns ? left / 2 : 0;
+    return (size_t)(last - cpu->next) + 1;
 }
 
 size_t replay_next(struct replay *replay, struct event *events, size_t room)
 {
+    struct merge merge = replay->merge;
     size_t count = 0;
 
-    while (count < room && replay->losers[0] != ENDED) {
-        size_t lane = (size_t)replay->losers[0];
-        struct lane_reader *reader = &replay->readers[lane];
+    for (size_t input; count < room && merge_first(&merge, &input);) {
+        struct cpu_stream *cpu = &replay->cpus[input];
         size_t run = 1;
 
-        if (reader->next->ns < replay->horizon_ns) {
-            run = count_free_events(reader, replay->horizon_ns);
+        if (cpu->next->ns < replay->horizon_ns) {
+            run = count_before(cpu, replay->horizon_ns);
             run = run < room - count ? run : room - count;
-            memcpy(&events[count], reader->next, run * sizeof *reader->next);
+            memcpy(&events[count], cpu->next, run * sizeof *events);
         } else {
-            events[count] = *reader->next;
+            events[count] = *cpu->next;
         }
         count += run;
-        reader->next += run;
-        advance_winner(replay, lane);
+        cpu->next += run;
+        if (cpu->next != cpu->end || refill(replay, cpu))
+            merge_set(&merge, input, cpu->next->ns);
+        else
+            merge_remove(&merge, input);
     }
     return count;
 }
@@ -149,8 +94,67 @@ size_t replay_next(struct replay *replay, struct event *events, size_t room)
 void replay_close(struct replay *replay)
 {
     item_reader_free(&replay->reader);
-    free(replay->lanes);
-    free(replay->readers);
-    free(replay->losers);
+    free(replay->cpus);
+    free(replay->merge.nodes);
     free(replay);
+}
+
+struct pipeline {
+    struct replay *replay;
+    /* The helper thread's own, since the sink may use the caller's meanwhile. */
+    struct diagnostics diagnostics;
+    struct relay relay;
+    struct prefetch prefetch;
+    struct batch {
+        size_t count;
+        struct event events[BATCH_EVENTS];
+    } batches[RELAY_SLOTS];
+};
+
+static bool fill_batch(struct pipeline *pipeline, size_t slot)
+{
+    struct batch *batch = &pipeline->batches[slot];
+
+    batch->count = replay_next(pipeline->replay, batch->events, BATCH_EVENTS);
+    return batch->count != 0;
+}
+
+static void *run_helper(void *argument)
+{
+    struct pipeline *pipeline = argument;
+    size_t slot;
+
+    pipeline->replay->reader.prefetch = &pipeline->prefetch;
+    while (relay_next_empty(&pipeline->relay, &slot) && fill_batch(pipeline, slot))
+        relay_filled(&pipeline->relay);
+    relay_close(&pipeline->relay);
+    return NULL;
+}
+
+bool replay_events(const struct recording *recording, enum replay_order order, batch_sink *sink,
+                   void *context, struct diagnostics *diagnostics)
+{
+    struct pipeline *pipeline = allocate(1, sizeof *pipeline);
+    struct relay *relay = &pipeline->relay;
+    const struct batch *batches = pipeline->batches;
+    bool ok = true;
+
+    pipeline->replay = replay_open(recording, order, &pipeline->diagnostics);
+    if (recording->events > BATCH_EVENTS && relay_start(relay, run_helper, pipeline)) {
+        for (size_t slot; ok && relay_next_full(relay, &slot); relay_emptied(relay)) {
+            ok = sink(context, batches[slot].events, batches[slot].count);
+            /* Decoding is the slower side, so this thread's spare time goes to its reads. */
+            prefetch_run(&pipeline->prefetch, &recording->source, relay);
+        }
+        relay_finish(relay);
+    } else {
+        while (ok && fill_batch(pipeline, 0))
+            ok = sink(context, batches[0].events, batches[0].count);
+    }
+    replay_close(pipeline->replay);
+    prefetch_free(&pipeline->prefetch);
+    diagnostics_take(diagnostics, &pipeline->diagnostics);
+    diagnostics_free(&pipeline->diagnostics);
+    free(pipeline);
+    return ok && diagnostics->error == NULL;
 }

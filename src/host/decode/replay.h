@@ -1,15 +1,17 @@
-/* The second pass: all processors' events, merged. */
-#ifndef KYMO_HOST_REPLAY_H
-#define KYMO_HOST_REPLAY_H
+/* The second pass over a stream: decodes every processor's events, and merges them. */
+#ifndef KYMO_HOST_DECODE_REPLAY_H
+#define KYMO_HOST_DECODE_REPLAY_H
 
 #include "host/decode/recording.h"
 
+#define BATCH_EVENTS 4096u
+
 enum replay_order {
-    /* Ties in time sort by processor, then by stream order. */
+    /* Events with the same time are in order of processor, then as in the stream. */
     IN_TIME_ORDER,
     /*
-     * Each processor's events are in order, and none passes an event that concerns other
-     * processors too. The rest come in long runs, which is several times as fast to analyse.
+     * Each processor's events are in order, and none passes an event that also concerns other
+     * processors. The rest come in long runs, which are several times as fast to analyse.
      */
     IN_CAUSAL_ORDER,
     /* The same, without the events that no figure depends on. */
@@ -19,12 +21,18 @@ enum replay_order {
 struct replay *replay_open(const struct recording *recording, enum replay_order order,
                            struct diagnostics *diagnostics);
 
-/* Lets another thread help with the reading. */
-void replay_order_windows(struct replay *replay, struct window_orders *orders);
-
-/* Gives up to `room` more events, and returns how many: 0 at the end. */
+/* Gives up to `room` more events, and returns how many, which is 0 at the end. */
 size_t replay_next(struct replay *replay, struct event *events, size_t room);
-
 void replay_close(struct replay *replay);
+
+/* Receives 1 to BATCH_EVENTS events, including implied ones. Returning false stops the replay. */
+typedef bool batch_sink(void *context, const struct event *events, size_t count);
+
+/*
+ * Runs a whole replay. A helper thread decodes ahead of the sink, if there is a second processor.
+ * False if the sink stopped it, or on an error.
+ */
+bool replay_events(const struct recording *recording, enum replay_order order, batch_sink *sink,
+                   void *context, struct diagnostics *diagnostics);
 
 #endif

@@ -4,15 +4,15 @@
 
 #define ANCHOR_ITEMS 2u
 
-/* A gap this much short of a wrap may be the counter stepping back. */
+/* A delta within this of a whole wrap may be the counter stepping back. */
 #define STEP_BACK_MAX (KYMO_TIME_WRAP / 256)
 
-/* What the cursor has passed since the start of the stretch. */
+/* What the cursor has passed since the start of the interval. */
 struct scan {
     uint64_t items;
     uint64_t ticks;
-    /* Exact only if it may be a step back. */
-    uint32_t longest_gap;
+    /* This is exact only if it is long enough to be a step back. */
+    uint32_t longest_delta;
     bool has_time;
     uint32_t first_time;
     uint32_t last_time;
@@ -20,24 +20,15 @@ struct scan {
     bool after_low;
     uint32_t low;
     uint64_t ticks_before_low;
-    /* It ended at an anchor, which is not counted in `items`. */
+    /* The scan ended at an anchor, which is not counted in `items`. */
     bool found_anchor;
     uint64_t anchor_ns;
     bool crossed_gap;
 };
 
-void dating_init(struct dating *dating, const struct recording *recording, uint32_t processor,
-                 struct item_reader *reader, struct diagnostics *diagnostics)
-{
-    *dating =
-        (struct dating){.recording = recording, .diagnostics = diagnostics, .processor = processor};
-    item_cursor_init(&dating->ahead, &recording->processors[processor].extents, &recording->spill,
-                     reader);
-}
-
 /*
- * Passes the items before the first UPTIME_LOW, the first with no time, and the counter's wrap.
- * Until then times only rise, so their gaps need no summing. This is a hot loop.
+ * Skips items up to the first UPTIME_LOW, item with no time, or wrap of the counter. Until then the
+ * counter only rises, so the deltas need not be summed. This is a hot loop.
  */
 ALWAYS_INLINE size_t scan_plain(struct item_format format, struct scan *scan,
                                 const struct dialect *dialect, const uint8_t *bytes, size_t count)
@@ -80,27 +71,27 @@ static void scan_one(struct scan *scan, const struct dialect *dialect, struct it
     if (!scan->has_time)
         scan->first_time = scan->last_time = time;
 
-    uint32_t gap = (time - scan->last_time) & KYMO_TIME_MASK;
+    uint32_t delta = counter_delta(scan->last_time, time);
 
     scan->has_time = true;
-    scan->ticks += gap;
-    scan->longest_gap = gap > scan->longest_gap ? gap : scan->longest_gap;
+    scan->ticks += delta;
+    scan->longest_delta = delta > scan->longest_delta ? delta : scan->longest_delta;
     scan->last_time = time;
 }
 
-/* Goes to the next anchor, gap or end. Before any anchor is known, it crosses gaps to find one. */
-static void scan_stretch(struct dating *dating, struct scan *scan)
+/* Scans to the next anchor, gap or end. Until an anchor is known, it crosses gaps to find one. */
+static void scan_interval(struct timestamper *timestamper, struct scan *scan)
 {
-    const struct recording *recording = dating->recording;
+    const struct recording *recording = timestamper->recording;
 
     while (!scan->found_anchor) {
         const uint8_t *bytes;
-        size_t count = item_cursor_peek(&dating->ahead, &bytes);
+        size_t count = item_cursor_peek(&timestamper->ahead, &bytes);
         uint64_t lost = 0;
 
         if (count == 0) {
-            if ((scan->items > 0 && (dating->has_seen_anchor || dating->resumes)) ||
-                !item_cursor_cross_gap(&dating->ahead, &lost))
+            if ((scan->items > 0 && (timestamper->has_seen_anchor || timestamper->resumes)) ||
+                !item_cursor_cross_gap(&timestamper->ahead, &lost))
                 return;
             scan->crossed_gap |= scan->items > 0;
             scan->after_low = false;
@@ -116,148 +107,134 @@ static void scan_stretch(struct dating *dating, struct scan *scan)
         if (done < count)
             scan_one(scan, &recording->dialect,
                      item_at(recording->format, bytes + done++ * recording->format.size));
-        item_cursor_skip(&dating->ahead, done);
+        item_cursor_skip(&timestamper->ahead, done);
     }
 }
 
-static void date_between_anchors(struct dating *dating, const struct item_cursor *start,
-                                 struct scan *scan, struct stretch *stretch)
+static void time_between_anchors(struct timestamper *timestamper, const struct item_cursor *start,
+                                 struct scan *scan, struct interval *interval)
 {
-    uint64_t by_counter = stretch->start_ns + scale_ticks(scan->ticks, stretch->scale);
+    uint64_t by_counter = interval->start_ns + scale_ticks(scan->ticks, interval->scale);
+    bool goes_back = timestamper->has_seen_anchor && scan->anchor_ns < interval->start_ns;
 
-    /* Times that began at zero for want of an anchor have been handed on, and so must go on. */
-    if (!dating->has_seen_anchor) {
-        dating->shift_ns += by_counter - scan->anchor_ns;
-        scan->anchor_ns = by_counter;
+    /* The counter ran ahead before a pause. cpu_stream.c holds time until uptime catches up. */
+    if (goes_back && scan->anchor_ns >= timestamper->anchor_ns)
         return;
-    }
-    /* The counter had drifted ahead by the pause, and the lane holds time until it is caught up. */
-    if (scan->anchor_ns < stretch->start_ns && scan->anchor_ns >= dating->anchor_ns)
-        return;
-    if (scan->anchor_ns < stretch->start_ns) {
-        warn_user(dating->diagnostics,
+    if (goes_back)
+        warn_user(timestamper->diagnostics,
                   "processor %" PRIu32 ": uptime goes back by %s after %s s; inferred: time went "
                   "on as the counter says",
-                  dating->processor, duration_text(stretch->start_ns - scan->anchor_ns).text,
-                  seconds_text(stretch->start_ns).text);
-        dating->shift_ns += by_counter - scan->anchor_ns;
+                  timestamper->processor, duration_text(interval->start_ns - scan->anchor_ns).text,
+                  seconds_text(interval->start_ns).text);
+    /* Times that have been delivered must continue, even if they began at zero with no anchor. */
+    if (goes_back || !timestamper->has_seen_anchor) {
+        timestamper->shift_ns += by_counter - scan->anchor_ns;
         scan->anchor_ns = by_counter;
         return;
     }
-    /* kymo's writer puts an anchor before any event that the counter alone would date wrongly. */
-    if (dating->recording->is_kymo)
+    /* kymo writes an anchor before any event whose time the counter alone would get wrong. */
+    if (timestamper->recording->is_kymo)
         return;
-
-    const struct stretch_facts facts = {dating->processor, scan->items,     scan->ticks,
-                                        stretch->start_ns, scan->anchor_ns, stretch->start_time};
-    struct repair *repair = &stretch->repair;
-    uint64_t fast_ticks =
-        plan_repair(repair, dating->recording, start, &facts, dating->diagnostics);
-
-    stretch->end_ns = facts.end_ns;
-    stretch->needs_repair = repair->step_back_gap != KYMO_TIME_WRAP || repair->longest_extra != 0 ||
-                            repair->idle_extra != 0;
-    *(stretch->needs_repair || fast_ticks != 0 ? &dating->counter_was_wrong
-                                               : &dating->counter_was_right) = true;
-    if (fast_ticks != 0)
-        stretch->scale =
-            (tick_scale)(((__uint128_t)(facts.end_ns - facts.start_ns) << 32) / fast_ticks);
+    interval->end_ns = scan->anchor_ns;
+    if (plan_repair(timestamper, start, scan->ticks, interval))
+        timestamper->counter_was_wrong = true;
+    else
+        timestamper->counter_was_right = true;
 }
 
-static void date_backwards(const struct dating *dating, const struct scan *scan,
-                           struct stretch *stretch)
+static void time_back_from_anchor(const struct timestamper *timestamper, const struct scan *scan,
+                                  struct interval *interval)
 {
-    uint64_t length = scale_ticks(scan->ticks, stretch->scale);
+    uint64_t length = scale_ticks(scan->ticks, interval->scale);
 
-    stretch->start_ns = scan->anchor_ns > length ? scan->anchor_ns - length : 0;
+    interval->start_ns = scan->anchor_ns > length ? scan->anchor_ns - length : 0;
     if (scan->crossed_gap)
-        warn_user(dating->diagnostics,
+        warn_user(timestamper->diagnostics,
                   "processor %" PRIu32 ": events between losses have no uptime of their own; "
                   "inferred: they lead up to those after them",
-                  dating->processor);
-    /* Beyond drift, which the anchor before a loss may have left. */
+                  timestamper->processor);
+    /* The margin allows for drift since the anchor before the loss. */
     if (length > scan->anchor_ns ||
-        stretch->start_ns + scale_ticks(KYMO_TIME_WRAP / 256, stretch->scale) < dating->last_ns)
-        warn_user(dating->diagnostics,
+        interval->start_ns + scale_ticks(KYMO_TIME_WRAP / 256, interval->scale) <
+            timestamper->last_ns)
+        warn_user(timestamper->diagnostics,
                   "processor %" PRIu32 ": by the counter, the events before %s s begin earlier "
                   "than they can have; their times are not reliable",
-                  dating->processor, seconds_text(scan->anchor_ns).text);
+                  timestamper->processor, seconds_text(scan->anchor_ns).text);
 }
 
-static void date_without_anchor(const struct dating *dating, const struct scan *scan,
-                                struct stretch *stretch)
+static void time_without_anchor(const struct timestamper *timestamper, const struct scan *scan,
+                                struct interval *interval)
 {
-    uint32_t gap = scan->has_time ? (scan->first_time - dating->last_time) & KYMO_TIME_MASK : 0;
+    uint32_t delta = scan->has_time ? counter_delta(timestamper->last_time, scan->first_time) : 0;
 
-    if (!dating->has_seen_anchor) {
-        warn_user(dating->diagnostics,
+    if (!timestamper->has_seen_anchor) {
+        warn_user(timestamper->diagnostics,
                   "processor %" PRIu32 " has no uptime event, so its times are relative and start "
                   "at zero",
-                  dating->processor);
+                  timestamper->processor);
         return;
     }
-    stretch->start_ns = dating->last_ns + scale_ticks(gap, stretch->scale);
-    warn_user(dating->diagnostics,
+    interval->start_ns = timestamper->last_ns + scale_ticks(delta, interval->scale);
+    warn_user(timestamper->diagnostics,
               "processor %" PRIu32 ": the events after the loss at %s s have no uptime of their "
               "own; inferred: they continue from those before",
-              dating->processor, seconds_text(dating->last_ns).text);
+              timestamper->processor, seconds_text(timestamper->last_ns).text);
 }
 
 /* kymo's events are less than a wrap after their anchor, so any whole wrap is a step back. */
-static void drop_false_wraps(struct scan *scan, struct stretch *stretch)
+static void drop_false_wraps(struct scan *scan, struct interval *interval)
 {
     uint64_t ticks = scan->after_low ? scan->ticks_before_low : scan->ticks;
 
-    stretch->steps_back = ticks >= KYMO_TIME_WRAP;
+    interval->steps_back = ticks >= KYMO_TIME_WRAP;
     scan->ticks -= ticks - ticks % KYMO_TIME_WRAP;
 }
 
-static void open_at_anchor(const struct dating *dating, struct scan *scan)
+void next_interval(struct timestamper *timestamper, const struct item_cursor *start,
+                   struct interval *interval)
 {
-    *scan = (struct scan){.items = dating->at_anchor ? ANCHOR_ITEMS : 0, .has_time = true};
-    scan->first_time = scan->last_time = dating->last_time;
-}
-
-void date_stretch(struct dating *dating, const struct item_cursor *start, struct stretch *stretch)
-{
-    uint32_t frequency = dating->recording->frequency;
-    bool from_anchor = dating->at_anchor || dating->resumes;
+    uint32_t frequency = timestamper->recording->frequency;
+    bool from_anchor = timestamper->at_anchor || timestamper->resumes;
     struct scan scan = {0};
 
-    if (from_anchor)
-        open_at_anchor(dating, &scan);
-    scan_stretch(dating, &scan);
-    scan.anchor_ns += dating->shift_ns;
-    *stretch = (struct stretch){
+    if (from_anchor) {
+        scan.items = timestamper->at_anchor ? ANCHOR_ITEMS : 0;
+        scan.has_time = true;
+        scan.first_time = scan.last_time = timestamper->last_time;
+    }
+    scan_interval(timestamper, &scan);
+    scan.anchor_ns += timestamper->shift_ns;
+    *interval = (struct interval){
         .items = scan.items,
-        .start_ns = dating->at_anchor ? dating->anchor_ns
-                    : dating->resumes ? dating->last_ns
-                                      : 0,
+        .start_ns = timestamper->at_anchor ? timestamper->anchor_ns
+                    : timestamper->resumes ? timestamper->last_ns
+                                           : 0,
         .start_time = scan.first_time,
         .scale = ((UINT64_C(1000000000) << 32) + frequency - 1) / frequency,
     };
 
-    if (from_anchor && dating->recording->is_kymo)
-        drop_false_wraps(&scan, stretch);
+    if (from_anchor && timestamper->recording->is_kymo)
+        drop_false_wraps(&scan, interval);
     if (from_anchor && scan.found_anchor)
-        date_between_anchors(dating, start, &scan, stretch);
+        time_between_anchors(timestamper, start, &scan, interval);
     else if (scan.found_anchor)
-        date_backwards(dating, &scan, stretch);
+        time_back_from_anchor(timestamper, &scan, interval);
     else if (!from_anchor)
-        date_without_anchor(dating, &scan, stretch);
-    if (!(from_anchor && scan.found_anchor) && !dating->recording->is_kymo &&
-        scan.longest_gap >= KYMO_TIME_WRAP - STEP_BACK_MAX)
-        warn_user(dating->diagnostics,
+        time_without_anchor(timestamper, &scan, interval);
+    if (!(from_anchor && scan.found_anchor) && !timestamper->recording->is_kymo &&
+        scan.longest_delta >= KYMO_TIME_WRAP - STEP_BACK_MAX)
+        warn_user(timestamper->diagnostics,
                   "processor %" PRIu32 ": a gap of %s after %s s may only be the counter stepping "
                   "back; there are no anchors on both sides to tell",
-                  dating->processor,
-                  duration_text(scale_ticks(scan.longest_gap, stretch->scale)).text,
-                  seconds_text(stretch->start_ns).text);
+                  timestamper->processor,
+                  duration_text(scale_ticks(scan.longest_delta, interval->scale)).text,
+                  seconds_text(interval->start_ns).text);
 
-    dating->has_seen_anchor |= scan.found_anchor;
-    dating->at_anchor = scan.found_anchor;
-    dating->resumes = false;
-    dating->anchor_ns = scan.found_anchor ? scan.anchor_ns : dating->anchor_ns;
-    dating->last_time = scan.has_time ? scan.last_time : dating->last_time;
-    dating->last_ns = stretch->start_ns + scale_ticks(scan.ticks, stretch->scale);
+    timestamper->has_seen_anchor |= scan.found_anchor;
+    timestamper->at_anchor = scan.found_anchor;
+    timestamper->resumes = false;
+    timestamper->anchor_ns = scan.found_anchor ? scan.anchor_ns : timestamper->anchor_ns;
+    timestamper->last_time = scan.has_time ? scan.last_time : timestamper->last_time;
+    timestamper->last_ns = interval->start_ns + scale_ticks(scan.ticks, interval->scale);
 }

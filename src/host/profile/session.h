@@ -2,8 +2,8 @@
 #ifndef KYMO_HOST_PROFILE_SESSION_H
 #define KYMO_HOST_PROFILE_SESSION_H
 
-#include "host/decode/read_ahead.h"
-#include "host/decode/recording_set.h"
+#include "host/decode/recording.h"
+#include "host/decode/replay.h"
 #include "host/profile/analysis.h"
 #include "host/symbols/symbols.h"
 

@@ -1,11 +1,12 @@
-/* Merges the events of several processes. */
+/* Merges the events of several processes by time. */
+#include "host/decode/merge.h"
 #include "host/profile/session.h"
 
 #include <stdlib.h>
 
 #define EVENTS_AT_ONCE 256u
 
-struct process_events {
+struct open_process {
     struct replay *replay;
     size_t next;
     size_t count;
@@ -13,131 +14,109 @@ struct process_events {
     struct attribution attributions[EVENTS_AT_ONCE];
 };
 
-struct strand {
+struct merge_input {
     const struct session *process;
-    /* Of its next event. */
-    uint64_t ns;
-    /* NULL until the walk reaches its first event. */
-    struct process_events *open;
+    /* To save memory, a process is open only from its first event to its last. */
+    struct open_process *open;
 };
 
-/* The strand with the earliest event is at the root. */
-typedef LIST(struct strand) strand_heap;
-
-static bool comes_before(const struct strand *a, const struct strand *b)
+static uint64_t first_event_ns(const struct session *process)
 {
-    return a->ns != b->ns ? a->ns < b->ns : a->process->position < b->process->position;
-}
-
-/* Past the end of the heap if there is none. */
-static size_t earlier_child(const strand_heap *heap, size_t parent)
-{
-    size_t child = 2 * parent + 1;
-
-    return child +
-           (child + 1 < heap->count && comes_before(&heap->items[child + 1], &heap->items[child]));
-}
-
-static void settle(strand_heap *heap, size_t at)
-{
-    const struct strand sinking = heap->items[at];
-
-    for (size_t child; (child = earlier_child(heap, at)) < heap->count &&
-                       comes_before(&heap->items[child], &sinking);
-         at = child)
-        heap->items[at] = heap->items[child];
-    heap->items[at] = sinking;
-}
-
-static void add_strand(strand_heap *heap, const struct session *process)
-{
-    /* The walk says it all again. */
-    struct diagnostics unheard = {0};
-    struct replay *replay = replay_open(process->recording, IN_TIME_ORDER, &unheard);
+    /* The real replay gives the same warnings again. */
+    struct diagnostics ignored = {0};
+    struct replay *replay = replay_open(process->recording, IN_TIME_ORDER, &ignored);
     struct event first = {0};
 
     replay_next(replay, &first, 1);
-    *LIST_ADD(*heap) = (struct strand){process, first.ns, NULL};
     replay_close(replay);
-    diagnostics_free(&unheard);
+    diagnostics_free(&ignored);
+    return first.ns;
 }
 
-static void close_strand(struct strand *strand)
+static void close_input(struct merge_input *input)
 {
-    if (strand->open != NULL)
-        replay_close(strand->open->replay);
-    free(strand->open);
+    if (input->open != NULL)
+        replay_close(input->open->replay);
+    free(input->open);
+    input->open = NULL;
 }
 
-/* False at the end of its events. */
-static bool advance(struct strand *strand)
+/* Opens the process if need be. Returns its next event, or NULL at its end. */
+static const struct event *peek_input(struct merge_input *input)
 {
-    const struct session *process = strand->process;
+    const struct session *process = input->process;
 
-    if (strand->open == NULL) {
-        strand->open = allocate(1, sizeof *strand->open);
-        strand->open->replay = replay_open(process->recording, IN_TIME_ORDER, process->diagnostics);
+    if (input->open == NULL) {
+        input->open = allocate(1, sizeof *input->open);
+        input->open->replay = replay_open(process->recording, IN_TIME_ORDER, process->diagnostics);
     }
 
-    struct process_events *open = strand->open;
+    struct open_process *open = input->open;
 
     if (open->next == open->count) {
         open->next = 0;
         open->count = replay_next(open->replay, open->events, EVENTS_AT_ONCE);
         analysis_feed(process->analysis, open->events, open->count, open->attributions);
     }
-    strand->ns = open->events[open->next].ns;
-    return open->count != 0;
+    return open->count != 0 ? &open->events[open->next] : NULL;
 }
 
-/* Hands on the root's events, up to the next of another process. */
-static bool hand_on(const strand_heap *heap, process_sink *sink, void *context)
+/* Gives the sink the input's next event, and any more of its batch that are before `until_ns`. */
+static bool deliver(const struct merge_input *input, uint64_t until_ns, process_sink *sink,
+                    void *context)
 {
-    const struct strand *root = &heap->items[0];
-    struct process_events *open = root->open;
-    size_t rival = earlier_child(heap, 0);
+    struct open_process *open = input->open;
     size_t start = open->next++;
 
-    while (open->next < open->count &&
-           (rival >= heap->count || open->events[open->next].ns < heap->items[rival].ns))
+    while (open->next < open->count && open->events[open->next].ns < until_ns)
         open->next++;
-    return sink(context, root->process, &open->events[start], &open->attributions[start],
+    return sink(context, input->process, &open->events[start], &open->attributions[start],
                 open->next - start);
 }
 
-static bool merge(const struct session *first, process_sink *sink, void *context)
+static bool merge_processes(const struct session *first, process_sink *sink, void *context)
 {
-    strand_heap heap = {0};
-    bool goes_on = true;
+    LIST(struct merge_input) inputs = {0};
+    bool ok = true;
 
     for (const struct session *process = first; process != NULL; process = process->next)
-        add_strand(&heap, process);
-    for (size_t at = heap.count / 2; at-- > 0;)
-        settle(&heap, at);
-    while (goes_on && heap.count != 0) {
-        goes_on = heap.items[0].open == NULL || hand_on(&heap, sink, context);
-        if (!advance(&heap.items[0])) {
-            close_strand(&heap.items[0]);
-            heap.items[0] = heap.items[--heap.count];
-        }
-        settle(&heap, 0);
+        LIST_ADD(inputs)->process = process;
+
+    struct merge merge = merge_init(inputs.count);
+
+    for (size_t i = 0; i < inputs.count; i++)
+        merge_set(&merge, i, first_event_ns(inputs.items[i].process));
+    for (size_t i; ok && merge_first(&merge, &i);) {
+        struct merge_input *input = &inputs.items[i];
+
+        /* Without this input, the merge has the time of the next event of any other. */
+        merge_remove(&merge, i);
+        ok = input->open == NULL || deliver(input, merge_first_ns(&merge), sink, context);
+
+        const struct event *next = peek_input(input);
+
+        if (next != NULL)
+            merge_set(&merge, i, next->ns);
+        else
+            close_input(input);
     }
-    for (size_t i = 0; i < heap.count; i++)
-        close_strand(&heap.items[i]);
-    free(heap.items);
-    return goes_on && first->diagnostics->error == NULL;
+    for (size_t i = 0; i < inputs.count; i++)
+        close_input(&inputs.items[i]);
+    free(inputs.items);
+    free(merge.nodes);
+    return ok && first->diagnostics->error == NULL;
 }
 
-struct lone_walk {
+struct single_walk {
     const struct session *process;
     process_sink *sink;
     void *context;
 };
 
-static bool pass_on(void *context, const struct event *events,
-                    const struct attribution *attributions, size_t count)
+static bool call_sink(void *context, const struct event *events,
+                      const struct attribution *attributions, size_t count)
 {
-    const struct lone_walk *walk = context;
+    const struct single_walk *walk = context;
 
     return walk->sink(walk->context, walk->process, events, attributions, count);
 }
@@ -145,6 +124,6 @@ static bool pass_on(void *context, const struct event *events,
 bool walk_processes(const struct session *first, process_sink *sink, void *context)
 {
     return first->next != NULL
-               ? merge(first, sink, context)
-               : walk_events(first, pass_on, &(struct lone_walk){first, sink, context});
+               ? merge_processes(first, sink, context)
+               : walk_events(first, call_sink, &(struct single_walk){first, sink, context});
 }

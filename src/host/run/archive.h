@@ -43,8 +43,8 @@ struct blob archive_finish(struct archive *archive, const struct note_list *note
                            struct diagnostics *diagnostics);
 
 /*
- * Checkpoints keep the file of -o current. A thread writes them, so that a slow disk blocks nothing
- * else. All signals must be blocked.
+ * checkpoints.c. Checkpoints keep the file of -o current. A thread writes them, so that a slow disk
+ * blocks nothing else. All signals must be blocked.
  */
 struct checkpoints *checkpoints_open(const char *path);
 

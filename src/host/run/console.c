@@ -1,4 +1,5 @@
-#include "host/run/console.h"
+/* A standard error that never blocks: lines are queued, and a thread writes them. */
+#include "host/run/launch.h"
 
 #include "host/util/memory.h"
 

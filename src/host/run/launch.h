@@ -6,6 +6,7 @@
 #include "host/util/diagnostics.h"
 
 #include <signal.h>
+#include <stdbool.h>
 #include <sys/types.h>
 
 struct launch {
@@ -59,8 +60,8 @@ void take_default_action(int number);
 int end_as_command_did(const struct launch *launch);
 
 /*
- * Starts a thread that forwards signals to `command`, which is a child. All signals must be
- * blocked. `witness` is the path of signal-witness. Returns NULL on an error.
+ * signal_forwarder.c. Starts a thread that forwards signals to `command`, which is a child. All
+ * signals must be blocked. `witness` is the path of signal-witness. Returns NULL on an error.
  */
 struct forwarder *forwarder_open(pid_t command, char *const *arguments, const char *witness,
                                  struct diagnostics *diagnostics);
@@ -70,5 +71,17 @@ int forwarder_descriptor(const struct forwarder *forwarder);
 
 /* Waits for the command to end, and returns its wait status. */
 int forwarder_close(struct forwarder *forwarder);
+
+/*
+ * console.c. Replaces `stderr` with a queue that never blocks, unless no thread can be started. All
+ * signals must be blocked.
+ */
+void console_open(void);
+
+/* True if so much is queued that optional output should be dropped. */
+bool console_is_behind(void);
+
+/* Waits until all is written. If the reader stalls for a second, a child writes the rest. */
+void console_close(void);
 
 #endif

@@ -4,7 +4,6 @@
 #include "host/proc/processes.h"
 #include "host/region/region_files.h"
 #include "host/run/archive.h"
-#include "host/run/console.h"
 #include "host/run/launch.h"
 #include "host/run/preload.h"
 #include "host/run/process_tree.h"

@@ -12,7 +12,7 @@ bool relay_start(struct relay *relay, void *(*helper)(void *), void *argument)
     if (sched_getaffinity(0, sizeof processors, &processors) == 0 && CPU_COUNT(&processors) < 2)
         return false;
     *relay = (struct relay){.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
-    /* Signals stay with the main thread, which holds them back where it must. */
+    /* The helper blocks all signals, so that the main thread alone decides when they arrive. */
     sigfillset(&every_signal);
     pthread_sigmask(SIG_BLOCK, &every_signal, &before);
 
@@ -48,8 +48,8 @@ bool relay_next_full(struct relay *relay, size_t *slot)
     return has_one;
 }
 
-/* Waking is slow, so a side that waits is woken only once half of the slots are ready for it. */
-static void pass_on(struct relay *relay, size_t *count)
+/* Waking is slow, so a thread that waits is woken only once half of the slots are ready for it. */
+static void advance(struct relay *relay, size_t *count)
 {
     pthread_mutex_lock(&relay->lock);
     ++*count;
@@ -63,12 +63,12 @@ static void pass_on(struct relay *relay, size_t *count)
 
 void relay_filled(struct relay *relay)
 {
-    pass_on(relay, &relay->filled);
+    advance(relay, &relay->filled);
 }
 
 void relay_emptied(struct relay *relay)
 {
-    pass_on(relay, &relay->emptied);
+    advance(relay, &relay->emptied);
 }
 
 bool relay_runs_low(struct relay *relay)

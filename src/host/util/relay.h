@@ -1,4 +1,7 @@
-/* Hands numbered slots from one thread to another and back, in order. The slots are the user's. */
+/*
+ * A bounded queue between a producer thread and a consumer thread. It passes only the numbers of
+ * slots, whose contents belong to its user.
+ */
 #ifndef KYMO_HOST_UTIL_RELAY_H
 #define KYMO_HOST_UTIL_RELAY_H
 
@@ -17,21 +20,21 @@ struct relay {
     bool is_closed;
 };
 
-/* Starts `helper` as one side. False if there is no second processor or no thread to be had. */
+/* Starts `helper` as one of the two. False if there is no second processor, or no thread. */
 bool relay_start(struct relay *relay, void *(*helper)(void *), void *argument);
 
-/* Waits for a slot to fill. False once the relay is closed. */
+/* For the producer: waits for an empty slot. False once the relay is closed. */
 bool relay_next_empty(struct relay *relay, size_t *slot);
 void relay_filled(struct relay *relay);
 
-/* Waits for a slot to empty. False once the relay is closed and all are empty. */
+/* For the consumer: waits for a full slot. False once the relay is closed and none is left. */
 bool relay_next_full(struct relay *relay, size_t *slot);
 void relay_emptied(struct relay *relay);
 
-/* Whether the side that empties is the faster just now. */
+/* True if fewer than half of the slots are full, so the consumer has time to spare. */
 bool relay_runs_low(struct relay *relay);
 
-/* For either side. */
+/* Either thread may close it. */
 void relay_close(struct relay *relay);
 
 /* Closes the relay, and waits for the helper to end. */

@@ -1,7 +1,12 @@
-/* Checks the blocks of a stream that kymo wrote, and finds the way back in after damage. */
+/*
+ * Decides which bytes of a stream can be trusted. kymo's streams have blocks with checksums, and
+ * reading resumes at the next sync record after damage. RTEMS's have none, so only their end can be
+ * checked.
+ */
 #include "host/decode/framing.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 enum block_state {
     BLOCK_WHOLE,
@@ -60,7 +65,7 @@ static struct block check_block(struct item_reader *reader, uint64_t start)
     return (struct block){BLOCK_CUT, .end = offset};
 }
 
-/* Where a file holds several processes, a block that is whole may still be another's. */
+/* In a file of several processes, a block that is whole may still belong to another one. */
 static bool is_own_block(const struct framing *framing, struct block block)
 {
     const struct part *part = framing->recording->source.part;
@@ -72,7 +77,7 @@ static bool is_own_block(const struct framing *framing, struct block block)
     return block.index < part->checks.count && part->checks.items[block.index] == block.check;
 }
 
-/* The end of the first sync record at any byte from `offset` on, or 0 if there is none. */
+/* Returns the end of the first sync record at any byte from `offset` on, or 0 if there is none. */
 static uint64_t find_sync_record(struct item_reader *reader, uint64_t offset)
 {
     struct item item;
@@ -87,8 +92,7 @@ static uint64_t find_sync_record(struct item_reader *reader, uint64_t offset)
     return 0;
 }
 
-/* A block that was cut cannot be checked. A file has nothing better, but a capture can do without.
- */
+/* A cut block cannot be checked. A stopped capture drops it, and a file is read with a warning. */
 static void frame_cut_block(struct framing *framing, uint64_t start)
 {
     const struct source *source = &framing->recording->source;
@@ -103,20 +107,20 @@ static void frame_cut_block(struct framing *framing, uint64_t start)
     frame_items(framing, start, source->stream.size);
 }
 
-uint64_t check_header_block(struct framing *framing, uint64_t body)
+uint64_t check_header_block(struct item_reader *reader, uint64_t body, bool may_grow,
+                            struct diagnostics *diagnostics)
 {
-    struct block block = check_block(framing->reader, KYMO_STREAM_PREFIX_SIZE);
+    struct block block = check_block(reader, KYMO_STREAM_PREFIX_SIZE);
 
     if (block.state == BLOCK_WHOLE && block.end >= body)
         return block.end;
-    if (block.state != BLOCK_CUT || !framing->is_live)
-        fail_with(framing->diagnostics, "%s: the header is %s",
-                  source_place(&framing->recording->source, body).text,
+    if (block.state != BLOCK_CUT || !may_grow)
+        fail_with(diagnostics, "%s: the header is %s", source_place(reader->source, body).text,
                   block.state == BLOCK_CUT ? "cut short" : "damaged: its checksum is wrong");
     return 0;
 }
 
-bool frame_blocks_from(struct framing *framing, uint64_t *next)
+bool frame_blocks(struct framing *framing, uint64_t *next)
 {
     const struct recording *recording = framing->recording;
     const struct source *source = &recording->source;
@@ -132,7 +136,7 @@ bool frame_blocks_from(struct framing *framing, uint64_t *next)
             return false;
         }
         block = check_block(framing->reader, start);
-        if (block.state == BLOCK_CUT && framing->is_live)
+        if (block.state == BLOCK_CUT && recording->is_live)
             return true;
         if (block.state == BLOCK_WHOLE && is_own_block(framing, block)) {
             if (block.index != expected && !framing->after_damage) {
@@ -142,7 +146,7 @@ bool frame_blocks_from(struct framing *framing, uint64_t *next)
                                 source_place(source, start).text, block.index, expected);
                 frame_gap(framing);
             }
-            /* One that was already read would give its events twice. */
+            /* Skip a block that was already read, or its events would come twice. */
             if (block.index - expected > UINT32_MAX / 2)
                 continue;
             if (!frame_items(framing, start, block.end))
@@ -168,13 +172,13 @@ bool frame_blocks_from(struct framing *framing, uint64_t *next)
     return true;
 }
 
-void frame_blocks(struct framing *framing, uint64_t body)
+static void frame_kymo_stream(struct framing *framing, uint64_t body)
 {
     const struct metadata *metadata = &framing->recording->metadata;
     const struct source *source = &framing->recording->source;
-    uint64_t next = check_header_block(framing, body);
+    uint64_t next = check_header_block(framing->reader, body, false, framing->diagnostics);
 
-    if (next == 0 || !frame_blocks_from(framing, &next) || framing->after_damage)
+    if (next == 0 || !frame_blocks(framing, &next) || framing->after_damage)
         return;
     if (metadata->expects_totals && !metadata->has_totals)
         warn_damage(framing->diagnostics, "%s: the recording is cut short, and has no totals",
@@ -182,4 +186,66 @@ void frame_blocks(struct framing *framing, uint64_t body)
     else if (source->part != NULL && framing->last_block + 1 < source->part->checks.count)
         warn_damage(framing->diagnostics, "%s: the recording is cut short",
                     source_place(source, source->stream.size).text);
+}
+
+static bool is_text(struct item_reader *reader, uint64_t offset)
+{
+    const uint8_t *bytes;
+    bool is_all_text = read_items(reader, offset, &bytes) != 0;
+
+    for (uint32_t i = 0; is_all_text && i < reader->format.size; i++)
+        is_all_text = (bytes[i] >= ' ' && bytes[i] <= '~') || bytes[i] == '\r' || bytes[i] == '\n';
+    return is_all_text;
+}
+
+/* Console output after a raw stream would otherwise be taken for events. */
+static uint64_t find_trailing_text(struct item_reader *reader, uint64_t body, uint64_t end)
+{
+    uint64_t start = end;
+
+    while (start > body && is_text(reader, start - reader->format.size))
+        start -= reader->format.size;
+    /* One item in some thousands is all text by chance. */
+    return end - start > reader->format.size || end != reader->source->stream.size ? start : end;
+}
+
+static void frame_rtems_stream(struct framing *framing, uint64_t body)
+{
+    struct recording *recording = framing->recording;
+    const struct source *source = &recording->source;
+    uint64_t whole = source->stream.size - (source->stream.size - body) % recording->format.size;
+    uint64_t end = source->was_stopped ? whole : find_trailing_text(framing->reader, body, whole);
+
+    if (!frame_items(framing, body, end))
+        return;
+    if (source->was_stopped) {
+        recording->whole_size = whole;
+        if (framing->processor != NO_INDEX) {
+            recording->stopped_in_chunk = framing->processors[framing->processor].expected != 0;
+            framing->processors[framing->processor].expected = 0;
+        }
+    } else if (source->first_line != 0 && framing->diagnostics->damaged) {
+        /* The log's own warning has the cause and the line. */
+        return;
+    } else if (end != source->stream.size) {
+        warn_damage(framing->diagnostics, "%s: %s", source_place(source, end).text,
+                    end != whole ? "text follows the stream, and is left out"
+                                 : "the stream is cut short inside an item");
+        return;
+    }
+    for (uint32_t i = 0; i < recording->processor_count; i++)
+        check_chunk_is_whole(framing, i, end);
+}
+
+void frame_stream(struct recording *recording, struct item_reader *reader, uint64_t body)
+{
+    struct framing framing;
+
+    framing_init(&framing, recording, reader, reader->diagnostics);
+    if (recording->is_kymo)
+        frame_kymo_stream(&framing, body);
+    else
+        frame_rtems_stream(&framing, body);
+    framing_finish(&framing);
+    free(framing.processors);
 }
