@@ -1,5 +1,5 @@
 /* write_manual TEMPLATE OUTPUT: fills in the man page's commands and options from kymo's tables. */
-#include "cli/option_table.h"
+#include "cli/options.h"
 
 #include <ctype.h>
 #include <stdlib.h>

@@ -17,7 +17,7 @@ struct cleaning {
     bool *is_found;
 };
 
-/* Zero unless it is a process id, with or without the scheme. */
+/* Parses "N" or "pid:N". Returns 0 for anything else. */
 static pid_t pid_of(const char *source)
 {
     size_t scheme = strlen(PID_SCHEME);

@@ -1,7 +1,6 @@
-#include "cli/completion.h"
-
-#include "cli/option_table.h"
+/* Completes a command line for the shells. */
 #include "cli/option_values.h"
+#include "cli/options.h"
 #include "host/region/region_files.h"
 #include "host/run/preload.h"
 #include "host/util/text.h"
@@ -9,11 +8,12 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* `stem` is the length of that part of the typed word which comes before the candidate. */
-static void offer(const char *typed, size_t stem, const char *candidate, const char *description)
+/* Prints a candidate if it matches. The first `prefix_length` bytes of `typed` come before it. */
+static void offer(const char *typed, size_t prefix_length, const char *candidate,
+                  const char *description)
 {
-    if (strncmp(candidate, typed + stem, strlen(typed + stem)) == 0)
-        printf("%.*s%s\t%s\n", (int)stem, typed, candidate, description);
+    if (strncmp(candidate, typed + prefix_length, strlen(typed + prefix_length)) == 0)
+        printf("%.*s%s\t%s\n", (int)prefix_length, typed, candidate, description);
 }
 
 static void offer_commands(const char *typed)
@@ -56,22 +56,23 @@ static void offer_processes(const char *typed)
     path_list_free(&paths);
 }
 
-static const char *complete_value(int id, const char *typed, size_t stem)
+static const char *complete_value(int id, const char *typed, size_t prefix_length)
 {
     const char *value = known_options[id].value;
     const char *comma = strrchr(typed, ',');
 
     for (size_t i = 0; id == OPTION_TO && convert_format_name(i) != NULL; i++)
-        offer(typed, stem, convert_format_name(i), "");
+        offer(typed, prefix_length, convert_format_name(i), "");
     for (size_t i = 0; id == OPTION_EVENTS && i < KYMO_EVENT_CLASSES; i++)
-        offer(typed, comma != NULL ? (size_t)(comma + 1 - typed) : stem, event_class_names[i], "");
+        offer(typed, comma != NULL ? (size_t)(comma + 1 - typed) : prefix_length,
+              event_class_names[i], "");
     if (id == OPTION_EVENTS)
-        offer(typed, stem, "all", "");
+        offer(typed, prefix_length, "all", "");
     return value != NULL && (strcmp(value, "FILE") == 0 || strcmp(value, "PATH") == 0) ? "files"
                                                                                        : "nothing";
 }
 
-/* The option that the first `length` bytes of `word` name, or -1. */
+/* Returns the option that the first `length` bytes of `word` name, or -1. */
 static int find_option(const struct command *command, const char *word, size_t length)
 {
     for (int id = 0; word[0] == '-' && id < OPTION_COUNT; id++) {
@@ -86,25 +87,25 @@ static int find_option(const struct command *command, const char *word, size_t l
     return -1;
 }
 
-/* What the words before the one that is being typed come to. */
-struct line {
+/* What the words before the one that is being typed mean. */
+struct parsed_line {
     /* The option whose value comes next, or -1. */
-    int open_option;
+    int pending_option;
     /* The index of the first word that is neither an option nor its value, or 0. */
     int first_operand;
     bool has_dashes;
 };
 
-static struct line read_line(const struct command *command, int count, char **words)
+static struct parsed_line parse_line(const struct command *command, int count, char **words)
 {
-    struct line line = {.open_option = -1};
+    struct parsed_line line = {.pending_option = -1};
 
     for (int i = 1; i < count; i++) {
         int id = find_option(command, words[i], strlen(words[i]));
-        bool is_value = line.open_option == OPTION_EVENTS ? parse_classes(words[i]) != 0
-                                                          : line.open_option >= 0;
+        bool is_value = line.pending_option == OPTION_EVENTS ? parse_classes(words[i]) != 0
+                                                             : line.pending_option >= 0;
 
-        line.open_option = -1;
+        line.pending_option = -1;
         if (is_value)
             continue;
         if (line.has_dashes || words[i][0] != '-' || words[i][1] == '\0')
@@ -112,12 +113,12 @@ static struct line read_line(const struct command *command, int count, char **wo
         else if (strcmp(words[i], "--") == 0)
             line.has_dashes = true;
         else if (id >= 0 && known_options[id].value != NULL)
-            line.open_option = id;
+            line.pending_option = id;
     }
     return line;
 }
 
-static const char *complete_source(const struct command *command, struct line line,
+static const char *complete_source(const struct command *command, struct parsed_line line,
                                    const char *typed)
 {
     if (command->source_use == SOURCE_MANY) {
@@ -135,7 +136,7 @@ static const char *complete_source(const struct command *command, struct line li
 
 static void complete_command(const struct command *command, int last, char **words)
 {
-    const struct line line = read_line(command, last, words);
+    const struct parsed_line line = parse_line(command, last, words);
     const char *typed = words[last];
     size_t name_length = strcspn(typed, "=");
     int id = typed[name_length] == '=' ? find_option(command, typed, name_length) : -1;
@@ -144,9 +145,9 @@ static void complete_command(const struct command *command, int last, char **wor
 
     if (runs && line.first_operand != 0) {
         printf("command %d\n", line.first_operand);
-    } else if (line.open_option >= 0 &&
-               (!is_option || needs_value(&known_options[line.open_option]))) {
-        puts(complete_value(line.open_option, typed, 0));
+    } else if (line.pending_option >= 0 &&
+               (!is_option || needs_value(&known_options[line.pending_option]))) {
+        puts(complete_value(line.pending_option, typed, 0));
     } else if (is_option && id >= 0) {
         puts(complete_value(id, typed, name_length + 1));
     } else if (is_option) {

@@ -1,9 +1,29 @@
-#include "cli/help.h"
-
-#include "cli/option_table.h"
+/* The list of commands, and what --help prints about them. */
+#include "cli/options.h"
 #include "host/util/table.h"
 
 #include <stdlib.h>
+
+const struct command *const commands[] = {&run_program_command,
+                                          &report_command,
+                                          &print_command,
+                                          &convert_command,
+                                          &save_command,
+                                          &ps_command,
+                                          &top_command,
+                                          &metrics_command,
+                                          &clean_command,
+                                          &rtems_record_lttng_command,
+                                          NULL};
+
+const struct command *find_command(const char *name)
+{
+    const struct command *const *each = commands;
+
+    while (*each != NULL && strcmp((*each)->name, name) != 0)
+        each++;
+    return *each;
+}
 
 void print_overview(FILE *out)
 {

@@ -1,6 +1,4 @@
-#include "cli/command.h"
-#include "cli/completion.h"
-#include "cli/help.h"
+#include "cli/options.h"
 
 static int unknown_command(const char *name)
 {

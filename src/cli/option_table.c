@@ -1,4 +1,4 @@
-#include "cli/option_table.h"
+#include "cli/options.h"
 
 const struct known_option known_options[OPTION_COUNT] = {
     [OPTION_JSON] = {"json", 0, NULL, "write JSON"},

@@ -1,6 +1,6 @@
 #include "cli/option_values.h"
 
-#include "cli/option_table.h"
+#include "cli/options.h"
 #include "host/run/preload.h"
 
 #include <ctype.h>

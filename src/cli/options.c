@@ -1,14 +1,13 @@
+/* Parses a command line. */
 #include "cli/options.h"
 
-#include "cli/help.h"
-#include "cli/option_table.h"
 #include "cli/option_values.h"
 #include "host/sampler/watcher.h"
 
 #include <getopt.h>
 #include <stdlib.h>
 
-/* getopt gives long options as their id plus this, to keep them apart from letters. */
+/* getopt returns this plus the id for a long option, so that it cannot be taken for a letter. */
 #define FIRST_LONG 256
 
 /* Bounds of different kinds can be compared only once the source is read. */
@@ -21,7 +20,7 @@ static bool are_in_order(struct time_bound since, struct time_bound until)
 static void list_options(const struct command *command, struct option *longs, char *letters)
 {
     *longs++ = (struct option){"help", no_argument, NULL, 'h'};
-    /* A command's own options are not kymo's. */
+    /* With "+", getopt stops at the command to run, whose options are not kymo's. */
     letters = stpcpy(letters, command->source_use == SOURCE_IS_COMMAND ? "+:h" : ":h");
     for (int id = 0; id < OPTION_COUNT; id++) {
         if (!takes_option(command, id))

@@ -16,7 +16,7 @@ static enum exit_status run(struct session *session, const struct options *optio
     struct options receiving = *options;
     int file = saved_stream_begin(options->output, options->source, session->diagnostics);
 
-    /* A long capture goes straight to its own disk, and not through TMPDIR. */
+    /* A capture is written straight to the output's file system, as TMPDIR may be too small. */
     receiving.source_choice.capture_file = &file;
 
     bool is_open = file >= 0 && open_session(session, &receiving);

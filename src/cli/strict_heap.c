@@ -1,6 +1,6 @@
 /*
- * In the command, no allocation fails and returns. libdw, json-c and stdio would otherwise crash,
- * or go on with names and text left out. The next allocator still does the work, and frees.
+ * Wraps malloc, calloc and realloc so that kymo exits with a message when memory runs out. libdw,
+ * json-c and stdio would otherwise crash, or silently leave out names and text.
  */
 #include "host/util/memory.h"
 
@@ -18,7 +18,7 @@
 
 static void *required(void *memory, bool is_empty)
 {
-    /* What runs at exit may allocate too. */
+    /* Exit handlers may allocate too, and must not exit again. */
     static _Thread_local bool is_exiting;
 
     if (memory != NULL || is_empty || is_exiting)
@@ -36,7 +36,7 @@ void *calloc(size_t nmemb, size_t size)
 {
     static _Thread_local volatile bool is_inside;
 
-    /* Before glibc 2.34, dlsym calls this, and can do without. */
+    /* Before glibc 2.34, dlsym calls calloc, and copes if that fails. */
     if (is_inside)
         return NULL;
     is_inside = true;
