@@ -33,7 +33,7 @@ ALWAYS_INLINE size_t count_plain_items(struct item_format format, const struct d
 {
     size_t plain = 0;
 
-#pragma GCC unroll 4
+#pragma GCC unroll 8
     for (; plain < count; plain++, bytes += format.size) {
         uint32_t word = item_word(format, bytes);
 

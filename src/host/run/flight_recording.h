@@ -17,8 +17,7 @@ struct stall_events {
     LIST(struct excerpt) list;
 };
 
-/* Copies the events before a run that is or may become a stall. A repeat only updates its length.
- */
+/* Copies the events before a run that may become a stall. A repeat only updates its length. */
 void keep_stall_events(struct stall_events *excerpts, const struct kymo_region_view *live,
                        uint64_t start_ns, uint64_t length_ns);
 void stall_events_free(struct stall_events *excerpts);

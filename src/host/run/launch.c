@@ -188,9 +188,7 @@ bool launch_in_place(struct launch *launch, char *const *arguments, environment_
     if (watcher < 0)
         return fail_to_run(launch, arguments[0], errno, diagnostics);
     if (watcher == 0) {
-        /*
-         * In its own session, the watcher survives a kill of the command's group and can report it.
-         */
+        /* In its own session, it survives a kill of the command's group and can report that. */
         setsid();
         close_inherited_descriptors();
         launch->is_beside = true;

@@ -1,12 +1,10 @@
-/* Runs the command as if kymo were not there: with the same pid, descriptors, signals and status.
- */
+/* Runs the command as if kymo were not there: the same pid, descriptors, signals and status. */
 #ifndef KYMO_HOST_RUN_LAUNCH_H
 #define KYMO_HOST_RUN_LAUNCH_H
 
 #include "host/util/diagnostics.h"
 
 #include <signal.h>
-#include <stdbool.h>
 #include <sys/types.h>
 
 struct launch {

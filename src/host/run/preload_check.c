@@ -26,7 +26,7 @@ struct program {
     unsigned elf_class;
     unsigned machine;
     bool has_loader;
-    /* A soname tells the dynamic loader, which has no PT_INTERP either, from a static program. */
+    /* The dynamic loader has no PT_INTERP either, but unlike a static program it has a soname. */
     bool has_soname;
 };
 

@@ -120,9 +120,7 @@ static bool read_witness(struct forwarder *forwarder, enum witness_place place)
     return has_answered || witness->socket < 0;
 }
 
-/*
- * Queries each witness, since on a busy machine it may have a signal that it has not yet reported.
- */
+/* Waits for each witness to catch up, as on a busy machine it may be slow to report a signal. */
 static void sync_witnesses(struct forwarder *forwarder)
 {
     for (enum witness_place place = 0; place < WITNESSES; place++) {
