@@ -6,7 +6,7 @@
 #include "host/export/saved_stream.h"
 #include "host/export/words.h"
 #include "host/model/rows.h"
-#include "host/run/console.h"
+#include "host/run/launch.h"
 #include "host/run/supervisor.h"
 #include "host/util/table.h"
 
