@@ -48,7 +48,7 @@ static void print_stall(void *context, const struct stall *stall, const struct s
 
     char *why = stall->cause != CAUSE_UNKNOWN ? stall_summary(stall) : copy_text("not sampled");
 
-    print_line(stderr, "kymo: %s[%" PRIu64 "] %s for %s in %s: %s (began %s)", owner->process,
+    print_line(stderr, "kymo: %s[%" PRIu64 "] %s for %s in %s: %s; began %s", owner->process,
                owner->pid, stall->run.is_open ? "has been stalled" : "stalled",
                duration_text(stall->run.duration_ns).text, owner->task, why,
                local_time_text(owner->unix_ns).text);

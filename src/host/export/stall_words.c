@@ -84,6 +84,11 @@ char *cause_text(const struct stall *stall)
                        stall->call.text[0] != '\0' ? " in " : "", stall->call.text);
 }
 
+static uint64_t percent_of(uint64_t ns, const struct stall *stall)
+{
+    return (share_of(200, ns, explained_ns(stall)) + 1) / 2;
+}
+
 char *split_text(const struct stall *stall)
 {
     struct text_buffer buffer;
@@ -91,7 +96,7 @@ char *split_text(const struct stall *stall)
     unsigned count = 0;
 
     for (enum cause cause = CAUSE_COMPUTING; cause < CAUSES; cause++) {
-        uint64_t percent = (share_of(200, stall->cause_ns[cause], explained_ns(stall)) + 1) / 2;
+        uint64_t percent = percent_of(stall->cause_ns[cause], stall);
 
         if (percent >= MIXED_PERCENT)
             fprintf(out, "%s%" PRIu64 "%% %s", count++ != 0 ? ", " : "", percent,
@@ -138,6 +143,22 @@ static void print_frame(const struct frame *frame, bool is_first, FILE *out)
         fprintf(out, " (%s:%" PRIu32 ")", basename(frame->file), frame->line);
 }
 
+static void print_branches(const struct stall *stall, FILE *out)
+{
+    struct branch branches[BRANCHES_MAX];
+    size_t count = find_branches(stall, branches);
+    const char *joint = ", with";
+
+    for (size_t i = 0; i < count; i++) {
+        if (branches[i].entry != NULL) {
+            fprintf(out, "%s %" PRIu64 "%% in ", joint, percent_of(branches[i].weight_ns, stall));
+            print_frame(branches[i].entry, false, out);
+            joint = " and";
+        }
+        stack_release(branches[i].stack);
+    }
+}
+
 char *stall_summary(const struct stall *stall)
 {
     const struct stack *stack = stall->stack;
@@ -170,6 +191,7 @@ char *stall_summary(const struct stall *stall)
               out);
         print_frame(shown[i], i == 0, out);
     }
+    print_branches(stall, out);
     free(cause);
     return text_buffer_close(&buffer);
 }

@@ -99,6 +99,9 @@ struct branch {
     /* The call, if most of it was blocked. */
     struct call_name call;
     const struct stack *stack;
+    /* The frame of that stack where it parts from the others, or NULL for their caller's own work.
+     */
+    const struct frame *entry;
 };
 
 #define BRANCHES_MAX 3u

@@ -156,10 +156,14 @@ size_t find_branches(const struct stall *stall, struct branch branches[BRANCHES_
         set = heaviest_subset(stall, rest, keys);
         if (weight_of(stall, set) < least_ns)
             break;
-        is_news |= keys[__builtin_ctzll(set)] != NO_FUNCTION;
+
+        const struct stack *stack = find_typical(stall, set, &(sample_set){0});
+        bool has_entry = keys[__builtin_ctzll(set)] != NO_FUNCTION;
+
+        is_news |= has_entry;
         branches[count++] = (struct branch){weight_of(stall, set),
                                             heaviest_sample(stall, in_main_call(stall, set))->call,
-                                            find_typical(stall, set, &(sample_set){0})};
+                                            stack, has_entry ? outer_frame(stack, depth) : NULL};
     }
     while (!is_news && count > 0)
         stack_release(branches[--count].stack);

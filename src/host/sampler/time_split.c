@@ -24,6 +24,9 @@ void add_reading(struct time_split *split, const struct thread_state *state)
             state->read_ns - before->read_ns, earlier_by(state->running_ns, before->running_ns) +
                                                   earlier_by(state->queued_ns, before->queued_ns));
     }
+    split->woke_at_last = before->read_ns != 0 && state->sleeps > before->sleeps + 1;
+    if (before->read_ns == split->first.read_ns)
+        split->woke_at_first = split->woke_at_last;
     split->latest = *state;
 }
 
@@ -60,24 +63,27 @@ static void split_watched_time(const struct time_split *split, bool was_seen_run
     parts_ns[CAUSE_DESCHEDULED] = rest_ns - unsure_ns;
 }
 
-/* Adds the time before the first reading or after the last, as that reading suggests. */
+/* Shares out the time before the first reading or after the last, as that reading suggests. */
 static void add_unseen_time(const uint64_t watched_ns[CAUSES], enum activity activity,
-                            bool was_seen_running, uint64_t ns, uint64_t parts_ns[CAUSES])
+                            bool keeps_waking, bool was_seen_running, uint64_t ns,
+                            uint64_t parts_ns[CAUSES])
 {
-    uint64_t runnable_ns = watched_ns[CAUSE_COMPUTING] + watched_ns[CAUSE_DESCHEDULED];
+    uint64_t shares[CAUSES] = {0};
 
-    if (activity != ACTIVITY_RUNNABLE) {
-        parts_ns[activity == ACTIVITY_ASLEEP ? CAUSE_BLOCKED : CAUSE_DESCHEDULED] += ns;
-    } else if (runnable_ns == 0) {
-        /* A thread that has just been woken is runnable too, so that alone proves nothing. */
-        parts_ns[CAUSE_COMPUTING] += was_seen_running ? ns : 0;
-    } else {
-        /* A runnable thread may be one that keeps waking, so it gets the shares that were seen. */
-        uint64_t seen_ns = runnable_ns + watched_ns[CAUSE_BLOCKED];
+    if (activity == ACTIVITY_RUNNABLE || keeps_waking)
+        memcpy(shares, watched_ns, sizeof shares);
+    if (activity == ACTIVITY_RUNNABLE && !keeps_waking)
+        shares[CAUSE_BLOCKED] = 0;
 
-        for (enum cause cause = CAUSE_COMPUTING; cause < CAUSES; cause++)
-            parts_ns[cause] += share_of(ns, watched_ns[cause], seen_ns);
-    }
+    uint64_t sum = shares[CAUSE_COMPUTING] + shares[CAUSE_BLOCKED] + shares[CAUSE_DESCHEDULED];
+
+    for (enum cause cause = CAUSE_COMPUTING; cause < CAUSES; cause++)
+        parts_ns[cause] += share_of(ns, shares[cause], sum);
+    /* A thread that has just been woken is runnable too, so that alone proves nothing. */
+    if (sum == 0 && (activity != ACTIVITY_RUNNABLE || was_seen_running))
+        parts_ns[activity == ACTIVITY_RUNNABLE ? CAUSE_COMPUTING
+                 : activity == ACTIVITY_ASLEEP ? CAUSE_BLOCKED
+                                               : CAUSE_DESCHEDULED] += ns;
 }
 
 void split_stall(const struct time_split *split, uint64_t start_ns, bool was_seen_running,
@@ -95,9 +101,9 @@ void split_stall(const struct time_split *split, uint64_t start_ns, bool was_see
     uint64_t unseen_ns = earlier_by(stall->run.duration_ns, span_ns);
     uint64_t before_ns = earlier_of(earlier_by(split->first.read_ns, start_ns), unseen_ns);
 
-    add_unseen_time(watched_ns, split->first.activity, was_seen_running,
+    add_unseen_time(watched_ns, split->first.activity, split->woke_at_first, was_seen_running,
                     earlier_of(before_ns, span_ns + UNSEEN_NS_MAX), parts_ns);
-    add_unseen_time(watched_ns, split->latest.activity, was_seen_running,
+    add_unseen_time(watched_ns, split->latest.activity, split->woke_at_last, was_seen_running,
                     earlier_of(unseen_ns - before_ns, span_ns + UNSEEN_NS_MAX), parts_ns);
 
     /* The readings also span whatever preempted the run, which is no part of its length. */

@@ -11,6 +11,9 @@ struct time_split {
     /* The time between them for which it was asleep, and for which it was stopped. */
     uint64_t asleep_ns;
     uint64_t stopped_ns;
+    /* Whether it kept waking between the first two readings, and between the last two. */
+    bool woke_at_first;
+    bool woke_at_last;
 };
 
 void add_reading(struct time_split *split, const struct thread_state *state);
