@@ -6,18 +6,14 @@
 #include "format/region_read.h"
 #include "format/region_stream.h"
 
-/* Writes a struct kymo_NAME_note to the stream. */
-#define KYMO_PUT_STRUCT(writer, name, note)                                                        \
-    __extension__({                                                                                \
-        uint8_t bytes[KYMO_NOTE_SIZE(name)];                                                       \
-                                                                                                   \
-        kymo_stream_put_note(writer, bytes,                                                        \
-                             (size_t)(kymo_put_##name##_note(bytes, note) - bytes));               \
-    })
+/* Writes a union kymo_NAME_words. */
+#define KYMO_PUT_WORDS(writer, note) kymo_put_numbers_note(writer, (note).words, sizeof(note) / 8)
 
-/* The same for the note that has these designated fields. */
-#define KYMO_PUT_NOTE(writer, name, ...)                                                           \
-    KYMO_PUT_STRUCT(writer, name, (&(const struct kymo_##name##_note){__VA_ARGS__}))
+/* The same for the note of that kind which has these designated fields. */
+#define KYMO_PUT_NOTE(writer, name, kind, ...)                                                     \
+    KYMO_PUT_WORDS(writer, ((const union kymo_##name##_words){{kind, __VA_ARGS__}}))
+
+bool kymo_put_numbers_note(struct kymo_stream_writer *writer, const uint64_t *words, size_t count);
 
 bool kymo_put_long_pass(struct kymo_stream_writer *writer, const struct kymo_long_pass *pass,
                         bool is_open);

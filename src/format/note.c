@@ -18,8 +18,7 @@ uint8_t *kymo_note_put_numbers(uint8_t *out, const uint64_t *values, size_t coun
 uint8_t *kymo_note_put_string(uint8_t *out, const void *bytes, size_t size)
 {
     out = kymo_note_put_number(out, size);
-    if (size != 0)
-        __builtin_memcpy(out, bytes, size);
+    __builtin_memcpy(out, bytes, size);
     return out + size;
 }
 

@@ -101,10 +101,10 @@ struct kymo_text_field {
 /* It points into the note, and is cut at `most` bytes. */
 struct kymo_text_field kymo_note_text(struct kymo_note_parser *parser, size_t most);
 
-/* A text that ends in a zero, or after `most` bytes. It may be NULL. */
+/* A text that ends in a zero, or after `most` bytes. */
 static inline struct kymo_text_field kymo_text_of(const char *text, size_t most)
 {
-    return (struct kymo_text_field){text, text != NULL ? kymo_text_length(text, most) : 0};
+    return (struct kymo_text_field){text, kymo_text_length(text, most)};
 }
 
 #define KYMO_CATALOG_LENGTH_SIZE 2u

@@ -2,7 +2,8 @@
  * For each row NAME of notes.def:
  *
  *   struct kymo_NAME_note   Its fields. `kind` may be left 0, except for an alias.
- *   kymo_put_NAME_note      Writes at most KYMO_NOTE_SIZE(NAME) bytes, and returns their end.
+ *   union kymo_NAME_words   The same as an array, for a note without texts. It takes firmware less
+ * code. kymo_put_NAME_note      Writes at most KYMO_NOTE_SIZE(NAME) bytes, and returns their end.
  *   kymo_read_NAME_note     Reads the fields that follow the kind. False if the note is damaged.
  */
 #ifndef KYMO_FORMAT_NOTE_TABLE_H
@@ -32,6 +33,29 @@
     uint32_t name##_count;                                                                         \
     uint64_t name[most];
 #define REST COUNTED
+#define OPTIONAL
+#include "format/notes.def"
+
+#define NOTE(number, KIND, name, fields)                                                           \
+    union kymo_##name##_words {                                                                    \
+        struct {                                                                                   \
+            uint64_t kind;                                                                         \
+            fields                                                                                 \
+        };                                                                                         \
+        uint64_t words[sizeof(struct {                                                             \
+                           uint64_t kind;                                                          \
+                           fields                                                                  \
+                       }) /                                                                        \
+                       8];                                                                         \
+    };
+#define ALIAS(number, KIND, name)
+#define NUMBER(name) uint64_t name;
+#define INDEX(name, limit) NUMBER(name)
+#define MOMENT(name) NUMBER(name##_uptime)
+#define TEXT(name, most)
+#define ARRAY(name, count) uint64_t name[count];
+#define COUNTED(name, most)
+#define REST ARRAY
 #define OPTIONAL
 #include "format/notes.def"
 

@@ -17,7 +17,7 @@ static bool put_open_run(const struct kymo_region_view *view, struct kymo_cursor
         reading.state.phase != KYMO_PHASE_RUNNING ||
         reading.open_ticks + reading.open_taken < least_ticks)
         return true;
-    return KYMO_PUT_NOTE(&cursor->writer, run, .kind = KYMO_NOTE_OPEN_RUN, .executor = index,
+    return KYMO_PUT_NOTE(&cursor->writer, run, KYMO_NOTE_OPEN_RUN, .executor = index,
                          .node = reading.state.node, .task = reading.state.task,
                          .ticks = reading.open_ticks, .preempted_ticks = reading.open_taken,
                          .end_uptime = cursor->now.uptime);
@@ -82,8 +82,8 @@ static bool put_passes(const struct kymo_region_view *view, struct kymo_cursor *
         if (passes != 0 &&
             kymo_read_executor(&kymo_known(view)->executors[index], cursor->now.counter,
                                &reading) &&
-            !KYMO_PUT_NOTE(&cursor->writer, passes, .executor = index, .passes = passes,
-                           .runs = reading.state.runs))
+            !KYMO_PUT_NOTE(&cursor->writer, passes, KYMO_NOTE_PASSES, .executor = index,
+                           .passes = passes, .runs = reading.state.runs))
             return false;
     }
     cursor->passes_due =
@@ -97,7 +97,8 @@ static bool put_shortfalls(const struct kymo_region_view *view, struct kymo_curs
         uint32_t count = kymo_load(&kymo_known(view)->header->shortfalls[kind]);
 
         if (count != cursor->shortfalls_sent[kind] &&
-            !KYMO_PUT_NOTE(&cursor->writer, shortfall, .shortfall = kind, .count = count))
+            !KYMO_PUT_NOTE(&cursor->writer, shortfall, KYMO_NOTE_SHORTFALL, .shortfall = kind,
+                           .count = count))
             return false;
         cursor->shortfalls_sent[kind] = count;
     }

@@ -52,13 +52,13 @@ static bool put_executor(const struct kymo_region_view *view, struct kymo_cursor
 
     bool has_ended = state->phase == KYMO_PHASE_RUNNING && is_billed(view, index, state->runs);
 
-    return KYMO_PUT_NOTE(&cursor->writer, executor_totals, .executor = index,
-                         .idle_ticks = state->idle_ticks, .run_ticks = state->run_ticks,
-                         .interrupt_ticks = state->taken, .overhead_ticks = reading.overhead_ticks,
-                         .runs = state->runs, .passes = entry->passes, .stalls = state->stalls,
-                         .phase = state->phase, .node = state->node, .task = state->task,
-                         .open_ticks = reading.open_ticks, .preempted_ticks = reading.open_taken,
-                         .has_ended = has_ended);
+    return KYMO_PUT_NOTE(&cursor->writer, executor_totals, KYMO_NOTE_EXECUTOR_TOTALS,
+                         .executor = index, .idle_ticks = state->idle_ticks,
+                         .run_ticks = state->run_ticks, .interrupt_ticks = state->taken,
+                         .overhead_ticks = reading.overhead_ticks, .runs = state->runs,
+                         .passes = entry->passes, .stalls = state->stalls, .phase = state->phase,
+                         .node = state->node, .task = state->task, .open_ticks = reading.open_ticks,
+                         .preempted_ticks = reading.open_taken, .has_ended = has_ended);
 }
 
 /* A pass goes into its table only once another begins, or the executor goes idle. */
@@ -126,7 +126,8 @@ static bool put_cell(const struct kymo_region_view *view, struct kymo_cursor *cu
         return true;
     kymo_read_committed(&cell->version, cell->copies, &runs, sizeof runs);
     kymo_read_committed(&cell->wake_version, cell->wake_copies, &wakes, sizeof wakes);
-    return KYMO_PUT_NOTE(&cursor->writer, node_totals, .executor = kymo_run_executor(cell->tag - 1),
+    return KYMO_PUT_NOTE(&cursor->writer, node_totals, KYMO_NOTE_NODE_TOTALS,
+                         .executor = kymo_run_executor(cell->tag - 1),
                          .node = kymo_run_node(cell->tag - 1), .runs = runs.runs,
                          .run_ticks = runs.run_ticks, .max_run_ticks = runs.max_run_ticks,
                          .max_run_end_uptime = runs.max_run_end_uptime, .wakes = wakes.wakes,
@@ -145,13 +146,13 @@ static bool put_histogram(const struct kymo_region_view *view, struct kymo_curso
     if (kymo_shape(view)->histograms == 0 || kymo_known(view)->cells[cell].tag == 0)
         return true;
 
-    struct kymo_histogram_note note = {.node = kymo_run_node(kymo_known(view)->cells[cell].tag - 1),
-                                       .is_of_wakes = is_wakes,
-                                       .first_bucket = first};
+    union kymo_histogram_words note = {
+        {KYMO_NOTE_HISTOGRAM, .node = kymo_run_node(kymo_known(view)->cells[cell].tag - 1),
+         .is_of_wakes = is_wakes, .first_bucket = first}};
 
     for (uint32_t i = 0; i < KYMO_BUCKETS_PER_NOTE; i++)
         any |= note.counts[i] = (is_wakes ? both->wake_delays : both->run_lengths)[first + i];
-    return any == 0 || KYMO_PUT_STRUCT(&cursor->writer, histogram, &note);
+    return any == 0 || KYMO_PUT_WORDS(&cursor->writer, note);
 }
 
 static bool put_holdup(const struct kymo_region_view *view, struct kymo_cursor *cursor,
@@ -176,7 +177,7 @@ static bool put_live_thread(const struct kymo_region_view *view, struct kymo_cur
     const struct kymo_thread_entry *entry = &kymo_known(view)->threads[index];
 
     return KYMO_ON_FIRMWARE || !entry->is_alive ||
-           KYMO_PUT_NOTE(&cursor->writer, live_thread, .thread = entry->id);
+           KYMO_PUT_NOTE(&cursor->writer, live_thread, KYMO_NOTE_LIVE_THREAD, .thread = entry->id);
 }
 
 static bool put_shortfall(const struct kymo_region_view *view, struct kymo_cursor *cursor,
@@ -184,8 +185,8 @@ static bool put_shortfall(const struct kymo_region_view *view, struct kymo_curso
 {
     uint32_t count = kymo_known(view)->header->shortfalls[kind];
 
-    return count == 0 ||
-           KYMO_PUT_NOTE(&cursor->writer, shortfall, .shortfall = kind, .count = count);
+    return count == 0 || KYMO_PUT_NOTE(&cursor->writer, shortfall, KYMO_NOTE_SHORTFALL,
+                                       .shortfall = kind, .count = count);
 }
 
 static bool put_fibers(const struct kymo_region_view *view, struct kymo_cursor *cursor,
@@ -201,31 +202,34 @@ static bool put_crash(const struct kymo_region_view *view, struct kymo_cursor *c
     const struct kymo_crash *crash = kymo_known(view)->crash;
 
     (void)index;
-    return KYMO_PUT_NOTE(
-        &cursor->writer, crash, .signal = crash->signal, .code = (uint32_t)crash->code,
-        .thread = crash->thread, .node = crash->node, .fault_address = crash->fault_address,
-        .crash_uptime = crash->uptime, .pc = crash->pc, .stack_pointer = crash->stack_pointer);
+    return KYMO_PUT_NOTE(&cursor->writer, crash, KYMO_NOTE_CRASH, .signal = crash->signal,
+                         .code = (uint32_t)crash->code, .thread = crash->thread,
+                         .node = crash->node, .fault_address = crash->fault_address,
+                         .crash_uptime = crash->uptime, .pc = crash->pc,
+                         .stack_pointer = crash->stack_pointer);
 }
 
 static bool put_crash_words(const struct kymo_region_view *view, struct kymo_cursor *cursor,
                             uint32_t index)
 {
-    struct kymo_crash_words_note note = {0};
+    union kymo_crash_words_words note = {{KYMO_NOTE_CRASH_WORDS, .pairs = {0}}};
+    size_t count = 0;
 
     for (uint32_t i = index * KYMO_CRASH_WORDS_PER_NOTE;
-         note.words_count < 2 * KYMO_CRASH_WORDS_PER_NOTE &&
-         i < kymo_known(view)->crash->word_count && i < kymo_crash_room(kymo_shape(view));
+         count < 2 * KYMO_CRASH_WORDS_PER_NOTE && i < kymo_known(view)->crash->word_count &&
+         i < kymo_crash_room(kymo_shape(view));
          i++) {
-        note.words[note.words_count++] = kymo_known(view)->crash->words[i].place;
-        note.words[note.words_count++] = kymo_known(view)->crash->words[i].value;
+        note.pairs[count++] = kymo_known(view)->crash->words[i].place;
+        note.pairs[count++] = kymo_known(view)->crash->words[i].value;
     }
-    return note.words_count == 0 || KYMO_PUT_STRUCT(&cursor->writer, crash_words, &note);
+    return count == 0 || kymo_put_numbers_note(&cursor->writer, note.words, 1 + count);
 }
 
 static bool put_end(const struct kymo_region_view *view, struct kymo_cursor *cursor, uint32_t index)
 {
     (void)index;
-    return KYMO_PUT_NOTE(&cursor->writer, end, .end_uptime = moment_of(view, cursor).uptime,
+    return KYMO_PUT_NOTE(&cursor->writer, end, KYMO_NOTE_END,
+                         .end_uptime = moment_of(view, cursor).uptime,
                          .ending = kymo_known(view)->header->ending);
 }
 

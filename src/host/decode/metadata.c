@@ -177,11 +177,11 @@ bool take_crash_note(struct metadata *metadata, const struct kymo_crash_note *no
 
 bool take_crash_words_note(struct metadata *metadata, const struct kymo_crash_words_note *note)
 {
-    for (size_t i = 0; i + 1 < note->words_count && metadata->crash_words.count < CRASH_WORDS_MAX;
+    for (size_t i = 0; i + 1 < note->pairs_count && metadata->crash_words.count < CRASH_WORDS_MAX;
          i += 2)
         *LIST_ADD(metadata->crash_words) =
-            (struct kymo_crash_word){note->words[i], note->words[i + 1]};
-    return note->words_count % 2 == 0;
+            (struct kymo_crash_word){note->pairs[i], note->pairs[i + 1]};
+    return note->pairs_count % 2 == 0;
 }
 
 bool take_exit_note(struct metadata *metadata, const struct kymo_exit_note *note)

@@ -126,6 +126,22 @@ static enum frame_rank rank_of(const struct frame *frame)
     return frame->function != NULL || frame->file != NULL ? RANK_NAMED : RANK_OF_PROGRAM;
 }
 
+/* The parameters are in the last pair of brackets, after which only qualifiers may come. */
+static void cut_parameters(char *name)
+{
+    char *next = strrchr(name, ')');
+
+    if (next == NULL || strchr(next, ':') != NULL)
+        return;
+    for (int depth = 0; next != name; next--) {
+        depth += (*next == ')') - (*next == '(');
+        if (depth == 0) {
+            *next = '\0';
+            return;
+        }
+    }
+}
+
 /* The function, and for the first frame also its line. A long name loses its outer namespaces. */
 static void print_frame(const struct frame *frame, bool is_first, FILE *out)
 {
@@ -136,6 +152,7 @@ static void print_frame(const struct frame *frame, bool is_first, FILE *out)
     struct frame_text brief = brief_frame_text(&bare);
     const char *name = brief.text;
 
+    cut_parameters(brief.text);
     while (strlen(name) > NAME_BYTES_IN_LINE && strstr(name, "::") != NULL)
         name = strstr(name, "::") + 2;
     fprintf(out, "%.*s", (int)text_prefix_size(name, NAME_BYTES_IN_LINE), name);

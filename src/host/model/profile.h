@@ -227,6 +227,8 @@ struct profile {
     bool is_one_of_several;
 
     uint64_t stall_ns;
+    /* What --since and --until asked for. A process that lived wholly within it is not cut. */
+    struct time_range asked_range;
     /* With `is_cut`, the figures are from the events in this range, and from no totals. */
     struct time_range range;
     bool is_cut;

@@ -41,7 +41,7 @@ struct process_sums sum_processes(const struct profile *first)
 
 struct time_range drawn_range(const struct profile *first)
 {
-    const struct time_range range = first->range;
+    const struct time_range range = first->asked_range;
     struct time_range all = NO_TIME;
 
     for (const struct profile *profile = first; profile != NULL; profile = profile->next) {

@@ -43,6 +43,7 @@ struct analysis *analysis_open_range(const struct recording *recording, uint64_t
     analysis->recording = recording;
     analysis->diagnostics = diagnostics;
     analysis->profile.stall_ns = stall_ns;
+    analysis->profile.asked_range = range;
     describe_source(&analysis->profile, recording);
     cut_begin(&analysis->profile, &recording->metadata, range);
     analysis->timeline = sink != NULL ? timeline_open(*sink, analysis->profile.range) : NULL;

@@ -35,7 +35,7 @@ void add_made_note(struct note_list *list, const uint8_t *bytes, size_t size);
 /* The field for a text, which may be NULL. */
 static inline struct kymo_text_field text_field(const char *text)
 {
-    return kymo_text_of(text, KYMO_NOTE_MAX);
+    return kymo_text_of(text != NULL ? text : "", KYMO_NOTE_MAX);
 }
 
 /* The text of a field, as valid UTF-8. The caller frees it. */

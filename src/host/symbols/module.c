@@ -49,7 +49,10 @@ bool is_runtime_path(const char *path)
 static char *readable_name(const char *symbol)
 {
     char *plain = symbol != NULL ? format_text("%.*s", (int)strcspn(symbol, "@"), symbol) : NULL;
-    char *demangled = is_mangled(plain) ? cplus_demangle(plain, DMGL_AUTO | DMGL_ANSI) : NULL;
+    char *demangled =
+        is_mangled(plain)
+            ? cplus_demangle(plain, DMGL_AUTO | DMGL_ANSI | DMGL_PARAMS | DMGL_RET_DROP)
+            : NULL;
 
     if (demangled == NULL)
         return plain;

@@ -33,7 +33,7 @@ json_object *ending_object(const struct session *first)
     json_object *lines = json_new_list();
     struct text_buffer buffer;
 
-    print_ending(process->profile, text_buffer_open(&buffer));
+    print_ending(process->profile, 0, text_buffer_open(&buffer));
 
     char *text = text_buffer_close(&buffer);
 

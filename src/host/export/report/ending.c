@@ -57,7 +57,7 @@ static void print_fatal_error(const struct profile *profile, const char *title, 
                task != NULL ? task : "");
 }
 
-static void print_fatal(const struct profile *profile, const char *title, FILE *out)
+static void print_fatal(const struct profile *profile, const char *title, size_t frames, FILE *out)
 {
     char *reason = fatal_reason(&profile->fatal);
     const struct stack *stack = profile->fatal.stack;
@@ -67,10 +67,11 @@ static void print_fatal(const struct profile *profile, const char *title, FILE *
     else
         print_fatal_error(profile, title, reason, out);
 
-    size_t more = print_frames(stack, stack_depth(stack), FRAMES_SHOWN, 4, out);
+    size_t more = print_frames(stack, stack_depth(stack), frames, 4, out);
 
-    print_rest(out, more, 0);
-    if (profile->fatal.signal != 0 && is_truncated(stack) && more == 0)
+    if (frames != 0)
+        print_rest(out, more, 0);
+    if (frames != 0 && profile->fatal.signal != 0 && is_truncated(stack) && more == 0)
         print_line(out, "    (the rest of the stack is not known)");
     free(reason);
 }
@@ -183,7 +184,7 @@ const char *firmware_state(const struct profile *profile)
                                                                           : "unknown";
 }
 
-static void print_cause(const struct profile *profile, const char *title, FILE *out)
+static void print_cause(const struct profile *profile, const char *title, size_t frames, FILE *out)
 {
     const struct process *process = &profile->process;
     const struct process_exit *ended = &process->exit;
@@ -195,7 +196,7 @@ static void print_cause(const struct profile *profile, const char *title, FILE *
                    fatal->happened ? "it died" : "the recording ends",
                    seconds_text(profile->ending_ns).text);
     } else if (fatal->happened && !fatal->is_seen_from_outside) {
-        print_fatal(profile, title, out);
+        print_fatal(profile, title, frames, out);
         if (ended->dumped_core || ending_signal(profile) != fatal->signal)
             print_exit(process, "  Then", out);
     } else if (ended->kind != KYMO_EXIT_UNKNOWN) {
@@ -210,13 +211,13 @@ static void print_cause(const struct profile *profile, const char *title, FILE *
     free(start);
 }
 
-void print_ending(const struct profile *profile, FILE *out)
+void print_ending(const struct profile *profile, size_t frames, FILE *out)
 {
     const struct process *process = &profile->process;
     char *label = process_label(&profile->process);
     char *title = format_text("Ending of %s", label);
 
-    print_cause(profile, profile->is_one_of_several ? title : "Ending", out);
+    print_cause(profile, profile->is_one_of_several ? title : "Ending", frames, out);
     free(title);
     free(label);
     if (profile->ends_outside_range)
@@ -243,7 +244,7 @@ static void print_short_ending(const struct profile *profile, FILE *out)
 
 static void print_whole_ending(const struct profile *profile, FILE *out)
 {
-    print_ending(profile, out);
+    print_ending(profile, FRAMES_SHOWN, out);
     print_last_events(profile, out);
 }
 
@@ -284,7 +285,7 @@ json_object *fatal_object(const struct profile *profile)
     json_set(object, "code", fatal->has_code ? json_hex(fatal->code) : NULL);
     json_set(object, "task", json_text(task_name(profile, fatal->task)));
     json_set(object, "stack", stack_list(fatal->stack, 0));
-    json_set(object, "frames", frames_list(fatal->stack, 0));
+    json_set(object, "frames", frames_list(fatal->stack, 0, false));
     json_set(object, "ns", json_number(fatal->ns));
     json_set(object, "cpu", json_number(fatal->processor));
     json_set(object, "in_interrupt", json_flag(fatal->in_interrupt));

@@ -236,8 +236,8 @@ void write_json_report(const struct profile *profile, const struct diagnostics *
     json_write_member(out, "events", json_number(sums.events));
     json_write_member(out, "lost_events", json_number(sums.lost));
     json_write_member(out, "duration_ns", json_number(sums.duration_ns));
-    if (!is_all_time(profile->range))
-        json_write_member(out, "range", range_object(profile->range));
+    if (!is_all_time(profile->asked_range))
+        json_write_member(out, "range", range_object(profile->asked_range));
     json_write_member(out, "stall_threshold_ns", json_number(profile->stall_ns));
     write_stall_members(profile, out);
     json_write_member(out, "long_pass_count", json_number(sums.long_passes));

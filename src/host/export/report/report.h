@@ -14,7 +14,7 @@ void write_text_report(const struct profile *first, const char *source,
 
 /*
  * `list_bytes_max` is SIZE_MAX for the whole report. Anything less gives a brief one for the page,
- * with `rows_left_out` for the lists that were cut.
+ * with shorter frames, no profiles, and `rows_left_out` for the lists that were cut.
  */
 void write_json_report(const struct profile *first, const struct diagnostics *diagnostics,
                        size_t list_bytes_max, FILE *file);
@@ -32,8 +32,8 @@ void print_locks(const struct profile *first, FILE *out);
 void print_usage(const struct profile *first, FILE *out);
 void print_endings(const struct profile *first, FILE *out);
 
-/* How one process ended. */
-void print_ending(const struct profile *profile, FILE *out);
+/* How one process ended, with at most so many frames of its stack. */
+void print_ending(const struct profile *profile, size_t frames, FILE *out);
 
 /*
  * Prints a stack's trunk up to the frame `end`. A frame that is repeated comes once, with a count.
@@ -74,7 +74,7 @@ json_object *with_pid(const struct profile *profile, json_object *row);
 
 /* A stack's frames from `first` on, as texts and as objects. The stack may be NULL. */
 json_object *stack_list(const struct stack *stack, uint32_t first);
-json_object *frames_list(const struct stack *stack, uint32_t first);
+json_object *frames_list(const struct stack *stack, uint32_t first, bool is_brief);
 
 /* NULL, which is null, if it had no fatal error. */
 json_object *fatal_object(const struct profile *profile);

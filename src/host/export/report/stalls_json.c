@@ -2,21 +2,27 @@
 #include "host/export/report/report.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-/* A brief report has this many of each stall's stacks. */
-#define BRIEF_PROFILE_ROWS 4u
+static json_object *path_text(const char *path, bool is_brief)
+{
+    return json_text(is_brief && path != NULL ? basename(path) : path);
+}
 
-static json_object *frame_object(const struct frame *frame)
+static json_object *frame_object(const struct frame *frame, bool is_brief)
 {
     static const char *const languages[LANGUAGES + 1] = {[LANGUAGE_NATIVE] = "native"};
     json_object *object = json_new();
 
     json_set(object, "function", json_text(frame->function));
-    json_set(object, "file", json_text(frame->file));
+    json_set(object, "file", path_text(frame->file, is_brief));
     json_set(object, "line", frame->file != NULL ? json_number(frame->line) : NULL);
-    json_set(object, "module", json_text(frame->module));
+    json_set(object, "module", path_text(frame->module, is_brief));
+    json_set(object, "offset",
+             frame->module != NULL || frame->function == NULL ? json_hex(frame->offset) : NULL);
+    if (is_brief)
+        return object;
     json_set(object, "build_id", json_text(frame->build_id));
-    json_set(object, "offset", frame->module != NULL ? json_hex(frame->offset) : NULL);
     json_set(object, "language", json_text(languages[frame->language]));
     return object;
 }
@@ -30,12 +36,12 @@ json_object *stack_list(const struct stack *stack, uint32_t first)
     return list;
 }
 
-json_object *frames_list(const struct stack *stack, uint32_t first)
+json_object *frames_list(const struct stack *stack, uint32_t first, bool is_brief)
 {
     json_object *list = json_new_list();
 
     for (uint32_t i = first; i < stack_depth(stack); i++)
-        json_append(list, frame_object(stack->frames[i]));
+        json_append(list, frame_object(stack->frames[i], is_brief));
     return list;
 }
 
@@ -45,14 +51,13 @@ static void add_explanation(json_object *row, const struct stall *stall, uint32_
     json_set(row, "cause", json_text(cause_word(stall->cause)));
     json_set(row, "call", json_text(stall->call.text[0] != '\0' ? stall->call.text : NULL));
     json_set(row, "stack", stack_list(stall->stack, first_frame));
-    if (!is_brief)
-        json_set(row, "frames", frames_list(stall->stack, first_frame));
+    json_set(row, "frames", frames_list(stall->stack, first_frame, is_brief));
     json_set(row, "stack_truncated", json_flag(stack_has(stall->stack, STACK_IS_TRUNCATED)));
     json_set(row, "stack_uncertain", json_flag(stack_has(stall->stack, STACK_IS_UNCERTAIN)));
 }
 
 /* One row for each distinct stack, whatever the thread's state was there. */
-static json_object *profile_list(const struct stall *stall, size_t most)
+static json_object *profile_list(const struct stall *stall)
 {
     struct stall merged = {0};
     json_object *list = json_new_list();
@@ -63,7 +68,7 @@ static json_object *profile_list(const struct stall *stall, size_t most)
         stall_add_sample(&merged,
                          (struct sample){sample->weight_ns, .stack = stack_retain(sample->stack)});
     }
-    for (size_t i = 0; i < merged.samples.count && i < most; i++) {
+    for (size_t i = 0; i < merged.samples.count; i++) {
         const struct sample *sample = &merged.samples.items[i];
         json_object *row = json_new();
 
@@ -93,9 +98,7 @@ static json_object *stall_object(const struct profile *profile, const struct sta
                  explained_ns(stall) != 0 ? json_number(stall->cause_ns[cause]) : NULL);
     add_explanation(object, stall, 0, is_brief);
     json_set(object, "profile",
-             stall->samples.count != 0
-                 ? profile_list(stall, is_brief ? BRIEF_PROFILE_ROWS : SIZE_MAX)
-                 : NULL);
+             stall->samples.count != 0 && !is_brief ? profile_list(stall) : NULL);
     json_set(object, "samples", json_number(stall->sample_count));
     json_set(object, "still_running", json_flag(run->is_open));
     return with_pid(profile, object);

@@ -63,7 +63,7 @@ char *report_title(const struct profile *first)
 static void print_title(const struct profile *profile, const char *source,
                         const struct process_sums *sums, FILE *out)
 {
-    struct time_range range = profile->range;
+    struct time_range range = profile->asked_range;
     char *title = report_title(profile);
 
     print_line(out, "%s: %s", source, title);
@@ -163,7 +163,7 @@ static void print_tasks(const struct profile *profile, uint64_t self_ns, FILE *o
 {
     bool has_own_hooks = profile->target.is_kymo &&
                          !main_process(profile)->process.exit.had_agent &&
-                         is_all_time(profile->range);
+                         is_all_time(profile->asked_range);
     row_list rows = gather_busy_tasks(profile);
 
     if (rows.count == 0)
@@ -174,7 +174,7 @@ static void print_tasks(const struct profile *profile, uint64_t self_ns, FILE *o
     if (rows.count != 0 && profile->target.is_firmware && profile->target.lost != 0 &&
         profile->process.has_totals && !profile->target.has_histograms)
         print_line(out, "  Once the ring has wrapped, percentiles need KYMO_HISTOGRAMS.");
-    if (self_ns != 0 && is_all_time(profile->range))
+    if (self_ns != 0 && is_all_time(profile->asked_range))
         print_line(out, "  kymo's own thread took %s.", duration_text(self_ns).text);
     fputc('\n', out);
     free(rows.items);
@@ -237,14 +237,14 @@ static void print_losses(const struct profile *profile, const struct diagnostics
     if (sums->lost != 0)
         print_line(out, "Lost: %s event%s, overwritten before being read%s",
                    count_text(sums->lost).text, plural(sums->lost),
-                   sums->has_totals              ? "; the totals above include them"
-                   : is_all_time(profile->range) ? ""
-                                                 : ", in gaps that reach into the range");
+                   sums->has_totals                    ? "; the totals above include them"
+                   : is_all_time(profile->asked_range) ? ""
+                                                       : ", in gaps that reach into the range");
     else if (!diagnostics->damaged && dropped == 0)
         print_line(out, "Lost: nothing");
-    if (is_all_time(profile->range))
+    if (is_all_time(profile->asked_range))
         print_losers(profile, out);
-    if (dropped != 0 && !is_all_time(profile->range))
+    if (dropped != 0 && !is_all_time(profile->asked_range))
         print_line(out, "Lost: %s process%s, left out to bound the recording",
                    count_text(dropped).text, dropped == 1 ? "" : "es");
     else if (dropped != 0)

@@ -174,19 +174,13 @@ function showCautions(report) {
 function showDeath(data, timeline) {
     const card = element('div.card', element('h2', 'How it died'));
     const events = data.last_events.slice(-EVENTS_BESIDE_DEATH);
-    /** @type {string[]} */
-    let frames = [];
+    const {fatal} = data.report;
 
-    // The empty line at the end closes a stack that comes last.
-    for (const line of [capitalised(endingOf(data).cause), ...data.ending.lines.slice(1), '']) {
-        if (line.startsWith('    ')) {
-            frames.push(line.trim());
-            continue;
-        }
-        if (frames.length > 0) card.append(stackElement(frames));
-        if (line !== '') card.append(element('p', line.trim()));
-        frames = [];
-    }
+    for (const line of [capitalised(endingOf(data).cause), ...data.ending.lines.slice(1)])
+        card.append(element('p', line.trim()));
+    if (fatal !== null && fatal.frames.length > 0) card.append(stackElement(fatal.frames));
+    if (fatal?.stack_truncated && fatal.tid !== null)
+        card.append(element('p.quiet', 'The rest of the stack is not known.'));
     if (!timeline.isEmpty)
         card.append(
             button('button.link', () => timeline.jumpToEnd(), 'Show the end on the timeline'));

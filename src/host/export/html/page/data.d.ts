@@ -4,7 +4,7 @@ interface PageData {
     title: string;
     report: Report;
     text: string;
-    /** In the text report's words. A frame of the stack begins with four blanks. */
+    /** In the text report's words, without the stack. */
     ending: {is_death: boolean, lines: string[]};
     last_events: LastEvent[];
     timeline: TimelineData;
@@ -12,6 +12,8 @@ interface PageData {
 
 /** What the page uses of `kymo report --json`, which docs/commands.md describes. */
 interface Report {
+    host: string|null;
+    start_time: string|null;
     events: number;
     lost_events: number;
     duration_ns: number;
@@ -25,17 +27,34 @@ interface Report {
     executors: Executor[];
     processes?: object[];
     processes_unwatched?: number;
-    fatal: {task: string|null, in_interrupt: boolean}|null;
+    fatal: Fatal|null;
     warnings: string[];
     complete: boolean;
     rows_left_out?: Record<string, number>;
     range?: {since_ns: number|null, until_ns: number|null};
 }
 
+interface Frame {
+    function: string|null;
+    file: string|null;
+    line: number|null;
+    module: string|null;
+    offset: string|null;
+}
+
+interface Fatal {
+    task: string|null;
+    in_interrupt: boolean;
+    frames: Frame[];
+    stack_truncated?: boolean;
+    tid?: number|null;
+}
+
 interface Explanation {
     cause: string;
     call: string|null;
     stack: string[];
+    frames: Frame[];
     stack_truncated: boolean;
     stack_uncertain: boolean;
     pid?: number;
@@ -46,6 +65,10 @@ interface Stall extends Explanation {
     executor: string;
     start_ns: number;
     duration_ns: number;
+    time: string|null;
+    computing_ns: number|null;
+    blocked_ns: number|null;
+    descheduled_ns: number|null;
     still_running: boolean;
 }
 

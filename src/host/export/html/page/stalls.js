@@ -5,17 +5,24 @@ const GROUPS_SHOWN = 4;
 const FRAMES_SHOWN = 12;
 const FRAMES_IN_LINE = 4;
 const NAME_IN_LINE = 40;
+const MIXED_PERCENT = 15;
 
-/** @param {string} frame Such as "parse_header at http.c:88". */
-function frameLine(frame) {
-    const at = frame.lastIndexOf(' at ');
-
-    return at < 0 ?
-        element('li', element('bdi', frame)) :
-        element('li', element('bdi', frame.slice(0, at)), element('bdi.place', frame.slice(at)));
+/** @param {string} path */
+function baseName(path) {
+    return path.slice(path.lastIndexOf('/') + 1);
 }
 
-/** @param {string[]} frames Innermost first. */
+/** @param {Frame} frame */
+function frameLine(frame) {
+    const place = frame.file === null ? null : `${baseName(frame.file)}:${frame.line}`;
+    const address = frame.module === null ? frame.offset : `${baseName(frame.module)}+${frame.offset}`;
+
+    return element(
+        'li', element('bdi', frame.function ?? place ?? address ?? '?'),
+        frame.function !== null && place !== null && element('bdi.place', ` at ${place}`));
+}
+
+/** @param {Frame[]} frames Innermost first. */
 function stackElement(frames) {
     const list = withAttributes(element('ol.stack'), {start: '0', 'aria-label': 'Stack'});
     const first = frames.length <= FRAMES_SHOWN + 2 ? frames.length : FRAMES_SHOWN;
@@ -38,7 +45,7 @@ function explanationElements(why) {
     if (why.stack.length > 0) {
         return [
             doubtElement(why),
-            stackElement(why.stack),
+            stackElement(why.frames),
             why.stack_truncated && element('p.quiet', 'Truncated: its callers could not be found.'),
         ];
     }
@@ -52,6 +59,22 @@ function explanationElements(why) {
 }
 
 /**
+ * The shares of the causes, where more than one has a fair share.
+ * @param {Stall} stall
+ */
+function splitText({computing_ns, blocked_ns, descheduled_ns}) {
+    const parts = {computing: computing_ns, blocked: blocked_ns, descheduled: descheduled_ns};
+    const sum = (computing_ns ?? 0) + (blocked_ns ?? 0) + (descheduled_ns ?? 0);
+    const shares = Object.entries(parts).flatMap(([cause, ns]) => {
+        const percent = Math.round(100 * (ns ?? 0) / sum);
+
+        return percent >= MIXED_PERCENT ? `${percent}% ${cause}` : [];
+    });
+
+    return shares.length > 1 && ` (${shares.join(', ')})`;
+}
+
+/**
  * @param {Stall} stall
  * @returns {Child[]}
  */
@@ -61,8 +84,10 @@ function stallSentence(stall) {
         ` ran for ${durationText(stall.duration_ns)}`,
         ...stall.executor === stall.task ? [] : [' on ', nameElement(stall.executor)],
         ` from ${secondsText(stall.start_ns)} s`,
+        stall.time !== null && ` (${timeText(stall.time)})`,
         stall.cause !== 'unknown' && ', ',
         stall.cause !== 'unknown' && element('b', causeText(stall)),
+        splitText(stall),
         stall.still_running ? ', and was not seen to end.' : '.',
     ];
 }
@@ -92,6 +117,8 @@ function stallTable(report, timeline) {
         report.stalls.some(stall => stall.cause !== 'unknown') &&
             {heading: 'Cause', cell: causeText},
         {heading: 'Began at (s)', kind: 'number', cell: stall => secondsText(stall.start_ns, 6)},
+        report.start_time !== null &&
+            {heading: 'Time', kind: 'number', cell: stall => timeText(stall.time)},
     ];
     const table = new Table('Stalls', columns, report.stalls, STALLS_SHOWN, (line, index) => {
         line.className = 'jumps';
@@ -105,12 +132,12 @@ function stallTable(report, timeline) {
 
 /**
  * The innermost functions that have names, which tell one group from another at a glance.
- * @param {string[]} stack
+ * @param {Frame[]} frames
  */
-function callsText(stack) {
-    const named = stack.filter(frame => !frame.includes('+0x')).slice(0, FRAMES_IN_LINE);
+function callsText(frames) {
+    const names = frames.flatMap(frame => frame.function ?? []).slice(0, FRAMES_IN_LINE);
 
-    return named.map(frame => shortened(frame.split(' at ')[0], NAME_IN_LINE)).join(' < ');
+    return names.map(name => shortened(name, NAME_IN_LINE)).join(' < ');
 }
 
 /** @param {StallGroup} group */
@@ -123,7 +150,7 @@ function groupElement(group) {
         'summary', element('b', nameElement(group.task)), `: ${figures}`,
         group.cause !== 'unknown' && `, ${causeText(group)}`,
         element(
-            'span.calls.quiet', group.stack_uncertain && 'probably at ', callsText(group.stack)));
+            'span.calls.quiet', group.stack_uncertain && 'probably at ', callsText(group.frames)));
 
     return element('details', summary, ...explanationElements(group));
 }

@@ -24,7 +24,7 @@ function pointIn(event, canvas) {
  */
 function showTooltip(event, lines, stall) {
     const tooltip = byId('tooltip');
-    const frames = stall?.stack.slice(0, FRAMES_IN_TOOLTIP) ?? [];
+    const frames = stall?.frames.slice(0, FRAMES_IN_TOOLTIP) ?? [];
 
     fill(
         tooltip, ...lines.map(line => element('p', ...line)), doubtElement(stall),

@@ -86,3 +86,19 @@ function shareText(part, whole) {
 function causeText(why) {
     return why.call ? `${why.cause} in ${why.call}` : why.cause;
 }
+
+/**
+ * The date and the time of day in the reader's own time zone, which it names.
+ * @param {string|null} time In RFC 3339.
+ */
+function timeText(time) {
+    return time === null ? '-' : new Date(time).toLocaleString('sv', {
+        year: 'numeric',
+        month: '2-digit',
+        day: '2-digit',
+        hour: '2-digit',
+        minute: '2-digit',
+        second: '2-digit',
+        timeZoneName: 'short',
+    });
+}
