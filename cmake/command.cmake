@@ -2,7 +2,6 @@
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(kymo_host_libraries REQUIRED IMPORTED_TARGET zlib libdw libelf json-c inih)
-pkg_check_modules(kymo_http REQUIRED libmicrohttpd)
 pkg_check_modules(kymo_curses REQUIRED IMPORTED_TARGET ncursesw)
 
 find_library(KYMO_ZYDIS Zydis REQUIRED)
@@ -20,23 +19,27 @@ target_link_libraries(kymo_host PUBLIC PkgConfig::kymo_host_libraries Threads::T
                       ${KYMO_NANOPB} ${KYMO_ZYDIS} ${KYMO_IBERTY})
 target_include_directories(kymo_host SYSTEM PRIVATE ${KYMO_NANOPB_INCLUDE} ${KYMO_ZYDIS_INCLUDE} ${KYMO_IBERTY_INCLUDE})
 
-# The command loads libmicrohttpd by its soname, with the folder where the loader would not look there.
-find_library(KYMO_MICROHTTPD libmicrohttpd.so HINTS ${kymo_http_LIBRARY_DIRS} REQUIRED)
-execute_process(COMMAND ${CMAKE_OBJDUMP} -p ${KYMO_MICROHTTPD} OUTPUT_VARIABLE kymo_http_headers
-                COMMAND_ERROR_IS_FATAL ANY)
-if(NOT kymo_http_headers MATCHES "SONAME +([^ \n]+)")
-    message(FATAL_ERROR "${KYMO_MICROHTTPD} has no soname")
-endif()
-set(kymo_http_soname ${CMAKE_MATCH_1})
-cmake_path(GET KYMO_MICROHTTPD PARENT_PATH kymo_http_folder)
-if(kymo_http_folder IN_LIST CMAKE_C_IMPLICIT_LINK_DIRECTORIES)
-    set(kymo_http_library ${kymo_http_soname})
-else()
-    set(kymo_http_library ${kymo_http_folder}/${kymo_http_soname})
-endif()
-set_property(SOURCE src/host/export/metrics/http_library.c APPEND PROPERTY
-             COMPILE_DEFINITIONS KYMO_HTTP_LIBRARY="${kymo_http_library}")
-target_include_directories(kymo_host SYSTEM PRIVATE ${kymo_http_INCLUDE_DIRS})
+# The command loads these libraries on demand, by soname. The folder is added if the loader would not look there.
+set(kymo_loaded_sonames "")
+set(kymo_soname_macros "")
+foreach(name microhttpd archive)
+    string(TOUPPER ${name} upper)
+    pkg_check_modules(kymo_${name} REQUIRED lib${name})
+    target_include_directories(kymo_host SYSTEM PRIVATE ${kymo_${name}_INCLUDE_DIRS})
+    find_library(KYMO_${upper} lib${name}.so HINTS ${kymo_${name}_LIBRARY_DIRS} REQUIRED)
+    execute_process(COMMAND ${CMAKE_OBJDUMP} -p ${KYMO_${upper}} OUTPUT_VARIABLE headers COMMAND_ERROR_IS_FATAL ANY)
+    if(NOT headers MATCHES "SONAME +([^ \n]+)")
+        message(FATAL_ERROR "${KYMO_${upper}} has no soname")
+    endif()
+    set(soname ${CMAKE_MATCH_1})
+    list(APPEND kymo_loaded_sonames ${soname})
+    cmake_path(GET KYMO_${upper} PARENT_PATH folder)
+    if(NOT folder IN_LIST CMAKE_C_IMPLICIT_LINK_DIRECTORIES)
+        set(soname ${folder}/${soname})
+    endif()
+    string(APPEND kymo_soname_macros "#define KYMO_SONAME_${upper} \"${soname}\"\n")
+endforeach()
+file(CONFIGURE OUTPUT generated/sonames.h CONTENT "${kymo_soname_macros}")
 
 set(kymo_page_folder ${PROJECT_SOURCE_DIR}/src/host/export/html/page)
 set(kymo_page ${CMAKE_CURRENT_BINARY_DIR}/generated/page.inc)

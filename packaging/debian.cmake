@@ -9,7 +9,9 @@ install(FILES packaging/completion.zsh RENAME _kymo
         DESTINATION share/zsh/vendor-completions ${kymo_debian})
 file(READ LICENSE kymo_licence)
 file(CONFIGURE OUTPUT generated/debian/copyright CONTENT
-     "${kymo_licence}\nThe kymo command is linked with nanopb, which is under the zlib licence.\n")
+     "${kymo_licence}\nThe kymo command is linked statically with nanopb, which is under the zlib licence, and with
+libiberty, which is under the GNU LGPL (see /usr/share/common-licenses/LGPL). It uses Zydis, which is
+under the MIT licence, as a shared library.\n")
 install(FILES README.md CHANGELOG.md ${kymo_generated}/debian/copyright DESTINATION share/doc/kymo ${kymo_debian})
 install(DIRECTORY docs DESTINATION share/doc/kymo ${kymo_debian})
 if(TARGET kymo_manual)
@@ -49,8 +51,9 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_MAINTAINER kymo CACHE STRING "The Debian package's Maintainer field")
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "pkgconf, libuv1-dev, liburing-dev, babeltrace2")
-# dpkg-shlibdeps does not see the library that the command loads itself.
-string(REPLACE .so. "" CPACK_DEBIAN_PACKAGE_DEPENDS ${kymo_http_soname})
+# dpkg-shlibdeps does not see the libraries that the command loads on demand.
+list(TRANSFORM kymo_loaded_sonames REPLACE "[.]so[.]" "" OUTPUT_VARIABLE kymo_loaded_packages)
+list(JOIN kymo_loaded_packages ", " CPACK_DEBIAN_PACKAGE_DEPENDS)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS ${PROJECT_BINARY_DIR}/agent)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${kymo_control_files})

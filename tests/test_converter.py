@@ -137,7 +137,8 @@ def names_with(content, source=NAMED):
 @pytest.mark.parametrize(
     "content",
     [
-        *[CLEAN.replace("\n", "\r\n").encode(encoding) for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252")],
+        *[CLEAN.replace("\n", "\r\n").encode(encoding) for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-32")],
+        b"; caf\xe9\n" + CLEAN.encode(),
         CLEAN.replace("\n", "\r").encode(),
         CLEAN.rstrip().encode() + b"\n\x1a",
         CLEAN.replace("\n", "  \n\n\t  ").replace(" = ", "=").encode(),
@@ -149,6 +150,12 @@ def names_with(content, source=NAMED):
 )
 def test_an_ini_file_reads_the_same_however_it_was_saved_or_typed(content):
     assert names_with(content) == ["café tick", 'say "hi"', "USER_2"]
+
+
+@pytest.mark.parametrize("encoding, cause", [("cp1252", "line 2: the name of event 512 is not UTF-8"), ("utf-16-be", "without a byte-order mark")])
+def test_an_ini_file_whose_encoding_is_not_marked_is_refused_with_the_cause(encoding, cause):
+    Path("names.ini").write_bytes(CLEAN.encode(encoding))
+    assert cause in kymo("print", NAMED, "-c", "names.ini", status=1).stderr
 
 
 def test_names_reach_every_command():

@@ -11,7 +11,7 @@ import zlib
 from pathlib import Path
 
 import pytest
-from log_forms import FORMS, in_dump, mail, no_markers, rewrapped, stamped
+from log_forms import FORMS, MAILS, UNRELIABLE_FORMS, in_dump, no_markers, rewrapped, stamped
 from rtems import FORMATS, WRAP, Stream, console_log, dump
 from tools import KYMO, SHARED, events, kymo, needs_shared, report
 
@@ -42,6 +42,28 @@ def test_each_form_gives_the_very_stream(name, compress):
     for seed, form in enumerate([*FORMATS] * 2):
         stream = dump(form, steps=60 + seed, seed=seed)
         assert stream_in(FORMS[name](console_log(stream, compress))) == (bytes(stream), ""), (seed, form)
+
+
+@pytest.mark.parametrize("compress", [False, True], ids=["plain", "zlib"])
+@pytest.mark.parametrize("name", UNRELIABLE_FORMS)
+def test_other_forms_give_the_very_stream_or_say_that_they_do_not(name, compress):
+    for seed, form in enumerate(FORMATS):
+        stream = dump(form, steps=60 + seed, seed=seed)
+        result = kymo("save", encoded(UNRELIABLE_FORMS[name](console_log(stream, compress))), "-o", "out.kymo", status=None)
+        if result.returncode == 0:
+            assert Path("out.kymo").read_bytes() == bytes(stream), form
+        else:
+            assert result.returncode in (1, 3) and "line" in result.stderr, form
+
+
+@pytest.mark.parametrize("name", MAILS)
+def test_a_saved_mail_is_refused_with_what_to_do(name):
+    assert "saved e-mail; save its attachment" in kymo("report", MAILS[name](console_log(dump())), status=1).stderr
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_wide_text_without_a_mark_is_refused_with_the_cause(encoding):
+    assert "without a byte-order mark" in kymo("report", console_log(dump()).encode(encoding), status=1).stderr
 
 
 @pytest.mark.parametrize("pack", [gzip.compress, zlib.compress, base64.b64encode, lambda s: base64.b64encode(zlib.compress(s))])
@@ -103,7 +125,7 @@ def test_a_field_of_the_logs_own_is_never_taken_for_an_odd_dumps_last_line(name,
 @pytest.mark.parametrize("seed", [47, 52])
 def test_a_line_that_can_be_read_in_two_ways_is_damage(seed):
     log = FORMS["output_near_a_lines_end"](console_log(odd_stream(seed)))
-    assert "line 8: other output may have displaced" in stream_in(log, status=3)[1]
+    assert "line 8: this line of the dump is damaged" in stream_in(log, status=3)[1]
 
 
 @pytest.mark.parametrize("form, rest", [("le32", 7), ("be32", 7), ("le64", 3), ("be64", 3)])
@@ -122,7 +144,7 @@ DAMAGE = {
     "nearly_all_lost": lambda line: [line[:5]],
     "digit_added": lambda line: [line[:30] + "Q" + line[30:]],
     "garbled": lambda line: [line[:33] + "\ufffd?" + line[35:]],
-    "output_within": lambda line: [line[:40] + "[cpu1] tick" + line[40:]],
+    "words_within": lambda line: [line[:40] + "eth0 is up" + line[40:]],
     "output_that_restores_the_width": lambda line: [line[:72] + "eth0: upAAAA"],
 }
 
@@ -165,8 +187,7 @@ def test_missing_lines_are_named_once_wherever_the_last_line_ends(form, missing)
         stream = dump(form, steps=steps)
         source = in_dump(lambda lines: lines[:10] + lines[10 + missing :])(console_log(stream))
         warnings = stream_in(source, status=3)[1]
-        least = missing % 4 if "64" in form else missing
-        assert lines_named(warnings) == [14] and f"lacks at least {least} line" in warnings, steps
+        assert lines_named(warnings) == [14] and "part of the dump is missing" in warnings, steps
         assert is_part_of(items_of(source, status=3), items_of(bytes(stream))), steps
 
 
@@ -230,6 +251,16 @@ def test_output_that_makes_up_for_a_lines_start_is_not_taken_for_it():
         assert is_part_of(items_of(source, status=None), items_of(log)), n
 
 
+@pytest.mark.parametrize("output", ["[cpu1] tick", "[cpu1] tick\n", "eth0: up\n", "watchdog\n"])
+def test_output_at_any_place_in_a_plain_line_makes_nothing_up(output):
+    log = console_log(dump())
+    whole = items_of(log)
+    for column in range(1, 76):
+        source = in_dump(lambda lines: [*lines[:6], lines[6][:column] + output + lines[6][column:], *lines[7:]])(log)
+        left = items_of(source, status=None)
+        assert left == whole or (is_part_of(left, whole) and lines_named(stream_in(source, status=3)[1])), column
+
+
 def test_a_word_after_a_cut_makes_up_no_event():
     log = console_log(dump(steps=200))
     lines, whole = log.splitlines(True), items_of(log)
@@ -242,12 +273,6 @@ def test_a_word_after_a_cut_makes_up_no_event():
 def test_a_cut_between_items_without_markers_gets_a_note():
     digits = base64.encodebytes(bytes(dump(steps=200))[: 16 * 57])
     assert "line 16: the dump ends with a full line" in stream_in(digits)[1]
-
-
-def test_damage_in_a_mail_is_named_by_the_mails_line():
-    source = mail("quoted-printable")(stamped(damaged(console_log(dump(steps=200)), "three_digits_lost", 10)))
-    [line] = lines_named(stream_in(source, status=3)[1])
-    assert source.splitlines()[line - 1].startswith(b"[  94.900]")
 
 
 def test_damage_is_found_after_the_lines_were_wrapped_again():

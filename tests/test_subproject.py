@@ -12,7 +12,7 @@ from consumers import (OWN_SETTINGS, build_with_pkg_config, check_example, check
 from tools import BUILD, ROOT, run
 
 TOOLS = "cc as ld ar ranlib make cmake git sh env uname sort tr dirname basename sed".split()
-HEADERS = "zlib liburing uv libelf gelf elfutils/libdw elfutils/libdwfl ini microhttpd curses ncurses pb json-c/json".split()
+HEADERS = "zlib liburing uv libelf gelf elfutils/libdw elfutils/libdwfl ini archive microhttpd curses ncurses pb json-c/json".split()
 
 
 def cmake(*arguments, env=None):

@@ -1,4 +1,4 @@
-/* Text encodings, markers, Base64, zlib, gzip and salvage. */
+/* Compressed files, text encodings, markers, Base64, and recovery from damage. */
 #include "fuzz.h"
 #include "host/decode/recording.h"
 

@@ -1,13 +1,14 @@
 """make_seeds.py FOLDER: writes a starting corpus for each fuzz target."""
 
 import gzip
+import lzma
 import sys
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "support"))
 
 from lines import LAYOUTS, counting
-from log_forms import FORMS
+from log_forms import FORMS, MAILS, UNRELIABLE_FORMS
 from processes import AGENT, LAUNCHED, LEFT_OUT, REMARK, as_process, ended, exited, join, note, signalled
 from rtems import A, B, FORMATS, IDLE, WRAP, Schedule, Stream, console_log
 from tools import simulate
@@ -21,8 +22,8 @@ script += [("tick", 10**7), ("on", 1, 1), ("switch", 0, 2), ("disable", 4), *[("
 streams += [simulate(*script, ending, ring_items=64)[0] for ending in [("save",), ("fetch", 8192, 9)]]
 
 logs = [console_log(stream, compress).encode() for stream in streams[4:] for compress in (False, True)]
-logs += [form(console_log(streams[4], number % 2)) for number, form in enumerate(FORMS.values())]
-logs += [gzip.compress(streams[0]), logs[0][:500] + logs[0][503:], logs[0][:520] + logs[0][597:]]
+logs += [form(console_log(streams[4], number % 2)) for number, form in enumerate((FORMS | MAILS | UNRELIABLE_FORMS).values())]
+logs += [gzip.compress(streams[0]), lzma.compress(logs[0]), logs[0][:500] + logs[0][503:], logs[0][:520] + logs[0][597:]]
 
 names = "; a comment\r\n[EventNames]\r\n512 = tick\r\n  USER_1: 'caf\xe9'\r\n0x202=x ; y\r\n"
 small = simulate(*script[:9], ("save",), ring_items=64)[0]

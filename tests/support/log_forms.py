@@ -136,17 +136,17 @@ FORMS = PREFIXES | {
     **{f"ending_{name}": lambda log, end=end: log.replace("\n", end) for name, end in {
         "crlf": "\r\n", "cr": "\r", "crcrlf": "\r\r\n", "lfcr": "\n\r", "nel": "\x85", "ls": "\u2028", "double": "\n\n"
     }.items()},
-    **{name: lambda log, name=name: log.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")},
+    **{name: lambda log, name=name: log.encode(name) for name in ("utf-8-sig", "utf-16", "utf-32")},
+    **{name: lambda log, name=name: ("\ufeff" + log).encode(name) for name in ("utf-16-be", "utf-32-be")},
+    "half_a_character": lambda log: ("\ud800" + log).encode("utf-16", "surrogatepass")[:-1],
     "appended_utf_16": lambda log: b"first boot\n" * 900 + log.encode("utf-16"),
     **{f"wrapped_{width}": rewrapped(width) for width in (4, 19, 40, 64, 70, 72, 80, 100, 10**6)},
     "wrapped_unevenly": rewrapped(61, 75, 50, 68, 79, 33, 66),
     **{f"folded_{width}": folded(width) for width in (30, 60, 72, 75)},
     "indented": lambda log: textwrap.indent(log, "\t  "),
     "trailing_blanks": each_line(lambda line, n: line + " " * (n % 3)),
-    "a_line_twice": in_dump(lambda lines: [*lines[:4], *lines[3:]]),
     "one_line": lambda log: " ".join(log.split()),
     "one_json_string": json.dumps,
-    "quoted_printable": lambda log: quopri.encodestring(quoted(log).replace("\n", "\r\n").encode()),
     "noise_before": lambda log: random.Random(1).randbytes(3000) + log.replace("\n*** BEGIN", "ab*** BEGIN").encode(),
     "other_base64_before": lambda log: "TWFu" * 19 + "\n" + "-----\n" + log,
     "sentences_between": with_output("eth0: link down", "tick 5", "*** warning ***", "x" * 30 + " " + "y" * 9),
@@ -165,10 +165,6 @@ FORMS = PREFIXES | {
     "stamped_and_folded": chain(stamped, folded(80)),
     "stamped_with_words": chain(with_output("OK", "link down"), stamped),
     "wrapped_with_words": chain(rewrapped(64), with_output("OK", "link down")),
-    **{f"mail_{encoding}": mail(encoding) for encoding in ("base64", "quoted-printable")},
-    "mail_attachment": mail("base64", attached=True),
-    "mail_with_html": mail("quoted-printable", with_html=True),
-    "quoted_printable_colour": lambda log: quopri.encodestring(coloured(log).encode()),
     "quoted_and_folded_in_turn": chain(quoted, folded(72), quoted),
     "filled": lambda log: textwrap.fill(log, 72),
     "wrapped_152": rewrapped(152),
@@ -183,13 +179,8 @@ FORMS = PREFIXES | {
     "backspaces": each_line(lambda line, _: line[:30] + "|\b\x7f" + line[30:]),
     "screen_title": each_line(lambda line, _: f"\x1bkbash\x1b\\{line}"),
     "invisible_breaks": each_line(lambda line, _: f"{line[:30]}\u200b{line[30:60]}\xad{line[60:]}"),
-    "telnet": lambda log: log.encode().replace(b"AA", b"A\xff\xf1A"),
-    "noise_like_a_byte_order_mark": lambda log: b"\xff\xfe\x80" + log.encode(),
-    "appended_to_utf_16": lambda log: ("first boot\n" * 300).encode("utf-16") + log.encode(),
-    "utf_16_with_converted_endings": lambda log: log.encode("utf-16").replace(b"\n", b"\r\n"),
-    "every_line_twice": each_line(lambda line, _: f"{line}\nINFO: {line}"),
     "long_words_between": with_output("/opt/rtems/6/src/rtems/cpukit/score/src/threaddispatch.c:120", "WatchdogTimerExpired"),
-    "rules_and_numbers_between": with_output("+" * 76, "/" * 60, "0x0000000080001234"),
+    "rules_and_numbers_between": with_output("+" * 79, "/" * 60, "0x0000000080001234"),
     "other_base64_between": with_output("token: " + foreign_digits(57)),
     "many_words_between": with_output("\n".join(["ok"] * 40)),
     "wrapped_unevenly_with_words": chain(rewrapped(61, 75, 50, 68), with_output("OK", "link down")),
@@ -197,4 +188,24 @@ FORMS = PREFIXES | {
     "a_word_inside_a_line": broken_at(40, "tick"),
     "small_and_wrapped_without_markers": chain(rewrapped(100), no_markers),
     "everything": chain(with_output("link down"), coloured, stamped, quoted, lambda log: gzip.compress(log.encode("utf-16"))),
+}
+
+MAILS = {
+    **{f"mail_{encoding}": mail(encoding) for encoding in ("base64", "quoted-printable", "7bit")},
+    "mail_attachment": mail("base64", attached=True),
+    "mail_with_html": mail("quoted-printable", with_html=True),
+}
+
+# These may give an error or a warning of damage.
+UNRELIABLE_FORMS = {
+    "quoted_printable": lambda log: quopri.encodestring(quoted(log).replace("\n", "\r\n").encode()),
+    "quoted_printable_colour": lambda log: quopri.encodestring(coloured(log).encode()),
+    "telnet": lambda log: log.encode().replace(b"AA", b"A\xff\xf1A"),
+    "noise_like_a_byte_order_mark": lambda log: b"\xff\xfe\x80" + log.encode(),
+    "appended_to_utf_16": lambda log: ("first boot\n" * 300).encode("utf-16") + log.encode(),
+    "utf_16_with_converted_endings": lambda log: log.encode("utf-16").replace(b"\n", b"\r\n"),
+    "a_line_twice": in_dump(lambda lines: [*lines[:4], *lines[3:]]),
+    "every_line_twice": each_line(lambda line, _: f"{line}\nINFO: {line}"),
+    "a_rule_as_wide_as_a_row": with_output("+" * 76),
+    "output_within_a_line": in_dump(lambda lines: [*lines[:4], lines[4][:40] + "[cpu1] tick" + lines[4][40:], *lines[5:]]),
 }

@@ -3,7 +3,6 @@
 #include "host/input/text_lines.h"
 
 #include <ctype.h>
-#include <iconv.h>
 #include <ini.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -20,35 +19,13 @@ struct parser {
     LIST(uint64_t) line_numbers;
 };
 
-/* What is not UTF-8 was most likely saved by a Windows editor. The caller frees the result. */
-static char *to_utf_8(char *text, size_t size)
-{
-    char *valid = text_from_bytes(text, size);
-
-    if (strcmp(valid, text) == 0)
-        return valid;
-
-    iconv_t converter = iconv_open("UTF-8", "CP1252");
-
-    if (converter == (iconv_t)-1)
-        return valid;
-
-    size_t room = 3 * size;
-    char *converted = allocate(room + 1, 1);
-    bool is_whole = iconv(converter, &text, &size, &(char *){converted}, &room) != (size_t)-1;
-
-    iconv_close(converter);
-    free(is_whole ? valid : converted);
-    return is_whole ? converted : valid;
-}
-
-/* Without its indent, which inih would take to continue the value before, and without comments. */
+/* Gives inih the next line. It drops the indent, which inih would read as a continued value. */
 static char *give_line(char *out, int room, void *context)
 {
     struct parser *parser = context;
 
     while (parser->diagnostics->error == NULL && text_lines_next(&parser->lines)) {
-        char *text = to_utf_8(parser->lines.text.items, parser->lines.text.count);
+        char *text = parser->lines.text.items;
 
         for (char *blank = text; (blank = strstr(blank, NO_BREAK_SPACE)) != NULL;)
             memset(blank, ' ', strlen(NO_BREAK_SPACE));
@@ -64,7 +41,6 @@ static char *give_line(char *out, int room, void *context)
         bool has_content = strchr(";#", *start) == NULL;
         bool fits = has_content && snprintf(out, (size_t)room, "%s\n", start) < room - 1;
 
-        free(text);
         if (fits) {
             *LIST_ADD(parser->line_numbers) = parser->lines.current.line;
             return out;
@@ -123,10 +99,17 @@ static int take_entry(void *context, const char *section, const char *key, const
 
     if (size == (is_quoted ? 2u : 0u))
         return fail_with(parser->diagnostics, "line %" PRIu64 ": event %s has no name", line, key);
-    free(parser->names->of_number[number]);
-    parser->names->of_number[number] =
-        text_from_bytes(value + is_quoted, is_quoted ? size - 2 : size);
-    return true;
+
+    char **name = &parser->names->of_number[number];
+
+    size -= is_quoted ? 2 : 0;
+    free(*name);
+    *name = text_from_bytes(value + is_quoted, size);
+    /* text_from_bytes replaces each invalid byte with three. */
+    return strlen(*name) == size ||
+           fail_with(parser->diagnostics,
+                     "line %" PRIu64 ": the name of event %s is not UTF-8; save the file as UTF-8",
+                     line, key);
 }
 
 bool read_event_names(struct event_names *names, const char *path, struct diagnostics *diagnostics)
@@ -138,7 +121,8 @@ bool read_event_names(struct event_names *names, const char *path, struct diagno
 
     int fault = ini_parse_stream(give_line, &parser, take_entry, &parser);
 
-    /* A heading with no bracket is the cause of whatever is wrong after it. */
+    /* A heading without its bracket causes errors in later lines, so the first fault is reported.
+     */
     if (fault > 0 && ((size_t)fault < parser.line_numbers.count || diagnostics->error == NULL)) {
         free(diagnostics->error);
         diagnostics->error = NULL;

@@ -63,7 +63,8 @@ static bool copy_some(struct copier *copier)
         fail_with(copier->diagnostics, "cannot read: %s", strerror(errno));
     if (size <= 0)
         return false;
-    if (!write_at(copier->blob.descriptor, bytes, (size_t)size, copier->blob.size)) {
+    if (!append_hole(copier->blob.descriptor, bytes, (size_t)size, copier->blob.size) &&
+        !write_at(copier->blob.descriptor, bytes, (size_t)size, copier->blob.size)) {
         if (copier->blob.size == 0 || !copier->is_connection)
             return fail_with(copier->diagnostics, "cannot store what was read: %s",
                              strerror(errno));

@@ -1,6 +1,7 @@
 #include "host/input/connect.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -8,6 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
+#include <termios.h>
 #include <unistd.h>
 
 #define CONNECT_TIMEOUT_MS 10000
@@ -99,4 +102,29 @@ int connect_to_server(const char *address, struct diagnostics *diagnostics)
     }
     free(text);
     return connection;
+}
+
+int open_serial_device(const char *path)
+{
+    struct stat status;
+    struct termios settings;
+    /* Without O_NONBLOCK it would wait for a carrier, which three wires do not have. */
+    int device = strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISCHR(status.st_mode)
+                     ? open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK)
+                     : -1;
+
+    if (device < 0)
+        return -1;
+    if (tcgetsid(device) != getsid(0) && tcgetattr(device, &settings) == 0) {
+        tcflag_t framing = settings.c_cflag;
+        /* What came before is spoilt if it was edited as lines. */
+        int when = (settings.c_lflag & ICANON) != 0 ? TCSAFLUSH : TCSANOW;
+
+        cfmakeraw(&settings);
+        settings.c_cflag = framing | CLOCAL | CREAD;
+        if (tcsetattr(device, when, &settings) == 0)
+            return device;
+    }
+    close(device);
+    return -1;
 }

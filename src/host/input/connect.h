@@ -12,4 +12,10 @@ int connect_to_server(const char *address, struct diagnostics *diagnostics);
 /* Cuts such an address into its two parts. False if it is none. */
 bool split_address(char *text, const char **host, const char **port);
 
+/*
+ * Opens a terminal device other than the user's own, and makes it raw at the speed that it has.
+ * Returns -1, without an error, for anything else.
+ */
+int open_serial_device(const char *path);
+
 #endif

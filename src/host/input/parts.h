@@ -1,10 +1,32 @@
-/* Writes a recording of several processes: a stream of contents, and then each one's stream. */
+/*
+ * A recording of several processes. It has a stream of contents, which lists the parts, and then
+ * one part for each process.
+ */
 #ifndef KYMO_HOST_INPUT_PARTS_H
 #define KYMO_HOST_INPUT_PARTS_H
 
-#include "host/util/diagnostics.h"
+#include "host/util/blob.h"
 
-/* Where a whole stream that kymo wrote is. */
+typedef LIST(uint32_t) check_list;
+
+/* A part that was found in a recording. */
+struct part {
+    uint64_t offset;
+    uint64_t size;
+    /* The checksum of each of its blocks. Empty if the contents are damaged. */
+    check_list checks;
+};
+
+typedef LIST(struct part) part_list;
+
+bool has_contents(struct blob file);
+
+/* For a file that has contents. After damage it searches for the parts, and warns. */
+part_list find_parts(struct blob file, struct diagnostics *diagnostics);
+
+void part_list_free(part_list *parts);
+
+/* A part that is to be written: where to read one complete stream that kymo made. */
 struct stream_part {
     int descriptor;
     uint64_t offset;

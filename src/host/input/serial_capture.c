@@ -2,14 +2,10 @@
 
 #include "format/note.h"
 #include "host/input/serial_line.h"
-#include "host/region/region_search.h"
+#include "host/region/memory_image.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <termios.h>
-#include <unistd.h>
 
 #define DUMP_MARKER "BEGIN OF RECORDS BASE64"
 
@@ -24,31 +20,6 @@ struct line_copy {
     /* The one boot to keep, or 0 for all. */
     uint64_t only;
 };
-
-int open_serial_device(const char *path)
-{
-    struct stat status;
-    struct termios settings;
-    /* Without O_NONBLOCK it would wait for a carrier, which three wires do not have. */
-    int device = strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISCHR(status.st_mode)
-                     ? open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK)
-                     : -1;
-
-    if (device < 0)
-        return -1;
-    if (tcgetsid(device) != getsid(0) && tcgetattr(device, &settings) == 0) {
-        tcflag_t framing = settings.c_cflag;
-        /* What came before is spoilt if it was edited as lines. */
-        int when = (settings.c_lflag & ICANON) != 0 ? TCSAFLUSH : TCSANOW;
-
-        cfmakeraw(&settings);
-        settings.c_cflag = framing | CLOCAL | CREAD;
-        if (tcsetattr(device, when, &settings) == 0)
-            return device;
-    }
-    close(device);
-    return -1;
-}
 
 static void write_boot(void *context, const uint8_t *bytes, size_t size)
 {

@@ -4,12 +4,6 @@
 
 #include "host/input/source.h"
 
-/*
- * Opens a terminal device other than the user's own, and makes it raw at the speed that it has.
- * Returns -1, without an error, for anything else.
- */
-int open_serial_device(const char *path);
-
 enum line_kind {
     NO_LINE,
     /* It has blocks, but nothing says whose. */

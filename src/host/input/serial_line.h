@@ -6,8 +6,19 @@
 #define KYMO_HOST_INPUT_SERIAL_LINE_H
 
 #include "format/region.h"
-#include "host/input/stream_identity.h"
+#include "host/input/block_finder.h"
 #include "host/util/diagnostics.h"
+
+#define IDENTITY_SIZE_MAX 512u
+
+/* The stream note, which firmware repeats so that a reader can rebuild a header that it missed. */
+struct stream_identity {
+    /* False for Linux, whose note lacks some of the header's fields. */
+    bool is_firmware;
+    uint64_t flags;
+    size_t size;
+    uint8_t note[IDENTITY_SIZE_MAX];
+};
 
 /* A boot's bytes are held until its identity and its names have come. */
 struct line_boot {

@@ -3,12 +3,11 @@
 #include "host/input/capture.h"
 #include "host/input/connect.h"
 #include "host/input/console_log.h"
+#include "host/input/decompress.h"
 #include "host/input/follow.h"
-#include "host/input/inflater.h"
 #include "host/input/serial_capture.h"
 #include "host/input/serial_line.h"
 #include "host/region/core_file.h"
-#include "host/region/core_region.h"
 #include "host/region/item_format.h"
 #include "host/region/memory_image.h"
 #include "host/region/run_regions.h"
@@ -55,17 +54,6 @@ static struct blob read_file(const char *name, const struct source_choice *choic
 struct blob open_text_file(const char *path, struct diagnostics *diagnostics)
 {
     return read_file(path, &(struct source_choice){0}, &(bool){false}, diagnostics);
-}
-
-static void read_connection(struct source *source, int connection, const char *sender,
-                            const struct source_choice *choice, struct diagnostics *diagnostics)
-{
-    if (connection < 0)
-        return;
-    source->stream = capture(connection, true, choice, &source->was_stopped, diagnostics);
-    close(connection);
-    if (source->stream.size == 0)
-        fail_with(diagnostics, "the %s sent nothing", sender);
 }
 
 static void replace_stream(struct source *source, struct blob next)
@@ -224,42 +212,77 @@ static void unwrap(struct source *source, const char *path, const struct source_
         } else if (may_begin_stream(probe, size)) {
             read_stream_or_line(source, choice, diagnostics);
             return;
-        } else if (packings < PACKINGS_MAX &&
-                   (is_gzip(probe, size) || (size >= 32 && may_inflate_to_stream(probe, size)))) {
-            replace_stream(source, inflate_blob(source->stream, source->was_stopped, diagnostics));
+        } else if (packings < PACKINGS_MAX && is_compressed_file(probe, size)) {
+            replace_stream(source,
+                           decompress_file(source->stream, source->was_stopped, diagnostics));
         } else if (!read_unmarked(source, probe, size, choice, diagnostics)) {
             return;
         }
     }
 }
 
+/* Returns a descriptor, or -1. A pipe is not opened, since closing it again would end its writer.
+ */
+static int open_region_file(const char *path)
+{
+    struct stat status;
+    int file = strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode)
+                   ? open(path, O_RDONLY | O_CLOEXEC)
+                   : -1;
+
+    if (file < 0 || is_region_file((struct blob){file, (uint64_t)status.st_size}))
+        return file;
+    close(file);
+    return -1;
+}
+
+enum source_kind source_attach(const char *name, struct watch *watch, struct connection *connection,
+                               struct diagnostics *diagnostics)
+{
+    int descriptor;
+
+    *watch = (struct watch){0};
+    *connection = (struct connection){.descriptor = -1};
+    if (strncmp(name, TCP_SCHEME, strlen(TCP_SCHEME)) == 0)
+        *connection = (struct connection){connect_to_server(name + strlen(TCP_SCHEME), diagnostics),
+                                          "server"};
+    else if (strncmp(name, PID_SCHEME, strlen(PID_SCHEME)) == 0)
+        watch_process(watch, name + strlen(PID_SCHEME), diagnostics);
+    else if (is_run_region(name))
+        watch_run_region(watch, name, diagnostics);
+    else if ((descriptor = open_serial_device(name)) >= 0)
+        *connection = (struct connection){descriptor, "device"};
+    else if ((descriptor = open_region_file(name)) >= 0)
+        watch_open(watch, descriptor, name, diagnostics);
+    else
+        return SOURCE_FILE;
+    if (diagnostics->error == NULL)
+        return connection->descriptor >= 0 ? SOURCE_CONNECTION : SOURCE_WATCH;
+    watch_close(watch);
+    return SOURCE_FAILED;
+}
+
 bool source_open(struct source *source, const char *name, const struct source_choice *choice,
                  struct diagnostics *diagnostics)
 {
-    const char *path = NULL;
-    int device;
+    struct watch watch;
+    struct connection connection;
+    enum source_kind kind = source_attach(name, &watch, &connection, diagnostics);
 
     *source = (struct source){.stream.descriptor = -1};
-    if (strncmp(name, TCP_SCHEME, strlen(TCP_SCHEME)) == 0) {
-        read_connection(source, connect_to_server(name + strlen(TCP_SCHEME), diagnostics), "server",
-                        choice, diagnostics);
-    } else if (strncmp(name, PID_SCHEME, strlen(PID_SCHEME)) == 0) {
-        struct watch watch;
-
-        watch_process(&watch, name + strlen(PID_SCHEME), diagnostics);
+    if (kind == SOURCE_WATCH) {
         read_region(source, &watch, choice, diagnostics);
-    } else if (is_run_region(name)) {
-        struct watch watch;
-
-        watch_run_region(&watch, name, diagnostics);
-        read_region(source, &watch, choice, diagnostics);
-    } else if ((device = open_serial_device(name)) >= 0) {
-        read_connection(source, device, "device", choice, diagnostics);
-    } else {
+    } else if (kind == SOURCE_CONNECTION) {
+        source->stream =
+            capture(connection.descriptor, true, choice, &source->was_stopped, diagnostics);
+        close(connection.descriptor);
+        if (source->stream.size == 0)
+            fail_with(diagnostics, "the %s sent nothing", connection.sender);
+    } else if (kind == SOURCE_FILE) {
         source->stream = read_file(name, choice, &source->was_stopped, diagnostics);
-        path = strcmp(name, "-") != 0 ? name : NULL;
     }
-    unwrap(source, path, choice, diagnostics);
+    unwrap(source, kind == SOURCE_FILE && strcmp(name, "-") != 0 ? name : NULL, choice,
+           diagnostics);
     return diagnostics->error == NULL;
 }
 

@@ -2,7 +2,7 @@
 #ifndef KYMO_HOST_INPUT_SOURCE_H
 #define KYMO_HOST_INPUT_SOURCE_H
 
-#include "host/input/contents.h"
+#include "host/input/parts.h"
 #include "host/util/text.h"
 
 #include <sys/types.h>
@@ -37,8 +37,33 @@ struct source {
     const struct part *part;
 };
 
-/* `name` is a path, "-" for standard input, tcp://HOST:PORT or pid:N. Close the source either way.
+enum source_kind {
+    SOURCE_FAILED,
+    /* A region whose process may be alive: pid:N, a region under kymo run, or a region file. */
+    SOURCE_WATCH,
+    /* tcp://HOST:PORT, or a serial device. */
+    SOURCE_CONNECTION,
+    /* Any other path, or "-" for standard input. */
+    SOURCE_FILE
+};
+
+struct connection {
+    /* It does not block. */
+    int descriptor;
+    /* "server" or "device", for messages. */
+    const char *sender;
+};
+
+struct watch;
+
+/*
+ * Decides what a SOURCE name means, and opens `watch` or `connection` for the caller to close. What
+ * it does not open is left as zeros or -1. A file is not opened: source_open reads it.
  */
+enum source_kind source_attach(const char *name, struct watch *watch, struct connection *connection,
+                               struct diagnostics *diagnostics);
+
+/* Reads any kind of source to its end, and unwraps it. Close the source either way. */
 bool source_open(struct source *source, const char *name, const struct source_choice *choice,
                  struct diagnostics *diagnostics);
 void source_close(struct source *source);

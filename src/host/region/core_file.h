@@ -71,4 +71,8 @@ size_t core_read_memory(const struct core_file *core, uint64_t address, void *ou
 /* gdb gives no segment to what it leaves out, so there all of a mapped file counts as code. */
 bool core_may_be_code(const struct core_file *core, uint64_t address);
 
+/* Returns the stream of the core's region. `path` is the core's, or NULL. Close the blob either
+ * way. */
+struct blob read_core(struct blob file, const char *path, struct diagnostics *diagnostics);
+
 #endif

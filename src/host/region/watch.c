@@ -2,18 +2,57 @@
 
 #include "host/proc/processes.h"
 #include "host/region/frozen_stream.h"
-#include "host/region/mapping_guard.h"
 #include "host/util/files.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+/*
+ * Reading a mapped file that someone has truncated raises SIGBUS. While any region is mapped, a
+ * handler makes the missing pages read as zeros. Only one thread may open and close watches.
+ */
+static struct sigaction previous;
+static size_t page_size;
+static unsigned guards;
+static volatile sig_atomic_t was_cut;
+
+static void supply_zeros(int number, siginfo_t *fault, void *context)
+{
+    void *page = (void *)((uintptr_t)fault->si_addr & ~(page_size - 1));
+
+    (void)context;
+    was_cut = true;
+    if (fault->si_code != BUS_ADRERR ||
+        mmap(page, page_size, PROT_READ, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != page) {
+        sigaction(SIGBUS, &previous, NULL);
+        raise(number);
+    }
+}
+
+static void guard_mappings(void)
+{
+    const struct sigaction action = {.sa_sigaction = supply_zeros, .sa_flags = SA_SIGINFO};
+
+    if (guards++ != 0)
+        return;
+    page_size = (size_t)sysconf(_SC_PAGESIZE);
+    was_cut = false;
+    sigaction(SIGBUS, &action, &previous);
+}
+
+static void unguard_mappings(void)
+{
+    if (--guards == 0)
+        sigaction(SIGBUS, &previous, NULL);
+}
 
 bool is_region_file(struct blob file)
 {
@@ -272,7 +311,7 @@ struct blob watch_snapshot(const struct watch *watch, bool leaves_out_events,
 
     free(frozen.header);
     note_list_free(notes);
-    if (mapping_was_cut())
+    if (was_cut)
         fail_with(diagnostics, "it was cut short while being read");
     else if (watch->slot.size != 0 && watch->view.header->started.uptime != watch->started_uptime)
         fail_with(diagnostics, "its process has ended, and kymo run has let its memory go");

@@ -60,11 +60,20 @@ struct blob_writer *blob_writer_open(struct diagnostics *diagnostics)
     return writer;
 }
 
+bool append_hole(int descriptor, const uint8_t *bytes, size_t size, uint64_t end)
+{
+    return size != 0 && bytes[0] == 0 && memcmp(bytes, bytes + 1, size - 1) == 0 &&
+           ftruncate(descriptor, (off_t)(end + size)) == 0;
+}
+
 static void flush(struct blob_writer *writer)
 {
-    if (writer->diagnostics->error == NULL)
-        write_spill(writer->blob.descriptor, writer->buffer, writer->buffered,
-                    writer->blob.size - writer->buffered, writer->diagnostics);
+    int descriptor = writer->blob.descriptor;
+    uint64_t end = writer->blob.size - writer->buffered;
+
+    if (writer->diagnostics->error == NULL &&
+        !append_hole(descriptor, writer->buffer, writer->buffered, end))
+        write_spill(descriptor, writer->buffer, writer->buffered, end, writer->diagnostics);
     writer->buffered = 0;
 }
 

@@ -14,6 +14,12 @@ struct blob {
 
 void blob_close(struct blob *blob);
 
+/*
+ * If the bytes are all zero, extends the file from `end` with a hole, which takes no room on disk.
+ * Most of a core file is zeros. Returns false if the caller has to write the bytes.
+ */
+bool append_hole(int descriptor, const uint8_t *bytes, size_t size, uint64_t end);
+
 /* Every failure below leaves an error in the diagnostics, and later calls then do nothing. */
 
 struct blob_reader {
@@ -27,8 +33,7 @@ struct blob_reader {
 /* The caller frees it. It does not own the blob. */
 struct blob_reader *blob_reader_open(struct blob blob, struct diagnostics *diagnostics);
 
-/* Points at the bytes from `offset`, and returns how many: `least`, or more, unless it ends first.
- */
+/* Points at the bytes from `offset`. Returns how many: at least `least`, unless the blob ends. */
 size_t blob_peek(struct blob_reader *reader, uint64_t offset, size_t least, const uint8_t **bytes);
 
 struct blob_writer {

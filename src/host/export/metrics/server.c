@@ -1,10 +1,12 @@
 #include "host/export/metrics/server.h"
 
-#include "host/export/metrics/http_library.h"
 #include "host/export/metrics/metrics.h"
+#include "host/util/library.h"
 #include "host/util/table.h"
+#include "sonames.h"
 
 #include <malloc.h>
+#include <microhttpd.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,7 +23,22 @@ struct server {
     size_t client_count;
 };
 
-static struct http_library http;
+#define HTTP_FUNCTIONS(each)                                                                       \
+    each(MHD_, start_daemon) each(MHD_, stop_daemon) each(MHD_, get_connection_info)               \
+        each(MHD_, create_response_from_buffer) each(MHD_, add_response_header)                    \
+            each(MHD_, queue_response) each(MHD_, destroy_response)
+
+static struct {
+    HTTP_FUNCTIONS(LIBRARY_POINTER)
+} http;
+
+static bool load_http_library(struct diagnostics *diagnostics)
+{
+    static const char *const symbols[] = {HTTP_FUNCTIONS(LIBRARY_SYMBOL) NULL};
+
+    return load_library(KYMO_SONAME_MICROHTTPD, symbols, &http, "serving needs libmicrohttpd",
+                        diagnostics);
+}
 
 static int socket_of(struct MHD_Connection *connection)
 {
@@ -120,7 +137,7 @@ static enum MHD_Result answer(void *context, struct MHD_Connection *connection, 
 void serve_metrics(union listen_address address, struct diagnostics *diagnostics)
 {
     struct server server = {0};
-    int listener = load_http_library(&http, diagnostics) ? listen_at(&address, diagnostics) : -1;
+    int listener = load_http_library(diagnostics) ? listen_at(&address, diagnostics) : -1;
     sigset_t endings;
 
     if (listener < 0)

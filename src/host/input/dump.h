@@ -1,0 +1,174 @@
+/*
+ * The stages that read a Base64 dump out of a console log. console_log.c finds the dump and runs
+ * them:
+ *
+ *   log_words.c      splits the log into words, which are runs of Base64 digits
+ *   dump_rows.c      picks the words that are the dump's, and decodes them
+ *   dump_recovery.c  keeps the intact items of an uncompressed dump, and resumes after damage
+ *
+ * A "line" is a line of the log. A "row" is a line as the target printed it, which the log may have
+ * prefixed, folded or interrupted.
+ */
+#ifndef KYMO_HOST_INPUT_DUMP_H
+#define KYMO_HOST_INPUT_DUMP_H
+
+#include "host/input/text_lines.h"
+#include "host/region/item_format.h"
+
+#define BITS_PER_DIGIT 6u
+
+/* RTEMS and kymo both print rows of this many digits. */
+#define STANDARD_ROW_WIDTH 76u
+
+/* The most characters of other output that may touch a row's digits and still be cut off. */
+#define TOUCHING_TEXT_MAX 24u
+
+/* The bits that do not fill a byte yet. */
+struct base64_decoder {
+    uint32_t bits;
+    unsigned count;
+};
+
+/* Returns -1 for a character that is not a Base64 digit. */
+int base64_value(char digit);
+
+/* `out` needs room for `size` bytes. Returns the number of bytes written. */
+size_t base64_decode(struct base64_decoder *decoder, const char *digits, size_t size, uint8_t *out);
+
+struct word_position {
+    struct text_position line;
+    size_t column;
+};
+
+struct log_word {
+    /* Valid until the next word is read. */
+    const char *digits;
+    size_t size;
+    /* The number of '=' after it. */
+    size_t padding;
+    struct word_position position;
+    /*
+     * Hashes of its surroundings, which stay the same from line to line while a time stamp changes.
+     * They cover the punctuation on each side, and the number of words before it.
+     */
+    uint32_t left;
+    uint32_t right;
+};
+
+struct word_reader {
+    struct text_lines lines;
+    /* The rest of the current line, or NULL before the first. */
+    const char *next;
+    uint32_t words_before;
+};
+
+/* Returns false at the end of the log, and after an error. */
+bool next_word(struct word_reader *reader, struct log_word *word);
+
+/* Reads an earlier word again, and goes on from there. */
+bool seek_word(struct word_reader *reader, struct word_position position, struct log_word *word);
+
+/* Where a dump is in the log. */
+struct dump {
+    /* The line of its marker, or else of its first digits. */
+    uint64_t line;
+    bool has_begin_marker;
+    bool has_end_marker;
+    /* False if its first row is lost. The other members are then not set. */
+    bool has_start;
+    /* The size of an item if it is uncompressed, or 0 for zlib. */
+    uint32_t item_size;
+    struct word_position start;
+    /* How many characters of its first word are a prefix that touches the digits. */
+    size_t prefix_size;
+    /* The number of words from the first to the end marker, the next dump or the end of the log. */
+    uint64_t words;
+};
+
+/* The part of a word that is taken as the dump's. A size of 0 skips the word. */
+struct word_choice {
+    uint64_t word;
+    uint32_t start;
+    uint32_t size;
+};
+
+struct row_options {
+    /* 1 allows rows of any width. */
+    size_t width;
+    /* Take only words that have the same left side as the first. */
+    bool is_strict;
+    /* Do not prefer a reading that ends with a whole item, which lost rows would prevent. */
+    bool ignores_end;
+    /* A choice that must not be made, or NULL. */
+    const struct word_choice *forbidden;
+};
+
+enum row_state {
+    ROW_INTACT,
+    /* Another reading is almost as likely. Its digits are decoded, for a checksum to verify. */
+    ROW_AMBIGUOUS,
+    /* It has too few or too many digits, which are left out. */
+    ROW_DAMAGED
+};
+
+struct row {
+    /* Where its digits are in the decoded bits. */
+    uint64_t start;
+    uint64_t end;
+    uint64_t line;
+    /* An enum row_state. */
+    uint64_t state;
+};
+
+struct close_choice {
+    struct word_choice choice;
+    double margin;
+};
+
+#define CLOSE_CHOICES_MAX 16u
+
+/* One way to read a dump's words. The caller closes both blobs. */
+struct dump_rows {
+    /* The decoded bits. The last byte may be partly filled. */
+    struct blob bytes;
+    uint64_t bits;
+    /* An array of struct row. */
+    struct blob rows;
+    uint64_t last_line;
+    bool is_padded;
+    /* Some row is ROW_AMBIGUOUS. */
+    bool is_ambiguous;
+    /* How likely this reading is, in bits. */
+    double score;
+    /* The most common size of the dump's words, or 0. */
+    size_t usual_width;
+    /* The choices that won by the least, closest first. */
+    struct close_choice close_choices[CLOSE_CHOICES_MAX];
+    size_t close_count;
+};
+
+/* Whether a word looks more like random Base64 than like a path, a number or a hash. */
+bool looks_like_digits(const struct log_word *word);
+
+struct dump_rows read_dump_rows(struct word_reader *reader, const struct dump *dump,
+                                struct row_options options);
+
+/* Whether this many digits of an uncompressed dump end with the last byte of an item. */
+static inline bool ends_with_item(const struct dump *dump, uint64_t digits)
+{
+    return dump->item_size != 0 && digits % 4 != 1 &&
+           digits * BITS_PER_DIGIT / 8 % dump->item_size ==
+               KYMO_STREAM_PREFIX_SIZE % dump->item_size;
+}
+
+/* Finds the first row from number `*index` on that is not intact, and steps past it. */
+bool next_bad_row(struct blob_reader *rows, uint64_t *index, struct row *row);
+
+/*
+ * Returns the stream of an uncompressed dump, with a remark at each place of damage. Warnings go to
+ * `problems`. `is_complete` tells whether the stream ends with a fatal error or a valid checksum.
+ */
+struct blob recover_stream(const struct dump *dump, const struct dump_rows *rows, bool *is_complete,
+                           struct diagnostics *problems, struct diagnostics *diagnostics);
+
+#endif

@@ -1,0 +1,561 @@
+/*
+ * Picks a dump's digits out of the words of a log, by one rule: take the most likely sequence of
+ * words that fills rows of one width.
+ *
+ * A word scores by how much more it looks like the dump's digits than like text, and by whether it
+ * has the surroundings that the dump's words usually have. Joining words, cutting text off a word,
+ * and leaving a row unfilled each have a cost. The Viterbi algorithm finds the best sequence, with
+ * the column in the row as its state. A row is ambiguous if another sequence was almost as good.
+ *
+ * All scores and costs are logarithms of odds, in bits.
+ */
+#include "host/input/dump.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* For each side of a word that is, or is not, as the dump's words usually have it. */
+#define USUAL_SIDE_BONUS 1
+#define UNUSUAL_SIDE_COST 4
+
+/* The least score of a word with both usual sides and the usual size, whatever its characters. */
+#define USUAL_WORD_BONUS 16
+
+/* For joining two words in a row: if most rows are one word, and if most are folded. */
+#define JOIN_COST 10
+#define FOLDED_JOIN_COST 1
+
+/* For cutting text off a word: on an unusual side, and at a start or an end that looks as usual. */
+#define CUT_COST 3
+#define USUAL_START_CUT_COST 24
+#define USUAL_END_CUT_COST 18
+
+/* For a row that is not filled. If rows may have any width, each one costs nearly as much. */
+#define DAMAGE_COST 14
+#define FREE_WIDTH_COST 10
+
+/* For ending with the right padding, and for ending inside an item before an end marker. */
+#define PADDING_BONUS 10
+#define BAD_END_COST 10
+
+/* A choice that wins by less than this makes its row ambiguous. */
+#define SAFE_MARGIN 5
+
+/* Words and sequences that are this far behind are dropped. */
+#define BEAM 30
+
+#define WIDTH_MAX 256u
+#define SURVEYED_WORDS 4000u
+#define SIDE_BUCKETS 4093u
+
+/* The best sequence is made final after this many words, which keeps the memory use flat. */
+#define PENDING_WORDS_MIN 256u
+#define PENDING_WORDS_MAX 2048u
+
+/* A dump without an end marker ends after this many lines that add nothing to it. */
+#define SILENT_LINES_MAX 100u
+
+#define NO_STEP UINT32_MAX
+
+/* How many words with one kind of left or right side look like the dump's, and how many do not. */
+struct side_counts {
+    float digits;
+    float text;
+};
+
+/* What the first words of a dump show of the rest. */
+struct survey {
+    uint32_t first_left;
+    uint32_t first_right;
+    /* The information in each Base64 digit. Uncompressed dumps have many zeros, which are 'A'. */
+    double digit_bits[64];
+    float digit_words;
+    size_t usual_width;
+    struct side_counts left[SIDE_BUCKETS];
+    struct side_counts right[SIDE_BUCKETS];
+};
+
+/* What one sequence does with one word. */
+struct move {
+    uint32_t previous_step;
+    uint32_t start;
+    uint32_t size;
+    /* The row before it stays unfilled, and is damaged. */
+    bool abandons_row;
+};
+
+struct step {
+    struct move move;
+    /* The second best way to the same column, and how far behind it is. */
+    struct move rival;
+    double lead;
+    /* The least lead of this step's sequence over one that treats this word differently. */
+    double margin;
+};
+
+/* The best sequence that ends in one column. */
+struct path {
+    double score;
+    double rival_score;
+    struct move move;
+    struct move rival;
+    uint32_t step;
+    uint64_t digits;
+    /* The digits in its unfinished row. */
+    uint64_t column;
+    uint64_t last_line;
+    /* Other output follows its last digits, so the row is expected to go on later. */
+    bool is_interrupted;
+    bool is_padded;
+};
+
+struct pending_word {
+    uint64_t number;
+    uint64_t line;
+    size_t offset;
+    size_t size;
+};
+
+struct picker {
+    const struct dump *dump;
+    struct row_options options;
+    struct survey survey;
+    size_t prefix_size;
+    /* By column. The one at `options.width` is for a row that is too long. */
+    struct path paths[WIDTH_MAX + 1];
+    struct path next_paths[WIDTH_MAX + 1];
+    LIST(struct step) steps;
+    LIST(struct pending_word) words;
+    LIST(char) word_digits;
+
+    /* The row that is being put together from the choices that are final. */
+    struct row row;
+    LIST(char) row_digits;
+    unsigned row_cuts;
+    struct base64_decoder decoder;
+    struct blob_writer *bytes;
+    struct blob_writer *rows;
+    struct dump_rows result;
+};
+
+/* Within 0.05, which saves loading libm. */
+static double rough_log2(double value)
+{
+    int exponent;
+    double fraction = frexp(value, &exponent);
+
+    return exponent + 2 * fraction - 1.957;
+}
+
+/*
+ * Scores a word by its characters alone. Text seldom changes between small letters, capitals,
+ * decimal digits and symbols, prefers certain letters, and may repeat a character or be
+ * hexadecimal.
+ */
+static double score_characters(const struct survey *survey, const char *digits, size_t size)
+{
+    /* The cost of each of those four classes after each of them, and at the start of a word. */
+    static const double class_bits[5][4] = {
+        {0.1, 5.6, 5, 5}, {1.2, 1.2, 3.8, 5}, {4, 5, 0.2, 5}, {0.7, 3.6, 3, 2.3}, {0.9, 2, 2.6, 5}};
+    /* A bit for each of a, c, d, e, i, l, n, o, r, s and t. */
+    const uint32_t common_letters = 0xe691d;
+    double as_text = 0;
+    double as_dump = 0;
+    bool is_hexadecimal = true;
+
+    for (size_t i = 0, previous = 4; i < size; i++) {
+        unsigned value = (unsigned)base64_value(digits[i]) % 64;
+        size_t class = value < 26 ? 1 : value < 52 ? 0 : value < 62 ? 2 : 3;
+        double bits = class == 3                         ? 1
+                      : class == 2                       ? 3.3
+                      : common_letters >> value % 26 & 1 ? 3.9
+                                                         : 5.9;
+        bool is_repeat =
+            i > 1 && value != 0 && digits[i] == digits[i - 1] && digits[i] == digits[i - 2];
+
+        as_text += is_repeat ? 2 : class_bits[previous][class] + bits;
+        as_dump += survey != NULL ? survey->digit_bits[value] : BITS_PER_DIGIT;
+        is_hexadecimal &= class == 2 || (class < 2 && value % 26 < 6) || digits[i] == 'x';
+        previous = class;
+    }
+    if (is_hexadecimal && as_text > 4 * (double)size + 6)
+        as_text = 4 * (double)size + 6;
+    return as_text - as_dump;
+}
+
+bool looks_like_digits(const struct log_word *word)
+{
+    return score_characters(NULL, word->digits, word->size) > 0;
+}
+
+/* Reads the dump's word number `number`, without any prefix that touches it. */
+static bool read_word(struct picker *picker, struct word_reader *reader, uint64_t number,
+                      struct log_word *word)
+{
+    if (number >= picker->dump->words ||
+        !(number == 0 ? seek_word(reader, picker->dump->start, word) : next_word(reader, word)))
+        return false;
+    if (number == 0) {
+        picker->survey.first_left = word->left;
+        picker->survey.first_right = word->right;
+        picker->prefix_size = picker->dump->prefix_size;
+    }
+    if (word->left == picker->survey.first_left && picker->prefix_size != 0) {
+        /* A prefix that is a counter grows, as from 999 to 1000. */
+        picker->prefix_size += word->size == picker->prefix_size + 1 + STANDARD_ROW_WIDTH &&
+                               word->digits[0] == '1' &&
+                               strspn(word->digits, "0123456789") > picker->prefix_size;
+
+        size_t size = word->size < picker->prefix_size ? word->size : picker->prefix_size;
+
+        word->digits += size;
+        word->size -= size;
+    }
+    return true;
+}
+
+static void survey_words(struct picker *picker, struct word_reader *reader)
+{
+    struct survey *survey = &picker->survey;
+    double counts[64] = {0};
+    double total = 0;
+    size_t digits_by_width[WIDTH_MAX + 1] = {0};
+    size_t first_size = 0;
+    struct log_word word;
+
+    /* Words with the place and the size of the first one are taken as samples of the digits. */
+    for (uint64_t n = 0; n < SURVEYED_WORDS && read_word(picker, reader, n, &word); n++) {
+        first_size = n == 0 ? word.size : first_size;
+        if (word.left != survey->first_left || word.size != first_size)
+            continue;
+        for (size_t i = 0; i < word.size; i++)
+            counts[base64_value(word.digits[i]) & 63]++;
+        total += (double)word.size;
+    }
+    for (size_t i = 0; i < 64; i++)
+        survey->digit_bits[i] =
+            picker->dump->item_size != 0 ? rough_log2((total + 2 * 64) / (counts[i] + 2)) : 6;
+    for (uint64_t n = 0; n < SURVEYED_WORDS && read_word(picker, reader, n, &word); n++) {
+        double score = score_characters(survey, word.digits, word.size);
+        /* A word that only slightly looks like digits counts as a fraction of one. */
+        float share = score <= 0                 ? 0
+                      : score < USUAL_WORD_BONUS ? (float)score / USUAL_WORD_BONUS
+                                                 : 1;
+        struct side_counts *sides[] = {&survey->left[word.left % SIDE_BUCKETS],
+                                       &survey->right[word.right % SIDE_BUCKETS]};
+
+        for (size_t i = 0; i < COUNT_OF(sides); i++) {
+            sides[i]->digits += share;
+            sides[i]->text += 1 - share;
+        }
+        survey->digit_words += share;
+        if (score > 0 && word.size <= WIDTH_MAX &&
+            (digits_by_width[word.size] += word.size) > digits_by_width[survey->usual_width])
+            survey->usual_width = word.size;
+    }
+}
+
+/* Positive if the dump's words usually have this side. */
+static double score_side(const struct survey *survey, struct side_counts counts, bool is_like_first)
+{
+    if (is_like_first || (counts.digits > 1 && counts.digits > survey->digit_words / 6))
+        return USUAL_SIDE_BONUS;
+    return -UNUSUAL_SIDE_COST - rough_log2((counts.text + 1.0) / (counts.digits + 1.0) + 1);
+}
+
+static void offer_path(struct picker *picker, struct path path)
+{
+    size_t width = picker->options.width;
+    struct path *best = &picker->next_paths[path.column < width ? path.column : width];
+
+    if (path.score > best->score) {
+        path.rival_score = best->score;
+        path.rival = best->move;
+        *best = path;
+    } else if (path.score > best->rival_score) {
+        best->rival_score = path.score;
+        best->rival = path.move;
+    }
+}
+
+/* Extends each sequence with a part of a word, which may be empty. */
+static void offer_choice(struct picker *picker, struct word_choice choice,
+                         const struct log_word *word, double score, bool is_interrupted)
+{
+    const struct word_choice *forbidden = picker->options.forbidden;
+    const size_t width = picker->options.width;
+    const double join_cost = picker->survey.usual_width == width ? JOIN_COST : FOLDED_JOIN_COST;
+
+    if (forbidden != NULL && memcmp(forbidden, &choice, sizeof choice) == 0)
+        return;
+    for (const struct path *from = picker->paths; from <= picker->paths + width; from++) {
+        if (from->score == -INFINITY)
+            continue;
+
+        struct path path = *from;
+
+        path.move = (struct move){from->step, choice.start, choice.size, false};
+        if (choice.size == 0) {
+            offer_path(picker, path);
+            continue;
+        }
+        path.score += score - (width == 1 ? FREE_WIDTH_COST : 0);
+        path.last_line = word->position.line.line;
+        path.is_interrupted = is_interrupted;
+        /* The part either continues the row, or leaves it unfilled and begins the next. */
+        for (int abandons = from->column != 0; abandons >= 0; abandons--) {
+            struct path next = path;
+
+            next.move.abandons_row = abandons;
+            next.digits += choice.size + (abandons ? width - from->column : 0);
+            next.column = choice.size + (abandons ? 0 : from->column);
+            if (next.column > width && next.column != choice.size)
+                continue;
+            next.column = next.column % width == 0 ? 0 : next.column;
+            next.is_padded = word->padding != 0 && word->padding <= 2 &&
+                             choice.start + choice.size == word->size &&
+                             (next.digits + word->padding) % 4 == 0;
+            next.score += (next.is_padded - from->is_padded) * PADDING_BONUS;
+            if (from->column != 0)
+                next.score -= abandons ? DAMAGE_COST : from->is_interrupted ? 0 : join_cost;
+            offer_path(picker, next);
+        }
+    }
+}
+
+static struct path *best_path(struct path *paths, size_t width)
+{
+    struct path *best = paths;
+
+    for (size_t column = 1; column <= width; column++)
+        best = paths[column].score > best->score ? &paths[column] : best;
+    return best;
+}
+
+/* Offers the word whole, not at all, and with other output cut off either end. */
+static bool offer_word(struct picker *picker, uint64_t number, const struct log_word *word)
+{
+    const struct survey *survey = &picker->survey;
+    const uint32_t size = (uint32_t)word->size;
+    const double sides[] = {score_side(survey, survey->left[word->left % SIDE_BUCKETS],
+                                       word->left == survey->first_left),
+                            score_side(survey, survey->right[word->right % SIDE_BUCKETS],
+                                       word->right == survey->first_right)};
+    double score = score_characters(survey, word->digits, size) + sides[0] + sides[1];
+
+    if (sides[0] > 0 && sides[1] > 0 && size == survey->usual_width)
+        score = (score > 0 ? score : 0) + USUAL_WORD_BONUS;
+    if (size == 0 || (number != 0 && score < -BEAM) ||
+        (picker->options.is_strict && word->left != survey->first_left))
+        return false;
+    for (size_t column = 0; column <= picker->options.width; column++)
+        picker->next_paths[column].score = picker->next_paths[column].rival_score = -INFINITY;
+    offer_choice(picker, (struct word_choice){number, 0, size}, word, score, sides[1] < 0);
+    if (number != 0)
+        offer_choice(picker, (struct word_choice){number, 0, 0}, word, 0, false);
+    for (uint32_t at_end = number == 0; at_end <= 1; at_end++) {
+        for (uint32_t cut = 2; cut <= TOUCHING_TEXT_MAX && cut < size; cut++) {
+            double cost = score_characters(survey, word->digits + at_end * (size - cut), cut) +
+                          (sides[at_end] < 0 ? CUT_COST
+                           : at_end          ? USUAL_END_CUT_COST
+                                             : USUAL_START_CUT_COST);
+
+            if (cost > BEAM)
+                break;
+            offer_choice(picker, (struct word_choice){number, at_end ? 0 : cut, size - cut}, word,
+                         score - cost, at_end || sides[1] < 0);
+        }
+    }
+    return true;
+}
+
+static void add_word(struct picker *picker, uint64_t number, const struct log_word *word)
+{
+    if (!offer_word(picker, number, word))
+        return;
+
+    double least = best_path(picker->next_paths, picker->options.width)->score - BEAM;
+    size_t offset = picker->word_digits.count;
+
+    LIST_EXTEND(picker->word_digits, offset + word->size);
+    memcpy(picker->word_digits.items + offset, word->digits, word->size);
+    *LIST_ADD(picker->words) =
+        (struct pending_word){number, word->position.line.line, offset, word->size};
+    for (size_t column = 0; column <= picker->options.width; column++) {
+        const struct path *next = &picker->next_paths[column];
+
+        picker->paths[column].score = -INFINITY;
+        if (next->score < least || next->score == -INFINITY)
+            continue;
+        picker->paths[column] = *next;
+        picker->paths[column].step = (uint32_t)picker->steps.count;
+        *LIST_ADD(picker->steps) =
+            (struct step){next->move, next->rival, next->score - next->rival_score, INFINITY};
+    }
+}
+
+static void write_row(struct picker *picker)
+{
+    uint8_t bytes[1024];
+    size_t size = picker->row.state == ROW_DAMAGED ? 0 : picker->row_digits.count;
+
+    for (size_t done = 0, part; done < size; done += part) {
+        part = size - done < sizeof bytes ? size - done : sizeof bytes;
+        blob_write(picker->bytes, bytes,
+                   base64_decode(&picker->decoder, picker->row_digits.items + done, part, bytes));
+    }
+    picker->row.end = picker->result.bits += size * BITS_PER_DIGIT;
+    picker->result.is_ambiguous |= picker->row.state == ROW_AMBIGUOUS;
+    blob_write(picker->rows, &picker->row, sizeof picker->row);
+    picker->row = (struct row){.start = picker->row.end};
+    picker->row_digits.count = picker->row_cuts = 0;
+}
+
+static void note_close_choice(struct dump_rows *result, struct close_choice choice)
+{
+    size_t at = result->close_count;
+
+    result->close_count += at < CLOSE_CHOICES_MAX;
+    for (; at > 0 && result->close_choices[at - 1].margin > choice.margin; at--) {
+        if (at < CLOSE_CHOICES_MAX)
+            result->close_choices[at] = result->close_choices[at - 1];
+    }
+    if (at < CLOSE_CHOICES_MAX)
+        result->close_choices[at] = choice;
+}
+
+static void apply_step(struct picker *picker, const struct step *step,
+                       const struct pending_word *word)
+{
+    const struct move *move = &step->move;
+    size_t count = picker->row_digits.count;
+
+    if (move->size != 0) {
+        if (move->abandons_row)
+            picker->row.state = ROW_DAMAGED;
+        if (move->abandons_row || (count != 0 && count % picker->options.width == 0)) {
+            write_row(picker);
+            count = 0;
+        }
+        picker->row.line = count == 0 ? word->line : picker->row.line;
+        picker->row_cuts += move->size != word->size;
+        LIST_EXTEND(picker->row_digits, count + move->size);
+        memcpy(picker->row_digits.items + count,
+               picker->word_digits.items + word->offset + move->start, move->size);
+    }
+    /* The width fixes the size of one cut in a row, but not the sizes of two. */
+    if (step->margin < SAFE_MARGIN || picker->row_cuts > 1)
+        picker->row.state = ROW_AMBIGUOUS;
+    if (step->margin < BEAM)
+        note_close_choice(
+            &picker->result,
+            (struct close_choice){{word->number, move->start, move->size}, step->margin});
+}
+
+/* Follows two sequences back until they meet, and notes the lead wherever they differ. */
+static void note_rival(struct step *steps, uint32_t index, struct move rival, double lead)
+{
+    while (lead < BEAM) {
+        struct step *step = &steps[index];
+
+        if ((step->move.start != rival.start || step->move.size != rival.size) &&
+            lead < step->margin)
+            step->margin = lead;
+        if (step->move.previous_step == rival.previous_step)
+            return;
+        index = step->move.previous_step;
+        rival = steps[rival.previous_step].move;
+    }
+}
+
+/* Makes the best sequence final, and drops the others. */
+static void commit(struct picker *picker, struct path *best)
+{
+    struct step *steps = picker->steps.items;
+    uint32_t *order = allocate(picker->words.count + 1, sizeof *order);
+
+    order[picker->words.count] = best->step;
+    for (size_t i = picker->words.count; i > 0; i--) {
+        const struct step *step = &steps[order[i]];
+
+        note_rival(steps, order[i], step->rival, step->lead);
+        order[i - 1] = step->move.previous_step;
+    }
+    for (size_t i = 0; i < picker->words.count; i++)
+        apply_step(picker, &steps[order[i + 1]], &picker->words.items[i]);
+    free(order);
+    for (struct path *path = picker->paths; path <= picker->paths + picker->options.width; path++)
+        path->score = path == best ? path->score : -INFINITY;
+    best->step = NO_STEP;
+    picker->steps.count = picker->words.count = picker->word_digits.count = 0;
+}
+
+static void finish(struct picker *picker)
+{
+    const struct dump *dump = picker->dump;
+    struct path *end = picker->paths + picker->options.width;
+
+    for (struct path *path = picker->paths; path <= end && !picker->options.ignores_end; path++) {
+        if (!ends_with_item(dump, path->digits))
+            path->score -= dump->has_end_marker ? BAD_END_COST : 1;
+    }
+
+    struct path *best = best_path(picker->paths, picker->options.width);
+
+    /* Without an end marker the last row may be cut anywhere, which is not an ambiguity. */
+    for (struct path *path = picker->paths; path <= end && picker->words.count != 0; path++) {
+        if (path != best && path->score != -INFINITY)
+            note_rival(picker->steps.items, best->step, picker->steps.items[path->step].move,
+                       best->score - path->score + (dump->has_end_marker ? 0 : SAFE_MARGIN));
+    }
+    commit(picker, best);
+    write_row(picker);
+    /* The bits that fill no byte matter if damage has shifted the items. */
+    blob_write(picker->bytes,
+               &(uint8_t){(uint8_t)(picker->decoder.bits << (8 - picker->decoder.count))}, 1);
+    picker->result.bytes = blob_writer_finish(picker->bytes);
+    picker->result.rows = blob_writer_finish(picker->rows);
+    picker->result.last_line = best->last_line;
+    picker->result.is_padded = best->is_padded;
+    picker->result.score = best->score;
+    picker->result.usual_width = picker->survey.usual_width;
+}
+
+struct dump_rows read_dump_rows(struct word_reader *reader, const struct dump *dump,
+                                struct row_options options)
+{
+    struct picker *picker = allocate(1, sizeof *picker);
+    struct path *best = picker->paths;
+    struct log_word word;
+
+    picker->dump = dump;
+    picker->options = options;
+    picker->bytes = blob_writer_open(reader->lines.reader->diagnostics);
+    picker->rows = blob_writer_open(reader->lines.reader->diagnostics);
+    for (size_t column = 1; column <= options.width; column++)
+        picker->paths[column].score = -INFINITY;
+    best->step = NO_STEP;
+    survey_words(picker, reader);
+    for (uint64_t number = 0; read_word(picker, reader, number, &word); number++) {
+        if (number != 0 && !dump->has_end_marker &&
+            (best->is_padded || word.position.line.line > best->last_line + SILENT_LINES_MAX))
+            break;
+        add_word(picker, number, &word);
+        best = best_path(picker->paths, options.width);
+        /* The end of a row that nothing interrupted is a safe place to decide. */
+        if (picker->words.count >= PENDING_WORDS_MAX ||
+            (picker->words.count >= PENDING_WORDS_MIN && best->column == 0 &&
+             best->move.size != 0 && !best->is_interrupted))
+            commit(picker, best);
+    }
+    finish(picker);
+
+    struct dump_rows result = picker->result;
+
+    free(picker->steps.items);
+    free(picker->words.items);
+    free(picker->word_digits.items);
+    free(picker->row_digits.items);
+    free(picker);
+    return result;
+}

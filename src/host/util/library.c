@@ -1,0 +1,17 @@
+#include "host/util/library.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+bool load_library(const char *soname, const char *const *symbols, void *pointers, const char *need,
+                  struct diagnostics *diagnostics)
+{
+    void *library = dlopen(soname, RTLD_LAZY);
+    void *function = library;
+
+    for (; function != NULL && *symbols != NULL; symbols++) {
+        function = dlsym(library, *symbols);
+        pointers = mempcpy(pointers, &function, sizeof function);
+    }
+    return function != NULL || fail_with(diagnostics, "%s: %s", need, dlerror());
+}
