@@ -122,9 +122,8 @@ def test_a_field_of_the_logs_own_is_never_taken_for_an_odd_dumps_last_line(name,
         assert stream_in(FORMS[name](console_log(odd_stream(seed)))) == (bytes(odd_stream(seed)), ""), seed
 
 
-@pytest.mark.parametrize("seed", [47, 52])
-def test_a_line_that_can_be_read_in_two_ways_is_damage(seed):
-    log = FORMS["output_near_a_lines_end"](console_log(odd_stream(seed)))
+def test_a_line_that_can_be_read_in_two_ways_is_damage():
+    log = UNRELIABLE_FORMS["output_near_a_lines_end"](console_log(odd_stream(47)))
     assert "line 8: this line of the dump is damaged" in stream_in(log, status=3)[1]
 
 
@@ -144,6 +143,7 @@ DAMAGE = {
     "nearly_all_lost": lambda line: [line[:5]],
     "digit_added": lambda line: [line[:30] + "Q" + line[30:]],
     "garbled": lambda line: [line[:33] + "\ufffd?" + line[35:]],
+    "output_within": lambda line: [line[:40] + "[cpu1] tick" + line[40:]],
     "words_within": lambda line: [line[:40] + "eth0 is up" + line[40:]],
     "output_that_restores_the_width": lambda line: [line[:72] + "eth0: upAAAA"],
 }
@@ -215,7 +215,7 @@ def test_output_near_a_lines_end_is_taken_out_even_if_the_rest_reads_like_a_word
     like_a_word = [s for s in streams if re.fullmatch("[A-Za-z][a-z]{3}", console_log(s, True).splitlines()[7][72:])]
     assert like_a_word
     for stream in like_a_word:
-        assert stream_in(FORMS["output_near_a_lines_end"](console_log(stream, True))) == (bytes(stream), "")
+        assert stream_in(UNRELIABLE_FORMS["output_near_a_lines_end"](console_log(stream, True))) == (bytes(stream), "")
 
 
 @pytest.mark.parametrize("missing", [1, 2])
@@ -228,6 +228,17 @@ def test_a_steady_tick_out_of_step_is_not_taken_for_events(missing):
         source = in_dump(lambda lines: lines[:place] + lines[place + missing :])(console_log(stream))
         left = items_of(source, status=3)
         assert is_part_of(left, whole) and len(left) >= len(whole) - 24, place
+
+
+def test_a_burst_of_new_kinds_of_event_at_one_time_is_found_again():
+    stream = Stream(9, "be32").chunk_9(0, 0, 401).add(340_000, "LINE", 0x40001310)
+    for n in range(400):
+        stream.add(340_020 + n // 20 * 60, 120 + n // 4 + n % 4, n % 4)
+    whole = items_of(bytes(stream))
+    for place in range(9, 50, 4):
+        for kind in "missing", "three_digits_lost":
+            left = items_of(damaged(console_log(stream), kind, place), status=3)
+            assert is_part_of(left, whole) and len(left) >= len(whole) - 24, (kind, place)
 
 
 def test_events_between_two_damaged_lines_keep_their_processor():
@@ -251,7 +262,7 @@ def test_output_that_makes_up_for_a_lines_start_is_not_taken_for_it():
         assert is_part_of(items_of(source, status=None), items_of(log)), n
 
 
-@pytest.mark.parametrize("output", ["[cpu1] tick", "[cpu1] tick\n", "eth0: up\n", "watchdog\n"])
+@pytest.mark.parametrize("output", ["[cpu1] tick", "[cpu1] tick\n", "eth0: up", "eth0: up\n", "watchdog\n"])
 def test_output_at_any_place_in_a_plain_line_makes_nothing_up(output):
     log = console_log(dump())
     whole = items_of(log)

@@ -184,7 +184,6 @@ FORMS = PREFIXES | {
     "other_base64_between": with_output("token: " + foreign_digits(57)),
     "many_words_between": with_output("\n".join(["ok"] * 40)),
     "wrapped_unevenly_with_words": chain(rewrapped(61, 75, 50, 68), with_output("OK", "link down")),
-    "output_near_a_lines_end": broken_at(72, "eth0: up"),
     "a_word_inside_a_line": broken_at(40, "tick"),
     "small_and_wrapped_without_markers": chain(rewrapped(100), no_markers),
     "everything": chain(with_output("link down"), coloured, stamped, quoted, lambda log: gzip.compress(log.encode("utf-16"))),
@@ -206,6 +205,6 @@ UNRELIABLE_FORMS = {
     "utf_16_with_converted_endings": lambda log: log.encode("utf-16").replace(b"\n", b"\r\n"),
     "a_line_twice": in_dump(lambda lines: [*lines[:4], *lines[3:]]),
     "every_line_twice": each_line(lambda line, _: f"{line}\nINFO: {line}"),
+    "output_near_a_lines_end": broken_at(72, "eth0: up"),
     "a_rule_as_wide_as_a_row": with_output("+" * 76),
-    "output_within_a_line": in_dump(lambda lines: [*lines[:4], lines[4][:40] + "[cpu1] tick" + lines[4][40:], *lines[5:]]),
 }

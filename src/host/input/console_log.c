@@ -329,9 +329,7 @@ static struct blob read_dump(struct log *log)
     const size_t width = best.options.width;
     const bool is_zlib = log->dump.item_size == 0;
 
-    /* Only a checksum may overrule an ambiguity. */
-    if (is_zlib || !likeliest.rows.is_ambiguous)
-        try_reading(log, &best, (struct row_options){width, .is_strict = true});
+    try_reading(log, &best, (struct row_options){width, .is_strict = true});
     if (!is_zlib)
         try_reading(log, &best, (struct row_options){width, .ignores_end = true});
     for (size_t i = 0; is_zlib && i < likeliest.rows.close_count; i++)

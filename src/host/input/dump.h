@@ -95,7 +95,7 @@ struct word_choice {
 struct row_options {
     /* 1 allows rows of any width. */
     size_t width;
-    /* Take only words that have the same left side as the first. */
+    /* Take only words that have the same surroundings as the first. */
     bool is_strict;
     /* Do not prefer a reading that ends with a whole item, which lost rows would prevent. */
     bool ignores_end;
@@ -136,8 +136,6 @@ struct dump_rows {
     struct blob rows;
     uint64_t last_line;
     bool is_padded;
-    /* Some row is ROW_AMBIGUOUS. */
-    bool is_ambiguous;
     /* How likely this reading is, in bits. */
     double score;
     /* The most common size of the dump's words, or 0. */

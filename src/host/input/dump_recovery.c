@@ -26,7 +26,7 @@
 
 /* Scores are logarithms of the odds that an item is real and not misaligned, in bits. */
 enum {
-    SCORE_FRAMING = 10,
+    SCORE_CERTAIN = 10,
     SCORE_SEEN_EVENT = 5,
     SCORE_COMMON_EVENT = 0,
     SCORE_RARE_EVENT = -4,
@@ -52,10 +52,12 @@ struct recovery {
     uint16_t events[KYMO_EVENT_COUNT];
     int8_t event_scores[KYMO_EVENT_COUNT];
     uint64_t event_data[KYMO_EVENT_COUNT];
+    /* The time of the latest item that is almost certainly real, or UNKNOWN. */
+    uint64_t trusted_time;
 
     /* What has been written so far. The processor is UNKNOWN while that is only the header. */
     uint64_t processor;
-    uint64_t time;
+    uint32_t time;
     kymo_event last_event;
     bool needs_remark;
 };
@@ -226,6 +228,14 @@ static void read_header(struct recovery *recovery)
     }
 }
 
+/* A step of n bits is about 2^(19 - n) times more likely in real items than in random ones. */
+static int score_step(uint64_t time, struct item item, int most)
+{
+    int score = __builtin_clz(ticks_until(time, item) | 1) - 13;
+
+    return score < most ? score : most;
+}
+
 /* `time` is that of the item before in the same alignment, or UNKNOWN. It is updated. */
 static int score_item(const struct recovery *recovery, uint64_t *time, struct item item)
 {
@@ -234,11 +244,11 @@ static int score_item(const struct recovery *recovery, uint64_t *time, struct it
     uint32_t own_time = kymo_word_time(item.word);
 
     if (event == KYMO_EVENT_THREAD_NAME && (own_time == *time || own_time == 0))
-        return SCORE_FRAMING;
+        return SCORE_CERTAIN;
     if (event == KYMO_EVENT_THREAD_NAME || (event == KYMO_EVENT_THREAD_ID && own_time != 0))
         return SCORE_IMPOSSIBLE / 2;
     if (event == KYMO_EVENT_PROCESSOR && own_time == 0 && item.data <= recovery->last_processor)
-        return SCORE_FRAMING;
+        return SCORE_CERTAIN;
     /* The other events without a time belong to the header, where no item has one. */
     if (!has_time(recovery, item))
         return own_time == 0 && event != KYMO_EVENT_EMPTY && event != KYMO_EVENT_PROCESSOR &&
@@ -248,10 +258,12 @@ static int score_item(const struct recovery *recovery, uint64_t *time, struct it
                    : SCORE_IMPOSSIBLE;
 
     int score = (int)recovery->event_scores[number];
-    /* A step of n bits is about 2^(19 - n) times more likely in real items than in random ones. */
-    int of_time = *time == UNKNOWN ? 0 : __builtin_clz(ticks_until(*time, item) | 1) - 13;
-    /* Misaligned items repeat as real ones do, so a short step counts for only so much. */
-    int most = score == SCORE_RARE_EVENT ? 0 : 4;
+    /* Misaligned items repeat as real ones do, so a short step from one proves less. */
+    int from_previous =
+        *time == UNKNOWN ? 0 : score_step(*time, item, score == SCORE_RARE_EVENT ? 0 : 4);
+    int from_trusted = recovery->trusted_time == UNKNOWN
+                           ? from_previous
+                           : score_step(recovery->trusted_time, item, SCORE_CERTAIN);
 
     if (score == SCORE_SEEN_EVENT)
         score += (item.data ^ recovery->event_data[number]) >> 16 == 0 ? 3 : -3;
@@ -259,13 +271,17 @@ static int score_item(const struct recovery *recovery, uint64_t *time, struct it
     /* A time near zero is more likely a small number from the data of another item. */
     if (((own_time + 16) & KYMO_TIME_MASK) < 32)
         return score + SCORE_IMPOSSIBLE / 2;
-    return score + (of_time < most ? of_time : most);
+    return score + (from_previous > from_trusted ? from_previous : from_trusted);
 }
 
 static void learn_item(struct recovery *recovery, struct item item)
 {
     recovery->event_scores[kymo_word_event(item.word)] = SCORE_SEEN_EVENT;
     recovery->event_data[kymo_word_event(item.word)] = item.data;
+    if (has_time(recovery, item) &&
+        (recovery->trusted_time == UNKNOWN ||
+         ticks_until(recovery->trusted_time, item) < KYMO_TIME_WRAP / 2))
+        recovery->trusted_time = kymo_word_time(item.word);
 }
 
 /* Up to four bits at the end of a dump only fill its last digit. */
@@ -345,9 +361,15 @@ static struct loss find_loss(struct recovery *recovery, uint64_t start, uint64_t
     int doubt = 0;
 
     for (uint64_t bit = start; bit + size <= limit; bit += size) {
+        /* A loss shows only some items after its place, so learning stays a window behind. */
         if (bit >= start + WINDOW_ITEMS * size)
             learn_item(recovery, item_at_bit(recovery, bit - WINDOW_ITEMS * size));
-        doubt -= score_item(recovery, &time, item_at_bit(recovery, bit));
+
+        int own_score = score_item(recovery, &time, item_at_bit(recovery, bit));
+
+        if (own_score > SCORE_CERTAIN)
+            recovery->trusted_time = time;
+        doubt -= own_score;
         if (doubt > 0 && doubt < DOUBT_LIMIT && bit + 2 * size <= limit)
             continue;
         if (doubt > 0) {
@@ -447,7 +469,7 @@ static void write_items(struct recovery *recovery, uint64_t bit, uint64_t end)
         else
             recovery->last_event = event;
         if (has_time(recovery, item))
-            recovery->time = kymo_word_time(item.word);
+            recovery->trusted_time = recovery->time = kymo_word_time(item.word);
         learn_item(recovery, item);
         write_item(recovery, item);
     }
@@ -542,6 +564,7 @@ struct blob recover_stream(const struct dump *dump, const struct dump_rows *rows
         .bits = rows->bits,
         .has_end_marker = dump->has_end_marker,
         .item_bits = 8 * (uint64_t)dump->item_size,
+        .trusted_time = UNKNOWN,
         .processor = UNKNOWN,
     };
     const uint8_t *prefix;

@@ -25,6 +25,9 @@
 #define JOIN_COST 10
 #define FOLDED_JOIN_COST 1
 
+/* For a word with both usual sides that continues a row which other output interrupted. */
+#define RESUMED_ROW_BONUS 6
+
 /* For cutting text off a word: on an unusual side, and at a start or an end that looks as usual. */
 #define CUT_COST 3
 #define USUAL_START_CUT_COST 24
@@ -73,6 +76,16 @@ struct survey {
     size_t usual_width;
     struct side_counts left[SIDE_BUCKETS];
     struct side_counts right[SIDE_BUCKETS];
+};
+
+/* One thing that can be done with a word, and what the word's surroundings say about it. */
+struct candidate {
+    struct word_choice choice;
+    double score;
+    uint64_t line;
+    size_t padding;
+    bool has_usual_sides;
+    bool is_interrupted;
 };
 
 /* What one sequence does with one word. */
@@ -278,48 +291,57 @@ static void offer_path(struct picker *picker, struct path path)
     }
 }
 
-/* Extends each sequence with a part of a word, which may be empty. */
-static void offer_choice(struct picker *picker, struct word_choice choice,
-                         const struct log_word *word, double score, bool is_interrupted)
+/* Extends one sequence with a part of a word, which continues its row or else begins the next. */
+static void offer_take(struct picker *picker, const struct path *from,
+                       const struct candidate *candidate, bool abandons_row)
+{
+    const size_t width = picker->options.width;
+    const struct word_choice *choice = &candidate->choice;
+    struct path path = {
+        .score = from->score + candidate->score - (width == 1 ? FREE_WIDTH_COST : 0),
+        .move = {from->step, choice->start, choice->size, abandons_row},
+        .digits = from->digits + choice->size + (abandons_row ? width - from->column : 0),
+        .column = choice->size + (abandons_row ? 0 : from->column),
+        .last_line = candidate->line,
+        .is_interrupted = candidate->is_interrupted,
+    };
+
+    /* Only a word that begins a row may run on into further rows. */
+    if (path.column > width && path.column != choice->size)
+        return;
+    path.column = path.column % width == 0 ? 0 : path.column;
+    path.is_padded = candidate->padding != 0 && candidate->padding <= 2 &&
+                     (path.digits + candidate->padding) % 4 == 0;
+    path.score += (path.is_padded - from->is_padded) * PADDING_BONUS;
+    if (abandons_row)
+        path.score -= DAMAGE_COST;
+    else if (from->column != 0 && from->is_interrupted)
+        path.score += candidate->has_usual_sides ? RESUMED_ROW_BONUS : 0;
+    else if (from->column != 0)
+        path.score -= picker->survey.usual_width == width ? JOIN_COST : FOLDED_JOIN_COST;
+    offer_path(picker, path);
+}
+
+static void offer_candidate(struct picker *picker, struct candidate candidate)
 {
     const struct word_choice *forbidden = picker->options.forbidden;
-    const size_t width = picker->options.width;
-    const double join_cost = picker->survey.usual_width == width ? JOIN_COST : FOLDED_JOIN_COST;
 
-    if (forbidden != NULL && memcmp(forbidden, &choice, sizeof choice) == 0)
+    if (forbidden != NULL && memcmp(forbidden, &candidate.choice, sizeof *forbidden) == 0)
         return;
-    for (const struct path *from = picker->paths; from <= picker->paths + width; from++) {
+    for (const struct path *from = picker->paths; from <= picker->paths + picker->options.width;
+         from++) {
         if (from->score == -INFINITY)
             continue;
+        if (candidate.choice.size == 0) {
+            struct path path = *from;
 
-        struct path path = *from;
-
-        path.move = (struct move){from->step, choice.start, choice.size, false};
-        if (choice.size == 0) {
+            path.move = (struct move){.previous_step = from->step};
             offer_path(picker, path);
             continue;
         }
-        path.score += score - (width == 1 ? FREE_WIDTH_COST : 0);
-        path.last_line = word->position.line.line;
-        path.is_interrupted = is_interrupted;
-        /* The part either continues the row, or leaves it unfilled and begins the next. */
-        for (int abandons = from->column != 0; abandons >= 0; abandons--) {
-            struct path next = path;
-
-            next.move.abandons_row = abandons;
-            next.digits += choice.size + (abandons ? width - from->column : 0);
-            next.column = choice.size + (abandons ? 0 : from->column);
-            if (next.column > width && next.column != choice.size)
-                continue;
-            next.column = next.column % width == 0 ? 0 : next.column;
-            next.is_padded = word->padding != 0 && word->padding <= 2 &&
-                             choice.start + choice.size == word->size &&
-                             (next.digits + word->padding) % 4 == 0;
-            next.score += (next.is_padded - from->is_padded) * PADDING_BONUS;
-            if (from->column != 0)
-                next.score -= abandons ? DAMAGE_COST : from->is_interrupted ? 0 : join_cost;
-            offer_path(picker, next);
-        }
+        if (from->column != 0)
+            offer_take(picker, from, &candidate, true);
+        offer_take(picker, from, &candidate, false);
     }
 }
 
@@ -332,40 +354,62 @@ static struct path *best_path(struct path *paths, size_t width)
     return best;
 }
 
-/* Offers the word whole, not at all, and with other output cut off either end. */
+/* Offers the word with other output cut off its start or its end. */
+static void offer_cuts(struct picker *picker, struct candidate whole, const char *digits,
+                       bool at_end, double cost)
+{
+    const uint32_t size = whole.choice.size;
+
+    for (uint32_t cut = 2; cut <= TOUCHING_TEXT_MAX && cut < size; cut++) {
+        struct candidate candidate = whole;
+
+        candidate.choice.start = at_end ? 0 : cut;
+        candidate.choice.size = size - cut;
+        candidate.score -=
+            cost + score_characters(&picker->survey, digits + (at_end ? size - cut : 0), cut);
+        candidate.is_interrupted |= at_end;
+        candidate.padding = at_end ? 0 : whole.padding;
+        if (candidate.score < whole.score - BEAM)
+            break;
+        offer_candidate(picker, candidate);
+    }
+}
+
+/* Fills `next_paths`, or returns false if the word cannot be the dump's. The first word always is.
+ */
 static bool offer_word(struct picker *picker, uint64_t number, const struct log_word *word)
 {
     const struct survey *survey = &picker->survey;
-    const uint32_t size = (uint32_t)word->size;
-    const double sides[] = {score_side(survey, survey->left[word->left % SIDE_BUCKETS],
-                                       word->left == survey->first_left),
-                            score_side(survey, survey->right[word->right % SIDE_BUCKETS],
-                                       word->right == survey->first_right)};
-    double score = score_characters(survey, word->digits, size) + sides[0] + sides[1];
+    const bool is_like_first[] = {word->left == survey->first_left,
+                                  word->right == survey->first_right};
+    const double left =
+        score_side(survey, survey->left[word->left % SIDE_BUCKETS], is_like_first[0]);
+    const double right =
+        score_side(survey, survey->right[word->right % SIDE_BUCKETS], is_like_first[1]);
+    struct candidate whole = {
+        .choice = {number, 0, (uint32_t)word->size},
+        .score = score_characters(survey, word->digits, word->size) + left + right,
+        .line = word->position.line.line,
+        .padding = word->padding,
+        .has_usual_sides = left > 0 && right > 0,
+        .is_interrupted = right < 0,
+    };
+    bool is_usual = whole.has_usual_sides && word->size == survey->usual_width;
 
-    if (sides[0] > 0 && sides[1] > 0 && size == survey->usual_width)
-        score = (score > 0 ? score : 0) + USUAL_WORD_BONUS;
-    if (size == 0 || (number != 0 && score < -BEAM) ||
-        (picker->options.is_strict && word->left != survey->first_left))
+    if (is_usual)
+        whole.score = (whole.score > 0 ? whole.score : 0) + USUAL_WORD_BONUS;
+    if (word->size == 0 || (number != 0 && whole.score < -BEAM) ||
+        (picker->options.is_strict && !(is_like_first[0] && is_like_first[1])))
         return false;
     for (size_t column = 0; column <= picker->options.width; column++)
         picker->next_paths[column].score = picker->next_paths[column].rival_score = -INFINITY;
-    offer_choice(picker, (struct word_choice){number, 0, size}, word, score, sides[1] < 0);
+    offer_candidate(picker, whole);
     if (number != 0)
-        offer_choice(picker, (struct word_choice){number, 0, 0}, word, 0, false);
-    for (uint32_t at_end = number == 0; at_end <= 1; at_end++) {
-        for (uint32_t cut = 2; cut <= TOUCHING_TEXT_MAX && cut < size; cut++) {
-            double cost = score_characters(survey, word->digits + at_end * (size - cut), cut) +
-                          (sides[at_end] < 0 ? CUT_COST
-                           : at_end          ? USUAL_END_CUT_COST
-                                             : USUAL_START_CUT_COST);
-
-            if (cost > BEAM)
-                break;
-            offer_choice(picker, (struct word_choice){number, at_end ? 0 : cut, size - cut}, word,
-                         score - cost, at_end || sides[1] < 0);
-        }
-    }
+        offer_candidate(picker, (struct candidate){.choice.word = number});
+    if (number != 0 && !is_usual)
+        offer_cuts(picker, whole, word->digits, false, left > 0 ? USUAL_START_CUT_COST : CUT_COST);
+    if (!is_usual)
+        offer_cuts(picker, whole, word->digits, true, right > 0 ? USUAL_END_CUT_COST : CUT_COST);
     return true;
 }
 
@@ -405,7 +449,6 @@ static void write_row(struct picker *picker)
                    base64_decode(&picker->decoder, picker->row_digits.items + done, part, bytes));
     }
     picker->row.end = picker->result.bits += size * BITS_PER_DIGIT;
-    picker->result.is_ambiguous |= picker->row.state == ROW_AMBIGUOUS;
     blob_write(picker->rows, &picker->row, sizeof picker->row);
     picker->row = (struct row){.start = picker->row.end};
     picker->row_digits.count = picker->row_cuts = 0;
@@ -439,12 +482,19 @@ static void apply_step(struct picker *picker, const struct step *step,
         }
         picker->row.line = count == 0 ? word->line : picker->row.line;
         picker->row_cuts += move->size != word->size;
+        /* Output in the middle of a line may touch the digits on both of its sides. */
+        picker->row_cuts += picker->row_cuts != 0 && count != 0 && word->line == picker->row.line;
         LIST_EXTEND(picker->row_digits, count + move->size);
         memcpy(picker->row_digits.items + count,
                picker->word_digits.items + word->offset + move->start, move->size);
     }
+
+    /* A word that is skipped after a full row does not put that row in doubt. */
+    bool concerns_row =
+        move->size != 0 || count % picker->options.width != 0 || picker->options.width == 1;
+
     /* The width fixes the size of one cut in a row, but not the sizes of two. */
-    if (step->margin < SAFE_MARGIN || picker->row_cuts > 1)
+    if ((concerns_row && step->margin < SAFE_MARGIN) || picker->row_cuts > 1)
         picker->row.state = ROW_AMBIGUOUS;
     if (step->margin < BEAM)
         note_close_choice(
