@@ -5,7 +5,7 @@
 /* The second lowest byte of a SYNC item's data. */
 #define SOUGHT_BYTE ((int)(KYMO_SYNC_MAGIC >> 8 & 0xff))
 
-/* Of the factor in kymo_check_step, modulo 2^32. */
+/* The inverse of the factor in kymo_check_step, modulo 2^32. */
 #define CHECK_FACTOR_INVERSE 0x0e8b2f51u
 
 enum finding {
@@ -27,7 +27,7 @@ void block_finder_add(struct block_finder *finder, const uint8_t *bytes, size_t 
     uint64_t reach = finder->searched > BLOCK_SIZE_MAX ? finder->searched - BLOCK_SIZE_MAX : 0;
     size_t done = (size_t)((reach > finder->block_end ? reach : finder->block_end) - finder->start);
 
-    /* Only once that is worth the move. */
+    /* Old bytes are dropped only once they are half of the buffer, so each byte moves seldom. */
     if (done > finder->bytes.count / 2) {
         finder->bytes.count -= done;
         memmove(finder->bytes.items, finder->bytes.items + done, finder->bytes.count);
@@ -49,8 +49,9 @@ static uint32_t undo_item(uint32_t check, struct item item)
 }
 
 /*
- * The check is undone item by item until it is back at its start. So a block is found even if the
- * sync record before it is damaged, or other bytes came between. Returns its items, or 0.
+ * Runs the checksum backwards, item by item, until it has its starting value. So a block is found
+ * even if the sync record before it is damaged, or other bytes came between. Returns the number of
+ * its items, or 0.
  */
 static size_t count_items_before(struct item_format format, const uint8_t *sync, size_t most,
                                  uint32_t check)

@@ -11,7 +11,7 @@ void add_bytes(byte_list *list, const uint8_t *bytes, size_t size);
 
 struct found_block {
     struct item_format format;
-    /* Without the sync record. They hold until more bytes are added. */
+    /* Its items, without the sync record. They are valid until more bytes are added. */
     const uint8_t *bytes;
     size_t items;
     uint32_t index;
@@ -36,7 +36,7 @@ struct block_finder {
 
 void block_finder_add(struct block_finder *finder, const uint8_t *bytes, size_t size);
 
-/* False when it needs more bytes. */
+/* Returns false when it needs more bytes. */
 bool block_finder_next(struct block_finder *finder, struct found_block *block);
 
 static inline struct item block_item(const struct found_block *block, size_t number)

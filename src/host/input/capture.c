@@ -21,9 +21,9 @@ struct copier {
     const struct source_choice *choice;
     struct diagnostics *diagnostics;
     struct blob blob;
-    /* The input, and the signals or -1. */
+    /* The input, and a signalfd or -1. */
     struct pollfd waits[2];
-    /* In place of the input, or NULL. */
+    /* If this is not NULL, it is read instead of the input. */
     const struct feed *feed;
     bool is_closing;
     /* The latest read filled much of its buffer, so a feed has more. */
@@ -42,7 +42,7 @@ static ssize_t read_some(const struct copier *copier, uint8_t *bytes, size_t siz
     return (copier->is_closing ? feed->rest : feed->next)(feed->context, bytes, size);
 }
 
-/* False when there is no more. */
+/* Returns false at the end of the input. */
 static bool copy_some(struct copier *copier)
 {
     uint8_t bytes[BLOB_BUFFER_SIZE];
@@ -53,7 +53,7 @@ static bool copy_some(struct copier *copier)
     copier->is_behind = size > (ssize_t)sizeof bytes / 2;
     if (size < 0 && (errno == EAGAIN || errno == EINTR))
         return true;
-    /* So a pseudo-terminal ends. */
+    /* A pseudo-terminal gives EIO once its other end is closed. */
     if (size < 0 && errno == EIO && copier->is_connection && copier->feed == NULL)
         return false;
     if (size < 0 && copier->is_connection)
@@ -117,7 +117,7 @@ static void copy_until_signal(struct copier *copier)
     sigemptyset(&signals);
     sigaddset(&signals, SIGINT);
     sigaddset(&signals, SIGTERM);
-    /* Under nohup it is to be ignored, and a blocked signal would not be. */
+    /* Under nohup SIGHUP must stay ignored, and a blocked signal would reach the signalfd. */
     if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
         sigaddset(&signals, SIGHUP);
     pthread_sigmask(SIG_BLOCK, &signals, &before);
@@ -133,7 +133,7 @@ static void copy_until_signal(struct copier *copier)
     } else {
         fail_with(copier->diagnostics, "cannot wait for signals: %s", strerror(errno));
     }
-    /* A late signal asks for an end that has come. It must not cost a capture that is to be kept.
+    /* While a capture is being saved the signals stay blocked, so a second Ctrl-C cannot lose it.
      */
     if (copier->choice->capture_file == NULL)
         pthread_sigmask(SIG_SETMASK, &before, NULL);
@@ -153,7 +153,7 @@ static struct blob capture_any(int input, const struct feed *feed, bool is_conne
         .feed = feed,
         .is_connection = is_connection,
         .shows_progress = is_connection && isatty(STDERR_FILENO),
-        /* A server has no last byte of its own. */
+        /* A server's stream has no proper end, so it may stop anywhere. */
         .was_stopped = is_connection,
     };
 
@@ -180,7 +180,7 @@ struct blob capture_feed(const struct feed *feed, const struct source_choice *ch
 {
     struct source_choice unlimited = *choice;
 
-    /* A limit would cut a block. */
+    /* A byte limit would cut a block in two, so it is ignored. */
     unlimited.limit = 0;
     return capture_any(-1, feed, true, &unlimited, &(bool){false}, diagnostics);
 }

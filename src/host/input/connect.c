@@ -15,7 +15,7 @@
 
 #define CONNECT_TIMEOUT_MS 10000
 
-/* A target that loses power closes nothing. Probes notice that after about half a minute. */
+/* A target that loses power never closes its socket. Keepalive probes notice that in about 30 s. */
 #define PROBE_SECONDS 5
 #define PROBES 5
 
@@ -117,7 +117,8 @@ int open_serial_device(const char *path)
         return -1;
     if (tcgetsid(device) != getsid(0) && tcgetattr(device, &settings) == 0) {
         tcflag_t framing = settings.c_cflag;
-        /* What came before is spoilt if it was edited as lines. */
+        /* Bytes that arrived in canonical mode were altered by line editing, so they are dropped.
+         */
         int when = (settings.c_lflag & ICANON) != 0 ? TCSAFLUSH : TCSANOW;
 
         cfmakeraw(&settings);

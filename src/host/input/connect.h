@@ -1,4 +1,4 @@
-/* Connecting to a record server. */
+/* Opens a connection to a record server or to a serial device. */
 #ifndef KYMO_HOST_INPUT_CONNECT_H
 #define KYMO_HOST_INPUT_CONNECT_H
 
@@ -9,7 +9,7 @@
 /* `address` is HOST:PORT or [IPV6]:PORT; the port is 1234 if left out. Returns a socket, or -1. */
 int connect_to_server(const char *address, struct diagnostics *diagnostics);
 
-/* Cuts such an address into its two parts. False if it is none. */
+/* Splits such an address in place. Returns false if it is not valid. */
 bool split_address(char *text, const char **host, const char **port);
 
 /*

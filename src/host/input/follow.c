@@ -10,13 +10,13 @@
 
 #define LIFE_CHECK_NS 20000000u
 
-/* After the end is asked for, this many times the region is taken of events that keep coming. */
+/* After a stop, a busy process's events are read for at most this many times the region's size. */
 #define LAST_REGIONS 2u
 
 struct follower {
     const struct watch *watch;
     struct kymo_cursor *cursor;
-    /* The bytes of events since the end was asked for. */
+    /* The bytes of events that were read after the stop. */
     uint64_t last_bytes;
     bool is_drained;
 };
@@ -48,7 +48,8 @@ static size_t take_events(struct follower *follower, enum kymo_ending ending, ui
     return taken > 0 ? (size_t)taken : 0;
 }
 
-/* The copy was made first, so that the events and names reach at least as far as its totals. */
+/* Gives the last events, and then the notes and `frozen`'s totals. That copy is made first, so the
+ * events and names reach at least as far as the totals. */
 static size_t take_rest(struct follower *follower, const struct kymo_region_view *frozen,
                         struct note_list *notes, uint8_t *bytes, size_t size)
 {
@@ -100,50 +101,50 @@ bool follower_finish(struct follower *follower, const struct kymo_region_view *f
 }
 
 /* A follower as the feed of a capture. */
-struct followed {
+struct follow_feed {
     struct follower *follower;
     enum kymo_ending ending;
     uint64_t next_check_ns;
-    /* NULL if there is none, or no more. */
+    /* NULL if stalls are not sampled, and once sampling has ended. */
     const struct onlooker *onlooker;
-    void *onlooker_context;
-    uint64_t next_look_ns;
+    void *sampler;
+    uint64_t next_sample_ns;
     struct note_list notes;
     struct kymo_region_view frozen;
 };
 
-static void dismiss_onlooker(struct followed *followed)
+static void stop_sampling(struct follow_feed *state)
 {
-    if (followed->onlooker != NULL)
-        followed->onlooker->close(followed->onlooker_context, &followed->notes);
-    followed->onlooker = NULL;
+    if (state->onlooker != NULL)
+        state->onlooker->close(state->sampler, &state->notes);
+    state->onlooker = NULL;
 }
 
 static ssize_t feed_rest(void *context, uint8_t *bytes, size_t size)
 {
-    struct followed *followed = context;
+    struct follow_feed *state = context;
 
-    if (followed->frozen.header == NULL)
-        watch_freeze(followed->follower->watch, true, &followed->frozen);
-    dismiss_onlooker(followed);
-    return (ssize_t)take_rest(followed->follower, &followed->frozen, &followed->notes, bytes, size);
+    if (state->frozen.header == NULL)
+        watch_freeze(state->follower->watch, true, &state->frozen);
+    stop_sampling(state);
+    return (ssize_t)take_rest(state->follower, &state->frozen, &state->notes, bytes, size);
 }
 
 static ssize_t feed_next(void *context, uint8_t *bytes, size_t size)
 {
-    struct followed *followed = context;
+    struct follow_feed *state = context;
     uint64_t now_ns = monotonic_ns();
 
-    if (now_ns >= followed->next_check_ns) {
-        followed->next_check_ns = now_ns + LIFE_CHECK_NS;
-        followed->ending = watch_ending(followed->follower->watch);
+    if (now_ns >= state->next_check_ns) {
+        state->next_check_ns = now_ns + LIFE_CHECK_NS;
+        state->ending = watch_ending(state->follower->watch);
     }
-    if (!is_live_ending(followed->ending))
+    if (!is_live_ending(state->ending))
         return 0;
-    if (followed->onlooker != NULL && now_ns >= followed->next_look_ns)
-        followed->next_look_ns = now_ns + followed->onlooker->look(followed->onlooker_context);
+    if (state->onlooker != NULL && now_ns >= state->next_sample_ns)
+        state->next_sample_ns = now_ns + state->onlooker->look(state->sampler);
 
-    size_t taken = take_events(followed->follower, followed->ending, bytes, size);
+    size_t taken = take_events(state->follower, state->ending, bytes, size);
 
     errno = EAGAIN;
     return taken > 0 ? (ssize_t)taken : -1;
@@ -152,18 +153,18 @@ static ssize_t feed_next(void *context, uint8_t *bytes, size_t size)
 struct blob follow_process(const struct watch *watch, const struct source_choice *choice,
                            struct diagnostics *diagnostics)
 {
-    struct followed followed = {.follower = follower_open(watch), .onlooker = choice->onlooker};
+    struct follow_feed state = {.follower = follower_open(watch), .onlooker = choice->onlooker};
 
-    note_launch(watch, &followed.notes);
-    if (followed.onlooker != NULL)
-        followed.onlooker_context = followed.onlooker->open(watch, choice);
+    note_launch(watch, &state.notes);
+    if (state.onlooker != NULL)
+        state.sampler = state.onlooker->open(watch, choice);
 
     struct blob stream =
-        capture_feed(&(struct feed){feed_next, feed_rest, &followed}, choice, diagnostics);
+        capture_feed(&(struct feed){feed_next, feed_rest, &state}, choice, diagnostics);
 
-    dismiss_onlooker(&followed);
-    note_list_free(&followed.notes);
-    free(followed.frozen.header);
-    follower_close(followed.follower);
+    stop_sampling(&state);
+    note_list_free(&state.notes);
+    free(state.frozen.header);
+    follower_close(state.follower);
     return stream;
 }

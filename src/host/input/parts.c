@@ -29,7 +29,7 @@ static const struct item_format contents_format = {ITEM_SIZE_MAX, false};
 
 struct contents {
     part_list parts;
-    /* For the part whose note comes next. */
+    /* The checksums of the part whose note comes next. */
     check_list checks;
     bool has_last_part;
     size_t note_size;
@@ -64,7 +64,7 @@ static struct kymo_stream_writer start_contents(uint8_t *buffer, size_t size)
     return writer;
 }
 
-/* The name or the header's check will do, so that damage to one does not cost every process. */
+/* Either the name or the header's checksum is enough, so damage to one of them loses nothing. */
 bool has_contents(struct blob file)
 {
     const size_t check = HEADER_SIZE - ITEM_SIZE_MAX;
@@ -158,7 +158,7 @@ static bool take_item(struct contents *contents, struct item item)
     return contents->note_filled < contents->note_size || take_note(contents);
 }
 
-/* Returns where they end, or 0 if they are not whole. */
+/* Returns the offset after the contents, or 0 if they are damaged. */
 static uint64_t read_contents(struct blob_reader *reader, struct contents *contents)
 {
     uint32_t check = KYMO_CHECK_START;
@@ -183,7 +183,7 @@ static uint64_t read_contents(struct blob_reader *reader, struct contents *conte
     return 0;
 }
 
-/* Makes the offsets count from the start of the file, as far as they are right. */
+/* Checks that each part is where the contents say, and makes its offset count from byte 0. */
 static bool are_in_place(struct blob_reader *reader, part_list parts, uint64_t start)
 {
     uint64_t end = start;
@@ -203,7 +203,7 @@ static bool are_in_place(struct blob_reader *reader, part_list parts, uint64_t s
     return end == reader->blob.size;
 }
 
-/* Each reaches to the next. */
+/* Finds each stream by its prefix. One is taken to end where the next begins. */
 static part_list search_for_streams(struct blob_reader *reader)
 {
     part_list found = {0};
@@ -229,8 +229,8 @@ static size_t count_agreeing(check_list a, check_list b)
 }
 
 /*
- * Gives each listed part the place of the stream that opens as it does, and drops those with none.
- * Damage may have copied its start elsewhere, so the stream with most of its blocks is the one.
+ * Matches each listed part to a found stream by its opening blocks, and drops parts with no match.
+ * Damage may have duplicated a part's start, so the stream with the most matching blocks wins.
  */
 static void place_listed(struct blob_reader *reader, part_list *listed, part_list found)
 {

@@ -12,7 +12,7 @@
 /* Most streams show within their first two blocks that they are not firmware's. */
 #define FIRST_READ_SIZE 1024u
 
-struct line_copy {
+struct serial_copy {
     struct serial_line line;
     /* NULL until there is something to write. */
     struct blob_writer *writer;
@@ -23,7 +23,7 @@ struct line_copy {
 
 static void write_boot(void *context, const uint8_t *bytes, size_t size)
 {
-    struct line_copy *copy = context;
+    struct serial_copy *copy = context;
 
     if (copy->only != 0 && copy->only != copy->line.boots)
         return;
@@ -40,24 +40,24 @@ static bool is_other_stream(const struct serial_line *line, uint64_t offset)
             (line->boot.identity.flags & KYMO_STREAM_HAS_END));
 }
 
-/* False as soon as it is known to be something else. */
-static bool copy_line(struct line_copy *copy, const struct source *source, bool has_prefix)
+/* Returns false as soon as the input is known not to be firmware's stream. */
+static bool copy_serial(struct serial_copy *copy, const struct source *source, bool has_prefix)
 {
     struct blob_reader *reader = blob_reader_open(source->stream, &copy->problems);
     const uint8_t *bytes;
-    bool is_line = true;
+    bool is_serial = true;
 
     for (uint64_t offset = 0, size;
-         is_line && (size = blob_peek(reader, offset, 1, &bytes)) != 0;) {
+         is_serial && (size = blob_peek(reader, offset, 1, &bytes)) != 0;) {
         size = offset == 0 && size > FIRST_READ_SIZE ? FIRST_READ_SIZE : size;
         serial_line_add(&copy->line, bytes, (size_t)size);
         offset += size;
-        is_line = !copy->line.is_foreign && !(has_prefix && is_other_stream(&copy->line, offset));
+        is_serial = !copy->line.is_foreign && !(has_prefix && is_other_stream(&copy->line, offset));
     }
     free(reader);
-    if (is_line)
+    if (is_serial)
         serial_line_end(&copy->line, source->was_stopped);
-    return is_line;
+    return is_serial;
 }
 
 static bool has_dump(struct blob bytes, struct diagnostics *diagnostics)
@@ -75,31 +75,31 @@ static bool has_dump(struct blob bytes, struct diagnostics *diagnostics)
     return is_found;
 }
 
-enum line_kind read_serial_capture(struct source *source, bool has_prefix,
-                                   const struct source_choice *choice,
-                                   struct diagnostics *diagnostics)
+enum serial_result read_serial_capture(struct source *source, bool has_prefix,
+                                       const struct source_choice *choice,
+                                       struct diagnostics *diagnostics)
 {
-    struct line_copy copy = {.line = {write_boot, &copy, choice->dump != 0 ? choice->dump : 1,
-                                      .diagnostics = &copy.problems},
-                             .only = choice->dump};
-    bool is_line = copy_line(&copy, source, has_prefix);
+    struct serial_copy copy = {.line = {write_boot, &copy, choice->dump != 0 ? choice->dump : 1,
+                                        .diagnostics = &copy.problems},
+                               .only = choice->dump};
+    bool is_serial = copy_serial(&copy, source, has_prefix);
     struct blob streams =
         copy.writer != NULL ? blob_writer_finish(copy.writer) : (struct blob){.descriptor = -1};
-    enum line_kind kind = !is_line || !copy.line.has_blocks ? NO_LINE
-                          : copy.line.boots == 0            ? NAMELESS_LINE
-                                                            : LINE_WAS_READ;
+    enum serial_result kind = !is_serial || !copy.line.has_blocks ? SERIAL_NOT_FOUND
+                              : copy.line.boots == 0              ? SERIAL_WITHOUT_NOTE
+                                                                  : SERIAL_WAS_READ;
 
-    /* A target's memory has the buffer that it last fetched into. */
-    if (kind == LINE_WAS_READ &&
+    /* A memory image also has blocks, in the buffer that the target last fetched into. */
+    if (kind == SERIAL_WAS_READ &&
         search_for_region(source->stream, 0, diagnostics).kind != REGION_NONE)
-        kind = NO_LINE;
-    if (kind == LINE_WAS_READ && has_dump(source->stream, diagnostics)) {
+        kind = SERIAL_NOT_FOUND;
+    if (kind == SERIAL_WAS_READ && has_dump(source->stream, diagnostics)) {
         if (choice->dump != 0)
-            kind = LINE_HAS_WANTED_DUMP;
+            kind = SERIAL_HAS_WANTED_DUMP;
         warn_user(&copy.problems, "this is the live stream; the input also has a dump, which "
                                   "--dump 1 reads");
     }
-    if (kind == LINE_WAS_READ) {
+    if (kind == SERIAL_WAS_READ) {
         if (choice->dump > copy.line.boots)
             fail_with(diagnostics, "there is no boot %" PRIu64 "; the stream has %" PRIu64,
                       choice->dump, copy.line.boots);

@@ -1,22 +1,22 @@
-/* A serial device as a source, and the bytes that were captured from firmware's line. */
+/* Reads a finished capture of firmware's serial output, with serial_line.h. */
 #ifndef KYMO_HOST_INPUT_SERIAL_CAPTURE_H
 #define KYMO_HOST_INPUT_SERIAL_CAPTURE_H
 
 #include "host/input/source.h"
 
-enum line_kind {
-    NO_LINE,
-    /* It has blocks, but nothing says whose. */
-    NAMELESS_LINE,
+enum serial_result {
+    SERIAL_NOT_FOUND,
+    /* It has blocks, but no stream note. */
+    SERIAL_WITHOUT_NOTE,
     /* It also has dumps, and the user asks for one. */
-    LINE_HAS_WANTED_DUMP,
+    SERIAL_HAS_WANTED_DUMP,
     /* The source is now its streams, or there is an error. */
-    LINE_WAS_READ
+    SERIAL_WAS_READ
 };
 
 /* `has_prefix` says that the source begins as a stream does. */
-enum line_kind read_serial_capture(struct source *source, bool has_prefix,
-                                   const struct source_choice *choice,
-                                   struct diagnostics *diagnostics);
+enum serial_result read_serial_capture(struct source *source, bool has_prefix,
+                                       const struct source_choice *choice,
+                                       struct diagnostics *diagnostics);
 
 #endif

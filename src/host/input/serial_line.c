@@ -18,7 +18,7 @@ struct identity_fields {
     size_t platform_size;
 };
 
-/* Far more than any line carries between two repeats of the identity. */
+/* The most bytes held back for one boot. Firmware repeats its stream note far sooner. */
 #define HELD_MAX (64u << 20)
 
 static struct identity_fields parse_fields(const struct stream_identity *identity)
@@ -32,7 +32,7 @@ static struct identity_fields parse_fields(const struct stream_identity *identit
 
     uint64_t pid = kymo_note_number(&parser);
 
-    /* Its start and its name. */
+    /* Skip the process's start time and name. */
     kymo_note_number(&parser);
     kymo_note_string(&parser, &(size_t){0});
     fields.ring_items = kymo_note_number(&parser);
@@ -70,45 +70,45 @@ static bool find_identity(const struct found_block *block, struct stream_identit
 
 static bool is_same_identity(const struct stream_identity *a, const struct stream_identity *b)
 {
-    /* After the kind and the flags. */
+    /* The first two bytes are the kind and the flags, which may differ. */
     return a->size == b->size && memcmp(a->note + 2, b->note + 2, a->size - 2) == 0;
 }
 
-struct block_maker {
+struct block_builder {
     struct item_format format;
     byte_list bytes;
 };
 
-static void put(struct block_maker *maker, kymo_event event, uint64_t data)
+static void put(struct block_builder *builder, kymo_event event, uint64_t data)
 {
     uint8_t bytes[ITEM_SIZE_MAX];
 
-    put_item(maker->format, bytes, (struct item){kymo_item_word(event, 0), data});
-    add_bytes(&maker->bytes, bytes, maker->format.size);
+    put_item(builder->format, bytes, (struct item){kymo_item_word(event, 0), data});
+    add_bytes(&builder->bytes, bytes, builder->format.size);
 }
 
-static void put_string(struct block_maker *maker, kymo_event event, const uint8_t *bytes,
+static void put_string(struct block_builder *builder, kymo_event event, const uint8_t *bytes,
                        size_t size)
 {
-    size_t word_size = maker->format.size - 4;
+    size_t word_size = builder->format.size - 4;
     uint64_t data = 0;
 
     for (size_t at = 0; at < size; at++) {
         data |= (uint64_t)bytes[at] << 8 * (at % word_size);
         if ((at + 1) % word_size == 0 || at + 1 == size) {
-            put(maker, event, data);
+            put(builder, event, data);
             data = 0;
         }
     }
 }
 
-static void finish_block(struct block_maker *maker, byte_list *list, uint32_t index)
+static void finish_block(struct block_builder *builder, byte_list *list, uint32_t index)
 {
     add_block(list,
-              &(struct found_block){maker->format, maker->bytes.items,
-                                    .items = maker->bytes.count / maker->format.size},
+              &(struct found_block){builder->format, builder->bytes.items,
+                                    .items = builder->bytes.count / builder->format.size},
               index);
-    free(maker->bytes.items);
+    free(builder->bytes.items);
 }
 
 /* Rebuilds block 0, the header, from the stream note. */
@@ -117,16 +117,16 @@ static void add_header(byte_list *list, struct item_format format,
 {
     static const uint8_t tools[] = KYMO_TOOLS_PREFIX KYMO_RECORDING_VERSION;
     struct identity_fields fields = parse_fields(identity);
-    struct block_maker maker = {.format = format};
+    struct block_builder builder = {.format = format};
 
-    put(&maker, KYMO_EVENT_VERSION, KYMO_STREAM_VERSION);
-    put(&maker, KYMO_EVENT_PROCESSOR_MAXIMUM, fields.rings - 1);
-    put(&maker, KYMO_EVENT_PER_CPU_COUNT, fields.ring_items);
-    put(&maker, KYMO_EVENT_FREQUENCY, fields.frequency);
-    put_string(&maker, KYMO_EVENT_ARCH, fields.architecture, fields.architecture_size);
-    put_string(&maker, KYMO_EVENT_BSP, fields.platform, fields.platform_size);
-    put_string(&maker, KYMO_EVENT_TOOLS, tools, sizeof tools - 1);
-    finish_block(&maker, list, 0);
+    put(&builder, KYMO_EVENT_VERSION, KYMO_STREAM_VERSION);
+    put(&builder, KYMO_EVENT_PROCESSOR_MAXIMUM, fields.rings - 1);
+    put(&builder, KYMO_EVENT_PER_CPU_COUNT, fields.ring_items);
+    put(&builder, KYMO_EVENT_FREQUENCY, fields.frequency);
+    put_string(&builder, KYMO_EVENT_ARCH, fields.architecture, fields.architecture_size);
+    put_string(&builder, KYMO_EVENT_BSP, fields.platform, fields.platform_size);
+    put_string(&builder, KYMO_EVENT_TOOLS, tools, sizeof tools - 1);
+    finish_block(&builder, list, 0);
 }
 
 /* Rebuilds block 1: the stream note, marked to say that the start of the stream was missed. */
@@ -134,12 +134,12 @@ static void add_joined_identity(byte_list *list, struct item_format format,
                                 const struct stream_identity *identity)
 {
     struct stream_identity joined = *identity;
-    struct block_maker maker = {.format = format};
+    struct block_builder builder = {.format = format};
 
     joined.note[1] |= KYMO_STREAM_WAS_JOINED;
-    put(&maker, KYMO_OWN_NOTE, joined.size);
-    put_string(&maker, KYMO_OWN_NOTE_DATA, joined.note, joined.size);
-    finish_block(&maker, list, 1);
+    put(&builder, KYMO_OWN_NOTE, joined.size);
+    put_string(&builder, KYMO_OWN_NOTE_DATA, joined.note, joined.size);
+    finish_block(&builder, list, 1);
 }
 
 static bool is_wanted(const struct serial_line *line)
@@ -158,13 +158,13 @@ static bool was_joined(const struct line_boot *boot)
     return !boot->has_header && boot->first_index != 1;
 }
 
-static void hand_on(struct serial_line *line, byte_list *bytes)
+static void deliver(struct serial_line *line, byte_list *bytes)
 {
     line->take(line->context, bytes->items, bytes->count);
     bytes->count = 0;
 }
 
-static void release(struct serial_line *line)
+static void release_boot(struct serial_line *line)
 {
     struct line_boot *boot = &line->boot;
     uint8_t prefix[KYMO_STREAM_PREFIX_SIZE];
@@ -178,8 +178,8 @@ static void release(struct serial_line *line)
         add_joined_identity(&start, boot->format, &boot->identity);
     boot->is_released = true;
     line->boots++;
-    hand_on(line, &start);
-    hand_on(line, &boot->held);
+    deliver(line, &start);
+    deliver(line, &boot->held);
     free(start.items);
     if (is_wanted(line) && (was_joined(boot) || (boot->identity.flags & KYMO_STREAM_WAS_JOINED)))
         warn_user(line->diagnostics,
@@ -191,7 +191,7 @@ static void end_boot(struct serial_line *line)
     struct line_boot *boot = &line->boot;
 
     if (boot->has_identity && !boot->is_released)
-        release(line);
+        release_boot(line);
     else if (boot->is_open && !boot->has_identity)
         (line->boots != 0 ? warn_damage : warn_user)(
             line->diagnostics,
@@ -224,7 +224,7 @@ static bool time_goes_back(struct line_boot *boot, const struct found_block *blo
     return goes_back;
 }
 
-/* A line repeats nothing, so a number that goes back is a restart, even if its header was lost. */
+/* No block is sent twice, so a lower number means a restart, even if the new header was lost. */
 static bool is_same_boot(struct line_boot *boot, const struct found_block *block,
                          const struct stream_identity *identity)
 {
@@ -284,13 +284,13 @@ static void take_block(struct serial_line *line, const struct found_block *block
     else
         begin_boot(line, block);
     boot->last_index = block->index;
-    /* The numbers keep their gaps, so that a saved file still tells of them. */
+    /* The numbers keep their gaps, so that a saved file still shows the damage. */
     add_block(&boot->held, block, block->index - (was_joined(boot) ? boot->first_index - 2 : 0));
     if (boot->is_released) {
-        hand_on(line, &boot->held);
+        deliver(line, &boot->held);
     } else if (boot->has_identity && (has_identity || begins_with(block, KYMO_EVENT_PROCESSOR))) {
-        /* Nothing comes between the identity and the last of the names. */
-        release(line);
+        /* The names directly follow the stream note, so by now they have all come. */
+        release_boot(line);
     } else if (has_identity && identity.is_firmware) {
         boot->identity = identity;
         boot->has_identity = true;

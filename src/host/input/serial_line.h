@@ -1,5 +1,5 @@
 /*
- * From what firmware sends on a line to whole streams, one for each boot. The bytes may begin
+ * Rebuilds a complete stream for each boot from firmware's serial output. The bytes may begin
  * anywhere, and have damage and other output among them.
  */
 #ifndef KYMO_HOST_INPUT_SERIAL_LINE_H
@@ -34,7 +34,7 @@ struct line_boot {
     uint32_t last_index;
     struct stream_identity identity;
     byte_list held;
-    /* By ring, the latest anchor. */
+    /* The uptime of each ring's latest anchor. */
     uint64_t uptimes[KYMO_RINGS_MAX];
 };
 
@@ -48,7 +48,7 @@ struct serial_line {
     struct diagnostics *diagnostics;
 
     uint64_t boots;
-    /* Whole blocks came, and they turned out not to be firmware's. */
+    /* Whether any intact block came, and whether the blocks turned out not to be firmware's. */
     bool has_blocks;
     bool is_foreign;
     struct block_finder finder;
@@ -57,10 +57,10 @@ struct serial_line {
 
 void serial_line_add(struct serial_line *line, const uint8_t *bytes, size_t size);
 
-/* After the last byte. `was_stopped` says that the user ended the input. */
+/* Call this after the last byte. `was_stopped` says that the user ended the input. */
 void serial_line_end(struct serial_line *line, bool was_stopped);
 
-/* The error for a line that has blocks but no boots. */
+/* Sets the error for input that has blocks, but no stream note to rebuild a header from. */
 void refuse_nameless_line(struct diagnostics *diagnostics);
 
 void serial_line_free(struct serial_line *line);

@@ -20,11 +20,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Enough for zlib to show what it holds. */
+/* This many bytes are read to tell the kind of a file. zlib needs that many to give any output. */
 #define PROBE_SIZE 1024u
 
-/* Such as gzip around zlib. */
-#define PACKINGS_MAX 3
+/* Compression may be nested, such as gzip around zlib. */
+#define COMPRESSION_LAYERS_MAX 3
 
 static struct blob read_file(const char *name, const struct source_choice *choice,
                              bool *was_stopped, struct diagnostics *diagnostics)
@@ -72,7 +72,7 @@ static struct blob copy_process(const struct watch *watch, const struct source_c
     return watch_snapshot(watch, false, &notes, diagnostics);
 }
 
-/* Also closes the watch, which is not open if there is an error. */
+/* Copies or follows the region, unless there is already an error. It always closes the watch. */
 static void read_region(struct source *source, struct watch *watch,
                         const struct source_choice *choice, struct diagnostics *diagnostics)
 {
@@ -84,7 +84,8 @@ static void read_region(struct source *source, struct watch *watch,
     watch_close(watch);
 }
 
-/* Where its first four bytes are no text, a wrong magic number is left for the decoder to name. */
+/* If the first four bytes are not text, they are enough. The decoder reports a wrong magic number.
+ */
 static bool is_raw_stream(const uint8_t *bytes, size_t size)
 {
     return size >= KYMO_STREAM_PREFIX_SIZE && bytes[0] >= '!'
@@ -102,11 +103,11 @@ static bool is_mostly_text(const uint8_t *bytes, size_t size)
     return controls <= size / 64;
 }
 
-/* Leaves the source as it was if that fails. */
+/* Replaces the source with the dump in it. On failure the source stays as it was. */
 static bool read_log(struct source *source, const struct source_choice *choice,
                      struct diagnostics *diagnostics)
 {
-    /* A dump has an end of its own, whatever ended the capture, but the user's limit is meant. */
+    /* A dump that the capture ends in is cut short, unless the user asked for that with a limit. */
     bool may_be_cut = source->was_stopped && choice->limit != 0;
     uint64_t first_line;
     struct blob stream =
@@ -123,8 +124,8 @@ static bool read_log(struct source *source, const struct source_choice *choice,
 }
 
 /*
- * For what no first bytes give away. The likelier kind is tried first, so that text is not searched
- * and memory is not read as lines. True if it was an image, which is now a stream.
+ * Reads a file that has no magic number, as a log or as a memory image. The likelier kind is tried
+ * first, which saves a pass. Returns true if it was an image, which is now a stream.
  */
 static bool read_log_or_image(struct source *source, const uint8_t *probe, size_t size,
                               const struct source_choice *choice, struct diagnostics *diagnostics)
@@ -138,8 +139,8 @@ static bool read_log_or_image(struct source *source, const uint8_t *probe, size_
     if (found.kind == REGION_NONE && is_elf(probe, size))
         return fail_with(diagnostics, "it is an ELF file but not a core file, so it holds no "
                                       "recording; -e takes a program, for its symbols");
-    if (!is_whole_region(&found) || !found.is_sound) {
-        /* The decoder names a wrong magic number. */
+    if (!is_whole_region(&found) || !found.is_consistent) {
+        /* A stream with a wrong magic number is passed on, for the decoder to report. */
         bool is_log = is_raw_stream(probe, size) ? found.kind == REGION_NONE
                                                  : read_log(source, choice, &as_log);
 
@@ -156,31 +157,31 @@ static bool read_log_or_image(struct source *source, const uint8_t *probe, size_
     return true;
 }
 
-static void read_stream_or_line(struct source *source, const struct source_choice *choice,
-                                struct diagnostics *diagnostics)
+static void read_stream_or_serial(struct source *source, const struct source_choice *choice,
+                                  struct diagnostics *diagnostics)
 {
-    enum line_kind kind = read_serial_capture(source, true, choice, diagnostics);
+    enum serial_result kind = read_serial_capture(source, true, choice, diagnostics);
 
-    if (kind == LINE_HAS_WANTED_DUMP)
+    if (kind == SERIAL_HAS_WANTED_DUMP)
         read_log(source, choice, diagnostics);
-    else if (kind != LINE_WAS_READ && choice->dump > 1)
+    else if (kind != SERIAL_WAS_READ && choice->dump > 1)
         fail_with(diagnostics, "there is no dump %" PRIu64 "; this is a single stream",
                   choice->dump);
 }
 
-/* As read_log_or_image, but it may also be firmware's stream from some byte on. */
-static bool read_unmarked(struct source *source, const uint8_t *probe, size_t size,
-                          const struct source_choice *choice, struct diagnostics *diagnostics)
+/* As read_log_or_image, but first tries it as firmware's stream without its beginning. */
+static bool read_without_magic(struct source *source, const uint8_t *probe, size_t size,
+                               const struct source_choice *choice, struct diagnostics *diagnostics)
 {
-    enum line_kind kind = read_serial_capture(source, false, choice, diagnostics);
+    enum serial_result kind = read_serial_capture(source, false, choice, diagnostics);
     struct diagnostics as_other = {0};
 
-    if (kind == LINE_WAS_READ)
+    if (kind == SERIAL_WAS_READ)
         return false;
 
     bool is_image = read_log_or_image(source, probe, size, choice, &as_other);
 
-    if (kind == NAMELESS_LINE && !is_image && source->first_line == 0 &&
+    if (kind == SERIAL_WITHOUT_NOTE && !is_image && source->first_line == 0 &&
         !is_raw_stream(probe, size))
         refuse_nameless_line(diagnostics);
     else
@@ -189,11 +190,11 @@ static bool read_unmarked(struct source *source, const uint8_t *probe, size_t si
     return is_image;
 }
 
-/* `path` is NULL unless the source is a file with a name. */
+/* Unwraps the source until it is a raw stream. `path` is NULL unless it is a named file. */
 static void unwrap(struct source *source, const char *path, const struct source_choice *choice,
                    struct diagnostics *diagnostics)
 {
-    for (int packings = 0; diagnostics->error == NULL; packings++) {
+    for (int layers = 0; diagnostics->error == NULL; layers++) {
         uint8_t probe[PROBE_SIZE];
         ssize_t got = read_at(
             source->stream.descriptor, probe,
@@ -210,12 +211,12 @@ static void unwrap(struct source *source, const char *path, const struct source_
         } else if (is_elf_core(probe, size)) {
             replace_stream(source, read_core(source->stream, path, diagnostics));
         } else if (may_begin_stream(probe, size)) {
-            read_stream_or_line(source, choice, diagnostics);
+            read_stream_or_serial(source, choice, diagnostics);
             return;
-        } else if (packings < PACKINGS_MAX && is_compressed_file(probe, size)) {
+        } else if (layers < COMPRESSION_LAYERS_MAX && is_compressed_file(probe, size)) {
             replace_stream(source,
                            decompress_file(source->stream, source->was_stopped, diagnostics));
-        } else if (!read_unmarked(source, probe, size, choice, diagnostics)) {
+        } else if (!read_without_magic(source, probe, size, choice, diagnostics)) {
             return;
         }
     }

@@ -1,4 +1,4 @@
-/* From whatever the user names to the raw bytes of one record stream, in a file that can seek. */
+/* Turns any SOURCE into the raw bytes of one record stream, in a file that can seek. */
 #ifndef KYMO_HOST_INPUT_SOURCE_H
 #define KYMO_HOST_INPUT_SOURCE_H
 
@@ -7,18 +7,18 @@
 
 #include <sys/types.h>
 
-/* Zeros take all of the input, and the last dump of a log. */
+/* How to read a source. With all zeros, the whole input is read, and the last dump of a log. */
 struct source_choice {
-    /* Counted from 1. */
+    /* The dump or the boot to read, counted from 1. */
     uint64_t dump;
     bool prefers_first_dump;
-    /* Either makes a live process be followed, and not only copied. */
+    /* With either of these, a live process is followed instead of being copied once. */
     uint64_t duration_ns;
     bool follows;
-    /* For a live process: who looks for its stalls, or NULL, and the threshold. */
+    /* For a live process: the callbacks that sample its stalls, or NULL, and the threshold. */
     const struct onlooker *onlooker;
     uint64_t stall_ns;
-    /* Bytes of input. */
+    /* The most bytes of input to read. */
     uint64_t limit;
     /* An empty file to receive a connection or a pipe, in place of a spill file; or NULL. */
     const int *capture_file;
@@ -29,11 +29,11 @@ struct source {
     struct blob stream;
     /* Where the dump begins in a console log; zero for a raw stream. */
     uint64_t first_line;
-    /* The input was ended from outside, so an end in the middle of something is no damage. */
+    /* The user or a limit ended the input, so a cut at its end is not damage. */
     bool was_stopped;
-    /* It was made from what firmware sent on a line, and its gaps have been warned of. */
+    /* It was rebuilt from firmware's serial stream, whose gaps have already been reported. */
     bool is_from_line;
-    /* For one process of several: where it is in the file, which it only borrows. Else NULL. */
+    /* For one process of several: its place in the file, which is borrowed. Otherwise NULL. */
     const struct part *part;
 };
 
@@ -71,7 +71,7 @@ void source_close(struct source *source);
 /* read_at, for the bytes of the stream. */
 ssize_t read_stream(const struct source *source, void *buffer, size_t size, uint64_t offset);
 
-/* A file or a pipe as it is. Close the blob either way. */
+/* Opens a file or copies a pipe, without unwrapping it. Close the blob either way. */
 struct blob open_text_file(const char *path, struct diagnostics *diagnostics);
 
 struct place_text {

@@ -51,7 +51,7 @@ bool is_elf_core(const uint8_t *bytes, size_t size)
            bytes[EI_NIDENT + (bytes[EI_DATA] == ELFDATA2MSB)] == ET_CORE;
 }
 
-/* Little-endian, and zero if the note is too short. */
+/* Reads a little-endian number, or gives zero if the note is too short. */
 static uint64_t number_at(struct note note, size_t offset, size_t size)
 {
     uint64_t value = 0;
@@ -68,7 +68,7 @@ static uint64_t register_at(struct note status, size_t index)
 
 static void read_status(struct core_file *core, struct note status)
 {
-    /* The places of rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp, r8 to r15 and rip in user_regs_struct.
+    /* The indexes of rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp, r8 to r15 and rip in user_regs_struct.
      */
     static const uint8_t x86_64[] = {10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0, 16};
     struct core_death *death = &core->death;
@@ -95,7 +95,7 @@ static void read_signal(struct core_death *death, struct note info)
     if (number_at(info, SIGNAL_NUMBER, 4) != death->signal)
         return;
     death->code = (int32_t)(uint32_t)number_at(info, SIGNAL_CODE, 4);
-    /* A signal that was sent has its sender there. */
+    /* For a signal that a process sent, that field holds the sender and not an address. */
     if (death->code > 0 && death->code != SI_KERNEL)
         death->address = number_at(info, SIGNAL_ADDRESS, 8);
 }
@@ -115,7 +115,7 @@ static void consider_file(struct core_file *core, const char *path)
     if (strncmp(end, KYMO_REGION_SUFFIX, length) != 0 ||
         (end[length] != '\0' && strcmp(end + length, " (deleted)") != 0))
         return;
-    /* A program may also watch others. */
+    /* A program may also map other processes' regions, so its own is preferred. */
     if (core->region_path != NULL && pid != core->pid)
         return;
     free(core->region_path);
@@ -208,7 +208,8 @@ static void read_segments(struct reading *reading, Elf *elf, const GElf_Ehdr *he
     }
 }
 
-/* Those that dump a core. A debugger also notes the signal by which it stopped the process. */
+/* Whether the signal dumps core. A debugger also records the signal that only stopped the process.
+ */
 static bool is_fatal(uint32_t signal, bool is_from_debugger)
 {
     static const uint32_t fatal[] = {SIGQUIT, SIGILL,  SIGABRT, SIGBUS, SIGFPE,
@@ -250,7 +251,7 @@ size_t core_read_memory(const struct core_file *core, uint64_t address, void *ou
 {
     size_t done = 0;
 
-    /* They come by rising address, so one pass also goes on from one into the next. */
+    /* Segments are sorted by address, so one pass also reads across adjacent ones. */
     for (size_t i = 0; i < core->segments.count && done < size; i++) {
         const struct core_segment *segment = &core->segments.items[i];
         uint64_t within = address + done - segment->address;

@@ -14,7 +14,7 @@ struct core_death {
     /* Zero unless the processor raised the signal. */
     uint64_t address;
     uint32_t thread;
-    /* By DWARF number. There are none but for x86-64 and AArch64. */
+    /* Indexed by DWARF number. They are read only for x86-64 and AArch64. */
     uint32_t register_count;
     uint64_t registers[CORE_REGISTERS_MAX];
     uint64_t pc;
@@ -24,7 +24,7 @@ struct core_death {
 struct core_segment {
     uint64_t address;
     uint64_t offset;
-    /* As far as the file has it. */
+    /* This is less than its header says if the file is cut short. */
     uint64_t size;
 };
 
@@ -38,7 +38,7 @@ struct address_range {
 typedef LIST(struct address_range) range_list;
 
 struct core_file {
-    /* Not its own. */
+    /* The caller keeps ownership of this. */
     struct blob file;
     /* An EM_ number. */
     unsigned machine;
@@ -47,12 +47,12 @@ struct core_file {
     struct core_death death;
     bool is_cut;
     LIST(struct core_segment) segments;
-    /* All memory that has a segment, even an empty one, and all that was a file's. */
+    /* The ranges that have a segment, even an empty one, and those that were mapped from files. */
     range_list mappings;
     range_list files;
     /* The region file that the process had mapped, or NULL. */
     char *region_path;
-    /* As that file's name has them. */
+    /* The pid and the start time in that file's name. */
     uint64_t region_pid;
     uint64_t region_ns;
 };
@@ -61,7 +61,7 @@ struct core_file {
 bool is_elf(const uint8_t *bytes, size_t size);
 bool is_elf_core(const uint8_t *bytes, size_t size);
 
-/* What is damaged or missing is left out. */
+/* It cannot fail: whatever is damaged or missing is left out. */
 void core_file_open(struct core_file *core, struct blob file);
 void core_file_close(struct core_file *core);
 

@@ -13,7 +13,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-/* As much as the handler looks at. */
+/* The crash handler scans the same amount. */
 #define STACK_BYTES (1u << 20)
 
 /* A stack that overflowed has its pointer in the pages below it, which a core lacks. */
@@ -50,7 +50,8 @@ static uint32_t running_node(const struct kymo_region_view *frozen, uint32_t thr
     return node;
 }
 
-/* A saved recording has these words, so none that may hold a secret is among them. */
+/* Keeps only pointers to code or into the stack. Other words may hold secrets, and these are saved.
+ */
 static void keep_if_needed(const struct kymo_region_view *frozen, const struct core_file *core,
                            uint64_t place, uint64_t value)
 {
@@ -103,27 +104,27 @@ static void note_crash_from_core(const struct kymo_region_view *frozen,
         note_stack(frozen, core);
 }
 
-/* Where the process had it, beside the core, and where this user's regions are. */
-static path_list places_to_look(const struct core_file *core, const char *core_path)
+/* The region file may be at its original path, beside the core, or in this user's region folder. */
+static path_list candidate_paths(const struct core_file *core, const char *core_path)
 {
     const char *name = name_in(core->region_path);
     path_list listed = list_region_files();
-    path_list places = {0};
+    path_list candidates = {0};
 
-    LIST_EXTEND(places, core_path != NULL ? 2 : 1);
-    places.items[0] = format_text("%s", core->region_path);
+    LIST_EXTEND(candidates, core_path != NULL ? 2 : 1);
+    candidates.items[0] = format_text("%s", core->region_path);
     if (core_path != NULL)
-        places.items[1] =
+        candidates.items[1] =
             format_text("%.*s%s", (int)(name_in(core_path) - core_path), core_path, name);
     for (size_t i = 0; i < listed.count; i++) {
         if (strcmp(name_in(listed.items[i]), name) == 0) {
             char *path = format_text("%s", listed.items[i]);
 
-            *LIST_ADD(places) = path;
+            *LIST_ADD(candidates) = path;
         }
     }
     path_list_free(&listed);
-    return places;
+    return candidates;
 }
 
 static bool check_owner(const struct watch *watch, const struct core_file *core,
@@ -140,9 +141,9 @@ static bool check_owner(const struct watch *watch, const struct core_file *core,
            fail_with(problems, "it is the region of a later recording");
 }
 
-/* False without an error if nothing is there. */
-static bool watch_place(struct watch *watch, const char *path, const struct core_file *core,
-                        struct diagnostics *problems)
+/* Returns false, without an error, if there is no such file. */
+static bool watch_candidate(struct watch *watch, const char *path, const struct core_file *core,
+                            struct diagnostics *problems)
 {
     struct stat status;
 
@@ -156,23 +157,23 @@ static bool watch_place(struct watch *watch, const char *path, const struct core
            check_owner(watch, core, problems);
 }
 
-/* Returns NULL, or else why there is none, for the caller to free. */
+/* Returns NULL on success, or else the reason, which the caller frees. */
 static char *watch_region_file(struct watch *watch, const struct core_file *core,
                                const char *core_path)
 {
-    path_list places = places_to_look(core, core_path);
+    path_list candidates = candidate_paths(core, core_path);
     char *refused = NULL;
 
-    for (size_t i = 0; i < places.count && watch->path == NULL; i++) {
+    for (size_t i = 0; i < candidates.count && watch->path == NULL; i++) {
         struct diagnostics problems = {0};
 
-        if (!watch_place(watch, places.items[i], core, &problems))
+        if (!watch_candidate(watch, candidates.items[i], core, &problems))
             watch_close(watch);
         if (problems.error != NULL && refused == NULL)
-            refused = format_text("as for its file %s, %s", places.items[i], problems.error);
+            refused = format_text("as for its file %s, %s", candidates.items[i], problems.error);
         diagnostics_free(&problems);
     }
-    path_list_free(&places);
+    path_list_free(&candidates);
     if (watch->path != NULL) {
         free(refused);
         return NULL;
@@ -202,7 +203,8 @@ static bool freeze_region(const struct core_file *core, const char *path,
 {
     uint64_t pid = core->region_path != NULL ? core->region_pid : core->pid;
     struct found_region found = search_for_region(core->file, pid, diagnostics);
-    bool is_own = found.kind >= REGION_SAVED && found.is_sound && found.header.process.pid == pid;
+    bool is_own =
+        found.kind >= REGION_SAVED && found.is_consistent && found.header.process.pid == pid;
 
     if (core->region_path != NULL && !(is_own && found.kind >= REGION_LIVE)) {
         struct watch watch = {0};
@@ -230,7 +232,7 @@ static bool freeze_region(const struct core_file *core, const char *path,
                                diagnostics);
 }
 
-static void tell_of_death(const struct core_death *death, struct diagnostics *diagnostics)
+static void warn_of_crash(const struct core_death *death, struct diagnostics *diagnostics)
 {
     const char *name = sigabbrev_np((int)death->signal);
 
@@ -242,7 +244,7 @@ static void tell_of_death(const struct core_death *death, struct diagnostics *di
                   death->thread);
 }
 
-/* False if there is a crash that the region cannot tell of. */
+/* Returns false if the core has a crash that cannot be stored in the region's copy. */
 static bool add_crash(const struct kymo_region_view *frozen, const struct core_file *core,
                       struct diagnostics *diagnostics)
 {
@@ -253,7 +255,7 @@ static bool add_crash(const struct kymo_region_view *frozen, const struct core_f
                                "the core was taken");
     if (has_crash || core->death.signal == 0)
         return true;
-    /* One that runs has got past the signal, after a debugger took the core. */
+    /* A process that still runs has survived the signal at which a debugger took the core. */
     if (frozen->crash == NULL || frozen->header->ending == KYMO_ENDING_WATCHED)
         return false;
     note_crash_from_core(frozen, core);
@@ -268,17 +270,17 @@ struct blob read_core(struct blob file, const char *path, struct diagnostics *di
 
     core_file_open(&core, file);
 
-    bool is_told = core.death.signal == 0;
+    bool is_crash_stored = core.death.signal == 0;
 
     if (freeze_region(&core, path, &frozen, diagnostics)) {
-        is_told = add_crash(&frozen, &core, diagnostics);
+        is_crash_stored = add_crash(&frozen, &core, diagnostics);
         if (core.is_cut)
             warn_damage(diagnostics, "byte %" PRIu64 ": the core is cut short", file.size);
         stream = frozen_stream_end(frozen_stream_begin(&frozen, diagnostics), NULL);
         free(frozen.header);
     }
-    if (!is_told)
-        tell_of_death(&core.death, diagnostics);
+    if (!is_crash_stored)
+        warn_of_crash(&core.death, diagnostics);
     core_file_close(&core);
     return stream;
 }

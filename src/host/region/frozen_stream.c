@@ -62,7 +62,7 @@ struct frozen_stream *frozen_stream_begin(const struct kymo_region_view *frozen,
     stream->frozen = frozen;
     stream->cursor = cursor;
     stream->diagnostics = diagnostics;
-    /* In memory, as its size is bounded, and a full disk may be what went wrong. */
+    /* The stream is kept in memory, since it is small and the disk may be full. */
     stream->blob.descriptor = memfd_create("kymo", MFD_CLOEXEC);
     kymo_region_cursor_init(frozen, cursor);
     limit_losses(frozen, cursor);

@@ -11,8 +11,8 @@
 #define ITEM_SIZE_MAX 12u
 
 /*
- * A PER_CPU_OVERFLOW of nothing, with one of these in its time field, is kymo's own remark in a
- * stream that it has mended or captured.
+ * A PER_CPU_OVERFLOW of nothing, with one of these in its time field, is a remark that kymo adds:
+ * it marks where the input was damaged, or where a capture was stopped.
  */
 #define REMARK_DAMAGE KYMO_TIME_MASK
 #define REMARK_CAPTURE_ENDS (KYMO_TIME_MASK - 1)
@@ -80,7 +80,7 @@ uint8_t *put_item(struct item_format format, uint8_t *out, struct item item);
 
 void put_prefix(struct item_format format, uint8_t out[KYMO_STREAM_PREFIX_SIZE]);
 
-/* From the first KYMO_STREAM_PREFIX_SIZE bytes of a stream. False if they are not that. */
+/* Reads a stream's first KYMO_STREAM_PREFIX_SIZE bytes. Returns false if they are not a prefix. */
 bool find_format(const uint8_t *prefix, struct item_format *format);
 
 /* Whether a stream can begin with these bytes, however few. */

@@ -14,7 +14,7 @@
 #define WINDOW_SIZE (128u << 10)
 #define HEADER_SIZE sizeof(struct kymo_region_header)
 
-/* It is at one end of the magic, by the byte order, and is rare in text. */
+/* This byte is first or last in the magic number, by byte order, and is rare in text. */
 #define RARE_BYTE ((int)(KYMO_REGION_MAGIC & 0xff))
 
 #define CATALOG_SAMPLE 4096u
@@ -25,11 +25,11 @@ struct search {
     struct found_region best;
 };
 
-/* Room for a region that is cut short is taken on its header's word, so only within these. */
+/* A cut region is allocated at the size that its header claims, so these limit that claim. */
 #define CUT_REGION_SIZE_MAX (32u << 20)
 #define CUT_REGION_RATIO_MAX 64u
 
-/* As much as every version and byte order have in common. The magic alone is also in code. */
+/* Checks the fields that all versions share. The magic number alone also occurs in code. */
 static bool is_any_header(const struct kymo_region_header *header)
 {
     uint32_t version =
@@ -39,7 +39,7 @@ static bool is_any_header(const struct kymo_region_header *header)
            (header->word_size == 4 || header->word_size == 8);
 }
 
-/* What the file lacks stays as it is. */
+/* Leaves `out` unchanged if the file is cut short there. */
 static void read_section(const struct search *search, const struct found_region *found,
                          enum kymo_section_id id, uint64_t within, void *out, size_t size)
 {
@@ -58,7 +58,7 @@ static bool has_crashed(const struct search *search, const struct found_region *
     return crash.signal != 0;
 }
 
-static bool has_sound_body(const struct search *search, const struct found_region *found)
+static bool has_consistent_body(const struct search *search, const struct found_region *found)
 {
     uint8_t catalog[CATALOG_SAMPLE] = {0};
     uint32_t used = found->header.catalog_size;
@@ -84,7 +84,8 @@ static enum region_kind kind_of(const struct search *search, const struct found_
 
     if (header->started.uptime == 0 || header->frequency == 0)
         return REGION_UNSTARTED;
-    /* A start sets the floors. A copy gets them only after its date, and its names last. */
+    /* kymo_start sets the floors. A copy gets its date first, then its floors, and its names last.
+     */
     if (header->frozen.uptime == 0)
         return header->holdups[0].floor != 0 ? REGION_LIVE : REGION_UNSTARTED;
     if (has_crashed(search, found))
@@ -92,13 +93,13 @@ static enum region_kind kind_of(const struct search *search, const struct found_
     return header->catalog_size != 0 ? REGION_SAVED : REGION_UNSTARTED;
 }
 
-static unsigned worth(const struct search *search, const struct found_region *found)
+static unsigned rank(const struct search *search, const struct found_region *found)
 {
     bool is_own = search->pid != 0 && found->header.process.pid == search->pid;
 
     if (found->kind < REGION_SAVED)
         return found->kind;
-    return (unsigned)found->is_sound << 6 | (unsigned)is_own << 5 | found->kind << 1 |
+    return (unsigned)found->is_consistent << 6 | (unsigned)is_own << 5 | found->kind << 1 |
            is_whole_region(found);
 }
 
@@ -116,18 +117,18 @@ static void consider(struct search *search, const uint8_t *bytes, uint64_t offse
     if (found.size >= HEADER_SIZE && kymo_region_open(&view, &found.header, SIZE_MAX)) {
         found.size = found.size < view.size ? found.size : view.size;
         found.kind = kind_of(search, &found);
-        found.is_sound = has_sound_body(search, &found);
+        found.is_consistent = has_consistent_body(search, &found);
     }
-    if (worth(search, &found) == worth(search, best)) {
-        found.rivals = ++best->rivals;
+    if (rank(search, &found) == rank(search, best)) {
+        found.others = ++best->others;
         if (found.header.started.uptime > best->header.started.uptime)
             *best = found;
-    } else if (worth(search, &found) > worth(search, best)) {
+    } else if (rank(search, &found) > rank(search, best)) {
         *best = found;
     }
 }
 
-/* Takes the headers that begin in the first `size` bytes. A header's worth more can be read. */
+/* Considers the headers that begin in the first `size` bytes. The window has HEADER_SIZE more. */
 static void search_window(struct search *search, const uint8_t *window, size_t size,
                           uint64_t offset)
 {
@@ -189,7 +190,7 @@ static bool is_worth_reading(const struct found_region *found)
             header->size / CUT_REGION_RATIO_MAX <= found->size);
 }
 
-static bool check(const struct found_region *found, struct diagnostics *diagnostics)
+static bool check_readable(const struct found_region *found, struct diagnostics *diagnostics)
 {
     if (found->kind == REGION_UNSTARTED)
         return fail_with(diagnostics, "the region holds no recording: its program had not finished "
@@ -203,7 +204,7 @@ static bool check(const struct found_region *found, struct diagnostics *diagnost
     return check_region_size(found->header.size, diagnostics);
 }
 
-/* Up to the last entry of a table that is whole. */
+/* Returns the region's size without any table entry that the cut has split. */
 static size_t whole_entries_size(const struct found_region *found)
 {
     for (unsigned id = 0; id < KYMO_SECTION_ITEMS; id++) {
@@ -223,7 +224,7 @@ static uint64_t slots_present(const struct kymo_region_view *view, uint32_t ring
     return size > start ? (size - start) / 4 / kymo_item_words(&view->shape) : 0;
 }
 
-/* A ring's last item dates the region. Where that is missing, the ring's mark has to. */
+/* A ring's last item dates the region. If that item is cut off, the ring's mark is used. */
 static void date_missing_items(const struct kymo_region_view *view, uint64_t size)
 {
     for (uint32_t i = 0; i < view->shape.rings; i++) {
@@ -236,7 +237,7 @@ static void date_missing_items(const struct kymo_region_view *view, uint64_t siz
     }
 }
 
-/* Of a ring that lacks its later slots, this leaves what its latest lap put in the others. */
+/* If a ring's later slots are cut off, only its latest lap in the remaining slots is kept. */
 static void drop_missing_items(const struct kymo_region_view *view, uint64_t size)
 {
     for (uint32_t i = 0; i < view->shape.rings; i++) {
@@ -254,7 +255,7 @@ static void drop_missing_items(const struct kymo_region_view *view, uint64_t siz
     }
 }
 
-static struct kymo_anchor given_moment(const struct kymo_freeze_plan *plan)
+static struct kymo_anchor fixed_clock(const struct kymo_freeze_plan *plan)
 {
     return *(const struct kymo_anchor *)plan->context;
 }
@@ -267,7 +268,7 @@ static void freeze(const struct kymo_region_view *view, uint64_t size, enum kymo
 
     struct kymo_anchor moment = watch_clock(&(struct watch){.view = *view}, KYMO_ENDINGS);
     struct kymo_freeze_plan plan = {
-        .read_clock = given_moment, .ending = ending, .context = &moment};
+        .read_clock = fixed_clock, .ending = ending, .context = &moment};
 
     drop_missing_items(view, size);
     if (view->header->frozen.uptime != 0) {
@@ -278,20 +279,20 @@ static void freeze(const struct kymo_region_view *view, uint64_t size, enum kymo
     free(view->header);
 }
 
-static void warn_of_doubts(const struct found_region *found, struct diagnostics *diagnostics)
+static void warn_of_problems(const struct found_region *found, struct diagnostics *diagnostics)
 {
     if (!is_whole_region(found))
         warn_damage(diagnostics,
                     "the region is cut short: it has %" PRIu64 " of its %" PRIu64
                     " bytes, so events or totals may be missing",
                     found->size, found->header.size);
-    if (!found->is_sound)
+    if (!found->is_consistent)
         warn_damage(diagnostics, "the region at byte %" PRIu64 " is partly overwritten",
                     found->offset);
-    if (found->rivals != 0)
+    if (found->others != 0)
         warn_user(diagnostics,
                   "there are %" PRIu64 " regions; this is the last to start, at byte %" PRIu64,
-                  found->rivals + 1, found->offset);
+                  found->others + 1, found->offset);
     if (found->kind == REGION_SAVED)
         warn_user(diagnostics, "this is a copy that the program made of its region, as kymo_save "
                                "does, so it may have gone on since");
@@ -301,10 +302,10 @@ bool freeze_found_region(struct blob memory, const struct found_region *found,
                          enum kymo_ending ending, struct kymo_region_view *frozen,
                          struct diagnostics *diagnostics)
 {
-    if (diagnostics->error != NULL || !check(found, diagnostics))
+    if (diagnostics->error != NULL || !check_readable(found, diagnostics))
         return false;
 
-    /* A copy, since the file may have it at any alignment. */
+    /* The region is copied, since the file may have it at any alignment. */
     struct kymo_region_header *copy = allocate(1, (size_t)found->header.size);
     size_t size = whole_entries_size(found);
     ssize_t got = read_at(memory.descriptor, copy, size, found->offset);
@@ -317,7 +318,7 @@ bool freeze_found_region(struct blob memory, const struct found_region *found,
         free(copy);
         return false;
     }
-    warn_of_doubts(found, diagnostics);
+    warn_of_problems(found, diagnostics);
     freeze(&view, size, ending, frozen);
     return true;
 }

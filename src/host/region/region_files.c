@@ -136,7 +136,7 @@ bool is_left_region(const char *path, struct left_region *region)
     return is_left;
 }
 
-/* This finds it in any folder and any container. */
+/* Finds the region through the process's mappings, which works in any folder or container. */
 static bool watch_by_maps(struct watch *watch, pid_t pid, struct diagnostics *diagnostics)
 {
     char *path = find_mapped_region(pid);
@@ -147,7 +147,7 @@ static bool watch_by_maps(struct watch *watch, pid_t pid, struct diagnostics *di
     bool is_open = path != NULL && watch_open(watch, open(path, flags), path, diagnostics);
 
     free(path);
-    /* A child may still have its parent's. */
+    /* A forked child may still map its parent's region. */
     if (is_open && is_process(pid, &watch->process)) {
         watch->local_pid = pid;
         return true;
@@ -169,7 +169,7 @@ static const char *mismatch(const struct watch *watch, struct process_status sta
                : NULL;
 }
 
-/* Returns what it turned down, if anything, for the caller to free. */
+/* Returns why a file with that pid was refused, or NULL. The caller frees the text. */
 static char *watch_by_name(struct watch *watch, pid_t pid, struct process_status status)
 {
     path_list paths = list_region_files();

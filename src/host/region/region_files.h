@@ -1,4 +1,4 @@
-/* Finding region files: all of this user's, or that of one process. */
+/* Finds region files: all of this user's, or that of one process. */
 #ifndef KYMO_HOST_REGION_REGION_FILES_H
 #define KYMO_HOST_REGION_REGION_FILES_H
 
@@ -11,20 +11,20 @@ typedef LIST(char *) path_list;
 /* The region files in KYMO_DIR, or else in the default folder, by pid and then oldest first. */
 path_list list_region_files(void);
 
-/* Those, and then the regions under this user's kymo run. */
+/* Lists those files, and then the regions under this user's kymo run. */
 path_list list_regions(void);
 void path_list_free(path_list *paths);
 
-/* Where those are looked for, for a message. The caller frees the result. */
+/* The folder that is searched, for messages. The caller frees the result. */
 char *region_folder(void);
 
-/* For a path from that list: the name that its file has, or would have. The caller frees it. */
+/* For a path from list_regions: the name that its file has, or would have. The caller frees it. */
 char *region_name(const char *path);
 
-/* For a path from that list. It refuses links, and files that are someone else's. */
+/* Opens a path from list_regions. It refuses links, and files that are someone else's. */
 bool watch_listed_file(struct watch *watch, const char *path, struct diagnostics *diagnostics);
 
-/* A region that no program holds any more, or the beginnings of one. */
+/* A region file that no program holds any more. It may never have been finished. */
 struct left_region {
     uint64_t pid;
     uint64_t size;
@@ -32,7 +32,7 @@ struct left_region {
     char name[sizeof((struct kymo_process_identity *)0)->name];
 };
 
-/* For a path from that list. Fills in `region` if it is one. */
+/* Whether a path from list_region_files is such a file. If so, it fills in `region`. */
 bool is_left_region(const char *path, struct left_region *region);
 
 /* Zero unless all of the text is a process id. */

@@ -1,5 +1,5 @@
 /*
- * What kymo run tells other commands of one region that it watches. Each entry is a memory file
+ * kymo run publishes an entry for each region that it watches. Each entry is a memory file
  * that it holds open and locked. Others reach it through /proc, so only its user and root can.
  */
 #ifndef KYMO_HOST_REGION_RUN_ENTRY_H
@@ -28,7 +28,7 @@ struct run_entry {
     /* The pid is as the watcher, in that pid namespace, knows it. */
     int32_t pid;
     uint64_t watcher_namespace;
-    /* As in the exit note. */
+    /* The parent and the flags are those of the exit note. */
     uint32_t parent;
     uint32_t flags;
     /* The process also records itself. */
@@ -36,7 +36,7 @@ struct run_entry {
     /* A kymo_ending. */
     uint32_t ending;
     uint64_t stall_ns;
-    /* The program's uptime up to which the notes have its stalls. */
+    /* The notes have the program's stalls up to this uptime. */
     uint64_t as_of_ns;
 };
 

@@ -26,13 +26,13 @@
 #define READ_TRIES 20u
 #define RETRY_NS 1000000
 
-/* The file is rewritten in place. The check tells a reader that came in between to read again. */
+/* The file is rewritten in place. A reader that sees a wrong checksum reads it again. */
 struct entry_file {
     uint32_t check;
     uint32_t entry_size;
     uint64_t notes_size;
     struct run_entry entry;
-    /* As in a region's catalog. */
+    /* The notes are laid out as in a region's catalog. */
     uint8_t notes[];
 };
 
@@ -84,7 +84,7 @@ void write_run_entry(int file, const struct run_entry *entry, const struct note_
     free(contents);
 }
 
-/* NULL unless it is whole. */
+/* Returns NULL if the entry is incomplete or is being rewritten. */
 static struct entry_file *read_once(int file)
 {
     struct entry_file start;
@@ -171,7 +171,7 @@ static void add_entries_of(path_list *paths, pid_t watcher, const char *folder)
     free(links);
 }
 
-/* All that this user may read, with that folder of regions or, for NULL, with any. */
+/* Lists the entries that this user may read. A `folder` that is not NULL must match theirs. */
 static path_list find_entries(const char *folder)
 {
     DIR *processes = opendir("/proc");
@@ -274,8 +274,8 @@ bool watch_run_region(struct watch *watch, const char *path, struct diagnostics 
     return is_open;
 }
 
-/* Another user's watcher may claim anything, but cannot make a process map its memory. */
-static bool may_believe(const char *path, pid_t pid, const struct run_entry *entry)
+/* Another user's entry could be forged, so it is trusted only if the process maps its file. */
+static bool is_trusted(const char *path, pid_t pid, const struct run_entry *entry)
 {
     if (is_of_user(path, geteuid()))
         return true;
@@ -295,19 +295,19 @@ bool watch_under_run(struct watch *watch, pid_t pid, bool of_agent)
     struct run_entry entry;
 
     for (size_t i = 0; i < paths.count && watch->path == NULL; i++) {
-        struct diagnostics unheard = {0};
+        struct diagnostics ignored = {0};
 
         if (!read_entry_at(paths.items[i], &entry) || (entry.slot.size != 0) != of_agent ||
             (local_pid_of(&entry) != pid && !is_process(pid, &entry.process)) ||
-            !may_believe(paths.items[i], pid, &entry))
+            !is_trusted(paths.items[i], pid, &entry))
             continue;
 
-        bool is_open = watch_run_region(watch, paths.items[i], &unheard);
+        bool is_open = watch_run_region(watch, paths.items[i], &ignored);
 
         watch->local_pid = pid;
         if (!is_open || !is_live_ending(watch_ending(watch)))
             watch_close(watch);
-        diagnostics_free(&unheard);
+        diagnostics_free(&ignored);
     }
     path_list_free(&paths);
     return watch->path != NULL;

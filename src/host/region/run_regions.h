@@ -10,7 +10,7 @@ void list_run_regions(path_list *paths);
 
 bool is_run_region(const char *path);
 
-/* For the path of an entry. Close the watch either way. */
+/* Opens the region of the entry at `path`. Close the watch either way. */
 bool watch_run_region(struct watch *watch, const char *path, struct diagnostics *diagnostics);
 
 /* Opens the agent's region of that process, or else its own. False if there is none. */

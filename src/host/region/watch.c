@@ -19,9 +19,9 @@
  * Reading a mapped file that someone has truncated raises SIGBUS. While any region is mapped, a
  * handler makes the missing pages read as zeros. Only one thread may open and close watches.
  */
-static struct sigaction previous;
+static struct sigaction previous_action;
 static size_t page_size;
-static unsigned guards;
+static unsigned mapping_count;
 static volatile sig_atomic_t was_cut;
 
 static void supply_zeros(int number, siginfo_t *fault, void *context)
@@ -32,7 +32,7 @@ static void supply_zeros(int number, siginfo_t *fault, void *context)
     was_cut = true;
     if (fault->si_code != BUS_ADRERR ||
         mmap(page, page_size, PROT_READ, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != page) {
-        sigaction(SIGBUS, &previous, NULL);
+        sigaction(SIGBUS, &previous_action, NULL);
         raise(number);
     }
 }
@@ -41,17 +41,17 @@ static void guard_mappings(void)
 {
     const struct sigaction action = {.sa_sigaction = supply_zeros, .sa_flags = SA_SIGINFO};
 
-    if (guards++ != 0)
+    if (mapping_count++ != 0)
         return;
     page_size = (size_t)sysconf(_SC_PAGESIZE);
     was_cut = false;
-    sigaction(SIGBUS, &action, &previous);
+    sigaction(SIGBUS, &action, &previous_action);
 }
 
 static void unguard_mappings(void)
 {
-    if (--guards == 0)
-        sigaction(SIGBUS, &previous, NULL);
+    if (--mapping_count == 0)
+        sigaction(SIGBUS, &previous_action, NULL);
 }
 
 bool is_region_file(struct blob file)
@@ -180,8 +180,8 @@ void watch_close(struct watch *watch)
     *watch = (struct watch){0};
 }
 
-/* The lock tells in any namespace, and of no process that merely has the same pid. */
-static bool is_held(int file)
+/* Whether the file's owner still locks it. Unlike a pid, that works in any namespace. */
+static bool is_locked(int file)
 {
     if (flock(file, LOCK_SH | LOCK_NB) != 0)
         return errno == EWOULDBLOCK;
@@ -189,10 +189,10 @@ static bool is_held(int file)
     return false;
 }
 
-/* The watcher's word holds only while it lives, unless it is that the process has ended. */
+/* A published live state is valid only while kymo run lives. A published end stays valid. */
 static enum kymo_ending published_ending(const struct watch *watch)
 {
-    bool is_watched = is_held(watch->entry);
+    bool is_watched = is_locked(watch->entry);
     struct run_entry entry;
 
     return read_run_entry(watch->entry, &entry, NULL) && entry.ending < KYMO_ENDINGS &&
@@ -240,19 +240,19 @@ enum kymo_ending watch_ending(const struct watch *watch)
     if (watch->slot.size != 0)
         return slot_ending(watch);
 
-    bool is_in_use = is_held(watch->descriptor);
+    bool is_in_use = is_locked(watch->descriptor);
     struct process_status status =
         watch->local_pid != 0 ? process_status(watch->local_pid) : (struct process_status){0};
 
     if (kymo_load(&watch->view.header->ending) == KYMO_ENDING_CLOSED)
         return KYMO_ENDING_CLOSED;
-    /* A child that no fork handler told of may hold the lock of a parent that is gone. */
+    /* A child that was forked without the fork handlers may still hold its dead parent's lock. */
     if (is_in_use && (watch->local_pid == 0 || status.start_time != 0))
         return status.is_stopped ? KYMO_ENDING_STOPPED : KYMO_ENDING_WATCHED;
     if (!status.is_alive || !kymo_is_same_start(status.start_time, watch->process.start_time))
         return KYMO_ENDING_DEAD;
 
-    /* If it still has the region, this file is a copy, made at a time that nothing tells. */
+    /* If the process still maps the region, this file is a copy from an unknown time. */
     return still_maps(watch) ? KYMO_ENDINGS : KYMO_ENDING_REPLACED;
 }
 

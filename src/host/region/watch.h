@@ -9,25 +9,25 @@
 
 #include <sys/types.h>
 
-/* It may be closed while all zeros. */
+/* watch_close also accepts a watch that is all zeros. */
 struct watch {
     char *path;
     int descriptor;
     void *mapping;
     size_t mapped_size;
-    /* Of the file, mapped read-only. Its program may be changing it. */
+    /* A view of the file, which is mapped read-only. Its program may be changing it. */
     struct kymo_region_view view;
-    /* A copy, with its texts ended. */
+    /* A copy of the identity, whose strings are sure to be terminated. */
     struct kymo_process_identity process;
     /* The process as this one's /proc knows it, or 0 if it is of another boot or pid namespace. */
     pid_t local_pid;
     /* How far its CLOCK_MONOTONIC is ahead of this one's. */
     int64_t clock_lead_ns;
 
-    /* A slot is used again after its process, and then has another start. */
+    /* A slot is reused after its process ends, which a different start time reveals. */
     struct slot_place slot;
     uint64_t started_uptime;
-    /* The file in which another command, kymo run, tells what it knows of the region. */
+    /* The descriptor of the region's run_entry, if kymo run watches it. */
     bool has_entry;
     int entry;
 };
@@ -35,7 +35,7 @@ struct watch {
 /* Whether it is a process's own region, and no image of memory. */
 bool is_region_file(struct blob file);
 
-/* Says why kymo_region_open turned down these `size` bytes. Always returns false. */
+/* Sets an error that says why kymo_region_open refused these `size` bytes. Always returns false. */
 bool refuse_region(const struct kymo_region_header *header, size_t size,
                    struct diagnostics *diagnostics);
 
@@ -48,7 +48,7 @@ bool watch_open(struct watch *watch, int descriptor, const char *path,
 void watch_close(struct watch *watch);
 
 /*
- * The same for a region that may be in a slot. It looks nothing up, so watch_identify must follow.
+ * As watch_open, for a region that may be in a slot. Call watch_identify after it.
  * Without a path, it only borrows the descriptor.
  */
 bool watch_open_at(struct watch *watch, int descriptor, const struct slot_place *slot,
@@ -70,14 +70,15 @@ const char *ending_word(enum kymo_ending ending);
 /* The counter and the uptime of its program now, or of a dead one at its last sign of life. */
 struct kymo_anchor watch_clock(const struct watch *watch, enum kymo_ending ending);
 
-/* A copy as of now. The caller frees `frozen->header`. */
+/* Copies the region as it is now. The caller frees `frozen->header`. */
 void watch_freeze(const struct watch *watch, bool leaves_out_events,
                   struct kymo_region_view *frozen);
 
 /* Adds the note of how kymo run launched the process, if it did. */
 void note_launch(const struct watch *watch, struct note_list *notes);
 
-/* The stream of a copy, with that note and `notes`, which it frees. Close the blob either way. */
+/* Returns a copy's stream, with the launch note and `notes`, which it frees. Close the blob either
+ * way. */
 struct blob watch_snapshot(const struct watch *watch, bool leaves_out_events,
                            struct note_list *notes, struct diagnostics *diagnostics);
 

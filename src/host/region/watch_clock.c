@@ -1,4 +1,4 @@
-/* What time it is for a watched program. */
+/* Reads a watched program's clock: now if it lives, or else at its last sign of life. */
 #include "format/cycle_counter.h"
 #include "format/fiber_read.h"
 #include "host/proc/processes.h"
@@ -54,8 +54,8 @@ static struct kymo_anchor last_sign_of_life(const struct kymo_region_view *view)
 }
 
 /*
- * The processor's counter may have jumped while the program hangs or sleeps, so this goes by the
- * clock, as the program will when it next looks.
+ * The processor's counter may have jumped while the program hangs or sleeps, so the time is taken
+ * from CLOCK_MONOTONIC, as the program will at its next anchor.
  */
 struct kymo_anchor watch_clock(const struct watch *watch, enum kymo_ending ending)
 {
