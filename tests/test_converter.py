@@ -138,6 +138,7 @@ def names_with(content, source=NAMED):
     "content",
     [
         *[CLEAN.replace("\n", "\r\n").encode(encoding) for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-32")],
+        CLEAN.replace("café tick", "café\xa0tick").encode(),
         b"; caf\xe9\n" + CLEAN.encode(),
         CLEAN.replace("\n", "\r").encode(),
         CLEAN.rstrip().encode() + b"\n\x1a",
@@ -146,7 +147,7 @@ def names_with(content, source=NAMED):
         CLEAN.replace("512", "0X200").replace("513", "user_1").replace("café tick", '"café tick" ; why').encode(),
         CLEAN.replace("café tick", "café tick  # why").encode(),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_an_ini_file_reads_the_same_however_it_was_saved_or_typed(content):
     assert names_with(content) == ["café tick", 'say "hi"', "USER_2"]

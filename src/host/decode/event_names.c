@@ -26,9 +26,15 @@ static char *give_line(char *out, int room, void *context)
 
     while (parser->diagnostics->error == NULL && text_lines_next(&parser->lines)) {
         char *text = parser->lines.text.items;
+        char *end = text;
 
-        for (char *blank = text; (blank = strstr(blank, NO_BREAK_SPACE)) != NULL;)
-            memset(blank, ' ', strlen(NO_BREAK_SPACE));
+        for (const char *next = text; *next != '\0'; next++) {
+            bool is_space = strncmp(next, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)) == 0;
+
+            *end++ = (char)(is_space ? ' ' : *next);
+            next += is_space;
+        }
+        *end = '\0';
 
         char *comment = strpbrk(text, "\"'#");
 

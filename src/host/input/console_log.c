@@ -53,6 +53,7 @@ struct attempt {
 struct log {
     struct word_reader reader;
     struct dump dump;
+    struct survey *survey;
     bool may_be_cut;
     struct diagnostics *diagnostics;
 };
@@ -168,8 +169,8 @@ static bool choose_dump(struct log *log, const struct source_choice *choice)
         finder.dump.words++;
         match_marker(&finder, &word);
         match_start(&finder, &word);
-        finder.has_rows =
-            finder.has_rows || (word.size >= ROW_LIKE_SIZE && looks_like_digits(&word));
+        finder.has_rows = finder.has_rows || (word.size >= ROW_LIKE_SIZE &&
+                                              score_characters(NULL, word.digits, word.size) > 0);
     }
     close_dump(&finder);
     log->dump = finder.chosen;
@@ -273,7 +274,7 @@ static void decode_plain(const struct log *log, struct attempt *attempt)
 static struct attempt make_attempt(struct log *log, struct row_options options)
 {
     struct attempt attempt = {.options = options,
-                              .rows = read_dump_rows(&log->reader, &log->dump, options)};
+                              .rows = read_dump_rows(&log->reader, log->survey, options)};
     struct blob_reader *rows = blob_reader_open(attempt.rows.rows, log->diagnostics);
     struct row bad;
     bool has_bad_row = next_bad_row(rows, &(uint64_t){0}, &bad);
@@ -319,10 +320,12 @@ static void try_reading(struct log *log, struct attempt *best, struct row_option
 /* Takes the first reading that gives an intact stream, or else the most likely one. */
 static struct blob read_dump(struct log *log)
 {
+    log->survey = survey_dump(&log->reader, &log->dump);
+
     struct attempt best = make_attempt(log, (struct row_options){.width = STANDARD_ROW_WIDTH});
 
-    if (best.rows.usual_width != STANDARD_ROW_WIDTH)
-        try_reading(log, &best, (struct row_options){.width = best.rows.usual_width});
+    if (log->survey->usual_width != STANDARD_ROW_WIDTH)
+        try_reading(log, &best, (struct row_options){.width = log->survey->usual_width});
     try_reading(log, &best, (struct row_options){.width = 1});
 
     const struct attempt likeliest = best;
@@ -338,6 +341,7 @@ static struct blob read_dump(struct log *log)
             (struct row_options){width, .forbidden = &likeliest.rows.close_choices[i].choice});
     diagnostics_take(log->diagnostics, &best.problems);
     diagnostics_free(&best.problems);
+    free(log->survey);
     return best.stream;
 }
 

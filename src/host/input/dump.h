@@ -3,6 +3,7 @@
  * them:
  *
  *   log_words.c      splits the log into words, which are runs of Base64 digits
+ *   word_scores.c    scores how much each word looks like the dump's
  *   dump_rows.c      picks the words that are the dump's, and decodes them
  *   dump_recovery.c  keeps the intact items of an uncompressed dump, and resumes after damage
  *
@@ -85,6 +86,50 @@ struct dump {
     uint64_t words;
 };
 
+#define WIDTH_MAX 256u
+#define SIDE_BUCKETS 4093u
+
+/* How many words with one kind of left or right side look like the dump's, and how many do not. */
+struct side_counts {
+    float digits;
+    float text;
+};
+
+/* What the first words of a dump show of the rest. */
+struct survey {
+    const struct dump *dump;
+    size_t prefix_size;
+    uint32_t first_left;
+    uint32_t first_right;
+    /* The information in each Base64 digit. Uncompressed dumps have many zeros, which are 'A'. */
+    double digit_bits[64];
+    float digit_words;
+    /* The most common size of the dump's words, or 0. */
+    size_t usual_width;
+    struct side_counts left[SIDE_BUCKETS];
+    struct side_counts right[SIDE_BUCKETS];
+};
+
+struct word_score {
+    double score;
+    bool has_usual_left;
+    bool has_usual_right;
+    /* It also has the usual size. */
+    bool is_usual;
+};
+
+/* The caller frees the result. */
+struct survey *survey_dump(struct word_reader *reader, const struct dump *dump);
+
+/* Reads the dump's words in order from number 0, without any prefix that touches them. */
+bool read_dump_word(struct survey *survey, struct word_reader *reader, uint64_t number,
+                    struct log_word *word);
+
+struct word_score score_word(const struct survey *survey, const struct log_word *word);
+
+/* Without a survey, all Base64 digits are taken to be equally likely. */
+double score_characters(const struct survey *survey, const char *digits, size_t size);
+
 /* The part of a word that is taken as the dump's. A size of 0 skips the word. */
 struct word_choice {
     uint64_t word;
@@ -93,7 +138,7 @@ struct word_choice {
 };
 
 struct row_options {
-    /* 1 allows rows of any width. */
+    /* Up to WIDTH_MAX. 1 allows rows of any width. */
     size_t width;
     /* Take only words that have the same surroundings as the first. */
     bool is_strict;
@@ -138,17 +183,12 @@ struct dump_rows {
     bool is_padded;
     /* How likely this reading is, in bits. */
     double score;
-    /* The most common size of the dump's words, or 0. */
-    size_t usual_width;
     /* The choices that won by the least, closest first. */
     struct close_choice close_choices[CLOSE_CHOICES_MAX];
     size_t close_count;
 };
 
-/* Whether a word looks more like random Base64 than like a path, a number or a hash. */
-bool looks_like_digits(const struct log_word *word);
-
-struct dump_rows read_dump_rows(struct word_reader *reader, const struct dump *dump,
+struct dump_rows read_dump_rows(struct word_reader *reader, struct survey *survey,
                                 struct row_options options);
 
 /* Whether this many digits of an uncompressed dump end with the last byte of an item. */

@@ -259,11 +259,11 @@ static int score_item(const struct recovery *recovery, uint64_t *time, struct it
 
     int score = (int)recovery->event_scores[number];
     /* Misaligned items repeat as real ones do, so a short step from one proves less. */
-    int from_previous =
-        *time == UNKNOWN ? 0 : score_step(*time, item, score == SCORE_RARE_EVENT ? 0 : 4);
+    int most = score == SCORE_RARE_EVENT ? 0 : recovery->trusted_time == UNKNOWN ? 4 : 2;
+    int from_previous = *time == UNKNOWN ? 0 : score_step(*time, item, most);
     int from_trusted = recovery->trusted_time == UNKNOWN
                            ? from_previous
-                           : score_step(recovery->trusted_time, item, SCORE_CERTAIN);
+                           : score_step(recovery->trusted_time, item, INT_MAX);
 
     if (score == SCORE_SEEN_EVENT)
         score += (item.data ^ recovery->event_data[number]) >> 16 == 0 ? 3 : -3;
@@ -367,7 +367,7 @@ static struct loss find_loss(struct recovery *recovery, uint64_t start, uint64_t
 
         int own_score = score_item(recovery, &time, item_at_bit(recovery, bit));
 
-        if (own_score > SCORE_CERTAIN)
+        if (own_score >= SCORE_CERTAIN)
             recovery->trusted_time = time;
         doubt -= own_score;
         if (doubt > 0 && doubt < DOUBT_LIMIT && bit + 2 * size <= limit)
@@ -396,8 +396,7 @@ static struct loss find_loss(struct recovery *recovery, uint64_t start, uint64_t
 
 /*
  * Damage may have taken a PROCESSOR item. A dump has its processors in order, so the next such item
- * and the times usually tell whose the items from `bit` are. Returns `bit` if so, or else their
- * end.
+ * and the times usually tell whose the items from `bit` are. If they do not, it returns their end.
  */
 static uint64_t find_processor(struct recovery *recovery, uint64_t bit, uint64_t end)
 {

@@ -14,13 +14,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* For each side of a word that is, or is not, as the dump's words usually have it. */
-#define USUAL_SIDE_BONUS 1
-#define UNUSUAL_SIDE_COST 4
-
-/* The least score of a word with both usual sides and the usual size, whatever its characters. */
-#define USUAL_WORD_BONUS 16
-
 /* For joining two words in a row: if most rows are one word, and if most are folded. */
 #define JOIN_COST 10
 #define FOLDED_JOIN_COST 1
@@ -47,10 +40,6 @@
 /* Words and sequences that are this far behind are dropped. */
 #define BEAM 30
 
-#define WIDTH_MAX 256u
-#define SURVEYED_WORDS 4000u
-#define SIDE_BUCKETS 4093u
-
 /* The best sequence is made final after this many words, which keeps the memory use flat. */
 #define PENDING_WORDS_MIN 256u
 #define PENDING_WORDS_MAX 2048u
@@ -59,24 +48,6 @@
 #define SILENT_LINES_MAX 100u
 
 #define NO_STEP UINT32_MAX
-
-/* How many words with one kind of left or right side look like the dump's, and how many do not. */
-struct side_counts {
-    float digits;
-    float text;
-};
-
-/* What the first words of a dump show of the rest. */
-struct survey {
-    uint32_t first_left;
-    uint32_t first_right;
-    /* The information in each Base64 digit. Uncompressed dumps have many zeros, which are 'A'. */
-    double digit_bits[64];
-    float digit_words;
-    size_t usual_width;
-    struct side_counts left[SIDE_BUCKETS];
-    struct side_counts right[SIDE_BUCKETS];
-};
 
 /* One thing that can be done with a word, and what the word's surroundings say about it. */
 struct candidate {
@@ -130,10 +101,8 @@ struct pending_word {
 };
 
 struct picker {
-    const struct dump *dump;
+    const struct survey *survey;
     struct row_options options;
-    struct survey survey;
-    size_t prefix_size;
     /* By column. The one at `options.width` is for a row that is too long. */
     struct path paths[WIDTH_MAX + 1];
     struct path next_paths[WIDTH_MAX + 1];
@@ -151,129 +120,9 @@ struct picker {
     struct dump_rows result;
 };
 
-/* Within 0.05, which saves loading libm. */
-static double rough_log2(double value)
+static bool fills_rows(const struct picker *picker, uint64_t digits)
 {
-    int exponent;
-    double fraction = frexp(value, &exponent);
-
-    return exponent + 2 * fraction - 1.957;
-}
-
-/*
- * Scores a word by its characters alone. Text seldom changes between small letters, capitals,
- * decimal digits and symbols, prefers certain letters, and may repeat a character or be
- * hexadecimal.
- */
-static double score_characters(const struct survey *survey, const char *digits, size_t size)
-{
-    /* The cost of each of those four classes after each of them, and at the start of a word. */
-    static const double class_bits[5][4] = {
-        {0.1, 5.6, 5, 5}, {1.2, 1.2, 3.8, 5}, {4, 5, 0.2, 5}, {0.7, 3.6, 3, 2.3}, {0.9, 2, 2.6, 5}};
-    /* A bit for each of a, c, d, e, i, l, n, o, r, s and t. */
-    const uint32_t common_letters = 0xe691d;
-    double as_text = 0;
-    double as_dump = 0;
-    bool is_hexadecimal = true;
-
-    for (size_t i = 0, previous = 4; i < size; i++) {
-        unsigned value = (unsigned)base64_value(digits[i]) % 64;
-        size_t class = value < 26 ? 1 : value < 52 ? 0 : value < 62 ? 2 : 3;
-        double bits = class == 3                         ? 1
-                      : class == 2                       ? 3.3
-                      : common_letters >> value % 26 & 1 ? 3.9
-                                                         : 5.9;
-        bool is_repeat =
-            i > 1 && value != 0 && digits[i] == digits[i - 1] && digits[i] == digits[i - 2];
-
-        as_text += is_repeat ? 2 : class_bits[previous][class] + bits;
-        as_dump += survey != NULL ? survey->digit_bits[value] : BITS_PER_DIGIT;
-        is_hexadecimal &= class == 2 || (class < 2 && value % 26 < 6) || digits[i] == 'x';
-        previous = class;
-    }
-    if (is_hexadecimal && as_text > 4 * (double)size + 6)
-        as_text = 4 * (double)size + 6;
-    return as_text - as_dump;
-}
-
-bool looks_like_digits(const struct log_word *word)
-{
-    return score_characters(NULL, word->digits, word->size) > 0;
-}
-
-/* Reads the dump's word number `number`, without any prefix that touches it. */
-static bool read_word(struct picker *picker, struct word_reader *reader, uint64_t number,
-                      struct log_word *word)
-{
-    if (number >= picker->dump->words ||
-        !(number == 0 ? seek_word(reader, picker->dump->start, word) : next_word(reader, word)))
-        return false;
-    if (number == 0) {
-        picker->survey.first_left = word->left;
-        picker->survey.first_right = word->right;
-        picker->prefix_size = picker->dump->prefix_size;
-    }
-    if (word->left == picker->survey.first_left && picker->prefix_size != 0) {
-        /* A prefix that is a counter grows, as from 999 to 1000. */
-        picker->prefix_size += word->size == picker->prefix_size + 1 + STANDARD_ROW_WIDTH &&
-                               word->digits[0] == '1' &&
-                               strspn(word->digits, "0123456789") > picker->prefix_size;
-
-        size_t size = word->size < picker->prefix_size ? word->size : picker->prefix_size;
-
-        word->digits += size;
-        word->size -= size;
-    }
-    return true;
-}
-
-static void survey_words(struct picker *picker, struct word_reader *reader)
-{
-    struct survey *survey = &picker->survey;
-    double counts[64] = {0};
-    double total = 0;
-    size_t digits_by_width[WIDTH_MAX + 1] = {0};
-    size_t first_size = 0;
-    struct log_word word;
-
-    /* Words with the place and the size of the first one are taken as samples of the digits. */
-    for (uint64_t n = 0; n < SURVEYED_WORDS && read_word(picker, reader, n, &word); n++) {
-        first_size = n == 0 ? word.size : first_size;
-        if (word.left != survey->first_left || word.size != first_size)
-            continue;
-        for (size_t i = 0; i < word.size; i++)
-            counts[base64_value(word.digits[i]) & 63]++;
-        total += (double)word.size;
-    }
-    for (size_t i = 0; i < 64; i++)
-        survey->digit_bits[i] =
-            picker->dump->item_size != 0 ? rough_log2((total + 2 * 64) / (counts[i] + 2)) : 6;
-    for (uint64_t n = 0; n < SURVEYED_WORDS && read_word(picker, reader, n, &word); n++) {
-        double score = score_characters(survey, word.digits, word.size);
-        /* A word that only slightly looks like digits counts as a fraction of one. */
-        float share = score <= 0                 ? 0
-                      : score < USUAL_WORD_BONUS ? (float)score / USUAL_WORD_BONUS
-                                                 : 1;
-        struct side_counts *sides[] = {&survey->left[word.left % SIDE_BUCKETS],
-                                       &survey->right[word.right % SIDE_BUCKETS]};
-
-        for (size_t i = 0; i < COUNT_OF(sides); i++) {
-            sides[i]->digits += share;
-            sides[i]->text += 1 - share;
-        }
-        survey->digit_words += share;
-        if (score > 0 && word.size <= WIDTH_MAX &&
-            (digits_by_width[word.size] += word.size) > digits_by_width[survey->usual_width])
-            survey->usual_width = word.size;
-    }
-}
-
-/* Positive if the dump's words usually have this side. */
-static double score_side(const struct survey *survey, struct side_counts counts, bool is_like_first)
-{
-    if (is_like_first || (counts.digits > 1 && counts.digits > survey->digit_words / 6))
-        return USUAL_SIDE_BONUS;
-    return -UNUSUAL_SIDE_COST - rough_log2((counts.text + 1.0) / (counts.digits + 1.0) + 1);
+    return picker->options.width <= 1 || digits % picker->options.width == 0;
 }
 
 static void offer_path(struct picker *picker, struct path path)
@@ -309,7 +158,7 @@ static void offer_take(struct picker *picker, const struct path *from,
     /* Only a word that begins a row may run on into further rows. */
     if (path.column > width && path.column != choice->size)
         return;
-    path.column = path.column % width == 0 ? 0 : path.column;
+    path.column = fills_rows(picker, path.column) ? 0 : path.column;
     path.is_padded = candidate->padding != 0 && candidate->padding <= 2 &&
                      (path.digits + candidate->padding) % 4 == 0;
     path.score += (path.is_padded - from->is_padded) * PADDING_BONUS;
@@ -318,7 +167,7 @@ static void offer_take(struct picker *picker, const struct path *from,
     else if (from->column != 0 && from->is_interrupted)
         path.score += candidate->has_usual_sides ? RESUMED_ROW_BONUS : 0;
     else if (from->column != 0)
-        path.score -= picker->survey.usual_width == width ? JOIN_COST : FOLDED_JOIN_COST;
+        path.score -= picker->survey->usual_width == width ? JOIN_COST : FOLDED_JOIN_COST;
     offer_path(picker, path);
 }
 
@@ -366,7 +215,7 @@ static void offer_cuts(struct picker *picker, struct candidate whole, const char
         candidate.choice.start = at_end ? 0 : cut;
         candidate.choice.size = size - cut;
         candidate.score -=
-            cost + score_characters(&picker->survey, digits + (at_end ? size - cut : 0), cut);
+            cost + score_characters(picker->survey, digits + (at_end ? size - cut : 0), cut);
         candidate.is_interrupted |= at_end;
         candidate.padding = at_end ? 0 : whole.padding;
         if (candidate.score < whole.score - BEAM)
@@ -379,37 +228,32 @@ static void offer_cuts(struct picker *picker, struct candidate whole, const char
  */
 static bool offer_word(struct picker *picker, uint64_t number, const struct log_word *word)
 {
-    const struct survey *survey = &picker->survey;
-    const bool is_like_first[] = {word->left == survey->first_left,
-                                  word->right == survey->first_right};
-    const double left =
-        score_side(survey, survey->left[word->left % SIDE_BUCKETS], is_like_first[0]);
-    const double right =
-        score_side(survey, survey->right[word->right % SIDE_BUCKETS], is_like_first[1]);
-    struct candidate whole = {
+    const struct survey *survey = picker->survey;
+    const struct word_score scored = score_word(survey, word);
+    const struct candidate whole = {
         .choice = {number, 0, (uint32_t)word->size},
-        .score = score_characters(survey, word->digits, word->size) + left + right,
+        .score = scored.score,
         .line = word->position.line.line,
         .padding = word->padding,
-        .has_usual_sides = left > 0 && right > 0,
-        .is_interrupted = right < 0,
+        .has_usual_sides = scored.has_usual_left && scored.has_usual_right,
+        .is_interrupted = !scored.has_usual_right,
     };
-    bool is_usual = whole.has_usual_sides && word->size == survey->usual_width;
 
-    if (is_usual)
-        whole.score = (whole.score > 0 ? whole.score : 0) + USUAL_WORD_BONUS;
     if (word->size == 0 || (number != 0 && whole.score < -BEAM) ||
-        (picker->options.is_strict && !(is_like_first[0] && is_like_first[1])))
+        (picker->options.is_strict &&
+         (word->left != survey->first_left || word->right != survey->first_right)))
         return false;
     for (size_t column = 0; column <= picker->options.width; column++)
         picker->next_paths[column].score = picker->next_paths[column].rival_score = -INFINITY;
     offer_candidate(picker, whole);
     if (number != 0)
         offer_candidate(picker, (struct candidate){.choice.word = number});
-    if (number != 0 && !is_usual)
-        offer_cuts(picker, whole, word->digits, false, left > 0 ? USUAL_START_CUT_COST : CUT_COST);
-    if (!is_usual)
-        offer_cuts(picker, whole, word->digits, true, right > 0 ? USUAL_END_CUT_COST : CUT_COST);
+    if (number != 0 && !scored.is_usual)
+        offer_cuts(picker, whole, word->digits, false,
+                   scored.has_usual_left ? USUAL_START_CUT_COST : CUT_COST);
+    if (!scored.is_usual)
+        offer_cuts(picker, whole, word->digits, true,
+                   scored.has_usual_right ? USUAL_END_CUT_COST : CUT_COST);
     return true;
 }
 
@@ -476,7 +320,7 @@ static void apply_step(struct picker *picker, const struct step *step,
     if (move->size != 0) {
         if (move->abandons_row)
             picker->row.state = ROW_DAMAGED;
-        if (move->abandons_row || (count != 0 && count % picker->options.width == 0)) {
+        if (move->abandons_row || (count != 0 && fills_rows(picker, count))) {
             write_row(picker);
             count = 0;
         }
@@ -490,8 +334,7 @@ static void apply_step(struct picker *picker, const struct step *step,
     }
 
     /* A word that is skipped after a full row does not put that row in doubt. */
-    bool concerns_row =
-        move->size != 0 || count % picker->options.width != 0 || picker->options.width == 1;
+    bool concerns_row = move->size != 0 || !fills_rows(picker, count) || picker->options.width == 1;
 
     /* The width fixes the size of one cut in a row, but not the sizes of two. */
     if ((concerns_row && step->margin < SAFE_MARGIN) || picker->row_cuts > 1)
@@ -542,7 +385,7 @@ static void commit(struct picker *picker, struct path *best)
 
 static void finish(struct picker *picker)
 {
-    const struct dump *dump = picker->dump;
+    const struct dump *dump = picker->survey->dump;
     struct path *end = picker->paths + picker->options.width;
 
     for (struct path *path = picker->paths; path <= end && !picker->options.ignores_end; path++) {
@@ -568,26 +411,24 @@ static void finish(struct picker *picker)
     picker->result.last_line = best->last_line;
     picker->result.is_padded = best->is_padded;
     picker->result.score = best->score;
-    picker->result.usual_width = picker->survey.usual_width;
 }
 
-struct dump_rows read_dump_rows(struct word_reader *reader, const struct dump *dump,
+struct dump_rows read_dump_rows(struct word_reader *reader, struct survey *survey,
                                 struct row_options options)
 {
     struct picker *picker = allocate(1, sizeof *picker);
     struct path *best = picker->paths;
     struct log_word word;
 
-    picker->dump = dump;
+    picker->survey = survey;
     picker->options = options;
     picker->bytes = blob_writer_open(reader->lines.reader->diagnostics);
     picker->rows = blob_writer_open(reader->lines.reader->diagnostics);
-    for (size_t column = 1; column <= options.width; column++)
+    for (size_t column = 1; column <= WIDTH_MAX; column++)
         picker->paths[column].score = -INFINITY;
     best->step = NO_STEP;
-    survey_words(picker, reader);
-    for (uint64_t number = 0; read_word(picker, reader, number, &word); number++) {
-        if (number != 0 && !dump->has_end_marker &&
+    for (uint64_t number = 0; read_dump_word(survey, reader, number, &word); number++) {
+        if (number != 0 && !survey->dump->has_end_marker &&
             (best->is_padded || word.position.line.line > best->last_line + SILENT_LINES_MAX))
             break;
         add_word(picker, number, &word);
