@@ -53,7 +53,7 @@ void watch_close(struct watch *watch);
  */
 bool watch_open_at(struct watch *watch, int descriptor, const struct slot_place *slot,
                    const char *path, struct diagnostics *diagnostics);
-void watch_identify(struct watch *watch, const struct kymo_process_identity *process,
+void watch_identify(struct watch *watch, const struct kymo_process_identity *identity,
                     pid_t local_pid);
 
 /* What has become of its program by now: never KYMO_ENDING_SAVED, and KYMO_ENDINGS if unknown. */
