@@ -1,6 +1,7 @@
 #include "host/input/connect.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -8,11 +9,13 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
+#include <termios.h>
 #include <unistd.h>
 
 #define CONNECT_TIMEOUT_MS 10000
 
-/* A target that loses power closes nothing. Probes notice that after about half a minute. */
+/* A target that loses power never closes its socket. Keepalive probes notice that in about 30 s. */
 #define PROBE_SECONDS 5
 #define PROBES 5
 
@@ -99,4 +102,30 @@ int connect_to_server(const char *address, struct diagnostics *diagnostics)
     }
     free(text);
     return connection;
+}
+
+int open_serial_device(const char *path)
+{
+    struct stat status;
+    struct termios settings;
+    /* Without O_NONBLOCK it would wait for a carrier, which three wires do not have. */
+    int device = strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISCHR(status.st_mode)
+                     ? open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK)
+                     : -1;
+
+    if (device < 0)
+        return -1;
+    if (tcgetsid(device) != getsid(0) && tcgetattr(device, &settings) == 0) {
+        tcflag_t framing = settings.c_cflag;
+        /* Bytes that arrived in canonical mode were altered by line editing, so they are dropped.
+         */
+        int when = (settings.c_lflag & ICANON) != 0 ? TCSAFLUSH : TCSANOW;
+
+        cfmakeraw(&settings);
+        settings.c_cflag = framing | CLOCAL | CREAD;
+        if (tcsetattr(device, when, &settings) == 0)
+            return device;
+    }
+    close(device);
+    return -1;
 }

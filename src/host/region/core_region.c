@@ -1,16 +1,26 @@
-#include "host/region/core_region.h"
-
-#include "host/region/core_crash.h"
+/* Reads the region of a core file's process, from the core or from the file that the core names. */
+#include "format/region_read.h"
+#include "host/region/core_file.h"
 #include "host/region/frozen_stream.h"
 #include "host/region/memory_image.h"
 #include "host/region/region_files.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+
+/* The crash handler scans the same amount. */
+#define STACK_BYTES (1u << 20)
+
+/* A stack that overflowed has its pointer in the pages below it, which a core lacks. */
+#define PAGE 4096u
+
+/* The bits above these may hold a return address's signature. */
+#define AARCH64_ADDRESS_BITS ((UINT64_C(1) << 48) - 1)
 
 static const char *name_in(const char *path)
 {
@@ -19,27 +29,102 @@ static const char *name_in(const char *path)
     return slash != NULL ? slash + 1 : path;
 }
 
-/* Where the process had it, beside the core, and where this user's regions are. */
-static path_list places_to_look(const struct core_file *core, const char *core_path)
+/* Of the runs that the thread was in, the innermost is the last to have begun. */
+static uint32_t running_node(const struct kymo_region_view *frozen, uint32_t thread)
+{
+    uint32_t count = kymo_bounded_count(&frozen->header->executor_count, frozen->shape.executors);
+    uint32_t node = KYMO_NO_NODE;
+    uint64_t latest = 0;
+
+    for (uint32_t i = 0; i < count; i++) {
+        struct kymo_executor_reading reading;
+        const struct kymo_executor_state *state = &reading.state;
+
+        if (frozen->executors[i].owner == thread + 1 &&
+            kymo_read_executor(&frozen->executors[i], 0, &reading) &&
+            state->phase == KYMO_PHASE_RUNNING && state->since + state->taken >= latest) {
+            latest = state->since + state->taken;
+            node = state->node;
+        }
+    }
+    return node;
+}
+
+/* Keeps only pointers to code or into the stack. Other words may hold secrets, and these are saved.
+ */
+static void keep_if_needed(const struct kymo_region_view *frozen, const struct core_file *core,
+                           uint64_t place, uint64_t value)
+{
+    struct kymo_crash *crash = frozen->crash;
+    uint64_t address = core->machine == EM_AARCH64 ? value & AARCH64_ADDRESS_BITS : value;
+
+    if (core_may_be_code(core, address))
+        value = address;
+    else if (value - crash->stack_pointer >= STACK_BYTES)
+        return;
+    if (crash->word_count < kymo_crash_room(&frozen->shape))
+        crash->words[crash->word_count++] = (struct kymo_crash_word){place, value};
+}
+
+static void note_stack(const struct kymo_region_view *frozen, const struct core_file *core)
+{
+    uint64_t top = core->death.sp;
+    uint64_t *words = allocate(STACK_BYTES, 1);
+    size_t skipped = 0;
+    size_t size = 0;
+
+    while (skipped < STACK_BYTES &&
+           (size = core_read_memory(core, top + skipped, words, STACK_BYTES - skipped)) == 0)
+        skipped += PAGE - (top + skipped) % PAGE;
+    for (size_t i = 0; i < size / 8; i++)
+        keep_if_needed(frozen, core, KYMO_FIRST_STACK_PLACE + skipped / 8 + i, words[i]);
+    free(words);
+}
+
+/* Fills the empty crash section of a private copy, as the crash handler would have. */
+static void note_crash_from_core(const struct kymo_region_view *frozen,
+                                 const struct core_file *core)
+{
+    const struct core_death *death = &core->death;
+
+    *frozen->crash = (struct kymo_crash){
+        .signal = death->signal,
+        .code = death->code,
+        .thread = death->thread,
+        .node = running_node(frozen, death->thread),
+        .fault_address = death->address,
+        /* A core has no time of its own. */
+        .uptime = frozen->header->frozen.uptime,
+        .pc = death->pc,
+        .stack_pointer = death->sp,
+    };
+    for (uint32_t number = 0; number < death->register_count; number++)
+        keep_if_needed(frozen, core, number, death->registers[number]);
+    if (death->register_count != 0 && death->sp % 8 == 0)
+        note_stack(frozen, core);
+}
+
+/* The region file may be at its original path, beside the core, or in this user's region folder. */
+static path_list candidate_paths(const struct core_file *core, const char *core_path)
 {
     const char *name = name_in(core->region_path);
     path_list listed = list_region_files();
-    path_list places = {0};
+    path_list candidates = {0};
 
-    LIST_EXTEND(places, core_path != NULL ? 2 : 1);
-    places.items[0] = format_text("%s", core->region_path);
+    LIST_EXTEND(candidates, core_path != NULL ? 2 : 1);
+    candidates.items[0] = format_text("%s", core->region_path);
     if (core_path != NULL)
-        places.items[1] =
+        candidates.items[1] =
             format_text("%.*s%s", (int)(name_in(core_path) - core_path), core_path, name);
     for (size_t i = 0; i < listed.count; i++) {
         if (strcmp(name_in(listed.items[i]), name) == 0) {
             char *path = format_text("%s", listed.items[i]);
 
-            *LIST_ADD(places) = path;
+            *LIST_ADD(candidates) = path;
         }
     }
     path_list_free(&listed);
-    return places;
+    return candidates;
 }
 
 static bool check_owner(const struct watch *watch, const struct core_file *core,
@@ -56,9 +141,9 @@ static bool check_owner(const struct watch *watch, const struct core_file *core,
            fail_with(problems, "it is the region of a later recording");
 }
 
-/* False without an error if nothing is there. */
-static bool watch_place(struct watch *watch, const char *path, const struct core_file *core,
-                        struct diagnostics *problems)
+/* Returns false, without an error, if there is no such file. */
+static bool watch_candidate(struct watch *watch, const char *path, const struct core_file *core,
+                            struct diagnostics *problems)
 {
     struct stat status;
 
@@ -72,23 +157,23 @@ static bool watch_place(struct watch *watch, const char *path, const struct core
            check_owner(watch, core, problems);
 }
 
-/* Returns NULL, or else why there is none, for the caller to free. */
+/* Returns NULL on success, or else the reason, which the caller frees. */
 static char *watch_region_file(struct watch *watch, const struct core_file *core,
                                const char *core_path)
 {
-    path_list places = places_to_look(core, core_path);
+    path_list candidates = candidate_paths(core, core_path);
     char *refused = NULL;
 
-    for (size_t i = 0; i < places.count && watch->path == NULL; i++) {
+    for (size_t i = 0; i < candidates.count && watch->path == NULL; i++) {
         struct diagnostics problems = {0};
 
-        if (!watch_place(watch, places.items[i], core, &problems))
+        if (!watch_candidate(watch, candidates.items[i], core, &problems))
             watch_close(watch);
         if (problems.error != NULL && refused == NULL)
-            refused = format_text("as for its file %s, %s", places.items[i], problems.error);
+            refused = format_text("as for its file %s, %s", candidates.items[i], problems.error);
         diagnostics_free(&problems);
     }
-    path_list_free(&places);
+    path_list_free(&candidates);
     if (watch->path != NULL) {
         free(refused);
         return NULL;
@@ -118,7 +203,8 @@ static bool freeze_region(const struct core_file *core, const char *path,
 {
     uint64_t pid = core->region_path != NULL ? core->region_pid : core->pid;
     struct found_region found = search_for_region(core->file, pid, diagnostics);
-    bool is_own = found.kind >= REGION_SAVED && found.is_sound && found.header.process.pid == pid;
+    bool is_own =
+        found.kind >= REGION_SAVED && found.is_consistent && found.header.process.pid == pid;
 
     if (core->region_path != NULL && !(is_own && found.kind >= REGION_LIVE)) {
         struct watch watch = {0};
@@ -146,7 +232,7 @@ static bool freeze_region(const struct core_file *core, const char *path,
                                diagnostics);
 }
 
-static void tell_of_death(const struct core_death *death, struct diagnostics *diagnostics)
+static void warn_of_crash(const struct core_death *death, struct diagnostics *diagnostics)
 {
     const char *name = sigabbrev_np((int)death->signal);
 
@@ -158,7 +244,7 @@ static void tell_of_death(const struct core_death *death, struct diagnostics *di
                   death->thread);
 }
 
-/* False if there is a crash that the region cannot tell of. */
+/* Returns false if the core has a crash that cannot be stored in the region's copy. */
 static bool add_crash(const struct kymo_region_view *frozen, const struct core_file *core,
                       struct diagnostics *diagnostics)
 {
@@ -169,7 +255,7 @@ static bool add_crash(const struct kymo_region_view *frozen, const struct core_f
                                "the core was taken");
     if (has_crash || core->death.signal == 0)
         return true;
-    /* One that runs has got past the signal, after a debugger took the core. */
+    /* A process that still runs has survived the signal at which a debugger took the core. */
     if (frozen->crash == NULL || frozen->header->ending == KYMO_ENDING_WATCHED)
         return false;
     note_crash_from_core(frozen, core);
@@ -184,17 +270,17 @@ struct blob read_core(struct blob file, const char *path, struct diagnostics *di
 
     core_file_open(&core, file);
 
-    bool is_told = core.death.signal == 0;
+    bool is_crash_stored = core.death.signal == 0;
 
     if (freeze_region(&core, path, &frozen, diagnostics)) {
-        is_told = add_crash(&frozen, &core, diagnostics);
+        is_crash_stored = add_crash(&frozen, &core, diagnostics);
         if (core.is_cut)
             warn_damage(diagnostics, "byte %" PRIu64 ": the core is cut short", file.size);
         stream = frozen_stream_end(frozen_stream_begin(&frozen, diagnostics), NULL);
         free(frozen.header);
     }
-    if (!is_told)
-        tell_of_death(&core.death, diagnostics);
+    if (!is_crash_stored)
+        warn_of_crash(&core.death, diagnostics);
     core_file_close(&core);
     return stream;
 }

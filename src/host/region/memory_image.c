@@ -1,5 +1,6 @@
 #include "host/region/memory_image.h"
 
+#include "format/region_read.h"
 #include "host/region/frozen_stream.h"
 #include "host/region/watch.h"
 #include "host/util/files.h"
@@ -8,10 +9,177 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-/* Room for a region that is cut short is taken on its header's word, so only within these. */
+#define WINDOW_SIZE (128u << 10)
+#define HEADER_SIZE sizeof(struct kymo_region_header)
+
+/* This byte is first or last in the magic number, by byte order, and is rare in text. */
+#define RARE_BYTE ((int)(KYMO_REGION_MAGIC & 0xff))
+
+#define CATALOG_SAMPLE 4096u
+
+struct search {
+    struct blob memory;
+    uint64_t pid;
+    struct found_region best;
+};
+
+/* A cut region is allocated at the size that its header claims, so these limit that claim. */
 #define CUT_REGION_SIZE_MAX (32u << 20)
 #define CUT_REGION_RATIO_MAX 64u
+
+/* Checks the fields that all versions share. The magic number alone also occurs in code. */
+static bool is_any_header(const struct kymo_region_header *header)
+{
+    uint32_t version =
+        header->magic == KYMO_REGION_MAGIC ? header->version : __builtin_bswap32(header->version);
+
+    return version != 0 && version <= UINT8_MAX && header->big_endian <= 1 &&
+           (header->word_size == 4 || header->word_size == 8);
+}
+
+/* Leaves `out` unchanged if the file is cut short there. */
+static void read_section(const struct search *search, const struct found_region *found,
+                         enum kymo_section_id id, uint64_t within, void *out, size_t size)
+{
+    uint64_t start = found->header.sections[id].offset + within;
+
+    if (start + size <= found->size)
+        read_at(search->memory.descriptor, out, size, found->offset + start);
+}
+
+static bool has_crashed(const struct search *search, const struct found_region *found)
+{
+    struct kymo_crash crash = {0};
+
+    if (found->header.sections[KYMO_SECTION_CRASH].stride != 0)
+        read_section(search, found, KYMO_SECTION_CRASH, 0, &crash, sizeof crash);
+    return crash.signal != 0;
+}
+
+static bool has_consistent_body(const struct search *search, const struct found_region *found)
+{
+    uint8_t catalog[CATALOG_SAMPLE] = {0};
+    uint32_t used = found->header.catalog_size;
+    uint32_t size = used < sizeof catalog ? used : sizeof catalog;
+    uint32_t at = 0;
+    struct kymo_ring ring = {0};
+
+    read_section(search, found, KYMO_SECTION_RINGS, 0, &ring, sizeof ring);
+    read_section(search, found, KYMO_SECTION_CATALOG, 0, catalog, size);
+    while (at + 2 <= size) {
+        uint32_t length = catalog[at] | (uint32_t)catalog[at + 1] << 8;
+
+        if (length == 0 || length > KYMO_NOTE_MAX)
+            return false;
+        at += 2 + length;
+    }
+    return at <= used && ring.first <= kymo_ring_end(&ring);
+}
+
+static enum region_kind kind_of(const struct search *search, const struct found_region *found)
+{
+    const struct kymo_region_header *header = &found->header;
+
+    if (header->started.uptime == 0 || header->frequency == 0)
+        return REGION_UNSTARTED;
+    /* kymo_start sets the floors. A copy gets its date first, then its floors, and its names last.
+     */
+    if (header->frozen.uptime == 0)
+        return header->holdups[0].floor != 0 ? REGION_LIVE : REGION_UNSTARTED;
+    if (has_crashed(search, found))
+        return REGION_CRASHED;
+    return header->catalog_size != 0 ? REGION_SAVED : REGION_UNSTARTED;
+}
+
+static unsigned rank(const struct search *search, const struct found_region *found)
+{
+    bool is_own = search->pid != 0 && found->header.process.pid == search->pid;
+
+    if (found->kind < REGION_SAVED)
+        return found->kind;
+    return (unsigned)found->is_consistent << 6 | (unsigned)is_own << 5 | found->kind << 1 |
+           is_whole_region(found);
+}
+
+static void consider(struct search *search, const uint8_t *bytes, uint64_t offset)
+{
+    struct found_region found = {
+        .kind = REGION_UNREADABLE, .offset = offset, .size = search->memory.size - offset};
+    struct found_region *best = &search->best;
+    struct kymo_region_view view;
+
+    memcpy(&found.header, bytes, HEADER_SIZE);
+    if (offset != 0 && !is_any_header(&found.header))
+        return;
+    /* This reads no more than the header. */
+    if (found.size >= HEADER_SIZE && kymo_region_open(&view, &found.header, SIZE_MAX)) {
+        found.size = found.size < view.size ? found.size : view.size;
+        found.kind = kind_of(search, &found);
+        found.is_consistent = has_consistent_body(search, &found);
+    }
+    if (rank(search, &found) == rank(search, best)) {
+        found.others = ++best->others;
+        if (found.header.started.uptime > best->header.started.uptime)
+            *best = found;
+    } else if (rank(search, &found) > rank(search, best)) {
+        *best = found;
+    }
+}
+
+/* Considers the headers that begin in the first `size` bytes. The window has HEADER_SIZE more. */
+static void search_window(struct search *search, const uint8_t *window, size_t size,
+                          uint64_t offset)
+{
+    const uint64_t magics[] = {KYMO_REGION_MAGIC, __builtin_bswap64(KYMO_REGION_MAGIC)};
+    const size_t last = sizeof magics[0] - 1;
+    const uint8_t *end = window + size + last;
+
+    for (const uint8_t *rare = window; (rare = memchr(rare, RARE_BYTE, (size_t)(end - rare)));
+         rare++) {
+        for (size_t i = 0; i < COUNT_OF(magics); i++) {
+            size_t lead = *(const uint8_t *)&magics[i] == RARE_BYTE ? 0 : last;
+            size_t start = (size_t)(rare - window) - lead;
+
+            if (start < size && memcmp(window + start, &magics[i], sizeof magics[i]) == 0)
+                consider(search, window + start, offset + start);
+        }
+    }
+}
+
+/* Most of a large core is holes, and the magic has no zero byte. */
+static uint64_t skip_hole(struct blob memory, uint64_t offset)
+{
+    off_t data = lseek(memory.descriptor, (off_t)offset, SEEK_DATA);
+
+    if (data < 0)
+        return errno == ENXIO ? memory.size : offset;
+    return (uint64_t)data > offset ? (uint64_t)data : offset;
+}
+
+struct found_region search_for_region(struct blob memory, uint64_t pid,
+                                      struct diagnostics *diagnostics)
+{
+    struct search search = {.memory = memory, .pid = pid};
+    const size_t room = WINDOW_SIZE + HEADER_SIZE;
+    uint8_t *window = allocate(room, 1);
+
+    for (uint64_t offset = 0; (offset = skip_hole(memory, offset)) < memory.size;
+         offset += WINDOW_SIZE) {
+        size_t wanted = memory.size - offset < room ? (size_t)(memory.size - offset) : room;
+        ssize_t got = read_at(memory.descriptor, window, wanted, offset);
+
+        if (got < 0) {
+            fail_with(diagnostics, "cannot read: %s", strerror(errno));
+            break;
+        }
+        memset(window + got, 0, room - (size_t)got);
+        search_window(&search, window, WINDOW_SIZE, offset);
+    }
+    free(window);
+    return search.best;
+}
 
 static bool is_worth_reading(const struct found_region *found)
 {
@@ -22,7 +190,7 @@ static bool is_worth_reading(const struct found_region *found)
             header->size / CUT_REGION_RATIO_MAX <= found->size);
 }
 
-static bool check(const struct found_region *found, struct diagnostics *diagnostics)
+static bool check_readable(const struct found_region *found, struct diagnostics *diagnostics)
 {
     if (found->kind == REGION_UNSTARTED)
         return fail_with(diagnostics, "the region holds no recording: its program had not finished "
@@ -36,7 +204,7 @@ static bool check(const struct found_region *found, struct diagnostics *diagnost
     return check_region_size(found->header.size, diagnostics);
 }
 
-/* Up to the last entry of a table that is whole. */
+/* Returns the region's size without any table entry that the cut has split. */
 static size_t whole_entries_size(const struct found_region *found)
 {
     for (unsigned id = 0; id < KYMO_SECTION_ITEMS; id++) {
@@ -56,7 +224,7 @@ static uint64_t slots_present(const struct kymo_region_view *view, uint32_t ring
     return size > start ? (size - start) / 4 / kymo_item_words(&view->shape) : 0;
 }
 
-/* A ring's last item dates the region. Where that is missing, the ring's mark has to. */
+/* A ring's last item dates the region. If that item is cut off, the ring's mark is used. */
 static void date_missing_items(const struct kymo_region_view *view, uint64_t size)
 {
     for (uint32_t i = 0; i < view->shape.rings; i++) {
@@ -69,7 +237,7 @@ static void date_missing_items(const struct kymo_region_view *view, uint64_t siz
     }
 }
 
-/* Of a ring that lacks its later slots, this leaves what its latest lap put in the others. */
+/* If a ring's later slots are cut off, only its latest lap in the remaining slots is kept. */
 static void drop_missing_items(const struct kymo_region_view *view, uint64_t size)
 {
     for (uint32_t i = 0; i < view->shape.rings; i++) {
@@ -87,7 +255,7 @@ static void drop_missing_items(const struct kymo_region_view *view, uint64_t siz
     }
 }
 
-static struct kymo_anchor given_moment(const struct kymo_freeze_plan *plan)
+static struct kymo_anchor fixed_clock(const struct kymo_freeze_plan *plan)
 {
     return *(const struct kymo_anchor *)plan->context;
 }
@@ -100,7 +268,7 @@ static void freeze(const struct kymo_region_view *view, uint64_t size, enum kymo
 
     struct kymo_anchor moment = watch_clock(&(struct watch){.view = *view}, KYMO_ENDINGS);
     struct kymo_freeze_plan plan = {
-        .read_clock = given_moment, .ending = ending, .context = &moment};
+        .read_clock = fixed_clock, .ending = ending, .context = &moment};
 
     drop_missing_items(view, size);
     if (view->header->frozen.uptime != 0) {
@@ -111,20 +279,20 @@ static void freeze(const struct kymo_region_view *view, uint64_t size, enum kymo
     free(view->header);
 }
 
-static void warn_of_doubts(const struct found_region *found, struct diagnostics *diagnostics)
+static void warn_of_problems(const struct found_region *found, struct diagnostics *diagnostics)
 {
     if (!is_whole_region(found))
         warn_damage(diagnostics,
                     "the region is cut short: it has %" PRIu64 " of its %" PRIu64
                     " bytes, so events or totals may be missing",
                     found->size, found->header.size);
-    if (!found->is_sound)
+    if (!found->is_consistent)
         warn_damage(diagnostics, "the region at byte %" PRIu64 " is partly overwritten",
                     found->offset);
-    if (found->rivals != 0)
+    if (found->others != 0)
         warn_user(diagnostics,
                   "there are %" PRIu64 " regions; this is the last to start, at byte %" PRIu64,
-                  found->rivals + 1, found->offset);
+                  found->others + 1, found->offset);
     if (found->kind == REGION_SAVED)
         warn_user(diagnostics, "this is a copy that the program made of its region, as kymo_save "
                                "does, so it may have gone on since");
@@ -134,10 +302,10 @@ bool freeze_found_region(struct blob memory, const struct found_region *found,
                          enum kymo_ending ending, struct kymo_region_view *frozen,
                          struct diagnostics *diagnostics)
 {
-    if (diagnostics->error != NULL || !check(found, diagnostics))
+    if (diagnostics->error != NULL || !check_readable(found, diagnostics))
         return false;
 
-    /* A copy, since the file may have it at any alignment. */
+    /* The region is copied, since the file may have it at any alignment. */
     struct kymo_region_header *copy = allocate(1, (size_t)found->header.size);
     size_t size = whole_entries_size(found);
     ssize_t got = read_at(memory.descriptor, copy, size, found->offset);
@@ -150,7 +318,7 @@ bool freeze_found_region(struct blob memory, const struct found_region *found,
         free(copy);
         return false;
     }
-    warn_of_doubts(found, diagnostics);
+    warn_of_problems(found, diagnostics);
     freeze(&view, size, ending, frozen);
     return true;
 }

@@ -3,18 +3,57 @@
 #include "format/monotonic.h"
 #include "host/proc/processes.h"
 #include "host/region/frozen_stream.h"
-#include "host/region/mapping_guard.h"
 #include "host/util/files.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+/*
+ * Reading a mapped file that someone has truncated raises SIGBUS. While any region is mapped, a
+ * handler makes the missing pages read as zeros. Only one thread may open and close watches.
+ */
+static struct sigaction previous_action;
+static size_t page_size;
+static unsigned mapping_count;
+static volatile sig_atomic_t was_cut;
+
+static void supply_zeros(int number, siginfo_t *fault, void *context)
+{
+    void *page = (void *)((uintptr_t)fault->si_addr & ~(page_size - 1));
+
+    (void)context;
+    was_cut = true;
+    if (fault->si_code != BUS_ADRERR ||
+        mmap(page, page_size, PROT_READ, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != page) {
+        sigaction(SIGBUS, &previous_action, NULL);
+        raise(number);
+    }
+}
+
+static void guard_mappings(void)
+{
+    const struct sigaction action = {.sa_sigaction = supply_zeros, .sa_flags = SA_SIGINFO};
+
+    if (mapping_count++ != 0)
+        return;
+    page_size = (size_t)sysconf(_SC_PAGESIZE);
+    was_cut = false;
+    sigaction(SIGBUS, &action, &previous_action);
+}
+
+static void unguard_mappings(void)
+{
+    if (--mapping_count == 0)
+        sigaction(SIGBUS, &previous_action, NULL);
+}
 
 bool is_region_file(struct blob file)
 {
@@ -142,8 +181,8 @@ void watch_close(struct watch *watch)
     *watch = (struct watch){0};
 }
 
-/* The lock tells in any namespace, and of no process that merely has the same pid. */
-static bool is_held(int file)
+/* Whether the file's owner still locks it. Unlike a pid, that works in any namespace. */
+static bool is_locked(int file)
 {
     if (flock(file, LOCK_SH | LOCK_NB) != 0)
         return errno == EWOULDBLOCK;
@@ -151,10 +190,10 @@ static bool is_held(int file)
     return false;
 }
 
-/* The watcher's word holds only while it lives, unless it is that the process has ended. */
+/* A published live state is valid only while kymo run lives. A published end stays valid. */
 static enum kymo_ending published_ending(const struct watch *watch)
 {
-    bool is_watched = is_held(watch->entry);
+    bool is_watched = is_locked(watch->entry);
     struct run_entry entry;
 
     return read_run_entry(watch->entry, &entry, NULL) && entry.ending < KYMO_ENDINGS &&
@@ -202,19 +241,19 @@ enum kymo_ending watch_ending(const struct watch *watch)
     if (watch->slot.size != 0)
         return slot_ending(watch);
 
-    bool is_in_use = is_held(watch->descriptor);
+    bool is_in_use = is_locked(watch->descriptor);
     struct process_status status =
         watch->local_pid != 0 ? process_status(watch->local_pid) : (struct process_status){0};
 
     if (kymo_load(&watch->view.header->ending) == KYMO_ENDING_CLOSED)
         return KYMO_ENDING_CLOSED;
-    /* A child that no fork handler told of may hold the lock of a parent that is gone. */
+    /* A child that was forked without the fork handlers may still hold its dead parent's lock. */
     if (is_in_use && (watch->local_pid == 0 || status.start_time != 0))
         return status.is_stopped ? KYMO_ENDING_STOPPED : KYMO_ENDING_WATCHED;
     if (!status.is_alive || !kymo_is_same_start(status.start_time, watch->process.start_time))
         return KYMO_ENDING_DEAD;
 
-    /* If it still has the region, this file is a copy, made at a time that nothing tells. */
+    /* If the process still maps the region, this file is a copy from an unknown time. */
     return still_maps(watch) ? KYMO_ENDINGS : KYMO_ENDING_REPLACED;
 }
 
@@ -271,7 +310,7 @@ struct blob watch_snapshot(const struct watch *watch, bool leaves_out_events,
 
     free(frozen.header);
     note_list_free(notes);
-    if (mapping_was_cut())
+    if (was_cut)
         fail_with(diagnostics, "it was cut short while being read");
     else if (watch->slot.size != 0 && watch->view.header->started.uptime != watch->started_uptime)
         fail_with(diagnostics, "its process has ended, and kymo run has let its memory go");
