@@ -35,6 +35,11 @@ def test_each_folder_uses_only_those_before_it():
         assert texts and used <= others | {folder}, folder
 
 
+def test_the_report_and_top_read_only_the_model():
+    for folder in "host/export/report", "host/top":
+        assert {name.split("/")[1] for name in included_by(folder, "host/")} <= {"util", "model", "export", "top"}
+
+
 def included_by(folder, prefix):
     texts = [path.read_text() for path in (ROOT / "src" / folder).rglob("*.[ch]")]
     return {name for text in texts for name in re.findall(rf'#include "({prefix}[^"]*)"', text)}

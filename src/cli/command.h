@@ -2,7 +2,7 @@
 #ifndef KYMO_CLI_COMMAND_H
 #define KYMO_CLI_COMMAND_H
 
-#include "host/export/event_filter.h"
+#include "host/export/listing.h"
 #include "host/profile/session.h"
 
 enum exit_status {

@@ -1,7 +1,7 @@
 #include "cli/command.h"
 #include "host/export/ctf/ctf.h"
 #include "host/export/html/page.h"
-#include "host/export/output_stream.h"
+#include "host/export/output.h"
 #include "host/export/perfetto/perfetto.h"
 
 #include <strings.h>

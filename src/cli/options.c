@@ -81,7 +81,7 @@ bool parse_options(const struct command *command, int count, char **arguments,
                            arguments[optind + 1], arguments[optind]);
     if (!are_in_order(options->since, options->until))
         return usage_error("--since is later than --until");
-    options->source_choice.onlooker = &stall_onlooker;
+    options->source_choice.sampler = &process_sampler_hooks;
     options->source_choice.stall_ns = options->stall_ns;
     options->source = arguments[optind];
     options->sources = arguments + optind;

@@ -1,5 +1,5 @@
 #include "cli/command.h"
-#include "host/export/saved_stream.h"
+#include "host/export/output.h"
 #include "host/util/table.h"
 
 #include <unistd.h>

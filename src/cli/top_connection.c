@@ -1,4 +1,5 @@
-#include "cli/top_connection.h"
+/* The part of a top_source that reads a connection or a serial device. */
+#include "cli/top_source.h"
 
 #include "format/monotonic.h"
 #include "host/util/files.h"
@@ -171,8 +172,6 @@ void open_connection(struct top_source *source, int connection, const char *send
 {
     source->connection = connection;
     source->sender = sender;
-    if (source->connection < 0)
-        return;
     source->stream = allocate(1, sizeof *source->stream);
     live_stream_init(source->stream, source->session->diagnostics);
     source->line =

@@ -1,16 +1,8 @@
 #include "cli/top_source.h"
 
-#include "cli/top_connection.h"
-#include "host/input/connect.h"
-#include "host/input/serial_capture.h"
-#include "host/profile/snapshot.h"
-#include "host/region/run_regions.h"
+#include "host/profile/session.h"
 
-#include <fcntl.h>
 #include <poll.h>
-#include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 static void add_own_samples(const struct top_source *source, struct profile *profile)
 {
@@ -79,20 +71,6 @@ void top_source_wait(struct top_source *source, int other)
     serve_connection(source, has_bytes);
 }
 
-/* Returns a descriptor, or -1. A pipe is not opened, as that would cost its writer. */
-static int open_if_region(const char *path)
-{
-    struct stat status;
-    int file = strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode)
-                   ? open(path, O_RDONLY | O_CLOEXEC)
-                   : -1;
-
-    if (file < 0 || is_region_file((struct blob){file, (uint64_t)status.st_size}))
-        return file;
-    close(file);
-    return -1;
-}
-
 static bool keep_time(void *context, const struct event *events, size_t count)
 {
     struct top_source *source = context;
@@ -128,24 +106,17 @@ static void read_whole(struct top_source *source, const struct options *options)
 bool top_source_open(struct top_source *source, struct session *session,
                      const struct options *options)
 {
-    const char *name = options->source;
-    int device;
-    int region;
+    struct connection connection;
 
     *source =
         (struct top_source){.session = session, .stall_ns = options->stall_ns, .connection = -1};
-    if (strncmp(name, TCP_SCHEME, strlen(TCP_SCHEME)) == 0)
-        open_connection(source, connect_to_server(name + strlen(TCP_SCHEME), session->diagnostics),
-                        "server");
-    else if (strncmp(name, PID_SCHEME, strlen(PID_SCHEME)) == 0)
-        watch_process(&source->watch, name + strlen(PID_SCHEME), session->diagnostics);
-    else if (is_run_region(name))
-        watch_run_region(&source->watch, name, session->diagnostics);
-    else if ((device = open_serial_device(name)) >= 0)
-        open_connection(source, device, "device");
-    else if ((region = open_if_region(name)) >= 0)
-        watch_open(&source->watch, region, name, session->diagnostics);
-    else
+
+    enum source_kind kind =
+        source_attach(options->source, &source->watch, &connection, session->diagnostics);
+
+    if (kind == SOURCE_CONNECTION)
+        open_connection(source, connection.descriptor, connection.sender);
+    else if (kind == SOURCE_FILE)
         read_whole(source, options);
     if (session->diagnostics->error == NULL)
         top_source_refresh(source);

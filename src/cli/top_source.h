@@ -7,7 +7,6 @@
 #include "host/input/serial_line.h"
 #include "host/sampler/watcher.h"
 #include "host/top/figures.h"
-#include "host/top/window.h"
 
 struct top_source {
     struct session *session;
@@ -52,5 +51,17 @@ void top_source_hang_up(struct top_source *source, const char *ending);
 
 /* Leaves the latest warnings with the session. */
 void top_source_close(struct top_source *source);
+
+/* What has arrived is decoded after this long. */
+#define STEP_NS UINT64_C(50000000)
+
+/* `sender` is a word for what is at its other end. */
+void open_connection(struct top_source *source, int connection, const char *sender);
+
+/* Takes in what has arrived, and decodes it if that is due. It needs no open connection. */
+void serve_connection(struct top_source *source, bool has_bytes);
+
+void refresh_connection(struct top_source *source);
+void close_connection(struct top_source *source);
 
 #endif

@@ -59,7 +59,13 @@ int clock_gettime(clockid_t clock_id, struct timespec *tp)
 /* By the bare call, as the agent stops recording in a program that it sees trap the counter. */
 static long set_counter_mode(long mode)
 {
-    return syscall(SYS_prctl, PR_SET_TSC, mode, 0L, 0L, 0L);
+    long result = SYS_prctl;
+
+    __asm__ volatile("syscall"
+                     : "+a"(result)
+                     : "D"(PR_SET_TSC), "S"(mode)
+                     : "rcx", "r11", "memory");
+    return result;
 }
 
 static uint64_t true_cycles(void)

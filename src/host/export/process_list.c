@@ -1,7 +1,7 @@
 #include "host/export/process_list.h"
 
 #include "host/export/json.h"
-#include "host/profile/snapshot.h"
+#include "host/profile/session.h"
 #include "host/region/region_files.h"
 #include "host/util/table.h"
 

@@ -2,7 +2,7 @@
 #ifndef KYMO_HOST_INPUT_DECOMPRESS_H
 #define KYMO_HOST_INPUT_DECOMPRESS_H
 
-#include "host/util/blob.h"
+#include "host/util/files.h"
 
 enum decompress_status {
     DECOMPRESS_COMPLETE,

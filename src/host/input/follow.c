@@ -105,8 +105,8 @@ struct follow_feed {
     struct follower *follower;
     enum kymo_ending ending;
     uint64_t next_check_ns;
+    const struct sampler_hooks *hooks;
     /* NULL if stalls are not sampled, and once sampling has ended. */
-    const struct onlooker *onlooker;
     void *sampler;
     uint64_t next_sample_ns;
     struct note_list notes;
@@ -115,9 +115,9 @@ struct follow_feed {
 
 static void stop_sampling(struct follow_feed *state)
 {
-    if (state->onlooker != NULL)
-        state->onlooker->close(state->sampler, &state->notes);
-    state->onlooker = NULL;
+    if (state->sampler != NULL)
+        state->hooks->close(state->sampler, &state->notes);
+    state->sampler = NULL;
 }
 
 static ssize_t feed_rest(void *context, uint8_t *bytes, size_t size)
@@ -141,8 +141,8 @@ static ssize_t feed_next(void *context, uint8_t *bytes, size_t size)
     }
     if (!is_live_ending(state->ending))
         return 0;
-    if (state->onlooker != NULL && now_ns >= state->next_sample_ns)
-        state->next_sample_ns = now_ns + state->onlooker->look(state->sampler);
+    if (state->sampler != NULL && now_ns >= state->next_sample_ns)
+        state->next_sample_ns = now_ns + state->hooks->look(state->sampler);
 
     size_t taken = take_events(state->follower, state->ending, bytes, size);
 
@@ -153,11 +153,11 @@ static ssize_t feed_next(void *context, uint8_t *bytes, size_t size)
 struct blob follow_process(const struct watch *watch, const struct source_choice *choice,
                            struct diagnostics *diagnostics)
 {
-    struct follow_feed state = {.follower = follower_open(watch), .onlooker = choice->onlooker};
+    struct follow_feed state = {.follower = follower_open(watch), .hooks = choice->sampler};
 
     note_launch(watch, &state.notes);
-    if (state.onlooker != NULL)
-        state.sampler = state.onlooker->open(watch, choice);
+    if (state.hooks != NULL)
+        state.sampler = state.hooks->open(watch, choice);
 
     struct blob stream =
         capture_feed(&(struct feed){feed_next, feed_rest, &state}, choice, diagnostics);

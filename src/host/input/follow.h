@@ -7,10 +7,10 @@
 #include "host/region/watch.h"
 
 /* Callbacks through which the sampler adds its stalls to a followed or copied process's stream. */
-struct onlooker {
+struct sampler_hooks {
     /* Before a single copy: adds the notes that one short sample gives. */
-    void (*glance)(const struct watch *watch, const struct source_choice *choice,
-                   struct note_list *notes);
+    void (*sample_briefly)(const struct watch *watch, const struct source_choice *choice,
+                           struct note_list *notes);
     void *(*open)(const struct watch *watch, const struct source_choice *choice);
     /* Returns the nanoseconds until it wants to look again. */
     uint64_t (*look)(void *context);

@@ -120,23 +120,28 @@ static check_list read_block_checks(struct blob_reader *reader, uint64_t offset,
     return checks;
 }
 
-static bool take_note(struct contents *contents)
+static bool take_contents_note(struct contents *contents)
 {
     struct kymo_note_parser parser = {contents->note, contents->note + contents->note_size, false};
     uint64_t kind = kymo_note_number(&parser);
+    struct kymo_part_checks_note checks = {0};
+    struct kymo_part_note note = {0};
 
-    while (kind == KYMO_NOTE_PART_CHECKS && parser.next < parser.end && !parser.failed)
-        *LIST_ADD(contents->checks) = (uint32_t)kymo_note_number(&parser);
+    if (kind == KYMO_NOTE_PART_CHECKS)
+        kymo_read_part_checks_note(&parser, &checks);
+    for (size_t i = 0; i < checks.checks_count; i++)
+        *LIST_ADD(contents->checks) = (uint32_t)checks.checks[i];
     if (kind != KYMO_NOTE_PART)
         return !parser.failed;
 
     struct part *part = LIST_ADD(contents->parts);
 
-    part->offset = kymo_note_number(&parser);
-    part->size = kymo_note_number(&parser);
+    kymo_read_part_note(&parser, &note);
+    part->offset = note.offset;
+    part->size = note.size;
     part->checks = contents->checks;
     contents->checks = (check_list){0};
-    contents->has_last_part = kymo_note_number(&parser) == 0;
+    contents->has_last_part = note.parts_after == 0;
     return !parser.failed && part->checks.count >= OPENING_BLOCKS &&
            contents->parts.count <= PARTS_MAX;
 }
@@ -153,7 +158,7 @@ static bool take_item(struct contents *contents, struct item item)
         return true;
     memcpy(contents->note + contents->note_filled, &item.data, sizeof item.data);
     contents->note_filled += sizeof item.data;
-    return contents->note_filled < contents->note_size || take_note(contents);
+    return contents->note_filled < contents->note_size || take_contents_note(contents);
 }
 
 /* Returns the offset after the contents, or 0 if they are damaged. */

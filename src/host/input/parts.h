@@ -5,7 +5,7 @@
 #ifndef KYMO_HOST_INPUT_PARTS_H
 #define KYMO_HOST_INPUT_PARTS_H
 
-#include "host/util/blob.h"
+#include "host/util/files.h"
 
 typedef LIST(uint32_t) check_list;
 

@@ -1,45 +1,21 @@
 #include "host/input/serial_line.h"
 
-#include "format/note.h"
+#include "format/note_table.h"
 #include "host/util/text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-struct identity_fields {
-    bool is_firmware;
-    uint64_t flags;
-    uint64_t rings;
-    uint64_t frequency;
-    uint64_t ring_items;
-    const uint8_t *architecture;
-    size_t architecture_size;
-    const uint8_t *platform;
-    size_t platform_size;
-};
-
 /* The most bytes held back for one boot. Firmware repeats its stream note far sooner. */
 #define HELD_MAX (64u << 20)
 
-static struct identity_fields parse_fields(const struct stream_identity *identity)
+/* A damaged note gives zeros, which are no firmware's. */
+static struct kymo_stream_note parse_fields(const struct stream_identity *identity)
 {
     struct kymo_note_parser parser = {identity->note + 1, identity->note + identity->size, false};
-    struct identity_fields fields;
+    struct kymo_stream_note note = {0};
 
-    fields.flags = kymo_note_number(&parser);
-    fields.rings = kymo_note_number(&parser);
-    fields.frequency = kymo_note_number(&parser);
-
-    uint64_t pid = kymo_note_number(&parser);
-
-    /* Skip the process's start time and name. */
-    kymo_note_number(&parser);
-    kymo_note_string(&parser, &(size_t){0});
-    fields.ring_items = kymo_note_number(&parser);
-    fields.architecture = kymo_note_string(&parser, &fields.architecture_size);
-    fields.platform = kymo_note_string(&parser, &fields.platform_size);
-    fields.is_firmware = pid == 0 && !parser.failed;
-    return fields;
+    return kymo_read_stream_note(&parser, &note) ? note : (struct kymo_stream_note){0};
 }
 
 /* Returns false if the block has no stream note. */
@@ -59,9 +35,9 @@ static bool find_identity(const struct found_block *block, struct stream_identit
             identity->note[at] =
                 (uint8_t)(block_item(block, i + 1 + at / word_size).data >> 8 * (at % word_size));
 
-        struct identity_fields fields = parse_fields(identity);
+        struct kymo_stream_note fields = parse_fields(identity);
 
-        identity->is_firmware = fields.is_firmware;
+        identity->is_firmware = fields.pid == 0 && fields.ring_items != 0;
         identity->flags = fields.flags;
         return true;
     }
@@ -116,15 +92,15 @@ static void add_header(byte_list *list, struct item_format format,
                        const struct stream_identity *identity)
 {
     static const uint8_t tools[] = KYMO_TOOLS_PREFIX KYMO_RECORDING_VERSION;
-    struct identity_fields fields = parse_fields(identity);
+    struct kymo_stream_note fields = parse_fields(identity);
     struct block_builder builder = {.format = format};
 
     put(&builder, KYMO_EVENT_VERSION, KYMO_STREAM_VERSION);
     put(&builder, KYMO_EVENT_PROCESSOR_MAXIMUM, fields.rings - 1);
     put(&builder, KYMO_EVENT_PER_CPU_COUNT, fields.ring_items);
     put(&builder, KYMO_EVENT_FREQUENCY, fields.frequency);
-    put_string(&builder, KYMO_EVENT_ARCH, fields.architecture, fields.architecture_size);
-    put_string(&builder, KYMO_EVENT_BSP, fields.platform, fields.platform_size);
+    put_string(&builder, KYMO_EVENT_ARCH, fields.architecture.bytes, fields.architecture.size);
+    put_string(&builder, KYMO_EVENT_BSP, fields.platform.bytes, fields.platform.size);
     put_string(&builder, KYMO_EVENT_TOOLS, tools, sizeof tools - 1);
     finish_block(&builder, list, 0);
 }

@@ -67,8 +67,8 @@ static struct blob copy_process(const struct watch *watch, const struct source_c
 {
     struct note_list notes = {0};
 
-    if (choice->onlooker != NULL)
-        choice->onlooker->glance(watch, choice, &notes);
+    if (choice->sampler != NULL)
+        choice->sampler->sample_briefly(watch, choice, &notes);
     return watch_snapshot(watch, false, &notes, diagnostics);
 }
 

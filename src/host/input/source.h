@@ -16,7 +16,7 @@ struct source_choice {
     uint64_t duration_ns;
     bool follows;
     /* For a live process: the callbacks that sample its stalls, or NULL, and the threshold. */
-    const struct onlooker *onlooker;
+    const struct sampler_hooks *sampler;
     uint64_t stall_ns;
     /* The most bytes of input to read. */
     uint64_t limit;

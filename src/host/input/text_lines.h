@@ -2,7 +2,7 @@
 #ifndef KYMO_HOST_INPUT_TEXT_LINES_H
 #define KYMO_HOST_INPUT_TEXT_LINES_H
 
-#include "host/util/blob.h"
+#include "host/util/files.h"
 
 struct text_position {
     uint64_t offset;

@@ -3,6 +3,7 @@
 #include "format/region_files.h"
 #include "host/proc/maps.h"
 #include "host/util/files.h"
+#include "host/util/id_map.h"
 #include "host/util/text.h"
 
 #include <dirent.h>
@@ -13,6 +14,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -259,4 +261,90 @@ char *find_mapped_region(pid_t pid)
     }
     maps_free(&maps);
     return found;
+}
+
+static void add_children(pid_list *pids, struct id_map *known, pid_t pid, const char *thread)
+{
+    char *name = format_text("task/%s/children", thread);
+    char *children = read_proc(pid, name);
+    char *next = children;
+
+    for (long child; (child = strtol(next, &next, 10)) > 0;) {
+        if (id_map_get(known, (uint64_t)child) != NO_INDEX)
+            continue;
+        id_map_put(known, (uint64_t)child, 0);
+        *LIST_ADD(*pids) = (pid_t)child;
+    }
+    free(children);
+    free(name);
+}
+
+void add_descendants(pid_list *pids)
+{
+    struct id_map known = {0};
+
+    for (size_t i = 0; i < pids->count; i++)
+        id_map_put(&known, (uint64_t)pids->items[i], 0);
+    for (size_t i = 0; i < pids->count; i++) {
+        char *path = format_text("/proc/%d/task", pids->items[i]);
+        DIR *threads = opendir(path);
+
+        for (const struct dirent *entry; threads != NULL && (entry = readdir(threads)) != NULL;) {
+            if (entry->d_name[0] != '.')
+                add_children(pids, &known, pids->items[i], entry->d_name);
+        }
+        if (threads != NULL)
+            closedir(threads);
+        free(path);
+    }
+    id_map_free(&known);
+}
+
+#define STAT_EXIT_CODE 52u
+
+/* The first version of the kernel's struct pidfd_info, which older headers lack. */
+struct pid_information {
+    uint64_t mask;
+    uint64_t cgroup;
+    uint32_t ids[11];
+    int32_t exit_code;
+};
+
+#define GET_PID_INFORMATION _IOWR(0xff, 11, struct pid_information)
+#define INFORMATION_OF_EXIT 0x8u
+
+static int status_of_zombie(pid_t pid, uint64_t start_time)
+{
+    char *path = format_text("/proc/%d", pid);
+    int folder = open(path, O_PATH | O_CLOEXEC);
+    int file = openat(folder, "stat", O_RDONLY | O_CLOEXEC);
+    char text[1024] = "";
+    char link[64];
+
+    if (file >= 0) {
+        read_at(file, text, sizeof text - 1, 0);
+        close(file);
+    }
+
+    /* Without the right to trace it, the field reads 0, and this link cannot be read. */
+    bool is_told = readlinkat(folder, "ns/pid", link, sizeof link) > 0 &&
+                   *kymo_stat_field(text, KYMO_STAT_STATE) == 'Z' &&
+                   kymo_is_same_start(kymo_start_time(text, own_clock_offsets()), start_time);
+
+    if (folder >= 0)
+        close(folder);
+    free(path);
+    return is_told ? (int)kymo_stat_number(text, STAT_EXIT_CODE) : STATUS_UNKNOWN;
+}
+
+int find_exit_status(pid_t pid, uint64_t start_time, int pidfd)
+{
+    struct pid_information information = {.mask = INFORMATION_OF_EXIT};
+    int status = status_of_zombie(pid, start_time);
+
+    if (status == STATUS_UNKNOWN && pidfd >= 0 &&
+        ioctl(pidfd, GET_PID_INFORMATION, &information) == 0 &&
+        (information.mask & INFORMATION_OF_EXIT) != 0)
+        return information.exit_code;
+    return status;
 }

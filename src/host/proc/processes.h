@@ -4,8 +4,10 @@
 
 #include "format/process_text.h"
 #include "format/region.h"
+#include "host/util/memory.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 /* All of a file of /proc/PID, or "" if it cannot be read. The caller frees it. */
@@ -64,5 +66,18 @@ pid_t find_thread(pid_t pid, uint32_t own_id);
 /* A path by which this process can open the region that it writes to, or NULL. The caller frees it.
  */
 char *find_mapped_region(pid_t pid);
+
+typedef LIST(pid_t) pid_list;
+
+/* Adds the children of each in the list, and theirs, as far as they are not in it. */
+void add_descendants(pid_list *pids);
+
+#define STATUS_UNKNOWN (-1)
+
+/*
+ * As from wait, or STATUS_UNKNOWN. Before Linux 6.15 it is known only until the parent has taken
+ * it. `pidfd` may be -1.
+ */
+int find_exit_status(pid_t pid, uint64_t start_time, int pidfd);
 
 #endif

@@ -1,4 +1,6 @@
-#include "host/profile/calls.h"
+/* Times functions from their entry and exit events. Each stack has a clock that stops while it is
+ * switched out. */
+#include "host/profile/tracker.h"
 
 #include <stdlib.h>
 

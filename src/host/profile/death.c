@@ -1,4 +1,5 @@
-#include "host/profile/death.h"
+/* How a kymo program died, and what it did last. */
+#include "host/profile/runs.h"
 
 #include "host/profile/totals.h"
 

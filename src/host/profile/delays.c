@@ -1,6 +1,188 @@
-#include "host/profile/delays.h"
+/* Long passes and wake delays, and which tasks filled them. */
+#include "host/profile/totals.h"
 
 #include <stdlib.h>
+
+static uint64_t start_of(const struct recording *recording, const struct holdup *holdup)
+{
+    return earlier_by(holdup->end_ns,
+                      ticks_to_ns(recording, holdup->ticks + holdup->preempted_ticks));
+}
+
+struct delay delay_from(struct profile *profile, const struct recording *recording,
+                        const struct holdup *holdup, bool is_pass)
+{
+    const struct metadata *metadata = &recording->metadata;
+    struct delay delay = {
+        .executor = holdup->executor,
+        .start_ns = start_of(recording, holdup),
+        .duration_ns = ticks_to_ns(recording, holdup->ticks),
+        .runs = is_pass ? holdup->runs_in_pass : 0,
+        .is_open = holdup->is_open,
+        .task = is_pass ? NO_INDEX : holdup->node,
+        .waker = is_pass || holdup->waker == KYMO_NO_NODE ? NO_INDEX : (uint32_t)holdup->waker,
+        .is_estimate = !is_pass,
+    };
+
+    executor_row(profile, metadata, holdup->executor);
+    node_row(profile, metadata, holdup->node);
+    if (delay.waker != NO_INDEX)
+        node_row(profile, metadata, delay.waker);
+    for (size_t i = 0; i < KYMO_FILLERS; i++) {
+        const struct kymo_filler *filler = &holdup->fillers[i];
+
+        node_row(profile, metadata, filler->node);
+        delay.fillers[i] =
+            (struct filler){filler->node, filler->runs, ticks_to_ns(recording, filler->ticks)};
+    }
+    return delay;
+}
+
+static uint64_t overlap(const struct delay *delay, uint64_t start_ns, uint64_t end_ns)
+{
+    return earlier_by(end_ns < end_of(delay) ? end_ns : end_of(delay),
+                      start_ns > delay->start_ns ? start_ns : delay->start_ns);
+}
+
+static void add_share(struct open_delay *wait, struct filler whole, uint64_t inside_ns,
+                      uint64_t span_ns)
+{
+    if (inside_ns == 0 || whole.run_ns == 0)
+        return;
+
+    uint32_t index = id_map_get(&wait->filler_by_task, whole.task);
+    __uint128_t inside = inside_ns;
+
+    if (index == NO_INDEX) {
+        index = (uint32_t)wait->fillers.count;
+        id_map_put(&wait->filler_by_task, whole.task, index);
+        LIST_ADD(wait->fillers)->task = whole.task;
+    }
+    wait->fillers.items[index].runs += (uint64_t)((whole.runs * inside + span_ns - 1) / span_ns);
+    wait->fillers.items[index].run_ns += (uint64_t)(whole.run_ns * inside / span_ns);
+}
+
+void add_part(struct open_delay *wait, struct filler whole, uint64_t start_ns, uint64_t end_ns)
+{
+    add_share(wait, whole, overlap(wait->delay, start_ns, end_ns), end_ns - start_ns);
+}
+
+static int largest_first(const void *left, const void *right)
+{
+    const struct filler *a = left;
+    const struct filler *b = right;
+
+    return a->run_ns != b->run_ns ? RISING(b->run_ns, a->run_ns) : RISING(a->task, b->task);
+}
+
+void close_wait(struct open_delay *wait, bool keeps_fillers)
+{
+    sort_items(wait->fillers.items, wait->fillers.count, sizeof(struct filler), largest_first);
+    for (size_t i = 0; keeps_fillers && i < KYMO_FILLERS && i < wait->fillers.count; i++)
+        wait->delay->fillers[i] = wait->fillers.items[i];
+    free(wait->fillers.items);
+    id_map_free(&wait->filler_by_task);
+    *wait = (struct open_delay){0};
+}
+
+/* A run whose place in time is known. */
+struct dated_run {
+    struct filler whole;
+    uint64_t start_ns;
+    uint64_t end_ns;
+};
+
+typedef LIST(struct dated_run) dated_runs;
+
+static void add_dated_run(dated_runs *runs, struct profile *profile,
+                          const struct recording *recording, const struct holdup *run)
+{
+    node_row(profile, &recording->metadata, run->node);
+    *LIST_ADD(*runs) = (struct dated_run){
+        {run->node, 1, ticks_to_ns(recording, run->ticks)}, start_of(recording, run), run->end_ns};
+}
+
+static dated_runs list_dated_runs(struct profile *profile, const struct recording *recording,
+                                  uint32_t executor)
+{
+    const struct recorded_figures *figures = &recording->metadata.figures;
+    const struct holdup_table *noted = &figures->holdups[KYMO_LONG_RUNS];
+    dated_runs runs = {0};
+
+    for (size_t i = 0; i < noted->list.count; i++) {
+        if (noted->list.items[i].executor == executor)
+            add_dated_run(&runs, profile, recording, &noted->list.items[i]);
+    }
+    for (size_t i = 0; i < figures->executors.count; i++) {
+        const struct kymo_executor_totals_note *totals = &figures->executors.items[i];
+
+        if (totals->executor == executor && totals->phase == KYMO_PHASE_RUNNING &&
+            !totals->has_ended)
+            add_dated_run(&runs, profile, recording,
+                          &(struct holdup){.node = totals->node,
+                                           .ticks = totals->open_ticks,
+                                           .preempted_ticks = totals->preempted_ticks,
+                                           .end_ns = recording->metadata.process.end_ns});
+    }
+    return runs;
+}
+
+/* What the pass has beside its dated runs is spread over the time that they leave. */
+static void add_rest_of_pass(struct open_delay *wait, struct delay pass, uint64_t end_ns,
+                             const dated_runs *runs)
+{
+    const struct delay *delay = wait->delay;
+    uint64_t span_ns = earlier_by(end_ns, pass.start_ns);
+    uint64_t inside_ns = overlap(delay, pass.start_ns, end_ns);
+
+    for (size_t i = 0; i < runs->count && inside_ns != 0; i++) {
+        const struct dated_run *run = &runs->items[i];
+        uint64_t middle = run->start_ns + (run->end_ns - run->start_ns) / 2;
+
+        if (middle < pass.start_ns || middle > end_ns)
+            continue;
+        span_ns = earlier_by(span_ns, run->end_ns - run->start_ns);
+        inside_ns = earlier_by(inside_ns, overlap(delay, run->start_ns, run->end_ns));
+        for (struct filler *filler = pass.fillers; filler < pass.fillers + KYMO_FILLERS; filler++) {
+            if (filler->task == run->whole.task) {
+                filler->runs = earlier_by(filler->runs, 1);
+                filler->run_ns = earlier_by(filler->run_ns, run->whole.run_ns);
+            }
+        }
+    }
+    for (struct filler *filler = pass.fillers; filler < pass.fillers + KYMO_FILLERS; filler++) {
+        /* The pass in which the task ran goes on after the wait, with that task at least. */
+        bool ends_wait = filler->task == delay->task && filler->runs == 1 &&
+                         end_ns + SAME_MOMENT_NS >= end_of(delay);
+
+        if (filler->runs != 0 && !ends_wait && inside_ns > CLOCKS_DIFFER_NS)
+            add_share(wait, *filler, inside_ns < span_ns ? inside_ns : span_ns, span_ns);
+    }
+}
+
+void estimate_fillers(struct profile *profile, const struct recording *recording,
+                      struct delay *delay)
+{
+    const struct holdup_table *passes = &recording->metadata.figures.holdups[KYMO_LONG_PASSES];
+    dated_runs runs = list_dated_runs(profile, recording, delay->executor);
+    struct open_delay wait = {.delay = delay};
+
+    for (size_t i = 0; i < runs.count; i++) {
+        const struct dated_run *run = &runs.items[i];
+
+        if (overlap(delay, run->start_ns, run->end_ns) > CLOCKS_DIFFER_NS)
+            add_part(&wait, run->whole, run->start_ns, run->end_ns);
+    }
+    for (size_t i = 0; i < passes->list.count; i++) {
+        const struct holdup *noted = &passes->list.items[i];
+
+        if (noted->executor == delay->executor)
+            add_rest_of_pass(&wait, delay_from(profile, recording, noted, true), noted->end_ns,
+                             &runs);
+    }
+    close_wait(&wait, true);
+    free(runs.items);
+}
 
 /* The last pass of a copy may have ended during it, and then is in the table as well. */
 static bool is_listed(const struct delays *delays, const struct delay *pass)

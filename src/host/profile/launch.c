@@ -1,4 +1,4 @@
-#include "host/profile/launch.h"
+/* What kymo run and its sampler add to the profile of a process. */
 
 #include "host/profile/totals.h"
 

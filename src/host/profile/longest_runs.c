@@ -1,4 +1,6 @@
-#include "host/profile/longest_runs.h"
+/* The long runs that the recorder keeps outside the rings, and which of them the events have too.
+ */
+#include "host/profile/totals.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,5 @@
-#include "host/profile/range_filter.h"
+/* Figures for a range of time. They come from its events, and never from the totals. */
+#include "host/profile/tracker.h"
 
 static void bill_part(struct profile *profile, const struct seen_run *run)
 {

@@ -1,9 +1,6 @@
 /* Follows the runs in a kymo recording. Rings are shared by threads, and executors are neither. */
-#include "host/profile/death.h"
-#include "host/profile/preemptions.h"
+#include "host/profile/runs.h"
 #include "host/profile/tracker.h"
-#include "host/profile/wakes.h"
-#include "host/profile/writers.h"
 
 #include <kymo/record.h>
 

@@ -5,6 +5,7 @@
 #include "host/decode/recording.h"
 #include "host/decode/replay.h"
 #include "host/profile/analysis.h"
+#include "host/region/watch.h"
 #include "host/symbols/symbols.h"
 
 /* There is one for each process, in a list by order of start. */
@@ -104,5 +105,17 @@ static inline const struct frame *event_frame(const struct session *session,
 {
     return (event->traits & TRAIT_CODE) != 0 ? symbols_event_frame(session->symbols, event) : NULL;
 }
+
+struct snapshot {
+    struct recording *recording;
+    struct analysis *analysis;
+    /* Those of the analysis, which has finished. */
+    const struct profile *profile;
+};
+
+/* Free the sample either way. */
+bool take_snapshot(struct snapshot *snapshot, const struct watch *watch, uint64_t stall_ns,
+                   struct diagnostics *diagnostics);
+void snapshot_free(struct snapshot *snapshot);
 
 #endif

@@ -1,5 +1,5 @@
 /* Follows RTEMS threads through switches and interrupts. Each processor is an executor. */
-#include "host/profile/processors.h"
+#include "host/profile/rtems_threads.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

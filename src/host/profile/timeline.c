@@ -1,4 +1,5 @@
-#include "host/profile/timeline.h"
+/* Makes slices that nest, even where events are missing or clocks disagree. */
+#include "host/profile/tracker.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,48 @@
-/* The totals that a saved recording carries, which cover more than the events that are left. */
+/* What a kymo recording has besides its events: totals, the longest runs and delays, and what kymo
+ * run added. */
 #ifndef KYMO_HOST_PROFILE_TOTALS_H
 #define KYMO_HOST_PROFILE_TOTALS_H
 
-#include "host/profile/longest_runs.h"
+#include "host/decode/metadata.h"
+#include "host/decode/recording.h"
+#include "host/model/profile.h"
+
+/* An event and a note date one moment by different readings of the clock. */
+#define SAME_MOMENT_NS 100000u
+
+struct longest_run {
+    /* First, so that by_length_and_end orders these too. */
+    struct holdup run;
+    bool is_in_events;
+};
+
+struct longest_runs {
+    /* By length, and within it by end. */
+    LIST(struct longest_run) list;
+    /* Only after longest_runs_line_up: by executor, those that were not recalled yet. */
+    LIST(struct recall_queue) queues;
+};
+
+void longest_runs_init(struct longest_runs *runs, const struct metadata *metadata);
+void longest_runs_free(struct longest_runs *runs);
+
+/* Marks the run that a RUN_END event tells of, if it is one of them. */
+void match_longest_run(struct longest_runs *runs, uint32_t executor, uint64_t run_ticks,
+                       uint64_t end_ns);
+
+/* The ticks of the run that ended then and had too many for 32 bits, or 0 if none is remembered. */
+uint64_t find_overlong_run(const struct longest_runs *runs, uint32_t executor, uint64_t end_ns);
+
+struct run dated_run(const struct recording *recording, const struct holdup *run);
+
+/* Readies them to be taken in time order, among the runs that events have. */
+void longest_runs_line_up(struct longest_runs *runs);
+
+/* The executor's earliest that no event has told of so far, or NULL. */
+const struct holdup *next_to_recall(struct longest_runs *runs, uint32_t executor);
+
+/* Moves on from that one. */
+void drop_recalled(struct longest_runs *runs, uint32_t executor);
 
 /* These two add the row, and any before it, if need be. */
 struct task *node_row(struct profile *profile, const struct metadata *metadata, uint32_t node);
@@ -25,5 +65,67 @@ void apply_totals_to_cut(struct profile *profile, const struct recording *record
                          const struct longest_runs *runs, struct diagnostics *diagnostics);
 
 void warn_of_shortfalls(const struct recording *recording, struct diagnostics *diagnostics);
+
+/* What the two dates of one moment usually differ by at most. */
+#define CLOCKS_DIFFER_NS 2000u
+
+/* A long wake delay whose fillers are being summed. */
+struct open_delay {
+    struct delay *delay;
+    struct id_map filler_by_task;
+    LIST(struct filler) fillers;
+};
+
+static inline uint64_t end_of(const struct delay *delay)
+{
+    return delay->start_ns + delay->duration_ns;
+}
+
+/* A pass comes with the fillers that the recorder kept. Adds the rows that the result refers to. */
+struct delay delay_from(struct profile *profile, const struct recording *recording,
+                        const struct holdup *holdup, bool is_pass);
+
+/* Adds the part of `whole`, spread from `start_ns` to `end_ns`, that falls within the wait. */
+void add_part(struct open_delay *wait, struct filler whole, uint64_t start_ns, uint64_t end_ns);
+
+/* Frees the sums, after giving the largest to the delay if it `keeps_fillers`. */
+void close_wait(struct open_delay *wait, bool keeps_fillers);
+
+/* For a wait whose events are gone: from the long runs and the long passes that overlap it. */
+void estimate_fillers(struct profile *profile, const struct recording *recording,
+                      struct delay *delay);
+
+struct delay_tracker {
+    /* By rising start. Those from `begun` on have not begun, and those before `ended` are over. */
+    LIST(struct open_delay) waits;
+    size_t begun;
+    size_t ended;
+};
+
+/* Puts the noted passes and wake delays that are over the threshold into the profile. */
+void delays_init(struct delay_tracker *tracker, struct profile *profile,
+                 const struct recording *recording);
+
+/* A run has ended. `run` gives its own length, which may be less than the time since its start. */
+void delays_take_run(struct delay_tracker *tracker, const struct run *run, uint64_t end_ns);
+
+/* A run begins, on an executor whose every hook has been seen since `known_since_ns`. */
+void delays_take_begin(struct delay_tracker *tracker, uint32_t executor, uint32_t node, uint64_t ns,
+                       uint64_t known_since_ns);
+
+/* Estimates the fillers that the events did not give. */
+void delays_finish(struct profile *profile, const struct recording *recording,
+                   struct diagnostics *diagnostics);
+
+void delays_free(struct delay_tracker *tracker);
+
+/* The agent made it for a thread that polled, and the totals show that it never had a run. */
+bool is_false_executor(const struct metadata *metadata, uint32_t executor);
+
+/*
+ * Gives the stalls their samples and groups them, hides what the agent took for a loop in vain,
+ * and counts the stalls of processes that were left out.
+ */
+void apply_launch(struct profile *profile, const struct metadata *metadata);
 
 #endif

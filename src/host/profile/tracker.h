@@ -1,10 +1,150 @@
-/* What the two ways of following tasks share: RTEMS's thread switches, and kymo's runs. */
+/* What the two ways of following tasks share, RTEMS's switches and kymo's runs: the timeline of
+ * slices, the range of --since and --until, and the timing of calls. */
 #ifndef KYMO_HOST_PROFILE_TRACKER_H
 #define KYMO_HOST_PROFILE_TRACKER_H
 
+#include "host/decode/recording.h"
+#include "host/model/slice.h"
 #include "host/profile/analysis.h"
-#include "host/profile/calls.h"
-#include "host/profile/range_filter.h"
+
+struct timeline *timeline_open(struct slice_sink sink, struct time_range range);
+void timeline_close(struct timeline *timeline);
+
+/* With `holds_interrupts`, those told as inside a run since the executor's last are in this one. */
+void timeline_run(struct timeline *timeline, struct slice run, bool holds_interrupts);
+
+/* The interrupts that a processor or a thread is in. It starts as zeros, and free(items) ends it.
+ */
+struct open_interrupt {
+    uint64_t start_ns;
+    uint64_t vector;
+    /* Its entry was lost. */
+    bool is_implied;
+};
+
+typedef LIST(struct open_interrupt) interrupt_stack;
+
+/* `level` is how many are around it. */
+void timeline_enter_interrupt(interrupt_stack *stack, uint32_t level, const struct event *entry);
+
+/* Where interrupts were, as they end. */
+struct interrupt_place {
+    struct attribution owner;
+    bool is_in_run;
+    uint64_t run_start_ns;
+    /* The level of the outermost interrupt that is of this owner. */
+    uint32_t first_level;
+};
+
+/* Ends those from `level` in. `exit` is NULL if none was seen. */
+void timeline_leave_interrupts(struct timeline *timeline, interrupt_stack *stack, uint32_t level,
+                               struct interrupt_place place, uint64_t ns, const struct event *exit);
+
+/* `index` is its caller's lane, or NO_INDEX for an owner's outermost call. Returns its own. */
+uint32_t timeline_enter_call(struct timeline *timeline, uint32_t index, struct attribution owner,
+                             uint64_t ns);
+
+/* Ends the innermost call of the lane that `call` names. It needs no owner, start or depth. */
+void timeline_leave_call(struct timeline *timeline, struct slice call);
+
+/* Returns the number for the run that it leads to: 0 if that `is_repeat` or is outside the range.
+ */
+uint64_t timeline_wake(struct timeline *timeline, struct attribution waker, uint32_t woken_task,
+                       uint64_t ns, bool is_repeat);
+
+void timeline_gap(struct timeline *timeline, uint32_t executor, uint64_t start_ns, uint64_t end_ns,
+                  uint64_t lost);
+
+/* Of a run's own time, or of what preempted it. It starts as zeros. */
+struct cut_time {
+    uint64_t in_range_ns;
+    /* Up to the end of the range. */
+    uint64_t so_far_ns;
+};
+
+static inline void add_cut_time(struct cut_time *time, struct time_range range, uint64_t start_ns,
+                                uint64_t end_ns)
+{
+    time->in_range_ns += overlap_with(range, start_ns, end_ns);
+    time->so_far_ns += overlap_with((struct time_range){0, range.last_ns}, start_ns, end_ns);
+}
+
+/* A run, as far as it was seen. */
+struct seen_run {
+    struct run whole;
+    struct cut_time own;
+    bool has_begin;
+    bool has_end;
+    /* Nothing preempted it, so its own time differs from its length only by rounding. */
+    bool is_unbroken;
+    /* As for timeline_run. */
+    bool holds_interrupts;
+    uint32_t reason;
+    uint64_t wake;
+};
+
+/* Gives the run to the timeline, which may be NULL, and in a cut bills its part of the range. */
+void take_seen_run(struct profile *profile, struct timeline *timeline, const struct seen_run *run);
+
+/* A range that holds a process's whole life cuts nothing from it, so its totals stand. */
+void cut_begin(struct profile *profile, const struct metadata *metadata, struct time_range range);
+
+/* After all else. `last_ns` is the time of the last event. */
+void cut_finish(struct profile *profile, const struct recording *recording, uint64_t last_ns,
+                struct diagnostics *diagnostics);
+
+/* Whether the recording's totals give the figures. */
+static inline bool uses_totals(const struct profile *profile, const struct recording *recording)
+{
+    return recording->metadata.process.has_totals && !recording->is_live && !profile->is_cut;
+}
+
+struct call {
+    uint32_t function;
+    /* Where there is a timeline. */
+    uint32_t lane;
+    /* It is not a recursion, so its time counts towards the function's total. */
+    bool is_outermost;
+    uint64_t entered;
+    uint64_t callee_ns;
+};
+
+/* Starts as zeros. */
+struct call_stack {
+    LIST(struct call) calls;
+    /* Calls that were entered beyond the limits, and are billed to their caller. */
+    uint64_t untracked;
+};
+
+struct call_tracker {
+    struct profile *profile;
+    /* May be NULL. */
+    struct timeline *timeline;
+    const struct metadata *metadata;
+    struct id_map function_by_key;
+    uint64_t open_calls;
+    bool hit_limit;
+};
+
+/* The calls of `owner` begin at `owner_depth` of the stack. */
+void enter_function(struct call_tracker *tracker, struct call_stack *stack,
+                    const struct event *event, uint64_t clock, struct attribution owner,
+                    size_t owner_depth);
+
+/* Also ends the calls inside it, as after longjmp. False if the function was not open. */
+bool exit_function(struct call_tracker *tracker, struct call_stack *stack,
+                   const struct event *event, uint64_t clock);
+
+/* Bills every open call for the part that was seen, up to `ns`, and frees the stack. */
+void close_calls(struct call_tracker *tracker, struct call_stack *stack, uint64_t clock,
+                 uint64_t ns);
+
+/* Moves the calls from `depth` up onto another stack, with its own clock. */
+void move_calls(struct call_stack *from, size_t depth, uint64_t from_clock, struct call_stack *to,
+                uint64_t to_clock);
+
+/* Adds the open functions to `out`, innermost first. */
+void list_calls(const struct call_tracker *tracker, const struct call_stack *stack, code_list *out);
 
 struct span_extent {
     bool has_begun;

@@ -1,4 +1,5 @@
-#include "host/profile/wakes.h"
+/* Pairs wake-ups with the runs that they lead to. */
+#include "host/profile/runs.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,5 @@
-#include "host/profile/writers.h"
+/* The threads of a kymo recording: which runs each is in, and which functions. */
+#include "host/profile/runs.h"
 
 #include "host/profile/tracker.h"
 

@@ -2,7 +2,7 @@
 #ifndef KYMO_HOST_REGION_CORE_FILE_H
 #define KYMO_HOST_REGION_CORE_FILE_H
 
-#include "host/util/blob.h"
+#include "host/util/files.h"
 
 /* AArch64's x0 to x30 and sp. */
 #define CORE_REGISTERS_MAX 32u

@@ -4,7 +4,7 @@
 
 #include "format/region_read.h"
 #include "host/region/note_list.h"
-#include "host/util/blob.h"
+#include "host/util/files.h"
 
 /* Writes the header and the names. */
 struct frozen_stream *frozen_stream_begin(const struct kymo_region_view *frozen,

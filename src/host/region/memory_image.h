@@ -4,7 +4,7 @@
 
 #include "format/note.h"
 #include "format/region_view.h"
-#include "host/util/blob.h"
+#include "host/util/files.h"
 
 /* Later kinds are preferred. */
 enum region_kind {

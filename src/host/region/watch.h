@@ -5,7 +5,7 @@
 
 #include "format/region_read.h"
 #include "host/region/run_entry.h"
-#include "host/util/blob.h"
+#include "host/util/files.h"
 
 #include <sys/types.h>
 

@@ -6,7 +6,7 @@
 #define KYMO_HOST_RUN_ARCHIVE_H
 
 #include "host/run/instance.h"
-#include "host/util/blob.h"
+#include "host/util/files.h"
 
 typedef LIST(struct instance *) instance_list;
 

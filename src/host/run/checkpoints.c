@@ -2,7 +2,7 @@
 #include "host/run/archive.h"
 
 #include "format/monotonic.h"
-#include "host/export/saved_stream.h"
+#include "host/export/output.h"
 #include "host/util/table.h"
 
 #include <pthread.h>

@@ -7,7 +7,7 @@
 
 #include "format/region_read.h"
 #include "host/region/note_list.h"
-#include "host/util/blob.h"
+#include "host/util/files.h"
 
 struct instance;
 

@@ -4,7 +4,7 @@
 #define KYMO_HOST_RUN_INSTANCE_H
 
 #include "host/input/follow.h"
-#include "host/proc/exit_status.h"
+#include "host/proc/processes.h"
 #include "host/run/flight_recording.h"
 #include "host/run/pools.h"
 #include "host/sampler/watcher.h"

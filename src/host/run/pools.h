@@ -6,7 +6,7 @@
 #define KYMO_HOST_RUN_POOLS_H
 
 #include "format/pool.h"
-#include "host/proc/descendants.h"
+#include "host/proc/processes.h"
 #include "host/util/diagnostics.h"
 
 struct registry {

@@ -2,7 +2,6 @@
 
 #include "format/handover.h"
 #include "format/monotonic.h"
-#include "host/proc/descendants.h"
 #include "host/proc/processes.h"
 #include "host/run/preload.h"
 #include "host/run/process_tree.h"

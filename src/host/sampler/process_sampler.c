@@ -122,4 +122,5 @@ static void sample_briefly(const struct watch *watch, const struct source_choice
     close_sampler(own, notes);
 }
 
-const struct onlooker stall_onlooker = {sample_briefly, open_sampler, look, close_sampler};
+const struct sampler_hooks process_sampler_hooks = {sample_briefly, open_sampler, look,
+                                                    close_sampler};

@@ -1,4 +1,5 @@
-#include "host/sampler/time_split.h"
+/* Splits a thread's time into computing, blocked and descheduled, from readings of its state. */
+#include "host/sampler/stall_sampler.h"
 
 #include "host/util/time_range.h"
 

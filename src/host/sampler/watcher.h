@@ -73,6 +73,6 @@ void watcher_finish(struct watcher *watcher, const struct stall_table *others,
                     struct note_list *notes);
 
 /* A watcher for a command that reads one live process. */
-extern const struct onlooker stall_onlooker;
+extern const struct sampler_hooks process_sampler_hooks;
 
 #endif

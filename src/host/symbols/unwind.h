@@ -3,7 +3,6 @@
 #define KYMO_HOST_SYMBOLS_UNWIND_H
 
 #include "host/symbols/elf_file.h"
-#include "host/symbols/unwind.h"
 #include "host/util/memory.h"
 
 #define REGISTERS_MAX 32u

@@ -1,5 +1,5 @@
 /* Chooses and orders the rows of kymo top. */
-#include "host/top/sections.h"
+#include "host/top/page.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,5 @@
-#include "host/top/sections.h"
+/* Draws the lists that kymo top shows. */
+#include "host/top/page.h"
 
 #include "host/export/words.h"
 

@@ -1,9 +1,20 @@
-/* The events of a CTF trace, as metadata.c declares them. */
-#ifndef KYMO_HOST_CTF_EVENTS_H
-#define KYMO_HOST_CTF_EVENTS_H
+/* What the parts of the CTF writer share. */
+#ifndef KYMO_HOST_EXPORT_CTF_EVENTS_H
+#define KYMO_HOST_EXPORT_CTF_EVENTS_H
 
 #include "host/export/ctf/stream.h"
-#include "host/export/ctf/wake_targets.h"
+#include "host/profile/session.h"
+
+/* NULL if the process has no wake-ups, or on an error. The other calls accept that. */
+struct wake_targets *find_wake_targets(const struct session *process);
+void wake_targets_free(struct wake_targets *targets);
+
+/* Whether any wake-up is of that node. Only then is it known to be waiting between its runs. */
+bool is_ever_woken(const struct wake_targets *targets, uint32_t node);
+
+/* The executor for the next wake-up in range. If no run followed, its node's latest, or NO_INDEX.
+ */
+uint32_t next_wake_target(struct wake_targets *targets, uint32_t node);
 
 /* Any other thread is switched out as runnable, which is 0. */
 #define CTF_STATE_IDLE 1026u

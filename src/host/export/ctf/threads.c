@@ -1,7 +1,7 @@
 /* An RTEMS stream in CTF, as RTEMS's converter has it. It needs the threads' names, and no figure.
  */
 #include "host/export/ctf/events.h"
-#include "host/profile/owners.h"
+#include "host/profile/rtems_threads.h"
 
 #define EVENTS_AT_ONCE 512u
 

@@ -1,7 +1,7 @@
 #include "host/export/ctf/trace_folder.h"
 
 #include "format/decimal.h"
-#include "host/export/cleanup.h"
+#include "host/export/output.h"
 #include "host/util/files.h"
 
 #include <dirent.h>

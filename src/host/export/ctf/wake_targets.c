@@ -1,4 +1,5 @@
-#include "host/export/ctf/wake_targets.h"
+/* Finds where each task that is woken will run. A wake-up does not say, and CTF needs it. */
+#include "host/export/ctf/events.h"
 
 #include "host/util/files.h"
 

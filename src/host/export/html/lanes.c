@@ -1,4 +1,5 @@
-#include "host/export/html/lanes.h"
+/* The executors that the page's timeline shows, and their slices. */
+#include "host/export/html/timeline.h"
 
 #include "host/model/rows.h"
 

@@ -1,4 +1,4 @@
-#include "host/export/html/strip.h"
+#include "host/export/html/timeline.h"
 
 #include "host/util/time_range.h"
 

@@ -1,4 +1,5 @@
-#include "host/export/html/timeline_json.h"
+/* The page's timeline as JSON. page/data.d.ts says what each member is. */
+#include "host/export/html/timeline.h"
 
 #include "host/export/json.h"
 #include "host/export/report/report.h"

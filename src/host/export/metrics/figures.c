@@ -1,5 +1,5 @@
 /* Counters take only runs that have ended, since an open run may yet be adopted by another node. */
-#include "host/export/metrics/figures.h"
+#include "host/export/metrics/metrics.h"
 
 #include "host/util/text.h"
 

@@ -1,7 +1,7 @@
 #include "host/export/metrics/metrics.h"
 
 #include "format/region_files.h"
-#include "host/profile/snapshot.h"
+#include "host/profile/session.h"
 #include "host/region/region_files.h"
 #include "host/util/text.h"
 

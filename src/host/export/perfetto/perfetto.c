@@ -1,6 +1,6 @@
 #include "host/export/perfetto/perfetto.h"
 
-#include "host/export/perfetto/slices.h"
+#include "host/export/perfetto/tracks.h"
 #include "host/export/words.h"
 #include "host/model/rows.h"
 

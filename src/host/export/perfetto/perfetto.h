@@ -2,7 +2,7 @@
 #ifndef KYMO_HOST_PERFETTO_H
 #define KYMO_HOST_PERFETTO_H
 
-#include "host/export/output_file.h"
+#include "host/export/output.h"
 #include "host/profile/session.h"
 
 #include <stdio.h>

@@ -1,4 +1,5 @@
-#include "host/export/perfetto/slices.h"
+/* A process's slices and events, as marks on its tracks. */
+#include "host/export/perfetto/tracks.h"
 
 #include "host/export/words.h"
 

@@ -1,9 +1,33 @@
-/* The tracks of one process in a Perfetto trace. Each is declared when it is first needed. */
-#ifndef KYMO_HOST_PERFETTO_TRACKS_H
-#define KYMO_HOST_PERFETTO_TRACKS_H
+/* The tracks of one process in a Perfetto trace, with a counter of each executor's load. */
+#ifndef KYMO_HOST_EXPORT_PERFETTO_TRACKS_H
+#define KYMO_HOST_EXPORT_PERFETTO_TRACKS_H
 
-#include "host/export/perfetto/load.h"
+#include "host/export/perfetto/packets.h"
+#include "host/model/slice.h"
 #include "host/profile/session.h"
+
+struct load {
+    struct packets *packets;
+    uint64_t track;
+    struct time_range range;
+    uint64_t interval_ns;
+    /* The interval that is being summed. */
+    uint64_t start_ns;
+    double busy_ns;
+    /* The counter's value so far, in hundredths of a percent, or -1. */
+    long shown;
+};
+
+/* A round length that gives 200 to 2,000 intervals. */
+uint64_t load_interval(uint64_t duration_ns);
+
+struct load load_begin(struct packets *packets, uint64_t track, struct time_range range,
+                       uint64_t interval_ns);
+
+/* In time order. */
+void load_add(struct load *load, const struct slice *run);
+
+void load_finish(struct load *load);
 
 struct track {
     /* 0 until it is declared. */
@@ -47,5 +71,8 @@ struct track *system_event_track(struct tracks *tracks, struct attribution owner
 struct track *call_track(struct tracks *tracks, const struct slice *call);
 struct track *gap_track(struct tracks *tracks, struct attribution owner);
 struct track *stall_track(struct tracks *tracks, uint32_t executor);
+
+/* Adds to `runs` how many it wrote. False on an error. */
+bool write_slices(struct tracks *tracks, uint64_t *runs);
 
 #endif
