@@ -1,7 +1,6 @@
 #include "core/catalog.h"
 
 #include "core/errors.h"
-#include "format/note_table.h"
 
 /* The kind, two numbers below 2^21, the length of the name, and a zero after it. */
 #define NAME_OVERHEAD 10u
@@ -36,8 +35,9 @@ uint32_t kymo_catalog_add_name(struct kymo_recorder *recorder, enum kymo_note_ki
 
     if (out == NULL)
         return 0;
-    out = KYMO_ENCODE_NOTE(out, name, .kind = kind, .number = number, .set = set,
-                           .name = {name, size});
+    /* These are the fields of the name note in notes.def. Its writer would take more flash. */
+    out = kymo_note_put_numbers(out, (const uint64_t[]){kind, number, set}, 3);
+    out = kymo_note_put_string(out, name, size);
     *out = 0;
     kymo_catalog_commit(recorder, out + 1);
     return (uint32_t)(out - size - kymo_view(recorder)->catalog);
@@ -81,9 +81,11 @@ static void search_on(struct search *search)
 
         uint32_t number = (uint32_t)kymo_note_number(&parser);
 
+        /* The set and the name's length come next, and then the name with a zero after it. */
+        kymo_note_number(&parser);
         kymo_note_number(&parser);
         if ((search->wanted == 0 || number == search->wanted) &&
-            kymo_is_same_name(kymo_note_text(&parser, KYMO_NAME_MAX).bytes, search->name))
+            kymo_is_same_name(parser.next, search->name))
             search->found = number;
         else if (number == search->found)
             search->found = 0;

@@ -61,8 +61,7 @@ enum kymo_ending {
 #define KYMO_BUILD_ID_MAX 64u
 #define KYMO_NUMBER_MAX_SIZE 10u
 
-/* Each is above any number that kymo writes, and bounds what a damaged note can make a reader keep.
- */
+/* These are above any number that kymo writes. They bound the memory that a damaged note costs. */
 #define KYMO_NODE_LIMIT 65536u
 #define KYMO_EXECUTOR_LIMIT 4200u
 #define KYMO_MODULE_LIMIT 4096u

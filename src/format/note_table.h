@@ -2,8 +2,8 @@
  * For each row NAME of notes.def:
  *
  *   struct kymo_NAME_note   Its fields. `kind` may be left 0, except for an alias.
- *   union kymo_NAME_words   The same as an array, for a note without texts. It takes firmware less
- * code. kymo_put_NAME_note      Writes at most KYMO_NOTE_SIZE(NAME) bytes, and returns their end.
+ *   union kymo_NAME_words   Its numbers as an array, without its texts. It takes less flash.
+ *   kymo_put_NAME_note      Writes at most KYMO_NOTE_SIZE(NAME) bytes, and returns their end.
  *   kymo_read_NAME_note     Reads the fields that follow the kind. False if the note is damaged.
  */
 #ifndef KYMO_FORMAT_NOTE_TABLE_H

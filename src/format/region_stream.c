@@ -1,7 +1,5 @@
 #include "format/region_stream.h"
 
-#include "format/note_table.h"
-
 #include "format/note.h"
 #include "format/region_read.h"
 
@@ -77,23 +75,30 @@ static bool has_no_pid(const struct kymo_region_view *view)
     return KYMO_ON_FIRMWARE || view->header->process.pid == 0;
 }
 
+static uint8_t *put_text(uint8_t *out, const char *text, size_t most)
+{
+    return kymo_note_put_string(out, text, kymo_text_length(text, most));
+}
+
 static bool stream_identity(const struct kymo_region_view *view, struct kymo_cursor *cursor)
 {
     const struct kymo_region_header *header = kymo_known(view)->header;
     const struct kymo_process_identity *process = &header->process;
-    /* Its texts are much shorter than a note's may be, and firmware has little stack. */
-    uint8_t note[KYMO_NOTE_SIZE(stream) - 3 * KYMO_NAME_MAX + sizeof *process];
+    /* These are the fields of the stream note in notes.def. Its writer would take more flash. */
+    const uint64_t numbers[] = {
+        KYMO_NOTE_STREAM,   kymo_cursor_ends(cursor) ? KYMO_STREAM_HAS_END : 0,
+        cursor->ring_count, header->frequency,
+        process->pid,       header->started.uptime,
+    };
+    uint8_t note[sizeof numbers / 8 * KYMO_NUMBER_MAX_SIZE + sizeof *process];
 
     if (!cursor->identity_sent) {
-        uint8_t *end = KYMO_ENCODE_NOTE(
-            note, stream, .flags = kymo_cursor_ends(cursor) ? KYMO_STREAM_HAS_END : 0,
-            .rings = cursor->ring_count, .frequency = header->frequency, .pid = process->pid,
-            .start_uptime = header->started.uptime,
-            .name = kymo_text_of(process->name, sizeof process->name),
-            .ring_items = kymo_shape(view)->ring_items,
-            .architecture = kymo_text_of(process->architecture, sizeof process->architecture),
-            .platform = kymo_text_of(process->platform, sizeof process->platform));
+        uint8_t *end = kymo_note_put_numbers(note, numbers, sizeof numbers / 8);
 
+        end = put_text(end, process->name, sizeof process->name);
+        end = kymo_note_put_number(end, kymo_shape(view)->ring_items);
+        end = put_text(end, process->architecture, sizeof process->architecture);
+        end = put_text(end, process->platform, sizeof process->platform);
         cursor->identity_sent = kymo_stream_put_note(&cursor->writer, note, (size_t)(end - note));
     }
     return cursor->identity_sent;
