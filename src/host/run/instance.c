@@ -284,7 +284,7 @@ void instance_publish(struct instance *instance, const struct note_list *stalls,
     instance->published_version = watcher_version(instance->watcher);
 }
 
-static void publish_news(struct instance *instance, struct kymo_anchor now)
+static void publish_news(struct instance *instance)
 {
     struct note_list stalls = {0};
 
@@ -293,7 +293,7 @@ static void publish_news(struct instance *instance, struct kymo_anchor now)
          monotonic_ns() - instance->published_ns < PUBLISHING_NS))
         return;
     watcher_note(instance->watcher, &stalls);
-    instance_publish(instance, &stalls, kymo_uptime_to_ns(now.uptime));
+    instance_publish(instance, &stalls, watcher_named_until_ns(instance->watcher));
     note_list_free(&stalls);
 }
 
@@ -312,7 +312,7 @@ static uint64_t look_at_region(struct instance *instance)
     /* Often enough to date a death in a run that is long. */
     uint64_t most_ns = thread != 0 ? SOON_NS + instance->settings->stall_ns / 5 : UINT64_MAX;
 
-    publish_news(instance, now);
+    publish_news(instance);
     if (instance->follower != NULL)
         return follow(instance) ? 0 : SOON_NS;
     return pause_ns < most_ns ? pause_ns : most_ns;

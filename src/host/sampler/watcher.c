@@ -74,6 +74,7 @@ struct watcher {
     bool has_news;
     bool has_stopped;
     uint64_t version;
+    uint64_t named_until_ns;
 };
 
 struct sampler *sampler_open(uint64_t threshold_ns)
@@ -387,6 +388,7 @@ uint64_t watcher_look(struct watcher *watcher)
     } else {
         watcher->version += watcher->has_news;
         watcher->has_news = false;
+        watcher->named_until_ns = kymo_uptime_to_ns(now.uptime);
     }
     return later_of(wait_ns, WAIT_MIN_NS);
 }
@@ -394,6 +396,11 @@ uint64_t watcher_look(struct watcher *watcher)
 uint64_t watcher_version(const struct watcher *watcher)
 {
     return watcher->version;
+}
+
+uint64_t watcher_named_until_ns(const struct watcher *watcher)
+{
+    return watcher->named_until_ns;
 }
 
 bool watcher_lacks_stack(const struct watcher *watcher)

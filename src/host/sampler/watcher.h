@@ -59,6 +59,9 @@ void watcher_copy_recent(const struct watcher *watcher, stall_list *stalls);
 /* It changes when watcher_note has more to say. */
 uint64_t watcher_version(const struct watcher *watcher);
 
+/* Every stall that ended before this uptime is in its notes. */
+uint64_t watcher_named_until_ns(const struct watcher *watcher);
+
 /* Adds the notes of the stalls that are named so far, open ones included. */
 void watcher_note(const struct watcher *watcher, struct note_list *notes);
 
