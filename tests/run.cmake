@@ -1,5 +1,5 @@
 # Programs for kymo run. As Debian's, they have no sanitizer.
-foreach(program loops fortified_loops loop_shapes family frugal_loop obedient)
+foreach(program loops fortified_loops loop_shapes family frugal_loop obedient phases)
     string(REPLACE fortified_ "" source ${program})
     add_executable(${program} targets/${source}.c)
     set_target_properties(${program} PROPERTIES COMPILE_OPTIONS "-O2;-g;-U_FORTIFY_SOURCE" LINK_OPTIONS "")

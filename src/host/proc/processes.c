@@ -100,6 +100,7 @@ struct process_status process_status(pid_t pid)
         .has_other_threads = (flags & PF_EXITING) != 0 && kymo_stat_number(stat, STAT_THREADS) > 1,
         .is_bare_fork = (flags & PF_FORKNOEXEC) != 0,
         .program_mark = kymo_program_mark(stat),
+        .stack_start = kymo_stat_number(stat, KYMO_STAT_STACK_START),
     };
 
     if (name != NULL)

@@ -35,6 +35,8 @@ struct process_status {
     bool is_bare_fork;
     /* From kymo_program_mark. */
     uint64_t program_mark;
+    /* Where its first thread's stack began, or 0 without the right to know. */
+    uint64_t stack_start;
     char name[16];
 };
 

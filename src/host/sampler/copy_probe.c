@@ -1,13 +1,14 @@
-/* Copies a thread's stack through /proc: once if it sleeps, and if it runs, until the copy changes.
- */
+/* Copies a thread's stack through /proc: once if it sleeps, and twice if it runs. */
 #include "host/sampler/probe.h"
 
 #include "format/fiber_figures.h"
 #include "format/monotonic.h"
+#include "host/proc/processes.h"
 #include "host/util/seccomp.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -51,6 +52,35 @@ struct copy_probe {
     struct stack_copies copies;
 };
 
+/* A read that sleeps for longer than this has waited for a system call. */
+#define LOCK_WAIT_NS 1000000u
+
+struct read_start {
+    uint64_t ns;
+    long sleeps;
+};
+
+static struct read_start start_read(void)
+{
+    struct rusage usage = {0};
+
+    getrusage(RUSAGE_THREAD, &usage);
+    return (struct read_start){monotonic_ns(), usage.ru_nvcsw};
+}
+
+/*
+ * A call such as fork locks the memory map, so a read waits until the call is almost over. That
+ * one copy still shows who made the call, while a later one would show the code after it.
+ */
+static void finish_read(struct stack_copies *copies, struct read_start start)
+{
+    struct read_start end = start_read();
+
+    copies->taken_ns = start.ns;
+    if (end.sleeps != start.sleeps && end.ns - start.ns > LOCK_WAIT_NS)
+        copies->waited_ns = end.ns - start.ns;
+}
+
 /* A guard need not be a mapping of its own, so the stack begins after what cannot be read. */
 static uint64_t copy_readable_part(int memory, struct stack_bounds bounds, uint64_t *words)
 {
@@ -77,6 +107,7 @@ struct copy_probe *copy_probe_open(struct thread_id id, struct stack_bounds *bou
 
     struct copy_probe *probe = allocate(1, sizeof *probe);
     uint64_t *words = allocate(2, bounds->end - bounds->start);
+    struct read_start read = start_read();
     uint64_t start = copy_readable_part(memory, *bounds, words);
     size_t count = (bounds->end - start) / 8;
     size_t unused = 0;
@@ -85,8 +116,19 @@ struct copy_probe *copy_probe_open(struct thread_id id, struct stack_bounds *bou
         unused++;
     bounds->start = start + (8 * unused > GROWTH_BYTES ? 8 * unused - GROWTH_BYTES : 0);
     *probe = (struct copy_probe){
-        id, memory, words, {0, start + 8 * unused, count - unused, words + unused, words + count}};
+        id,
+        memory,
+        words,
+        {.start = start + 8 * unused, count - unused, words + unused, words + count}};
+    finish_read(&probe->copies, read);
+    if (probe->copies.waited_ns != 0)
+        probe->copies.after = words + unused;
     return probe;
+}
+
+bool copy_probe_has_waited(const struct copy_probe *probe)
+{
+    return probe != NULL && probe->copies.waited_ns != 0;
 }
 
 enum probe_result copy_probe_take(struct copy_probe *probe, bool is_last_try,
@@ -94,10 +136,18 @@ enum probe_result copy_probe_take(struct copy_probe *probe, bool is_last_try,
 {
     size_t size = 8 * probe->copies.count;
 
-    if (pread(probe->memory, probe->copies.after, size, (off_t)probe->copies.start) !=
-        (ssize_t)size)
-        return PROBE_MISSED;
     *copies = probe->copies;
+    if (copies->waited_ns == 0) {
+        struct read_start read = start_read();
+
+        if (pread(probe->memory, copies->after, size, (off_t)copies->start) != (ssize_t)size)
+            return PROBE_MISSED;
+        finish_read(copies, read);
+    }
+    if (copies->waited_ns != 0) {
+        copies->before = copies->after;
+        return PROBE_TAKEN;
+    }
     copies->taken_ns = monotonic_ns();
     if (!is_last_try && memcmp(copies->before, copies->after, size) == 0)
         return PROBE_PENDING;
@@ -140,6 +190,22 @@ static void try_own_descriptor(void)
 bool may_get_robust_list(void)
 {
     return survives_seccomp(try_own_descriptor);
+}
+
+/* The kernel maps twice the first for a program's stack, and no thread's is under the second. */
+#define FIRST_STACK_TOP_BYTES (64u << 10)
+#define THREAD_STACK_TOP_BYTES (16u << 10)
+
+struct stack_bounds guess_stack_top(struct thread_id id, bool asks_kernel)
+{
+    bool is_first = id.thread == id.process;
+    uint64_t size = is_first ? FIRST_STACK_TOP_BYTES : THREAD_STACK_TOP_BYTES;
+    uint64_t end = is_first      ? process_status(id.process).stack_start
+                   : asks_kernel ? find_descriptor(id.thread)
+                                 : 0;
+
+    end -= end % 8;
+    return end > size ? (struct stack_bounds){end - size, end} : (struct stack_bounds){0};
 }
 
 struct stack_bounds find_thread_stack(struct thread_id id, bool asks_kernel)

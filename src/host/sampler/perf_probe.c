@@ -78,13 +78,13 @@ struct perf_probe {
     struct perf_event_mmap_page *control;
 };
 
-static int open_event(pid_t thread, bool sees_kernel)
+static int open_event(pid_t thread, bool sees_kernel, enum perf_trigger trigger)
 {
     struct perf_event_attr event = {
         .type = PERF_TYPE_SOFTWARE,
         .size = sizeof event,
-        .config = PERF_COUNT_SW_CPU_CLOCK,
-        .sample_period = PERIOD_NS,
+        .config = trigger == AT_NEXT_FAULT ? PERF_COUNT_SW_PAGE_FAULTS : PERF_COUNT_SW_CPU_CLOCK,
+        .sample_period = trigger == AT_NEXT_FAULT ? 1 : PERIOD_NS,
         .sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
         .sample_regs_user = perf_register_mask,
         .sample_stack_user = STACK_COPY_BYTES,
@@ -100,7 +100,7 @@ static int open_event(pid_t thread, bool sees_kernel)
 
 static void try_event(void)
 {
-    open_event(0, false);
+    open_event(0, false, WHEN_RUNNING);
 }
 
 /* A machine's first event takes milliseconds to open, so one that never counts is kept. */
@@ -109,9 +109,10 @@ struct perf_access perf_access_open(void)
     if (!survives_seccomp(try_event))
         return (struct perf_access){-1, false};
 
-    int keeper = open_event(0, true);
+    int keeper = open_event(0, true, WHEN_RUNNING);
 
-    return (struct perf_access){keeper >= 0 ? keeper : open_event(0, false), keeper >= 0};
+    return (struct perf_access){keeper >= 0 ? keeper : open_event(0, false, WHEN_RUNNING),
+                                keeper >= 0};
 }
 
 void perf_access_close(struct perf_access access)
@@ -120,9 +121,10 @@ void perf_access_close(struct perf_access access)
         close(access.keeper);
 }
 
-struct perf_probe *perf_probe_open(struct perf_access access, struct thread_id id)
+struct perf_probe *perf_probe_open(struct perf_access access, struct thread_id id,
+                                   enum perf_trigger trigger)
 {
-    int event = access.keeper >= 0 ? open_event(id.thread, access.sees_kernel) : -1;
+    int event = access.keeper >= 0 ? open_event(id.thread, access.sees_kernel, trigger) : -1;
 
     if (event < 0)
         return NULL;

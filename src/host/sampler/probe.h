@@ -43,8 +43,14 @@ struct perf_access {
 struct perf_access perf_access_open(void);
 void perf_access_close(struct perf_access access);
 
-/* Has the kernel take a copy when the thread next runs. NULL if that is refused. */
-struct perf_probe *perf_probe_open(struct perf_access access, struct thread_id id);
+enum perf_trigger {
+    WHEN_RUNNING,
+    AT_NEXT_FAULT
+};
+
+/* Has the kernel take one copy. NULL if that is refused. */
+struct perf_probe *perf_probe_open(struct perf_access access, struct thread_id id,
+                                   enum perf_trigger trigger);
 enum probe_result perf_probe_take(struct perf_probe *probe, struct thread_copy *copy);
 void perf_probe_close(struct perf_probe *probe);
 
@@ -60,6 +66,9 @@ bool may_get_robust_list(void);
 /* Without `asks_kernel`, which is that answer, only a process's first thread is found. */
 struct stack_bounds find_thread_stack(struct thread_id id, bool asks_kernel);
 
+/* The likely place of its outermost frames. Unlike the above, this never waits for a lock. */
+struct stack_bounds guess_stack_top(struct thread_id id, bool asks_kernel);
+
 /* That of the fiber of libkymo-fiber that the thread is running as `task`. */
 struct stack_bounds find_fiber_stack(struct thread_id id, bool asks_kernel, uint64_t task);
 
@@ -67,6 +76,8 @@ struct stack_bounds find_fiber_stack(struct thread_id id, bool asks_kernel, uint
 struct stack_copies {
     /* Of the later. */
     uint64_t taken_ns;
+    /* How long the read waited for a system call to end. If it did, the two are the same. */
+    uint64_t waited_ns;
     /* The address of the first word. */
     uint64_t start;
     size_t count;
@@ -79,6 +90,9 @@ struct stack_copies {
  * thread's memory cannot be read.
  */
 struct copy_probe *copy_probe_open(struct thread_id id, struct stack_bounds *bounds);
+
+/* Whether the first copy had to wait, and so is all that there is to take. */
+bool copy_probe_has_waited(const struct copy_probe *probe);
 
 /* Until the last try, it is pending while nothing has changed. The probe owns the words. */
 enum probe_result copy_probe_take(struct copy_probe *probe, bool is_last_try,

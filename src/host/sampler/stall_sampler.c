@@ -82,9 +82,9 @@ static void keep_sample(struct stall_sampler *sampler, int memory,
 {
     struct code_map *map = &sampler->process->map;
     const struct copy_source source = {map, memory, is_in_run, sampler};
+    uint64_t start_ns = monotonic_ns();
 
-    /* Libraries come and go, so the map is read again in each run, and for a stack that it fails.
-     */
+    /* Libraries come and go, so the map is read again in each run, and when unwinding fails. */
     for (bool rereads = map->read_ns < local_start_ns(sampler);; rereads = true) {
         if (rereads)
             code_map_read(map, sampler->thread);
@@ -99,6 +99,12 @@ static void keep_sample(struct stall_sampler *sampler, int memory,
     }
     if (copies != NULL && sample.frames.count == 0)
         sampler->problems |= STACK_PROBLEM_NOT_INFERRED;
+
+    /* Reading may have waited for the thread's fork to end. That time is not the next sample's. */
+    uint64_t spent_ns = monotonic_ns() - start_ns;
+
+    sample.weight_ns += spent_ns;
+    sampler->weighed_ns += spent_ns;
     add_raw_sample(&sampler->samples, sample);
 }
 
@@ -111,59 +117,88 @@ static void end_probe(struct stall_sampler *sampler)
 {
     perf_probe_close(sampler->perf);
     copy_probe_close(sampler->copier);
-    sampler->perf = NULL;
+    perf_probe_close(sampler->first_fault);
+    sampler->perf = sampler->first_fault = NULL;
     sampler->copier = NULL;
     sampler->is_in_kernel = false;
 }
 
-static void start_copier(struct stall_sampler *sampler)
+/* Finding the stack waits for a fork to end, and is too slow after it, so a copy comes first. */
+static void find_stack(struct stall_sampler *sampler)
 {
     bool asks_kernel = sampler->process->sampler->may_get_robust_list;
+    struct stack_bounds top = guess_stack_top(sampler->thread, asks_kernel);
+    struct copy_probe *early = top.end != 0 ? copy_probe_open(sampler->thread, &top) : NULL;
 
-    /* Inference reads x86-64 code. */
-    if (!sampler->has_sought_stack && !own_machine()->has_link_register) {
-        if (kymo_has_fibers(&sampler->process->watch->view) && !is_between_runs(sampler))
-            sampler->stack = find_fiber_stack(sampler->thread, asks_kernel, sampler->state.task);
-        if (sampler->stack.end == 0)
-            sampler->stack = find_thread_stack(sampler->thread, asks_kernel);
-    }
-    sampler->has_sought_stack = true;
-    if (sampler->stack.end != 0)
-        sampler->copier = copy_probe_open(sampler->thread, &sampler->stack);
+    if (kymo_has_fibers(&sampler->process->watch->view) && !is_between_runs(sampler))
+        sampler->stack = find_fiber_stack(sampler->thread, asks_kernel, sampler->state.task);
+    if (sampler->stack.end == 0)
+        sampler->stack = find_thread_stack(sampler->thread, asks_kernel);
+    if (copy_probe_has_waited(early) && sampler->stack.start < top.end &&
+        top.end <= sampler->stack.end)
+        sampler->copier = early;
     else
-        sampler->problems |= STACK_PROBLEM_NOT_INFERRED;
-    sampler->copier_running_ns = sampler->split.latest.running_ns;
-    sampler->probe_start_ns = monotonic_ns();
+        copy_probe_close(early);
 }
 
 /* A sample may be from after the run's end. That shows by its time, once the end is known. */
-static void check_probe(struct stall_sampler *sampler, bool is_last_try)
+static enum probe_result take_probe(struct stall_sampler *sampler, bool is_last_try)
 {
-    struct stack_copies copies;
+    struct stack_copies copies = {0};
     bool has_registers = sampler->perf != NULL;
     enum probe_result result =
         has_registers ? perf_probe_take(sampler->perf, &sampler->process->sampler->copy)
-        : sampler->copier != NULL && is_in_run(sampler)
+        : copy_probe_has_waited(sampler->copier) || (sampler->copier != NULL && is_in_run(sampler))
             ? copy_probe_take(sampler->copier, is_last_try || sampler->is_in_kernel, &copies)
             : PROBE_MISSED;
 
+    /* After a fork, the first write faults. That is closer to the call than a copy that waited. */
+    if (copies.waited_ns != 0 && sampler->first_fault != NULL)
+        has_registers =
+            perf_probe_take(sampler->first_fault, &sampler->process->sampler->copy) == PROBE_TAKEN;
     if (result == PROBE_TAKEN) {
         int memory = open_thread_file(sampler->thread, "mem");
 
         keep_sample(sampler, memory, has_registers ? NULL : &copies,
-                    (struct raw_sample){.weight_ns = sampler->probe_weight_ns,
+                    (struct raw_sample){.weight_ns = sampler->probe_weight_ns + copies.waited_ns,
                                         .state = CAUSE_COMPUTING,
                                         .call = NO_CALL});
+        sampler->weighed_ns += copies.waited_ns;
         if (memory >= 0)
             close(memory);
     }
     if (result != PROBE_PENDING)
         end_probe(sampler);
+    return result;
+}
+
+static void start_copier(struct stall_sampler *sampler)
+{
+    sampler->first_fault =
+        perf_probe_open(sampler->process->sampler->perf, sampler->thread, AT_NEXT_FAULT);
+    /* Inference reads x86-64 code. */
+    if (!sampler->has_sought_stack && !own_machine()->has_link_register)
+        find_stack(sampler);
+    sampler->has_sought_stack = true;
+    if (sampler->stack.end == 0)
+        sampler->problems |= STACK_PROBLEM_NOT_INFERRED;
+    else if (sampler->copier == NULL)
+        sampler->copier = copy_probe_open(sampler->thread, &sampler->stack);
+    sampler->copier_running_ns = sampler->split.latest.running_ns;
+    sampler->probe_start_ns = monotonic_ns();
+    if (copy_probe_has_waited(sampler->copier))
+        take_probe(sampler, true);
+    else if (sampler->copier == NULL)
+        end_probe(sampler);
+}
+
+static void check_probe(struct stall_sampler *sampler, bool is_last_try)
+{
     /* perf's next sample would be of the code after the system call, so copies stand in for it. */
-    if (result == PROBE_IN_KERNEL && is_in_run(sampler)) {
+    if (take_probe(sampler, is_last_try) == PROBE_IN_KERNEL && is_in_run(sampler)) {
         sampler->problems |= STACK_PROBLEM_IN_KERNEL;
-        start_copier(sampler);
         sampler->is_in_kernel = true;
+        start_copier(sampler);
     }
 }
 
@@ -182,7 +217,8 @@ static void probe_running_thread(struct stall_sampler *sampler, uint64_t weight_
     } else {
         sampler->probe_start_ns = monotonic_ns();
         sampler->probe_weight_ns = weight_ns;
-        sampler->perf = perf_probe_open(sampler->process->sampler->perf, sampler->thread);
+        sampler->perf =
+            perf_probe_open(sampler->process->sampler->perf, sampler->thread, WHEN_RUNNING);
     }
     if (sampler->perf == NULL && may_read)
         start_copier(sampler);
@@ -241,8 +277,11 @@ static void take_reading(struct stall_sampler *sampler)
 
     /* The first sample also stands for the start of the run. */
     uint64_t weight_ns = sampler->samples.taken != 0 || is_probing(sampler)
-                             ? state.read_ns - before.read_ns
+                             ? earlier_by(state.read_ns - before.read_ns, sampler->weighed_ns)
                              : earlier_of(sampler->run.duration_ns, shared->pace_ns);
+
+    sampler->weighed_ns = 0;
+
     bool may_read = sample_sleeping_thread(sampler, weight_ns,
                                            before.read_ns != 0 && state.sleeps > before.sleeps + 1);
 

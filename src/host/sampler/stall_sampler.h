@@ -79,8 +79,12 @@ struct stall_sampler {
     uint64_t probe_weight_ns;
     /* The thread's time on a processor when the copier started. */
     uint64_t copier_running_ns;
+    /* The time since the last reading that a sample already stands for. */
+    uint64_t weighed_ns;
     /* The copier started because the thread stayed in the kernel. */
     bool is_in_kernel;
+    /* It is open beside the copier, in case the thread is in a fork. */
+    struct perf_probe *first_fault;
 };
 
 /* Sampling starts when a run has lasted this long, so that a stall is seen from its beginning. */

@@ -116,4 +116,7 @@ void split_stall(const struct time_split *split, uint64_t start_ns, bool was_see
         if (parts_ns[cause] > parts_ns[stall->cause])
             stall->cause = cause;
     }
+    /* Rounding takes up to a nanosecond from each share. */
+    if (stall->run.duration_ns - explained_ns(stall) <= 3 * CAUSES)
+        parts_ns[stall->cause] += stall->run.duration_ns - explained_ns(stall);
 }
