@@ -32,7 +32,7 @@ static bool read_source(struct session *session, const struct options *options)
     return false;
 }
 
-/* Before the source is read, since a mistake in these must not cost a capture. */
+/* These are read before the source, so that a mistake in them does not cost a capture. */
 static bool read_helper_files(struct session *session, const struct options *options,
                               struct event_names *names)
 {

@@ -73,7 +73,7 @@ struct options {
     unsigned event_classes;
     bool keeps_all_events;
 
-    /* Those of RTEMS's converter. The kind of input is detected, whatever its flags say. */
+    /* The options of RTEMS's converter. The kind of input is detected, whatever its flags say. */
     const char *host;
     uint64_t port;
     bool is_log;
@@ -99,9 +99,9 @@ struct command {
     } source_use;
     /* Checks and completes the options. May be NULL. False after usage_error. */
     bool (*check)(struct options *options);
-    /* Returns the status where it has one of its own; errors and damage outrank that. */
+    /* Runs the command. An error or damage in the diagnostics overrides the status it returns. */
     enum exit_status (*run)(struct session *session, const struct options *options);
-    /* Has the last word on the status, once all is printed. May be NULL. */
+    /* Returns the final exit status, once everything is printed. May be NULL. */
     int (*finish)(enum exit_status status, const struct options *options);
 };
 
@@ -122,7 +122,7 @@ extern const struct command *const commands[];
 /* NULL if there is none. */
 const struct command *find_command(const char *name);
 
-/* The values of --to, and then NULL. */
+/* Returns the value of --to at `index`, or NULL past the last. */
 const char *convert_format_name(size_t index);
 
 /* Reads the source. The session is closed after the command has run. */
@@ -134,7 +134,7 @@ int run_command(const struct command *command, int count, char **arguments);
 /* Always returns false. */
 bool usage_error(const char *format, ...) PRINTF_LIKE(1, 2);
 
-/* The status after a help text, which standard output may not have taken. */
+/* Flushes standard output after a help text, and returns the exit status. */
 enum exit_status finish_printing(void);
 
 #endif

@@ -31,7 +31,7 @@ static bool has_extension(const char *path, const char *wanted)
     return extension != NULL && strcasecmp(extension, wanted) == 0;
 }
 
-/* NULL if --to names none. */
+/* Returns NULL if --to names an unknown format. */
 static const struct format *format_of(const struct options *options)
 {
     for (const struct format *format = formats; format != formats + COUNT_OF(formats); format++) {

@@ -12,7 +12,7 @@
 
 #define SECOND_NS UINT64_C(1000000000)
 
-/* Exact, where a double would round an uptime of months. A bare number is taken if `bare_unit`. */
+/* Uses integers, since a double would round a long uptime. A bare number is in `bare_unit`. */
 static bool parse_time(const char *text, uint64_t bare_unit, uint64_t *ns)
 {
     static const struct {
@@ -81,7 +81,7 @@ static bool parse_date(const char *text, uint64_t *unix_ns)
     time_t minute = *rest == '\0' ? mktime(&parts) : timegm(&parts) - zone.tm_gmtoff;
 
     *unix_ns = (uint64_t)minute * SECOND_NS + ns % (60 * SECOND_NS);
-    /* A day past the month's end has become one of the next month. */
+    /* The day is compared because mktime moves an invalid one into the next month. */
     return end != NULL && *end == '\0' && parts.tm_mday == day && minute >= 0 &&
            (uint64_t)minute < UINT64_MAX / SECOND_NS - 60;
 }
@@ -96,7 +96,7 @@ static bool parse_bound(const char *text, struct time_bound *bound)
     bound->kind = text[0] == '+'   ? BOUND_AFTER_FIRST
                   : text[0] == '-' ? BOUND_BEFORE_LAST
                                    : BOUND_UPTIME;
-    /* Seconds, as print shows them. */
+    /* A bare number is in seconds, as kymo print shows times. */
     return parse_time(text + (bound->kind != BOUND_UPTIME), SECOND_NS, &bound->ns);
 }
 
@@ -107,7 +107,7 @@ static bool take_number(enum option_id id, const char *text, uint64_t most, uint
 
     errno = 0;
     *number = strtoull(text, &end, 0);
-    /* As for RTEMS's converter, a limit of 0 is none. */
+    /* As in RTEMS's converter, --limit 0 means no limit. */
     return (isdigit((unsigned char)text[0]) && *end == '\0' && errno == 0 && *number <= most &&
             (*number != 0 || id == OPTION_LIMIT)) ||
            usage_error("--%s takes a number from 1 to %" PRIu64 ", not \"%s\"",
@@ -154,8 +154,7 @@ unsigned parse_classes(const char *text)
     return classes;
 }
 
-/* With no "=", the next argument is the list if it is one, or if "--" shows that it was meant to
- * be. */
+/* Without "=", the next argument is the value if it names classes, or if "--" follows it. */
 bool take_classes(const char *value, char **rest, struct options *options)
 {
     if (value == NULL && rest[0] != NULL && rest[0][0] != '-' &&

@@ -13,17 +13,17 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* So many stalls print at once, and then one in each interval. */
+/* Live warnings are rate-limited: a burst of this many, and then one in each interval. */
 #define BURST_LINES 10u
 #define LINE_INTERVAL_NS UINT64_C(1000000000)
 
 struct line_limit {
-    /* When the lines so far would all have had their interval. */
+    /* The time at which a full burst is allowed again. */
     uint64_t paid_ns;
     uint64_t held_back;
 };
 
-/* For the exit status, which is the last thing of all. */
+/* This is global because finish needs it for the exit status. */
 static struct run_outcome outcome;
 
 static void tell_of_held_back(struct line_limit *limit)
@@ -55,7 +55,7 @@ static void print_stall(void *context, const struct stall *stall, const struct s
     free(why);
 }
 
-/* A program that finds a bad value may have nowhere to say so. */
+/* Check the variables here, since the program may have nowhere to report a bad value. */
 static bool check_environment(void)
 {
     const char *items = getenv(KYMO_RING_ITEMS_VARIABLE);
@@ -90,7 +90,7 @@ static enum exit_status report(struct session *session, const struct options *op
     struct diagnostics problems = {0};
     struct source source = {.stream = outcome.recording};
 
-    /* Its error waits, so that the report is still printed. */
+    /* An error in saving is held back, so that the report is still printed. */
     if (source.stream.descriptor >= 0 && session->diagnostics->error == NULL &&
         options->output != NULL)
         save_whole_stream(options->output, source.stream, &problems);
@@ -127,7 +127,7 @@ static enum exit_status run(struct session *session, const struct options *optio
     };
 
     hold_standard_streams();
-    /* A line in one piece, among the command's own. */
+    /* Write each line in one piece, since the command shares standard error. */
     setvbuf(stderr, NULL, _IOLBF, 0);
     /* Tried before the command starts, so that a mistake does not cost a long run. */
     if (options->output != NULL && !can_save_stream(options->output, session->diagnostics))
@@ -139,7 +139,7 @@ static enum exit_status run(struct session *session, const struct options *optio
     return report(session, options);
 }
 
-/* The command's own failure comes first. Without the agent, only a check that asked has failed. */
+/* The command's own failure wins. Having no recording is a failure only with --fail-on-stall. */
 static int finish(enum exit_status status, const struct options *options)
 {
     if (!outcome.was_launched)

@@ -7,12 +7,12 @@
 
 #define REFRESH_NS UINT64_C(500000000)
 
-/* A plain frame is of this long, and waits so much longer for a server's first events. */
+/* Without a terminal, one frame covers this long, or waits longer for a server's first events. */
 #define PLAIN_NS UINT64_C(1000000000)
 #define FIRST_EVENTS_NS UINT64_C(10000000000)
 #define PLAIN_WIDTH 100u
 
-/* A pause holds only the screen, so that a server is still read and the window stays whole. */
+/* A pause freezes only the screen, so that a server is still read and the window has no gap. */
 static void show_screen(struct top_source *source, uint64_t duration_ns)
 {
     const struct diagnostics *diagnostics = source->session->diagnostics;
@@ -62,7 +62,7 @@ static void print_frame(struct top_source *source, uint64_t duration_ns)
     top_source_refresh(source);
     if (diagnostics->error != NULL)
         return;
-    /* As in every other output, whatever the locale. */
+    /* Write UTF-8 whatever the locale is, as every other output does. */
     setlocale(LC_CTYPE, "C.UTF-8");
     draw_top_page(&page, UNLIMITED_HEIGHT, &source->figures, diagnostics,
                   &(struct top_choices){.order = BY_SHARE});

@@ -16,7 +16,7 @@
 
 #define SILENCE_NS UINT64_C(3000000000)
 
-/* Whether what has arrived is, or may yet become, a stream that began before it was met. */
+/* Whether this may be a serial stream joined midway, whose sync record or names are to come. */
 static bool awaits_identity(const struct top_source *source)
 {
     const struct serial_line *line = &source->line;
@@ -66,7 +66,7 @@ static void step(struct top_source *source, bool is_last)
     if (!is_last && awaits_identity(source))
         return;
     live_stream_step(stream, source->stepped_ns, is_last);
-    /* Not before there is a time, as RTEMS's list of threads ends only with the first chunk. */
+    /* Wait for the first timestamp, as RTEMS's list of threads ends only with the first chunk. */
     if (source->analysis == NULL && stream->recording != NULL &&
         (is_last || merge->events.count != 0 || merge->progress.known_ns != 0))
         source->analysis = analysis_open(stream->recording, source->stall_ns, stream->diagnostics);
@@ -82,7 +82,7 @@ static void close_stream(struct top_source *source)
     live_stream_free(source->stream);
 }
 
-/* Each boot begins the figures anew. */
+/* Each boot of the target resets the figures. */
 static void take_from_line(void *context, const uint8_t *bytes, size_t size)
 {
     struct top_source *source = context;

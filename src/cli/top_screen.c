@@ -11,7 +11,7 @@
 #define ESCAPE 27
 #define CONTROL_L 12
 
-/* Their colour pairs count from 1. */
+/* Each mark's colour pair is its index plus one. */
 static const char bar_marks[] = "#?!+";
 static const short colours[] = {COLOR_GREEN, COLOR_CYAN, COLOR_MAGENTA, COLOR_YELLOW, COLOR_RED};
 
@@ -39,7 +39,7 @@ static void catch_signals(void)
 
     for (size_t i = 0; i < COUNT_OF(endings); i++)
         sigaction(endings[i], &(struct sigaction){.sa_handler = ask_for_end}, NULL);
-    /* For the exit that follows a failed allocation. */
+    /* This covers the exit after a failed allocation. */
     atexit(restore_terminal);
 }
 

@@ -24,8 +24,7 @@ static void refresh_region(struct top_source *source)
         const struct process *process = &snapshot.profile->process;
         bool is_live = is_live_ending(process->ending);
 
-        /* A dead program's totals end at its last sign of life, which may be long before a hang
-         * did. */
+        /* A dead program's totals end at its last event. Keep later figures that show a hang. */
         if (is_live || process->end_ns >= source->figures.now_ns) {
             top_figures_free(&source->figures);
             profile_copy(&next.profile, snapshot.profile);

@@ -17,15 +17,15 @@ struct top_source {
 
     /* For a region. */
     struct watch watch;
-    /* These are NULL unless its program lived at first. */
+    /* These are NULL unless the program was alive when kymo top started. */
     struct sampler *sampler;
     struct watcher *watcher;
 
-    /* For a connection, which is -1 when there is none or no more. */
+    /* For a connection. The descriptor is -1 if there is none, or once it is closed. */
     int connection;
     const char *sender;
     struct live_stream *stream;
-    /* What arrives goes to both, until the line has found a boot of firmware's or cannot. */
+    /* Input goes to both `stream` and `line`, until it is known to be firmware's or not. */
     struct serial_line line;
     uint64_t shown_boot;
     bool has_prefix;
@@ -36,12 +36,11 @@ struct top_source {
     const char *ending;
 };
 
-/* Has figures if it returns true. Close it either way. Errors are in the session's diagnostics. */
+/* Opens the source and takes its first figures. Close it even if this fails. */
 bool top_source_open(struct top_source *source, struct session *session,
                      const struct options *options);
 
-/* Waits briefly, or until `other` can be read, and looks at a process or takes in what a connection
- * has sent. */
+/* Waits briefly or until `other` is readable, and samples the process or reads the connection. */
 void top_source_wait(struct top_source *source, int other);
 
 void top_source_refresh(struct top_source *source);
@@ -49,13 +48,13 @@ void top_source_refresh(struct top_source *source);
 /* Ends a connection, so that the next refresh has the events that were held back. */
 void top_source_hang_up(struct top_source *source, const char *ending);
 
-/* Leaves the latest warnings with the session. */
+/* Moves the latest warnings to the session, and frees the source. */
 void top_source_close(struct top_source *source);
 
 /* What has arrived is decoded after this long. */
 #define STEP_NS UINT64_C(50000000)
 
-/* `sender` is a word for what is at its other end. */
+/* `sender` names the other end in messages. */
 void open_connection(struct top_source *source, int connection, const char *sender);
 
 /* Takes in what has arrived, and decodes it if that is due. It needs no open connection. */

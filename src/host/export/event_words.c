@@ -27,7 +27,7 @@ char *event_detail(const struct profile *profile, const struct event *event,
                                      : data_text(&profile->target, event).text);
 }
 
-/* A later runtime may have more. */
+/* A newer runtime may have more values. */
 #define WORD_OF(words, index) ((index) < COUNT_OF(words) ? (words)[index] : "unknown")
 
 const char *thread_state_word(uint32_t state)

@@ -26,8 +26,7 @@ json_object *json_time(uint64_t unix_ns);
 void json_set(json_object *object, const char *key, json_object *value);
 void json_append(json_object *list, json_object *value);
 
-/* On one line, with nothing raw in it that steers a terminal. Frees `value`; the caller the result.
- */
+/* Frees `value`, and returns it as one line that is safe for a terminal. The caller frees that. */
 char *json_take_text(json_object *value);
 
 /* json_take_text, to a file. */
@@ -38,9 +37,9 @@ struct json_document {
     FILE *out;
     /* A list ends before the row that would make it longer. */
     size_t list_bytes_max;
-    /* By key, how many rows that cost. NULL while there are none. */
+    /* For each key, how many rows that limit dropped. NULL while there are none. */
     json_object *rows_left_out;
-    /* Of the list that is open. */
+    /* These four describe the list that is open. */
     const char *key;
     size_t rows;
     size_t bytes;

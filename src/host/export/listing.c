@@ -95,7 +95,7 @@ bool event_filter_passes(const struct event_filter *filter, const struct session
     return passes;
 }
 
-/* A name, and the same as the output has it, kept since most lines repeat the names before. */
+/* A name and its escaped form. These are cached, since most lines repeat earlier names. */
 struct quoted {
     char *plain;
     char *text;
@@ -103,7 +103,7 @@ struct quoted {
 
 struct listing {
     const struct event_filter *filter;
-    /* Of the process whose events are being written. */
+    /* These two belong to the process whose events are being written. */
     const struct session *session;
     const struct profile *profile;
     bool as_json;

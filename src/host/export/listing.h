@@ -25,7 +25,7 @@ bool event_filter_init(struct event_filter *filter, const struct session *sessio
                        const struct event_choice *choice);
 void event_filter_free(struct event_filter *filter);
 
-/* For an event that is not implied. */
+/* The event must not be an implied one. */
 bool event_filter_passes(const struct event_filter *filter, const struct session *process,
                          const struct event *event, const struct attribution *attribution);
 

@@ -89,7 +89,7 @@ static bool is_own_file(is_own_test *is_own)
     return size > 0 && is_own(output.path, start, (size_t)size);
 }
 
-/* Gives the mode that the new file is to have. */
+/* Checks that the path may be written, and sets the mode for the new file. */
 static bool may_replace(const char *source_name, is_own_test *is_own, mode_t *mode)
 {
     struct stat old;
@@ -120,7 +120,7 @@ int output_file_begin(const char *path, const char *source_name, is_own_test *is
 
     output.diagnostics = diagnostics;
     output.descriptor = -1;
-    /* Through any link, which is not kymo's to replace. */
+    /* Resolve symbolic links, so that the target is replaced and not the link. */
     if ((output.path = realpath(path, NULL)) == NULL)
         output.path = format_text("%s", path);
     if (!may_replace(source_name, is_own, &mode))
@@ -212,7 +212,7 @@ bool output_stream_close(struct output_stream *stream, bool is_whole)
     return is_whole;
 }
 
-/* An RTEMS stream has no place to say who saved it. */
+/* An RTEMS stream has no field that says who saved it, so an extended attribute does. */
 #define OWN_ATTRIBUTE "user.kymo"
 
 static struct {
@@ -262,7 +262,7 @@ static bool fill_file(const struct recording *recording)
     struct stat own;
     struct stat source;
 
-    /* Not the part of an item or a block in which a capture happened to stop. */
+    /* Leave out the partial item or block in which a capture stopped. */
     stream.size = recording->whole_size;
     if (fstat(saved.descriptor, &own) != 0 || fstat(stream.descriptor, &source) != 0)
         return output_file_failed();

@@ -7,10 +7,10 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-/* `remove` replaces any before it, and must be safe in a signal handler. */
+/* Calls `remove` at exit or a fatal signal, in place of any earlier one. It must be signal-safe. */
 void clean_up_with(void (*remove)(void));
 
-/* Holds those signals back while the output is between two states. It does not nest. */
+/* Blocks those signals while the output is between two states. Calls do not nest. */
 void hold_fatal_signals(bool hold);
 
 /* How much of a file's start an `is_own_test` is given. */
@@ -26,7 +26,7 @@ typedef bool is_own_test(const char *path, const uint8_t *start, size_t size);
 int output_file_begin(const char *path, const char *source_name, is_own_test *is_own,
                       struct diagnostics *diagnostics);
 
-/* An error from errno. Always returns false. */
+/* Sets an error from errno. Always returns false. */
 bool output_file_failed(void);
 
 /* Closes the file and puts it in place, or drops it. Returns whether it is in place. */
@@ -37,12 +37,12 @@ struct output_stream {
     const char *path;
     int descriptor;
     bool is_file;
-    /* Of the first write that failed, or 0. */
+    /* The errno value of the first write that failed, or 0. */
     int error;
     struct diagnostics *diagnostics;
 };
 
-/* The stream must stay where it is until it is closed. After false, there is nothing to close. */
+/* The struct must not move until it is closed. If this fails, there is nothing to close. */
 bool output_stream_open(struct output_stream *stream, const char *path, const char *source_name,
                         is_own_test *is_own, struct diagnostics *diagnostics);
 
@@ -61,7 +61,7 @@ bool saved_stream_end(const struct recording *recording);
 /* Tries what saved_stream_begin does, and leaves nothing. */
 bool can_save_stream(const char *path, struct diagnostics *diagnostics);
 
-/* Both steps, for a stream that kymo has just made. */
+/* Does both saved_stream steps for a stream that kymo has just made. */
 bool save_whole_stream(const char *path, struct blob stream, struct diagnostics *diagnostics);
 
 #endif

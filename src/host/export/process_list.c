@@ -17,14 +17,14 @@ struct row {
     /* The run that has been open longest, if any. */
     const char *task;
     uint64_t running_ns;
-    /* That run may have gone on unseen, and some run may so have become one more stall. */
+    /* The time of the end is unknown, so that run may have been longer, even a stall. */
     bool is_lower_bound;
     bool may_have_more_stalls;
-    /* What names it for the other commands. */
+    /* The source argument that names it in other commands. */
     char *source;
 };
 
-/* By its pid, unless that would find another region. */
+/* Returns "pid:N", or the path if that pid would find another region. */
 static char *source_of(const struct watch *watch)
 {
     char *pid = format_text("%" PRIu64, watch->process.pid);

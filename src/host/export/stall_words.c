@@ -11,7 +11,7 @@
 /* A cause is mixed if another has at least this share. */
 #define MIXED_PERCENT 15u
 
-/* Copies a name, but for what is in the angle brackets that follow an identifier. */
+/* Copies a name without its template arguments. */
 static char *copy_without_templates(char *out, const char *name)
 {
     unsigned depth = 0;
@@ -35,7 +35,7 @@ static char *copy_without_templates(char *out, const char *name)
     return out;
 }
 
-/* What stands for the function of a frame that has none. */
+/* Writes the module and offset, for a frame that has no function name. */
 static char *write_address(char *out, const struct frame *frame)
 {
     if (frame->module != NULL)
@@ -111,7 +111,7 @@ char *split_text(const struct stall *stall)
     return NULL;
 }
 
-/* From the most telling frames to the least. */
+/* The most informative frames come first. */
 enum frame_rank {
     RANK_NAMED,
     RANK_OF_PROGRAM,

@@ -1,4 +1,4 @@
-/* The model in words that are the same in every output. The caller frees each `char *`. */
+/* The wording that all outputs share. The caller frees each `char *`. */
 #ifndef KYMO_HOST_EXPORT_WORDS_H
 #define KYMO_HOST_EXPORT_WORDS_H
 
@@ -25,7 +25,7 @@ char *cause_text(const struct stall *stall);
 /* "52% computing, 48% blocked" where the cause is mixed, and else NULL. */
 char *split_text(const struct stall *stall);
 
-/* The cause and the most telling frames: "blocked in read, at load (db.c:88) < serve < main". */
+/* The cause and the main frames: "blocked in read, at load (db.c:88) < serve < main". */
 char *stall_summary(const struct stall *stall);
 
 /* "interrupt 7" */
@@ -34,8 +34,7 @@ struct short_text interrupt_name(uint64_t vector);
 /* The node that an event wakes, or NULL. */
 const char *woken_name(const struct profile *profile, const struct event *event);
 
-/* An event's data: the place in `code` unless that is NULL, the node that it wakes, or data_text.
- */
+/* Describes an event's data: as `code` if that is set, as the node it wakes, or by data_text. */
 char *event_detail(const struct profile *profile, const struct event *event,
                    const struct frame *code);
 
@@ -68,7 +67,7 @@ static inline uint32_t group_entered(const struct event *migration)
     return (uint32_t)migration->data & UINT16_MAX;
 }
 
-/* Whether the data is a task's id, in a program whose fibers have their instances for ids. */
+/* Whether the event's data is a fiber's id. */
 bool has_task_id(const struct target *target, const struct event *event);
 
 /* The stack pool in one line. */

@@ -1,4 +1,4 @@
-/* How a process ended, and which of several endings tells the most. */
+/* How a process ended, and which of several processes' endings matters most. */
 #include "host/model/profile.h"
 
 #include <inttypes.h>
@@ -76,7 +76,7 @@ bool may_have_hung(const struct profile *profile, size_t executor)
     if (!is_end_undated(profile) || own->current == NO_INDEX || own->is_hidden ||
         own->running_ns > profile->stall_ns)
         return false;
-    /* A sampler may have seen it go on after its last sign of life. */
+    /* If the sampler saw the run continue, it is already listed as a stall. */
     for (size_t i = 0; i < profile->recent_stalls.count; i++) {
         if (profile->recent_stalls.items[i].run.is_open &&
             profile->recent_stalls.items[i].run.executor == executor)
@@ -130,7 +130,7 @@ enum death_rank rank_death(const struct profile *profile, const struct profile *
         return is_crash(fatal) ? MAIN_CRASHED : MAIN_KILLED;
     if (is_crash(fatal))
         return HELPER_CRASHED;
-    /* This is how shells and servers end their helpers. */
+    /* Shells and servers use these signals to end their helpers normally. */
     return fatal->signal == SIGTERM || fatal->signal == SIGPIPE || fatal->signal == SIGINT ||
                    fatal->signal == SIGHUP
                ? NO_DEATH

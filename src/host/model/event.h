@@ -1,4 +1,4 @@
-/* An event as the decoder hands it on. */
+/* A decoded event. */
 #ifndef KYMO_HOST_MODEL_EVENT_H
 #define KYMO_HOST_MODEL_EVENT_H
 
@@ -6,10 +6,10 @@
 
 #include <stdbool.h>
 
-/* The part that an event plays. Later stages go by this, so they need not know the version. */
+/* What an event means to the analysis, whatever its number is in this format version. */
 enum role {
     ROLE_PLAIN,
-    /* These five change what an RTEMS processor is in, and stay together. */
+    /* These five change what an RTEMS processor is running, and must stay adjacent. */
     ROLE_SWITCH_OUT,
     ROLE_SWITCH_IN,
     ROLE_INTERRUPT_ENTRY,
@@ -32,7 +32,7 @@ enum role {
     ROLE_IDLE,
     ROLE_CLASSES_OFF,
 
-    /* The first pass over a stream stops at these, and at all below. */
+    /* The first pass over a stream examines this role and all later ones. */
     ROLE_FATAL_SOURCE,
     ROLE_UPTIME_HIGH,
     ROLE_THREAD_CREATE,
@@ -69,12 +69,12 @@ enum role {
 #define TRAIT_CODE 0x02u
 /* UPTIME_LOW, which may begin an anchor. */
 #define TRAIT_ANCHOR 0x04u
-/* Its meaning can depend on other processors' events, or theirs on it. */
+/* It can affect other processors' events, or depend on them. */
 #define TRAIT_SHARED 0x08u
 /* No figure of a report depends on it. */
 #define TRAIT_INERT 0x10u
 
-/* All that an event's number says, in one word for the hot loops. */
+/* An event's number, role and traits, packed into one word for the hot loops. */
 struct event_kind {
     uint16_t number;
     uint8_t role;
@@ -98,7 +98,7 @@ struct event {
     bool borders_gap;
 };
 
-/* Bits 24 to 26 of an RTEMS thread's id. */
+/* An RTEMS id has its API in bits 24 to 26. Idle threads have API 1, the internal one. */
 static inline bool is_idle_thread(uint64_t id)
 {
     return (id >> 24 & 7) == 1;

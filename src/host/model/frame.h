@@ -26,7 +26,7 @@ enum frame_flag {
     FRAME_IS_FUNCTION = 4
 };
 
-/* Each text is NULL where it is not known. */
+/* Each string is NULL if it is not known. */
 struct frame {
     const char *function;
     const char *file;
@@ -34,11 +34,11 @@ struct frame {
     /* The path of the executable or library, and its build id in hex. */
     const char *module;
     const char *build_id;
-    /* The address as the module's file has it. Without a module, it is the address in memory. */
+    /* The address in the module's ELF file or, without a module, the address in memory. */
     uint64_t offset;
     enum language language;
     uint32_t flags;
-    /* It is the same for all places in one function, in any process. */
+    /* All frames of one function have the same id, in any process. */
     uint32_t function_id;
     /* frame_make sets these. The hash is of all the fields above. */
     uint32_t references;
@@ -51,7 +51,7 @@ const struct frame *frame_make(struct frame frame);
 /* A frame that stands for something other than a place, such as "[generated code]". */
 const struct frame *frame_make_label(const char *label);
 
-/* These accept NULL, as do the same two for stacks. */
+/* These accept NULL, as do stack_retain and stack_release. */
 const struct frame *frame_retain(const struct frame *frame);
 void frame_release(const struct frame *frame);
 
@@ -59,21 +59,21 @@ void frame_release(const struct frame *frame);
 enum stack_flag {
     /* It does not reach the thread's first function. */
     STACK_IS_TRUNCATED = 1,
-    /* It was inferred without the thread's registers, so a frame may be of a call that was over. */
+    /* It was inferred without the thread's registers, so it may have calls that had returned. */
     STACK_IS_UNCERTAIN = 2
 };
 
 struct stack {
     uint32_t references;
     uint32_t flags;
-    /* In a stack that stands for several samples, this many inner frames differed between them. */
+    /* In a stack that summarises several samples, this many inner frames differed between them. */
     uint32_t varying;
     uint32_t count;
     /* Innermost first. */
     const struct frame *frames[];
 };
 
-/* Frames that are being put together. The list holds a reference to each. */
+/* A stack that is being built. The list holds a reference to each frame. */
 typedef LIST(const struct frame *) frame_list;
 
 /* Adds the frames from `first` on. The stack may be NULL. */
@@ -100,7 +100,7 @@ static inline bool stack_has(const struct stack *stack, enum stack_flag flag)
     return stack != NULL && (stack->flags & flag) != 0;
 }
 
-/* How many outer frames did not vary. */
+/* A stack's trunk is its outer frames, which its samples have in common. */
 static inline uint32_t trunk_depth(const struct stack *stack)
 {
     return stack != NULL ? stack->count - stack->varying : 0;
@@ -115,7 +115,7 @@ static inline const struct frame *outer_frame(const struct stack *stack, uint32_
 /* How many outer frames of the two trunks are in the same functions. */
 uint32_t shared_trunk_depth(const struct stack *one, const struct stack *other);
 
-/* Whether both have the same functions and lines, and so would be printed alike. */
+/* Whether both have the same functions and lines, and so would print the same. */
 bool is_same_place(const struct frame *one, const struct frame *other);
 bool is_same_stack(const struct stack *one, const struct stack *other);
 

@@ -41,7 +41,7 @@ void process_free(struct process *process)
     free(process->fibers.groups.items);
 }
 
-/* Converts between the two clocks by the reading that is nearest on the clock of `ns`. */
+/* Converts between uptime and time of day, using the reading that is nearest to `ns`. */
 static uint64_t convert(const clock_list *clocks, uint64_t ns, bool is_uptime)
 {
     uint64_t nearest_ns = UINT64_MAX;

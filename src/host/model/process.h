@@ -1,4 +1,4 @@
-/* What a recording says about its process, apart from the time that its tasks took. */
+/* What a recording says about its process, apart from its tasks' times. */
 #ifndef KYMO_HOST_MODEL_PROCESS_H
 #define KYMO_HOST_MODEL_PROCESS_H
 
@@ -27,7 +27,7 @@ struct process_exit {
 
 /* The fiber runtime's latest figures. It starts as zeros. */
 struct fibers {
-    /* By rising number. A program with no fibers has none, and then the pool means nothing. */
+    /* Sorted by group number. Without groups the program has no fibers, and `pool` is not valid. */
     LIST(struct kymo_group_snapshot) groups;
     struct kymo_stack_pool_snapshot pool;
     /* A kymo_fatal_context. */
@@ -59,12 +59,12 @@ struct process {
     enum kymo_ending ending;
     struct process_exit exit;
 
-    /* The last process of a run counts those that its recording lacks. */
+    /* The last process of a kymo run counts the processes that the recording lacks. */
     struct kymo_left_out_note left_out;
     uint64_t unwatched;
 
     struct fibers fibers;
-    /* By class of --events: whether it was on, and its counts. */
+    /* For each class of --events: whether it was on, and its counts. */
     bool has_class[KYMO_EVENT_CLASSES];
     uint64_t class_counts[KYMO_EVENT_CLASSES][KYMO_COUNTS];
     /* How often the recorder hit each of its limits. */
@@ -74,10 +74,10 @@ struct process {
 struct process process_copy(const struct process *process);
 void process_free(struct process *process);
 
-/* Nanoseconds since 1970 at that uptime, going by the nearest reading, or 0 if there is none. */
+/* Converts an uptime to nanoseconds since 1970, by the nearest reading. 0 if there is none. */
 uint64_t time_of_day(const clock_list *clocks, uint64_t uptime_ns);
 
-/* The other way round. There must be a reading. */
+/* The inverse of time_of_day. There must be a reading. */
 uint64_t uptime_at(const clock_list *clocks, uint64_t unix_ns);
 
 /* "running", "stopped", "exited", "dead" or "exec", and "unknown" for KYMO_ENDINGS. */

@@ -19,7 +19,7 @@ static int worst_first(const void *left, const void *right)
     return worst_run_first(&((const struct stall *)left)->run, &((const struct stall *)right)->run);
 }
 
-/* The heap has the least stall at its root. */
+/* The heap has the shortest stall at its root. */
 static void sift_down(struct stall *heap, size_t count, size_t at)
 {
     for (size_t child; (child = 2 * at + 1) < count; at = child) {

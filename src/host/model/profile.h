@@ -1,7 +1,5 @@
-/*
- * The profile of one process: who had the time, what stalled, and how it ended. The analysis fills
- * it, and every output reads it.
- */
+/* The profile of one process: where its time went, what stalled, and how it ended. The analysis
+ * fills it, and every output reads it. */
 #ifndef KYMO_HOST_MODEL_PROFILE_H
 #define KYMO_HOST_MODEL_PROFILE_H
 
@@ -25,7 +23,7 @@
 /* The most tasks whose histograms are counted from events. */
 #define HISTOGRAMS_MAX 4096u
 
-/* The runs that have ended. Unlike figures that have the open run, these never go back. */
+/* Totals of finished runs. Unlike figures that include the open run, these never decrease. */
 struct ended_runs {
     uint64_t count;
     uint64_t ns;
@@ -36,7 +34,7 @@ struct ended_runs {
 struct task {
     uint64_t id;
     char *name;
-    /* As CTF has it: the name at creation where there is one, with its blanks, cut to fit. */
+    /* The name for CTF: the one at creation if there is one, with its trailing blanks. */
     char comm[16];
     bool is_idle;
     /* A built-in node that nothing was billed to, or a number that no node has. */
@@ -48,34 +46,33 @@ struct task {
     uint64_t wakes;
     uint64_t wake_delay_ns;
     uint64_t max_wake_delay_ns;
-    /* Only where there are totals. */
+    /* This is set only if the recording has totals. */
     struct ended_runs ended;
-    /* NULL if it has none. A kymo node's lack the run that is still open. */
+    /* May be NULL. A kymo node's histograms leave out the run that is still open. */
     struct kymo_node_histograms *histograms;
 };
 
 /* An RTEMS processor, or a kymo executor. */
 struct executor {
     char *name;
-    /* It runs kymo's own work, or is a thread that only polled, and is in no list. */
+    /* Outputs omit it, as it runs kymo's own work or is a thread that only polled. */
     bool is_hidden;
     bool counts_passes;
     uint64_t idle_ns;
     uint64_t run_ns;
-    /* The part of that which was of tasks with no node. */
+    /* The part of `run_ns` that tasks with no node took. */
     uint64_t unnamed_ns;
     uint64_t interrupt_ns;
     uint64_t overhead_ns;
-    /* Seen, but with nothing to say who had it. */
+    /* Time that the recording covers, but that cannot be attributed. */
     uint64_t unknown_ns;
     uint64_t runs;
     uint64_t passes;
-    /* Where there are totals, these count only runs that have ended. Stalls are by the default
-     * threshold. */
+    /* From the totals, for finished runs only. Stalls are counted by the default threshold. */
     uint64_t ended_runs;
     uint64_t ended_stalls;
     uint64_t ended_unnamed_ns;
-    /* Where there are totals: how long it had been between runs at the end, or 0. */
+    /* From the totals: how long it had been between runs at the end, or 0. */
     uint64_t between_runs_ns;
     /* The task that was running at the end, or NO_INDEX; never an idle one. */
     uint32_t current;
@@ -84,7 +81,7 @@ struct executor {
     uint64_t running_until_ns;
 };
 
-/* What one task had of a long pass or a wake delay. */
+/* One task's share of a long pass or a wake delay. */
 struct filler {
     uint32_t task;
     uint64_t runs;
@@ -96,15 +93,15 @@ struct delay {
     uint32_t executor;
     uint64_t start_ns;
     uint64_t duration_ns;
-    /* Only for a pass. */
+    /* These two are set only for a pass. */
     uint64_t runs;
     bool is_open;
-    /* Only for a wake delay. The waker is NO_INDEX if that was outside any run. */
+    /* These two are set only for a wake delay. The waker is NO_INDEX if no run woke the task. */
     uint32_t task;
     uint32_t waker;
-    /* The tasks with the most time in it, by falling time. Those past the last have no time. */
+    /* The tasks that took most of the delay, largest first. Unused entries have no time. */
     struct filler fillers[KYMO_FILLERS];
-    /* Its events are gone, so the fillers are those of the long passes and runs around it. */
+    /* Its events are gone, so the shares come from the long passes and runs that overlap it. */
     bool is_estimate;
 };
 
@@ -112,19 +109,19 @@ struct delays {
     /* The worst DELAYS_KEPT, longest first. */
     LIST(struct delay) list;
     uint64_t count;
-    /* The recorder's own count of those that ended and were over the default threshold. */
+    /* The recorder's own count of finished delays over the default threshold. */
     uint64_t default_count;
 };
 
 struct code_point {
     uint64_t address;
-    /* When it was seen, which tells the module. */
+    /* When the address was seen. That decides which module was loaded there. */
     uint64_t ns;
 };
 
 struct function {
     struct code_point code;
-    /* Only the first FUNCTIONS_NAMED of a whole profile have it. */
+    /* Only the costliest FUNCTIONS_NAMED of a finished profile have a frame. */
     const struct frame *frame;
     uint64_t calls;
     uint64_t self_ns;
@@ -139,9 +136,9 @@ struct fatal {
     bool happened;
     bool has_code;
     bool in_interrupt;
-    /* The interrupt did not break into the task, but ran it. */
+    /* The task ran inside the interrupt's handler, and was not preempted by it. */
     bool is_task_in_interrupt;
-    /* Only its parent saw the signal, so there is no thread, address or stack. */
+    /* Only the parent saw the signal, so there is no thread, address or stack. */
     bool is_seen_from_outside;
     /* On Linux, the signal and its si_code; else 0. */
     uint32_t signal;
@@ -149,7 +146,7 @@ struct fatal {
     uint32_t thread;
     uint64_t source;
     uint64_t code;
-    /* For firmware, the instruction and the call before its return address, or 0. */
+    /* For firmware: the faulting instruction, and the call before its return address, or 0. */
     uint64_t pc;
     uint64_t caller;
     uint64_t ns;
@@ -181,21 +178,20 @@ struct lock_user {
     const struct frame *code;
 };
 
-/* Finished waits at one place behind one holder; or if the waiter has a thread, one that is open.
- */
+/* Finished waits with one call site and holder, or one open wait if `waiter` has a thread. */
 struct lock_waits {
     uint64_t count;
     uint64_t ns;
     struct lock_user waiter;
     struct lock_user holder;
-    /* Going from each waiter to its holder leads back to this one. */
+    /* The chain of waiters and holders leads back to this waiter. */
     bool is_deadlocked;
 };
 
 struct lock {
     char *name;
     enum kymo_lock_kind kind;
-    /* Zero for the sum of those of its kind that have no row. */
+    /* Zero for "(other)", which sums the locks of this kind that have no row. */
     uint64_t address;
     struct kymo_wait_sums sums;
     LIST(struct lock_waits) waits;
@@ -204,7 +200,7 @@ struct lock {
 /* What wrote the recording, and how much of it there is. */
 struct target {
     unsigned format_version;
-    /* With neither of these, it is RTEMS. */
+    /* If neither of these is set, the target is RTEMS. */
     bool is_kymo;
     bool is_firmware;
     bool has_fibers;
@@ -221,68 +217,67 @@ struct target {
 struct profile {
     struct process process;
     struct target target;
-    /* The next process of a recording that has several, in order of start; and this one's place. */
+    /* The recording's next process in order of start, and this one's index in that order. */
     const struct profile *next;
     uint32_t position;
     bool is_one_of_several;
 
     uint64_t stall_ns;
-    /* What --since and --until asked for. A process that lived wholly within it is not cut. */
+    /* The range that --since and --until gave. A process wholly inside it is not filtered. */
     struct time_range asked_range;
-    /* With `is_cut`, the figures are from the events in this range, and from no totals. */
+    /* If `is_filtered`, the figures come from the events in this range, and not from the totals. */
     struct time_range range;
     bool is_cut;
     uint64_t ending_ns;
     bool ends_outside_range;
     uint64_t events_in_range;
     uint64_t lost_in_range;
-    /* For some of the range, runs left no events. */
+    /* Run events were switched off for part of the range. */
     bool has_unrecorded_runs;
     uint64_t duration_ns;
-    /* Of the events that have an uptime. The first is after the last if there are none. */
+    /* The first and last events that have an uptime. With none, `first_ns` is the greater. */
     uint64_t first_ns;
     uint64_t last_ns;
-    /* Of all events, also those with no uptime and those outside the range. */
+    /* The range of all events, including those with no uptime and those outside `range`. */
     struct time_range seen;
     LIST(struct task) tasks;
     LIST(struct executor) executors;
     /* The worst STALLS_KEPT: a heap while the analysis runs, and then longest first. */
     stall_list stalls;
     uint64_t stall_count;
-    /* The part of that count which is of other processes, that the recording left out. */
+    /* How many of those stalls belong to other processes, which the recording left out. */
     uint64_t left_out_stalls;
     /* The RECENT_STALLS_KEPT that ended last; latest first, once the analysis has finished. */
     stall_list recent_stalls;
-    /* They cover more than the worst stalls if the sampler had the same threshold. */
+    /* Groups cover all stalls if the sampler had the same threshold, and else only the worst. */
     group_list groups;
-    /* Long times after a loop's last wait, which may be start-up or shutdown. */
+    /* Long intervals after a loop's last wait. They may be start-up or shutdown, not stalls. */
     stall_list uncounted;
-    /* Of enum stack_problem. */
+    /* A set of enum stack_problem bits. */
     uint32_t stack_problems;
     struct delays long_passes;
     struct delays long_wakes;
-    /* What kymo's own threads took. */
+    /* The run time of kymo's own threads. */
     uint64_t self_ns;
-    /* How many tasks have been given histograms for their events, or have asked in vain. */
+    /* How many requests add_histograms has had, including those it refused. */
     uint64_t histograms_wanted;
-    /* By falling time of their own, once the analysis has finished. */
+    /* Sorted by self time, largest first, once the analysis has finished. */
     LIST(struct function) functions;
     struct fatal fatal;
     /* For firmware, a bit for each core whose events end in a handler, outside its runs. */
     uint32_t cores_in_handlers;
-    /* For kymo, if it died: oldest first, without marks, and of the thread that crashed if one did.
-     */
+    /* If a kymo program died: its last events, oldest first. After a crash, only that thread's. */
     LIST(struct last_event) last_events;
     LIST(struct lock) locks;
 };
 
-/* Sets the task's two names from one with its blanks. */
+/* Sets the task's `name` and `comm`. Only `comm` keeps trailing blanks. */
 void name_task(struct task *task, const char *name);
 
 /* Counts a run that is over the threshold and reaches into the range, and keeps the worst. */
 void add_stall(struct profile *profile, struct run run);
 
-/* Gives each of its stalls what a sampler found out about the same run. */
+/* Copies the cause and stacks of each sampled stall to the profile's stall of the same run. */
 void add_samples(struct profile *profile, const stall_list *sampled);
 
 /* NULL for NO_INDEX, and for a number that no task has. */
@@ -299,7 +294,7 @@ static inline bool bill_run(struct profile *profile, uint32_t index, struct exec
                             uint64_t run_ns, uint64_t end_ns)
 {
     struct task *task = &profile->tasks.items[index];
-    /* Without a branch, which would often be guessed wrong. */
+    /* This avoids a branch, which would often be mispredicted. */
     uint64_t idle_ns = run_ns * task->is_idle;
 
     task->run_ns += run_ns;
@@ -321,17 +316,14 @@ static inline uint64_t window_of(const struct executor *executor)
            executor->unknown_ns;
 }
 
-/*
- * The length that `percent` of a histogram's counts are within, as if each bucket's were spread
- * evenly, and no more than `max_ns`. UINT64_MAX if it is empty.
- */
+/* Estimates a percentile by interpolating within its bucket. The result is at most `max_ns`, or
+ * UINT64_MAX if the histogram is empty. */
 uint64_t percentile_ns(const uint64_t counts[KYMO_HISTOGRAM_BUCKETS], unsigned percent,
                        uint64_t max_ns);
 
 void profile_sort(struct profile *profile);
 
-/* A copy for a live view, which outlasts the recording. It has the figures and the recent stalls.
- */
+/* Copies the figures and recent stalls for a live view. The copy outlives the recording. */
 void profile_copy(struct profile *copy, const struct profile *profile);
 
 void profile_free(struct profile *profile);
@@ -344,16 +336,16 @@ char *signal_name(uint32_t signal);
 /* "SIGSEGV", "application", or "source 99". The caller frees the result. */
 char *fatal_reason(const struct fatal *fatal);
 
-/* As against being killed, or not dying at all. */
+/* Whether the process crashed, as opposed to being killed or not dying. */
 bool is_crash(const struct fatal *fatal);
 
-/* It crashed, was killed or reset, or had a fatal error other than an exit with code 0. */
+/* Whether it crashed, was killed or reset, or had a fatal error other than exit(0). */
 bool is_death(const struct profile *profile);
 
-/* The figures end at the last sign of life, so the length of an open run is only a lower bound. */
+/* Whether the time of the end is unknown, so that an open run's length is only a lower bound. */
 bool is_end_undated(const struct profile *profile);
 
-/* After such an end: the executor was in a run that is not listed as a stall, but may be one. */
+/* Whether the executor was in a run at such an end, and that run is not yet listed as a stall. */
 bool may_have_hung(const struct profile *profile, size_t executor);
 
 /* The signal that ended the process, or 0. */
@@ -365,7 +357,7 @@ const char *process_state(const struct profile *profile);
 /* The launched command, or else the first process. After an exec, it is the last program. */
 const struct profile *main_process(const struct profile *first);
 
-/* In rising order of how much it tells. */
+/* The least severe comes first. */
 enum death_rank {
     NO_DEATH,
     HELPER_KILLED,
@@ -377,7 +369,7 @@ enum death_rank {
 /* `leader` is the main process. */
 enum death_rank rank_death(const struct profile *profile, const struct profile *leader);
 
-/* The first of the highest rank, or NULL. */
+/* Returns the process with the highest death_rank, the earliest among equals, or NULL. */
 const struct profile *most_telling_death(const struct profile *first);
 
 #endif

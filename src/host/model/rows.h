@@ -5,15 +5,15 @@
 #include "host/model/profile.h"
 
 struct process_sums {
-    /* The most that one has. */
+    /* The largest count of any one process. */
     uint32_t processors;
     uint64_t events_of_all_time;
-    /* In a cut, these two need a walk. */
+    /* With a range, these two are valid only once the events have been replayed. */
     uint64_t events;
     uint64_t lost;
     uint64_t left_out_processes;
     uint64_t unwatched_processes;
-    /* From the first start to the last end, where all have totals and none is cut. */
+    /* `life_ns` runs from the first start to the last end. It is valid only with `has_totals`. */
     bool has_totals;
     uint64_t life_ns;
 
@@ -29,23 +29,23 @@ struct process_sums {
 
 struct process_sums sum_processes(const struct profile *first);
 
-/* From the first event or start to the last end, within the range. It needs finished analyses. */
+/* The range that timelines draw: from the first event or start to the last end. */
 struct time_range drawn_range(const struct profile *first);
 
-/* Each is in the order of its list in the profile, merged by length or time where that has one. */
+/* Rows are sorted by length or time where they have one, and else keep the profile's order. */
 enum row_kind {
     /* The worst STALLS_KEPT. */
     STALL_ROWS,
     PASS_ROWS,
     WAKE_ROWS,
-    /* Those in use, by falling run time. */
+    /* The tasks in use, longest run time first. */
     TASK_ROWS,
-    /* Those that are not hidden. */
+    /* The executors that are not hidden. */
     EXECUTOR_ROWS,
     FUNCTION_ROWS,
     LAST_EVENT_ROWS,
     FIBER_GROUP_ROWS,
-    /* Mutexes and rwlocks; and then conditions and semaphores. */
+    /* Lock rows are mutexes and rwlocks. Condition rows are conditions and semaphores. */
     LOCK_ROWS,
     CONDITION_ROWS,
     PROCESS_ROWS
@@ -53,7 +53,7 @@ enum row_kind {
 
 struct row {
     const struct profile *profile;
-    /* In the process's list of that kind. */
+    /* The index in the profile's list of that kind. */
     size_t index;
     /* Heavier rows come first. */
     uint64_t weight;
@@ -64,7 +64,7 @@ typedef LIST(struct row) row_list;
 /* The caller frees the items. */
 row_list gather_rows(const struct profile *first, enum row_kind kind);
 
-/* By falling weight, then by process and index. */
+/* Sorts by weight, heaviest first, and then by process and index. */
 void sort_rows(row_list *rows);
 
 static inline const struct stall *stall_of(const struct row *row)
@@ -78,9 +78,9 @@ static inline uint64_t start_time(const struct profile *first)
     return time_of_day(&first->process.clocks, first->process.start_ns);
 }
 
-/* The groups of stalls of any processes that have the same task's name, cause, call and trunk. */
+/* The stall groups, from all processes, that have the same task name, cause, call and trunk. */
 struct merged_group {
-    /* These three are of the longest stall that has just that trunk. */
+    /* These three describe the longest stall that has exactly that trunk. */
     const struct profile *profile;
     const char *task;
     const struct stall *example;
@@ -91,7 +91,7 @@ struct merged_group {
 
 typedef LIST(struct merged_group) merged_groups;
 
-/* By falling total. The caller frees the items. */
+/* Returns the groups, largest total first. The caller frees the items. */
 merged_groups merge_stall_groups(const struct profile *first);
 
 #endif

@@ -1,10 +1,10 @@
-/* What the analysis sees happen, piece by piece, for the outputs that draw it. */
+/* Slices are the intervals that the analysis gives to the outputs that draw a timeline. */
 #ifndef KYMO_HOST_MODEL_SLICE_H
 #define KYMO_HOST_MODEL_SLICE_H
 
 #include "host/model/profile.h"
 
-/* Whose event it was. For a switch, or a run's begin or end, the task is the one that it names. */
+/* The owner of an event. For a switch, or a run's begin or end, the task is the one it names. */
 struct attribution {
     /* Positions in the profile, or NO_INDEX. */
     uint32_t task;
@@ -15,20 +15,18 @@ struct attribution {
 
 enum slice_kind {
     SLICE_RUN,
-    /* It is of the executor that it broke into, or with none, of the thread. */
+    /* It belongs to the executor that it interrupted, or else to the thread. */
     SLICE_INTERRUPT,
-    /* It is of a task, else of a thread, else of an RTEMS processor's interrupts. */
+    /* It belongs to a task, or else to a thread, or else to an RTEMS processor's interrupts. */
     SLICE_CALL,
-    /* A moment, of the waker. */
+    /* An instant, which belongs to the waker. */
     SLICE_WAKE,
-    /* Events were lost: an RTEMS processor's, or with no executor, those of any ring. */
+    /* Events were lost on an RTEMS processor or, if there is no executor, in any ring. */
     SLICE_GAP
 };
 
-/*
- * Slices come as they end, so the inner before the outer. Those of an executor nest, and so do
- * those of a lane. All are clipped to the range.
- */
+/* Slices are emitted as they end, so inner ones come first. An executor's slices nest, and so do a
+ * lane's. All are clipped to the range. */
 struct slice {
     enum slice_kind kind;
     struct attribution owner;
@@ -36,37 +34,37 @@ struct slice {
     uint64_t end_ns;
     /* How many slices are around it. */
     uint32_t depth;
-    /* False where the slice around it is known to have begun earlier, or there is none. */
+    /* False if there is no enclosing slice, or that is known to have begun earlier. */
     bool may_start_with_outer;
     /* Its begin or its end was not seen, or is outside the range. */
     bool is_partial;
-    /* For a wake-up and the run that it led to, its place among the wake-ups, from 1. Else 0. */
+    /* A number from 1 that links a wake-up to the run that it led to, or 0. */
     uint64_t wake;
     union {
         struct {
-            /* Without what preempted it. */
+            /* The run's length without the time for which it was preempted. */
             uint64_t own_ns;
             uint64_t task_id;
-            /* Of enum kymo_reason. */
+            /* An enum kymo_reason. */
             uint32_t reason;
             bool is_stall;
-            /* Events tell of it before its end. */
+            /* The run was seen in events before its end, and not only in a note. */
             bool is_followed;
         } run;
         struct {
             struct code_point code;
-            /* The same for all calls of a function, from 0. */
+            /* An index that is the same for all calls of one function. */
             uint32_t function;
-            /* A node's tasks have calls open at once, so an owner can have several. From 0. */
+            /* Several tasks of one node can have calls open, so each call stack gets a lane. */
             uint32_t lane;
         } call;
         struct {
             uint64_t vector;
-            /* No other interrupt of its owner is around it. */
+            /* It is not nested in another interrupt of the same owner. */
             bool is_outermost;
         } interrupt;
         uint32_t woken_task;
-        /* 0 if that is not known. */
+        /* The number of lost events, or 0 if it is not known. */
         uint64_t lost;
     };
 };

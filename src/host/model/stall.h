@@ -1,4 +1,4 @@
-/* A stall, with what the sampler found out about it, and groups of stalls that are alike. */
+/* A stall with its samples, and groups of similar stalls. */
 #ifndef KYMO_HOST_MODEL_STALL_H
 #define KYMO_HOST_MODEL_STALL_H
 
@@ -10,7 +10,7 @@ struct run {
     uint32_t executor;
     uint64_t start_ns;
     uint64_t end_ns;
-    /* Without what preempted it. */
+    /* The run's length without the time for which it was preempted. */
     uint64_t duration_ns;
     /* The thread's id, or the id that the program gave to the hook. */
     uint64_t task_id;
@@ -24,7 +24,7 @@ struct run {
  */
 bool is_same_run(const struct run *one, const struct run *other);
 
-/* Within the clock's drift, a run's own length is the time from its start to its end. */
+/* Whether elapsed time exceeds a run's own time by more than clock drift can explain. */
 static inline bool differ_by_preemption(uint64_t elapsed_ns, uint64_t own_ns)
 {
     return elapsed_ns > own_ns + own_ns / 1024 + 1000;
@@ -56,18 +56,18 @@ struct sample {
     const struct stack *stack;
 };
 
-/* With only its run set, it is a stall that nobody sampled. */
+/* A stall that was not sampled has only `run` set. */
 struct stall {
     struct run run;
     /* It is the time after a thread's last wait, which is not known to be a run. */
     bool is_between_runs;
     /* The time of each cause. All are 0 if that is not known. */
     uint64_t cause_ns[CAUSES];
-    /* The largest of those, and the call and the stack that are most typical of it. */
+    /* The cause with the most time, and its most typical call and stack. */
     enum cause cause;
     struct call_name call;
     const struct stack *stack;
-    /* How many samples were taken, and the distinct ones by falling weight. */
+    /* How many samples were taken, and the distinct ones, heaviest first. */
     uint32_t sample_count;
     LIST(struct sample) samples;
 };
@@ -99,17 +99,14 @@ struct branch {
     /* The call, if most of it was blocked. */
     struct call_name call;
     const struct stack *stack;
-    /* The frame of that stack where it parts from the others, or NULL for their caller's own work.
-     */
+    /* The frame where it diverges from the other branches, or NULL for their caller's own work. */
     const struct frame *entry;
 };
 
 #define BRANCHES_MAX 3u
 
-/*
- * Where the samples part ways, gives the ways that have a fair share, by falling weight. It gives
- * none if they tell no more than the stall's own stack. The caller releases their stacks.
- */
+/* Finds the main branches where the samples' stacks diverge, heaviest first. Returns 0 if they add
+ * nothing to the stall's own stack. The caller releases their stacks. */
 size_t find_branches(const struct stall *stall, struct branch branches[BRANCHES_MAX]);
 
 /* The stalls of one task that have the same cause, call and trunk. */
@@ -149,7 +146,7 @@ struct stall_table {
     uint32_t stack_problems;
     /* The worst STALLS_KEPT. */
     stall_list stalls;
-    /* All of them, summed. */
+    /* These count every stall, including those that were not kept. */
     group_list groups;
 };
 

@@ -5,8 +5,7 @@
 
 #define GROUPS_MAX 1000u
 
-/* A stall may have been caught this many calls inside a hot function, and still count as one of
- * its. */
+/* A group is folded into a caller's group if its trunk is at most this many frames deeper. */
 #define FOLDED_FRAMES_MAX 4u
 
 static void add_counts(struct merged_group *group, const struct merged_group *more)
@@ -35,10 +34,8 @@ static void add_group(merged_groups *groups, struct merged_group added)
         *LIST_ADD(*groups) = added;
 }
 
-/*
- * The few samples of a short stall can all be in one callee of the hot function. But a rare stall
- * that was spread over several handlers must not swallow the stalls of each.
- */
+/* The few samples of a short stall can all land in one callee of the hot function. But a rare stall
+ * that was spread over several handlers must not absorb each handler's group. */
 static bool may_fold(const struct merged_group *outer, const struct merged_group *inner)
 {
     const struct stall *a = outer->example;

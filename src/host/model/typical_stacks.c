@@ -1,4 +1,4 @@
-/* Finds the few stacks that stand best for a stall's samples. */
+/* Chooses the few stacks that best represent a stall's samples. */
 #include "host/model/stall.h"
 
 #include "host/util/id_map.h"
@@ -8,7 +8,7 @@
 /* The trunk is the outer frames that at least this much of the time has in common. */
 #define TRUNK_PERCENT 80u
 
-/* A branch has at least this share, of a stall with enough samples for shares to mean something. */
+/* A branch needs this share of the time, in a stall with at least this many samples. */
 #define BRANCH_PERCENT 20u
 #define BRANCH_SAMPLES_MIN 8u
 
@@ -23,7 +23,7 @@ static sample_set all_samples(const struct stall *stall)
                                                     : UINT64_MAX;
 }
 
-/* The samples are by falling weight. */
+/* The samples are sorted heaviest first. */
 static const struct sample *heaviest_sample(const struct stall *stall, sample_set set)
 {
     return &stall->samples.items[__builtin_ctzll(set)];
@@ -99,7 +99,7 @@ static const struct stack *find_typical(const struct stall *stall, sample_set se
     return stack_make(frames, best->flags, best->count - trunk_size);
 }
 
-/* The samples of the call in which the set spent the most time. No call counts as one. */
+/* Returns the samples of the system call with the most time. "No call" competes as one too. */
 static sample_set in_main_call(const struct stall *stall, sample_set set)
 {
     uint64_t calls[STALL_SAMPLES_MAX] = {0};
@@ -113,7 +113,7 @@ void choose_typical_stack(struct stall *stall)
 {
     sample_set set = 0;
 
-    /* The stack of a wait would mislead as that of computing, and the other way round. */
+    /* A blocked stall takes only blocked samples, and a computing stall only the others. */
     for (size_t i = 0; i < stall->samples.count; i++) {
         if (stall->cause == CAUSE_DESCHEDULED ||
             (stall->samples.items[i].state == CAUSE_BLOCKED) == (stall->cause == CAUSE_BLOCKED))

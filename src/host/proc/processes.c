@@ -75,7 +75,7 @@ bool is_process_gone(pid_t pid)
     return !status.is_alive && !status.has_other_threads;
 }
 
-/* Zero if it is not there. */
+/* Returns 0 if the file does not exist. */
 static uint64_t inode_in_proc(pid_t pid, const char *name)
 {
     char *path = format_text("/proc/%d/%s", pid, name);
@@ -136,7 +136,7 @@ bool is_of_this_namespace(const struct kymo_process_identity *process)
     return process->pid_namespace == pid_namespace_of(getpid());
 }
 
-/* It is the last on the thread's NSpid line. */
+/* The innermost id is the last on the thread's NSpid line. */
 uint64_t innermost_id(pid_t pid, pid_t thread)
 {
     char *name = format_text("task/%d/status", thread);
@@ -152,7 +152,7 @@ uint64_t innermost_id(pid_t pid, pid_t thread)
 
 bool is_process(pid_t pid, const struct kymo_process_identity *process)
 {
-    /* A program that cannot see /proc knows no namespace. */
+    /* A program that cannot see /proc records its namespace as 0. */
     return process->pid == innermost_id(pid, pid) &&
            (process->pid_namespace == 0 || process->pid_namespace == pid_namespace_of(pid));
 }
@@ -326,7 +326,7 @@ static int status_of_zombie(pid_t pid, uint64_t start_time)
         close(file);
     }
 
-    /* Without the right to trace it, the field reads 0, and this link cannot be read. */
+    /* Without ptrace permission, the exit code reads as 0. Reading this link tests for that. */
     bool is_told = readlinkat(folder, "ns/pid", link, sizeof link) > 0 &&
                    *kymo_stat_field(text, KYMO_STAT_STATE) == 'Z' &&
                    kymo_is_same_start(kymo_start_time(text, own_clock_offsets()), start_time);

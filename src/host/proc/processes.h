@@ -1,4 +1,4 @@
-/* What /proc says of other processes. */
+/* Reads the state of other processes from /proc. */
 #ifndef KYMO_HOST_PROC_PROCESSES_H
 #define KYMO_HOST_PROC_PROCESSES_H
 
@@ -19,14 +19,14 @@ char *read_own_proc(const char *name);
 /* -1 if the process is gone, or the kernel is older than Linux 5.3. */
 int open_pidfd(pid_t pid);
 
-/* It has ended, though it may be a zombie. */
+/* Whether the process has ended. A zombie counts as ended. */
 bool is_process_gone(pid_t pid);
 
 struct process_status {
-    /* It is there, and neither a zombie nor on its way to being one. */
+    /* The process exists, and is neither a zombie nor exiting. */
     bool is_alive;
     bool is_stopped;
-    /* Zero if there is not even a zombie. */
+    /* Zero if the process does not exist, even as a zombie. */
     uint64_t start_time;
     pid_t parent;
     /* Its first thread has ended, but others go on. */
@@ -43,10 +43,10 @@ struct process_status process_status(pid_t pid);
 /* False where /proc is that of another pid namespace, so that its numbers mean other processes. */
 bool is_proc_of_this_namespace(void);
 
-/* Zero if it cannot be seen. */
+/* Returns the inode of the namespace, or 0 if it cannot be read. */
 uint64_t pid_namespace_of(pid_t pid);
 
-/* The id by which a thread knows itself, or 0 if it is gone. */
+/* Returns a thread's id in its own pid namespace, or 0 if it is gone. */
 uint64_t innermost_id(pid_t pid, pid_t thread);
 
 bool is_of_this_boot(const struct kymo_process_identity *process);
@@ -57,27 +57,24 @@ bool is_process(pid_t pid, const struct kymo_process_identity *process);
 
 struct kymo_clock_offsets own_clock_offsets(void);
 
-/* For a process of this pid namespace. */
+/* `pid` must be in this process's pid namespace. */
 bool has_thread(pid_t pid, uint32_t thread);
 
-/* The id here of the thread that knows itself as `own_id`, or 0. */
+/* Translates a thread's id in its own pid namespace to this one. Returns 0 if none has it. */
 pid_t find_thread(pid_t pid, uint32_t own_id);
 
-/* A path by which this process can open the region that it writes to, or NULL. The caller frees it.
- */
+/* Returns a path to the region that `pid` has mapped, or NULL. The caller frees it. */
 char *find_mapped_region(pid_t pid);
 
 typedef LIST(pid_t) pid_list;
 
-/* Adds the children of each in the list, and theirs, as far as they are not in it. */
+/* Appends the descendants of the listed processes, without duplicates. */
 void add_descendants(pid_list *pids);
 
 #define STATUS_UNKNOWN (-1)
 
-/*
- * As from wait, or STATUS_UNKNOWN. Before Linux 6.15 it is known only until the parent has taken
- * it. `pidfd` may be -1.
- */
+/* Returns the wait status, or STATUS_UNKNOWN. Before Linux 6.15 it can be read only until the
+ * parent reaps the process. `pidfd` may be -1. */
 int find_exit_status(pid_t pid, uint64_t start_time, int pidfd);
 
 #endif

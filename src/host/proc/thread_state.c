@@ -47,7 +47,7 @@ static void read_times(struct thread_id id, struct thread_state *state)
     free(text);
     if (state->running_ns != 0)
         return;
-    /* A kernel without the scheduler's figures still counts ticks. */
+    /* A kernel without schedstat still counts ticks. */
     text = read_thread_file(id, "stat");
     state->running_ns =
         (kymo_stat_number(text, STAT_USER_TICKS) + kymo_stat_number(text, STAT_SYSTEM_TICKS)) *
@@ -63,7 +63,7 @@ uint64_t read_running_ns(struct thread_id id)
     return state.running_ns;
 }
 
-/* A frozen thread passes for a sleeping one. */
+/* A thread in a cgroup's freezer shows as sleeping, so only its wchan tells them apart. */
 static bool is_frozen(struct thread_id id)
 {
     char *channel = read_thread_file(id, "wchan");

@@ -6,7 +6,7 @@
 
 #include <sys/types.h>
 
-/* As this process's /proc knows them. */
+/* The ids are those in this process's /proc. */
 struct thread_id {
     pid_t process;
     pid_t thread;
@@ -23,13 +23,13 @@ enum activity {
 struct thread_state {
     uint64_t read_ns;
     enum activity activity;
-    /* So far: its time on a processor, its time in a queue for one, and how often it has slept. */
+    /* The thread's total time on a processor and in a run queue, and how often it has slept. */
     uint64_t running_ns;
     uint64_t queued_ns;
     uint64_t sleeps;
 };
 
-/* False if it is gone. */
+/* Returns false if the thread is gone. */
 bool read_thread_state(struct thread_id id, struct thread_state *state);
 
 #define NO_CALL (-1)
@@ -45,19 +45,19 @@ struct kernel_entry {
 enum entry_result {
     ENTRY_FOUND,
     ENTRY_IS_RUNNABLE,
-    /* The thread is gone, or this user may not look into it. */
+    /* The thread is gone, or this user may not inspect it. */
     ENTRY_HIDDEN
 };
 
 enum entry_result find_kernel_entry(struct thread_id id, struct kernel_entry *entry);
 
-/* Its time on a processor so far. It grows whenever the thread has run and gone back to sleep. */
+/* The thread's total processor time. It grows whenever the thread has run between two sleeps. */
 uint64_t read_running_ns(struct thread_id id);
 
-/* A descriptor, or -1. */
+/* Opens a file in /proc/PID/task/TID. Returns its descriptor, or -1. */
 int open_thread_file(struct thread_id id, const char *name);
 
-/* What a blocked thread is in, for the number of a call or NO_CALL. */
+/* Names a system call by its number. NO_CALL gives "page fault". */
 struct call_name name_call(long number);
 
 #endif

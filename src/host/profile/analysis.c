@@ -6,7 +6,7 @@
 /* The other processors record this source as they shut down. */
 #define FATAL_SOURCE_SMP 10u
 
-/* A live stream's facts change, so this may come again. */
+/* A live stream's metadata changes, so this may be called more than once. */
 static void describe_source(struct profile *profile, const struct recording *recording)
 {
     const struct metadata *metadata = &recording->metadata;
@@ -155,7 +155,7 @@ void analysis_finish(struct analysis *analysis)
         runs_finish(analysis->runs);
     else
         switches_finish(analysis->switches);
-    /* An output may need the room for a second analysis. */
+    /* Free the trackers now, since an output may need the memory for a second analysis. */
     close_trackers(analysis);
     apply_launch(&analysis->profile, &analysis->recording->metadata);
     if (analysis->profile.is_cut)
@@ -181,14 +181,14 @@ void analysis_close(struct analysis *analysis)
     free(analysis);
 }
 
-/* For a span that begins after a gap. */
+/* Counts the events that were lost before a span that begins after a gap. */
 static void count_loss(struct analysis *analysis, const struct event *event)
 {
     const struct span_extent *processor = &analysis->processors[event->processor];
     uint64_t start_ns =
         processor->has_begun ? processor->last_ns : analysis->recording->metadata.process.start_ns;
 
-    /* With the span's first moment, as that is where print tells of the loss. */
+    /* Include the span's first instant, since kymo print reports the loss there. */
     if (reaches_into(analysis->profile.range, earlier_of(start_ns, event->ns), event->ns + 1))
         analysis->profile.lost_in_range += event->data;
     analysis->lost_in_gap += event->data;
@@ -197,7 +197,7 @@ static void count_loss(struct analysis *analysis, const struct event *event)
                      later_of(start_ns, analysis->profile.seen.first_ns), event->ns, event->data);
 }
 
-/* An executor's thread may have been in any ring, so kymo's gaps are the process's. */
+/* An executor's thread may have used any ring, so a kymo gap applies to the whole process. */
 static void end_shared_gap(struct analysis *analysis, uint64_t ns)
 {
     if (analysis->timeline != NULL && analysis->recording->is_kymo)
@@ -210,7 +210,7 @@ void track_span(struct analysis *analysis, const struct event *event)
 {
     struct span_extent *processor = &analysis->processors[event->processor];
     bool has_items = analysis->recording->processors[event->processor].items != 0;
-    /* A processor that lost everything stays blind to the end. */
+    /* A processor that lost all its events stays in a gap to the end. */
     bool is_blind = !has_items || (event->role == ROLE_SPAN_END && event->borders_gap);
 
     if (has_items)
@@ -252,7 +252,7 @@ void finish_gaps(struct analysis *analysis)
     const struct metadata *metadata = &analysis->recording->metadata;
     uint64_t end_ns = later_of(analysis->profile.seen.last_ns, metadata->process.end_ns);
 
-    /* As from a build without events. */
+    /* Totals without any events, as from a build that records none, make one long gap. */
     if (metadata->process.has_totals && analysis->recording->events == 0 &&
         metadata->figures.nodes.count != 0)
         track_tasks_class(analysis, true, metadata->process.start_ns);

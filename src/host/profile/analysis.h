@@ -1,4 +1,4 @@
-/* The one analysis behind every output. It takes events in causal order, at least. */
+/* The analysis behind every output. Events must arrive in causal order or in time order. */
 #ifndef KYMO_HOST_PROFILE_ANALYSIS_H
 #define KYMO_HOST_PROFILE_ANALYSIS_H
 
@@ -22,10 +22,8 @@ void analysis_feed(struct analysis *analysis, const struct event *events, size_t
 /* Names are valid at any time, and figures after analysis_finish. */
 struct profile *analysis_profile(struct analysis *analysis);
 
-/*
- * The figures so far, with what is still open, as a copy from profile_copy that the caller frees.
- * The analysis goes on unchanged. Warnings are those that hold now, so each call repeats them.
- */
+/* Copies the figures so far, including open runs, into `profile`, which the caller frees. The
+ * analysis is unchanged. Each call repeats the warnings that still apply. */
 void analysis_peek(const struct analysis *analysis, const struct progress *progress,
                    struct profile *profile, struct diagnostics *diagnostics);
 

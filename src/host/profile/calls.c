@@ -118,7 +118,7 @@ void move_calls(struct call_stack *from, size_t depth, uint64_t from_clock, stru
 
     uint64_t so_far = from_clock - from->calls.items[depth].entered;
 
-    /* The caller left behind has had that much of the call, and the new one none. Both may wrap. */
+    /* The elapsed part belongs to the old caller, not to the new one. Both sums may wrap. */
     if (depth > 0)
         from->calls.items[depth - 1].callee_ns += so_far;
     if (to->calls.count > 0)

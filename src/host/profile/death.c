@@ -5,12 +5,12 @@
 
 #include <stdlib.h>
 
-/* A handler of the program's may record events on its way out, but not for this long. */
+/* The program's own signal handler may record events after a crash, but not for this long. */
 #define LAST_WORDS_NS UINT64_C(2000000000)
 
 #define FATAL_BATCH_MAX 4u
 
-/* Other threads go on during the dump, which gives up well before this. */
+/* Other threads keep running during a crash dump, which times out well before this. */
 #define DYING_NS UINT64_C(60000000000)
 
 /* Firmware was reset, or its memory was copied, at an unknown time after its last sign of life. */

@@ -1,4 +1,4 @@
-/* Long passes and wake delays, and which tasks filled them. */
+/* Lists long passes and wake delays, and works out which tasks took their time. */
 #include "host/profile/totals.h"
 
 #include <stdlib.h>
@@ -85,7 +85,7 @@ void close_wait(struct open_delay *wait, bool keeps_fillers)
     *wait = (struct open_delay){0};
 }
 
-/* A run whose place in time is known. */
+/* A run whose start and end are known. */
 struct dated_run {
     struct filler whole;
     uint64_t start_ns;
@@ -127,7 +127,7 @@ static dated_runs list_dated_runs(struct profile *profile, const struct recordin
     return runs;
 }
 
-/* What the pass has beside its dated runs is spread over the time that they leave. */
+/* The pass's time outside its dated runs is spread evenly over the gaps between them. */
 static void add_rest_of_pass(struct open_delay *wait, struct delay pass, uint64_t end_ns,
                              const dated_runs *runs)
 {
@@ -151,7 +151,7 @@ static void add_rest_of_pass(struct open_delay *wait, struct delay pass, uint64_
         }
     }
     for (struct filler *filler = pass.fillers; filler < pass.fillers + KYMO_FILLERS; filler++) {
-        /* The pass in which the task ran goes on after the wait, with that task at least. */
+        /* The woken task's own run comes after the wait, so it has no share of it. */
         bool ends_wait = filler->task == delay->task && filler->runs == 1 &&
                          end_ns + SAME_MOMENT_NS >= end_of(delay);
 
@@ -184,7 +184,7 @@ void estimate_fillers(struct profile *profile, const struct recording *recording
     free(runs.items);
 }
 
-/* The last pass of a copy may have ended during it, and then is in the table as well. */
+/* A pass that ended while the region was being copied appears both as open and in the table. */
 static bool is_listed(const struct delays *delays, const struct delay *pass)
 {
     for (size_t i = 0; i < delays->list.count; i++) {
@@ -274,7 +274,7 @@ void delays_take_begin(struct delay_tracker *tracker, uint32_t executor, uint32_
         struct open_delay *wait = &tracker->waits.items[i];
         struct delay *delay = wait->delay;
 
-        /* A note and an event date a moment a little differently, so go by the node as well. */
+        /* A note and an event give slightly different times, so compare the node as well. */
         if (delay == NULL || delay->executor != executor ||
             (node == delay->task ? ns + CLOCKS_DIFFER_NS < end_of(delay)
                                  : ns < end_of(delay) + SAME_MOMENT_NS))
@@ -284,7 +284,7 @@ void delays_take_begin(struct delay_tracker *tracker, uint32_t executor, uint32_
     }
 }
 
-/* False where the totals rule out any over the threshold. */
+/* Returns false if the totals show that no such delay was over the threshold. */
 static bool may_have_any(const struct profile *profile, enum kymo_holdup_kind kind)
 {
     for (size_t i = 0; kind == KYMO_LONG_PASSES && i < profile->executors.count; i++) {

@@ -45,7 +45,7 @@ static void hide_false_loops(struct profile *profile, const struct metadata *met
         executor->is_hidden |=
             executor->runs == 0 && executor->run_ns == 0 && executor->current == NO_INDEX &&
             (!metadata->process.has_totals || is_false_executor(metadata, (uint32_t)i));
-        /* There, a thread is not known to be in a loop at all. */
+        /* Under the agent, a thread between runs may not be in a loop at all. */
         executor->between_runs_ns = 0;
     }
     for (size_t i = 0; i < profile->tasks.count; i++) {
@@ -56,8 +56,7 @@ static void hide_false_loops(struct profile *profile, const struct metadata *met
     drop_hidden_passes(profile);
 }
 
-/* A killed program's totals end at its last event, but the sampler saw how long it hung after that.
- */
+/* A killed program's totals end at its last event, but the sampler saw it hang after that. */
 static void add_last_stalls(struct profile *profile, const struct metadata *metadata)
 {
     const stall_list *sampled = &metadata->sampled.stalls;
@@ -74,8 +73,7 @@ static void add_last_stalls(struct profile *profile, const struct metadata *meta
     }
 }
 
-/* The sampler's groups reach beyond the worst stalls, but are of its own threshold and of all time.
- */
+/* The sampler's groups cover all stalls, but only for its own threshold and with no range. */
 static void add_groups(struct profile *profile, const struct stall_table *sampled)
 {
     bool takes_groups =
@@ -104,7 +102,7 @@ static bool is_loop_wait(const char *call)
     return strstr(call, "poll") != NULL || strstr(call, "select") != NULL;
 }
 
-/* A loop that is left for good looks like one whose last handler never returned. */
+/* A loop that has been left looks the same as one whose last handler never returned. */
 static bool may_be_shutdown(const struct profile *profile, const struct metadata *metadata,
                             const struct stall *stall)
 {

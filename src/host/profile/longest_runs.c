@@ -1,5 +1,4 @@
-/* The long runs that the recorder keeps outside the rings, and which of them the events have too.
- */
+/* The long runs that the recorder keeps outside the rings, matched against the events. */
 #include "host/profile/totals.h"
 
 #include <stdlib.h>
@@ -19,7 +18,7 @@ void longest_runs_init(struct longest_runs *runs, const struct metadata *metadat
     for (size_t i = 0; i < noted->list.count; i++)
         LIST_ADD(runs->list)->run = noted->list.items[i];
 
-    /* Each node's longest run is remembered too, however short. */
+    /* The totals also have each node's longest run, however short. */
     for (size_t i = 0; i < figures->nodes.count; i++) {
         const struct kymo_node_totals_note *totals = &figures->nodes.items[i];
         struct holdup longest = {totals->executor, totals->node, .ticks = totals->max_run_ticks,

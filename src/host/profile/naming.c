@@ -34,7 +34,7 @@ static void rename_stall(const struct session *session, struct stall *stall)
         symbols_rename(session->symbols, &stall->samples.items[i].stack);
 }
 
-/* The holder that a thread is still waiting for, or 0. */
+/* Returns the thread that holds the lock for which `thread` is waiting, or 0. */
 static uint64_t blocker_of(const struct metadata *metadata, uint64_t thread)
 {
     for (size_t i = 0; i < metadata->lock_waits.count; i++) {
@@ -57,7 +57,7 @@ static bool is_deadlocked(const struct metadata *metadata, const struct kymo_loc
 static struct lock_user lock_user_of(const struct session *session, uint64_t thread,
                                      const char *name, uint64_t code)
 {
-    /* An address is taken to be of the module that had it last, or of the first if all are gone. */
+    /* Use the module that was loaded last at the address, or the first if all were unloaded. */
     uint64_t ns = module_at(&session->recording->metadata, code, UINT64_MAX - 1) != NO_INDEX
                       ? UINT64_MAX - 1
                       : 0;

@@ -1,4 +1,4 @@
-/* What each executor is doing, as its events tell: running, idle or between runs. */
+/* Tracks each executor's phase from its events: running, idle or between runs. */
 #include "host/profile/runs.h"
 
 #include <stdlib.h>
@@ -11,14 +11,14 @@ struct executor_state *phase_of(struct phases *phases, uint32_t executor)
     return &phases->executors.items[executor];
 }
 
-/* What the events add to a run, if it is the one that the executor is in. */
+/* Emits a run. If `is_known`, it is the current run, and `state` adds what its events showed. */
 static void hand_on(struct phases *phases, const struct executor_state *state, bool is_known,
                     struct seen_run run)
 {
     if (is_known) {
         run.holds_interrupts = true;
         run.wake = state->wake;
-        /* Its length lacks what preempted it, so a start that follows from that can be too late. */
+        /* A start that was computed from the length is too late if the run was preempted. */
         run.whole.start_ns = earlier_of(run.whole.start_ns, state->since);
     }
     recall_runs(phases, run.whole.executor, run.whole.start_ns);
@@ -92,7 +92,7 @@ static bool is_in_that_run(const struct executor_state *state, uint32_t node, ui
            (!state->is_cut || start_ns <= state->seen_ns + SAME_MOMENT_NS);
 }
 
-/* A 32-bit item stops at its largest value, so a longer run's ticks must come from elsewhere. */
+/* A 32-bit item saturates, so the ticks of a longer run must come from elsewhere. */
 static uint64_t full_run_ticks(struct phases *phases, const struct executor_state *state,
                                const struct hook *hook)
 {
@@ -122,7 +122,7 @@ static void end_run(struct phases *phases, struct executor_state *state, const s
     bool is_known = is_in_that_run(state, hook->node, start);
 
     if (!is_known) {
-        /* A loop's turn that was in doubt has no begin, and rest lasted until it. */
+        /* The agent may write no begin for a turn. The executor was idle until the run started. */
         cut_phase(phases, hook->executor, state->phase == KYMO_PHASE_IDLE ? start : state->since);
         close_phase(phases, hook->executor, hook->ns, false);
     } else if (state->saw_begin && !state->is_cut) {
@@ -150,7 +150,7 @@ static void end_run(struct phases *phases, struct executor_state *state, const s
     bill_run(profile, hook->node, executor, length, hook->ns);
 }
 
-/* The run goes to its new node whole. */
+/* Moves the whole of the open run to its new node. */
 static void adopt_run(struct phases *phases, struct executor_state *state, uint32_t node)
 {
     struct task *tasks = phases->profile->tasks.items;
@@ -172,13 +172,13 @@ void take_hook(struct phases *phases, const struct hook *hook)
         adopt_run(phases, state, hook->node);
         return;
     }
-    /* It may be the run that was cut, and only the length at its end will tell. */
+    /* This may be the run from before the gap. Only the length at its end can tell. */
     if (hook->role == ROLE_RUN_CONTINUES && state->phase == KYMO_PHASE_RUNNING &&
         state->node == hook->node) {
         state->writer = hook->writer;
         return;
     }
-    /* A run that is still open lost its end, and so how long it went on is not known. */
+    /* A run that is still open has lost its end event, so its length is not known. */
     if (!is_end && state->phase == KYMO_PHASE_RUNNING)
         cut_phase(phases, hook->executor, state->since);
     if (state->is_cut || state->phase == KYMO_PHASE_UNSTARTED)
@@ -195,7 +195,7 @@ void take_hook(struct phases *phases, const struct hook *hook)
     if (hook->role == ROLE_RUN_BEGIN || (hook->role == ROLE_IDLE && !hook->is_void))
         recall_runs(phases, hook->executor, hook->ns);
     if (hook->role == ROLE_RUN_BEGIN) {
-        /* A cut counts a run as it ends. */
+        /* With a range, bill_part counts the run when it ends. */
         phases->profile->tasks.items[hook->node].runs += !phases->profile->is_cut;
         phases->profile->executors.items[hook->executor].runs += !phases->profile->is_cut;
         delays_take_begin(&phases->delays, hook->executor, hook->node, hook->ns,
@@ -298,13 +298,13 @@ void phases_finish(struct phases *phases, uint64_t last_ns, struct diagnostics *
     for (uint32_t i = 0; i < phases->executors.count; i++) {
         bool is_running = phases->executors.items[i].phase == KYMO_PHASE_RUNNING;
 
-        /* Rest goes on in silence, but a run that did so would be in the totals. */
+        /* Idle time continues after the last event. A run that continued would be in the totals. */
         close_phase(phases, i, is_running ? last_ns : later_of(last_ns, metadata->process.end_ns),
                     true);
         recall_runs(phases, i, UINT64_MAX - SAME_MOMENT_NS);
         last_end_ns[i] = phases->executors.items[i].last_end_ns;
     }
-    /* The notes count passes from the start. */
+    /* The notes count passes from the start, so they do not fit a range or a joined stream. */
     for (uint32_t i = 0; !metadata->was_joined && !phases->profile->is_cut &&
                          i < metadata->figures.passes.count && i < phases->profile->executors.count;
          i++) {
@@ -316,7 +316,7 @@ void phases_finish(struct phases *phases, uint64_t last_ns, struct diagnostics *
     else if (metadata->process.has_totals)
         apply_totals(phases->profile, phases->recording, &phases->longest, last_end_ns,
                      diagnostics);
-    /* Its only runs may have been adopted while they ran. */
+    /* The unnamed node is unused if all its runs were adopted by other nodes. */
     if (phases->profile->tasks.count != 0)
         phases->profile->tasks.items[KYMO_NODE_UNNAMED].is_unused =
             (phases->profile->tasks.items[KYMO_NODE_UNNAMED].runs |
@@ -351,7 +351,7 @@ void phases_finish_early(struct phases *phases, const struct progress *progress,
         run.end_ns -= ahead_ns;
         take_open_run(phases, &run);
     }
-    /* A run that goes on is told of by notes, so silence prolongs only the other phases. */
+    /* Notes report a run that continues, so only the other phases extend through a silence. */
     for (uint32_t i = 0; i < phases->executors.count; i++)
         close_phase(phases, i,
                     phases->executors.items[i].phase == KYMO_PHASE_RUNNING ? progress->known_ns

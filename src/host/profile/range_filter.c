@@ -90,7 +90,7 @@ static void cut_ending(struct profile *profile, const struct metadata *metadata,
     profile->last_events.count = kept;
 }
 
-/* A processor's own gaps are known, but an executor may have been in any ring. */
+/* A gap in any ring can affect any executor, so all unaccounted time is unknown. */
 static void count_unseen_time(struct profile *profile, const struct metadata *metadata,
                               uint64_t last_ns)
 {

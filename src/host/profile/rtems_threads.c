@@ -3,10 +3,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-/*
- * A dump's header names the last owner of each id, and a server's names the one at connection. A
- * stream that does not end in a fatal error, and never creates the listed name, is a server's.
- */
+/* A dump's header names each id's last owner, and a server's names the owner at connection. A
+ * stream is taken as a server's if it has no fatal error and never creates the listed name. */
 static bool lists_first_owner(const struct recording *recording,
                               const struct thread_listing *listing)
 {
@@ -18,7 +16,7 @@ static bool is_blank(const char *name)
     return name[strspn(name, " ")] == '\0';
 }
 
-/* The header's name if it is this owner's, else NULL. */
+/* Returns the name from the header if it belongs to this owner of the id, or else NULL. */
 static const char *listed_name(const struct owners *owners, uint32_t task)
 {
     const struct thread_listing *listing =
@@ -30,7 +28,7 @@ static const char *listed_name(const struct owners *owners, uint32_t task)
         return owners->list.items[task].is_first ? listing->name : NULL;
 
     const struct owner *owner = &owners->list.items[task];
-    /* One that runs before its create is seen will take that create, unless it ends first. */
+    /* An owner that runs before its create event will get that create, unless it ends first. */
     bool awaits_create = !owner->was_created && (!listing->ever_ends || !owner->is_first);
 
     return owner->creates + (awaits_create && owner->creates < listing->creates) == listing->creates
@@ -192,7 +190,7 @@ static void bill_until(const struct switch_tracker *tracker, struct processor *p
     processor->since = ns;
 }
 
-/* Ends the slices of all but `level` of them. `exit` may be NULL. */
+/* Emits slices for the interrupts nested at `level` and deeper. `exit` may be NULL. */
 static void draw_interrupts(const struct switch_tracker *tracker, struct processor *processor,
                             uint32_t level, const struct event *exit)
 {
@@ -244,7 +242,7 @@ uint64_t open_in_range(const struct switch_tracker *tracker, const struct proces
     return tracker->profile->is_cut ? processor->open_part.in_range_ns : processor->open_ns;
 }
 
-/* Gives the part that is in range. */
+/* Resets the open time, and returns the part of it that was in range. */
 static uint64_t take_open_time(const struct switch_tracker *tracker, struct processor *processor)
 {
     uint64_t ns = open_in_range(tracker, processor);
@@ -263,7 +261,7 @@ void enter_interrupt(const struct switch_tracker *tracker, struct processor *pro
     processor->interrupts++;
 }
 
-/* Leaves all but `level` of them. */
+/* Leaves the interrupts nested at `level` and deeper. */
 static void leave_interrupts(struct switch_tracker *tracker, struct processor *processor,
                              uint32_t level, const struct event *event)
 {
@@ -326,7 +324,7 @@ void begin_thread_run(struct switch_tracker *tracker, struct processor *processo
     struct owner *owner = &tracker->owners.list.items[task];
     struct executor *executor = processor->executor;
     bool saw_begin = event->role != ROLE_ALREADY_RUNNING;
-    /* A cut counts a run as it ends. */
+    /* With a range, bill_part counts the run when it ends. */
     bool is_counted = saw_begin && !tracker->profile->is_cut;
 
     end_thread_run(tracker, processor, event, false);
@@ -337,7 +335,7 @@ void begin_thread_run(struct switch_tracker *tracker, struct processor *processo
     processor->run_start = event->ns;
     processor->saw_begin = saw_begin;
     processor->span_had_task = true;
-    /* It may have run where events were lost, and left those calls. */
+    /* The thread may have run during a gap, and returned from those calls. */
     if (owner->stack.calls.count != 0 && has_gap_since(tracker->analysis, owner->left_ns))
         close_calls(&tracker->analysis->calls, &owner->stack,
                     tracker->profile->tasks.items[task].run_ns, owner->left_ns);

@@ -12,13 +12,13 @@ struct owner {
     bool was_created;
     bool has_ended;
     bool was_deleted;
-    /* The creates of this id so far, this owner's included. */
+    /* How many creates this id has had so far, including this owner's. */
     uint64_t creates;
     uint64_t left_ns;
     struct call_stack stack;
 };
 
-/* The name that is arriving on a processor, after a create or a THREAD_ID among the events. */
+/* A thread name whose items are arriving on a processor, after a create or a THREAD_ID. */
 struct naming {
     bool is_open;
     bool is_rename;
@@ -43,7 +43,7 @@ void owners_free(struct owners *owners);
 
 uint32_t find_new_owner(struct owners *owners, uint64_t id);
 
-/* The task that has this id now. */
+/* Returns the task that has this id now. */
 static inline uint32_t owner_of(struct owners *owners, uint64_t id)
 {
     uint32_t task = id_map_get(&owners->task_by_id, id);
@@ -52,7 +52,7 @@ static inline uint32_t owner_of(struct owners *owners, uint64_t id)
                                                                      : find_new_owner(owners, id);
 }
 
-/* Takes in any event. It acts on those that create, name and end threads. */
+/* Accepts any event, and acts on those that create, name or end threads. */
 void owners_track(struct owners *owners, const struct event *event);
 
 struct processor {
@@ -64,7 +64,7 @@ struct processor {
     uint64_t run_start;
     /* Outside interrupts: the open run's time, or with no task, the time since the last one. */
     uint64_t open_ns;
-    /* The same, for a cut. Otherwise its time in range is not kept up. */
+    /* The same time, clipped to the range. It is valid only if the profile is filtered. */
     struct cut_time open_part;
     bool saw_begin;
     bool span_had_task;

@@ -1,4 +1,4 @@
-/* Follows the runs in a kymo recording. Rings are shared by threads, and executors are neither. */
+/* Tracks the runs in a kymo recording. Threads share rings, and executors move between threads. */
 #include "host/profile/runs.h"
 #include "host/profile/tracker.h"
 
@@ -7,10 +7,10 @@
 #include <stdlib.h>
 
 struct ring {
-    /* Its position among the writers, or NO_INDEX. */
+    /* The index of the thread that is writing to it, or NO_INDEX. */
     uint32_t writer;
     uint64_t span_start_ns;
-    /* The data of the event before, which RUN_TASK and RUN_LENGTH hand to their partners. */
+    /* The previous event, since RUN_TASK and RUN_LENGTH carry data for the event after them. */
     enum role previous_role;
     uint64_t previous_data;
 };
@@ -56,7 +56,7 @@ static struct writer *writer_at(const struct run_tracker *tracker, uint32_t inde
     return index != NO_INDEX ? &tracker->writers.list.items[index] : NULL;
 }
 
-/* Cuts the executors of one writer where it was last seen. */
+/* Marks a gap in the writer's executors, from when it was last seen. */
 static void cut_executors(struct run_tracker *tracker, uint32_t writer)
 {
     for (uint32_t i = 0; i < tracker->phases.executors.count; i++) {
@@ -73,7 +73,7 @@ static void track_writer(struct run_tracker *tracker, struct ring *ring, const s
     uint32_t index = find_writer(&tracker->writers, (uint32_t)event->data);
     struct writer *writer = writer_at(tracker, index);
 
-    /* One that has not left this ring can have lost events only here. */
+    /* A writer that has stayed in this ring can have lost events only here. */
     if (writer != NULL &&
         (event->role == ROLE_WRITER_ARRIVES ? has_gap_since(tracker->analysis, writer->last_ns)
                                             : ring->span_start_ns > writer->last_ns)) {
@@ -84,7 +84,7 @@ static void track_writer(struct run_tracker *tracker, struct ring *ring, const s
     ring->writer = index;
 }
 
-/* Where a class was off, a begin may have lost its end. */
+/* While a class of events is off, a run or a call can end without an event. */
 static void track_classes(struct run_tracker *tracker, const struct event *event)
 {
     /* The event before may be lost, so a class that is off now may just have been switched. */
@@ -183,7 +183,7 @@ static struct attribution track_event(struct run_tracker *tracker, struct ring *
         return attribute(NULL);
     case ROLE_UPTIME_LOW:
     case ROLE_UPTIME_HIGH:
-        /* These come before the writer that they belong to. */
+        /* An anchor comes before the event that names its writer. */
         return attribute(NULL);
     case ROLE_WRITER_ARRIVES:
     case ROLE_WRITER_RESUMES:

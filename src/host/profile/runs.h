@@ -1,5 +1,4 @@
-/* Follows a kymo recording's events: what each executor and each thread is doing, and how it ended.
- */
+/* The state that a kymo recording's events build up: of executors, threads, wake-ups and death. */
 #ifndef KYMO_HOST_PROFILE_RUNS_H
 #define KYMO_HOST_PROFILE_RUNS_H
 
@@ -15,16 +14,15 @@ struct executor_state {
     /* Events may be missing after `seen_ns`, so the run is known to last only that long. */
     bool is_cut;
     uint64_t seen_ns;
-    /* The position among the writers of the thread that called its latest hook, or NO_INDEX. */
+    /* The index in `writers` of the thread that called its latest hook, or NO_INDEX. */
     uint32_t writer;
     uint64_t last_end_ns;
-    /* None of its hooks after this is missing. */
+    /* No hook event of this executor has been lost since this time. */
     uint64_t known_since_ns;
-    /* The rest is for a timeline or a cut. The wake-up that led to the run, and what preempted it.
-     */
+    /* The rest is only for a timeline or a range. `wake` numbers the run's wake-up. */
     uint64_t wake;
     struct cut_time preempted;
-    /* The end of the latest run that was handed on. */
+    /* The end of the latest run that was emitted. */
     uint64_t told_until_ns;
 };
 
@@ -39,7 +37,7 @@ struct phases {
     struct delay_tracker delays;
 };
 
-/* A hook's event, with what the event before it adds. */
+/* A hook's event, together with the RUN_TASK or RUN_LENGTH before it. */
 struct hook {
     enum role role;
     uint64_t ns;
@@ -49,13 +47,13 @@ struct hook {
     uint64_t task_id;
     bool has_length;
     uint64_t run_ticks;
-    /* For an end, of enum kymo_reason. */
+    /* Why the run ended, as an enum kymo_reason. */
     uint32_t reason;
-    /* It takes back the open run. */
+    /* The hook cancels the open run. */
     bool is_void;
 };
 
-/* Whether each run matters, and not only the sums. */
+/* Whether individual runs are needed, and not only their sums. */
 static inline bool follows_each_run(const struct phases *phases)
 {
     return phases->timeline != NULL || phases->profile->is_cut;
@@ -71,32 +69,32 @@ void take_hook(struct phases *phases, const struct hook *hook);
 /* Takes an interrupt out of idle or overhead time. A run's own length already lacks it. */
 void take_interrupt(struct phases *phases, uint32_t index, uint64_t start_ns, uint64_t end_ns);
 
-/* The executor's hooks after `seen_ns` may be missing. */
+/* Records that the executor's hook events after `seen_ns` may be missing. */
 void cut_phase(struct phases *phases, uint32_t executor, uint64_t seen_ns);
 
 /* Ends the executor's present phase, other than by the end of a run. */
 void close_phase(struct phases *phases, uint32_t index, uint64_t ns, bool is_last);
 
-/* Takes a run that a note tells of as open, unless events show that it has ended since. */
+/* Adds a run that a note reports as open, unless events show that it has ended since. */
 void take_open_run(struct phases *phases, const struct holdup *noted);
 
-/* Ends every phase that was not cut at `last_ns`, and applies the recording's totals. */
+/* Ends each phase at `last_ns` or at its gap, and applies the recording's totals. */
 void phases_finish(struct phases *phases, uint64_t last_ns, struct diagnostics *diagnostics);
 
-/* The same for a copy of them, while the stream goes on. Its notes are ahead of its events. */
+/* The same for a copy of the phases of a live stream, whose notes are ahead of its events. */
 void phases_finish_early(struct phases *phases, const struct progress *progress,
                          struct diagnostics *diagnostics);
 
-/* `run` needs no time of its own: that follows from what `preempted` it. */
+/* Passes a run to the timeline and the range filter. It sets `run.own` from `preempted`. */
 void hand_on_run(struct phases *phases, struct seen_run run, struct cut_time preempted);
 
-/* Hands on the executor's remembered runs that ended by then, and that no event has told of. */
+/* Emits the executor's long runs that ended by `ns` and are known only from notes. */
 void recall_runs(struct phases *phases, uint32_t executor, uint64_t ns);
 
-/* Before an interrupt of the executor is handed on, since no earlier run can come after that. */
+/* Call this before emitting an interrupt, since no earlier run can be emitted after it. */
 void recall_before_interrupt(struct phases *phases, uint32_t executor, uint64_t start_ns);
 
-/* Makes a run that lost its end whole, if it is remembered. */
+/* Completes a run that lost its end event from the table of long runs. False if it is not there. */
 bool recall_end(struct phases *phases, struct run *run);
 
 #define RUNS_NESTED_MAX 16u
@@ -108,7 +106,7 @@ struct writer_run {
     uint64_t start_ns;
     /* The depth of the call stack when the run began. */
     size_t calls_below;
-    /* The interrupts that its thread was in then. */
+    /* The thread's interrupt nesting depth when the run began. */
     uint32_t interrupts;
 };
 
@@ -116,14 +114,14 @@ struct writer {
     uint32_t thread;
     /* The executor of its latest hook, or NO_INDEX. */
     uint32_t executor;
-    /* That of its latest hook outside all runs and interrupts, or NO_INDEX. */
+    /* The executor of its latest hook outside all runs and interrupts, or NO_INDEX. */
     uint32_t base;
-    /* The interrupts that it is in, and when the outermost began. */
+    /* Its interrupt nesting depth, and when the outermost interrupt began. */
     uint32_t interrupts;
     uint64_t interrupted_ns;
-    /* Kept only for a timeline or a cut. */
+    /* This is kept only for a timeline or a range. */
     interrupt_stack open_interrupts;
-    /* Its runs are known: no event of its own was lost since a hook or a mark told of them. */
+    /* `runs` is valid: none of its events were lost since a hook or RUN_CONTINUES set it. */
     bool knows_runs;
     uint64_t last_ns;
     LIST(struct writer_run) runs;
@@ -147,23 +145,23 @@ struct writers {
     LIST(struct parked_calls) parked;
 };
 
-/* The thread's position, or NO_INDEX past THREADS_MAX. */
+/* Returns the thread's index, and adds it if it is new. Returns NO_INDEX past THREADS_MAX. */
 uint32_t find_writer(struct writers *writers, uint32_t thread);
 
 void writer_begins_run(struct writers *writers, struct writer *writer, struct writer_run run);
 void writer_ends_run(struct writers *writers, struct writer *writer, uint32_t executor);
 void writer_calls(struct writers *writers, struct writer *writer, const struct event *event);
 
-/* Its innermost run, or else the executor of its latest hook. `writer` may be NULL. */
+/* Returns the writer's innermost run, or else its latest executor. `writer` may be NULL. */
 struct attribution attribute(const struct writer *writer);
 
 /* Whether its innermost code is an interrupt's handler, and not a run. */
 bool is_in_handler(const struct writer *writer);
 
-/* Some of its events were lost, so all that was open is closed where it was last seen. */
+/* Closes the writer's calls and forgets its runs, after some of its events were lost. */
 void writer_lost_track(struct writers *writers, struct writer *writer);
 
-/* The task is gone, and will never return from its parked calls. */
+/* Closes the parked calls of a task that will never return from them. */
 void close_parked_calls(struct writers *writers, uint64_t task_id);
 
 void forget_all_runs(struct writers *writers);
@@ -174,11 +172,11 @@ void close_all_calls(struct writers *writers);
 /* Closes every call that is still open, and frees everything. */
 void writers_close(struct writers *writers);
 
-/* The writer leaves all but `level` of its interrupts. `exit` is NULL if none was seen. */
+/* Ends the writer's interrupts at `level` and deeper. `exit` is NULL if none was seen. */
 void end_interrupts(struct phases *phases, struct writer *writer, uint32_t level, uint64_t ns,
                     const struct event *exit);
 
-/* Before the writer ends its run on that executor, if it has one. */
+/* Call this before a run ends. If it preempted another run, that one loses the time. */
 void end_preempting_run(struct phases *phases, const struct writer *writer, uint32_t executor,
                         uint64_t ns);
 
@@ -187,7 +185,7 @@ void end_preempting_run(struct phases *phases, const struct writer *writer, uint
 struct pending_wake {
     uint64_t key;
     uint64_t ns;
-    /* The timeline's, or 0. */
+    /* The number that timeline_wake gave it, or 0. */
     uint64_t number;
 };
 
@@ -212,35 +210,35 @@ uint64_t wakes_take_begin(struct wakes *wakes, uint32_t node, uint64_t task_id,
                           const struct event *event);
 void wakes_take_task_end(struct wakes *wakes, uint64_t task_id);
 
-/* Forgets every wake-up that has not led to a run, and frees all. */
+/* Frees all wake-ups that have not yet led to a run. */
 void wakes_clear(struct wakes *wakes);
 
 struct death {
-    /* The latest LAST_EVENTS_KEPT of `count`. */
+    /* A ring of the latest events. `count` is the number ever added. */
     struct last_event latest[LAST_EVENTS_KEPT];
     uint64_t count;
-    /* The thread that crashed went on afterwards, so a handler of the program's mended it. */
+    /* The thread that crashed continued, so the program's own handler recovered. */
     bool went_on;
-    /* How many events the core of a fatal error has had from that on. */
+    /* How many events the failed core has written, counted from its fatal error. */
     uint64_t events_since_fatal;
 };
 
 /* Whether the recording may end in a death, so that death_take is worth calling. */
 bool may_have_died(const struct recording *recording);
 
-/* It only says who wrote what and when, or is the fatal error itself, so it is no last event. */
+/* Whether the event is bookkeeping or the fatal error itself. The last events omit those. */
 bool is_mark(const struct event *event);
 
 void death_take(struct death *death, struct analysis *analysis, const struct event *event,
                 struct attribution attribution);
 
-/* Adds where the writer is to the fatal error that it has just recorded. */
+/* Adds the writer's open calls and interrupt state to the fatal error that it just recorded. */
 void death_locate(struct analysis *analysis, const struct writer *writer);
 
-/* After the last event, and while the writers are open. */
+/* Sets `cores_in_handlers`. Call it after the last event, and before writers_close. */
 void death_find_handlers(struct analysis *analysis, const struct writers *writers);
 
-/* Completes the profile' fatal error and last events. */
+/* Completes the profile's fatal error and last events. */
 void death_finish(const struct death *death, struct analysis *analysis);
 
 #endif

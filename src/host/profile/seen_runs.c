@@ -1,4 +1,4 @@
-/* Runs one by one, with what preempted them, for a timeline or a range. */
+/* Emits individual runs, with their preempted time, for a timeline or a range. */
 #include "host/profile/runs.h"
 
 void hand_on_run(struct phases *phases, struct seen_run run, struct cut_time preempted)
@@ -12,7 +12,7 @@ void hand_on_run(struct phases *phases, struct seen_run run, struct cut_time pre
     run.is_unbroken = preempted.so_far_ns == 0 &&
                       !differ_by_preemption(whole->end_ns - whole->start_ns, whole->duration_ns);
     run.own = (struct cut_time){whole->duration_ns, whole->duration_ns};
-    /* The length that the recorder measured is exact, so events only divide one that is cut. */
+    /* The recorder's length is exact, so events are used only for a run that the range splits. */
     if (whole->end_ns > profile->range.last_ns)
         run.own.so_far_ns =
             earlier_of(whole->duration_ns, earlier_by(elapsed.so_far_ns, preempted.so_far_ns));
@@ -28,7 +28,7 @@ void hand_on_run(struct phases *phases, struct seen_run run, struct cut_time pre
     take_seen_run(profile, phases->timeline, &run);
 }
 
-/* Those that end by `latest_end_ns`, and before `ns` but for the dating. */
+/* Emits the long runs that began before `ns` and ended by `latest_end_ns`. */
 static void recall_up_to(struct phases *phases, uint32_t executor, uint64_t ns,
                          uint64_t latest_end_ns)
 {
@@ -38,7 +38,7 @@ static void recall_up_to(struct phases *phases, uint32_t executor, uint64_t ns,
 
         if (run.start_ns + SAME_MOMENT_NS >= ns || run.end_ns > latest_end_ns)
             return;
-        /* Events that overlap it know better. */
+        /* Skip a run that overlaps one from the events, which are more exact. */
         if (run.start_ns + SAME_MOMENT_NS < phases->executors.items[executor].told_until_ns)
             continue;
         run.end_ns = earlier_of(run.end_ns, ns);
@@ -53,7 +53,7 @@ void recall_runs(struct phases *phases, uint32_t executor, uint64_t ns)
     recall_up_to(phases, executor, ns, ns + SAME_MOMENT_NS);
 }
 
-/* For a moment inside a run, which may be about to end and must not be taken for an earlier one. */
+/* `ns` is inside a run. That run may end soon, and must not be taken for an earlier one. */
 static void recall_before_run(struct phases *phases, uint32_t executor, uint64_t ns)
 {
     recall_up_to(phases, executor, ns, earlier_by(ns, SAME_MOMENT_NS));
@@ -111,7 +111,7 @@ static struct interrupt_place place_of(struct phases *phases, const struct write
 
         place.is_in_run = state->phase == KYMO_PHASE_RUNNING;
         place.run_start_ns = state->since;
-        /* It has been handed to another thread. */
+        /* The executor has moved to another thread. */
         if (place.is_in_run && run == NULL)
             place = (struct interrupt_place){.owner = {NO_INDEX, NO_INDEX, writer->thread}};
     }
@@ -147,7 +147,7 @@ void end_preempting_run(struct phases *phases, const struct writer *writer, uint
 
     const struct writer_run *inner = &writer->runs.items[writer->runs.count - 1];
 
-    /* One in a handler is part of that interrupt's time. */
+    /* A run inside a handler is already counted in that interrupt's time. */
     if (inner->executor == executor && inner->interrupts == inner[-1].interrupts)
         preempt(phases, &inner[-1], inner->start_ns, ns);
 }

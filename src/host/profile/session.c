@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* A step of the clock that is larger than this, and not placed more exactly, is worth a warning. */
+/* A clock step gets a warning if both its size and the doubt about its time exceed this. */
 #define CLOCK_DOUBT_NS UINT64_C(1000000000)
 
 static void link_profiles(struct session *first)
@@ -99,7 +99,7 @@ static void warn_of_clock_steps(const clock_list *clocks, struct diagnostics *di
 
 static bool analyse_each(const struct session *first, event_sink *sink)
 {
-    /* A format of their own, so that they are counted as a kind of their own. */
+    /* Warnings are grouped by the address of their format, so remarks get their own. */
     static const char remark[] = "%s";
 
     for (const struct session *process = first; process != NULL; process = process->next) {
@@ -187,7 +187,7 @@ static bool take_batch(void *context, const struct event *events, size_t count)
 bool walk_events(const struct session *session, event_sink *sink, void *context)
 {
     struct walk walk = {.analysis = session->analysis, .sink = sink, .context = context};
-    /* A cut counts its events, so it needs them all. */
+    /* With a range the events in it are counted, so none may be skipped. */
     enum replay_order order = sink != NULL               ? IN_TIME_ORDER
                               : session->profile->is_cut ? IN_CAUSAL_ORDER
                                                          : FOR_FIGURES_ONLY;

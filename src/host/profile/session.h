@@ -14,13 +14,13 @@ struct session {
     const char *name;
     struct recording *recording;
     struct analysis *analysis;
-    /* That of the analysis. Its `next` goes along with the session's. */
+    /* The analysis owns this. Its `next` is the next session's profile. */
     struct profile *profile;
     struct symbols *symbols;
     struct session *next;
     uint32_t position;
 
-    /* These three are the same in all. The range is what --since and --until leave. */
+    /* These three are the same in every session. The range is from --since and --until. */
     struct diagnostics *diagnostics;
     struct time_range range;
     struct recording_set *recordings;
@@ -40,25 +40,25 @@ struct time_bound {
         BOUND_UPTIME,
         BOUND_AFTER_FIRST,
         BOUND_BEFORE_LAST,
-        /* Since 1970. */
+        /* `ns` counts from 1970. */
         BOUND_DATE,
-        /* Since local midnight, on whichever day fits the recording. */
+        /* `ns` counts from local midnight, on whichever day fits the recording. */
         BOUND_TIME_OF_DAY
     } kind;
     uint64_t ns;
 };
 
-/* Limits all to a range, before any walk. False, with an error, if that cannot be. */
+/* Limits every process to a range. Call it before any walk. Returns false on an error. */
 bool cut_to_bounds(struct session *first, struct time_bound since, struct time_bound until);
 void cut_processes(struct session *first, struct time_range range);
 
-/* Makes every process's profile whole, for a report. False on an error. */
+/* Analyses every process and names its addresses, for a report. Returns false on an error. */
 bool analyse_processes(const struct session *first);
 
-/* The same, more slowly, so that tasks have the positions that walk_slices gives them. */
+/* The same in time order. It is slower, but gives tasks the indexes that walk_slices uses. */
 bool analyse_processes_in_time_order(const struct session *first);
 
-/* The last step of those two, for one process. */
+/* The last step of those two functions, for one process. */
 void name_addresses(const struct session *session);
 
 static inline size_t process_count(const struct session *session)
@@ -66,10 +66,10 @@ static inline size_t process_count(const struct session *session)
     return session->recordings != NULL ? session->recordings->list.count : 1;
 }
 
-/* The one among `first` and those after it that has this profile. */
+/* Returns the session in the list that has this profile. */
 const struct session *session_of(const struct session *first, const struct profile *profile);
 
-/* For a view of one process: the one with the most run time. It warns if there are others. */
+/* Returns the process with the most run time, and warns if there are others. */
 struct session *pick_one_process(struct session *first);
 
 /* Takes a batch of events in time order, implied ones included. False stops the walk. */
@@ -85,21 +85,18 @@ bool walk_events(const struct session *session, event_sink *sink, void *context)
  */
 bool walk_slices(const struct session *process, struct slice_sink sink, event_sink *take_events);
 
-/* The same, for events that are all of `process`. */
+/* Like event_sink, for a batch of events that all belong to `process`. */
 typedef bool process_sink(void *context, const struct session *process, const struct event *events,
                           const struct attribution *attributions, size_t count);
 
-/*
- * walk_events for the whole list, in time order; at one time, the earlier process comes first.
- * Only those that overlap in time take memory at once. The analyses are left unfinished.
- */
+/* Walks all processes' events in time order, and ties in the order of the list. Only processes that
+ * overlap in time take memory at once. The analyses are left unfinished. */
 bool walk_processes(const struct session *first, process_sink *sink, void *context);
 
 /* The name of a Linux thread, or NULL. */
 const char *thread_name(const struct session *session, uint32_t thread);
 
-/* The place that an event's data points to, or NULL if it is no address. It holds until the next
- * call. */
+/* The frame at an event's code address, or NULL if it has none. It is valid until the next call. */
 static inline const struct frame *event_frame(const struct session *session,
                                               const struct event *event)
 {
@@ -109,11 +106,11 @@ static inline const struct frame *event_frame(const struct session *session,
 struct snapshot {
     struct recording *recording;
     struct analysis *analysis;
-    /* Those of the analysis, which has finished. */
+    /* The analysis owns this, and has finished. */
     const struct profile *profile;
 };
 
-/* Free the sample either way. */
+/* Analyses a watched region's totals. Free the snapshot even if this fails. */
 bool take_snapshot(struct snapshot *snapshot, const struct watch *watch, uint64_t stall_ns,
                    struct diagnostics *diagnostics);
 void snapshot_free(struct snapshot *snapshot);

@@ -89,7 +89,7 @@ static bool merge_processes(const struct session *first, process_sink *sink, voi
     for (size_t i; ok && merge_first(&merge, &i);) {
         struct merge_input *input = &inputs.items[i];
 
-        /* Without this input, the merge has the time of the next event of any other. */
+        /* With this input removed, merge_first_ns gives the next event of any other. */
         merge_remove(&merge, i);
         ok = input->open == NULL || deliver(input, merge_first_ns(&merge), sink, context);
 

@@ -80,7 +80,7 @@ static void track_rare_event(struct switch_tracker *tracker, struct processor *p
         break;
     case ROLE_FATAL_SOURCE:
     case ROLE_FATAL_CODE:
-        /* The anchor before was the error's and no tick's, so the handler hung in that time. */
+        /* The last anchor was the fatal error's, not a tick's, so the handler hung in that time. */
         processor->skip_end = 0;
         track_death(tracker, processor, event);
         break;

@@ -1,4 +1,4 @@
-/* From --since and --until to a range of uptime. */
+/* Converts --since and --until to a range of uptime. */
 #include "host/profile/session.h"
 
 #include <time.h>
@@ -29,7 +29,7 @@ static struct time_range range_of_events(const struct session *session)
     return range;
 }
 
-/* When the local clock shows a time of day, so many days after `unix_ns`. */
+/* Returns the date at local time `day_ns`, on the day that is `days` after `unix_ns`. */
 static uint64_t on_day(uint64_t unix_ns, int days, uint64_t day_ns)
 {
     struct tm parts = {0};
@@ -46,7 +46,7 @@ static uint64_t on_day(uint64_t unix_ns, int days, uint64_t day_ns)
     return seconds > 0 ? (uint64_t)seconds * SECOND_NS + day_ns % SECOND_NS : 0;
 }
 
-/* Of the days on which it comes, this takes the last within the dates, or else the nearest. */
+/* Returns the last date in `dates` that has this time of day, or else the nearest. */
 static uint64_t date_of(uint64_t day_ns, struct time_range dates)
 {
     uint64_t found_ns = 0;
@@ -69,7 +69,7 @@ static bool needs_clock(struct time_bound bound)
     return bound.kind == BOUND_DATE || bound.kind == BOUND_TIME_OF_DAY;
 }
 
-/* Turns each time of day into a date. As the end of a range, it is the next after the start. */
+/* Turns each time of day into a date. --until takes the first such date after --since. */
 static void choose_days(struct time_bound *since, struct time_bound *until, struct time_range dates)
 {
     if (since->kind == BOUND_TIME_OF_DAY)

@@ -7,7 +7,7 @@
 
 /* Where an executor's next slice may start. */
 struct floor {
-    /* After all that was told, and after all but the interrupts of the open run. */
+    /* The end of all emitted slices, and the same without the open run's interrupts. */
     uint64_t all_ns;
     uint64_t outside_run_ns;
     uint64_t last_run_ns;
@@ -18,7 +18,7 @@ struct lane {
     /* When its open calls began. */
     LIST(uint64_t) starts;
     uint64_t last_ns;
-    /* While it has no calls, the owner's next such lane, or NO_INDEX. */
+    /* While the lane is free, this is the owner's next free lane, or NO_INDEX. */
     uint32_t next_free;
 };
 
@@ -96,7 +96,7 @@ void timeline_enter_interrupt(interrupt_stack *stack, uint32_t level, const stru
         (struct open_interrupt){entry->ns, entry->data, entry->number == EVENT_IMPLIED};
 }
 
-/* A handler may have begun or ended a run, and then only its part on this side is shown. */
+/* A handler may have begun or ended a run. The interrupt is then clipped so that it nests. */
 static void fit_interrupt(struct timeline *timeline, struct slice *interrupt,
                           const struct interrupt_place *place)
 {

@@ -24,7 +24,7 @@ struct task *node_row(struct profile *profile, const struct metadata *metadata, 
     for (size_t i = first; i <= node; i++) {
         profile->tasks.items[i].id = i;
         profile->tasks.items[i].is_unused = true;
-        /* The numbers that damage skips get a name only if they too are asked for. */
+        /* Damaged input can skip many node numbers. Those get a name only when they are used. */
         if (i < KYMO_BUILT_IN_NODES || i < metadata->node_names.count)
             fill_row(&profile->tasks.items[i], metadata, i);
     }
@@ -131,7 +131,7 @@ static void apply_open_run(struct profile *profile, const struct recording *reco
     executor->running_until_ns = end_ns;
     if (executor->is_hidden)
         return;
-    /* Its end may be in the ring, but not yet in the totals. Then the events have counted it. */
+    /* If the run's end is in the ring but not yet in the totals, the events have counted it. */
     if (run_ns > profile->stall_ns && !totals->has_ended && last_end_ns <= start_ns + run_ns / 2)
         add_stall(profile, (struct run){totals->node, totals->executor, start_ns, end_ns, run_ns,
                                         totals->task, true});
@@ -195,7 +195,7 @@ static void warn_of_missing_stalls(const struct recording *recording,
               duration_text(floor_of_long_runs(recording)).text);
 }
 
-/* Returns how many runs the events had. */
+/* Clears the task figures that came from events, and returns how many runs those had. */
 static uint64_t forget_events(struct profile *profile)
 {
     uint64_t runs = 0;
@@ -302,7 +302,7 @@ static const char *const meanings[KYMO_SHORTFALL_KINDS] = {
         "kymo_on_interrupt_entry had no exit, so that time stays in what was interrupted",
 };
 
-/* Where it differs: firmware has other settings, and no executor for those past the limit. */
+/* Firmware has other settings, and no shared executor for those past the limit. */
 static const char *const on_firmware[KYMO_SHORTFALL_KINDS] = {
     [KYMO_SHORT_OF_EXECUTORS] =
         "an executor could not be opened, so its runs are billed to whatever "

@@ -7,41 +7,41 @@
 #include "host/decode/recording.h"
 #include "host/model/profile.h"
 
-/* An event and a note date one moment by different readings of the clock. */
+/* An event and a note read the clock separately, so their times can differ by this much. */
 #define SAME_MOMENT_NS 100000u
 
 struct longest_run {
-    /* First, so that by_length_and_end orders these too. */
+    /* This comes first, so that by_length_and_end can sort these too. */
     struct holdup run;
     bool is_in_events;
 };
 
 struct longest_runs {
-    /* By length, and within it by end. */
+    /* Sorted by length, and then by end. */
     LIST(struct longest_run) list;
-    /* Only after longest_runs_line_up: by executor, those that were not recalled yet. */
+    /* For each executor, the runs that are still to be emitted. queue_longest_runs fills this. */
     LIST(struct recall_queue) queues;
 };
 
 void longest_runs_init(struct longest_runs *runs, const struct metadata *metadata);
 void longest_runs_free(struct longest_runs *runs);
 
-/* Marks the run that a RUN_END event tells of, if it is one of them. */
+/* Marks the long run that matches a RUN_END event, if there is one. */
 void match_longest_run(struct longest_runs *runs, uint32_t executor, uint64_t run_ticks,
                        uint64_t end_ns);
 
-/* The ticks of the run that ended then and had too many for 32 bits, or 0 if none is remembered. */
+/* Returns the ticks of the run that ended then and overflowed 32 bits, or 0 if none was kept. */
 uint64_t find_overlong_run(const struct longest_runs *runs, uint32_t executor, uint64_t end_ns);
 
 struct run dated_run(const struct recording *recording, const struct holdup *run);
 
-/* Readies them to be taken in time order, among the runs that events have. */
+/* Queues each executor's long runs in time order, to be merged with the runs from events. */
 void longest_runs_line_up(struct longest_runs *runs);
 
-/* The executor's earliest that no event has told of so far, or NULL. */
+/* Returns the executor's earliest queued run that no event has matched, or NULL. */
 const struct holdup *next_to_recall(struct longest_runs *runs, uint32_t executor);
 
-/* Moves on from that one. */
+/* Removes the run that peek_long_run returned. */
 void drop_recalled(struct longest_runs *runs, uint32_t executor);
 
 /* These two add the row, and any before it, if need be. */
@@ -60,16 +60,16 @@ void apply_totals(struct profile *profile, const struct recording *recording,
                   const struct longest_runs *runs, const uint64_t *last_end_ns,
                   struct diagnostics *diagnostics);
 
-/* For a cut, which takes only those stalls, and the time of kymo's own thread. */
+/* With a range, the totals give only the missing stalls and the time of kymo's own thread. */
 void apply_totals_to_cut(struct profile *profile, const struct recording *recording,
                          const struct longest_runs *runs, struct diagnostics *diagnostics);
 
 void warn_of_shortfalls(const struct recording *recording, struct diagnostics *diagnostics);
 
-/* What the two dates of one moment usually differ by at most. */
+/* The usual bound on the difference between an event's time and a note's. */
 #define CLOCKS_DIFFER_NS 2000u
 
-/* A long wake delay whose fillers are being summed. */
+/* A long wake delay whose tasks' shares are being summed. */
 struct open_delay {
     struct delay *delay;
     struct id_map filler_by_task;
@@ -81,22 +81,22 @@ static inline uint64_t end_of(const struct delay *delay)
     return delay->start_ns + delay->duration_ns;
 }
 
-/* A pass comes with the fillers that the recorder kept. Adds the rows that the result refers to. */
+/* Converts a noted pass or wait, and adds the task and executor rows that it refers to. */
 struct delay delay_from(struct profile *profile, const struct recording *recording,
                         const struct holdup *holdup, bool is_pass);
 
 /* Adds the part of `whole`, spread from `start_ns` to `end_ns`, that falls within the wait. */
 void add_part(struct open_delay *wait, struct filler whole, uint64_t start_ns, uint64_t end_ns);
 
-/* Frees the sums, after giving the largest to the delay if it `keeps_fillers`. */
+/* Frees the sums. With `keeps_shares`, it first copies the largest to the delay. */
 void close_wait(struct open_delay *wait, bool keeps_fillers);
 
-/* For a wait whose events are gone: from the long runs and the long passes that overlap it. */
+/* Estimates the shares of a wait whose events are gone, from overlapping long runs and passes. */
 void estimate_fillers(struct profile *profile, const struct recording *recording,
                       struct delay *delay);
 
 struct delay_tracker {
-    /* By rising start. Those from `begun` on have not begun, and those before `ended` are over. */
+    /* Sorted by start. Those from `begun` on have not begun, and those before `ended` are over. */
     LIST(struct open_delay) waits;
     size_t begun;
     size_t ended;
@@ -113,19 +113,17 @@ void delays_take_run(struct delay_tracker *tracker, const struct run *run, uint6
 void delays_take_begin(struct delay_tracker *tracker, uint32_t executor, uint32_t node, uint64_t ns,
                        uint64_t known_since_ns);
 
-/* Estimates the fillers that the events did not give. */
+/* Estimates the shares that the events did not give. */
 void delays_finish(struct profile *profile, const struct recording *recording,
                    struct diagnostics *diagnostics);
 
 void delays_free(struct delay_tracker *tracker);
 
-/* The agent made it for a thread that polled, and the totals show that it never had a run. */
+/* Whether the agent made the executor for a thread that polled, but never had a run. */
 bool is_false_executor(const struct metadata *metadata, uint32_t executor);
 
-/*
- * Gives the stalls their samples and groups them, hides what the agent took for a loop in vain,
- * and counts the stalls of processes that were left out.
- */
+/* Gives the stalls their samples and groups them, hides executors that were not loops, and counts
+ * the stalls of processes that were left out. */
 void apply_launch(struct profile *profile, const struct metadata *metadata);
 
 #endif

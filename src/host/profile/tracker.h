@@ -1,5 +1,5 @@
-/* What the two ways of following tasks share, RTEMS's switches and kymo's runs: the timeline of
- * slices, the range of --since and --until, and the timing of calls. */
+/* What the RTEMS switch tracker and the kymo run tracker share: the timeline of slices, the range
+ * filter, and the timing of calls. */
 #ifndef KYMO_HOST_PROFILE_TRACKER_H
 #define KYMO_HOST_PROFILE_TRACKER_H
 
@@ -10,11 +10,10 @@
 struct timeline *timeline_open(struct slice_sink sink, struct time_range range);
 void timeline_close(struct timeline *timeline);
 
-/* With `holds_interrupts`, those told as inside a run since the executor's last are in this one. */
+/* With `holds_interrupts`, the run encloses the in-run interrupts emitted since the last run. */
 void timeline_run(struct timeline *timeline, struct slice run, bool holds_interrupts);
 
-/* The interrupts that a processor or a thread is in. It starts as zeros, and free(items) ends it.
- */
+/* An interrupt that a processor or a thread is in. */
 struct open_interrupt {
     uint64_t start_ns;
     uint64_t vector;
@@ -24,41 +23,40 @@ struct open_interrupt {
 
 typedef LIST(struct open_interrupt) interrupt_stack;
 
-/* `level` is how many are around it. */
+/* `level` is the number of interrupts that it is nested in. */
 void timeline_enter_interrupt(interrupt_stack *stack, uint32_t level, const struct event *entry);
 
-/* Where interrupts were, as they end. */
+/* What the interrupts that are ending had interrupted. */
 struct interrupt_place {
     struct attribution owner;
     bool is_in_run;
     uint64_t run_start_ns;
-    /* The level of the outermost interrupt that is of this owner. */
+    /* The nesting level of this owner's outermost interrupt. */
     uint32_t first_level;
 };
 
-/* Ends those from `level` in. `exit` is NULL if none was seen. */
+/* Ends the interrupts at `level` and deeper. `exit` is NULL if none was seen. */
 void timeline_leave_interrupts(struct timeline *timeline, interrupt_stack *stack, uint32_t level,
                                struct interrupt_place place, uint64_t ns, const struct event *exit);
 
-/* `index` is its caller's lane, or NO_INDEX for an owner's outermost call. Returns its own. */
+/* `index` is the caller's lane, or NO_INDEX for an outermost call. Returns the call's lane. */
 uint32_t timeline_enter_call(struct timeline *timeline, uint32_t index, struct attribution owner,
                              uint64_t ns);
 
 /* Ends the innermost call of the lane that `call` names. It needs no owner, start or depth. */
 void timeline_leave_call(struct timeline *timeline, struct slice call);
 
-/* Returns the number for the run that it leads to: 0 if that `is_repeat` or is outside the range.
- */
+/* Returns the wake-up's number, or 0 if it is a repeat or is outside the range. */
 uint64_t timeline_wake(struct timeline *timeline, struct attribution waker, uint32_t woken_task,
                        uint64_t ns, bool is_repeat);
 
 void timeline_gap(struct timeline *timeline, uint32_t executor, uint64_t start_ns, uint64_t end_ns,
                   uint64_t lost);
 
-/* Of a run's own time, or of what preempted it. It starts as zeros. */
+/* A run's own time, or its preempted time, measured against the range. It starts as zeros. */
 struct cut_time {
     uint64_t in_range_ns;
-    /* Up to the end of the range. */
+    /* The time up to the end of the range, including any before its start. */
     uint64_t so_far_ns;
 };
 
@@ -77,19 +75,19 @@ struct seen_run {
     bool has_end;
     /* Nothing preempted it, so its own time differs from its length only by rounding. */
     bool is_unbroken;
-    /* As for timeline_run. */
+    /* See timeline_run. */
     bool holds_interrupts;
     uint32_t reason;
     uint64_t wake;
 };
 
-/* Gives the run to the timeline, which may be NULL, and in a cut bills its part of the range. */
+/* Gives the run to the timeline, which may be NULL. With a range, it also bills the part inside. */
 void take_seen_run(struct profile *profile, struct timeline *timeline, const struct seen_run *run);
 
-/* A range that holds a process's whole life cuts nothing from it, so its totals stand. */
+/* Sets the range. One that covers the process's whole life is ignored, so totals still apply. */
 void cut_begin(struct profile *profile, const struct metadata *metadata, struct time_range range);
 
-/* After all else. `last_ns` is the time of the last event. */
+/* Call this last. `last_ns` is the time of the last event. */
 void cut_finish(struct profile *profile, const struct recording *recording, uint64_t last_ns,
                 struct diagnostics *diagnostics);
 
@@ -101,7 +99,7 @@ static inline bool uses_totals(const struct profile *profile, const struct recor
 
 struct call {
     uint32_t function;
-    /* Where there is a timeline. */
+    /* This is set only if there is a timeline. */
     uint32_t lane;
     /* It is not a recursion, so its time counts towards the function's total. */
     bool is_outermost;
@@ -157,20 +155,20 @@ struct analysis {
     const struct recording *recording;
     struct diagnostics *diagnostics;
     struct profile profile;
-    /* NULL if nobody wants slices. */
+    /* NULL unless an output wants slices. */
     struct timeline *timeline;
     struct call_tracker calls;
     struct span_extent *processors;
     /* Processors that are in a gap now, and when the latest gap ended. */
     uint32_t blind_processors;
     uint64_t last_gap_end_ns;
-    /* Since when any has been in a gap, and what they lost in it. */
+    /* When the first of them entered the gap, and how many events were lost in it. */
     uint64_t gap_start_ns;
     uint64_t lost_in_gap;
-    /* Of KYMO_CLASS_TASKS, which makes a gap in the runs too. */
+    /* While KYMO_CLASS_TASKS is off, the runs have a gap too. */
     bool are_tasks_off;
     uint64_t tasks_off_ns;
-    /* One of the two. */
+    /* Only one of these is set: `switches` for RTEMS, or `runs` for kymo. */
     struct switch_tracker *switches;
     struct run_tracker *runs;
 };
@@ -187,7 +185,7 @@ static inline bool has_gap_since(const struct analysis *analysis, uint64_t ns)
     return analysis->blind_processors > 0 || analysis->last_gap_end_ns > ns;
 }
 
-/* For ROLE_FATAL_SOURCE and ROLE_FATAL_CODE. True if this event now stands as the cause. */
+/* Takes ROLE_FATAL_SOURCE or ROLE_FATAL_CODE. Returns true if the event becomes the cause. */
 bool track_fatal(struct fatal *fatal, const struct event *event, uint32_t task);
 
 struct switch_tracker *switches_open(struct analysis *analysis);

@@ -6,7 +6,7 @@
 #define PENDING_MAX 500000u
 #define NOT_WOKEN UINT64_MAX
 
-/* The event of a task's end does not say in which set it was. */
+/* A task's end event does not name its set, so this many sets are searched. */
 #define SETS_SEARCHED 16u
 
 static uint64_t key_in_set(uint32_t set, uint64_t task_id)
@@ -21,7 +21,7 @@ static uint64_t key_of(const struct wakes *wakes, uint32_t node, uint64_t task_i
     return key_in_set(node < names->count ? names->items[node].set : 0, task_id);
 }
 
-/* Its time is NOT_WOKEN if there is none. */
+/* Removes and returns the key's pending wake-up. Its time is NOT_WOKEN if there is none. */
 static struct pending_wake take_pending(struct wakes *wakes, uint64_t key)
 {
     const struct pending_wake none = {key, NOT_WOKEN, 0};
@@ -35,7 +35,7 @@ static struct pending_wake take_pending(struct wakes *wakes, uint64_t key)
     wakes->pending.items[index] = wakes->pending.items[--wakes->pending.count];
     id_map_put(&wakes->by_key, wakes->pending.items[index].key, index);
     id_map_remove(&wakes->by_key, key);
-    /* It may have run where events were lost. */
+    /* The task may have run during a gap. */
     return has_gap_since(wakes->analysis, wake.ns) ? none : wake;
 }
 

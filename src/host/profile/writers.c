@@ -1,4 +1,4 @@
-/* The threads of a kymo recording: which runs each is in, and which functions. */
+/* Tracks each writer, which is a thread of a kymo recording: its open runs and function calls. */
 #include "host/profile/runs.h"
 
 #include "host/profile/tracker.h"
@@ -18,7 +18,7 @@ uint32_t find_writer(struct writers *writers, uint32_t thread)
     return index;
 }
 
-/* Its calls' clock. */
+/* The clock that times the writer's calls stands still outside the range. */
 static uint64_t clock_of(const struct writers *writers, const struct writer *writer)
 {
     return clamp_to(writers->analysis->profile.range, writer->last_ns);
@@ -73,7 +73,7 @@ void writer_begins_run(struct writers *writers, struct writer *writer, struct wr
 
     struct parked_calls *parked = find_parked(writers, run.task_id);
 
-    /* It may have run where events were lost, and left those calls. */
+    /* The task may have run during a gap, and returned from those calls. */
     if (parked != NULL && !has_gap_since(writers->analysis, parked->parked_ns))
         move_calls(&parked->stack, 0, 0, &writer->stack, clock_of(writers, writer));
     close_parked_calls(writers, run.task_id);
@@ -85,7 +85,7 @@ void writer_ends_run(struct writers *writers, struct writer *writer, uint32_t ex
 
     writer->knows_runs = true;
     writer->executor = executor;
-    /* A hook of the base also ends a handler that left by longjmp. */
+    /* A hook of the base executor also ends any handler that was left by longjmp. */
     if (executor == writer->base)
         writer->interrupts = 0;
     else if (writer->interrupts == 0 && (depth == 0 || writer->runs.items[0].executor == executor))
@@ -126,7 +126,7 @@ void writer_calls(struct writers *writers, struct writer *writer, const struct e
                 writer->runs.items[i].calls_below = writer->stack.calls.count;
         }
     } else {
-        /* And the function that ended a run was parked with it, although it goes on here. */
+        /* The function that ended a run was parked with that run, but it returns on this thread. */
         struct parked_calls *parked = find_parked(writers, writer->parked_task_id);
 
         if (parked != NULL && exit_function(profile, &parked->stack, event, 0) &&
@@ -175,8 +175,7 @@ void writers_close(struct writers *writers)
     for (size_t i = 0; i < writers->list.count; i++) {
         struct writer *writer = &writers->list.items[i];
 
-        /* A thread that was there at the save had not left its calls, however long it was silent.
-         */
+        /* A thread that was alive at the save was still in its calls, even if it was silent. */
         if (id_map_get(&metadata->live_threads, writer->thread) != NO_INDEX &&
             metadata->process.end_ns > writer->last_ns &&
             !has_gap_since(writers->analysis, writer->last_ns))

@@ -68,8 +68,7 @@ static uint64_t register_at(struct note status, size_t index)
 
 static void read_status(struct core_file *core, struct note status)
 {
-    /* The indexes of rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp, r8 to r15 and rip in user_regs_struct.
-     */
+    /* The indexes in user_regs_struct of rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp, r8-r15, rip. */
     static const uint8_t x86_64[] = {10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0, 16};
     struct core_death *death = &core->death;
 
@@ -208,8 +207,7 @@ static void read_segments(struct reading *reading, Elf *elf, const GElf_Ehdr *he
     }
 }
 
-/* Whether the signal dumps core. A debugger also records the signal that only stopped the process.
- */
+/* Whether the signal dumps core. A debugger's core may have one that only stopped the process. */
 static bool is_fatal(uint32_t signal, bool is_from_debugger)
 {
     static const uint32_t fatal[] = {SIGQUIT, SIGILL,  SIGABRT, SIGBUS, SIGFPE,

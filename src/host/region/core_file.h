@@ -34,7 +34,7 @@ struct address_range {
     bool is_executable;
 };
 
-/* By rising address. */
+/* Sorted by address. */
 typedef LIST(struct address_range) range_list;
 
 struct core_file {
@@ -71,8 +71,7 @@ size_t core_read_memory(const struct core_file *core, uint64_t address, void *ou
 /* gdb gives no segment to what it leaves out, so there all of a mapped file counts as code. */
 bool core_may_be_code(const struct core_file *core, uint64_t address);
 
-/* Returns the stream of the core's region. `path` is the core's, or NULL. Close the blob either
- * way. */
+/* Returns the stream of the core's region. `path` may be NULL. Close the blob even on an error. */
 struct blob read_core(struct blob file, const char *path, struct diagnostics *diagnostics);
 
 #endif

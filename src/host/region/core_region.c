@@ -50,8 +50,7 @@ static uint32_t running_node(const struct kymo_region_view *frozen, uint32_t thr
     return node;
 }
 
-/* Keeps only pointers to code or into the stack. Other words may hold secrets, and these are saved.
- */
+/* Keeps only pointers to code or into the stack, since other words may hold secrets. */
 static void keep_if_needed(const struct kymo_region_view *frozen, const struct core_file *core,
                            uint64_t place, uint64_t value)
 {

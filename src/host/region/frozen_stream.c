@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-/* A stream of 32-bit words takes an item for each 2^32 that were lost, so the count has a limit. */
+/* A 32-bit stream needs an overflow item for each 2^32 lost items, so the count is capped. */
 #define LOST_32_BIT_ITEMS_MAX (UINT64_C(1) << 46)
 
 struct frozen_stream {

@@ -10,11 +10,10 @@
 struct frozen_stream *frozen_stream_begin(const struct kymo_region_view *frozen,
                                           struct diagnostics *diagnostics);
 
-/* Writes events that the copy's rings no longer have, from a view of the same shape. Oldest first.
- */
+/* Writes older events from a view of the same shape. Add the oldest view first. */
 void frozen_stream_add_events(struct frozen_stream *stream, const struct kymo_region_view *earlier);
 
-/* Writes the rings, the notes, which may be NULL, and the totals. Close the blob either way. */
+/* Writes the rings, `notes` (or NULL) and the totals. Close the blob even on an error. */
 struct blob frozen_stream_end(struct frozen_stream *stream, const struct note_list *notes);
 
 #endif

@@ -1,4 +1,4 @@
-/* Items in the four byte formats. */
+/* Reads and writes stream items in their four formats: 32 or 64 bits, in either byte order. */
 #ifndef KYMO_HOST_REGION_ITEM_FORMAT_H
 #define KYMO_HOST_REGION_ITEM_FORMAT_H
 
@@ -10,10 +10,8 @@
 
 #define ITEM_SIZE_MAX 12u
 
-/*
- * A PER_CPU_OVERFLOW of nothing, with one of these in its time field, is a remark that kymo adds:
- * it marks where the input was damaged, or where a capture was stopped.
- */
+/* kymo adds a PER_CPU_OVERFLOW with no data and one of these in its time field, to mark where the
+ * input was damaged or where a capture was stopped. */
 #define REMARK_DAMAGE KYMO_TIME_MASK
 #define REMARK_CAPTURE_ENDS (KYMO_TIME_MASK - 1)
 

@@ -25,7 +25,7 @@ struct search {
     struct found_region best;
 };
 
-/* A cut region is allocated at the size that its header claims, so these limit that claim. */
+/* A truncated region is allocated at the size that its header claims. These limit that claim. */
 #define CUT_REGION_SIZE_MAX (32u << 20)
 #define CUT_REGION_RATIO_MAX 64u
 
@@ -84,8 +84,7 @@ static enum region_kind kind_of(const struct search *search, const struct found_
 
     if (header->started.uptime == 0 || header->frequency == 0)
         return REGION_UNSTARTED;
-    /* kymo_start sets the floors. A copy gets its date first, then its floors, and its names last.
-     */
+    /* kymo_start sets the floors. A copy gets its date first, then its floors, then its names. */
     if (header->frozen.uptime == 0)
         return header->holdups[0].floor != 0 ? REGION_LIVE : REGION_UNSTARTED;
     if (has_crashed(search, found))
@@ -204,7 +203,7 @@ static bool check_readable(const struct found_region *found, struct diagnostics 
     return check_region_size(found->header.size, diagnostics);
 }
 
-/* Returns the region's size without any table entry that the cut has split. */
+/* Returns the region's size without any table entry that is only partly present. */
 static size_t whole_entries_size(const struct found_region *found)
 {
     for (unsigned id = 0; id < KYMO_SECTION_ITEMS; id++) {

@@ -9,7 +9,7 @@
 /* Later kinds are preferred. */
 enum region_kind {
     REGION_NONE,
-    /* Of another version or byte order, or with a damaged header. */
+    /* It has another version or byte order, or a damaged header. */
     REGION_UNREADABLE,
     /* It holds only names, or is a copy that was never finished. */
     REGION_UNSTARTED,
@@ -49,7 +49,7 @@ bool freeze_found_region(struct blob memory, const struct found_region *found,
                          enum kymo_ending ending, struct kymo_region_view *frozen,
                          struct diagnostics *diagnostics);
 
-/* Returns such a copy's stream, with an unknown ending. Close the blob either way. */
+/* Returns the stream of such a copy, with an unknown ending. Close the blob even on an error. */
 struct blob read_image(struct blob memory, const struct found_region *found,
                        struct diagnostics *diagnostics);
 

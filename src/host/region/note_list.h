@@ -1,4 +1,4 @@
-/* Notes that the command adds to a process's stream, for what only an outsider can know. */
+/* Notes that the command adds to a process's stream, for facts that the process cannot know. */
 #ifndef KYMO_HOST_REGION_NOTE_LIST_H
 #define KYMO_HOST_REGION_NOTE_LIST_H
 
@@ -20,7 +20,7 @@ struct note_list {
 /* Copies a note that is already encoded. */
 void add_made_note(struct note_list *list, const uint8_t *bytes, size_t size);
 
-/* Adds a struct kymo_NAME_note. */
+/* Encodes and adds a note. `name` selects the type of its struct. */
 #define ADD_STRUCT(list, name, note)                                                               \
     do {                                                                                           \
         uint8_t encoded[KYMO_NOTE_SIZE(name)];                                                     \
@@ -28,7 +28,7 @@ void add_made_note(struct note_list *list, const uint8_t *bytes, size_t size);
         add_made_note(list, encoded, (size_t)(kymo_put_##name##_note(encoded, note) - encoded));   \
     } while (false)
 
-/* The same for the note that has these designated fields. */
+/* Like ADD_STRUCT, but takes the struct's fields as designated initialisers. */
 #define ADD_NOTE(list, name, ...)                                                                  \
     ADD_STRUCT(list, name, (&(const struct kymo_##name##_note){__VA_ARGS__}))
 
@@ -47,10 +47,10 @@ static inline char *note_text(struct kymo_text_field field)
 /* Adds a warning for every report of the recording. */
 void note_remark(struct note_list *list, const char *format, ...) PRINTF_LIKE(2, 3);
 
-/* Writes those that are not yet written. False if the buffer is full first; call it again. */
+/* Writes the remaining notes. Returns false if the buffer fills; flush it and call again. */
 bool write_notes(struct note_list *list, struct kymo_stream_writer *writer);
 
-/* Adds copies of those that are not yet written. */
+/* Appends copies of the notes in `more` that are not yet written. */
 void append_notes(struct note_list *list, const struct note_list *more);
 void note_list_free(struct note_list *list);
 

@@ -156,7 +156,7 @@ static bool watch_by_maps(struct watch *watch, pid_t pid, struct diagnostics *di
     return false;
 }
 
-/* Why the region is not that of the process that has, or last had, this pid; or NULL. */
+/* Says why the region does not belong to the latest process with this pid, or returns NULL. */
 static const char *mismatch(const struct watch *watch, struct process_status status)
 {
     if (!is_of_this_boot(&watch->process))

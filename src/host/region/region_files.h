@@ -38,7 +38,7 @@ bool is_left_region(const char *path, struct left_region *region);
 /* Zero unless all of the text is a process id. */
 pid_t parse_pid(const char *text);
 
-/* `pid` is the text after PID_SCHEME. Close the watch either way. */
+/* `pid` is the text after PID_SCHEME. Close the watch even if this fails. */
 bool watch_process(struct watch *watch, const char *pid, struct diagnostics *diagnostics);
 
 #endif

@@ -25,13 +25,13 @@ struct run_entry {
     struct slot_place slot;
     uint64_t started_uptime;
     struct kymo_process_identity process;
-    /* The pid is as the watcher, in that pid namespace, knows it. */
+    /* `pid` is valid in the watcher's pid namespace. */
     int32_t pid;
     uint64_t watcher_namespace;
-    /* The parent and the flags are those of the exit note. */
+    /* These two are the values for the exit note. */
     uint32_t parent;
     uint32_t flags;
-    /* The process also records itself. */
+    /* The process also has a recorder of its own. */
     uint32_t has_own;
     /* A kymo_ending. */
     uint32_t ending;
@@ -40,7 +40,7 @@ struct run_entry {
     uint64_t as_of_ns;
 };
 
-/* Makes the file of an entry, or gives -1. `folder` is the folder of regions. */
+/* Creates an entry's file, or returns -1. `folder` is the folder of regions. */
 int open_run_entry(const struct run_entry *entry, const char *folder);
 
 void write_run_entry(int file, const struct run_entry *entry, const struct note_list *stalls);

@@ -17,7 +17,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
-/* The name goes on with a hash of the folder, a dash, and the name of a region's file. */
+/* A hash of the folder, a dash and the name of a region file follow this prefix. */
 #define NAME_START KYMO_WATCHER_NAME "-entry-"
 #define LINK_START "/memfd:" NAME_START
 #define HASH_DIGITS 8u

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Of each kind, besides those that are still waited for. The rest are added to "(other)". */
+/* This many locks of a kind get a note, as do those with open waits. "(other)" has the rest. */
 #define LOCKS_NOTED 100u
 #define PLACES_NOTED 10u
 
@@ -183,7 +183,7 @@ static void note_locks(struct note_list *list, const struct kymo_lock_block *blo
     struct gathered_lock *locks = gathering.locks.items;
 
     sort_items(locks + 1, gathering.locks.count - 1, sizeof *locks, longest_lock_first);
-    /* Backwards, so that "(other)" is whole when its turn comes. */
+    /* Go backwards, so that "(other)" is complete before it is written. */
     for (size_t i = gathering.locks.count; i-- > 0;) {
         if (i <= LOCKS_NOTED || locks[i].open_waits.count != 0)
             note_lock(list, kind, &locks[i]);

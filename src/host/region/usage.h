@@ -1,4 +1,4 @@
-/* From the sums that a library of kymo run --events kept, to notes. */
+/* Turns the counts and lock waits that kymo run --events collected into notes. */
 #ifndef KYMO_HOST_REGION_USAGE_H
 #define KYMO_HOST_REGION_USAGE_H
 

@@ -202,7 +202,7 @@ static enum kymo_ending published_ending(const struct watch *watch)
                : KYMO_ENDINGS;
 }
 
-/* A slot has no lock of its own, since its process makes no system call. */
+/* A slot has no file lock, since the agent makes no system call in a forked child. */
 static enum kymo_ending slot_ending(const struct watch *watch)
 {
     if (kymo_load(&watch->view.header->ending) == KYMO_ENDING_CLOSED)

@@ -1,5 +1,4 @@
-/* A region in a file, read from outside. Nothing here writes to it, or wakes or stops its program.
- */
+/* Reads a region file from outside. Nothing here writes to it, or wakes or stops its program. */
 #ifndef KYMO_HOST_REGION_WATCH_H
 #define KYMO_HOST_REGION_WATCH_H
 
@@ -19,9 +18,9 @@ struct watch {
     struct kymo_region_view view;
     /* A copy of the identity, whose strings are sure to be terminated. */
     struct kymo_process_identity process;
-    /* The process as this one's /proc knows it, or 0 if it is of another boot or pid namespace. */
+    /* The pid in this process's /proc, or 0 if it is from another boot or pid namespace. */
     pid_t local_pid;
-    /* How far its CLOCK_MONOTONIC is ahead of this one's. */
+    /* How far the program's CLOCK_MONOTONIC is ahead of this process's. */
     int64_t clock_lead_ns;
 
     /* A slot is reused after its process ends, which a different start time reveals. */
@@ -32,17 +31,17 @@ struct watch {
     int entry;
 };
 
-/* Whether it is a process's own region, and no image of memory. */
+/* Whether the file is a process's own region, and not a memory image that contains one. */
 bool is_region_file(struct blob file);
 
 /* Sets an error that says why kymo_region_open refused these `size` bytes. Always returns false. */
 bool refuse_region(const struct kymo_region_header *header, size_t size,
                    struct diagnostics *diagnostics);
 
-/* False, with an error, if this machine could not hold the copies that reading one takes. */
+/* Fails if this machine has too little memory to copy a region of this size. */
 bool check_region_size(uint64_t size, struct diagnostics *diagnostics);
 
-/* Takes over the descriptor. Close the watch either way. */
+/* Takes over the descriptor. Close the watch even if this fails. */
 bool watch_open(struct watch *watch, int descriptor, const char *path,
                 struct diagnostics *diagnostics);
 void watch_close(struct watch *watch);
@@ -56,7 +55,7 @@ bool watch_open_at(struct watch *watch, int descriptor, const struct slot_place 
 void watch_identify(struct watch *watch, const struct kymo_process_identity *identity,
                     pid_t local_pid);
 
-/* What has become of its program by now: never KYMO_ENDING_SAVED, and KYMO_ENDINGS if unknown. */
+/* Returns the program's state now: never KYMO_ENDING_SAVED, and KYMO_ENDINGS if unknown. */
 enum kymo_ending watch_ending(const struct watch *watch);
 
 static inline bool is_live_ending(enum kymo_ending ending)
@@ -77,8 +76,8 @@ void watch_freeze(const struct watch *watch, bool leaves_out_events,
 /* Adds the note of how kymo run launched the process, if it did. */
 void note_launch(const struct watch *watch, struct note_list *notes);
 
-/* Returns a copy's stream, with the launch note and `notes`, which it frees. Close the blob either
- * way. */
+/* Returns the stream of a copy of the region, with the launch note and `notes`, which it frees.
+ * Close the blob even on an error. */
 struct blob watch_snapshot(const struct watch *watch, bool leaves_out_events,
                            struct note_list *notes, struct diagnostics *diagnostics);
 

@@ -31,7 +31,7 @@ struct archived_instance {
     bool has_loop;
     uint64_t order;
 
-    /* With --all-events, only an instance with no loop, death or sums may be left out. */
+    /* With --all-events, an instance that has a loop, a death or --events counts is always kept. */
     bool must_stay;
     bool is_on_disk;
     uint64_t stalls;
@@ -189,7 +189,7 @@ static struct blob join_instances(const struct archived_instance *instances, siz
     return joined;
 }
 
-/* Rewrites the cached summary. After the deadline, it does so only if the instance has news. */
+/* Rewrites the cached summary. After the deadline, it does so only if the instance has changed. */
 static struct blob summary_of(struct instance *instance, enum stream_detail detail,
                               const struct note_list *notes, uint64_t deadline_ns)
 {

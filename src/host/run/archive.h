@@ -1,7 +1,5 @@
-/*
- * The instances that have ended, and the recording that is made of them. Only a bounded number are
- * kept, by priority.
- */
+/* Holds the instances that have ended, and joins them into a recording. Only a bounded number are
+ * kept, by priority. */
 #ifndef KYMO_HOST_RUN_ARCHIVE_H
 #define KYMO_HOST_RUN_ARCHIVE_H
 
@@ -42,13 +40,11 @@ struct blob archive_checkpoint(struct archive *archive, const instance_list *liv
 struct blob archive_finish(struct archive *archive, const struct note_list *notes,
                            struct diagnostics *diagnostics);
 
-/*
- * checkpoints.c. Checkpoints keep the file of -o current. A thread writes them, so that a slow disk
- * blocks nothing else. All signals must be blocked.
- */
+/* Checkpoints keep the file of -o current. A thread writes them, so that a slow disk blocks nothing
+ * else. All signals must be blocked. */
 struct checkpoints *checkpoints_open(const char *path);
 
-/* True if the last write is over and either there is news or it failed, after an interval. */
+/* True if no write is in progress, and a change or a failed write has waited its interval. */
 bool is_checkpoint_due(struct checkpoints *checkpoints, bool has_news);
 
 /* Takes over the recording. If its descriptor is -1, this only starts a new interval. */

@@ -22,7 +22,7 @@ void keep_stall_events(struct stall_events *excerpts, const struct kymo_region_v
                        uint64_t start_ns, uint64_t length_ns);
 void stall_events_free(struct stall_events *excerpts);
 
-/* How many events a stream has. The totals and notes are always complete. */
+/* How many events go into a stream. The totals and notes are always complete. */
 enum stream_detail {
     STREAM_WHOLE,
     STREAM_SUMMARY,

@@ -75,7 +75,7 @@ void stop_following(struct instance *instance, int error)
     instance->stream_error = error;
 }
 
-/* Returns whether more is waiting. */
+/* Copies new events to the stream of --all-events. Returns whether more are waiting. */
 static bool follow(struct instance *instance)
 {
     ssize_t size = follower_step(instance->follower, &instance->stream);
@@ -85,7 +85,7 @@ static bool follow(struct instance *instance)
     return size > (ssize_t)BLOB_BUFFER_SIZE / 2;
 }
 
-/* The agent makes no system call in a child, so it cannot learn these of its own process. */
+/* The agent makes no system call in a forked child, so kymo reads its identity from /proc. */
 static void identify(struct instance *instance)
 {
     struct kymo_process_identity process = instance->watch.view.header->process;
@@ -166,13 +166,13 @@ struct instance *instance_open_slot(const struct instance_settings *settings,
     return instance;
 }
 
-/* The thread of an executor that is a loop, or 0. */
+/* Returns the executor's thread if the executor is an event loop, or else 0. */
 static uint32_t thread_of_loop(const struct kymo_region_view *view, uint32_t index)
 {
     const struct kymo_executor_entry *entry = &view->executors[index];
     struct kymo_executor_reading reading;
 
-    /* One that cannot be read is busy. */
+    /* An executor that changes too fast to be read is busy, so it counts as a loop. */
     return kymo_load(&entry->set) != KYMO_SET_OF_SELF &&
                    (!kymo_read_executor(entry, 0, &reading) || reading.state.runs != 0 ||
                     reading.state.task == KYMO_LIKELY_LOOP ||
@@ -181,7 +181,7 @@ static uint32_t thread_of_loop(const struct kymo_region_view *view, uint32_t ind
                : 0;
 }
 
-/* On that thread, or with 0 on any. */
+/* A `thread` of 0 matches any thread. */
 static bool has_loop_on(const struct instance *instance, uint32_t thread)
 {
     for (uint32_t i = 0; instance->watcher != NULL && i < count_executors(&instance->watch.view);
@@ -235,7 +235,7 @@ static uint32_t find_long_runs(struct instance *instance, struct kymo_anchor now
     return thread;
 }
 
-/* Freeing a large process's memory takes long, and must not lengthen the run that it died in. */
+/* A large process takes long to exit. Checking its thread keeps that time out of its last run. */
 static void check_life(struct instance *instance, uint32_t thread)
 {
     struct kymo_anchor now = watch_clock(&instance->watch, KYMO_ENDING_WATCHED);
@@ -297,7 +297,7 @@ static void publish_news(struct instance *instance)
     note_list_free(&stalls);
 }
 
-/* Returns the nanoseconds until the next look. */
+/* Returns the nanoseconds until the next poll. */
 static uint64_t look_at_region(struct instance *instance)
 {
     struct kymo_anchor now = watch_clock(&instance->watch, KYMO_ENDING_WATCHED);
@@ -309,7 +309,7 @@ static uint64_t look_at_region(struct instance *instance)
         return UINT64_MAX;
 
     uint64_t pause_ns = watcher_look(instance->watcher);
-    /* Often enough to date a death in a run that is long. */
+    /* During a long run, poll often enough to tell when the process dies. */
     uint64_t most_ns = thread != 0 ? SOON_NS + instance->settings->stall_ns / 5 : UINT64_MAX;
 
     publish_news(instance);
@@ -318,7 +318,7 @@ static uint64_t look_at_region(struct instance *instance)
     return pause_ns < most_ns ? pause_ns : most_ns;
 }
 
-/* Images take their looks at the same ticks where they can, so that one wake-up does for all. */
+/* Polls are aligned to common ticks, so that one wake-up serves all instances. */
 void instance_look(struct instance *instance)
 {
     uint64_t idle_ns = idle_look_ns(instance->settings->sampler);

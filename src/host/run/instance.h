@@ -1,5 +1,5 @@
-/* One recorder under kymo run, the agent's or a program's own: from a start or fork to an end or
- * exec. */
+/* An instance is one recorder under kymo run, the agent's or a program's own. It lasts from a start
+ * or fork to an exit or exec. */
 #ifndef KYMO_HOST_RUN_INSTANCE_H
 #define KYMO_HOST_RUN_INSTANCE_H
 
@@ -17,7 +17,7 @@ struct instance_settings {
     stall_listener *listener;
     void *context;
     struct diagnostics *diagnostics;
-    /* The folder of regions, and this process's pid namespace, which is 0 if /proc is another's. */
+    /* The folder of regions, and kymo's pid namespace, or 0 if /proc shows another one. */
     char *folder;
     uint64_t pid_namespace;
 };
@@ -29,30 +29,30 @@ struct instance {
     bool is_launched;
     /* Its process is known to have ended. */
     bool is_gone;
-    /* Only the agent's has these: its slot, and the program's own recorder, if there is one. */
+    /* Only the agent's instance has these. `own` is the program's own recorder, or NULL. */
     struct pool *pool;
     uint32_t slot;
     const struct instance *own;
 
-    /* These are there once its region has a header. */
+    /* These are set once the region has a header. */
     struct watcher *watcher;
     struct watch watch;
     /* With --all-events: its stream so far, and the error that cut it short, or 0. */
     struct follower *follower;
     struct blob stream;
     int stream_error;
-    /* Even then, in case the disk fills up. */
+    /* These are kept even with --all-events, in case the disk fills up. */
     struct stall_events excerpts;
 
     uint64_t next_look_ns;
-    /* As of the latest check, and when it was last seen recording. */
+    /* Its state at the latest check, and when it was last seen recording. */
     enum kymo_ending ending;
     struct kymo_anchor last_seen;
 
     uint64_t stalls;
     uint64_t longest_stall_ns;
 
-    /* For other commands: the file or -1, what it says, and when and at which version it did. */
+    /* The entry for other kymo commands: its file or -1, its contents, and when it was written. */
     int entry_file;
     struct run_entry entry;
     uint64_t published_ns;
@@ -61,14 +61,13 @@ struct instance {
     struct blob summary;
     uint64_t summary_version;
 
-    /* From its end on. */
+    /* These are set when it ends. */
     struct kymo_region_view frozen;
     struct note_list notes;
     int status;
 };
 
-/* Both take over the arrival's descriptors. An agent's arrival has no memory, which is the pool's.
- */
+/* Both take over the registration's descriptors. For a slot, the pool has the memory. */
 struct instance *instance_open(const struct instance_settings *settings,
                                const struct registration *arrival);
 struct instance *instance_open_slot(const struct instance_settings *settings,
@@ -76,7 +75,7 @@ struct instance *instance_open_slot(const struct instance_settings *settings,
                                     uint32_t slot);
 void instance_close(struct instance *instance);
 
-/* Does what is due, and sets `next_look_ns`. */
+/* Samples, publishes and copies events as they are due, and sets `next_poll_ns`. */
 void instance_look(struct instance *instance);
 
 /* Reads /proc to set `ending`. */
@@ -85,7 +84,7 @@ void instance_check_life(struct instance *instance);
 /* Stops its watcher, which announces the last stalls. False if it has no region yet. */
 bool instance_stop_watching(struct instance *instance);
 
-/* Rewrites its entry. */
+/* Rewrites the entry that other kymo commands read. */
 void instance_publish(struct instance *instance, const struct note_list *stalls, uint64_t as_of_ns);
 
 static inline uint32_t count_executors(const struct kymo_region_view *view)
@@ -93,13 +92,13 @@ static inline uint32_t count_executors(const struct kymo_region_view *view)
     return kymo_bounded_count(&view->header->executor_count, view->shape.executors);
 }
 
-/* For an instance that has a region. `status` is as from wait, or STATUS_UNKNOWN. */
+/* Freezes an instance that has a region. `status` is a wait status, or STATUS_UNKNOWN. */
 void instance_end(struct instance *instance, enum kymo_ending ending, int status);
 
 /* Adds the notes of how it was launched and has ended, and of what the agent missed. */
 void note_process(const struct instance *instance, int status, struct note_list *notes);
 
-/* Falls back on a flight recording. */
+/* Abandons the stream of --all-events, and falls back on a flight recording. */
 void stop_following(struct instance *instance, int error);
 
 static inline bool is_agents(const struct instance *instance)
@@ -107,13 +106,13 @@ static inline bool is_agents(const struct instance *instance)
     return instance->pool != NULL;
 }
 
-/* The process may write anything there. */
+/* The process can write to its slot, so the fields cannot be trusted. */
 static inline const struct kymo_pool_slot *slot_of(const struct instance *instance)
 {
     return &instance->pool->header->slots[instance->slot];
 }
 
-/* Whether it has those of any class of --events. */
+/* Whether the agent kept counts for any class of --events. */
 static inline bool has_sums(const struct instance *instance)
 {
     return is_agents(instance) && slot_of(instance)->classes != 0;
@@ -124,7 +123,7 @@ static inline bool has_crashed(const struct kymo_region_view *view)
     return view->crash != NULL && kymo_load(&view->crash->signal) != 0;
 }
 
-/* For the exit note. */
+/* Returns the flags for the exit note. */
 static inline uint32_t process_flags(const struct instance *instance)
 {
     return (instance->is_launched ? KYMO_PROCESS_WAS_LAUNCHED : 0) |

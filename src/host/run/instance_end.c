@@ -1,4 +1,4 @@
-/* The end of an instance: dating it, and the notes that only the command can add. */
+/* Ends an instance: finds the time of its end, and adds the notes that only kymo run can. */
 #include "host/region/usage.h"
 #include "host/run/instance.h"
 #include "host/util/text.h"
@@ -26,7 +26,7 @@ static struct kymo_anchor date_end(const struct kymo_freeze_plan *plan)
     const struct instance *instance = plan->context;
     const struct kymo_region_view *view = &instance->watch.view;
 
-    /* A process is buried as soon as it is gone, but can outlast its recorder for long. */
+    /* kymo notices an exit at once, but a process can live long after its recorder stopped. */
     bool has_outlasted = instance->ending == KYMO_ENDING_REPLACED ||
                          (instance->ending == KYMO_ENDING_CLOSED && !is_agents(instance));
 
@@ -35,7 +35,7 @@ static struct kymo_anchor date_end(const struct kymo_freeze_plan *plan)
 
     struct kymo_anchor sign = watch_clock(&instance->watch, KYMO_ENDING_DEAD);
 
-    /* After a crash, it may have been writing its core. */
+    /* After a crash, the process may have spent a long time writing its core. */
     return has_crashed(view) || sign.counter > instance->last_seen.counter ? sign
                                                                            : instance->last_seen;
 }
@@ -91,8 +91,7 @@ void note_process(const struct instance *instance, int status, struct note_list 
         note_agent(instance, notes);
 }
 
-/* Most programs of a script never wait, and to read their empty tables would take most of the work.
- */
+/* Leaves out the tables of a program that never waited. Reading them would be most of the cost. */
 static struct kymo_region_view used_part(const struct instance *instance)
 {
     struct kymo_region_view view = instance->watch.view;

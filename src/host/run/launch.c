@@ -213,7 +213,7 @@ void release_signals(const struct launch *launch)
     sigset_t mask = launch->mask_before;
     sigset_t all;
 
-    /* A supervisor sends SIGTERM to what is left of a service, which must not cut the report. */
+    /* A supervisor sends SIGTERM to what is left of a service, which must not stop the report. */
     if (launch->is_beside)
         return;
     sigfillset(&all);

@@ -1,4 +1,4 @@
-/* Runs the command as if kymo were not there: the same pid, descriptors, signals and status. */
+/* Launches the command as if kymo were not there, forwards its signals, and shares its stderr. */
 #ifndef KYMO_HOST_RUN_LAUNCH_H
 #define KYMO_HOST_RUN_LAUNCH_H
 
@@ -57,10 +57,8 @@ void take_default_action(int number);
 /* If a signal ended the command, ends this process by the same one. Else returns its exit code. */
 int end_as_command_did(const struct launch *launch);
 
-/*
- * signal_forwarder.c. Starts a thread that forwards signals to `command`, which is a child. All
- * signals must be blocked. `witness` is the path of signal-witness. Returns NULL on an error.
- */
+/* Starts a thread that forwards signals to `command`, which is a child. All signals must be
+ * blocked. `witness` is the path of signal-witness. Returns NULL on an error. */
 struct forwarder *forwarder_open(pid_t command, char *const *arguments, const char *witness,
                                  struct diagnostics *diagnostics);
 
@@ -70,10 +68,7 @@ int forwarder_descriptor(const struct forwarder *forwarder);
 /* Waits for the command to end, and returns its wait status. */
 int forwarder_close(struct forwarder *forwarder);
 
-/*
- * console.c. Replaces `stderr` with a queue that never blocks, unless no thread can be started. All
- * signals must be blocked.
- */
+/* Replaces `stderr` with a queue that never blocks, if a thread can start. Block signals first. */
 void console_open(void);
 
 /* True if so much is queued that optional output should be dropped. */

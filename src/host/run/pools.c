@@ -18,7 +18,7 @@
 
 #define LINGER_NS UINT64_C(5000000000)
 
-/* How long after a pool's registration kymo polls quickly for its first slot, and waits at all. */
+/* After a pool registers, kymo polls quickly for its first slot for a time, and later gives up. */
 #define STARTING_NS 20000000u
 #define FIRST_SLOT_TIMEOUT_NS UINT64_C(60000000000)
 

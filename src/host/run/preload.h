@@ -1,4 +1,4 @@
-/* Getting the agent into the command: its libraries, its environment, and what can prevent that. */
+/* Finds the agent's libraries, sets the command's environment, and checks that it can preload. */
 #ifndef KYMO_HOST_RUN_PRELOAD_H
 #define KYMO_HOST_RUN_PRELOAD_H
 

@@ -1,7 +1,5 @@
-/*
- * Scans /proc for what no process announces: an exec, or a child, that has no agent. The report
- * names these as unwatched.
- */
+/* Scans /proc for children and execs that have no agent, and so never register. The report names
+ * these as unwatched. */
 #ifndef KYMO_HOST_RUN_PROC_SCAN_H
 #define KYMO_HOST_RUN_PROC_SCAN_H
 
@@ -22,7 +20,7 @@ struct scan {
 struct unwatched {
     /* Processes that had no agent at the latest scan. Each may only be slow to start. */
     LIST(struct candidate) candidates;
-    /* Of those that are confirmed: one for each of the first few names, and the count of all. */
+    /* The confirmed processes: one for each of the first few names, and the count of all. */
     LIST(struct candidate) named;
     uint64_t count;
     bool has_new_name;
@@ -40,7 +38,7 @@ void scan_processes(struct scan *scan, struct process_tree *tree);
  */
 bool end_scan(struct unwatched *unwatched, uint64_t began_ns);
 
-/* For a process that has registered after all. */
+/* Removes a candidate whose process has registered after all. */
 void forget_unwatched(struct unwatched *unwatched, pid_t pid);
 
 /* Adds a remark for each named process, and one for the rest. */

@@ -84,12 +84,12 @@ static bool end_instance(struct process_tree *tree, struct instance *instance,
     return true;
 }
 
-/* The agent's first, since it asks about the other. */
+/* The agent's instance ends first, since it refers to the program's own. */
 static void end_process(struct process_tree *tree, pid_t pid, enum kymo_ending ending, int status)
 {
     struct instance *own = find_instance(tree, pid, false);
 
-    /* It may have come too lately for a look. */
+    /* It may have registered too recently to have been polled. */
     if (own != NULL && own->watcher == NULL)
         instance_look(own);
     end_instance(tree, find_instance(tree, pid, true), ending, status);
@@ -107,7 +107,7 @@ bool tree_replace(struct process_tree *tree, struct instance *instance)
 
     bool is_kept = end_instance(tree, instance, KYMO_ENDING_REPLACED, STATUS_UNKNOWN);
 
-    /* If it still records, it is the next program's, whose constructor came before the agent's. */
+    /* If it is live, it is the new program's, whose constructor ran before the agent's. */
     if (own != NULL && !is_live_ending(own->ending))
         end_instance(tree, own, KYMO_ENDING_REPLACED, STATUS_UNKNOWN);
     return is_kept;
@@ -200,7 +200,7 @@ void tree_find_deaths(struct process_tree *tree)
         ((struct instance *)deaths[i].data.ptr)->is_gone = true;
 }
 
-/* Before Linux 6.15, a parent may be quicker. But the agent has seen a call of exit. */
+/* Before Linux 6.15, the parent may reap the status first. Then use the agent's exit code. */
 static int find_status(const struct instance *instance)
 {
     int status = find_exit_status(instance->watch.local_pid, instance->watch.process.start_time,
@@ -221,7 +221,7 @@ static void reap(struct process_tree *tree, pid_t pid, int status)
                     status != STATUS_UNKNOWN ? status : find_status(any));
 }
 
-/* A process waits here while its last stalls are named, so that the others are still sampled. */
+/* An instance stays in the tree until its last stalls are named, so that sampling never blocks. */
 void tree_reap(struct process_tree *tree)
 {
     for (size_t i = tree->instances.count; i-- > 0;) {
@@ -236,7 +236,7 @@ void tree_reap(struct process_tree *tree)
     }
 }
 
-/* Returns how many are still running. */
+/* Ends the instances of all processes but the command. Returns how many were still running. */
 static uint64_t leave_survivors(struct process_tree *tree)
 {
     uint64_t count = 0;

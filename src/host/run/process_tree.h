@@ -1,4 +1,4 @@
-/* The command's processes, from when each hands in its region until it ends. */
+/* Tracks the command's processes, from when each registers its region until it ends. */
 #ifndef KYMO_HOST_RUN_PROCESS_TREE_H
 #define KYMO_HOST_RUN_PROCESS_TREE_H
 
@@ -12,54 +12,51 @@ struct process_tree {
     const char *obstacle;
     struct pools *pools;
     instance_list instances;
-    /* An epoll of their pidfds, but for the command's. */
+    /* An epoll descriptor for the instances' pidfds, except the command's own. */
     int deaths;
     struct archive archive;
     struct unwatched unwatched;
-    /* Processes that have ended, whose agent had to stop before. */
+    /* The number of ended processes whose agent had to stop early. */
     uint64_t stopped;
-    /* Forks that waited while their pool was full. */
+    /* The number of forks that went unwatched because their pool was full. */
     uint64_t slotless;
-    /* Of those that have ended, and of any. */
+    /* Whether an ended instance had an event loop, and whether any instance has had one. */
     bool had_loop;
     bool has_seen_loop;
     /* Whether the agent got into the command itself. */
     bool has_agent;
-    /* Something has happened that a checkpoint should have. */
+    /* Something has changed since the last checkpoint. */
     bool has_news;
-    /* When a process last came or went. */
+    /* When a process last started or ended. */
     uint64_t changed_ns;
 };
 
 /* NULL if there is none. */
 struct instance *find_instance(const struct process_tree *tree, pid_t pid, bool of_agent);
 
-/* For a program's own region. */
+/* Adds an instance for a program's own region. */
 void tree_admit(struct process_tree *tree, const struct registration *arrival);
 
 /* Admits the process of each slot that has become ready. */
 void tree_admit_slots(struct process_tree *tree);
 
-/* Looks at each instance that is due. Returns when the next one is. */
+/* Polls each instance that is due. Returns the time at which the next one is due. */
 uint64_t tree_look(struct process_tree *tree);
 
-/* Marks the instances whose pidfds tell of a death. */
+/* Sets `is_gone` for the instances whose pidfds show that they have exited. */
 void tree_find_deaths(struct process_tree *tree);
 
-/* Ends those that are marked. Every arrival from before that must have been admitted. */
+/* Ends the instances that are gone. Admit all pending registrations first. */
 void tree_reap(struct process_tree *tree);
 
-/* For the agent's instance of a process that has called exec. Returns whether the instance is kept.
- */
+/* Ends the agent's instance of a process that has called exec. Returns whether it is kept. */
 bool tree_replace(struct process_tree *tree, struct instance *instance);
 
-/* The recording as it stands, in a bounded form. Its descriptor is -1 if there is none yet. */
+/* Returns a checkpoint of bounded size. Its descriptor is -1 if nothing is recorded yet. */
 struct blob tree_checkpoint(struct process_tree *tree);
 
-/*
- * Ends all instances and gives the recording, whose descriptor is -1 if nothing was recorded.
- * `status` is the command's, as from wait, or STATUS_UNKNOWN to find it out.
- */
+/* Ends all instances and returns the recording, whose descriptor is -1 if nothing was recorded.
+ * `status` is the command's wait status, or STATUS_UNKNOWN to look it up. */
 struct blob tree_finish(struct process_tree *tree, int status);
 
 #endif

@@ -24,7 +24,7 @@
 #define LAZY_MEMORY_BYTES (1 << 20)
 #define SOON_NS 1000000u
 
-/* A storm of new programs must not keep the stalls from being looked at. */
+/* A flood of new programs must not delay the sampling of stalls. */
 #define ARRIVALS_AT_ONCE 256u
 
 enum {
@@ -48,7 +48,7 @@ struct supervisor {
     struct pollfd waits[WAITS];
 };
 
-/* A program's pool comes before the pools of those that it starts. False if there are more. */
+/* Admits a parent's pool before its children's. Returns false if more registrations are pending. */
 static bool admit_arrivals(struct supervisor *supervisor, bool may_have_mail)
 {
     uint32_t spares = find_taken_spares(&supervisor->pools, may_have_mail);
@@ -62,7 +62,7 @@ static bool admit_arrivals(struct supervisor *supervisor, bool may_have_mail)
             adopt_pool(&supervisor->pools, &arrival);
             continue;
         }
-        /* The region of a program before an exec may not have been found yet. */
+        /* The slot of the program that ran before an exec may not have been found yet. */
         tree_admit_slots(&supervisor->tree);
         tree_admit(&supervisor->tree, &arrival);
     }
@@ -72,7 +72,7 @@ static bool admit_arrivals(struct supervisor *supervisor, bool may_have_mail)
     return count < ARRIVALS_AT_ONCE;
 }
 
-/* The kernel kills all of a container once its first process is gone, so that one waits. */
+/* The kernel kills a container when its pid 1 exits, so that process waits for kymo to finish. */
 static bool takes_farewell(const struct supervisor *supervisor)
 {
     const struct instance *instance =
@@ -105,7 +105,7 @@ static bool has_command_ended(const struct supervisor *supervisor)
     return end->fd < 0 && is_process_gone(supervisor->tree.launched);
 }
 
-/* Returns when the next round is due. */
+/* Does one round of the main loop. Returns the time at which the next is due. */
 static uint64_t take_round(struct supervisor *supervisor)
 {
     struct process_tree *tree = &supervisor->tree;
@@ -117,7 +117,7 @@ static uint64_t take_round(struct supervisor *supervisor)
     if (scans)
         scan_processes(&supervisor->scan, tree);
 
-    /* Before any burial, since what a process handed in last may still be on its way. */
+    /* Admit before reaping, since a process may have registered just before it ended. */
     bool has_all = admit_arrivals(
         supervisor, has_deaths || scans || supervisor->waits[WAIT_FOR_REGISTRY].revents != 0);
 
@@ -128,7 +128,7 @@ static uint64_t take_round(struct supervisor *supervisor)
 
     uint64_t look_ns = tree_look(tree);
     uint64_t now_ns = monotonic_ns();
-    /* With no instance, there is still a fork or a spare pool to be found. */
+    /* Even with no instance, a new fork or a taken spare pool can only be found by polling. */
     uint64_t latest_ns =
         now_ns +
         (collect_pools(&supervisor->pools) ? SOON_NS : idle_look_ns(tree->settings.sampler));
@@ -147,12 +147,12 @@ static void watch_until_end(struct supervisor *supervisor)
         if (supervisor->checkpoints != NULL &&
             is_checkpoint_due(supervisor->checkpoints, tree->has_news))
             save_checkpoint(supervisor->checkpoints, tree_checkpoint(tree));
-        /* The registry tells only of what is new, so what was left there is taken first. */
+        /* The registry is edge-triggered, so do not sleep while registrations are pending. */
         if (supervisor->waits[WAIT_FOR_REGISTRY].revents == 0)
             ppoll(supervisor->waits, WAITS,
                   &(struct timespec){0, (long)kymo_ticks_between(monotonic_ns(), next_ns)}, NULL);
     }
-    /* As many as the socket can have had waiting. */
+    /* Drain the socket's backlog, which holds at most SOMAXCONN connections. */
     for (unsigned rounds = 0;
          rounds < SOMAXCONN / ARRIVALS_AT_ONCE && !admit_arrivals(supervisor, true);)
         rounds++;
@@ -254,10 +254,10 @@ struct run_outcome supervise(const struct run_plan *plan, struct diagnostics *di
     pools_open(&supervisor.pools, supervisor.registry.token);
     if (outcome.was_launched && start_command(&supervisor, &settings, files.witness, diagnostics)) {
         keep_to_ourselves();
-        /* A copy of a region is mostly never touched, and glibc would soon clear each by hand. */
+        /* Most of a region's copy is never touched. Only with mmap can calloc skip clearing it. */
         mallopt(M_MMAP_THRESHOLD, LAZY_MEMORY_BYTES);
         console_open();
-        /* Now, since a server may never end. */
+        /* Warn now and not only in the report, since a server may never end. */
         if (obstacle != NULL)
             print_line(stderr, "kymo: %s; it runs unwatched", obstacle);
         if (plan->is_in_place && plan->output != NULL)

@@ -11,7 +11,7 @@ struct run_plan {
     /* A bit for each kymo_event_class. */
     unsigned classes;
     bool keeps_all_events;
-    /* The command is to take kymo's own pid. */
+    /* The command replaces kymo in its process, and so keeps its pid. */
     bool is_in_place;
     /* The file to keep current, or NULL. */
     const char *output;
@@ -31,7 +31,7 @@ struct run_outcome {
     uint32_t *exit_handshake;
 };
 
-/* After a launch, signals stay blocked until release_signals, so that none loses the recording. */
+/* After a launch, signals stay blocked until release_signals, so that the recording is saved. */
 struct run_outcome supervise(const struct run_plan *plan, struct diagnostics *diagnostics);
 
 /* Call this last, since the end of a container also kills this process. */

@@ -33,7 +33,7 @@ static struct elf_file *open_elf(const char *path, bool is_runtime)
 {
     struct elf_file *elf = path != NULL ? elf_file_open(path, &(const char *){NULL}) : NULL;
 
-    /* The C library's lines tell nothing, and would take most of kymo's memory. */
+    /* The C library's source lines are of little use, and would take most of kymo's memory. */
     if (elf != NULL)
         elf->skips_dwarf = is_runtime;
     return elf;
@@ -107,7 +107,7 @@ static bool copy_mapped_file(const struct code_map *map, const struct mapping *c
 
     for (size_t i = 0; memory >= 0 && i < map->maps.list.count; i++) {
         const struct mapping *part = &map->maps.list.items[i];
-        /* A page that two segments share is as the file has it only in the first. */
+        /* A page that two segments share matches the file only in the first of them. */
         uint64_t skipped = copied > part->offset ? copied - part->offset : 0;
         uint64_t size = part->end - part->start;
 
@@ -127,13 +127,13 @@ static bool copy_mapped_file(const struct code_map *map, const struct mapping *c
     return copied != 0;
 }
 
-/* For the vdso, and a file that was deleted or is out of reach. Its unwind rules are mapped too. */
+/* Copies the vdso, or a file that cannot be opened, from memory. That has its unwind rules too. */
 static struct code_file *add_copied_file(struct code_map *map, const struct mapping *mapping,
                                          struct file_identity identity)
 {
     int copy = memfd_create("kymo", MFD_CLOEXEC);
     char *path = format_text("/proc/self/fd/%d", copy);
-    /* Other processes must not get an empty file just because this one has ended. */
+    /* A failed copy gets no identity, so that other processes do not reuse it. */
     struct code_file *file = copy_mapped_file(map, mapping, copy)
                                  ? add_file(map->files, identity, mapping, path)
                                  : add_file(map->files, (struct file_identity){0}, mapping, NULL);

@@ -1,4 +1,4 @@
-/* Where a live process has its code, and from which files. */
+/* Maps a live process's code addresses to the files that they come from. */
 #ifndef KYMO_HOST_SYMBOLS_CODE_MAP_H
 #define KYMO_HOST_SYMBOLS_CODE_MAP_H
 
@@ -6,7 +6,7 @@
 #include "host/proc/thread_state.h"
 #include "host/symbols/module.h"
 
-/* This tells a file from all others, and from what it was before a change. */
+/* This identifies a file, and changes when the file is modified. */
 struct file_identity {
     uint64_t device;
     uint64_t inode;
@@ -17,10 +17,9 @@ struct file_identity {
 struct code_file {
     struct file_identity identity;
     bool is_runtime;
-    /* For unwinding. If it cannot be read this is NULL, and its addresses are offsets in the file.
-     */
+    /* This is for unwinding. If the file is unreadable it is NULL, and addresses are offsets. */
     struct elf_file *elf;
-    /* For naming. */
+    /* This is for naming frames. */
     struct module *module;
     /* How many code maps have it. */
     size_t users;
@@ -32,27 +31,27 @@ typedef LIST(struct code_file *) code_files;
 void code_files_free(code_files *files);
 
 struct code_range {
-    /* NULL for code that was made at run time. */
+    /* NULL for code that was generated at run time. */
     struct code_file *file;
-    /* An address, less this, is as the file has it. */
+    /* Subtract this from an address in memory to get the address in the ELF file. */
     uint64_t bias;
     bool is_known;
 };
 
-/* It starts as zeros but for `files`. */
+/* Set `files`, and leave the rest as zeros. */
 struct code_map {
     code_files *files;
-    /* A thread that lived at the latest reading, since a process's first may be gone. */
+    /* A thread that was alive at the latest read, since the main thread may have exited. */
     struct thread_id reader;
     uint64_t read_ns;
     struct maps maps;
     /* One for each mapping. Each is filled in when it is first needed. */
     struct code_range *ranges;
-    /* All the files that it ever had, since samples point to them. */
+    /* Every file that the map has ever had, since samples point to them. */
     code_files used;
 };
 
-/* Keeps what it has if the process is gone. */
+/* Reads the process's mappings again. It keeps the old ones if the process is gone. */
 void code_map_read(struct code_map *map, struct thread_id reader);
 
 /* NULL if there is no code there. */

@@ -6,12 +6,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* One thread at a time may use it. Addresses are as the file has them. */
+/* Only one thread at a time may use it. Addresses are those in the ELF file. */
 struct elf_file {
     struct Dwfl *session;
     struct Dwfl_Module *module;
     struct Elf *elf;
-    /* The low bit of a Thumb address only picks the instruction set. */
+    /* This clears the low bit of a Thumb address, which only selects the instruction set. */
     uint64_t address_mask;
     /* In hex, and empty if it has none. */
     char *build_id;
@@ -19,7 +19,7 @@ struct elf_file {
     bool skips_dwarf;
 };
 
-/* NULL, and a reason, unless `path` is a linked ELF file. Separate debug files are found too. */
+/* Returns NULL and a reason unless `path` is a linked ELF file. It finds debug files too. */
 struct elf_file *elf_file_open(const char *path, const char **reason);
 void elf_file_close(struct elf_file *file);
 
@@ -30,10 +30,10 @@ const char *elf_file_find_variable(struct elf_file *file, uint64_t address, uint
 /* The last function that begins at or before the address. It needs no symbols. */
 bool elf_file_function_start(struct elf_file *file, uint64_t address, uint64_t *start);
 
-/* The address of a mapping of its code that has this offset and size. */
+/* Finds the ELF address of the code that is mapped from this file offset and size. */
 bool elf_file_address_at(struct elf_file *file, uint64_t offset, uint64_t size, uint64_t *address);
 
-/* Whether only the loader writes there, as it does to the addresses of other files' functions. */
+/* Whether the address is in the RELRO segment, which only the loader writes. */
 bool elf_file_is_relro(struct elf_file *file, uint64_t address);
 
 /* The call frame information for an address, or NULL. The caller frees it. */
@@ -63,7 +63,7 @@ static inline bool is_mangled(const char *name)
     return name != NULL && name[0] == '_' && (name[1] == 'Z' || name[1] == 'R');
 }
 
-/* For firmware's fault: false if the code shows that the call at `call` cannot have led to `pc`. */
+/* For a firmware fault: false if the code shows that the call at `call` cannot have led to `pc`. */
 bool may_be_caller(struct elf_file *file, uint64_t pc, uint64_t call);
 
 #endif

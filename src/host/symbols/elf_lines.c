@@ -85,7 +85,7 @@ static void find_line(Dwarf_Die *unit, Dwarf_Addr address, struct source_place *
         place->file = dwarf_linesrc(line, NULL, NULL);
 }
 
-/* The first place has the function's symbol, if there is one. */
+/* On entry, places[0] has the function's symbol, if there is one. */
 static size_t locate_in_function(Dwarf_Die *unit, struct search *search, bool is_function,
                                  struct source_place *places)
 {
@@ -112,8 +112,7 @@ static size_t locate_in_function(Dwarf_Die *unit, struct search *search, bool is
     return count;
 }
 
-/* It goes through the units itself, since clang leaves out the index of addresses that libdw uses.
- */
+/* This searches the units itself, since clang omits the address index that libdw needs. */
 size_t elf_file_locate(struct elf_file *file, uint64_t address, bool is_function,
                        struct source_place places[INLINED_CALLS_MAX + 1])
 {

@@ -1,4 +1,4 @@
-/* The stack of a crash or a fatal error, from what the recording kept of it. */
+/* Builds the stack of a crash or a fatal error from what the recording kept. */
 #include "host/symbols/symbols.h"
 #include "host/symbols/unwind.h"
 
@@ -79,7 +79,7 @@ static struct backtrace unwind_crash(const struct recording *recording, struct s
     return trace;
 }
 
-/* Firmware gives the instruction and its link register. Returns how many open calls those cover. */
+/* Adds firmware's pc and link register. Returns how many of the open calls those cover. */
 static size_t add_fault_frames(frame_list *frames, struct symbols *symbols,
                                const struct fatal *fatal)
 {
@@ -119,7 +119,7 @@ const struct stack *find_fatal_stack(const struct recording *recording, struct s
                    symbols_frames(symbols, (struct code_point){trace.addresses.items[i], fatal->ns},
                                   ADDRESS_OF_PLACE),
                    0);
-    /* Where it could not be unwound, the events of entries and exits may still tell. */
+    /* If unwinding failed, fall back on the calls that entry and exit events show as open. */
     for (size_t i = add_fault_frames(&frames, symbols, fatal);
          trace.addresses.count <= 1 && i < fatal->open_calls.count; i++)
         add_frames(&frames,

@@ -1,4 +1,4 @@
-/* Steps that call frame information cannot make. Each is checked against the code of the call. */
+/* Unwinds frames where call frame information is not enough. Each guess is checked in the code. */
 #include "host/symbols/unwind.h"
 #include "host/symbols/x86_code.h"
 
@@ -12,7 +12,7 @@
 
 enum call_kind {
     NOT_A_CALL,
-    /* Through a pointer; or no call, but the start of a handler or a fiber. */
+    /* A call through a pointer, or the start of a signal handler or a fiber. */
     CALL_TO_ANYWHERE,
     CALL_TO_TARGET
 };
@@ -74,14 +74,14 @@ bool step_by_frame_pointer(const struct unwind_source *source, const struct regi
         return false;
     caller->pc &= machine->address_mask;
     set_register(caller, machine->frame_register, saved);
-    /* Where the record can be anywhere in its frame, this is only a bound for the next one. */
+    /* On AArch64 the record can be anywhere in its frame, so this is only a lower bound. */
     caller->values[machine->stack_register] = record + 16;
     if (!machine->has_link_register)
         set_register(caller, machine->stack_register, record + 16);
     return call_made_by(source, caller, &(uint64_t){0}) != NOT_A_CALL;
 }
 
-/* What an x86-64 function's first instructions take from the stack pointer. */
+/* Returns how many bytes an x86-64 function's prologue subtracts from the stack pointer. */
 static uint64_t bytes_for_locals(const struct unwind_source *source, uint64_t start, uint64_t pc)
 {
     struct instruction step = {.next = start};
@@ -105,7 +105,7 @@ bool may_grow_frame(const struct unwind_source *source, uint64_t start, uint64_t
 struct search {
     const struct unwind_source *source;
     struct registers frame;
-    /* Of the frame's function. */
+    /* The start of the frame's function. */
     uint64_t start;
     /* Where its prologue puts the frame pointer. */
     uint64_t expected;
@@ -126,7 +126,7 @@ static enum likeness try_frame_pointer(struct search *search, uint64_t record)
     uint64_t word;
     uint64_t target;
 
-    /* First, as it rules out nearly all at little cost. */
+    /* This test is cheap and rules out nearly all candidates, so it comes first. */
     if (!source->read_word(source->context, record + 8, &word) ||
         !source->locate(source->context, (word & source->machine->address_mask) - 1).is_code)
         return NO_CALLER;
@@ -157,7 +157,7 @@ static bool search_range(struct search *search, uint64_t size, enum likeness lea
     return false;
 }
 
-/* False if the frame pointer is known or the function is not. */
+/* Returns false if the frame pointer is already known, or the function is not. */
 static bool begin_search(struct search *search, const struct unwind_source *source,
                          const struct registers *frame, struct registers *caller)
 {
@@ -184,10 +184,8 @@ bool step_by_prologue(const struct unwind_source *source, const struct registers
             search_range(&search, ARGUMENT_BYTES, CALLER_OF_ANY));
 }
 
-/*
- * A frame's variables hold the records of calls that are long over, and those lead to whole stacks
- * too. So the further a record is from where the prologue puts it, the more proof it needs.
- */
+/* A frame's variables can hold stale frame records, which also lead to plausible stacks. So the
+ * further a record is from where the prologue puts it, the more proof it needs. */
 bool step_by_search(const struct unwind_source *source, const struct registers *frame,
                     struct registers *caller)
 {

@@ -1,4 +1,4 @@
-/* Whether the link register at a fault still says who called the function. */
+/* Checks whether the link register at a fault still points to the function's caller. */
 #include "host/symbols/elf_file.h"
 
 #include <elfutils/libdwfl.h>
@@ -63,7 +63,7 @@ static bool is_direct_call(Elf *elf, uint64_t address, uint64_t *target)
     return (first & 0xf800) == 0xf000 && (second & 0xd000) == 0xd000;
 }
 
-/* Constants among the code may pass for a call, which only leaves a true caller out. */
+/* A constant among the code can look like a call. At worst, that drops a true caller. */
 static bool has_call(Elf *elf, uint64_t start, uint64_t end)
 {
     for (uint64_t at = start; at < end && at - start < CODE_SEARCHED_MAX; at += 2) {
@@ -92,7 +92,7 @@ bool may_be_caller(struct elf_file *file, uint64_t pc, uint64_t call)
 
     if (!find_function(file, pc, &code) || gelf_getehdr(elf, &header) == NULL)
         return true;
-    /* After a call of its own, the register leads back into the function. */
+    /* Once the function has made a call, the register points back into the function. */
     if (call >= code.start && call < code.end)
         return false;
     return header.e_machine != EM_ARM || halfword_at(elf, pc) == 0 ||

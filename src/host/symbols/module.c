@@ -45,7 +45,7 @@ bool is_runtime_path(const char *path)
     return false;
 }
 
-/* A name without its symbol version, and for C++ and Rust as the source has it. May give NULL. */
+/* Strips a symbol's version and demangles it. Returns NULL for NULL. */
 static char *readable_name(const char *symbol)
 {
     char *plain = symbol != NULL ? format_text("%.*s", (int)strcspn(symbol, "@"), symbol) : NULL;

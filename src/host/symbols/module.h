@@ -12,7 +12,7 @@ struct module {
     char *path;
     /* In hex, and empty if it has none. */
     char *build_id;
-    /* NULL if the file is not to be had. Frames then have only the module and the offset. */
+    /* NULL if the file is not available. Frames then have only the module and the offset. */
     struct elf_file *file;
     struct id_map position_by_address;
     LIST(const struct stack *) cache;
@@ -30,11 +30,11 @@ enum address_kind {
     ADDRESS_OF_PLACE,
     /* The start of a function, as a pointer to it has. It has one frame. */
     ADDRESS_OF_FUNCTION,
-    /* The same, where it stands for an unknown place in the function. Its frame has no line. */
+    /* The start of a function, standing for an unknown place in it. Its frame has no line. */
     ADDRESS_IN_FUNCTION
 };
 
-/* The frames at an address as the file has it. They hold until the next call for the module. */
+/* Returns the frames at an ELF address. They are valid until the next call for this module. */
 const struct stack *module_frames(struct module *module, uint64_t offset, enum address_kind kind);
 
 /* "table_lock" or "server+0x28" for an address in a variable, else NULL. The caller frees it. */

@@ -13,7 +13,7 @@ struct found_module {
 struct symbols {
     const struct metadata *metadata;
     struct diagnostics *diagnostics;
-    /* By number. Each is NULL until it is needed, and belongs to one of the first's lists. */
+    /* Indexed by module number, and filled on demand. The lists of `first` own the modules. */
     struct module **modules;
 
     /* Only the first process has the rest, so that each file is opened once. */
@@ -55,7 +55,7 @@ void symbols_close(struct symbols *symbols)
     free(symbols);
 }
 
-/* It goes by the build id, or with none by the size and the time of the file. */
+/* Compares build ids or, if there are none, the file's size and modification time. */
 static bool is_file_of(const struct loaded_module *loaded, const struct elf_file *file,
                        const char *path)
 {
@@ -84,7 +84,7 @@ bool check_elf_file(const char *path, struct diagnostics *diagnostics)
     return diagnostics->error == NULL;
 }
 
-/* Makes the user's file that of each module which it matches, and gives it their path. */
+/* Uses the user's file for each module that it matches, and gives it that module's path. */
 static void use_where_it_matches(struct symbols *symbols, struct module *given, const char *path)
 {
     const struct metadata *metadata = symbols->metadata;
@@ -131,7 +131,7 @@ bool symbols_add_file(struct symbols *first, const char *path)
     return true;
 }
 
-/* NULL, and a reason, unless the file at the path is that of the module. */
+/* Returns NULL and a reason unless the file at `path` matches the module. */
 static struct elf_file *open_if_it_matches(const struct loaded_module *loaded, const char *path,
                                            const char **reason)
 {

@@ -11,7 +11,7 @@ struct symbols *symbols_open(const struct recording *recording, struct symbols *
                              struct diagnostics *diagnostics);
 void symbols_close(struct symbols *symbols);
 
-/* False, with an error, where symbols_add_file would be. */
+/* Checks that symbols_add_file would accept the file, and sets an error if not. */
 bool check_elf_file(const char *path, struct diagnostics *diagnostics);
 
 /*
@@ -20,7 +20,7 @@ bool check_elf_file(const char *path, struct diagnostics *diagnostics);
  */
 bool symbols_add_file(struct symbols *first, const char *path);
 
-/* The frames at an address, of which there is at least one. They hold until the next call. */
+/* Returns at least one frame for an address. The frames are valid until the next call. */
 const struct stack *symbols_frames(struct symbols *symbols, struct code_point code,
                                    enum address_kind kind);
 
@@ -30,13 +30,13 @@ const struct frame *symbols_event_frame(struct symbols *symbols, const struct ev
 /* A variable's name; or with none, its module and offset or its address. The caller frees it. */
 char *symbols_variable(struct symbols *symbols, uint64_t address);
 
-/* Names the frames again that are in a file which the user gave. It replaces the stack. */
+/* Replaces the stack with one whose frames are named from the files that the user gave. */
 void symbols_rename(struct symbols *symbols, const struct stack **stack);
 
 /* The file of the module with that number, or NULL after a warning. */
 struct elf_file *symbols_module_file(struct symbols *symbols, uint32_t module);
 
-/* For firmware's fault: false if the user's files show that `call` cannot have led to `pc`. */
+/* For a firmware fault: false if the user's files show that `call` cannot have led to `pc`. */
 bool symbols_may_be_caller(const struct symbols *symbols, uint64_t pc, uint64_t call);
 
 /* Warns, once, if the user's files named none of the addresses that were asked for. */

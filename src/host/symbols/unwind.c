@@ -129,7 +129,7 @@ static bool evaluate(struct evaluation *evaluation, const Dwarf_Op *operations, 
     return evaluation->depth != 0;
 }
 
-/* What a register held in the caller. One that no rule speaks of is taken to be unchanged. */
+/* Finds a register's value in the caller. A register with no rule is taken to be unchanged. */
 static bool recover(struct evaluation *evaluation, Dwarf_Frame *rule, unsigned number,
                     uint64_t *value)
 {
@@ -237,7 +237,7 @@ static bool guess_caller(const struct unwind_source *source, enum step_result re
     return step_by_search(source, frame, caller);
 }
 
-/* A thread that the kernel is taking out of a handler is just past the last byte with a rule. */
+/* A thread in sigreturn has its pc just past the last byte that has a rule. */
 static enum step_result step(const struct unwind_source *source, const struct registers *frame,
                              struct registers *caller)
 {
@@ -257,7 +257,7 @@ void unwind(const struct unwind_source *source, struct registers registers, stru
 
     for (struct registers caller; trace->addresses.count < BACKTRACE_MAX; registers = caller) {
         enum step_result result = step(source, &registers, &caller);
-        /* A handler returns to the very start of the code that ends it. */
+        /* A signal handler returns to the start of its trampoline, not to just after a call. */
         bool is_in_call = registers.is_after_call && result != STEP_OUT_OF_SIGNAL;
 
         *LIST_ADD(trace->addresses) = registers.pc - is_in_call;

@@ -1,4 +1,4 @@
-/* From a thread's registers and the words of its stack to the addresses of its calls. */
+/* Unwinds a thread's stack from its registers and stack memory. */
 #ifndef KYMO_HOST_SYMBOLS_UNWIND_H
 #define KYMO_HOST_SYMBOLS_UNWIND_H
 
@@ -7,26 +7,26 @@
 
 #define REGISTERS_MAX 32u
 
-/* Registers go by their numbers in DWARF. */
+/* Registers have their DWARF numbers. */
 struct machine {
     const char *name;
     unsigned registers;
     unsigned stack_register;
     unsigned frame_register;
-    /* A call leaves its return address in the last register before the stack's, and not on top. */
+    /* A call puts its return address in register `stack_register - 1`, and not on the stack. */
     bool has_link_register;
-    /* The other bits of a return address are its signature. */
+    /* The bits outside this mask hold a return address's pointer authentication code. */
     uint64_t address_mask;
 };
 
-/* NULL for one that cannot be unwound. `name` may be NULL. */
+/* Returns NULL for an architecture that cannot be unwound. `name` may be NULL. */
 const struct machine *find_machine(const char *name);
 
 struct registers {
     uint64_t pc;
     /* The pc follows a call, which may be the last instruction of its function. */
     bool is_after_call;
-    /* A bit for each value. */
+    /* A bit is set for each of `values` that is valid. */
     uint32_t known;
     uint64_t values[REGISTERS_MAX];
 };
@@ -44,9 +44,9 @@ static inline bool has_register(const struct registers *registers, uint64_t numb
 
 struct code_place {
     bool is_code;
-    /* NULL if no file is to be had. */
+    /* NULL if no file is available. */
     struct elf_file *file;
-    /* An address, less this, is as the file has it. */
+    /* Subtract this from an address in memory to get the address in the ELF file. */
     uint64_t bias;
 };
 
@@ -86,7 +86,7 @@ enum step_result {
     STEP_LACKS_VALUE
 };
 
-/* It goes by call frame information. `caller` is only of use after the first two results. */
+/* Steps by call frame information. `caller` is valid only after the first two results. */
 enum step_result step_by_rule(const struct unwind_source *source, const struct registers *frame,
                               struct registers *caller);
 
@@ -97,7 +97,7 @@ uint64_t bytes_saved_in_frame(const struct unwind_source *source, const struct r
 bool step_by_frame_pointer(const struct unwind_source *source, const struct registers *frame,
                            struct registers *caller);
 
-/* For a rule that needs the frame pointer, which the kernel does not tell of a blocked thread. */
+/* Searches the stack for the frame pointer, which /proc does not give for a blocked thread. */
 bool step_by_search(const struct unwind_source *source, const struct registers *frame,
                     struct registers *caller);
 

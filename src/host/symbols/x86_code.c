@@ -94,7 +94,7 @@ uint64_t x86_skip_stub(const struct unwind_source *source, uint64_t address)
                : address;
 }
 
-/* The value of a pointer that cannot change, by which some code calls other files. Else 0. */
+/* Returns the target of a call through a read-only GOT entry, as with -fno-plt, or else 0. */
 static uint64_t constant_target(const struct unwind_source *source, struct instruction call)
 {
     struct code_place place = source->locate(source->context, call.next - 1);

@@ -1,4 +1,4 @@
-/* x86-64 instructions, through Zydis, and where the code can go from them. */
+/* Decodes x86-64 instructions with Zydis, and follows their control flow. */
 #ifndef KYMO_HOST_SYMBOLS_X86_CODE_H
 #define KYMO_HOST_SYMBOLS_X86_CODE_H
 
@@ -20,7 +20,7 @@ enum flow {
 struct instruction {
     enum flow flow;
     uint64_t next;
-    /* Of a branch, jump or call. Zero if it goes through a pointer. */
+    /* The target of a branch, jump or call, or 0 if it goes through a pointer. */
     uint64_t target;
     /* Where that pointer is, if it is at a fixed address. */
     uint64_t pointer;
@@ -34,7 +34,7 @@ struct instruction {
 
 struct instruction x86_decode(const struct unwind_source *source, uint64_t address);
 
-/* Where a stub of a linkage table leads. Any other address stays as it is. */
+/* Returns the target of a PLT stub. Any other address is returned unchanged. */
 uint64_t x86_skip_stub(const struct unwind_source *source, uint64_t address);
 
 /* Whether a call ends at `address`. Its target is past any stub, or zero if it can vary. */
@@ -45,14 +45,14 @@ enum reach {
     REACH_LOOP = 1,
     /* What cannot be followed, such as a switch statement's jump through a pointer. */
     REACH_UNKNOWN = 2,
-    /* Or a jump to another function. */
+    /* A return, or a jump to another function. */
     REACH_RETURN = 4,
-    /* The call that returns to the place itself. */
+    /* The call that returns to the starting address. */
     REACH_SAME_CALL = 8,
     REACH_STACK_SWITCH = 16
 };
 
-/* The set of all that can be reached from `address`. Without `passes_calls`, a call ends a path. */
+/* Returns the enum reach bits for `address`. Without `passes_calls`, a call ends a path. */
 unsigned find_reach(const struct unwind_source *source, uint64_t address, bool passes_calls);
 
 /* The start of the function that has `address`, or 0. */
@@ -60,15 +60,13 @@ uint64_t function_at(const struct unwind_source *source, uint64_t address);
 
 enum link {
     LINK_NONE,
-    /* By a pointer, which may as well have led elsewhere. */
+    /* It jumps through a pointer, which could also have led elsewhere. */
     LINK_POSSIBLE,
     LINK_DIRECT
 };
 
-/*
- * Whether a call of `target` can leave its return address at `slot` to `function`. That is the
- * target itself, or what it jumps to, as in a tail call or a cold part.
- */
+/* Whether a call to `target`, with its return address at `slot`, can be running `function`. That is
+ * the target itself, or code that it jumps to, such as a tail call or a cold part. */
 enum link find_link(const struct unwind_source *source, uint64_t target, uint64_t function,
                     uint64_t slot);
 

@@ -55,7 +55,7 @@ void top_figures_free(struct top_figures *figures)
 
 #define MARK_INTERVAL_NS (WINDOW_NS / 5)
 
-/* A figure can shrink: an open run may be adopted, and no copy is of a single moment. */
+/* A figure can shrink, since an open run may be adopted and a region is not copied atomically. */
 static void reduce(uint64_t *figure, uint64_t before)
 {
     *figure = earlier_by(*figure, before);

@@ -10,15 +10,15 @@ struct top_figures {
     char *title;
     /* Such as "running". */
     char *state;
-    /* These are the last figures that there will be. */
+    /* The source has ended, so the figures will not change again. */
     bool is_final;
-    /* They are of a recent window, and not of all that is known. */
+    /* The figures cover a recent window, and not the whole recording. */
     bool is_recent;
     /* The target's uptime. */
     uint64_t now_ns;
     uint64_t lost_events;
     struct profile profile;
-    /* Those that are worked out anew for each moment. */
+    /* The warnings that are recomputed at each refresh. */
     struct diagnostics diagnostics;
 };
 
@@ -43,16 +43,14 @@ struct window_mark {
 
 /* Starts as zeros. */
 struct window {
-    /* Until it is full it reaches back to the very start, and not only to the first profile. */
+    /* Until the window is full, it reaches back to the target's start and not to the first mark. */
     bool includes_start;
     /* Oldest first. */
     LIST(struct window_mark) marks;
 };
 
-/*
- * Takes profile as of `ns`, and leaves in their times, counts and histograms only what the window
- * has; the longest run and the stalls stay. Returns false if that is everything since the start.
- */
+/* Reduces the times, counts and histograms of a profile taken at `ns` to the window. Maxima and
+ * stalls stay. Returns false if the profile is left as it was. */
 bool window_apply(struct window *window, struct profile *profile, uint64_t ns);
 
 void window_free(struct window *window);

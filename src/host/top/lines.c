@@ -5,7 +5,7 @@
 #include <string.h>
 #include <wchar.h>
 
-/* On one character. A terminal's cell holds only a few. */
+/* The most combining marks on one character. A terminal's cell holds only a few. */
 #define MARKS_MAX 2u
 
 /* Terminals disagree on what these do to the width of their neighbours. */

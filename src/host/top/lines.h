@@ -17,7 +17,7 @@ enum line_style {
 struct line {
     char *text;
     enum line_style style;
-    /* The bytes of it that are a bar. */
+    /* The bytes of the text that are a bar. */
     size_t bar_start;
     size_t bar_size;
 };

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* With fewer lines, none is spent on a blank, and with fewer still, none on the keys. */
+/* Below the first height there are no blank lines, and below the second no line of keys. */
 #define ROOMY_HEIGHT 20u
 #define KEYS_HEIGHT 8u
 
@@ -39,7 +39,7 @@ static size_t least(size_t a, size_t b)
     return a < b ? a : b;
 }
 
-/* The state comes first, so that it is the title that a narrow terminal cuts. */
+/* The state comes first, so that a narrow terminal cuts the title instead. */
 static void add_title(struct page *page, const struct top_rows *rows, bool is_paused)
 {
     const struct top_figures *figures = rows->figures;
@@ -57,7 +57,7 @@ static void add_title(struct page *page, const struct top_rows *rows, bool is_pa
     free(stretch);
 }
 
-/* Where rows are left out, the last of the `room` says so. `scroll` is NULL for a fixed list. */
+/* If rows do not fit in `room` lines, the last line says so. `scroll` is NULL for a fixed list. */
 static void add_section(struct page *page, const struct top_rows *rows, section_writer *write,
                         size_t count, size_t room, size_t *scroll)
 {
@@ -115,7 +115,7 @@ static void add_overview(struct page *page, struct top_rows *rows, size_t room, 
     const size_t needs[PARTS] = {1 + rows->executors.count, 1 + rows->tasks.count,
                                  rows->notices.count, 1 + rows->holdups.count,
                                  has_groups ? 2 + rows->groups.count : 0};
-    /* Each round gives every part up to so many lines, while there are any. */
+    /* Each round grows every part up to the given number of lines, until none are left. */
     const size_t rounds[][PARTS] = {
         {2, 2, 1, 0, 0},
         {2, 4, 1, 2, 3},

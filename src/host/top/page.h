@@ -19,7 +19,7 @@ enum task_order {
 
 struct task_row {
     const struct task *task;
-    /* By task_order. UINT64_MAX where there is none. */
+    /* Indexed by task_order. A missing value is UINT64_MAX. */
     uint64_t values[TASK_ORDERS];
 };
 
@@ -31,7 +31,7 @@ struct holdup_row {
     uint64_t duration_ns;
     uint64_t end_ns;
     bool is_open;
-    /* For a stall with a known cause. It is told in a row after this one, whose `kind` is NULL. */
+    /* Set for a stall with a known cause. The next row shows that cause, and has a NULL `kind`. */
     const struct stall *stall;
 };
 
@@ -75,7 +75,7 @@ enum top_view {
 struct top_choices {
     enum top_view view;
     enum task_order order;
-    /* Rows that are scrolled past. Drawing brings it into range. */
+    /* The number of rows scrolled past. Drawing clamps it. */
     size_t scroll;
     bool is_paused;
     bool shows_help;
@@ -84,7 +84,7 @@ struct top_choices {
 /* Goes to the next view that these figures have. */
 void turn_view(struct top_choices *choices, const struct top_figures *figures);
 
-/* For a height: every row, and no line of keys. */
+/* This height draws every row, and no line of keys. */
 #define UNLIMITED_HEIGHT SIZE_MAX
 
 /* Adds at most `height` lines. `lasting` has the warnings that are not in the figures. */

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Fewer runs than this in all say little about the runs in a pass. */
+/* With fewer runs than this, the number of runs for each pass means little. */
 #define STORM_RUNS 100u
 #define STORM_RUNS_PER_PASS 10u
 
@@ -13,7 +13,7 @@ static int in_task_order(const void *left, const void *right, void *context)
     const struct task_row *a = left;
     const struct task_row *b = right;
     enum task_order order = *(const enum task_order *)context;
-    /* Adding one puts those that have no value last. */
+    /* Adding one wraps UINT64_MAX to 0, so rows with no value sort last. */
     int result = order == BY_NAME ? strcmp(a->task->name, b->task->name)
                                   : RISING(b->values[order] + 1, a->values[order] + 1);
 
@@ -50,7 +50,7 @@ static void list_tasks(struct top_rows *rows, const struct profile *profile)
                 &rows->order);
 }
 
-/* A pass or a wait that is little more than one stall would only repeat that. */
+/* A pass or a wake delay that is mostly one stall would only repeat that stall's row. */
 static bool repeats_a_stall(const struct profile *profile, const struct delay *delay)
 {
     for (size_t i = 0; i < profile->recent_stalls.count; i++) {
@@ -134,7 +134,7 @@ static void add_notice(struct top_rows *rows, char *text)
     *LIST_ADD(rows->notices) = text;
 }
 
-/* A task's runs are not known by executor, so it is named only if the others cannot have them. */
+/* Finds the task that must have most of the executor's runs, whatever ran on the others. */
 static const struct task *find_main_runner(const struct top_rows *rows,
                                            const struct executor *executor)
 {
@@ -149,7 +149,7 @@ static const struct task *find_main_runner(const struct top_rows *rows,
     return NULL;
 }
 
-/* A pass that began before the window and goes on is the worst storm, yet is not counted in it. */
+/* A pass that began before the window and is still open is not in `passes`, so count it here. */
 static uint64_t passes_of(const struct profile *profile, const struct executor *executor)
 {
     for (size_t i = 0; executor->passes == 0 && i < profile->long_passes.list.count; i++) {

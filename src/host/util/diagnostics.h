@@ -9,7 +9,7 @@
 
 struct warning {
     char *text;
-    /* Warnings with one format are of one kind. Past a few, they are only counted, in the last. */
+    /* Warnings with the same format are one kind. After a few, the last one counts the rest. */
     const char *format;
     uint64_t more;
 };
@@ -18,11 +18,11 @@ struct diagnostics {
     LIST(struct warning) warnings;
     /* Some of the input is missing or cannot be trusted. */
     bool damaged;
-    /* For several processes, which often give the same warning. */
+    /* Set this when reading several processes, which often give the same warning. */
     bool drops_repeats;
     /* Why there is no result, or NULL. */
     char *error;
-    /* The error is kymo's own want of room, and no fault of the input. */
+    /* kymo ran out of memory or disk space, so the error is not the input's fault. */
     bool lacks_room;
 };
 
@@ -35,10 +35,10 @@ bool fail_with(struct diagnostics *diagnostics, const char *format, ...) PRINTF_
 /* fail_with with `what` and the text of errno, which also sets `lacks_room`. */
 bool fail_with_errno(struct diagnostics *diagnostics, const char *what);
 
-/* The caller frees the result. */
+/* Adds the count of similar warnings to the text. The caller frees the result. */
 char *warning_text(const struct warning *warning);
 
-/* Moves everything from `other`. */
+/* Moves the warnings from `other`, and copies its error and flags. */
 void diagnostics_take(struct diagnostics *diagnostics, struct diagnostics *other);
 
 void diagnostics_free(struct diagnostics *diagnostics);

@@ -73,7 +73,7 @@ bool write_spill(int descriptor, const void *bytes, size_t size, uint64_t offset
 
 void keep_to_ourselves(void)
 {
-    /* A limit on file size is then an error like any other, and leaves nothing behind. */
+    /* A write past the file size limit then fails with an error, and kymo can clean up. */
     signal(SIGXFSZ, SIG_IGN);
     /* Some systems set this for everyone, and libdw would then send build ids to a server. */
     unsetenv("DEBUGINFOD_URLS");

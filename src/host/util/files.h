@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <sys/types.h>
 
-/* Sets this process up as the command needs. A program that it launches must not inherit that. */
+/* Changes this process's signals and environment. Call it only after launching a program. */
 void keep_to_ourselves(void);
 
 /* Reads until `size` bytes or the end of the file. Returns the count, or -1. */
@@ -56,7 +56,7 @@ struct blob_reader {
 /* The caller frees it. It does not own the blob. */
 struct blob_reader *blob_reader_open(struct blob blob, struct diagnostics *diagnostics);
 
-/* Points at the bytes from `offset`. Returns how many: at least `least`, unless the blob ends. */
+/* Points `bytes` at `offset`. Returns how many follow: at least `least`, unless the blob ends. */
 size_t blob_peek(struct blob_reader *reader, uint64_t offset, size_t least, const uint8_t **bytes);
 
 struct blob_writer {

@@ -40,7 +40,7 @@ static inline uint32_t id_map_get(const struct id_map *map, uint64_t id)
     return map->slots != NULL ? id_map_slot(map, id)->value - 1 : NO_INDEX;
 }
 
-/* These make ids of other data. Each goes on from `hash`, which is 0 at first. */
+/* These hash other data into an id. Pass 0 as `hash`, or an earlier result to extend it. */
 uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size);
 uint64_t hash_text(uint64_t hash, const char *text);
 

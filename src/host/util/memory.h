@@ -8,10 +8,10 @@
 #define PRINTF_LIKE(text, first) __attribute__((format(printf, text, first)))
 #define COUNT_OF(array) (sizeof(array) / sizeof(array)[0])
 
-/* Zeroed. */
+/* Returns zeroed memory. */
 void *allocate(size_t count, size_t size);
 
-/* Returns `pointer`, which a library allocated, unless it is NULL. */
+/* Checks a library's allocation: exits if `pointer` is NULL, and otherwise returns it. */
 void *require_memory(void *pointer);
 
 char *format_text(const char *format, ...) PRINTF_LIKE(1, 2);
@@ -20,7 +20,7 @@ char *format_text_list(const char *format, va_list arguments) PRINTF_LIKE(1, 0);
 /* A copy of a text, or NULL for NULL. */
 char *copy_text(const char *text);
 
-/* A growing array. It starts as zeros, and free(list.items) ends it. */
+/* A growing array. It starts as zeros, and is freed with free(list.items). */
 #define LIST(type)                                                                                 \
     struct {                                                                                       \
         type *items;                                                                               \
@@ -33,7 +33,7 @@ char *copy_text(const char *text);
     ((void)((list).items = extend_list((list).items, &(list).count, &(list).room, wanted,          \
                                        sizeof *(list).items)))
 
-/* Adds a zeroed item, and gives a pointer that holds until the list grows again. */
+/* Adds a zeroed item, and returns a pointer that is valid until the list grows again. */
 #define LIST_ADD(list) (LIST_EXTEND(list, (list).count + 1), &(list).items[(list).count - 1])
 
 /* Adds copies of all the items of another list. */
@@ -56,7 +56,7 @@ void *extend_list(void *items, size_t *count, size_t *room, size_t wanted, size_
 /* qsort, also for an empty list that has no array. */
 void sort_items(void *items, size_t count, size_t size, int (*order)(const void *, const void *));
 
-/* For an order function: negative if `a` comes first when rising. */
+/* Compares two numbers for an ascending sort: negative if `a` is less. */
 #define RISING(a, b) (((a) > (b)) - ((a) < (b)))
 
 #endif

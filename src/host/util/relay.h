@@ -20,7 +20,7 @@ struct relay {
     bool is_closed;
 };
 
-/* Starts `helper` as one of the two. False if there is no second processor, or no thread. */
+/* Starts `helper` as producer or consumer. Fails on one processor, or without a thread. */
 bool relay_start(struct relay *relay, void *(*helper)(void *), void *argument);
 
 /* For the producer: waits for an empty slot. False once the relay is closed. */

@@ -20,7 +20,7 @@ bool survives_seccomp(void (*attempt)(void))
     pid_t child = fork();
 
     if (child == 0) {
-        /* Its death is to leave no core file. */
+        /* If the filter kills the child, it must not leave a core file. */
         prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
         attempt();
         _exit(write(ends[1], "y", 1) != 1);

@@ -1,4 +1,4 @@
-/* Finding out what a seccomp filter around kymo itself, such as a service's, would kill it for. */
+/* Tests whether a seccomp filter that kymo inherited would kill it for a system call. */
 #ifndef KYMO_HOST_UTIL_SECCOMP_H
 #define KYMO_HOST_UTIL_SECCOMP_H
 

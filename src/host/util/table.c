@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A longer cell pushes its own row along, and not the whole table. */
+/* A wider cell shifts the rest of its own row, and does not widen the column. */
 #define COLUMN_WIDTH_MAX 40u
 
 /* A column gains at most this many cells for each share of growth. */

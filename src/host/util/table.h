@@ -13,15 +13,14 @@ struct column {
     const char *heading;
     /* 'l' or 'r'. */
     char alignment;
-    /* The rest are for lay_out. Its growth is its share of the spare width. */
+    /* Only lay_out uses the rest. `growth` is the column's share of the spare width. */
     uint8_t least_width;
     uint8_t growth;
-    /* Where the line is too narrow, the highest is left out first, and 0 never is. */
+    /* On a narrow line, the column with the highest value is dropped first. 0 is never dropped. */
     uint8_t drop_order;
 };
 
-/* Makes a cell's text printable and gives its width. It may cut it to `room`. The caller frees it.
- */
+/* Returns a cell's printable text, cut to `room` or not, and its width. The caller frees it. */
 typedef char *cell_fitter(const char *text, size_t room, size_t *width);
 
 struct layout {
@@ -49,19 +48,19 @@ struct table {
 /* Adds the next cell, row by row. */
 void table_add(struct table *table, const char *text);
 
-/* The same, and it takes over the text. */
+/* Like table_add, but also frees the text. */
 void table_take(struct table *table, char *text);
 
 /* Adds cells from text with '|' between them. */
 void table_add_headings(struct table *table, const char *headings);
 
-/* Also frees the table. */
+/* Prints the table, and frees it. */
 void table_print(struct table *table, FILE *out);
 
-/* One line, made printable. */
+/* Prints one line, with control characters escaped. */
 void print_line(FILE *out, const char *format, ...) PRINTF_LIKE(2, 3);
 
-/* Under a table that shows `shown` of `count` rows. */
+/* Prints "and N more" under a table that shows only `shown` of `count` rows. */
 void print_rest(FILE *out, uint64_t count, size_t shown);
 
 #endif

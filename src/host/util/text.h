@@ -10,18 +10,18 @@
 
 /* The caller frees each result. */
 
-/* Up to `size` bytes or the first zero, as valid UTF-8: a byte that is not becomes U+FFFD. */
+/* Copies up to `size` bytes or the first zero. Invalid UTF-8 becomes U+FFFD. */
 char *text_from_bytes(const void *bytes, size_t size);
 
 /* Safe for a terminal: control characters, direction marks and stray bytes become escapes. */
 char *printable_text(const char *text);
 
-/* The same for JSON text, in which the escapes stand for the same characters. */
+/* The same for JSON text, with \u escapes so that its value does not change. */
 char *printable_json(const char *json);
 
 void trim_trailing_blanks(char *text);
 
-/* The length of the longest start of valid UTF-8 `text` that fits and ends on a whole character. */
+/* The size of the longest prefix of valid UTF-8 that fits `limit` and splits no character. */
 size_t text_prefix_size(const char *text, size_t limit);
 
 /* How many characters valid UTF-8 has. */
@@ -30,7 +30,7 @@ size_t text_characters(const char *text);
 /* Writes two digits for each byte, and then a zero. */
 void write_hex(char *out, const void *bytes, size_t size);
 
-/* A text that is written as a file is. It must stay where it is until it is closed. */
+/* A string that is built with stdio calls. The struct must not move until it is closed. */
 struct text_buffer {
     FILE *file;
     char *text;
@@ -68,7 +68,7 @@ struct short_text binary_size_text(uint64_t bytes);
 /* The same, but exact below 1 MiB: "65,536 B" */
 struct short_text bytes_text(uint64_t bytes);
 
-/* "12.5%", or "-" of nothing. */
+/* "12.5%", or "-" if `whole` is 0. */
 struct short_text share_text(uint64_t part, uint64_t whole);
 
 static inline const char *plural(uint64_t count)

@@ -1,4 +1,4 @@
-/* A stretch of uptime, with both of its ends. */
+/* A range of uptime that includes both of its ends. */
 #ifndef KYMO_HOST_UTIL_TIME_RANGE_H
 #define KYMO_HOST_UTIL_TIME_RANGE_H
 
@@ -12,7 +12,7 @@ struct time_range {
 
 #define ALL_TIME ((struct time_range){0, UINT64_MAX})
 
-/* widen_range makes it the first thing that it is given. */
+/* An empty range, to start from with widen_range. */
 #define NO_TIME ((struct time_range){UINT64_MAX, 0})
 
 static inline uint64_t earlier_by(uint64_t ns, uint64_t amount)
@@ -30,7 +30,7 @@ static inline uint64_t earlier_of(uint64_t a, uint64_t b)
     return a < b ? a : b;
 }
 
-/* `amount` times `part` over `whole`, without overflow. It is 0 if the whole is. */
+/* Returns `amount` * `part` / `whole` without overflow, or 0 if `whole` is 0. */
 static inline uint64_t share_of(uint64_t amount, uint64_t part, uint64_t whole)
 {
     return whole != 0 ? (uint64_t)((__uint128_t)amount * part / whole) : 0;
@@ -57,7 +57,6 @@ static inline bool is_in_range(struct time_range range, uint64_t ns)
     return ns >= range.first_ns && ns <= range.last_ns;
 }
 
-/* A clock that stands still outside the range. */
 static inline uint64_t clamp_to(struct time_range range, uint64_t ns)
 {
     return earlier_of(later_of(ns, range.first_ns), range.last_ns);
@@ -68,7 +67,7 @@ static inline uint64_t overlap_with(struct time_range range, uint64_t start_ns, 
     return earlier_by(clamp_to(range, end_ns), clamp_to(range, start_ns));
 }
 
-/* What ends just as the range begins is outside it. */
+/* Whether an interval overlaps the range. One that ends just as the range begins does not. */
 static inline bool reaches_into(struct time_range range, uint64_t start_ns, uint64_t end_ns)
 {
     return start_ns <= range.last_ns && (start_ns >= range.first_ns || end_ns > range.first_ns);

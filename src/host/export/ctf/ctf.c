@@ -65,7 +65,7 @@ static void close_cpus(struct ctf *ctf)
     for (uint32_t i = 0; i < ctf->cpu_count; i++)
         last_ns = ctf->cpus[i].stream.last_ns > last_ns ? ctf->cpus[i].stream.last_ns : last_ns;
     for (uint32_t i = 0; i < ctf->cpu_count; i++) {
-        /* Scripts count on a file for each processor, even a silent one. */
+        /* Scripts expect a file for each processor, even one with no events. */
         if (ctf->cpus[i].stream.packet == NULL)
             ctf_stream_turn_page(&ctf->cpus[i].stream, last_ns);
         ctf_stream_close(&ctf->cpus[i].stream);
@@ -120,7 +120,7 @@ bool ctf_begin_range(struct ctf *ctf)
 
     if (ctf->first->range.first_ns == 0)
         return true;
-    /* For the names of RTEMS's threads, which nodes have from the start. */
+    /* RTEMS threads get their names from events, so those must be read first. */
     if (!ctf->first->recording->is_kymo)
         done = analyse_processes_in_time_order(ctf->first);
     for (ctf->session = ctf->first; done && ctf->session != NULL; ctf->session = ctf->session->next)
@@ -156,7 +156,7 @@ static uint16_t renamed_kind(struct ctf *ctf, uint16_t number, const char *name)
     return (uint16_t)(CTF_EVENT_KINDS + index);
 }
 
-/* Each program names its own events, and a trace has one name for a kind. */
+/* CTF has one name for each kind, so an event that a later process renames gets a new kind. */
 static uint16_t *number_kinds(struct ctf *ctf, const struct recording *recording)
 {
     uint16_t *kinds = allocate(KYMO_EVENT_COUNT, sizeof *kinds);

@@ -5,15 +5,14 @@
 #include "host/export/ctf/stream.h"
 #include "host/profile/session.h"
 
-/* NULL if the process has no wake-ups, or on an error. The other calls accept that. */
+/* Returns NULL if the process has no wake-ups, or on an error. The other calls accept NULL. */
 struct wake_targets *find_wake_targets(const struct session *process);
 void wake_targets_free(struct wake_targets *targets);
 
-/* Whether any wake-up is of that node. Only then is it known to be waiting between its runs. */
+/* Whether the node is ever woken. Only then is it known to be blocked between its runs. */
 bool is_ever_woken(const struct wake_targets *targets, uint32_t node);
 
-/* The executor for the next wake-up in range. If no run followed, its node's latest, or NO_INDEX.
- */
+/* Returns the executor on which the next wake-up's task ran, else its node's last, or NO_INDEX. */
 uint32_t next_wake_target(struct wake_targets *targets, uint32_t node);
 
 /* Any other thread is switched out as runnable, which is 0. */
@@ -22,14 +21,14 @@ uint32_t next_wake_target(struct wake_targets *targets, uint32_t node);
 
 #define CTF_COMM_SIZE 16u
 
-/* The most events that later processes can name otherwise than the first does. */
+/* The most events that later processes can name differently from the first process. */
 #define CTF_RENAMED_MAX 4096u
 
 struct ctf_thread {
     char comm[CTF_COMM_SIZE];
     /* Zero for idle. */
     uint32_t tid;
-    /* What it is once it is switched out, unless it is idle. */
+    /* Its `prev_state` when it is switched out, unless it is idle. */
     uint16_t state;
 };
 
@@ -39,7 +38,7 @@ struct ctf_cpu {
     /* For RTEMS the thread that was switched out, and for kymo the one that is running. */
     struct ctf_thread thread;
     bool has_thread;
-    /* kymo: the run ended at this time, and the next may begin at the same. */
+    /* kymo: the run ended at `end_ns`. The switch waits, as the next run may begin at that time. */
     bool has_ended;
     uint64_t end_ns;
     /* kymo: the running task, and whether it has been woken since its run began. */
@@ -47,13 +46,13 @@ struct ctf_cpu {
     bool is_woken;
     /* RTEMS: its events have gone past the range. */
     bool has_passed_range;
-    /* Of several processes, the one that its latest CTF_PROCESS named. */
+    /* With several processes, this is the one that its latest CTF_PROCESS event named. */
     const struct session *process;
 };
 
 struct ctf_ring {
     bool has_passed_range;
-    /* What its latest event hands to its partner. */
+    /* The data of a RUN_LENGTH or RUN_TASK, which belongs to the ring's next event. */
     uint64_t run_ticks;
     bool has_task_id;
     uint64_t task_id;
@@ -78,7 +77,7 @@ struct ctf {
     const struct session *first;
     /* The process whose events are being written. */
     const struct session *session;
-    /* For kymo, by position. */
+    /* For kymo, indexed by the process's position. */
     struct ctf_process *processes;
     /* Their kinds count from CTF_EVENT_KINDS. */
     LIST(struct renamed_event) renamed;
@@ -95,7 +94,7 @@ struct ctf {
 void ctf_place_processes(struct ctf *ctf);
 void ctf_free_processes(struct ctf *ctf);
 
-/* Says whose the events are that follow on this processor. */
+/* Writes the event that names the process of the following events on this processor. */
 void ctf_write_process(struct ctf *ctf, struct ctf_cpu *cpu, uint64_t ns);
 
 /* Switches in the runs that are open as the range begins, with one of the next two. */
@@ -103,7 +102,7 @@ bool ctf_begin_range(struct ctf *ctf);
 void ctf_open_thread(struct ctf *ctf, const struct slice *run);
 void ctf_open_run(struct ctf *ctf, const struct slice *run);
 
-/* For a ring's events outside the range. It tells of a loss that the range ends in. */
+/* Takes an event outside the range. If the range ends in a gap, this reports the loss. */
 void ctf_pass_range(struct ctf *ctf, struct ctf_cpu *cpu, bool *has_passed,
                     const struct event *event);
 
@@ -111,12 +110,12 @@ void ctf_pass_range(struct ctf *ctf, struct ctf_cpu *cpu, bool *has_passed,
 bool ctf_write_threads(struct ctf *ctf);
 bool ctf_write_runs(struct ctf *ctf);
 
-/* Into the open trace folder. Returns 0 or an errno value. */
+/* Writes the metadata file into the open trace folder. Returns 0 or an errno value. */
 int ctf_write_metadata(const struct ctf *ctf);
 
 void ctf_write_code(struct ctf *ctf, struct ctf_stream *stream, const struct event *event);
 
-/* For ROLE_SPAN_BEGIN: what readers count, and then what RTEMS's converter shows. */
+/* Reports a loss before a span: as discarded events, and as RTEMS's converter shows it. */
 void ctf_write_loss(struct ctf *ctf, struct ctf_stream *stream, const struct event *event,
                     bool with_header);
 
@@ -141,7 +140,7 @@ static inline void ctf_write_data(struct ctf *ctf, struct ctf_stream *stream, un
     stream->next = ctf_put_64(ctf_begin_event(stream, number, ns), data);
 }
 
-/* For any event that is no part of a switch. */
+/* Writes any event that is not part of a switch. */
 ALWAYS_INLINE void ctf_write_event(struct ctf *ctf, struct ctf_stream *stream,
                                    const struct event *event)
 {
@@ -150,7 +149,7 @@ ALWAYS_INLINE void ctf_write_event(struct ctf *ctf, struct ctf_stream *stream,
         uint8_t *out = ctf_begin_event(stream, CTF_IRQ_HANDLER_ENTRY + is_exit, event->ns);
 
         out = ctf_put_32(out, (uint32_t)event->data);
-        /* An empty name, or a result of 1. */
+        /* This byte is an entry's empty name, or an exit's result of 1. */
         *out++ = is_exit;
         stream->next = out;
     } else if (event->traits & TRAIT_CODE) {

@@ -12,7 +12,7 @@ static struct ctf_process *current_process(const struct ctf *ctf)
     return &ctf->processes[ctf->session->position];
 }
 
-/* NULL if the executor has none. */
+/* Returns NULL if the executor has no processor in the trace. */
 static struct ctf_cpu *cpu_of(const struct ctf *ctf, uint32_t executor)
 {
     const struct ctf_process *process = current_process(ctf);
@@ -158,7 +158,7 @@ static void stop_all_runs(const struct ctf *ctf, uint64_t ns)
     }
 }
 
-/* A run that hangs has no event of its own to give it a width. */
+/* A run that hangs has no later event, so write one to give it a width. */
 static void write_open_run(struct ctf *ctf, struct ctf_cpu *cpu, uint32_t index)
 {
     const struct profile *profile = ctf->session->profile;

@@ -83,14 +83,14 @@ void ctf_stream_turn_page(struct ctf_stream *stream, uint64_t ns)
 
 void ctf_stream_discard(struct ctf_stream *stream, uint64_t ns, uint64_t count)
 {
-    /* Readers count from the packet before, so the first must have none. */
+    /* Readers subtract the previous packet's count, so the first packet must report no loss. */
     if (stream->packet == NULL)
         ctf_stream_turn_page(stream, ns);
     ctf_stream_turn_page(stream, ns);
     /* Readers take the largest number to mean unknown. */
     stream->discarded +=
         count < INT64_MAX - stream->discarded ? count : INT64_MAX - stream->discarded;
-    /* They date a loss up to the end of the packet that reports it, so that one stays empty. */
+    /* Readers extend a loss to the end of the packet that reports it, so that one stays empty. */
     ctf_stream_turn_page(stream, ns);
 }
 

@@ -1,5 +1,4 @@
-/* The bytes of a CTF stream, as metadata.c declares them, and the thread that writes its packets.
- */
+/* Encodes CTF streams as metadata.c declares them. A helper thread writes the packets. */
 #ifndef KYMO_HOST_EXPORT_CTF_STREAM_H
 #define KYMO_HOST_EXPORT_CTF_STREAM_H
 
@@ -34,7 +33,7 @@ uint8_t *packet_writer_put(struct packet_writer *writer, struct packet packet);
 
 static inline bool packet_writer_failed(const struct packet_writer *writer)
 {
-    /* Partner: write_packet. It only lets the caller stop early. */
+    /* Partner: append_packet. This only lets the caller stop early. */
     return __atomic_load_n(&writer->error, __ATOMIC_RELAXED) != 0;
 }
 

@@ -1,5 +1,4 @@
-/* An RTEMS stream in CTF, as RTEMS's converter has it. It needs the threads' names, and no figure.
- */
+/* Writes an RTEMS stream as RTEMS's converter does. This needs thread names, but no analysis. */
 #include "host/export/ctf/events.h"
 #include "host/profile/rtems_threads.h"
 
@@ -19,7 +18,7 @@ static inline const char *comm_of(struct thread_export *export, const struct ctf
                                   uint64_t id)
 {
     uint32_t task = owner_of(&export->owners, id);
-    /* Picked without a branch, which would often be guessed wrong. */
+    /* This avoids a branch, which would often be mispredicted. */
     const char *const comms[] = {export->profile.tasks.items[task].comm, cpu->idle.comm};
 
     return comms[is_idle_thread(id)];
@@ -95,8 +94,7 @@ bool ctf_write_threads(struct ctf *ctf)
 
     owners_init(&export.owners, recording, &export.profile);
 
-    /* With no read-ahead: the second processor has the writing, and a third thread only slows both.
-     */
+    /* There is no read-ahead thread: the writer has the second processor, and a third is slower. */
     struct replay *replay = replay_open(recording, IN_CAUSAL_ORDER, ctf->session->diagnostics);
     struct event events[EVENTS_AT_ONCE];
 

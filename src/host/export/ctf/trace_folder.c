@@ -197,7 +197,7 @@ static bool move_out(uint32_t file, int folder)
            errno == ENOENT || cannot_write();
 }
 
-/* All of them or none. */
+/* Moves all files from the staging folder into `folder`, or none. */
 static bool move_all_out(int folder)
 {
     uint32_t moved = 0;
@@ -211,7 +211,7 @@ static bool move_all_out(int folder)
     return false;
 }
 
-/* The folder itself stays, as it may be a mount point or a shell's own. */
+/* The folder itself stays, as it may be a mount point or a shell's working directory. */
 static bool refill_folder(void)
 {
     int folder = open(trace.path, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -219,7 +219,7 @@ static bool refill_folder(void)
     if (folder < 0)
         return cannot_write();
 
-    /* Streams without their metadata are no trace, so it goes first and comes last. */
+    /* A trace needs its metadata, so that file is removed first and added last. */
     bool done = visit_old_files(false) &&
                 (unlinkat(folder, "metadata", 0) == 0 || errno == ENOENT || cannot_write()) &&
                 visit_old_files(true) && move_all_out(folder);

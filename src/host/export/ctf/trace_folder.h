@@ -26,7 +26,7 @@ struct trace_place {
     bool acts_as_rtems_converter;
 };
 
-/* For finding out before a long capture. */
+/* Checks the place without writing, so that a mistake does not cost a long capture. */
 bool may_write_trace(struct trace_place place, struct diagnostics *diagnostics);
 
 bool trace_folder_begin(struct trace_place place, uint32_t streams,

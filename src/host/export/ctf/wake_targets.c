@@ -78,7 +78,7 @@ struct wake_targets *find_wake_targets(const struct session *process)
 {
     const struct metadata *metadata = &process->recording->metadata;
 
-    /* The agent knows of none, and may record thousands of processes. */
+    /* The agent records no wake-ups, and may record thousands of processes. */
     if (metadata->process.exit.had_agent)
         return NULL;
 

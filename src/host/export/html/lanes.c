@@ -5,21 +5,21 @@
 
 #include <stdlib.h>
 
-/* How many slices stay whole on each side of a stall: of the very worst, the bad and the rest. */
+/* This many slices stay unmerged on each side of a stall, depending on its rank. */
 #define WORST_STALLS 10u
 #define WORST_REACH 500u
 #define BAD_STALLS 100u
 #define BAD_REACH 50u
 #define OTHER_REACH 3u
 
-/* The same for all lanes together, at the end and beside each of the very worst. */
+/* All lanes share these counts: one for the end, and one beside each of the worst stalls. */
 #define END_REACH 5000u
 #define BESIDE_REACH 250u
 
 struct lane_walk {
     struct page_lanes *lanes;
     const struct profile *profile;
-    /* The first of the process. */
+    /* The process's first lane. */
     struct page_lane *first;
     /* By executor, with NULL for those left out. */
     struct page_lane **by_executor;
@@ -36,7 +36,7 @@ static void choose_lanes(struct page_lanes *lanes, const struct session *first)
         const struct profile *profile = row->profile;
 
         row->weight = profile->executors.items[row->index].run_ns & ~stalled;
-        /* The longest comes last. */
+        /* Go backwards, so that the longest stall sets the weight. */
         for (size_t i = profile->stalls.count; i-- > 0;) {
             if (profile->stalls.items[i].run.executor == row->index)
                 row->weight = profile->stalls.items[i].run.duration_ns | stalled;

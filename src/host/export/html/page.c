@@ -7,7 +7,7 @@
 
 #include <stdlib.h>
 
-/* Under 5 MiB, and under five million bytes for those who count so. */
+/* This is under a limit of 5 MB, whether that means 5 MiB or five million bytes. */
 #define PAGE_BYTES_MAX 4900000u
 
 /* Each is lowered until the page fits. */
@@ -20,7 +20,7 @@
 #define SIGNATURE "<meta name=\"generator\" content=\"kymo\">"
 #define DATA_MARKER "{{data}}"
 
-/* The build puts page/ together. */
+/* The build joins the files in page/ into this. */
 static const unsigned char template[] = {
 #include "page.inc"
     0};

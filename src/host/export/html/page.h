@@ -7,7 +7,7 @@
 
 #include <stdio.h>
 
-/* After analyse_processes_in_time_order. False on an error. */
+/* Call analyse_processes_in_time_order first. Returns false on an error. */
 bool write_page(const struct session *first, FILE *out) __attribute__((nonnull));
 
 is_own_test is_own_page;

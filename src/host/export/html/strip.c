@@ -30,7 +30,7 @@ void strip_begin_counting(struct strip *strip)
     sort_items(strip->foci.items, strip->foci.count, sizeof *strip->foci.items, earliest_first);
 }
 
-/* The foci up to `ns` are at the next slice. */
+/* Turns each focus up to `ns` into a stretch of kept slices around the next slice. */
 static void place_foci(struct strip *strip, uint64_t ns)
 {
     for (; strip->next < strip->foci.count && strip->foci.items[strip->next].ns <= ns;
@@ -91,7 +91,7 @@ static bool is_kept(struct strip *strip)
     return strip->next < strip->kept.count && strip->kept.items[strip->next].first <= strip->count;
 }
 
-/* Past NAMES_IN_BLOCK the rest cannot win, but what is said of the winner is still exact. */
+/* Only the first NAMES_IN_BLOCK names can label a block. The winner's time is still exact. */
 static void add_to_names(struct strip *strip, struct strip_item *block, const struct piece *piece)
 {
     size_t at = 0;

@@ -1,8 +1,6 @@
-/*
- * One row of the page's timeline. At a level, slices that are shorter than 2^level ns and start in
- * the same such stretch become one block. A first walk counts the items that each level would
- * leave, and a second makes those of one level. Slices near a focus stay as they are.
- */
+/* The page's timeline has a lane for each executor, and each lane has three strips. In a strip,
+ * slices shorter than 2^level ns that start in the same such interval merge into one block. A first
+ * walk counts the items at each level, and a second builds one level. Slices near a focus stay. */
 #ifndef KYMO_HOST_EXPORT_HTML_TIMELINE_H
 #define KYMO_HOST_EXPORT_HTML_TIMELINE_H
 
@@ -27,7 +25,7 @@ struct piece {
 };
 
 struct strip_item {
-    /* Of a block, `name` is that with the most time. */
+    /* For a block, `name` is the name with the most time. */
     struct piece piece;
     uint64_t count;
     uint64_t named_ns;
@@ -35,13 +33,13 @@ struct strip_item {
 
 struct focus {
     uint64_t ns;
-    /* So many slices stay on each side of it. */
+    /* This many slices stay unmerged on each side of it. */
     uint64_t reach;
 };
 
 /* Starts as zeros. */
 struct strip {
-    /* Before the first walk, in any order. After it, as places among the slices. */
+    /* Foci are added before the first walk, which turns them into the stretches in `kept`. */
     LIST(struct focus) foci;
     LIST(struct kept_stretch) kept;
     size_t next;
@@ -53,7 +51,7 @@ struct strip {
     LIST(struct strip_item) items;
 };
 
-/* By level, how many slices it is the first to join to the one before. */
+/* For each level, the number of slices that first merge with their predecessor at that level. */
 struct joins {
     uint64_t slices;
     uint64_t at_level[LEVELS];
@@ -65,7 +63,7 @@ void strip_count(struct strip *strip, struct piece piece, struct joins *joins);
 /* The least level that leaves at most `items`, not counting what the foci keep. */
 unsigned level_for(const struct joins *joins, uint64_t items);
 
-/* It may be called again, for another level. */
+/* Prepares the second walk. It may be called again, for another level. */
 void strip_begin_making(struct strip *strip);
 void strip_add(struct strip *strip, struct piece piece, unsigned level);
 
@@ -73,7 +71,7 @@ void strip_free(struct strip *strip);
 
 #define LANES_MAX 256u
 
-/* In the name of an interrupt's piece, above its vector. A run's name is its task. */
+/* An interrupt's name is its vector with this bit set. A run's name is its task. */
 #define NAME_IS_INTERRUPT (UINT64_C(1) << 63)
 
 struct page_lane {
@@ -95,10 +93,10 @@ struct page_lanes {
     unsigned level;
 };
 
-/* Picks those with stalls and then the busiest, and counts their slices. False on an error. */
+/* Picks the executors with stalls, then the busiest, and counts their slices. False on an error. */
 bool lanes_open(struct page_lanes *lanes, const struct session *first, const row_list *stalls);
 
-/* Gives them about that many items, besides those around stalls and at the end. */
+/* Builds about `items` items in all, besides those around stalls and at the end. */
 bool lanes_fill(struct page_lanes *lanes, uint64_t items);
 
 /* NULL if it is left out. */

@@ -9,7 +9,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* Past these, names are left out. */
+/* Once the names take this many bytes, further ones are left out. */
 #define NAME_BYTES_MAX (128u << 10)
 
 enum {

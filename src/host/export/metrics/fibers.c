@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Neighbours with one name are a family, whose help is in the first. */
+/* Adjacent entries with one name form a family. The first has the help text. */
 struct series {
     const char *name;
     const char *labels;

@@ -109,7 +109,7 @@ static void add_open_run(struct metric_row *row, const metric_rows *tasks, const
     free(row->open_task);
     row->open_task = label_value(task);
     row->open_ns = open_ns;
-    /* A stall is worth a new series. Whatever else a scrape happens to catch is not. */
+    /* Only a stall gets a new series. A short run that a scrape happens to catch does not. */
     if (open_ns <= DEFAULT_STALL_NS && find_row(tasks, row->open_task) == NULL) {
         free(row->open_task);
         row->open_task = label_value(OTHER);
@@ -121,7 +121,7 @@ static void add_executors(struct process_figures *figures, const struct profile 
     for (size_t i = 0; i < profile->executors.count; i++) {
         const struct executor *executor = &profile->executors.items[i];
 
-        /* One that counts no passes had no totals. */
+        /* An executor that counts no passes had no totals. */
         if (executor->is_hidden || !executor->counts_passes)
             continue;
 
@@ -142,7 +142,7 @@ static void add_executors(struct process_figures *figures, const struct profile 
     }
 }
 
-/* Also makes the rows ready for the next sample. */
+/* Raises each shown figure to its sample, and clears the sample for the next scrape. */
 static void show_sampled(metric_rows *rows)
 {
     for (size_t i = 0; i < rows->count; i++) {
@@ -162,8 +162,7 @@ static void forget_open_runs(metric_rows *rows)
     }
 }
 
-/* Idle time can run on a little past a wake-up, and then dip. A thread's restart does begin it
- * anew. */
+/* Idle time can overshoot a wake-up and then dip. Only a thread's restart may lower it. */
 static void take_fibers(struct fibers *shown, const struct fibers *sampled)
 {
     struct fibers next = fibers_copy(sampled);

@@ -151,7 +151,7 @@ void metrics_collect(struct metrics *metrics, struct diagnostics *diagnostics)
     for (size_t i = 0; i < metrics->processes.count; i++)
         metrics->processes.items[i].is_listed = metrics->processes.items[i].is_read = false;
 
-    /* Those that have series keep them, and the places of the rest go to the oldest newcomers. */
+    /* Processes that have series keep them. Free places go to the oldest new processes. */
     sort_items(paths.items, paths.count, sizeof *paths.items, oldest_first);
     for (size_t i = 0; i < paths.count; i++) {
         if (find_process(metrics, paths.items[i]) != NULL)

@@ -6,7 +6,7 @@
 #include "host/util/diagnostics.h"
 #include <stdio.h>
 
-/* Names with series of their own in one process, besides "(other)". */
+/* The most names that get a series of their own in one process, besides "(other)". */
 #define METRIC_EXECUTORS_MAX 64u
 #define METRIC_TASKS_MAX 100u
 
@@ -43,7 +43,7 @@ struct metric_row {
     /* Escaped, as is every label here. */
     char *label;
     uint64_t sampled[ROW_FIGURES];
-    /* The most that any sample had. Prometheus would take the least dip for a restart. */
+    /* The highest value so far. Prometheus would take any decrease for a restart. */
     uint64_t shown[ROW_FIGURES];
     /* For executors: the task of the longest open run, or NULL. */
     char *open_task;
@@ -71,9 +71,9 @@ void process_figures_free(struct process_figures *figures);
 #define METRIC_PROCESSES_MAX 64u
 
 struct metric_process {
-    /* Its file's name without the suffix. Unlike a pid, that is of one recording for good. */
+    /* The region file's name without its suffix. Unlike a pid, it is never reused. */
     char *region;
-    /* All that tell it apart, as they are written. */
+    /* The labels that identify the process, already formatted. */
     char *labels;
     /* Whether the latest collection found its file, and could read it. */
     bool is_listed;
@@ -85,7 +85,7 @@ struct metric_process {
 /* It starts as zeros. */
 struct metrics {
     LIST(struct metric_process) processes;
-    /* By watch_ending. */
+    /* Indexed by the result of watch_ending. */
     uint64_t regions[KYMO_ENDINGS + 1];
     uint64_t unreadable_regions;
     uint64_t omitted_processes;

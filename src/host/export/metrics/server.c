@@ -84,7 +84,7 @@ int listen_at(union listen_address *address, struct diagnostics *diagnostics)
 /* Only the library's one thread uses this while it serves. */
 struct server {
     struct metrics metrics;
-    /* Their sockets, from the one that connected or asked longest ago. */
+    /* The clients' sockets, least recently active first. */
     int clients[CLIENTS_MAX];
     size_t client_count;
 };
@@ -122,7 +122,7 @@ static void forget_client(struct server *server, int client)
     server->client_count = kept;
 }
 
-/* At its own limit the library stops accepting, and stuck clients would then keep out the rest. */
+/* Drops the oldest client when full. At its own limit, the library would stop accepting. */
 static void renew_client(struct server *server, int client)
 {
     forget_client(server, client);
@@ -208,10 +208,10 @@ void serve_metrics(union listen_address address, struct diagnostics *diagnostics
 
     if (listener < 0)
         return;
-    /* Left to adapt, malloc would clear and keep megabytes for each copy of a region. */
+    /* With its adaptive threshold, malloc would clear and keep megabytes for each region's copy. */
     mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD);
     signal(SIGPIPE, SIG_IGN);
-    /* Before the library's thread starts, so that it inherits this. */
+    /* Block these before the library's thread starts, so that it inherits the mask. */
     sigemptyset(&endings);
     sigaddset(&endings, SIGINT);
     sigaddset(&endings, SIGTERM);

@@ -167,7 +167,7 @@ static struct packet begin_packet(struct packets *packets, uint32_t field, unsig
     if (packets->bytes.count >= FLUSH_BYTES)
         flush(packets);
     packet.start = begin_message(&packet.stream, TRACE_PACKET);
-    /* Perfetto's times have a sign. */
+    /* Perfetto's timestamps are signed. */
     if (ns != NULL)
         put_number(&packet.stream, PACKET_TIMESTAMP, *ns < INT64_MAX ? *ns : INT64_MAX - 1);
     put_number(&packet.stream, PACKET_SEQUENCE_ID, packets->sequence);

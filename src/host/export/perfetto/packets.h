@@ -66,14 +66,14 @@ enum argument_name {
     ARGUMENT_NAMES
 };
 
-/* Texts that are written once, and then known by kind and number. */
+/* Interned strings are written once, and then referred to by kind and number. */
 enum text_kind {
     TEXT_TASK,
     TEXT_WAKE,
     TEXT_EVENT,
     TEXT_FUNCTION,
     TEXT_INTERRUPT,
-    /* These two are arguments, and the rest names. */
+    /* These two are argument values. The kinds above are event names. */
     TEXT_PLACE,
     TEXT_REASON,
     TEXT_KINDS
@@ -102,7 +102,7 @@ struct mark {
     uint64_t track;
     uint64_t ns;
     enum category category;
-    /* A known text, or else `name`. An end has neither. */
+    /* The id of an interned name, or 0 to use `name`. An end has neither. */
     uint64_t known_name;
     const char *name;
     /* An arrow that an instant starts and a begin ends, or 0. */
@@ -111,7 +111,7 @@ struct mark {
     struct argument arguments[ARGUMENTS_MAX];
 };
 
-/* Starts as zeros but for `out`. */
+/* Set `out`, and leave the rest as zeros. */
 struct packets {
     FILE *out;
     uint32_t sequence;
@@ -121,7 +121,7 @@ struct packets {
     bool has_failed;
 };
 
-/* Forgets all known texts. It comes before any other call. */
+/* Starts a sequence with no interned strings. Call it before any other function. */
 void packets_begin_sequence(struct packets *packets);
 
 /* Writes what is left, and frees all. */
@@ -132,10 +132,10 @@ uint64_t add_process_track(struct packets *packets, uint32_t pid, const char *na
 uint64_t add_track(struct packets *packets, uint64_t parent, const char *name);
 uint64_t add_percent_track(struct packets *packets, uint64_t parent, const char *name);
 
-/* 0 if it was not written yet. */
+/* Returns the id of an interned string, or 0 if it has not been written. */
 uint64_t find_text(const struct packets *packets, enum text_kind kind, uint32_t number);
 
-/* Writes it, unless find_text would find it. */
+/* Returns the string's id, and interns it first if it is new. */
 uint64_t known_text(struct packets *packets, enum text_kind kind, uint32_t number,
                     const char *text);
 

@@ -7,7 +7,7 @@
 
 #include <stdio.h>
 
-/* After analyse_processes_in_time_order. False on an error, or where `out` has one. */
+/* Call analyse_processes_in_time_order first. Returns false on any error, including a write's. */
 bool write_perfetto(const struct session *first, FILE *out) __attribute__((nonnull));
 
 is_own_test is_own_perfetto_trace;

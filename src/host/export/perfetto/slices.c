@@ -20,7 +20,7 @@ static const struct task *task_at(const struct slice_writer *writer, uint32_t ta
     return &writer->tracks->profile->tasks.items[task];
 }
 
-/* Flows are of the whole trace, and each process numbers its own wake-ups. */
+/* Flow ids are global to the trace, but each process numbers its own wake-ups. */
 static uint64_t flow_of(const struct slice_writer *writer, const struct slice *slice)
 {
     return slice->wake != 0 ? (uint64_t)writer->process->position << 48 | slice->wake : 0;
@@ -190,7 +190,7 @@ static void take_slice(void *context, const struct slice *slice)
     }
 }
 
-/* The rest have become slices, or only say who wrote what and when. */
+/* Other events are drawn as slices, or are only bookkeeping. */
 static bool is_instant(const struct event *event)
 {
     switch (event->role) {

@@ -29,7 +29,7 @@ static void show(struct load *load, uint64_t ns, double share)
     load->shown = value;
 }
 
-/* Sums up to `ns`, at one share from `from_ns` on. Whole intervals in between cost one sample. */
+/* Advances to `ns`, busy at `share` since `from_ns`. Whole intervals between share one sample. */
 static void advance(struct load *load, uint64_t from_ns, uint64_t ns, double share)
 {
     uint64_t passed = (ns - load->start_ns) / load->interval_ns;

@@ -24,7 +24,7 @@ uint64_t load_interval(uint64_t duration_ns);
 struct load load_begin(struct packets *packets, uint64_t track, struct time_range range,
                        uint64_t interval_ns);
 
-/* In time order. */
+/* Runs must be added in time order. */
 void load_add(struct load *load, const struct slice *run);
 
 void load_finish(struct load *load);
@@ -32,7 +32,7 @@ void load_finish(struct load *load);
 struct track {
     /* 0 until it is declared. */
     uint64_t uuid;
-    /* Slices whose begins wait for that of a slice around them. The innermost is first. */
+    /* Slices whose begins wait for an enclosing slice's begin. The innermost is first. */
     LIST(struct slice) held;
 };
 
@@ -65,7 +65,7 @@ void tracks_free(struct tracks *tracks);
 /* NULL if it has none. */
 struct executor_tracks *tracks_of_executor(const struct tracks *tracks, uint32_t executor);
 
-/* Each of these holds until the next call. The first two fall back on the thread's. */
+/* Each result is valid until the next call. The first two fall back on the thread's track. */
 struct track *run_track(struct tracks *tracks, struct attribution owner);
 struct track *system_event_track(struct tracks *tracks, struct attribution owner);
 struct track *call_track(struct tracks *tracks, const struct slice *call);

@@ -31,14 +31,14 @@ static void add_fillers(struct table *table, const struct profile *profile,
     free(text);
 }
 
-/* A pass that is little more than one stall would only repeat that. */
+/* Returns false for a pass that is mostly one stall, which the report already lists. */
 static bool is_news(const struct profile *profile, const struct delay *pass)
 {
     for (size_t i = 0; i < profile->stalls.count; i++) {
         const struct run *stall = &profile->stalls.items[i].run;
         uint64_t middle = stall->start_ns + stall->duration_ns / 2;
 
-        /* The first that is in it is its longest. */
+        /* Stalls are sorted, so the first one in the pass is its longest. */
         if (stall->executor == pass->executor && middle - pass->start_ns < pass->duration_ns)
             return pass->duration_ns > stall->duration_ns + profile->stall_ns;
     }

@@ -6,7 +6,7 @@
 
 #define FRAMES_SHOWN 16u
 
-/* Past these, the endings of crashes are one line each, and then only counted. */
+/* After the first limit each crash gets one line, and after the second it is only counted. */
 #define ENDINGS_IN_FULL 3u
 #define ENDINGS_SHOWN 20u
 
@@ -127,7 +127,7 @@ static void print_open_runs(const struct profile *profile, FILE *out)
     }
 }
 
-/* As the process that waited for it saw it. */
+/* Prints the exit status that the parent saw. */
 static void print_exit(const struct process *process, const char *start, FILE *out)
 {
     const struct process_exit *ended = &process->exit;

@@ -11,7 +11,7 @@ static const struct executor *executor_of(const struct row *row)
     return &row->profile->executors.items[row->index];
 }
 
-/* Those that were held up at the end, in a run or between runs, and then the busiest. */
+/* Executors that were held up at the end, in a run or between runs, come before the busiest. */
 static void put_most_telling_first(row_list *rows)
 {
     const uint64_t held_up = UINT64_C(1) << 63;

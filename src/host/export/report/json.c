@@ -1,4 +1,4 @@
-/* Rows are written one by one, so that a report of many tasks needs no tree of them all. */
+/* Writes the JSON report row by row, so that many tasks need no large tree in memory. */
 #include "host/export/report/report.h"
 
 #include <stdlib.h>
@@ -161,7 +161,7 @@ static json_object *function_row(const struct profile *profile, size_t index)
     return with_pid(profile, row);
 }
 
-/* There is room for one pool and one fatal class, so they are the first that a process has. */
+/* The report has one pool and one fatal class, so each comes from the first process with one. */
 static void write_fibers(const struct profile *first, struct json_document *out)
 {
     const struct profile *owner = NULL;

@@ -37,7 +37,7 @@ static char *holder_text(const struct lock_user *holder, const char *joint)
     return text;
 }
 
-/* NULL if it has none. Waits with a known holder tell more than longer ones without. */
+/* Returns NULL if the lock has no waits. Waits with a known holder outrank longer ones without. */
 static const struct lock_waits *worst_waits(const struct lock *lock)
 {
     const struct lock_waits *worst = NULL;
@@ -104,7 +104,7 @@ static void print_open_wait(const struct lock *lock, const struct lock_waits *wa
     free(thread);
 }
 
-/* Adds to `count` those that are in a deadlock, or those that are not. */
+/* Prints the open waits that are in a deadlock, or those that are not, and adds to `count`. */
 static void print_open_waits(const row_list *rows, bool in_deadlock, size_t *count, FILE *out)
 {
     for (size_t at = 0; at < rows->count; at++) {

@@ -39,13 +39,13 @@ static uint64_t run_time(const struct profile *profile)
     return ns;
 }
 
-/* Those that were left out are counted with the process that has the note, but are not its own. */
+/* The process with the left-out note also counts the stalls of the processes that were left out. */
 static uint64_t own_stalls(const struct row *row)
 {
     return row->profile->stall_count - row->profile->left_out_stalls;
 }
 
-/* Zero for a process that there is nothing to say of. */
+/* Returns a weight for sorting, which is 0 for a process with nothing to report. */
 static uint64_t importance(const struct row *row, const struct profile *leader)
 {
     const struct process_exit *ended = &row->profile->process.exit;

@@ -1,4 +1,4 @@
-/* The report, as text and as JSON. Each part is of all the processes from `first` on. */
+/* The report, as text and as JSON. Each part covers all the processes from `first` on. */
 #ifndef KYMO_HOST_EXPORT_REPORT_REPORT_H
 #define KYMO_HOST_EXPORT_REPORT_REPORT_H
 
@@ -19,7 +19,7 @@ void write_text_report(const struct profile *first, const char *source,
 void write_json_report(const struct profile *first, const struct diagnostics *diagnostics,
                        size_t list_bytes_max, FILE *file);
 
-/* What the recording is of, as in the text report's first line. The caller frees it. */
+/* Names the recorded program, as in the text report's first line. The caller frees it. */
 char *report_title(const struct profile *first);
 
 /* The parts of the text report. Each prints nothing if it has nothing to say. */
@@ -32,7 +32,7 @@ void print_locks(const struct profile *first, FILE *out);
 void print_usage(const struct profile *first, FILE *out);
 void print_endings(const struct profile *first, FILE *out);
 
-/* How one process ended, with at most so many frames of its stack. */
+/* Prints how one process ended, with at most `frames` frames of its stack. */
 void print_ending(const struct profile *profile, size_t frames, FILE *out);
 
 /*
@@ -76,7 +76,7 @@ json_object *with_pid(const struct profile *profile, json_object *row);
 json_object *stack_list(const struct stack *stack, uint32_t first);
 json_object *frames_list(const struct stack *stack, uint32_t first, bool is_brief);
 
-/* NULL, which is null, if it had no fatal error. */
+/* Returns NULL, which is JSON's null, if the process had no fatal error. */
 json_object *fatal_object(const struct profile *profile);
 
 json_object *pool_object(const struct kymo_stack_pool_snapshot *pool);

@@ -87,7 +87,7 @@ static bool had_agent_everywhere(const struct profile *profile)
     return profile == NULL;
 }
 
-/* It has each reason why there may have been more stalls than were counted. */
+/* The headline gives each reason why there may have been more stalls than were counted. */
 static void print_headline(const struct profile *first, const struct process_sums *sums,
                            const row_list *executors, FILE *out)
 {
@@ -209,8 +209,7 @@ static void print_trunk(const struct stack *stack, enum cause cause, FILE *out)
         print_line(out, "      (%s)", cause == CAUSE_UNKNOWN ? "not sampled" : "no stack");
 }
 
-/* The first is printed whole, and each other one as far as the function where it joins the first.
- */
+/* The first branch is printed whole, and each other one up to where it joins the first. */
 static void print_branches(const struct merged_group *group, const struct branch *branches,
                            size_t count, FILE *out)
 {

@@ -87,7 +87,7 @@ static void print_title(const struct profile *profile, const char *source,
                    range.last_ns != UINT64_MAX ? " s" : "");
 }
 
-/* Whether a cut report has parts that no event tells of. */
+/* Whether a report with a range has parts that the range cannot filter. */
 static bool has_uncut_parts(const struct profile *first)
 {
     for (const struct profile *profile = first; profile != NULL; profile = profile->next) {
@@ -104,7 +104,7 @@ static const struct task *task_of(const struct row *row)
     return &row->profile->tasks.items[row->index];
 }
 
-/* Idle time is with the executors, so that the top row is the one to look at. */
+/* Idle tasks are left to the executors' table, so that the top row is the busiest real task. */
 static row_list gather_busy_tasks(const struct profile *profile)
 {
     row_list rows = gather_rows(profile, TASK_ROWS);

@@ -52,7 +52,7 @@ function deathHeadline(data) {
     const subject = process ? nameElement(process, NAME_IN_HEADLINE) : 'It';
     const name = fatal ? fatal.task : process ? null : longestOpenRun(data.report)?.task;
     const task = name ? nameElement(name, NAME_IN_HEADLINE) : null;
-    // The moment is in the lines below, and would only make this harder to take in.
+    // The lines below give the time, so the headline leaves it out.
     const what = cause.replace(/,? (at an unknown time |after its last sign|at \d+\.\d+ s).*/, '');
 
     if (what.startsWith('it ')) return [subject, what.slice(2), task && ' while in ', task, '.'];

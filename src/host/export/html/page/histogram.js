@@ -66,7 +66,7 @@ class LengthScale {
 
             bar.style.left = `${this.percentAt(from_ns)}%`;
             bar.style.width = `${this.percentAt(end) - this.percentAt(from_ns)}%`;
-            // The root and the least height keep one slow run in a million in sight.
+            // The square root and the minimum height keep one slow run in a million visible.
             bar.style.height = `${Math.max(12, 100 * Math.sqrt(count / tallest))}%`;
             bar.title =
                 `${counted(count, noun)} of ${durationText(from_ns)} to ${durationText(end)}`;

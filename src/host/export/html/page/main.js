@@ -39,6 +39,6 @@ function main() {
     showLastEvents(data, timeline);
     byId('text').textContent = data.text.split('\n').map(printable).join('\n');
 
-    // With no timeline, the text is the best that there is.
+    // With no timeline, open the text report instead.
     byId('text-report').querySelector('details')?.toggleAttribute('open', timeline.isEmpty);
 }

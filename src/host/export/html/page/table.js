@@ -88,7 +88,7 @@ class Table {
     }
 
     /**
-     * Names begin with the first and numbers with the greatest. A second time turns the order.
+     * Sorts names ascending and numbers descending. Sorting again reverses that.
      * @param {Column<Row>} column
      */
     sortBy(column) {

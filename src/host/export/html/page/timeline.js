@@ -44,7 +44,7 @@ class Timeline {
         this.onSelect = () => {};
         /** Where "next stall" goes on from, even after something else was selected. */
         this.lastStall = -1;
-        /** The name whose runs alone have their colour, or -1. */
+        /** The highlighted name, or -1. Runs of other names are dimmed. */
         this.highlight = -1;
         this.isPaintDue = false;
         this.loads = new Float64Array(0);
@@ -90,7 +90,7 @@ class Timeline {
     }
 
     repaint() {
-        // The first layout paints for itself.
+        // Before the first layout there is nothing to do, as that layout paints.
         if (this.isPaintDue || this.view.left === 0) return;
         this.isPaintDue = true;
         requestAnimationFrame(() => {

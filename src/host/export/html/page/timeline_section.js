@@ -2,7 +2,7 @@
 
 const NAME_IN_LEGEND = 40;
 
-/** With less of the timeline than this, the ring's events are too thin to see in the whole. */
+/** Events that cover less of the timeline than this are too thin to see when zoomed out. */
 const LEAST_SHARE_OF_EVENTS = 0.2;
 
 /**
@@ -127,7 +127,7 @@ function showTimeline(page, timeline) {
         layOutTimeline(timeline);
         paintTimeline(timeline);
     }).observe(byId('lanes'));
-    // A move to another screen can change the density of pixels and no size.
+    // A move to another screen can change the pixel density without changing any size.
     addEventListener('resize', () => timeline.repaint());
 
     if (eventsNs > 0 && eventsNs < LEAST_SHARE_OF_EVENTS * data.length_ns &&
