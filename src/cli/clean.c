@@ -53,7 +53,7 @@ static struct short_text size_text(uint64_t bytes)
     return size;
 }
 
-static void add_row(struct cleaning *cleaning, const struct left_region *region, const char *path)
+static void add_row(struct cleaning *cleaning, const struct dead_region *region, const char *path)
 {
     char *pid = format_text("%" PRIu64, region->pid);
 
@@ -69,9 +69,9 @@ static void add_row(struct cleaning *cleaning, const struct left_region *region,
 
 static void clean_file(struct cleaning *cleaning, const char *path)
 {
-    struct left_region region;
+    struct dead_region region;
 
-    if (!is_left_region(path, &region) || !is_chosen(cleaning, region.pid))
+    if (!is_dead_region(path, &region) || !is_chosen(cleaning, region.pid))
         return;
     if (cleaning->options->is_dry_run || unlink(path) == 0)
         add_row(cleaning, &region, path);

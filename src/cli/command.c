@@ -58,7 +58,7 @@ bool open_session(struct session *session, const struct options *options)
     for (size_t i = 0; is_open && i < options->elf_files.count; i++)
         is_open = symbols_add_file(session->symbols, options->elf_files.items[i]);
     event_names_free(&names);
-    return is_open && cut_to_bounds(session, options->since, options->until);
+    return is_open && filter_by_bounds(session, options->since, options->until);
 }
 
 enum exit_status finish_printing(void)
@@ -98,7 +98,7 @@ int run_command(const struct command *command, int count, char **arguments)
 
     if (is_parsed) {
         if (command->source_use != SOURCE_IS_COMMAND)
-            keep_to_ourselves();
+            configure_own_process();
         session.name = options.source == NULL             ? command->name
                        : strcmp(options.source, "-") == 0 ? "standard input"
                                                           : options.source;

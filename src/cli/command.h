@@ -55,7 +55,6 @@ struct options {
     /* All of them, for SOURCE_MANY and SOURCE_IS_COMMAND. */
     char **sources;
     size_t source_count;
-    bool no_stop;
     struct source_choice source_choice;
     bool json;
     uint64_t stall_ns;

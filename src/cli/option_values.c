@@ -175,7 +175,6 @@ bool take_option(enum option_id id, const char *value, struct options *options)
     bool *const flags[OPTION_COUNT] = {
         [OPTION_JSON] = &options->json,
         [OPTION_FAIL_ON_STALL] = &options->fail_on_stall,
-        [OPTION_NO_STOP] = &options->no_stop,
         [OPTION_DRY_RUN] = &options->is_dry_run,
         [OPTION_ALL_EVENTS] = &options->keeps_all_events,
         [OPTION_LOG] = &options->is_log,

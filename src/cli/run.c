@@ -19,19 +19,19 @@
 
 struct line_limit {
     /* The time at which a full burst is allowed again. */
-    uint64_t paid_ns;
-    uint64_t held_back;
+    uint64_t refilled_ns;
+    uint64_t suppressed;
 };
 
 /* This is global because finish needs it for the exit status. */
 static struct run_outcome outcome;
 
-static void tell_of_held_back(struct line_limit *limit)
+static void print_suppressed(struct line_limit *limit)
 {
-    if (limit->held_back != 0)
-        print_line(stderr, "kymo: and %s more stall%s", count_text(limit->held_back).text,
-                   plural(limit->held_back));
-    limit->held_back = 0;
+    if (limit->suppressed != 0)
+        print_line(stderr, "kymo: and %s more stall%s", count_text(limit->suppressed).text,
+                   plural(limit->suppressed));
+    limit->suppressed = 0;
 }
 
 static void print_stall(void *context, const struct stall *stall, const struct stall_owner *owner)
@@ -39,12 +39,13 @@ static void print_stall(void *context, const struct stall *stall, const struct s
     struct line_limit *limit = context;
     uint64_t now_ns = monotonic_ns();
 
-    if (limit->paid_ns > now_ns + (BURST_LINES - 1) * LINE_INTERVAL_NS || console_is_behind()) {
-        limit->held_back += !stall->run.is_open;
+    if (limit->refilled_ns > now_ns + (BURST_LINES - 1) * LINE_INTERVAL_NS || console_is_behind()) {
+        limit->suppressed += !stall->run.is_open;
         return;
     }
-    limit->paid_ns = (limit->paid_ns > now_ns ? limit->paid_ns : now_ns) + LINE_INTERVAL_NS;
-    tell_of_held_back(limit);
+    limit->refilled_ns =
+        (limit->refilled_ns > now_ns ? limit->refilled_ns : now_ns) + LINE_INTERVAL_NS;
+    print_suppressed(limit);
 
     char *why = stall->cause != CAUSE_UNKNOWN ? stall_summary(stall) : copy_text("not sampled");
 
@@ -135,7 +136,7 @@ static enum exit_status run(struct session *session, const struct options *optio
     outcome = supervise(&plan, session->diagnostics);
     if (!outcome.was_launched)
         return STATUS_NOTHING_USABLE;
-    tell_of_held_back(&limit);
+    print_suppressed(&limit);
     return report(session, options);
 }
 

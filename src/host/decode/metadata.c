@@ -157,7 +157,7 @@ bool take_clock_note(struct metadata *metadata, const struct kymo_clock_note *no
 bool take_shortfall_note(struct metadata *metadata, const struct kymo_shortfall_note *note)
 {
     if (note->shortfall < KYMO_SHORTFALL_KINDS)
-        metadata->process.shortfalls[note->shortfall] = note->count;
+        metadata->process.limits_hit[note->shortfall] = note->count;
     return true;
 }
 

@@ -28,14 +28,14 @@ struct row {
 static char *source_of(const struct watch *watch)
 {
     char *pid = format_text("%" PRIu64, watch->process.pid);
-    struct diagnostics unheard = {0};
+    struct diagnostics ignored = {0};
     struct watch found;
-    bool is_same = watch_process(&found, pid, &unheard) &&
+    bool is_same = watch_process(&found, pid, &ignored) &&
                    found.view.header->started.uptime == watch->view.header->started.uptime;
     char *source = is_same ? format_text(PID_SCHEME "%s", pid) : format_text("%s", watch->path);
 
     watch_close(&found);
-    diagnostics_free(&unheard);
+    diagnostics_free(&ignored);
     free(pid);
     return source;
 }
@@ -140,7 +140,7 @@ void write_process_list(bool as_json, FILE *out, struct diagnostics *diagnostics
             else
                 add_text_row(&table, &row);
             free(row.source);
-        } else if (problems.lacks_room) {
+        } else if (problems.is_out_of_space) {
             fail_with(diagnostics, "%s: %s", paths.items[i], problems.error);
         } else if (access(paths.items[i], F_OK) == 0) {
             warn_user(diagnostics, "%s: %s", paths.items[i], problems.error);

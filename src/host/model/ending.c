@@ -137,7 +137,7 @@ enum death_rank rank_death(const struct profile *profile, const struct profile *
                : HELPER_KILLED;
 }
 
-const struct profile *most_telling_death(const struct profile *first)
+const struct profile *most_severe_death(const struct profile *first)
 {
     const struct profile *leader = main_process(first);
     const struct profile *found = NULL;

@@ -83,7 +83,7 @@ const char *ending_word(enum kymo_ending ending)
     return words[ending];
 }
 
-const char *shortfall_key(enum kymo_shortfall kind)
+const char *limit_key(enum kymo_shortfall kind)
 {
     static const char *const keys[KYMO_SHORTFALL_KINDS] = {
         [KYMO_SHORT_OF_EXECUTORS] = "executors",

@@ -68,7 +68,7 @@ struct process {
     bool has_class[KYMO_EVENT_CLASSES];
     uint64_t class_counts[KYMO_EVENT_CLASSES][KYMO_COUNTS];
     /* How often the recorder hit each of its limits. */
-    uint64_t shortfalls[KYMO_SHORTFALL_KINDS];
+    uint64_t limits_hit[KYMO_SHORTFALL_KINDS];
 };
 
 struct process process_copy(const struct process *process);
@@ -84,6 +84,6 @@ uint64_t uptime_at(const clock_list *clocks, uint64_t unix_ns);
 const char *ending_word(enum kymo_ending ending);
 
 /* One word for each limit, such as "nodes". */
-const char *shortfall_key(enum kymo_shortfall kind);
+const char *limit_key(enum kymo_shortfall kind);
 
 #endif

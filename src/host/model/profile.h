@@ -82,7 +82,7 @@ struct executor {
 };
 
 /* One task's share of a long pass or a wake delay. */
-struct filler {
+struct task_share {
     uint32_t task;
     uint64_t runs;
     uint64_t run_ns;
@@ -100,7 +100,7 @@ struct delay {
     uint32_t task;
     uint32_t waker;
     /* The tasks that took most of the delay, largest first. Unused entries have no time. */
-    struct filler fillers[KYMO_FILLERS];
+    struct task_share shares[KYMO_FILLERS];
     /* Its events are gone, so the shares come from the long passes and runs that overlap it. */
     bool is_estimate;
 };
@@ -227,7 +227,7 @@ struct profile {
     struct time_range asked_range;
     /* If `is_filtered`, the figures come from the events in this range, and not from the totals. */
     struct time_range range;
-    bool is_cut;
+    bool is_filtered;
     uint64_t ending_ns;
     bool ends_outside_range;
     uint64_t events_in_range;
@@ -370,6 +370,6 @@ enum death_rank {
 enum death_rank rank_death(const struct profile *profile, const struct profile *leader);
 
 /* Returns the process with the highest death_rank, the earliest among equals, or NULL. */
-const struct profile *most_telling_death(const struct profile *first);
+const struct profile *most_severe_death(const struct profile *first);
 
 #endif

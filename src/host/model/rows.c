@@ -16,15 +16,16 @@ struct process_sums sum_processes(const struct profile *first)
         if (profile->duration_ns > sums.duration_ns)
             sums.duration_ns = profile->duration_ns;
         sums.events_of_all_time += profile->target.events;
-        sums.events += profile->is_cut ? profile->events_in_range : profile->target.events;
-        sums.lost += earlier_of(profile->is_cut ? profile->lost_in_range : profile->target.lost,
-                                UINT64_MAX - sums.lost);
+        sums.events += profile->is_filtered ? profile->events_in_range : profile->target.events;
+        sums.lost +=
+            earlier_of(profile->is_filtered ? profile->lost_in_range : profile->target.lost,
+                       UINT64_MAX - sums.lost);
         sums.left_out_processes += process->left_out.processes;
         sums.unwatched_processes += process->unwatched;
         sums.left_out_stalls += profile->left_out_stalls;
         sums.stack_problems |= profile->stack_problems;
         sums.has_totals &=
-            process->has_totals && process->end_ns >= process->start_ns && !profile->is_cut;
+            process->has_totals && process->end_ns >= process->start_ns && !profile->is_filtered;
         sums.stalls += profile->stall_count;
         sums.long_passes += profile->long_passes.count;
         sums.long_wakes += profile->long_wakes.count;

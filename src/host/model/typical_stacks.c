@@ -140,7 +140,7 @@ size_t find_branches(const struct stall *stall, struct branch branches[BRANCHES_
     uint64_t least_ns = weight_of(stall, all_samples(stall)) / 100 * BRANCH_PERCENT;
     uint64_t keys[STALL_SAMPLES_MAX] = {0};
     size_t count = 0;
-    bool is_news = false;
+    bool has_any_entry = false;
 
     stack_release(typical);
     /* Computing inside the C library counts as the work of the function that called it. */
@@ -160,12 +160,12 @@ size_t find_branches(const struct stall *stall, struct branch branches[BRANCHES_
         const struct stack *stack = find_typical(stall, set, &(sample_set){0});
         bool has_entry = keys[__builtin_ctzll(set)] != NO_FUNCTION;
 
-        is_news |= has_entry;
+        has_any_entry |= has_entry;
         branches[count++] = (struct branch){weight_of(stall, set),
                                             heaviest_sample(stall, in_main_call(stall, set))->call,
                                             stack, has_entry ? outer_frame(stack, depth) : NULL};
     }
-    while (!is_news && count > 0)
+    while (!has_any_entry && count > 0)
         stack_release(branches[--count].stack);
     return count;
 }

@@ -45,7 +45,7 @@ struct analysis *analysis_open_range(const struct recording *recording, uint64_t
     analysis->profile.stall_ns = stall_ns;
     analysis->profile.asked_range = range;
     describe_source(&analysis->profile, recording);
-    cut_begin(&analysis->profile, &recording->metadata, range);
+    range_filter_begin(&analysis->profile, &recording->metadata, range);
     analysis->timeline = sink != NULL ? timeline_open(*sink, analysis->profile.range) : NULL;
     analysis->gap_start_ns = recording->metadata.process.start_ns;
     analysis->profile.seen = NO_TIME;
@@ -54,8 +54,8 @@ struct analysis *analysis_open_range(const struct recording *recording, uint64_t
     analysis->calls.metadata = &recording->metadata;
     analysis->processors = allocate(recording->processor_count, sizeof *analysis->processors);
     for (uint32_t i = 0; i < recording->processor_count; i++) {
-        analysis->processors[i].is_blind = recording->processors[i].begins_with_gap;
-        analysis->blind_processors += recording->processors[i].begins_with_gap;
+        analysis->processors[i].is_in_gap = recording->processors[i].begins_with_gap;
+        analysis->processors_in_gap += recording->processors[i].begins_with_gap;
     }
     if (recording->is_kymo)
         analysis->runs = runs_open(analysis);
@@ -69,7 +69,7 @@ void analysis_feed(struct analysis *analysis, const struct event *events, size_t
 {
     struct profile *profile = &analysis->profile;
 
-    for (size_t i = 0; profile->is_cut && i < count; i++)
+    for (size_t i = 0; profile->is_filtered && i < count; i++)
         profile->events_in_range +=
             events[i].number != EVENT_IMPLIED && is_in_range(profile->range, events[i].ns);
     if (analysis->runs != NULL)
@@ -158,9 +158,9 @@ void analysis_finish(struct analysis *analysis)
     /* Free the trackers now, since an output may need the memory for a second analysis. */
     close_trackers(analysis);
     apply_launch(&analysis->profile, &analysis->recording->metadata);
-    if (analysis->profile.is_cut)
-        cut_finish(&analysis->profile, analysis->recording, analysis->profile.seen.last_ns,
-                   analysis->diagnostics);
+    if (analysis->profile.is_filtered)
+        range_filter_finish(&analysis->profile, analysis->recording, analysis->profile.seen.last_ns,
+                            analysis->diagnostics);
     measure_duration(analysis);
     profile_sort(&analysis->profile);
     if (analysis->profile.histograms_wanted > HISTOGRAMS_MAX)
@@ -211,21 +211,21 @@ void track_span(struct analysis *analysis, const struct event *event)
     struct span_extent *processor = &analysis->processors[event->processor];
     bool has_items = analysis->recording->processors[event->processor].items != 0;
     /* A processor that lost all its events stays in a gap to the end. */
-    bool is_blind = !has_items || (event->role == ROLE_SPAN_END && event->borders_gap);
+    bool is_in_gap = !has_items || (event->role == ROLE_SPAN_END && event->borders_gap);
 
     if (has_items)
         widen_range(&analysis->profile.seen, event->ns, event->ns);
     if (event->role == ROLE_SPAN_BEGIN && event->borders_gap)
         count_loss(analysis, event);
-    if (is_blind && analysis->blind_processors == 0 && !analysis->are_tasks_off)
+    if (is_in_gap && analysis->processors_in_gap == 0 && !analysis->are_tasks_off)
         analysis->gap_start_ns = event->ns;
-    if (processor->is_blind && !is_blind) {
+    if (processor->is_in_gap && !is_in_gap) {
         analysis->last_gap_end_ns = event->ns;
-        if (analysis->blind_processors == 1 && !analysis->are_tasks_off)
+        if (analysis->processors_in_gap == 1 && !analysis->are_tasks_off)
             end_shared_gap(analysis, event->ns);
     }
-    analysis->blind_processors += (uint32_t)is_blind - (uint32_t)processor->is_blind;
-    processor->is_blind = is_blind;
+    analysis->processors_in_gap += (uint32_t)is_in_gap - (uint32_t)processor->is_in_gap;
+    processor->is_in_gap = is_in_gap;
     if (!processor->has_begun)
         processor->first_ns = event->ns;
     processor->has_begun = true;
@@ -240,10 +240,10 @@ void track_tasks_class(struct analysis *analysis, bool is_off, uint64_t ns)
         analysis->tasks_off_ns = ns;
     else if (reaches_into(analysis->profile.range, analysis->tasks_off_ns, ns))
         analysis->profile.has_unrecorded_runs = true;
-    if (is_off && analysis->blind_processors == 0)
+    if (is_off && analysis->processors_in_gap == 0)
         analysis->gap_start_ns = ns;
     analysis->are_tasks_off = is_off;
-    if (!is_off && analysis->blind_processors == 0)
+    if (!is_off && analysis->processors_in_gap == 0)
         end_shared_gap(analysis, ns);
 }
 
@@ -257,6 +257,6 @@ void finish_gaps(struct analysis *analysis)
         metadata->figures.nodes.count != 0)
         track_tasks_class(analysis, true, metadata->process.start_ns);
     track_tasks_class(analysis, false, end_ns);
-    if (analysis->blind_processors != 0)
+    if (analysis->processors_in_gap != 0)
         end_shared_gap(analysis, end_ns);
 }

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 /* The program's own signal handler may record events after a crash, but not for this long. */
-#define LAST_WORDS_NS UINT64_C(2000000000)
+#define CRASH_HANDLER_NS UINT64_C(2000000000)
 
 #define FATAL_BATCH_MAX 4u
 
@@ -92,7 +92,7 @@ void death_take(struct death *death, struct analysis *analysis, const struct eve
     bool is_later = crash->signal != 0
                         ? event->ns > crash->crash_ns + SAME_MOMENT_NS ||
                               (analysis->profile.fatal.happened &&
-                               analysis->profile.fatal.ns + LAST_WORDS_NS > crash->crash_ns)
+                               analysis->profile.fatal.ns + CRASH_HANDLER_NS > crash->crash_ns)
                         : analysis->profile.fatal.happened;
 
     if (analysis->profile.fatal.happened && is_firmware(analysis->recording))
@@ -103,8 +103,9 @@ void death_take(struct death *death, struct analysis *analysis, const struct eve
         death->latest[death->count++ % LAST_EVENTS_KEPT] =
             (struct last_event){*event, attribution.task, .thread = attribution.thread};
     else if (crash->signal != 0 && event->ns >= crash->crash_ns)
-        death->went_on |= event->role == ROLE_RUN_BEGIN || event->role == ROLE_RUN_END ||
-                          event->role == ROLE_IDLE || event->ns > crash->crash_ns + LAST_WORDS_NS;
+        death->has_recovered |= event->role == ROLE_RUN_BEGIN || event->role == ROLE_RUN_END ||
+                                event->role == ROLE_IDLE ||
+                                event->ns > crash->crash_ns + CRASH_HANDLER_NS;
 }
 
 static void apply_crash(const struct death *death, struct analysis *analysis)
@@ -122,7 +123,7 @@ static void apply_crash(const struct death *death, struct analysis *analysis)
     fatal->task = crash->node != KYMO_NO_NODE ? crash->node : NO_INDEX;
     if (fatal->task != NO_INDEX)
         node_row(&analysis->profile, metadata, fatal->task);
-    if (death->went_on ||
+    if (death->has_recovered ||
         (metadata->process.end_ns > crash->crash_ns + DYING_NS &&
          metadata->process.ending != KYMO_ENDING_STOPPED && !metadata->process.exit.dumped_core)) {
         char *reason = fatal_reason(fatal);

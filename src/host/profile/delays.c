@@ -29,11 +29,11 @@ struct delay delay_from(struct profile *profile, const struct recording *recordi
     if (delay.waker != NO_INDEX)
         node_row(profile, metadata, delay.waker);
     for (size_t i = 0; i < KYMO_FILLERS; i++) {
-        const struct kymo_filler *filler = &holdup->fillers[i];
+        const struct kymo_filler *share = &holdup->fillers[i];
 
-        node_row(profile, metadata, filler->node);
-        delay.fillers[i] =
-            (struct filler){filler->node, filler->runs, ticks_to_ns(recording, filler->ticks)};
+        node_row(profile, metadata, share->node);
+        delay.shares[i] =
+            (struct task_share){share->node, share->runs, ticks_to_ns(recording, share->ticks)};
     }
     return delay;
 }
@@ -44,50 +44,50 @@ static uint64_t overlap(const struct delay *delay, uint64_t start_ns, uint64_t e
                       start_ns > delay->start_ns ? start_ns : delay->start_ns);
 }
 
-static void add_share(struct open_delay *wait, struct filler whole, uint64_t inside_ns,
+static void add_share(struct open_delay *wait, struct task_share whole, uint64_t inside_ns,
                       uint64_t span_ns)
 {
     if (inside_ns == 0 || whole.run_ns == 0)
         return;
 
-    uint32_t index = id_map_get(&wait->filler_by_task, whole.task);
+    uint32_t index = id_map_get(&wait->share_by_task, whole.task);
     __uint128_t inside = inside_ns;
 
     if (index == NO_INDEX) {
-        index = (uint32_t)wait->fillers.count;
-        id_map_put(&wait->filler_by_task, whole.task, index);
-        LIST_ADD(wait->fillers)->task = whole.task;
+        index = (uint32_t)wait->shares.count;
+        id_map_put(&wait->share_by_task, whole.task, index);
+        LIST_ADD(wait->shares)->task = whole.task;
     }
-    wait->fillers.items[index].runs += (uint64_t)((whole.runs * inside + span_ns - 1) / span_ns);
-    wait->fillers.items[index].run_ns += (uint64_t)(whole.run_ns * inside / span_ns);
+    wait->shares.items[index].runs += (uint64_t)((whole.runs * inside + span_ns - 1) / span_ns);
+    wait->shares.items[index].run_ns += (uint64_t)(whole.run_ns * inside / span_ns);
 }
 
-void add_part(struct open_delay *wait, struct filler whole, uint64_t start_ns, uint64_t end_ns)
+void add_part(struct open_delay *wait, struct task_share whole, uint64_t start_ns, uint64_t end_ns)
 {
     add_share(wait, whole, overlap(wait->delay, start_ns, end_ns), end_ns - start_ns);
 }
 
 static int largest_first(const void *left, const void *right)
 {
-    const struct filler *a = left;
-    const struct filler *b = right;
+    const struct task_share *a = left;
+    const struct task_share *b = right;
 
     return a->run_ns != b->run_ns ? RISING(b->run_ns, a->run_ns) : RISING(a->task, b->task);
 }
 
-void close_wait(struct open_delay *wait, bool keeps_fillers)
+void close_wait(struct open_delay *wait, bool keeps_shares)
 {
-    sort_items(wait->fillers.items, wait->fillers.count, sizeof(struct filler), largest_first);
-    for (size_t i = 0; keeps_fillers && i < KYMO_FILLERS && i < wait->fillers.count; i++)
-        wait->delay->fillers[i] = wait->fillers.items[i];
-    free(wait->fillers.items);
-    id_map_free(&wait->filler_by_task);
+    sort_items(wait->shares.items, wait->shares.count, sizeof(struct task_share), largest_first);
+    for (size_t i = 0; keeps_shares && i < KYMO_FILLERS && i < wait->shares.count; i++)
+        wait->delay->shares[i] = wait->shares.items[i];
+    free(wait->shares.items);
+    id_map_free(&wait->share_by_task);
     *wait = (struct open_delay){0};
 }
 
 /* A run whose start and end are known. */
 struct dated_run {
-    struct filler whole;
+    struct task_share whole;
     uint64_t start_ns;
     uint64_t end_ns;
 };
@@ -143,25 +143,25 @@ static void add_rest_of_pass(struct open_delay *wait, struct delay pass, uint64_
             continue;
         span_ns = earlier_by(span_ns, run->end_ns - run->start_ns);
         inside_ns = earlier_by(inside_ns, overlap(delay, run->start_ns, run->end_ns));
-        for (struct filler *filler = pass.fillers; filler < pass.fillers + KYMO_FILLERS; filler++) {
-            if (filler->task == run->whole.task) {
-                filler->runs = earlier_by(filler->runs, 1);
-                filler->run_ns = earlier_by(filler->run_ns, run->whole.run_ns);
+        for (struct task_share *share = pass.shares; share < pass.shares + KYMO_FILLERS; share++) {
+            if (share->task == run->whole.task) {
+                share->runs = earlier_by(share->runs, 1);
+                share->run_ns = earlier_by(share->run_ns, run->whole.run_ns);
             }
         }
     }
-    for (struct filler *filler = pass.fillers; filler < pass.fillers + KYMO_FILLERS; filler++) {
+    for (struct task_share *share = pass.shares; share < pass.shares + KYMO_FILLERS; share++) {
         /* The woken task's own run comes after the wait, so it has no share of it. */
-        bool ends_wait = filler->task == delay->task && filler->runs == 1 &&
+        bool ends_wait = share->task == delay->task && share->runs == 1 &&
                          end_ns + SAME_MOMENT_NS >= end_of(delay);
 
-        if (filler->runs != 0 && !ends_wait && inside_ns > CLOCKS_DIFFER_NS)
-            add_share(wait, *filler, inside_ns < span_ns ? inside_ns : span_ns, span_ns);
+        if (share->runs != 0 && !ends_wait && inside_ns > CLOCKS_DIFFER_NS)
+            add_share(wait, *share, inside_ns < span_ns ? inside_ns : span_ns, span_ns);
     }
 }
 
-void estimate_fillers(struct profile *profile, const struct recording *recording,
-                      struct delay *delay)
+void estimate_shares(struct profile *profile, const struct recording *recording,
+                     struct delay *delay)
 {
     const struct holdup_table *passes = &recording->metadata.figures.holdups[KYMO_LONG_PASSES];
     dated_runs runs = list_dated_runs(profile, recording, delay->executor);
@@ -218,7 +218,7 @@ static void list_delays(struct delays *delays, struct profile *profile,
             *LIST_ADD(delays->list) = delay;
     }
     if (profile->stall_ns == DEFAULT_STALL_NS && !recording->metadata.was_joined &&
-        !profile->is_cut && profile->stall_ns < ticks_to_ns(recording, noted->floor_ticks) &&
+        !profile->is_filtered && profile->stall_ns < ticks_to_ns(recording, noted->floor_ticks) &&
         noted->default_count + open_count > delays->count)
         delays->count = noted->default_count + open_count;
 }
@@ -262,7 +262,8 @@ void delays_take_run(struct delay_tracker *tracker, const struct run *run, uint6
         struct open_delay *wait = &tracker->waits.items[i];
 
         if (wait->delay != NULL && wait->delay->executor == run->executor)
-            add_part(wait, (struct filler){run->task, 1, run->duration_ns}, run->start_ns, end_ns);
+            add_part(wait, (struct task_share){run->task, 1, run->duration_ns}, run->start_ns,
+                     end_ns);
     }
 }
 
@@ -306,7 +307,7 @@ static void warn_if_incomplete(const struct profile *profile, const struct recor
     const struct holdup_table *noted = &recording->metadata.figures.holdups[kind];
     uint64_t floor_ns = ticks_to_ns(recording, noted->floor_ticks);
 
-    if ((profile->stall_ns != DEFAULT_STALL_NS || profile->is_cut) &&
+    if ((profile->stall_ns != DEFAULT_STALL_NS || profile->is_filtered) &&
         profile->stall_ns < floor_ns && (noted->list.count != 0 || may_have_any(profile, kind)))
         warn_user(diagnostics, "%s shorter than %s are not all kept, so there may have been more",
                   kind == KYMO_LONG_PASSES ? "passes" : "wake delays",
@@ -318,7 +319,7 @@ void delays_finish(struct profile *profile, const struct recording *recording,
 {
     for (size_t i = 0; i < profile->long_wakes.list.count; i++) {
         if (profile->long_wakes.list.items[i].is_estimate)
-            estimate_fillers(profile, recording, &profile->long_wakes.list.items[i]);
+            estimate_shares(profile, recording, &profile->long_wakes.list.items[i]);
     }
     warn_if_incomplete(profile, recording, KYMO_LONG_PASSES, diagnostics);
     warn_if_incomplete(profile, recording, KYMO_LONG_WAITS, diagnostics);

@@ -77,7 +77,7 @@ static void add_last_stalls(struct profile *profile, const struct metadata *meta
 static void add_groups(struct profile *profile, const struct stall_table *sampled)
 {
     bool takes_groups =
-        sampled->was_watched && sampled->threshold_ns == profile->stall_ns && !profile->is_cut;
+        sampled->was_watched && sampled->threshold_ns == profile->stall_ns && !profile->is_filtered;
     uint64_t count = 0;
 
     for (size_t i = 0; takes_groups && i < sampled->groups.count; i++) {
@@ -134,7 +134,7 @@ void apply_launch(struct profile *profile, const struct metadata *metadata)
         if (may_be_shutdown(profile, metadata, &sampled->stalls.items[i]))
             *LIST_ADD(profile->uncounted) = stall_copy(&sampled->stalls.items[i]);
     }
-    if (metadata->process.left_out.longest_stall_ns > profile->stall_ns && !profile->is_cut)
+    if (metadata->process.left_out.longest_stall_ns > profile->stall_ns && !profile->is_filtered)
         profile->left_out_stalls = metadata->process.left_out.stalls;
     profile->stall_count += profile->left_out_stalls;
 }

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-struct recall_queue {
+struct long_run_queue {
     /* The latest first. */
     LIST(const struct longest_run *) runs;
 };
@@ -92,7 +92,7 @@ static int latest_first(const void *left, const void *right)
     return RISING(b->run.end_ns, a->run.end_ns);
 }
 
-void longest_runs_line_up(struct longest_runs *runs)
+void queue_longest_runs(struct longest_runs *runs)
 {
     for (size_t i = 0; i < runs->list.count; i++) {
         const struct longest_run *run = &runs->list.items[i];
@@ -108,19 +108,19 @@ void longest_runs_line_up(struct longest_runs *runs)
                    sizeof(const struct longest_run *), latest_first);
 }
 
-const struct holdup *next_to_recall(struct longest_runs *runs, uint32_t executor)
+const struct holdup *peek_long_run(struct longest_runs *runs, uint32_t executor)
 {
     if (executor >= runs->queues.count)
         return NULL;
 
-    struct recall_queue *queue = &runs->queues.items[executor];
+    struct long_run_queue *queue = &runs->queues.items[executor];
 
     while (queue->runs.count != 0 && queue->runs.items[queue->runs.count - 1]->is_in_events)
         queue->runs.count--;
     return queue->runs.count != 0 ? &queue->runs.items[queue->runs.count - 1]->run : NULL;
 }
 
-void drop_recalled(struct longest_runs *runs, uint32_t executor)
+void pop_long_run(struct longest_runs *runs, uint32_t executor)
 {
     runs->queues.items[executor].runs.count--;
 }

@@ -12,8 +12,8 @@ struct executor_state *phase_of(struct phases *phases, uint32_t executor)
 }
 
 /* Emits a run. If `is_known`, it is the current run, and `state` adds what its events showed. */
-static void hand_on(struct phases *phases, const struct executor_state *state, bool is_known,
-                    struct seen_run run)
+static void emit_with_state(struct phases *phases, const struct executor_state *state,
+                            bool is_known, struct seen_run run)
 {
     if (is_known) {
         run.holds_interrupts = true;
@@ -21,8 +21,8 @@ static void hand_on(struct phases *phases, const struct executor_state *state, b
         /* A start that was computed from the length is too late if the run was preempted. */
         run.whole.start_ns = earlier_of(run.whole.start_ns, state->since);
     }
-    recall_runs(phases, run.whole.executor, run.whole.start_ns);
-    hand_on_run(phases, run, is_known ? state->preempted : (struct cut_time){0});
+    emit_long_runs(phases, run.whole.executor, run.whole.start_ns);
+    emit_run(phases, run, is_known ? state->preempted : (struct range_time){0});
 }
 
 /* Bills a run whose end event was not seen. Where there are totals, they have it in full. */
@@ -35,7 +35,7 @@ static void bill_unended_run(struct phases *phases, struct run run)
         return;
     if (run.duration_ns > profile->stall_ns)
         add_stall(profile, run);
-    if (profile->is_cut)
+    if (profile->is_filtered)
         return;
     executor->unnamed_ns += run.task == KYMO_NODE_UNNAMED ? run.duration_ns : 0;
     bill_run(profile, run.task, executor, run.duration_ns, run.start_ns + run.duration_ns);
@@ -50,7 +50,7 @@ void close_phase(struct phases *phases, uint32_t index, uint64_t ns, bool is_las
 {
     struct executor_state *state = &phases->executors.items[index];
     struct executor *executor = &phases->profile->executors.items[index];
-    uint64_t end_ns = later_of(state->is_cut ? state->seen_ns : ns, state->since);
+    uint64_t end_ns = later_of(state->has_gap ? state->seen_ns : ns, state->since);
 
     if (state->phase == KYMO_PHASE_IDLE) {
         executor->idle_ns += overlap_with(phases->profile->range, state->since, end_ns);
@@ -63,33 +63,33 @@ void close_phase(struct phases *phases, uint32_t index, uint64_t ns, bool is_las
                           end_ns,
                           end_ns - state->since,
                           state->task_id,
-                          is_last && !state->is_cut};
-        bool is_whole = recall_end(phases, &run);
+                          is_last && !state->has_gap};
+        bool is_whole = restore_run_end(phases, &run);
 
         if (!is_whole)
             bill_unended_run(phases, run);
         if (follows_each_run(phases) && (state->saw_begin || run.duration_ns != 0))
-            hand_on(phases, state, true,
-                    (struct seen_run){run, .has_begin = state->saw_begin || is_whole,
-                                      .has_end = is_whole});
+            emit_with_state(phases, state, true,
+                            (struct seen_run){run, .has_begin = state->saw_begin || is_whole,
+                                              .has_end = is_whole});
     }
     state->phase = KYMO_PHASE_UNSTARTED;
 }
 
-void cut_phase(struct phases *phases, uint32_t executor, uint64_t seen_ns)
+void mark_gap(struct phases *phases, uint32_t executor, uint64_t seen_ns)
 {
     struct executor_state *state = &phases->executors.items[executor];
 
-    if (!state->is_cut)
+    if (!state->has_gap)
         state->seen_ns = seen_ns;
-    state->is_cut = true;
+    state->has_gap = true;
 }
 
 /* Whether the run that the executor is in is one of `node` that began at about `start_ns`. */
 static bool is_in_that_run(const struct executor_state *state, uint32_t node, uint64_t start_ns)
 {
     return state->phase == KYMO_PHASE_RUNNING && state->node == node &&
-           (!state->is_cut || start_ns <= state->seen_ns + SAME_MOMENT_NS);
+           (!state->has_gap || start_ns <= state->seen_ns + SAME_MOMENT_NS);
 }
 
 /* A 32-bit item saturates, so the ticks of a longer run must come from elsewhere. */
@@ -106,7 +106,7 @@ static uint64_t full_run_ticks(struct phases *phases, const struct executor_stat
     if (ticks != 0)
         return ticks;
     phases->has_overlong_run = true;
-    if (state->phase == KYMO_PHASE_RUNNING && state->node == hook->node && !state->is_cut)
+    if (state->phase == KYMO_PHASE_RUNNING && state->node == hook->node && !state->has_gap)
         ticks = (uint64_t)((__uint128_t)earlier_by(hook->ns, state->since) * recording->frequency /
                            1000000000u);
     return ticks > UINT32_MAX ? ticks : UINT32_MAX;
@@ -123,9 +123,9 @@ static void end_run(struct phases *phases, struct executor_state *state, const s
 
     if (!is_known) {
         /* The agent may write no begin for a turn. The executor was idle until the run started. */
-        cut_phase(phases, hook->executor, state->phase == KYMO_PHASE_IDLE ? start : state->since);
+        mark_gap(phases, hook->executor, state->phase == KYMO_PHASE_IDLE ? start : state->since);
         close_phase(phases, hook->executor, hook->ns, false);
-    } else if (state->saw_begin && !state->is_cut) {
+    } else if (state->saw_begin && !state->has_gap) {
         start = state->since;
     }
 
@@ -140,9 +140,10 @@ static void end_run(struct phases *phases, struct executor_state *state, const s
     if (length > profile->stall_ns)
         add_stall(profile, run);
     if (follows_each_run(phases))
-        hand_on(phases, state, is_known,
-                (struct seen_run){run, .has_begin = true, .has_end = true, .reason = hook->reason});
-    if (profile->is_cut)
+        emit_with_state(
+            phases, state, is_known,
+            (struct seen_run){run, .has_begin = true, .has_end = true, .reason = hook->reason});
+    if (profile->is_filtered)
         return;
     if (differ_by_preemption(hook->ns - start, length))
         executor->interrupt_ns += hook->ns - start - length;
@@ -154,9 +155,9 @@ static void end_run(struct phases *phases, struct executor_state *state, const s
 static void adopt_run(struct phases *phases, struct executor_state *state, uint32_t node)
 {
     struct task *tasks = phases->profile->tasks.items;
-    bool was_counted = state->saw_begin && !phases->profile->is_cut;
+    bool was_counted = state->saw_begin && !phases->profile->is_filtered;
 
-    if (state->phase != KYMO_PHASE_RUNNING || state->is_cut)
+    if (state->phase != KYMO_PHASE_RUNNING || state->has_gap)
         return;
     tasks[state->node].runs -= was_counted;
     tasks[node].runs += was_counted;
@@ -180,10 +181,10 @@ void take_hook(struct phases *phases, const struct hook *hook)
     }
     /* A run that is still open has lost its end event, so its length is not known. */
     if (!is_end && state->phase == KYMO_PHASE_RUNNING)
-        cut_phase(phases, hook->executor, state->since);
-    if (state->is_cut || state->phase == KYMO_PHASE_UNSTARTED)
+        mark_gap(phases, hook->executor, state->since);
+    if (state->has_gap || state->phase == KYMO_PHASE_UNSTARTED)
         state->known_since_ns =
-            state->is_cut || phases->recording->lost != 0 || phases->recording->metadata.was_joined
+            state->has_gap || phases->recording->lost != 0 || phases->recording->metadata.was_joined
                 ? hook->ns
                 : 0;
     if (hook->is_void && state->phase == KYMO_PHASE_RUNNING)
@@ -193,11 +194,11 @@ void take_hook(struct phases *phases, const struct hook *hook)
     else
         close_phase(phases, hook->executor, hook->ns, false);
     if (hook->role == ROLE_RUN_BEGIN || (hook->role == ROLE_IDLE && !hook->is_void))
-        recall_runs(phases, hook->executor, hook->ns);
+        emit_long_runs(phases, hook->executor, hook->ns);
     if (hook->role == ROLE_RUN_BEGIN) {
         /* With a range, bill_part counts the run when it ends. */
-        phases->profile->tasks.items[hook->node].runs += !phases->profile->is_cut;
-        phases->profile->executors.items[hook->executor].runs += !phases->profile->is_cut;
+        phases->profile->tasks.items[hook->node].runs += !phases->profile->is_filtered;
+        phases->profile->executors.items[hook->executor].runs += !phases->profile->is_filtered;
         delays_take_begin(&phases->delays, hook->executor, hook->node, hook->ns,
                           state->known_since_ns);
     }
@@ -212,7 +213,7 @@ void take_hook(struct phases *phases, const struct hook *hook)
         .writer = hook->writer,
         .last_end_ns = is_end ? hook->ns : state->last_end_ns,
         .known_since_ns = state->known_since_ns,
-        .told_until_ns = state->told_until_ns,
+        .emitted_until_ns = state->emitted_until_ns,
     };
 }
 
@@ -222,7 +223,7 @@ void take_interrupt(struct phases *phases, uint32_t index, uint64_t start_ns, ui
     struct executor *executor = &phases->profile->executors.items[index];
     enum kymo_phase phase = state->phase;
 
-    if (phase == KYMO_PHASE_RUNNING || state->is_cut || state->since > start_ns)
+    if (phase == KYMO_PHASE_RUNNING || state->has_gap || state->since > start_ns)
         return;
     close_phase(phases, index, start_ns, false);
     executor->interrupt_ns += overlap_with(phases->profile->range, start_ns, end_ns);
@@ -242,18 +243,18 @@ void take_open_run(struct phases *phases, const struct holdup *noted)
         (state->since > run.start_ns + SAME_MOMENT_NS && !is_repeat))
         return;
     if (!is_known) {
-        cut_phase(phases, run.executor, run.start_ns);
+        mark_gap(phases, run.executor, run.start_ns);
         close_phase(phases, run.executor, run.start_ns, false);
     }
     state->phase = KYMO_PHASE_UNSTARTED;
     run.is_open = true;
     node_row(phases->profile, &phases->recording->metadata, run.task)->is_unused = false;
-    if (!phases->profile->is_cut)
+    if (!phases->profile->is_filtered)
         phases->profile->executors.items[run.executor].interrupt_ns +=
             ticks_to_ns(phases->recording, noted->preempted_ticks);
     bill_unended_run(phases, run);
     if (follows_each_run(phases))
-        hand_on(phases, state, is_known, (struct seen_run){run, .has_begin = true});
+        emit_with_state(phases, state, is_known, (struct seen_run){run, .has_begin = true});
 }
 
 void phases_free(struct phases *phases)
@@ -267,13 +268,13 @@ static void take_open_runs(struct phases *phases)
 {
     const struct metadata *metadata = &phases->recording->metadata;
     const struct recorded_figures *figures = &metadata->figures;
-    bool has_later_word = metadata->process.has_totals && !phases->recording->is_live;
+    bool has_final_totals = metadata->process.has_totals && !phases->recording->is_live;
 
-    for (size_t i = 0; !has_later_word && i < figures->open_runs.count; i++) {
+    for (size_t i = 0; !has_final_totals && i < figures->open_runs.count; i++) {
         if (figures->open_runs.items[i].end_ns != 0)
             take_open_run(phases, &figures->open_runs.items[i]);
     }
-    for (size_t i = 0; has_later_word && follows_each_run(phases) && i < figures->executors.count;
+    for (size_t i = 0; has_final_totals && follows_each_run(phases) && i < figures->executors.count;
          i++) {
         const struct kymo_executor_totals_note *totals = &figures->executors.items[i];
 
@@ -301,18 +302,18 @@ void phases_finish(struct phases *phases, uint64_t last_ns, struct diagnostics *
         /* Idle time continues after the last event. A run that continued would be in the totals. */
         close_phase(phases, i, is_running ? last_ns : later_of(last_ns, metadata->process.end_ns),
                     true);
-        recall_runs(phases, i, UINT64_MAX - SAME_MOMENT_NS);
+        emit_long_runs(phases, i, UINT64_MAX - SAME_MOMENT_NS);
         last_end_ns[i] = phases->executors.items[i].last_end_ns;
     }
     /* The notes count passes from the start, so they do not fit a range or a joined stream. */
-    for (uint32_t i = 0; !metadata->was_joined && !phases->profile->is_cut &&
+    for (uint32_t i = 0; !metadata->was_joined && !phases->profile->is_filtered &&
                          i < metadata->figures.passes.count && i < phases->profile->executors.count;
          i++) {
         phases->profile->executors.items[i].passes = metadata->figures.passes.items[i].passes;
         phases->profile->executors.items[i].counts_passes = true;
     }
-    if (metadata->process.has_totals && phases->profile->is_cut)
-        apply_totals_to_cut(phases->profile, phases->recording, &phases->longest, diagnostics);
+    if (metadata->process.has_totals && phases->profile->is_filtered)
+        apply_totals_to_range(phases->profile, phases->recording, &phases->longest, diagnostics);
     else if (metadata->process.has_totals)
         apply_totals(phases->profile, phases->recording, &phases->longest, last_end_ns,
                      diagnostics);
@@ -322,7 +323,7 @@ void phases_finish(struct phases *phases, uint64_t last_ns, struct diagnostics *
             (phases->profile->tasks.items[KYMO_NODE_UNNAMED].runs |
              phases->profile->tasks.items[KYMO_NODE_UNNAMED].run_ns) == 0;
     delays_finish(phases->profile, phases->recording, diagnostics);
-    warn_of_shortfalls(phases->recording, diagnostics);
+    warn_of_limits_hit(phases->recording, diagnostics);
     if (phases->has_overlong_run)
         warn_user(
             diagnostics,
@@ -365,5 +366,5 @@ void phases_finish_early(struct phases *phases, const struct progress *progress,
     profile->long_wakes.count = profile->long_wakes.list.count = 0;
     delays_init(&phases->delays, profile, recording);
     delays_finish(profile, recording, diagnostics);
-    warn_of_shortfalls(recording, diagnostics);
+    warn_of_limits_hit(recording, diagnostics);
 }

@@ -23,13 +23,13 @@ void take_seen_run(struct profile *profile, struct timeline *timeline, const str
 {
     const struct run *whole = &run->whole;
 
-    if (profile->is_cut && reaches_into(profile->range, whole->start_ns, whole->end_ns))
+    if (profile->is_filtered && reaches_into(profile->range, whole->start_ns, whole->end_ns))
         bill_part(profile, run);
     if (timeline == NULL)
         return;
 
     uint64_t elapsed_ns = overlap_with(profile->range, whole->start_ns, whole->end_ns);
-    uint64_t own_ns = profile->is_cut ? run->own.in_range_ns : whole->duration_ns;
+    uint64_t own_ns = profile->is_filtered ? run->own.in_range_ns : whole->duration_ns;
 
     timeline_run(timeline,
                  (struct slice){
@@ -47,14 +47,15 @@ void take_seen_run(struct profile *profile, struct timeline *timeline, const str
                  run->holds_interrupts);
 }
 
-void cut_begin(struct profile *profile, const struct metadata *metadata, struct time_range range)
+void range_filter_begin(struct profile *profile, const struct metadata *metadata,
+                        struct time_range range)
 {
     bool holds_life = metadata->process.has_totals &&
                       range.first_ns <= metadata->process.start_ns &&
                       range.last_ns >= metadata->process.end_ns;
 
     profile->range = holds_life ? ALL_TIME : range;
-    profile->is_cut = !is_all_time(profile->range);
+    profile->is_filtered = !is_all_time(profile->range);
 }
 
 static void drop_absent_rows(struct profile *profile)
@@ -75,7 +76,8 @@ static void drop_absent_rows(struct profile *profile)
     profile->functions.count = kept;
 }
 
-static void cut_ending(struct profile *profile, const struct metadata *metadata, uint64_t last_ns)
+static void filter_ending(struct profile *profile, const struct metadata *metadata,
+                          uint64_t last_ns)
 {
     size_t kept = 0;
 
@@ -104,13 +106,13 @@ static void count_unseen_time(struct profile *profile, const struct metadata *me
     }
 }
 
-void cut_finish(struct profile *profile, const struct recording *recording, uint64_t last_ns,
-                struct diagnostics *diagnostics)
+void range_filter_finish(struct profile *profile, const struct recording *recording,
+                         uint64_t last_ns, struct diagnostics *diagnostics)
 {
     const struct metadata *metadata = &recording->metadata;
 
     drop_absent_rows(profile);
-    cut_ending(profile, metadata, last_ns);
+    filter_ending(profile, metadata, last_ns);
     if (!recording->is_kymo || (profile->lost_in_range == 0 && !profile->has_unrecorded_runs))
         return;
     count_unseen_time(profile, metadata, last_ns);

@@ -185,7 +185,7 @@ static void bill_until(const struct switch_tracker *tracker, struct processor *p
         processor->executor->interrupt_ns += overlap_with(range, processor->since, ns);
     } else {
         processor->open_ns += ns - processor->since;
-        add_cut_time(&processor->open_part, range, processor->since, ns);
+        add_range_time(&processor->open_part, range, processor->since, ns);
     }
     processor->since = ns;
 }
@@ -239,7 +239,7 @@ void note_missed_time(const struct switch_tracker *tracker, struct processor *pr
 
 uint64_t open_in_range(const struct switch_tracker *tracker, const struct processor *processor)
 {
-    return tracker->profile->is_cut ? processor->open_part.in_range_ns : processor->open_ns;
+    return tracker->profile->is_filtered ? processor->open_part.in_range_ns : processor->open_ns;
 }
 
 /* Resets the open time, and returns the part of it that was in range. */
@@ -248,7 +248,7 @@ static uint64_t take_open_time(const struct switch_tracker *tracker, struct proc
     uint64_t ns = open_in_range(tracker, processor);
 
     processor->open_ns = 0;
-    processor->open_part = (struct cut_time){0};
+    processor->open_part = (struct range_time){0};
     return ns;
 }
 
@@ -307,7 +307,7 @@ void end_thread_run(struct switch_tracker *tracker, struct processor *processor,
         .holds_interrupts = true,
     };
 
-    if (!profile->is_cut)
+    if (!profile->is_filtered)
         bill_run(profile, processor->task, processor->executor, processor->open_ns, event->ns);
     if (processor->open_ns > profile->stall_ns && !task->is_idle)
         add_stall(profile, run.whole);
@@ -325,7 +325,7 @@ void begin_thread_run(struct switch_tracker *tracker, struct processor *processo
     struct executor *executor = processor->executor;
     bool saw_begin = event->role != ROLE_ALREADY_RUNNING;
     /* With a range, bill_part counts the run when it ends. */
-    bool is_counted = saw_begin && !tracker->profile->is_cut;
+    bool is_counted = saw_begin && !tracker->profile->is_filtered;
 
     end_thread_run(tracker, processor, event, false);
     executor->overhead_ns += take_open_time(tracker, processor);
@@ -347,7 +347,7 @@ void end_processor_span(struct switch_tracker *tracker, struct processor *proces
     struct executor *executor = processor->executor;
 
     advance_processor(tracker, processor, event);
-    if (!event->borders_gap && !tracker->profile->is_cut && processor->task != NO_INDEX &&
+    if (!event->borders_gap && !tracker->profile->is_filtered && processor->task != NO_INDEX &&
         !tracker->profile->tasks.items[processor->task].is_idle) {
         executor->current = processor->task;
         executor->running_ns = processor->open_ns;

@@ -65,7 +65,7 @@ struct processor {
     /* Outside interrupts: the open run's time, or with no task, the time since the last one. */
     uint64_t open_ns;
     /* The same time, clipped to the range. It is valid only if the profile is filtered. */
-    struct cut_time open_part;
+    struct range_time open_part;
     bool saw_begin;
     bool span_had_task;
     /* Time that the counter missed in the open interrupt. The next event tells whose it was. */

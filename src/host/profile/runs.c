@@ -42,7 +42,7 @@ struct run_tracker *runs_open(struct analysis *analysis)
     tracker->phases.timeline = analysis->timeline;
     longest_runs_init(&tracker->phases.longest, metadata);
     if (follows_each_run(&tracker->phases))
-        longest_runs_line_up(&tracker->phases.longest);
+        queue_longest_runs(&tracker->phases.longest);
     delays_init(&tracker->phases.delays, tracker->profile, tracker->recording);
     if (metadata->node_names.count != 0)
         node_row(tracker->profile, metadata, (uint32_t)metadata->node_names.count - 1);
@@ -57,14 +57,14 @@ static struct writer *writer_at(const struct run_tracker *tracker, uint32_t inde
 }
 
 /* Marks a gap in the writer's executors, from when it was last seen. */
-static void cut_executors(struct run_tracker *tracker, uint32_t writer)
+static void mark_writer_gap(struct run_tracker *tracker, uint32_t writer)
 {
     for (uint32_t i = 0; i < tracker->phases.executors.count; i++) {
         const struct executor_state *state = &tracker->phases.executors.items[i];
 
         if (state->writer == writer)
-            cut_phase(&tracker->phases, i,
-                      writer != NO_INDEX ? writer_at(tracker, writer)->last_ns : state->since);
+            mark_gap(&tracker->phases, i,
+                     writer != NO_INDEX ? writer_at(tracker, writer)->last_ns : state->since);
     }
 }
 
@@ -78,7 +78,7 @@ static void track_writer(struct run_tracker *tracker, struct ring *ring, const s
         (event->role == ROLE_WRITER_ARRIVES ? has_gap_since(tracker->analysis, writer->last_ns)
                                             : ring->span_start_ns > writer->last_ns)) {
         end_interrupts(&tracker->phases, writer, 0, writer->last_ns, NULL);
-        cut_executors(tracker, index);
+        mark_writer_gap(tracker, index);
         writer_lost_track(&tracker->writers, writer);
     }
     ring->writer = index;
@@ -97,7 +97,7 @@ static void track_classes(struct run_tracker *tracker, const struct event *event
     if ((unsure & KYMO_CLASS_TASKS) == 0)
         return;
     for (uint32_t i = 0; i < tracker->phases.executors.count; i++)
-        cut_phase(&tracker->phases, i, event->ns);
+        mark_gap(&tracker->phases, i, event->ns);
     forget_all_runs(&tracker->writers);
     wakes_clear(&tracker->wakes);
 }
@@ -260,7 +260,7 @@ void runs_feed(struct run_tracker *tracker, const struct event *events, size_t c
     }
 }
 
-static void cut_unsure_phases(const struct run_tracker *tracker, struct phases *phases)
+static void mark_trailing_gaps(const struct run_tracker *tracker, struct phases *phases)
 {
     for (uint32_t i = 0; i < phases->executors.count; i++) {
         const struct executor_state *state = &phases->executors.items[i];
@@ -268,7 +268,7 @@ static void cut_unsure_phases(const struct run_tracker *tracker, struct phases *
             state->writer != NO_INDEX ? writer_at(tracker, state->writer)->last_ns : state->since;
 
         if (has_gap_since(tracker->analysis, seen_ns) || (tracker->classes_off & KYMO_CLASS_TASKS))
-            cut_phase(phases, i, seen_ns);
+            mark_gap(phases, i, seen_ns);
     }
 }
 
@@ -279,7 +279,7 @@ void runs_peek(const struct run_tracker *tracker, const struct progress *progres
 
     for (size_t i = 0; i < tracker->phases.executors.count; i++)
         *LIST_ADD(trial.executors) = tracker->phases.executors.items[i];
-    cut_unsure_phases(tracker, &trial);
+    mark_trailing_gaps(tracker, &trial);
     phases_finish_early(&trial, progress, diagnostics);
     phases_free(&trial);
 }
@@ -291,7 +291,7 @@ void runs_finish(struct run_tracker *tracker)
 
         end_interrupts(&tracker->phases, writer, 0, writer->last_ns, NULL);
     }
-    cut_unsure_phases(tracker, &tracker->phases);
+    mark_trailing_gaps(tracker, &tracker->phases);
     death_find_handlers(tracker->analysis, &tracker->writers);
     writers_close(&tracker->writers);
     phases_finish(&tracker->phases, tracker->last_ns, tracker->analysis->diagnostics);

@@ -12,7 +12,7 @@ struct executor_state {
     uint64_t task_id;
     bool saw_begin;
     /* Events may be missing after `seen_ns`, so the run is known to last only that long. */
-    bool is_cut;
+    bool has_gap;
     uint64_t seen_ns;
     /* The index in `writers` of the thread that called its latest hook, or NO_INDEX. */
     uint32_t writer;
@@ -21,9 +21,9 @@ struct executor_state {
     uint64_t known_since_ns;
     /* The rest is only for a timeline or a range. `wake` numbers the run's wake-up. */
     uint64_t wake;
-    struct cut_time preempted;
+    struct range_time preempted;
     /* The end of the latest run that was emitted. */
-    uint64_t told_until_ns;
+    uint64_t emitted_until_ns;
 };
 
 struct phases {
@@ -56,7 +56,7 @@ struct hook {
 /* Whether individual runs are needed, and not only their sums. */
 static inline bool follows_each_run(const struct phases *phases)
 {
-    return phases->timeline != NULL || phases->profile->is_cut;
+    return phases->timeline != NULL || phases->profile->is_filtered;
 }
 
 void phases_free(struct phases *phases);
@@ -70,7 +70,7 @@ void take_hook(struct phases *phases, const struct hook *hook);
 void take_interrupt(struct phases *phases, uint32_t index, uint64_t start_ns, uint64_t end_ns);
 
 /* Records that the executor's hook events after `seen_ns` may be missing. */
-void cut_phase(struct phases *phases, uint32_t executor, uint64_t seen_ns);
+void mark_gap(struct phases *phases, uint32_t executor, uint64_t seen_ns);
 
 /* Ends the executor's present phase, other than by the end of a run. */
 void close_phase(struct phases *phases, uint32_t index, uint64_t ns, bool is_last);
@@ -86,16 +86,16 @@ void phases_finish_early(struct phases *phases, const struct progress *progress,
                          struct diagnostics *diagnostics);
 
 /* Passes a run to the timeline and the range filter. It sets `run.own` from `preempted`. */
-void hand_on_run(struct phases *phases, struct seen_run run, struct cut_time preempted);
+void emit_run(struct phases *phases, struct seen_run run, struct range_time preempted);
 
 /* Emits the executor's long runs that ended by `ns` and are known only from notes. */
-void recall_runs(struct phases *phases, uint32_t executor, uint64_t ns);
+void emit_long_runs(struct phases *phases, uint32_t executor, uint64_t ns);
 
 /* Call this before emitting an interrupt, since no earlier run can be emitted after it. */
-void recall_before_interrupt(struct phases *phases, uint32_t executor, uint64_t start_ns);
+void emit_before_interrupt(struct phases *phases, uint32_t executor, uint64_t start_ns);
 
 /* Completes a run that lost its end event from the table of long runs. False if it is not there. */
-bool recall_end(struct phases *phases, struct run *run);
+bool restore_run_end(struct phases *phases, struct run *run);
 
 #define RUNS_NESTED_MAX 16u
 
@@ -218,7 +218,7 @@ struct death {
     struct last_event latest[LAST_EVENTS_KEPT];
     uint64_t count;
     /* The thread that crashed continued, so the program's own handler recovered. */
-    bool went_on;
+    bool has_recovered;
     /* How many events the failed core has written, counted from its fatal error. */
     uint64_t events_since_fatal;
 };

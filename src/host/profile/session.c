@@ -58,7 +58,7 @@ void close_processes(struct session *first)
     *first = (struct session){.name = first->name, .diagnostics = first->diagnostics};
 }
 
-void cut_processes(struct session *first, struct time_range range)
+void filter_by_range(struct session *first, struct time_range range)
 {
     for (struct session *process = first; process != NULL; process = process->next) {
         uint64_t stall_ns = process->profile->stall_ns;
@@ -188,9 +188,9 @@ bool walk_events(const struct session *session, event_sink *sink, void *context)
 {
     struct walk walk = {.analysis = session->analysis, .sink = sink, .context = context};
     /* With a range the events in it are counted, so none may be skipped. */
-    enum replay_order order = sink != NULL               ? IN_TIME_ORDER
-                              : session->profile->is_cut ? IN_CAUSAL_ORDER
-                                                         : FOR_FIGURES_ONLY;
+    enum replay_order order = sink != NULL                    ? IN_TIME_ORDER
+                              : session->profile->is_filtered ? IN_CAUSAL_ORDER
+                                                              : FOR_FIGURES_ONLY;
 
     return replay_events(session->recording, order, take_batch, &walk, session->diagnostics);
 }
@@ -198,21 +198,21 @@ bool walk_events(const struct session *session, event_sink *sink, void *context)
 bool walk_slices(const struct session *process, struct slice_sink sink, event_sink *take_events)
 {
     /* The first analysis has given every warning. */
-    struct diagnostics unheard = {0};
+    struct diagnostics ignored = {0};
     struct walk walk = {
         .analysis = analysis_open_range(process->recording, process->profile->stall_ns,
-                                        process->range, &sink, &unheard),
+                                        process->range, &sink, &ignored),
         .sink = take_events,
         .context = sink.context,
     };
-    bool done = replay_events(process->recording, IN_TIME_ORDER, take_batch, &walk, &unheard);
+    bool done = replay_events(process->recording, IN_TIME_ORDER, take_batch, &walk, &ignored);
 
     if (done)
         analysis_finish(walk.analysis);
-    if (unheard.error != NULL)
-        fail_with(process->diagnostics, "%s", unheard.error);
+    if (ignored.error != NULL)
+        fail_with(process->diagnostics, "%s", ignored.error);
     analysis_close(walk.analysis);
-    diagnostics_free(&unheard);
+    diagnostics_free(&ignored);
     return done;
 }
 

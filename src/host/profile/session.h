@@ -49,8 +49,8 @@ struct time_bound {
 };
 
 /* Limits every process to a range. Call it before any walk. Returns false on an error. */
-bool cut_to_bounds(struct session *first, struct time_bound since, struct time_bound until);
-void cut_processes(struct session *first, struct time_range range);
+bool filter_by_bounds(struct session *first, struct time_bound since, struct time_bound until);
+void filter_by_range(struct session *first, struct time_range range);
 
 /* Analyses every process and names its addresses, for a report. Returns false on an error. */
 bool analyse_processes(const struct session *first);

@@ -52,14 +52,14 @@ static void track_call(struct switch_tracker *tracker, struct processor *process
 static void track_death(struct switch_tracker *tracker, const struct processor *processor,
                         const struct event *event)
 {
-    const struct call_tracker *profile = &tracker->analysis->calls;
+    const struct call_tracker *calls = &tracker->analysis->calls;
     struct fatal *fatal = &tracker->profile->fatal;
 
     if (!track_fatal(fatal, event, processor->task))
         return;
     fatal->in_interrupt = processor->interrupts > 0;
-    list_calls(profile, &processor->interrupt_stack, &fatal->open_calls);
-    list_calls(profile,
+    list_calls(calls, &processor->interrupt_stack, &fatal->open_calls);
+    list_calls(calls,
                processor->task != NO_INDEX ? &tracker->owners.list.items[processor->task].stack
                                            : &processor->untasked_stack,
                &fatal->open_calls);
@@ -182,7 +182,7 @@ void switches_feed(struct switch_tracker *tracker, const struct event *events, s
                    struct attribution *attributions)
 {
     bool wants_only_sums =
-        attributions == NULL && tracker->timeline == NULL && !tracker->profile->is_cut;
+        attributions == NULL && tracker->timeline == NULL && !tracker->profile->is_filtered;
 
     for (size_t i = 0; i < count; i++) {
         while (wants_only_sums && i + 2 < count && track_usual_pair(tracker, &events[i]))
@@ -195,7 +195,7 @@ void switches_feed(struct switch_tracker *tracker, const struct event *events, s
     }
 }
 
-static void warn_of_doubts(const struct switch_tracker *tracker, struct diagnostics *diagnostics)
+static void warn_of_problems(const struct switch_tracker *tracker, struct diagnostics *diagnostics)
 {
     if (tracker->mismatches != 0)
         warn_user(diagnostics,
@@ -218,7 +218,7 @@ void switches_peek(const struct switch_tracker *tracker, const struct progress *
         struct processor processor = tracker->processors[i];
         struct event end = {.ns = progress->processor_ns[i], .processor = (uint16_t)i};
 
-        if (!extent->has_begun || extent->is_blind)
+        if (!extent->has_begun || extent->is_in_gap)
             continue;
         end.ns = end.ns > processor.since ? end.ns : processor.since;
         processor.executor = &profile->executors.items[i];
@@ -226,7 +226,7 @@ void switches_peek(const struct switch_tracker *tracker, const struct progress *
         end_processor_span(&trial, &processor, &end);
     }
     free(trial.owners.list.items);
-    warn_of_doubts(tracker, diagnostics);
+    warn_of_problems(tracker, diagnostics);
 }
 
 void switches_finish(struct switch_tracker *tracker)
@@ -234,7 +234,7 @@ void switches_finish(struct switch_tracker *tracker)
     for (size_t i = 0; i < tracker->owners.list.count; i++)
         close_calls(&tracker->analysis->calls, &tracker->owners.list.items[i].stack,
                     tracker->profile->tasks.items[i].run_ns, tracker->owners.list.items[i].left_ns);
-    warn_of_doubts(tracker, tracker->analysis->diagnostics);
+    warn_of_problems(tracker, tracker->analysis->diagnostics);
 }
 
 void switches_close(struct switch_tracker *tracker)

@@ -101,7 +101,7 @@ static uint64_t resolve(struct time_bound bound, uint64_t otherwise, struct time
     }
 }
 
-bool cut_to_bounds(struct session *first, struct time_bound since, struct time_bound until)
+bool filter_by_bounds(struct session *first, struct time_bound since, struct time_bound until)
 {
     if (since.kind == BOUND_NONE && until.kind == BOUND_NONE)
         return true;
@@ -145,6 +145,6 @@ bool cut_to_bounds(struct session *first, struct time_bound since, struct time_b
                   "and -TIME from the last",
                   misses ? "no event is in that range" : "--since cuts nothing",
                   seconds_text(events.first_ns).text, seconds_text(events.last_ns).text);
-    cut_processes(first, range);
+    filter_by_range(first, range);
     return true;
 }

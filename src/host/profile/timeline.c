@@ -50,7 +50,7 @@ void timeline_close(struct timeline *timeline)
     free(timeline);
 }
 
-static void tell(const struct timeline *timeline, struct slice *slice)
+static void emit_slice(const struct timeline *timeline, struct slice *slice)
 {
     struct time_range range = timeline->range;
 
@@ -82,7 +82,7 @@ void timeline_run(struct timeline *timeline, struct slice run, bool holds_interr
     start_no_earlier(&run, holds_interrupts ? floor->outside_run_ns : floor->all_ns);
     floor->all_ns = floor->outside_run_ns = later_of(floor->all_ns, run.end_ns);
     floor->last_run_ns = floor->all_ns;
-    tell(timeline, &run);
+    emit_slice(timeline, &run);
 }
 
 void timeline_enter_interrupt(interrupt_stack *stack, uint32_t level, const struct event *entry)
@@ -128,7 +128,7 @@ void timeline_leave_interrupts(struct timeline *timeline, interrupt_stack *stack
         interrupt.may_start_with_outer = interrupt.depth != 0;
         if (place.owner.executor != NO_INDEX)
             fit_interrupt(timeline, &interrupt, &place);
-        tell(timeline, &interrupt);
+        emit_slice(timeline, &interrupt);
     }
 }
 
@@ -182,7 +182,7 @@ void timeline_leave_call(struct timeline *timeline, struct slice call)
         lane->next_free = id_map_get(&timeline->free_lane_by_owner, key_of(lane->owner));
         id_map_put(&timeline->free_lane_by_owner, key_of(lane->owner), call.call.lane);
     }
-    tell(timeline, &call);
+    emit_slice(timeline, &call);
 }
 
 uint64_t timeline_wake(struct timeline *timeline, struct attribution waker, uint32_t woken_task,
@@ -194,7 +194,7 @@ uint64_t timeline_wake(struct timeline *timeline, struct attribution waker, uint
         return 0;
     timeline->wakes++;
     wake.wake = is_repeat ? 0 : timeline->wakes;
-    tell(timeline, &wake);
+    emit_slice(timeline, &wake);
     return wake.wake;
 }
 
@@ -204,5 +204,5 @@ void timeline_gap(struct timeline *timeline, uint32_t executor, uint64_t start_n
     struct slice gap = {SLICE_GAP, {NO_INDEX, executor, 0}, start_ns, end_ns, .lost = lost};
 
     start_no_earlier(&gap, start_ns);
-    tell(timeline, &gap);
+    emit_slice(timeline, &gap);
 }

@@ -266,8 +266,8 @@ void apply_totals(struct profile *profile, const struct recording *recording,
         warn_of_missing_stalls(recording, diagnostics);
 }
 
-void apply_totals_to_cut(struct profile *profile, const struct recording *recording,
-                         const struct longest_runs *runs, struct diagnostics *diagnostics)
+void apply_totals_to_range(struct profile *profile, const struct recording *recording,
+                           const struct longest_runs *runs, struct diagnostics *diagnostics)
 {
     const struct recorded_figures *figures = &recording->metadata.figures;
 
@@ -330,7 +330,7 @@ static const char *const in_agent[KYMO_SHORTFALL_KINDS] = {
     [KYMO_SHORT_OF_NAMES] = "the agent had no room for the name of a loop, and its time is missing",
 };
 
-void warn_of_shortfalls(const struct recording *recording, struct diagnostics *diagnostics)
+void warn_of_limits_hit(const struct recording *recording, struct diagnostics *diagnostics)
 {
     const struct metadata *metadata = &recording->metadata;
     const char *const *other = is_firmware(recording)             ? on_firmware
@@ -338,9 +338,9 @@ void warn_of_shortfalls(const struct recording *recording, struct diagnostics *d
                                                                   : NULL;
 
     for (size_t kind = 0; kind < KYMO_SHORTFALL_KINDS; kind++) {
-        if (metadata->process.shortfalls[kind] != 0)
-            warn_user(diagnostics, "%" PRIu64 " time%s %s", metadata->process.shortfalls[kind],
-                      plural(metadata->process.shortfalls[kind]),
+        if (metadata->process.limits_hit[kind] != 0)
+            warn_user(diagnostics, "%" PRIu64 " time%s %s", metadata->process.limits_hit[kind],
+                      plural(metadata->process.limits_hit[kind]),
                       other != NULL && other[kind] != NULL ? other[kind] : meanings[kind]);
     }
 }

@@ -20,7 +20,7 @@ struct longest_runs {
     /* Sorted by length, and then by end. */
     LIST(struct longest_run) list;
     /* For each executor, the runs that are still to be emitted. queue_longest_runs fills this. */
-    LIST(struct recall_queue) queues;
+    LIST(struct long_run_queue) queues;
 };
 
 void longest_runs_init(struct longest_runs *runs, const struct metadata *metadata);
@@ -36,13 +36,13 @@ uint64_t find_overlong_run(const struct longest_runs *runs, uint32_t executor, u
 struct run dated_run(const struct recording *recording, const struct holdup *run);
 
 /* Queues each executor's long runs in time order, to be merged with the runs from events. */
-void longest_runs_line_up(struct longest_runs *runs);
+void queue_longest_runs(struct longest_runs *runs);
 
 /* Returns the executor's earliest queued run that no event has matched, or NULL. */
-const struct holdup *next_to_recall(struct longest_runs *runs, uint32_t executor);
+const struct holdup *peek_long_run(struct longest_runs *runs, uint32_t executor);
 
 /* Removes the run that peek_long_run returned. */
-void drop_recalled(struct longest_runs *runs, uint32_t executor);
+void pop_long_run(struct longest_runs *runs, uint32_t executor);
 
 /* These two add the row, and any before it, if need be. */
 struct task *node_row(struct profile *profile, const struct metadata *metadata, uint32_t node);
@@ -61,10 +61,10 @@ void apply_totals(struct profile *profile, const struct recording *recording,
                   struct diagnostics *diagnostics);
 
 /* With a range, the totals give only the missing stalls and the time of kymo's own thread. */
-void apply_totals_to_cut(struct profile *profile, const struct recording *recording,
-                         const struct longest_runs *runs, struct diagnostics *diagnostics);
+void apply_totals_to_range(struct profile *profile, const struct recording *recording,
+                           const struct longest_runs *runs, struct diagnostics *diagnostics);
 
-void warn_of_shortfalls(const struct recording *recording, struct diagnostics *diagnostics);
+void warn_of_limits_hit(const struct recording *recording, struct diagnostics *diagnostics);
 
 /* The usual bound on the difference between an event's time and a note's. */
 #define CLOCKS_DIFFER_NS 2000u
@@ -72,8 +72,8 @@ void warn_of_shortfalls(const struct recording *recording, struct diagnostics *d
 /* A long wake delay whose tasks' shares are being summed. */
 struct open_delay {
     struct delay *delay;
-    struct id_map filler_by_task;
-    LIST(struct filler) fillers;
+    struct id_map share_by_task;
+    LIST(struct task_share) shares;
 };
 
 static inline uint64_t end_of(const struct delay *delay)
@@ -86,14 +86,14 @@ struct delay delay_from(struct profile *profile, const struct recording *recordi
                         const struct holdup *holdup, bool is_pass);
 
 /* Adds the part of `whole`, spread from `start_ns` to `end_ns`, that falls within the wait. */
-void add_part(struct open_delay *wait, struct filler whole, uint64_t start_ns, uint64_t end_ns);
+void add_part(struct open_delay *wait, struct task_share whole, uint64_t start_ns, uint64_t end_ns);
 
 /* Frees the sums. With `keeps_shares`, it first copies the largest to the delay. */
-void close_wait(struct open_delay *wait, bool keeps_fillers);
+void close_wait(struct open_delay *wait, bool keeps_shares);
 
 /* Estimates the shares of a wait whose events are gone, from overlapping long runs and passes. */
-void estimate_fillers(struct profile *profile, const struct recording *recording,
-                      struct delay *delay);
+void estimate_shares(struct profile *profile, const struct recording *recording,
+                     struct delay *delay);
 
 struct delay_tracker {
     /* Sorted by start. Those from `begun` on have not begun, and those before `ended` are over. */

@@ -54,14 +54,14 @@ void timeline_gap(struct timeline *timeline, uint32_t executor, uint64_t start_n
                   uint64_t lost);
 
 /* A run's own time, or its preempted time, measured against the range. It starts as zeros. */
-struct cut_time {
+struct range_time {
     uint64_t in_range_ns;
     /* The time up to the end of the range, including any before its start. */
     uint64_t so_far_ns;
 };
 
-static inline void add_cut_time(struct cut_time *time, struct time_range range, uint64_t start_ns,
-                                uint64_t end_ns)
+static inline void add_range_time(struct range_time *time, struct time_range range,
+                                  uint64_t start_ns, uint64_t end_ns)
 {
     time->in_range_ns += overlap_with(range, start_ns, end_ns);
     time->so_far_ns += overlap_with((struct time_range){0, range.last_ns}, start_ns, end_ns);
@@ -70,7 +70,7 @@ static inline void add_cut_time(struct cut_time *time, struct time_range range, 
 /* A run, as far as it was seen. */
 struct seen_run {
     struct run whole;
-    struct cut_time own;
+    struct range_time own;
     bool has_begin;
     bool has_end;
     /* Nothing preempted it, so its own time differs from its length only by rounding. */
@@ -85,16 +85,17 @@ struct seen_run {
 void take_seen_run(struct profile *profile, struct timeline *timeline, const struct seen_run *run);
 
 /* Sets the range. One that covers the process's whole life is ignored, so totals still apply. */
-void cut_begin(struct profile *profile, const struct metadata *metadata, struct time_range range);
+void range_filter_begin(struct profile *profile, const struct metadata *metadata,
+                        struct time_range range);
 
 /* Call this last. `last_ns` is the time of the last event. */
-void cut_finish(struct profile *profile, const struct recording *recording, uint64_t last_ns,
-                struct diagnostics *diagnostics);
+void range_filter_finish(struct profile *profile, const struct recording *recording,
+                         uint64_t last_ns, struct diagnostics *diagnostics);
 
 /* Whether the recording's totals give the figures. */
 static inline bool uses_totals(const struct profile *profile, const struct recording *recording)
 {
-    return recording->metadata.process.has_totals && !recording->is_live && !profile->is_cut;
+    return recording->metadata.process.has_totals && !recording->is_live && !profile->is_filtered;
 }
 
 struct call {
@@ -146,7 +147,7 @@ void list_calls(const struct call_tracker *tracker, const struct call_stack *sta
 
 struct span_extent {
     bool has_begun;
-    bool is_blind;
+    bool is_in_gap;
     uint64_t first_ns;
     uint64_t last_ns;
 };
@@ -160,7 +161,7 @@ struct analysis {
     struct call_tracker calls;
     struct span_extent *processors;
     /* Processors that are in a gap now, and when the latest gap ended. */
-    uint32_t blind_processors;
+    uint32_t processors_in_gap;
     uint64_t last_gap_end_ns;
     /* When the first of them entered the gap, and how many events were lost in it. */
     uint64_t gap_start_ns;
@@ -182,7 +183,7 @@ void finish_gaps(struct analysis *analysis);
 /* Whether anything since `ns` may have happened on a processor whose events were lost. */
 static inline bool has_gap_since(const struct analysis *analysis, uint64_t ns)
 {
-    return analysis->blind_processors > 0 || analysis->last_gap_end_ns > ns;
+    return analysis->processors_in_gap > 0 || analysis->last_gap_end_ns > ns;
 }
 
 /* Takes ROLE_FATAL_SOURCE or ROLE_FATAL_CODE. Returns true if the event becomes the cause. */

@@ -113,13 +113,13 @@ void writer_ends_run(struct writers *writers, struct writer *writer, uint32_t ex
 
 void writer_calls(struct writers *writers, struct writer *writer, const struct event *event)
 {
-    struct call_tracker *profile = &writers->analysis->calls;
+    struct call_tracker *calls = &writers->analysis->calls;
 
     if (event->role == ROLE_FUNCTION_ENTRY) {
         enter_function(
-            profile, &writer->stack, event, clock_of(writers, writer), attribute(writer),
+            calls, &writer->stack, event, clock_of(writers, writer), attribute(writer),
             writer->runs.count != 0 ? writer->runs.items[writer->runs.count - 1].calls_below : 0);
-    } else if (exit_function(profile, &writer->stack, event, clock_of(writers, writer))) {
+    } else if (exit_function(calls, &writer->stack, event, clock_of(writers, writer))) {
         /* A run can outlast the function that began it. */
         for (size_t i = 0; i < writer->runs.count; i++) {
             if (writer->runs.items[i].calls_below > writer->stack.calls.count)
@@ -129,7 +129,7 @@ void writer_calls(struct writers *writers, struct writer *writer, const struct e
         /* The function that ended a run was parked with that run, but it returns on this thread. */
         struct parked_calls *parked = find_parked(writers, writer->parked_task_id);
 
-        if (parked != NULL && exit_function(profile, &parked->stack, event, 0) &&
+        if (parked != NULL && exit_function(calls, &parked->stack, event, 0) &&
             parked->stack.calls.count == 0)
             close_parked_calls(writers, writer->parked_task_id);
     }

@@ -185,10 +185,10 @@ static void read_segments(struct reading *reading, Elf *elf, const GElf_Ehdr *he
 
     core->machine = header->e_machine;
     /* libelf counts only the entries that the file has. */
-    core->is_cut = elf_getphdrnum(elf, &count) != 0 || count < header->e_phnum;
+    core->is_truncated = elf_getphdrnum(elf, &count) != 0 || count < header->e_phnum;
     for (size_t i = 0; i < count && count <= SEGMENTS_MAX; i++) {
         if (gelf_getphdr(elf, (int)i, &entry) == NULL) {
-            core->is_cut = true;
+            core->is_truncated = true;
             return;
         }
 
@@ -196,7 +196,7 @@ static void read_segments(struct reading *reading, Elf *elf, const GElf_Ehdr *he
         struct core_segment segment = {entry.p_vaddr, entry.p_offset,
                                        entry.p_filesz < left ? entry.p_filesz : left};
 
-        core->is_cut |= entry.p_filesz > left;
+        core->is_truncated |= entry.p_filesz > left;
         if (entry.p_type == PT_LOAD)
             *LIST_ADD(core->mappings) = (struct address_range){
                 entry.p_vaddr, entry.p_vaddr + entry.p_memsz, (entry.p_flags & PF_X) != 0};
@@ -225,7 +225,7 @@ void core_file_open(struct core_file *core, struct blob file)
     struct reading reading = {.core = core, .notes_room = NOTES_SIZE_MAX};
     GElf_Ehdr header;
 
-    *core = (struct core_file){.file = file, .is_cut = true};
+    *core = (struct core_file){.file = file, .is_truncated = true};
     elf_version(EV_CURRENT);
 
     Elf *elf = elf_begin(file.descriptor, ELF_C_READ, NULL);

@@ -45,7 +45,7 @@ struct core_file {
     /* Zero if the core does not tell. */
     uint64_t pid;
     struct core_death death;
-    bool is_cut;
+    bool is_truncated;
     LIST(struct core_segment) segments;
     /* The ranges that have a segment, even an empty one, and those that were mapped from files. */
     range_list mappings;

@@ -219,7 +219,7 @@ static bool freeze_region(const struct core_file *core, const char *path,
         else
             fail_with(diagnostics, "the core leaves out the region, and %s", reason);
         free(reason);
-    } else if (found.kind <= REGION_UNSTARTED && core->is_cut) {
+    } else if (found.kind <= REGION_UNSTARTED && core->is_truncated) {
         fail_with(diagnostics, "the core is cut short, and what is left of it holds no recording");
     } else if (found.kind == REGION_NONE) {
         fail_with(diagnostics,
@@ -273,7 +273,7 @@ struct blob read_core(struct blob file, const char *path, struct diagnostics *di
 
     if (freeze_region(&core, path, &frozen, diagnostics)) {
         is_crash_stored = add_crash(&frozen, &core, diagnostics);
-        if (core.is_cut)
+        if (core.is_truncated)
             warn_damage(diagnostics, "byte %" PRIu64 ": the core is cut short", file.size);
         stream = frozen_stream_end(frozen_stream_begin(&frozen, diagnostics), NULL);
         free(frozen.header);

@@ -26,8 +26,8 @@ struct search {
 };
 
 /* A truncated region is allocated at the size that its header claims. These limit that claim. */
-#define CUT_REGION_SIZE_MAX (32u << 20)
-#define CUT_REGION_RATIO_MAX 64u
+#define TRUNCATED_SIZE_MAX (32u << 20)
+#define TRUNCATED_RATIO_MAX 64u
 
 /* Checks the fields that all versions share. The magic number alone also occurs in code. */
 static bool is_any_header(const struct kymo_region_header *header)
@@ -185,8 +185,8 @@ static bool is_worth_reading(const struct found_region *found)
     const struct kymo_region_header *header = &found->header;
 
     return found->size >= header->sections[KYMO_SECTION_CELLS].offset &&
-           (header->size <= CUT_REGION_SIZE_MAX ||
-            header->size / CUT_REGION_RATIO_MAX <= found->size);
+           (header->size <= TRUNCATED_SIZE_MAX ||
+            header->size / TRUNCATED_RATIO_MAX <= found->size);
 }
 
 static bool check_readable(const struct found_region *found, struct diagnostics *diagnostics)

@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-void add_made_note(struct note_list *list, const uint8_t *bytes, size_t size)
+void add_encoded_note(struct note_list *list, const uint8_t *bytes, size_t size)
 {
-    *LIST_ADD(list->notes) = (struct made_note){memcpy(allocate(1, size), bytes, size), size};
+    *LIST_ADD(list->notes) = (struct encoded_note){memcpy(allocate(1, size), bytes, size), size};
 }
 
 void note_remark(struct note_list *list, const char *format, ...)
@@ -26,7 +26,7 @@ void note_remark(struct note_list *list, const char *format, ...)
 bool write_notes(struct note_list *list, struct kymo_stream_writer *writer)
 {
     for (; list->written < list->notes.count; list->written++) {
-        const struct made_note *note = &list->notes.items[list->written];
+        const struct encoded_note *note = &list->notes.items[list->written];
 
         if (!kymo_stream_put_note(writer, note->bytes, note->size))
             return false;
@@ -38,7 +38,7 @@ bool write_notes(struct note_list *list, struct kymo_stream_writer *writer)
 void append_notes(struct note_list *list, const struct note_list *more)
 {
     for (size_t i = more->written; i < more->notes.count; i++)
-        add_made_note(list, more->notes.items[i].bytes, more->notes.items[i].size);
+        add_encoded_note(list, more->notes.items[i].bytes, more->notes.items[i].size);
 }
 
 void note_list_free(struct note_list *list)

@@ -6,26 +6,27 @@
 #include "format/stream_writer.h"
 #include "host/util/text.h"
 
-struct made_note {
+struct encoded_note {
     uint8_t *bytes;
     size_t size;
 };
 
 /* It starts as zeros. */
 struct note_list {
-    LIST(struct made_note) notes;
+    LIST(struct encoded_note) notes;
     size_t written;
 };
 
 /* Copies a note that is already encoded. */
-void add_made_note(struct note_list *list, const uint8_t *bytes, size_t size);
+void add_encoded_note(struct note_list *list, const uint8_t *bytes, size_t size);
 
 /* Encodes and adds a note. `name` selects the type of its struct. */
 #define ADD_STRUCT(list, name, note)                                                               \
     do {                                                                                           \
         uint8_t encoded[KYMO_NOTE_SIZE(name)];                                                     \
                                                                                                    \
-        add_made_note(list, encoded, (size_t)(kymo_put_##name##_note(encoded, note) - encoded));   \
+        add_encoded_note(list, encoded,                                                            \
+                         (size_t)(kymo_put_##name##_note(encoded, note) - encoded));               \
     } while (false)
 
 /* Like ADD_STRUCT, but takes the struct's fields as designated initialisers. */

@@ -103,7 +103,7 @@ bool watch_listed_file(struct watch *watch, const char *path, struct diagnostics
     return watch_open(watch, descriptor, path, diagnostics);
 }
 
-static bool read_left_region(int descriptor, struct left_region *region)
+static bool read_dead_region(int descriptor, struct dead_region *region)
 {
     struct kymo_region_header header = {0};
     struct stat status;
@@ -121,16 +121,16 @@ static bool read_left_region(int descriptor, struct left_region *region)
     return state != KYMO_FILE_FOREIGN && state != KYMO_FILE_IN_USE;
 }
 
-bool is_left_region(const char *path, struct left_region *region)
+bool is_dead_region(const char *path, struct dead_region *region)
 {
     const char *name = strrchr(path, '/') + 1;
     int descriptor = kymo_is_region_name(name) ? open(path, OPEN_FLAGS) : -1;
 
-    *region = (struct left_region){.pid = strtoull(name, NULL, 10)};
+    *region = (struct dead_region){.pid = strtoull(name, NULL, 10)};
     if (descriptor < 0)
         return false;
 
-    bool is_left = read_left_region(descriptor, region);
+    bool is_left = read_dead_region(descriptor, region);
 
     close(descriptor);
     return is_left;

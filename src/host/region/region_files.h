@@ -25,7 +25,7 @@ char *region_name(const char *path);
 bool watch_listed_file(struct watch *watch, const char *path, struct diagnostics *diagnostics);
 
 /* A region file that no program holds any more. It may never have been finished. */
-struct left_region {
+struct dead_region {
     uint64_t pid;
     uint64_t size;
     /* Empty if it is not known. */
@@ -33,7 +33,7 @@ struct left_region {
 };
 
 /* Whether a path from list_region_files is such a file. If so, it fills in `region`. */
-bool is_left_region(const char *path, struct left_region *region);
+bool is_dead_region(const char *path, struct dead_region *region);
 
 /* Zero unless all of the text is a process id. */
 pid_t parse_pid(const char *text);

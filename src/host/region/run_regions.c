@@ -73,7 +73,7 @@ void write_run_entry(int file, const struct run_entry *entry, const struct note_
 
     *contents = (struct entry_file){0, sizeof *entry, size, *entry};
     for (size_t i = 0; i < stalls->notes.count; i++) {
-        const struct made_note *note = &stalls->notes.items[i];
+        const struct encoded_note *note = &stalls->notes.items[i];
 
         *next++ = (uint8_t)note->size;
         *next++ = (uint8_t)(note->size >> 8);
@@ -117,7 +117,7 @@ bool read_run_entry(int file, struct run_entry *entry, struct note_list *stalls)
     for (uint32_t at = 0;
          stalls != NULL &&
          !(note = kymo_catalog_note(contents->notes, (uint32_t)contents->notes_size, &at)).failed;)
-        add_made_note(stalls, note.next, (size_t)(note.end - note.next));
+        add_encoded_note(stalls, note.next, (size_t)(note.end - note.next));
     free(contents);
     return true;
 }

@@ -27,7 +27,7 @@ struct gathered_lock {
 };
 
 /* The locks of one kind. The first is "(other)", with the address 0. */
-struct gathering {
+struct lock_set {
     LIST(struct gathered_lock) locks;
     struct id_map by_address;
 };
@@ -39,21 +39,21 @@ static void add_sums(struct kymo_wait_sums *total, struct kymo_wait_sums part)
     total->max_ns = part.max_ns > total->max_ns ? part.max_ns : total->max_ns;
 }
 
-static struct gathered_lock *lock_at(struct gathering *gathering, uint64_t address)
+static struct gathered_lock *lock_at(struct lock_set *set, uint64_t address)
 {
-    uint32_t index = id_map_get(&gathering->by_address, address);
+    uint32_t index = id_map_get(&set->by_address, address);
 
     if (index != NO_INDEX)
-        return &gathering->locks.items[index];
-    id_map_put(&gathering->by_address, address, gathering->locks.count);
+        return &set->locks.items[index];
+    id_map_put(&set->by_address, address, set->locks.count);
 
-    struct gathered_lock *lock = LIST_ADD(gathering->locks);
+    struct gathered_lock *lock = LIST_ADD(set->locks);
 
     lock->address = address;
     return lock;
 }
 
-static void gather_places(struct gathering *gathering, const struct kymo_lock_table *table)
+static void gather_places(struct lock_set *set, const struct kymo_lock_table *table)
 {
     for (uint32_t i = 0; i < KYMO_WAIT_PLACES; i++) {
         struct kymo_wait_place place;
@@ -62,7 +62,7 @@ static void gather_places(struct gathering *gathering, const struct kymo_lock_ta
         if (kymo_load_acquire(&table->places[i].code) == 0)
             continue;
         place = table->places[i];
-        *LIST_ADD(lock_at(gathering, place.lock)->places) = place;
+        *LIST_ADD(lock_at(set, place.lock)->places) = place;
     }
 }
 
@@ -84,7 +84,7 @@ static struct kymo_party holder_now(const struct kymo_lock_block *block,
     return found.thread != 0 ? found : wait->holder;
 }
 
-static void gather_open_waits(struct gathering *gathering, const struct kymo_lock_block *block,
+static void gather_open_waits(struct lock_set *set, const struct kymo_lock_block *block,
                               enum kymo_lock_kind kind, uint64_t now_ns)
 {
     for (uint32_t i = 0; i < KYMO_LOCK_THREADS; i++) {
@@ -98,7 +98,7 @@ static void gather_open_waits(struct gathering *gathering, const struct kymo_loc
         if (wait.kind != kind || wait.lock == 0)
             continue;
 
-        struct gathered_lock *lock = lock_at(gathering, wait.lock);
+        struct gathered_lock *lock = lock_at(set, wait.lock);
         uint64_t ns = now_ns > wait.since_ns ? now_ns - wait.since_ns : 0;
 
         add_sums(&lock->sums, (struct kymo_wait_sums){1, ns, ns});
@@ -168,23 +168,23 @@ static void note_locks(struct note_list *list, const struct kymo_lock_block *blo
                        enum kymo_lock_kind kind, uint64_t now_ns)
 {
     const struct kymo_lock_table *table = &block->tables[kind];
-    struct gathering gathering = {0};
+    struct lock_set set = {0};
 
-    lock_at(&gathering, 0)->sums = table->other;
+    lock_at(&set, 0)->sums = table->other;
     for (uint32_t i = 0; i < KYMO_LOCK_ROWS; i++) {
         struct kymo_lock_row row = table->rows[i];
 
         if (row.key != 0)
-            add_sums(&lock_at(&gathering, row.key)->sums, row.sums);
+            add_sums(&lock_at(&set, row.key)->sums, row.sums);
     }
-    gather_places(&gathering, table);
-    gather_open_waits(&gathering, block, kind, now_ns);
+    gather_places(&set, table);
+    gather_open_waits(&set, block, kind, now_ns);
 
-    struct gathered_lock *locks = gathering.locks.items;
+    struct gathered_lock *locks = set.locks.items;
 
-    sort_items(locks + 1, gathering.locks.count - 1, sizeof *locks, longest_lock_first);
+    sort_items(locks + 1, set.locks.count - 1, sizeof *locks, longest_lock_first);
     /* Go backwards, so that "(other)" is complete before it is written. */
-    for (size_t i = gathering.locks.count; i-- > 0;) {
+    for (size_t i = set.locks.count; i-- > 0;) {
         if (i <= LOCKS_NOTED || locks[i].open_waits.count != 0)
             note_lock(list, kind, &locks[i]);
         else
@@ -193,7 +193,7 @@ static void note_locks(struct note_list *list, const struct kymo_lock_block *blo
         free(locks[i].open_waits.items);
     }
     free(locks);
-    id_map_free(&gathering.by_address);
+    id_map_free(&set.by_address);
 }
 
 static void note_counts(struct note_list *list, enum kymo_event_class event_class,

@@ -23,14 +23,14 @@
 static struct sigaction previous_action;
 static size_t page_size;
 static unsigned mapping_count;
-static volatile sig_atomic_t was_cut;
+static volatile sig_atomic_t was_truncated;
 
 static void supply_zeros(int number, siginfo_t *fault, void *context)
 {
     void *page = (void *)((uintptr_t)fault->si_addr & ~(page_size - 1));
 
     (void)context;
-    was_cut = true;
+    was_truncated = true;
     if (fault->si_code != BUS_ADRERR ||
         mmap(page, page_size, PROT_READ, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != page) {
         sigaction(SIGBUS, &previous_action, NULL);
@@ -45,7 +45,7 @@ static void guard_mappings(void)
     if (mapping_count++ != 0)
         return;
     page_size = (size_t)sysconf(_SC_PAGESIZE);
-    was_cut = false;
+    was_truncated = false;
     sigaction(SIGBUS, &action, &previous_action);
 }
 
@@ -310,7 +310,7 @@ struct blob watch_snapshot(const struct watch *watch, bool leaves_out_events,
 
     free(frozen.header);
     note_list_free(notes);
-    if (was_cut)
+    if (was_truncated)
         fail_with(diagnostics, "it was cut short while being read");
     else if (watch->slot.size != 0 && watch->view.header->started.uptime != watch->started_uptime)
         fail_with(diagnostics, "its process has ended, and kymo run has let its memory go");

@@ -45,7 +45,7 @@ struct blob archive_finish(struct archive *archive, const struct note_list *note
 struct checkpoints *checkpoints_open(const char *path);
 
 /* True if no write is in progress, and a change or a failed write has waited its interval. */
-bool is_checkpoint_due(struct checkpoints *checkpoints, bool has_news);
+bool is_checkpoint_due(struct checkpoints *checkpoints, bool has_changed);
 
 /* Takes over the recording. If its descriptor is -1, this only starts a new interval. */
 void save_checkpoint(struct checkpoints *checkpoints, struct blob recording);

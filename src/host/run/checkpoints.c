@@ -49,14 +49,15 @@ static void *write_checkpoint(void *context)
     return NULL;
 }
 
-bool is_checkpoint_due(struct checkpoints *checkpoints, bool has_news)
+bool is_checkpoint_due(struct checkpoints *checkpoints, bool has_changed)
 {
     uint64_t age_ns = monotonic_ns() - checkpoints->began_ns;
 
     if (checkpoints->is_writing && pthread_tryjoin_np(checkpoints->writer, NULL) != 0)
         return false;
     checkpoints->is_writing = false;
-    return (has_news && age_ns >= INTERVAL_NS) || (checkpoints->has_failed && age_ns >= RETRY_NS);
+    return (has_changed && age_ns >= INTERVAL_NS) ||
+           (checkpoints->has_failed && age_ns >= RETRY_NS);
 }
 
 void save_checkpoint(struct checkpoints *checkpoints, struct blob recording)

@@ -13,19 +13,20 @@
 #define PUBLISHING_NS 50000000u
 
 struct instance *instance_open(const struct instance_settings *settings,
-                               const struct registration *arrival)
+                               const struct registration *registration)
 {
     struct instance *instance = allocate(1, sizeof *instance);
 
-    *instance = (struct instance){.settings = settings,
-                                  .arrival = *arrival,
-                                  .is_gone = arrival->pidfd < 0 &&
-                                             (arrival->pid == 0 || is_process_gone(arrival->pid)),
-                                  .stream.descriptor = -1,
-                                  .entry_file = -1,
-                                  .summary.descriptor = -1,
-                                  .ending = KYMO_ENDING_WATCHED,
-                                  .status = STATUS_UNKNOWN};
+    *instance =
+        (struct instance){.settings = settings,
+                          .registration = *registration,
+                          .is_gone = registration->pidfd < 0 &&
+                                     (registration->pid == 0 || is_process_gone(registration->pid)),
+                          .stream.descriptor = -1,
+                          .entry_file = -1,
+                          .summary.descriptor = -1,
+                          .ending = KYMO_ENDING_WATCHED,
+                          .status = STATUS_UNKNOWN};
     return instance;
 }
 
@@ -38,9 +39,9 @@ static void close_if_open(int descriptor)
 void instance_close(struct instance *instance)
 {
     /* A slot whose process lives on, or could not be looked for, may still be written to. */
-    if (is_agents(instance))
+    if (is_from_agent(instance))
         release_slot(instance->pool, instance->slot,
-                     (instance->arrival.pid != 0 || instance->settings->pid_namespace != 0) &&
+                     (instance->registration.pid != 0 || instance->settings->pid_namespace != 0) &&
                          !is_live_ending(instance->ending),
                      instance_has_loop(instance));
     watcher_close(instance->watcher);
@@ -48,8 +49,8 @@ void instance_close(struct instance *instance)
     blob_close(&instance->stream);
     blob_close(&instance->summary);
     watch_close(&instance->watch);
-    close_if_open(instance->arrival.memory_fd);
-    close_if_open(instance->arrival.pidfd);
+    close_if_open(instance->registration.memory_fd);
+    close_if_open(instance->registration.pidfd);
     close_if_open(instance->entry_file);
     stall_events_free(&instance->excerpts);
     note_list_free(&instance->notes);
@@ -59,12 +60,12 @@ void instance_close(struct instance *instance)
 
 static void begin_following(struct instance *instance)
 {
-    struct diagnostics unheard = {0};
+    struct diagnostics ignored = {0};
 
-    instance->stream.descriptor = open_spill_file(&unheard);
+    instance->stream.descriptor = open_spill_file(&ignored);
     instance->stream_error = instance->stream.descriptor < 0 ? errno : 0;
     instance->follower = instance->stream_error == 0 ? follower_open(&instance->watch) : NULL;
-    diagnostics_free(&unheard);
+    diagnostics_free(&ignored);
 }
 
 void stop_following(struct instance *instance, int error)
@@ -89,9 +90,9 @@ static bool follow(struct instance *instance)
 static void identify(struct instance *instance)
 {
     struct kymo_process_identity process = instance->watch.view.header->process;
-    pid_t pid = instance->settings->pid_namespace != 0 ? instance->arrival.pid : 0;
+    pid_t pid = instance->settings->pid_namespace != 0 ? instance->registration.pid : 0;
 
-    if (is_agents(instance) && pid != 0 && !instance->is_gone) {
+    if (is_from_agent(instance) && pid != 0 && !instance->is_gone) {
         process.start_time = process_status(pid).start_time;
         process.pid_namespace = pid_namespace_of(pid);
     }
@@ -123,7 +124,7 @@ static bool begin_watching(struct instance *instance, bool is_last_try)
 {
     const struct instance_settings *settings = instance->settings;
     const struct pool *pool = instance->pool;
-    struct diagnostics unheard = {0};
+    struct diagnostics ignored = {0};
     struct slot_place slot = {0};
 
     if (instance->watcher != NULL)
@@ -133,30 +134,30 @@ static bool begin_watching(struct instance *instance, bool is_last_try)
             (struct slot_place){kymo_slot_offset(pool->slot_size, instance->slot), pool->slot_size,
                                 pool->header->program_mark, instance->slot != 0};
     if (watch_open_at(&instance->watch,
-                      pool != NULL ? pool->descriptor : instance->arrival.memory_fd, &slot, NULL,
-                      &unheard)) {
+                      pool != NULL ? pool->descriptor : instance->registration.memory_fd, &slot,
+                      NULL, &ignored)) {
         identify(instance);
         instance->watcher =
             watcher_open(settings->sampler, &instance->watch,
                          (struct watcher_options){take_stall, instance,
-                                                  .samples_between_runs = is_agents(instance)});
+                                                  .samples_between_runs = is_from_agent(instance)});
         if (settings->keeps_all_events)
             begin_following(instance);
     } else {
         watch_close(&instance->watch);
-        if (is_last_try && unheard.lacks_room)
+        if (is_last_try && ignored.is_out_of_space)
             warn_damage(settings->diagnostics, "process %d is left out: %s",
-                        (int)instance->arrival.pid, unheard.error);
+                        (int)instance->registration.pid, ignored.error);
     }
-    diagnostics_free(&unheard);
+    diagnostics_free(&ignored);
     return instance->watcher != NULL;
 }
 
 struct instance *instance_open_slot(const struct instance_settings *settings,
-                                    const struct registration *arrival, struct pool *pool,
+                                    const struct registration *registration, struct pool *pool,
                                     uint32_t slot)
 {
-    struct instance *instance = instance_open(settings, arrival);
+    struct instance *instance = instance_open(settings, registration);
 
     instance->pool = pool;
     instance->slot = slot;
@@ -252,8 +253,8 @@ void instance_check_life(struct instance *instance)
     if (instance->watcher != NULL && is_live_ending(instance->ending))
         check_life(instance,
                    find_long_runs(instance, watch_clock(&instance->watch, KYMO_ENDING_WATCHED)));
-    if (instance->arrival.pidfd < 0 && instance->arrival.pid != 0)
-        instance->is_gone = is_process_gone(instance->arrival.pid);
+    if (instance->registration.pidfd < 0 && instance->registration.pid != 0)
+        instance->is_gone = is_process_gone(instance->registration.pid);
 }
 
 void instance_publish(struct instance *instance, const struct note_list *stalls, uint64_t as_of_ns)
@@ -271,7 +272,7 @@ void instance_publish(struct instance *instance, const struct note_list *stalls,
                                     watch->process,
                                     watch->local_pid,
                                     instance->settings->pid_namespace,
-                                    instance->arrival.parent,
+                                    instance->registration.parent,
                                     process_flags(instance),
                                     .stall_ns = instance->settings->stall_ns};
         instance->entry_file = open_run_entry(entry, instance->settings->folder);
@@ -284,7 +285,7 @@ void instance_publish(struct instance *instance, const struct note_list *stalls,
     instance->published_version = watcher_version(instance->watcher);
 }
 
-static void publish_news(struct instance *instance)
+static void publish_changes(struct instance *instance)
 {
     struct note_list stalls = {0};
 
@@ -298,7 +299,7 @@ static void publish_news(struct instance *instance)
 }
 
 /* Returns the nanoseconds until the next poll. */
-static uint64_t look_at_region(struct instance *instance)
+static uint64_t poll_region(struct instance *instance)
 {
     struct kymo_anchor now = watch_clock(&instance->watch, KYMO_ENDING_WATCHED);
     uint32_t thread = find_long_runs(instance, now);
@@ -312,24 +313,24 @@ static uint64_t look_at_region(struct instance *instance)
     /* During a long run, poll often enough to tell when the process dies. */
     uint64_t most_ns = thread != 0 ? SOON_NS + instance->settings->stall_ns / 5 : UINT64_MAX;
 
-    publish_news(instance);
+    publish_changes(instance);
     if (instance->follower != NULL)
         return follow(instance) ? 0 : SOON_NS;
     return pause_ns < most_ns ? pause_ns : most_ns;
 }
 
 /* Polls are aligned to common ticks, so that one wake-up serves all instances. */
-void instance_look(struct instance *instance)
+void instance_poll(struct instance *instance)
 {
     uint64_t idle_ns = idle_look_ns(instance->settings->sampler);
     uint64_t pause_ns = !begin_watching(instance, false)   ? SOON_NS
-                        : is_live_ending(instance->ending) ? look_at_region(instance)
+                        : is_live_ending(instance->ending) ? poll_region(instance)
                                                            : UINT64_MAX;
     uint64_t now_ns = monotonic_ns();
     uint64_t tick_ns = idle_ns / BUSY_LOOKS * (pause_ns < idle_ns ? 1 : BUSY_LOOKS);
     uint64_t until_tick_ns = tick_ns - now_ns % tick_ns;
 
-    instance->next_look_ns = now_ns + (pause_ns < until_tick_ns ? pause_ns : until_tick_ns);
+    instance->next_poll_ns = now_ns + (pause_ns < until_tick_ns ? pause_ns : until_tick_ns);
 }
 
 bool instance_stop_watching(struct instance *instance)

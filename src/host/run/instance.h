@@ -25,7 +25,7 @@ struct instance_settings {
 struct instance {
     const struct instance_settings *settings;
     /* The pid is 0 for a fork that could not be found. */
-    struct registration arrival;
+    struct registration registration;
     bool is_launched;
     /* Its process is known to have ended. */
     bool is_gone;
@@ -44,7 +44,7 @@ struct instance {
     /* These are kept even with --all-events, in case the disk fills up. */
     struct stall_events excerpts;
 
-    uint64_t next_look_ns;
+    uint64_t next_poll_ns;
     /* Its state at the latest check, and when it was last seen recording. */
     enum kymo_ending ending;
     struct kymo_anchor last_seen;
@@ -69,14 +69,14 @@ struct instance {
 
 /* Both take over the registration's descriptors. For a slot, the pool has the memory. */
 struct instance *instance_open(const struct instance_settings *settings,
-                               const struct registration *arrival);
+                               const struct registration *registration);
 struct instance *instance_open_slot(const struct instance_settings *settings,
-                                    const struct registration *arrival, struct pool *pool,
+                                    const struct registration *registration, struct pool *pool,
                                     uint32_t slot);
 void instance_close(struct instance *instance);
 
 /* Samples, publishes and copies events as they are due, and sets `next_poll_ns`. */
-void instance_look(struct instance *instance);
+void instance_poll(struct instance *instance);
 
 /* Reads /proc to set `ending`. */
 void instance_check_life(struct instance *instance);
@@ -101,7 +101,7 @@ void note_process(const struct instance *instance, int status, struct note_list 
 /* Abandons the stream of --all-events, and falls back on a flight recording. */
 void stop_following(struct instance *instance, int error);
 
-static inline bool is_agents(const struct instance *instance)
+static inline bool is_from_agent(const struct instance *instance)
 {
     return instance->pool != NULL;
 }
@@ -115,7 +115,7 @@ static inline const struct kymo_pool_slot *slot_of(const struct instance *instan
 /* Whether the agent kept counts for any class of --events. */
 static inline bool has_sums(const struct instance *instance)
 {
-    return is_agents(instance) && slot_of(instance)->classes != 0;
+    return is_from_agent(instance) && slot_of(instance)->classes != 0;
 }
 
 static inline bool has_crashed(const struct kymo_region_view *view)
@@ -127,7 +127,7 @@ static inline bool has_crashed(const struct kymo_region_view *view)
 static inline uint32_t process_flags(const struct instance *instance)
 {
     return (instance->is_launched ? KYMO_PROCESS_WAS_LAUNCHED : 0) |
-           (is_agents(instance) ? KYMO_PROCESS_HAD_AGENT : 0);
+           (is_from_agent(instance) ? KYMO_PROCESS_HAD_AGENT : 0);
 }
 
 bool instance_has_loop(const struct instance *instance);

@@ -28,7 +28,7 @@ static struct kymo_anchor date_end(const struct kymo_freeze_plan *plan)
 
     /* kymo notices an exit at once, but a process can live long after its recorder stopped. */
     bool has_outlasted = instance->ending == KYMO_ENDING_REPLACED ||
-                         (instance->ending == KYMO_ENDING_CLOSED && !is_agents(instance));
+                         (instance->ending == KYMO_ENDING_CLOSED && !is_from_agent(instance));
 
     if (is_live_ending(plan->ending) || (!has_outlasted && !has_crashed(view) && !is_in_run(view)))
         return watch_clock(&instance->watch, KYMO_ENDING_WATCHED);
@@ -67,7 +67,7 @@ static void note_agent(const struct instance *instance, struct note_list *notes)
         note_remark(notes,
                     "%s (pid %d) was not watched from when it entered seccomp's strict mode, "
                     "turned off the cycle counter, or had too low a limit for mlockall",
-                    name, (int)instance->arrival.pid);
+                    name, (int)instance->registration.pid);
     if (instance->slot == 0 && instance->pool->header->has_bad_ring_items)
         note_remark(notes, "%s was started with a bad KYMO_RING_ITEMS, and has the usual rings",
                     name);
@@ -84,10 +84,10 @@ void note_process(const struct instance *instance, int status, struct note_list 
 
     ADD_NOTE(notes, exit, .how = kind, .code = (uint32_t)code,
              .dumped_core = kind == KYMO_EXIT_BY_SIGNAL && WCOREDUMP(status),
-             .parent_pid = instance->arrival.parent,
+             .parent_pid = instance->registration.parent,
              .flags = process_flags(instance) |
                       (instance->frozen.header == NULL ? KYMO_PROCESS_END_UNSEEN : 0));
-    if (is_agents(instance))
+    if (is_from_agent(instance))
         note_agent(instance, notes);
 }
 
@@ -96,7 +96,7 @@ static struct kymo_region_view used_part(const struct instance *instance)
 {
     struct kymo_region_view view = instance->watch.view;
     uint32_t count = count_executors(&view);
-    bool is_used = !is_agents(instance);
+    bool is_used = !is_from_agent(instance);
 
     for (uint32_t i = 0; i < count; i++)
         is_used |= kymo_load(&view.executors[i].owner) != 0;
@@ -126,9 +126,9 @@ void instance_end(struct instance *instance, enum kymo_ending ending, int status
         instance_publish(instance, &instance->notes, UINT64_MAX);
         close(instance->entry_file);
     }
-    if (instance->arrival.pidfd >= 0)
-        close(instance->arrival.pidfd);
-    instance->entry_file = instance->arrival.pidfd = -1;
+    if (instance->registration.pidfd >= 0)
+        close(instance->registration.pidfd);
+    instance->entry_file = instance->registration.pidfd = -1;
     blob_close(&instance->summary);
     note_process(instance, status, &instance->notes);
 }

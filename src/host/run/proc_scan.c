@@ -200,10 +200,10 @@ static uint64_t thread_cpu_ns(void)
 
 static void check_instance(struct process_tree *tree, struct instance *instance)
 {
-    pid_t pid = instance->arrival.pid;
+    pid_t pid = instance->registration.pid;
 
     instance_check_life(instance);
-    if (instance->ending != KYMO_ENDING_REPLACED || !is_agents(instance))
+    if (instance->ending != KYMO_ENDING_REPLACED || !is_from_agent(instance))
         return;
 
     char *name = text_from_bytes(instance->watch.process.name, sizeof instance->watch.process.name);
@@ -230,7 +230,7 @@ void scan_processes(struct scan *scan, struct process_tree *tree)
     *LIST_ADD(pids) = tree->launched;
     for (size_t i = 0; i < tree->instances.count; i++) {
         if (!tree->instances.items[i]->is_launched)
-            *LIST_ADD(pids) = tree->instances.items[i]->arrival.pid;
+            *LIST_ADD(pids) = tree->instances.items[i]->registration.pid;
     }
     if (tree->settings.pid_namespace == 0)
         pids.count = 0;

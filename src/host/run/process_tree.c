@@ -16,7 +16,7 @@ struct instance *find_instance(const struct process_tree *tree, pid_t pid, bool 
     for (size_t i = 0; i < tree->instances.count; i++) {
         struct instance *instance = tree->instances.items[i];
 
-        if (instance->arrival.pid == pid && is_agents(instance) == of_agent)
+        if (instance->registration.pid == pid && is_from_agent(instance) == of_agent)
             return instance;
     }
     return NULL;
@@ -55,7 +55,7 @@ static bool is_worth_keeping(const struct instance *instance, enum kymo_ending e
 static bool has_stopped(const struct instance *instance)
 {
     /* Partner: kymo_stop_recording in the agent. */
-    return is_agents(instance) && kymo_load(&slot_of(instance)->has_stopped) != 0;
+    return is_from_agent(instance) && kymo_load(&slot_of(instance)->has_stopped) != 0;
 }
 
 /* `instance` may be NULL. Returns whether it is kept. */
@@ -79,7 +79,7 @@ static bool end_instance(struct process_tree *tree, struct instance *instance,
                     instance->watch.process.name);
     instance->own = NULL;
     tree->had_loop |= instance_has_loop(instance);
-    tree->has_news |= instance->longest_stall_ns != 0 || has_died(instance);
+    tree->has_changed |= instance->longest_stall_ns != 0 || has_died(instance);
     archive_add(&tree->archive, instance);
     return true;
 }
@@ -91,17 +91,17 @@ static void end_process(struct process_tree *tree, pid_t pid, enum kymo_ending e
 
     /* It may have registered too recently to have been polled. */
     if (own != NULL && own->watcher == NULL)
-        instance_look(own);
+        instance_poll(own);
     end_instance(tree, find_instance(tree, pid, true), ending, status);
     end_instance(tree, own, ending, status);
 }
 
 bool tree_replace(struct process_tree *tree, struct instance *instance)
 {
-    struct instance *own = find_instance(tree, instance->arrival.pid, false);
+    struct instance *own = find_instance(tree, instance->registration.pid, false);
 
     if (own != NULL) {
-        instance_look(own);
+        instance_poll(own);
         instance_check_life(own);
     }
 
@@ -115,15 +115,15 @@ bool tree_replace(struct process_tree *tree, struct instance *instance)
 
 static void add_instance(struct process_tree *tree, struct instance *instance)
 {
-    pid_t pid = instance->arrival.pid;
+    pid_t pid = instance->registration.pid;
 
     *LIST_ADD(tree->instances) = instance;
     tree->changed_ns = monotonic_ns();
     instance->is_launched = pid == tree->launched;
     tree->has_agent |= instance->is_launched;
-    tree->has_news |= instance->is_launched;
+    tree->has_changed |= instance->is_launched;
     if (!instance->is_launched)
-        epoll_ctl(tree->deaths, EPOLL_CTL_ADD, instance->arrival.pidfd,
+        epoll_ctl(tree->deaths, EPOLL_CTL_ADD, instance->registration.pidfd,
                   &(struct epoll_event){EPOLLIN | EPOLLONESHOT, {.ptr = instance}});
     forget_unwatched(&tree->unwatched, pid);
 
@@ -133,12 +133,12 @@ static void add_instance(struct process_tree *tree, struct instance *instance)
         agents->own = find_instance(tree, pid, false);
 }
 
-void tree_admit(struct process_tree *tree, const struct registration *arrival)
+void tree_admit(struct process_tree *tree, const struct registration *registration)
 {
-    tree->pools->missed += arrival->memory_fd < 0;
-    end_instance(tree, find_instance(tree, arrival->pid, false), KYMO_ENDING_REPLACED,
+    tree->pools->missed += registration->memory_fd < 0;
+    end_instance(tree, find_instance(tree, registration->pid, false), KYMO_ENDING_REPLACED,
                  STATUS_UNKNOWN);
-    add_instance(tree, instance_open(&tree->settings, arrival));
+    add_instance(tree, instance_open(&tree->settings, registration));
 }
 
 static void admit_slot(struct process_tree *tree, struct pool *pool, uint32_t slot)
@@ -146,16 +146,17 @@ static void admit_slot(struct process_tree *tree, struct pool *pool, uint32_t sl
     pid_list watched = {0};
 
     for (size_t i = 0; slot != 0 && i < tree->instances.count; i++) {
-        if (is_agents(tree->instances.items[i]) && !tree->instances.items[i]->is_gone)
-            *LIST_ADD(watched) = tree->instances.items[i]->arrival.pid;
+        if (is_from_agent(tree->instances.items[i]) && !tree->instances.items[i]->is_gone)
+            *LIST_ADD(watched) = tree->instances.items[i]->registration.pid;
     }
 
-    struct registration arrival = find_slot_process(pool, slot, &watched);
-    struct instance *before = arrival.pid != 0 ? find_instance(tree, arrival.pid, true) : NULL;
+    struct registration registration = find_slot_process(pool, slot, &watched);
+    struct instance *before =
+        registration.pid != 0 ? find_instance(tree, registration.pid, true) : NULL;
 
     if (before != NULL)
         tree_replace(tree, before);
-    add_instance(tree, instance_open_slot(&tree->settings, &arrival, pool, slot));
+    add_instance(tree, instance_open_slot(&tree->settings, &registration, pool, slot));
     free(watched.items);
 }
 
@@ -169,25 +170,25 @@ void tree_admit_slots(struct process_tree *tree)
         /* Partner: kymo_can_record in the agent. */
         if (kymo_load(&pool->header->slotless) != 0) {
             tree->slotless += __atomic_exchange_n(&pool->header->slotless, 0, __ATOMIC_RELAXED);
-            tree->has_news = true;
+            tree->has_changed = true;
         }
     }
 }
 
-uint64_t tree_look(struct process_tree *tree)
+uint64_t tree_poll(struct process_tree *tree)
 {
     uint64_t next_ns = UINT64_MAX;
 
     for (size_t i = 0; i < tree->instances.count; i++) {
         struct instance *instance = tree->instances.items[i];
 
-        if (monotonic_ns() >= instance->next_look_ns)
-            instance_look(instance);
-        next_ns = instance->next_look_ns < next_ns ? instance->next_look_ns : next_ns;
-        tree->has_news |= instance->watcher != NULL &&
-                          watcher_version(instance->watcher) != instance->summary_version;
+        if (monotonic_ns() >= instance->next_poll_ns)
+            instance_poll(instance);
+        next_ns = instance->next_poll_ns < next_ns ? instance->next_poll_ns : next_ns;
+        tree->has_changed |= instance->watcher != NULL &&
+                             watcher_version(instance->watcher) != instance->summary_version;
         if (!tree->has_seen_loop && instance_has_loop(instance))
-            tree->has_seen_loop = tree->has_news = true;
+            tree->has_seen_loop = tree->has_changed = true;
     }
     return next_ns;
 }
@@ -204,9 +205,9 @@ void tree_find_deaths(struct process_tree *tree)
 static int find_status(const struct instance *instance)
 {
     int status = find_exit_status(instance->watch.local_pid, instance->watch.process.start_time,
-                                  instance->arrival.pidfd);
+                                  instance->registration.pidfd);
 
-    return status == STATUS_UNKNOWN && is_agents(instance) && slot_of(instance)->exit_code != 0
+    return status == STATUS_UNKNOWN && is_from_agent(instance) && slot_of(instance)->exit_code != 0
                ? W_EXITCODE((int)(slot_of(instance)->exit_code - 1) & 0xff, 0)
                : status;
 }
@@ -232,7 +233,7 @@ void tree_reap(struct process_tree *tree)
         if (instance->status == STATUS_UNKNOWN)
             instance->status = find_status(instance);
         if (instance->watcher == NULL || watcher_stop(instance->watcher, false))
-            reap(tree, instance->arrival.pid, instance->status);
+            reap(tree, instance->registration.pid, instance->status);
     }
 }
 
@@ -243,19 +244,19 @@ static uint64_t leave_survivors(struct process_tree *tree)
 
     for (size_t i = 0; i < tree->instances.count;) {
         struct instance *instance = tree->instances.items[i];
-        pid_t pid = instance->arrival.pid;
+        pid_t pid = instance->registration.pid;
 
         if (pid == tree->launched) {
             i++;
             continue;
         }
-        instance_look(instance);
+        instance_poll(instance);
         instance_check_life(instance);
-        if (instance->ending == KYMO_ENDING_REPLACED && is_agents(instance)) {
+        if (instance->ending == KYMO_ENDING_REPLACED && is_from_agent(instance)) {
             tree_replace(tree, instance);
         } else if (is_live_ending(instance->ending) && instance->watcher != NULL &&
                    !instance->is_gone &&
-                   poll(&(struct pollfd){instance->arrival.pidfd, POLLIN, 0}, 1, 0) == 0) {
+                   poll(&(struct pollfd){instance->registration.pidfd, POLLIN, 0}, 1, 0) == 0) {
             count++;
             end_process(tree, pid, instance->ending, STATUS_UNKNOWN);
         } else {
@@ -276,7 +277,7 @@ static void note_run(const struct process_tree *tree, bool has_loop, struct note
     for (size_t i = 0; i < tree->instances.count; i++)
         unwatched += has_stopped(tree->instances.items[i]);
     if (!tree->has_agent)
-        note_remark(notes, "%s", tree->obstacle);
+        note_remark(notes, "%s", tree->unwatched_reason);
     /* Where a process went unwatched, the loop may have been in that one. */
     if (!has_loop && told == 0)
         note_remark(notes,
@@ -322,7 +323,7 @@ struct blob tree_checkpoint(struct process_tree *tree)
         if (instance->watcher != NULL)
             instance->summary_version = watcher_version(instance->watcher);
     }
-    tree->has_news = recording.descriptor < 0;
+    tree->has_changed = recording.descriptor < 0;
     note_list_free(&notes);
     free(live.items);
     return recording;

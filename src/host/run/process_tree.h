@@ -9,7 +9,7 @@ struct process_tree {
     struct instance_settings settings;
     pid_t launched;
     /* Why the command cannot be watched, or NULL. */
-    const char *obstacle;
+    const char *unwatched_reason;
     struct pools *pools;
     instance_list instances;
     /* An epoll descriptor for the instances' pidfds, except the command's own. */
@@ -26,7 +26,7 @@ struct process_tree {
     /* Whether the agent got into the command itself. */
     bool has_agent;
     /* Something has changed since the last checkpoint. */
-    bool has_news;
+    bool has_changed;
     /* When a process last started or ended. */
     uint64_t changed_ns;
 };
@@ -35,13 +35,13 @@ struct process_tree {
 struct instance *find_instance(const struct process_tree *tree, pid_t pid, bool of_agent);
 
 /* Adds an instance for a program's own region. */
-void tree_admit(struct process_tree *tree, const struct registration *arrival);
+void tree_admit(struct process_tree *tree, const struct registration *registration);
 
 /* Admits the process of each slot that has become ready. */
 void tree_admit_slots(struct process_tree *tree);
 
 /* Polls each instance that is due. Returns the time at which the next one is due. */
-uint64_t tree_look(struct process_tree *tree);
+uint64_t tree_poll(struct process_tree *tree);
 
 /* Sets `is_gone` for the instances whose pidfds show that they have exited. */
 void tree_find_deaths(struct process_tree *tree);

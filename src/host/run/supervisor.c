@@ -25,7 +25,7 @@
 #define SOON_NS 1000000u
 
 /* A flood of new programs must not delay the sampling of stalls. */
-#define ARRIVALS_AT_ONCE 256u
+#define ADMITTED_AT_ONCE 256u
 
 enum {
     WAIT_FOR_END,
@@ -49,31 +49,31 @@ struct supervisor {
 };
 
 /* Admits a parent's pool before its children's. Returns false if more registrations are pending. */
-static bool admit_arrivals(struct supervisor *supervisor, bool may_have_mail)
+static bool admit_registrations(struct supervisor *supervisor, bool may_have_pending)
 {
-    uint32_t spares = find_taken_spares(&supervisor->pools, may_have_mail);
+    uint32_t spares = find_taken_spares(&supervisor->pools, may_have_pending);
     unsigned count = 0;
-    struct registration arrival;
+    struct registration registration;
 
-    while ((may_have_mail || spares != 0) && count < ARRIVALS_AT_ONCE &&
-           registry_take(&supervisor->registry, &arrival)) {
+    while ((may_have_pending || spares != 0) && count < ADMITTED_AT_ONCE &&
+           registry_take(&supervisor->registry, &registration)) {
         count++;
-        if (arrival.kind == KYMO_AGENT_POOL) {
-            adopt_pool(&supervisor->pools, &arrival);
+        if (registration.kind == KYMO_AGENT_POOL) {
+            adopt_pool(&supervisor->pools, &registration);
             continue;
         }
         /* The slot of the program that ran before an exec may not have been found yet. */
         tree_admit_slots(&supervisor->tree);
-        tree_admit(&supervisor->tree, &arrival);
+        tree_admit(&supervisor->tree, &registration);
     }
-    if (count < ARRIVALS_AT_ONCE)
+    if (count < ADMITTED_AT_ONCE)
         adopt_spares(&supervisor->pools, spares);
     tree_admit_slots(&supervisor->tree);
-    return count < ARRIVALS_AT_ONCE;
+    return count < ADMITTED_AT_ONCE;
 }
 
 /* The kernel kills a container when its pid 1 exits, so that process waits for kymo to finish. */
-static bool takes_farewell(const struct supervisor *supervisor)
+static bool accept_exit_handshake(const struct supervisor *supervisor)
 {
     const struct instance *instance =
         supervisor->tree.launched == 1 ? find_instance(&supervisor->tree, 1, true) : NULL;
@@ -100,7 +100,7 @@ static bool has_command_ended(const struct supervisor *supervisor)
 {
     const struct pollfd *end = &supervisor->waits[WAIT_FOR_END];
 
-    if (takes_farewell(supervisor) || end->revents != 0)
+    if (accept_exit_handshake(supervisor) || end->revents != 0)
         return true;
     return end->fd < 0 && is_process_gone(supervisor->tree.launched);
 }
@@ -118,15 +118,15 @@ static uint64_t take_round(struct supervisor *supervisor)
         scan_processes(&supervisor->scan, tree);
 
     /* Admit before reaping, since a process may have registered just before it ended. */
-    bool has_all = admit_arrivals(
+    bool has_all = admit_registrations(
         supervisor, has_deaths || scans || supervisor->waits[WAIT_FOR_REGISTRY].revents != 0);
 
     if (has_all && scans)
-        tree->has_news |= end_scan(&tree->unwatched, supervisor->scan.began_ns);
+        tree->has_changed |= end_scan(&tree->unwatched, supervisor->scan.began_ns);
     if (has_all)
         tree_reap(tree);
 
-    uint64_t look_ns = tree_look(tree);
+    uint64_t look_ns = tree_poll(tree);
     uint64_t now_ns = monotonic_ns();
     /* Even with no instance, a new fork or a taken spare pool can only be found by polling. */
     uint64_t latest_ns =
@@ -145,7 +145,7 @@ static void watch_until_end(struct supervisor *supervisor)
         uint64_t next_ns = take_round(supervisor);
 
         if (supervisor->checkpoints != NULL &&
-            is_checkpoint_due(supervisor->checkpoints, tree->has_news))
+            is_checkpoint_due(supervisor->checkpoints, tree->has_changed))
             save_checkpoint(supervisor->checkpoints, tree_checkpoint(tree));
         /* The registry is edge-triggered, so do not sleep while registrations are pending. */
         if (supervisor->waits[WAIT_FOR_REGISTRY].revents == 0)
@@ -154,11 +154,11 @@ static void watch_until_end(struct supervisor *supervisor)
     }
     /* Drain the socket's backlog, which holds at most SOMAXCONN connections. */
     for (unsigned rounds = 0;
-         rounds < SOMAXCONN / ARRIVALS_AT_ONCE && !admit_arrivals(supervisor, true);)
+         rounds < SOMAXCONN / ADMITTED_AT_ONCE && !admit_registrations(supervisor, true);)
         rounds++;
 }
 
-static void watch_command(struct supervisor *supervisor, const char *obstacle,
+static void watch_command(struct supervisor *supervisor, const char *unwatched_reason,
                           struct diagnostics *diagnostics)
 {
     const struct run_plan *plan = supervisor->plan;
@@ -171,10 +171,11 @@ static void watch_command(struct supervisor *supervisor, const char *obstacle,
                      plan->listener, plan->context, diagnostics, region_folder(),
                      is_proc_of_this_namespace() ? pid_namespace_of(getpid()) : 0},
         .launched = outcome->launch.pid,
-        .obstacle = obstacle != NULL
-                        ? obstacle
-                        : "the agent did not start in the command: it ended too soon, the loader "
-                          "ignored LD_PRELOAD, or a limit kept it from sharing memory",
+        .unwatched_reason =
+            unwatched_reason != NULL
+                ? unwatched_reason
+                : "the agent did not start in the command: it ended too soon, the loader "
+                  "ignored LD_PRELOAD, or a limit kept it from sharing memory",
         .pools = &supervisor->pools,
         .deaths = epoll_create1(EPOLL_CLOEXEC),
         .changed_ns = monotonic_ns(),
@@ -194,7 +195,7 @@ static void watch_command(struct supervisor *supervisor, const char *obstacle,
     outcome->has_failed = diagnostics->error != NULL || diagnostics->damaged;
     if (outcome->recording.descriptor < 0)
         fail_with(diagnostics, "nothing was recorded: %s",
-                  tree->has_agent ? "it ended as the agent was starting" : tree->obstacle);
+                  tree->has_agent ? "it ended as the agent was starting" : tree->unwatched_reason);
     sampler_close(tree->settings.sampler);
     free(tree->settings.folder);
     close(tree->deaths);
@@ -244,7 +245,7 @@ struct run_outcome supervise(const struct run_plan *plan, struct diagnostics *di
     }
 
     bool is_foreign;
-    char *obstacle = check_preload(plan->arguments[0], &is_foreign);
+    char *unwatched_reason = check_preload(plan->arguments[0], &is_foreign);
     struct agent_files files = find_agent_files(plan->classes, diagnostics);
     struct agent_settings settings = {
         &supervisor.registry, is_foreign ? NULL : files.preloads, {0}};
@@ -253,21 +254,21 @@ struct run_outcome supervise(const struct run_plan *plan, struct diagnostics *di
         registry_open(&supervisor.registry, diagnostics) && files.preloads != NULL;
     pools_open(&supervisor.pools, supervisor.registry.token);
     if (outcome.was_launched && start_command(&supervisor, &settings, files.witness, diagnostics)) {
-        keep_to_ourselves();
+        configure_own_process();
         /* Most of a region's copy is never touched. Only with mmap can calloc skip clearing it. */
         mallopt(M_MMAP_THRESHOLD, LAZY_MEMORY_BYTES);
         console_open();
         /* Warn now and not only in the report, since a server may never end. */
-        if (obstacle != NULL)
-            print_line(stderr, "kymo: %s; it runs unwatched", obstacle);
+        if (unwatched_reason != NULL)
+            print_line(stderr, "kymo: %s; it runs unwatched", unwatched_reason);
         if (plan->is_in_place && plan->output != NULL)
             keep_previous_recording(plan->output);
-        watch_command(&supervisor, obstacle, diagnostics);
+        watch_command(&supervisor, unwatched_reason, diagnostics);
     }
     pools_close(&supervisor.pools);
     registry_close(&supervisor.registry);
     free(files.preloads);
     free(files.witness);
-    free(obstacle);
+    free(unwatched_reason);
     return outcome;
 }

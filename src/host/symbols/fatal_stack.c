@@ -42,8 +42,8 @@ static struct code_place locate_in_modules(void *context, uint64_t address)
 
 /* After a call through a bad pointer, no rule applies, but the return address is just where the
  * call put it. */
-static void step_out_of_nowhere(const struct crashed_thread *thread, const struct machine *machine,
-                                struct registers *registers, struct backtrace *trace)
+static void step_out_of_bad_call(const struct crashed_thread *thread, const struct machine *machine,
+                                 struct registers *registers, struct backtrace *trace)
 {
     uint64_t address = word_at(thread, machine->has_link_register ? machine->stack_register - 1
                                                                   : KYMO_FIRST_STACK_PLACE);
@@ -72,7 +72,7 @@ static struct backtrace unwind_crash(const struct recording *recording, struct s
         set_register(&registers, i, word_at(&thread, i));
     set_register(&registers, machine->stack_register, crash->stack_pointer);
     if ((int32_t)crash->code > 0 && crash->fault_address == crash->pc && crash->signal == SIGSEGV)
-        step_out_of_nowhere(&thread, machine, &registers, &trace);
+        step_out_of_bad_call(&thread, machine, &registers, &trace);
     unwind(&(struct unwind_source){machine, read_kept_word, locate_in_modules, NULL, &thread},
            registers, &trace);
     id_map_free(&thread.word_by_place);

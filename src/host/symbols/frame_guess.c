@@ -112,7 +112,7 @@ struct search {
     struct registers *caller;
 };
 
-enum likeness {
+enum caller_match {
     NO_CALLER,
     /* It called another function, which could only have come here by a jump. */
     CALLER_OF_ANOTHER,
@@ -120,7 +120,7 @@ enum likeness {
     CALLER_OF_THIS
 };
 
-static enum likeness try_frame_pointer(struct search *search, uint64_t record)
+static enum caller_match try_frame_pointer(struct search *search, uint64_t record)
 {
     const struct unwind_source *source = search->source;
     uint64_t word;
@@ -143,7 +143,7 @@ static enum likeness try_frame_pointer(struct search *search, uint64_t record)
     }
 }
 
-static bool search_range(struct search *search, uint64_t size, enum likeness least)
+static bool search_range(struct search *search, uint64_t size, enum caller_match least)
 {
     const struct unwind_source *source = search->source;
 

@@ -18,7 +18,7 @@ static bool is_invisible(wchar_t character)
 }
 
 /* The start of `text` that fits in `limit` cells. The caller frees the result. */
-static char *take_cells(const char *text, size_t limit, size_t *width, bool *is_cut)
+static char *take_cells(const char *text, size_t limit, size_t *width, bool *is_truncated)
 {
     char *printable = printable_text(text);
     size_t left = strlen(printable);
@@ -46,7 +46,7 @@ static char *take_cells(const char *text, size_t limit, size_t *width, bool *is_
         next += size;
         left -= size;
     }
-    *is_cut = left > 0;
+    *is_truncated = left > 0;
     free(printable);
     return result;
 }
@@ -62,13 +62,13 @@ size_t shown_width(const char *text)
 /* Text that is cut ends in a tilde. */
 static char *fit(const char *text, size_t limit, size_t *width)
 {
-    bool is_cut;
-    char *result = take_cells(text, limit, width, &is_cut);
+    bool is_truncated;
+    char *result = take_cells(text, limit, width, &is_truncated);
 
-    if (!is_cut || limit == 0)
+    if (!is_truncated || limit == 0)
         return result;
     free(result);
-    result = take_cells(text, limit - 1, width, &is_cut);
+    result = take_cells(text, limit - 1, width, &is_truncated);
     result[strlen(result)] = '~';
     ++*width;
     return result;

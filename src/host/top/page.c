@@ -10,7 +10,7 @@
 #define KEYS_HEIGHT 8u
 
 #define NOTICES_SHOWN 3u
-#define HOLDUPS_SHOWN 5u
+#define DELAYS_SHOWN 5u
 
 static const char *const help[] = {
     "q          quit",
@@ -105,7 +105,7 @@ static void add_overview(struct page *page, struct top_rows *rows, size_t room, 
         EXECUTORS,
         TASKS,
         NOTICES,
-        HOLDUPS,
+        DELAYS,
         GROUPS,
         PARTS
     };
@@ -113,14 +113,14 @@ static void add_overview(struct page *page, struct top_rows *rows, size_t room, 
     bool has_blanks = room >= ROOMY_HEIGHT;
     bool has_groups = rows->groups.count != 0;
     const size_t needs[PARTS] = {1 + rows->executors.count, 1 + rows->tasks.count,
-                                 rows->notices.count, 1 + rows->holdups.count,
+                                 rows->notices.count, 1 + rows->delays.count,
                                  has_groups ? 2 + rows->groups.count : 0};
     /* Each round grows every part up to the given number of lines, until none are left. */
     const size_t rounds[][PARTS] = {
         {2, 2, 1, 0, 0},
         {2, 4, 1, 2, 3},
         {has_groups ? room / 4 : 0, has_groups ? room / 3 : 0, 0, 0, room / 4},
-        {room / 3, room / 3, NOTICES_SHOWN, 1 + HOLDUPS_SHOWN, 0},
+        {room / 3, room / 3, NOTICES_SHOWN, 1 + DELAYS_SHOWN, 0},
         {0, room, 0, 0, 0},
         {room, room, room, is_unlimited ? 1 + 2 * RECENT_STALLS_KEPT : room, room},
     };
@@ -151,9 +151,9 @@ static void add_overview(struct page *page, struct top_rows *rows, size_t room, 
     if (has_blanks)
         add_line(page, LINE_PLAIN, "%s", "");
     if (is_unlimited)
-        add_holdups(page, rows, 0, given[HOLDUPS] - 1);
+        add_delays(page, rows, 0, given[DELAYS] - 1);
     else
-        add_section(page, rows, add_holdups, rows->holdups.count, given[HOLDUPS], NULL);
+        add_section(page, rows, add_delays, rows->delays.count, given[DELAYS], NULL);
 }
 
 /* Breaks at blanks. Bytes stand in for cells, which errs towards short lines. */
@@ -213,8 +213,8 @@ void draw_top_page(struct page *page, size_t height, const struct top_figures *f
         add_section(page, &rows, add_executors, rows.executors.count, room, scroll);
     else if (choices->view == VIEW_GROUPS)
         add_fibers(page, &rows, room, scroll);
-    else if (choices->view == VIEW_HOLDUPS)
-        add_section(page, &rows, add_holdups, rows.holdups.count, room, scroll);
+    else if (choices->view == VIEW_DELAYS)
+        add_section(page, &rows, add_delays, rows.delays.count, room, scroll);
     else if (choices->view == VIEW_NOTICES)
         add_prose(page, rows.notices.count != 0 ? "Warnings and hints" : "No warnings or hints",
                   (const char *const *)rows.notices.items, rows.notices.count, room, scroll);

@@ -24,7 +24,7 @@ struct task_row {
 };
 
 /* A stall, a long pass or a long wake delay. */
-struct holdup_row {
+struct delay_row {
     const char *kind;
     uint32_t task;
     uint32_t executor;
@@ -43,7 +43,7 @@ struct top_rows {
     LIST(const struct executor *) executors;
     LIST(const struct kymo_group_snapshot *) groups;
     LIST(struct task_row) tasks;
-    LIST(struct holdup_row) holdups;
+    LIST(struct delay_row) delays;
     LIST(char *) notices;
 };
 
@@ -61,13 +61,13 @@ typedef void section_writer(struct page *page, const struct top_rows *rows, size
 section_writer add_executors;
 section_writer add_groups;
 section_writer add_tasks;
-section_writer add_holdups;
+section_writer add_delays;
 
 enum top_view {
     VIEW_ALL,
     VIEW_EXECUTORS,
     VIEW_GROUPS,
-    VIEW_HOLDUPS,
+    VIEW_DELAYS,
     VIEW_NOTICES,
     VIEWS
 };

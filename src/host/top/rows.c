@@ -68,24 +68,24 @@ static void list_delays(struct top_rows *rows, const struct delays *delays, cons
 {
     for (size_t i = 0; i < delays->list.count; i++) {
         const struct delay *delay = &delays->list.items[i];
-        const struct filler *filler = &delay->fillers[0];
-        uint32_t task = delay->task == NO_INDEX && filler->run_ns != 0 ? filler->task : delay->task;
+        const struct task_share *share = &delay->shares[0];
+        uint32_t task = delay->task == NO_INDEX && share->run_ns != 0 ? share->task : delay->task;
 
         if (!repeats_a_stall(&rows->figures->profile, delay))
-            *LIST_ADD(rows->holdups) = (struct holdup_row){kind,
-                                                           task,
-                                                           delay->executor,
-                                                           delay->duration_ns,
-                                                           delay->start_ns + delay->duration_ns,
-                                                           delay->is_open,
-                                                           NULL};
+            *LIST_ADD(rows->delays) = (struct delay_row){kind,
+                                                         task,
+                                                         delay->executor,
+                                                         delay->duration_ns,
+                                                         delay->start_ns + delay->duration_ns,
+                                                         delay->is_open,
+                                                         NULL};
     }
 }
 
-static int latest_holdup_first(const void *left, const void *right)
+static int latest_delay_first(const void *left, const void *right)
 {
-    const struct holdup_row *a = left;
-    const struct holdup_row *b = right;
+    const struct delay_row *a = left;
+    const struct delay_row *b = right;
 
     if (a->is_open != b->is_open)
         return RISING(b->is_open, a->is_open);
@@ -94,38 +94,38 @@ static int latest_holdup_first(const void *left, const void *right)
 
 static void add_cause_rows(struct top_rows *rows)
 {
-    struct holdup_row *holdups = rows->holdups.items;
-    size_t count = rows->holdups.count;
+    struct delay_row *delays = rows->delays.items;
+    size_t count = rows->delays.count;
 
-    memset(&rows->holdups, 0, sizeof rows->holdups);
+    memset(&rows->delays, 0, sizeof rows->delays);
     for (size_t i = 0; i < count; i++) {
-        *LIST_ADD(rows->holdups) = holdups[i];
-        if (holdups[i].stall != NULL)
-            LIST_ADD(rows->holdups)->stall = holdups[i].stall;
+        *LIST_ADD(rows->delays) = delays[i];
+        if (delays[i].stall != NULL)
+            LIST_ADD(rows->delays)->stall = delays[i].stall;
     }
-    free(holdups);
+    free(delays);
 }
 
-static void list_holdups(struct top_rows *rows, const struct profile *profile)
+static void list_delay_rows(struct top_rows *rows, const struct profile *profile)
 {
     for (size_t i = 0; i < profile->recent_stalls.count; i++) {
         const struct run *stall = &profile->recent_stalls.items[i].run;
 
-        *LIST_ADD(rows->holdups) =
-            (struct holdup_row){"stall",
-                                stall->task,
-                                stall->executor,
-                                stall->duration_ns,
-                                stall->start_ns + stall->duration_ns,
-                                stall->is_open,
-                                profile->recent_stalls.items[i].cause != CAUSE_UNKNOWN
-                                    ? &profile->recent_stalls.items[i]
-                                    : NULL};
+        *LIST_ADD(rows->delays) =
+            (struct delay_row){"stall",
+                               stall->task,
+                               stall->executor,
+                               stall->duration_ns,
+                               stall->start_ns + stall->duration_ns,
+                               stall->is_open,
+                               profile->recent_stalls.items[i].cause != CAUSE_UNKNOWN
+                                   ? &profile->recent_stalls.items[i]
+                                   : NULL};
     }
     list_delays(rows, &profile->long_passes, "long pass");
     list_delays(rows, &profile->long_wakes, "wake delay");
-    sort_items(rows->holdups.items, rows->holdups.count, sizeof *rows->holdups.items,
-               latest_holdup_first);
+    sort_items(rows->delays.items, rows->delays.count, sizeof *rows->delays.items,
+               latest_delay_first);
     add_cause_rows(rows);
 }
 
@@ -220,7 +220,7 @@ void top_rows_init(struct top_rows *rows, const struct top_figures *figures,
     for (size_t i = 0; i < figures->profile.process.fibers.groups.count; i++)
         *LIST_ADD(rows->groups) = &figures->profile.process.fibers.groups.items[i];
     list_tasks(rows, profile);
-    list_holdups(rows, profile);
+    list_delay_rows(rows, profile);
     if (figures->lost_events != 0)
         add_notice(rows, format_text("Warning: %s event%s lost so far, so some time is missing",
                                      count_text(figures->lost_events).text,
@@ -271,5 +271,5 @@ void top_rows_free(struct top_rows *rows)
     free(rows->executors.items);
     free(rows->groups.items);
     free(rows->tasks.items);
-    free(rows->holdups.items);
+    free(rows->delays.items);
 }

@@ -128,7 +128,7 @@ void add_tasks(struct page *page, const struct top_rows *rows, size_t first, siz
     }
 }
 
-void add_holdups(struct page *page, const struct top_rows *rows, size_t first, size_t count)
+void add_delays(struct page *page, const struct top_rows *rows, size_t first, size_t count)
 {
     const struct profile *profile = &rows->figures->profile;
     char *heading =
@@ -140,12 +140,12 @@ void add_holdups(struct page *page, const struct top_rows *rows, size_t first, s
     };
     const struct layout layout = lay_out(columns, COUNT_OF(columns), page->width);
 
-    if (rows->holdups.count == 0)
+    if (rows->delays.count == 0)
         add_line(page, LINE_HEADING, "%s", heading);
     else
         add_headings(page, &layout, SIZE_MAX);
     for (size_t i = first; i < first + count; i++) {
-        const struct holdup_row *row = &rows->holdups.items[i];
+        const struct delay_row *row = &rows->delays.items[i];
 
         if (row->kind == NULL) {
             char *summary = stall_summary(row->stall);

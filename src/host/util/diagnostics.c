@@ -77,7 +77,7 @@ bool fail_with(struct diagnostics *diagnostics, const char *format, ...)
 
 bool fail_with_errno(struct diagnostics *diagnostics, const char *what)
 {
-    diagnostics->lacks_room |= errno == ENOMEM || errno == ENOSPC || errno == EFBIG;
+    diagnostics->is_out_of_space |= errno == ENOMEM || errno == ENOSPC || errno == EFBIG;
     return fail_with(diagnostics, "%s: %s", what, strerror(errno));
 }
 
@@ -98,7 +98,7 @@ void diagnostics_take(struct diagnostics *diagnostics, struct diagnostics *other
     }
     other->warnings.count = 0;
     diagnostics->damaged |= other->damaged;
-    diagnostics->lacks_room |= other->lacks_room;
+    diagnostics->is_out_of_space |= other->is_out_of_space;
     if (other->error != NULL)
         fail_with(diagnostics, "%s", other->error);
 }

@@ -23,7 +23,7 @@ struct diagnostics {
     /* Why there is no result, or NULL. */
     char *error;
     /* kymo ran out of memory or disk space, so the error is not the input's fault. */
-    bool lacks_room;
+    bool is_out_of_space;
 };
 
 void warn_user(struct diagnostics *diagnostics, const char *format, ...) PRINTF_LIKE(2, 3);
@@ -32,7 +32,7 @@ void warn_damage(struct diagnostics *diagnostics, const char *format, ...) PRINT
 /* Keeps the first error. Always returns false. */
 bool fail_with(struct diagnostics *diagnostics, const char *format, ...) PRINTF_LIKE(2, 3);
 
-/* fail_with with `what` and the text of errno, which also sets `lacks_room`. */
+/* fail_with with `what` and the text of errno, which also sets `is_out_of_space`. */
 bool fail_with_errno(struct diagnostics *diagnostics, const char *what);
 
 /* Adds the count of similar warnings to the text. The caller frees the result. */

@@ -71,7 +71,7 @@ bool write_spill(int descriptor, const void *bytes, size_t size, uint64_t offset
     return write_at(descriptor, bytes, size, offset) || spill_failed(diagnostics);
 }
 
-void keep_to_ourselves(void)
+void configure_own_process(void)
 {
     /* A write past the file size limit then fails with an error, and kymo can clean up. */
     signal(SIGXFSZ, SIG_IGN);

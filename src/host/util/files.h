@@ -8,7 +8,7 @@
 #include <sys/types.h>
 
 /* Changes this process's signals and environment. Call it only after launching a program. */
-void keep_to_ourselves(void);
+void configure_own_process(void);
 
 /* Reads until `size` bytes or the end of the file. Returns the count, or -1. */
 ssize_t read_at(int descriptor, void *buffer, size_t size, uint64_t offset);

@@ -67,7 +67,7 @@ static void close_cpus(struct ctf *ctf)
     for (uint32_t i = 0; i < ctf->cpu_count; i++) {
         /* Scripts expect a file for each processor, even one with no events. */
         if (ctf->cpus[i].stream.packet == NULL)
-            ctf_stream_turn_page(&ctf->cpus[i].stream, last_ns);
+            ctf_stream_next_packet(&ctf->cpus[i].stream, last_ns);
         ctf_stream_close(&ctf->cpus[i].stream);
     }
     free(ctf->cpus);

@@ -70,7 +70,7 @@ static void write_packet(struct ctf_stream *stream)
         packet_writer_put(stream->writer, (struct packet){stream->packet, size, stream->cpu});
 }
 
-void ctf_stream_turn_page(struct ctf_stream *stream, uint64_t ns)
+void ctf_stream_next_packet(struct ctf_stream *stream, uint64_t ns)
 {
     if (stream->packet != NULL)
         write_packet(stream);
@@ -85,13 +85,13 @@ void ctf_stream_discard(struct ctf_stream *stream, uint64_t ns, uint64_t count)
 {
     /* Readers subtract the previous packet's count, so the first packet must report no loss. */
     if (stream->packet == NULL)
-        ctf_stream_turn_page(stream, ns);
-    ctf_stream_turn_page(stream, ns);
+        ctf_stream_next_packet(stream, ns);
+    ctf_stream_next_packet(stream, ns);
     /* Readers take the largest number to mean unknown. */
     stream->discarded +=
         count < INT64_MAX - stream->discarded ? count : INT64_MAX - stream->discarded;
     /* Readers extend a loss to the end of the packet that reports it, so that one stays empty. */
-    ctf_stream_turn_page(stream, ns);
+    ctf_stream_next_packet(stream, ns);
 }
 
 void ctf_stream_close(struct ctf_stream *stream)

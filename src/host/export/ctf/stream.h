@@ -70,7 +70,7 @@ struct ctf_stream {
 };
 
 /* Writes out the packet, if one is open, and opens the next at `ns`. */
-void ctf_stream_turn_page(struct ctf_stream *stream, uint64_t ns);
+void ctf_stream_next_packet(struct ctf_stream *stream, uint64_t ns);
 
 /* Tells readers of a loss between the latest event and `ns`. */
 void ctf_stream_discard(struct ctf_stream *stream, uint64_t ns, uint64_t count);
@@ -97,7 +97,7 @@ static inline uint8_t *ctf_put_64(uint8_t *out, uint64_t value)
 static inline uint8_t *ctf_begin_event(struct ctf_stream *stream, unsigned kind, uint64_t ns)
 {
     if (__builtin_expect(stream->next >= stream->limit, false))
-        ctf_stream_turn_page(stream, ns);
+        ctf_stream_next_packet(stream, ns);
 
     uint64_t gap = ns - stream->last_ns;
 

@@ -46,7 +46,7 @@ struct last_events {
 
 static const struct session *ending_process(const struct session *first)
 {
-    const struct profile *dead = most_telling_death(first->profile);
+    const struct profile *dead = most_severe_death(first->profile);
 
     return session_of(first, dead != NULL ? dead : main_process(first->profile));
 }
@@ -71,7 +71,7 @@ static json_object *ending_object(const struct session *first)
 }
 
 /* RTEMS writes these with every switch and every name. */
-static bool tells_little(const struct recording *recording, const struct event *event)
+static bool is_bookkeeping(const struct recording *recording, const struct event *event)
 {
     return is_mark(event) || event->role == ROLE_THREAD_NAME ||
            recording->dialect.in_version_10[event->number] == KYMO_EVENT_THREAD_STACK_CURRENT;
@@ -84,7 +84,7 @@ static bool take_events(void *context, const struct event *events,
 
     for (size_t i = 0; i < count; i++) {
         if (!is_in_range(last->range, events[i].ns) ||
-            tells_little(last->process->recording, &events[i]) ||
+            is_bookkeeping(last->process->recording, &events[i]) ||
             (last->thread != 0 && attributions[i].thread != last->thread))
             continue;
         last->events[last->count % EVENTS_SHOWN] = events[i];
@@ -179,15 +179,15 @@ static char *make_summary(const struct session *first)
 {
     struct text_buffer buffer;
     struct json_document document = {.out = text_buffer_open(&buffer)};
-    char *subject = report_title(first->profile);
-    char *title = format_text("%s: %s", basename(first->name), subject);
+    char *program = report_title(first->profile);
+    char *title = format_text("%s: %s", basename(first->name), program);
 
     json_write_member(&document, "title", json_text(title));
     json_write_member(&document, "ending", ending_object(first));
     json_write_member(&document, "last_events", last_events_list(first));
     json_write_member(&document, "text", text_report(first));
     free(title);
-    free(subject);
+    free(program);
     return safe_in_script(text_buffer_close(&buffer));
 }
 
@@ -239,7 +239,7 @@ bool write_page(const struct session *first, FILE *out)
     for (const struct session *process = first; process != NULL; process = process->next) {
         const struct profile *profile = process->profile;
 
-        if (profile->has_unrecorded_runs && !profile->is_cut)
+        if (profile->has_unrecorded_runs && !profile->is_filtered)
             warn_user(first->diagnostics, "the events of runs were switched off for a time, which "
                                           "the timeline shows as a gap");
     }

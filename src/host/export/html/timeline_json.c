@@ -116,7 +116,7 @@ void write_timeline_json(const struct page_lanes *lanes, const struct session *f
 {
     struct timeline_json json = {.out = out, .names = json_new_list()};
     struct json_document document = {.out = out};
-    const struct profile *dead = most_telling_death(first->profile);
+    const struct profile *dead = most_severe_death(first->profile);
 
     json_append(json.names, json_text("events lost"));
     json_append(json.names, json_text("(name left out)"));

@@ -189,7 +189,7 @@ void process_figures_update(struct process_figures *figures, const struct profil
     raise_to(&figures->long_passes, profile->long_passes.default_count);
     raise_to(&figures->long_wakes, profile->long_wakes.default_count);
     for (size_t kind = 0; kind < KYMO_SHORTFALL_KINDS; kind++)
-        raise_to(&figures->shortfalls[kind], profile->process.shortfalls[kind]);
+        raise_to(&figures->limits_hit[kind], profile->process.limits_hit[kind]);
 }
 
 static void free_rows(metric_rows *rows)

@@ -120,7 +120,7 @@ static void read_region(struct metrics *metrics, const char *path, struct diagno
         if (known != NULL)
             known->is_listed = true;
         metrics->unreadable_regions++;
-        if (problems.lacks_room)
+        if (problems.is_out_of_space)
             fail_with(diagnostics, "%s: %s", path, problems.error);
         else
             warn_user(diagnostics, "%s: %s", path, problems.error);

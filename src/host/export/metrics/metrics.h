@@ -59,7 +59,7 @@ struct process_figures {
     struct fibers fibers;
     uint64_t long_passes;
     uint64_t long_wakes;
-    uint64_t shortfalls[KYMO_SHORTFALL_KINDS];
+    uint64_t limits_hit[KYMO_SHORTFALL_KINDS];
 };
 
 /* What goes between a label's quotes for this text. The caller frees the result. */

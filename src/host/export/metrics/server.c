@@ -164,13 +164,13 @@ static enum MHD_Result reply(struct MHD_Connection *connection, unsigned status,
 static char *scrape(struct metrics *metrics)
 {
     /* The metrics count unreadable regions. A warning at every scrape would fill a log. */
-    struct diagnostics unheard = {0};
+    struct diagnostics ignored = {0};
     char *text = NULL;
     size_t size;
     FILE *out = require_memory(open_memstream(&text, &size));
 
-    metrics_collect(metrics, &unheard);
-    diagnostics_free(&unheard);
+    metrics_collect(metrics, &ignored);
+    diagnostics_free(&ignored);
     metrics_write(metrics, out);
 
     bool is_whole = !ferror(out);

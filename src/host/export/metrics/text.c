@@ -147,13 +147,13 @@ static void write_long_delays(const struct family *family, const struct metric_p
                    out);
 }
 
-static void write_shortfalls(const struct family *family, const struct metric_process *process,
+static void write_limits_hit(const struct family *family, const struct metric_process *process,
                              FILE *out)
 {
     for (enum kymo_shortfall kind = 0; kind < KYMO_SHORTFALL_KINDS; kind++) {
         begin_series(family, "", process, out);
-        add_label("kind", shortfall_key(kind), out);
-        end_with_count(process->figures.shortfalls[kind], out);
+        add_label("kind", limit_key(kind), out);
+        end_with_count(process->figures.limits_hit[kind], out);
     }
 }
 
@@ -165,7 +165,7 @@ static const struct family families[] = {
     {"kymo_process_long_wake_delays_total", "counter", "Wake delays that lasted over 50 ms.",
      write_long_delays, KYMO_LONG_WAITS},
     {"kymo_process_shortfalls_total", "counter", "Times that the recorder could not keep a figure.",
-     write_shortfalls, 0},
+     write_limits_hit, 0},
     {"kymo_executor_seconds_total", "counter", "Time in each mode, up to now.", write_modes, 0},
     {"kymo_executor_unnamed_seconds_total", "counter", "Time in ended runs of tasks with no node.",
      write_executors, EXECUTOR_UNNAMED_NS},

@@ -6,25 +6,25 @@
 #define DELAYS_SHOWN 5u
 
 /* A smaller part of a delay is left to the JSON. */
-#define LEAST_FILLER_PERCENT 5u
+#define LEAST_SHARE_PERCENT 5u
 
-static void add_fillers(struct table *table, const struct profile *profile,
-                        const struct delay *delay)
+static void add_shares(struct table *table, const struct profile *profile,
+                       const struct delay *delay)
 {
     char *text = format_text("%s", "");
 
     for (size_t i = 0; i < KYMO_FILLERS; i++) {
-        const struct filler *filler = &delay->fillers[i];
+        const struct task_share *share = &delay->shares[i];
         char *before = text;
 
-        if (filler->run_ns == 0 ||
-            (i != 0 && filler->run_ns < delay->duration_ns / 100 * LEAST_FILLER_PERCENT))
+        if (share->run_ns == 0 ||
+            (i != 0 && share->run_ns < delay->duration_ns / 100 * LEAST_SHARE_PERCENT))
             break;
         text =
             format_text("%s%s%s %s%s in %s run%s", before, i != 0 ? ", " : "",
-                        profile->tasks.items[filler->task].name, delay->is_estimate ? "about " : "",
-                        share_text(filler->run_ns, delay->duration_ns).text,
-                        count_text(filler->runs).text, plural(filler->runs));
+                        profile->tasks.items[share->task].name, delay->is_estimate ? "about " : "",
+                        share_text(share->run_ns, delay->duration_ns).text,
+                        count_text(share->runs).text, plural(share->runs));
         free(before);
     }
     table_add(table, text[0] != '\0' ? text : delay->is_estimate ? "not known" : "no run");
@@ -32,7 +32,7 @@ static void add_fillers(struct table *table, const struct profile *profile,
 }
 
 /* Returns false for a pass that is mostly one stall, which the report already lists. */
-static bool is_news(const struct profile *profile, const struct delay *pass)
+static bool is_more_than_stall(const struct profile *profile, const struct delay *pass)
 {
     for (size_t i = 0; i < profile->stalls.count; i++) {
         const struct run *stall = &profile->stalls.items[i].run;
@@ -56,7 +56,7 @@ static void print_passes(const struct profile *first, uint64_t count, FILE *out)
         const struct profile *profile = rows.items[i].profile;
         const struct delay *pass = &profile->long_passes.list.items[rows.items[i].index];
 
-        if (!is_news(profile, pass)) {
+        if (!is_more_than_stall(profile, pass)) {
             repeats++;
         } else if (shown < DELAYS_SHOWN) {
             if (shown++ == 0)
@@ -67,7 +67,7 @@ static void print_passes(const struct profile *first, uint64_t count, FILE *out)
             table_add(&table, duration_text(pass->duration_ns).text);
             table_add(&table, count_text(pass->runs).text);
             table_add(&table, seconds_text(pass->start_ns).text);
-            add_fillers(&table, profile, pass);
+            add_shares(&table, profile, pass);
         }
     }
     free(rows.items);
@@ -103,7 +103,7 @@ static void print_wakes(const struct profile *first, uint64_t count, FILE *out)
         table_add(&table, wake->waker != NO_INDEX ? profile->tasks.items[wake->waker].name : "-");
         table_add(&table, profile->executors.items[wake->executor].name);
         table_add(&table, seconds_text(wake->start_ns).text);
-        add_fillers(&table, profile, wake);
+        add_shares(&table, profile, wake);
     }
     table_print(&table, out);
     print_rest(out, count, DELAYS_SHOWN);

@@ -251,16 +251,17 @@ static void print_whole_ending(const struct profile *profile, FILE *out)
 void print_endings(const struct profile *first, FILE *out)
 {
     const struct profile *leader = main_process(first);
-    const struct profile *telling = most_telling_death(first);
-    size_t count = telling != NULL && telling != leader;
+    const struct profile *severest = most_severe_death(first);
+    size_t count = severest != NULL && severest != leader;
 
     print_whole_ending(leader, out);
     if (count != 0) {
         fputc('\n', out);
-        print_whole_ending(telling, out);
+        print_whole_ending(severest, out);
     }
     for (const struct profile *profile = first; profile != NULL; profile = profile->next) {
-        if (profile == leader || profile == telling || rank_death(profile, leader) < HELPER_CRASHED)
+        if (profile == leader || profile == severest ||
+            rank_death(profile, leader) < HELPER_CRASHED)
             continue;
         if (count <= ENDINGS_IN_FULL)
             fputc('\n', out);

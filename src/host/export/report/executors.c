@@ -12,7 +12,7 @@ static const struct executor *executor_of(const struct row *row)
 }
 
 /* Executors that were held up at the end, in a run or between runs, come before the busiest. */
-static void put_most_telling_first(row_list *rows)
+static void put_most_important_first(row_list *rows)
 {
     const uint64_t held_up = UINT64_C(1) << 63;
 
@@ -54,7 +54,7 @@ void print_executors(const struct profile *first, FILE *out)
         first, "rlrrrrrl", "executor|time|running|idle|interrupts|overhead|at the end");
 
     if (rows.count > EXECUTORS_SHOWN)
-        put_most_telling_first(&rows);
+        put_most_important_first(&rows);
     print_line(out, "Executors");
     for (size_t i = 0; i < rows.count && i < EXECUTORS_SHOWN; i++) {
         const struct executor *executor = executor_of(&rows.items[i]);

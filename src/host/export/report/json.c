@@ -30,20 +30,20 @@ static json_object *task_text(const struct profile *profile, uint32_t task)
 static json_object *delay_row(const struct profile *profile, const struct delay *delay)
 {
     json_object *row = json_new();
-    json_object *fillers = json_new_list();
+    json_object *shares = json_new_list();
 
-    for (size_t i = 0; i < KYMO_FILLERS && delay->fillers[i].run_ns != 0; i++) {
-        json_object *filler = json_new();
+    for (size_t i = 0; i < KYMO_FILLERS && delay->shares[i].run_ns != 0; i++) {
+        json_object *share = json_new();
 
-        json_set(filler, "task", task_text(profile, delay->fillers[i].task));
-        json_set(filler, "runs", json_number(delay->fillers[i].runs));
-        json_set(filler, "run_ns", json_number(delay->fillers[i].run_ns));
-        json_append(fillers, filler);
+        json_set(share, "task", task_text(profile, delay->shares[i].task));
+        json_set(share, "runs", json_number(delay->shares[i].runs));
+        json_set(share, "run_ns", json_number(delay->shares[i].run_ns));
+        json_append(shares, share);
     }
     json_set(row, "executor", json_text(profile->executors.items[delay->executor].name));
     json_set(row, "start_ns", json_number(delay->start_ns));
     json_set(row, "duration_ns", json_number(delay->duration_ns));
-    json_set(row, "filled_by", fillers);
+    json_set(row, "filled_by", shares);
     return row;
 }
 
@@ -226,7 +226,7 @@ void write_json_report(const struct profile *profile, const struct diagnostics *
     struct json_document *out =
         &(struct json_document){.out = file, .list_bytes_max = list_bytes_max};
     const struct process_sums sums = sum_processes(profile);
-    const struct profile *dead = most_telling_death(profile);
+    const struct profile *dead = most_severe_death(profile);
 
     fputs("{\n", file);
     json_write_member(out, "format_version", json_number(profile->target.format_version));

@@ -88,10 +88,10 @@ static void print_title(const struct profile *profile, const char *source,
 }
 
 /* Whether a report with a range has parts that the range cannot filter. */
-static bool has_uncut_parts(const struct profile *first)
+static bool has_unfiltered_parts(const struct profile *first)
 {
     for (const struct profile *profile = first; profile != NULL; profile = profile->next) {
-        if (profile->is_cut &&
+        if (profile->is_filtered &&
             (profile->process.fibers.groups.count != 0 ||
              memchr(profile->process.has_class, true, KYMO_EVENT_CLASSES) != NULL))
             return true;
@@ -207,13 +207,13 @@ static void print_functions(const struct profile *profile, FILE *out)
     free(rows.items);
 }
 
-static void print_losers(const struct profile *profile, FILE *out)
+static void print_loss_breakdown(const struct profile *profile, FILE *out)
 {
-    uint32_t losers = 0;
+    uint32_t shown = 0;
 
     if (profile->next != NULL) {
         for (; profile != NULL; profile = profile->next) {
-            if (profile->target.lost != 0 && losers++ < PROCESSORS_SHOWN)
+            if (profile->target.lost != 0 && shown++ < PROCESSORS_SHOWN)
                 print_line(out, "  %s in pid %" PRIu64, count_text(profile->target.lost).text,
                            profile->process.pid);
         }
@@ -221,7 +221,7 @@ static void print_losers(const struct profile *profile, FILE *out)
     }
     for (uint32_t i = 0; profile->target.processor_count > 1 && i < profile->target.processor_count;
          i++) {
-        if (profile->target.lost_by_processor.items[i] != 0 && losers++ < PROCESSORS_SHOWN)
+        if (profile->target.lost_by_processor.items[i] != 0 && shown++ < PROCESSORS_SHOWN)
             print_line(out, "  %s on %s%" PRIu32,
                        count_text(profile->target.lost_by_processor.items[i]).text,
                        profile->target.is_firmware ? "core " : "cpu", i);
@@ -243,7 +243,7 @@ static void print_losses(const struct profile *profile, const struct diagnostics
     else if (!diagnostics->damaged && dropped == 0)
         print_line(out, "Lost: nothing");
     if (is_all_time(profile->asked_range))
-        print_losers(profile, out);
+        print_loss_breakdown(profile, out);
     if (dropped != 0 && !is_all_time(profile->asked_range))
         print_line(out, "Lost: %s process%s, left out to bound the recording",
                    count_text(dropped).text, dropped == 1 ? "" : "es");
@@ -270,7 +270,7 @@ void write_text_report(const struct profile *profile, const char *source,
     print_processes(profile, out);
     print_tasks(profile, sums.self_ns, out);
     print_executors(profile, out);
-    if (has_uncut_parts(profile))
+    if (has_unfiltered_parts(profile))
         fputs(
             "Fiber groups and the sums of --events are of all time, and not only of the range.\n\n",
             out);
