@@ -6,8 +6,10 @@
 
 #include <string.h>
 
-/* The exponent and top mantissa bit of a double give the bucket. Baseline x86-64 has no quick way
- * to count leading zeros. */
+/*
+ * The exponent and top mantissa bit of a double give the bucket. Baseline x86-64 has no quick way
+ * to count leading zeros.
+ */
 static inline uint32_t bucket_of_ns(uint64_t ns)
 {
     const uint64_t last = kymo_bucket_start_ns(KYMO_HISTOGRAM_BUCKETS - 1);

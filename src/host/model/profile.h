@@ -1,5 +1,7 @@
-/* The profile of one process: where its time went, what stalled, and how it ended. The analysis
- * fills it, and every output reads it. */
+/*
+ * The profile of one process: where its time went, what stalled, and how it ended. The analysis
+ * fills it, and every output reads it.
+ */
 #ifndef KYMO_HOST_MODEL_PROFILE_H
 #define KYMO_HOST_MODEL_PROFILE_H
 
@@ -316,8 +318,10 @@ static inline uint64_t window_of(const struct executor *executor)
            executor->unknown_ns;
 }
 
-/* Estimates a percentile by interpolating within its bucket. The result is at most `max_ns`, or
- * UINT64_MAX if the histogram is empty. */
+/*
+ * Estimates a percentile by interpolating within its bucket. The result is at most `max_ns`, or
+ * UINT64_MAX if the histogram is empty.
+ */
 uint64_t percentile_ns(const uint64_t counts[KYMO_HISTOGRAM_BUCKETS], unsigned percent,
                        uint64_t max_ns);
 

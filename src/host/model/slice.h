@@ -25,8 +25,10 @@ enum slice_kind {
     SLICE_GAP
 };
 
-/* Slices are emitted as they end, so inner ones come first. An executor's slices nest, and so do a
- * lane's. All are clipped to the range. */
+/*
+ * Slices are emitted as they end, so inner ones come first. An executor's slices nest, and so do a
+ * lane's. All are clipped to the range.
+ */
 struct slice {
     enum slice_kind kind;
     struct attribution owner;

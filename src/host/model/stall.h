@@ -105,8 +105,10 @@ struct branch {
 
 #define BRANCHES_MAX 3u
 
-/* Finds the main branches where the samples' stacks diverge, heaviest first. Returns 0 if they add
- * nothing to the stall's own stack. The caller releases their stacks. */
+/*
+ * Finds the main branches where the samples' stacks diverge, heaviest first. Returns 0 if they add
+ * nothing to the stall's own stack. The caller releases their stacks.
+ */
 size_t find_branches(const struct stall *stall, struct branch branches[BRANCHES_MAX]);
 
 /* The stalls of one task that have the same cause, call and trunk. */

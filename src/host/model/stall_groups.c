@@ -34,8 +34,10 @@ static void add_group(merged_groups *groups, struct merged_group added)
         *LIST_ADD(*groups) = added;
 }
 
-/* The few samples of a short stall can all land in one callee of the hot function. But a rare stall
- * that was spread over several handlers must not absorb each handler's group. */
+/*
+ * The few samples of a short stall can all land in one callee of the hot function. But a rare stall
+ * that was spread over several handlers must not absorb each handler's group.
+ */
 static bool may_fold(const struct merged_group *outer, const struct merged_group *inner)
 {
     const struct stall *a = outer->example;

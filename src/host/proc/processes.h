@@ -73,8 +73,10 @@ void add_descendants(pid_list *pids);
 
 #define STATUS_UNKNOWN (-1)
 
-/* Returns the wait status, or STATUS_UNKNOWN. Before Linux 6.15 it can be read only until the
- * parent reaps the process. `pidfd` may be -1. */
+/*
+ * Returns the wait status, or STATUS_UNKNOWN. Before Linux 6.15 it can be read only until the
+ * parent reaps the process. `pidfd` may be -1.
+ */
 int find_exit_status(pid_t pid, uint64_t start_time, int pidfd);
 
 #endif

@@ -22,8 +22,10 @@ void analysis_feed(struct analysis *analysis, const struct event *events, size_t
 /* Names are valid at any time, and figures after analysis_finish. */
 struct profile *analysis_profile(struct analysis *analysis);
 
-/* Copies the figures so far, including open runs, into `profile`, which the caller frees. The
- * analysis is unchanged. Each call repeats the warnings that still apply. */
+/*
+ * Copies the figures so far, including open runs, into `profile`, which the caller frees. The
+ * analysis is unchanged. Each call repeats the warnings that still apply.
+ */
 void analysis_peek(const struct analysis *analysis, const struct progress *progress,
                    struct profile *profile, struct diagnostics *diagnostics);
 

@@ -1,5 +1,7 @@
-/* Times functions from their entry and exit events. Each stack has a clock that stops while it is
- * switched out. */
+/*
+ * Times functions from their entry and exit events. Each stack has a clock that stops while it is
+ * switched out.
+ */
 #include "host/profile/tracker.h"
 
 #include <stdlib.h>

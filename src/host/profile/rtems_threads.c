@@ -3,8 +3,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* A dump's header names each id's last owner, and a server's names the owner at connection. A
- * stream is taken as a server's if it has no fatal error and never creates the listed name. */
+/*
+ * A dump's header names each id's last owner, and a server's names the owner at connection. A
+ * stream is taken as a server's if it has no fatal error and never creates the listed name.
+ */
 static bool lists_first_owner(const struct recording *recording,
                               const struct thread_listing *listing)
 {

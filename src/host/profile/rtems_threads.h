@@ -1,5 +1,7 @@
-/* Which thread an RTEMS id stands for at each moment, and how a processor's time is billed to
- * threads and interrupts. */
+/*
+ * Which thread an RTEMS id stands for at each moment, and how a processor's time is billed to
+ * threads and interrupts.
+ */
 #ifndef KYMO_HOST_PROFILE_RTEMS_THREADS_H
 #define KYMO_HOST_PROFILE_RTEMS_THREADS_H
 

@@ -89,8 +89,10 @@ bool walk_slices(const struct session *process, struct slice_sink sink, event_si
 typedef bool process_sink(void *context, const struct session *process, const struct event *events,
                           const struct attribution *attributions, size_t count);
 
-/* Walks all processes' events in time order, and ties in the order of the list. Only processes that
- * overlap in time take memory at once. The analyses are left unfinished. */
+/*
+ * Walks all processes' events in time order, and ties in the order of the list. Only processes that
+ * overlap in time take memory at once. The analyses are left unfinished.
+ */
 bool walk_processes(const struct session *first, process_sink *sink, void *context);
 
 /* The name of a Linux thread, or NULL. */

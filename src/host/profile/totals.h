@@ -1,5 +1,7 @@
-/* What a kymo recording has besides its events: totals, the longest runs and delays, and what kymo
- * run added. */
+/*
+ * What a kymo recording has besides its events: totals, the longest runs and delays, and what kymo
+ * run added.
+ */
 #ifndef KYMO_HOST_PROFILE_TOTALS_H
 #define KYMO_HOST_PROFILE_TOTALS_H
 
@@ -122,8 +124,10 @@ void delays_free(struct delay_tracker *tracker);
 /* Whether the agent made the executor for a thread that polled, but never had a run. */
 bool is_false_executor(const struct metadata *metadata, uint32_t executor);
 
-/* Gives the stalls their samples and groups them, hides executors that were not loops, and counts
- * the stalls of processes that were left out. */
+/*
+ * Gives the stalls their samples and groups them, hides executors that were not loops, and counts
+ * the stalls of processes that were left out.
+ */
 void apply_launch(struct profile *profile, const struct metadata *metadata);
 
 #endif

@@ -1,5 +1,7 @@
-/* What the RTEMS switch tracker and the kymo run tracker share: the timeline of slices, the range
- * filter, and the timing of calls. */
+/*
+ * What the RTEMS switch tracker and the kymo run tracker share: the timeline of slices, the range
+ * filter, and the timing of calls.
+ */
 #ifndef KYMO_HOST_PROFILE_TRACKER_H
 #define KYMO_HOST_PROFILE_TRACKER_H
 

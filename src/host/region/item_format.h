@@ -10,8 +10,10 @@
 
 #define ITEM_SIZE_MAX 12u
 
-/* kymo adds a PER_CPU_OVERFLOW with no data and one of these in its time field, to mark where the
- * input was damaged or where a capture was stopped. */
+/*
+ * kymo adds a PER_CPU_OVERFLOW with no data and one of these in its time field, to mark where the
+ * input was damaged or where a capture was stopped.
+ */
 #define REMARK_DAMAGE KYMO_TIME_MASK
 #define REMARK_CAPTURE_ENDS (KYMO_TIME_MASK - 1)
 

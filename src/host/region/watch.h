@@ -76,8 +76,10 @@ void watch_freeze(const struct watch *watch, bool leaves_out_events,
 /* Adds the note of how kymo run launched the process, if it did. */
 void note_launch(const struct watch *watch, struct note_list *notes);
 
-/* Returns the stream of a copy of the region, with the launch note and `notes`, which it frees.
- * Close the blob even on an error. */
+/*
+ * Returns the stream of a copy of the region, with the launch note and `notes`, which it frees.
+ * Close the blob even on an error.
+ */
 struct blob watch_snapshot(const struct watch *watch, bool leaves_out_events,
                            struct note_list *notes, struct diagnostics *diagnostics);
 

@@ -1,5 +1,7 @@
-/* Holds the instances that have ended, and joins them into a recording. Only a bounded number are
- * kept, by priority. */
+/*
+ * Holds the instances that have ended, and joins them into a recording. Only a bounded number are
+ * kept, by priority.
+ */
 #ifndef KYMO_HOST_RUN_ARCHIVE_H
 #define KYMO_HOST_RUN_ARCHIVE_H
 
@@ -40,8 +42,10 @@ struct blob archive_checkpoint(struct archive *archive, const instance_list *liv
 struct blob archive_finish(struct archive *archive, const struct note_list *notes,
                            struct diagnostics *diagnostics);
 
-/* Checkpoints keep the file of -o current. A thread writes them, so that a slow disk blocks nothing
- * else. All signals must be blocked. */
+/*
+ * Checkpoints keep the file of -o current. A thread writes them, so that a slow disk blocks nothing
+ * else. All signals must be blocked.
+ */
 struct checkpoints *checkpoints_open(const char *path);
 
 /* True if no write is in progress, and a change or a failed write has waited its interval. */

@@ -1,5 +1,7 @@
-/* An instance is one recorder under kymo run, the agent's or a program's own. It lasts from a start
- * or fork to an exit or exec. */
+/*
+ * An instance is one recorder under kymo run, the agent's or a program's own. It lasts from a start
+ * or fork to an exit or exec.
+ */
 #ifndef KYMO_HOST_RUN_INSTANCE_H
 #define KYMO_HOST_RUN_INSTANCE_H
 

@@ -57,8 +57,10 @@ void take_default_action(int number);
 /* If a signal ended the command, ends this process by the same one. Else returns its exit code. */
 int end_as_command_did(const struct launch *launch);
 
-/* Starts a thread that forwards signals to `command`, which is a child. All signals must be
- * blocked. `witness` is the path of signal-witness. Returns NULL on an error. */
+/*
+ * Starts a thread that forwards signals to `command`, which is a child. All signals must be
+ * blocked. `witness` is the path of signal-witness. Returns NULL on an error.
+ */
 struct forwarder *forwarder_open(pid_t command, char *const *arguments, const char *witness,
                                  struct diagnostics *diagnostics);
 

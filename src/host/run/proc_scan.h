@@ -1,5 +1,7 @@
-/* Scans /proc for children and execs that have no agent, and so never register. The report names
- * these as unwatched. */
+/*
+ * Scans /proc for children and execs that have no agent, and so never register. The report names
+ * these as unwatched.
+ */
 #ifndef KYMO_HOST_RUN_PROC_SCAN_H
 #define KYMO_HOST_RUN_PROC_SCAN_H
 

@@ -55,8 +55,10 @@ bool tree_replace(struct process_tree *tree, struct instance *instance);
 /* Returns a checkpoint of bounded size. Its descriptor is -1 if nothing is recorded yet. */
 struct blob tree_checkpoint(struct process_tree *tree);
 
-/* Ends all instances and returns the recording, whose descriptor is -1 if nothing was recorded.
- * `status` is the command's wait status, or STATUS_UNKNOWN to look it up. */
+/*
+ * Ends all instances and returns the recording, whose descriptor is -1 if nothing was recorded.
+ * `status` is the command's wait status, or STATUS_UNKNOWN to look it up.
+ */
 struct blob tree_finish(struct process_tree *tree, int status);
 
 #endif

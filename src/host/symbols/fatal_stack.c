@@ -40,8 +40,10 @@ static struct code_place locate_in_modules(void *context, uint64_t address)
                                thread->metadata->modules.items[index].bias};
 }
 
-/* After a call through a bad pointer, no rule applies, but the return address is just where the
- * call put it. */
+/*
+ * After a call through a bad pointer, no rule applies, but the return address is just where the
+ * call put it.
+ */
 static void step_out_of_bad_call(const struct crashed_thread *thread, const struct machine *machine,
                                  struct registers *registers, struct backtrace *trace)
 {

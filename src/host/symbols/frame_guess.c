@@ -184,8 +184,10 @@ bool step_by_prologue(const struct unwind_source *source, const struct registers
             search_range(&search, ARGUMENT_BYTES, CALLER_OF_ANY));
 }
 
-/* A frame's variables can hold stale frame records, which also lead to plausible stacks. So the
- * further a record is from where the prologue puts it, the more proof it needs. */
+/*
+ * A frame's variables can hold stale frame records, which also lead to plausible stacks. So the
+ * further a record is from where the prologue puts it, the more proof it needs.
+ */
 bool step_by_search(const struct unwind_source *source, const struct registers *frame,
                     struct registers *caller)
 {

@@ -105,8 +105,10 @@ bool step_by_search(const struct unwind_source *source, const struct registers *
 bool step_by_prologue(const struct unwind_source *source, const struct registers *frame,
                       struct registers *caller);
 
-/* Whether the x86-64 function at `start` may take more stack before `pc`: by alloca, or a page at a
- * time. */
+/*
+ * Whether the x86-64 function at `start` may take more stack before `pc`: by alloca, or a page at a
+ * time.
+ */
 bool may_grow_frame(const struct unwind_source *source, uint64_t start, uint64_t pc);
 
 #endif

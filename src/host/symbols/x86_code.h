@@ -65,8 +65,10 @@ enum link {
     LINK_DIRECT
 };
 
-/* Whether a call to `target`, with its return address at `slot`, can be running `function`. That is
- * the target itself, or code that it jumps to, such as a tail call or a cold part. */
+/*
+ * Whether a call to `target`, with its return address at `slot`, can be running `function`. That is
+ * the target itself, or code that it jumps to, such as a tail call or a cold part.
+ */
 enum link find_link(const struct unwind_source *source, uint64_t target, uint64_t function,
                     uint64_t slot);
 

@@ -22,8 +22,10 @@ struct top_figures {
     struct diagnostics diagnostics;
 };
 
-/* Sets the title and the count of lost events from the profile. `source` is the name that the user
- * gave. */
+/*
+ * Sets the title and the count of lost events from the profile. `source` is the name that the user
+ * gave.
+ */
 void describe_figures(struct top_figures *figures, const char *source, uint64_t lost_events);
 
 /* Replaces what `copy` had. */
@@ -49,8 +51,10 @@ struct window {
     LIST(struct window_mark) marks;
 };
 
-/* Reduces the times, counts and histograms of a profile taken at `ns` to the window. Maxima and
- * stalls stay. Returns false if the profile is left as it was. */
+/*
+ * Reduces the times, counts and histograms of a profile taken at `ns` to the window. Maxima and
+ * stalls stay. Returns false if the profile is left as it was.
+ */
 bool window_apply(struct window *window, struct profile *profile, uint64_t ns);
 
 void window_free(struct window *window);

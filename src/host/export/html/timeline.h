@@ -1,6 +1,8 @@
-/* The page's timeline has a lane for each executor, and each lane has three strips. In a strip,
+/*
+ * The page's timeline has a lane for each executor, and each lane has three strips. In a strip,
  * slices shorter than 2^level ns that start in the same such interval merge into one block. A first
- * walk counts the items at each level, and a second builds one level. Slices near a focus stay. */
+ * walk counts the items at each level, and a second builds one level. Slices near a focus stay.
+ */
 #ifndef KYMO_HOST_EXPORT_HTML_TIMELINE_H
 #define KYMO_HOST_EXPORT_HTML_TIMELINE_H
 
