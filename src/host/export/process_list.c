@@ -17,25 +17,25 @@ struct row {
     /* The run that has been open longest, if any. */
     const char *task;
     uint64_t running_ns;
-    /* That run may have gone on unseen, and some run may so have become one more stall. */
+    /* The time of the end is unknown, so that run may have been longer, even a stall. */
     bool is_lower_bound;
     bool may_have_more_stalls;
-    /* What names it for the other commands. */
+    /* The source argument that names it in other commands. */
     char *source;
 };
 
-/* By its pid, unless that would find another region. */
+/* Returns "pid:N", or the path if that pid would find another region. */
 static char *source_of(const struct watch *watch)
 {
     char *pid = format_text("%" PRIu64, watch->process.pid);
-    struct diagnostics unheard = {0};
+    struct diagnostics ignored = {0};
     struct watch found;
-    bool is_same = watch_process(&found, pid, &unheard) &&
+    bool is_same = watch_process(&found, pid, &ignored) &&
                    found.view.header->started.uptime == watch->view.header->started.uptime;
     char *source = is_same ? format_text(PID_SCHEME "%s", pid) : format_text("%s", watch->path);
 
     watch_close(&found);
-    diagnostics_free(&unheard);
+    diagnostics_free(&ignored);
     free(pid);
     return source;
 }
@@ -140,7 +140,7 @@ void write_process_list(bool as_json, FILE *out, struct diagnostics *diagnostics
             else
                 add_text_row(&table, &row);
             free(row.source);
-        } else if (problems.lacks_room) {
+        } else if (problems.is_out_of_space) {
             fail_with(diagnostics, "%s: %s", paths.items[i], problems.error);
         } else if (access(paths.items[i], F_OK) == 0) {
             warn_user(diagnostics, "%s: %s", paths.items[i], problems.error);

@@ -1,5 +1,7 @@
-/* Times functions from their entry and exit events. Each stack has a clock that stops while it is
- * switched out. */
+/*
+ * Times functions from their entry and exit events. Each stack has a clock that stops while it is
+ * switched out.
+ */
 #include "host/profile/tracker.h"
 
 #include <stdlib.h>
@@ -118,7 +120,7 @@ void move_calls(struct call_stack *from, size_t depth, uint64_t from_clock, stru
 
     uint64_t so_far = from_clock - from->calls.items[depth].entered;
 
-    /* The caller left behind has had that much of the call, and the new one none. Both may wrap. */
+    /* The elapsed part belongs to the old caller, not to the new one. Both sums may wrap. */
     if (depth > 0)
         from->calls.items[depth - 1].callee_ns += so_far;
     if (to->calls.count > 0)

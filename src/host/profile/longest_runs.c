@@ -1,10 +1,9 @@
-/* The long runs that the recorder keeps outside the rings, and which of them the events have too.
- */
+/* The long runs that the recorder keeps outside the rings, matched against the events. */
 #include "host/profile/totals.h"
 
 #include <stdlib.h>
 
-struct recall_queue {
+struct long_run_queue {
     /* The latest first. */
     LIST(const struct longest_run *) runs;
 };
@@ -19,7 +18,7 @@ void longest_runs_init(struct longest_runs *runs, const struct metadata *metadat
     for (size_t i = 0; i < noted->list.count; i++)
         LIST_ADD(runs->list)->run = noted->list.items[i];
 
-    /* Each node's longest run is remembered too, however short. */
+    /* The totals also have each node's longest run, however short. */
     for (size_t i = 0; i < figures->nodes.count; i++) {
         const struct kymo_node_totals_note *totals = &figures->nodes.items[i];
         struct holdup longest = {totals->executor, totals->node, .ticks = totals->max_run_ticks,
@@ -93,7 +92,7 @@ static int latest_first(const void *left, const void *right)
     return RISING(b->run.end_ns, a->run.end_ns);
 }
 
-void longest_runs_line_up(struct longest_runs *runs)
+void queue_longest_runs(struct longest_runs *runs)
 {
     for (size_t i = 0; i < runs->list.count; i++) {
         const struct longest_run *run = &runs->list.items[i];
@@ -109,19 +108,19 @@ void longest_runs_line_up(struct longest_runs *runs)
                    sizeof(const struct longest_run *), latest_first);
 }
 
-const struct holdup *next_to_recall(struct longest_runs *runs, uint32_t executor)
+const struct holdup *peek_long_run(struct longest_runs *runs, uint32_t executor)
 {
     if (executor >= runs->queues.count)
         return NULL;
 
-    struct recall_queue *queue = &runs->queues.items[executor];
+    struct long_run_queue *queue = &runs->queues.items[executor];
 
     while (queue->runs.count != 0 && queue->runs.items[queue->runs.count - 1]->is_in_events)
         queue->runs.count--;
     return queue->runs.count != 0 ? &queue->runs.items[queue->runs.count - 1]->run : NULL;
 }
 
-void drop_recalled(struct longest_runs *runs, uint32_t executor)
+void pop_long_run(struct longest_runs *runs, uint32_t executor)
 {
     runs->queues.items[executor].runs.count--;
 }

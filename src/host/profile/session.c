@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* A step of the clock that is larger than this, and not placed more exactly, is worth a warning. */
+/* A clock step gets a warning if both its size and the doubt about its time exceed this. */
 #define CLOCK_DOUBT_NS UINT64_C(1000000000)
 
 static void link_profiles(struct session *first)
@@ -58,7 +58,7 @@ void close_processes(struct session *first)
     *first = (struct session){.name = first->name, .diagnostics = first->diagnostics};
 }
 
-void cut_processes(struct session *first, struct time_range range)
+void filter_by_range(struct session *first, struct time_range range)
 {
     for (struct session *process = first; process != NULL; process = process->next) {
         uint64_t stall_ns = process->profile->stall_ns;
@@ -99,7 +99,7 @@ static void warn_of_clock_steps(const clock_list *clocks, struct diagnostics *di
 
 static bool analyse_each(const struct session *first, event_sink *sink)
 {
-    /* A format of their own, so that they are counted as a kind of their own. */
+    /* Warnings are grouped by the address of their format, so remarks get their own. */
     static const char remark[] = "%s";
 
     for (const struct session *process = first; process != NULL; process = process->next) {
@@ -187,10 +187,10 @@ static bool take_batch(void *context, const struct event *events, size_t count)
 bool walk_events(const struct session *session, event_sink *sink, void *context)
 {
     struct walk walk = {.analysis = session->analysis, .sink = sink, .context = context};
-    /* A cut counts its events, so it needs them all. */
-    enum replay_order order = sink != NULL               ? IN_TIME_ORDER
-                              : session->profile->is_cut ? IN_CAUSAL_ORDER
-                                                         : FOR_FIGURES_ONLY;
+    /* With a range the events in it are counted, so none may be skipped. */
+    enum replay_order order = sink != NULL                    ? IN_TIME_ORDER
+                              : session->profile->is_filtered ? IN_CAUSAL_ORDER
+                                                              : FOR_FIGURES_ONLY;
 
     return replay_events(session->recording, order, take_batch, &walk, session->diagnostics);
 }
@@ -198,21 +198,21 @@ bool walk_events(const struct session *session, event_sink *sink, void *context)
 bool walk_slices(const struct session *process, struct slice_sink sink, event_sink *take_events)
 {
     /* The first analysis has given every warning. */
-    struct diagnostics unheard = {0};
+    struct diagnostics ignored = {0};
     struct walk walk = {
         .analysis = analysis_open_range(process->recording, process->profile->stall_ns,
-                                        process->range, &sink, &unheard),
+                                        process->range, &sink, &ignored),
         .sink = take_events,
         .context = sink.context,
     };
-    bool done = replay_events(process->recording, IN_TIME_ORDER, take_batch, &walk, &unheard);
+    bool done = replay_events(process->recording, IN_TIME_ORDER, take_batch, &walk, &ignored);
 
     if (done)
         analysis_finish(walk.analysis);
-    if (unheard.error != NULL)
-        fail_with(process->diagnostics, "%s", unheard.error);
+    if (ignored.error != NULL)
+        fail_with(process->diagnostics, "%s", ignored.error);
     analysis_close(walk.analysis);
-    diagnostics_free(&unheard);
+    diagnostics_free(&ignored);
     return done;
 }
 

@@ -24,7 +24,7 @@ struct task *node_row(struct profile *profile, const struct metadata *metadata, 
     for (size_t i = first; i <= node; i++) {
         profile->tasks.items[i].id = i;
         profile->tasks.items[i].is_unused = true;
-        /* The numbers that damage skips get a name only if they too are asked for. */
+        /* Damaged input can skip many node numbers. Those get a name only when they are used. */
         if (i < KYMO_BUILT_IN_NODES || i < metadata->node_names.count)
             fill_row(&profile->tasks.items[i], metadata, i);
     }
@@ -131,7 +131,7 @@ static void apply_open_run(struct profile *profile, const struct recording *reco
     executor->running_until_ns = end_ns;
     if (executor->is_hidden)
         return;
-    /* Its end may be in the ring, but not yet in the totals. Then the events have counted it. */
+    /* If the run's end is in the ring but not yet in the totals, the events have counted it. */
     if (run_ns > profile->stall_ns && !totals->has_ended && last_end_ns <= start_ns + run_ns / 2)
         add_stall(profile, (struct run){totals->node, totals->executor, start_ns, end_ns, run_ns,
                                         totals->task, true});
@@ -195,7 +195,7 @@ static void warn_of_missing_stalls(const struct recording *recording,
               duration_text(floor_of_long_runs(recording)).text);
 }
 
-/* Returns how many runs the events had. */
+/* Clears the task figures that came from events, and returns how many runs those had. */
 static uint64_t forget_events(struct profile *profile)
 {
     uint64_t runs = 0;
@@ -266,8 +266,8 @@ void apply_totals(struct profile *profile, const struct recording *recording,
         warn_of_missing_stalls(recording, diagnostics);
 }
 
-void apply_totals_to_cut(struct profile *profile, const struct recording *recording,
-                         const struct longest_runs *runs, struct diagnostics *diagnostics)
+void apply_totals_to_range(struct profile *profile, const struct recording *recording,
+                           const struct longest_runs *runs, struct diagnostics *diagnostics)
 {
     const struct recorded_figures *figures = &recording->metadata.figures;
 
@@ -302,7 +302,7 @@ static const char *const meanings[KYMO_SHORTFALL_KINDS] = {
         "kymo_on_interrupt_entry had no exit, so that time stays in what was interrupted",
 };
 
-/* Where it differs: firmware has other settings, and no executor for those past the limit. */
+/* Firmware has other settings, and no shared executor for those past the limit. */
 static const char *const on_firmware[KYMO_SHORTFALL_KINDS] = {
     [KYMO_SHORT_OF_EXECUTORS] =
         "an executor could not be opened, so its runs are billed to whatever "
@@ -330,7 +330,7 @@ static const char *const in_agent[KYMO_SHORTFALL_KINDS] = {
     [KYMO_SHORT_OF_NAMES] = "the agent had no room for the name of a loop, and its time is missing",
 };
 
-void warn_of_shortfalls(const struct recording *recording, struct diagnostics *diagnostics)
+void warn_of_limits_hit(const struct recording *recording, struct diagnostics *diagnostics)
 {
     const struct metadata *metadata = &recording->metadata;
     const char *const *other = is_firmware(recording)             ? on_firmware
@@ -338,9 +338,9 @@ void warn_of_shortfalls(const struct recording *recording, struct diagnostics *d
                                                                   : NULL;
 
     for (size_t kind = 0; kind < KYMO_SHORTFALL_KINDS; kind++) {
-        if (metadata->process.shortfalls[kind] != 0)
-            warn_user(diagnostics, "%" PRIu64 " time%s %s", metadata->process.shortfalls[kind],
-                      plural(metadata->process.shortfalls[kind]),
+        if (metadata->process.limits_hit[kind] != 0)
+            warn_user(diagnostics, "%" PRIu64 " time%s %s", metadata->process.limits_hit[kind],
+                      plural(metadata->process.limits_hit[kind]),
                       other != NULL && other[kind] != NULL ? other[kind] : meanings[kind]);
     }
 }

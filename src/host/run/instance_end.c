@@ -1,4 +1,4 @@
-/* The end of an instance: dating it, and the notes that only the command can add. */
+/* Ends an instance: finds the time of its end, and adds the notes that only kymo run can. */
 #include "host/region/usage.h"
 #include "host/run/instance.h"
 #include "host/util/text.h"
@@ -26,16 +26,16 @@ static struct kymo_anchor date_end(const struct kymo_freeze_plan *plan)
     const struct instance *instance = plan->context;
     const struct kymo_region_view *view = &instance->watch.view;
 
-    /* A process is buried as soon as it is gone, but can outlast its recorder for long. */
+    /* kymo notices an exit at once, but a process can live long after its recorder stopped. */
     bool has_outlasted = instance->ending == KYMO_ENDING_REPLACED ||
-                         (instance->ending == KYMO_ENDING_CLOSED && !is_agents(instance));
+                         (instance->ending == KYMO_ENDING_CLOSED && !is_from_agent(instance));
 
     if (is_live_ending(plan->ending) || (!has_outlasted && !has_crashed(view) && !is_in_run(view)))
         return watch_clock(&instance->watch, KYMO_ENDING_WATCHED);
 
     struct kymo_anchor sign = watch_clock(&instance->watch, KYMO_ENDING_DEAD);
 
-    /* After a crash, it may have been writing its core. */
+    /* After a crash, the process may have spent a long time writing its core. */
     return has_crashed(view) || sign.counter > instance->last_seen.counter ? sign
                                                                            : instance->last_seen;
 }
@@ -67,7 +67,7 @@ static void note_agent(const struct instance *instance, struct note_list *notes)
         note_remark(notes,
                     "%s (pid %d) was not watched from when it entered seccomp's strict mode, "
                     "turned off the cycle counter, or had too low a limit for mlockall",
-                    name, (int)instance->arrival.pid);
+                    name, (int)instance->registration.pid);
     if (instance->slot == 0 && instance->pool->header->has_bad_ring_items)
         note_remark(notes, "%s was started with a bad KYMO_RING_ITEMS, and has the usual rings",
                     name);
@@ -84,20 +84,19 @@ void note_process(const struct instance *instance, int status, struct note_list 
 
     ADD_NOTE(notes, exit, .how = kind, .code = (uint32_t)code,
              .dumped_core = kind == KYMO_EXIT_BY_SIGNAL && WCOREDUMP(status),
-             .parent_pid = instance->arrival.parent,
+             .parent_pid = instance->registration.parent,
              .flags = process_flags(instance) |
                       (instance->frozen.header == NULL ? KYMO_PROCESS_END_UNSEEN : 0));
-    if (is_agents(instance))
+    if (is_from_agent(instance))
         note_agent(instance, notes);
 }
 
-/* Most programs of a script never wait, and to read their empty tables would take most of the work.
- */
+/* Leaves out the tables of a program that never waited. Reading them would be most of the cost. */
 static struct kymo_region_view used_part(const struct instance *instance)
 {
     struct kymo_region_view view = instance->watch.view;
     uint32_t count = count_executors(&view);
-    bool is_used = !is_agents(instance);
+    bool is_used = !is_from_agent(instance);
 
     for (uint32_t i = 0; i < count; i++)
         is_used |= kymo_load(&view.executors[i].owner) != 0;
@@ -127,9 +126,9 @@ void instance_end(struct instance *instance, enum kymo_ending ending, int status
         instance_publish(instance, &instance->notes, UINT64_MAX);
         close(instance->entry_file);
     }
-    if (instance->arrival.pidfd >= 0)
-        close(instance->arrival.pidfd);
-    instance->entry_file = instance->arrival.pidfd = -1;
+    if (instance->registration.pidfd >= 0)
+        close(instance->registration.pidfd);
+    instance->entry_file = instance->registration.pidfd = -1;
     blob_close(&instance->summary);
     note_process(instance, status, &instance->notes);
 }

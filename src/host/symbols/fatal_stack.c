@@ -1,4 +1,4 @@
-/* The stack of a crash or a fatal error, from what the recording kept of it. */
+/* Builds the stack of a crash or a fatal error from what the recording kept. */
 #include "host/symbols/symbols.h"
 #include "host/symbols/unwind.h"
 
@@ -40,10 +40,12 @@ static struct code_place locate_in_modules(void *context, uint64_t address)
                                thread->metadata->modules.items[index].bias};
 }
 
-/* After a call through a bad pointer, no rule applies, but the return address is just where the
- * call put it. */
-static void step_out_of_nowhere(const struct crashed_thread *thread, const struct machine *machine,
-                                struct registers *registers, struct backtrace *trace)
+/*
+ * After a call through a bad pointer, no rule applies, but the return address is just where the
+ * call put it.
+ */
+static void step_out_of_bad_call(const struct crashed_thread *thread, const struct machine *machine,
+                                 struct registers *registers, struct backtrace *trace)
 {
     uint64_t address = word_at(thread, machine->has_link_register ? machine->stack_register - 1
                                                                   : KYMO_FIRST_STACK_PLACE);
@@ -72,14 +74,14 @@ static struct backtrace unwind_crash(const struct recording *recording, struct s
         set_register(&registers, i, word_at(&thread, i));
     set_register(&registers, machine->stack_register, crash->stack_pointer);
     if ((int32_t)crash->code > 0 && crash->fault_address == crash->pc && crash->signal == SIGSEGV)
-        step_out_of_nowhere(&thread, machine, &registers, &trace);
+        step_out_of_bad_call(&thread, machine, &registers, &trace);
     unwind(&(struct unwind_source){machine, read_kept_word, locate_in_modules, NULL, &thread},
            registers, &trace);
     id_map_free(&thread.word_by_place);
     return trace;
 }
 
-/* Firmware gives the instruction and its link register. Returns how many open calls those cover. */
+/* Adds firmware's pc and link register. Returns how many of the open calls those cover. */
 static size_t add_fault_frames(frame_list *frames, struct symbols *symbols,
                                const struct fatal *fatal)
 {
@@ -119,7 +121,7 @@ const struct stack *find_fatal_stack(const struct recording *recording, struct s
                    symbols_frames(symbols, (struct code_point){trace.addresses.items[i], fatal->ns},
                                   ADDRESS_OF_PLACE),
                    0);
-    /* Where it could not be unwound, the events of entries and exits may still tell. */
+    /* If unwinding failed, fall back on the calls that entry and exit events show as open. */
     for (size_t i = add_fault_frames(&frames, symbols, fatal);
          trace.addresses.count <= 1 && i < fatal->open_calls.count; i++)
         add_frames(&frames,

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Fewer runs than this in all say little about the runs in a pass. */
+/* With fewer runs than this, the number of runs for each pass means little. */
 #define STORM_RUNS 100u
 #define STORM_RUNS_PER_PASS 10u
 
@@ -13,7 +13,7 @@ static int in_task_order(const void *left, const void *right, void *context)
     const struct task_row *a = left;
     const struct task_row *b = right;
     enum task_order order = *(const enum task_order *)context;
-    /* Adding one puts those that have no value last. */
+    /* Adding one wraps UINT64_MAX to 0, so rows with no value sort last. */
     int result = order == BY_NAME ? strcmp(a->task->name, b->task->name)
                                   : RISING(b->values[order] + 1, a->values[order] + 1);
 
@@ -50,7 +50,7 @@ static void list_tasks(struct top_rows *rows, const struct profile *profile)
                 &rows->order);
 }
 
-/* A pass or a wait that is little more than one stall would only repeat that. */
+/* A pass or a wake delay that is mostly one stall would only repeat that stall's row. */
 static bool repeats_a_stall(const struct profile *profile, const struct delay *delay)
 {
     for (size_t i = 0; i < profile->recent_stalls.count; i++) {
@@ -68,24 +68,24 @@ static void list_delays(struct top_rows *rows, const struct delays *delays, cons
 {
     for (size_t i = 0; i < delays->list.count; i++) {
         const struct delay *delay = &delays->list.items[i];
-        const struct filler *filler = &delay->fillers[0];
-        uint32_t task = delay->task == NO_INDEX && filler->run_ns != 0 ? filler->task : delay->task;
+        const struct task_share *share = &delay->shares[0];
+        uint32_t task = delay->task == NO_INDEX && share->run_ns != 0 ? share->task : delay->task;
 
         if (!repeats_a_stall(&rows->figures->profile, delay))
-            *LIST_ADD(rows->holdups) = (struct holdup_row){kind,
-                                                           task,
-                                                           delay->executor,
-                                                           delay->duration_ns,
-                                                           delay->start_ns + delay->duration_ns,
-                                                           delay->is_open,
-                                                           NULL};
+            *LIST_ADD(rows->delays) = (struct delay_row){kind,
+                                                         task,
+                                                         delay->executor,
+                                                         delay->duration_ns,
+                                                         delay->start_ns + delay->duration_ns,
+                                                         delay->is_open,
+                                                         NULL};
     }
 }
 
-static int latest_holdup_first(const void *left, const void *right)
+static int latest_delay_first(const void *left, const void *right)
 {
-    const struct holdup_row *a = left;
-    const struct holdup_row *b = right;
+    const struct delay_row *a = left;
+    const struct delay_row *b = right;
 
     if (a->is_open != b->is_open)
         return RISING(b->is_open, a->is_open);
@@ -94,38 +94,38 @@ static int latest_holdup_first(const void *left, const void *right)
 
 static void add_cause_rows(struct top_rows *rows)
 {
-    struct holdup_row *holdups = rows->holdups.items;
-    size_t count = rows->holdups.count;
+    struct delay_row *delays = rows->delays.items;
+    size_t count = rows->delays.count;
 
-    memset(&rows->holdups, 0, sizeof rows->holdups);
+    memset(&rows->delays, 0, sizeof rows->delays);
     for (size_t i = 0; i < count; i++) {
-        *LIST_ADD(rows->holdups) = holdups[i];
-        if (holdups[i].stall != NULL)
-            LIST_ADD(rows->holdups)->stall = holdups[i].stall;
+        *LIST_ADD(rows->delays) = delays[i];
+        if (delays[i].stall != NULL)
+            LIST_ADD(rows->delays)->stall = delays[i].stall;
     }
-    free(holdups);
+    free(delays);
 }
 
-static void list_holdups(struct top_rows *rows, const struct profile *profile)
+static void list_delay_rows(struct top_rows *rows, const struct profile *profile)
 {
     for (size_t i = 0; i < profile->recent_stalls.count; i++) {
         const struct run *stall = &profile->recent_stalls.items[i].run;
 
-        *LIST_ADD(rows->holdups) =
-            (struct holdup_row){"stall",
-                                stall->task,
-                                stall->executor,
-                                stall->duration_ns,
-                                stall->start_ns + stall->duration_ns,
-                                stall->is_open,
-                                profile->recent_stalls.items[i].cause != CAUSE_UNKNOWN
-                                    ? &profile->recent_stalls.items[i]
-                                    : NULL};
+        *LIST_ADD(rows->delays) =
+            (struct delay_row){"stall",
+                               stall->task,
+                               stall->executor,
+                               stall->duration_ns,
+                               stall->start_ns + stall->duration_ns,
+                               stall->is_open,
+                               profile->recent_stalls.items[i].cause != CAUSE_UNKNOWN
+                                   ? &profile->recent_stalls.items[i]
+                                   : NULL};
     }
     list_delays(rows, &profile->long_passes, "long pass");
     list_delays(rows, &profile->long_wakes, "wake delay");
-    sort_items(rows->holdups.items, rows->holdups.count, sizeof *rows->holdups.items,
-               latest_holdup_first);
+    sort_items(rows->delays.items, rows->delays.count, sizeof *rows->delays.items,
+               latest_delay_first);
     add_cause_rows(rows);
 }
 
@@ -134,7 +134,7 @@ static void add_notice(struct top_rows *rows, char *text)
     *LIST_ADD(rows->notices) = text;
 }
 
-/* A task's runs are not known by executor, so it is named only if the others cannot have them. */
+/* Finds the task that must have most of the executor's runs, whatever ran on the others. */
 static const struct task *find_main_runner(const struct top_rows *rows,
                                            const struct executor *executor)
 {
@@ -149,7 +149,7 @@ static const struct task *find_main_runner(const struct top_rows *rows,
     return NULL;
 }
 
-/* A pass that began before the window and goes on is the worst storm, yet is not counted in it. */
+/* A pass that began before the window and is still open is not in `passes`, so count it here. */
 static uint64_t passes_of(const struct profile *profile, const struct executor *executor)
 {
     for (size_t i = 0; executor->passes == 0 && i < profile->long_passes.list.count; i++) {
@@ -220,7 +220,7 @@ void top_rows_init(struct top_rows *rows, const struct top_figures *figures,
     for (size_t i = 0; i < figures->profile.process.fibers.groups.count; i++)
         *LIST_ADD(rows->groups) = &figures->profile.process.fibers.groups.items[i];
     list_tasks(rows, profile);
-    list_holdups(rows, profile);
+    list_delay_rows(rows, profile);
     if (figures->lost_events != 0)
         add_notice(rows, format_text("Warning: %s event%s lost so far, so some time is missing",
                                      count_text(figures->lost_events).text,
@@ -271,5 +271,5 @@ void top_rows_free(struct top_rows *rows)
     free(rows->executors.items);
     free(rows->groups.items);
     free(rows->tasks.items);
-    free(rows->holdups.items);
+    free(rows->delays.items);
 }

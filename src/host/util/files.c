@@ -71,9 +71,9 @@ bool write_spill(int descriptor, const void *bytes, size_t size, uint64_t offset
     return write_at(descriptor, bytes, size, offset) || spill_failed(diagnostics);
 }
 
-void keep_to_ourselves(void)
+void configure_own_process(void)
 {
-    /* A limit on file size is then an error like any other, and leaves nothing behind. */
+    /* A write past the file size limit then fails with an error, and kymo can clean up. */
     signal(SIGXFSZ, SIG_IGN);
     /* Some systems set this for everyone, and libdw would then send build ids to a server. */
     unsetenv("DEBUGINFOD_URLS");

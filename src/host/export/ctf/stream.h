@@ -1,5 +1,4 @@
-/* The bytes of a CTF stream, as metadata.c declares them, and the thread that writes its packets.
- */
+/* Encodes CTF streams as metadata.c declares them. A helper thread writes the packets. */
 #ifndef KYMO_HOST_EXPORT_CTF_STREAM_H
 #define KYMO_HOST_EXPORT_CTF_STREAM_H
 
@@ -34,7 +33,7 @@ uint8_t *packet_writer_put(struct packet_writer *writer, struct packet packet);
 
 static inline bool packet_writer_failed(const struct packet_writer *writer)
 {
-    /* Partner: write_packet. It only lets the caller stop early. */
+    /* Partner: append_packet. This only lets the caller stop early. */
     return __atomic_load_n(&writer->error, __ATOMIC_RELAXED) != 0;
 }
 
@@ -71,7 +70,7 @@ struct ctf_stream {
 };
 
 /* Writes out the packet, if one is open, and opens the next at `ns`. */
-void ctf_stream_turn_page(struct ctf_stream *stream, uint64_t ns);
+void ctf_stream_next_packet(struct ctf_stream *stream, uint64_t ns);
 
 /* Tells readers of a loss between the latest event and `ns`. */
 void ctf_stream_discard(struct ctf_stream *stream, uint64_t ns, uint64_t count);
@@ -98,7 +97,7 @@ static inline uint8_t *ctf_put_64(uint8_t *out, uint64_t value)
 static inline uint8_t *ctf_begin_event(struct ctf_stream *stream, unsigned kind, uint64_t ns)
 {
     if (__builtin_expect(stream->next >= stream->limit, false))
-        ctf_stream_turn_page(stream, ns);
+        ctf_stream_next_packet(stream, ns);
 
     uint64_t gap = ns - stream->last_ns;
 

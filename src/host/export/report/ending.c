@@ -6,7 +6,7 @@
 
 #define FRAMES_SHOWN 16u
 
-/* Past these, the endings of crashes are one line each, and then only counted. */
+/* After the first limit each crash gets one line, and after the second it is only counted. */
 #define ENDINGS_IN_FULL 3u
 #define ENDINGS_SHOWN 20u
 
@@ -127,7 +127,7 @@ static void print_open_runs(const struct profile *profile, FILE *out)
     }
 }
 
-/* As the process that waited for it saw it. */
+/* Prints the exit status that the parent saw. */
 static void print_exit(const struct process *process, const char *start, FILE *out)
 {
     const struct process_exit *ended = &process->exit;
@@ -251,16 +251,17 @@ static void print_whole_ending(const struct profile *profile, FILE *out)
 void print_endings(const struct profile *first, FILE *out)
 {
     const struct profile *leader = main_process(first);
-    const struct profile *telling = most_telling_death(first);
-    size_t count = telling != NULL && telling != leader;
+    const struct profile *severest = most_severe_death(first);
+    size_t count = severest != NULL && severest != leader;
 
     print_whole_ending(leader, out);
     if (count != 0) {
         fputc('\n', out);
-        print_whole_ending(telling, out);
+        print_whole_ending(severest, out);
     }
     for (const struct profile *profile = first; profile != NULL; profile = profile->next) {
-        if (profile == leader || profile == telling || rank_death(profile, leader) < HELPER_CRASHED)
+        if (profile == leader || profile == severest ||
+            rank_death(profile, leader) < HELPER_CRASHED)
             continue;
         if (count <= ENDINGS_IN_FULL)
             fputc('\n', out);
