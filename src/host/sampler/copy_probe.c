@@ -6,6 +6,7 @@
 #include "host/proc/processes.h"
 #include "host/util/seccomp.h"
 
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -54,6 +55,7 @@ struct copy_probe {
 
 /* A read that sleeps for longer than this has waited for a system call. */
 #define LOCK_WAIT_NS 1000000u
+#define SHORT_SLICE_NS 100000u
 
 struct read_start {
     uint64_t ns;
@@ -79,6 +81,26 @@ static void finish_read(struct stack_copies *copies, struct read_start start)
     copies->taken_ns = start.ns;
     if (end.sleeps != start.sleeps && end.ns - start.ns > LOCK_WAIT_NS)
         copies->waited_ns = end.ns - start.ns;
+}
+
+void shorten_time_slice(void)
+{
+    /* This is the kernel's struct sched_attr, whose header clashes with libc's. */
+    struct {
+        uint32_t size;
+        uint32_t policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime_ns;
+        uint64_t unused[2];
+    } attributes = {0};
+
+    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 ||
+        attributes.policy != SCHED_OTHER)
+        return;
+    attributes.runtime_ns = SHORT_SLICE_NS;
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
 /* A guard need not be a mapping of its own, so the stack begins after what cannot be read. */

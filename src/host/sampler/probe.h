@@ -63,6 +63,12 @@ struct stack_bounds {
 /* False under a seccomp filter that kills for get_robust_list. */
 bool may_get_robust_list(void);
 
+/*
+ * Asks for short time slices, so that this thread runs as soon as a read has stopped waiting. Its
+ * share of the processor stays the same. Linux ignores this before 6.12.
+ */
+void shorten_time_slice(void);
+
 /* Without `asks_kernel`, which is that answer, only a process's first thread is found. */
 struct stack_bounds find_thread_stack(struct thread_id id, bool asks_kernel);
 

@@ -30,11 +30,12 @@ void split_stall(const struct time_split *split, uint64_t start_ns, bool was_see
 /* What the samplers of all processes share. */
 struct sampler {
     uint64_t threshold_ns;
-    /* The threshold within practical bounds. The times between looks and samples are parts of it.
-     */
+    /* The threshold within practical bounds. The times between samples are parts of it. */
     uint64_t pace_ns;
     struct perf_access perf;
     bool may_get_robust_list;
+    /* This thread's time slice is yet to be shortened. */
+    bool wants_short_slice;
     code_files files;
     struct naming_thread *naming;
     struct thread_copy copy;

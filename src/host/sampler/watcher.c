@@ -4,6 +4,7 @@
 #include "host/decode/metadata.h"
 #include "host/sampler/ended_runs.h"
 #include "host/sampler/stall_sampler.h"
+#include "host/util/seccomp.h"
 #include "host/util/time_range.h"
 
 #include <stdlib.h>
@@ -85,6 +86,7 @@ struct sampler *sampler_open(uint64_t threshold_ns)
     sampler->pace_ns = later_of(PACE_MIN_NS, earlier_of(threshold_ns, PACE_MAX_NS));
     sampler->perf = perf_access_open();
     sampler->may_get_robust_list = may_get_robust_list();
+    sampler->wants_short_slice = sampler->perf.keeper < 0 && survives_seccomp(shorten_time_slice);
     sampler->naming = naming_thread_open();
     return sampler;
 }
@@ -124,6 +126,10 @@ struct watcher *watcher_open(struct sampler *sampler, const struct watch *watch,
 {
     struct watcher *watcher = allocate(1, sizeof *watcher);
 
+    /* This waits until now so that the watched command does not inherit it. */
+    if (sampler->wants_short_slice)
+        shorten_time_slice();
+    sampler->wants_short_slice = false;
     options.longest_ns = options.longest_ns != 0 ? options.longest_ns : UINT64_MAX;
     *watcher = (struct watcher){.process = {sampler, watch, .map.files = &sampler->files},
                                 .options = options,
