@@ -61,7 +61,11 @@ def test_progress_goes_only_to_a_terminal():
     screen, terminal = os.openpty()
     with record_server(STREAM, ending="hold") as (port, _):
         subprocess.run([KYMO, "save", url(port), "-o", "out", "--follow", "--duration=1s"], stderr=terminal, check=True)
-    shown = os.read(screen, 10000).decode()
+    # The kernel hands a terminal's output on in the background, so a mark shows when all of it has come.
+    os.write(terminal, b"\0")
+    shown = ""
+    while "\0" not in shown:
+        shown += os.read(screen, 10000).decode()
     os.close(screen)
     os.close(terminal)
     assert f"Receiving: {len(STREAM):,} bytes" in shown and "Saved" in shown
