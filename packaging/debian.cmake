@@ -53,6 +53,7 @@ set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "pkgconf, libuv1-dev, liburing-dev, babeltrace2")
 # dpkg-shlibdeps does not see the libraries that the command loads on demand.
 list(TRANSFORM kymo_loaded_sonames REPLACE "[.]so[.]" "" OUTPUT_VARIABLE kymo_loaded_packages)
+list(TRANSFORM kymo_loaded_packages TOLOWER)
 list(JOIN kymo_loaded_packages ", " CPACK_DEBIAN_PACKAGE_DEPENDS)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS ${PROJECT_BINARY_DIR}/agent)

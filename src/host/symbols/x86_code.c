@@ -1,10 +1,35 @@
 #include "host/symbols/x86_code.h"
 #include "host/util/id_map.h"
+#include "host/util/library.h"
+#include "sonames.h"
 
 #include <Zydis/Zydis.h>
+#include <pthread.h>
+#include <stdio.h>
 
 #define DIRECT_CALL_BYTES 5u
 #define POINTER_CALL_BYTES_MAX 7u
+
+#define ZYDIS_FUNCTIONS(each)                                                                      \
+    each(Zydis, DecoderInit) each(Zydis, DecoderDecodeFull) each(Zydis, CalcAbsoluteAddress)
+
+static struct {
+    ZYDIS_FUNCTIONS(LIBRARY_POINTER)
+} zydis;
+
+static bool has_zydis;
+
+static void load_zydis(void)
+{
+    static const char *const symbols[] = {ZYDIS_FUNCTIONS(LIBRARY_SYMBOL) NULL};
+    struct diagnostics diagnostics = {0};
+
+    has_zydis = load_library(KYMO_SONAME_ZYDIS, symbols, &zydis,
+                             "stacks may be truncated without Zydis", &diagnostics);
+    if (!has_zydis)
+        fprintf(stderr, "kymo: %s\n", diagnostics.error);
+    diagnostics_free(&diagnostics);
+}
 
 static bool is_register(const ZydisDecodedOperand *operand, ZydisRegister name)
 {
@@ -58,14 +83,17 @@ static void take_stack_change(ZydisMnemonic mnemonic, const ZydisDecodedOperand 
 
 struct instruction x86_decode(const struct unwind_source *source, uint64_t address)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
     uint8_t code[ZYDIS_MAX_INSTRUCTION_LENGTH];
     ZydisDecoder decoder;
     ZydisDecodedInstruction decoded;
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    if (!source->read_code(source->context, address, code, sizeof code) ||
-        !ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, code, sizeof code, &decoded, operands)))
+    pthread_once(&once, load_zydis);
+    if (!has_zydis || !source->read_code(source->context, address, code, sizeof code) ||
+        !ZYAN_SUCCESS(
+            zydis.DecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64)) ||
+        !ZYAN_SUCCESS(zydis.DecoderDecodeFull(&decoder, code, sizeof code, &decoded, operands)))
         return (struct instruction){.flow = FLOW_END, .next = address + 1};
 
     struct instruction found = {.flow = flow_of(&decoded),
@@ -73,9 +101,9 @@ struct instruction x86_decode(const struct unwind_source *source, uint64_t addre
                                 .is_landing_pad = decoded.mnemonic == ZYDIS_MNEMONIC_ENDBR64};
 
     if (found.flow == FLOW_BRANCH || found.flow == FLOW_JUMP || found.flow == FLOW_CALL)
-        ZydisCalcAbsoluteAddress(&decoded, &operands[0], address,
-                                 operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY ? &found.pointer
-                                                                               : &found.target);
+        zydis.CalcAbsoluteAddress(&decoded, &operands[0], address,
+                                  operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY ? &found.pointer
+                                                                                : &found.target);
     else if (decoded.operand_count_visible == 2 && is_register(&operands[0], ZYDIS_REGISTER_RSP))
         take_stack_change(decoded.mnemonic, &operands[1], &found);
     return found;

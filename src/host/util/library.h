@@ -1,6 +1,6 @@
 /*
- * Loads a shared library at its first use. libmicrohttpd and libarchive each need many others, and
- * linking them would make every command start more slowly and take more memory.
+ * Loads a shared library at its first use. Linking libmicrohttpd, libarchive and Zydis would make
+ * every command start more slowly and take more memory.
  *
  * The caller lists the functions in a macro, and expands that list twice: with LIBRARY_POINTER for
  * a struct of pointers, and with LIBRARY_SYMBOL for the names that load_library looks up.

@@ -14,11 +14,19 @@
 
 void ctf_write_code(struct ctf *ctf, struct ctf_stream *stream, const struct event *event)
 {
-    struct frame_text code = frame_text(event_frame(ctf->session, event));
+    const struct frame *frame = event_frame(ctf->session, event);
+    struct code_text *code = &ctf->codes[frame->hash % COUNT_OF(ctf->codes)];
     uint8_t *out = ctf_begin_event(stream, event->number, event->ns);
 
+    if (code->size == 0 || code->hash != frame->hash) {
+        struct frame_text whole = frame_text(frame);
+
+        code->hash = frame->hash;
+        code->size = text_prefix_size(whole.text, CTF_TEXT_MAX);
+        memcpy(code->text, whole.text, code->size);
+    }
     ctf->used[event->number] = true;
-    out = mempcpy(out, code.text, text_prefix_size(code.text, CTF_TEXT_MAX));
+    out = mempcpy(out, code->text, code->size);
     *out++ = '\0';
     stream->next = out;
 }

@@ -73,7 +73,16 @@ struct renamed_event {
     const char *name;
 };
 
+/* The text of the frame that has this hash. */
+struct code_text {
+    uint64_t hash;
+    size_t size;
+    char text[CTF_TEXT_MAX];
+};
+
 struct ctf {
+    /* A cache, since formatting a frame costs more than the rest of its event. */
+    struct code_text codes[64];
     const struct session *first;
     /* The process whose events are being written. */
     const struct session *session;
