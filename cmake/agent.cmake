@@ -27,7 +27,7 @@ function(kymo_add_agent_library target name)
     set_property(DIRECTORY APPEND PROPERTY KYMO_AGENTS ${target})
 endfunction()
 
-file(GLOB kymo_agent_sources CONFIGURE_DEPENDS src/agent/*.c src/port/agent/*.c)
+file(GLOB kymo_agent_sources CONFIGURE_DEPENDS src/agent/*.c src/idle/*.c src/port/agent/*.c)
 foreach(shared clock crash_note fault handover lines loaded_elf modules rings settings)
     list(APPEND kymo_agent_sources src/port/linux/${shared}.c)
 endforeach()
@@ -37,8 +37,12 @@ set(kymo_agent_link ${PROJECT_BINARY_DIR}/agent/libkymo-agent-before-libasan.so)
 add_custom_command(TARGET kymo_agent POST_BUILD
                    COMMAND ${CMAKE_COMMAND} -E create_symlink libkymo-agent.so ${kymo_agent_link})
 target_compile_definitions(kymo_agent PRIVATE KYMO_IN_AGENT KYMO_ARCHITECTURE="${CMAKE_SYSTEM_PROCESSOR}")
-target_link_options(kymo_agent PRIVATE -Wl,--version-script=${PROJECT_SOURCE_DIR}/src/agent/exports.map)
-set_target_properties(kymo_agent PROPERTIES LINK_DEPENDS ${PROJECT_SOURCE_DIR}/src/agent/exports.map)
+set(kymo_agent_map ${PROJECT_SOURCE_DIR}/src/agent/${kymo_architecture}.map)
+if(NOT EXISTS ${kymo_agent_map})
+    set(kymo_agent_map ${PROJECT_SOURCE_DIR}/src/agent/exports.map)
+endif()
+target_link_options(kymo_agent PRIVATE -Wl,--version-script=${kymo_agent_map})
+set_target_properties(kymo_agent PROPERTIES LINK_DEPENDS ${kymo_agent_map})
 
 add_executable(kymo_witness src/witness/main.c)
 set_target_properties(kymo_witness PROPERTIES OUTPUT_NAME signal-witness LINK_OPTIONS ""

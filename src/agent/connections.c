@@ -1,6 +1,7 @@
 #include "agent/connections.h"
 
 #include "agent/forks.h"
+#include "agent/loops.h"
 
 #include <errno.h>
 #include <sys/socket.h>
@@ -40,9 +41,11 @@ INTERPOSE(int, listen, int descriptor, int backlog)
 
 static int note_accepted(int listener, int connection)
 {
-    if (connection >= 0)
-        kymo_set_role(listener, KYMO_LISTENER);
+    if (connection < 0)
+        return connection;
+    kymo_set_role(listener, KYMO_LISTENER);
     kymo_set_role(connection, KYMO_CONNECTION);
+    kymo_after_accept();
     return connection;
 }
 

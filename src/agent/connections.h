@@ -5,14 +5,9 @@
 #ifndef KYMO_AGENT_CONNECTIONS_H
 #define KYMO_AGENT_CONNECTIONS_H
 
-enum kymo_socket_role {
-    KYMO_NO_ROLE,
-    KYMO_CONNECTION,
-    KYMO_LISTENER
-};
+#include "idle/port.h"
 
-/* Both take any number, and are safe anywhere. */
-enum kymo_socket_role kymo_role_of(int descriptor);
+/* It takes any number, and is safe anywhere. So is kymo_role_of. */
 void kymo_set_role(int descriptor, enum kymo_socket_role role);
 
 #endif

@@ -7,16 +7,15 @@
 
 INTERPOSE(int, close, int descriptor)
 {
-    if (kymo_loops.count != 0)
-        kymo_end_descriptor(descriptor, true);
+    if (kymo_own_thread.count != 0)
+        kymo_before_close(descriptor, true);
     kymo_set_role(descriptor, KYMO_NO_ROLE);
     return NEXT(close)(descriptor);
 }
 
-/* libuv closes with a raw system call, so only the reuse of the number shows that a loop ended. */
 static int note_new(int descriptor)
 {
-    kymo_end_descriptor(descriptor, false);
+    kymo_after_epoll_create(descriptor);
     kymo_set_role(descriptor, KYMO_NO_ROLE);
     return descriptor;
 }
@@ -36,7 +35,7 @@ INTERPOSE(void, exit, int status)
 {
     if (!kymo_is_vfork_child)
         kymo_record_exit_code(status);
-    kymo_end_loops(true);
+    kymo_end_loops(KYMO_CALLED_EXIT);
     NEXT(exit)(status);
 }
 
@@ -45,6 +44,7 @@ INTERPOSE(void, _exit, int status)
 {
     if (!kymo_is_vfork_child) {
         kymo_record_exit_code(status);
+        kymo_end_loops(KYMO_CUT_OFF);
         kymo_let_watcher_finish();
     }
     NEXT(_exit)(status);
@@ -56,7 +56,7 @@ __attribute__((destructor)) static void after_main(void)
 
     if (kymo_is_vfork_child)
         return;
-    kymo_end_loops(false);
+    kymo_end_loops(KYMO_LEFT_MAIN);
     kymo_record_clean_end();
     kymo_let_watcher_finish();
     errno = saved_errno;

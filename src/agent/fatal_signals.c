@@ -1,5 +1,6 @@
 #include "agent/fatal_signals.h"
 
+#include "agent/ending_signals.h"
 #include "agent/next.h"
 
 #include <sys/mman.h>
@@ -36,12 +37,14 @@ static struct fatal_signal *find_handled(int number)
     return NULL;
 }
 
+static int set_other_action(int number, const struct sigaction *action, struct sigaction *old);
+
 INTERPOSE(int, sigaction, int number, const struct sigaction *action, struct sigaction *old)
 {
     struct fatal_signal *fatal = find_handled(number);
 
     if (fatal == NULL)
-        return NEXT(sigaction)(number, action, old);
+        return set_other_action(number, action, old);
 
     bool sets_default = action != NULL && action->sa_handler == SIG_DFL;
     const struct sigaction before = fatal->own;
@@ -53,6 +56,20 @@ INTERPOSE(int, sigaction, int number, const struct sigaction *action, struct sig
 
     if (result == 0 && old != NULL && old->sa_handler == crash_action.sa_handler)
         *old = before;
+    return result;
+}
+
+static int set_other_action(int number, const struct sigaction *action, struct sigaction *old)
+{
+    struct sigaction wrapped = action != NULL ? *action : (struct sigaction){0};
+    struct kymo_handler_change change = kymo_wrap_handler(number, wrapped.sa_handler);
+
+    wrapped.sa_handler = change.installed;
+
+    int result = NEXT(sigaction)(number, action != NULL ? &wrapped : NULL, old);
+
+    if (result == 0 && old != NULL)
+        old->sa_handler = kymo_unwrap_handler(change, old->sa_handler);
     return result;
 }
 
@@ -72,7 +89,10 @@ static sighandler_t after_setting(int number, sighandler_t handler, sighandler_t
 #define SETTING_A_HANDLER(name)                                                                    \
     INTERPOSE(sighandler_t, name, int number, sighandler_t handler)                                \
     {                                                                                              \
-        return after_setting(number, handler, NEXT(name)(number, handler));                        \
+        struct kymo_handler_change change = kymo_wrap_handler(number, handler);                    \
+                                                                                                   \
+        return after_setting(number, handler,                                                      \
+                             kymo_unwrap_handler(change, NEXT(name)(number, change.installed)));   \
     }
 
 SETTING_A_HANDLER(signal)

@@ -1,4 +1,6 @@
 /* The calls by which a program changes something of its own that the agent depends on. */
+#include "agent/settings.h"
+
 #include "agent/forks.h"
 #include "port/agent/agent.h"
 
@@ -97,25 +99,10 @@ INTERPOSE(int, mlockall, int flags)
     return NEXT(mlockall)(flags);
 }
 
-/*
- * libc has no wrapper for seccomp, so programs come this way. As in libc, six arguments are always
- * passed on.
- */
-INTERPOSE(long, syscall, long number, ...)
+void kymo_note_setting(long number, const unsigned long *words)
 {
-    va_list list;
-    unsigned long words[6];
-
-    va_start(list, number);
-    for (unsigned i = 0; i < 6; i++)
-        words[i] = va_arg(list, unsigned long);
-    va_end(list);
-
-    long result = NEXT(syscall)(number, words[0], words[1], words[2], words[3], words[4], words[5]);
     int first = (int)words[0];
 
-    if (result < 0)
-        return result;
     if (number == SYS_seccomp && first == SECCOMP_SET_MODE_STRICT)
         after_prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT);
     else if (number == SYS_seccomp && first == SECCOMP_SET_MODE_FILTER)
@@ -124,5 +111,4 @@ INTERPOSE(long, syscall, long number, ...)
         after_prctl(first, words[1]);
     else if (number == SYS_prlimit64)
         after_limit(0, first, (int)words[1], (const struct rlimit *)words[2]);
-    return result;
 }

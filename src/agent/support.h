@@ -26,6 +26,12 @@ KYMO_API void kymo_agent_share(enum kymo_event_class event_class);
  */
 KYMO_API void *kymo_agent_sums(enum kymo_event_class event_class);
 
+/*
+ * For a wait on a condition and for pthread_create, which the agent passes on: the address that the
+ * program's own call returns to. It is `site` if the call did not come through the agent.
+ */
+KYMO_API void *kymo_agent_program_site(void *site);
+
 KYMO_API uint32_t kymo_agent_thread_id(void);
 KYMO_API const char *kymo_agent_thread_name(void);
 

@@ -5,6 +5,7 @@
 #ifndef KYMO_FORMAT_HANDOVER_H
 #define KYMO_FORMAT_HANDOVER_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /*
@@ -41,6 +42,16 @@ enum kymo_run_setting {
 
 /* Likewise: the main thread has waited there, which is worth telling only after a death. */
 #define KYMO_POSSIBLE_LOOP (UINT64_MAX - 1)
+
+/* Any other mark but 0 is the address that the loop's wait returns to. Its last run is in doubt. */
+static inline bool kymo_is_wait_site(uint64_t mark)
+{
+    return mark != 0 && mark < KYMO_POSSIBLE_LOOP;
+}
+
+/* A flag in such a mark: the run called exit, so it counts unless it is seen to be outside the
+ * loop. */
+#define KYMO_ENDED_BY_EXIT (UINT64_C(1) << 62)
 
 /* The classes of --events. Each is a library of its own, and has a block of sums. */
 enum kymo_event_class {

@@ -21,6 +21,7 @@
 static const char *call = "epoll_wait";
 static int poller;
 static int silent[2];
+static int other[2];
 
 /* Not a constant, so that fortified code calls the checking functions. */
 static volatile nfds_t one = 1;
@@ -42,12 +43,14 @@ static bool is(const char *name)
 static APART void wait_for(int epoll, int ms)
 {
     struct timespec time = {ms / 1000, ms % 1000 * 1000000L};
-    struct pollfd list[2] = {{silent[0], POLLIN, 0}};
+    /* Each epoll has a descriptor that stands for it in the other kinds of wait. */
+    int descriptor = epoll == poller ? silent[0] : other[0];
+    struct pollfd list[2] = {{descriptor, POLLIN, 0}};
     struct epoll_event event;
     fd_set set;
 
     FD_ZERO(&set);
-    FD_SET(silent[0], &set);
+    FD_SET(descriptor, &set);
     errno = EDOM;
 
     int result = is("epoll_wait")     ? epoll_wait(epoll, &event, 1, ms)
@@ -56,8 +59,8 @@ static APART void wait_for(int epoll, int ms)
                  : is("poll")         ? poll(list, one, ms)
                  : is("ppoll")        ? ppoll(list, one, &time, NULL)
                  : is("pselect")
-                     ? pselect(silent[0] + 1, &set, NULL, NULL, &time, NULL)
-                     : select(silent[0] + 1, &set, NULL, NULL, &(struct timeval){0, ms * 1000L});
+                     ? pselect(descriptor + 1, &set, NULL, NULL, &time, NULL)
+                     : select(descriptor + 1, &set, NULL, NULL, &(struct timeval){0, ms * 1000L});
 
     if (result != 0 || errno != EDOM)
         exit(99);
@@ -121,8 +124,10 @@ static APART void nest_on_another(void)
 
 static APART void nest_for_long(void)
 {
-    run_loop(poller, 80, 10, 0, NULL);
-    __asm__ volatile("");
+    int inner = epoll_create1(0);
+
+    run_loop(inner, 80, 10, 0, NULL);
+    close(inner);
 }
 
 static APART void nest_without_blocking(void)
@@ -265,12 +270,20 @@ int main(int count, char **arguments)
 {
     call = count > 2 ? arguments[2] : call;
     poller = epoll_create1(0);
-    if (count < 2 || pipe(silent) != 0)
+    if (count < 2 || pipe(silent) != 0 || pipe(other) != 0)
         return 2;
 
     bool is_known = run_stall_case(arguments[1]);
 
     CASE("calm") loop_with(NULL);
+    CASE("shuts_down_and_exits")
+    {
+        loop_with(NULL);
+        sleep_a_while();
+        exit(0);
+    }
+    CASE("stalls_last") run_loop(poller, 12, 5, 11, sleep_a_while);
+    CASE("computes_last") run_loop(poller, 12, 5, 11, compute);
     CASE("starts_up")
     {
         sleep_a_while();

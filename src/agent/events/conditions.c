@@ -1,14 +1,12 @@
 /* Waits for what no thread holds: condition variables and semaphores. */
 #include "agent/events/waiters.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <threads.h>
 
 /* Before glibc 2.34, these are in libraries that a program may not have. */
-#pragma weak dlvsym
 #pragma weak pthread_testcancel
 #pragma weak sem_trywait
 
@@ -29,6 +27,7 @@ static int leave_condition(const struct kymo_wait *wait, void *mutex, int result
     {                                                                                              \
         struct kymo_wait wait = WAIT_FOR(condition, KYMO_CONDITION);                               \
                                                                                                    \
+        wait.code = PROGRAM_CALL_SITE;                                                             \
         begin_wait(&wait, 0);                                                                      \
         note_released((uintptr_t)mutex);                                                           \
         return leave_condition(&wait, mutex, NEXT(name) arguments);                                \
@@ -42,30 +41,6 @@ ON_CONDITION(pthread_cond_clockwait, (condition, mutex, clock, deadline), void *
 ON_CONDITION(cnd_wait, (condition, mutex), void *mutex)
 ON_CONDITION(cnd_timedwait, (condition, mutex, deadline), void *mutex,
              const struct timespec *deadline)
-
-#ifdef __x86_64__
-/*
- * The version map makes the first two GLIBC_2.3.2. A program that asks for the older one, or
- * for none, has conditions of another layout, and goes straight to glibc's calls for those.
- */
-#define OLD_VERSION_OF(name, arguments, ...)                                                       \
-    KYMO_API int kymo_old_##name(__VA_ARGS__);                                                     \
-    __asm__(".symver kymo_old_" #name ", " #name "@GLIBC_2.2.5");                                  \
-    int kymo_old_##name(__VA_ARGS__)                                                               \
-    {                                                                                              \
-        static void *old;                                                                          \
-                                                                                                   \
-        if (dlvsym == NULL)                                                                        \
-            return kymo_##name arguments;                                                          \
-        if (kymo_load(&old) == NULL)                                                               \
-            kymo_store(&old, dlvsym(RTLD_NEXT, #name, "GLIBC_2.2.5"));                             \
-        return ((__typeof__(&kymo_old_##name))kymo_load(&old))arguments;                           \
-    }
-
-OLD_VERSION_OF(pthread_cond_wait, (condition, mutex), void *condition, void *mutex)
-OLD_VERSION_OF(pthread_cond_timedwait, (condition, mutex, deadline), void *condition, void *mutex,
-               const struct timespec *deadline)
-#endif
 
 /* Returns true if it took the semaphore. Otherwise it has recorded the start of a wait. */
 static bool try_semaphore(struct kymo_wait *wait, sem_t *semaphore)

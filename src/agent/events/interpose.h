@@ -7,6 +7,7 @@
 
 /* In an interposed function: a code address in the program's call. */
 #define CALL_SITE KYMO_CALL_SITE_(__builtin_return_address(0))
+#define PROGRAM_CALL_SITE KYMO_CALL_SITE_(kymo_agent_program_site(__builtin_return_address(0)))
 
 /* Records events at one time stamp, and keeps errno. */
 #define RECORD(...)                                                                                \

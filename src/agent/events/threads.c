@@ -100,7 +100,7 @@ static int run_c11_thread(void *argument)
 INTERPOSE(int, pthread_create, pthread_t *thread, const pthread_attr_t *attributes,
           void *(*body)(void *), void *argument)
 {
-    struct launch *launch = prepare_launch((void (*)(void))body, argument, CALL_SITE);
+    struct launch *launch = prepare_launch((void (*)(void))body, argument, PROGRAM_CALL_SITE);
 
     if (launch == NULL)
         return NEXT(pthread_create)(thread, attributes, body, argument);

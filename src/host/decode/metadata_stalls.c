@@ -11,6 +11,7 @@
 /* The flags of a stall's note. */
 #define STALL_IS_OPEN 1u
 #define STALL_IS_BETWEEN_RUNS 2u
+#define STALL_IS_UNBILLED 4u
 
 struct stall_writer {
     struct note_list *notes;
@@ -97,7 +98,8 @@ static void write_table(struct stall_writer *writer, const struct stall_table *t
         ADD_NOTE(writer->notes, stall, .executor = stall->run.executor,
                  .start_ns = stall->run.start_ns, .duration_ns = stall->run.duration_ns,
                  .flags = (stall->run.is_open ? STALL_IS_OPEN : 0) |
-                          (stall->is_between_runs ? STALL_IS_BETWEEN_RUNS : 0),
+                          (stall->is_between_runs ? STALL_IS_BETWEEN_RUNS : 0) |
+                          (stall->is_unbilled ? STALL_IS_UNBILLED : 0),
                  CAUSE_FIELDS(writer, stall));
         write_samples(writer, stall);
     }
@@ -252,6 +254,7 @@ bool take_stall_note(struct metadata *metadata, const struct kymo_stall_note *no
                               note->start_ns,    note->start_ns + note->duration_ns,
                               note->duration_ns, .is_open = note->flags & STALL_IS_OPEN};
     stall->is_between_runs = note->flags & STALL_IS_BETWEEN_RUNS;
+    stall->is_unbilled = note->flags & STALL_IS_UNBILLED;
     return true;
 }
 

@@ -150,7 +150,7 @@ void stall_table_add(struct stall_table *table, const struct stall *stall)
     stall_list *stalls = &table->stalls;
 
     *LIST_ADD(*stalls) = stall_copy(stall);
-    /* These come only at the end, at most one for each executor, so all are kept. */
+    /* The watcher keeps only a few of these. */
     if (stall->is_between_runs)
         return;
     add_to_group(&table->groups, stall);

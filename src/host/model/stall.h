@@ -59,8 +59,10 @@ struct sample {
 /* A stall that was not sampled has only `run` set. */
 struct stall {
     struct run run;
-    /* It is the time after a thread's last wait, which is not known to be a run. */
+    /* It is time after a wait that is not known to be a run, such as shutdown. */
     bool is_between_runs;
+    /* Only its stack showed it to be a run, so it is in neither the events nor the totals. */
+    bool is_unbilled;
     /* The time of each cause. All are 0 if that is not known. */
     uint64_t cause_ns[CAUSES];
     /* The cause with the most time, and its most typical call and stack. */

@@ -56,15 +56,18 @@ static void hide_false_loops(struct profile *profile, const struct metadata *met
     drop_hidden_passes(profile);
 }
 
-/* A killed program's totals end at its last event, but the sampler saw it hang after that. */
+/* Only the sampler knows of a loop's last handler, or of a hang after a killed program's last
+ * event. */
 static void add_last_stalls(struct profile *profile, const struct metadata *metadata)
 {
     const stall_list *sampled = &metadata->sampled.stalls;
 
-    for (size_t i = 0; metadata->process.ending == KYMO_ENDING_DEAD && i < sampled->count; i++) {
-        const struct run *run = &sampled->items[i].run;
+    for (size_t i = 0; i < sampled->count; i++) {
+        const struct stall *stall = &sampled->items[i];
+        const struct run *run = &stall->run;
+        bool is_last_hang = run->is_open && metadata->process.ending == KYMO_ENDING_DEAD;
 
-        if (!run->is_open || sampled->items[i].is_between_runs ||
+        if (!(is_last_hang || stall->is_unbilled) || stall->is_between_runs ||
             run->duration_ns <= profile->stall_ns || find_stall(&profile->stalls, run) != NULL)
             continue;
         node_row(profile, metadata, run->task);
@@ -99,7 +102,8 @@ static void add_groups(struct profile *profile, const struct stall_table *sample
 
 static bool is_loop_wait(const char *call)
 {
-    return strstr(call, "poll") != NULL || strstr(call, "select") != NULL;
+    return strstr(call, "poll") != NULL || strstr(call, "select") != NULL ||
+           strstr(call, "io_uring") != NULL;
 }
 
 /* A loop that has been left looks the same as one whose last handler never returned. */

@@ -39,12 +39,6 @@ static bool is_in_run(const void *context)
            reading.state.since == sampler->state.since && reading.state.phase != KYMO_PHASE_IDLE;
 }
 
-/* When the run began, by this process's clock. */
-static uint64_t local_start_ns(const struct stall_sampler *sampler)
-{
-    return sampler->run.start_ns - (uint64_t)sampler->process->watch->clock_lead_ns;
-}
-
 /* A program that cannot see /proc does not know its start time, so the first one seen must do. */
 static bool is_same_process(struct sampled_process *process)
 {
@@ -336,7 +330,9 @@ void stall_sampler_stop(struct stall_sampler *sampler)
 
 struct naming_job *stall_sampler_result(const struct stall_sampler *sampler)
 {
-    struct stall stall = {.run = sampler->run, .is_between_runs = is_between_runs(sampler)};
+    struct stall stall = {.run = sampler->run,
+                          .is_between_runs = is_between_runs(sampler),
+                          .is_unbilled = sampler->is_unbilled};
     bool was_seen_running = false;
 
     for (size_t i = 0; i < sampler->samples.list.count; i++)

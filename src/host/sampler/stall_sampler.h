@@ -60,6 +60,7 @@ struct stall_sampler {
     struct kymo_executor_state state;
     struct thread_id thread;
     bool is_thread_gone;
+    bool is_unbilled;
     struct time_split split;
     struct raw_samples samples;
     /* Of enum stack_problem. */
@@ -94,10 +95,19 @@ static inline uint64_t sampling_start_ns(const struct sampler *sampler)
     return sampler->pace_ns / 5;
 }
 
+/* When the run began, by this process's clock. */
+static inline uint64_t local_start_ns(const struct stall_sampler *sampler)
+{
+    return sampler->run.start_ns - (uint64_t)sampler->process->watch->clock_lead_ns;
+}
+
 static inline bool is_between_runs(const struct stall_sampler *sampler)
 {
     return sampler->state.phase == KYMO_PHASE_BETWEEN_RUNS;
 }
+
+/* How long the samples show a run in doubt to have been inside its loop. `mark` has the wait. */
+uint64_t time_inside_loop(const struct stall_sampler *sampler, uint64_t mark);
 
 /* `thread` is the id by which the program knows it. */
 struct stall_sampler *stall_sampler_open(struct sampled_process *process, struct run run,

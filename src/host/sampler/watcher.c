@@ -31,6 +31,9 @@
 
 #define RECENT_KEPT 32u
 
+/* The report tells of this many long runs that were in doubt, besides each loop's last. */
+#define DOUBTS_KEPT 16u
+
 /* A larger change between the time of day and the uptime is a step of the clock, or a suspend. */
 #define CLOCK_STEP_NS (100 * MS)
 #define CLOCKS_KEPT 64u
@@ -71,6 +74,7 @@ struct watcher {
     struct stall_table table;
     /* The first reading, those on either side of each step, and the latest. */
     clock_list clocks;
+    uint64_t doubts;
     uint64_t busy_until_ns;
     bool has_news;
     bool has_stopped;
@@ -164,12 +168,16 @@ static void keep_stall(struct watcher *watcher, struct stall stall, uint32_t pro
 {
     stall_list *recent = &watcher->recent;
 
-    if (!stall.run.is_open)
+    if (!stall.run.is_open && !stall.is_between_runs)
         announce(watcher, &stall);
     if (stall.stack == NULL && !stall.is_between_runs)
         watcher->table.stack_problems |= problems;
     stall_table_add(&watcher->table, &stall);
     watcher->has_news = true;
+    if (stall.is_between_runs) {
+        stall_free(&stall);
+        return;
+    }
     if (recent->count == RECENT_KEPT) {
         stall_free(&recent->items[0]);
         memmove(recent->items, recent->items + 1, --recent->count * sizeof stall);
@@ -214,6 +222,7 @@ static struct stall_sampler *detach_open(struct watcher *watcher, struct watched
     stall_sampler_stop(sampler);
     if (executor->job != NULL)
         *LIST_ADD(watcher->pending) = (struct pending_stall){executor->job, .is_outdated = true};
+    watcher->has_news |= executor->result.run.is_open;
     stall_free(&executor->result);
     *executor = (struct watched_executor){.previous = executor->previous,
                                           .ended_since = executor->ended_since,
@@ -253,31 +262,84 @@ static void take_ended_stalls(struct watcher *watcher)
     free(runs.items);
 }
 
+/* Whether the thread has gone on to another of its executors since the run began. */
+static bool has_moved_on(const struct kymo_region_view *view, const struct stall_sampler *sampler)
+{
+    const struct kymo_executor_entry *entries = view->executors;
+    const struct kymo_executor_entry *own = &entries[sampler->run.executor];
+    uint32_t count = kymo_bounded_count(&view->header->executor_count, view->shape.executors);
+    struct kymo_executor_reading reading;
+
+    for (size_t i = 0; i < count; i++) {
+        if (&entries[i] != own && entries[i].owner == own->owner &&
+            kymo_read_executor(&entries[i], 0, &reading) &&
+            reading.state.since + reading.state.taken > sampler->state.since + sampler->state.taken)
+            return true;
+    }
+    return false;
+}
+
+/* Takes over the sampler of a run that the agent did not bill. `mark` is its executor's. */
+static void take_doubtful_run(struct watcher *watcher, struct stall_sampler *sampler, uint64_t mark)
+{
+    bool is_long = sampler->run.duration_ns > threshold_of(watcher);
+    uint64_t inside_ns = is_long && kymo_is_wait_site(mark) ? time_inside_loop(sampler, mark) : 0;
+
+    sampler->is_unbilled = inside_ns > threshold_of(watcher);
+    sampler->state.phase = sampler->is_unbilled ? KYMO_PHASE_RUNNING : KYMO_PHASE_BETWEEN_RUNS;
+    if (sampler->is_unbilled) {
+        sampler->run.is_open &= inside_ns == sampler->run.duration_ns;
+        sampler->run.duration_ns = inside_ns;
+        sampler->run.end_ns = sampler->run.start_ns + inside_ns;
+    } else if (!is_long || has_moved_on(&watcher->process.watch->view, sampler) ||
+               (sampler->state.runs == 0 && mark == 0) ||
+               (watcher->doubts++ >= DOUBTS_KEPT && !watcher->has_stopped)) {
+        stall_sampler_close(sampler);
+        return;
+    }
+    submit(watcher, sampler);
+}
+
 /* `now` is the executor's state after the run that was open. */
 static void end_open_run(struct watcher *watcher, struct watched_executor *executor,
                          const struct kymo_executor_state *now)
 {
+    const struct watch *watch = watcher->process.watch;
+
     stall_sampler_close(executor->previous);
     executor->previous = NULL;
     executor->previous = detach_open(watcher, executor);
     /* The region lists a stall before its end can be seen, so it is there by now. */
     take_ended_stalls(watcher);
 
-    const struct stall_sampler *sampler = executor->previous;
+    struct stall_sampler *sampler = executor->previous;
 
-    /* Under a low threshold, a stall can be too short for the region's table of the longest runs.
-     */
-    if (sampler == NULL || is_between_runs(sampler) || now->runs == sampler->state.runs)
+    if (sampler == NULL)
         return;
 
     struct run run = sampler->run;
+    uint64_t billed_ns = watched_ns(watch, now->run_ticks - sampler->state.run_ticks);
 
+    if (now->runs == sampler->state.runs || billed_ns < run.duration_ns / 2) {
+        bool has_end = now->phase == KYMO_PHASE_IDLE && kymo_is_wait_site(now->task);
+
+        if (!watcher->options.samples_between_runs)
+            return;
+        if (has_end)
+            sampler->run.duration_ns = watched_ns(watch, now->since - sampler->state.since);
+        sampler->run.end_ns = run.start_ns + sampler->run.duration_ns;
+        sampler->run.is_open = false;
+        executor->previous = NULL;
+        take_doubtful_run(watcher, sampler, has_end ? now->task : 0);
+        return;
+    }
+    /* Under a low threshold, a stall can be too short for the region's table of long runs. */
     if (now->runs == sampler->state.runs + 1)
-        run.duration_ns =
-            watched_ns(watcher->process.watch, now->run_ticks - sampler->state.run_ticks);
+        run.duration_ns = billed_ns;
     run.end_ns = run.start_ns + run.duration_ns;
     run.is_open = false;
-    if (run.duration_ns > threshold_of(watcher))
+    if (run.duration_ns > threshold_of(watcher) && !is_between_runs(sampler) &&
+        run.duration_ns <= billed_ns)
         take_ended_stall(watcher, &run);
 }
 
@@ -463,39 +525,27 @@ void watcher_note(const struct watcher *watcher, struct note_list *notes)
     stall_table_free(&open);
 }
 
-/* Whether the executor is still in that phase, and its thread has not gone on to another one. */
-static bool is_last_of_its_thread(const struct kymo_region_view *view,
-                                  const struct stall_sampler *sampler)
+/* Settles the run that was open at the end. */
+static void take_last_run(struct watcher *watcher, uint32_t index)
 {
-    const struct kymo_executor_entry *entries = view->executors;
-    const struct kymo_executor_entry *own = &entries[sampler->run.executor];
-    uint32_t count = kymo_bounded_count(&view->header->executor_count, view->shape.executors);
+    struct watched_executor *executor = &watcher->executors.items[index];
     struct kymo_executor_reading reading;
 
-    for (size_t i = 0; i < count; i++) {
-        if (entries[i].owner == own->owner && kymo_read_executor(&entries[i], 0, &reading) &&
-            (&entries[i] == own ? reading.state.since != sampler->state.since
-                                : reading.state.since + reading.state.taken >
-                                      sampler->state.since + sampler->state.taken))
-            return false;
-    }
-    return true;
-}
-
-/* Takes over the sampler of a run that was open at the end. */
-static void take_last_run(struct watcher *watcher, struct stall_sampler *sampler)
-{
-    const struct kymo_region_view *view = &watcher->process.watch->view;
-    struct kymo_executor_reading reading;
-
-    /* As a program returns from main, the agent turns its run into time between runs. */
+    /* The agent may have ended the run, or put it in doubt, since the latest look. */
     if (watcher->options.samples_between_runs &&
-        kymo_read_executor(&view->executors[sampler->run.executor], 0, &reading) &&
-        reading.state.since == sampler->state.since &&
-        reading.state.phase == KYMO_PHASE_BETWEEN_RUNS)
-        sampler->state = reading.state;
-    if (sampler->run.duration_ns > threshold_of(watcher) &&
-        (!is_between_runs(sampler) || is_last_of_its_thread(view, sampler)))
+        kymo_read_executor(&watcher->process.watch->view.executors[index], 0, &reading)) {
+        if (reading.state.since != executor->open->state.since) {
+            end_open_run(watcher, executor, &reading.state);
+            return;
+        }
+        executor->open->state = reading.state;
+    }
+
+    struct stall_sampler *sampler = detach_open(watcher, executor);
+
+    if (is_between_runs(sampler))
+        take_doubtful_run(watcher, sampler, sampler->state.task);
+    else if (sampler->run.duration_ns > threshold_of(watcher))
         submit(watcher, sampler);
     else
         stall_sampler_close(sampler);
@@ -506,9 +556,9 @@ bool watcher_stop(struct watcher *watcher, bool waits)
     if (!watcher->has_stopped)
         take_ended_stalls(watcher);
     watcher->has_stopped = true;
-    for (size_t i = 0; i < watcher->executors.count; i++) {
+    for (uint32_t i = 0; i < watcher->executors.count; i++) {
         if (watcher->executors.items[i].open != NULL)
-            take_last_run(watcher, detach_open(watcher, &watcher->executors.items[i]));
+            take_last_run(watcher, i);
     }
     collect_pending(watcher, waits);
     return watcher->pending.count == 0;

@@ -129,6 +129,48 @@ bool elf_file_address_at(struct elf_file *file, uint64_t offset, uint64_t size, 
     return false;
 }
 
+bool elf_file_read(struct elf_file *file, uint64_t address, void *bytes, size_t size)
+{
+    size_t file_size = 0;
+    const char *contents = elf_rawfile(file->elf, &file_size);
+    GElf_Phdr segment;
+
+    for (int i = 0; contents != NULL && gelf_getphdr(file->elf, i, &segment) != NULL; i++) {
+        uint64_t offset = address - segment.p_vaddr;
+
+        if (segment.p_type != PT_LOAD || offset >= segment.p_filesz ||
+            segment.p_offset > file_size || segment.p_filesz > file_size - segment.p_offset)
+            continue;
+        memset(bytes, 0, size);
+        memcpy(bytes, contents + segment.p_offset + offset,
+               size < segment.p_filesz - offset ? size : segment.p_filesz - offset);
+        return true;
+    }
+    return false;
+}
+
+const char *elf_file_import_at(struct elf_file *file, uint64_t address)
+{
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section)) != NULL;) {
+        GElf_Shdr header;
+        GElf_Rela entry;
+        GElf_Sym symbol;
+
+        if (gelf_getshdr(section, &header) == NULL || header.sh_type != SHT_RELA)
+            continue;
+
+        Elf_Data *entries = elf_getdata(section, NULL);
+        Elf_Scn *symbols = elf_getscn(file->elf, header.sh_link);
+
+        for (int i = 0; gelf_getrela(entries, i, &entry) != NULL; i++) {
+            if (entry.r_offset == address && gelf_getshdr(symbols, &header) != NULL &&
+                gelf_getsym(elf_getdata(symbols, NULL), (int)GELF_R_SYM(entry.r_info), &symbol))
+                return elf_strptr(file->elf, header.sh_link, symbol.st_name);
+        }
+    }
+    return NULL;
+}
+
 bool elf_file_is_relro(struct elf_file *file, uint64_t address)
 {
     GElf_Phdr segment;

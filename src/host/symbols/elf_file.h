@@ -33,6 +33,12 @@ bool elf_file_function_start(struct elf_file *file, uint64_t address, uint64_t *
 /* Finds the ELF address of the code that is mapped from this file offset and size. */
 bool elf_file_address_at(struct elf_file *file, uint64_t offset, uint64_t size, uint64_t *address);
 
+/* Reads code from the file. Bytes past the end of its segment read as zeros. */
+bool elf_file_read(struct elf_file *file, uint64_t address, void *bytes, size_t size);
+
+/* The name of the function whose address the loader puts at `address`, or NULL. */
+const char *elf_file_import_at(struct elf_file *file, uint64_t address);
+
 /* Whether the address is in the RELRO segment, which only the loader writes. */
 bool elf_file_is_relro(struct elf_file *file, uint64_t address);
 

@@ -8,7 +8,7 @@
 #ifndef KYMO_PORT_AGENT_H
 #define KYMO_PORT_AGENT_H
 
-#include "iterations.h"
+#include "format/handover.h"
 #include "threads.h"
 
 #include <kymo/kymo.h>
@@ -52,7 +52,7 @@ void kymo_limit_address_space(pid_t pid, uint64_t bytes);
 bool kymo_try_lock_names(bool spins);
 void kymo_unlock_names(void);
 
-/* A thread calls this while recording, before any call of iterations.h. */
+/* A thread calls this while recording, before any call of idle/port.h. */
 void kymo_register_agent_thread(void);
 
 /* Makes the report warn of a loop that could not be followed. */

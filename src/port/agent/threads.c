@@ -61,6 +61,14 @@ const char *kymo_task_name(void)
     return own_name[0] != '\0' ? own_name : main_name;
 }
 
+uint64_t kymo_own_name_hash(void)
+{
+    uint64_t halves[2];
+
+    memcpy(halves, own_name, sizeof halves);
+    return halves[0] + 31 * halves[1];
+}
+
 /* Each thread's variables are at the same distance from its handle. */
 void kymo_rename_task(pthread_t thread, const char *name)
 {

@@ -22,6 +22,9 @@ bool kymo_is_main_thread(void);
 /* The name that the program gave this thread, or else that of the main thread. */
 const char *kymo_task_name(void);
 
+/* Zero unless the program has named this thread. */
+uint64_t kymo_own_name_hash(void);
+
 /* Notes a thread's new name, once the kernel has accepted it. */
 void kymo_rename_task(pthread_t thread, const char *name);
 

@@ -1,0 +1,208 @@
+/*
+ * Idleness outside a loop's own wait: parks and naps. A handler that blocks makes the same calls,
+ * so each is idle only at a place that has shown itself to be the thread's resting place.
+ */
+#include "idle/loops.h"
+
+/* Where a new thread parks within this time, it is waiting for its first job. */
+#define STARTING_MS 100u
+
+/* A nap is the loop's own if it is this near the wait in the stack, and so in no callback. */
+#define NAP_DISTANCE_BYTES 384u
+
+/* A loop that has polled so often in vain without a nap idles by spinning. */
+#define SPINS_BEFORE_NAP 512u
+
+static struct kymo_epoll_users *users_of(const struct kymo_idle_thread *thread, int descriptor)
+{
+    return &thread->process->epolls[(unsigned)descriptor % KYMO_TRACKED_EPOLLS];
+}
+
+/* NULL unless the wait is for an epoll whose creation was seen. */
+static struct kymo_epoll_users *find_users(const struct kymo_idle_thread *thread,
+                                           const struct kymo_wait *wait)
+{
+    struct kymo_epoll_users *users = users_of(thread, wait->descriptor);
+
+    return wait->kind == KYMO_EPOLL && kymo_load(&users->descriptor) == wait->descriptor &&
+                   kymo_load(&users->creator) != 0
+               ? users
+               : NULL;
+}
+
+void kymo_note_epoll(struct kymo_idle_thread *thread, int descriptor)
+{
+    struct kymo_epoll_users *users = users_of(thread, descriptor);
+
+    kymo_store(&users->descriptor, descriptor);
+    kymo_store(&users->creator, thread->id);
+    kymo_store(&users->waiter, 0);
+    kymo_store(&users->is_shared, false);
+}
+
+bool kymo_is_foreign(const struct kymo_idle_thread *thread, const struct kymo_wait *wait)
+{
+    const struct kymo_epoll_users *users = find_users(thread, wait);
+
+    return users != NULL && kymo_load(&users->creator) != thread->id;
+}
+
+/* Takes the first free word if none has this value. Returns its word, or NULL without room. */
+static uint64_t *find_or_claim(uint64_t *word, size_t count, size_t stride, uint64_t value)
+{
+    for (; count-- > 0; word = (uint64_t *)(void *)((char *)word + stride)) {
+        uint64_t found = kymo_load(word);
+
+        if ((found == 0 && __atomic_compare_exchange_n(word, &found, value, false, __ATOMIC_RELAXED,
+                                                       __ATOMIC_RELAXED)) ||
+            found == value)
+            return word;
+    }
+    return NULL;
+}
+
+static struct kymo_worker_pool *pool_of(struct kymo_idle_thread *thread)
+{
+    /* A pool begins with its origin. */
+    if (thread->pool == NULL && thread->origin != 0)
+        thread->pool = (struct kymo_worker_pool *)find_or_claim(
+            &thread->process->pools[0].origin, KYMO_WORKER_POOLS, sizeof *thread->pool,
+            thread->origin);
+    if (thread->pool == NULL)
+        thread->pool = &thread->own_pool;
+    return thread->pool;
+}
+
+void kymo_note_waiter(struct kymo_idle_thread *thread, const struct kymo_wait *wait)
+{
+    struct kymo_epoll_users *users = find_users(thread, wait);
+    uint32_t waiter = users != NULL ? kymo_load(&users->waiter) : thread->id;
+
+    if (waiter == 0)
+        kymo_store(&users->waiter, thread->id);
+    else if (waiter != thread->id && !kymo_load(&users->is_shared))
+        kymo_store(&users->is_shared, true);
+    /* One worker may keep the epoll for good, while the others run its tasks and never poll. */
+    if (waiter == 0 && !thread->has_polled && wait->may_block && thread->name != 0 &&
+        kymo_is_foreign(thread, wait)) {
+        kymo_store(&pool_of(thread)->server_prelude, thread->last_park);
+        kymo_store(&pool_of(thread)->server_name, thread->name);
+    }
+    thread->has_polled = true;
+}
+
+static bool is_shared(const struct kymo_idle_thread *thread, const struct kymo_loop *loop)
+{
+    const struct kymo_epoll_users *users = find_users(thread, &loop->wait);
+
+    return users != NULL && kymo_load(&users->is_shared);
+}
+
+static bool has_server(struct kymo_idle_thread *thread)
+{
+    return thread->name != 0 && kymo_load(&pool_of(thread)->server_name) == thread->name;
+}
+
+/* The loop that the thread serves together with others, or NULL. */
+static struct kymo_loop *find_pooled_loop(struct kymo_idle_thread *thread, bool is_resting_place)
+{
+    for (struct kymo_loop *loop = thread->loops; loop < thread->loops + thread->count; loop++) {
+        if (loop->wait.kind == KYMO_PARK || is_shared(thread, loop) ||
+            (is_resting_place && has_server(thread) && kymo_is_foreign(thread, &loop->wait)))
+            return loop;
+    }
+    return NULL;
+}
+
+/* Learns where the pool rests: where its threads park at first, or else park again and again. */
+static bool is_resting_place(struct kymo_idle_thread *thread, const struct kymo_wait *wait)
+{
+    struct kymo_worker_pool *pool = pool_of(thread);
+    uint64_t place = place_of(thread, wait);
+    bool is_pooled = find_pooled_loop(thread, false) != NULL;
+    bool is_starting = !thread->has_polled && (thread->last_park == 0 ||
+                                               !kymo_has_lasted(thread->started_at, STARTING_MS));
+    bool is_known = false;
+
+    for (unsigned i = 0; i < KYMO_PARK_PLACES; i++)
+        is_known |= kymo_load(&pool->places[i]) == place;
+    if (!is_known &&
+        (is_starting ? wait->may_block
+                     : is_pooled && !kymo_load(&pool->is_settled) && place == thread->last_park))
+        is_known = find_or_claim(pool->places, KYMO_PARK_PLACES, sizeof place, place) != NULL;
+    if (is_known && is_pooled && !is_starting && !kymo_load(&pool->is_settled)) {
+        kymo_store(&pool->depth, thread->stack_top - wait->depth);
+        kymo_store(&pool->is_settled, true);
+    }
+    thread->last_park = place;
+    return is_known;
+}
+
+static bool begin_park(struct kymo_idle_thread *thread, const struct kymo_wait *wait)
+{
+    struct kymo_worker_pool *pool = pool_of(thread);
+    bool is_resting = is_resting_place(thread, wait);
+    struct kymo_loop *loop = find_pooled_loop(thread, is_resting);
+
+    /* Until the pool has settled, any park may be its rest, so none raises an alarm. */
+    if (loop != NULL && (is_resting || !kymo_load(&pool->is_settled))) {
+        if (is_resting && is_shared(thread, loop) &&
+            kymo_load(&pool->turn_place) != thread->last_park)
+            kymo_store(&pool->turn_place, thread->last_park);
+        kymo_drop_loops_from(thread, loop + 1);
+        if (thread->billed == NULL)
+            thread->billed = loop;
+        kymo_return_to_loop(thread, loop, true);
+        return true;
+    }
+    /*
+     * The loops of a thread that is back at rest were those of a job. And a worker that waits with
+     * a timeout, outside the frames in which its pool rests, has left that pool.
+     */
+    if (is_resting || (loop != NULL && !wait->may_block &&
+                       thread->stack_top - wait->depth < kymo_load(&pool->depth)))
+        kymo_drop_loops_from(thread, thread->loops);
+    if (thread->billed != NULL && wait->may_block) {
+        thread->billed->has_joined = true;
+        thread->steady = NULL;
+    }
+    return is_resting;
+}
+
+struct kymo_loop *kymo_begin_nap(struct kymo_idle_thread *thread, const struct kymo_wait *wait)
+{
+    if (!kymo_may_nap(thread))
+        return NULL;
+
+    struct kymo_loop *loop = &thread->loops[thread->count - 1];
+    const struct kymo_wait *own = &loop->wait;
+    /* A helper that has the list in its frame waits that much deeper than the loop naps. */
+    uintptr_t top = own->list - own->depth <= NAP_DISTANCE_BYTES ? own->list_end : own->depth;
+    bool is_near = wait->depth + NAP_DISTANCE_BYTES - own->depth <= 2 * NAP_DISTANCE_BYTES ||
+                   wait->depth + NAP_DISTANCE_BYTES - top <= 2 * NAP_DISTANCE_BYTES;
+
+    if (loop->nap_place == 0 && is_near && loop->empty_waits - 1 < SPINS_BEFORE_NAP)
+        loop->nap_place = place_of(thread, wait);
+    if (loop->nap_place != place_of(thread, wait))
+        return NULL;
+    kymo_return_to_loop(thread, loop, true);
+    return loop;
+}
+
+bool kymo_idle_before_pause(struct kymo_idle_thread *thread, const struct kymo_wait *wait)
+{
+    return wait->kind == KYMO_NAP ? kymo_begin_nap(thread, wait) != NULL : begin_park(thread, wait);
+}
+
+void kymo_idle_after_pause(struct kymo_idle_thread *thread, const struct kymo_wait *wait)
+{
+    uint64_t place = place_of(thread, wait);
+
+    /* A worker that has never polled runs its pool's tasks all the same. */
+    if (thread->count == 0 && wait->kind == KYMO_PARK &&
+        (place == kymo_load(&pool_of(thread)->turn_place) ||
+         (has_server(thread) && place != kymo_load(&pool_of(thread)->server_prelude))))
+        kymo_add_loop(thread, wait)->has_blocked = true;
+    if (thread->count != 0)
+        kymo_wake_loop(thread, &thread->loops[thread->count - 1]);
+}

@@ -1,0 +1,70 @@
+"""Loops in the shapes that real runtimes have give no false stall, and hide no true one."""
+
+import re
+import sys
+
+import pytest
+from running import in_stack, own_stalls, watch
+from tools import BUILD
+
+RUNTIMES = BUILD / "tests/runtimes"
+CASES = """two_depths turns_on_a_condition turns_on_a_futex one_keeps_the_epoll first_task last_task nested_hang naps naps_in_select
+    modal signalled drains accepts syscall ring""".split()
+CULPRITS = {"turns_on_a_futex": "wait_for_reply", "nested_hang": "hang_in_a_wait"}
+
+
+def watch_case(*arguments):
+    result = watch(RUNTIMES, *arguments, status=None)
+    if result.returncode == 77:
+        pytest.skip("there is no right to use io_uring")
+    assert result.returncode == 0, result.stderr
+    return result
+
+
+def alarms(result):
+    return re.findall(r"^kymo: .* stalled for .*: (?!descheduled).*", result.stderr, re.M)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_a_healthy_one_has_a_loop_and_no_stall(case):
+    result = watch_case(case)
+    assert own_stalls(result.found) == [] and alarms(result) == [], result.stderr
+    assert any(executor["runs"] for executor in result.found["executors"])
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_its_one_stall_is_found(case):
+    result = watch_case(case, "stalls")
+    assert [(stall["cause"], in_stack(CULPRITS.get(case, "doze"), stall)) for stall in own_stalls(result.found)] == [("blocked", True)], result.stderr
+
+
+@pytest.mark.parametrize("case", ["signalled", "drains"])
+def test_what_is_in_doubt_is_told_of(case):
+    assert "Not counted as a stall" in watch_case(case).stderr
+
+
+def test_a_coroutine_that_sleeps_before_the_loop_ever_blocked_is_no_nap():
+    script = "import asyncio, time\nasync def main():\n  for _ in range(2):\n    time.sleep(0.3)\n    await asyncio.sleep(0)\nasyncio.run(main())"
+    assert [stall["cause"] for stall in own_stalls(watch(sys.executable, "-c", script).found)] == ["blocked"] * 2
+
+
+def test_pythons_other_threads_are_no_workers_of_its_loop():
+    script = """
+import asyncio, concurrent.futures, threading, time
+loop = asyncio.new_event_loop()
+threads = [threading.Thread(target=job) for job in (lambda: loop.run_until_complete(main()), lambda: time.sleep(0.5))]
+async def main():
+    for _ in range(2):
+        await loop.run_in_executor(None, time.sleep, 0.3)
+for thread in threads:
+    thread.start()
+for thread in threads:
+    thread.join()
+"""
+    found = watch(sys.executable, "-c", script).found
+    assert own_stalls(found) == [] and len(found["executors"]) == 1
+
+
+def test_the_last_callback_of_node_counts():
+    script = "setTimeout(() => setTimeout(() => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 400), 20), 20)"
+    assert [stall["call"] for stall in watch("node", "-e", script).found["stalls"] if stall["cause"] == "blocked"] == ["futex"]
