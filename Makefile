@@ -25,7 +25,7 @@ MAKEFLAGS += --no-print-directory
 build = cmake -S . -B $(1) --log-level=WARNING -DCMAKE_RULE_MESSAGES=OFF $(2) $(CMAKE_FLAGS) >/dev/null && \
 	cmake --build $(1) --parallel $(JOBS)
 
-.PHONY: all demo picture demo-firmware test-programs test test-cpython lint fuzz bench soak install package abi-check abi-baseline clean
+.PHONY: all demo picture demo-firmware test-programs test test-cpython lint fuzz bench soak servers install package abi-check abi-baseline clean
 
 all:
 	@scripts/need-packages $(packages)
@@ -85,6 +85,13 @@ bench:
 soak: all
 	@scripts/need-packages bench
 	scripts/python bench/soak.py $(BUILD)
+
+# The installed copy is for the ordinary user, who may have no way into the build folder.
+servers: all
+	@scripts/need-packages servers
+	@prefix=$$(mktemp -d) && trap 'rm -rf "$$prefix"' EXIT && trap 'exit 1' INT TERM && chmod 755 "$$prefix" && \
+		umask 022 && DESTDIR= cmake --install $(BUILD) --prefix "$$prefix" >/dev/null && \
+		scripts/python tests/servers/table.py "$$prefix/bin/kymo" $(BUILD) $(SERVERS_FLAGS)
 
 install: all
 	umask 022 && DESTDIR="$(DESTDIR)" cmake --install $(BUILD) --prefix "$(PREFIX)"
