@@ -20,9 +20,10 @@ groups:
         annotations:
           summary: "Tasks of {{ $labels.process }} keep waiting over 50 ms to run"
 
+      # Fiber groups 128 to 255 are meant to block.
       - alert: KymoExecutorSaturated
         expr: >
-          sum without (mode) (rate(kymo_executor_seconds_total{mode!="idle"}[5m]))
+          sum without (mode) (rate(kymo_executor_seconds_total{mode!="idle", executor!~"group (12[89]|1[3-9].|2..)"}[5m]))
           / sum without (mode) (rate(kymo_executor_seconds_total[5m])) > 0.9
         for: 10m
         labels: {severity: warning}

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from test_metrics import printed
 from test_top import top
-from tools import ROOT, by_name, ctf_of, events, eventually, kymo, report, run, started
+from tools import BUILD, KYMO, ROOT, by_name, ctf_of, events, eventually, kymo, report, run, started
 
 STATES = "ready", "waiting", "running", "migrating", "finished"
 SERVING = {"KYMO_LISTEN": "127.0.0.1:0"}
@@ -255,3 +255,51 @@ def test_metrics_have_the_groups_and_the_pool():
     family = r"kymo_(?:group|stack_pool)_\w+"
     assert set(re.findall(f"`({family})`", documented)) == set(re.findall(f"# TYPE ({family})", scrape.text.decode()))
     assert len([key for key in scrape.series if re.match(family, key[0])]) == 8 + 3 * 33
+
+
+def on_dedicated_group(result):
+    return [row for row in result["stalls"] + result["long_passes"] if row["executor"] == "group 128"]
+
+
+def test_blocking_on_a_dedicated_group_is_billed_and_is_no_stall():
+    with fibers("work", "block 3") as process:
+        for options in [], ["--stall", "10ms"], ["--since", "+1us"]:
+            result = report(process.source, *options)
+            assert not on_dedicated_group(result) and result["stall_count"] == len(result["stalls"])
+            assert "hog" in [stall["task"] for stall in result["stalls"]]
+            assert by_name(result["tasks"])["blocking call"]["run_ns"] >= 180_000_000
+        result, scrape = report(process.source), printed()
+        assert scrape.one("executor_stalls_total", executor="group 128") == 0
+        assert scrape.one("process_long_passes_total") <= result["long_pass_count"] == len(result["long_passes"])
+        process.ask("save")
+    assert {row["task"] for row in report("saved.kymo")["stalls"]} == {row["task"] for row in result["stalls"]}
+
+
+def test_a_dedicated_group_is_still_one_after_a_restart():
+    with fibers("block 1", "stop", "start", "block 2") as process:
+        result = report(process.source)
+        assert by_name(result["tasks"])["blocking call"]["run_ns"] >= 120_000_000
+        assert "blocking call" not in [stall["task"] for stall in result["stalls"]]
+
+
+def test_a_call_that_is_still_blocking_is_no_hang():
+    with fibers("block 0") as process:
+
+        def after_a_while():
+            result = report(process.source, "--stall", "1s")
+            current = by_name(result["executors"]).get("group 128", {}).get("current")
+            return current and current["running_ns"] > 1_500_000_000 and result
+
+        result = eventually(after_a_while)
+        assert (result["stall_count"], result["long_pass_count"]) == (0, 0)
+        assert not list(printed().rows("executor_open_run_seconds", executor="group 128"))
+        (listed,) = json.loads(run(KYMO, "ps", "--json").stdout)
+        assert listed["stall_count"] == len(report(process.source)["stalls"]) and not on_dedicated_group(report(process.source))
+        with top(process.source, "--stall", "1s") as terminal:
+            assert not re.search(r"^(stall|pass) ", terminal.wait_for("blocking call"), re.M)
+
+
+def test_blocking_on_a_dedicated_group_passes_the_check():
+    command = [KYMO, "run", "--stall", "500ms", "--fail-on-stall", "--", "sh", "-c"]
+    result = run(*command, f"(echo block 0; sleep 1.5) | {BUILD}/tests/reported_fibers")
+    assert "stalled" not in result.stderr and "Stalls: none over 500.000 ms\n" in result.stderr

@@ -120,7 +120,7 @@ kymo_set *kymo_set_open(const char *name)
     struct kymo_recorder *recorder = kymo_registry();
     uint32_t next = recorder->registered.sets + 1;
 
-    if (set == 0 && next < KYMO_SET_OF_SELF &&
+    if (set == 0 && next < KYMO_SET_OF_BLOCKING &&
         kymo_catalog_add_name(recorder, KYMO_NOTE_SET, next, 0, name) != 0)
         set = recorder->registered.sets = next;
     kymo_port_unlock(&hold);
@@ -167,7 +167,8 @@ static kymo_executor *open_executor_locked(struct kymo_recorder *recorder, uint3
     uint32_t number = registered->shortfalls[KYMO_SHORT_OF_EXECUTORS] % KYMO_SHARED_EXECUTORS;
 
     kymo_count_shortfall(recorder, is_past_limit ? KYMO_SHORT_OF_EXECUTORS : KYMO_SHORT_OF_NAMES);
-    return is_shared ? kymo_handle(set, KYMO_FIRST_SHARED_EXECUTOR + number) : NULL;
+    return is_shared ? kymo_handle(kymo_set_of_nodes(set), KYMO_FIRST_SHARED_EXECUTOR + number)
+                     : NULL;
 }
 
 kymo_executor *kymo_set_executor_open(kymo_set *set, const char *name)

@@ -24,6 +24,12 @@ static inline uint32_t kymo_handle_set(const void *handle)
     return (uint32_t)(uintptr_t)handle >> 16;
 }
 
+/* The set whose nodes the executors of this set run. */
+KYMO_FOLDED uint32_t kymo_set_of_nodes(uint32_t set)
+{
+    return !KYMO_ON_FIRMWARE && kymo_may_block(set) ? 0 : set;
+}
+
 /* The set whose "tasks" are the ids of executors. */
 #define KYMO_SET_OF_EXECUTOR_IDS 0xfffeu
 

@@ -98,7 +98,7 @@ static int adopt_run(struct kymo_recorder *recorder, kymo_node *node, uint32_t e
     struct kymo_executor_state state = *kymo_executor_state(entry);
     uintptr_t task = (uintptr_t)state.task;
 
-    if (entry->set != kymo_handle_set(node))
+    if (kymo_set_of_nodes(entry->set) != kymo_handle_set(node))
         return -KYMO_ESRCH;
     if (state.node != kymo_handle_index(node)) {
         state.node = kymo_handle_index(node);

@@ -25,7 +25,9 @@ void kymo_keep_long_pass(const struct kymo_recorder *recorder, uint32_t executor
     const struct kymo_pass *pass = &copy;
     uint64_t ticks = kymo_ticks_between(pass->since, since);
 
-    if (pass->number == 0 || !kymo_count_long(recorder, KYMO_LONG_PASSES, ticks))
+    if (pass->number == 0 ||
+        (!KYMO_ON_FIRMWARE && kymo_may_block(kymo_view(recorder)->executors[executor].set)) ||
+        !kymo_count_long(recorder, KYMO_LONG_PASSES, ticks))
         return;
 
     uint32_t nodes = kymo_load(&recorder->registered.nodes);

@@ -21,6 +21,9 @@ struct kymo_task_slot {
     uint32_t passed;
 };
 
+/* The handle of KYMO_SET_OF_BLOCKING, for kymo_set_executor_open. */
+#define KYMO_BLOCKING_SET ((kymo_set *)(uintptr_t)(KYMO_SET_OF_BLOCKING << 16 | 1))
+
 /* A flag in the reason of a switch, which saves a call of kymo_on_pass before it. */
 #define KYMO_BEGINS_PASS 0x100u
 

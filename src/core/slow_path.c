@@ -120,7 +120,8 @@ static void apply_change(const struct change *change, uint64_t now)
             .idle_ticks = old->idle_ticks + (ends_idle ? ticks : 0),
             .run_ticks = old->run_ticks + (ends_run ? ticks : 0),
             .runs = old->runs + ends_run,
-            .stalls = old->stalls + (ends_run && ticks > kymo_fixed(recorder)->stall_ticks),
+            .stalls = old->stalls + (ends_run && ticks > kymo_fixed(recorder)->stall_ticks &&
+                                     (KYMO_ON_FIRMWARE || !kymo_may_block(change->entry->set))),
             .task = change->task,
             .phase = change->next,
             .node = change->found.node,

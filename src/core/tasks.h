@@ -5,7 +5,7 @@
 #ifndef KYMO_CORE_TASKS_H
 #define KYMO_CORE_TASKS_H
 
-#include "core/recorder.h"
+#include "core/catalog.h"
 
 #define KYMO_SLOT_FREE 0u
 
@@ -113,7 +113,7 @@ static inline struct kymo_task_slot *kymo_fiber_slot(uint32_t executor)
 
     const struct kymo_context *context = kymo_port_context();
 
-    return (uintptr_t)context->fiber_executor == executor + 1 ? context->fiber_slot : NULL;
+    return kymo_handle_index(context->fiber_executor) == executor ? context->fiber_slot : NULL;
 }
 
 static inline struct kymo_found_task kymo_find_run(const struct kymo_recorder *recorder,

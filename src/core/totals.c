@@ -65,10 +65,11 @@ static void keep_long_run(const struct kymo_recorder *recorder, uint32_t executo
                           const struct kymo_executor_state *run, uint64_t ticks,
                           struct kymo_moment end, struct kymo_run_totals *totals)
 {
-    bool is_own = kymo_view(recorder)->executors[executor].set == KYMO_SET_OF_SELF;
+    uint32_t set = kymo_view(recorder)->executors[executor].set;
+    bool is_exempt = set == KYMO_SET_OF_SELF || (!KYMO_ON_FIRMWARE && kymo_may_block(set));
     bool is_longest = ticks > totals->max_run_ticks;
-    bool is_stall = !is_own && ticks > kymo_fixed(recorder)->stall_ticks;
-    bool is_wanted = !is_own && kymo_count_long(recorder, KYMO_LONG_RUNS, ticks);
+    bool is_stall = !is_exempt && ticks > kymo_fixed(recorder)->stall_ticks;
+    bool is_wanted = !is_exempt && kymo_count_long(recorder, KYMO_LONG_RUNS, ticks);
 
     if (!is_longest && !is_stall && !is_wanted)
         return;

@@ -40,7 +40,10 @@ static struct group *make_group(unsigned id)
     if (group == NULL)
         return NULL;
     snprintf(name, sizeof name, "group %u", id);
-    *group = (struct group){.id = id, .executor = kymo_executor_open(name)};
+    *group = (struct group){.id = id,
+                            .executor = id < KYMO_FIRST_DEDICATED_GROUP
+                                            ? kymo_executor_open(name)
+                                            : kymo_set_executor_open(KYMO_BLOCKING_SET, name)};
     /* The group is listed before it asks where its figures go, so a kymo_start cannot miss it. */
     spin_lock(&group->lock);
     __atomic_store_n(&groups[id], group, __ATOMIC_SEQ_CST);

@@ -4,6 +4,7 @@
 
 #include <kymo/events.h>
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define KYMO_STREAM_LE_32 0x11111111u
@@ -51,8 +52,20 @@ enum {
     KYMO_BUILT_IN_NODES
 };
 
-/* The set of the executor that runs kymo's own work. A program's sets are below it. */
+/* The set of the executor that runs kymo's own work. */
 #define KYMO_SET_OF_SELF 0xfffdu
+
+/*
+ * The set of the executors that exist so that a task can block, as a dedicated fiber group does.
+ * They run the default set's nodes. A program's sets are below it.
+ */
+#define KYMO_SET_OF_BLOCKING 0xfffcu
+
+/* No run or pass of an executor in such a set is too long. */
+static inline bool kymo_may_block(uint32_t set)
+{
+    return set == KYMO_SET_OF_BLOCKING;
+}
 
 /* What an executor is doing. */
 enum kymo_phase {

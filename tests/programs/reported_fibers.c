@@ -128,6 +128,29 @@ static void hanger(void *unused)
         pause();
 }
 
+static unsigned blocks_left;
+static bool is_blocked_for_ever;
+
+/* Takes a name of its own once it is on a dedicated group, and blocks there in runs of 60 ms. */
+static void blocker(void *unused)
+{
+    EXPECT(kymo_migrate((unsigned)kymo_group_reserve()) == 0);
+    EXPECT(kymo_node_adopt_current(kymo_node_open("blocking call")) == 0);
+    for (; blocks_left != 0; blocks_left--) {
+        sleep_us(60000);
+        kymo_sleep(1);
+    }
+    if (is_blocked_for_ever)
+        hanger(unused);
+}
+
+static void block(unsigned count)
+{
+    blocks_left = count;
+    is_blocked_for_ever = count == 0;
+    (count != 0 ? kymo_join : kymo_detach)(spawn("blocker", 0, blocker));
+}
+
 static void print_group(unsigned number)
 {
     struct kymo_group_snapshot group;
@@ -198,6 +221,7 @@ static void obey(const char *word, unsigned a, unsigned b)
     ON("reserve", (kymo_detach(spawn("reserver", 0, reserver)), await_waiting(128, 1)));
     ON("spin", kymo_detach(spawn("spinner", a, spinner)));
     ON("hang", kymo_detach(spawn("hanger", a, hanger)));
+    ON("block", block(a));
     ON("crash", kymo_join(spawn("crasher", 0, crasher)));
     ON("unlock", kymo_mutex_unlock(&(kymo_mutex){{0}}));
     ON("shutdown", EXPECT(kymo_fiber_shutdown(KYMO_NO_DEADLINE) == 0));

@@ -73,7 +73,7 @@ bool may_have_hung(const struct profile *profile, size_t executor)
 {
     const struct executor *own = &profile->executors.items[executor];
 
-    if (!is_end_undated(profile) || own->current == NO_INDEX || own->is_hidden ||
+    if (!is_end_undated(profile) || own->current == NO_INDEX || own->is_hidden || own->may_block ||
         own->running_ns > profile->stall_ns)
         return false;
     /* If the sampler saw the run continue, it is already listed as a stall. */

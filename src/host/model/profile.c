@@ -62,7 +62,8 @@ void add_stall(struct profile *profile, struct run run)
 {
     struct stall stall = {.run = run};
 
-    if (!reaches_into(profile->range, run.start_ns, run.end_ns))
+    if (profile->executors.items[run.executor].may_block ||
+        !reaches_into(profile->range, run.start_ns, run.end_ns))
         return;
     profile->stall_count++;
     keep_if_recent(profile, stall);

@@ -59,6 +59,8 @@ struct executor {
     char *name;
     /* Outputs omit it, as it runs kymo's own work or is a thread that only polled. */
     bool is_hidden;
+    /* It exists for blocking calls, so it has no stalls or long passes. */
+    bool may_block;
     bool counts_passes;
     uint64_t idle_ns;
     uint64_t run_ns;
@@ -276,7 +278,14 @@ struct profile {
 /* Sets the task's `name` and `comm`. Only `comm` keeps trailing blanks. */
 void name_task(struct task *task, const char *name);
 
-/* Counts a run that is over the threshold and reaches into the range, and keeps the worst. */
+/* Whether a run or a pass of this length holds up the executor. */
+static inline bool is_too_long(const struct profile *profile, const struct executor *executor,
+                               uint64_t ns)
+{
+    return ns > profile->stall_ns && !executor->may_block;
+}
+
+/* Counts a run that is too long and reaches into the range, and keeps the worst. */
 void add_stall(struct profile *profile, struct run run);
 
 /* Copies the cause and stacks of each sampled stall to the profile's stall of the same run. */

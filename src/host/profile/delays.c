@@ -210,7 +210,8 @@ static void list_delays(struct delays *delays, struct profile *profile,
 
         if (delay.duration_ns <= profile->stall_ns)
             break;
-        if ((kind == KYMO_LONG_PASSES && is_listed(delays, &delay)) ||
+        if ((kind == KYMO_LONG_PASSES &&
+             (profile->executors.items[delay.executor].may_block || is_listed(delays, &delay))) ||
             !reaches_into(profile->range, delay.start_ns, end_of(&delay)))
             continue;
         open_count += delay.is_open;
@@ -291,7 +292,8 @@ static bool may_have_any(const struct profile *profile, enum kymo_holdup_kind ki
     for (size_t i = 0; kind == KYMO_LONG_PASSES && i < profile->executors.count; i++) {
         const struct executor *executor = &profile->executors.items[i];
 
-        if (executor->passes != 0 && executor->run_ns + executor->overhead_ns > profile->stall_ns)
+        if (executor->passes != 0 &&
+            is_too_long(profile, executor, executor->run_ns + executor->overhead_ns))
             return true;
     }
     for (size_t i = 0; kind == KYMO_LONG_WAITS && i < profile->tasks.count; i++) {

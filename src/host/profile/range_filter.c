@@ -40,7 +40,8 @@ void take_seen_run(struct profile *profile, struct timeline *timeline, const str
                      .is_partial = !run->has_begin || !run->has_end,
                      .wake = run->wake,
                      .run = {run->is_unbroken ? elapsed_ns : own_ns, whole->task_id, run->reason,
-                             whole->duration_ns > profile->stall_ns &&
+                             is_too_long(profile, &profile->executors.items[whole->executor],
+                                         whole->duration_ns) &&
                                  !profile->tasks.items[whole->task].is_idle,
                              run->holds_interrupts},
                  },

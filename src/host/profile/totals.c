@@ -45,6 +45,7 @@ struct executor *executor_row(struct profile *profile, const struct metadata *me
             .name =
                 name.text != NULL ? format_text("%s", name.text) : format_text("executor %zu", i),
             .is_hidden = name.set == KYMO_SET_OF_SELF,
+            .may_block = kymo_may_block(name.set),
             .current = NO_INDEX,
         };
     }
@@ -65,6 +66,7 @@ void refresh_names(struct profile *profile, const struct metadata *metadata)
             free(executor->name);
             executor->name = format_text("%s", name->text);
             executor->is_hidden = name->set == KYMO_SET_OF_SELF;
+            executor->may_block = kymo_may_block(name->set);
         }
     }
 }
@@ -151,6 +153,7 @@ static void apply_executor(struct profile *profile, const struct recording *reco
     *executor = (struct executor){
         .name = executor->name,
         .is_hidden = executor->is_hidden,
+        .may_block = executor->may_block,
         .counts_passes = true,
         .idle_ns = ticks_to_ns(recording, totals->idle_ticks + open_in(totals, KYMO_PHASE_IDLE)),
         .run_ns = ticks_to_ns(recording, totals->run_ticks + open_in(totals, KYMO_PHASE_RUNNING)),
@@ -244,7 +247,8 @@ void apply_totals(struct profile *profile, const struct recording *recording,
         const struct executor *executor = &profile->executors.items[totals->executor];
 
         if (!executor->is_hidden)
-            default_stalls += totals->stalls + (executor->running_ns > DEFAULT_STALL_NS);
+            default_stalls +=
+                totals->stalls + (executor->running_ns > DEFAULT_STALL_NS && !executor->may_block);
     }
     for (size_t i = 0; i < figures->nodes.count; i++) {
         const struct kymo_node_totals_note *totals = &figures->nodes.items[i];

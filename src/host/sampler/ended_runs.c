@@ -111,7 +111,8 @@ uint64_t latest_open_stall_ns(const struct watch *watch, uint64_t threshold_ns)
                                  ? watched_ns(watch, run.open_ticks)
                                  : 0;
 
-        if (length_ns > threshold_ns && length_ns < shortest_ns)
+        if (length_ns > threshold_ns && length_ns < shortest_ns &&
+            !kymo_may_block(kymo_load(&view->executors[i].set)))
             shortest_ns = length_ns;
     }
     return kymo_ticks_between(shortest_ns - threshold_ns, kymo_uptime_to_ns(now.uptime));

@@ -323,7 +323,8 @@ static uint64_t look_at(struct watcher *watcher, uint32_t index, struct kymo_anc
     struct kymo_executor_reading reading;
     const struct kymo_executor_state *state = &reading.state;
 
-    if (entry->set == KYMO_SET_OF_SELF || !kymo_read_executor(entry, now.counter, &reading))
+    if (entry->set == KYMO_SET_OF_SELF || kymo_may_block(entry->set) ||
+        !kymo_read_executor(entry, now.counter, &reading))
         return UINT64_MAX;
 
     bool is_busy = state->phase == KYMO_PHASE_RUNNING || (state->phase == KYMO_PHASE_BETWEEN_RUNS &&

@@ -55,7 +55,7 @@ void add_executors(struct page *page, const struct top_rows *rows, size_t first,
         uint64_t whole = window_of(executor);
         bool is_running = executor->current != NO_INDEX;
         uint64_t open_ns = is_running ? executor->running_ns : executor->between_runs_ns;
-        bool is_held_up = open_ns > profile->stall_ns;
+        bool is_held_up = is_too_long(profile, executor, open_ns);
         char *bar = draw_bar(executor, layout.widths[1]);
 
         add_row(page, is_held_up ? LINE_ALERT : LINE_PLAIN, &layout,

@@ -136,7 +136,7 @@ static void add_executors(struct process_figures *figures, const struct profile 
         sums[EXECUTOR_RUNS] += executor->ended_runs;
         sums[EXECUTOR_PASSES] += executor->passes;
         sums[EXECUTOR_STALLS] += executor->ended_stalls;
-        if (executor->current != NO_INDEX)
+        if (executor->current != NO_INDEX && !executor->may_block)
             add_open_run(row, &figures->tasks, profile->tasks.items[executor->current].name,
                          executor->running_ns);
     }

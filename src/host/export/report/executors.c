@@ -21,7 +21,8 @@ static void put_most_important_first(row_list *rows)
         uint64_t ns =
             executor->current != NO_INDEX ? executor->running_ns : executor->between_runs_ns;
 
-        row->weight = ns > row->profile->stall_ns ? ns | held_up : executor->run_ns & ~held_up;
+        row->weight =
+            is_too_long(row->profile, executor, ns) ? ns | held_up : executor->run_ns & ~held_up;
     }
     sort_rows(rows);
 }
