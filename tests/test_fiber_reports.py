@@ -262,7 +262,7 @@ def on_dedicated_group(result):
 
 
 def test_blocking_on_a_dedicated_group_is_billed_and_is_no_stall():
-    with fibers("work", "block 3") as process:
+    with fibers("start", "work", "block 3") as process:
         for options in [], ["--stall", "10ms"], ["--since", "+1us"]:
             result = report(process.source, *options)
             assert not on_dedicated_group(result) and result["stall_count"] == len(result["stalls"])
@@ -276,14 +276,14 @@ def test_blocking_on_a_dedicated_group_is_billed_and_is_no_stall():
 
 
 def test_a_dedicated_group_is_still_one_after_a_restart():
-    with fibers("block 1", "stop", "start", "block 2") as process:
+    with fibers("start", "block 1", "stop", "start", "block 2") as process:
         result = report(process.source)
         assert by_name(result["tasks"])["blocking call"]["run_ns"] >= 120_000_000
         assert "blocking call" not in [stall["task"] for stall in result["stalls"]]
 
 
 def test_a_call_that_is_still_blocking_is_no_hang():
-    with fibers("block 0") as process:
+    with fibers("start", "block 0") as process:
 
         def after_a_while():
             result = report(process.source, "--stall", "1s")
@@ -296,10 +296,17 @@ def test_a_call_that_is_still_blocking_is_no_hang():
         (listed,) = json.loads(run(KYMO, "ps", "--json").stdout)
         assert listed["stall_count"] == len(report(process.source)["stalls"]) and not on_dedicated_group(report(process.source))
         with top(process.source, "--stall", "1s") as terminal:
-            assert not re.search(r"^(stall|pass) ", terminal.wait_for("blocking call"), re.M)
+            terminal.shows("^group 128 .*blocking")
+            assert not re.search(r"^stall .*group 128", terminal.text(), re.M)
 
 
-def test_blocking_on_a_dedicated_group_passes_the_check():
-    command = [KYMO, "run", "--stall", "500ms", "--fail-on-stall", "--", "sh", "-c"]
-    result = run(*command, f"(echo block 0; sleep 1.5) | {BUILD}/tests/reported_fibers")
-    assert "stalled" not in result.stderr and "Stalls: none over 500.000 ms\n" in result.stderr
+@pytest.mark.parametrize("start", ["start", "nothing"], ids=["records_itself", "under_the_agent_alone"])
+def test_blocking_on_a_dedicated_group_passes_the_check(start):
+    orders = (f"{start}\n" + "block 1\n" * 8).encode()
+    # A busy machine can stall the shared group, and only that one is allowed.
+    options = "-o", "run.kymo", "--fail-on-stall", "--allow", "blocker", "--allow", "*group 0"
+    result = run(KYMO, "run", *options, "--", BUILD / "tests/reported_fibers", input=orders)
+    assert not re.search("stalled.* in (blocking call|.*128):", result.stderr)
+    found = report("run.kymo")
+    assert not [stall for stall in found["stalls"] if "128" in stall["executor"]]
+    assert any("128" in row["name"] for row in found["executors"]) == (start == "start")

@@ -350,6 +350,10 @@ def test_the_installed_rules_fire_on_trouble_and_not_on_health():
             series = [{"series": f"kymo_{pair[0]}", "values": pair[1]} for pair in ((name, values), same) if pair]
             check = {"expr": firing, "eval_time": "20m", "exp_samples": expected}
             tests.append({"interval": "1m", "input_series": series, "promql_expr_test": [check]})
+    for group, count in (127, 1), (128, 0), (199, 0), (255, 0):
+        series = [{"series": f'kymo_executor_seconds_total{{mode="run", executor="group {group}"}}', "values": "0+60x20"}]
+        expected = [{"labels": '{alertname="KymoExecutorSaturated"}', "value": 1}] * count
+        tests.append({"interval": "1m", "input_series": series, "promql_expr_test": [{"expr": firing, "eval_time": "20m", "exp_samples": expected}]})
     Path("tests.yml").write_text(json.dumps({"rule_files": [str(rules)], "tests": tests}))
     run("promtool", "test", "rules", "tests.yml")
     assert set(re.findall(r"kymo_\w+", rules.read_text())) <= set(re.findall(r"# TYPE (\w+)", printed().text.decode()))

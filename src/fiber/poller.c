@@ -62,26 +62,44 @@ void kymo_unlock_and_wake_thread(struct group *group)
     __atomic_fetch_sub(&group->wakers, 1, __ATOMIC_RELEASE);
 }
 
+/*
+ * kymo run finds loops by their calls of the C library. A dedicated group is meant to block, so it
+ * makes the system call itself, and is not taken for one.
+ */
+static int call_epoll(const struct group *group, struct epoll_event *events, long call,
+                      long timeout)
+{
+    if (group->id < KYMO_FIRST_DEDICATED_GROUP)
+        return call == SYS_epoll_pwait
+                   ? epoll_wait(group->epoll, events, BATCH_EVENTS, (int)timeout)
+                   : (int)syscall(call, group->epoll, events, BATCH_EVENTS, timeout, NULL, 0);
+
+    int count = (int)kymo_bare_wait(group->epoll, events, BATCH_EVENTS, timeout, call);
+
+    if (count < 0)
+        errno = -count;
+    return count;
+}
+
 static int wait_for_events(const struct group *group, uint64_t deadline, struct epoll_event *events)
 {
     static bool lacks_nanoseconds;
 
     if (deadline == 0 || deadline == KYMO_NO_DEADLINE)
-        return epoll_wait(group->epoll, events, BATCH_EVENTS, deadline == 0 ? 0 : -1);
+        return call_epoll(group, events, SYS_epoll_pwait, deadline == 0 ? 0 : -1);
 
     uint64_t ns = time_until(deadline);
 
     if (!kymo_load(&lacks_nanoseconds)) {
         struct timespec timeout = timespec_of(ns);
-        long count =
-            syscall(SYSCALL_EPOLL_PWAIT2, group->epoll, events, BATCH_EVENTS, &timeout, NULL, 0);
+        int count = call_epoll(group, events, SYSCALL_EPOLL_PWAIT2, (long)&timeout);
 
         /* An old container's filter refuses calls that it does not know. */
         if (count >= 0 || (errno != ENOSYS && errno != EPERM))
-            return (int)count;
+            return count;
         kymo_store(&lacks_nanoseconds, true);
     }
-    return epoll_wait(group->epoll, events, BATCH_EVENTS,
+    return call_epoll(group, events, SYS_epoll_pwait,
                       ns / NS_PER_MS < INT_MAX ? (int)((ns + NS_PER_MS - 1) / NS_PER_MS) : INT_MAX);
 }
 

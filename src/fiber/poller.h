@@ -17,6 +17,9 @@ struct poll_batch {
     struct epoll_event events[BATCH_EVENTS];
 };
 
+/* In switch.S: epoll_pwait or epoll_pwait2 with no signal mask. An error is a negative errno. */
+long kymo_bare_wait(long epoll, struct epoll_event *events, long room, long timeout, long call);
+
 int kymo_open_poller(struct group *group);
 void kymo_close_poller(struct group *group);
 

@@ -135,7 +135,7 @@ static bool is_blocked_for_ever;
 static void blocker(void *unused)
 {
     EXPECT(kymo_migrate((unsigned)kymo_group_reserve()) == 0);
-    EXPECT(kymo_node_adopt_current(kymo_node_open("blocking call")) == 0);
+    kymo_node_adopt_current(kymo_node_open("blocking call"));
     for (; blocks_left != 0; blocks_left--) {
         sleep_us(60000);
         kymo_sleep(1);

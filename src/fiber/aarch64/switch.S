@@ -72,4 +72,12 @@ function kymo_fiber_begins
     brk #0
 end_function kymo_fiber_begins
 
+function kymo_bare_wait
+    mov x8, x4
+    mov x4, #0
+    mov x5, #0
+    svc #0
+    ret
+end_function kymo_bare_wait
+
     .section .note.GNU-stack, "", %progbits

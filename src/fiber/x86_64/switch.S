@@ -80,4 +80,13 @@ function kymo_fiber_begins
     jmpq *%rbx
 end_function kymo_fiber_begins
 
+function kymo_bare_wait
+    movq %r8, %rax
+    movq %rcx, %r10
+    xorl %r8d, %r8d
+    xorl %r9d, %r9d
+    syscall
+    ret
+end_function kymo_bare_wait
+
     .section .note.GNU-stack, "", @progbits
