@@ -2,6 +2,7 @@
 
 #include "cli/options.h"
 #include "host/decode/event_names.h"
+#include "host/export/check/check.h"
 #include "host/util/files.h"
 #include "host/util/table.h"
 
@@ -87,6 +88,21 @@ static enum exit_status conclude(const struct session *session, enum exit_status
     return status == STATUS_USAGE ? STATUS_USAGE : STATUS_NOTHING_USABLE;
 }
 
+/* This comes after the warnings, so that a job's log ends with the summary. */
+static enum exit_status apply_check(const struct session *session, struct allow_list *allowed,
+                                    enum exit_status status)
+{
+    struct check check = check_stalls(session->profile != NULL ? session : NULL, allowed);
+
+    print_check(&check, allowed, stderr);
+    if (status == STATUS_FINE)
+        status = !check.has_loop              ? STATUS_NOTHING_USABLE
+                 : has_failing_stalls(&check) ? STATUS_STALLED
+                                              : STATUS_FINE;
+    check_free(&check);
+    return status;
+}
+
 int run_command(const struct command *command, int count, char **arguments)
 {
     struct diagnostics diagnostics = {0};
@@ -103,6 +119,8 @@ int run_command(const struct command *command, int count, char **arguments)
                        : strcmp(options.source, "-") == 0 ? "standard input"
                                                           : options.source;
         status = conclude(&session, command->run(&session, &options));
+        if (options.fail_on_stall && diagnostics.error == NULL)
+            status = apply_check(&session, &options.allowed, status);
         close_processes(&session);
         diagnostics_free(&diagnostics);
     } else if (status == STATUS_FINE) {

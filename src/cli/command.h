@@ -2,6 +2,7 @@
 #ifndef KYMO_CLI_COMMAND_H
 #define KYMO_CLI_COMMAND_H
 
+#include "host/export/check/allow_list.h"
 #include "host/export/listing.h"
 #include "host/profile/session.h"
 
@@ -18,6 +19,8 @@ enum option_id {
     OPTION_JSON,
     OPTION_STALL,
     OPTION_FAIL_ON_STALL,
+    OPTION_ALLOW,
+    OPTION_ALLOW_FROM,
     OPTION_NO_STOP,
     OPTION_SINCE,
     OPTION_UNTIL,
@@ -47,6 +50,7 @@ enum option_id {
 #define TAKES(option) (1u << OPTION_##option)
 #define TAKES_SOURCE (TAKES(DUMP) | TAKES(DURATION))
 #define TAKES_WATCHER (TAKES(STALL) | TAKES(NO_STOP))
+#define TAKES_CHECK (TAKES(FAIL_ON_STALL) | TAKES(ALLOW) | TAKES(ALLOW_FROM))
 #define TAKES_RANGE (TAKES(SINCE) | TAKES(UNTIL))
 #define TAKES_NAMES (TAKES(ELF) | TAKES(CONFIG))
 
@@ -59,6 +63,9 @@ struct options {
     bool json;
     uint64_t stall_ns;
     bool fail_on_stall;
+    /* A file of --allow-from may have no patterns. */
+    bool has_allow_option;
+    struct allow_list allowed;
     bool is_dry_run;
     struct time_bound since;
     struct time_bound until;

@@ -37,7 +37,8 @@ void print_overview(FILE *out)
         "\nSOURCE is a .kymo recording, a core file, an RTEMS record stream, a console log with a\n"
         "dump in it, - for standard input, pid:N or tcp://HOST:PORT.\n"
         "\nExit status: 0 fine, 1 nothing usable, 2 usage, 3 the input is damaged and what could\n"
-        "be read was written, 4 a stall with --fail-on-stall.\n"
+        "be read was written, 4 a stall with --fail-on-stall, which gives 1 if no loop was "
+        "watched.\n"
         "\n'kymo help COMMAND' has a command's options and examples, and 'man kymo' has the "
         "rest.\n",
         out);

@@ -3,7 +3,12 @@
 const struct known_option known_options[OPTION_COUNT] = {
     [OPTION_JSON] = {"json", 0, NULL, "write JSON"},
     [OPTION_STALL] = {"stall", 0, "TIME", "a run longer than this is a stall (default 50ms)"},
-    [OPTION_FAIL_ON_STALL] = {"fail-on-stall", 0, NULL, "exit with status 4 if there is a stall"},
+    [OPTION_FAIL_ON_STALL] = {"fail-on-stall", 0, NULL,
+                              "exit with 4 if there is a stall, and with 1 if no loop was watched"},
+    [OPTION_ALLOW] = {"allow", 0, "PATTERN",
+                      "do not fail for stalls in this task, function, file or file:line"},
+    [OPTION_ALLOW_FROM] = {"allow-from", 0, "FILE",
+                           "take such patterns from a file, one on each line"},
     [OPTION_NO_STOP] = {"no-stop", 0, NULL, "has no effect: kymo never stops a thread"},
     [OPTION_SINCE] =
         {"since", 0, "TIME",

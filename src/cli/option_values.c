@@ -170,6 +170,26 @@ bool take_classes(const char *value, char **rest, struct options *options)
            usage_error("--events takes locks, heap, sockets, threads or all, not \"%s\"", value);
 }
 
+/* The file is read at once, so that a mistake in it does not cost a run. */
+static bool take_allowed(enum option_id id, const char *value, struct options *options)
+{
+    struct diagnostics problems = {0};
+
+    options->has_allow_option = true;
+    if (value[0] == '\0')
+        return usage_error("--%s needs a value that is not empty", known_options[id].name);
+    if (id == OPTION_ALLOW) {
+        allow_list_add(&options->allowed, value);
+        return true;
+    }
+
+    bool is_read = allow_list_read(&options->allowed, value, &problems) ||
+                   usage_error("--allow-from %s: %s", value, problems.error);
+
+    diagnostics_free(&problems);
+    return is_read;
+}
+
 bool take_option(enum option_id id, const char *value, struct options *options)
 {
     bool *const flags[OPTION_COUNT] = {
@@ -195,6 +215,9 @@ bool take_option(enum option_id id, const char *value, struct options *options)
     case OPTION_UNTIL:
     case OPTION_DURATION:
         return take_time(id, value, options);
+    case OPTION_ALLOW:
+    case OPTION_ALLOW_FROM:
+        return take_allowed(id, value, options);
     case OPTION_DUMP:
         return take_number(id, value, UINT32_MAX, &options->source_choice.dump);
     case OPTION_LIMIT:

@@ -81,6 +81,8 @@ bool parse_options(const struct command *command, int count, char **arguments,
                            arguments[optind + 1], arguments[optind]);
     if (!are_in_order(options->since, options->until))
         return usage_error("--since is later than --until");
+    if (options->has_allow_option && !options->fail_on_stall)
+        return usage_error("--allow and --allow-from need --fail-on-stall");
     options->source_choice.sampler = &process_sampler_hooks;
     options->source_choice.stall_ns = options->stall_ns;
     options->source = arguments[optind];
@@ -95,4 +97,5 @@ void options_free(struct options *options)
     free(options->choice.events.items);
     free(options->elf_files.items);
     free(options->made_source);
+    allow_list_free(&options->allowed);
 }

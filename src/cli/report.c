@@ -1,7 +1,6 @@
 #include "host/export/report/report.h"
 
 #include "cli/command.h"
-#include "host/model/rows.h"
 
 static enum exit_status run(struct session *session, const struct options *options)
 {
@@ -11,8 +10,7 @@ static enum exit_status run(struct session *session, const struct options *optio
         write_json_report(session->profile, session->diagnostics, SIZE_MAX, stdout);
     else
         write_text_report(session->profile, session->name, session->diagnostics, stdout);
-    return options->fail_on_stall && sum_processes(session->profile).stalls != 0 ? STATUS_STALLED
-                                                                                 : STATUS_FINE;
+    return STATUS_FINE;
 }
 
 const struct command report_command = {
@@ -27,7 +25,6 @@ const struct command report_command = {
                 "  kymo report console.log -e firmware.elf\n"
                 "  # The last two seconds, for a script\n"
                 "  kymo report server.kymo --since -2s --json\n",
-    .takes = TAKES(JSON) | TAKES_WATCHER | TAKES(FAIL_ON_STALL) | TAKES_RANGE | TAKES_NAMES |
-             TAKES_SOURCE,
+    .takes = TAKES(JSON) | TAKES_WATCHER | TAKES_CHECK | TAKES_RANGE | TAKES_NAMES | TAKES_SOURCE,
     .run = run,
 };

@@ -5,7 +5,6 @@
 #include "host/export/output.h"
 #include "host/export/report/report.h"
 #include "host/export/words.h"
-#include "host/model/rows.h"
 #include "host/run/launch.h"
 #include "host/run/supervisor.h"
 #include "host/util/table.h"
@@ -106,10 +105,7 @@ static enum exit_status report(struct session *session, const struct options *op
     }
     diagnostics_take(session->diagnostics, &problems);
     diagnostics_free(&problems);
-    if (!is_open)
-        return STATUS_NOTHING_USABLE;
-    return options->fail_on_stall && sum_processes(session->profile).stalls != 0 ? STATUS_STALLED
-                                                                                 : STATUS_FINE;
+    return is_open ? STATUS_FINE : STATUS_NOTHING_USABLE;
 }
 
 static enum exit_status run(struct session *session, const struct options *options)
@@ -166,8 +162,7 @@ const struct command run_program_command = {
                 "  kymo run -o web.kymo --events=locks,sockets -- nginx -g 'daemon off;'\n"
                 "  # Fail a test suite that blocks its loop\n"
                 "  kymo run --stall 100ms --fail-on-stall -- python3 -m pytest\n",
-    .takes =
-        TAKES(OUTPUT) | TAKES_WATCHER | TAKES(FAIL_ON_STALL) | TAKES(EVENTS) | TAKES(ALL_EVENTS),
+    .takes = TAKES(OUTPUT) | TAKES_WATCHER | TAKES_CHECK | TAKES(EVENTS) | TAKES(ALL_EVENTS),
     .source_use = SOURCE_IS_COMMAND,
     .check = check,
     .run = run,

@@ -214,7 +214,7 @@ bool take_left_out_note(struct metadata *metadata, const struct kymo_left_out_no
     sum->processes += note->processes;
     sum->stalls += note->stalls;
     /* Stalls of unknown length count under any threshold. */
-    if (note->stalls != 0)
+    if (note->stalls != 0 || note->longest_stall_ns != 0)
         sum->longest_stall_ns =
             later_of(sum->longest_stall_ns,
                      note->longest_stall_ns != 0 ? note->longest_stall_ns : UINT64_MAX);

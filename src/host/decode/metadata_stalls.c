@@ -109,6 +109,15 @@ static void write_table(struct stall_writer *writer, const struct stall_table *t
                  CAUSE_FIELDS(writer, &group->longest));
         write_samples(writer, &group->longest);
     }
+    for (size_t i = 0; i < table->dropped.count; i++) {
+        const struct dropped_stalls *dropped = &table->dropped.items[i];
+        const struct stall *kind = &dropped->kind;
+
+        ADD_NOTE(writer->notes, dropped_stalls, .node = kind->run.task, .count = dropped->count,
+                 .longest_ns = kind->run.duration_ns, .own_ns = dropped->own_ns,
+                 .off_trunk_ns = dropped->off_trunk_ns, .cause = kind->cause,
+                 .stack = write_stack(writer, kind->stack), .call = text_field(kind->call.text));
+    }
 }
 
 void write_stall_tables(const struct stall_table *tables, size_t count, struct note_list *notes)
@@ -265,6 +274,21 @@ bool take_stall_sum_note(struct metadata *metadata, const struct kymo_stall_sum_
     *group = (struct stall_group){note->count, note->total_ns, STALL_OF(metadata, note)};
     group->longest.run.duration_ns = note->longest_ns;
     metadata->latest_stall = &group->longest;
+    return true;
+}
+
+bool take_dropped_stalls_note(struct metadata *metadata,
+                              const struct kymo_dropped_stalls_note *note)
+{
+    if (metadata->sampled.dropped.count < STALLS_MAX)
+        *LIST_ADD(metadata->sampled.dropped) =
+            (struct dropped_stalls){note->count,
+                                    note->own_ns,
+                                    note->off_trunk_ns,
+                                    {.run = {.task = note->node, .duration_ns = note->longest_ns},
+                                     .cause = cause_of(note->cause),
+                                     .call = call_of(note->call),
+                                     .stack = find_stack(metadata, note->stack)}};
     return true;
 }
 

@@ -127,7 +127,7 @@ static enum frame_rank rank_of(const struct frame *frame)
 }
 
 /* The parameters are in the last pair of brackets, after which only qualifiers may come. */
-static void cut_parameters(char *name)
+void cut_parameters(char *name)
 {
     char *next = strrchr(name, ')');
 

@@ -5,6 +5,12 @@
 #include "host/model/profile.h"
 #include "host/util/text.h"
 
+/* Why kymo run may have found no loop. */
+#define NO_LOOP_REASONS                                                                            \
+    "no thread waited twice in epoll, poll, select or io_uring through libc or a shared "          \
+    "liburing. "                                                                                   \
+    "A loop that is static, or makes its own system calls as Go does, needs kymo's hooks"
+
 /* It is returned by value, as a short_text is. */
 struct frame_text {
     char text[2 * KYMO_FRAME_TEXT_MAX + 32];
@@ -15,6 +21,9 @@ struct frame_text frame_text(const struct frame *frame);
 
 /* The same without the arguments of templates, which can fill several lines. */
 struct frame_text brief_frame_text(const struct frame *frame);
+
+/* Ends the name of a C++ function before its parameters. */
+void cut_parameters(char *name);
 
 /* "computing", "blocked", "descheduled" or "unknown". */
 const char *cause_word(enum cause cause);

@@ -251,6 +251,8 @@ struct profile {
     uint64_t stall_count;
     /* How many of those stalls belong to other processes, which the recording left out. */
     uint64_t left_out_stalls;
+    /* Runs over the threshold may be gone from both the rings and the table of the longest. */
+    bool may_lack_stalls;
     /* The RECENT_STALLS_KEPT that ended last; latest first, once the analysis has finished. */
     stall_list recent_stalls;
     /* Groups cover all stalls if the sampler had the same threshold, and else only the worst. */

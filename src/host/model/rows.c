@@ -40,6 +40,24 @@ struct process_sums sum_processes(const struct profile *first)
     return sums;
 }
 
+bool has_watched_loop(const struct profile *first)
+{
+    for (const struct profile *profile = first; profile != NULL; profile = profile->next) {
+        if (profile->stall_count != 0)
+            return true;
+        for (size_t i = 0; i < profile->executors.count; i++) {
+            const struct executor *executor = &profile->executors.items[i];
+            /* The figures of a range do not show whether the executor was ever used. */
+            bool was_used = profile->is_filtered || executor->runs != 0 ||
+                            window_of(executor) != executor->unknown_ns;
+
+            if (was_used && !executor->is_hidden && !executor->may_block)
+                return true;
+        }
+    }
+    return false;
+}
+
 struct time_range drawn_range(const struct profile *first)
 {
     const struct time_range range = first->asked_range;

@@ -29,6 +29,9 @@ struct process_sums {
 
 struct process_sums sum_processes(const struct profile *first);
 
+/* Whether any process had an executor that could have stalled. */
+bool has_watched_loop(const struct profile *first);
+
 /* The range that timelines draw: from the first event or start to the last end. */
 struct time_range drawn_range(const struct profile *first);
 

@@ -1,6 +1,7 @@
 #include "host/model/stall.h"
 
 #include "format/stream.h"
+#include "host/util/time_range.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -71,6 +72,22 @@ uint64_t explained_ns(const struct stall *stall)
 {
     return stall->cause_ns[CAUSE_COMPUTING] + stall->cause_ns[CAUSE_BLOCKED] +
            stall->cause_ns[CAUSE_DESCHEDULED];
+}
+
+uint64_t own_ns(const struct stall *stall)
+{
+    return earlier_by(stall->run.duration_ns, stall->cause_ns[CAUSE_DESCHEDULED]);
+}
+
+/* The samples that are not blocked share the computing and the descheduled time between them. */
+uint64_t own_sample_ns(const struct stall *stall, const struct sample *sample)
+{
+    uint64_t computing_ns = stall->cause_ns[CAUSE_COMPUTING];
+
+    return sample->state == CAUSE_BLOCKED
+               ? sample->weight_ns
+               : share_of(sample->weight_ns, computing_ns,
+                          computing_ns + stall->cause_ns[CAUSE_DESCHEDULED]);
 }
 
 static bool is_same_sample(const struct sample *one, const struct sample *other)
@@ -145,6 +162,42 @@ static void add_to_group(group_list *groups, const struct stall *stall)
     }
 }
 
+static uint64_t off_trunk_ns(const struct stall *stall)
+{
+    uint64_t ns = own_ns(stall);
+
+    for (size_t i = 0; i < stall->samples.count; i++) {
+        const struct sample *sample = &stall->samples.items[i];
+
+        if (shared_trunk_depth(stall->stack, sample->stack) == trunk_depth(stall->stack))
+            ns = earlier_by(ns, own_sample_ns(stall, sample));
+    }
+    return ns;
+}
+
+static void note_dropped(struct stall_table *table, const struct stall *stall)
+{
+    size_t at = 0;
+
+    while (at < table->dropped.count &&
+           (table->dropped.items[at].kind.run.task != stall->run.task ||
+            !are_alike(&table->dropped.items[at].kind, stall)))
+        at++;
+    if (at == GROUPS_MAX)
+        return;
+    if (at == table->dropped.count)
+        LIST_ADD(table->dropped)->kind =
+            (struct stall){stall->run, .cause = stall->cause, .call = stall->call,
+                           .stack = stack_retain(stall->stack)};
+
+    struct dropped_stalls *dropped = &table->dropped.items[at];
+
+    dropped->count++;
+    dropped->own_ns = later_of(dropped->own_ns, own_ns(stall));
+    dropped->off_trunk_ns = later_of(dropped->off_trunk_ns, off_trunk_ns(stall));
+    dropped->kind.run.duration_ns = later_of(dropped->kind.run.duration_ns, stall->run.duration_ns);
+}
+
 void stall_table_add(struct stall_table *table, const struct stall *stall)
 {
     stall_list *stalls = &table->stalls;
@@ -163,6 +216,7 @@ void stall_table_add(struct stall_table *table, const struct stall *stall)
         if (!other->is_between_runs && worst_run_first(&other->run, &least->run) > 0)
             least = other;
     }
+    note_dropped(table, least);
     stall_free(least);
     *least = stalls->items[--stalls->count];
 }
@@ -171,4 +225,9 @@ void stall_table_free(struct stall_table *table)
 {
     stall_list_free(&table->stalls);
     group_list_free(&table->groups);
+    while (table->dropped.count > 0)
+        stall_free(&table->dropped.items[--table->dropped.count].kind);
+    free(table->dropped.items);
+    table->dropped.items = NULL;
+    table->dropped.room = 0;
 }

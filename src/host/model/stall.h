@@ -87,6 +87,12 @@ int worst_run_first(const struct run *one, const struct run *other);
 /* The sum of cause_ns. */
 uint64_t explained_ns(const struct stall *stall);
 
+/* A stall's length without the time that the machine took from its thread. */
+uint64_t own_ns(const struct stall *stall);
+
+/* The same for one of its samples. */
+uint64_t own_sample_ns(const struct stall *stall, const struct sample *sample);
+
 /* Takes over the sample's stack. It adds to the weight of an equal sample if there is one. */
 void stall_add_sample(struct stall *stall, struct sample sample);
 
@@ -140,6 +146,17 @@ enum stack_problem {
 
 #define STALLS_KEPT 1000u
 
+/* Stalls of one group that a table had no room for, with enough to tell whether they are allowed.
+ */
+struct dropped_stalls {
+    uint64_t count;
+    /* The most own_ns of any, and the most of that which any spent outside the trunk. */
+    uint64_t own_ns;
+    uint64_t off_trunk_ns;
+    /* It has their task, cause, call and trunk, and the length of the longest. */
+    struct stall kind;
+};
+
 /* What a sampler keeps of one process's stalls. It starts as zeros. */
 struct stall_table {
     /* False if no sampler watched the process. */
@@ -150,6 +167,8 @@ struct stall_table {
     stall_list stalls;
     /* These count every stall, including those that were not kept. */
     group_list groups;
+    /* Past a limit on their kinds, dropped stalls are only in the groups. */
+    LIST(struct dropped_stalls) dropped;
 };
 
 /* Copies the stall into the table, whose size stays bounded. */

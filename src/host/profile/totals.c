@@ -189,9 +189,10 @@ static uint64_t floor_of_long_runs(const struct recording *recording)
     return ticks_to_ns(recording, recording->metadata.figures.holdups[KYMO_LONG_RUNS].floor_ticks);
 }
 
-static void warn_of_missing_stalls(const struct recording *recording,
+static void warn_of_missing_stalls(struct profile *profile, const struct recording *recording,
                                    struct diagnostics *diagnostics)
 {
+    profile->may_lack_stalls = true;
     warn_user(diagnostics,
               "stalls shorter than %s are known only where their events remain, so there may "
               "have been more",
@@ -267,7 +268,7 @@ void apply_totals(struct profile *profile, const struct recording *recording,
     if (profile->stall_ns == DEFAULT_STALL_NS)
         profile->stall_count = later_of(default_stalls, profile->stall_count);
     else
-        warn_of_missing_stalls(recording, diagnostics);
+        warn_of_missing_stalls(profile, recording, diagnostics);
 }
 
 void apply_totals_to_range(struct profile *profile, const struct recording *recording,
@@ -282,7 +283,7 @@ void apply_totals_to_range(struct profile *profile, const struct recording *reco
     add_longest_runs(profile, recording, runs);
     if (profile->stall_ns < floor_of_long_runs(recording) &&
         (profile->lost_in_range != 0 || profile->has_unrecorded_runs))
-        warn_of_missing_stalls(recording, diagnostics);
+        warn_of_missing_stalls(profile, recording, diagnostics);
 }
 
 static const char *const meanings[KYMO_SHORTFALL_KINDS] = {

@@ -1,6 +1,7 @@
 #include "host/run/process_tree.h"
 
 #include "format/monotonic.h"
+#include "host/export/words.h"
 #include "host/proc/processes.h"
 #include "host/run/pools.h"
 #include "host/util/text.h"
@@ -280,10 +281,7 @@ static void note_run(const struct process_tree *tree, bool has_loop, struct note
         note_remark(notes, "%s", tree->unwatched_reason);
     /* Where a process went unwatched, the loop may have been in that one. */
     if (!has_loop && told == 0)
-        note_remark(notes,
-                    "no event loop was found, so no stall could be: no thread kept waiting in "
-                    "epoll, poll or select through a shared libc. A loop that is static, makes the "
-                    "system calls itself as Go does, or waits in io_uring needs kymo's hooks");
+        note_remark(notes, "no event loop was found, so no stall could be: " NO_LOOP_REASONS);
     if (missed != 0)
         note_remark(notes,
                     "%" PRIu64 " time%s a process could not share its memory with kymo, and went "

@@ -87,6 +87,21 @@ static void print_title(const struct profile *profile, const char *source,
                    range.last_ns != UINT64_MAX ? " s" : "");
 }
 
+/* A report of kymo run that has nothing to show must not read like that of a healthy program. */
+static void print_lack_of_loop(const struct profile *first, const struct process_sums *sums,
+                               FILE *out)
+{
+    const struct process_exit *command = &main_process(first)->process.exit;
+
+    if (!(command->was_launched || command->had_agent) || has_watched_loop(first))
+        return;
+    if (sums->unwatched_processes != 0)
+        print_line(out, "No event loop was found, but one may be in a process that could not be "
+                        "watched, as a static program cannot.");
+    else
+        print_line(out, "No event loop was found: " NO_LOOP_REASONS ".");
+}
+
 /* Whether a report with a range has parts that the range cannot filter. */
 static bool has_unfiltered_parts(const struct profile *first)
 {
@@ -262,6 +277,7 @@ void write_text_report(const struct profile *profile, const char *source,
 {
     const struct process_sums sums = sum_processes(profile);
 
+    print_lack_of_loop(profile, &sums, out);
     print_title(profile, source, &sums, out);
     fputc('\n', out);
     print_stalls(profile, out);
