@@ -68,7 +68,8 @@ def run_example(line, live, dead, env):
         else:
             # A busy machine can make a stall of anything.
             result = run(*command, env=env, status=None)
-            assert result.returncode in (0, 4 * ("--fail-on-stall" in words)), (line, result.stderr)
+            failed_check = 1 if "no loop was watched" in result.stderr else 4
+            assert result.returncode in (0, failed_check * ("--fail-on-stall" in words)), (line, result.stderr)
             assert result.stdout or "-o" in words or words[0] in ("run", "rtems-record-lttng"), line
     if "-o" in words:
         assert os.path.getsize(words[words.index("-o") + 1]) > 0

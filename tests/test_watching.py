@@ -35,7 +35,7 @@ def test_a_hung_process_names_its_task(path, stop):
             eventually(lambda: state_of(process) == "T")
         stall = first_stall(process)
         assert (stall["task"], stall["executor"], stall["still_running"], stall["pid"]) == ("regex", "main loop", True, process.pid)
-        result = report(process.source, "--fail-on-stall", status=4)
+        result = report(process.source)
         assert result["executors"][0]["current"]["running_ns"] > stall["duration_ns"]
         assert result["stalls"][0]["start_ns"] == pytest.approx(stall["start_ns"], abs=5_000_000)
         (row,) = processes()

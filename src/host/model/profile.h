@@ -238,6 +238,8 @@ struct profile {
     uint64_t lost_in_range;
     /* Run events were switched off for part of the range. */
     bool has_unrecorded_runs;
+    /* Runs over the threshold may be gone from both the rings and the table of the longest. */
+    bool may_lack_stalls;
     uint64_t duration_ns;
     /* The first and last events that have an uptime. With none, `first_ns` is the greater. */
     uint64_t first_ns;
@@ -251,8 +253,6 @@ struct profile {
     uint64_t stall_count;
     /* How many of those stalls belong to other processes, which the recording left out. */
     uint64_t left_out_stalls;
-    /* Runs over the threshold may be gone from both the rings and the table of the longest. */
-    bool may_lack_stalls;
     /* The RECENT_STALLS_KEPT that ended last; latest first, once the analysis has finished. */
     stall_list recent_stalls;
     /* Groups cover all stalls if the sampler had the same threshold, and else only the worst. */
