@@ -45,6 +45,7 @@ struct executor *executor_row(struct profile *profile, const struct metadata *me
             .name =
                 name.text != NULL ? format_text("%s", name.text) : format_text("executor %zu", i),
             .is_hidden = name.set == KYMO_SET_OF_SELF,
+            .may_block = kymo_may_block(name.set),
             .current = NO_INDEX,
         };
     }
@@ -65,6 +66,7 @@ void refresh_names(struct profile *profile, const struct metadata *metadata)
             free(executor->name);
             executor->name = format_text("%s", name->text);
             executor->is_hidden = name->set == KYMO_SET_OF_SELF;
+            executor->may_block = kymo_may_block(name->set);
         }
     }
 }
@@ -151,6 +153,7 @@ static void apply_executor(struct profile *profile, const struct recording *reco
     *executor = (struct executor){
         .name = executor->name,
         .is_hidden = executor->is_hidden,
+        .may_block = executor->may_block,
         .counts_passes = true,
         .idle_ns = ticks_to_ns(recording, totals->idle_ticks + open_in(totals, KYMO_PHASE_IDLE)),
         .run_ns = ticks_to_ns(recording, totals->run_ticks + open_in(totals, KYMO_PHASE_RUNNING)),
@@ -186,9 +189,10 @@ static uint64_t floor_of_long_runs(const struct recording *recording)
     return ticks_to_ns(recording, recording->metadata.figures.holdups[KYMO_LONG_RUNS].floor_ticks);
 }
 
-static void warn_of_missing_stalls(const struct recording *recording,
+static void warn_of_missing_stalls(struct profile *profile, const struct recording *recording,
                                    struct diagnostics *diagnostics)
 {
+    profile->may_lack_stalls = true;
     warn_user(diagnostics,
               "stalls shorter than %s are known only where their events remain, so there may "
               "have been more",
@@ -244,7 +248,8 @@ void apply_totals(struct profile *profile, const struct recording *recording,
         const struct executor *executor = &profile->executors.items[totals->executor];
 
         if (!executor->is_hidden)
-            default_stalls += totals->stalls + (executor->running_ns > DEFAULT_STALL_NS);
+            default_stalls +=
+                totals->stalls + (executor->running_ns > DEFAULT_STALL_NS && !executor->may_block);
     }
     for (size_t i = 0; i < figures->nodes.count; i++) {
         const struct kymo_node_totals_note *totals = &figures->nodes.items[i];
@@ -263,7 +268,7 @@ void apply_totals(struct profile *profile, const struct recording *recording,
     if (profile->stall_ns == DEFAULT_STALL_NS)
         profile->stall_count = later_of(default_stalls, profile->stall_count);
     else
-        warn_of_missing_stalls(recording, diagnostics);
+        warn_of_missing_stalls(profile, recording, diagnostics);
 }
 
 void apply_totals_to_range(struct profile *profile, const struct recording *recording,
@@ -278,7 +283,7 @@ void apply_totals_to_range(struct profile *profile, const struct recording *reco
     add_longest_runs(profile, recording, runs);
     if (profile->stall_ns < floor_of_long_runs(recording) &&
         (profile->lost_in_range != 0 || profile->has_unrecorded_runs))
-        warn_of_missing_stalls(recording, diagnostics);
+        warn_of_missing_stalls(profile, recording, diagnostics);
 }
 
 static const char *const meanings[KYMO_SHORTFALL_KINDS] = {
