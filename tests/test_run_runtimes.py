@@ -48,6 +48,12 @@ def test_a_coroutine_that_sleeps_before_the_loop_ever_blocked_is_no_nap():
     assert [stall["cause"] for stall in own_stalls(watch(sys.executable, "-c", script).found)] == ["blocked"] * 2
 
 
+@pytest.mark.parametrize("poll", ["select.select([0], [], [], 0)[0]", "selector.select(0)"])
+def test_a_python_loop_may_nap(poll):
+    script = f"import os, select, selectors, time\nos.dup2(os.pipe()[0], 0)\nselector = selectors.DefaultSelector()\nfor _ in range(4):\n  {poll} or time.sleep(0.3)"
+    assert own_stalls(watch(sys.executable, "-c", script).found) == []
+
+
 def test_pythons_other_threads_are_no_workers_of_its_loop():
     script = """
 import asyncio, concurrent.futures, threading, time

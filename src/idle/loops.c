@@ -111,13 +111,14 @@ struct kymo_loop *kymo_add_loop(struct kymo_idle_thread *thread, const struct ky
 void kymo_return_to_loop(struct kymo_idle_thread *thread, struct kymo_loop *loop, bool run_counts)
 {
     kymo_drop_loops_from(thread, loop + 1);
-    if (loop == thread->billed && run_counts && !loop->is_ending) {
+    if (loop == thread->billed && run_counts && !loop->is_ending &&
+        (!loop->has_first_nap || loop->has_blocked)) {
         kymo_bill_iteration(loop->executor, thread->node);
     } else {
         kymo_make_tentative(loop->executor, 0);
         kymo_set_idle(loop->executor, loop == thread->billed ? KYMO_LIKELY_LOOP : 0);
     }
-    loop->has_joined = false;
+    loop->has_joined = loop->has_first_nap = false;
 }
 
 /* A program may poll its set from elsewhere while it starts up, and while it shuts down. */
@@ -272,7 +273,8 @@ static uint64_t end_last_run(struct kymo_idle_thread *thread, struct kymo_loop *
 {
     if (loop != thread->billed)
         return 0;
-    if (loop->iterations == 0 || loop->wait.kind == KYMO_PARK || is_shutdown(thread, loop))
+    if (loop->iterations == 0 || loop->wait.kind == KYMO_PARK || loop->has_first_nap ||
+        is_shutdown(thread, loop))
         kind = LAST_RUN_IS_LOST;
     /* The watcher does not sample a short run. */
     if (kind == LAST_RUN_CALLED_EXIT &&

@@ -70,6 +70,8 @@ struct kymo_loop {
     bool needs_executor;
     /* In this run, the thread has waited for another with no timeout. */
     bool has_joined;
+    /* This run has the first nap. That was a handler's if the loop blocks next, and else idle. */
+    bool has_first_nap;
     /* This run began after the process was told to end. */
     bool is_ending;
     /* Hashes of the place that it waited in before the latest one, and of its nap's. Or 0. */

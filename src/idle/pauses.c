@@ -7,8 +7,9 @@
 /* Where a new thread parks within this time, it is waiting for its first job. */
 #define STARTING_MS 100u
 
-/* A nap is the loop's own if it is this near the wait in the stack, and so in no callback. */
-#define NAP_DISTANCE_BYTES 384u
+/* A nap that is at most this far below or above the wait in the stack is in no callback. */
+#define NAP_DEPTH_BYTES 384u
+#define NAP_HEIGHT_BYTES 2048u
 
 /* A loop that has polled so often in vain without a nap idles by spinning. */
 #define SPINS_BEFORE_NAP 512u
@@ -169,20 +170,31 @@ static bool begin_park(struct kymo_idle_thread *thread, const struct kymo_wait *
     return is_resting;
 }
 
+static bool is_outside_callbacks(const struct kymo_wait *own, const struct kymo_wait *nap)
+{
+    /* A helper that has the list in its frame waits that much deeper than the loop naps. */
+    uintptr_t depth = own->list - own->depth <= NAP_DEPTH_BYTES ? own->list_end : own->depth;
+
+    /* libuv's wait is so deep that its callbacks are above it. */
+    return nap->depth + NAP_DEPTH_BYTES >= depth &&
+           (!is_kernel_set(own) || nap->depth <= depth + NAP_HEIGHT_BYTES);
+}
+
 struct kymo_loop *kymo_begin_nap(struct kymo_idle_thread *thread, const struct kymo_wait *wait)
 {
     if (!kymo_may_nap(thread))
         return NULL;
 
     struct kymo_loop *loop = &thread->loops[thread->count - 1];
-    const struct kymo_wait *own = &loop->wait;
-    /* A helper that has the list in its frame waits that much deeper than the loop naps. */
-    uintptr_t top = own->list - own->depth <= NAP_DISTANCE_BYTES ? own->list_end : own->depth;
-    bool is_near = wait->depth + NAP_DISTANCE_BYTES - own->depth <= 2 * NAP_DISTANCE_BYTES ||
-                   wait->depth + NAP_DISTANCE_BYTES - top <= 2 * NAP_DISTANCE_BYTES;
 
-    if (loop->nap_place == 0 && is_near && loop->empty_waits - 1 < SPINS_BEFORE_NAP)
+    if (loop->nap_place == 0 && is_outside_callbacks(&loop->wait, wait) &&
+        loop->empty_waits - 1 < SPINS_BEFORE_NAP) {
         loop->nap_place = place_of(thread, wait);
+        loop->has_first_nap = true;
+        kymo_make_tentative(loop->executor, 0);
+        thread->steady = NULL;
+        return NULL;
+    }
     if (loop->nap_place != place_of(thread, wait))
         return NULL;
     kymo_return_to_loop(thread, loop, true);
