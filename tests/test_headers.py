@@ -66,6 +66,7 @@ def test_the_archives_take_only_prefixed_names_and_share_none():
 
 def test_the_agents_export_only_what_they_interpose():
     of_libc = set(defined_in(run("cc", "-print-file-name=libc.so.6").stdout.decode().strip(), "-D"))
+    of_libc |= {name for name in defined_in(AGENT, "-D") if re.match("(__)?io_uring_", name)}
     own = {path.name: set(defined_in(path, "-D")) - of_libc for path in {path.resolve() for path in BUILD.glob("agent/*.so")}}
     # These are how the libraries of --events reach the recorder.
     support = set(re.findall(r"\b(kymo_agent_\w+)\(", (ROOT / "src/agent/support.h").read_text()))

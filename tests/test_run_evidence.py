@@ -172,7 +172,8 @@ def test_root_and_no_other_user_can_read_a_users_run(public, is_contained):
     with subprocess.Popen([*container, *as_user(4242), command, "run", "--", program], cwd="/", stderr=subprocess.DEVNULL, **PIPES) as process:
         ask(process, "...s.")
         source = f"pid:{command_of(process)}"
-        assert stalls_in(report(source), "sleep_a_while")
+        found = report(source)
+        assert stalls_in(found, "sleep_a_while"), found["stalls"]
         assert b"running" in kymo("top", source, "--duration", "10ms").stdout
         assert b"sleep_a_while" in run(*as_user(4242), command, "report", source, cwd="/").stdout
         assert "no region that this user can read" in run(*as_user(4243), command, "report", source, cwd="/", status=1).stderr

@@ -129,7 +129,8 @@ static bool may_be_start_or_end(const struct kymo_idle_thread *thread, const str
         return true;
     if (!wait->may_block)
         return loop->has_joined && loop->other_place == 0;
-    return thread->is_main && (loop->iterations < START_UP_ITERATIONS || !loop->has_blocked);
+    return thread->is_main && wait->depth != loop->wait.depth &&
+           (loop->iterations < START_UP_ITERATIONS || !loop->has_blocked);
 }
 
 static void continue_loop(struct kymo_idle_thread *thread, struct kymo_loop *loop,

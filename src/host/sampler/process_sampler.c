@@ -12,7 +12,7 @@
 #define HANG_SAMPLING_MAX_NS 500000000u
 
 /* kymo run may have to load debug information before it can publish a stall. */
-#define PUBLISHING_TIMEOUT_NS UINT64_C(2000000000)
+#define PUBLISHING_TIMEOUT_NS UINT64_C(4000000000)
 #define PUBLISHING_CHECK_NS 10000000u
 
 struct process_sampler {
