@@ -16,7 +16,7 @@ kymo_add_preloaded(pretending)
 add_library(simulated_core STATIC ${kymo_portable_sources} simulated_port/port.c)
 target_include_directories(simulated_core PUBLIC ../include ../src simulated_port)
 
-file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.c)
+file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.c ../src/idle/*.c)
 add_executable(unit_tests ${unit_sources})
 target_link_libraries(unit_tests PRIVATE simulated_core kymo_host PkgConfig::cmocka)
 

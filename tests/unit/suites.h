@@ -11,6 +11,7 @@
 
 int test_base(void);
 int test_deflate(void);
+int test_idle(void);
 int test_readers(void);
 int test_fiber_figures(void);
 int test_region(void);
