@@ -266,6 +266,26 @@ static bool run_stall_case(const char *name)
 
 #define CASE(word) if (strcmp(arguments[1], word) == 0 && (is_known = true))
 
+static bool run_ending_case(char **arguments)
+{
+    bool is_known = false;
+
+    CASE("stalls_last") run_loop(poller, 12, 5, 11, sleep_a_while);
+    CASE("computes_last") run_loop(poller, 12, 5, 11, compute);
+    CASE("shuts_down")
+    {
+        loop_with(NULL);
+        sleep_a_while();
+    }
+    CASE("shuts_down_and_exits")
+    {
+        loop_with(NULL);
+        sleep_a_while();
+        exit(0);
+    }
+    return is_known;
+}
+
 int main(int count, char **arguments)
 {
     call = count > 2 ? arguments[2] : call;
@@ -273,17 +293,9 @@ int main(int count, char **arguments)
     if (count < 2 || pipe(silent) != 0 || pipe(other) != 0)
         return 2;
 
-    bool is_known = run_stall_case(arguments[1]);
+    bool is_known = run_stall_case(arguments[1]) || run_ending_case(arguments);
 
     CASE("calm") loop_with(NULL);
-    CASE("shuts_down_and_exits")
-    {
-        loop_with(NULL);
-        sleep_a_while();
-        exit(0);
-    }
-    CASE("stalls_last") run_loop(poller, 12, 5, 11, sleep_a_while);
-    CASE("computes_last") run_loop(poller, 12, 5, 11, compute);
     CASE("starts_up")
     {
         sleep_a_while();
@@ -328,11 +340,6 @@ int main(int count, char **arguments)
             sleep_a_while();
             poller = epoll_create1(0);
         }
-    }
-    CASE("shuts_down")
-    {
-        loop_with(NULL);
-        sleep_a_while();
     }
     CASE("probes_and_idles")
     {

@@ -40,7 +40,7 @@ static void queue(enum operation operation, int fd)
     else
         io_uring_prep_poll_add(entry, fd, POLLIN);
     slots[fd].operation = operation;
-    io_uring_sqe_set_data64(entry, fd);
+    io_uring_sqe_set_data64(entry, (unsigned)fd);
 }
 
 static void complete(int fd, int result)

@@ -52,7 +52,7 @@ void ctf_write_loss(struct ctf *ctf, struct ctf_stream *stream, const struct eve
 
 static void open_cpus(struct ctf *ctf)
 {
-    size_t size = PACKET_MEMORY / ctf->cpu_count;
+    size_t size = PACKET_MEMORY / (ctf->cpu_count != 0 ? ctf->cpu_count : 1);
 
     size = size > PACKET_SIZE_MAX   ? PACKET_SIZE_MAX
            : size < PACKET_SIZE_MIN ? PACKET_SIZE_MIN
