@@ -86,7 +86,7 @@ def test_a_preloaded_allocator_is_still_used(options):
 
 # glibc 2.17 and musl 1.2 have all of these. Look there before adding one.
 OLD_FUNCTIONS = """
-    __errno_location __stack_chk_fail bcmp clock_gettime fileno_unlocked getauxval geteuid getpid getppid getuid kill memchr memcmp
+    __errno_location __stack_chk_fail bcmp clock_gettime dl_iterate_phdr fileno_unlocked getauxval geteuid getpid getppid getuid kill memchr memcmp
     memcpy memmove memset mprotect open program_invocation_short_name pthread_self pthread_setcancelstate raise secure_getenv sigaltstack strchr
     strcmp strcspn strlen strncmp strncpy strnlen strrchr strspn syscall
 """

@@ -2,15 +2,16 @@
 
 import re
 import sys
+from pathlib import Path
 
 import pytest
 from running import in_stack, own_stalls, watch
-from tools import BUILD
+from tools import BUILD, run
 
 RUNTIMES = BUILD / "tests/runtimes"
 CASES = """two_depths turns_on_a_condition turns_on_a_futex one_keeps_the_epoll first_task last_task nested_hang naps naps_in_select
-    modal signalled drains accepts syscall ring""".split()
-CULPRITS = {"turns_on_a_futex": "wait_for_reply", "nested_hang": "hang_in_a_wait"}
+    modal signalled drains accepts syscall ring work_after hands_over jobs_that_poll idle_callback""".split()
+CULPRITS = {"turns_on_a_futex": "wait_for_reply", "hands_over": "wait_for_reply", "nested_hang": "hang_in_a_wait"}
 
 
 def watch_case(*arguments):
@@ -74,3 +75,23 @@ for thread in threads:
 def test_the_last_callback_of_node_counts():
     script = "setTimeout(() => setTimeout(() => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 400), 20), 20)"
     assert [stall["call"] for stall in watch("node", "-e", script).found["stalls"] if stall["cause"] == "blocked"] == ["futex"]
+
+
+def test_work_after_a_python_loop_is_no_stall_although_its_close_comes_later():
+    script = "import asyncio, time\nloop = asyncio.new_event_loop()\nloop.run_until_complete(asyncio.sleep(0.01))\ntime.sleep(0.3)\nloop.close()"
+    assert own_stalls(watch(sys.executable, "-c", script).found) == []
+
+
+def test_a_plugin_with_liburing_can_be_unloaded_and_loaded_again():
+    Path("plugin.c").write_text("#include <liburing.h>\nvoid use(void) { struct io_uring ring; if (!io_uring_queue_init(1, &ring, 0)) io_uring_queue_exit(&ring); }")
+    run("cc", "-shared", "-fPIC", "plugin.c", "-luring", "-o", "plugin.so")
+    script = """
+import _ctypes, ctypes, mmap
+kept = []
+for _ in range(3):
+    plugin = ctypes.CDLL("./plugin.so")
+    plugin.use()
+    _ctypes.dlclose(plugin._handle)
+    kept += [mmap.mmap(-1, 4096) for _ in range(64)]
+"""
+    assert watch(sys.executable, "-c", script, status=None).returncode == 0

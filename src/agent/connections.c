@@ -45,7 +45,7 @@ static int note_accepted(int listener, int connection)
         return connection;
     kymo_set_role(listener, KYMO_LISTENER);
     kymo_set_role(connection, KYMO_CONNECTION);
-    kymo_after_accept();
+    kymo_tell_of(kymo_idle_accept);
     return connection;
 }
 

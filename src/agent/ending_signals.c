@@ -1,38 +1,60 @@
 #include "agent/ending_signals.h"
 
-#include "agent/forks.h"
 #include "agent/loops.h"
+
+#define WRAPPERS 8u
 
 typedef void any_handler(int number, siginfo_t *details, void *context);
 
-static sighandler_t handlers[SIGTERM + 1];
+/*
+ * A wrapper stands for one handler for good. So an action means the same however and whenever the
+ * program saves and restores it. Further handlers are installed as they are.
+ */
+static sighandler_t handlers[WRAPPERS];
 
 /* The kernel passes all three arguments, and a handler that takes one ignores the rest. */
-static void on_ending_signal(int number, siginfo_t *details, void *context)
+#define WRAPPER(index)                                                                             \
+    static void wrapper_##index(int number, siginfo_t *details, void *context)                     \
+    {                                                                                              \
+        if (kymo_is_recording())                                                                   \
+            kymo_store(&kymo_own_process.ending_at, kymo_loop_time());                             \
+        ((any_handler *)(uintptr_t)kymo_load(&handlers[index]))(number, details, context);         \
+    }
+
+WRAPPER(0)
+WRAPPER(1)
+WRAPPER(2)
+WRAPPER(3)
+WRAPPER(4)
+WRAPPER(5)
+WRAPPER(6)
+WRAPPER(7)
+
+static any_handler *const wrappers[WRAPPERS] = {wrapper_0, wrapper_1, wrapper_2, wrapper_3,
+                                                wrapper_4, wrapper_5, wrapper_6, wrapper_7};
+
+sighandler_t kymo_wrap_handler(int number, sighandler_t handler)
 {
-    if (kymo_is_recording())
-        kymo_store(&kymo_own_process.ending_at, kymo_loop_time());
-    /* Partner: kymo_wrap_handler. */
-    ((any_handler *)(uintptr_t)kymo_load_acquire(&handlers[number]))(number, details, context);
+    if ((number != SIGTERM && number != SIGINT && number != SIGQUIT) || handler == SIG_DFL ||
+        handler == SIG_IGN || handler == SIG_HOLD || handler == SIG_ERR)
+        return handler;
+    for (unsigned i = 0; i < WRAPPERS; i++) {
+        sighandler_t found = NULL;
+
+        /* The kernel orders this before any delivery to the wrapper. */
+        if (__atomic_compare_exchange_n(&handlers[i], &found, handler, false, __ATOMIC_RELAXED,
+                                        __ATOMIC_RELAXED) ||
+            found == handler)
+            return (sighandler_t)(uintptr_t)wrappers[i];
+    }
+    return handler;
 }
 
-struct kymo_handler_change kymo_wrap_handler(int number, sighandler_t handler)
+sighandler_t kymo_unwrap_handler(sighandler_t handler)
 {
-    if (number != SIGTERM && number != SIGINT && number != SIGQUIT)
-        return (struct kymo_handler_change){handler, NULL};
-
-    struct kymo_handler_change change = {handler, kymo_load(&handlers[number])};
-
-    /* A vfork's child has handlers of its own, but its parent's memory. */
-    if (handler == SIG_DFL || handler == SIG_IGN || handler == SIG_HOLD || handler == SIG_ERR ||
-        (uintptr_t)handler == (uintptr_t)on_ending_signal || kymo_is_vfork_child)
-        return change;
-    kymo_store_release(&handlers[number], handler);
-    change.installed = (sighandler_t)(uintptr_t)on_ending_signal;
-    return change;
-}
-
-sighandler_t kymo_unwrap_handler(struct kymo_handler_change change, sighandler_t old)
-{
-    return (uintptr_t)old == (uintptr_t)on_ending_signal ? change.before : old;
+    for (unsigned i = 0; i < WRAPPERS; i++) {
+        if ((uintptr_t)handler == (uintptr_t)wrappers[i])
+            return kymo_load(&handlers[i]);
+    }
+    return handler;
 }

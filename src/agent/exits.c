@@ -8,7 +8,7 @@
 INTERPOSE(int, close, int descriptor)
 {
     if (kymo_own_thread.count != 0)
-        kymo_before_close(descriptor, true);
+        kymo_before_close(descriptor);
     kymo_set_role(descriptor, KYMO_NO_ROLE);
     return NEXT(close)(descriptor);
 }

@@ -37,39 +37,24 @@ static struct fatal_signal *find_handled(int number)
     return NULL;
 }
 
-static int set_other_action(int number, const struct sigaction *action, struct sigaction *old);
-
 INTERPOSE(int, sigaction, int number, const struct sigaction *action, struct sigaction *old)
 {
     struct fatal_signal *fatal = find_handled(number);
+    const struct sigaction before = fatal != NULL ? fatal->own : (struct sigaction){0};
+    struct sigaction given = action != NULL ? *action : before;
 
-    if (fatal == NULL)
-        return set_other_action(number, action, old);
-
-    bool sets_default = action != NULL && action->sa_handler == SIG_DFL;
-    const struct sigaction before = fatal->own;
-
-    if (sets_default)
+    if (fatal != NULL && action != NULL && action->sa_handler == SIG_DFL) {
         fatal->own = *action;
+        given = crash_action;
+    }
+    given.sa_handler = kymo_wrap_handler(number, given.sa_handler);
 
-    int result = NEXT(sigaction)(number, sets_default ? &crash_action : action, old);
+    int result = NEXT(sigaction)(number, action != NULL ? &given : NULL, old);
 
     if (result == 0 && old != NULL && old->sa_handler == crash_action.sa_handler)
         *old = before;
-    return result;
-}
-
-static int set_other_action(int number, const struct sigaction *action, struct sigaction *old)
-{
-    struct sigaction wrapped = action != NULL ? *action : (struct sigaction){0};
-    struct kymo_handler_change change = kymo_wrap_handler(number, wrapped.sa_handler);
-
-    wrapped.sa_handler = change.installed;
-
-    int result = NEXT(sigaction)(number, action != NULL ? &wrapped : NULL, old);
-
-    if (result == 0 && old != NULL)
-        old->sa_handler = kymo_unwrap_handler(change, old->sa_handler);
+    else if (result == 0 && old != NULL)
+        old->sa_handler = kymo_unwrap_handler(old->sa_handler);
     return result;
 }
 
@@ -82,17 +67,15 @@ static sighandler_t after_setting(int number, sighandler_t handler, sighandler_t
 {
     if (find_handled(number) != NULL && handler == SIG_DFL)
         kymo_reinstall_crash_handler(number);
-    return old == crash_action.sa_handler ? SIG_DFL : old;
+    return old == crash_action.sa_handler ? SIG_DFL : kymo_unwrap_handler(old);
 }
 
 /* Which of these a program's call of signal becomes depends on how it was compiled. */
 #define SETTING_A_HANDLER(name)                                                                    \
     INTERPOSE(sighandler_t, name, int number, sighandler_t handler)                                \
     {                                                                                              \
-        struct kymo_handler_change change = kymo_wrap_handler(number, handler);                    \
-                                                                                                   \
         return after_setting(number, handler,                                                      \
-                             kymo_unwrap_handler(change, NEXT(name)(number, change.installed)));   \
+                             NEXT(name)(number, kymo_wrap_handler(number, handler)));              \
     }
 
 SETTING_A_HANDLER(signal)

@@ -124,13 +124,13 @@ void kymo_after_pause(const struct kymo_wait *wait)
     end_change(saved_errno);
 }
 
-void kymo_after_accept(void)
+void kymo_tell_of(void (*event)(struct kymo_idle_thread *thread))
 {
     int saved_errno;
 
     if (kymo_own_thread.billed == NULL || !begin_change(&saved_errno))
         return;
-    kymo_idle_accept(&kymo_own_thread);
+    event(&kymo_own_thread);
     end_change(saved_errno);
 }
 
@@ -144,13 +144,13 @@ void kymo_after_epoll_create(int descriptor)
     end_change(saved_errno);
 }
 
-void kymo_before_close(int descriptor, bool is_plain)
+void kymo_before_close(int descriptor)
 {
     int saved_errno;
 
     if (!kymo_idle_waits_for(&kymo_own_thread, descriptor) || !begin_change(&saved_errno))
         return;
-    kymo_idle_close(&kymo_own_thread, descriptor, is_plain);
+    kymo_idle_close(&kymo_own_thread, descriptor);
     end_change(saved_errno);
 }
 

@@ -45,9 +45,11 @@ KYMO_HOT void kymo_after_wait(struct kymo_loop *loop, long found)
 bool kymo_before_pause(const struct kymo_wait *wait);
 void kymo_after_pause(const struct kymo_wait *wait);
 
-void kymo_after_accept(void);
+/* For a call of the model that matters only to a thread with a billed loop. */
+void kymo_tell_of(void (*event)(struct kymo_idle_thread *thread));
+
 void kymo_after_epoll_create(int descriptor);
-void kymo_before_close(int descriptor, bool is_plain);
+void kymo_before_close(int descriptor);
 
 /* After this, the thread's waits only pass through. */
 void kymo_end_loops(enum kymo_thread_end how);

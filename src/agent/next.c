@@ -4,6 +4,7 @@
  */
 #include "agent/next.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <link.h>
 
@@ -15,6 +16,8 @@ extern __attribute__((visibility("hidden"))) struct next_function __stop_kymo_ne
 
 /* The list of loaded objects, as glibc and musl name it for debuggers. */
 #pragma weak _r_debug
+#pragma weak dlopen
+#pragma weak dladdr
 extern struct r_debug *_dl_debug_addr __attribute__((weak));
 
 struct symbol_table {
@@ -129,17 +132,36 @@ static long not_implemented(void)
     return -1;
 }
 
+static bool has_started;
+
 /* All at once and early, since the list of objects is safe to read only while none is unloaded. */
 __attribute__((constructor(101))) static void look_up_next_functions(void)
 {
     look_up(__start_kymo_next, __stop_kymo_next);
+    has_started = true;
+}
+
+/* The loader keeps its list as it is while it calls this. */
+static int look_up_locked(struct dl_phdr_info *object, size_t size, void *function)
+{
+    (void)object, (void)size;
+    look_up(function, (struct next_function *)function + 1);
+    return 1;
 }
 
 void *look_up_late(struct next_function *function)
 {
-    look_up(function, function + 1);
+    Dl_info owner;
+
+    if (has_started)
+        dl_iterate_phdr(look_up_locked, function);
+    else
+        look_up(function, function + 1);
 
     void *address = kymo_load(&function->address);
 
+    /* The address is kept, so a library that dlopen brought must stay, even after a dlclose. */
+    if (has_started && address != NULL && dlopen != NULL && dladdr(address, &owner) != 0)
+        dlopen(owner.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
     return address != NULL ? address : (void *)(uintptr_t)not_implemented;
 }

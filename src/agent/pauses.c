@@ -104,6 +104,7 @@ INTERPOSE(int, pthread_create, pthread_t *thread, const pthread_attr_t *attribut
 {
     struct launch *launch = launches;
 
+    kymo_tell_of(kymo_idle_start_thread);
     program_site = __builtin_return_address(0);
     /* Partner: the stores that give a launch back. */
     while (__atomic_exchange_n(&launch->is_taken, true, __ATOMIC_ACQUIRE)) {

@@ -1,8 +1,6 @@
 /* The calls of liburing, which makes its system calls itself. */
 #include "agent/waits.h"
 
-#include <linux/io_uring.h>
-
 /* The parts of struct io_uring that are read here. liburing 2 has always had this layout. */
 struct ring {
     uint8_t submissions[104];
@@ -66,17 +64,8 @@ WAITING_IF(kymo_idle_waits_for(&kymo_own_thread, ring->descriptor) &&
                kymo_load(ring->completion_head) != turn_head,
            false, io_uring_submit, (ring), struct ring *ring)
 
-INTERPOSE(int, io_uring_enter, unsigned descriptor, unsigned submits, unsigned count,
-          unsigned flags, void *mask)
-{
-    if (is_in_call || (flags & IORING_ENTER_GETEVENTS) == 0)
-        return NEXT(io_uring_enter)(descriptor, submits, count, flags, mask);
-    RETURN_AFTER_WAIT(on_ring((int)descriptor, count != 0),
-                      NEXT(io_uring_enter)(descriptor, submits, count, flags, mask));
-}
-
 INTERPOSE(void, io_uring_queue_exit, struct ring *ring)
 {
-    kymo_before_close(ring->descriptor, false);
+    kymo_before_close(ring->descriptor);
     NEXT(io_uring_queue_exit)(ring);
 }

@@ -46,7 +46,7 @@ INTERPOSE(long, syscall, long number, unsigned long a, unsigned long b, unsigned
                      number == SYS_epoll_pwait2 ? is_blocking((struct timespec *)d) : (int)d != 0),
             PASSED_ON);
     case SYS_close:
-        kymo_before_close((int)a, false);
+        kymo_before_close((int)a);
         break;
     default:
         break;

@@ -49,10 +49,6 @@ static inline bool kymo_is_wait_site(uint64_t mark)
     return mark != 0 && mark < KYMO_POSSIBLE_LOOP;
 }
 
-/* A flag in such a mark: the run called exit, so it counts unless it is seen to be outside the
- * loop. */
-#define KYMO_ENDED_BY_EXIT (UINT64_C(1) << 62)
-
 /* The classes of --events. Each is a library of its own, and has a block of sums. */
 enum kymo_event_class {
     KYMO_LOCK_EVENTS,

@@ -10,14 +10,17 @@
 /* A main thread's loop may still be starting up until it has had so many iterations. */
 #define START_UP_ITERATIONS 8u
 
-/* Runs are shutdown for this long after a signal to end. A process that lives on did not end. */
+/* After a signal to end, runs are shutdown for this long, or until a loop has had so many. */
 #define SHUTDOWN_MS 5000u
+#define SHUTDOWN_TURNS 64u
 
 /* A run is shutdown too if it was this short at that signal. */
 #define SHORT_RUN_MS 10u
 
 /* An accept that comes sooner than this in a run is what the wait announced. */
 #define ACCEPTING_MS 1u
+
+#define POLLS_AFTER_NAP 3u
 
 static struct kymo_loop *end_of(struct kymo_idle_thread *thread)
 {
@@ -182,6 +185,11 @@ struct kymo_loop *kymo_idle_before_wait(struct kymo_idle_thread *thread,
     }
     if (loop == NULL)
         return kymo_add_loop(thread, wait);
+    /* A few empty polls leave it open whether the first nap was a handler's. */
+    if (loop->has_first_nap && !wait->may_block && loop->empty_waits <= POLLS_AFTER_NAP) {
+        kymo_drop_loops_from(thread, loop + 1);
+        return loop;
+    }
     continue_loop(thread, loop, wait);
     return loop;
 }
@@ -203,7 +211,8 @@ void kymo_wake_loop(struct kymo_idle_thread *thread, struct kymo_loop *loop)
     if (loop->awaits_executor)
         give_executor(thread, loop, loop->needs_executor);
     loop->woke_at = kymo_loop_time();
-    loop->is_ending = find_ending(thread->process) != 0;
+    loop->ending_turns = find_ending(thread->process) != 0 ? loop->ending_turns + 1 : 0;
+    loop->is_ending = loop->ending_turns - 1 < SHUTDOWN_TURNS;
 
     bool is_trusted = kymo_is_trusted(thread, loop) && !loop->is_ending;
 
@@ -224,6 +233,10 @@ void kymo_idle_after_wait(struct kymo_idle_thread *thread, struct kymo_loop *loo
         return;
     loop->empty_waits = found == 0 ? loop->empty_waits + 1 : 0;
     loop->has_found_work |= found > 0;
+    if (loop->has_first_nap && found == 0)
+        return;
+    if (loop->has_first_nap)
+        kymo_return_to_loop(thread, loop, false);
     kymo_wake_loop(thread, loop);
 }
 
@@ -236,6 +249,14 @@ void kymo_idle_accept(struct kymo_idle_thread *thread)
         return;
     kymo_return_to_loop(thread, loop, true);
     kymo_wake_loop(thread, loop);
+}
+
+void kymo_idle_start_thread(struct kymo_idle_thread *thread)
+{
+    if (thread->billed == NULL || !kymo_is_young(thread->billed))
+        return;
+    kymo_make_tentative(thread->billed->executor, thread->billed->wait.site);
+    thread->steady = NULL;
 }
 
 void kymo_idle_learn_list(struct kymo_idle_thread *thread, struct kymo_loop *loop,
@@ -255,38 +276,30 @@ static bool is_shutdown(const struct kymo_idle_thread *thread, const struct kymo
     uint64_t ending_at = kymo_load(&thread->process->ending_at);
     uint64_t start = kymo_iteration_start(loop->executor);
 
-    return loop->is_ending ||
+    return loop->ending_turns != 0 ||
            (ending_at >= start && !kymo_is_longer(start, ending_at, SHORT_RUN_MS));
 }
 
-enum last_run {
-    /* It is not known when the loop ended. */
-    LAST_RUN_IS_LOST,
-    /* Only its stack can tell whether the thread was still inside the loop. */
-    LAST_RUN_IS_IN_DOUBT,
-    LAST_RUN_CALLED_EXIT,
-    LAST_RUN_COUNTS
-};
-
-/* Settles a run that never gets back to its wait. Returns the mark for the watcher, or 0. */
+/*
+ * Settles a run that never gets back to its wait. Only its stack can tell a last handler from what
+ * follows the loop, so this returns the mark for the watcher, or 0. With `bills_short`, a run that
+ * is too short for the watcher to sample counts.
+ */
 static uint64_t end_last_run(struct kymo_idle_thread *thread, struct kymo_loop *loop,
-                             enum last_run kind)
+                             bool bills_short)
 {
     if (loop != thread->billed)
         return 0;
-    if (loop->iterations == 0 || loop->wait.kind == KYMO_PARK || loop->has_first_nap ||
-        is_shutdown(thread, loop))
-        kind = LAST_RUN_IS_LOST;
-    /* The watcher does not sample a short run. */
-    if (kind == LAST_RUN_CALLED_EXIT &&
-        !kymo_has_lasted(kymo_iteration_start(loop->executor), SHORT_RUN_MS))
-        kind = LAST_RUN_COUNTS;
-    if (kind == LAST_RUN_COUNTS)
+
+    bool may_count = loop->iterations != 0 && loop->wait.kind != KYMO_PARK &&
+                     !loop->has_first_nap && !is_shutdown(thread, loop);
+    bool counts = may_count && bills_short &&
+                  !kymo_has_lasted(kymo_iteration_start(loop->executor), SHORT_RUN_MS);
+
+    if (counts)
         kymo_bill_iteration(loop->executor, thread->node);
     stop_billing(thread, KYMO_LIKELY_LOOP);
-    return kind == LAST_RUN_IS_IN_DOUBT   ? loop->wait.site
-           : kind == LAST_RUN_CALLED_EXIT ? loop->wait.site | KYMO_ENDED_BY_EXIT
-                                          : 0;
+    return may_count && !counts ? loop->wait.site : 0;
 }
 
 static bool is_of_two(const struct kymo_wait *wait, int descriptor)
@@ -308,11 +321,11 @@ bool kymo_idle_waits_for(const struct kymo_idle_thread *thread, int descriptor)
 }
 
 /* A loop ends with its last descriptor. */
-static void end_descriptor(struct kymo_idle_thread *thread, int descriptor, enum last_run kind)
+static void end_descriptor(struct kymo_idle_thread *thread, int descriptor, bool is_closed_now)
 {
     for (struct kymo_loop *loop = end_of(thread); loop-- != thread->loops;) {
         if (loop->wait.descriptor == descriptor) {
-            drop_loop(thread, loop, end_last_run(thread, loop, kind));
+            drop_loop(thread, loop, is_closed_now ? end_last_run(thread, loop, true) : 0);
         } else if (is_of_two(&loop->wait, descriptor)) {
             loop->wait.descriptor = loop->wait.ends[loop->wait.ends[0] == descriptor];
         }
@@ -321,13 +334,13 @@ static void end_descriptor(struct kymo_idle_thread *thread, int descriptor, enum
 
 void kymo_idle_open_epoll(struct kymo_idle_thread *thread, int descriptor)
 {
-    end_descriptor(thread, descriptor, LAST_RUN_IS_LOST);
+    end_descriptor(thread, descriptor, false);
     kymo_note_epoll(thread, descriptor);
 }
 
-void kymo_idle_close(struct kymo_idle_thread *thread, int descriptor, bool is_plain)
+void kymo_idle_close(struct kymo_idle_thread *thread, int descriptor)
 {
-    end_descriptor(thread, descriptor, is_plain ? LAST_RUN_COUNTS : LAST_RUN_IS_IN_DOUBT);
+    end_descriptor(thread, descriptor, true);
 }
 
 void kymo_idle_end_thread(struct kymo_idle_thread *thread, enum kymo_thread_end how)
@@ -335,11 +348,7 @@ void kymo_idle_end_thread(struct kymo_idle_thread *thread, enum kymo_thread_end 
     struct kymo_loop *billed = thread->billed;
 
     if (billed != NULL && (how != KYMO_CUT_OFF || is_shutdown(thread, billed))) {
-        const struct kymo_loop *last = end_of(thread) - 1;
-        /* If a later loop is running, the billed one may have been a part of start-up. */
-        bool is_exit = how == KYMO_CALLED_EXIT && (last == billed || last->iterations == 0);
-        uint64_t mark =
-            end_last_run(thread, billed, is_exit ? LAST_RUN_CALLED_EXIT : LAST_RUN_IS_IN_DOUBT);
+        uint64_t mark = end_last_run(thread, billed, how == KYMO_CALLED_EXIT);
 
         if (how == KYMO_LEFT_THREAD || mark != 0)
             drop_loop(thread, billed, mark);

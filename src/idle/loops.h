@@ -43,6 +43,9 @@ struct kymo_loop *kymo_find_loop(struct kymo_idle_thread *thread, const struct k
 /* Whether the wait is at the place of the loop's latest one. */
 bool kymo_is_same_place(const struct kymo_wait *own, const struct kymo_wait *wait);
 
+/* Whether the loop has had so few runs that it may be a part of start-up or of a job. */
+bool kymo_is_young(const struct kymo_loop *loop);
+
 /* Whether the wait is a client's on its connection or a worker's sleep, and so not a loop's. */
 bool kymo_is_non_loop_wait(const struct kymo_idle_thread *thread, const struct kymo_wait *wait);
 

@@ -72,8 +72,9 @@ struct kymo_loop {
     bool has_joined;
     /* This run has the first nap. That was a handler's if the loop blocks next, and else idle. */
     bool has_first_nap;
-    /* This run began after the process was told to end. */
+    /* This run is taken for shutdown. So many have begun since the process was told to end. */
     bool is_ending;
+    uint32_t ending_turns;
     /* Hashes of the place that it waited in before the latest one, and of its nap's. Or 0. */
     uint64_t other_place;
     uint64_t nap_place;
@@ -110,6 +111,8 @@ struct kymo_epoll_users {
     uint32_t creator;
     uint32_t waiter;
     bool is_shared;
+    /* A thread has come to it from a park, so its users seem to take turns. */
+    bool has_turns;
 };
 
 /* It starts as zeros. */
@@ -143,6 +146,7 @@ struct kymo_idle_thread {
     struct kymo_loop loops[KYMO_LOOPS_MAX];
 
     bool has_polled;
+    bool has_rested;
     uint64_t last_park;
     struct kymo_worker_pool *pool;
     /* For a thread with no origin, or when the process has no room for its pool. */
@@ -198,6 +202,9 @@ void kymo_idle_learn_list(struct kymo_idle_thread *thread, struct kymo_loop *loo
 /* A busy server may accept one client after another, and poll only when none is left. */
 void kymo_idle_accept(struct kymo_idle_thread *thread);
 
+/* It starts another, which may take its young loop over. The run counts only if it comes back. */
+void kymo_idle_start_thread(struct kymo_idle_thread *thread);
+
 /* For a park or a nap. If the thread is idle in it, this is true, and the second must follow. */
 bool kymo_idle_before_pause(struct kymo_idle_thread *thread, const struct kymo_wait *wait);
 void kymo_idle_after_pause(struct kymo_idle_thread *thread, const struct kymo_wait *wait);
@@ -211,11 +218,9 @@ static inline bool kymo_may_nap(const struct kymo_idle_thread *thread)
 /* This also ends any loop of an earlier descriptor with that number, whose close went unseen. */
 void kymo_idle_open_epoll(struct kymo_idle_thread *thread, int descriptor);
 
-/* Whether a close could end one of the thread's loops. */
+/* The first tells whether a close could end one of the thread's loops. */
 bool kymo_idle_waits_for(const struct kymo_idle_thread *thread, int descriptor);
-
-/* A plain close ends a run that counts. libuv's and liburing's come from their clean-up code. */
-void kymo_idle_close(struct kymo_idle_thread *thread, int descriptor, bool is_plain);
+void kymo_idle_close(struct kymo_idle_thread *thread, int descriptor);
 
 enum kymo_thread_end {
     /* It called exit, perhaps from a handler. */

@@ -92,7 +92,7 @@ static const struct kymo_loop *loop_around(const struct kymo_idle_thread *thread
     return NULL;
 }
 
-static bool is_young(const struct kymo_loop *loop)
+bool kymo_is_young(const struct kymo_loop *loop)
 {
     return kymo_iterations_billed(loop->executor) - loop->runs_before < YOUNG_RUNS;
 }
@@ -112,7 +112,7 @@ bool kymo_displaces(const struct kymo_wait *wait, const struct kymo_loop *billed
     if (wait->site == own->site &&
         (is_kernel_set(wait) ? wait->depth == own->depth : wait->depth > own->depth))
         return true;
-    if (!wait->may_block || !is_young(billed) || own->kind == KYMO_PARK)
+    if (!wait->may_block || !kymo_is_young(billed) || own->kind == KYMO_PARK)
         return false;
     if (is_kernel_set(own))
         return billed->iterations == 0 && !is_single_wait(wait) && wait->kind != KYMO_RING;
@@ -131,7 +131,7 @@ bool kymo_takes_over(const struct kymo_idle_thread *thread, const struct kymo_lo
         return true;
     if (outer->iterations == 0 || kymo_has_lasted(loop->woke_at, HELD_UP_MS))
         return true;
-    if (outer->has_blocked && is_kernel_set(&outer->wait) && !is_young(outer)) {
+    if (outer->has_blocked && is_kernel_set(&outer->wait) && !kymo_is_young(outer)) {
         if (!is_kernel_set(&loop->wait))
             return loop->iterations >= UNLIKELY_SUCCESSOR_ITERATIONS &&
                    kymo_has_lasted(loop->first_wait_at, UNLIKELY_SUCCESSOR_MS);

@@ -8,7 +8,7 @@
 #define STARTING_MS 100u
 
 /* A nap that is at most this far below or above the wait in the stack is in no callback. */
-#define NAP_DEPTH_BYTES 384u
+#define NAP_DEPTH_BYTES 176u
 #define NAP_HEIGHT_BYTES 2048u
 
 /* A loop that has polled so often in vain without a nap idles by spinning. */
@@ -39,6 +39,7 @@ void kymo_note_epoll(struct kymo_idle_thread *thread, int descriptor)
     kymo_store(&users->creator, thread->id);
     kymo_store(&users->waiter, 0);
     kymo_store(&users->is_shared, false);
+    kymo_store(&users->has_turns, false);
 }
 
 bool kymo_is_foreign(const struct kymo_idle_thread *thread, const struct kymo_wait *wait)
@@ -77,19 +78,26 @@ static struct kymo_worker_pool *pool_of(struct kymo_idle_thread *thread)
 void kymo_note_waiter(struct kymo_idle_thread *thread, const struct kymo_wait *wait)
 {
     struct kymo_epoll_users *users = find_users(thread, wait);
-    uint32_t waiter = users != NULL ? kymo_load(&users->waiter) : thread->id;
+    bool is_first_poll = !thread->has_polled;
+
+    thread->has_polled = true;
+    if (users == NULL)
+        return;
+
+    uint32_t waiter = kymo_load(&users->waiter);
 
     if (waiter == 0)
         kymo_store(&users->waiter, thread->id);
     else if (waiter != thread->id && !kymo_load(&users->is_shared))
         kymo_store(&users->is_shared, true);
+    if (thread->has_rested && is_first_poll)
+        kymo_store(&users->has_turns, true);
     /* One worker may keep the epoll for good, while the others run its tasks and never poll. */
-    if (waiter == 0 && !thread->has_polled && wait->may_block && thread->name != 0 &&
+    if (waiter == 0 && is_first_poll && wait->may_block && thread->name != 0 &&
         kymo_is_foreign(thread, wait)) {
         kymo_store(&pool_of(thread)->server_prelude, thread->last_park);
         kymo_store(&pool_of(thread)->server_name, thread->name);
     }
-    thread->has_polled = true;
 }
 
 static bool is_shared(const struct kymo_idle_thread *thread, const struct kymo_loop *loop)
@@ -115,12 +123,32 @@ static struct kymo_loop *find_pooled_loop(struct kymo_idle_thread *thread, bool 
     return NULL;
 }
 
-/* Learns where the pool rests: where its threads park at first, or else park again and again. */
+/* Whether the thread is one of several that wait for their turn somewhere. */
+static bool takes_turns(const struct kymo_idle_thread *thread, const struct kymo_loop *loop)
+{
+    return loop != NULL &&
+           (loop->wait.kind == KYMO_PARK ||
+            (is_shared(thread, loop) && kymo_load(&find_users(thread, &loop->wait)->has_turns)));
+}
+
+/* Whether the thread is a worker whose job has polled a few times, for a set that it made itself.
+ */
+static bool is_after_job(const struct kymo_idle_thread *thread)
+{
+    const struct kymo_loop *loop = thread->loops;
+
+    return !thread->is_main && thread->count != 0 && loop->wait.kind != KYMO_PARK &&
+           !kymo_is_foreign(thread, &loop->wait) && !is_shared(thread, loop) && kymo_is_young(loop);
+}
+
+/* Learns where the pool rests: where its threads park at first or after a job, or again and again.
+ */
 static bool is_resting_place(struct kymo_idle_thread *thread, const struct kymo_wait *wait)
 {
     struct kymo_worker_pool *pool = pool_of(thread);
     uint64_t place = place_of(thread, wait);
-    bool is_pooled = find_pooled_loop(thread, false) != NULL;
+    bool is_settling =
+        takes_turns(thread, find_pooled_loop(thread, false)) && !kymo_load(&pool->is_settled);
     bool is_starting = !thread->has_polled && (thread->last_park == 0 ||
                                                !kymo_has_lasted(thread->started_at, STARTING_MS));
     bool is_known = false;
@@ -128,15 +156,26 @@ static bool is_resting_place(struct kymo_idle_thread *thread, const struct kymo_
     for (unsigned i = 0; i < KYMO_PARK_PLACES; i++)
         is_known |= kymo_load(&pool->places[i]) == place;
     if (!is_known &&
-        (is_starting ? wait->may_block
-                     : is_pooled && !kymo_load(&pool->is_settled) && place == thread->last_park))
+        (is_starting || is_after_job(thread) ? wait->may_block
+                                             : is_settling && place == thread->last_park))
         is_known = find_or_claim(pool->places, KYMO_PARK_PLACES, sizeof place, place) != NULL;
-    if (is_known && is_pooled && !is_starting && !kymo_load(&pool->is_settled)) {
+    if (is_known && is_settling && !is_starting) {
         kymo_store(&pool->depth, thread->stack_top - wait->depth);
         kymo_store(&pool->is_settled, true);
     }
+    thread->has_rested |= is_known;
     thread->last_park = place;
     return is_known;
+}
+
+/* A worker that waits with a timeout, outside the frames in which its pool waits, has left that. */
+static bool has_left_pool(struct kymo_idle_thread *thread, const struct kymo_loop *loop,
+                          const struct kymo_wait *wait)
+{
+    uintptr_t depth = kymo_load(&pool_of(thread)->depth);
+
+    return !wait->may_block && wait->depth > loop->wait.depth &&
+           (depth == 0 || thread->stack_top - wait->depth < depth);
 }
 
 static bool begin_park(struct kymo_idle_thread *thread, const struct kymo_wait *wait)
@@ -145,8 +184,13 @@ static bool begin_park(struct kymo_idle_thread *thread, const struct kymo_wait *
     bool is_resting = is_resting_place(thread, wait);
     struct kymo_loop *loop = find_pooled_loop(thread, is_resting);
 
-    /* Until the pool has settled, any park may be its rest, so none raises an alarm. */
-    if (loop != NULL && (is_resting || !kymo_load(&pool->is_settled))) {
+    /* The loops of a thread that is back at rest were those of a job. */
+    if (is_resting ? loop == NULL : loop != NULL && has_left_pool(thread, loop, wait)) {
+        kymo_drop_loops_from(thread, thread->loops);
+        return is_resting;
+    }
+    /* Until the pool has settled, any park may be its rest, so each is in doubt. */
+    if (is_resting || (takes_turns(thread, loop) && !kymo_load(&pool->is_settled))) {
         if (is_resting && is_shared(thread, loop) &&
             kymo_load(&pool->turn_place) != thread->last_park)
             kymo_store(&pool->turn_place, thread->last_park);
@@ -154,20 +198,15 @@ static bool begin_park(struct kymo_idle_thread *thread, const struct kymo_wait *
         if (thread->billed == NULL)
             thread->billed = loop;
         kymo_return_to_loop(thread, loop, true);
+        if (!is_resting)
+            kymo_begin_tentative_iteration(loop->executor, 0);
         return true;
     }
-    /*
-     * The loops of a thread that is back at rest were those of a job. And a worker that waits with
-     * a timeout, outside the frames in which its pool rests, has left that pool.
-     */
-    if (is_resting || (loop != NULL && !wait->may_block &&
-                       thread->stack_top - wait->depth < kymo_load(&pool->depth)))
-        kymo_drop_loops_from(thread, thread->loops);
     if (thread->billed != NULL && wait->may_block) {
         thread->billed->has_joined = true;
         thread->steady = NULL;
     }
-    return is_resting;
+    return false;
 }
 
 static bool is_outside_callbacks(const struct kymo_wait *own, const struct kymo_wait *nap)
@@ -191,6 +230,7 @@ struct kymo_loop *kymo_begin_nap(struct kymo_idle_thread *thread, const struct k
         loop->empty_waits - 1 < SPINS_BEFORE_NAP) {
         loop->nap_place = place_of(thread, wait);
         loop->has_first_nap = true;
+        loop->empty_waits = 0;
         kymo_make_tentative(loop->executor, 0);
         thread->steady = NULL;
         return NULL;

@@ -244,6 +244,70 @@ static void stall_last(void)
     in_thread(run_last_task);
 }
 
+static void work_after_the_loop(void)
+{
+    run_last_task(NULL);
+    usleep(stalls ? 0 : LONG_MS * 1000);
+    close(poller);
+}
+
+static void *serve_alone(void *unused)
+{
+    TURNS(50)
+    {
+        wait_for(poller, 5);
+        if (turn == 40)
+            wait_for_reply();
+    }
+    return unused;
+}
+
+/* The first thread polls a little, and then leaves the loop to another. */
+static void hand_over(void)
+{
+    TURNS(3) wait_for(poller, 1);
+    in_thread(serve_alone);
+    _exit(0);
+}
+
+/* It starts with a job that polls, and parks only after it. */
+static void *poll_in_jobs(void *unused)
+{
+    int own = epoll_create1(0);
+
+    pthread_mutex_lock(&lock);
+    for (;;) {
+        TURNS(3) wait_for(own, 1);
+        park();
+    }
+    return unused;
+}
+
+static void give_jobs_that_poll(void)
+{
+    pthread_t thread;
+
+    pthread_create(&thread, NULL, poll_in_jobs, NULL);
+    TURNS(4)
+    {
+        wait_for(poller, LONG_MS);
+        pthread_cond_signal(&has_job);
+        if (turn == 1)
+            doze();
+    }
+}
+
+/* As with GLib's idle callbacks, one more empty poll comes before the loop first blocks. */
+static void stall_before_blocking(void)
+{
+    TURNS(6)
+    {
+        wait_for(poller, turn < 2 ? 0 : 2);
+        if (turn == 0)
+            doze();
+    }
+}
+
 static void leave(int number)
 {
     _exit(number != SIGALRM);
@@ -341,7 +405,11 @@ static void shut_down_on_a_signal(void)
     struct sigaction seen;
     pthread_t thread;
 
+    /* The kernel's own form of an action must come back as the same handler too. */
     signal(SIGTERM, stop);
+    syscall(SYS_rt_sigaction, SIGTERM, NULL, &seen, 8);
+    signal(SIGTERM, leave);
+    syscall(SYS_rt_sigaction, SIGTERM, &seen, NULL, 8);
     if (sigaction(SIGTERM, NULL, &seen) != 0 || seen.sa_handler != stop ||
         signal(SIGTERM, stop) != stop)
         exit(1);
@@ -458,6 +526,10 @@ int main(int count, char **arguments)
                  {"one_keeps_the_epoll", leave_the_epoll_to_one},
                  {"first_task", stall_first},
                  {"last_task", stall_last},
+                 {"work_after", work_after_the_loop},
+                 {"hands_over", hand_over},
+                 {"jobs_that_poll", give_jobs_that_poll},
+                 {"idle_callback", stall_before_blocking},
                  {"nested_hang", hang_nested},
                  {"naps", nap},
                  {"naps_in_select", nap_in_select},

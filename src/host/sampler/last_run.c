@@ -5,7 +5,6 @@
  */
 #include "host/sampler/stall_sampler.h"
 
-#include "format/handover.h"
 #include "host/symbols/x86_code.h"
 #include "host/util/time_range.h"
 
@@ -143,25 +142,8 @@ static bool is_inside_loop(struct search *search, const struct module *module,
     return false;
 }
 
-/* Whether one of the callers has the loop in plain sight, so that a search for it can be believed.
- */
-static bool is_loop_in_sight(struct search *search, const struct module *module,
-                             const struct raw_sample *sample)
+uint64_t time_inside_loop(const struct stall_sampler *sampler, uint64_t site)
 {
-    for (size_t i = 1; i < sample->frames.count; i++) {
-        const struct raw_frame *frame = &sample->frames.items[i];
-
-        if (frame->module == module &&
-            can_reach(search, function_at(&search->source, frame->offset), search->site, CALLS_MAX))
-            return true;
-    }
-    return false;
-}
-
-uint64_t time_inside_loop(const struct stall_sampler *sampler, uint64_t mark)
-{
-    uint64_t site = mark & ~KYMO_ENDED_BY_EXIT;
-    uint64_t presumed_ns = site != mark ? sampler->run.duration_ns : 0;
     const struct raw_sample *samples = sampler->samples.list.items;
     size_t count = sampler->samples.list.count;
     const struct code_range *range =
@@ -169,7 +151,7 @@ uint64_t time_inside_loop(const struct stall_sampler *sampler, uint64_t mark)
 
     if (range == NULL || range->file == NULL || range->file->elf == NULL ||
         own_machine()->has_link_register)
-        return presumed_ns;
+        return 0;
 
     struct search search = {{own_machine(), NULL, locate, read_code, range->file->elf},
                             .site = site - range->bias};
@@ -180,7 +162,5 @@ uint64_t time_inside_loop(const struct stall_sampler *sampler, uint64_t mark)
             return left == count ? sampler->run.duration_ns
                                  : earlier_by(samples[left - 1].taken_ns, local_start_ns(sampler));
     }
-    return presumed_ns != 0 && is_loop_in_sight(&search, range->file->module, samples)
-               ? 0
-               : presumed_ns;
+    return 0;
 }

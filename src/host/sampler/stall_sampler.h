@@ -106,8 +106,8 @@ static inline bool is_between_runs(const struct stall_sampler *sampler)
     return sampler->state.phase == KYMO_PHASE_BETWEEN_RUNS;
 }
 
-/* How long the samples show a run in doubt to have been inside its loop. `mark` has the wait. */
-uint64_t time_inside_loop(const struct stall_sampler *sampler, uint64_t mark);
+/* How long the samples show a run in doubt to have been inside the loop that waits at `site`. */
+uint64_t time_inside_loop(const struct stall_sampler *sampler, uint64_t site);
 
 /* `thread` is the id by which the program knows it. */
 struct stall_sampler *stall_sampler_open(struct sampled_process *process, struct run run,
