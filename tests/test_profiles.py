@@ -122,7 +122,9 @@ def test_a_long_cpp_name_keeps_its_function():
 @pytest.mark.parametrize("mangling", [[], ["-Csymbol-mangling-version=v0"]], ids=["default", "v0"])
 def test_rust_names_are_demangled_without_their_hashes(mangling, debug):
     run("rustc", "-O", debug, *mangling, ROOT / "tests/targets/shop.rs", "-o", "shop")
-    stall = longest(watch("./shop"))
+    result = watch("./shop")
+    stall = longest(result)
+    assert re.search(r"stalled for .*, at shop::orders::settle", result.stderr)
     assert in_stack("shop::orders::settle", stall), stall["stack"]
     assert not any(re.search(r"^_[RZ]|::h[0-9a-f]{16}|\[[0-9a-f]{8,}\]", frame) for frame in stall["stack"])
 

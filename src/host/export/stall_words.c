@@ -120,8 +120,7 @@ enum frame_rank {
 
 static enum frame_rank rank_of(const struct frame *frame)
 {
-    if ((frame->flags & FRAME_IS_RUNTIME) != 0 ||
-        (frame->function != NULL && strcmp(frame->function, "_start") == 0))
+    if (!is_own_frame(frame))
         return RANK_ANY;
     return frame->function != NULL || frame->file != NULL ? RANK_NAMED : RANK_OF_PROGRAM;
 }
@@ -136,7 +135,9 @@ void cut_parameters(char *name)
     for (int depth = 0; next != name; next--) {
         depth += (*next == ')') - (*next == '(');
         if (depth == 0) {
-            *next = '\0';
+            /* The brackets of operator() are its name. */
+            if (next - name < 8 || memcmp(next - 8, "operator", 8) != 0)
+                *next = '\0';
             return;
         }
     }

@@ -123,6 +123,25 @@ uint32_t shared_trunk_depth(const struct stack *one, const struct stack *other)
     return depth;
 }
 
+static bool starts_with(const char *text, const char *start)
+{
+    return text != NULL && strncmp(text, start, strlen(start)) == 0;
+}
+
+bool is_own_frame(const struct frame *frame)
+{
+    /* A bracket begins a label, such as "[more frames]". */
+    static const char *const functions[] = {"std::", "core::", "alloc::", "<std::", "["};
+
+    for (size_t i = 0; i < COUNT_OF(functions); i++) {
+        if (starts_with(frame->function, functions[i]))
+            return false;
+    }
+    return (frame->flags & FRAME_IS_RUNTIME) == 0 && !starts_with(frame->file, "/usr/include/") &&
+           !starts_with(frame->file, "/rustc/") &&
+           (frame->function == NULL || strcmp(frame->function, "_start") != 0);
+}
+
 bool is_same_place(const struct frame *one, const struct frame *other)
 {
     if (one->function_id != other->function_id || one->line != other->line)

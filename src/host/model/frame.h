@@ -55,6 +55,9 @@ const struct frame *frame_make_label(const char *label);
 const struct frame *frame_retain(const struct frame *frame);
 void frame_release(const struct frame *frame);
 
+/* Whether it is the program's, and not of kymo or of the standard library of C, C++ or Rust. */
+bool is_own_frame(const struct frame *frame);
+
 /* Recordings store these values. */
 enum stack_flag {
     /* It does not reach the thread's first function. */

@@ -6,25 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool starts_with(const char *text, const char *start)
-{
-    return text != NULL && strncmp(text, start, strlen(start)) == 0;
-}
-
-bool is_own_frame(const struct frame *frame)
-{
-    /* A bracket begins a label, such as "[more frames]". */
-    static const char *const functions[] = {"std::", "core::", "alloc::", "<std::", "["};
-
-    for (size_t i = 0; i < COUNT_OF(functions); i++) {
-        if (starts_with(frame->function, functions[i]))
-            return false;
-    }
-    return (frame->flags & FRAME_IS_RUNTIME) == 0 && !starts_with(frame->file, "/usr/include/") &&
-           !starts_with(frame->file, "/rustc/") &&
-           (frame->function == NULL || strcmp(frame->function, "_start") != 0);
-}
-
 /* The stack of the heaviest branch, or else the typical one. The caller releases it. */
 static const struct stack *main_stack(struct stall *stall)
 {

@@ -49,9 +49,6 @@ void print_check(const struct check *check, const struct allow_list *allowed, FI
 
 /* The following are in blame.c. */
 
-/* Whether a frame is the program's, and not of the C library, a standard library or kymo. */
-bool is_own_frame(const struct frame *frame);
-
 /*
  * Finds options that would allow a stall, and sets them and their stacks in the group. The stall
  * has only the samples that are not allowed yet, and `excess_ns` of their time must go.
