@@ -108,10 +108,10 @@ bool kymo_before_pause(const struct kymo_wait *wait)
     if (!begin_change(&saved_errno))
         return false;
 
-    bool is_idle = kymo_idle_before_pause(&kymo_own_thread, wait);
+    bool is_followed = kymo_idle_before_pause(&kymo_own_thread, wait);
 
     end_change(saved_errno);
-    return is_idle;
+    return is_followed;
 }
 
 void kymo_after_pause(const struct kymo_wait *wait)

@@ -28,7 +28,7 @@ void *kymo_agent_program_site(void *site)
     INTERPOSE(int, name, __VA_ARGS__)                                                              \
     {                                                                                              \
         program_site = __builtin_return_address(0);                                                \
-        RETURN_IF_IDLE(KYMO_PARK, has_no_timeout, NEXT(name) arguments);                           \
+        RETURN_IF_FOLLOWED(KYMO_PARK, has_no_timeout, NEXT(name) arguments);                       \
         return NEXT(name) arguments;                                                               \
     }
 
@@ -69,7 +69,7 @@ OLD_VERSION_OF(pthread_cond_timedwait, (condition, mutex, deadline), void *condi
     INTERPOSE(type, name, __VA_ARGS__)                                                             \
     {                                                                                              \
         if (kymo_may_nap(&kymo_own_thread))                                                        \
-            RETURN_IF_IDLE(KYMO_NAP, false, NEXT(name) arguments);                                 \
+            RETURN_IF_FOLLOWED(KYMO_NAP, false, NEXT(name) arguments);                             \
         return NEXT(name) arguments;                                                               \
     }
 

@@ -17,7 +17,7 @@ INTERPOSE(long, syscall, long number, unsigned long a, unsigned long b, unsigned
     case SYS_futex:
         if (((int)b & FUTEX_CMD_MASK) == FUTEX_WAIT ||
             ((int)b & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET)
-            RETURN_IF_IDLE(KYMO_PARK, d == 0, PASSED_ON);
+            RETURN_IF_FOLLOWED(KYMO_PARK, d == 0, PASSED_ON);
         return PASSED_ON;
     case SYS_io_uring_enter:
         if ((d & IORING_ENTER_GETEVENTS) == 0)

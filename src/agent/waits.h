@@ -29,8 +29,8 @@
         return result;                                                                             \
     } while (0)
 
-/* This returns only if the thread is idle in the pause. Otherwise the caller makes the call. */
-#define RETURN_IF_IDLE(pause_kind, has_no_timeout, call)                                           \
+/* This returns only if the model follows the pause. Otherwise the caller makes the call. */
+#define RETURN_IF_FOLLOWED(pause_kind, has_no_timeout, call)                                       \
     do {                                                                                           \
         AT_CALLER(pause, ((struct kymo_wait){.descriptor = KYMO_NO_DESCRIPTOR,                     \
                                              .kind = (pause_kind),                                 \

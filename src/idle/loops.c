@@ -121,7 +121,8 @@ void kymo_return_to_loop(struct kymo_idle_thread *thread, struct kymo_loop *loop
         kymo_make_tentative(loop->executor, 0);
         kymo_set_idle(loop->executor, loop == thread->billed ? KYMO_LIKELY_LOOP : 0);
     }
-    loop->has_joined = loop->has_first_nap = false;
+    loop->joined_time = loop->joining_since = 0;
+    loop->has_first_nap = false;
 }
 
 /* A program may poll its set from elsewhere while it starts up, and while it shuts down. */
@@ -131,7 +132,8 @@ static bool may_be_start_or_end(const struct kymo_idle_thread *thread, const str
     if (loop->iterations == 0 && wait->site != loop->wait.site && !kymo_is_foreign(thread, wait))
         return true;
     if (!wait->may_block)
-        return loop->has_joined && loop->other_place == 0;
+        return loop->other_place == 0 &&
+               2 * loop->joined_time > kymo_loop_time() - kymo_iteration_start(loop->executor);
     return thread->is_main && wait->depth != loop->wait.depth &&
            (loop->iterations < START_UP_ITERATIONS || !loop->has_blocked);
 }

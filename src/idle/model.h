@@ -68,8 +68,9 @@ struct kymo_loop {
     /* The port could not lend an executor just then. The second flag is for the next request. */
     bool awaits_executor;
     bool needs_executor;
-    /* In this run, the thread has waited for another with no timeout. */
-    bool has_joined;
+    /* How long this run has waited for other threads with no timeout, and since when it does so. */
+    uint64_t joined_time;
+    uint64_t joining_since;
     /* This run has the first nap. That was a handler's if the loop blocks next, and else idle. */
     bool has_first_nap;
     /* This run is taken for shutdown. So many have begun since the process was told to end. */
@@ -205,7 +206,7 @@ void kymo_idle_accept(struct kymo_idle_thread *thread);
 /* It starts another, which may take its young loop over. The run counts only if it comes back. */
 void kymo_idle_start_thread(struct kymo_idle_thread *thread);
 
-/* For a park or a nap. If the thread is idle in it, this is true, and the second must follow. */
+/* For a park or a nap. If the first is true, the second must follow it. */
 bool kymo_idle_before_pause(struct kymo_idle_thread *thread, const struct kymo_wait *wait);
 void kymo_idle_after_pause(struct kymo_idle_thread *thread, const struct kymo_wait *wait);
 

@@ -202,11 +202,12 @@ static bool begin_park(struct kymo_idle_thread *thread, const struct kymo_wait *
             kymo_begin_tentative_iteration(loop->executor, 0);
         return true;
     }
-    if (thread->billed != NULL && wait->may_block) {
-        thread->billed->has_joined = true;
-        thread->steady = NULL;
-    }
-    return false;
+    /* A program may wait for its helpers as it ends, and only then clean its loop up. */
+    if (thread->billed == NULL || thread->billed->other_place != 0 || !wait->may_block)
+        return false;
+    thread->billed->joining_since = kymo_loop_time();
+    thread->steady = NULL;
+    return true;
 }
 
 static bool is_outside_callbacks(const struct kymo_wait *own, const struct kymo_wait *nap)
@@ -250,6 +251,11 @@ void kymo_idle_after_pause(struct kymo_idle_thread *thread, const struct kymo_wa
 {
     uint64_t place = place_of(thread, wait);
 
+    if (thread->billed != NULL && thread->billed->joining_since != 0) {
+        thread->billed->joined_time += kymo_loop_time() - thread->billed->joining_since;
+        thread->billed->joining_since = 0;
+        return;
+    }
     /* A worker that has never polled runs its pool's tasks all the same. */
     if (thread->count == 0 && wait->kind == KYMO_PARK &&
         (place == kymo_load(&pool_of(thread)->turn_place) ||

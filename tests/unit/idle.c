@@ -127,10 +127,10 @@ static void park_then_work(struct kymo_idle_thread *thread, uintptr_t depth, uin
 {
     const struct kymo_wait park = {
         .site = 2, .depth = STACK_TOP - depth, .kind = KYMO_PARK, .may_block = true};
-    bool is_idle = kymo_idle_before_pause(thread, &park);
+    bool is_followed = kymo_idle_before_pause(thread, &park);
 
     now += 1000;
-    if (is_idle)
+    if (is_followed)
         kymo_idle_after_pause(thread, &park);
     now += work_ms;
 }
