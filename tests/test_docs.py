@@ -31,7 +31,7 @@ def c_examples(are_programs):
 
 @pytest.mark.parametrize("code, _", list(c_examples(are_programs=False)))
 def test_a_fragment_compiles(code, _):
-    if "#define KYMO_COUNTER()" in code:
+    if re.search(r"#define KYMO_\w+_HZ", code):
         Path("kymo_config.h").write_text(code)
         folders = ["-I.", f"-I{ROOT}/src", f"-I{ROOT}/src/port/cortex-m", f"-I{ROOT}/include"]
         run("arm-none-eabi-gcc", "-mcpu=cortex-m3", "-ffreestanding", "-Werror", *folders, "-c", ROOT / "src/port/firmware/clock.c")

@@ -2,6 +2,8 @@
  * kymo without an operating system. Write kymo_config.h, and put it on the include path of kymo's
  * sources:
  *
+ *   KYMO_DWT_HZ          Picks Cortex-M's cycle counter. kymo_start gives -ENODEV if it is still
+ *   KYMO_SYSTICK_HZ      Picks SysTick, with any reload value. Either one replaces the next four
  *   KYMO_COUNTER()       Reads a counter that counts up, and is the same on every core
  *   KYMO_COUNTER_BITS    Its width, 16 to 64
  *   KYMO_COUNTER_HZ      Its frequency, 1,000 to 2^32 - 1
@@ -27,7 +29,8 @@
 
 /*
  * Counts the counter's wraps. Unless the counter has 64 bits or there is a KYMO_WIDE_COUNTER, call
- * this at least twice a wrap from kymo_start on, also while asleep. Safe anywhere, on any core.
+ * this at least twice a wrap from kymo_start on, also while asleep. With KYMO_SYSTICK_HZ, call it
+ * exactly once in SysTick's handler, and as a tickless sleep ends. Safe anywhere, on any core.
  */
 KYMO_API void kymo_tick(void);
 

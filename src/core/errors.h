@@ -5,6 +5,7 @@
 #define KYMO_ESRCH 3
 #define KYMO_EAGAIN 11
 #define KYMO_ENOMEM 12
+#define KYMO_ENODEV 19
 #define KYMO_EINVAL 22
 #define KYMO_ENOSPC 28
 #define KYMO_ENODATA 61

@@ -72,6 +72,9 @@ void kymo_interrupt_exit_slow(uintptr_t vector)
 
 void kymo_on_interrupt_entry(uintptr_t vector)
 {
+#if KYMO_ON_FIRMWARE
+    kymo_port_enter_interrupt();
+#endif
     kymo_record(KYMO_EVENT_INTERRUPT_ENTRY, vector);
 }
 

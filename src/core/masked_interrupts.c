@@ -37,6 +37,8 @@ KYMO_HOT bool record_edge(kymo_event event, uintptr_t vector, uint64_t *now)
 
 void kymo_on_interrupt_entry(uintptr_t vector)
 {
+    kymo_port_enter_interrupt();
+
     kymo_port_hold hold = kymo_mask_interrupts();
     struct kymo_context *context = kymo_as_base(kymo_port_context());
     uint64_t now = 0;

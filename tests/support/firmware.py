@@ -17,7 +17,7 @@ IMAGES = (BUILD.parent if (BUILD.parent / "CMakeCache.txt").exists() else BUILD)
 @dataclass(frozen=True)
 class Target:
     processor: str
-    # "example" for the example's kymo_config.h, or else the bits of the tests' own.
+    # "example" for the example's kymo_config.h, the bits of the tests' own, or a counter of clock/kymo_config.h.
     counter: str = "example"
 
     def __str__(self):

@@ -1,4 +1,7 @@
-/* SysTick, which every Cortex-M has. It counts down and wraps every 0.67 s; see kymo_tick. */
+/*
+ * SysTick's bare value is the cheapest clock here, and is right only because the board's reload
+ * value is 0xffffff. Under a kernel, replace these three lines with KYMO_SYSTICK_HZ.
+ */
 #define KYMO_COUNTER() (~*(volatile uint32_t *)0xe000e018)
 #define KYMO_COUNTER_BITS 24
 #define KYMO_COUNTER_HZ 25000000

@@ -120,7 +120,14 @@ static void time_between_anchors(struct timestamper *timestamper, const struct i
     /* The counter ran ahead before a pause. cpu_stream.c holds time until uptime catches up. */
     if (goes_back && scan->anchor_ns >= timestamper->anchor_ns)
         return;
-    if (goes_back)
+    if (goes_back && is_firmware(timestamper->recording))
+        warn_damage(timestamper->diagnostics,
+                    "the times cannot be true: the counter goes back after %s s. If it is SysTick, "
+                    "its reload value is the likely cause: define KYMO_SYSTICK_HZ in place of "
+                    "KYMO_COUNTER. Any other must count up through all of KYMO_COUNTER_BITS, with "
+                    "kymo_tick called twice a wrap",
+                    seconds_text(interval->start_ns).text);
+    else if (goes_back)
         warn_user(timestamper->diagnostics,
                   "processor %" PRIu32 ": uptime goes back by %s after %s s; inferred: time went "
                   "on as the counter says",

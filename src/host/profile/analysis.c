@@ -72,6 +72,8 @@ void analysis_feed(struct analysis *analysis, const struct event *events, size_t
     for (size_t i = 0; profile->is_filtered && i < count; i++)
         profile->events_in_range +=
             events[i].number != EVENT_IMPLIED && is_in_range(profile->range, events[i].ns);
+    if (profile->target.is_firmware)
+        counter_check_feed(&analysis->counter_check, analysis->recording, events, count);
     if (analysis->runs != NULL)
         runs_feed(analysis->runs, events, count, attributions);
     else
@@ -130,6 +132,8 @@ void analysis_peek(const struct analysis *analysis, const struct progress *progr
 {
     profile_copy(profile, &analysis->profile);
     describe_source(profile, analysis->recording);
+    if (profile->target.is_firmware)
+        counter_check_warn(&analysis->counter_check, analysis->recording, diagnostics);
     if (analysis->runs != NULL)
         runs_peek(analysis->runs, progress, profile, diagnostics);
     else
@@ -150,6 +154,8 @@ static void close_trackers(struct analysis *analysis)
 
 void analysis_finish(struct analysis *analysis)
 {
+    if (analysis->profile.target.is_firmware)
+        counter_check_warn(&analysis->counter_check, analysis->recording, analysis->diagnostics);
     finish_gaps(analysis);
     if (analysis->runs != NULL)
         runs_finish(analysis->runs);

@@ -8,6 +8,7 @@
 #include "host/decode/recording.h"
 #include "host/model/slice.h"
 #include "host/profile/analysis.h"
+#include "host/profile/counter_check.h"
 
 struct timeline *timeline_open(struct slice_sink sink, struct time_range range);
 void timeline_close(struct timeline *timeline);
@@ -161,6 +162,7 @@ struct analysis {
     /* NULL unless an output wants slices. */
     struct timeline *timeline;
     struct call_tracker calls;
+    struct counter_check counter_check;
     struct span_extent *processors;
     /* Processors that are in a gap now, and when the latest gap ended. */
     uint32_t processors_in_gap;

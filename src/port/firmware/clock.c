@@ -29,6 +29,9 @@ void kymo_tick(void)
 {
     kymo_port_hold hold;
 
+#ifdef KYMO_SYSTICK_HZ
+    kymo_read_systick(KYMO_BY_TICK);
+#endif
     kymo_port_lock(&hold);
 
     uint32_t version = kymo_next_version(&ticked_at.version);

@@ -6,8 +6,12 @@
 
 #include "kymo_config.h"
 
+#if defined(KYMO_DWT_HZ) || defined(KYMO_SYSTICK_HZ)
+#include "port/cortex-m/counters.h"
+#endif
+
 #ifndef KYMO_COUNTER
-#error "kymo_config.h must define KYMO_COUNTER()"
+#error "kymo_config.h must define KYMO_COUNTER(), KYMO_DWT_HZ or KYMO_SYSTICK_HZ"
 #endif
 #if !defined(KYMO_COUNTER_BITS) || KYMO_COUNTER_BITS < 16 || KYMO_COUNTER_BITS > 64
 #error "KYMO_COUNTER_BITS must be 16 to 64"

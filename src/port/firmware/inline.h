@@ -78,6 +78,14 @@ KYMO_HOT uint64_t kymo_port_counter(void)
     return kymo_read_counter();
 }
 
+/* Called first at an interrupt's entry, which may be the only sign that SysTick has wrapped. */
+KYMO_HOT void kymo_port_enter_interrupt(void)
+{
+#ifdef KYMO_SYSTICK_HZ
+    kymo_read_systick(KYMO_BY_ENTRY);
+#endif
+}
+
 /* kymo_start has named and logged every core, and there is one image of code. */
 
 KYMO_HOT void kymo_port_first_hook(void)

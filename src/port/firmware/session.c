@@ -144,6 +144,10 @@ int kymo_start(const struct kymo_config *config)
 
     if (config != NULL)
         return -KYMO_EINVAL;
+#ifdef KYMO_DWT_HZ
+    if (!kymo_start_dwt())
+        return -KYMO_ENODEV;
+#endif
     kymo_port_lock(&hold);
 
     uint32_t was_started = is_started;
