@@ -70,7 +70,7 @@ def test_systicks_bare_value_is_still_right_with_the_full_reload():
 )
 def test_times_that_cannot_be_true_never_have_status_0(target, reload, options, cause):
     boot(target, reload, options)
-    for command, *arguments in ["report"], ["print"], ["convert", "-o", "out.html"]:
+    for command, *arguments in ["report"], ["print"], ["top"], ["convert", "-o", "out.html"]:
         said = kymo(command, "uart.log", *arguments, status=3).stderr
         assert "the times cannot be true" in said and cause in said
 

@@ -111,6 +111,18 @@ static void scan_interval(struct timestamper *timestamper, struct scan *scan)
     }
 }
 
+/* Firmware writes each ring with interrupts masked, so a sound counter never goes back in one. */
+static void warn_of_firmware_counter(const struct timestamper *timestamper,
+                                     const struct interval *interval)
+{
+    warn_damage(timestamper->diagnostics,
+                "the times cannot be true: the counter goes back after %s s. If it is SysTick, "
+                "its reload value is the likely cause: define KYMO_SYSTICK_HZ in place of "
+                "KYMO_COUNTER. Any other must count up through all of KYMO_COUNTER_BITS, with "
+                "kymo_tick called twice a wrap",
+                seconds_text(interval->start_ns).text);
+}
+
 static void time_between_anchors(struct timestamper *timestamper, const struct item_cursor *start,
                                  struct scan *scan, struct interval *interval)
 {
@@ -121,12 +133,7 @@ static void time_between_anchors(struct timestamper *timestamper, const struct i
     if (goes_back && scan->anchor_ns >= timestamper->anchor_ns)
         return;
     if (goes_back && is_firmware(timestamper->recording))
-        warn_damage(timestamper->diagnostics,
-                    "the times cannot be true: the counter goes back after %s s. If it is SysTick, "
-                    "its reload value is the likely cause: define KYMO_SYSTICK_HZ in place of "
-                    "KYMO_COUNTER. Any other must count up through all of KYMO_COUNTER_BITS, with "
-                    "kymo_tick called twice a wrap",
-                    seconds_text(interval->start_ns).text);
+        warn_of_firmware_counter(timestamper, interval);
     else if (goes_back)
         warn_user(timestamper->diagnostics,
                   "processor %" PRIu32 ": uptime goes back by %s after %s s; inferred: time went "
@@ -223,6 +230,8 @@ void next_interval(struct timestamper *timestamper, const struct item_cursor *st
 
     if (from_anchor && timestamper->recording->is_kymo)
         drop_false_wraps(&scan, interval);
+    if (interval->steps_back && is_firmware(timestamper->recording))
+        warn_of_firmware_counter(timestamper, interval);
     if (from_anchor && scan.found_anchor)
         time_between_anchors(timestamper, start, &scan, interval);
     else if (scan.found_anchor)

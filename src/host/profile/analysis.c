@@ -152,10 +152,16 @@ static void close_trackers(struct analysis *analysis)
     id_map_free(&analysis->calls.function_by_key);
 }
 
+void analysis_check_counter(struct analysis *analysis)
+{
+    if (analysis->profile.target.is_firmware && !analysis->is_counter_checked)
+        counter_check_warn(&analysis->counter_check, analysis->recording, analysis->diagnostics);
+    analysis->is_counter_checked = true;
+}
+
 void analysis_finish(struct analysis *analysis)
 {
-    if (analysis->profile.target.is_firmware)
-        counter_check_warn(&analysis->counter_check, analysis->recording, analysis->diagnostics);
+    analysis_check_counter(analysis);
     finish_gaps(analysis);
     if (analysis->runs != NULL)
         runs_finish(analysis->runs);

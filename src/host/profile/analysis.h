@@ -30,6 +30,9 @@ void analysis_peek(const struct analysis *analysis, const struct progress *progr
                    struct profile *profile, struct diagnostics *diagnostics);
 
 void analysis_finish(struct analysis *analysis);
+
+/* Warns, once, if firmware's times cannot be true. analysis_finish does this too. */
+void analysis_check_counter(struct analysis *analysis);
 void analysis_close(struct analysis *analysis);
 
 #endif

@@ -75,10 +75,12 @@ static bool stands_still(const struct counter_check *check, const struct recordi
     /* If it has never moved, all that was recorded is from one instant. */
     if (metadata->process.has_totals &&
         later_of(metadata->process.end_ns, check->last_ns) <= metadata->process.start_ns) {
-        events = recording->events + recording->lost;
+        uint64_t runs = 0;
+
         for (size_t i = 0; i < metadata->figures.executors.count; i++)
-            events += metadata->figures.executors.items[i].runs;
-        least = 0;
+            runs += metadata->figures.executors.items[i].runs;
+        events = later_of(recording->events + recording->lost, runs);
+        least = runs != 0 ? 0 : least;
     }
     return events > least && events > ticks_to_ns(recording, 1) / EVENT_NS_MIN;
 }

@@ -123,7 +123,10 @@ static bool call_sink(void *context, const struct event *events,
 
 bool walk_processes(const struct session *first, process_sink *sink, void *context)
 {
-    return first->next != NULL
-               ? merge_processes(first, sink, context)
-               : walk_events(first, call_sink, &(struct single_walk){first, sink, context});
+    if (first->next != NULL)
+        return merge_processes(first, sink, context);
+    if (!walk_events(first, call_sink, &(struct single_walk){first, sink, context}))
+        return false;
+    analysis_check_counter(first->analysis);
+    return true;
 }

@@ -163,6 +163,7 @@ struct analysis {
     struct timeline *timeline;
     struct call_tracker calls;
     struct counter_check counter_check;
+    bool is_counter_checked;
     struct span_extent *processors;
     /* Processors that are in a gap now, and when the latest gap ended. */
     uint32_t processors_in_gap;
