@@ -3,6 +3,7 @@
 #include "cli/options.h"
 #include "host/decode/event_names.h"
 #include "host/export/check/check.h"
+#include "host/symbols/elf_file.h"
 #include "host/util/files.h"
 #include "host/util/table.h"
 
@@ -23,11 +24,30 @@ bool usage_error(const char *format, ...)
     return false;
 }
 
+struct region_place find_firmware_region(const struct options *options)
+{
+    struct region_place place = {0};
+
+    for (size_t i = 0; i < options->elf_files.count && place.size == 0; i++) {
+        const char *reason;
+        struct elf_file *file = elf_file_open(options->elf_files.items[i], &reason);
+
+        if (file != NULL) {
+            elf_file_variable_named(file, "kymo_region", &place.address, &place.size);
+            elf_file_close(file);
+        }
+    }
+    return place;
+}
+
 static bool read_source(struct session *session, const struct options *options)
 {
+    struct source_choice choice = options->source_choice;
     struct source source;
 
-    if (source_open(&source, options->source, &options->source_choice, session->diagnostics))
+    if (is_gdb_source(options->source))
+        choice.region = find_firmware_region(options);
+    if (source_open(&source, options->source, &choice, session->diagnostics))
         return open_processes(session, &source, options->stall_ns);
     source_close(&source);
     return false;

@@ -143,4 +143,7 @@ bool usage_error(const char *format, ...) PRINTF_LIKE(1, 2);
 /* Flushes standard output after a help text, and returns the exit status. */
 enum exit_status finish_printing(void);
 
+/* Looks in the files of -e. The size is zero if none has a region. */
+struct region_place find_firmware_region(const struct options *options);
+
 #endif

@@ -35,7 +35,7 @@ void print_overview(FILE *out)
         fprintf(out, "  %-19s %s\n", (*each)->name, (*each)->summary);
     fputs(
         "\nSOURCE is a .kymo recording, a core file, an RTEMS record stream, a console log with a\n"
-        "dump in it, - for standard input, pid:N or tcp://HOST:PORT.\n"
+        "dump in it, - for standard input, pid:N, tcp://HOST:PORT, or gdb://HOST:PORT with -e.\n"
         "\nExit status: 0 fine, 1 nothing usable, 2 usage, 3 the input is damaged and what could\n"
         "be read was written, 4 a stall with --fail-on-stall, which gives 1 if no loop was "
         "watched.\n"

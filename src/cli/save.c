@@ -40,7 +40,7 @@ const struct command save_command = {
                 "  kymo save pid:4242 -o server.kymo --follow\n"
                 "  # Ten seconds from a record server\n"
                 "  kymo save tcp://board:1234 -o board.kymo --duration 10s\n",
-    .takes = TAKES(OUTPUT) | TAKES(FOLLOW) | TAKES_WATCHER | TAKES_SOURCE,
+    .takes = TAKES(OUTPUT) | TAKES(FOLLOW) | TAKES(ELF) | TAKES_WATCHER | TAKES_SOURCE,
     .check = check,
     .run = run,
 };

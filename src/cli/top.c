@@ -94,6 +94,6 @@ const struct command top_command = {
                 "  kymo top pid:4242\n"
                 "  # A record server, with every run over 10 ms as a stall\n"
                 "  kymo top tcp://board:1234 --stall 10ms\n",
-    .takes = TAKES_WATCHER | TAKES_SOURCE,
+    .takes = TAKES(ELF) | TAKES_WATCHER | TAKES_SOURCE,
     .run = run,
 };

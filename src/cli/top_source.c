@@ -47,12 +47,43 @@ static void refresh_region(struct top_source *source)
     top_figures_free(&next);
 }
 
+static void refresh_target(struct top_source *source)
+{
+    struct top_figures next = {0};
+    struct snapshot snapshot = {0};
+    struct blob stream = read_gdb_source(source->gdb_name, source->region, &next.diagnostics);
+
+    if (next.diagnostics.error != NULL)
+        blob_close(&stream);
+    if (next.diagnostics.error == NULL &&
+        analyse_snapshot(&snapshot, stream, source->stall_ns, &next.diagnostics)) {
+        profile_copy(&next.profile, snapshot.profile);
+        describe_figures(&next, source->session->name, 0);
+        next.now_ns = snapshot.profile->process.end_ns;
+        /* After a reset the totals begin again. */
+        if (next.now_ns < source->figures.now_ns) {
+            window_free(&source->window);
+            source->window = (struct window){0};
+        }
+        next.is_recent = window_apply(&source->window, &next.profile, next.now_ns);
+        set_top_state(&next, "connected");
+        top_figures_free(&source->figures);
+        source->figures = next;
+    } else {
+        diagnostics_take(source->session->diagnostics, &next.diagnostics);
+        top_figures_free(&next);
+    }
+    snapshot_free(&snapshot);
+}
+
 void top_source_refresh(struct top_source *source)
 {
     if (source->figures.is_final)
         return;
     if (source->stream != NULL)
         refresh_connection(source);
+    else if (source->gdb_name != NULL)
+        refresh_target(source);
     else
         refresh_region(source);
 }
@@ -113,6 +144,10 @@ bool top_source_open(struct top_source *source, struct session *session,
     enum source_kind kind =
         source_attach(options->source, &source->watch, &connection, session->diagnostics);
 
+    if (kind == SOURCE_GDB) {
+        source->gdb_name = options->source;
+        source->region = find_firmware_region(options);
+    }
     if (kind == SOURCE_CONNECTION)
         open_connection(source, connection.descriptor, connection.sender);
     else if (kind == SOURCE_FILE)

@@ -21,6 +21,10 @@ struct top_source {
     struct sampler *sampler;
     struct watcher *watcher;
 
+    /* For a GDB server, which is visited at each refresh. The name is NULL otherwise. */
+    const char *gdb_name;
+    struct region_place region;
+
     /* For a connection. The descriptor is -1 if there is none, or once it is closed. */
     int connection;
     const char *sender;

@@ -35,6 +35,7 @@ add_image(timing timing.c)
 if(COUNTER STREQUAL "example")
     add_image(example ${example_sources})
     add_image(hang hang.c)
+    add_image(counting counting.c)
     add_image(garbage garbage.c)
 endif()
 # The sweep puts its own clock in place of board_time, which the Cortex-M example does not use.

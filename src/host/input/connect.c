@@ -88,7 +88,8 @@ int connect_to_server(const char *address, struct diagnostics *diagnostics)
     int status;
 
     if (!split_address(text, &host, &port)) {
-        fail_with(diagnostics, "not an address; write tcp://HOST:PORT or tcp://[IPV6]:PORT, with a "
+        fail_with(diagnostics, "not an address; write tcp://HOST:PORT or tcp://[IPV6]:PORT, or the "
+                               "same with gdb://, with a "
                                "port from 1 to 65535");
     } else if ((status = getaddrinfo(host, port, &wanted, &found)) != 0) {
         fail_with(diagnostics, "cannot find the host: %s", gai_strerror(status));

@@ -153,6 +153,7 @@ static bool read_log_or_image(struct source *source, const uint8_t *probe, size_
         if (is_log)
             return false;
     }
+    found.may_be_torn = true;
     replace_stream(source, read_image(source->stream, &found, diagnostics));
     return true;
 }
@@ -249,6 +250,8 @@ enum source_kind source_attach(const char *name, struct watch *watch, struct con
                                           "server"};
     else if (strncmp(name, PID_SCHEME, strlen(PID_SCHEME)) == 0)
         watch_process(watch, name + strlen(PID_SCHEME), diagnostics);
+    else if (is_gdb_source(name))
+        return SOURCE_GDB;
     else if (is_run_region(name))
         watch_run_region(watch, name, diagnostics);
     else if ((descriptor = open_serial_device(name)) >= 0)
@@ -279,6 +282,8 @@ bool source_open(struct source *source, const char *name, const struct source_ch
         close(connection.descriptor);
         if (source->stream.size == 0)
             fail_with(diagnostics, "the %s sent nothing", connection.sender);
+    } else if (kind == SOURCE_GDB) {
+        source->stream = read_gdb_source(name, choice->region, diagnostics);
     } else if (kind == SOURCE_FILE) {
         source->stream = read_file(name, choice, &source->was_stopped, diagnostics);
     }

@@ -2,6 +2,7 @@
 #ifndef KYMO_HOST_INPUT_SOURCE_H
 #define KYMO_HOST_INPUT_SOURCE_H
 
+#include "host/input/gdb_source.h"
 #include "host/input/parts.h"
 #include "host/util/text.h"
 
@@ -22,6 +23,8 @@ struct source_choice {
     uint64_t limit;
     /* An empty file to receive a connection or a pipe, in place of a spill file; or NULL. */
     const int *capture_file;
+    /* For a GDB server. */
+    struct region_place region;
 };
 
 struct source {
@@ -43,6 +46,8 @@ enum source_kind {
     SOURCE_WATCH,
     /* tcp://HOST:PORT, or a serial device. */
     SOURCE_CONNECTION,
+    /* gdb://HOST:PORT. Like a file, it is not opened until it is read. */
+    SOURCE_GDB,
     /* Any other path, or "-" for standard input. */
     SOURCE_FILE
 };

@@ -230,8 +230,14 @@ bool take_snapshot(struct snapshot *snapshot, const struct watch *watch, uint64_
 
     if (watch->has_entry)
         read_run_entry(watch->entry, &(struct run_entry){0}, &stalls);
+    return analyse_snapshot(snapshot, watch_snapshot(watch, true, &stalls, diagnostics), stall_ns,
+                            diagnostics);
+}
 
-    struct source source = {.stream = watch_snapshot(watch, true, &stalls, diagnostics)};
+bool analyse_snapshot(struct snapshot *snapshot, struct blob stream, uint64_t stall_ns,
+                      struct diagnostics *diagnostics)
+{
+    struct source source = {.stream = stream};
 
     *snapshot = (struct snapshot){recording_open(&source, diagnostics), NULL, NULL};
     if (snapshot->recording == NULL)

@@ -115,6 +115,9 @@ struct snapshot {
 /* Analyses a watched region's totals. Free the snapshot even if this fails. */
 bool take_snapshot(struct snapshot *snapshot, const struct watch *watch, uint64_t stall_ns,
                    struct diagnostics *diagnostics);
+/* The same for any stream with totals. It takes over the blob. */
+bool analyse_snapshot(struct snapshot *snapshot, struct blob stream, uint64_t stall_ns,
+                      struct diagnostics *diagnostics);
 void snapshot_free(struct snapshot *snapshot);
 
 #endif

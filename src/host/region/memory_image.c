@@ -2,6 +2,7 @@
 
 #include "format/region_read.h"
 #include "host/region/frozen_stream.h"
+#include "host/region/torn_rings.h"
 #include "host/region/watch.h"
 #include "host/util/files.h"
 
@@ -297,6 +298,12 @@ static void warn_of_problems(const struct found_region *found, struct diagnostic
                                "does, so it may have gone on since");
 }
 
+/* Only firmware has no pid. */
+static bool is_whole_firmware(const struct found_region *found)
+{
+    return found->kind == REGION_LIVE && is_whole_region(found) && found->header.process.pid == 0;
+}
+
 bool freeze_found_region(struct blob memory, const struct found_region *found,
                          enum kymo_ending ending, struct kymo_region_view *frozen,
                          struct diagnostics *diagnostics)
@@ -318,6 +325,9 @@ bool freeze_found_region(struct blob memory, const struct found_region *found,
         return false;
     }
     warn_of_problems(found, diagnostics);
+    if (found->may_be_torn && is_whole_firmware(found) && drop_torn_items(&view))
+        warn_damage(diagnostics, "the image was copied while the target ran, so torn events are "
+                                 "left out, and totals are not of one moment; halt it for a copy");
     freeze(&view, size, ending, frozen);
     return true;
 }

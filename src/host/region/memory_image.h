@@ -27,6 +27,8 @@ struct found_region {
     uint64_t size;
     /* The body agrees with the header, so this is not a stale header in reused memory. */
     bool is_consistent;
+    /* Its program may have run while it was copied, and nothing else says how far. */
+    bool may_be_torn;
     /* The number of other regions that rank the same, but started earlier. */
     uint64_t others;
     struct kymo_region_header header;

@@ -112,6 +112,22 @@ const char *elf_file_find_variable(struct elf_file *file, uint64_t address, uint
     return name;
 }
 
+void elf_file_variable_named(struct elf_file *file, const char *name, uint64_t *address,
+                             uint64_t *size)
+{
+    for (int i = dwfl_module_getsymtab(file->module) - 1; i > 0; i--) {
+        GElf_Sym symbol;
+        const char *found = dwfl_module_getsym(file->module, i, &symbol, NULL);
+
+        if (found != NULL && GELF_ST_TYPE(symbol.st_info) == STT_OBJECT &&
+            strcmp(found, name) == 0) {
+            *address = symbol.st_value;
+            *size = symbol.st_size;
+            return;
+        }
+    }
+}
+
 /* The version, three encodings, the address of .eh_frame and the count of the table's rows. */
 #define INDEX_HEADER_BYTES 12u
 

@@ -27,6 +27,10 @@ void elf_file_close(struct elf_file *file);
 const char *elf_file_find_function(struct elf_file *file, uint64_t address, uint64_t *start);
 const char *elf_file_find_variable(struct elf_file *file, uint64_t address, uint64_t *start);
 
+/* Finds a variable by its name. The results are left alone if there is none. */
+void elf_file_variable_named(struct elf_file *file, const char *name, uint64_t *address,
+                             uint64_t *size);
+
 /* The last function that begins at or before the address. It needs no symbols. */
 bool elf_file_function_start(struct elf_file *file, uint64_t address, uint64_t *start);
 
