@@ -1,5 +1,6 @@
 #include "cli/top_source.h"
 
+#include "cli/top_screen.h"
 #include "host/profile/session.h"
 
 #include <poll.h>
@@ -70,7 +71,9 @@ static void refresh_target(struct top_source *source)
         top_figures_free(&source->figures);
         source->figures = next;
     } else {
-        diagnostics_take(source->session->diagnostics, &next.diagnostics);
+        /* Ctrl-C during a copy is no error. */
+        if (!screen_is_done())
+            diagnostics_take(source->session->diagnostics, &next.diagnostics);
         top_figures_free(&next);
     }
     snapshot_free(&snapshot);

@@ -167,7 +167,7 @@ static void visit_target(const char *name, struct region_place place, void *copy
     for (size_t i = 0; i < COUNT_OF(endings); i++) {
         struct sigaction action;
 
-        if (sigaction(endings[i], NULL, &action) == 0 && action.sa_handler == SIG_DFL)
+        if (sigaction(endings[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
             sigaddset(&signals, endings[i]);
     }
     visit.remote.signals = signalfd(-1, &signals, SFD_CLOEXEC);
