@@ -132,7 +132,7 @@ def mock_server(answer):
                     request, pending = pending.split(b"#", 1)
                     pending = pending[2:]
                     requests.append(request.split(b"$")[-1])
-                    if requests[-1] != b"c":
+                    if requests[-1] not in (b"c", b"D"):
                         client.sendall(answer(requests[-1]))
 
     elf = M3.image("counting")
@@ -183,6 +183,12 @@ def test_the_earlier_state_is_inferred_or_given(replies, ending, resumes, warns)
         rows, result = interrupts(address + ending, *elf)
     assert len(rows) > 1900 and is_unbroken(rows)
     assert (requests[-1] == b"c", "does not say whether" in result.stderr) == (resumes, warns)
+
+
+def test_pyocd_is_left_by_detaching():
+    with mock_server(board(moments(4)[:1], {b"qSupported": packet(b"QNonStop+;PacketSize=7fc")})) as (source, requests):
+        assert len(interrupts(*source)[0]) > 1900
+    assert requests[-1] == b"D" and b"c" not in requests
 
 
 def test_a_target_that_is_not_halted_loses_what_it_overwrote():

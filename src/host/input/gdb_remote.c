@@ -193,15 +193,13 @@ bool gdb_read_memory(struct gdb_remote *remote, size_t packet_size, uint64_t add
     return true;
 }
 
-bool gdb_hang_up(struct gdb_remote *remote, bool resumes)
+bool gdb_hang_up(struct gdb_remote *remote, const char *request)
 {
     uint64_t end_ns = monotonic_ns() + SECOND_NS;
-    /*
-     * Detaching does not resume under OpenOCD. The first byte acknowledges a reply that was not
-     * waited for. Nothing may follow, since QEMU halts for any byte.
-     */
-    bool is_sent = !resumes || ((remote->diagnostics->error == NULL || send_text(remote, "+")) &&
-                                send_packet(remote, "c"));
+    /* After an error a reply may want its acknowledgement. Later on, QEMU would halt for it. */
+    bool is_sent =
+        request == NULL || ((remote->diagnostics->error == NULL || send_text(remote, "+")) &&
+                            send_packet(remote, request));
 
     /* A close with unread input resets the connection, and the server may then lose the request. */
     shutdown(remote->socket, SHUT_WR);

@@ -32,7 +32,7 @@ bool gdb_ask(struct gdb_remote *remote, const char *request);
 bool gdb_read_memory(struct gdb_remote *remote, size_t packet_size, uint64_t address, void *bytes,
                      size_t size);
 
-/* Closes the socket, after a request to continue if `resumes`. False if that could not be sent. */
-bool gdb_hang_up(struct gdb_remote *remote, bool resumes);
+/* Closes the socket, after a last request unless that is NULL. False if it could not be sent. */
+bool gdb_hang_up(struct gdb_remote *remote, const char *request);
 
 #endif

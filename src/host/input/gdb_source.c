@@ -37,6 +37,7 @@ enum earlier_state {
 struct visit {
     struct gdb_remote remote;
     size_t packet_size;
+    bool resumes_by_detaching;
     enum earlier_state state;
 };
 
@@ -94,6 +95,11 @@ static bool greet(struct visit *visit)
 
     size = size < GDB_PACKET_MAX ? size : GDB_PACKET_MAX;
     visit->packet_size = size > PACKET_SIZE_MIN ? size : PACKET_SIZE_MIN;
+    /*
+     * OpenOCD does not resume for a detach. pyOCD does, and after a continue it would not notice
+     * that its client has gone. Of the two, only pyOCD offers non-stop mode.
+     */
+    visit->resumes_by_detaching = strstr(visit->remote.reply, "QNonStop+") != NULL;
     if (visit->state == STATE_UNKNOWN)
         visit->state = infer_state(&visit->remote);
     return true;
@@ -142,8 +148,12 @@ static void leave(struct visit *visit)
 {
     struct diagnostics *diagnostics = visit->remote.diagnostics;
     bool resumes = visit->state == STATE_RUNNING || visit->state == STATE_UNKNOWN;
+    const char *request = visit->resumes_by_detaching ? "D" : "c";
 
-    if (!gdb_hang_up(&visit->remote, resumes))
+    if (visit->state == STATE_HALTED && visit->resumes_by_detaching)
+        warn_user(diagnostics, "this server may resume the target by itself, as pyOCD does when "
+                               "its last client leaves");
+    if (!gdb_hang_up(&visit->remote, resumes ? request : NULL))
         warn_user(diagnostics, "the connection was lost, so the target may still be halted");
     else if (visit->state == STATE_UNKNOWN && diagnostics->error == NULL)
         warn_user(diagnostics, "the server does not say whether the target was running, so it was "
