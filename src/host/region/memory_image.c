@@ -298,10 +298,10 @@ static void warn_of_problems(const struct found_region *found, struct diagnostic
                                "does, so it may have gone on since");
 }
 
-/* Only firmware has no pid. */
 static bool is_whole_firmware(const struct found_region *found)
 {
-    return found->kind == REGION_LIVE && is_whole_region(found) && found->header.process.pid == 0;
+    return found->kind == REGION_LIVE && is_whole_region(found) &&
+           memcmp(found->header.process.platform, "firmware", sizeof "firmware") == 0;
 }
 
 bool freeze_found_region(struct blob memory, const struct found_region *found,
