@@ -97,7 +97,7 @@ def test_a_slow_copy_gives_only_true_events(shift):
     truth = set()
     for image in images[::7]:
         rows, _ = interrupts(image)
-        assert len(rows) > 1400 and is_unbroken(rows)
+        assert len(rows) > 2000 and is_unbroken(rows)
         truth.update(rows)
 
     torn = kept = 0

@@ -107,10 +107,16 @@ static bool may_skip_lap(const struct ring_check *check, struct anchor_item firs
 }
 
 /*
- * No anchor closes the items after the mark. They must come before the next is due. Where one lap
- * meets the next the time jumps, and in a still copy that is at the head. A greater jump before the
- * head, and the greatest in the ring, is where the items of another lap begin.
+ * Where one lap meets the next the time jumps, and in a still copy that is at the head. A greater
+ * jump elsewhere, and the greatest in the ring, is where the items of another lap begin.
  */
+static bool is_usual_step(const struct ring_check *check, uint32_t step)
+{
+    return check->end <= check->view->shape.ring_items || step <= 2 * check->longest_step ||
+           step <= step_to(check, check->end);
+}
+
+/* No anchor closes the items after the mark. They must come before the next is due. */
 static bool is_whole_tail(const struct ring_check *check, uint64_t mark_place)
 {
     uint32_t tenth = check->view->header->frequency / 10;
@@ -127,18 +133,33 @@ static bool is_whole_tail(const struct ring_check *check, uint64_t mark_place)
         /* The writer's window opened with this very item, which vouches for those before it. */
         jump = counter == check->ring->window.start ? 0 : step > jump ? step : jump;
     }
-    return check->end <= check->view->shape.ring_items || jump <= 2 * check->longest_step ||
-           jump <= step_to(check, check->end);
+    return is_usual_step(check, jump);
 }
 
-/* Keeps the latest row of whole segments. Nothing vouches for the items before the first anchor. */
+/* The items before the first anchor are the rest of a segment, and are judged as the tail is. */
+static bool is_whole_start(const struct ring_check *check, uint64_t oldest, uint64_t anchor_place)
+{
+    uint64_t ticks = 0;
+    uint32_t jump = 0;
+
+    for (uint64_t place = oldest + 1; place <= anchor_place; place++) {
+        uint32_t step = step_to(check, place);
+
+        ticks += step;
+        jump = step > jump ? step : jump;
+    }
+    return ticks < KYMO_TIME_WRAP && is_usual_step(check, jump);
+}
+
+/* Keeps the latest row of whole segments. */
 static bool narrow_ring(const struct kymo_region_view *view, uint32_t index)
 {
     struct kymo_ring *ring = &view->rings[index];
     struct kymo_anchor *mark = &ring->marks[ring->head & 1].anchor;
     struct ring_check check = {view, index, ring, *mark, kymo_ring_end(ring), 0};
     uint64_t oldest = kymo_ring_oldest(view, index);
-    struct anchor_item first = next_anchor(&check, oldest > ring->first ? oldest : ring->first);
+    uint64_t start = oldest > ring->first ? oldest : ring->first;
+    struct anchor_item first = next_anchor(&check, start);
     struct anchor_item from = first;
     struct anchor_item last = {check.end, *mark};
     uint64_t row = first.place;
@@ -159,7 +180,8 @@ static bool narrow_ring(const struct kymo_region_view *view, uint32_t index)
     }
     if (from.place < check.end && from.anchor.uptime == mark->uptime &&
         is_whole_tail(&check, from.place)) {
-        ring->oldest = row;
+        is_torn = is_torn || !is_whole_start(&check, start, first.place);
+        ring->oldest = is_torn ? row : start;
         return is_torn;
     }
     /* The last item dates the region, by its distance from the mark. */
