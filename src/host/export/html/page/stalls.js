@@ -15,7 +15,8 @@ function baseName(path) {
 /** @param {Frame} frame */
 function frameLine(frame) {
     const place = frame.file === null ? null : `${baseName(frame.file)}:${frame.line}`;
-    const address = frame.module === null ? frame.offset : `${baseName(frame.module)}+${frame.offset}`;
+    const address =
+        frame.module === null ? frame.offset : `${baseName(frame.module)}+${frame.offset}`;
 
     return element(
         'li', element('bdi', frame.function ?? place ?? address ?? '?'),
