@@ -93,7 +93,8 @@ def test_a_blocked_thread_gives_its_call_and_stack_and_is_never_stopped(program)
         assert re.search(frames, functions(row)) and not row["stack_truncated"], row
 
 
-@pytest.mark.parametrize("before", [pytest.param([], marks=needs_perf), WITHOUT_PERF], ids=["perf", "copies"])
+# A sanitizer's frames have gaps that keep the addresses of earlier calls, which misleads the copies.
+@pytest.mark.parametrize("before", [pytest.param([], marks=needs_perf), pytest.param(WITHOUT_PERF, marks=pytest.mark.plain_build)], ids=["perf", "copies"])
 def test_a_running_thread_gives_its_stack_and_loses_no_signal(before):
     expected = {
         "spin": " spin serve ",

@@ -97,7 +97,11 @@ static void answer_fault(int number, siginfo_t *info, void *context)
     (void)number;
     (void)info;
     memcpy(&code, &registers[REG_RIP], sizeof code);
-    if (code[0] != 0x0f || code[1] != 0x31)
+
+    /* A sanitizer reads the clock through the vDSO, which may use RDTSCP. */
+    bool is_rdtscp = memcmp(code, "\x0f\x01\xf9", 3) == 0;
+
+    if (!is_rdtscp && memcmp(code, "\x0f\x31", 2) != 0)
         abort();
 
     uint64_t cycles = __atomic_load_n(&skew, __ATOMIC_RELAXED);
@@ -105,7 +109,7 @@ static void answer_fault(int number, siginfo_t *info, void *context)
     cycles += true_cycles();
     registers[REG_RAX] = (greg_t)(cycles & UINT32_MAX);
     registers[REG_RDX] = (greg_t)(cycles >> 32);
-    registers[REG_RIP] += 2;
+    registers[REG_RIP] += 2 + is_rdtscp;
 }
 
 static void take_over_counter(void)
