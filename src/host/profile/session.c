@@ -101,6 +101,7 @@ static bool analyse_each(const struct session *first, event_sink *sink)
 {
     /* Warnings are grouped by the address of their format, so remarks get their own. */
     static const char remark[] = "%s";
+    struct symbols *symbols = first->symbols;
 
     for (const struct session *process = first; process != NULL; process = process->next) {
         const struct metadata *metadata = &process->recording->metadata;
@@ -113,7 +114,7 @@ static bool analyse_each(const struct session *first, event_sink *sink)
         name_addresses(process);
         warn_of_clock_steps(&process->profile->process.clocks, first->diagnostics);
     }
-    symbols_finish(first->symbols);
+    symbols_finish(symbols);
     return true;
 }
 

@@ -9,14 +9,14 @@
 #include "host/util/table.h"
 
 /* `source` is the name that the user gave. */
-void write_text_report(const struct profile *first, const char *source,
+void write_text_report(const struct profile *profile, const char *source,
                        const struct diagnostics *diagnostics, FILE *out);
 
 /*
  * `list_bytes_max` is SIZE_MAX for the whole report. Anything less gives a brief one for the page,
  * with shorter frames, no profiles, and `rows_left_out` for the lists that were cut.
  */
-void write_json_report(const struct profile *first, const struct diagnostics *diagnostics,
+void write_json_report(const struct profile *profile, const struct diagnostics *diagnostics,
                        size_t list_bytes_max, FILE *file);
 
 /* Names the recorded program, as in the text report's first line. The caller frees it. */
