@@ -3,6 +3,7 @@
 #include "host/decode/metadata.h"
 #include "host/sampler/ended_runs.h"
 #include "host/sampler/watcher.h"
+#include "host/util/time_range.h"
 
 #include <stdlib.h>
 #include <time.h>
@@ -57,6 +58,14 @@ static uint64_t look(void *context)
 static void read_published_notes(const struct process_sampler *own, struct metadata *published)
 {
     const struct watch *watch = own->watch;
+    uint64_t margin_ns = earlier_of(own->published_threshold_ns / 2, HANG_SAMPLING_NS);
+
+    /* A run that is nearly a stall would become one before the region is copied, with no notes. */
+    if (is_live_ending(watch_ending(watch)) &&
+        latest_open_stall_ns(watch, own->published_threshold_ns - margin_ns) != 0 &&
+        latest_open_stall_ns(watch, own->published_threshold_ns) == 0)
+        pause_for(margin_ns);
+
     uint64_t open_ns = is_live_ending(watch_ending(watch))
                            ? latest_open_stall_ns(watch, own->published_threshold_ns)
                            : UINT64_MAX;
