@@ -73,6 +73,9 @@ void filter_by_range(struct session *first, struct time_range range)
 
 static void warn_of_clock_steps(const clock_list *clocks, struct diagnostics *diagnostics)
 {
+    if (clocks->count == 0)
+        return;
+
     const struct kymo_clock_note *end = clocks->items + clocks->count;
 
     for (const struct kymo_clock_note *clock = clocks->items; clock != end; clock++) {
