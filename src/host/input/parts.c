@@ -191,7 +191,8 @@ static bool are_in_place(struct blob_reader *reader, part_list parts, uint64_t s
 {
     uint64_t end = start;
 
-    for (struct part *part = parts.items; part != parts.items + parts.count; part++) {
+    for (struct part *part = parts.items; part != NULL && part != parts.items + parts.count;
+         part++) {
         check_list found = read_block_checks(reader, end, reader->blob.size, OPENING_BLOCKS);
         bool is_there = part->offset == end - start && part->size <= reader->blob.size - end &&
                         found.count == OPENING_BLOCKS &&

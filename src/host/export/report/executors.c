@@ -16,7 +16,7 @@ static void put_most_important_first(row_list *rows)
 {
     const uint64_t held_up = UINT64_C(1) << 63;
 
-    for (struct row *row = rows->items; row != rows->items + rows->count; row++) {
+    for (struct row *row = rows->items; row != NULL && row != rows->items + rows->count; row++) {
         const struct executor *executor = executor_of(row);
         uint64_t ns =
             executor->current != NO_INDEX ? executor->running_ns : executor->between_runs_ns;

@@ -61,8 +61,8 @@ static void print_unended(const row_list *executors, FILE *out)
 {
     size_t count = 0;
 
-    for (const struct row *row = executors->items; row != executors->items + executors->count;
-         row++) {
+    for (const struct row *row = executors->items;
+         row != NULL && row != executors->items + executors->count; row++) {
         const struct profile *profile = row->profile;
 
         if (!may_have_hung(profile, row->index) || count++ >= STALLS_SHOWN)
