@@ -40,9 +40,8 @@ bool kymo_lend_executor(struct kymo_idle_thread *thread, bool is_needed, bool is
     return true;
 }
 
-void kymo_take_executor_back(struct kymo_idle_thread *thread, kymo_executor *executor)
+void kymo_take_executor_back(kymo_executor *executor)
 {
-    (void)thread;
     kymo_return_executor(executors, executor);
 }
 

@@ -1,5 +1,4 @@
-/* libc's syscall, which programs use where libc has no wrapper, or had none when they were built.
- */
+/* libc's syscall, which programs use for calls that libc has no wrapper for. */
 #include "agent/settings.h"
 #include "agent/waits.h"
 

@@ -10,9 +10,8 @@
 /* A main thread's loop may still be starting up until it has had so many iterations. */
 #define START_UP_ITERATIONS 8u
 
-/* After a signal to end, runs are shutdown for this long, or until a loop has had so many. */
+/* After a signal to end, runs are shutdown for at most this long. */
 #define SHUTDOWN_MS 5000u
-#define SHUTDOWN_TURNS 64u
 
 /* A run is shutdown too if it was this short at that signal. */
 #define SHORT_RUN_MS 10u
@@ -20,6 +19,7 @@
 /* An accept that comes sooner than this in a run is what the wait announced. */
 #define ACCEPTING_MS 1u
 
+/* A loop's first nap stays in doubt through this many empty polls. */
 #define POLLS_AFTER_NAP 3u
 
 static struct kymo_loop *end_of(struct kymo_idle_thread *thread)
@@ -54,7 +54,7 @@ static void drop_loop(struct kymo_idle_thread *thread, struct kymo_loop *loop, u
     else if (thread->billed != NULL && thread->billed > loop)
         thread->billed--;
     kymo_set_idle(loop->executor, mark);
-    kymo_take_executor_back(thread, loop->executor);
+    kymo_take_executor_back(loop->executor);
     memmove(loop, loop + 1, (size_t)(last - loop) * sizeof *loop);
     last->executor = NULL;
 }
@@ -114,7 +114,7 @@ struct kymo_loop *kymo_add_loop(struct kymo_idle_thread *thread, const struct ky
 void kymo_return_to_loop(struct kymo_idle_thread *thread, struct kymo_loop *loop, bool run_counts)
 {
     kymo_drop_loops_from(thread, loop + 1);
-    if (loop == thread->billed && run_counts && !loop->is_ending &&
+    if (loop == thread->billed && run_counts && !is_ending(loop) &&
         (!loop->has_first_nap || loop->has_blocked)) {
         kymo_bill_iteration(loop->executor, thread->node);
     } else {
@@ -214,9 +214,8 @@ void kymo_wake_loop(struct kymo_idle_thread *thread, struct kymo_loop *loop)
         give_executor(thread, loop, loop->needs_executor);
     loop->woke_at = kymo_loop_time();
     loop->ending_turns = find_ending(thread->process) != 0 ? loop->ending_turns + 1 : 0;
-    loop->is_ending = loop->ending_turns - 1 < SHUTDOWN_TURNS;
 
-    bool is_trusted = kymo_is_trusted(thread, loop) && !loop->is_ending;
+    bool is_trusted = kymo_is_trusted(thread, loop) && !is_ending(loop);
 
     if (is_trusted)
         kymo_begin_iteration(loop->executor, thread->node);

@@ -17,6 +17,14 @@ static inline bool is_single_wait(const struct kymo_wait *wait)
            wait->descriptor != KYMO_SEVERAL_DESCRIPTORS;
 }
 
+/* A loop that has had more runs than this since a signal to end is not shutting down. */
+#define SHUTDOWN_TURNS 64u
+
+static inline bool is_ending(const struct kymo_loop *loop)
+{
+    return loop->ending_turns != 0 && loop->ending_turns <= SHUTDOWN_TURNS;
+}
+
 static inline uint64_t place_of(const struct kymo_idle_thread *thread, const struct kymo_wait *wait)
 {
     return kymo_mix(wait->site, thread->stack_top - wait->depth);

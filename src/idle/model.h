@@ -73,8 +73,7 @@ struct kymo_loop {
     uint64_t joining_since;
     /* This run has the first nap. That was a handler's if the loop blocks next, and else idle. */
     bool has_first_nap;
-    /* This run is taken for shutdown. So many have begun since the process was told to end. */
-    bool is_ending;
+    /* How many runs have begun since the process was told to end. */
     uint32_t ending_turns;
     /* Hashes of the place that it waited in before the latest one, and of its nap's. Or 0. */
     uint64_t other_place;

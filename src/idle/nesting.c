@@ -163,7 +163,7 @@ bool kymo_is_trusted(const struct kymo_idle_thread *thread, const struct kymo_lo
 
 uint64_t kymo_mark_of(const struct kymo_idle_thread *thread, const struct kymo_loop *loop)
 {
-    if (thread->billed == loop && loop->is_ending)
+    if (thread->billed == loop && is_ending(loop))
         return KYMO_LIKELY_LOOP;
     if (thread->billed != NULL || loop->is_not_a_loop)
         return 0;

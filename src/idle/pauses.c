@@ -131,8 +131,7 @@ static bool takes_turns(const struct kymo_idle_thread *thread, const struct kymo
             (is_shared(thread, loop) && kymo_load(&find_users(thread, &loop->wait)->has_turns)));
 }
 
-/* Whether the thread is a worker whose job has polled a few times, for a set that it made itself.
- */
+/* Whether the thread is a worker whose job has polled a few times, for a set of its own. */
 static bool is_after_job(const struct kymo_idle_thread *thread)
 {
     const struct kymo_loop *loop = thread->loops;
@@ -141,8 +140,7 @@ static bool is_after_job(const struct kymo_idle_thread *thread)
            !kymo_is_foreign(thread, &loop->wait) && !is_shared(thread, loop) && kymo_is_young(loop);
 }
 
-/* Learns where the pool rests: where its threads park at first or after a job, or again and again.
- */
+/* Learns where the pool rests: where its threads park at first, after a job, or repeatedly. */
 static bool is_resting_place(struct kymo_idle_thread *thread, const struct kymo_wait *wait)
 {
     struct kymo_worker_pool *pool = pool_of(thread);

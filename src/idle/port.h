@@ -40,7 +40,7 @@ enum kymo_socket_role kymo_role_of(int descriptor);
  */
 bool kymo_lend_executor(struct kymo_idle_thread *thread, bool is_needed, bool is_first_try,
                         kymo_executor **executor);
-void kymo_take_executor_back(struct kymo_idle_thread *thread, kymo_executor *executor);
+void kymo_take_executor_back(kymo_executor *executor);
 
 /* These two are for an iteration that counts. */
 void kymo_begin_iteration(kymo_executor *executor, kymo_node *node);
