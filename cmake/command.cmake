@@ -6,6 +6,7 @@ pkg_check_modules(kymo_curses REQUIRED IMPORTED_TARGET ncursesw)
 
 find_library(KYMO_IBERTY iberty REQUIRED)
 find_path(KYMO_ZYDIS_INCLUDE Zydis/Zydis.h REQUIRED)
+find_path(KYMO_CAPSTONE_INCLUDE capstone/capstone.h REQUIRED)
 find_path(KYMO_IBERTY_INCLUDE demangle.h PATH_SUFFIXES libiberty REQUIRED)
 find_library(KYMO_NANOPB protobuf-nanopb REQUIRED)
 find_path(KYMO_NANOPB_INCLUDE pb_encode.h PATH_SUFFIXES nanopb REQUIRED)
@@ -16,12 +17,13 @@ add_library(kymo_host STATIC ${kymo_host_sources} ${kymo_format_sources})
 target_include_directories(kymo_host PUBLIC include src)
 target_link_libraries(kymo_host PUBLIC PkgConfig::kymo_host_libraries Threads::Threads ${CMAKE_DL_LIBS}
                       ${KYMO_NANOPB} ${KYMO_IBERTY})
-target_include_directories(kymo_host SYSTEM PRIVATE ${KYMO_NANOPB_INCLUDE} ${KYMO_ZYDIS_INCLUDE} ${KYMO_IBERTY_INCLUDE})
+target_include_directories(kymo_host SYSTEM PRIVATE ${KYMO_NANOPB_INCLUDE} ${KYMO_ZYDIS_INCLUDE}
+                           ${KYMO_CAPSTONE_INCLUDE} ${KYMO_IBERTY_INCLUDE})
 
 # The command loads these libraries on demand, by soname. The folder is added if the loader would not look there.
 set(kymo_loaded_sonames "")
 set(kymo_soname_macros "")
-foreach(name microhttpd archive Zydis)
+foreach(name microhttpd archive Zydis capstone)
     string(TOUPPER ${name} upper)
     pkg_check_modules(kymo_${name} QUIET lib${name})
     target_include_directories(kymo_host SYSTEM PRIVATE ${kymo_${name}_INCLUDE_DIRS})

@@ -10,8 +10,7 @@ install(FILES packaging/completion.zsh RENAME _kymo
 file(READ LICENSE kymo_licence)
 file(CONFIGURE OUTPUT generated/debian/copyright CONTENT
      "${kymo_licence}\nThe kymo command is linked statically with nanopb, which is under the zlib licence, and with
-libiberty, which is under the GNU LGPL (see /usr/share/common-licenses/LGPL). It uses Zydis, which is
-under the MIT licence, as a shared library.\n")
+libiberty, which is under the GNU LGPL (see /usr/share/common-licenses/LGPL).\n")
 install(FILES README.md CHANGELOG.md ${kymo_generated}/debian/copyright DESTINATION share/doc/kymo ${kymo_debian})
 install(DIRECTORY docs DESTINATION share/doc/kymo ${kymo_debian})
 if(TARGET kymo_manual)

@@ -135,7 +135,7 @@ def test_the_debian_package_installs_works_and_goes_without_a_trace():
     run("dpkg-deb", "--control", package, "control")
     fields = dict(re.findall(r"^(\S+): (.*)", Path("control/control").read_text(), re.M))
     depends = {each.split()[0] for each in fields["Depends"].split(", ")}
-    assert all(any(name.startswith(stem) for name in depends) for stem in "libc6 libdw zlib libjson-c libmicrohttpd12 libarchive13 libzydis libncursesw liburing libuv".split())
+    assert all(any(name.startswith(stem) for name in depends) for stem in "libc6 libdw zlib libjson-c libmicrohttpd12 libarchive13 libzydis libcapstone libncursesw liburing libuv".split())
     assert not any("kymo" in name or name.endswith("-dev") for name in depends)
     assert (fields["Package"], fields["Version"], fields["Maintainer"]) == ("kymo", VERSION, "kymo")
     assert [path.name for path in Path("control").iterdir() if "ldconfig" in path.read_text()] == ["triggers"]

@@ -8,10 +8,11 @@ static const struct {
     const char *name;
     int (*run)(void);
 } suites[] = {
-    {"base", test_base},       {"deflate", test_deflate},
-    {"idle", test_idle},       {"region", test_region},
-    {"tasks", test_tasks},     {"schedules", test_schedules},
-    {"readers", test_readers}, {"fiber_figures", test_fiber_figures},
+    {"base", test_base},         {"deflate", test_deflate},
+    {"idle", test_idle},         {"region", test_region},
+    {"tasks", test_tasks},       {"schedules", test_schedules},
+    {"readers", test_readers},   {"fiber_figures", test_fiber_figures},
+    {"arm_code", test_arm_code},
 };
 
 int main(int count, char **arguments)

@@ -9,6 +9,7 @@
 
 #include <cmocka.h>
 
+int test_arm_code(void);
 int test_base(void);
 int test_deflate(void);
 int test_idle(void);

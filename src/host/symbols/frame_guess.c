@@ -1,4 +1,5 @@
 /* Unwinds frames where call frame information is not enough. Each guess is checked in the code. */
+#include "host/symbols/arm_code.h"
 #include "host/symbols/unwind.h"
 #include "host/symbols/x86_code.h"
 
@@ -17,24 +18,18 @@ enum call_kind {
     CALL_TO_TARGET
 };
 
-static bool read_code(const struct unwind_source *source, uint64_t address, void *bytes,
-                      size_t size)
+static bool arm_call_before(const struct unwind_source *source, uint64_t address, uint64_t *target)
 {
-    return source->read_code(source->context, address, bytes, size);
-}
+    uint8_t code[ARM_INSTRUCTION_BYTES_MAX];
 
-static enum call_kind arm_call_before(const struct unwind_source *source, uint64_t address,
-                                      uint64_t *target)
-{
-    uint32_t code;
+    if (address % sizeof code != 0 ||
+        !source->read_code(source->context, address - sizeof code, code, sizeof code))
+        return false;
 
-    if (address % 4 != 0 || !read_code(source, address - 4, &code, sizeof code))
-        return NOT_A_CALL;
-    *target = address - 4 + (uint64_t)(int64_t)((int32_t)(code << 6) / 16);
-    /* BL, and then BLR with or without authentication. */
-    if (code >> 26 == 0x25)
-        return CALL_TO_TARGET;
-    return (code & 0xfefff000) == 0xd63f0000 ? CALL_TO_ANYWHERE : NOT_A_CALL;
+    struct arm_call call = arm_decode_call(ARM_AARCH64, code, address - sizeof code);
+
+    *target = call.target;
+    return call.next == address;
 }
 
 static enum call_kind call_made_by(const struct unwind_source *source,
@@ -44,15 +39,9 @@ static enum call_kind call_made_by(const struct unwind_source *source,
 
     if (!source->locate(source->context, caller->pc - 1).is_code)
         return NOT_A_CALL;
-
-    enum call_kind kind = source->machine->has_link_register
-                              ? arm_call_before(source, caller->pc, target)
-                          : !x86_call_before(source, caller->pc, target) ? NOT_A_CALL
-                          : *target != 0                                 ? CALL_TO_TARGET
-                                                                         : CALL_TO_ANYWHERE;
-
-    if (kind != NOT_A_CALL)
-        return kind;
+    if (source->machine->has_link_register ? arm_call_before(source, caller->pc, target)
+                                           : x86_call_before(source, caller->pc, target))
+        return *target != 0 ? CALL_TO_TARGET : CALL_TO_ANYWHERE;
 
     enum step_result result = step_by_rule(source, caller, &next);
 

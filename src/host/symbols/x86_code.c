@@ -5,7 +5,6 @@
 
 #include <Zydis/Zydis.h>
 #include <pthread.h>
-#include <stdio.h>
 
 #define DIRECT_CALL_BYTES 5u
 #define POINTER_CALL_BYTES_MAX 7u
@@ -22,13 +21,9 @@ static bool has_zydis;
 static void load_zydis(void)
 {
     static const char *const symbols[] = {ZYDIS_FUNCTIONS(LIBRARY_SYMBOL) NULL};
-    struct diagnostics diagnostics = {0};
 
-    has_zydis = load_library(KYMO_SONAME_ZYDIS, symbols, &zydis,
-                             "stacks may be truncated without Zydis", &diagnostics);
-    if (!has_zydis)
-        fprintf(stderr, "kymo: %s\n", diagnostics.error);
-    diagnostics_free(&diagnostics);
+    has_zydis = load_optional_library(KYMO_SONAME_ZYDIS, symbols, &zydis,
+                                      "stacks may be truncated without Zydis");
 }
 
 static bool is_register(const ZydisDecodedOperand *operand, ZydisRegister name)

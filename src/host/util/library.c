@@ -1,6 +1,7 @@
 #include "host/util/library.h"
 
 #include <dlfcn.h>
+#include <stdio.h>
 #include <string.h>
 
 bool load_library(const char *soname, const char *const *symbols, void *pointers, const char *need,
@@ -14,4 +15,16 @@ bool load_library(const char *soname, const char *const *symbols, void *pointers
         pointers = mempcpy(pointers, &function, sizeof function);
     }
     return function != NULL || fail_with(diagnostics, "%s: %s", need, dlerror());
+}
+
+bool load_optional_library(const char *soname, const char *const *symbols, void *pointers,
+                           const char *loss)
+{
+    struct diagnostics diagnostics = {0};
+    bool is_loaded = load_library(soname, symbols, pointers, loss, &diagnostics);
+
+    if (!is_loaded)
+        fprintf(stderr, "kymo: %s\n", diagnostics.error);
+    diagnostics_free(&diagnostics);
+    return is_loaded;
 }

@@ -1,5 +1,5 @@
 /*
- * Loads a shared library at its first use. Linking libmicrohttpd, libarchive and Zydis would make
+ * Loads a shared library at its first use. Linking those that few commands need would make
  * every command start more slowly and take more memory.
  *
  * The caller lists the functions in a macro, and expands that list twice: with LIBRARY_POINTER for
@@ -19,5 +19,9 @@
  */
 bool load_library(const char *soname, const char *const *symbols, void *pointers, const char *need,
                   struct diagnostics *diagnostics);
+
+/* The same for a library that the command can work without. A failure only prints a message. */
+bool load_optional_library(const char *soname, const char *const *symbols, void *pointers,
+                           const char *loss);
 
 #endif
