@@ -9,7 +9,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#define RELAY_SLOTS 16u
+#define RELAY_SLOTS 12u
 
 struct relay {
     pthread_t thread;
