@@ -1,4 +1,5 @@
 /* The calls in which a worker parks or a loop naps, and the creation of workers. */
+#include "agent/launches.h"
 #include "agent/support.h"
 #include "agent/waits.h"
 
@@ -9,9 +10,6 @@
 
 /* Before glibc 2.34, this is in a library that a program may not have. */
 #pragma weak dlvsym
-
-/* The most threads that can be created and not yet running. Further ones are in no pool. */
-#define LAUNCHES 512u
 
 /* Where the program made the call that is being passed on. */
 static PER_THREAD void *program_site;
@@ -79,46 +77,31 @@ NAPPING(int, nanosleep, (length, rest), const struct timespec *length, struct ti
 NAPPING(int, clock_nanosleep, (clock, flags, length, rest), clockid_t clock, int flags,
         const struct timespec *length, struct timespec *rest)
 
-/* What a new thread is to run. It is not on the heap, where its free would cost it an arena. */
-static struct launch {
-    bool is_taken;
-    void *(*body)(void *);
-    void *argument;
-    uint64_t origin;
-} launches[LAUNCHES];
-
 static void *run_thread(void *context)
 {
-    struct launch *launch = context;
-    void *(*body)(void *) = launch->body;
-    void *argument = launch->argument;
+    struct launch launch = take_launch(context);
 
-    kymo_own_thread.origin = launch->origin;
+    kymo_own_thread.origin = launch.origin;
     kymo_own_thread.started_at = kymo_is_recording() ? kymo_loop_time() : 0;
-    kymo_store_release(&launch->is_taken, false);
-    return body(argument);
+    return ((void *(*)(void *))launch.body)(launch.argument);
 }
 
 INTERPOSE(int, pthread_create, pthread_t *thread, const pthread_attr_t *attributes,
           void *(*body)(void *), void *argument)
 {
-    struct launch *launch = launches;
+    uint64_t place =
+        kymo_mix((uintptr_t)__builtin_return_address(0), (uintptr_t)__builtin_dwarf_cfa());
+    struct launch *launch =
+        prepare_launch((void (*)(void))body, argument, kymo_mix((uintptr_t)body, place));
 
     kymo_tell_of(kymo_idle_start_thread);
     program_site = __builtin_return_address(0);
-    /* Partner: the stores that give a launch back. */
-    while (__atomic_exchange_n(&launch->is_taken, true, __ATOMIC_ACQUIRE)) {
-        if (++launch == launches + LAUNCHES)
-            return NEXT(pthread_create)(thread, attributes, body, argument);
-    }
-    launch->body = body;
-    launch->argument = argument;
-    launch->origin = kymo_mix(kymo_mix((uintptr_t)body, (uintptr_t)__builtin_return_address(0)),
-                              (uintptr_t)__builtin_dwarf_cfa());
+    if (launch == NULL)
+        return NEXT(pthread_create)(thread, attributes, body, argument);
 
     int result = NEXT(pthread_create)(thread, attributes, run_thread, launch);
 
     if (result != 0)
-        kymo_store_release(&launch->is_taken, false);
+        take_launch(launch);
     return result;
 }

@@ -1,5 +1,6 @@
 /* libkymo-agent-threads.so: the creation and the exit of threads. */
 #include "agent/events/counts.h"
+#include "agent/launches.h"
 
 #include <pthread.h>
 #include <threads.h>
@@ -7,19 +8,6 @@
 /* Before glibc 2.34, only a program that links libpthread has them. */
 #pragma weak pthread_key_create
 #pragma weak pthread_setspecific
-
-/* The most threads that can be created and not yet running. */
-#define LAUNCHES 8192u
-
-/* What a new thread is to run. It is not on the heap, where its free would cost it an arena. */
-struct launch {
-    bool is_taken;
-    void (*body)(void);
-    void *argument;
-    uintptr_t site;
-};
-
-static struct launch launches[LAUNCHES];
 
 /* Its destructor runs however a thread ends: by return, pthread_exit or cancellation. */
 static pthread_key_t exit_key;
@@ -39,45 +27,22 @@ __attribute__((constructor)) static void start(void)
     share_counts(KYMO_THREAD_EVENTS);
 }
 
-/* Returns NULL if no entry is free, and the thread then runs unwatched. */
-static struct launch *prepare_launch(void (*body)(void), void *argument, uintptr_t site)
-{
-    struct launch *launch = launches;
-
-    /* Partner: release_launch. */
-    while (launch != launches + LAUNCHES &&
-           __atomic_exchange_n(&launch->is_taken, true, __ATOMIC_ACQUIRE))
-        launch++;
-    if (launch == launches + LAUNCHES)
-        return NULL;
-    launch->body = body;
-    launch->argument = argument;
-    launch->site = site;
-    return launch;
-}
-
-static void release_launch(struct launch *launch)
-{
-    kymo_store_release(&launch->is_taken, false);
-}
-
 static int note_creation(struct launch *launch, int result)
 {
     if (result == 0)
         add_count(KYMO_THREADS_CREATED, 1);
     else
-        release_launch(launch);
+        take_launch(launch);
     return result;
 }
 
 /* The new thread records its own creation, since only it knows its id. */
 static struct launch begin(struct launch *launch)
 {
-    struct launch copy = {false, launch->body, launch->argument, launch->site};
+    struct launch copy = take_launch(launch);
 
-    release_launch(launch);
     RECORD({KYMO_EVENT_THREAD_CREATE, (uintptr_t)kymo_agent_thread_id()},
-           {KYMO_EVENT_CALLER, copy.site});
+           {KYMO_EVENT_CALLER, copy.origin});
     if (has_exit_key)
         pthread_setspecific(exit_key, &exit_key);
     return copy;
