@@ -105,8 +105,10 @@ def test_memcached():
     command = f"exec memcached -u nobody -l 127.0.0.1 -p {port} -t 2 -vv 2>&{writer}"
     with open(reader, "rb", 0) as log, watching("bash", "-c", command, pass_fds=[writer]) as process:
         client = connect(port)
-        client.sendall(b"set key 0 0 2\r\nhi\r\n")
-        assert client.recv(99) == b"STORED\r\n"
+        # Each connection goes to the next worker. One that never had work might get no executor.
+        for each in (client, connect(port)):
+            each.sendall(b"set key 0 0 2\r\nhi\r\n")
+            assert each.recv(99) == b"STORED\r\n"
         with open(f"/proc/self/fd/{writer}", "wb", 0) as filler:
             os.set_blocking(filler.fileno(), False)
             while filler.write(b"x" * 4096) or filler.write(b"x"):
