@@ -10,7 +10,7 @@ from tools import BUILD, run
 
 RUNTIMES = BUILD / "tests/runtimes"
 CASES = """two_depths turns_on_a_condition turns_on_a_futex one_keeps_the_epoll first_task last_task nested_hang naps naps_in_select
-    modal signalled drains accepts syscall ring work_after hands_over jobs_that_poll idle_callback""".split()
+    turns_on_a_mutex backs_off modal signalled drains accepts syscall ring work_after hands_over jobs_that_poll idle_callback""".split()
 CULPRITS = {"turns_on_a_futex": "wait_for_reply", "hands_over": "wait_for_reply", "nested_hang": "hang_in_a_wait"}
 
 
@@ -39,7 +39,7 @@ def test_its_one_stall_is_found(case):
     assert [(stall["cause"], in_stack(CULPRITS.get(case, "doze"), stall)) for stall in own_stalls(result.found)] == [("blocked", True)], result.stderr
 
 
-@pytest.mark.parametrize("case", ["signalled", "drains"])
+@pytest.mark.parametrize("case", ["signalled", "drains", "turns_on_a_mutex"])
 def test_what_is_in_doubt_is_told_of(case):
     assert "Not counted as a stall" in watch_case(case).stderr
 
@@ -70,6 +70,16 @@ for thread in threads:
 """
     found = watch(sys.executable, "-c", script).found
     assert own_stalls(found) == [] and len(found["executors"]) == 1
+
+
+@pytest.mark.parametrize(
+    "command",
+    [["make", "-j2"], ["bash", "-c", "seq 3 | while read -t 5 line; do sleep 0.3; done"]],
+    ids=["make", "bash"],
+)
+def test_what_waits_for_its_children_has_no_loop(command):
+    Path("Makefile").write_text("all: 1 2 3 4 5\n\tsleep 0.3\n1 2 3 4 5:\n\tsleep 0.3\n")
+    assert watch(*command).found["stalls"] == []
 
 
 def test_the_last_callback_of_node_counts():

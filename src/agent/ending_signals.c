@@ -33,10 +33,21 @@ WRAPPER(7)
 static any_handler *const wrappers[WRAPPERS] = {wrapper_0, wrapper_1, wrapper_2, wrapper_3,
                                                 wrapper_4, wrapper_5, wrapper_6, wrapper_7};
 
+static bool handles_children;
+
+bool kymo_handles_children(void)
+{
+    return kymo_load(&handles_children);
+}
+
 sighandler_t kymo_wrap_handler(int number, sighandler_t handler)
 {
-    if ((number != SIGTERM && number != SIGINT && number != SIGQUIT) || handler == SIG_DFL ||
-        handler == SIG_IGN || handler == SIG_HOLD || handler == SIG_ERR)
+    bool is_function =
+        handler != SIG_DFL && handler != SIG_IGN && handler != SIG_HOLD && handler != SIG_ERR;
+
+    if (number == SIGCHLD)
+        kymo_store(&handles_children, is_function);
+    if ((number != SIGTERM && number != SIGINT && number != SIGQUIT) || !is_function)
         return handler;
     for (unsigned i = 0; i < WRAPPERS; i++) {
         sighandler_t found = NULL;

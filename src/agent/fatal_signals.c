@@ -47,7 +47,8 @@ INTERPOSE(int, sigaction, int number, const struct sigaction *action, struct sig
         fatal->own = *action;
         given = crash_action;
     }
-    given.sa_handler = kymo_wrap_handler(number, given.sa_handler);
+    if (action != NULL)
+        given.sa_handler = kymo_wrap_handler(number, given.sa_handler);
 
     int result = NEXT(sigaction)(number, action != NULL ? &given : NULL, old);
 

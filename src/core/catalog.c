@@ -120,7 +120,7 @@ kymo_set *kymo_set_open(const char *name)
     struct kymo_recorder *recorder = kymo_registry();
     uint32_t next = recorder->registered.sets + 1;
 
-    if (set == 0 && next < KYMO_SET_OF_BLOCKING &&
+    if (set == 0 && next < KYMO_SET_OF_TURNS &&
         kymo_catalog_add_name(recorder, KYMO_NOTE_SET, next, 0, name) != 0)
         set = recorder->registered.sets = next;
     kymo_port_unlock(&hold);

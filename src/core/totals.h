@@ -112,6 +112,13 @@ KYMO_HOT void kymo_count_in(uint64_t *count)
     kymo_port_store_local(count, *count + 1);
 }
 
+/* The agent's loops have no passes. */
+#ifdef KYMO_IN_AGENT
+#define KYMO_KEEPS_PASSES 0
+#else
+#define KYMO_KEEPS_PASSES KYMO_KEEPS_HOLDUPS
+#endif
+
 /*
  * Fills the cell's next copy with one more run, leaving out the longest run, and returns that copy.
  */
@@ -128,7 +135,7 @@ KYMO_HOT struct kymo_run_totals *kymo_add_run(struct kymo_cell *cell, uint32_t v
     kymo_store_64(&next->runs, old->runs + 1);
     kymo_store_64(&next->run_ticks, old->run_ticks + ticks);
     kymo_store_64(&next->last_run, runs_before + 1);
-    if (!KYMO_KEEPS_HOLDUPS)
+    if (!KYMO_KEEPS_PASSES)
         return next;
     kymo_store_64(&next->pass_runs, (old->pass_runs & in_same_pass) + 1);
     kymo_store_64(&next->pass_ticks, (old->pass_ticks & in_same_pass) + ticks);

@@ -56,15 +56,18 @@ enum {
 #define KYMO_SET_OF_SELF 0xfffdu
 
 /*
- * The set of the executors that exist so that a task can block, as a dedicated fiber group does.
- * They run the default set's nodes. A program's sets are below it.
+ * The executors of these two sets run the default set's nodes, and a program's sets are below them.
+ * The first exist so that a task can block, as a dedicated fiber group does. The second are the
+ * agent's threads that may wait for their turn at an epoll inside a run, where only samples show
+ * it.
  */
 #define KYMO_SET_OF_BLOCKING 0xfffcu
+#define KYMO_SET_OF_TURNS 0xfffbu
 
-/* No run or pass of an executor in such a set is too long. */
+/* Length alone makes no run or pass of such an executor too long. */
 static inline bool kymo_may_block(uint32_t set)
 {
-    return set == KYMO_SET_OF_BLOCKING;
+    return set == KYMO_SET_OF_BLOCKING || set == KYMO_SET_OF_TURNS;
 }
 
 /* What an executor is doing. */

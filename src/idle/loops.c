@@ -185,14 +185,14 @@ struct kymo_loop *kymo_idle_before_wait(struct kymo_idle_thread *thread,
         drop_loop(thread, loop, 0);
         loop = NULL;
     }
-    if (loop == NULL)
-        return kymo_add_loop(thread, wait);
     /* A few empty polls leave it open whether the first nap was a handler's. */
-    if (loop->has_first_nap && !wait->may_block && loop->empty_waits <= POLLS_AFTER_NAP) {
+    if (loop == NULL)
+        loop = kymo_add_loop(thread, wait);
+    else if (loop->has_first_nap && !wait->may_block && loop->empty_waits <= POLLS_AFTER_NAP)
         kymo_drop_loops_from(thread, loop + 1);
-        return loop;
-    }
-    continue_loop(thread, loop, wait);
+    else
+        continue_loop(thread, loop, wait);
+    kymo_note_turn(thread, loop);
     return loop;
 }
 

@@ -54,7 +54,8 @@ bool kymo_is_same_place(const struct kymo_wait *own, const struct kymo_wait *wai
 /* Whether the loop has had so few runs that it may be a part of start-up or of a job. */
 bool kymo_is_young(const struct kymo_loop *loop);
 
-/* Whether the wait is a client's on its connection or a worker's sleep, and so not a loop's. */
+/* Whether the wait is a client's on its connection, a shell's or a worker's sleep, and so not a
+ * loop's. */
 bool kymo_is_non_loop_wait(const struct kymo_idle_thread *thread, const struct kymo_wait *wait);
 
 /* Whether a new wait puts the billed loop in doubt. It is decided at once, as it may never end. */
@@ -78,6 +79,9 @@ void kymo_note_epoll(struct kymo_idle_thread *thread, int descriptor);
 
 /* Notes that the thread waits for this set. */
 void kymo_note_waiter(struct kymo_idle_thread *thread, const struct kymo_wait *wait);
+
+/* Notes that the thread is about to wait in this loop, after any other that uses its epoll. */
+void kymo_note_turn(const struct kymo_idle_thread *thread, const struct kymo_loop *loop);
 
 /* Whether the wait is for an epoll that another thread has made. */
 bool kymo_is_foreign(const struct kymo_idle_thread *thread, const struct kymo_wait *wait);

@@ -78,6 +78,8 @@ struct kymo_loop {
     /* Hashes of the place that it waited in before the latest one, and of its nap's. Or 0. */
     uint64_t other_place;
     uint64_t nap_place;
+    /* A hash of the place of its latest sleep, and of `empty_waits` then. */
+    uint64_t last_sleep;
     /* The runs that its executor already had from earlier loops. */
     uint64_t runs_before;
     /* The time of the loop's first wait, and of the end of its latest wait on the slow path. */
@@ -113,6 +115,10 @@ struct kymo_epoll_users {
     bool is_shared;
     /* A thread has come to it from a park, so its users seem to take turns. */
     bool has_turns;
+    /* The executor of the latest thread to come to it. */
+    kymo_executor *latest;
+    /* One thread has come to it while another was idle, so no lock lets them in one at a time. */
+    bool has_overlap;
 };
 
 /* It starts as zeros. */

@@ -101,7 +101,12 @@ bool kymo_is_non_loop_wait(const struct kymo_idle_thread *thread, const struct k
 {
     if (wait->descriptor == KYMO_NO_DESCRIPTOR)
         return wait->kind == KYMO_SELECT && !thread->is_main;
-    return is_single_wait(wait) && kymo_role_of(wait->descriptor) == KYMO_CONNECTION;
+    if (!is_single_wait(wait))
+        return false;
+    /* A shell, make or a supervisor also rests where it waits for its children. */
+    return wait->kind == KYMO_SELECT && kymo_handles_children()
+               ? kymo_role_of(wait->descriptor) != KYMO_LISTENER
+               : kymo_role_of(wait->descriptor) == KYMO_CONNECTION;
 }
 
 bool kymo_displaces(const struct kymo_wait *wait, const struct kymo_loop *billed)

@@ -40,6 +40,8 @@ void kymo_note_epoll(struct kymo_idle_thread *thread, int descriptor)
     kymo_store(&users->waiter, 0);
     kymo_store(&users->is_shared, false);
     kymo_store(&users->has_turns, false);
+    kymo_store(&users->latest, NULL);
+    kymo_store(&users->has_overlap, false);
 }
 
 bool kymo_is_foreign(const struct kymo_idle_thread *thread, const struct kymo_wait *wait)
@@ -97,6 +99,23 @@ void kymo_note_waiter(struct kymo_idle_thread *thread, const struct kymo_wait *w
         kymo_is_foreign(thread, wait)) {
         kymo_store(&pool_of(thread)->server_prelude, thread->last_park);
         kymo_store(&pool_of(thread)->server_name, thread->name);
+    }
+}
+
+/* Workers may take turns under a mutex or a semaphore, whose waits the model is not told of. */
+void kymo_note_turn(const struct kymo_idle_thread *thread, const struct kymo_loop *loop)
+{
+    struct kymo_epoll_users *users = find_users(thread, &loop->wait);
+    kymo_executor *other = users != NULL ? kymo_load(&users->latest) : NULL;
+
+    if (users == NULL || other == loop->executor || loop->executor == NULL)
+        return;
+    kymo_store(&users->latest, loop->executor);
+    if (thread->has_rested || kymo_is_idle(other))
+        kymo_store(&users->has_overlap, true);
+    if (!kymo_load(&users->has_overlap) && kymo_is_in_iteration(other)) {
+        kymo_doubt_turns(other);
+        kymo_doubt_turns(loop->executor);
     }
 }
 
@@ -225,8 +244,15 @@ struct kymo_loop *kymo_begin_nap(struct kymo_idle_thread *thread, const struct k
 
     struct kymo_loop *loop = &thread->loops[thread->count - 1];
 
-    if (loop->nap_place == 0 && is_outside_callbacks(&loop->wait, wait) &&
-        loop->empty_waits - 1 < SPINS_BEFORE_NAP) {
+    if (loop->nap_place == 0 && is_outside_callbacks(&loop->wait, wait) && loop->empty_waits != 0) {
+        bool has_spun = loop->empty_waits > SPINS_BEFORE_NAP;
+        bool repeats = loop->last_sleep == kymo_mix(place_of(thread, wait), loop->empty_waits - 1);
+
+        /* A loop that spins is idle in a sleep only if it sleeps there after one poll and the next.
+         */
+        loop->last_sleep = kymo_mix(place_of(thread, wait), loop->empty_waits);
+        if (has_spun && !repeats)
+            return NULL;
         loop->nap_place = place_of(thread, wait);
         loop->has_first_nap = true;
         loop->empty_waits = 0;

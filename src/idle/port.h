@@ -34,6 +34,9 @@ enum kymo_socket_role {
 /* It takes any number. */
 enum kymo_socket_role kymo_role_of(int descriptor);
 
+/* Whether the program has a handler for SIGCHLD. */
+bool kymo_handles_children(void);
+
 /*
  * Sets `executor`, which may be NULL if there is no room, and the thread's node. False if it must
  * be asked again later. Without `is_needed`, the thread may well have no loop.
@@ -55,6 +58,14 @@ void kymo_make_tentative(kymo_executor *executor, uint64_t mark);
 
 /* Ends the open iteration as a run, even if it is tentative. */
 void kymo_bill_iteration(kymo_executor *executor, kymo_node *node);
+
+/* These three may be called for another thread's executor. */
+bool kymo_is_idle(const kymo_executor *executor);
+bool kymo_is_in_iteration(const kymo_executor *executor);
+
+/* Its runs may end with a wait for its turn that the model is not told of. Only samples can tell.
+ */
+void kymo_doubt_turns(kymo_executor *executor);
 
 uint64_t kymo_iterations_billed(const kymo_executor *executor);
 uint64_t kymo_iteration_start(const kymo_executor *executor);

@@ -204,6 +204,36 @@ static void leave_the_epoll_to_one(void)
     run_pool("worker", doze);
 }
 
+/* The leader holds a mutex while it waits, and its followers wait for that. */
+static void *lead_or_follow(void *unused)
+{
+    static pthread_mutex_t lead = PTHREAD_MUTEX_INITIALIZER;
+
+    for (eventfd_t number;;) {
+        pthread_mutex_lock(&lead);
+        wait_for(poller, -1);
+        eventfd_read(bell, &number);
+        pthread_mutex_unlock(&lead);
+        usleep(2000);
+        if (number == 3)
+            doze();
+    }
+    return unused;
+}
+
+static void take_turns_on_a_mutex(void)
+{
+    pthread_t thread;
+
+    TURNS(WORKERS) pthread_create(&thread, NULL, lead_or_follow, NULL);
+    TURNS(6)
+    {
+        eventfd_write(bell, (eventfd_t)turn + 1);
+        usleep(LONG_MS * 1000);
+    }
+    _exit(0);
+}
+
 static void *run_first_task(void *unused)
 {
     wait_deeper(0);
@@ -342,6 +372,19 @@ static void nap(void)
             usleep(LONG_MS * 1000);
         else if (eventfd_read(bell, &(eventfd_t){0}) == 0)
             doze();
+    }
+}
+
+static void spin_and_then_nap(void)
+{
+    TURNS(2005)
+    {
+        if (turn == 2003)
+            eventfd_write(bell, 1);
+        if (wait_for(poller, 0) != 0 && eventfd_read(bell, &(eventfd_t){0}) == 0)
+            doze();
+        else if (turn >= 2000)
+            usleep(turn == 2000 ? 1000 : LONG_MS * 1000);
     }
 }
 
@@ -523,6 +566,8 @@ int main(int count, char **arguments)
     } cases[] = {{"two_depths", wait_at_two_depths},
                  {"turns_on_a_condition", take_turns_on_a_condition},
                  {"turns_on_a_futex", take_turns_on_a_futex},
+                 {"turns_on_a_mutex", take_turns_on_a_mutex},
+                 {"backs_off", spin_and_then_nap},
                  {"one_keeps_the_epoll", leave_the_epoll_to_one},
                  {"first_task", stall_first},
                  {"last_task", stall_last},

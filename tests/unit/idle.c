@@ -14,6 +14,7 @@ struct kymo_executor {
     uint64_t runs;
     uint64_t longest;
     bool is_idle;
+    bool is_doubted;
 };
 
 static struct kymo_executor executors[4];
@@ -83,6 +84,26 @@ void kymo_bill_iteration(kymo_executor *executor, kymo_node *node)
     executor->is_idle = true;
     if (now - executor->since > executor->longest)
         executor->longest = now - executor->since;
+}
+
+bool kymo_handles_children(void)
+{
+    return false;
+}
+
+bool kymo_is_idle(const kymo_executor *executor)
+{
+    return executor != NULL && executor->is_idle;
+}
+
+bool kymo_is_in_iteration(const kymo_executor *executor)
+{
+    return executor != NULL && !executor->is_idle;
+}
+
+void kymo_doubt_turns(kymo_executor *executor)
+{
+    executor->is_doubted = true;
 }
 
 uint64_t kymo_iterations_billed(const kymo_executor *executor)
@@ -163,6 +184,20 @@ static void a_worker_rests_only_where_its_pool_does(void **state)
     park_then_work(&worker, 900, 2);
     wait_then_work(&worker, 600, 2);
     assert_int_equal(executors[1].longest, 1004);
+    assert_false(executors[1].is_doubted);
+}
+
+static void turns_with_no_park_between_them_are_doubted(void **state)
+{
+    struct kymo_idle_thread creator = make_thread(1);
+    struct kymo_idle_thread workers[] = {make_thread(2), make_thread(3)};
+
+    (void)state;
+    kymo_idle_open_epoll(&creator, EPOLL);
+    wait_then_work(&workers[0], 600, 2);
+    assert_false(executors[0].is_doubted);
+    wait_then_work(&workers[1], 600, 2);
+    assert_true(executors[0].is_doubted && executors[1].is_doubted);
 }
 
 int test_idle(void)
@@ -170,6 +205,7 @@ int test_idle(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(any_depth_of_one_epoll_is_idle, reset),
         cmocka_unit_test_setup(a_worker_rests_only_where_its_pool_does, reset),
+        cmocka_unit_test_setup(turns_with_no_park_between_them_are_doubted, reset),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -60,10 +60,15 @@ static void keep_if_recent(struct profile *profile, struct stall stall)
 
 void add_stall(struct profile *profile, struct run run)
 {
+    if (!profile->executors.items[run.executor].may_block)
+        add_proven_stall(profile, run);
+}
+
+void add_proven_stall(struct profile *profile, struct run run)
+{
     struct stall stall = {.run = run};
 
-    if (profile->executors.items[run.executor].may_block ||
-        !reaches_into(profile->range, run.start_ns, run.end_ns))
+    if (!reaches_into(profile->range, run.start_ns, run.end_ns))
         return;
     profile->stall_count++;
     keep_if_recent(profile, stall);

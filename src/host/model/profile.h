@@ -59,7 +59,7 @@ struct executor {
     char *name;
     /* Outputs omit it, as it runs kymo's own work or is a thread that only polled. */
     bool is_hidden;
-    /* It exists for blocking calls, so it has no stalls or long passes. */
+    /* Length alone makes none of its runs a stall, and none of its passes long. */
     bool may_block;
     bool counts_passes;
     uint64_t idle_ns;
@@ -289,6 +289,9 @@ static inline bool is_too_long(const struct profile *profile, const struct execu
 
 /* Counts a run that is too long and reaches into the range, and keeps the worst. */
 void add_stall(struct profile *profile, struct run run);
+
+/* The same for one that samples have shown to be a stall, even where its executor may block. */
+void add_proven_stall(struct profile *profile, struct run run);
 
 /* Copies the cause and stacks of each sampled stall to the profile's stall of the same run. */
 void add_samples(struct profile *profile, const stall_list *sampled);

@@ -56,8 +56,10 @@ static void hide_false_loops(struct profile *profile, const struct metadata *met
     drop_hidden_passes(profile);
 }
 
-/* Only the sampler knows of a loop's last handler, or of a hang after a killed program's last
- * event. */
+/*
+ * Only the sampler knows of a loop's last handler, of a hang after a killed program's last event,
+ * and of the stalls of a worker that waits for its turn unseen.
+ */
 static void add_last_stalls(struct profile *profile, const struct metadata *metadata)
 {
     const stall_list *sampled = &metadata->sampled.stalls;
@@ -66,13 +68,13 @@ static void add_last_stalls(struct profile *profile, const struct metadata *meta
         const struct stall *stall = &sampled->items[i];
         const struct run *run = &stall->run;
         bool is_last_hang = run->is_open && metadata->process.ending == KYMO_ENDING_DEAD;
+        bool may_block = executor_row(profile, metadata, run->executor)->may_block;
 
-        if (!(is_last_hang || stall->is_unbilled) || stall->is_between_runs ||
+        if (!(is_last_hang || stall->is_unbilled || may_block) || stall->is_between_runs ||
             run->duration_ns <= profile->stall_ns || find_stall(&profile->stalls, run) != NULL)
             continue;
         node_row(profile, metadata, run->task);
-        executor_row(profile, metadata, run->executor);
-        add_stall(profile, *run);
+        add_proven_stall(profile, *run);
     }
 }
 

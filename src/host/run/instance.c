@@ -223,7 +223,7 @@ static uint32_t find_long_runs(struct instance *instance, struct kymo_anchor now
     for (uint32_t i = 0; i < count_executors(view); i++) {
         struct kymo_executor_reading run;
 
-        if (kymo_may_block(kymo_load(&view->executors[i].set)) ||
+        if (kymo_load(&view->executors[i].set) == KYMO_SET_OF_BLOCKING ||
             !kymo_read_executor(&view->executors[i], now.counter, &run) ||
             run.state.phase != KYMO_PHASE_RUNNING ||
             watched_ns(&instance->watch, run.open_ticks) <= instance->settings->stall_ns / 2)

@@ -1,4 +1,6 @@
 /*
+ * Judges, by their samples, the runs that the agent cannot.
+ *
  * A run that never gets back to its wait is a loop's last handler, or the shutdown after the loop.
  * The code tells them apart: only under a handler does some caller's call lie on a cycle that also
  * leads to the wait.
@@ -11,6 +13,7 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 
 /* How many calls below a loop its wait is looked for, and how many instructions that may take. */
 #define CALLS_MAX 4u
@@ -142,6 +145,15 @@ static bool is_inside_loop(struct search *search, const struct module *module,
     return false;
 }
 
+/* The part of the run up to the last of its first `count` samples. */
+static uint64_t time_of_samples(const struct stall_sampler *sampler, size_t count)
+{
+    return count == sampler->samples.list.count
+               ? sampler->run.duration_ns
+               : earlier_by(sampler->samples.list.items[count - 1].taken_ns,
+                            local_start_ns(sampler));
+}
+
 uint64_t time_inside_loop(const struct stall_sampler *sampler, uint64_t site)
 {
     const struct raw_sample *samples = sampler->samples.list.items;
@@ -159,8 +171,20 @@ uint64_t time_inside_loop(const struct stall_sampler *sampler, uint64_t site)
     /* The search is slow, so a few samples stand for the rest. The last is one of them. */
     for (size_t left = count; left > 0; left -= earlier_of(left, count / SAMPLES_SEARCHED + 1)) {
         if (is_inside_loop(&search, range->file->module, &samples[left - 1]))
-            return left == count ? sampler->run.duration_ns
-                                 : earlier_by(samples[left - 1].taken_ns, local_start_ns(sampler));
+            return time_of_samples(sampler, left);
     }
     return 0;
+}
+
+uint64_t time_before_turn(const struct stall_sampler *sampler)
+{
+    const struct raw_sample *samples = sampler->samples.list.items;
+    size_t count = sampler->samples.list.count;
+
+    /* A thread that was just woken may be sampled once more, on its way to the epoll. */
+    if (count > 1 && samples[count - 2].call == SYS_futex)
+        count--;
+    while (count != 0 && samples[count - 1].call == SYS_futex)
+        count--;
+    return count != 0 ? time_of_samples(sampler, count) : 0;
 }

@@ -109,6 +109,18 @@ static inline bool is_between_runs(const struct stall_sampler *sampler)
 /* How long the samples show a run in doubt to have been inside the loop that waits at `site`. */
 uint64_t time_inside_loop(const struct stall_sampler *sampler, uint64_t site);
 
+/* Whether its thread may end a run with a wait for its turn at the epoll. */
+static inline bool may_await_turn(const struct stall_sampler *sampler)
+{
+    const struct kymo_region_view *view = &sampler->process->watch->view;
+
+    return sampler->run.executor < view->shape.executors &&
+           kymo_load(&view->executors[sampler->run.executor].set) == KYMO_SET_OF_TURNS;
+}
+
+/* How long the samples show such a run to have lasted before what may be that wait. */
+uint64_t time_before_turn(const struct stall_sampler *sampler);
+
 /* `thread` is the id by which the program knows it. */
 struct stall_sampler *stall_sampler_open(struct sampled_process *process, struct run run,
                                          uint32_t thread);

@@ -202,9 +202,31 @@ static void collect_pending(struct watcher *watcher, bool waits)
         memmove(pending, pending + done, (watcher->pending.count -= done) * sizeof *pending);
 }
 
-/* Takes over the sampler, whose run is as it is to be kept. */
+/*
+ * Makes the run's first `stall_ns` a stall, or if that is too short, leaves all of it in doubt.
+ * Returns whether it is worth keeping.
+ */
+static bool settle(struct watcher *watcher, struct stall_sampler *sampler, uint64_t stall_ns)
+{
+    sampler->is_unbilled = stall_ns > threshold_of(watcher);
+    sampler->state.phase = sampler->is_unbilled ? KYMO_PHASE_RUNNING : KYMO_PHASE_BETWEEN_RUNS;
+    if (!sampler->is_unbilled)
+        return watcher->doubts++ < DOUBTS_KEPT || watcher->has_stopped;
+    sampler->run.is_open &= stall_ns == sampler->run.duration_ns;
+    sampler->run.duration_ns = stall_ns;
+    sampler->run.end_ns = sampler->run.start_ns + stall_ns;
+    return true;
+}
+
+/* Takes over the sampler, whose run is as it is to be kept, unless it waited for its turn. */
 static void submit(struct watcher *watcher, struct stall_sampler *sampler)
 {
+    if (!is_between_runs(sampler) && may_await_turn(sampler) &&
+        !settle(watcher, sampler, time_before_turn(sampler))) {
+        stall_sampler_close(sampler);
+        return;
+    }
+
     uint64_t end_ns = sampler->run.end_ns - (uint64_t)watcher->process.watch->clock_lead_ns;
 
     if (watcher->pending.count >= BACKLOG_MAX || !sampler->run.is_open)
@@ -214,16 +236,22 @@ static void submit(struct watcher *watcher, struct stall_sampler *sampler)
     stall_sampler_close(sampler);
 }
 
+static void forget_result(struct watcher *watcher, struct watched_executor *executor)
+{
+    if (executor->job != NULL)
+        *LIST_ADD(watcher->pending) = (struct pending_stall){executor->job, .is_outdated = true};
+    executor->job = NULL;
+    watcher->has_news |= executor->result.run.is_open;
+    stall_free(&executor->result);
+}
+
 /* Gives the sampler of the open run, which the executor no longer has. */
 static struct stall_sampler *detach_open(struct watcher *watcher, struct watched_executor *executor)
 {
     struct stall_sampler *sampler = executor->open;
 
     stall_sampler_stop(sampler);
-    if (executor->job != NULL)
-        *LIST_ADD(watcher->pending) = (struct pending_stall){executor->job, .is_outdated = true};
-    watcher->has_news |= executor->result.run.is_open;
-    stall_free(&executor->result);
+    forget_result(watcher, executor);
     *executor = (struct watched_executor){.previous = executor->previous,
                                           .ended_since = executor->ended_since,
                                           .run_ticks = executor->run_ticks};
@@ -284,20 +312,13 @@ static void take_doubtful_run(struct watcher *watcher, struct stall_sampler *sam
 {
     bool is_long = sampler->run.duration_ns > threshold_of(watcher);
     uint64_t inside_ns = is_long && kymo_is_wait_site(mark) ? time_inside_loop(sampler, mark) : 0;
+    bool may_be_loop = is_long && !has_moved_on(&watcher->process.watch->view, sampler) &&
+                       (sampler->state.runs != 0 || mark != 0);
 
-    sampler->is_unbilled = inside_ns > threshold_of(watcher);
-    sampler->state.phase = sampler->is_unbilled ? KYMO_PHASE_RUNNING : KYMO_PHASE_BETWEEN_RUNS;
-    if (sampler->is_unbilled) {
-        sampler->run.is_open &= inside_ns == sampler->run.duration_ns;
-        sampler->run.duration_ns = inside_ns;
-        sampler->run.end_ns = sampler->run.start_ns + inside_ns;
-    } else if (!is_long || has_moved_on(&watcher->process.watch->view, sampler) ||
-               (sampler->state.runs == 0 && mark == 0) ||
-               (watcher->doubts++ >= DOUBTS_KEPT && !watcher->has_stopped)) {
+    if ((inside_ns > threshold_of(watcher) || may_be_loop) && settle(watcher, sampler, inside_ns))
+        submit(watcher, sampler);
+    else
         stall_sampler_close(sampler);
-        return;
-    }
-    submit(watcher, sampler);
 }
 
 /* `now` is the executor's state after the run that was open. */
@@ -346,7 +367,8 @@ static void end_open_run(struct watcher *watcher, struct watched_executor *execu
 static bool is_open_stall(const struct watcher *watcher, const struct stall_sampler *sampler)
 {
     return sampler != NULL && !is_between_runs(sampler) &&
-           sampler->run.duration_ns > threshold_of(watcher);
+           sampler->run.duration_ns > threshold_of(watcher) &&
+           (!may_await_turn(sampler) || time_before_turn(sampler) == sampler->run.duration_ns);
 }
 
 /* Keeps the result of a stall that goes on current, and warns of it when that is due. */
@@ -385,7 +407,7 @@ static uint64_t look_at(struct watcher *watcher, uint32_t index, struct kymo_anc
     struct kymo_executor_reading reading;
     const struct kymo_executor_state *state = &reading.state;
 
-    if (entry->set == KYMO_SET_OF_SELF || kymo_may_block(entry->set) ||
+    if (entry->set == KYMO_SET_OF_SELF || entry->set == KYMO_SET_OF_BLOCKING ||
         !kymo_read_executor(entry, now.counter, &reading))
         return UINT64_MAX;
 
@@ -428,6 +450,8 @@ static uint64_t look_at(struct watcher *watcher, uint32_t index, struct kymo_anc
 
     if (is_open_stall(watcher, sampler) && length_ns >= FIRST_NAMING_NS)
         follow_open_stall(watcher, executor);
+    else if (executor->job != NULL || executor->result.run.is_open)
+        forget_result(watcher, executor);
     return executor->job != NULL && !executor->result.run.is_open
                ? earlier_of(wait_ns, NAMING_CHECK_NS)
                : wait_ns;

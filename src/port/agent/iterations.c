@@ -5,7 +5,9 @@
  */
 #include "idle/port.h"
 
+#include "agent.h"
 #include "core/fast_path.h"
+#include "format/note_table.h"
 
 uint64_t kymo_loop_time(void)
 {
@@ -86,6 +88,56 @@ void kymo_begin_tentative_iteration(kymo_executor *executor, uint64_t mark)
 void kymo_set_idle(kymo_executor *executor, uint64_t mark)
 {
     set_phase(executor, KYMO_PHASE_IDLE, mark);
+}
+
+static bool is_in_phase(const kymo_executor *executor, enum kymo_phase phase)
+{
+    const struct kymo_executor_entry *entry = entry_of(executor);
+
+    return entry != NULL && kymo_load(&kymo_executor_state(entry)->phase) == phase;
+}
+
+bool kymo_is_idle(const kymo_executor *executor)
+{
+    return is_in_phase(executor, KYMO_PHASE_IDLE);
+}
+
+bool kymo_is_in_iteration(const kymo_executor *executor)
+{
+    return is_in_phase(executor, KYMO_PHASE_RUNNING);
+}
+
+static const char *name_of(const struct kymo_recorder *recorder, uint32_t executor)
+{
+    struct kymo_note_parser parser;
+    struct kymo_name_note note;
+
+    for (uint32_t at = 0; !(parser = kymo_catalog_note(recorder->view.catalog,
+                                                       recorder->registered.catalog_size, &at))
+                               .failed;) {
+        /* The catalog has a zero after each name. */
+        if (kymo_note_number(&parser) == KYMO_NOTE_EXECUTOR &&
+            kymo_read_name_note(&parser, &note) && note.number == executor)
+            return (const char *)note.name.bytes;
+    }
+    return "";
+}
+
+void kymo_doubt_turns(kymo_executor *executor)
+{
+    struct kymo_executor_entry *entry = entry_of(executor);
+
+    if (entry == NULL || kymo_load(&entry->set) == KYMO_SET_OF_TURNS || !kymo_try_lock_names(true))
+        return;
+
+    struct kymo_recorder *recorder = kymo_registry();
+    const char *name = name_of(recorder, kymo_handle_index(executor));
+
+    /* Live readers take the set from the entry, and a recording has it with the latest name. */
+    kymo_store(&entry->set, KYMO_SET_OF_TURNS);
+    kymo_catalog_add_name(recorder, KYMO_NOTE_EXECUTOR, kymo_handle_index(executor),
+                          KYMO_SET_OF_TURNS, name);
+    kymo_unlock_names();
 }
 
 uint64_t kymo_iterations_billed(const kymo_executor *executor)

@@ -267,11 +267,13 @@ static void print_uncounted(const struct profile *first, FILE *out)
             char *who = process_text(&profile->process);
             char *why = stall_summary(stall);
 
-            print_line(out,
-                       "  Not counted as a stall, since it may be start-up or shutdown: %s after a "
-                       "wait of %s in %s, %s",
-                       duration_text(stall->run.duration_ns).text,
-                       profile->executors.items[stall->run.executor].name, who, why);
+            print_line(
+                out,
+                "  Not counted as a stall, since it may be %s: %s after a wait of %s in %s, %s",
+                profile->executors.items[stall->run.executor].may_block ? "a wait for its turn"
+                                                                        : "start-up or shutdown",
+                duration_text(stall->run.duration_ns).text,
+                profile->executors.items[stall->run.executor].name, who, why);
             free(why);
             free(who);
         }
