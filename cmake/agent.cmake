@@ -36,6 +36,8 @@ kymo_add_agent_library(kymo_agent kymo-agent ${kymo_agent_sources} ${kymo_portab
 set(kymo_agent_link ${PROJECT_BINARY_DIR}/agent/libkymo-agent-before-libasan.so)
 add_custom_command(TARGET kymo_agent POST_BUILD
                    COMMAND ${CMAKE_COMMAND} -E create_symlink libkymo-agent.so ${kymo_agent_link})
+# Its runs never nest.
+set_property(TARGET kymo_agent APPEND PROPERTY COMPILE_OPTIONS -UKYMO_WITH_NESTING -DKYMO_WITH_NESTING=0)
 target_compile_definitions(kymo_agent PRIVATE KYMO_IN_AGENT KYMO_ARCHITECTURE="${CMAKE_SYSTEM_PROCESSOR}")
 set(kymo_agent_map ${PROJECT_SOURCE_DIR}/src/agent/${kymo_architecture}.map)
 if(NOT EXISTS ${kymo_agent_map})

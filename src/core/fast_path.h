@@ -79,7 +79,7 @@ KYMO_HOT bool read_counter(struct hook_call *call)
  */
 KYMO_HOT bool take_length(struct hook_call *call, uint64_t *ticks)
 {
-    *ticks = call->claim.now - call->old->since - call->old->taken;
+    *ticks = call->claim.now - call->old->since - (KYMO_WITH_NESTING ? call->old->taken : 0);
     if (kymo_likely((!call->records || kymo_mark_covers(call->recorder, &call->claim)) &&
                     (!KYMO_WITH_NESTING || kymo_load_64(&call->entry->taken) == call->old->taken) &&
                     (int64_t)*ticks >= 0))

@@ -221,7 +221,7 @@ void kymo_wake_loop(struct kymo_idle_thread *thread, struct kymo_loop *loop)
         kymo_begin_iteration(loop->executor, thread->node);
     else
         kymo_begin_tentative_iteration(loop->executor, kymo_mark_of(thread, loop));
-    thread->steady = is_trusted && loop == end_of(thread) - 1 && !loop->awaits_executor &&
+    thread->steady = is_trusted && loop == end_of(thread) - 1 && loop->executor != NULL &&
                              loop->iterations >= START_UP_ITERATIONS
                          ? loop
                          : NULL;

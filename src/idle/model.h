@@ -184,8 +184,9 @@ KYMO_HOT struct kymo_loop *kymo_idle_before_steady_wait(const struct kymo_idle_t
         loop->wait.ends[0] = wait.ends[0];
         loop->wait.ends[1] = wait.ends[1];
     }
-    loop->has_blocked |= wait.may_block;
-    kymo_end_iteration(loop->executor);
+    if (wait.may_block)
+        loop->has_blocked = true;
+    kymo_end_steady_iteration(loop->executor);
     return loop;
 }
 
@@ -196,8 +197,8 @@ KYMO_HOT bool kymo_idle_after_steady_wait(const struct kymo_idle_thread *thread,
     if (kymo_unlikely(loop != thread->steady ||
                       __atomic_load_n(&process->ending_at, __ATOMIC_RELAXED) != 0))
         return false;
+    kymo_begin_steady_iteration(loop->executor, thread->node);
     loop->empty_waits = found == 0 ? loop->empty_waits + 1 : 0;
-    kymo_begin_iteration(loop->executor, thread->node);
     return true;
 }
 

@@ -45,9 +45,12 @@ bool kymo_lend_executor(struct kymo_idle_thread *thread, bool is_needed, bool is
                         kymo_executor **executor);
 void kymo_take_executor_back(kymo_executor *executor);
 
-/* These two are for an iteration that counts. */
+/* Begins an iteration that counts. */
 void kymo_begin_iteration(kymo_executor *executor, kymo_node *node);
-void kymo_end_iteration(kymo_executor *executor);
+
+/* Quicker forms for the next iterations of that loop. Only these two need an executor. */
+void kymo_end_steady_iteration(kymo_executor *executor);
+void kymo_begin_steady_iteration(kymo_executor *executor, kymo_node *node);
 
 /* Neither affects a run that the thread has open on another executor. handover.h has the marks. */
 void kymo_begin_tentative_iteration(kymo_executor *executor, uint64_t mark);

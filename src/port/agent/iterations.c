@@ -1,7 +1,7 @@
 /*
- * The agent's side of idle/port.h. A run's begin and end are kymo_on_run_begin and kymo_on_idle
- * without the passes, wake-ups and task lookup that a loop does not need. On x86-64 that saves
- * about 180 of the 570 instructions that the public hooks would add to a wait.
+ * The agent's side of idle/port.h. A steady run's begin and end are kymo_on_run_begin and
+ * kymo_on_idle without the passes, wake-ups and task lookup that a loop does not need. On x86-64
+ * that saves about 180 of the 570 instructions that the public hooks would add to a wait.
  */
 #include "idle/port.h"
 
@@ -21,33 +21,52 @@ bool kymo_is_longer(uint64_t from, uint64_t to, uint32_t ms)
 
 void kymo_begin_iteration(kymo_executor *executor, kymo_node *node)
 {
-    struct hook_call call = {.recorder = kymo_running(), .records = true};
-    uint64_t ticks;
-
-    if (kymo_likely(call.recorder != NULL && is_fast_case(&call, executor, false) &&
-                    call.old->phase == KYMO_PHASE_IDLE)) {
-        uint32_t index = kymo_handle_index(node);
-        const struct kymo_item items[4] = {
-            {KYMO_OWN_RUN_TASK, (uintptr_t)node},
-            {KYMO_OWN_RUN_BEGIN, kymo_run_key(call.executor, index)}};
-
-        if (kymo_likely(measure(&call, &ticks) && record(&call, items, 2))) {
-            kymo_port_context()->stack = kymo_stack_with_base(call.executor, true);
-            commit_begin(call.entry, ticks, ticks, (uintptr_t)node, index);
-            return;
-        }
-    }
     kymo_on_run_begin(executor, (uintptr_t)node);
 }
 
-void kymo_end_iteration(kymo_executor *executor)
+/* A steady loop's executor is its thread's own, and is in the phase that the caller expects. */
+KYMO_HOT bool measure_steady(struct hook_call *call, const kymo_executor *executor, uint32_t copy,
+                             uint64_t *ticks)
+{
+    call->executor = kymo_handle_index(executor);
+    if (kymo_unlikely(call->recorder == NULL))
+        return false;
+    call->entry = &call->recorder->view.executors[call->executor];
+    call->old = &call->entry->copies[copy];
+    return call->entry->version % 2 == copy && measure(call, ticks);
+}
+
+void kymo_begin_steady_iteration(kymo_executor *executor, kymo_node *node)
 {
     struct hook_call call = {.recorder = kymo_running(), .records = true};
+    uint32_t index = kymo_handle_index(node);
+    const struct kymo_item items[4] = {
+        {KYMO_OWN_RUN_TASK, (uintptr_t)node},
+        {KYMO_OWN_RUN_BEGIN, kymo_run_key(kymo_handle_index(executor), index)}};
+    uint64_t ticks;
 
-    if (kymo_likely(call.recorder != NULL && end_to_idle(&call, executor)))
+    if (kymo_likely(measure_steady(&call, executor, KYMO_RESTING_COPY, &ticks) &&
+                    record(&call, items, 2))) {
+        kymo_port_context()->stack = kymo_stack_with_base(call.executor, true);
+        commit_begin(call.entry, ticks, ticks, (uintptr_t)node, index);
+    } else {
+        kymo_on_run_begin(executor, (uintptr_t)node);
+    }
+}
+
+void kymo_end_steady_iteration(kymo_executor *executor)
+{
+    struct hook_call call = {.recorder = kymo_running(), .records = true};
+    struct kymo_item items[4] = {[2] = {KYMO_OWN_IDLE, kymo_handle_index(executor)}};
+    uint64_t ticks;
+
+    if (kymo_likely(measure_steady(&call, executor, KYMO_RUNNING_COPY, &ticks) &&
+                    find_cell(&call, ticks) && bill_run(&call, ticks, items, 3))) {
+        commit_phase(call.entry, KYMO_RESTING_COPY, ticks, 0, KYMO_PHASE_IDLE, 0);
         kymo_port_context()->stack &= ~KYMO_STACK_BASE_RUNS;
-    else
+    } else {
         kymo_on_idle(executor);
+    }
 }
 
 /* NULL if there is no such executor. */
