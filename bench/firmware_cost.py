@@ -13,7 +13,9 @@ HERE = ROOT / "bench/firmware"
 SOURCES = [path for folder in ("core", "format", "port/firmware") for path in sorted((ROOT / "src" / folder).glob("*.c"))]
 FLAGS = ["-std=c11", "-Os", "-ffreestanding", "-ffunction-sections", "-fdata-sections", "-nostdlib", "-pipe"]
 FLAGS += ["-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-Wmissing-prototypes", "-Werror"]
-FLAGS += [f"-I{ROOT}/include", f"-I{ROOT}/src", f"-I{HERE}"]
+FLAGS += [f"-I{ROOT}/include", f"-I{ROOT}/src", "-idirafter", str(HERE)]
+FREERTOS = [f"-I{ROOT}/src/adapters/freertos", f"-I{HERE}/freertos"]
+RING_BYTES = 512 * 8
 M3 = ["arm-none-eabi-gcc", "-mcpu=cortex-m3", f"-I{ROOT}/src/port/cortex-m"]
 WITHOUT_ACCOUNTING = "-DKYMO_WITH_ACCOUNTING=0"
 LEVELS = ["RECORDER", "ACCOUNTING", "FIGURES", "FETCH", "EVERYTHING"]
@@ -42,11 +44,15 @@ def link(core: Path, program: str, *options: str) -> Path:
     return image
 
 
-def footprint(core: Path, level: str, *options: str) -> tuple[int, int]:
+def sizes_of(image: Path) -> tuple[int, int]:
     """Bytes of flash and of RAM."""
-    listing = output_of("arm-none-eabi-size", "-A", link(core, "footprint", f"-DLEVEL={level}", *options))
+    listing = output_of("arm-none-eabi-size", "-A", image)
     sizes = defaultdict(int, {name: int(size) for name, size in re.findall(r"^(\.\S+) +(\d+)", listing, re.M)})
     return sizes[".text"] + sizes[".ARM.exidx"] + sizes[".data"], sizes[".data"] + sizes[".bss"]
+
+
+def footprint(core: Path, level: str, *options: str) -> tuple[int, int]:
+    return sizes_of(link(core, "footprint", f"-DLEVEL={level}", *options))
 
 
 def trace(image: Path) -> list[tuple[int, str]]:
@@ -105,23 +111,39 @@ def instructions(core: Path) -> dict[str, int]:
     return figures | {f"masked_{function}": length for function, length in count_masked(image, steps).items()}
 
 
+def under_freertos(folder: Path, *options: str) -> dict[str, int]:
+    """The mean instructions of each macro, and the bytes of flash and of RAM besides the ring."""
+    core = compile_core(M3, folder / "freertos.o", *FREERTOS, *options, str(ROOT / "src/adapters/freertos/freertos.c"))
+    image = link(core, "kernel_cost", *FREERTOS, *options)
+    flash, ram = sizes_of(image)
+    calls = count_cases(trace(image))
+    # The first rounds start the recording, and set each task's longest run and wait.
+    return {name: round(statistics.mean(counts[len(counts) // 2 :])) for name, counts in calls.items()} | {"flash": flash, "ram": ram - RING_BYTES}
+
+
 def bench_firmware(show: Callable[[str, str, str, bool | None], None]) -> None:
     print("Cortex-M3")
     with tempfile.TemporaryDirectory(prefix="kymo-firmware-") as folder:
         core = compile_core(M3, Path(folder, "core.o"))
         small = compile_core(M3, Path(folder, "small.o"), WITHOUT_ACCOUNTING)
-        lean = compile_core(M3, Path(folder, "lean.o"), "-DKYMO_MAX_HOLDUPS=0")
+        plain = compile_core(M3, Path(folder, "plain.o"), "-DKYMO_MAX_HOLDUPS=0")
         least = compile_core(M3, Path(folder, "least.o"), "-DKYMO_MAX_HOLDUPS=0", "-DKYMO_WITH_NESTING=0")
         rows = [(name, count, "instructions") for name, count in sorted(instructions(core).items())]
-        rows.append(("run_pair_without_holdups", instructions(lean)["run_pair"], "instructions"))
+        rows.append(("run_pair_without_holdups", instructions(plain)["run_pair"], "instructions"))
         sets = {level.lower(): footprint(core, level) for level in LEVELS[1:]}
         sets["recorder"] = footprint(small, "RECORDER", WITHOUT_ACCOUNTING)
         sets["everything_without_accounting"] = footprint(small, "EVERYTHING", WITHOUT_ACCOUNTING)
-        sets["accounting_without_holdups"] = footprint(lean, "ACCOUNTING")
+        sets["accounting_without_holdups"] = footprint(plain, "ACCOUNTING")
         sets["accounting_without_holdups_or_nesting"] = footprint(least, "ACCOUNTING", "-DKYMO_WITH_NESTING=0")
+        sets["lean"] = footprint(compile_core(M3, Path(folder, "lean.o"), "-DKYMO_LEAN=1"), "ACCOUNTING")
         for name, (flash, ram) in sets.items():
             rows += [(f"flash_{name}", flash, "bytes"), (f"ram_{name}", ram, "bytes")]
+        for build, options in ("lean", ["-DKYMO_TASK_TOTALS=0"]), ("totals", []), ("totals_systick", ["-DUSES_SYSTICK"]):
+            for name, figure in under_freertos(Path(folder), *options).items():
+                rows.append((f"freertos_{build}_{name}", figure, "bytes" if name in ("flash", "ram") else "instructions"))
     targets = {"event": 35, "event_mean": 35, "run_pair": 200, "flash_recorder": 3072, "flash_everything": 8192}
+    targets |= {"freertos_lean_switch": 100, "freertos_lean_flash": 5120, "freertos_lean_ram": 1024, "freertos_lean_event": 35}
+    targets |= {"freertos_totals_switch": 250, "freertos_totals_flash": 10240}
     for name, figure, unit in rows:
         target = f"at most {targets[name]}" if name in targets else ""
         show(name, f"{figure} {unit}", target, figure <= targets[name] if name in targets else None)

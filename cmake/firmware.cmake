@@ -30,6 +30,18 @@ target_compile_options(kymo_firmware INTERFACE
                        "$<$<COMPILE_LANGUAGE:C>:-ffunction-sections;-fdata-sections>")
 target_link_options(kymo_firmware INTERFACE LINKER:--gc-sections)
 
+# The same for FreeRTOS, where FreeRTOSConfig.h takes the place of kymo_config.h.
+add_library(kymo_freertos INTERFACE)
+target_sources(kymo_freertos INTERFACE "${kymo_root}/src/adapters/freertos/freertos.c")
+target_include_directories(kymo_freertos INTERFACE "${kymo_root}/src/adapters/freertos")
+target_link_libraries(kymo_freertos INTERFACE kymo_firmware)
+
+# FreeRTOS's own build compiles the kernel apart, with what the target freertos_config gives it.
+if(TARGET freertos_config)
+    target_include_directories(freertos_config INTERFACE
+                               "${kymo_root}/include" "${kymo_root}/src/adapters/freertos")
+endif()
+
 foreach(part EVENTS ACCOUNTING NESTING HOOK_SYMBOLS TRACER_NAMES)
     if(DEFINED KYMO_WITH_${part} AND NOT KYMO_WITH_${part})
         target_compile_definitions(kymo_firmware INTERFACE KYMO_WITH_${part}=0)

@@ -34,10 +34,12 @@ endforeach()
 add_executable(serving programs/serving.c)
 target_link_libraries(serving PRIVATE kymo Threads::Threads)
 
-foreach(program victim forking throttled jumping workers)
+foreach(program scheduled victim forking throttled jumping workers)
     add_executable(${program} programs/${program}.c)
     target_link_libraries(${program} PRIVATE kymo Threads::Threads)
 endforeach()
+
+target_include_directories(scheduled PRIVATE ../src)
 
 add_executable(uv_loops programs/uv_loops.c programs/uv_callbacks.c)
 target_link_libraries(uv_loops PRIVATE kymo_uv Threads::Threads)

@@ -38,7 +38,7 @@ def test_a_fragment_compiles(code, _):
     else:
         # ISO C wants a declaration, even among macros.
         Path("fragment.c").write_text(code + "int main(void);\n")
-        run("cc", *STRICT, "-c", "fragment.c")
+        run("cc", *STRICT, f"-I{ROOT}/src/adapters/freertos", "-c", "fragment.c")
 
 
 def words_of(text):

@@ -102,4 +102,4 @@ def test_dwt_is_powered_and_unlocked():
 def test_a_counter_that_cannot_work_fails_the_build(cpu, lines, message):
     Path("kymo_config.h").write_text("".join(f"#define {line}\n" for line in lines))
     header = ROOT / "src/port/cortex-m/port_types.h"
-    assert message in run("arm-none-eabi-gcc", f"-mcpu={cpu}", "-ffreestanding", "-I.", f"-I{ROOT}/src", "-E", header, status=1).stderr
+    assert message in run("arm-none-eabi-gcc", f"-mcpu={cpu}", "-ffreestanding", "-I.", f"-I{ROOT}/src", f"-I{ROOT}/include", "-E", header, status=1).stderr

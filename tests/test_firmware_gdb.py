@@ -24,8 +24,8 @@ def debuggable(target, image, *options, **settings):
         ours.settimeout(60)
         with target.running(image, *options, pass_fds=[listener.fileno(), theirs.fileno()], **settings), ours.makefile("rw") as lines:
 
-            def ask(command):
-                print(json.dumps({"execute": command}), file=lines, flush=True)
+            def ask(command, **arguments):
+                print(json.dumps({"execute": command, "arguments": arguments}), file=lines, flush=True)
                 return next(reply for reply in map(json.loads, lines) if {"return", "error"} & reply.keys())["return"]
 
             ask("qmp_capabilities")
@@ -81,8 +81,9 @@ def moments(shift):
     """The region of counting.c, each time that it has written about 100 more items."""
     with M3.running("counting", shift=shift):
         await_uart("wrapped\n")
-    data, size = Path("regions.bin").read_bytes(), region_place()[1]
-    return [data[start : start + size] for start in range(0, len(data), size)]
+    data = Path("regions.bin").read_bytes()
+    size = int.from_bytes(data[16:24], "little")
+    return [data[start : start + size].ljust(region_place()[1], b"\0") for start in range(0, len(data), size)]
 
 
 @functools.cache

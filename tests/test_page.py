@@ -11,6 +11,7 @@ from rtems import IDLE, A, B, C, Stream, at
 from running import watch
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
+from test_firmware_kernels import TOTALS, played
 from test_open_runs import killed_in_a_run
 from test_running_stacks import busy
 from tools import BUILD, ROOT, SANITIZE_FLAGS, SHARED, eventually, kymo, needs_shared, report, run, simulate
@@ -384,3 +385,17 @@ def test_every_capture_opens(page):
         assert [(row[0], row[3]) for row in page.rows("#tasks")] == [(task["name"] or "(no name)", f"{task['runs']:,}") for task in tasks], capture
         assert page.texts("#executors td:first-child") == [executor["name"] for executor in found["executors"]]
         assert page.text("h1").endswith(".") and len(page.texts("#chart, #no-timeline")) == 1
+
+
+def test_a_kernels_problems_interrupts_and_task_lanes(page):
+    page.open(played(TOTALS, "deadlock")[0])
+    assert re.fullmatch(r"Deadlock: (control|logger) has waited .* ms for (flash|spi_bus), held by (logger|control)\.", page.text("h1"))
+    assert {row[0] for row in page.rows("#interrupts")} == {"uart", "interrupt 14", "interrupt 15"}
+    page.click("#problems li button")
+    assert page.text("#picked") == page.text("h1")
+    seen = set()
+    page.click("#show-events")
+    for key in [Keys.ESCAPE, *[Keys.DOWN] * 7]:
+        page.find("#lanes").send_keys(key, ".")
+        seen |= {re.sub(r" for [\d.]+ \w+$", "", page.texts("#picked p")[0])}
+    assert seen & {"blocked on a notification", "ready"} and "ready, and not running" in page.text("#legend")

@@ -77,7 +77,7 @@ def test_slices_nest_where_their_times_tie():
     stream.switch(9, A, B).interrupt(9, 12).switch(12, B, A).add(15, "FUNCTION_EXIT", 0x20).add(15, "FUNCTION_EXIT", 0x10)
     stream.switch(15, A, IDLE).anchor(20).chunk(lost=40).anchor(50).switch(55, IDLE, B).anchor(60)
     trace = trace_of(bytes(stream))
-    seen = [(each.name, each.start, each.length // 1000, each.parent and each.parent.name) for each in trace.slices if each.length]
+    seen = [(each.name, each.start, each.length // 1000, each.parent and each.parent.name) for each in trace.slices if each.length and each.category != "state"]
     unreadable = "\ufffd\ufffd"
     assert sorted(seen, key=str) == sorted(
         [

@@ -27,7 +27,7 @@ def test_the_demo_names_its_slow_handler():
 def test_each_folder_uses_only_those_before_it():
     allowed = {"format": set(), "core": {"format"}, "port": {"format", "core", "port/firmware"}, "fiber": {"format", "core"}}
     allowed["port"].add("idle")
-    allowed |= {"idle": {"format"}, "agent": {"format", "idle", "port/agent", "agent/events"}, "adapters": {"adapters/uv"}}
+    allowed |= {"idle": {"format"}, "agent": {"format", "idle", "port/agent", "agent/events"}, "adapters": {"adapters/uv", "core"}}
     stages = ["format", *(f"host/{name}" for name in "util model proc region input decode symbols profile sampler export top run".split()), "cli"]
     allowed |= {stage: set(stages[:index]) for index, stage in enumerate(stages) if index}
     for folder, others in allowed.items():

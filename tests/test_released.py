@@ -59,9 +59,9 @@ def test_version_1_has_what_its_programs_did():
     assert report(unpacked("1/cortex-m3.ram"))["stalls"][0]["task"] == "stuck"
 
 
-def of_version_2(name):
+def of_version_9(name):
     old = unpacked(f"1/{name}")
-    new = old.replace(REGION_MAGIC + struct.pack("<I", 1), REGION_MAGIC + struct.pack("<I", 2)) if ".r" in name else old.replace(b"kymo 1", b"kymo 2")
+    new = old.replace(REGION_MAGIC + struct.pack("<I", 1), REGION_MAGIC + struct.pack("<I", 9)) if ".r" in name else old.replace(b"kymo 1", b"kymo 9")
     assert new != old
     return new
 
@@ -69,13 +69,13 @@ def of_version_2(name):
 @pytest.mark.parametrize("name", ["saved.kymo", "fetched.kymo", "launched.kymo", "killed.region", "cortex-m3.ram"])
 def test_a_file_of_a_newer_version_is_refused_clearly(name):
     for command in ["report"], ["print"], ["top"], ["convert", "-o", "x.html"], ["save", "-o", "x.kymo"]:
-        result = kymo(command[0], of_version_2(name), *command[1:], status=1)
-        assert "version 2" in result.stderr and "a newer kymo" in result.stderr and not result.stdout, command
+        result = kymo(command[0], of_version_9(name), *command[1:], status=1)
+        assert "version 9" in result.stderr and "a newer kymo" in result.stderr and not result.stdout, command
     assert os.listdir() == ["input"]
 
 
 def test_a_newer_region_is_named_by_ps(region_folder):
     path = region_folder / "4242-1.region"
-    path.write_bytes(of_version_2("killed.region"))
+    path.write_bytes(of_version_9("killed.region"))
     path.chmod(0o600)
     assert "a newer kymo" in run(KYMO, "ps").stderr

@@ -182,7 +182,7 @@ def test_bad_sources_get_a_reason(region_folder):
     assert "no such process" in kymo("report", "pid:2147483647", status=1).stderr
     data = dead_region(region_folder)[1].read_bytes()
     assert "cut short" in kymo("report", data[:100000], status=1).stderr
-    assert "version 2" in kymo("report", data[:8] + b"\2" + data[9:], status=1).stderr
+    assert "version 9" in kymo("report", data[:8] + b"\t" + data[9:], status=1).stderr
     (region_folder / "1-1.region").write_bytes(bytes(4096))
     result = run(KYMO, "ps")
     assert "1-1.region: it is not a region" in result.stderr and b"dead" in result.stdout

@@ -42,6 +42,21 @@ KYMO_API void kymo_tick(void);
 KYMO_API void kymo_on_fatal(uintptr_t code, uintptr_t pc, uintptr_t caller);
 
 /*
+ * The same, with the stack pointer of the code that failed, from which the command finds a
+ * backtrace in an image. On Cortex-M, kymo_on_fatal finds that from the exception frame.
+ */
+KYMO_API void kymo_on_fault(uintptr_t code, uintptr_t pc, uintptr_t caller,
+                            uintptr_t stack_pointer);
+
+/*
+ * Has kymo find how much of an adopted task's stack was never used. The stack grows down towards
+ * `lowest`, and is filled with one word. Each kymo_tick checks a few words, and a dump all. It
+ * needs KYMO_TASK_TOTALS. The memory must last until the task's end. Safe anywhere.
+ */
+KYMO_API void kymo_watch_stack(kymo_executor *executor, uintptr_t task, const void *lowest,
+                               size_t size);
+
+/*
  * As kymo_dump, for the recording that a reset cut short. Call it before kymo_start and before any
  * name is opened, as those take the memory over. Errors: -EALREADY after them; -ENODATA if the
  * memory holds garbage, a recording that was stopped, or one of other sizes; those of kymo_dump.

@@ -12,6 +12,7 @@
 #include <kymo/dump.h>
 #include <kymo/fetch.h>
 #include <kymo/figures.h>
+#include <kymo/preemptive.h>
 #include <kymo/record.h>
 #include <kymo/server.h>
 #include <kymo/version.h>

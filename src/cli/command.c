@@ -24,20 +24,22 @@ bool usage_error(const char *format, ...)
     return false;
 }
 
-struct region_place find_firmware_region(const struct options *options)
+struct firmware_layout find_firmware_layout(const struct options *options)
 {
-    struct region_place place = {0};
+    struct firmware_layout layout = {0};
 
-    for (size_t i = 0; i < options->elf_files.count && place.size == 0; i++) {
+    for (size_t i = 0; i < options->elf_files.count && layout.region_size == 0; i++) {
         const char *reason;
         struct elf_file *file = elf_file_open(options->elf_files.items[i], &reason);
 
         if (file != NULL) {
-            elf_file_variable_named(file, "kymo_region", &place.address, &place.size);
+            elf_file_variable_named(file, "kymo_region", &layout.region_address,
+                                    &layout.region_size);
+            elf_file_code_range(file, &layout.code_start, &layout.code_end);
             elf_file_close(file);
         }
     }
-    return place;
+    return layout;
 }
 
 static bool read_source(struct session *session, const struct options *options)
@@ -45,8 +47,7 @@ static bool read_source(struct session *session, const struct options *options)
     struct source_choice choice = options->source_choice;
     struct source source;
 
-    if (is_gdb_source(options->source))
-        choice.region = find_firmware_region(options);
+    choice.layout = find_firmware_layout(options);
     if (source_open(&source, options->source, &choice, session->diagnostics))
         return open_processes(session, &source, options->stall_ns);
     source_close(&source);

@@ -144,6 +144,6 @@ bool usage_error(const char *format, ...) PRINTF_LIKE(1, 2);
 enum exit_status finish_printing(void);
 
 /* Looks in the files of -e. The size is zero if none has a region. */
-struct region_place find_firmware_region(const struct options *options);
+struct firmware_layout find_firmware_layout(const struct options *options);
 
 #endif

@@ -52,7 +52,7 @@ static void refresh_target(struct top_source *source)
 {
     struct top_figures next = {0};
     struct snapshot snapshot = {0};
-    struct blob stream = read_gdb_source(source->gdb_name, source->region, &next.diagnostics);
+    struct blob stream = read_gdb_source(source->gdb_name, source->layout, &next.diagnostics);
 
     if (next.diagnostics.error != NULL)
         blob_close(&stream);
@@ -149,7 +149,7 @@ bool top_source_open(struct top_source *source, struct session *session,
 
     if (kind == SOURCE_GDB) {
         source->gdb_name = options->source;
-        source->region = find_firmware_region(options);
+        source->layout = find_firmware_layout(options);
     }
     if (kind == SOURCE_CONNECTION)
         open_connection(source, connection.descriptor, connection.sender);

@@ -23,7 +23,7 @@ struct top_source {
 
     /* For a GDB server, which is visited at each refresh. The name is NULL otherwise. */
     const char *gdb_name;
-    struct region_place region;
+    struct firmware_layout layout;
 
     /* For a connection. The descriptor is -1 if there is none, or once it is closed. */
     int connection;

@@ -2,7 +2,7 @@
 
 #include "core/errors.h"
 
-/* The kind, two numbers below 2^21, the length of the name, and a zero after it. */
+/* The kind, two numbers of six bytes in all, the length of the name, and a zero after it. */
 #define NAME_OVERHEAD 10u
 
 uint8_t *kymo_catalog_reserve(struct kymo_recorder *recorder, size_t size)
@@ -141,6 +141,17 @@ static bool add_executor(struct kymo_recorder *recorder, uint32_t set, const cha
     return true;
 }
 
+/* A lean region has no entries for its executors. */
+KYMO_FOLDED uint32_t executor_room(const struct kymo_recorder *recorder)
+{
+#if KYMO_LEAN
+    (void)recorder;
+    return KYMO_MAX_EXECUTORS;
+#else
+    return kymo_view(recorder)->shape.executors;
+#endif
+}
+
 static kymo_executor *open_executor_locked(struct kymo_recorder *recorder, uint32_t set,
                                            const char *name)
 {
@@ -154,7 +165,7 @@ static kymo_executor *open_executor_locked(struct kymo_recorder *recorder, uint3
         registered->own_executors++;
         return kymo_handle(set, index);
     }
-    if (index + kymo_reserved_executors(registered) < kymo_view(recorder)->shape.executors &&
+    if (index + kymo_reserved_executors(registered) < executor_room(recorder) &&
         add_executor(recorder, set, name))
         return kymo_handle(set, index);
     if (!KYMO_ON_FIRMWARE && registered->shared_executor == 0 &&
@@ -162,8 +173,7 @@ static kymo_executor *open_executor_locked(struct kymo_recorder *recorder, uint3
         registered->shared_executor = index + 1;
 
     bool is_shared = !KYMO_ON_FIRMWARE && registered->shared_executor != 0;
-    bool is_past_limit =
-        is_shared || (KYMO_ON_FIRMWARE && index == kymo_view(recorder)->shape.executors);
+    bool is_past_limit = is_shared || (KYMO_ON_FIRMWARE && index == executor_room(recorder));
     uint32_t number = registered->shortfalls[KYMO_SHORT_OF_EXECUTORS] % KYMO_SHARED_EXECUTORS;
 
     kymo_count_shortfall(recorder, is_past_limit ? KYMO_SHORT_OF_EXECUTORS : KYMO_SHORT_OF_NAMES);
@@ -190,19 +200,26 @@ kymo_executor *kymo_executor_open(const char *name)
     return kymo_set_executor_open(kymo_handle(0, 0), name);
 }
 
-int kymo_name_event(kymo_event event, const char *name)
+int kymo_name_number(enum kymo_note_kind kind, uint32_t number, const char *name)
 {
     kymo_port_hold hold;
 
-    if (event < KYMO_USER(0) || event >= KYMO_EVENT_COUNT || name == NULL || name[0] == '\0')
+    if (name == NULL || name[0] == '\0')
         return -KYMO_EINVAL;
     if (kymo_open_registry() == NULL)
         return -KYMO_ENOMEM;
 
-    struct search search = {.kind = KYMO_NOTE_EVENT_NAME, .wanted = event, .name = name};
-    bool named = find_name_and_lock(search, &hold) != 0 ||
-                 kymo_catalog_add_name(kymo_registry(), KYMO_NOTE_EVENT_NAME, event, 0, name) != 0;
+    struct search search = {.kind = kind, .wanted = number, .name = name};
+    bool named = (find_name_and_lock(search, &hold) != 0 && number != 0) ||
+                 kymo_catalog_add_name(kymo_registry(), kind, number, 0, name) != 0;
 
     kymo_port_unlock(&hold);
     return named ? 0 : -KYMO_ENOSPC;
+}
+
+int kymo_name_event(kymo_event event, const char *name)
+{
+    return event >= KYMO_USER(0) && event < KYMO_EVENT_COUNT
+               ? kymo_name_number(KYMO_NOTE_EVENT_NAME, event, name)
+               : -KYMO_EINVAL;
 }

@@ -33,6 +33,9 @@ KYMO_FOLDED uint32_t kymo_set_of_nodes(uint32_t set)
 /* The set whose "tasks" are the ids of executors. */
 #define KYMO_SET_OF_EXECUTOR_IDS 0xfffeu
 
+/* Names an event, an object or an interrupt, unless it has that name. Errors as kymo_name_event. */
+int kymo_name_number(enum kymo_note_kind kind, uint32_t number, const char *name);
+
 /* The rest is called under the port's lock. */
 
 /* Adds the built-in nodes. False if they do not fit. */

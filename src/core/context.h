@@ -7,7 +7,8 @@
 
 #include <stdbool.h>
 
-#define KYMO_NESTING_MAX 12u
+/* A lean build has no frames here, and saves their memory. */
+#define KYMO_NESTING_MAX (KYMO_LEAN ? 2u : 12u)
 
 /* A frame's `who` is an executor's number plus one, or one of these. */
 #define KYMO_FRAME_EMPTY 0u

@@ -44,7 +44,7 @@ KYMO_HOT bool has_fast_entry(struct hook_call *call, const kymo_executor *handle
     uint32_t copy = is_running ? KYMO_RUNNING_COPY : KYMO_RESTING_COPY;
 
     call->executor = kymo_handle_index(handle);
-    if (call->executor >= call->recorder->view.shape.executors)
+    if (call->executor >= kymo_load(&call->recorder->fast_executors))
         return false;
     call->entry = &call->recorder->view.executors[call->executor];
     call->old = &call->entry->copies[copy];

@@ -3,6 +3,7 @@
 
 #include "core/nesting.h"
 #include "core/ring.h"
+#include "core/task_states.h"
 #include "core/threads.h"
 
 #if KYMO_WITH_NESTING
@@ -63,12 +64,15 @@ void kymo_interrupt_exit_slow(uintptr_t vector)
     struct kymo_frame *frame = kymo_frame_at(level);
     struct kymo_interval interval = {&frame->taken, frame->since, false, 0};
     uint64_t now = record_edge(recorder, KYMO_EVENT_INTERRUPT_EXIT, vector, &interval);
+    uint64_t ticks = kymo_interval_ticks(&interval, now);
 
-    kymo_nest_take(recorder, level, kymo_interval_ticks(&interval, now));
+    kymo_nest_take(recorder, level, ticks);
     kymo_nest_pop(recorder, level);
+    if (kymo_load(&kymo_table_hooks) != NULL)
+        kymo_table_hooks->interrupt(vector, ticks, now);
 }
 
-#elif KYMO_WITH_EVENTS
+#elif KYMO_WITH_EVENTS && !KYMO_LEAN
 
 void kymo_on_interrupt_entry(uintptr_t vector)
 {

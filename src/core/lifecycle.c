@@ -4,6 +4,7 @@
 #include "core/errors.h"
 #include "core/nesting.h"
 #include "core/ring.h"
+#include "core/task_states.h"
 #include "core/tasks.h"
 #include "core/threads.h"
 
@@ -58,9 +59,15 @@ void kymo_on_task_terminate(uintptr_t task)
 
 static void end_task(uint32_t set, uintptr_t task)
 {
+    if (KYMO_LEAN) {
+        kymo_lean_assign(kymo_task_key(set, task), KYMO_NODE_UNNAMED);
+        return;
+    }
     kymo_record(KYMO_EVENT_THREAD_DELETE, task);
     if (KYMO_WITH_ACCOUNTING)
         kymo_assign_task(set, task, KYMO_NODE_UNNAMED);
+    if (KYMO_WITH_ACCOUNTING && kymo_load(&kymo_table_hooks) != NULL)
+        kymo_table_hooks->end(kymo_task_key(set, task));
 }
 
 void kymo_on_task_delete(uintptr_t task)

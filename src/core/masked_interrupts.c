@@ -29,7 +29,7 @@ KYMO_HOT bool record_edge(kymo_event event, uintptr_t vector, uint64_t *now)
     if (!kymo_is_on(event))
         return false;
     *now = kymo_claim_time(&claim);
-    if (!kymo_claim_in_window(&claim, false))
+    if (!kymo_claim_in_window(&claim, true))
         return false;
     kymo_put_one(&claim, event, vector);
     return true;

@@ -1,6 +1,7 @@
 #include "core/classes.h"
 #include "core/nesting.h"
 #include "core/ring.h"
+#include "core/task_states.h"
 #include "core/threads.h"
 
 #if KYMO_ON_FIRMWARE
@@ -44,16 +45,21 @@ __attribute__((noinline)) static uint64_t put_anchor(struct batch *batch, uint64
 
 static void put_run(struct batch *batch, const struct kymo_recorder *recorder)
 {
-    uint32_t executor = kymo_innermost_executor(recorder);
+    uint32_t executor = KYMO_LEAN ? UINT32_MAX : kymo_innermost_executor(recorder);
+    uintptr_t task;
+    uint32_t key;
 
-    if (executor == UINT32_MAX)
+    if (executor != UINT32_MAX) {
+        const struct kymo_executor_state *run =
+            kymo_executor_state(&kymo_view(recorder)->executors[executor]);
+
+        task = (uintptr_t)run->task;
+        key = kymo_run_key(executor, run->node);
+    } else if (!KYMO_LEAN || !kymo_lean_run(&task, &key)) {
         return;
-
-    const struct kymo_executor_state *run =
-        kymo_executor_state(&kymo_view(recorder)->executors[executor]);
-
-    put(batch, KYMO_OWN_RUN_TASK, (uintptr_t)run->task);
-    put(batch, KYMO_OWN_RUN_CONTINUES, kymo_run_key(executor, run->node));
+    }
+    put(batch, KYMO_OWN_RUN_TASK, task);
+    put(batch, KYMO_OWN_RUN_CONTINUES, key);
 }
 
 /* `age` is the time since the anchor before. */
@@ -75,7 +81,7 @@ static void write_mark(struct batch *batch, struct kymo_recorder *recorder, uint
     anchor->counter = now;
     anchor->uptime = put_anchor(batch, now);
     put(batch, writer, kymo_this_core() + 1);
-    if (KYMO_WITH_ACCOUNTING && kymo_is_on(KYMO_RUN_EVENTS))
+    if ((KYMO_WITH_ACCOUNTING || KYMO_LEAN) && kymo_is_on(KYMO_RUN_EVENTS))
         put_run(batch, recorder);
     /*
      * The next mark is due two items short of a multiple of the interval, so that a pair written in
@@ -112,8 +118,10 @@ uint64_t kymo_ring_write(struct kymo_recorder *recorder, struct kymo_item *items
     left = left < KYMO_WINDOW_TICKS ? left : KYMO_WINDOW_TICKS;
     ring->window.start = now;
     kymo_store(&ring->window.length, left);
-    if (KYMO_WITH_ACCOUNTING)
-        kymo_store(&ring->window.length_for_runs, kymo_is_on(KYMO_RUN_EVENTS) ? left : 0);
+    if (KYMO_WITH_ACCOUNTING || KYMO_LEAN)
+        kymo_store(&ring->window.length_for_runs,
+                   kymo_is_on(KYMO_RUN_EVENTS) && (KYMO_LEAN || kymo_table_hooks == NULL) ? left
+                                                                                          : 0);
     /* The head's low half may have wrapped. */
     if (kymo_load(&ring->window.due) - batch.head > 2 * MARK_INTERVAL)
         kymo_store(&ring->window.due, 0);

@@ -165,6 +165,21 @@ void kymo_nest_take(const struct kymo_recorder *recorder, uint32_t level, uint64
     }
 }
 
+void kymo_nest_end_interrupts(const struct kymo_recorder *recorder, uint32_t executor)
+{
+    const struct kymo_context *context = kymo_port_context();
+
+    for (uint32_t level; who_is_at(context, 0) == executor + 1 &&
+                         (level = depth_of(context)) != 0 &&
+                         who_is_at(context, level) == KYMO_FRAME_INTERRUPT;) {
+        const struct kymo_frame *frame = kymo_frame_at(level);
+
+        kymo_nest_take(recorder, level,
+                       kymo_ticks_between(frame->since + frame->taken, kymo_port_counter()));
+        kymo_nest_pop(recorder, level);
+    }
+}
+
 /* Returns the executor at that level if it is in a run, or else UINT32_MAX. */
 static uint32_t runner_at(const struct kymo_recorder *recorder, uint32_t level)
 {

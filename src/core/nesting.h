@@ -33,6 +33,10 @@ static inline uint32_t kymo_stack_with_base(uint32_t executor, bool runs)
  */
 uint32_t kymo_nest_find(struct kymo_recorder *recorder, uint32_t who);
 
+/* A kernel switches tasks in a handler. So this ends the interrupts above the executor, if it is
+ * the base. */
+void kymo_nest_end_interrupts(const struct kymo_recorder *recorder, uint32_t executor);
+
 /* Makes the executor this thread's, and puts it on the stack if it `runs`. Returns its level. */
 uint32_t kymo_nest_place(struct kymo_recorder *recorder, uint32_t executor, bool runs);
 

@@ -2,6 +2,7 @@
 
 #include "core/catalog.h"
 #include "core/classes.h"
+#include "core/task_states.h"
 #include "core/tasks.h"
 #include "core/totals.h"
 
@@ -63,9 +64,22 @@ bool kymo_recorder_init(struct kymo_recorder *recorder, void *tables, void *regi
     recorder->task_mask = capacity->task_slots - 1;
     recorder->node_capacity = capacity->nodes;
     recorder->cells_used = capacity->region.executors;
+    recorder->fast_executors = kymo_table_hooks == NULL ? capacity->region.executors : 0;
     return capacity->nodes < UINT16_MAX &&
            kymo_region_format(&recorder->view, region, &capacity->region) &&
            kymo_catalog_init(recorder);
+}
+
+/* Priorities, locks and the heap's figures outlast a restart, as adoptions do. */
+static void carry_task_states(const struct kymo_region_view *to,
+                              const struct kymo_region_view *from)
+{
+    if (to->shape.rows[KYMO_TABLE_TASKS] != from->shape.rows[KYMO_TABLE_TASKS])
+        return;
+    to->header->tasks = from->header->tasks;
+    if (kymo_table_hooks != NULL)
+        __builtin_memcpy(to->tables[KYMO_TABLE_TASKS], from->tables[KYMO_TABLE_TASKS],
+                         (size_t)((uint8_t *)to->items - (uint8_t *)to->tables[KYMO_TABLE_TASKS]));
 }
 
 void kymo_recorder_install(struct kymo_recorder *recorder)
@@ -75,6 +89,7 @@ void kymo_recorder_install(struct kymo_recorder *recorder)
     if (!KYMO_ON_FIRMWARE && previous != NULL) {
         kymo_catalog_inherit(recorder, previous);
         kymo_tasks_inherit(recorder, previous);
+        carry_task_states(&recorder->view, &previous->view);
     }
     kymo_store_release(&kymo_registry_recorder, recorder);
 }
@@ -98,6 +113,7 @@ void kymo_recorder_renew(const struct kymo_recorder *recorder, void *region)
     next.header->catalog_size = recorder->registered.catalog_size;
     next.header->executor_count = recorder->registered.executors;
     next.header->frequency = recorder->frequency;
+    carry_task_states(&next, old);
 }
 
 static void scale_to(struct kymo_recorder *recorder, uint32_t frequency)

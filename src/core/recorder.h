@@ -105,6 +105,8 @@ struct kymo_recorder {
     /* Set once a newer recorder has begun to copy this one's adoptions. */
     uint32_t superseded;
     uint32_t cells_used;
+    /* The executors below this may take the fast path. None does under a preemptive kernel. */
+    uint32_t fast_executors;
     struct kymo_registered registered;
     struct kymo_region_view view;
     /* The histogram bucket of each short length. A lookup is quicker than the multiplication. */

@@ -10,6 +10,7 @@
 #include "core/passes.h"
 #include "core/ring.h"
 #include "core/shared_executor.h"
+#include "core/task_states.h"
 #include "core/tasks.h"
 #include "core/threads.h"
 #include "core/wakes.h"
@@ -126,6 +127,8 @@ static void apply_change(const struct change *change, uint64_t now)
             .phase = change->next,
             .node = change->found.node,
         });
+    if (kymo_load(&kymo_table_hooks) != NULL)
+        kymo_table_hooks->change(change->executor, old, ticks, kymo_executor_state(change->entry));
 }
 
 /* Counts a hook that does not pair up. Returns false if the hook changes nothing. */
@@ -185,6 +188,9 @@ void kymo_account_slow(const kymo_executor *handle, uintptr_t task, enum kymo_ho
 
     if (was_stopped(recorder, generation) || !check_pairing(recorder, &old, hook, task))
         return;
+
+    if ((hook == KYMO_HOOK_SWITCH || hook == KYMO_HOOK_IDLE) && KYMO_WITH_NESTING)
+        kymo_nest_end_interrupts(recorder, executor);
 
     struct change change = plan_change(recorder, handle, &old, hook, task);
     bool ends_run = change.ends_run;

@@ -2,6 +2,7 @@
 
 #include "core/catalog.h"
 #include "core/errors.h"
+#include "core/task_states.h"
 
 #define SLOT_CLAIMED UINT32_MAX
 
@@ -65,6 +66,7 @@ static void release(const struct kymo_recorder *recorder, uint32_t set, uintptr_
         uint32_t distance = ((uint32_t)(found.slot - kymo_fixed(recorder)->tasks) - home) &
                             kymo_fixed(recorder)->task_mask;
 
+        kymo_hide_wake(recorder, found.slot);
         if (kymo_port_swap(&found.slot->owner, set << 16 | found.node, KYMO_SLOT_FREE))
             count_probes(recorder, home, distance, UINT32_MAX);
     }
@@ -114,6 +116,10 @@ int kymo_node_adopt(kymo_node *node, uintptr_t task)
         return -KYMO_EINVAL;
     if (KYMO_WITH_TRACER_NAMES && kymo_tracer_name_task != NULL)
         kymo_tracer_name_task(task, name);
+    if (KYMO_LEAN)
+        return kymo_lean_assign(kymo_task_key(kymo_handle_set(node), task), kymo_handle_index(node))
+                   ? 0
+                   : -KYMO_ENOSPC;
     if (!KYMO_WITH_ACCOUNTING)
         return 0;
     return kymo_assign_task(kymo_handle_set(node), task, kymo_handle_index(node)) ? 0

@@ -100,9 +100,34 @@ KYMO_HOT void kymo_set_woken(struct kymo_task_slot *slot, uint64_t woken)
         return;
     }
     kymo_store_64(&slot->woken, woken >> 32 << 32);
-    /* Partner: kymo_is_woken. A low half of zero means "not woken", so it becomes a tick later. */
-    kymo_store_release(kymo_low_half(&slot->woken),
-                       (uint32_t)woken != 0 ? (uint32_t)woken : 1u << 16);
+    /* Partner: kymo_is_woken. */
+    kymo_store_release(kymo_low_half(&slot->woken), (uint32_t)woken);
+}
+
+/*
+ * A wake-up that no run follows is shown in the region. Tasks share its words, and the one that has
+ * waited longest keeps it. A fiber's slot, which is not in the table, has none.
+ */
+KYMO_HOT uint64_t *kymo_shown_wake(const struct kymo_recorder *recorder,
+                                   const struct kymo_task_slot *slot)
+{
+    uintptr_t offset = (uintptr_t)slot - (uintptr_t)kymo_fixed(recorder)->tasks;
+    uint32_t rows = kymo_view(recorder)->shape.rows[KYMO_TABLE_WAKES];
+
+    return rows != 0 && offset <= kymo_fixed(recorder)->task_mask * sizeof *slot
+               ? (uint64_t *)kymo_view(recorder)->tables[KYMO_TABLE_WAKES] +
+                     ((offset / sizeof *slot) & (rows - 1))
+               : NULL;
+}
+
+/* Call it before the slot's wake-up is cleared. */
+KYMO_HOT void kymo_hide_wake(const struct kymo_recorder *recorder,
+                             const struct kymo_task_slot *slot)
+{
+    uint64_t *shown = kymo_shown_wake(recorder, slot);
+
+    if (shown != NULL && (kymo_load_64(shown) ^ kymo_load_64(&slot->woken)) >> 16 == 0)
+        kymo_store_64(shown, 0);
 }
 
 /* Returns the fiber's own slot if this executor is running a fiber or about to, or else NULL. */

@@ -5,6 +5,7 @@
 #include "core/high_water.h"
 #include "core/nesting.h"
 #include "core/ring.h"
+#include "core/task_states.h"
 #include "core/tasks.h"
 
 #if KYMO_WITH_ACCOUNTING
@@ -28,8 +29,17 @@ void kymo_on_wake(kymo_executor *executor, uintptr_t task)
     } else if (is_first) {
         now = kymo_port_counter();
     }
-    if (is_first)
+    if (is_first) {
+        uint64_t *shown = kymo_shown_wake(recorder, found.slot);
+
+        /* A low half of zero would mean "not woken", so it becomes a tick later. */
+        now += sizeof(uintptr_t) == 4 && (uint16_t)now == 0;
+        if (shown != NULL && kymo_load_64(shown) == 0)
+            kymo_store_64(shown, now << KYMO_WAKER_BITS | found.node);
         kymo_set_woken(found.slot, now << KYMO_WAKER_BITS | kymo_running_node(recorder));
+    }
+    if (kymo_load(&kymo_table_hooks) != NULL)
+        kymo_table_hooks->wake(kymo_task_key(kymo_handle_set(executor), task), found.node);
 }
 
 /* Fills in the items of a wake-up, and returns their number. */
@@ -141,6 +151,7 @@ void kymo_bill_wake(struct kymo_recorder *recorder, uint32_t executor, uint32_t 
     uint64_t woken = kymo_load_64(&slot->woken);
     uint64_t ticks = kymo_ticks_since_wake(woken, now);
 
+    kymo_hide_wake(recorder, slot);
     if (sizeof(uintptr_t) == 8)
         kymo_store_64(&slot->woken, 0);
     else

@@ -2,6 +2,7 @@
 #ifndef KYMO_CORE_WAKES_H
 #define KYMO_CORE_WAKES_H
 
+#include "core/tasks.h"
 #include "core/totals.h"
 
 #define KYMO_WAKER_BITS 16u
@@ -46,6 +47,7 @@ KYMO_HOT void kymo_bill_wake_fast(struct kymo_recorder *recorder, uint32_t execu
         kymo_bill_wake(recorder, executor, node, slot, now);
         return;
     }
+    kymo_hide_wake(recorder, slot);
     kymo_store_64(&slot->woken, 0);
     kymo_add_wake(&view->cells[number], ticks);
     if (view->histograms != NULL)

@@ -34,6 +34,8 @@ enum kymo_exit_kind {
 #define KYMO_STREAM_HAS_END 1u
 /* The command met the stream while it ran, and made its header. */
 #define KYMO_STREAM_WAS_JOINED 2u
+/* Its hooks are those of a lean build. */
+#define KYMO_STREAM_IS_LEAN 4u
 
 /* What the end note says of the process. */
 enum kymo_ending {

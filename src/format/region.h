@@ -8,13 +8,20 @@
 #define KYMO_FORMAT_REGION_H
 
 #include "format/stream.h"
+#include "format/task_tables.h"
 
 #include <kymo/figures.h>
 
 #include <stdint.h>
 
 #define KYMO_REGION_MAGIC UINT64_C(0x4e47526f6d796b89) /* "\x89kymoRGN" when little-endian */
-#define KYMO_REGION_VERSION 1u
+#define KYMO_REGION_VERSION 2u
+
+/* Version 1 differs only in having no tables of tasks. */
+static inline bool kymo_is_known_version(uint32_t version)
+{
+    return version == 1 || version == KYMO_REGION_VERSION;
+}
 
 #define KYMO_RING_ITEMS_MIN 64u
 #define KYMO_RING_ITEMS_MAX (UINT32_C(1) << 26)
@@ -123,6 +130,8 @@ struct kymo_region_header {
     uint32_t has_fibers;
     struct kymo_holdup_summary holdups[KYMO_HOLDUP_KINDS];
     uint32_t shortfalls[KYMO_SHORTFALL_KINDS];
+    /* Its tables follow each other, between the crash section and the items. */
+    struct kymo_task_summary tasks;
 };
 
 /* What the latest mark in a ring said. An event that it does not cover needs a new mark. */
@@ -291,6 +300,8 @@ struct kymo_long_pass {
 
 /* A place is a register's number in DWARF, or this plus the words from the stack pointer. */
 #define KYMO_FIRST_STACK_PLACE 64u
+/* For firmware, whose fault has no crash note: the stack pointer. */
+#define KYMO_FAULT_STACK_PLACE 63u
 
 struct kymo_crash_word {
     uint64_t place;

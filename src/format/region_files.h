@@ -68,7 +68,7 @@ static inline enum kymo_file_state kymo_unlocked_file_state(const struct kymo_re
     if (header->magic != KYMO_REGION_MAGIC)
         return __builtin_memcmp(header, &unwritten, sizeof *header) == 0 ? KYMO_FILE_HALF_MADE
                                                                          : KYMO_FILE_FOREIGN;
-    if (header->version != 0 && header->version != KYMO_REGION_VERSION)
+    if (header->version != 0 && !kymo_is_known_version(header->version))
         return KYMO_FILE_DEAD;
     if (header->started.uptime == 0)
         return KYMO_FILE_HALF_MADE;

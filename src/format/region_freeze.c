@@ -264,6 +264,9 @@ bool kymo_region_freeze(const struct kymo_region_view *view, void *memory,
     freeze_cells(view, frozen);
     link_cells(frozen);
     freeze_crash(view, frozen);
+    kymo_copy_shared(&header->tasks, &view->header->tasks, sizeof header->tasks);
+    __builtin_memcpy(header->tasks.rows, view->shape.rows, sizeof view->shape.rows);
+    kymo_copy_shared(frozen->tables[0], view->tables[0], kymo_tables_bytes(view));
     end_billed_runs(frozen);
     /* Last, so that everything copied has its name. */
     freeze_names(view, frozen);

@@ -86,9 +86,13 @@ static bool stream_identity(const struct kymo_region_view *view, struct kymo_cur
     const struct kymo_process_identity *process = &header->process;
     /* These are the fields of the stream note in notes.def. Its writer would take more flash. */
     const uint64_t numbers[] = {
-        KYMO_NOTE_STREAM,   kymo_cursor_ends(cursor) ? KYMO_STREAM_HAS_END : 0,
-        cursor->ring_count, header->frequency,
-        process->pid,       header->started.uptime,
+        KYMO_NOTE_STREAM,
+        (kymo_cursor_ends(cursor) ? KYMO_STREAM_HAS_END : 0) |
+            (KYMO_LEAN || (!KYMO_ON_FIRMWARE && header->tasks.is_lean) ? KYMO_STREAM_IS_LEAN : 0),
+        cursor->ring_count,
+        header->frequency,
+        process->pid,
+        header->started.uptime,
     };
     uint8_t note[sizeof numbers / 8 * KYMO_NUMBER_MAX_SIZE + sizeof *process];
 
@@ -152,7 +156,8 @@ bool kymo_stream_names(const struct kymo_region_view *view, struct kymo_cursor *
         cursor->header_sent = true;
     }
     return stream_identity(view, cursor) && stream_threads(view, cursor) &&
-           kymo_stream_catalog(view, cursor);
+           kymo_stream_catalog(view, cursor) &&
+           (kymo_cursor_ends(cursor) || kymo_stream_task_tables(view, cursor, cursor->now.counter));
 }
 
 /*
@@ -173,7 +178,8 @@ static void plan_repeat(struct kymo_cursor *cursor)
     if (!cursor->identity_sent || (cursor->names_sent && passed >= cursor->names_interval)) {
         cursor->names_began = now;
         cursor->identity_sent = false;
-        cursor->names_interval = cursor->catalog_sent = cursor->threads_sent = 0;
+        cursor->names_interval = cursor->catalog_sent = cursor->threads_sent = cursor->rows_sent =
+            0;
         __builtin_memset(cursor->shortfalls_sent, 0, sizeof cursor->shortfalls_sent);
     }
 }

@@ -36,6 +36,7 @@ struct kymo_cursor {
     uint32_t catalog_sent;
     uint32_t threads_sent;
     uint32_t totals_sent;
+    uint32_t rows_sent;
     /* For a live region: its owner sets `now` before each call, to date the runs that are open. */
     struct kymo_anchor now;
     /* For firmware's dump: see kymo_catch_up. */
@@ -101,6 +102,8 @@ ptrdiff_t kymo_region_stream(const struct kymo_region_view *view, struct kymo_cu
 /* The parts of kymo_region_stream. Each returns false if it has more than the buffer holds. */
 bool kymo_stream_names(const struct kymo_region_view *view, struct kymo_cursor *cursor);
 bool kymo_stream_rings(const struct kymo_region_view *view, struct kymo_cursor *cursor);
+bool kymo_stream_task_tables(const struct kymo_region_view *view, struct kymo_cursor *cursor,
+                             uint64_t now);
 bool kymo_stream_totals(const struct kymo_region_view *view, struct kymo_cursor *cursor);
 
 /* Parts of kymo_stream_names, which firmware's dump shares. The header needs room reserved. */

@@ -225,6 +225,13 @@ static bool put_crash_words(const struct kymo_region_view *view, struct kymo_cur
     return count == 0 || kymo_put_numbers_note(&cursor->writer, note.words, 1 + count);
 }
 
+static bool put_task_tables(const struct kymo_region_view *view, struct kymo_cursor *cursor,
+                            uint32_t index)
+{
+    (void)index;
+    return kymo_stream_task_tables(view, cursor, moment_of(view, cursor).counter);
+}
+
 static bool put_end(const struct kymo_region_view *view, struct kymo_cursor *cursor, uint32_t index)
 {
     (void)index;
@@ -260,6 +267,7 @@ bool kymo_stream_totals(const struct kymo_region_view *view, struct kymo_cursor 
         {put_crash, crashes},
         {put_crash_words,
          crashes != 0 ? kymo_crash_room(shape) / KYMO_CRASH_WORDS_PER_NOTE + 1 : 0},
+        {put_task_tables, 1},
         {put_end, 1},
     };
     /* The notes are numbered through, so that the cursor can resume with one count. */

@@ -22,6 +22,21 @@ static bool is_valid(const struct kymo_region_shape *shape)
            (shape->crash_bytes == 0 || shape->crash_bytes >= sizeof(struct kymo_crash));
 }
 
+static uint64_t aligned(uint64_t size)
+{
+    return (size + SECTION_ALIGNMENT - 1) & ~(uint64_t)(SECTION_ALIGNMENT - 1);
+}
+
+/* The size of the tables of tasks that come before `end`. */
+static uint32_t size_of_tables(const struct kymo_region_shape *shape, enum kymo_task_table end)
+{
+    uint32_t size = 0;
+
+    for (unsigned table = 0; table < end; table++)
+        size += shape->rows[table] * kymo_row_size(table);
+    return size;
+}
+
 /* Fills in `sections` and returns the size of the region. */
 static uint64_t lay_out(const struct kymo_region_shape *shape, struct kymo_section *sections)
 {
@@ -43,7 +58,8 @@ static uint64_t lay_out(const struct kymo_region_shape *shape, struct kymo_secti
         parts[KYMO_SECTION_HOLDUPS + kind][1] = kymo_holdup_size(kind);
     }
     for (unsigned id = 0; id < KYMO_SECTION_COUNT; id++) {
-        size = (size + SECTION_ALIGNMENT - 1) & ~(uint64_t)(SECTION_ALIGNMENT - 1);
+        size = aligned(size) +
+               (id == KYMO_SECTION_ITEMS ? size_of_tables(shape, KYMO_TASK_TABLES) : 0);
         sections[id] = (struct kymo_section){size, parts[id][0], parts[id][1]};
         size += (uint64_t)parts[id][0] * parts[id][1];
     }
@@ -68,6 +84,7 @@ bool kymo_region_format(struct kymo_region_view *view, void *memory,
     header->big_endian = BIG_ENDIAN_TARGET;
     header->section_count = KYMO_SECTION_COUNT;
     header->ring_items = shape->ring_items;
+    __builtin_memcpy(header->tasks.rows, shape->rows, sizeof shape->rows);
     header->size = lay_out(shape, header->sections);
     return kymo_region_open(view, memory, (size_t)header->size);
 }
@@ -90,6 +107,7 @@ static struct kymo_region_shape shape_of(const struct kymo_region_header *header
 
     for (unsigned kind = 0; kind < KYMO_HOLDUP_KINDS; kind++)
         shape.holdups[kind] = sections[KYMO_SECTION_HOLDUPS + kind].count;
+    __builtin_memcpy(shape.rows, header->tasks.rows, sizeof shape.rows);
     return shape;
 }
 
@@ -100,7 +118,7 @@ bool kymo_region_open(struct kymo_region_view *view, void *memory, size_t size)
     void *parts[KYMO_SECTION_COUNT];
 
     if (size < sizeof *header || header->magic != KYMO_REGION_MAGIC ||
-        header->version != KYMO_REGION_VERSION || header->big_endian != BIG_ENDIAN_TARGET ||
+        !kymo_is_known_version(header->version) || header->big_endian != BIG_ENDIAN_TARGET ||
         header->section_count != KYMO_SECTION_COUNT)
         return false;
 
@@ -133,5 +151,8 @@ bool kymo_region_open(struct kymo_region_view *view, void *memory, size_t size)
     };
     for (unsigned kind = 0; kind < KYMO_HOLDUP_KINDS; kind++)
         view->holdups[kind] = parts[KYMO_SECTION_HOLDUPS + kind];
+    for (unsigned table = 0; table < KYMO_TASK_TABLES; table++)
+        view->tables[table] = (uint8_t *)view->items - size_of_tables(&shape, KYMO_TASK_TABLES) +
+                              size_of_tables(&shape, table);
     return true;
 }

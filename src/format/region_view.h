@@ -22,6 +22,7 @@ struct kymo_region_shape {
     uint32_t holdups[KYMO_HOLDUP_KINDS];
     uint32_t snapshots;
     uint32_t crash_bytes;
+    uint16_t rows[KYMO_TASK_TABLES];
 };
 
 /* Checked pointers into a region. It is private to its user, so the region cannot change it. */
@@ -41,6 +42,7 @@ struct kymo_region_view {
     struct kymo_fiber_figures *fibers;
     struct kymo_crash *crash;
     uint32_t *items;
+    void *tables[KYMO_TASK_TABLES];
 };
 
 /* Firmware has one region, so its readers go by constants and ignore the view that they are given.
@@ -62,6 +64,12 @@ bool kymo_region_format(struct kymo_region_view *view, void *memory,
 
 /* False unless the memory holds a whole region of this version and byte order. */
 bool kymo_region_open(struct kymo_region_view *view, void *memory, size_t size);
+
+/* Of all the tables of tasks, which follow each other. */
+static inline size_t kymo_tables_bytes(const struct kymo_region_view *view)
+{
+    return (size_t)((uint8_t *)view->items - (uint8_t *)view->tables[0]);
+}
 
 static inline uint32_t kymo_holdup_size(enum kymo_holdup_kind kind)
 {

@@ -16,7 +16,7 @@ static void put_identity(struct kymo_stream_writer *writer)
     uint8_t *end = note;
 
     *end++ = KYMO_NOTE_STREAM;
-    *end++ = KYMO_STREAM_HAS_END;
+    *end++ = KYMO_STREAM_HAS_END | KYMO_LEAN * KYMO_STREAM_IS_LEAN;
     *end++ = KYMO_CORES;
     end = kymo_note_put_number(end, kymo_region.header.frequency);
     /* The pid. */
@@ -100,7 +100,7 @@ static uint32_t sum_activity(void)
 {
     uint32_t sum = 0;
 
-    for (uint32_t i = 0; i < KYMO_EXECUTOR_SLOTS; i++)
+    for (uint32_t i = 0; i != KYMO_EXECUTOR_SLOTS; i++)
         sum += kymo_load(&kymo_region.executors[i].version) +
                kymo_load(kymo_low_half(&kymo_region.executors[i].taken));
     return sum;
@@ -134,6 +134,8 @@ void kymo_stream_static_region(kymo_byte_sink *sink, void *context, uint64_t now
         cursor.now = (struct kymo_anchor){now, kymo_port_uptime(now)};
         kymo_stream_totals(NULL, &cursor);
     } else {
+        if (KYMO_LEAN)
+            kymo_stream_task_tables(NULL, &cursor, now);
         put_end(writer, kymo_port_uptime(now));
     }
     kymo_stream_sync(writer);

@@ -14,6 +14,7 @@
 #ifndef KYMO_ON_FIRMWARE
 #define KYMO_ON_FIRMWARE 0
 #define KYMO_ONE_CORE 0
+#define KYMO_LEAN 0
 #define KYMO_KEEPS_HOLDUPS 1
 #endif
 

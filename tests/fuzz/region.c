@@ -23,6 +23,8 @@ static struct kymo_region_shape shape_from(const struct kymo_region_header *head
 
     for (unsigned kind = 0; kind < KYMO_HOLDUP_KINDS; kind++)
         shape.holdups[kind] = sections[KYMO_SECTION_HOLDUPS + kind].count;
+    for (unsigned table = 0; table < KYMO_TASK_TABLES; table++)
+        shape.rows[table] = header->tasks.rows[table];
     return shape;
 }
 

@@ -17,7 +17,8 @@ IMAGES = (BUILD.parent if (BUILD.parent / "CMakeCache.txt").exists() else BUILD)
 @dataclass(frozen=True)
 class Target:
     processor: str
-    # "example" for the example's kymo_config.h, the bits of the tests' own, or a counter of clock/kymo_config.h.
+    # "example" for the example's kymo_config.h, the bits of the tests' own, a counter of clock/kymo_config.h,
+    # "totals" or "lean" for the tests' kernel, or "zephyr".
     counter: str = "example"
 
     def __str__(self):

@@ -37,6 +37,10 @@ int use_macros(kymo_executor *executor, const char *text, int number, kymo_write
     kymo_on_interrupt_exit(7);
     kymo_on_switch(executor, 2);
     kymo_on_run_end(executor, 2);
+    kymo_on_priority(executor, 2, number);
+    kymo_on_acquire(executor, 2, 3);
+    kymo_on_release(executor, 2, 3);
+    kymo_on_block(executor, 2, 3);
     kymo_on_idle(executor);
     return kymo_dump(KYMO_DUMP_ZLIB, write, NULL) +
            kymo_dump_previous(KYMO_DUMP_BASE64, write, NULL);

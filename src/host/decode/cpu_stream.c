@@ -200,7 +200,8 @@ static size_t find_writer(struct cpu_stream *cpu, struct item_cursor *cursor, st
         }
         if (role == ROLE_RUN_END && !saw_hook)
             imply(cpu, &out[count++], ROLE_RUN_CONTINUES, item.data);
-        saw_hook |= role == ROLE_RUN_END || role == ROLE_RUN_BEGIN || role == ROLE_IDLE;
+        saw_hook |= role == ROLE_RUN_END || role == ROLE_RUN_BEGIN || role == ROLE_IDLE ||
+                    role == ROLE_LEAN_SWITCH || role == ROLE_LEAN_LEAVE;
     }
     return 0;
 }
@@ -287,14 +288,38 @@ static size_t continue_span(struct cpu_stream *cpu, struct event *out, size_t ro
     return (size_t)(end - out);
 }
 
+#define LEAN_STEP_EVENTS 32u
+
+_Static_assert(LEAN_STEP_EVENTS *LEAN_GROWTH + 2 * LEAN_LEVELS <= CPU_BATCH_EVENTS / 4 &&
+                   1 + IMPLIED_EVENTS_MAX <= LEAN_STEP_EVENTS,
+               "a batch keeps room for a step");
+
+static size_t take_lean_step(struct cpu_stream *cpu, struct event *out)
+{
+    struct event events[LEAN_STEP_EVENTS];
+
+    for (size_t i = 0; i < LEAN_STEP_EVENTS; i++)
+        events[i] = (struct event){.processor = out->processor};
+    if (!cpu->in_span)
+        cpu->lean.depth = 0;
+
+    size_t count =
+        cpu->in_span ? continue_span(cpu, events, LEAN_STEP_EVENTS) : begin_span(cpu, events);
+
+    return (size_t)(expand_lean_events(&cpu->lean, cpu->timestamper.recording, events, count, out) -
+                    out);
+}
+
 size_t cpu_stream_fill(struct cpu_stream *cpu)
 {
     size_t count = 0;
 
     cpu->batch_traits = 0;
     while (!cpu->has_ended && count < CPU_BATCH_EVENTS - CPU_BATCH_EVENTS / 4) {
-        count += cpu->in_span ? continue_span(cpu, cpu->events + count, CPU_BATCH_EVENTS - count)
-                              : begin_span(cpu, cpu->events + count);
+        count += cpu->timestamper.recording->metadata.is_lean
+                     ? take_lean_step(cpu, cpu->events + count)
+                 : cpu->in_span ? continue_span(cpu, cpu->events + count, CPU_BATCH_EVENTS - count)
+                                : begin_span(cpu, cpu->events + count);
     }
 
     const struct event *shared = cpu->events;

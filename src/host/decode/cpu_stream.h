@@ -2,6 +2,7 @@
 #ifndef KYMO_HOST_DECODE_CPU_STREAM_H
 #define KYMO_HOST_DECODE_CPU_STREAM_H
 
+#include "host/decode/lean_events.h"
 #include "host/decode/timestamps.h"
 
 #define CPU_BATCH_EVENTS 1024u
@@ -20,6 +21,7 @@ struct cpu_stream {
     unsigned batch_traits;
     bool in_span;
     bool has_ended;
+    struct lean_core lean;
     /* No event in this batch or a later one concerns another processor before this time. */
     uint64_t local_until_ns;
     /* The part of `events` that the user has yet to take. */

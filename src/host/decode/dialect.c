@@ -60,6 +60,13 @@ static const uint8_t roles[KYMO_USER(0)] = {
     [KYMO_OWN_IDLE] = ROLE_IDLE,
     [KYMO_OWN_RUN_VOID] = ROLE_IDLE,
     [KYMO_OWN_CLASSES_OFF] = ROLE_CLASSES_OFF,
+    [KYMO_OWN_PRIORITY] = ROLE_PRIORITY,
+    [KYMO_OWN_BLOCK] = ROLE_BLOCK,
+    [KYMO_OWN_ACQUIRE] = ROLE_ACQUIRE,
+    [KYMO_OWN_RELEASE] = ROLE_RELEASE,
+    [KYMO_OWN_SWITCH] = ROLE_LEAN_SWITCH,
+    [KYMO_OWN_LEAVE] = ROLE_LEAN_LEAVE,
+    [KYMO_OWN_READY] = ROLE_LEAN_READY,
 };
 
 static void define(struct dialect *dialect, unsigned number, const char *name, enum role role)

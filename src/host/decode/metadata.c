@@ -57,6 +57,7 @@ bool take_stream_note(struct metadata *metadata, const struct kymo_stream_note *
     metadata->has_identity = true;
     metadata->expects_totals = note->flags & KYMO_STREAM_HAS_END;
     metadata->was_joined |= (note->flags & KYMO_STREAM_WAS_JOINED) != 0;
+    metadata->is_lean = note->flags & KYMO_STREAM_IS_LEAN;
     metadata->process.pid = note->pid;
     metadata->process.start_ns = note->start_ns;
     if (note->name.size != 0)
@@ -301,6 +302,7 @@ void metadata_free(struct metadata *metadata)
     free(metadata->modules.items);
     id_map_free(&metadata->live_threads);
     free_figures(&metadata->figures);
+    kernel_tables_free(&metadata->kernel);
     free(metadata->crash_words.items);
     LIST_FREE_EACH(metadata->remarks, free);
     free(metadata->locks.items);

@@ -3,6 +3,7 @@
 #ifndef KYMO_HOST_DECODE_METADATA_H
 #define KYMO_HOST_DECODE_METADATA_H
 
+#include "format/task_tables.h"
 #include "host/model/process.h"
 #include "host/model/stall.h"
 #include "host/region/item_format.h"
@@ -91,6 +92,35 @@ struct recorded_waits {
     char *holder_name;
 };
 
+/* The names of objects, or of interrupts. */
+struct labels {
+    struct id_map by_number;
+    LIST(char *) texts;
+};
+
+/* NULL if it has none. */
+const char *label_of(const struct labels *labels, uint64_t number);
+
+/* What a preemptive kernel's hooks have kept. The rows are as in format/task_tables.h. */
+struct kernel_tables {
+    struct labels object_names;
+    struct labels interrupt_names;
+    /* By node, in nanoseconds. Zero is none. */
+    LIST(uint64_t) deadlines;
+    struct {
+        struct kymo_task_summary summary;
+        /* The counter when the tables were copied. */
+        uint64_t now;
+    } first_row;
+    LIST(struct kymo_task_history) histories;
+    LIST(struct kymo_usage) interrupts;
+    LIST(uint64_t) wakes;
+    LIST(struct kymo_task_entry) entries;
+    LIST(struct kymo_held_lock) locks;
+};
+
+void kernel_tables_free(struct kernel_tables *kernel);
+
 /* It starts as zeros. */
 struct metadata {
     struct process process;
@@ -100,6 +130,7 @@ struct metadata {
     bool expects_totals;
     /* The stream was joined while it ran, so counts from its start are not of these events. */
     bool was_joined;
+    bool is_lean;
 
     /* These are by number. */
     name_list node_names;
@@ -112,6 +143,7 @@ struct metadata {
     struct id_map live_threads;
 
     struct recorded_figures figures;
+    struct kernel_tables kernel;
     /* Its signal is zero if there was no crash. */
     struct kymo_crash_note crash;
     LIST(struct kymo_crash_word) crash_words;

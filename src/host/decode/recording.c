@@ -1,4 +1,5 @@
 #include "host/decode/recording.h"
+#include "host/decode/lean_events.h"
 
 #include "host/decode/framing.h"
 
@@ -18,6 +19,7 @@ static bool index_stream(struct recording *recording, struct diagnostics *diagno
         frame_stream(recording, &reader, body);
     item_reader_free(&reader);
     settle_figures(&recording->metadata.figures);
+    settle_lean_figures(recording);
     if (recording->events == 0 && !recording->metadata.process.has_totals)
         fail_with(diagnostics, "%s: the stream ends without any event",
                   source_place(&recording->source, recording->source.stream.size).text);

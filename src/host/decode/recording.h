@@ -6,6 +6,7 @@
 #include "host/decode/metadata.h"
 #include "host/model/event.h"
 #include "host/util/id_map.h"
+#include "host/util/time_range.h"
 
 #define PROCESSORS_MAX 1024u
 #define THREADS_MAX 100000u
@@ -123,5 +124,15 @@ struct recording_set {
 /* Takes over `source`. NULL, with an error, if it has nothing to show. */
 struct recording_set *recording_set_open(struct source *source, struct diagnostics *diagnostics);
 void recording_set_close(struct recording_set *set);
+
+/* The uptime of a moment in the tables of tasks. None is before the recording's start. */
+static inline uint64_t moment_ns(const struct recording *recording, uint64_t counter)
+{
+    const struct metadata *metadata = &recording->metadata;
+    uint64_t ago_ns = ticks_to_ns(recording, earlier_by(metadata->kernel.first_row.now, counter));
+
+    return later_of(later_of(metadata->process.start_ns, 1),
+                    earlier_by(metadata->process.end_ns, ago_ns));
+}
 
 #endif

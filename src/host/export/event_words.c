@@ -9,11 +9,25 @@ const char *woken_name(const struct profile *profile, const struct event *event)
     return event->role == ROLE_WAKE ? profile->tasks.items[kymo_run_node(event->data)].name : NULL;
 }
 
-struct short_text interrupt_name(uint64_t vector)
+const char *interrupt_name(const struct profile *profile, uint64_t vector)
 {
+    for (size_t i = 0; i < profile->interrupts.count; i++) {
+        if (profile->interrupts.items[i].vector == vector)
+            return profile->interrupts.items[i].name;
+    }
+    return "interrupt";
+}
+
+struct short_text state_name(const struct slice *state)
+{
+    const char *object = state->state.activity == TASK_BLOCKED ? state->state.object : NULL;
     struct short_text name;
 
-    snprintf(name.text, sizeof name.text, "interrupt %" PRIu64, vector);
+    snprintf(name.text, sizeof name.text, "%s%s%.*s", activity_word(state->state.activity),
+             object != NULL ? " on " : "",
+             object != NULL ? (int)text_prefix_size(object, sizeof name.text - sizeof "blocked on ")
+                            : 0,
+             object != NULL ? object : "");
     return name;
 }
 

@@ -2,7 +2,7 @@
 #ifndef KYMO_HOST_EXPORT_WORDS_H
 #define KYMO_HOST_EXPORT_WORDS_H
 
-#include "host/model/profile.h"
+#include "host/model/slice.h"
 #include "host/util/text.h"
 
 /* Why kymo run may have found no loop. */
@@ -38,7 +38,10 @@ char *split_text(const struct stall *stall);
 char *stall_summary(const struct stall *stall);
 
 /* "interrupt 7" */
-struct short_text interrupt_name(uint64_t vector);
+const char *interrupt_name(const struct profile *profile, uint64_t vector);
+
+/* "ready", or "blocked on spi_bus". */
+struct short_text state_name(const struct slice *state);
 
 /* The node that an event wakes, or NULL. */
 const char *woken_name(const struct profile *profile, const struct event *event);

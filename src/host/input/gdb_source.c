@@ -39,6 +39,7 @@ struct visit {
     size_t packet_size;
     bool resumes_by_detaching;
     enum earlier_state state;
+    struct note_list *notes;
 };
 
 static bool begins_with(const char *text, const char *start)
@@ -133,15 +134,36 @@ static void drop_overwritten(struct visit *visit, uint64_t address,
     }
 }
 
-static void copy_region(struct visit *visit, struct region_place place, void *copy)
+/* The memory may end above a stack, which is no error. */
+static bool read_stack_part(void *context, uint64_t address, void *bytes, size_t size)
+{
+    struct visit *visit = context;
+    struct diagnostics *diagnostics = visit->remote.diagnostics;
+    struct diagnostics ignored = {0};
+
+    visit->remote.diagnostics = &ignored;
+
+    bool is_read = gdb_read_memory(&visit->remote, visit->packet_size, address, bytes, size);
+
+    visit->remote.diagnostics = diagnostics;
+    if (!is_read && visit->remote.reply[0] != 'E')
+        diagnostics_take(diagnostics, &ignored);
+    diagnostics_free(&ignored);
+    return is_read;
+}
+
+static void copy_region(struct visit *visit, struct firmware_layout layout, void *copy)
 {
     struct kymo_region_view view;
 
     if (greet(visit) &&
-        gdb_read_memory(&visit->remote, visit->packet_size, place.address, copy,
-                        (size_t)place.size) &&
-        kymo_region_open(&view, copy, (size_t)place.size))
-        drop_overwritten(visit, place.address, &view);
+        gdb_read_memory(&visit->remote, visit->packet_size, layout.region_address, copy,
+                        (size_t)layout.region_size) &&
+        kymo_region_open(&view, copy, (size_t)layout.region_size)) {
+        drop_overwritten(visit, layout.region_address, &view);
+        if (visit->remote.diagnostics->error == NULL)
+            note_fault_stack(&view, &layout, read_stack_part, visit, visit->notes);
+    }
 }
 
 static void leave(struct visit *visit)
@@ -164,12 +186,13 @@ static void leave(struct visit *visit)
 }
 
 /* Signals are held back while the target is halted, and take effect once it has been resumed. */
-static void visit_target(const char *name, struct region_place place, void *copy,
-                         struct diagnostics *diagnostics)
+static void visit_target(const char *name, struct firmware_layout layout, void *copy,
+                         struct note_list *notes, struct diagnostics *diagnostics)
 {
     static const int endings[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
     char *address = copy_text(name + strlen(GDB_SCHEME));
-    struct visit visit = {.remote.diagnostics = diagnostics, .state = take_given_state(address)};
+    struct visit visit = {
+        .remote.diagnostics = diagnostics, .state = take_given_state(address), .notes = notes};
     sigset_t signals;
     sigset_t before;
 
@@ -186,7 +209,7 @@ static void visit_target(const char *name, struct region_place place, void *copy
     visit.remote.socket = connect_to_server(address, diagnostics);
     if (visit.remote.socket >= 0) {
         setsockopt(visit.remote.socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-        copy_region(&visit, place, copy);
+        copy_region(&visit, layout, copy);
         leave(&visit);
     }
     if (visit.remote.signals >= 0)
@@ -195,33 +218,35 @@ static void visit_target(const char *name, struct region_place place, void *copy
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
-struct blob read_gdb_source(const char *name, struct region_place place,
+struct blob read_gdb_source(const char *name, struct firmware_layout layout,
                             struct diagnostics *diagnostics)
 {
     struct blob stream = {-1, 0};
+    struct note_list notes = {0};
 
-    if (place.size < sizeof(struct kymo_region_header))
+    if (layout.region_size < sizeof(struct kymo_region_header))
         fail_with(diagnostics, "it needs -e with the firmware's ELF file, which has the symbol "
                                "kymo_region unless it is stripped");
-    if (diagnostics->error != NULL || !check_region_size(place.size, diagnostics))
+    if (diagnostics->error != NULL || !check_region_size(layout.region_size, diagnostics))
         return stream;
 
-    struct kymo_region_header *copy = allocate(1, (size_t)place.size);
-    struct blob memory = {open_spill_file(diagnostics), place.size};
+    struct kymo_region_header *copy = allocate(1, (size_t)layout.region_size);
+    struct blob memory = {open_spill_file(diagnostics), layout.region_size};
 
     if (memory.descriptor >= 0)
-        visit_target(name, place, copy, diagnostics);
-    if (copy->magic != KYMO_REGION_MAGIC || copy->size != place.size)
+        visit_target(name, layout, copy, &notes, diagnostics);
+    if (copy->magic != KYMO_REGION_MAGIC || !has_region_size(&layout, copy->size))
         fail_with(diagnostics,
                   "the target has no such region at 0x%" PRIx64
                   ": it has not called kymo_start, or runs other firmware than that of -e",
-                  place.address);
+                  layout.region_address);
     if (diagnostics->error == NULL &&
-        write_spill(memory.descriptor, copy, (size_t)place.size, 0, diagnostics)) {
+        write_spill(memory.descriptor, copy, (size_t)layout.region_size, 0, diagnostics)) {
         struct found_region found = search_for_region(memory, 0, diagnostics);
 
-        stream = read_image(memory, &found, diagnostics);
+        stream = read_image(memory, &found, &(struct firmware_layout){0}, &notes, diagnostics);
     }
+    note_list_free(&notes);
     blob_close(&memory);
     free(copy);
     return stream;

@@ -154,7 +154,8 @@ static bool read_log_or_image(struct source *source, const uint8_t *probe, size_
             return false;
     }
     found.may_be_torn = true;
-    replace_stream(source, read_image(source->stream, &found, diagnostics));
+    replace_stream(source, read_image(source->stream, &found, &choice->layout,
+                                      &(struct note_list){0}, diagnostics));
     return true;
 }
 
@@ -210,7 +211,7 @@ static void unwrap(struct source *source, const char *path, const struct source_
             watch_open(&watch, dup(source->stream.descriptor), "", diagnostics);
             read_region(source, &watch, choice, diagnostics);
         } else if (is_elf_core(probe, size)) {
-            replace_stream(source, read_core(source->stream, path, diagnostics));
+            replace_stream(source, read_core(source->stream, path, &choice->layout, diagnostics));
         } else if (may_begin_stream(probe, size)) {
             read_stream_or_serial(source, choice, diagnostics);
             return;
@@ -283,7 +284,7 @@ bool source_open(struct source *source, const char *name, const struct source_ch
         if (source->stream.size == 0)
             fail_with(diagnostics, "the %s sent nothing", connection.sender);
     } else if (kind == SOURCE_GDB) {
-        source->stream = read_gdb_source(name, choice->region, diagnostics);
+        source->stream = read_gdb_source(name, choice->layout, diagnostics);
     } else if (kind == SOURCE_FILE) {
         source->stream = read_file(name, choice, &source->was_stopped, diagnostics);
     }

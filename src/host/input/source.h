@@ -23,8 +23,8 @@ struct source_choice {
     uint64_t limit;
     /* An empty file to receive a connection or a pipe, in place of a spill file; or NULL. */
     const int *capture_file;
-    /* For a GDB server. */
-    struct region_place region;
+    /* For a GDB server, and for the stack of a fault in an image. */
+    struct firmware_layout layout;
 };
 
 struct source {

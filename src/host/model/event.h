@@ -31,6 +31,14 @@ enum role {
     ROLE_WAKE,
     ROLE_IDLE,
     ROLE_CLASSES_OFF,
+    ROLE_PRIORITY,
+    ROLE_BLOCK,
+    ROLE_ACQUIRE,
+    ROLE_RELEASE,
+    /* The decoder replaces these three. */
+    ROLE_LEAN_SWITCH,
+    ROLE_LEAN_LEAVE,
+    ROLE_LEAN_READY,
 
     /* The first pass over a stream examines this role and all later ones. */
     ROLE_FATAL_SOURCE,

@@ -55,6 +55,8 @@ struct process {
 
     /* The recording ends with totals. Without them, the next two are not known. */
     bool has_totals;
+    /* It has an end, but its figures come from its events, as in a lean build. */
+    bool has_only_events;
     uint64_t end_ns;
     enum kymo_ending ending;
     struct process_exit exit;
@@ -85,5 +87,11 @@ const char *ending_word(enum kymo_ending ending);
 
 /* One word for each limit, such as "nodes". */
 const char *limit_key(enum kymo_shortfall kind);
+
+/* Whether the target kept sums of its runs. */
+static inline bool kept_sums(const struct process *process)
+{
+    return process->has_totals && !process->has_only_events;
+}
 
 #endif

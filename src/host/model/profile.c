@@ -60,7 +60,8 @@ static void keep_if_recent(struct profile *profile, struct stall stall)
 
 void add_stall(struct profile *profile, struct run run)
 {
-    if (!profile->executors.items[run.executor].may_block)
+    if (!profile->executors.items[run.executor].may_block &&
+        !profile->tasks.items[run.task].is_idle)
         add_proven_stall(profile, run);
 }
 
@@ -101,6 +102,18 @@ void add_samples(struct profile *profile, const stall_list *sampled)
 {
     add_samples_to(&profile->stalls, sampled);
     add_samples_to(&profile->recent_stalls, sampled);
+}
+
+const char *task_name(const struct profile *profile, uint32_t task)
+{
+    static const char *const others[] = {"(idle)", "(overhead)", "(interrupts)", "(others)",
+                                         "(not known)"};
+
+    if (task - SHARE_OF_IDLE < COUNT_OF(others))
+        return others[task - SHARE_OF_IDLE];
+    if (task - SHARE_OF_INTERRUPT < profile->interrupts.count)
+        return profile->interrupts.items[task - SHARE_OF_INTERRUPT].name;
+    return task < profile->tasks.count ? profile->tasks.items[task].name : NULL;
 }
 
 void add_histograms(struct profile *profile, struct task *task)
@@ -212,6 +225,15 @@ void profile_free(struct profile *profile)
     group_list_free(&profile->groups);
     free(profile->long_passes.list.items);
     free(profile->long_wakes.list.items);
+    for (size_t i = 0; i < profile->problems.count; i++)
+        free(profile->problems.items[i].object);
+    free(profile->problems.items);
+    for (size_t i = 0; i < profile->final_states.count; i++)
+        free(profile->final_states.items[i].object);
+    free(profile->final_states.items);
+    for (size_t i = 0; i < profile->interrupts.count; i++)
+        free(profile->interrupts.items[i].name);
+    free(profile->interrupts.items);
     for (size_t i = 0; i < profile->functions.count; i++)
         frame_release(profile->functions.items[i].frame);
     free(profile->functions.items);

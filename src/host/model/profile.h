@@ -9,6 +9,7 @@
 #include "host/model/buckets.h"
 #include "host/model/event.h"
 #include "host/model/process.h"
+#include "host/model/scheduling.h"
 #include "host/model/stall.h"
 #include "host/util/id_map.h"
 #include "host/util/memory.h"
@@ -50,6 +51,9 @@ struct task {
     uint64_t max_wake_delay_ns;
     /* This is set only if the recording has totals. */
     struct ended_runs ended;
+    /* The size of its stack, and the bytes that were never used. Zeros if it is not watched. */
+    uint32_t stack_bytes;
+    uint32_t stack_unused;
     /* May be NULL. A kymo node's histograms leave out the run that is still open. */
     struct kymo_node_histograms *histograms;
 };
@@ -85,26 +89,19 @@ struct executor {
     uint64_t running_until_ns;
 };
 
-/* One task's share of a long pass or a wake delay. */
-struct task_share {
-    uint32_t task;
-    uint64_t runs;
-    uint64_t run_ns;
-};
-
 /* A pass or a wake delay that was over the threshold. */
 struct delay {
     uint32_t executor;
     uint64_t start_ns;
     uint64_t duration_ns;
-    /* These two are set only for a pass. */
+    /* This is set only for a pass. */
     uint64_t runs;
     bool is_open;
     /* These two are set only for a wake delay. The waker is NO_INDEX if no run woke the task. */
     uint32_t task;
     uint32_t waker;
-    /* The tasks that took most of the delay, largest first. Unused entries have no time. */
-    struct task_share shares[KYMO_FILLERS];
+    /* Those of a wake delay add up to its length. */
+    struct task_share shares[SHARES_KEPT];
     /* Its events are gone, so the shares come from the long passes and runs that overlap it. */
     bool is_estimate;
 };
@@ -263,6 +260,14 @@ struct profile {
     uint32_t stack_problems;
     struct delays long_passes;
     struct delays long_wakes;
+    /* The worst PROBLEMS_KEPT. */
+    LIST(struct problem) problems;
+    uint64_t problem_count;
+    LIST(struct final_state) final_states;
+    /* They cover the span of the events, or the whole life if the target kept their totals. */
+    LIST(struct interrupt) interrupts;
+    uint64_t interrupts_span_ns;
+    struct kernel_heap heap;
     /* The run time of kymo's own threads. */
     uint64_t self_ns;
     /* How many requests add_histograms has had, including those it refused. */
@@ -296,11 +301,8 @@ void add_proven_stall(struct profile *profile, struct run run);
 /* Copies the cause and stacks of each sampled stall to the profile's stall of the same run. */
 void add_samples(struct profile *profile, const stall_list *sampled);
 
-/* NULL for NO_INDEX, and for a number that no task has. */
-static inline const char *task_name(const struct profile *profile, uint32_t task)
-{
-    return task < profile->tasks.count ? profile->tasks.items[task].name : NULL;
-}
+/* It takes the task of a share too. NULL for NO_INDEX, and for a number that no task has. */
+const char *task_name(const struct profile *profile, uint32_t task);
 
 /* Gives the task histograms, unless HISTOGRAMS_MAX tasks have them. */
 void add_histograms(struct profile *profile, struct task *task);

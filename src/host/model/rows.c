@@ -25,10 +25,11 @@ struct process_sums sum_processes(const struct profile *first)
         sums.left_out_stalls += profile->left_out_stalls;
         sums.stack_problems |= profile->stack_problems;
         sums.has_totals &=
-            process->has_totals && process->end_ns >= process->start_ns && !profile->is_filtered;
+            kept_sums(process) && process->end_ns >= process->start_ns && !profile->is_filtered;
         sums.stalls += profile->stall_count;
         sums.long_passes += profile->long_passes.count;
         sums.long_wakes += profile->long_wakes.count;
+        sums.problems += profile->problem_count;
         sums.self_ns += profile->self_ns;
         if (profile->first_ns <= profile->last_ns)
             widen_range(&events, profile->first_ns, profile->last_ns);
@@ -105,6 +106,21 @@ static void add_rows(row_list *rows, const struct profile *profile, enum row_kin
     case WAKE_ROWS:
         for (size_t i = 0; i < delays->list.count; i++)
             add_row(rows, profile, i, delays->list.items[i].duration_ns);
+        break;
+    case PROBLEM_ROWS:
+        for (size_t i = 0; i < profile->problems.count; i++)
+            add_row(rows, profile, i, weight_of(&profile->problems.items[i]));
+        break;
+    case FINAL_STATE_ROWS:
+        for (size_t i = 0; i < profile->final_states.count; i++)
+            add_row(rows, profile, i,
+                    (uint64_t)(profile->final_states.items[i].priority - INT16_MIN));
+        break;
+    case INTERRUPT_ROWS:
+        for (size_t i = 0; i < profile->interrupts.count; i++) {
+            if (profile->interrupts.items[i].count != 0)
+                add_row(rows, profile, i, profile->interrupts.items[i].total_ns);
+        }
         break;
     case TASK_ROWS:
         for (size_t i = 0; i < profile->tasks.count; i++) {

@@ -24,6 +24,7 @@ struct process_sums {
     uint32_t stack_problems;
     uint64_t long_passes;
     uint64_t long_wakes;
+    uint64_t problems;
     uint64_t self_ns;
 };
 
@@ -41,6 +42,10 @@ enum row_kind {
     STALL_ROWS,
     PASS_ROWS,
     WAKE_ROWS,
+    PROBLEM_ROWS,
+    /* The most urgent first. */
+    FINAL_STATE_ROWS,
+    INTERRUPT_ROWS,
     /* The tasks in use, longest run time first. */
     TASK_ROWS,
     /* The executors that are not hidden. */

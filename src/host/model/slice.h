@@ -19,6 +19,8 @@ enum slice_kind {
     SLICE_INTERRUPT,
     /* It belongs to a task, or else to a thread, or else to an RTEMS processor's interrupts. */
     SLICE_CALL,
+    /* What a task was doing. Each task has a lane, in which these do not overlap. */
+    SLICE_STATE,
     /* An instant, which belongs to the waker. */
     SLICE_WAKE,
     /* Events were lost on an RTEMS processor or, if there is no executor, in any ring. */
@@ -65,6 +67,12 @@ struct slice {
             /* It is not nested in another interrupt of the same owner. */
             bool is_outermost;
         } interrupt;
+        struct {
+            uint32_t lane;
+            enum task_activity activity;
+            /* The name of what it is blocked on, or NULL. It is the recording's. */
+            const char *object;
+        } state;
         uint32_t woken_task;
         /* The number of lost events, or 0 if it is not known. */
         uint64_t lost;

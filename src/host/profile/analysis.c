@@ -174,6 +174,7 @@ void analysis_finish(struct analysis *analysis)
         range_filter_finish(&analysis->profile, analysis->recording, analysis->profile.seen.last_ns,
                             analysis->diagnostics);
     measure_duration(analysis);
+    finish_interrupts(analysis);
     profile_sort(&analysis->profile);
     if (analysis->profile.histograms_wanted > HISTOGRAMS_MAX)
         warn_user(analysis->diagnostics, "only the first %u tasks to run have histograms",
@@ -189,6 +190,7 @@ void analysis_close(struct analysis *analysis)
     if (analysis->timeline != NULL)
         timeline_close(analysis->timeline);
     profile_free(&analysis->profile);
+    id_map_free(&analysis->interrupt_by_vector);
     free(analysis->processors);
     free(analysis);
 }

@@ -97,8 +97,8 @@ static bool is_beyond_chance(uint64_t depth, uint64_t laps)
 }
 
 /*
- * Whether the events and the longest runs, which outlast the ring, are all near the end of a lap.
- * The start must be too, unless a run is long enough to have a leap in it.
+ * Whether the events and both ends of the longest runs, which outlast the ring, are all near the
+ * end of a lap. The start must be too, unless a run is long enough to have a leap in it.
  */
 static bool always_leaps(const struct counter_check *check, const struct recording *recording)
 {
@@ -109,13 +109,15 @@ static bool always_leaps(const struct counter_check *check, const struct recordi
     uint64_t longest = 0;
     struct id_map earlier_laps = {0};
 
-    for (size_t i = 0; i < runs->list.count; i++) {
-        uint64_t end = ticks_at(recording, runs->list.items[i].end_ns);
+    for (size_t i = 0; i < 2 * runs->list.count; i++) {
+        const struct holdup *run = &runs->list.items[i / 2];
+        uint64_t edge = earlier_by(ticks_at(recording, run->end_ns),
+                                   i % 2 * (run->ticks + run->preempted_ticks));
 
-        depth = later_of(depth, depth_of(end));
-        longest = later_of(longest, runs->list.items[i].ticks);
-        if (end / LAP < first_lap)
-            id_map_put(&earlier_laps, end / LAP, 0);
+        depth = later_of(depth, depth_of(edge));
+        longest = later_of(longest, run->ticks);
+        if (edge / LAP < first_lap)
+            id_map_put(&earlier_laps, edge / LAP, 0);
     }
 
     bool has_leap =

@@ -9,8 +9,9 @@ static uint64_t start_of(const struct recording *recording, const struct holdup 
                       ticks_to_ns(recording, holdup->ticks + holdup->preempted_ticks));
 }
 
-struct delay delay_from(struct profile *profile, const struct recording *recording,
-                        const struct holdup *holdup, bool is_pass)
+/* Converts a noted pass or wait, and adds the task and executor rows that it refers to. */
+static struct delay delay_from(struct profile *profile, const struct recording *recording,
+                               const struct holdup *holdup, bool is_pass)
 {
     const struct metadata *metadata = &recording->metadata;
     struct delay delay = {
@@ -50,39 +51,19 @@ static void add_share(struct open_delay *wait, struct task_share whole, uint64_t
     if (inside_ns == 0 || whole.run_ns == 0)
         return;
 
-    uint32_t index = id_map_get(&wait->share_by_task, whole.task);
     __uint128_t inside = inside_ns;
 
-    if (index == NO_INDEX) {
-        index = (uint32_t)wait->shares.count;
-        id_map_put(&wait->share_by_task, whole.task, index);
-        LIST_ADD(wait->shares)->task = whole.task;
-    }
-    wait->shares.items[index].runs += (uint64_t)((whole.runs * inside + span_ns - 1) / span_ns);
-    wait->shares.items[index].run_ns += (uint64_t)(whole.run_ns * inside / span_ns);
+    add_to_sums(&wait->sums,
+                (struct task_share){whole.task,
+                                    (uint64_t)((whole.runs * inside + span_ns - 1) / span_ns),
+                                    (uint64_t)(whole.run_ns * inside / span_ns)});
 }
 
-void add_part(struct open_delay *wait, struct task_share whole, uint64_t start_ns, uint64_t end_ns)
+/* Adds the part of `whole`, spread from `start_ns` to `end_ns`, that falls within the wait. */
+static void add_part(struct open_delay *wait, struct task_share whole, uint64_t start_ns,
+                     uint64_t end_ns)
 {
     add_share(wait, whole, overlap(wait->delay, start_ns, end_ns), end_ns - start_ns);
-}
-
-static int largest_first(const void *left, const void *right)
-{
-    const struct task_share *a = left;
-    const struct task_share *b = right;
-
-    return a->run_ns != b->run_ns ? RISING(b->run_ns, a->run_ns) : RISING(a->task, b->task);
-}
-
-void close_wait(struct open_delay *wait, bool keeps_shares)
-{
-    sort_items(wait->shares.items, wait->shares.count, sizeof(struct task_share), largest_first);
-    for (size_t i = 0; keeps_shares && i < KYMO_FILLERS && i < wait->shares.count; i++)
-        wait->delay->shares[i] = wait->shares.items[i];
-    free(wait->shares.items);
-    id_map_free(&wait->share_by_task);
-    *wait = (struct open_delay){0};
 }
 
 /* A run whose start and end are known. */
@@ -91,6 +72,12 @@ struct dated_run {
     uint64_t start_ns;
     uint64_t end_ns;
 };
+
+/* What preempted a run or a pass. */
+static struct task_share preemption_in(uint64_t span_ns, uint64_t own_ns)
+{
+    return (struct task_share){SHARE_OF_INTERRUPTS, 0, earlier_by(span_ns, own_ns)};
+}
 
 typedef LIST(struct dated_run) dated_runs;
 
@@ -134,6 +121,7 @@ static void add_rest_of_pass(struct open_delay *wait, struct delay pass, uint64_
     const struct delay *delay = wait->delay;
     uint64_t span_ns = earlier_by(end_ns, pass.start_ns);
     uint64_t inside_ns = overlap(delay, pass.start_ns, end_ns);
+    struct task_share preemption = preemption_in(span_ns, pass.duration_ns);
 
     for (size_t i = 0; i < runs->count && inside_ns != 0; i++) {
         const struct dated_run *run = &runs->items[i];
@@ -141,6 +129,9 @@ static void add_rest_of_pass(struct open_delay *wait, struct delay pass, uint64_
 
         if (middle < pass.start_ns || middle > end_ns)
             continue;
+        preemption.run_ns =
+            earlier_by(preemption.run_ns,
+                       preemption_in(run->end_ns - run->start_ns, run->whole.run_ns).run_ns);
         span_ns = earlier_by(span_ns, run->end_ns - run->start_ns);
         inside_ns = earlier_by(inside_ns, overlap(delay, run->start_ns, run->end_ns));
         for (struct task_share *share = pass.shares; share < pass.shares + KYMO_FILLERS; share++) {
@@ -156,22 +147,57 @@ static void add_rest_of_pass(struct open_delay *wait, struct delay pass, uint64_
                          end_ns + SAME_MOMENT_NS >= end_of(delay);
 
         if (share->runs != 0 && !ends_wait && inside_ns > CLOCKS_DIFFER_NS)
-            add_share(wait, *share, inside_ns < span_ns ? inside_ns : span_ns, span_ns);
+            add_share(wait, *share, earlier_of(inside_ns, span_ns), span_ns);
     }
+    add_share(wait, preemption, earlier_of(inside_ns, span_ns), span_ns);
 }
 
-void estimate_shares(struct profile *profile, const struct recording *recording,
-                     struct delay *delay)
+static void add_scaled(struct share_sums *sums, struct share_sums *parts, uint64_t total_ns)
+{
+    scale_sums(parts, total_ns);
+    for (size_t i = 0; i < parts->list.count; i++)
+        add_to_sums(sums, parts->list.items[i]);
+}
+
+/*
+ * Totals do not say who preempted. So that time is split as among the interrupts in
+ * the part of the wait that still has its events.
+ */
+static void name_preemption(struct share_sums *sums, const struct share_sums *seen)
+{
+    uint32_t index = id_map_get(&sums->index_by_task, SHARE_OF_INTERRUPTS);
+    struct share_sums interrupts = {0};
+
+    for (size_t i = 0; i < seen->list.count; i++) {
+        if (is_interrupt_share(seen->list.items[i].task))
+            add_to_sums(&interrupts, seen->list.items[i]);
+    }
+    if (index != NO_INDEX && total_of_sums(&interrupts) != 0) {
+        uint64_t preempted_ns = sums->list.items[index].run_ns;
+
+        sums->list.items[index].run_ns = 0;
+        add_scaled(sums, &interrupts, preempted_ns);
+    }
+    share_sums_free(&interrupts);
+}
+
+/* Estimates the shares of a wait whose events are gone, from overlapping long runs and passes. */
+static void estimate_shares(struct profile *profile, const struct recording *recording,
+                            struct open_delay *seen)
 {
     const struct holdup_table *passes = &recording->metadata.figures.holdups[KYMO_LONG_PASSES];
+    struct delay *delay = seen->delay;
     dated_runs runs = list_dated_runs(profile, recording, delay->executor);
     struct open_delay wait = {.delay = delay};
 
     for (size_t i = 0; i < runs.count; i++) {
         const struct dated_run *run = &runs.items[i];
 
-        if (overlap(delay, run->start_ns, run->end_ns) > CLOCKS_DIFFER_NS)
-            add_part(&wait, run->whole, run->start_ns, run->end_ns);
+        if (overlap(delay, run->start_ns, run->end_ns) <= CLOCKS_DIFFER_NS)
+            continue;
+        add_part(&wait, run->whole, run->start_ns, run->end_ns);
+        add_part(&wait, preemption_in(run->end_ns - run->start_ns, run->whole.run_ns),
+                 run->start_ns, run->end_ns);
     }
     for (size_t i = 0; i < passes->list.count; i++) {
         const struct holdup *noted = &passes->list.items[i];
@@ -180,7 +206,11 @@ void estimate_shares(struct profile *profile, const struct recording *recording,
             add_rest_of_pass(&wait, delay_from(profile, recording, noted, true), noted->end_ns,
                              &runs);
     }
-    close_wait(&wait, true);
+    name_preemption(&wait.sums, &seen->sums);
+    /* Where the totals explain little, the part that has its events stands for the rest. */
+    if (total_of_sums(&wait.sums) < delay->duration_ns - delay->duration_ns / 10)
+        add_scaled(&wait.sums, &seen->sums, delay->duration_ns - total_of_sums(&wait.sums));
+    settle_shares(&wait.sums, delay->duration_ns, SHARE_OF_UNKNOWN, delay->shares);
     free(runs.items);
 }
 
@@ -252,7 +282,7 @@ static void advance(struct delay_tracker *tracker, uint64_t ns)
     while (tracker->begun < tracker->waits.count &&
            has_begun(&tracker->waits.items[tracker->begun], ns))
         tracker->begun++;
-    while (tracker->ended < tracker->begun && tracker->waits.items[tracker->ended].delay == NULL)
+    while (tracker->ended < tracker->begun && tracker->waits.items[tracker->ended].has_ended)
         tracker->ended++;
 }
 
@@ -262,9 +292,25 @@ void delays_take_run(struct delay_tracker *tracker, const struct run *run, uint6
     for (size_t i = tracker->ended; i < tracker->begun; i++) {
         struct open_delay *wait = &tracker->waits.items[i];
 
-        if (wait->delay != NULL && wait->delay->executor == run->executor)
+        if (!wait->has_ended && wait->delay->executor == run->executor)
             add_part(wait, (struct task_share){run->task, 1, run->duration_ns}, run->start_ns,
                      end_ns);
+    }
+}
+
+void delays_take_stretch(struct delay_tracker *tracker, const struct stretch *stretch,
+                         uint32_t runner)
+{
+    advance(tracker, stretch->end_ns);
+    for (size_t i = tracker->ended; i < tracker->begun; i++) {
+        struct open_delay *wait = &tracker->waits.items[i];
+
+        if (!wait->has_ended && wait->delay->executor == stretch->executor &&
+            runner != stretch->executor)
+            add_part(wait,
+                     (struct task_share){stretch->task, stretch->is_first,
+                                         stretch->end_ns - stretch->start_ns},
+                     stretch->start_ns, stretch->end_ns);
     }
 }
 
@@ -277,12 +323,14 @@ void delays_take_begin(struct delay_tracker *tracker, uint32_t executor, uint32_
         struct delay *delay = wait->delay;
 
         /* A note and an event give slightly different times, so compare the node as well. */
-        if (delay == NULL || delay->executor != executor ||
+        if (wait->has_ended || delay->executor != executor ||
             (node == delay->task ? ns + CLOCKS_DIFFER_NS < end_of(delay)
                                  : ns < end_of(delay) + SAME_MOMENT_NS))
             continue;
         delay->is_estimate = known_since_ns > delay->start_ns + CLOCKS_DIFFER_NS;
-        close_wait(wait, !delay->is_estimate);
+        wait->has_ended = true;
+        if (!delay->is_estimate)
+            settle_shares(&wait->sums, delay->duration_ns, SHARE_OF_UNKNOWN, delay->shares);
     }
 }
 
@@ -316,12 +364,29 @@ static void warn_if_incomplete(const struct profile *profile, const struct recor
                   duration_text(floor_ns).text);
 }
 
-void delays_finish(struct profile *profile, const struct recording *recording,
-                   struct diagnostics *diagnostics)
+/* A task with a priority may have been starved in the same wait, whose shares the target kept. */
+static bool takes_blame(const struct profile *profile, struct delay *delay)
 {
-    for (size_t i = 0; i < profile->long_wakes.list.count; i++) {
-        if (profile->long_wakes.list.items[i].is_estimate)
-            estimate_shares(profile, recording, &profile->long_wakes.list.items[i]);
+    for (size_t i = 0; i < profile->problems.count; i++) {
+        const struct problem *problem = &profile->problems.items[i];
+
+        if (problem->kind == PROBLEM_STARVED && problem->task == delay->task &&
+            overlap(delay, problem->start_ns, problem->start_ns + problem->duration_ns) >
+                delay->duration_ns / 2) {
+            memcpy(delay->shares, problem->blamed, sizeof delay->shares);
+            return true;
+        }
+    }
+    return false;
+}
+
+void delays_finish(struct delay_tracker *tracker, struct profile *profile,
+                   const struct recording *recording, struct diagnostics *diagnostics)
+{
+    for (size_t i = 0; i < tracker->waits.count; i++) {
+        if (tracker->waits.items[i].delay->is_estimate &&
+            !takes_blame(profile, tracker->waits.items[i].delay))
+            estimate_shares(profile, recording, &tracker->waits.items[i]);
     }
     warn_if_incomplete(profile, recording, KYMO_LONG_PASSES, diagnostics);
     warn_if_incomplete(profile, recording, KYMO_LONG_WAITS, diagnostics);
@@ -330,6 +395,6 @@ void delays_finish(struct profile *profile, const struct recording *recording,
 void delays_free(struct delay_tracker *tracker)
 {
     for (size_t i = 0; i < tracker->waits.count; i++)
-        close_wait(&tracker->waits.items[i], false);
+        share_sums_free(&tracker->waits.items[i].sums);
     free(tracker->waits.items);
 }

@@ -262,13 +262,14 @@ void phases_free(struct phases *phases)
     delays_free(&phases->delays);
     longest_runs_free(&phases->longest);
     free(phases->executors.items);
+    free(phases->found_wakes.items);
 }
 
 static void take_open_runs(struct phases *phases)
 {
     const struct metadata *metadata = &phases->recording->metadata;
     const struct recorded_figures *figures = &metadata->figures;
-    bool has_final_totals = metadata->process.has_totals && !phases->recording->is_live;
+    bool has_final_totals = kept_sums(&metadata->process) && !phases->recording->is_live;
 
     for (size_t i = 0; !has_final_totals && i < figures->open_runs.count; i++) {
         if (figures->open_runs.items[i].end_ns != 0)
@@ -312,9 +313,9 @@ void phases_finish(struct phases *phases, uint64_t last_ns, struct diagnostics *
         phases->profile->executors.items[i].passes = metadata->figures.passes.items[i].passes;
         phases->profile->executors.items[i].counts_passes = true;
     }
-    if (metadata->process.has_totals && phases->profile->is_filtered)
+    if (kept_sums(&metadata->process) && phases->profile->is_filtered)
         apply_totals_to_range(phases->profile, phases->recording, &phases->longest, diagnostics);
-    else if (metadata->process.has_totals)
+    else if (kept_sums(&metadata->process))
         apply_totals(phases->profile, phases->recording, &phases->longest, last_end_ns,
                      diagnostics);
     /* The unnamed node is unused if all its runs were adopted by other nodes. */
@@ -322,7 +323,8 @@ void phases_finish(struct phases *phases, uint64_t last_ns, struct diagnostics *
         phases->profile->tasks.items[KYMO_NODE_UNNAMED].is_unused =
             (phases->profile->tasks.items[KYMO_NODE_UNNAMED].runs |
              phases->profile->tasks.items[KYMO_NODE_UNNAMED].run_ns) == 0;
-    delays_finish(phases->profile, phases->recording, diagnostics);
+    delays_finish(&phases->delays, phases->profile, phases->recording, diagnostics);
+    LIST_APPEND(phases->profile->long_wakes.list, phases->found_wakes);
     warn_of_limits_hit(phases->recording, diagnostics);
     if (phases->has_overlong_run)
         warn_user(
@@ -365,6 +367,6 @@ void phases_finish_early(struct phases *phases, const struct progress *progress,
     profile->long_passes.count = profile->long_passes.list.count = 0;
     profile->long_wakes.count = profile->long_wakes.list.count = 0;
     delays_init(&phases->delays, profile, recording);
-    delays_finish(profile, recording, diagnostics);
+    delays_finish(&phases->delays, profile, recording, diagnostics);
     warn_of_limits_hit(recording, diagnostics);
 }

@@ -193,8 +193,8 @@ static void bill_until(const struct switch_tracker *tracker, struct processor *p
 }
 
 /* Emits slices for the interrupts nested at `level` and deeper. `exit` may be NULL. */
-static void draw_interrupts(const struct switch_tracker *tracker, struct processor *processor,
-                            uint32_t level, const struct event *exit)
+static void draw_own_interrupts(const struct switch_tracker *tracker, struct processor *processor,
+                                uint32_t level, const struct event *exit)
 {
     uint32_t executor = (uint32_t)(processor - tracker->processors);
 
@@ -213,7 +213,7 @@ static void bill_skip(const struct switch_tracker *tracker, struct processor *pr
     bill_until(tracker, processor, later_of(processor->skip_start, processor->since), true);
     if (tracker->timeline != NULL) {
         resumption.data = processor->open_interrupts.items[0].vector;
-        draw_interrupts(tracker, processor, 0, NULL);
+        draw_own_interrupts(tracker, processor, 0, NULL);
         timeline_enter_interrupt(&processor->open_interrupts, 0, &resumption);
     }
     bill_until(tracker, processor, resumption.ns, false);
@@ -254,12 +254,23 @@ static uint64_t take_open_time(const struct switch_tracker *tracker, struct proc
     return ns;
 }
 
+/* Gives the innermost interrupt what the processor's interrupts have had since the last call. */
+static void bill_innermost(struct processor *processor)
+{
+    interrupt_stack *open = &processor->open_interrupts;
+
+    if (open->count != 0)
+        open->items[open->count - 1].own_ns +=
+            processor->executor->interrupt_ns - processor->billed_ns;
+    processor->billed_ns = processor->executor->interrupt_ns;
+}
+
 void enter_interrupt(const struct switch_tracker *tracker, struct processor *processor,
                      const struct event *event)
 {
     advance_processor(tracker, processor, event);
-    if (tracker->timeline != NULL)
-        timeline_enter_interrupt(&processor->open_interrupts, processor->interrupts, event);
+    bill_innermost(processor);
+    timeline_enter_interrupt(&processor->open_interrupts, processor->interrupts, event);
     processor->interrupts++;
 }
 
@@ -267,10 +278,14 @@ void enter_interrupt(const struct switch_tracker *tracker, struct processor *pro
 static void leave_interrupts(struct switch_tracker *tracker, struct processor *processor,
                              uint32_t level, const struct event *event)
 {
+    const struct event *exit = event->role == ROLE_INTERRUPT_EXIT ? event : NULL;
+
     processor->interrupts = level;
+    bill_innermost(processor);
+    count_interrupts(tracker->analysis, &processor->open_interrupts, level, event->ns, exit);
     if (tracker->timeline != NULL)
-        draw_interrupts(tracker, processor, level,
-                        event->role == ROLE_INTERRUPT_EXIT ? event : NULL);
+        draw_own_interrupts(tracker, processor, level, exit);
+    processor->open_interrupts.count = earlier_of(processor->open_interrupts.count, level);
     if (level == 0 && processor->interrupt_stack.calls.count != 0)
         close_calls(&tracker->analysis->calls, &processor->interrupt_stack,
                     processor->executor->interrupt_ns, event->ns);
@@ -314,6 +329,12 @@ void end_thread_run(struct switch_tracker *tracker, struct processor *processor,
     if (processor->open_ns > profile->stall_ns && !task->is_idle)
         add_stall(profile, run.whole);
     take_seen_run(profile, tracker->timeline, &run);
+    if (tracker->timeline != NULL && !task->is_idle)
+        timeline_state(tracker->timeline,
+                       (struct slice){.owner = {processor->task, event->processor, 0},
+                                      .start_ns = processor->run_start,
+                                      .end_ns = event->ns,
+                                      .state = {processor->task, TASK_RUNNING}});
     take_open_time(tracker, processor);
     tracker->owners.list.items[processor->task].left_ns = event->ns;
     processor->task = NO_INDEX;

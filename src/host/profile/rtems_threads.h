@@ -74,6 +74,8 @@ struct processor {
     uint64_t skip_start;
     uint64_t skip_end;
     interrupt_stack open_interrupts;
+    /* The executor's interrupt time that those have been given. */
+    uint64_t billed_ns;
     struct call_stack interrupt_stack;
     struct call_stack untasked_stack;
 };

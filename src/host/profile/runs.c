@@ -1,6 +1,5 @@
 /* Tracks the runs in a kymo recording. Threads share rings, and executors move between threads. */
-#include "host/profile/runs.h"
-#include "host/profile/tracker.h"
+#include "host/profile/scheduling.h"
 
 #include <kymo/record.h>
 
@@ -23,6 +22,7 @@ struct run_tracker {
     struct writers writers;
     struct phases phases;
     struct wakes wakes;
+    struct scheduling *scheduling;
     struct death death;
     uint64_t classes_off;
     uint64_t last_ns;
@@ -48,12 +48,25 @@ struct run_tracker *runs_open(struct analysis *analysis)
         node_row(tracker->profile, metadata, (uint32_t)metadata->node_names.count - 1);
     if (metadata->executor_names.count != 0)
         executor_row(tracker->profile, metadata, (uint32_t)metadata->executor_names.count - 1);
+    tracker->scheduling = scheduling_open(analysis, &tracker->phases);
     return tracker;
 }
 
 static struct writer *writer_at(const struct run_tracker *tracker, uint32_t index)
 {
     return index != NO_INDEX ? &tracker->writers.list.items[index] : NULL;
+}
+
+/* Ends the writer's interrupts at `level` and deeper. `exit` is NULL if none was seen. */
+static void end_interrupts(struct run_tracker *tracker, struct writer *writer, uint32_t level,
+                           uint64_t ns, const struct event *exit)
+{
+    if (writer->open_interrupts.count <= level)
+        return;
+    count_interrupts(tracker->analysis, &writer->open_interrupts, level, ns, exit);
+    if (follows_each_run(&tracker->phases))
+        draw_interrupts(&tracker->phases, writer, level, ns, exit);
+    writer->open_interrupts.count = level;
 }
 
 /* Marks a gap in the writer's executors, from when it was last seen. */
@@ -77,7 +90,7 @@ static void track_writer(struct run_tracker *tracker, struct ring *ring, const s
     if (writer != NULL &&
         (event->role == ROLE_WRITER_ARRIVES ? has_gap_since(tracker->analysis, writer->last_ns)
                                             : ring->span_start_ns > writer->last_ns)) {
-        end_interrupts(&tracker->phases, writer, 0, writer->last_ns, NULL);
+        end_interrupts(tracker, writer, 0, writer->last_ns, NULL);
         mark_writer_gap(tracker, index);
         writer_lost_track(&tracker->writers, writer);
     }
@@ -100,6 +113,7 @@ static void track_classes(struct run_tracker *tracker, const struct event *event
         mark_gap(&tracker->phases, i, event->ns);
     forget_all_runs(&tracker->writers);
     wakes_clear(&tracker->wakes);
+    scheduling_take_gap(tracker->scheduling);
 }
 
 static struct attribution track_hook(struct run_tracker *tracker, const struct ring *ring,
@@ -130,9 +144,10 @@ static struct attribution track_hook(struct run_tracker *tracker, const struct r
         return attribution;
     if (writer != NULL && event->role != ROLE_RUN_ADOPTED) {
         if (hook.executor == writer->base)
-            end_interrupts(&tracker->phases, writer, 0, event->ns, NULL);
+            end_interrupts(tracker, writer, 0, event->ns, NULL);
         end_preempting_run(&tracker->phases, writer, hook.executor, event->ns);
     }
+    scheduling_take_hook(tracker->scheduling, &hook);
     take_hook(&tracker->phases, &hook);
     if (event->role == ROLE_RUN_BEGIN)
         tracker->phases.executors.items[hook.executor].wake =
@@ -159,10 +174,10 @@ static void track_interrupt(struct run_tracker *tracker, uint32_t index, const s
 {
     struct writer *writer = writer_at(tracker, index);
 
-    if (event->role == ROLE_INTERRUPT_ENTRY && follows_each_run(&tracker->phases))
+    if (event->role == ROLE_INTERRUPT_ENTRY)
         timeline_enter_interrupt(&writer->open_interrupts, writer->interrupts, event);
     if (event->role == ROLE_INTERRUPT_EXIT && writer->interrupts != 0)
-        end_interrupts(&tracker->phases, writer, writer->interrupts - 1, event->ns, event);
+        end_interrupts(tracker, writer, writer->interrupts - 1, event->ns, event);
     if (event->role == ROLE_INTERRUPT_ENTRY && writer->interrupts++ == 0)
         writer->interrupted_ns = event->ns;
     if (event->role == ROLE_INTERRUPT_EXIT && writer->interrupts != 0 &&
@@ -178,6 +193,8 @@ static struct attribution track_event(struct run_tracker *tracker, struct ring *
     case ROLE_SPAN_BEGIN:
     case ROLE_SPAN_END:
         track_span(tracker->analysis, event);
+        if (event->borders_gap)
+            scheduling_take_gap(tracker->scheduling);
         ring->writer = NO_INDEX;
         ring->span_start_ns = event->ns;
         return attribute(NULL);
@@ -196,6 +213,8 @@ static struct attribution track_event(struct run_tracker *tracker, struct ring *
 
     struct writer *writer = writer_at(tracker, ring->writer);
 
+    if (writer != NULL && writer->occupied_ns != event->ns && event->role != ROLE_PLAIN)
+        occupy_until(tracker->scheduling, writer, ring->writer, event->ns);
     if (writer != NULL)
         writer->last_ns = event->ns;
     switch (event->role) {
@@ -207,9 +226,22 @@ static struct attribution track_event(struct run_tracker *tracker, struct ring *
         return track_hook(tracker, ring, event);
     case ROLE_WAKE:
         node_row(tracker->profile, &tracker->recording->metadata, kymo_run_node(event->data));
+        if (ring->previous_role != ROLE_RUN_TASK)
+            break;
+        wakes_take_wake(&tracker->wakes, kymo_run_node(event->data), ring->previous_data, event,
+                        attribute(writer));
+        /* While a ring has a gap, the task may run there unseen. */
+        if (tracker->analysis->processors_in_gap == 0)
+            scheduling_take_wake(
+                tracker->scheduling, kymo_run_node(event->data), ring->previous_data, event->ns,
+                writer != NULL && !is_in_handler(writer) ? attribute(writer).task : NO_INDEX);
+        break;
+    case ROLE_PRIORITY:
+    case ROLE_BLOCK:
+    case ROLE_ACQUIRE:
+    case ROLE_RELEASE:
         if (ring->previous_role == ROLE_RUN_TASK)
-            wakes_take_wake(&tracker->wakes, kymo_run_node(event->data), ring->previous_data, event,
-                            attribute(writer));
+            scheduling_take_kernel_event(tracker->scheduling, (uint32_t)ring->previous_data, event);
         break;
     case ROLE_INTERRUPT_ENTRY:
     case ROLE_INTERRUPT_EXIT:
@@ -228,6 +260,7 @@ static struct attribution track_event(struct run_tracker *tracker, struct ring *
         if (event->number == KYMO_EVENT_THREAD_DELETE) {
             close_parked_calls(&tracker->writers, event->data);
             wakes_take_task_end(&tracker->wakes, event->data);
+            scheduling_take_task_end(tracker->scheduling, event->data, event->ns);
         }
         break;
     case ROLE_FATAL_SOURCE:
@@ -286,11 +319,20 @@ void runs_peek(const struct run_tracker *tracker, const struct progress *progres
 
 void runs_finish(struct run_tracker *tracker)
 {
-    for (size_t i = 0; i < tracker->writers.list.count; i++) {
+    const struct fatal *fatal = &tracker->profile->fatal;
+    /* Nothing waits any more once the target has failed, however long its dump takes. */
+    uint64_t end_ns = fatal->happened && tracker->profile->target.is_firmware
+                          ? fatal->ns
+                          : later_of(tracker->last_ns, tracker->recording->metadata.process.end_ns);
+
+    for (uint32_t i = 0; i < tracker->writers.list.count; i++) {
         struct writer *writer = &tracker->writers.list.items[i];
 
-        end_interrupts(&tracker->phases, writer, 0, writer->last_ns, NULL);
+        if (!has_gap_since(tracker->analysis, writer->last_ns))
+            occupy_until(tracker->scheduling, writer, i, later_of(end_ns, tracker->last_ns));
+        end_interrupts(tracker, writer, 0, writer->last_ns, NULL);
     }
+    scheduling_finish(tracker->scheduling, end_ns);
     mark_trailing_gaps(tracker, &tracker->phases);
     death_find_handlers(tracker->analysis, &tracker->writers);
     writers_close(&tracker->writers);
@@ -303,6 +345,7 @@ void runs_close(struct run_tracker *tracker)
     writers_close(&tracker->writers);
     phases_free(&tracker->phases);
     wakes_clear(&tracker->wakes);
+    scheduling_close(tracker->scheduling);
     free(tracker->rings);
     free(tracker);
 }

@@ -35,6 +35,8 @@ struct phases {
     struct longest_runs longest;
     bool has_overlong_run;
     struct delay_tracker delays;
+    /* Long wake delays that have no note. */
+    LIST(struct delay) found_wakes;
 };
 
 /* A hook's event, together with the RUN_TASK or RUN_LENGTH before it. */
@@ -119,8 +121,9 @@ struct writer {
     /* Its interrupt nesting depth, and when the outermost interrupt began. */
     uint32_t interrupts;
     uint64_t interrupted_ns;
-    /* This is kept only for a timeline or a range. */
     interrupt_stack open_interrupts;
+    /* Its time up to here has been accounted for. Zero after a loss. */
+    uint64_t occupied_ns;
     /* `runs` is valid: none of its events were lost since a hook or RUN_CONTINUES set it. */
     bool knows_runs;
     uint64_t last_ns;
@@ -173,8 +176,8 @@ void close_all_calls(struct writers *writers);
 void writers_close(struct writers *writers);
 
 /* Ends the writer's interrupts at `level` and deeper. `exit` is NULL if none was seen. */
-void end_interrupts(struct phases *phases, struct writer *writer, uint32_t level, uint64_t ns,
-                    const struct event *exit);
+void draw_interrupts(struct phases *phases, struct writer *writer, uint32_t level, uint64_t ns,
+                     const struct event *exit);
 
 /* Call this before a run ends. If it preempted another run, that one loses the time. */
 void end_preempting_run(struct phases *phases, const struct writer *writer, uint32_t executor,

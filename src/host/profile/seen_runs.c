@@ -117,8 +117,8 @@ static struct interrupt_place place_of(struct phases *phases, const struct write
     return place;
 }
 
-void end_interrupts(struct phases *phases, struct writer *writer, uint32_t level, uint64_t ns,
-                    const struct event *exit)
+void draw_interrupts(struct phases *phases, struct writer *writer, uint32_t level, uint64_t ns,
+                     const struct event *exit)
 {
     interrupt_stack *open = &writer->open_interrupts;
 

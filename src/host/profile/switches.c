@@ -151,6 +151,7 @@ static inline bool track_usual_pair(struct switch_tracker *tracker, const struct
         return false;
     if (pair[0].role == ROLE_INTERRUPT_ENTRY && pair[1].role == ROLE_INTERRUPT_EXIT) {
         processor->executor->interrupt_ns += pair[1].ns - pair[0].ns;
+        count_interrupt(tracker->analysis, pair[0].data, pair[1].ns - pair[0].ns);
         processor->since = pair[1].ns;
         processor->open_ns = open_ns;
         return true;
@@ -223,6 +224,7 @@ void switches_peek(const struct switch_tracker *tracker, const struct progress *
         end.ns = end.ns > processor.since ? end.ns : processor.since;
         processor.executor = &profile->executors.items[i];
         processor.interrupt_stack = processor.untasked_stack = (struct call_stack){0};
+        processor.open_interrupts = (interrupt_stack){0};
         end_processor_span(&trial, &processor, &end);
     }
     free(trial.owners.list.items);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #define INTERRUPTS_NESTED_MAX 32u
+#define STATE_LANES_MAX 256u
 
 /* Where an executor's next slice may start. */
 struct floor {
@@ -85,6 +86,13 @@ void timeline_run(struct timeline *timeline, struct slice run, bool holds_interr
     emit_slice(timeline, &run);
 }
 
+void timeline_state(struct timeline *timeline, struct slice state)
+{
+    state.kind = SLICE_STATE;
+    if (state.state.lane < STATE_LANES_MAX)
+        emit_slice(timeline, &state);
+}
+
 void timeline_enter_interrupt(interrupt_stack *stack, uint32_t level, const struct event *entry)
 {
     if (level >= INTERRUPTS_NESTED_MAX)
@@ -93,7 +101,7 @@ void timeline_enter_interrupt(interrupt_stack *stack, uint32_t level, const stru
         LIST_EXTEND(*stack, (size_t)level + 1);
     stack->count = (size_t)level + 1;
     stack->items[level] =
-        (struct open_interrupt){entry->ns, entry->data, entry->number == EVENT_IMPLIED};
+        (struct open_interrupt){entry->ns, entry->data, entry->number == EVENT_IMPLIED, 0};
 }
 
 /* A handler may have begun or ended a run. The interrupt is then clipped so that it nests. */

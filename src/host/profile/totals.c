@@ -92,6 +92,12 @@ static void add_to_node(struct profile *profile, const struct recording *recordi
         task->max_wake_delay_ns = max_wake_ns;
     if (totals->node == KYMO_NODE_SELF)
         profile->self_ns += run_ns;
+    if (task->is_idle) {
+        struct executor *executor = executor_row(profile, &recording->metadata, totals->executor);
+
+        executor->idle_ns += run_ns;
+        executor->run_ns = earlier_by(executor->run_ns, run_ns);
+    }
     if (totals->node == KYMO_NODE_UNNAMED)
         executor_row(profile, &recording->metadata, totals->executor)->unnamed_ns += run_ns;
 }
@@ -127,6 +133,8 @@ static void apply_open_run(struct profile *profile, const struct recording *reco
                                                     .run_ticks = totals->open_ticks,
                                                     .max_run_ticks = totals->open_ticks,
                                                     .max_run_end_ns = end_ns});
+    if (profile->tasks.items[totals->node].is_idle)
+        return;
     executor->runs++;
     executor->current = totals->node;
     executor->running_ns = run_ns;
@@ -238,6 +246,7 @@ void apply_totals(struct profile *profile, const struct recording *recording,
     uint64_t runs_in_events = forget_events(profile);
     uint64_t runs_in_totals = 0;
     uint64_t default_stalls = 0;
+    bool has_idle_task = false;
 
     for (size_t i = 0; i < figures->executors.count; i++) {
         const struct kymo_executor_totals_note *totals = &figures->executors.items[i];
@@ -257,6 +266,7 @@ void apply_totals(struct profile *profile, const struct recording *recording,
         runs_in_totals += totals->node != KYMO_NODE_SELF ? totals->runs : 0;
         add_to_node(profile, recording, totals);
         add_ended_runs(profile, recording, totals);
+        has_idle_task |= profile->tasks.items[totals->node].is_idle && totals->runs != 0;
     }
     /* Firmware seldom keeps histograms, but events that have every run give the same. */
     if (!is_firmware(recording) || figures->histograms.count != 0 ||
@@ -265,7 +275,8 @@ void apply_totals(struct profile *profile, const struct recording *recording,
     add_longest_runs(profile, recording, runs);
     if (profile->stall_ns >= floor_of_long_runs(recording) || runs_in_events >= runs_in_totals)
         return;
-    if (profile->stall_ns == DEFAULT_STALL_NS)
+    /* The target's count includes the runs of a task that only its name shows to be idle. */
+    if (profile->stall_ns == DEFAULT_STALL_NS && !has_idle_task)
         profile->stall_count = later_of(default_stalls, profile->stall_count);
     else
         warn_of_missing_stalls(profile, recording, diagnostics);

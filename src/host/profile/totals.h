@@ -7,7 +7,7 @@
 
 #include "host/decode/metadata.h"
 #include "host/decode/recording.h"
-#include "host/model/profile.h"
+#include "host/profile/shares.h"
 
 /* An event and a note read the clock separately, so their times can differ by this much. */
 #define SAME_MOMENT_NS 100000u
@@ -74,28 +74,14 @@ void warn_of_limits_hit(const struct recording *recording, struct diagnostics *d
 /* A long wake delay whose tasks' shares are being summed. */
 struct open_delay {
     struct delay *delay;
-    struct id_map share_by_task;
-    LIST(struct task_share) shares;
+    struct share_sums sums;
+    bool has_ended;
 };
 
 static inline uint64_t end_of(const struct delay *delay)
 {
     return delay->start_ns + delay->duration_ns;
 }
-
-/* Converts a noted pass or wait, and adds the task and executor rows that it refers to. */
-struct delay delay_from(struct profile *profile, const struct recording *recording,
-                        const struct holdup *holdup, bool is_pass);
-
-/* Adds the part of `whole`, spread from `start_ns` to `end_ns`, that falls within the wait. */
-void add_part(struct open_delay *wait, struct task_share whole, uint64_t start_ns, uint64_t end_ns);
-
-/* Frees the sums. With `keeps_shares`, it first copies the largest to the delay. */
-void close_wait(struct open_delay *wait, bool keeps_shares);
-
-/* Estimates the shares of a wait whose events are gone, from overlapping long runs and passes. */
-void estimate_shares(struct profile *profile, const struct recording *recording,
-                     struct delay *delay);
 
 struct delay_tracker {
     /* Sorted by start. Those from `begun` on have not begun, and those before `ended` are over. */
@@ -111,13 +97,18 @@ void delays_init(struct delay_tracker *tracker, struct profile *profile,
 /* A run has ended. `run` gives its own length, which may be less than the time since its start. */
 void delays_take_run(struct delay_tracker *tracker, const struct run *run, uint64_t end_ns);
 
+/* Takes any time but that of a run of the waiting task's executor. `runner` is the run's, or
+ * NO_INDEX. */
+void delays_take_stretch(struct delay_tracker *tracker, const struct stretch *stretch,
+                         uint32_t runner);
+
 /* A run begins, on an executor whose every hook has been seen since `known_since_ns`. */
 void delays_take_begin(struct delay_tracker *tracker, uint32_t executor, uint32_t node, uint64_t ns,
                        uint64_t known_since_ns);
 
 /* Estimates the shares that the events did not give. */
-void delays_finish(struct profile *profile, const struct recording *recording,
-                   struct diagnostics *diagnostics);
+void delays_finish(struct delay_tracker *tracker, struct profile *profile,
+                   const struct recording *recording, struct diagnostics *diagnostics);
 
 void delays_free(struct delay_tracker *tracker);
 

@@ -16,12 +16,17 @@ void timeline_close(struct timeline *timeline);
 /* With `holds_interrupts`, the run encloses the in-run interrupts emitted since the last run. */
 void timeline_run(struct timeline *timeline, struct slice run, bool holds_interrupts);
 
+/* It needs no kind. */
+void timeline_state(struct timeline *timeline, struct slice state);
+
 /* An interrupt that a processor or a thread is in. */
 struct open_interrupt {
     uint64_t start_ns;
     uint64_t vector;
     /* Its entry was lost. */
     bool is_implied;
+    /* Its time so far, without what was nested in it. */
+    uint64_t own_ns;
 };
 
 typedef LIST(struct open_interrupt) interrupt_stack;
@@ -98,7 +103,7 @@ void range_filter_finish(struct profile *profile, const struct recording *record
 /* Whether the recording's totals give the figures. */
 static inline bool uses_totals(const struct profile *profile, const struct recording *recording)
 {
-    return recording->metadata.process.has_totals && !recording->is_live && !profile->is_filtered;
+    return kept_sums(&recording->metadata.process) && !recording->is_live && !profile->is_filtered;
 }
 
 struct call {
@@ -162,6 +167,7 @@ struct analysis {
     /* NULL unless an output wants slices. */
     struct timeline *timeline;
     struct call_tracker calls;
+    struct id_map interrupt_by_vector;
     struct counter_check counter_check;
     bool is_counter_checked;
     struct span_extent *processors;
@@ -178,6 +184,31 @@ struct analysis {
     struct switch_tracker *switches;
     struct run_tracker *runs;
 };
+
+/* Returns the interrupt's position in the profile, and adds it if it is new. */
+uint32_t interrupt_row(struct analysis *analysis, uint64_t vector);
+
+static inline void count_interrupt(struct analysis *analysis, uint64_t vector, uint64_t own_ns)
+{
+    uint32_t index = id_map_get(&analysis->interrupt_by_vector, vector);
+
+    if (index == NO_INDEX)
+        index = interrupt_row(analysis, vector);
+
+    struct interrupt *interrupt = &analysis->profile.interrupts.items[index];
+
+    interrupt->count++;
+    interrupt->total_ns += own_ns;
+    interrupt->max_ns = later_of(interrupt->max_ns, own_ns);
+}
+
+/* Counts the interrupts at `level` and deeper, which end at `ns`. `exit` is NULL if none was seen.
+ */
+void count_interrupts(struct analysis *analysis, const interrupt_stack *stack, uint32_t level,
+                      uint64_t ns, const struct event *exit);
+
+/* Call this once the profile has its duration. */
+void finish_interrupts(struct analysis *analysis);
 
 /* For ROLE_SPAN_BEGIN and ROLE_SPAN_END. */
 void track_span(struct analysis *analysis, const struct event *event);

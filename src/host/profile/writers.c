@@ -148,6 +148,7 @@ void writer_lost_track(struct writers *writers, struct writer *writer)
     writer->runs.count = 0;
     writer->interrupts = 0;
     writer->knows_runs = false;
+    writer->occupied_ns = 0;
 }
 
 void forget_all_runs(struct writers *writers)

@@ -2,6 +2,7 @@
 #ifndef KYMO_HOST_REGION_CORE_FILE_H
 #define KYMO_HOST_REGION_CORE_FILE_H
 
+#include "host/region/fault_stack.h"
 #include "host/util/files.h"
 
 /* AArch64's x0 to x30 and sp. */
@@ -72,6 +73,7 @@ size_t core_read_memory(const struct core_file *core, uint64_t address, void *ou
 bool core_may_be_code(const struct core_file *core, uint64_t address);
 
 /* Returns the stream of the core's region. `path` may be NULL. Close the blob even on an error. */
-struct blob read_core(struct blob file, const char *path, struct diagnostics *diagnostics);
+struct blob read_core(struct blob file, const char *path, const struct firmware_layout *layout,
+                      struct diagnostics *diagnostics);
 
 #endif

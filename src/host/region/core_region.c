@@ -198,6 +198,7 @@ static void freeze_region_file(const struct watch *watch, const struct core_file
 }
 
 static bool freeze_region(const struct core_file *core, const char *path,
+                          const struct firmware_layout *layout, struct note_list *notes,
                           struct kymo_region_view *frozen, struct diagnostics *diagnostics)
 {
     uint64_t pid = core->region_path != NULL ? core->region_pid : core->pid;
@@ -226,9 +227,12 @@ static bool freeze_region(const struct core_file *core, const char *path,
                   "the core has no region and names no region file, so its program had "
                   "not called kymo_start");
     }
-    return freeze_found_region(core->file, &found,
-                               core->death.signal != 0 ? KYMO_ENDING_DEAD : KYMO_ENDINGS, frozen,
-                               diagnostics);
+    if (!freeze_found_region(core->file, &found,
+                             core->death.signal != 0 ? KYMO_ENDING_DEAD : KYMO_ENDINGS, frozen,
+                             diagnostics))
+        return false;
+    note_stack_in_image(core->file, &found, frozen, layout, notes);
+    return true;
 }
 
 static void warn_of_crash(const struct core_death *death, struct diagnostics *diagnostics)
@@ -261,8 +265,10 @@ static bool add_crash(const struct kymo_region_view *frozen, const struct core_f
     return true;
 }
 
-struct blob read_core(struct blob file, const char *path, struct diagnostics *diagnostics)
+struct blob read_core(struct blob file, const char *path, const struct firmware_layout *layout,
+                      struct diagnostics *diagnostics)
 {
+    struct note_list notes = {0};
     struct core_file core;
     struct kymo_region_view frozen;
     struct blob stream = {-1, 0};
@@ -271,11 +277,12 @@ struct blob read_core(struct blob file, const char *path, struct diagnostics *di
 
     bool is_crash_stored = core.death.signal == 0;
 
-    if (freeze_region(&core, path, &frozen, diagnostics)) {
+    if (freeze_region(&core, path, layout, &notes, &frozen, diagnostics)) {
         is_crash_stored = add_crash(&frozen, &core, diagnostics);
         if (core.is_truncated)
             warn_damage(diagnostics, "byte %" PRIu64 ": the core is cut short", file.size);
-        stream = frozen_stream_end(frozen_stream_begin(&frozen, diagnostics), NULL);
+        stream = frozen_stream_end(frozen_stream_begin(&frozen, diagnostics), &notes);
+        note_list_free(&notes);
         free(frozen.header);
     }
     if (!is_crash_stored)

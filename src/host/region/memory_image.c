@@ -79,15 +79,22 @@ static bool has_consistent_body(const struct search *search, const struct found_
     return at <= used && ring.first <= kymo_ring_end(&ring);
 }
 
+static bool is_of_firmware(const struct kymo_region_header *header)
+{
+    return memcmp(header->process.platform, "firmware", sizeof "firmware") == 0;
+}
+
 static enum region_kind kind_of(const struct search *search, const struct found_region *found)
 {
     const struct kymo_region_header *header = &found->header;
 
     if (header->started.uptime == 0 || header->frequency == 0)
         return REGION_UNSTARTED;
-    /* kymo_start sets the floors. A copy gets its date first, then its floors, then its names. */
+    /* On Linux kymo_start sets the floors. A copy gets its date first, then its floors, then its
+     * names. */
     if (header->frozen.uptime == 0)
-        return header->holdups[0].floor != 0 ? REGION_LIVE : REGION_UNSTARTED;
+        return header->holdups[0].floor != 0 || is_of_firmware(header) ? REGION_LIVE
+                                                                       : REGION_UNSTARTED;
     if (has_crashed(search, found))
         return REGION_CRASHED;
     return header->catalog_size != 0 ? REGION_SAVED : REGION_UNSTARTED;
@@ -300,8 +307,7 @@ static void warn_of_problems(const struct found_region *found, struct diagnostic
 
 static bool is_whole_firmware(const struct found_region *found)
 {
-    return found->kind == REGION_LIVE && is_whole_region(found) &&
-           memcmp(found->header.process.platform, "firmware", sizeof "firmware") == 0;
+    return found->kind == REGION_LIVE && is_whole_region(found) && is_of_firmware(&found->header);
 }
 
 bool freeze_found_region(struct blob memory, const struct found_region *found,
@@ -332,15 +338,43 @@ bool freeze_found_region(struct blob memory, const struct found_region *found,
     return true;
 }
 
+struct placed_image {
+    struct blob memory;
+    /* The target's address of the file's first byte. */
+    uint64_t address;
+};
+
+static bool read_in_image(void *context, uint64_t address, void *bytes, size_t size)
+{
+    const struct placed_image *image = context;
+    uint64_t offset = address - image->address;
+
+    return offset < image->memory.size &&
+           read_at(image->memory.descriptor, bytes, size, offset) == (ssize_t)size;
+}
+
+void note_stack_in_image(struct blob memory, const struct found_region *found,
+                         const struct kymo_region_view *frozen,
+                         const struct firmware_layout *layout, struct note_list *notes)
+{
+    struct placed_image image = {memory, layout->region_address - found->offset};
+
+    if (has_region_size(layout, found->header.size))
+        note_fault_stack(frozen, layout, read_in_image, &image, notes);
+}
+
 struct blob read_image(struct blob memory, const struct found_region *found,
+                       const struct firmware_layout *layout, struct note_list *notes,
                        struct diagnostics *diagnostics)
 {
     struct kymo_region_view frozen;
     struct blob stream = {-1, 0};
 
     if (freeze_found_region(memory, found, KYMO_ENDINGS, &frozen, diagnostics)) {
-        stream = frozen_stream_end(frozen_stream_begin(&frozen, diagnostics), NULL);
+        note_stack_in_image(memory, found, &frozen, layout, notes);
+        stream = frozen_stream_end(frozen_stream_begin(&frozen, diagnostics), notes);
         free(frozen.header);
     }
+    note_list_free(notes);
     return stream;
 }

@@ -3,7 +3,7 @@
 #define KYMO_HOST_REGION_MEMORY_IMAGE_H
 
 #include "format/note.h"
-#include "format/region_view.h"
+#include "host/region/fault_stack.h"
 #include "host/util/files.h"
 
 /* Later kinds are preferred. */
@@ -51,8 +51,17 @@ bool freeze_found_region(struct blob memory, const struct found_region *found,
                          enum kymo_ending ending, struct kymo_region_view *frozen,
                          struct diagnostics *diagnostics);
 
-/* Returns the stream of such a copy, with an unknown ending. Close the blob even on an error. */
+/* Adds notes of the stack of firmware's fault, which the same memory holds. */
+void note_stack_in_image(struct blob memory, const struct found_region *found,
+                         const struct kymo_region_view *frozen,
+                         const struct firmware_layout *layout, struct note_list *notes);
+
+/*
+ * Returns the stream of such a copy, with an unknown ending and with `notes`, which it frees. Close
+ * the blob even on an error.
+ */
 struct blob read_image(struct blob memory, const struct found_region *found,
+                       const struct firmware_layout *layout, struct note_list *notes,
                        struct diagnostics *diagnostics);
 
 #endif

@@ -116,7 +116,7 @@ static bool read_dead_region(int descriptor, struct dead_region *region)
         &header, pread(descriptor, &header, sizeof header, 0), time(NULL) - status.st_mtime);
 
     region->size = (uint64_t)status.st_size;
-    if (header.version == KYMO_REGION_VERSION)
+    if (kymo_is_known_version(header.version))
         memcpy(region->name, header.process.name, sizeof region->name - 1);
     return state != KYMO_FILE_FOREIGN && state != KYMO_FILE_IN_USE;
 }

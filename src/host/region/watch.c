@@ -83,7 +83,7 @@ bool refuse_region(const struct kymo_region_header *header, size_t size,
                          "or a dump");
     if (header->magic != KYMO_REGION_MAGIC)
         return fail_with(diagnostics, "it is not a region, or its program is only just starting");
-    if (header->version != KYMO_REGION_VERSION)
+    if (!kymo_is_known_version(header->version))
         return fail_with(diagnostics,
                          "the region is of version %" PRIu32 ", and this kymo reads version %u%s",
                          header->version, KYMO_REGION_VERSION,

@@ -162,7 +162,7 @@ uint64_t time_inside_loop(const struct stall_sampler *sampler, uint64_t site)
         count != 0 ? code_map_find(&sampler->process->map, site - 1) : NULL;
 
     if (range == NULL || range->file == NULL || range->file->elf == NULL ||
-        own_machine()->has_link_register)
+        own_machine()->link_register != 0)
         return 0;
 
     struct search search = {{own_machine(), NULL, locate, read_code, range->file->elf},

@@ -171,7 +171,7 @@ static void start_copier(struct stall_sampler *sampler)
     sampler->first_fault =
         perf_probe_open(sampler->process->sampler->perf, sampler->thread, AT_NEXT_FAULT);
     /* Inference reads x86-64 code. */
-    if (!sampler->has_sought_stack && !own_machine()->has_link_register)
+    if (!sampler->has_sought_stack && own_machine()->link_register == 0)
         find_stack(sampler);
     sampler->has_sought_stack = true;
     if (sampler->stack.end == 0)

@@ -165,6 +165,20 @@ bool elf_file_read(struct elf_file *file, uint64_t address, void *bytes, size_t 
     return false;
 }
 
+void elf_file_code_range(struct elf_file *file, uint64_t *start, uint64_t *end)
+{
+    GElf_Shdr header;
+
+    *start = UINT64_MAX;
+    *end = 0;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section)) != NULL;) {
+        if (gelf_getshdr(section, &header) == NULL || (header.sh_flags & SHF_EXECINSTR) == 0)
+            continue;
+        *start = header.sh_addr < *start ? header.sh_addr : *start;
+        *end = header.sh_addr + header.sh_size > *end ? header.sh_addr + header.sh_size : *end;
+    }
+}
+
 const char *elf_file_import_at(struct elf_file *file, uint64_t address)
 {
     for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section)) != NULL;) {

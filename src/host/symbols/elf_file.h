@@ -31,6 +31,9 @@ const char *elf_file_find_variable(struct elf_file *file, uint64_t address, uint
 void elf_file_variable_named(struct elf_file *file, const char *name, uint64_t *address,
                              uint64_t *size);
 
+/* The lowest address of its code, and the one past the highest. */
+void elf_file_code_range(struct elf_file *file, uint64_t *start, uint64_t *end);
+
 /* The last function that begins at or before the address. It needs no symbols. */
 bool elf_file_function_start(struct elf_file *file, uint64_t address, uint64_t *start);
 
@@ -75,5 +78,8 @@ static inline bool is_mangled(const char *name)
 
 /* For a firmware fault: false if the code shows that the call at `call` cannot have led to `pc`. */
 bool may_be_caller(struct elf_file *file, uint64_t pc, uint64_t call);
+
+/* Whether Thumb code has a call that returns to the address. True for any other code. */
+bool may_follow_call(struct elf_file *file, uint64_t address);
 
 #endif

@@ -8,6 +8,8 @@
 struct crashed_thread {
     const struct metadata *metadata;
     struct symbols *symbols;
+    const struct machine *machine;
+    uint64_t stack_pointer;
     struct id_map word_by_place;
 };
 
@@ -22,9 +24,12 @@ static uint64_t word_at(const struct crashed_thread *thread, uint64_t place)
 static bool read_kept_word(void *context, uint64_t address, uint64_t *value)
 {
     const struct crashed_thread *thread = context;
-    uint64_t offset = address - thread->metadata->crash.stack_pointer;
+    uint64_t offset = address - thread->stack_pointer;
+    unsigned size = thread->machine->word_size;
 
-    *value = offset % 8 == 0 ? word_at(thread, KYMO_FIRST_STACK_PLACE + offset / 8) : 0;
+    *value = offset % size == 0 && offset <= UINT32_MAX
+                 ? word_at(thread, KYMO_FIRST_STACK_PLACE + offset / size)
+                 : 0;
     return true;
 }
 
@@ -44,39 +49,85 @@ static struct code_place locate_in_modules(void *context, uint64_t address)
  * After a call through a bad pointer, no rule applies, but the return address is just where the
  * call put it.
  */
-static void step_out_of_bad_call(const struct crashed_thread *thread, const struct machine *machine,
+static void step_out_of_bad_call(const struct crashed_thread *thread, uint64_t address,
                                  struct registers *registers, struct backtrace *trace)
 {
-    uint64_t address = word_at(thread, machine->has_link_register ? machine->stack_register - 1
-                                                                  : KYMO_FIRST_STACK_PLACE);
+    const struct machine *machine = thread->machine;
 
     if (address == 0)
         return;
     *LIST_ADD(trace->addresses) = registers->pc;
     registers->pc = address;
     registers->is_after_call = true;
-    registers->values[machine->stack_register] += machine->has_link_register ? 0 : 8;
+    registers->values[machine->stack_register] += machine->link_register != 0 ? 0 : 8;
+}
+
+static struct crashed_thread open_thread(const struct recording *recording, struct symbols *symbols)
+{
+    struct crashed_thread thread = {.metadata = &recording->metadata,
+                                    .symbols = symbols,
+                                    .machine = find_machine(recording->architecture),
+                                    .stack_pointer = recording->metadata.crash.stack_pointer};
+
+    for (size_t i = 0; thread.machine != NULL && i < thread.metadata->crash_words.count; i++)
+        id_map_put(&thread.word_by_place, thread.metadata->crash_words.items[i].place, i);
+    return thread;
 }
 
 static struct backtrace unwind_crash(const struct recording *recording, struct symbols *symbols)
 {
     const struct kymo_crash_note *crash = &recording->metadata.crash;
-    const struct machine *machine = find_machine(recording->architecture);
-    struct crashed_thread thread = {.metadata = &recording->metadata, .symbols = symbols};
+    struct crashed_thread thread = open_thread(recording, symbols);
+    const struct machine *machine = thread.machine;
     struct registers registers = {.pc = crash->pc};
     struct backtrace trace = {0};
 
     if (machine == NULL)
         return trace;
-    for (size_t i = 0; i < thread.metadata->crash_words.count; i++)
-        id_map_put(&thread.word_by_place, thread.metadata->crash_words.items[i].place, i);
     for (unsigned i = 0; i < machine->registers; i++)
         set_register(&registers, i, word_at(&thread, i));
     set_register(&registers, machine->stack_register, crash->stack_pointer);
     if ((int32_t)crash->code > 0 && crash->fault_address == crash->pc && crash->signal == SIGSEGV)
-        step_out_of_bad_call(&thread, machine, &registers, &trace);
+        step_out_of_bad_call(&thread,
+                             word_at(&thread, machine->link_register != 0 ? machine->link_register
+                                                                          : KYMO_FIRST_STACK_PLACE),
+                             &registers, &trace);
     unwind(&(struct unwind_source){machine, read_kept_word, locate_in_modules, NULL, &thread},
            registers, &trace);
+    id_map_free(&thread.word_by_place);
+    return trace;
+}
+
+/* A task's first function returns to an address that its kernel made up, and that no call has. */
+static struct code_place locate_in_firmware(void *context, uint64_t address)
+{
+    const struct crashed_thread *thread = context;
+    struct elf_file *file = symbols_given_file_at(thread->symbols, address);
+
+    return (struct code_place){
+        file != NULL && (address % 2 == 0 || may_follow_call(file, address + 1)), file, 0};
+}
+
+static struct backtrace unwind_fault(const struct recording *recording, struct symbols *symbols,
+                                     const struct fatal *fatal)
+{
+    struct crashed_thread thread = open_thread(recording, symbols);
+    struct unwind_source source = {thread.machine, read_kept_word, locate_in_firmware, NULL,
+                                   &thread};
+    struct registers registers = {.pc = fatal->pc};
+    struct backtrace trace = {0};
+
+    thread.stack_pointer = word_at(&thread, KYMO_FAULT_STACK_PLACE);
+    if (thread.stack_pointer != 0) {
+        set_register(&registers, source.machine->stack_register, thread.stack_pointer);
+        set_register(&registers, source.machine->link_register, fatal->caller + 2);
+        /* Thumb code that keeps a frame pointer has it at the bottom of its frame. */
+        if (source.machine == find_machine("cortex-m"))
+            set_register(&registers, source.machine->frame_register, thread.stack_pointer);
+        if (symbols_given_file_at(symbols, fatal->pc) == NULL)
+            step_out_of_bad_call(&thread, fatal->caller + 2, &registers, &trace);
+        unwind(&source, registers, &trace);
+    }
     id_map_free(&thread.word_by_place);
     return trace;
 }
@@ -113,16 +164,18 @@ const struct stack *find_fatal_stack(const struct recording *recording, struct s
 {
     struct backtrace trace = fatal->signal != 0 && !fatal->is_seen_from_outside
                                  ? unwind_crash(recording, symbols)
-                                 : (struct backtrace){0};
+                                 : unwind_fault(recording, symbols, fatal);
     frame_list frames = {0};
+    /* Without a backtrace, firmware still has its pc and its link register. */
+    bool is_unwound = trace.addresses.count > (fatal->signal == 0);
 
-    for (size_t i = 0; i < trace.addresses.count; i++)
+    for (size_t i = 0; is_unwound && i < trace.addresses.count; i++)
         add_frames(&frames,
                    symbols_frames(symbols, (struct code_point){trace.addresses.items[i], fatal->ns},
                                   ADDRESS_OF_PLACE),
                    0);
     /* If unwinding failed, fall back on the calls that entry and exit events show as open. */
-    for (size_t i = add_fault_frames(&frames, symbols, fatal);
+    for (size_t i = is_unwound ? 0 : add_fault_frames(&frames, symbols, fatal);
          trace.addresses.count <= 1 && i < fatal->open_calls.count; i++)
         add_frames(&frames,
                    symbols_frames(symbols, fatal->open_calls.items[i], ADDRESS_OF_FUNCTION), 0);

@@ -39,8 +39,8 @@ static enum call_kind call_made_by(const struct unwind_source *source,
 
     if (!source->locate(source->context, caller->pc - 1).is_code)
         return NOT_A_CALL;
-    if (source->machine->has_link_register ? arm_call_before(source, caller->pc, target)
-                                           : x86_call_before(source, caller->pc, target))
+    if (source->machine->link_register != 0 ? arm_call_before(source, caller->pc, target)
+                                            : x86_call_before(source, caller->pc, target))
         return *target != 0 ? CALL_TO_TARGET : CALL_TO_ANYWHERE;
 
     enum step_result result = step_by_rule(source, caller, &next);
@@ -65,7 +65,7 @@ bool step_by_frame_pointer(const struct unwind_source *source, const struct regi
     set_register(caller, machine->frame_register, saved);
     /* On AArch64 the record can be anywhere in its frame, so this is only a lower bound. */
     caller->values[machine->stack_register] = record + 16;
-    if (!machine->has_link_register)
+    if (machine->link_register == 0)
         set_register(caller, machine->stack_register, record + 16);
     return call_made_by(source, caller, &(uint64_t){0}) != NOT_A_CALL;
 }
@@ -156,7 +156,7 @@ static bool begin_search(struct search *search, const struct unwind_source *sour
                               frame->values[machine->stack_register], caller};
     if (has_register(frame, machine->frame_register) || search->start == 0)
         return false;
-    if (!machine->has_link_register)
+    if (machine->link_register == 0)
         search->expected += bytes_saved_in_frame(source, frame) +
                             bytes_for_locals(source, search->start, frame->pc);
     return true;
@@ -167,7 +167,7 @@ bool step_by_prologue(const struct unwind_source *source, const struct registers
 {
     struct search search;
 
-    return !source->machine->has_link_register && begin_search(&search, source, frame, caller) &&
+    return source->machine->link_register == 0 && begin_search(&search, source, frame, caller) &&
            !may_grow_frame(source, search.start, frame->pc) &&
            (search_range(&search, 8, CALLER_OF_ANOTHER) ||
             search_range(&search, ARGUMENT_BYTES, CALLER_OF_ANY));

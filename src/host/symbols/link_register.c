@@ -70,3 +70,11 @@ bool may_be_caller(struct elf_file *file, uint64_t pc, uint64_t call)
     return header.e_machine != EM_ARM || !elf_file_read(file, pc, &(uint8_t){0}, 1) ||
            may_be_thumb_caller(file, code, pc, call);
 }
+
+bool may_follow_call(struct elf_file *file, uint64_t address)
+{
+    GElf_Ehdr header;
+
+    return gelf_getehdr(file->elf, &header) == NULL || header.e_machine != EM_ARM ||
+           call_at(file, address - 4).next == address || call_at(file, address - 2).next == address;
+}

@@ -287,6 +287,15 @@ void symbols_rename(struct symbols *symbols, const struct stack **stack)
     stack_release(old);
 }
 
+struct elf_file *symbols_given_file_at(const struct symbols *symbols, uint64_t address)
+{
+    for (size_t i = 0; i < symbols->given.count; i++) {
+        if (elf_file_read(symbols->given.items[i]->file, address, &(uint8_t){0}, 1))
+            return symbols->given.items[i]->file;
+    }
+    return NULL;
+}
+
 bool symbols_may_be_caller(const struct symbols *symbols, uint64_t pc, uint64_t call)
 {
     for (size_t i = 0; i < symbols->given.count; i++) {

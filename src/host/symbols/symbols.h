@@ -36,6 +36,9 @@ void symbols_rename(struct symbols *symbols, const struct stack **stack);
 /* The file of the module with that number, or NULL after a warning. */
 struct elf_file *symbols_module_file(struct symbols *symbols, uint32_t module);
 
+/* The file, of those that the user named, that has the address; or NULL. */
+struct elf_file *symbols_given_file_at(const struct symbols *symbols, uint64_t address);
+
 /* For a firmware fault: false if the user's files show that `call` cannot have led to `pc`. */
 bool symbols_may_be_caller(const struct symbols *symbols, uint64_t pc, uint64_t call);
 

@@ -17,8 +17,11 @@
 #define FRAME_RECORD_BYTES 16u
 
 static const struct machine machines[] = {
-    {"x86_64", 16, 7, 6, false, UINT64_MAX},
-    {"aarch64", 32, 31, 29, true, (UINT64_C(1) << 48) - 1},
+    {"x86_64", 16, 7, 6, 0, 8, UINT64_MAX},
+    {"aarch64", 32, 31, 29, 30, 8, (UINT64_C(1) << 48) - 1},
+    {"cortex-m", 15, 13, 7, 14, 4, UINT32_MAX - 1},
+    {"riscv32", 32, 2, 8, 1, 4, UINT32_MAX},
+    {"riscv64", 32, 2, 8, 1, 8, UINT64_MAX},
 };
 
 const struct machine *find_machine(const char *name)

@@ -13,8 +13,9 @@ struct machine {
     unsigned registers;
     unsigned stack_register;
     unsigned frame_register;
-    /* A call puts its return address in register `stack_register - 1`, and not on the stack. */
-    bool has_link_register;
+    /* Where a call puts its return address, or 0 if that is on the stack. */
+    unsigned link_register;
+    unsigned word_size;
     /* The bits outside this mask hold a return address's pointer authentication code. */
     uint64_t address_mask;
 };

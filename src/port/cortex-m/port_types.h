@@ -26,6 +26,30 @@ static inline __attribute__((always_inline)) void kymo_restore_interrupts(uintpt
     __asm__ volatile("msr primask, %0" : : "r"(before) : "memory");
 }
 
+/* The number of the exception whose handler is running. */
+static inline uintptr_t kymo_port_vector(void)
+{
+    uintptr_t vector;
+
+    __asm__ volatile("mrs %0, ipsr" : "=r"(vector));
+    return vector;
+}
+
+/*
+ * Where a fault's exception frame may be: on the process stack, or above this on the main stack.
+ * The third is FPCAR, which points into the frame if that has the floating-point registers too.
+ */
+#define KYMO_STACK_HINTS 3
+static inline __attribute__((always_inline)) void kymo_find_stacks(uintptr_t *hints)
+{
+    __asm__ volatile("mrs %0, psp\n\tmrs %1, msp" : "=r"(hints[0]), "=r"(hints[1]));
+#ifdef __ARM_FP
+    hints[2] = *(volatile uint32_t *)0xe000ef38;
+#else
+    hints[2] = 0;
+#endif
+}
+
 #include "port/firmware/types.h"
 
 #endif

@@ -1,5 +1,6 @@
 /* Widens the user's counter to 64 bits, and turns ticks into uptime without a division. */
 #include "core/recorder.h"
+#include "port/firmware/session.h"
 
 #include <kymo/firmware.h>
 
@@ -8,6 +9,8 @@ static struct {
     uint32_t version;
     uint64_t copies[2];
 } ticked_at;
+
+void (*kymo_check_stacks)(bool checks_all);
 
 uint64_t kymo_read_counter(void)
 {
@@ -47,12 +50,14 @@ void kymo_tick(void)
         if ((kymo_port_ticks)(now - *(volatile uint64_t *)&ring->window.start) >=
             KYMO_WINDOW_TICKS) {
             kymo_store(&ring->window.length, 0);
-            if (KYMO_WITH_ACCOUNTING)
+            if (KYMO_WITH_ACCOUNTING || KYMO_LEAN)
                 kymo_store(&ring->window.length_for_runs, 0);
         }
         kymo_store_64(&ring->ticked_at, now);
     }
     kymo_port_unlock(&hold);
+    if (KYMO_HISTORY_SLOTS != 0 && kymo_check_stacks != NULL)
+        kymo_check_stacks(false);
 }
 
 uint64_t kymo_scale_ticks(uint64_t ticks, uint32_t whole, uint64_t fraction)

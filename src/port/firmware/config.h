@@ -2,6 +2,8 @@
 #ifndef KYMO_PORT_FIRMWARE_CONFIG_H
 #define KYMO_PORT_FIRMWARE_CONFIG_H
 
+#include <kymo/kymo.h>
+
 #include <stdint.h>
 
 #include "kymo_config.h"
@@ -36,6 +38,46 @@ _Static_assert((KYMO_COUNTER_HZ) >= 1000 && (uint64_t)(KYMO_COUNTER_HZ) >> 32 ==
 #error "with several KYMO_CORES, kymo_config.h must define KYMO_CORE_ID()"
 #endif
 
+#ifndef KYMO_LEAN
+#define KYMO_LEAN 0
+#endif
+#if KYMO_LEAN != 0 && (KYMO_LEAN != 1 || !KYMO_WITH_ACCOUNTING || !KYMO_WITH_EVENTS)
+#error "KYMO_LEAN must be 0, or 1 in a build with events and accounting"
+#endif
+
+/* The headers have declared the hooks, which lean.c defines. The rest of kymo has no accounting. */
+#if KYMO_LEAN
+#undef KYMO_WITH_ACCOUNTING
+#undef KYMO_WITH_NESTING
+#undef KYMO_WITH_HOOK_SYMBOLS
+#undef KYMO_WITH_SELF
+#define KYMO_WITH_ACCOUNTING 0
+#define KYMO_WITH_NESTING 0
+#define KYMO_WITH_HOOK_SYMBOLS 0
+#define KYMO_WITH_SELF 0
+#endif
+
+#ifndef KYMO_TASK_TOTALS
+#define KYMO_TASK_TOTALS 0
+#endif
+#if KYMO_TASK_TOTALS != 0 && KYMO_TASK_TOTALS != 1
+#error "KYMO_TASK_TOTALS must be 0 or 1"
+#endif
+
+#ifndef KYMO_MAX_LOCKS
+#define KYMO_MAX_LOCKS 8
+#endif
+#if KYMO_MAX_LOCKS < 1 || KYMO_MAX_LOCKS > 256
+#error "KYMO_MAX_LOCKS must be 1 to 256"
+#endif
+
+#ifndef KYMO_MAX_INTERRUPTS
+#define KYMO_MAX_INTERRUPTS 8
+#endif
+#if KYMO_MAX_INTERRUPTS < 1 || KYMO_MAX_INTERRUPTS > 256
+#error "KYMO_MAX_INTERRUPTS must be 1 to 256"
+#endif
+
 #ifndef KYMO_RING_ITEMS
 #define KYMO_RING_ITEMS 512
 #endif
@@ -46,8 +88,8 @@ _Static_assert((KYMO_COUNTER_HZ) >= 1000 && (uint64_t)(KYMO_COUNTER_HZ) >> 32 ==
 #ifndef KYMO_MAX_EXECUTORS
 #define KYMO_MAX_EXECUTORS (2 * KYMO_CORES)
 #endif
-#if KYMO_MAX_EXECUTORS < 1 || KYMO_MAX_EXECUTORS > 256
-#error "KYMO_MAX_EXECUTORS must be 1 to 256"
+#if KYMO_MAX_EXECUTORS < 1 || KYMO_MAX_EXECUTORS > (KYMO_LEAN ? 64 : 256)
+#error "KYMO_MAX_EXECUTORS must be 1 to 256, or to 64 with KYMO_LEAN"
 #endif
 
 #ifndef KYMO_MAX_NODES
@@ -60,8 +102,8 @@ _Static_assert((KYMO_COUNTER_HZ) >= 1000 && (uint64_t)(KYMO_COUNTER_HZ) >> 32 ==
 #ifndef KYMO_MAX_TASKS
 #define KYMO_MAX_TASKS 16
 #endif
-#if KYMO_MAX_TASKS < 1 || KYMO_MAX_TASKS > 16384
-#error "KYMO_MAX_TASKS must be 1 to 16,384"
+#if KYMO_MAX_TASKS < 1 || KYMO_MAX_TASKS > (KYMO_LEAN ? 4096 : 16384)
+#error "KYMO_MAX_TASKS must be 1 to 16,384, or to 4,096 with KYMO_LEAN"
 #endif
 
 /* Enough for each node on one executor of each core, and "(unnamed)" on every executor. */

@@ -3,11 +3,14 @@
 #include "core/errors.h"
 #include "core/recorder.h"
 #include "format/static_stream.h"
+#include "port/firmware/session.h"
 
 #include <kymo/firmware.h>
 
 int kymo_find_running(uint64_t *end)
 {
+    if (KYMO_HISTORY_SLOTS != 0 && kymo_check_stacks != NULL)
+        kymo_check_stacks(true);
     *end = kymo_port_counter();
     return kymo_running() != NULL ? 0 : -KYMO_ENODATA;
 }

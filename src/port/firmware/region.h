@@ -15,12 +15,17 @@ enum {
     KYMO_ITEM_WORDS = 1 + sizeof(uintptr_t) / 4,
     /* Room for each core to be named again. */
     KYMO_THREAD_SLOTS = KYMO_POWER_OF_TWO_FROM(2 * KYMO_CORES),
-    KYMO_EXECUTOR_SLOTS = KYMO_MAX_EXECUTORS,
+    KYMO_EXECUTOR_SLOTS = KYMO_LEAN ? 0 : KYMO_MAX_EXECUTORS,
     KYMO_CELL_SLOTS = KYMO_EXECUTOR_SLOTS + KYMO_WITH_ACCOUNTING * KYMO_MAX_CELLS,
     KYMO_HISTOGRAM_SLOTS = KYMO_HISTOGRAMS * KYMO_CELL_SLOTS,
     KYMO_LONGEST_SLOTS = KYMO_WITH_ACCOUNTING * KYMO_MAX_HOLDUPS,
     KYMO_NODE_SLOTS = KYMO_BUILT_IN_NODES + KYMO_MAX_NODES,
-    KYMO_TASK_SLOTS = KYMO_WITH_ACCOUNTING ? KYMO_POWER_OF_TWO_FROM(2 * KYMO_MAX_TASKS) : 1
+    KYMO_TASK_SLOTS = KYMO_WITH_ACCOUNTING ? KYMO_POWER_OF_TWO_FROM(2 * KYMO_MAX_TASKS) : 1,
+    KYMO_ENTRY_SLOTS = KYMO_WITH_ACCOUNTING || KYMO_LEAN ? KYMO_MAX_TASKS : 0,
+    KYMO_HISTORY_SLOTS = KYMO_TASK_TOTALS * KYMO_ENTRY_SLOTS,
+    KYMO_INTERRUPT_SLOTS = KYMO_HISTORY_SLOTS != 0 ? KYMO_MAX_INTERRUPTS : 0,
+    KYMO_WAKE_SLOTS = KYMO_WITH_ACCOUNTING * KYMO_TASK_SLOTS,
+    KYMO_LOCK_SLOTS = KYMO_ENTRY_SLOTS != 0 ? KYMO_MAX_LOCKS : 0
 };
 
 #define KYMO_SECTION_START _Alignas(128)
@@ -38,7 +43,12 @@ __extension__ struct kymo_static_region {
     KYMO_SECTION_START struct kymo_long_pass long_passes[KYMO_LONGEST_SLOTS];
     KYMO_SECTION_START struct kymo_holdup long_waits[KYMO_LONGEST_SLOTS];
     KYMO_SECTION_START struct kymo_holdup recent_stalls[KYMO_LONGEST_SLOTS];
-    KYMO_SECTION_START uint32_t items[KYMO_CORES][KYMO_RING_ITEMS * KYMO_ITEM_WORDS];
+    KYMO_SECTION_START struct kymo_task_history histories[KYMO_HISTORY_SLOTS];
+    struct kymo_usage interrupts[KYMO_INTERRUPT_SLOTS];
+    uint64_t wakes[KYMO_WAKE_SLOTS];
+    struct kymo_task_entry entries[KYMO_ENTRY_SLOTS];
+    struct kymo_held_lock locks[KYMO_LOCK_SLOTS];
+    uint32_t items[KYMO_CORES][KYMO_RING_ITEMS * KYMO_ITEM_WORDS];
 };
 
 extern struct kymo_static_region kymo_region;
@@ -55,11 +65,15 @@ extern struct kymo_static_region kymo_region;
                   .cells = KYMO_CELL_SLOTS,                                                        \
                   .histograms = KYMO_HISTOGRAM_SLOTS,                                              \
                   .holdups = {KYMO_LONGEST_SLOTS, KYMO_LONGEST_SLOTS, KYMO_LONGEST_SLOTS,          \
-                              KYMO_LONGEST_SLOTS}},                                                \
+                              KYMO_LONGEST_SLOTS},                                                 \
+                  .rows = {KYMO_HISTORY_SLOTS, KYMO_INTERRUPT_SLOTS, KYMO_WAKE_SLOTS,              \
+                           KYMO_ENTRY_SLOTS, KYMO_LOCK_SLOTS}},                                    \
         .header = &kymo_region.header, .rings = kymo_region.rings, .catalog = kymo_region.catalog, \
         .threads = kymo_region.threads, .executors = kymo_region.executors,                        \
         .cells = kymo_region.cells, .histograms = KYMO_HISTOGRAMS ? kymo_region.histograms : NULL, \
         .items = (uint32_t *)kymo_region.items,                                                    \
+        .tables = {kymo_region.histories, kymo_region.interrupts, kymo_region.wakes,               \
+                   kymo_region.entries, kymo_region.locks},                                        \
     }
 
 static inline uint8_t *kymo_static_holdups(enum kymo_holdup_kind kind)

@@ -5,6 +5,7 @@
 #include "core/classes.h"
 #include "core/errors.h"
 #include "core/ring.h"
+#include "core/task_states.h"
 
 #include <kymo/firmware.h>
 
@@ -36,8 +37,8 @@ static const __typeof__(__builtin_choose_expr(sizeof kymo_region <= UINT16_MAX, 
     {SECTION(long_passes, KYMO_LONGEST_SLOTS, struct kymo_long_pass)},
     {SECTION(long_waits, KYMO_LONGEST_SLOTS, struct kymo_holdup)},
     {SECTION(recent_stalls, KYMO_LONGEST_SLOTS, struct kymo_holdup)},
-    {PLACE(items), 0, 0},
-    {PLACE(items), 1, 0},
+    {PLACE(histories), 0, 0},
+    {PLACE(histories), 1, 0},
     {SECTION(items, KYMO_CORES, kymo_region.items[0])},
 };
 
@@ -49,7 +50,7 @@ static void describe_region(struct kymo_region_header *header)
     header->word_size = sizeof(uintptr_t);
     header->big_endian = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__;
     header->section_count = KYMO_SECTION_COUNT;
-    *kymo_low_half(&header->size) = sizeof kymo_region;
+    *kymo_low_half(&header->size) = PLACE(items) + sizeof kymo_region.items;
     header->ring_items = KYMO_RING_ITEMS;
     header->frequency = KYMO_COUNTER_HZ;
     for (unsigned id = 0; id < KYMO_SECTION_COUNT; id++) {
@@ -58,6 +59,10 @@ static void describe_region(struct kymo_region_header *header)
         header->sections[id].stride = sections[id][2];
     }
     header->sections[KYMO_SECTION_SNAPSHOTS].stride = sizeof(struct kymo_fiber_figures);
+    for (unsigned table = 0; KYMO_ENTRY_SLOTS != 0 && table < KYMO_TASK_TABLES; table++)
+        header->tasks.rows[table] = kymo_shape(NULL)->rows[table];
+    if (KYMO_ENTRY_SLOTS != 0)
+        header->tasks.is_lean = KYMO_LEAN;
     __builtin_memcpy(header->process.name, KYMO_PLATFORM, sizeof KYMO_PLATFORM - 1);
     __builtin_memcpy(header->process.platform, KYMO_PLATFORM, sizeof KYMO_PLATFORM - 1);
     __builtin_memcpy(header->process.architecture, KYMO_ARCHITECTURE, sizeof KYMO_ARCHITECTURE - 1);
@@ -91,10 +96,32 @@ static void set_magic(uint32_t low_half)
     kymo_fence_release();
 }
 
+/*
+ * They are in use from the first name on, and outlast a restart as names do. Interrupts may be
+ * masked, so this only marks each row as free.
+ */
+static void clear_task_tables(void)
+{
+    struct kymo_task_summary *summary = &kymo_region.header.tasks;
+
+    summary->refusals = summary->heap_bytes = summary->heap_peak = summary->heap_failures = 0;
+    for (uint32_t i = 0; i != KYMO_ENTRY_SLOTS; i++)
+        kymo_region.entries[i].flags = kymo_region.entries[i].node = 0;
+    for (uint32_t i = 0; i != KYMO_HISTORY_SLOTS; i++) {
+        struct kymo_task_history *history = &kymo_region.histories[i];
+
+        history->usage.count = history->stack = history->stack_size = 0;
+    }
+    for (uint32_t i = 0; i != KYMO_LOCK_SLOTS; i++)
+        kymo_region.locks[i] = (struct kymo_held_lock){0};
+}
+
 struct kymo_recorder *kymo_port_first_recorder(void)
 {
     if (kymo_running() == NULL)
         set_magic(0);
+    if (KYMO_ENTRY_SLOTS != 0 && kymo_running() == NULL)
+        clear_task_tables();
     the_recorder.cells_used = KYMO_EXECUTOR_SLOTS;
     kymo_catalog_init(&the_recorder);
     return &the_recorder;
@@ -138,6 +165,20 @@ static void fill_header(struct kymo_region_header *header)
         kymo_carry_shortfalls(registered, header);
 }
 
+static void forget_task_totals(void)
+{
+    for (uint32_t i = 0; i != KYMO_HISTORY_SLOTS; i++) {
+        struct kymo_task_history *history = &kymo_region.histories[i];
+
+        __builtin_memset(history, 0, offsetof(struct kymo_task_history, stack));
+        __builtin_memset(history->worst, 0, sizeof history->worst);
+    }
+    kymo_region.header.tasks.stalls = 0;
+    __builtin_memset(kymo_region.interrupts, 0, PLACE(entries) - PLACE(interrupts));
+    if (KYMO_LEAN)
+        kymo_lean_start();
+}
+
 int kymo_start(const struct kymo_config *config)
 {
     kymo_port_hold hold;
@@ -158,8 +199,15 @@ int kymo_start(const struct kymo_config *config)
         return -KYMO_EALREADY;
     /* The long part, with interrupts on. Names are kept, and no reader looks past a ring's head. */
     set_magic(0);
-    __builtin_memset(&kymo_region, 0, PLACE(catalog));
-    __builtin_memset((uint8_t *)&kymo_region + PLACE(threads), 0, PLACE(items) - PLACE(threads));
+    if (KYMO_ENTRY_SLOTS != 0 && kymo_registry() == NULL)
+        clear_task_tables();
+    __builtin_memset(&kymo_region, 0, KYMO_ENTRY_SLOTS != 0 ? PLACE(header.tasks) : PLACE(catalog));
+    if (KYMO_ENTRY_SLOTS != 0) {
+        __builtin_memset(kymo_region.rings, 0, sizeof kymo_region.rings);
+        forget_task_totals();
+    }
+    __builtin_memset((uint8_t *)&kymo_region + PLACE(threads), 0,
+                     PLACE(histories) - PLACE(threads));
     describe_region(&kymo_region.header);
     for (uint32_t core = 0; core < KYMO_CORES; core++)
         log_core(core);

@@ -10,4 +10,7 @@ bool kymo_is_region_taken(void);
 /* Whether the header is that of a recording of this build's sizes and frequency, not stopped. */
 bool kymo_has_own_header(void);
 
+/* NULL until a stack is watched. It checks a few words, or with its argument all. */
+extern void (*kymo_check_stacks)(bool checks_all);
+
 #endif

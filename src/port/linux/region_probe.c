@@ -104,7 +104,7 @@ static enum kymo_file_state probe(int file, const struct kymo_probe_clock *clock
         kymo_unlocked_file_state(&header, pread(file, &header, sizeof header, 0),
                                  (clock->now_ns - dead->alive_at_ns) / NS_PER_SECOND);
 
-    if (state == KYMO_FILE_DEAD && header.version == KYMO_REGION_VERSION)
+    if (state == KYMO_FILE_DEAD && kymo_is_known_version(header.version))
         describe(file, clock, dead);
     return state;
 }

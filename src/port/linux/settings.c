@@ -15,6 +15,10 @@
 
 #define DEFAULT_EXECUTORS 256u
 #define DEFAULT_NODES 1024u
+#define PREEMPTIVE_TASKS 256u
+#define HELD_LOCKS 256u
+#define INTERRUPTS 64u
+#define SHOWN_WAKES 2048u
 #define DEFAULT_TASKS 32768u
 
 #define EXECUTORS_MAX 4096u
@@ -178,6 +182,12 @@ static struct kymo_capacity size_tables(const struct kymo_config *settings, uint
         }};
     struct kymo_region_shape *shape = &capacity.region;
 
+#if KYMO_WITH_ACCOUNTING && !defined(KYMO_IN_AGENT)
+    shape->rows[KYMO_TABLE_TASKS] = shape->rows[KYMO_TABLE_HISTORIES] = PREEMPTIVE_TASKS;
+    shape->rows[KYMO_TABLE_LOCKS] = HELD_LOCKS;
+    shape->rows[KYMO_TABLE_INTERRUPTS] = INTERRUPTS;
+    shape->rows[KYMO_TABLE_WAKES] = SHOWN_WAKES;
+#endif
     shape->executors += KYMO_PORT_OWN_EXECUTORS;
     if (previous != NULL)
         hold_contents(&capacity, previous);

@@ -37,6 +37,15 @@ static inline __attribute__((always_inline)) void kymo_restore_interrupts(uintpt
     __asm__ volatile(".insn i 0x73, 2, x0, %0, 0x300" : : "r"(before) : "memory");
 }
 
+/* The cause of the trap whose handler is running, which is read from mcause. */
+static inline uintptr_t kymo_port_vector(void)
+{
+    uintptr_t cause;
+
+    __asm__ volatile(".insn i 0x73, 2, %0, x0, 0x342" : "=r"(cause));
+    return cause & 0xfff;
+}
+
 #include "port/firmware/types.h"
 
 #endif

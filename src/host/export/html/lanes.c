@@ -105,6 +105,51 @@ static void add_foci(const struct page_lanes *lanes, struct page_lane *lane, con
     strip_begin_counting(&lane->interrupts);
 }
 
+#define WAIT_NAMES_MAX 256u
+
+static uint64_t wait_name(struct page_lanes *lanes, const struct slice *state)
+{
+    struct short_text name = state_name(state);
+    size_t index = 0;
+
+    if (lanes->waits.count >= WAIT_NAMES_MAX)
+        name = state_name(&(struct slice){.state.activity = state->state.activity});
+    while (index < lanes->waits.count && strcmp(lanes->waits.items[index].text, name.text) != 0)
+        index++;
+    if (index == lanes->waits.count)
+        *LIST_ADD(lanes->waits) = name;
+    return index | NAME_IS_WAIT;
+}
+
+/* The first walk makes a task's lane when it meets the task. */
+static struct strip *strip_of_state(const struct lane_walk *walk, const struct slice *state,
+                                    struct piece *piece)
+{
+    struct page_lanes *lanes = walk->lanes;
+    size_t index = 0;
+
+    while (index < lanes->tasks.count &&
+           (lanes->tasks.items[index].process != walk->first->process ||
+            lanes->tasks.items[index].number != state->state.lane))
+        index++;
+    if (index == TASK_LANES_MAX)
+        return NULL;
+    if (index == lanes->tasks.count) {
+        struct task_lane *added = LIST_ADD(lanes->tasks);
+
+        *added =
+            (struct task_lane){walk->first->process, state->state.lane, .task = state->owner.task};
+        *LIST_ADD(added->runs.foci) = *LIST_ADD(added->waits.foci) =
+            (struct focus){UINT64_MAX, END_REACH / TASK_LANES_MAX};
+    }
+
+    struct task_lane *lane = &lanes->tasks.items[index];
+
+    piece->name =
+        state->state.activity == TASK_RUNNING ? state->owner.task : wait_name(lanes, state);
+    return state->state.activity == TASK_RUNNING ? &lane->runs : &lane->waits;
+}
+
 /* NULL for a slice that the page does not show. */
 static struct strip *strip_of(const struct lane_walk *walk, const struct slice *slice,
                               struct piece *piece)
@@ -115,6 +160,8 @@ static struct strip *strip_of(const struct lane_walk *walk, const struct slice *
 
     if (slice->kind == SLICE_GAP && executor == NO_INDEX)
         return &walk->first->gaps;
+    if (slice->kind == SLICE_STATE)
+        return strip_of_state(walk, slice, piece);
     if (lane == NULL)
         return NULL;
     switch (slice->kind) {
@@ -123,7 +170,7 @@ static struct strip *strip_of(const struct lane_walk *walk, const struct slice *
         piece->own_ns = slice->run.own_ns;
         return walk->profile->tasks.items[slice->owner.task].is_idle ? NULL : &lane->runs;
     case SLICE_INTERRUPT:
-        piece->name = slice->interrupt.vector | NAME_IS_INTERRUPT;
+        piece->name = (slice->interrupt.vector & ~NAME_IS_WAIT) | NAME_IS_INTERRUPT;
         return slice->interrupt.is_outermost ? &lane->interrupts : NULL;
     case SLICE_GAP:
         return &lane->gaps;
@@ -185,6 +232,10 @@ bool lanes_fill(struct page_lanes *lanes, uint64_t items)
         strip_begin_making(&lanes->list.items[i].interrupts);
         strip_begin_making(&lanes->list.items[i].gaps);
     }
+    for (size_t i = 0; i < lanes->tasks.count; i++) {
+        strip_begin_making(&lanes->tasks.items[i].runs);
+        strip_begin_making(&lanes->tasks.items[i].waits);
+    }
     return walk_lanes(lanes, false);
 }
 
@@ -195,5 +246,11 @@ void lanes_free(struct page_lanes *lanes)
         strip_free(&lanes->list.items[i].interrupts);
         strip_free(&lanes->list.items[i].gaps);
     }
+    for (size_t i = 0; i < lanes->tasks.count; i++) {
+        strip_free(&lanes->tasks.items[i].runs);
+        strip_free(&lanes->tasks.items[i].waits);
+    }
+    free(lanes->tasks.items);
+    free(lanes->waits.items);
     free(lanes->list.items);
 }

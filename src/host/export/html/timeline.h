@@ -6,6 +6,7 @@
 #ifndef KYMO_HOST_EXPORT_HTML_TIMELINE_H
 #define KYMO_HOST_EXPORT_HTML_TIMELINE_H
 
+#include "host/export/words.h"
 #include "host/model/rows.h"
 #include "host/profile/session.h"
 #include "host/util/memory.h"
@@ -73,8 +74,23 @@ void strip_free(struct strip *strip);
 
 #define LANES_MAX 256u
 
-/* An interrupt's name is its vector with this bit set. A run's name is its task. */
+/*
+ * A run's name is its task. An interrupt's is its vector with the first bit, and that of a task's
+ * wait is its place in the list of waits with the second.
+ */
 #define NAME_IS_INTERRUPT (UINT64_C(1) << 63)
+#define NAME_IS_WAIT (UINT64_C(1) << 62)
+
+#define TASK_LANES_MAX 64u
+
+/* The states of one task. Its runs are in `runs`, and its waits in the other strip. */
+struct task_lane {
+    const struct session *process;
+    uint32_t number;
+    uint32_t task;
+    struct strip runs;
+    struct strip waits;
+};
 
 struct page_lane {
     const struct session *process;
@@ -91,6 +107,8 @@ struct page_lanes {
     /* By process and executor. */
     LIST(struct page_lane) list;
     size_t left_out;
+    LIST(struct task_lane) tasks;
+    LIST(struct short_text) waits;
     struct joins joins;
     unsigned level;
 };

@@ -19,6 +19,7 @@ enum {
 
 struct timeline_json {
     FILE *out;
+    const struct page_lanes *lanes;
     json_object *names;
     struct id_map name_by_key;
     size_t name_bytes;
@@ -26,17 +27,17 @@ struct timeline_json {
     uint64_t summarised;
 };
 
-static uint32_t name_of(struct timeline_json *json, const struct page_lane *lane, uint64_t name)
+static uint32_t name_of(struct timeline_json *json, const struct profile *profile, uint64_t name)
 {
-    bool is_interrupt = (name & NAME_IS_INTERRUPT) != 0;
-    uint64_t key = is_interrupt ? name : (uint64_t)lane->process->position << 32 | name;
+    uint64_t key = name ^ (uint64_t)profile->position << 40;
     uint32_t index = id_map_get(&json->name_by_key, key);
 
     if (index != NO_INDEX || json->name_bytes > NAME_BYTES_MAX)
         return index != NO_INDEX ? index : NAME_OF_THE_REST;
 
-    struct short_text vector = interrupt_name(name & ~NAME_IS_INTERRUPT);
-    const char *text = is_interrupt ? vector.text : lane->process->profile->tasks.items[name].name;
+    const char *text = name & NAME_IS_INTERRUPT ? interrupt_name(profile, name & ~NAME_IS_INTERRUPT)
+                       : name & NAME_IS_WAIT ? json->lanes->waits.items[name & ~NAME_IS_WAIT].text
+                                             : profile->tasks.items[name].name;
 
     index = (uint32_t)json_object_array_length(json->names);
     json_append(json->names, json_text(text));
@@ -45,10 +46,11 @@ static uint32_t name_of(struct timeline_json *json, const struct page_lane *lane
     return index;
 }
 
-static void write_items(struct timeline_json *json, const struct page_lane *lane,
+/* Gaps have no profile. */
+static void write_items(struct timeline_json *json, const struct profile *profile,
                         const struct strip *strip)
 {
-    bool is_gaps = strip == &lane->gaps;
+    bool is_gaps = profile == NULL;
     uint64_t end_ns = 0;
 
     fputc('[', json->out);
@@ -59,7 +61,7 @@ static void write_items(struct timeline_json *json, const struct page_lane *lane
 
         fprintf(json->out, "%s[%" PRIu64 ",%" PRIu64 ",%" PRIu32, i != 0 ? "," : "",
                 piece->start_ns - end_ns, length,
-                is_gaps ? NAME_OF_GAP : name_of(json, lane, piece->name));
+                is_gaps ? NAME_OF_GAP : name_of(json, profile, piece->name));
         if (item->count > 1 || piece->own_ns != length)
             fprintf(json->out, ",%" PRIu64, piece->own_ns);
         if (item->count > 1)
@@ -82,11 +84,32 @@ static void write_lane(struct timeline_json *json, const struct page_lane *lane)
     fputs(", \"process\": ", json->out);
     json_write(json_text(label), json->out);
     fprintf(json->out, ", \"gaps\": %zu, \"runs\": ", lane->gaps_in);
-    write_items(json, lane, &lane->runs);
+    write_items(json, lane->process->profile, &lane->runs);
     fputs(", \"interrupts\": ", json->out);
-    write_items(json, lane, &lane->interrupts);
+    write_items(json, lane->process->profile, &lane->interrupts);
     fputc('}', json->out);
     free(label);
+}
+
+/* Their runs are in the executors' lanes too, and are not counted again. */
+static void write_task_lanes(struct timeline_json *json)
+{
+    const struct timeline_json before = *json;
+
+    for (size_t i = 0; i < json->lanes->tasks.count; i++) {
+        const struct task_lane *lane = &json->lanes->tasks.items[i];
+        const struct profile *profile = lane->process->profile;
+
+        fprintf(json->out, "%s{\"name\": ", i != 0 ? ",\n" : "");
+        json_write(json_text(profile->tasks.items[lane->task].name), json->out);
+        fputs(", \"runs\": ", json->out);
+        write_items(json, profile, &lane->runs);
+        fputs(", \"waits\": ", json->out);
+        write_items(json, profile, &lane->waits);
+        fputc('}', json->out);
+    }
+    json->slices = before.slices;
+    json->summarised = before.summarised;
 }
 
 static void write_stalls(const struct page_lanes *lanes, const row_list *stalls, FILE *out)
@@ -114,7 +137,7 @@ static uint64_t first_event_ns(const struct session *first)
 void write_timeline_json(const struct page_lanes *lanes, const struct session *first,
                          const row_list *stalls, FILE *out)
 {
-    struct timeline_json json = {.out = out, .names = json_new_list()};
+    struct timeline_json json = {.out = out, .lanes = lanes, .names = json_new_list()};
     struct json_document document = {.out = out};
     const struct profile *dead = most_severe_death(first->profile);
 
@@ -125,10 +148,12 @@ void write_timeline_json(const struct page_lanes *lanes, const struct session *f
         fputs(i != 0 ? ",\n" : "\n", out);
         write_lane(&json, &lanes->list.items[i]);
     }
+    fputs("],\n\"task_lanes\": [", out);
+    write_task_lanes(&json);
     fputs("],\n\"gaps\": [", out);
     for (size_t i = 0; i < lanes->list.count; i++) {
         fputs(i != 0 ? "," : "", out);
-        write_items(&json, &lanes->list.items[i], &lanes->list.items[i].gaps);
+        write_items(&json, NULL, &lanes->list.items[i].gaps);
     }
     fputs("],\n\"stalls\": [", out);
     write_stalls(lanes, stalls, out);

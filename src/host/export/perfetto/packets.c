@@ -123,6 +123,7 @@ static const char *const category_names[CATEGORIES] = {
     [CATEGORY_STALL] = "stall",
     [CATEGORY_LOST] = "lost",
     [CATEGORY_FATAL] = "fatal",
+    [CATEGORY_STATE] = "state",
 };
 
 static const char *const argument_names[ARGUMENT_NAMES] = {

@@ -42,6 +42,7 @@ enum category {
     CATEGORY_STALL,
     CATEGORY_LOST,
     CATEGORY_FATAL,
+    CATEGORY_STATE,
     CATEGORIES
 };
 

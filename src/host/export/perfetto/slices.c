@@ -104,12 +104,16 @@ static void write_begin(struct slice_writer *writer, const struct track *track,
             mark.known_name =
                 find_text(writer->packets, TEXT_INTERRUPT, (uint32_t)slice->interrupt.vector);
         if (mark.known_name == 0) {
-            name = interrupt_name(slice->interrupt.vector);
-            mark.name = name.text;
+            mark.name = interrupt_name(writer->process->profile, slice->interrupt.vector);
             if (slice->interrupt.vector < KNOWN_VECTORS)
                 mark.known_name = known_text(writer->packets, TEXT_INTERRUPT,
-                                             (uint32_t)slice->interrupt.vector, name.text);
+                                             (uint32_t)slice->interrupt.vector, mark.name);
         }
+        break;
+    case SLICE_STATE:
+        name = state_name(slice);
+        mark.category = CATEGORY_STATE;
+        mark.name = name.text;
         break;
     case SLICE_GAP:
         mark.category = CATEGORY_LOST;
@@ -180,6 +184,9 @@ static void take_slice(void *context, const struct slice *slice)
         break;
     case SLICE_CALL:
         write_nested(writer, call_track(tracks, slice), slice);
+        break;
+    case SLICE_STATE:
+        write_nested(writer, state_track(tracks, slice), slice);
         break;
     case SLICE_GAP:
         write_nested(writer, gap_track(tracks, slice->owner), slice);

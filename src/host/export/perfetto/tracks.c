@@ -122,6 +122,7 @@ void tracks_free(struct tracks *tracks)
 {
     free(tracks->executors);
     free(tracks->lanes.items);
+    free(tracks->states.items);
     free(tracks->threads.items);
     id_map_free(&tracks->thread_by_id);
 }
@@ -197,6 +198,13 @@ struct track *call_track(struct tracks *tracks, const struct slice *call)
         return declared_for_thread(tracks, track, owner.thread, "functions of ");
     return declared(tracks, track, "functions outside tasks on ",
                     executor_name(tracks, owner.executor));
+}
+
+struct track *state_track(struct tracks *tracks, const struct slice *state)
+{
+    LIST_EXTEND(tracks->states, (size_t)state->state.lane + 1);
+    return declared(tracks, &tracks->states.items[state->state.lane], "task ",
+                    tracks->profile->tasks.items[state->owner.task].name);
 }
 
 struct track *gap_track(struct tracks *tracks, struct attribution owner)

@@ -52,6 +52,7 @@ struct tracks {
     /* By executor. */
     struct executor_tracks *executors;
     LIST(struct track) lanes;
+    LIST(struct track) states;
     LIST(struct track) threads;
     struct id_map thread_by_id;
     struct track unowned;
@@ -69,6 +70,7 @@ struct executor_tracks *tracks_of_executor(const struct tracks *tracks, uint32_t
 struct track *run_track(struct tracks *tracks, struct attribution owner);
 struct track *system_event_track(struct tracks *tracks, struct attribution owner);
 struct track *call_track(struct tracks *tracks, const struct slice *call);
+struct track *state_track(struct tracks *tracks, const struct slice *state);
 struct track *gap_track(struct tracks *tracks, struct attribution owner);
 struct track *stall_track(struct tracks *tracks, uint32_t executor);
 

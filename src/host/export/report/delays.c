@@ -8,27 +8,33 @@
 /* A smaller part of a delay is left to the JSON. */
 #define LEAST_SHARE_PERCENT 5u
 
+char *shares_text(const struct profile *profile, const struct task_share shares[SHARES_KEPT],
+                  uint64_t whole_ns, bool is_estimate)
+{
+    char *text = copy_text(shares[0].run_ns != 0 ? "" : "no run");
+
+    for (size_t i = 0; i < SHARES_KEPT && shares[i].run_ns != 0; i++) {
+        const struct task_share *share = &shares[i];
+        char *before = text;
+
+        if (i != 0 && share->run_ns < whole_ns / 100 * LEAST_SHARE_PERCENT)
+            break;
+
+        char *runs = format_text(" in %s run%s", count_text(share->runs).text, plural(share->runs));
+
+        text = format_text("%s%s%s %s%s%s", before, i != 0 ? ", " : "",
+                           task_name(profile, share->task), is_estimate ? "about " : "",
+                           share_text(share->run_ns, whole_ns).text, share->runs != 0 ? runs : "");
+        free(runs);
+        free(before);
+    }
+    return text;
+}
+
 static void add_shares(struct table *table, const struct profile *profile,
                        const struct delay *delay)
 {
-    char *text = format_text("%s", "");
-
-    for (size_t i = 0; i < KYMO_FILLERS; i++) {
-        const struct task_share *share = &delay->shares[i];
-        char *before = text;
-
-        if (share->run_ns == 0 ||
-            (i != 0 && share->run_ns < delay->duration_ns / 100 * LEAST_SHARE_PERCENT))
-            break;
-        text =
-            format_text("%s%s%s %s%s in %s run%s", before, i != 0 ? ", " : "",
-                        profile->tasks.items[share->task].name, delay->is_estimate ? "about " : "",
-                        share_text(share->run_ns, delay->duration_ns).text,
-                        count_text(share->runs).text, plural(share->runs));
-        free(before);
-    }
-    table_add(table, text[0] != '\0' ? text : delay->is_estimate ? "not known" : "no run");
-    free(text);
+    table_take(table, shares_text(profile, delay->shares, delay->duration_ns, delay->is_estimate));
 }
 
 /* Returns false for a pass that is mostly one stall, which the report already lists. */
@@ -99,7 +105,8 @@ static void print_wakes(const struct profile *first, uint64_t count, FILE *out)
 
         table_add_pid(&table, rows.items[i].profile);
         table_add(&table, profile->tasks.items[wake->task].name);
-        table_add(&table, duration_text(wake->duration_ns).text);
+        table_take(&table, format_text("%s%s", duration_text(wake->duration_ns).text,
+                                       wake->is_open ? ", still" : ""));
         table_add(&table, wake->waker != NO_INDEX ? profile->tasks.items[wake->waker].name : "-");
         table_add(&table, profile->executors.items[wake->executor].name);
         table_add(&table, seconds_text(wake->start_ns).text);

@@ -32,7 +32,7 @@ static json_object *delay_row(const struct profile *profile, const struct delay 
     json_object *row = json_new();
     json_object *shares = json_new_list();
 
-    for (size_t i = 0; i < KYMO_FILLERS && delay->shares[i].run_ns != 0; i++) {
+    for (size_t i = 0; i < SHARES_KEPT && delay->shares[i].run_ns != 0; i++) {
         json_object *share = json_new();
 
         json_set(share, "task", task_text(profile, delay->shares[i].task));
@@ -64,6 +64,7 @@ static json_object *wake_row(const struct profile *profile, size_t index)
 
     json_set(row, "filled_by_is_estimate", json_flag(wake->is_estimate));
     json_set(row, "task", task_text(profile, wake->task));
+    json_set(row, "still_open", json_flag(wake->is_open));
     json_set(row, "woken_by", task_text(profile, wake->waker));
     return with_pid(profile, row);
 }
@@ -107,6 +108,10 @@ static json_object *task_row(const struct profile *profile, size_t index)
     json_set(row, "max_run_ns", json_number(task->max_run_ns));
     json_set(row, "max_run_end_ns",
              task->max_run_ns != 0 ? json_number(task->max_run_end_ns) : NULL);
+    if (task->stack_bytes != 0) {
+        json_set(row, "stack_bytes", json_number(task->stack_bytes));
+        json_set(row, "stack_unused_bytes", json_number(task->stack_unused));
+    }
     json_set(row, "run_lengths",
              spread_object(counts != NULL ? counts->run_lengths : NULL, task->max_run_ns));
     if (profile->target.is_kymo) {
@@ -240,6 +245,7 @@ void write_json_report(const struct profile *profile, const struct diagnostics *
         json_write_member(out, "range", range_object(profile->asked_range));
     json_write_member(out, "stall_threshold_ns", json_number(profile->stall_ns));
     write_stall_members(profile, out);
+    write_scheduling_members(profile, out);
     json_write_member(out, "long_pass_count", json_number(sums.long_passes));
     write_rows(profile, "long_passes", PASS_ROWS, DELAYS_KEPT, pass_row, out);
     json_write_member(out, "long_wake_delay_count", json_number(sums.long_wakes));

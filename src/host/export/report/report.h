@@ -24,6 +24,9 @@ char *report_title(const struct profile *first);
 
 /* The parts of the text report. Each prints nothing if it has nothing to say. */
 void print_stalls(const struct profile *first, FILE *out);
+void print_problems(const struct profile *first, FILE *out);
+void print_task_states(const struct profile *first, FILE *out);
+void print_interrupts(const struct profile *first, FILE *out);
 void print_delays(const struct profile *first, FILE *out);
 void print_processes(const struct profile *first, FILE *out);
 void print_executors(const struct profile *first, FILE *out);
@@ -41,6 +44,10 @@ void print_ending(const struct profile *profile, size_t frames, FILE *out);
  */
 size_t print_frames(const struct stack *stack, uint32_t end, size_t most, int indent, FILE *out);
 
+/* "parser 60% in 3 runs, interrupt 7 40% in 12 runs". The caller frees it. */
+char *shares_text(const struct profile *profile, const struct task_share shares[SHARES_KEPT],
+                  uint64_t whole_ns, bool is_estimate);
+
 /* "nginx, pid 42". The caller frees it. */
 char *process_label(const struct process *process);
 
@@ -56,6 +63,7 @@ void table_add_pid(struct table *table, const struct profile *profile);
 
 /* The parts of the JSON report. */
 void write_stall_members(const struct profile *first, struct json_document *out);
+void write_scheduling_members(const struct profile *first, struct json_document *out);
 void write_usage_members(const struct profile *first, struct json_document *out);
 
 /* Makes the row for the item at `index` in one of a profile's lists. */

@@ -187,7 +187,7 @@ static void print_tasks(const struct profile *profile, uint64_t self_ns, FILE *o
     else
         print_task_table(profile, &rows, out);
     if (rows.count != 0 && profile->target.is_firmware && profile->target.lost != 0 &&
-        profile->process.has_totals && !profile->target.has_histograms)
+        kept_sums(&profile->process) && !profile->target.has_histograms)
         print_line(out, "  Once the ring has wrapped, percentiles need KYMO_HISTOGRAMS.");
     if (self_ns != 0 && is_all_time(profile->asked_range))
         print_line(out, "  kymo's own thread took %s.", duration_text(self_ns).text);
@@ -280,12 +280,15 @@ void write_text_report(const struct profile *profile, const char *source,
     print_lack_of_loop(profile, &sums, out);
     print_title(profile, source, &sums, out);
     fputc('\n', out);
+    print_problems(profile, out);
     print_stalls(profile, out);
     fputc('\n', out);
     print_delays(profile, out);
     print_processes(profile, out);
     print_tasks(profile, sums.self_ns, out);
+    print_task_states(profile, out);
     print_executors(profile, out);
+    print_interrupts(profile, out);
     if (has_unfiltered_parts(profile))
         fputs(
             "Fiber groups and the sums of --events are of all time, and not only of the range.\n\n",

@@ -112,6 +112,8 @@ function showHeadline(data) {
 
     if (ending.is_death) {
         fill(headline, ...deathHeadline(data));
+    } else if (report.problems.length > 0) {
+        fill(headline, ...problemSentence(report.problems[0]));
     } else if (report.stalls.length > 0) {
         fill(headline, ...stallHeadline(report));
     } else {

@@ -21,6 +21,9 @@ interface Report {
     stall_count: number;
     stalls: Stall[];
     stall_groups: StallGroup[];
+    problem_count: number;
+    problems: Problem[];
+    interrupts: Interrupt[];
     long_passes: Delay[];
     long_wake_delays: Delay[];
     tasks: Task[];
@@ -77,6 +80,29 @@ interface StallGroup extends Explanation {
     count: number;
     total_ns: number;
     longest_ns: number;
+}
+
+interface Problem {
+    kind: 'starved'|'deadlock'|'inversion'|'missed_deadline';
+    task: string;
+    object: string|null;
+    holder: string|null;
+    start_ns: number;
+    duration_ns: number;
+    deadline_ns: number|null;
+    still_open: boolean;
+    blamed: {task: string, ns: number}[];
+    blamed_is_estimate: boolean;
+    pid?: number;
+}
+
+interface Interrupt {
+    name: string;
+    count: number;
+    total_ns: number;
+    max_ns: number;
+    per_second: number;
+    pid?: number;
 }
 
 interface Delay {
@@ -148,6 +174,8 @@ interface TimelineData {
     grain_ns: number;
     names: string[];
     lanes: {name: string, process: string|null, runs: Item[], interrupts: Item[], gaps: number}[];
+    /** A wait is named by its state: "ready", or "blocked" and on what. */
+    task_lanes: {name: string, runs: Item[], waits: Item[]}[];
     gaps: Item[][];
     lanes_left_out: number;
     /** In the order of the report's stalls. The lane is -1 where it was left out. */

@@ -32,10 +32,12 @@ function main() {
     showHeadline(data);
     showCautions(data.report);
     if (data.ending.is_death) showDeath(data, timeline);
+    showProblems(data.report, timeline);
     showStalls(data.report, timeline);
     showTimeline(data, timeline);
     showTasks(data.report, timeline);
     showExecutors(data.report);
+    showInterrupts(data.report);
     showLastEvents(data, timeline);
     byId('text').textContent = data.text.split('\n').map(printable).join('\n');
 

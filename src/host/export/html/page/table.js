@@ -127,3 +127,21 @@ function pidColumn(report) {
     return (report.processes?.length ?? 0) > 1 &&
         {heading: 'Pid', kind: 'number', cell: row => String(row.pid ?? '-')};
 }
+
+/**
+ * @template Row
+ * @param {string} heading
+ * @param {(row: Row) => number|null} key
+ * @param {(value: number) => string} format
+ * @returns {Column<Row>}
+ */
+function figureColumn(heading, key, format) {
+    /** @param {Row} row */
+    function cell(row) {
+        const value = key(row);
+
+        return value === null ? '-' : format(value);
+    }
+
+    return {heading, kind: 'number', key, cell};
+}

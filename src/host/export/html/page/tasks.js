@@ -18,23 +18,6 @@ function longestRunElement(task, timeline) {
 }
 
 /**
- * @param {string} heading
- * @param {(task: Task) => number|null} key
- * @param {(value: number) => string} format
- * @returns {Column<Task>}
- */
-function figureColumn(heading, key, format) {
-    /** @param {Task} task */
-    function cell(task) {
-        const value = key(task);
-
-        return value === null ? '-' : format(value);
-    }
-
-    return {heading, kind: 'number', key, cell};
-}
-
-/**
  * It sorts by the slow end of each histogram.
  * @param {string} heading
  * @param {(task: Task) => Spread|null|undefined} spreadOf

@@ -79,9 +79,11 @@ class Timeline {
             const busy =
                 new Float64Array(this.view.width)
                     .map(
-                        (_, x) => this.lanes.reduce(
-                            (sum, lane) => sum + lane.runs.digest(x * step, (x + 1) * step).busyNs,
-                            0));
+                        (_, x) => this.lanes.filter(lane => !lane.isOfTask)
+                                      .reduce(
+                                          (sum, lane) => sum +
+                                              lane.runs.digest(x * step, (x + 1) * step).busyNs,
+                                          0));
             const most = Math.max(...busy) || 1;
 
             this.loads = busy.map(ns => ns / most);
@@ -148,7 +150,7 @@ class Timeline {
      * @param {number} time
      */
     spanBefore(time) {
-        const starts = this.lanes.flatMap(({runs}) => {
+        const starts = this.lanes.filter(lane => !lane.isOfTask).flatMap(({runs}) => {
             const end = runs.firstReaching(time) + 1;
 
             return [...runs.starts.subarray(Math.max(0, end - RUNS_BEFORE_MOMENT), end)];

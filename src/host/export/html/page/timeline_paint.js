@@ -1,6 +1,7 @@
 // Paints the timeline around its lanes: the axis, the selection, the death and the overview.
 
 const LEAST_NAMES_WIDTH = 72;
+const TASK_NAME_IN_LANE = 16;
 const MOST_NAMES_SHARE = 0.2;
 
 /**
@@ -123,7 +124,9 @@ function layOutTimeline(timeline) {
     byId('overview').style.width = `${scroller.clientWidth}px`;
 
     const pen = new Pen(byId('plot'));
-    const names = lanes.flatMap(lane => [lane.name, timeline.hasProcesses && lane.process || '']);
+    const names = lanes.flatMap(
+        lane => lane.isOfTask ? shortened(lane.name, TASK_NAME_IN_LANE) :
+                                [lane.name, timeline.hasProcesses && lane.process || '']);
     const wanted = Math.max(...names.map(name => pen.widthOf(name))) + 12;
 
     view.left =

@@ -1,4 +1,4 @@
-// Paints one executor's lane. The work follows the width of the canvas more than the item count.
+// Paints one lane. The work follows the width of the canvas more than the item count.
 
 /** Narrower items are merged into columns, whose height is how busy the executor was. */
 const LEAST_BLOCK_WIDTH = 3;
@@ -40,7 +40,31 @@ function sweep(view, track, column, block) {
     }
 }
 
+/**
+ * A task that is ready has a thick band, since it is being held up. One that is blocked has a line.
+ * @param {Pen} pen
+ * @param {Timeline} timeline
+ * @param {Track} track
+ * @param {number} top
+ */
+function paintWaits(pen, {view, data}, track, top) {
+    /** @type {(name: number, x: number, width: number) => void} */
+    const mark = (name, x, width) => {
+        const isReady = data.names[name] === 'ready';
+        const height = isReady ? INTERRUPT_HEIGHT : 1;
 
+        pen.box(isReady ? pen.caution : pen.quiet, x, top + view.runHeight - height, width, height);
+    };
+
+    sweep(view, track, (x, {name}) => mark(name, x, 1), (index, x, width) => {
+        const name = track.nameOf(index);
+
+        mark(name, x, width);
+        if (width >= LEAST_LABEL_WIDTH && !track.isSummary(index))
+            pen.label(
+                pen.quiet, [data.names[name], ''], x + 4, top + view.runHeight / 3, width - 6);
+    });
+}
 
 /**
  * @param {Pen} pen
@@ -186,6 +210,7 @@ function paintLane(pen, timeline, index) {
         pen.box(pen.paper, before.x, top, before.width, view.laneHeight);
         paintUnknown(pen, view, lane, before, top, 'only long runs are known');
     }
+    paintWaits(pen, timeline, lane.waits, top + view.runsTop);
     paintRuns(pen, timeline, lane.runs, top + view.runsTop);
     paintInterrupts(pen, view, lane.interrupts, top + view.interruptsTop);
     paintStalls(pen, timeline, lane, top);

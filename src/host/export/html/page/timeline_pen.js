@@ -36,6 +36,7 @@ class Pen {
         this.rule = colour('rule');
         this.link = colour('link');
         this.alarm = colour('alarm');
+        this.caution = colour('caution');
         this.interrupt = colour('interrupt');
         this.hatching = this.pattern(this.quiet, 6, (x, y) => x + y === 5);
         this.dots = this.pattern(INK_ON_TASKS + '80', 4, (x, y) => x === 1 && y === 1);

@@ -40,6 +40,7 @@ function legendOfMarks({data, lanes, eventsFrom}) {
         data.stalls.length > 0 && mark('stall', 'stall, above the runs'),
         lanes.some(lane => lane.interrupts.items.length > 0) &&
             mark('interrupts', 'interrupts, below the runs'),
+        lanes.some(lane => lane.waits.items.length > 0) && mark('ready', 'ready, and not running'),
         data.summarised_count > 0 && mark('summary', 'summary of short runs'),
         (eventsFrom > 0 || lanes.some(lane => lane.gaps.items.length > 0)) &&
             mark('unknown', 'events lost'),

@@ -24,7 +24,7 @@ function placeWords(timeline, lane, from) {
     const {name, process} = timeline.lanes[lane];
 
     return [
-        'On ',
+        timeline.lanes[lane].isOfTask ? 'Task ' : 'On ',
         nameElement(name),
         ...timeline.hasProcesses && process !== null ? [' of ', nameElement(process), ','] : [],
         ` from ${timeline.uptimeText(from)}`,
@@ -54,7 +54,8 @@ function itemLines({data}, track, index) {
         ];
     }
 
-    const first = [element('b', nameElement(data.names[name])), ` ran for ${durationText(own)}`];
+    const verb = track.kind === 'wait' ? '' : ' ran';
+    const first = [element('b', nameElement(data.names[name])), `${verb} for ${durationText(own)}`];
 
     return own < length ?
         [first, [`Interrupted or preempted for ${durationText(length - own)} more`]] :
@@ -83,14 +84,14 @@ function itemSpot(timeline, lane, track, item) {
  * @param {number} index
  * @returns {Spot}
  */
-function stallSpot({data, report, lanes}, index) {
+function stallSpot({data, report}, index) {
     const [lane, from, to] = data.stalls[index];
     const stall = report.stalls[index];
     const title = element('b', `Stall ${countText(index + 1)} of ${countText(report.stall_count)}`);
     const words = stall ? stallSentence(stall) : [`about ${durationText(to - from)}.`];
 
     return {
-        lane: lane < 0 ? lanes.length - 1 : lane,
+        lane: lane < 0 ? data.lanes.length : lane,
         from,
         to,
         lines: [[title, ': ', ...words]],
@@ -165,6 +166,7 @@ function spotAt(timeline, x, y) {
     return (depth >= view.interruptsTop ? spotInTrack(timeline, index, lane.interrupts, time) :
                                           null) ??
         spotInTrack(timeline, index, lane.runs, time) ??
+        spotInTrack(timeline, index, lane.waits, time) ??
         spotInTrack(timeline, index, lane.gaps, time);
 }
 
@@ -196,8 +198,8 @@ function blankLines(timeline, x, y) {
  * @param {1|-1} direction
  */
 function neighbourSpot(timeline, spot, direction) {
-    const {runs, interrupts, gaps} = timeline.lanes[spot.lane];
-    const tracks = [gaps, runs, interrupts];
+    const {runs, waits, interrupts, gaps} = timeline.lanes[spot.lane];
+    const tracks = [gaps, runs, waits, interrupts];
     const ownRank = tracks.indexOf(spot.track ?? runs);
     const candidates = tracks.flatMap((track, rank) => {
         // Items that begin together are taken in the order of their tracks.

@@ -11,7 +11,7 @@
 
 class Track {
     /**
-     * @param {'run'|'interrupt'|'gap'} kind
+     * @param {'run'|'wait'|'interrupt'|'gap'} kind
      * @param {Item[]} items
      * @param {Float64Array} tally Zeros, one for each name. All tracks share it as scratch space.
      */
@@ -117,7 +117,9 @@ class Track {
  * @typedef {object} Lane
  * @property {string} name
  * @property {string|null} process
+ * @property {boolean} isOfTask Its runs are in an executor's lane too.
  * @property {Track} runs
+ * @property {Track} waits
  * @property {Track} interrupts
  * @property {Track} gaps
  * @property {{index: number, from: number, to: number}[]} stalls Longest first.
@@ -139,7 +141,9 @@ function unpackLanes(data) {
         lanes.push({
             name: lane.name,
             process: lane.process,
+            isOfTask: false,
             runs: new Track('run', lane.runs, tally),
+            waits: new Track('wait', [], tally),
             interrupts: new Track('interrupt', lane.interrupts, tally),
             gaps: gaps[lane.gaps] ?? new Track('gap', [], tally),
             stalls: [],
@@ -148,5 +152,17 @@ function unpackLanes(data) {
     data.stalls.forEach(
         ([lane, from, to], index) =>
             lanes[lane < 0 ? lanes.length - 1 : lane].stalls.push({index, from, to}));
+    for (const {name, runs, waits} of data.task_lanes) {
+        lanes.push({
+            name,
+            process: null,
+            isOfTask: true,
+            runs: new Track('run', runs, tally),
+            waits: new Track('wait', waits, tally),
+            interrupts: new Track('interrupt', [], tally),
+            gaps: new Track('gap', [], tally),
+            stalls: [],
+        });
+    }
     return lanes;
 }

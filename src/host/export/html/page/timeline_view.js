@@ -30,7 +30,10 @@ class View {
         this.scrollTop = 0;
 
         this.runsTop = lanes.some(lane => lane.stalls.length > 0) ? STALL_HEIGHT + 1 : LANE_PADDING;
-        this.runHeight = lanes.length <= MOST_TALL_LANES ? TALL_RUN_HEIGHT : RUN_HEIGHT;
+        this.runHeight = lanes.filter(lane => !lane.isOfTask).length <= MOST_TALL_LANES &&
+                lanes.length <= 2 * MOST_TALL_LANES ?
+            TALL_RUN_HEIGHT :
+            RUN_HEIGHT;
         this.interruptsTop = this.runsTop + this.runHeight + 1;
         this.laneHeight = this.interruptsTop + LANE_PADDING +
             (lanes.some(lane => lane.interrupts.items.length > 0) ? INTERRUPT_HEIGHT : 0);

@@ -1,0 +1,10 @@
+if(CONFIG_KYMO)
+    set(KYMO_PORT cortex-m)
+    include(${ZEPHYR_CURRENT_MODULE_DIR}/cmake/firmware.cmake)
+
+    zephyr_include_directories(${kymo_root}/include)
+    zephyr_library_named(kymo_zephyr)
+    zephyr_library_sources(zephyr.c ${kymo_firmware_sources})
+    zephyr_library_include_directories(. ${kymo_root}/src ${kymo_port_folder})
+    zephyr_library_compile_options($<$<COMPILE_LANGUAGE:C>:-std=gnu11>)
+endif()

@@ -1,0 +1,4 @@
+name: kymo
+build:
+  cmake: src/adapters/zephyr
+  kconfig: src/adapters/zephyr/Kconfig
