@@ -33,8 +33,10 @@ struct firmware_layout find_firmware_layout(const struct options *options)
         struct elf_file *file = elf_file_open(options->elf_files.items[i], &reason);
 
         if (file != NULL) {
-            elf_file_variable_named(file, "kymo_region", &layout.region_address,
-                                    &layout.region_size);
+            struct elf_symbol region = elf_file_symbol(file, "kymo_region");
+
+            layout.region_address = region.address;
+            layout.region_size = region.size;
             elf_file_code_range(file, &layout.code_start, &layout.code_end);
             elf_file_close(file);
         }

@@ -130,7 +130,8 @@ KYMO_HOT struct kymo_run_totals *kymo_add_run(struct kymo_cell *cell, uint32_t v
     size_t offset = -(size_t)(version & 1) & sizeof cell->copies[0];
     const struct kymo_run_totals *old = (void *)((uint8_t *)&cell->copies[1] - offset);
     struct kymo_run_totals *next = (void *)((uint8_t *)&cell->copies[0] + offset);
-    uint64_t in_same_pass = -(uint64_t)(old->last_run > entry->runs_before_pass);
+    __attribute__((unused)) uint64_t in_same_pass =
+        -(uint64_t)(old->last_run > entry->runs_before_pass);
 
     kymo_store_64(&next->runs, old->runs + 1);
     kymo_store_64(&next->run_ticks, old->run_ticks + ticks);

@@ -23,6 +23,8 @@ struct kymo_region_shape {
     uint32_t snapshots;
     uint32_t crash_bytes;
     uint16_t rows[KYMO_TASK_TABLES];
+    /* Shapes are compared as bytes, so there is no padding. */
+    uint16_t unused;
 };
 
 /* Checked pointers into a region. It is private to its user, so the region cannot change it. */

@@ -48,12 +48,13 @@ static uint64_t write_stack(struct stall_writer *writer, const struct stack *sta
     if (stack == NULL)
         return 0;
 
+    const struct stack *whole = whole_stack(stack);
     struct kymo_stack_note note = {
-        .flags = stack->flags, .varying = stack->varying, .frames_count = stack->count};
+        .flags = stack->flags, .varying = stack->varying, .frames_count = whole->count};
     uint64_t hash = (uint64_t)stack->varying << 32 | stack->flags;
 
-    for (size_t i = 0; i < stack->count; i++) {
-        note.frames[i] = write_frame(writer, stack->frames[i]);
+    for (size_t i = 0; i < whole->count; i++) {
+        note.frames[i] = write_frame(writer, whole->frames[i]);
         hash = hash_bytes(hash, &note.frames[i], sizeof note.frames[i]);
     }
     if (assign_number(&writer->stack_by_hash, hash, &note.number))
@@ -63,6 +64,13 @@ static uint64_t write_stack(struct stall_writer *writer, const struct stack *sta
 
 static void write_samples(struct stall_writer *writer, const struct stall *stall)
 {
+    const struct wait *wait = &stall->waiting_for;
+
+    if (wait->kind != WAIT_NONE || stall->task != NULL || stall->test != NULL)
+        ADD_NOTE(writer->notes, stall_names, .stall_duration_ns = stall->run.duration_ns,
+                 .wait_kind = wait->kind, .wait_stack = write_stack(writer, wait->stack),
+                 .wait_name = text_field(wait->name), .task = text_field(stall->task),
+                 .test = text_field(stall->test));
     for (size_t i = 0; i < stall->samples.count; i++) {
         const struct sample *sample = &stall->samples.items[i];
 
@@ -306,5 +314,26 @@ bool take_sample_note(struct metadata *metadata, const struct kymo_sample_note *
     if (stack != NULL)
         stall_add_sample(stall, (struct sample){note->weight_ns, cause_of(note->state),
                                                 call_of(note->call), stack});
+    return true;
+}
+
+static char *optional_text(struct kymo_text_field field)
+{
+    return field.size != 0 ? note_text(field) : NULL;
+}
+
+bool take_stall_names_note(struct metadata *metadata, const struct kymo_stall_names_note *note)
+{
+    struct stall *stall = metadata->latest_stall;
+
+    if (stall == NULL || stall->run.duration_ns != note->stall_duration_ns ||
+        stall->waiting_for.kind != WAIT_NONE || stall->task != NULL || stall->test != NULL)
+        return true;
+    if (note->wait_kind - 1 < WAIT_KINDS - 1)
+        stall->waiting_for =
+            (struct wait){(enum wait_kind)note->wait_kind, optional_text(note->wait_name),
+                          find_stack(metadata, note->wait_stack)};
+    stall->task = optional_text(note->task);
+    stall->test = optional_text(note->test);
     return true;
 }

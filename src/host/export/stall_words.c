@@ -46,12 +46,14 @@ static char *write_address(char *out, const struct frame *frame)
 static void write_frame(char *out, const struct frame *frame, bool is_brief)
 {
     if (frame->function != NULL)
-        out = (is_brief ? copy_without_templates : stpcpy)(out, frame->function);
+        out = (is_brief && frame->language == LANGUAGE_NATIVE ? copy_without_templates
+                                                              : stpcpy)(out, frame->function);
     else if (frame->file == NULL)
         out = write_address(out, frame);
     if (frame->file != NULL) {
         out = stpcpy(stpcpy(out, frame->function != NULL ? " at " : ""), basename(frame->file));
-        snprintf(out, 12, ":%" PRIu32, frame->line);
+        if (frame->line != 0)
+            snprintf(out, 12, ":%" PRIu32, frame->line);
     }
 }
 
@@ -82,6 +84,25 @@ char *cause_text(const struct stall *stall)
 {
     return format_text("%s%s%s", cause_word(stall->cause),
                        stall->call.text[0] != '\0' ? " in " : "", stall->call.text);
+}
+
+const char *wait_word(enum wait_kind kind)
+{
+    static const char *const words[WAIT_KINDS] = {NULL,  "file",   "socket",  "pipe", "lock",
+                                                  "gil", "thread", "process", "timer"};
+
+    return words[kind];
+}
+
+char *wait_text(const struct wait *wait)
+{
+    if (wait->name == NULL)
+        return NULL;
+    if (wait->kind == WAIT_GIL)
+        return format_text("the GIL, held by %s", wait->name);
+    return strncmp(wait->name, "pipe:", 5) == 0 || strncmp(wait->name, "socket:", 7) == 0
+               ? copy_text(wait->name)
+               : format_text("the %s %s", wait_word(wait->kind), wait->name);
 }
 
 static uint64_t percent_of(uint64_t ns, const struct stall *stall)
@@ -118,9 +139,9 @@ enum frame_rank {
     RANK_ANY
 };
 
-static enum frame_rank rank_of(const struct frame *frame)
+static enum frame_rank rank_of(const struct stack *stack, const struct frame *frame)
 {
-    if (!is_own_frame(frame))
+    if (stack->unfolded == NULL && !is_own_frame(frame))
         return RANK_ANY;
     return frame->function != NULL || frame->file != NULL ? RANK_NAMED : RANK_OF_PROGRAM;
 }
@@ -153,11 +174,12 @@ static void print_frame(const struct frame *frame, bool is_first, FILE *out)
     struct frame_text brief = brief_frame_text(&bare);
     const char *name = brief.text;
 
-    cut_parameters(brief.text);
+    if (frame->language == LANGUAGE_NATIVE)
+        cut_parameters(brief.text);
     while (strlen(name) > NAME_BYTES_IN_LINE && strstr(name, "::") != NULL)
         name = strstr(name, "::") + 2;
     fprintf(out, "%.*s", (int)text_prefix_size(name, NAME_BYTES_IN_LINE), name);
-    if (is_first && frame->function != NULL && frame->file != NULL)
+    if (is_first && frame->function != NULL && frame->line != 0)
         fprintf(out, " (%s:%" PRIu32 ")", basename(frame->file), frame->line);
 }
 
@@ -177,39 +199,49 @@ static void print_branches(const struct stall *stall, FILE *out)
     }
 }
 
-char *stall_summary(const struct stall *stall)
+/* Prints `lead`, and then up to `most` of the trunk's frames. */
+static void print_main_frames(const struct stack *stack, const char *lead, size_t most, FILE *out)
 {
-    const struct stack *stack = stall->stack;
     const struct frame *shown[FRAMES_IN_LINE];
     size_t count = 0;
 
     for (enum frame_rank rank = RANK_NAMED; rank <= RANK_ANY && count == 0; rank++) {
-        for (uint32_t depth = trunk_depth(stack); depth > 0 && count < FRAMES_IN_LINE; depth--) {
+        for (uint32_t depth = trunk_depth(stack); depth > 0 && count < most; depth--) {
             const struct frame *frame = outer_frame(stack, depth - 1);
             bool is_repeat = false;
 
             for (size_t i = 0; i < count; i++)
                 is_repeat |= shown[i]->function_id == frame->function_id;
             /* The program's innermost frame is shown even if it has no name. */
-            if (!is_repeat &&
-                (rank_of(frame) <= rank || (rank_of(frame) == RANK_OF_PROGRAM && count == 0)))
+            if (!is_repeat && (rank_of(stack, frame) <= rank ||
+                               (rank_of(stack, frame) == RANK_OF_PROGRAM && count == 0)))
                 shown[count++] = frame;
         }
     }
+    if (count != 0)
+        fprintf(out, "%s %sat ", lead, stack_has(stack, STACK_IS_UNCERTAIN) ? "probably " : "");
+    for (size_t i = 0; i < count; i++) {
+        fputs(i != 0 ? " < " : "", out);
+        print_frame(shown[i], i == 0, out);
+    }
+}
 
+char *stall_summary(const struct stall *stall)
+{
     struct text_buffer buffer;
     FILE *out = text_buffer_open(&buffer);
     char *cause = cause_text(stall);
+    char *wait = wait_text(&stall->waiting_for);
 
     fputs(cause, out);
-    for (size_t i = 0; i < count; i++) {
-        fputs(i != 0                                 ? " < "
-              : stack_has(stack, STACK_IS_UNCERTAIN) ? ", probably at "
-                                                     : ", at ",
-              out);
-        print_frame(shown[i], i == 0, out);
-    }
+    print_main_frames(stall->stack, ",", FRAMES_IN_LINE, out);
     print_branches(stall, out);
+    if (wait != NULL)
+        fprintf(out, "; waiting for %s", wait);
+    print_main_frames(stall->waiting_for.stack, "", 1, out);
+    if (stall->test != NULL)
+        fprintf(out, "; during %s", stall->test);
+    free(wait);
     free(cause);
     return text_buffer_close(&buffer);
 }

@@ -31,6 +31,12 @@ const char *cause_word(enum cause cause);
 /* "blocked in read" */
 char *cause_text(const struct stall *stall);
 
+/* "file", "socket" and so on. */
+const char *wait_word(enum wait_kind kind);
+
+/* "the socket 127.0.0.1:5432". NULL for a wait that adds nothing to its system call. */
+char *wait_text(const struct wait *wait);
+
 /* "52% computing, 48% blocked" where the cause is mixed, and else NULL. */
 char *split_text(const struct stall *stall);
 

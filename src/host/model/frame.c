@@ -4,6 +4,7 @@
 #include "host/util/id_map.h"
 #include "host/util/text.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -54,6 +55,14 @@ const struct frame *frame_make_label(const char *label)
         (struct frame){.function = label, .function_id = (uint32_t)hash_text(0, label)});
 }
 
+const struct frame *frame_with_flags(const struct frame *frame, uint32_t flags)
+{
+    struct frame changed = *frame;
+
+    changed.flags |= flags;
+    return changed.flags != frame->flags ? frame_make(changed) : frame_retain(frame);
+}
+
 const struct frame *frame_retain(const struct frame *frame)
 {
     if (frame != NULL)
@@ -73,7 +82,7 @@ void add_frames(frame_list *frames, const struct stack *stack, size_t first)
         *LIST_ADD(*frames) = frame_retain(stack->frames[i]);
 }
 
-const struct stack *stack_make(frame_list frames, uint32_t flags, uint32_t varying)
+static struct stack *make_plain_stack(frame_list frames, uint32_t flags, uint32_t varying)
 {
     const size_t middle = KYMO_STACK_FRAMES_MAX / 2;
     size_t excess = frames.count > KYMO_STACK_FRAMES_MAX ? frames.count - KYMO_STACK_FRAMES_MAX : 0;
@@ -97,6 +106,47 @@ const struct stack *stack_make(frame_list frames, uint32_t flags, uint32_t varyi
     return stack;
 }
 
+static bool is_script(const struct frame *frame)
+{
+    return frame->language == LANGUAGE_PYTHON || frame->language == LANGUAGE_JAVASCRIPT;
+}
+
+/* Among scripts' frames: the user's own come first, then a package's, and then the standard
+ * library's. */
+static unsigned rank_of(const struct frame *frame)
+{
+    return is_own_frame(frame)               ? 0
+           : !is_script(frame)               ? 3
+           : frame->flags & FRAME_IS_PACKAGE ? 1
+                                             : 2;
+}
+
+const struct stack *stack_make(frame_list frames, uint32_t flags, uint32_t varying)
+{
+    struct stack *whole = make_plain_stack(frames, flags, varying);
+    frame_list kept = {0};
+    unsigned best = UINT_MAX;
+
+    for (size_t i = 0; i < stack_depth(whole); i++) {
+        if (is_script(whole->frames[i]) && rank_of(whole->frames[i]) < best)
+            best = rank_of(whole->frames[i]);
+    }
+    if (best == UINT_MAX)
+        return whole;
+    whole->varying = 0;
+    for (uint32_t i = 0; i < whole->count; i++) {
+        if (rank_of(whole->frames[i]) > best)
+            continue;
+        whole->varying = varying != 0 && kept.count == varying ? i : whole->varying;
+        *LIST_ADD(kept) = frame_retain(whole->frames[i]);
+    }
+
+    struct stack *folded = make_plain_stack(kept, flags, varying);
+
+    folded->unfolded = whole;
+    return folded;
+}
+
 const struct stack *stack_retain(const struct stack *stack)
 {
     if (stack != NULL)
@@ -110,6 +160,7 @@ void stack_release(const struct stack *stack)
         return;
     for (size_t i = 0; i < stack->count; i++)
         frame_release(stack->frames[i]);
+    stack_release(stack->unfolded);
     free((void *)stack);
 }
 
@@ -133,13 +184,13 @@ bool is_own_frame(const struct frame *frame)
     /* A bracket begins a label, such as "[more frames]". */
     static const char *const functions[] = {"std::", "core::", "alloc::", "<std::", "["};
 
-    for (size_t i = 0; i < COUNT_OF(functions); i++) {
+    for (size_t i = 0; i < COUNT_OF(functions) && !is_script(frame); i++) {
         if (starts_with(frame->function, functions[i]))
             return false;
     }
-    return (frame->flags & FRAME_IS_RUNTIME) == 0 && !starts_with(frame->file, "/usr/include/") &&
-           !starts_with(frame->file, "/rustc/") &&
-           (frame->function == NULL || strcmp(frame->function, "_start") != 0);
+    return (frame->flags & (FRAME_IS_RUNTIME | FRAME_IS_PACKAGE)) == 0 &&
+           !starts_with(frame->file, "/usr/include/") && !starts_with(frame->file, "/rustc/") &&
+           (frame->function == NULL || is_script(frame) || strcmp(frame->function, "_start") != 0);
 }
 
 bool is_same_place(const struct frame *one, const struct frame *other)

@@ -13,17 +13,24 @@
 /* Recordings store these values. One from a newer kymo is read as LANGUAGES. */
 enum language {
     LANGUAGE_NATIVE,
+    LANGUAGE_PYTHON,
+    LANGUAGE_JAVASCRIPT,
+    /* Code of any other runtime, which named it in a perf map. */
+    LANGUAGE_GENERATED,
     LANGUAGES
 };
 
 /* Recordings store these values. */
 enum frame_flag {
-    /* It is in the C library, the kernel or kymo, and so says little about the program. */
+    /* It is in the C library, the kernel, kymo, an interpreter or its standard library, and so says
+     * little about the program. */
     FRAME_IS_RUNTIME = 1,
     /* It was inlined into the next frame, which has the same offset. */
     FRAME_IS_INLINED = 2,
     /* The offset is where the function starts, and the place in it is not known. */
-    FRAME_IS_FUNCTION = 4
+    FRAME_IS_FUNCTION = 4,
+    /* It is in a package that a script uses. */
+    FRAME_IS_PACKAGE = 8
 };
 
 /* Each string is NULL if it is not known. */
@@ -51,11 +58,14 @@ const struct frame *frame_make(struct frame frame);
 /* A frame that stands for something other than a place, such as "[generated code]". */
 const struct frame *frame_make_label(const char *label);
 
+/* The same frame with more flags. The caller releases it. */
+const struct frame *frame_with_flags(const struct frame *frame, uint32_t flags);
+
 /* These accept NULL, as do stack_retain and stack_release. */
 const struct frame *frame_retain(const struct frame *frame);
 void frame_release(const struct frame *frame);
 
-/* Whether it is the program's, and not of kymo or of the standard library of C, C++ or Rust. */
+/* Whether it is the program's, and not of kymo, a package or a standard library. */
 bool is_own_frame(const struct frame *frame);
 
 /* Recordings store these values. */
@@ -66,7 +76,13 @@ enum stack_flag {
     STACK_IS_UNCERTAIN = 2
 };
 
+/*
+ * A stack with a script's frames is folded: it has only those that say most, which are the user's
+ * own if there are any. Stalls are compared, grouped and printed by these.
+ */
 struct stack {
+    /* The stack with all frames, or NULL if this is that. */
+    const struct stack *unfolded;
     uint32_t references;
     uint32_t flags;
     /* In a stack that summarises several samples, this many inner frames differed between them. */
@@ -84,7 +100,7 @@ void add_frames(frame_list *frames, const struct stack *stack, size_t first);
 
 /*
  * Takes over the list, and gives NULL if it is empty. A stack that is too deep keeps both of its
- * ends, with a label between them.
+ * ends, with a label between them. `varying` counts the frames that are left after folding.
  */
 const struct stack *stack_make(frame_list frames, uint32_t flags, uint32_t varying);
 
@@ -92,6 +108,11 @@ const struct stack *stack_retain(const struct stack *stack);
 void stack_release(const struct stack *stack);
 
 /* The following take NULL for a stack without frames. */
+
+static inline const struct stack *whole_stack(const struct stack *stack)
+{
+    return stack != NULL && stack->unfolded != NULL ? stack->unfolded : stack;
+}
 
 static inline uint32_t stack_depth(const struct stack *stack)
 {

@@ -80,6 +80,14 @@ static inline const struct stall *stall_of(const struct row *row)
     return &row->profile->stalls.items[row->index];
 }
 
+/* The interpreter's name for the stall's task if it has one, and else the recorder's. */
+static inline const char *stall_task_name(const struct profile *profile, const struct stall *stall)
+{
+    const char *name = stall->task != NULL ? stall->task : task_name(profile, stall->run.task);
+
+    return name != NULL ? name : "(other)";
+}
+
 /* The time of day at which the first process began, or 0. */
 static inline uint64_t start_time(const struct profile *first)
 {

@@ -1,6 +1,7 @@
 #include "host/model/stall.h"
 
 #include "format/stream.h"
+#include "host/util/text.h"
 #include "host/util/time_range.h"
 
 #include <stdlib.h>
@@ -24,6 +25,10 @@ struct stall stall_copy(const struct stall *stall)
     struct stall copy = *stall;
 
     stack_retain(copy.stack);
+    stack_retain(copy.waiting_for.stack);
+    copy.waiting_for.name = copy_text(copy.waiting_for.name);
+    copy.task = copy_text(copy.task);
+    copy.test = copy_text(copy.test);
     copy.samples.room = copy.samples.count;
     copy.samples.items =
         copy.samples.count != 0 ? allocate(copy.samples.count, sizeof *copy.samples.items) : NULL;
@@ -37,6 +42,10 @@ struct stall stall_copy(const struct stall *stall)
 void stall_free(struct stall *stall)
 {
     stack_release(stall->stack);
+    stack_release(stall->waiting_for.stack);
+    free(stall->waiting_for.name);
+    free(stall->task);
+    free(stall->test);
     for (size_t i = 0; i < stall->samples.count; i++)
         stack_release(stall->samples.items[i].stack);
     free(stall->samples.items);
@@ -93,7 +102,8 @@ uint64_t own_sample_ns(const struct stall *stall, const struct sample *sample)
 static bool is_same_sample(const struct sample *one, const struct sample *other)
 {
     return one->state == other->state && strcmp(one->call.text, other->call.text) == 0 &&
-           one->stack->flags == other->stack->flags && is_same_stack(one->stack, other->stack);
+           one->stack->flags == other->stack->flags &&
+           is_same_stack(whole_stack(one->stack), whole_stack(other->stack));
 }
 
 void stall_add_sample(struct stall *stall, struct sample sample)
@@ -154,11 +164,19 @@ static void add_to_group(group_list *groups, const struct stall *stall)
     }
     if (group == NULL)
         group = LIST_ADD(*groups);
+
+    /* One bug in tasks of many names is one group, which has none of those names. */
+    bool has_one_task = group->count == 0 || is_same_text(group->longest.task, stall->task);
+
     group->count++;
     group->total_ns += stall->run.duration_ns;
     if (stall->run.duration_ns >= group->longest.run.duration_ns) {
         stall_free(&group->longest);
         group->longest = stall_copy(stall);
+    }
+    if (!has_one_task) {
+        free(group->longest.task);
+        group->longest.task = NULL;
     }
 }
 

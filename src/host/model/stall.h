@@ -56,6 +56,28 @@ struct sample {
     const struct stack *stack;
 };
 
+/* Recordings store these values. */
+enum wait_kind {
+    WAIT_NONE,
+    WAIT_FILE,
+    WAIT_SOCKET,
+    WAIT_PIPE,
+    WAIT_LOCK,
+    WAIT_GIL,
+    WAIT_THREAD,
+    WAIT_PROCESS,
+    WAIT_TIMER,
+    WAIT_KINDS
+};
+
+/* What a blocked thread waited for. */
+struct wait {
+    enum wait_kind kind;
+    /* These may be NULL. The stack is that of the thread that was waited for. */
+    char *name;
+    const struct stack *stack;
+};
+
 /* A stall that was not sampled has only `run` set. */
 struct stall {
     struct run run;
@@ -69,6 +91,10 @@ struct stall {
     enum cause cause;
     struct call_name call;
     const struct stack *stack;
+    struct wait waiting_for;
+    /* The interpreter's name for the task, and the test that was running. Each may be NULL. */
+    char *task;
+    char *test;
     /* How many samples were taken, and the distinct ones, heaviest first. */
     uint32_t sample_count;
     LIST(struct sample) samples;
@@ -143,7 +169,9 @@ enum stack_problem {
     /* perf events were allowed only for the program's own code, and it was in the kernel. */
     STACK_PROBLEM_IN_KERNEL = 16,
     /* A running thread gave no perf sample, and its stack could not be inferred. */
-    STACK_PROBLEM_NOT_INFERRED = 32
+    STACK_PROBLEM_NOT_INFERRED = 32,
+    /* Stacks have only native frames, since the interpreter is of a version that is not known. */
+    STACK_PROBLEM_UNKNOWN_VERSION = 64
 };
 
 #define STALLS_KEPT 1000u

@@ -92,11 +92,11 @@ merged_groups merge_stall_groups(const struct profile *first)
     for (const struct profile *profile = first; profile != NULL; profile = profile->next) {
         for (size_t i = 0; i < profile->groups.count; i++) {
             const struct stall_group *group = &profile->groups.items[i];
-            const char *task = task_name(profile, group->longest.run.task);
 
-            add_group(&groups, (struct merged_group){profile, task != NULL ? task : "(other)",
-                                                     &group->longest, group->count, group->total_ns,
-                                                     group->longest.run.duration_ns});
+            add_group(&groups,
+                      (struct merged_group){profile, stall_task_name(profile, &group->longest),
+                                            &group->longest, group->count, group->total_ns,
+                                            group->longest.run.duration_ns});
         }
     }
     fold_groups(&groups);

@@ -95,7 +95,7 @@ static const struct stack *find_typical(const struct stall *stall, sample_set se
 
     const struct stack *best = heaviest_sample(stall, certain != 0 ? certain : set)->stack;
 
-    add_frames(&frames, best, 0);
+    add_frames(&frames, whole_stack(best), 0);
     return stack_make(frames, best->flags, best->count - trunk_size);
 }
 

@@ -99,9 +99,11 @@ enum entry_result find_kernel_entry(struct thread_id id, struct kernel_entry *en
     char *next;
 
     *entry = (struct kernel_entry){.call = strtol(text, &next, 10)};
-    while (next[0] == ' ' && next[1] == '0') {
+    for (size_t i = 0; next[0] == ' ' && next[1] == '0'; i++) {
         entry->stack_pointer = entry->pc;
         entry->pc = strtoull(next, &next, 16);
+        if (i < COUNT_OF(entry->arguments))
+            entry->arguments[i] = entry->pc;
     }
     free(text);
     return is_runnable ? ENTRY_IS_RUNNABLE : entry->pc != 0 ? ENTRY_FOUND : ENTRY_HIDDEN;

@@ -38,6 +38,7 @@ bool read_thread_state(struct thread_id id, struct thread_state *state);
 struct kernel_entry {
     /* The number of a system call, or NO_CALL. */
     long call;
+    uint64_t arguments[6];
     uint64_t stack_pointer;
     uint64_t pc;
 };

@@ -30,6 +30,7 @@ static void name_fatal(const struct session *session, struct fatal *fatal)
 static void rename_stall(const struct session *session, struct stall *stall)
 {
     symbols_rename(session->symbols, &stall->stack);
+    symbols_rename(session->symbols, &stall->waiting_for.stack);
     for (size_t i = 0; i < stall->samples.count; i++)
         symbols_rename(session->symbols, &stall->samples.items[i].stack);
 }

@@ -334,7 +334,7 @@ void end_thread_run(struct switch_tracker *tracker, struct processor *processor,
                        (struct slice){.owner = {processor->task, event->processor, 0},
                                       .start_ns = processor->run_start,
                                       .end_ns = event->ns,
-                                      .state = {processor->task, TASK_RUNNING}});
+                                      .state = {processor->task, TASK_RUNNING, NULL}});
     take_open_time(tracker, processor);
     tracker->owners.list.items[processor->task].left_ns = event->ns;
     processor->task = NO_INDEX;

@@ -186,6 +186,21 @@ static void track_interrupt(struct run_tracker *tracker, uint32_t index, const s
         take_interrupt(&tracker->phases, writer->base, writer->interrupted_ns, event->ns);
 }
 
+static void track_wake(struct run_tracker *tracker, const struct ring *ring,
+                       const struct writer *writer, const struct event *event)
+{
+    node_row(tracker->profile, &tracker->recording->metadata, kymo_run_node(event->data));
+    if (ring->previous_role != ROLE_RUN_TASK)
+        return;
+    wakes_take_wake(&tracker->wakes, kymo_run_node(event->data), ring->previous_data, event,
+                    attribute(writer));
+    /* While a ring has a gap, the task may run there unseen. */
+    if (tracker->analysis->processors_in_gap == 0)
+        scheduling_take_wake(
+            tracker->scheduling, kymo_run_node(event->data), ring->previous_data, event->ns,
+            writer != NULL && !is_in_handler(writer) ? attribute(writer).task : NO_INDEX);
+}
+
 static struct attribution track_event(struct run_tracker *tracker, struct ring *ring,
                                       const struct event *event)
 {
@@ -225,16 +240,7 @@ static struct attribution track_event(struct run_tracker *tracker, struct ring *
     case ROLE_IDLE:
         return track_hook(tracker, ring, event);
     case ROLE_WAKE:
-        node_row(tracker->profile, &tracker->recording->metadata, kymo_run_node(event->data));
-        if (ring->previous_role != ROLE_RUN_TASK)
-            break;
-        wakes_take_wake(&tracker->wakes, kymo_run_node(event->data), ring->previous_data, event,
-                        attribute(writer));
-        /* While a ring has a gap, the task may run there unseen. */
-        if (tracker->analysis->processors_in_gap == 0)
-            scheduling_take_wake(
-                tracker->scheduling, kymo_run_node(event->data), ring->previous_data, event->ns,
-                writer != NULL && !is_in_handler(writer) ? attribute(writer).task : NO_INDEX);
+        track_wake(tracker, ring, writer, event);
         break;
     case ROLE_PRIORITY:
     case ROLE_BLOCK:

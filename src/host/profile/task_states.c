@@ -128,7 +128,8 @@ void occupy_until(struct scheduling *scheduling, struct writer *writer, uint32_t
     if (stretch.task == NO_INDEX)
         return;
     delays_take_stretch(&scheduling->phases->delays, &stretch,
-                        stretch.task < SHARE_OF_INTERRUPT ? run->executor : NO_INDEX);
+                        stretch.task < SHARE_OF_INTERRUPT && run != NULL ? run->executor
+                                                                         : NO_INDEX);
     if (scheduling->keeps_log)
         log_stretch(&scheduling->log, stretch);
 }

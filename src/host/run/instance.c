@@ -4,6 +4,7 @@
 #include "host/proc/processes.h"
 #include "host/sampler/ended_runs.h"
 #include "host/util/files.h"
+#include "host/util/time_range.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -328,7 +329,7 @@ void instance_poll(struct instance *instance)
                         : is_live_ending(instance->ending) ? poll_region(instance)
                                                            : UINT64_MAX;
     uint64_t now_ns = monotonic_ns();
-    uint64_t tick_ns = idle_ns / BUSY_LOOKS * (pause_ns < idle_ns ? 1 : BUSY_LOOKS);
+    uint64_t tick_ns = later_of(idle_ns / BUSY_LOOKS, 1) * (pause_ns < idle_ns ? 1 : BUSY_LOOKS);
     uint64_t until_tick_ns = tick_ns - now_ns % tick_ns;
 
     instance->next_poll_ns = now_ns + (pause_ns < until_tick_ns ? pause_ns : until_tick_ns);

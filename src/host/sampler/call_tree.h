@@ -46,4 +46,13 @@ void call_tree_free(struct call_tree *tree);
 bool infer_stack(const struct unwind_source *source, struct code_map *map,
                  const struct stack_copies *copies, struct backtrace *trace);
 
+struct v8_test {
+    struct v8 *v8;
+    struct remote_memory *memory;
+};
+
+/* The same by frame pointers. It returns false, and adds nothing, unless JavaScript is running. */
+bool infer_v8_stack(const struct unwind_source *source, const struct stack_copies *copies,
+                    const struct v8_test *v8, struct backtrace *trace);
+
 #endif

@@ -20,7 +20,7 @@
 /* What later probes copy beyond the part that has ever been used. */
 #define GROWTH_BYTES (64u << 10)
 
-enum probe_result copy_sleeping_thread(struct thread_id id, int memory, long *call,
+enum probe_result copy_sleeping_thread(struct thread_id id, int memory, struct kernel_entry *call,
                                        struct thread_copy *copy)
 {
     uint64_t running_ns = read_running_ns(id);
@@ -38,7 +38,7 @@ enum probe_result copy_sleeping_thread(struct thread_id id, int memory, long *ca
     copy->taken_ns = monotonic_ns();
     copy->registers = (struct registers){.pc = entry.pc};
     set_register(&copy->registers, own_machine()->stack_register, entry.stack_pointer);
-    *call = entry.call;
+    *call = entry;
     return find_kernel_entry(id, &after) == ENTRY_FOUND &&
                    memcmp(&entry, &after, sizeof entry) == 0 && read_running_ns(id) == running_ns
                ? PROBE_TAKEN

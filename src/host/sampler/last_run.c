@@ -115,8 +115,8 @@ static bool can_reach(struct search *search, uint64_t start, uint64_t goal, uint
 /* The module of the outermost frame that is not the C library's. */
 static const struct module *program_of(const struct raw_sample *sample)
 {
-    for (size_t i = sample->frames.count; i-- > 0;) {
-        const struct module *module = sample->frames.items[i].module;
+    for (size_t i = sample->frames.list.count; i-- > 0;) {
+        const struct module *module = sample->frames.list.items[i].module;
 
         if (module != NULL && !is_runtime_path(module->path))
             return module;
@@ -131,8 +131,8 @@ static bool is_inside_loop(struct search *search, const struct module *module,
     const struct module *program = program_of(sample);
     bool is_under_callback = false;
 
-    for (size_t i = 1; i < sample->frames.count; i++) {
-        const struct raw_frame *frame = &sample->frames.items[i];
+    for (size_t i = 1; i < sample->frames.list.count; i++) {
+        const struct raw_frame *frame = &sample->frames.list.items[i];
         /* A caller's offset is inside its call. */
         uint64_t after = frame->offset + 1;
 

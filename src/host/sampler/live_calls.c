@@ -308,10 +308,14 @@ bool infer_stack(const struct unwind_source *source, struct code_map *map,
     if (position.call == NO_INDEX || reaches(&inference, position.function, REACH_STACK_SWITCH))
         position = nowhere;
     if (position.function != 0)
-        *LIST_ADD(trace->addresses) = position.function;
-    for (; position.call != NO_INDEX && trace->addresses.count < BACKTRACE_MAX;
-         position.call = call_of(&inference, position.call)->caller)
-        *LIST_ADD(trace->addresses) = call_of(&inference, position.call)->return_address - 1;
+        LIST_ADD(trace->frames)->address = position.function;
+    for (; position.call != NO_INDEX && trace->frames.count < BACKTRACE_MAX;
+         position.call = call_of(&inference, position.call)->caller) {
+        const struct stacked_call *call = call_of(&inference, position.call);
+
+        *LIST_ADD(trace->frames) = (struct native_frame){
+            call->return_address - 1, copies->start + 8 * (call->slot + 1), .has_rule = true};
+    }
     trace->is_whole = position.call == NO_INDEX;
     call_tree_free(&inference.tree);
     id_map_free(&inference.reach_by_address);

@@ -31,7 +31,7 @@ enum probe_result {
  * Copies a thread that is asleep, and gives its call. `memory` is its "mem" file. The result is
  * pending if the thread was awake at any time meanwhile.
  */
-enum probe_result copy_sleeping_thread(struct thread_id id, int memory, long *call,
+enum probe_result copy_sleeping_thread(struct thread_id id, int memory, struct kernel_entry *call,
                                        struct thread_copy *copy);
 
 struct perf_access {
@@ -105,20 +105,24 @@ enum probe_result copy_probe_take(struct copy_probe *probe, bool is_last_try,
                                   struct stack_copies *copies);
 void copy_probe_close(struct copy_probe *probe);
 
-/* The process that a copy is of. */
+/* The thread that a copy is of. */
 struct copy_source {
-    struct code_map *map;
-    int memory;
+    struct sampled_process *process;
+    struct remote_memory *memory;
+    struct thread_id id;
     /* Whether the thread is still in the run, so that its outer frames are as they were. */
     bool (*is_in_run)(const void *context);
     const void *context;
 };
 
-/* Sets the sample's frames, and keeps no bytes of the stack. */
+/* Sets the sample's frames and task, and keeps no bytes of the stack. */
 void unwind_copy(const struct thread_copy *copy, const struct copy_source *source,
                  struct raw_sample *sample);
 
-/* The same without registers, for x86-64 only. It leaves no frames where it cannot tell. */
+/*
+ * The same without registers. Native frames are inferred on x86-64 only. It leaves no frames where
+ * it cannot tell.
+ */
 void unwind_copies(const struct stack_copies *copies, const struct copy_source *source,
                    struct raw_sample *sample);
 

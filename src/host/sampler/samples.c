@@ -1,7 +1,9 @@
 #include "host/sampler/samples.h"
 
+#include "host/util/text.h"
 #include "host/util/time_range.h"
 
+#include <inttypes.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -11,6 +13,32 @@
 #define SAMPLES_KEPT 48u
 
 #define SERVERS_VARIABLE "DEBUGINFOD_URLS"
+
+struct raw_frames raw_frames_copy(const struct raw_frames *frames)
+{
+    struct raw_frames copy = {.flags = frames->flags};
+
+    LIST_APPEND(copy.list, frames->list);
+    for (size_t i = 0; i < copy.list.count; i++)
+        frame_retain(copy.list.items[i].named);
+    return copy;
+}
+
+void raw_frames_free(struct raw_frames *frames)
+{
+    for (size_t i = 0; i < frames->list.count; i++)
+        frame_release(frames->list.items[i].named);
+    free(frames->list.items);
+    *frames = (struct raw_frames){0};
+}
+
+void raw_sample_free(struct raw_sample *sample)
+{
+    raw_frames_free(&sample->frames);
+    raw_frames_free(&sample->wait.frames);
+    free(sample->wait.name);
+    free(sample->task);
+}
 
 /* Of the two neighbours that stand for the least time, the heavier stands for both. */
 static void merge_lightest(struct raw_samples *samples)
@@ -27,15 +55,15 @@ static void merge_lightest(struct raw_samples *samples)
     struct raw_sample *dropped = &pair[!keeps_second];
 
     pair[keeps_second].weight_ns += dropped->weight_ns;
-    free(dropped->frames.items);
+    raw_sample_free(dropped);
     memmove(dropped, dropped + 1, (size_t)(end - dropped - 1) * sizeof *dropped);
     samples->list.count--;
 }
 
 void add_raw_sample(struct raw_samples *samples, struct raw_sample sample)
 {
-    if (sample.frames.count == 0) {
-        free(sample.frames.items);
+    if (sample.frames.list.count == 0) {
+        raw_sample_free(&sample);
         return;
     }
     /* A call that a stop has interrupted goes on under this number. */
@@ -51,7 +79,7 @@ void add_raw_sample(struct raw_samples *samples, struct raw_sample sample)
 void drop_samples_after(struct raw_samples *samples, uint64_t ns)
 {
     while (samples->list.count > 0 && samples->list.items[samples->list.count - 1].taken_ns > ns) {
-        free(samples->list.items[--samples->list.count].frames.items);
+        raw_sample_free(&samples->list.items[--samples->list.count]);
         samples->taken--;
     }
 }
@@ -59,7 +87,7 @@ void drop_samples_after(struct raw_samples *samples, uint64_t ns)
 void raw_samples_free(struct raw_samples *samples)
 {
     for (size_t i = 0; i < samples->list.count; i++)
-        free(samples->list.items[i].frames.items);
+        raw_sample_free(&samples->list.items[i]);
     free(samples->list.items);
 }
 
@@ -84,19 +112,76 @@ struct naming_thread {
     bool is_closing;
 };
 
-static const struct stack *name_sample(const struct raw_sample *sample)
+static const struct stack *name_frames(const struct raw_frames *raw)
 {
     frame_list frames = {0};
 
-    for (size_t i = 0; i < sample->frames.count; i++) {
-        const struct raw_frame *frame = &sample->frames.items[i];
+    for (size_t i = 0; i < raw->list.count; i++) {
+        const struct raw_frame *frame = &raw->list.items[i];
 
-        if (frame->module != NULL)
-            add_frames(&frames, module_frames(frame->module, frame->offset, frame->kind), 0);
-        else
-            *LIST_ADD(frames) = frame_make_label("[generated code]");
+        if (frame->named != NULL || frame->module == NULL) {
+            *LIST_ADD(frames) = frame->named != NULL ? frame_retain(frame->named)
+                                                     : frame_make_label("[generated code]");
+            continue;
+        }
+
+        const struct stack *named = module_frames(frame->module, frame->offset, frame->kind);
+
+        for (size_t at = 0; at < named->count; at++)
+            *LIST_ADD(frames) = frame_with_flags(named->frames[at], frame->flags);
     }
-    return stack_make(frames, sample->flags, 0);
+    return stack_make(frames, raw->flags, 0);
+}
+
+/* Of the samples with the stall's cause and call, one of those whose task or wait has the most
+ * time. */
+static const struct raw_sample *typical_sample(const struct stall *stall,
+                                               const struct raw_samples *samples, bool by_wait)
+{
+    const struct raw_sample *end = samples->list.items + samples->list.count;
+    const struct raw_sample *best = NULL;
+    uint64_t best_ns = 0;
+
+    for (const struct raw_sample *one = samples->list.items; one != end; one++) {
+        uint64_t ns = 1;
+
+        if (by_wait && (one->state != CAUSE_BLOCKED || one->wait.kind == WAIT_NONE ||
+                        strcmp(name_call(one->call).text, stall->call.text) != 0))
+            continue;
+        for (const struct raw_sample *other = samples->list.items; other != end; other++) {
+            if (by_wait ? other->wait.kind == one->wait.kind &&
+                              is_same_text(other->wait.name, one->wait.name)
+                        : is_same_text(other->task, one->task))
+                ns += other->weight_ns;
+        }
+        /* Of those, one from the middle is the least likely to show a thread that starts or ends.
+         */
+        if (ns > best_ns ||
+            (ns == best_ns && one->wait.frames.list.count != 0 &&
+             (best->wait.frames.list.count == 0 || end - one > one - samples->list.items))) {
+            best = one;
+            best_ns = ns;
+        }
+    }
+    return best;
+}
+
+static struct wait name_wait(const struct raw_wait *raw)
+{
+    struct wait wait = {raw->kind, copy_text(raw->name), name_frames(&raw->frames)};
+
+    if (raw->kind != WAIT_LOCK)
+        return wait;
+
+    char *variable =
+        raw->lock.module != NULL ? module_variable(raw->lock.module, raw->lock.offset) : NULL;
+    char *lock = variable != NULL ? variable : format_text("0x%" PRIx64, raw->lock.offset);
+
+    free(wait.name);
+    wait.name = format_text("%s%s%s", lock, raw->name != NULL ? ", held by " : "",
+                            raw->name != NULL ? raw->name : "");
+    free(lock);
+    return wait;
 }
 
 /*
@@ -117,12 +202,20 @@ static void name_samples(struct stall *stall, const struct raw_samples *samples)
         bool is_blocked = raw->state == CAUSE_BLOCKED;
         struct sample sample = {
             share_of(true_ns[is_blocked], raw->weight_ns, sampled_ns[is_blocked]), raw->state,
-            is_blocked ? name_call(raw->call) : (struct call_name){""}, name_sample(raw)};
+            is_blocked ? name_call(raw->call) : (struct call_name){""}, name_frames(&raw->frames)};
 
         stall_add_sample(stall, sample);
     }
     stall->sample_count = samples->taken;
     choose_typical_stack(stall);
+    if (samples->list.count == 0)
+        return;
+
+    const struct raw_sample *waiting = typical_sample(stall, samples, true);
+
+    stall->task = copy_text(typical_sample(stall, samples, false)->task);
+    if (waiting != NULL)
+        stall->waiting_for = name_wait(&waiting->wait);
 }
 
 static void *run_jobs(void *argument)
@@ -200,8 +293,10 @@ struct naming_job *start_naming(struct naming_thread *thread, struct stall stall
         struct raw_sample *copy = LIST_ADD(job->samples.list);
 
         *copy = samples->list.items[i];
-        memset(&copy->frames, 0, sizeof copy->frames);
-        LIST_APPEND(copy->frames, samples->list.items[i].frames);
+        copy->frames = raw_frames_copy(&copy->frames);
+        copy->task = copy_text(copy->task);
+        copy->wait.frames = raw_frames_copy(&copy->wait.frames);
+        copy->wait.name = copy_text(copy->wait.name);
     }
     if (samples->list.count == 0 || !ensure_started(thread)) {
         name_samples(&job->stall, &job->samples);

@@ -9,6 +9,27 @@ struct raw_frame {
     struct module *module;
     uint64_t offset;
     enum address_kind kind;
+    /* Of enum frame_flag, to be added to the frames that the module gives. */
+    uint32_t flags;
+    /* A frame that needs no module, as a script's does, or NULL. This holds a reference. */
+    const struct frame *named;
+};
+
+struct raw_frames {
+    LIST(struct raw_frame) list;
+    /* Of enum stack_flag. */
+    uint32_t flags;
+};
+
+struct raw_frames raw_frames_copy(const struct raw_frames *frames);
+void raw_frames_free(struct raw_frames *frames);
+
+/* A struct wait whose stack and lock are yet to be named. */
+struct raw_wait {
+    enum wait_kind kind;
+    char *name;
+    struct data_place lock;
+    struct raw_frames frames;
 };
 
 struct raw_sample {
@@ -17,10 +38,13 @@ struct raw_sample {
     uint64_t weight_ns;
     enum cause state;
     long call;
-    /* Of enum stack_flag. */
-    uint32_t flags;
-    LIST(struct raw_frame) frames;
+    struct raw_frames frames;
+    /* The interpreter's name for the task, or NULL. */
+    char *task;
+    struct raw_wait wait;
 };
+
+void raw_sample_free(struct raw_sample *sample);
 
 /* It starts as zeros. */
 struct raw_samples {

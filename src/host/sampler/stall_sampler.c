@@ -70,29 +70,66 @@ struct stall_sampler *stall_sampler_open(struct sampled_process *process, struct
     return sampler;
 }
 
-/* Unwinds `copies`, or without them the copy that has registers, and keeps the sample. */
-static void keep_sample(struct stall_sampler *sampler, int memory,
-                        const struct stack_copies *copies, struct raw_sample sample)
+static struct raw_wait describe_wait(struct stall_sampler *sampler, struct remote_memory *memory,
+                                     const struct kernel_entry *entry)
 {
-    struct code_map *map = &sampler->process->map;
-    const struct copy_source source = {map, memory, is_in_run, sampler};
+    const struct raw_samples *samples = &sampler->samples;
+    const struct raw_wait *last =
+        samples->list.count != 0 ? &samples->list.items[samples->list.count - 1].wait : NULL;
+    pid_t other = 0;
+
+    /* Finding a socket's peer reads a table of all sockets, so one sleep has that done once. */
+    if (last != NULL && last->kind == WAIT_SOCKET &&
+        sampler->sleeps == sampler->split.latest.sleeps)
+        return (struct raw_wait){WAIT_SOCKET, .name = copy_text(last->name)};
+    sampler->sleeps = sampler->split.latest.sleeps;
+
+    struct raw_wait wait = find_wait(sampler->process, memory, sampler->thread, entry, &other);
+
+    if (other != 0)
+        wait.frames = sample_awaited_thread(sampler->process, memory,
+                                            (struct thread_id){sampler->thread.process, other});
+    return wait;
+}
+
+/*
+ * Unwinds `copies`, or without them the copy that has registers, and keeps the sample. `entry` is
+ * the call of a blocked thread, or NULL.
+ */
+static void keep_sample(struct stall_sampler *sampler, int file, const struct stack_copies *copies,
+                        const struct kernel_entry *entry, struct raw_sample sample)
+{
+    struct sampled_process *process = sampler->process;
+    struct code_map *map = &process->map;
+    struct remote_memory *memory = &process->sampler->memory;
+    const struct copy_source source = {process, memory, sampler->thread, is_in_run, sampler};
     uint64_t start_ns = monotonic_ns();
 
+    memory->file = file;
+    remote_forget(memory);
     /* Libraries come and go, so the map is read again in each run, and when unwinding fails. */
     for (bool rereads = map->read_ns < local_start_ns(sampler);; rereads = true) {
-        if (rereads)
+        if (rereads) {
             code_map_read(map, sampler->thread);
+            find_interpreter(process, memory);
+        }
         if (copies != NULL)
             unwind_copies(copies, &source, &sample);
         else
-            unwind_copy(&sampler->process->sampler->copy, &source, &sample);
+            unwind_copy(&process->sampler->copy, &source, &sample);
         if (rereads ||
-            (sample.frames.count != 0 && ((sample.flags & STACK_IS_TRUNCATED) == 0 ||
-                                          monotonic_ns() - map->read_ns <= PROCESS_AGE_NS)))
+            (sample.frames.list.count != 0 && ((sample.frames.flags & STACK_IS_TRUNCATED) == 0 ||
+                                               monotonic_ns() - map->read_ns <= PROCESS_AGE_NS)))
             break;
     }
-    if (copies != NULL && sample.frames.count == 0)
+    if (copies != NULL && sample.frames.list.count == 0)
         sampler->problems |= STACK_PROBLEM_NOT_INFERRED;
+    if (process->interpreter != NULL && process->python == NULL && process->v8 == NULL)
+        sampler->problems |= STACK_PROBLEM_UNKNOWN_VERSION;
+    if (sampler->samples.taken == 0 && sampler->test == NULL)
+        sampler->test = find_running_test(process, memory);
+    if (entry != NULL)
+        sample.wait = describe_wait(sampler, memory, entry);
 
     /* Reading may have waited for the thread's fork to end. That time is not the next sample's. */
     uint64_t spent_ns = monotonic_ns() - start_ns;
@@ -153,7 +190,7 @@ static enum probe_result take_probe(struct stall_sampler *sampler, bool is_last_
     if (result == PROBE_TAKEN) {
         int memory = open_thread_file(sampler->thread, "mem");
 
-        keep_sample(sampler, memory, has_registers ? NULL : &copies,
+        keep_sample(sampler, memory, has_registers ? NULL : &copies, NULL,
                     (struct raw_sample){.weight_ns = sampler->probe_weight_ns + copies.waited_ns,
                                         .state = CAUSE_COMPUTING,
                                         .call = NO_CALL});
@@ -164,6 +201,21 @@ static enum probe_result take_probe(struct stall_sampler *sampler, bool is_last_
     if (result != PROBE_PENDING)
         end_probe(sampler);
     return result;
+}
+
+/* Python's frames can be read even where the native stack cannot. */
+static void sample_without_stack(struct stall_sampler *sampler)
+{
+    int memory = open_thread_file(sampler->thread, "mem");
+
+    if (memory >= 0) {
+        keep_sample(sampler, memory, &(struct stack_copies){.taken_ns = monotonic_ns()}, NULL,
+                    (struct raw_sample){.weight_ns = sampler->probe_weight_ns,
+                                        .state = CAUSE_COMPUTING,
+                                        .call = NO_CALL});
+        close(memory);
+    }
+    end_probe(sampler);
 }
 
 static void start_copier(struct stall_sampler *sampler)
@@ -183,7 +235,7 @@ static void start_copier(struct stall_sampler *sampler)
     if (copy_probe_has_waited(sampler->copier))
         take_probe(sampler, true);
     else if (sampler->copier == NULL)
-        end_probe(sampler);
+        sample_without_stack(sampler);
 }
 
 static void check_probe(struct stall_sampler *sampler, bool is_last_try)
@@ -225,20 +277,20 @@ static bool sample_sleeping_thread(struct stall_sampler *sampler, uint64_t weigh
     int memory = open_thread_file(sampler->thread, "mem");
     uint64_t deadline_ns = monotonic_ns() + (keeps_waking ? CATCHING_NS : 0);
     enum probe_result result = PROBE_MISSED;
-    long call = NO_CALL;
+    struct kernel_entry entry;
 
     if (memory < 0)
         return false;
     if (keeps_waking || sampler->split.latest.activity != ACTIVITY_RUNNABLE) {
         do
-            result = copy_sleeping_thread(sampler->thread, memory, &call,
+            result = copy_sleeping_thread(sampler->thread, memory, &entry,
                                           &sampler->process->sampler->copy);
         while (result == PROBE_PENDING && monotonic_ns() < deadline_ns);
     }
     if (result == PROBE_TAKEN && is_in_run(sampler))
-        keep_sample(sampler, memory, NULL,
+        keep_sample(sampler, memory, NULL, &entry,
                     (struct raw_sample){.weight_ns = weight_ns,
-                                        .call = call,
+                                        .call = entry.call,
                                         .state = sampler->split.latest.activity == ACTIVITY_STOPPED
                                                      ? CAUSE_DESCHEDULED
                                                      : CAUSE_BLOCKED});
@@ -332,7 +384,8 @@ struct naming_job *stall_sampler_result(const struct stall_sampler *sampler)
 {
     struct stall stall = {.run = sampler->run,
                           .is_between_runs = is_between_runs(sampler),
-                          .is_unbilled = sampler->is_unbilled};
+                          .is_unbilled = sampler->is_unbilled,
+                          .test = copy_text(sampler->test)};
     bool was_seen_running = false;
 
     for (size_t i = 0; i < sampler->samples.list.count; i++)
@@ -347,5 +400,6 @@ void stall_sampler_close(struct stall_sampler *sampler)
         return;
     end_probe(sampler);
     raw_samples_free(&sampler->samples);
+    free(sampler->test);
     free(sampler);
 }

@@ -5,6 +5,7 @@
 #include "host/proc/thread_state.h"
 #include "host/region/watch.h"
 #include "host/sampler/probe.h"
+#include "host/symbols/perf_map.h"
 
 /* What readings of a thread's state say of its time. It starts as zeros. */
 struct time_split {
@@ -39,6 +40,7 @@ struct sampler {
     code_files files;
     struct naming_thread *naming;
     struct thread_copy copy;
+    struct remote_memory memory;
 };
 
 /* Per-process state that the samplers of all its threads share. */
@@ -50,7 +52,41 @@ struct sampled_process {
     uint64_t start_time;
     /* When that was last checked. */
     uint64_t checked_ns;
+
+    /* The file with its interpreter, or NULL. It has neither reader if its version is not known. */
+    const struct code_file *interpreter;
+    struct python *python;
+    struct v8 *v8;
+    /* The address of its variable `environ`, or 0. */
+    uint64_t environment;
+    struct perf_map perf_map;
+    uint64_t perf_map_ns;
+
+    /* The latest stack of a thread that others wait for. Many may wait for the same one. */
+    pid_t awaited;
+    uint64_t awaited_ns;
+    struct raw_frames awaited_frames;
 };
+
+/* Call this after the map has been read. */
+void find_interpreter(struct sampled_process *process, struct remote_memory *memory);
+void close_interpreter(struct sampled_process *process);
+
+/* The test that pytest is running, or NULL. The caller frees it. */
+char *find_running_test(struct sampled_process *process, struct remote_memory *memory);
+
+/* Adds both kinds of frame, each script's just inside the native frame that runs it. */
+void weave_frames(struct sampled_process *process, const struct backtrace *native,
+                  const script_frames *scripts, bool begins_with_function,
+                  struct raw_frames *frames);
+
+/* It leaves the frames to the caller, and sets `other` to the thread that is waited for, or 0. */
+struct raw_wait find_wait(struct sampled_process *process, struct remote_memory *memory,
+                          struct thread_id id, const struct kernel_entry *entry, pid_t *other);
+
+/* Takes the stack of any thread, within about a millisecond. The caller frees it. */
+struct raw_frames sample_awaited_thread(struct sampled_process *process,
+                                        struct remote_memory *memory, struct thread_id id);
 
 struct stall_sampler {
     struct sampled_process *process;
@@ -65,6 +101,9 @@ struct stall_sampler {
     struct raw_samples samples;
     /* Of enum stack_problem. */
     uint32_t problems;
+    char *test;
+    /* How often the thread had slept when its wait was last looked up. */
+    uint64_t sleeps;
 
     /* The run length at which the next reading is due, and how many there have been. */
     uint64_t due_ns;

@@ -1,6 +1,9 @@
 /* Unwinds a copy of a stack, and turns its addresses into offsets in modules. */
 #include "host/sampler/call_tree.h"
 
+#include "host/proc/processes.h"
+#include "host/sampler/stall_sampler.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -26,7 +29,7 @@ struct copied_thread {
 static bool read_memory(const struct copied_thread *thread, uint64_t address, void *bytes,
                         size_t size)
 {
-    return pread(thread->source->memory, bytes, size, (off_t)address) == (ssize_t)size;
+    return pread(thread->source->memory->file, bytes, size, (off_t)address) == (ssize_t)size;
 }
 
 static bool load_chunk(const struct copied_thread *thread, struct chunk *chunk, uint64_t address)
@@ -82,33 +85,58 @@ static bool read_word(void *context, uint64_t address, uint64_t *value)
 static struct code_place locate(void *context, uint64_t address)
 {
     const struct copied_thread *thread = context;
-    const struct code_range *range = code_map_find(thread->source->map, address);
+    const struct code_range *range = code_map_find(&thread->source->process->map, address);
 
     if (range == NULL || range->file == NULL)
         return (struct code_place){.is_code = range != NULL};
     return (struct code_place){true, range->file->elf, range->bias};
 }
 
-/* Takes over the backtrace. */
-static void set_frames(struct raw_sample *sample, struct code_map *map, struct backtrace trace,
-                       bool begins_with_function)
+/*
+ * Inferred frames may be stale, and an interpreter's are not. Unless some of those inside the
+ * script's are of an extension, they are left out, and the rest is certain.
+ */
+static void drop_doubtful_frames(struct raw_frames *frames)
 {
-    sample->flags = trace.is_whole ? 0 : STACK_IS_TRUNCATED;
-    sample->frames.count = 0;
-    for (size_t i = 0; i < trace.addresses.count; i++) {
-        uint64_t address = trace.addresses.items[i];
-        const struct code_range *range = code_map_find(map, address);
-        size_t count = sample->frames.count;
+    struct raw_frame *items = frames->list.items;
+    size_t count = 0;
 
-        if (range == NULL)
-            break;
-        /* Frames of generated code cannot be told apart, so one stands for a row of them. */
-        if (range->file != NULL || count == 0 || sample->frames.items[count - 1].module != NULL)
-            *LIST_ADD(sample->frames) = (struct raw_frame){
-                range->file != NULL ? range->file->module : NULL, address - range->bias,
-                begins_with_function && i == 0 ? ADDRESS_IN_FUNCTION : ADDRESS_OF_PLACE};
+    for (; items[count].named == NULL; count++) {
+        if ((items[count].flags & FRAME_IS_RUNTIME) == 0 && items[count].module != NULL &&
+            !is_runtime_path(items[count].module->path))
+            return;
     }
-    free(trace.addresses.items);
+    memmove(items, items + count, (frames->list.count -= count) * sizeof *items);
+    frames->flags &= ~(uint32_t)STACK_IS_UNCERTAIN;
+}
+
+/* Takes over the backtrace. */
+static void set_frames(struct raw_sample *sample, const struct copy_source *source,
+                       struct v8_stack stack, uint32_t flags)
+{
+    struct sampled_process *process = source->process;
+    script_frames scripts = {0};
+    bool is_sound = true;
+
+    raw_frames_free(&sample->frames);
+    free(sample->task);
+    sample->task = NULL;
+    sample->frames.flags = flags;
+    remote_forget(source->memory);
+    if (process->python != NULL)
+        python_read_stack(process->python, source->memory,
+                          (uint32_t)innermost_id(source->id.process, source->id.thread),
+                          stack.native, &scripts, &sample->task);
+    if (process->v8 != NULL)
+        is_sound = v8_read_stack(process->v8, source->memory, &stack, &scripts);
+    /* Python's frames are read after the copy was taken, so they may be of a later run. */
+    if (is_sound && (process->python == NULL || source->is_in_run(source->context)))
+        weave_frames(process, stack.native, &scripts, stack.lacks_pc, &sample->frames);
+    if (process->python != NULL && scripts.count != 0 && sample->frames.list.count != 0 &&
+        (flags & STACK_IS_UNCERTAIN) != 0)
+        drop_doubtful_frames(&sample->frames);
+    script_frames_free(&scripts);
+    free(stack.native->frames.items);
 }
 
 void unwind_copy(const struct thread_copy *copy, const struct copy_source *source,
@@ -119,27 +147,31 @@ void unwind_copy(const struct thread_copy *copy, const struct copy_source *sourc
                                    .stack_size = copy->stack_size,
                                    .stack_start =
                                        copy->registers.values[own_machine()->stack_register]};
+    const struct unwind_source words = {own_machine(), read_word, locate, read_code, &thread};
     struct backtrace trace = {0};
 
-    unwind(&(struct unwind_source){own_machine(), read_word, locate, read_code, &thread},
-           copy->registers, &trace);
+    unwind(&words, copy->registers, &trace);
     sample->taken_ns = copy->taken_ns;
-    set_frames(sample, source->map, trace, false);
+    set_frames(sample, source, (struct v8_stack){&words, &trace, false}, 0);
 }
 
 void unwind_copies(const struct stack_copies *copies, const struct copy_source *source,
                    struct raw_sample *sample)
 {
+    struct sampled_process *process = source->process;
     struct copied_thread thread = {.source = source,
                                    .stack = (const uint8_t *)copies->after,
                                    .stack_size = 8 * copies->count,
                                    .stack_start = copies->start};
+    const struct unwind_source words = {own_machine(), read_copied_word, locate, read_code,
+                                        &thread};
     struct backtrace trace = {0};
-    bool begins_with_function = infer_stack(
-        &(struct unwind_source){own_machine(), read_copied_word, locate, read_code, &thread},
-        source->map, copies, &trace);
+    bool lacks_pc =
+        process->v8 != NULL &&
+        infer_v8_stack(&words, copies, &(struct v8_test){process->v8, source->memory}, &trace);
 
+    if (!lacks_pc && copies->count != 0)
+        lacks_pc = infer_stack(&words, &process->map, copies, &trace);
     sample->taken_ns = copies->taken_ns;
-    set_frames(sample, source->map, trace, begins_with_function);
-    sample->flags |= STACK_IS_UNCERTAIN;
+    set_frames(sample, source, (struct v8_stack){&words, &trace, lacks_pc}, STACK_IS_UNCERTAIN);
 }

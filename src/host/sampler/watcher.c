@@ -154,13 +154,20 @@ static void announce(const struct watcher *watcher, const struct stall *stall)
     if (watcher->options.listener == NULL)
         return;
 
-    char *task = watched_task_name(watch, stall->run.task);
+    char *task =
+        stall->task != NULL ? copy_text(stall->task) : watched_task_name(watch, stall->run.task);
 
     watcher->options.listener(
         watcher->options.context, stall,
         &(struct stall_owner){watch->process.pid, watch->process.name, task,
                               time_of_day(&watcher->clocks, stall->run.start_ns)});
     free(task);
+}
+
+/* Most problems matter only if they left the stall without a stack. */
+static uint32_t problems_of(const struct stall *stall, uint32_t problems)
+{
+    return stall->stack == NULL ? problems : problems & STACK_PROBLEM_UNKNOWN_VERSION;
 }
 
 /* Takes over the stall. */
@@ -170,8 +177,8 @@ static void keep_stall(struct watcher *watcher, struct stall stall, uint32_t pro
 
     if (!stall.run.is_open && !stall.is_between_runs)
         announce(watcher, &stall);
-    if (stall.stack == NULL && !stall.is_between_runs)
-        watcher->table.stack_problems |= problems;
+    if (!stall.is_between_runs)
+        watcher->table.stack_problems |= problems_of(&stall, problems);
     stall_table_add(&watcher->table, &stall);
     watcher->has_news = true;
     if (stall.is_between_runs) {
@@ -544,7 +551,7 @@ void watcher_note(const struct watcher *watcher, struct note_list *notes)
         if (!executor->result.run.is_open)
             continue;
         stall_table_add(&open, &executor->result);
-        open.stack_problems |= executor->result.stack == NULL ? executor->open->problems : 0;
+        open.stack_problems |= problems_of(&executor->result, executor->open->problems);
     }
     write_notes_with(watcher, &open, notes);
     stall_table_free(&open);
@@ -613,6 +620,8 @@ void watcher_close(struct watcher *watcher)
     stall_list_free(&watcher->recent);
     stall_table_free(&watcher->table);
     run_cursor_free(&watcher->cursor);
+    close_interpreter(&watcher->process);
+    raw_frames_free(&watcher->process.awaited_frames);
     code_map_free(&watcher->process.map);
     free(watcher);
 }

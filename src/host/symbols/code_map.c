@@ -201,6 +201,21 @@ const struct code_range *code_map_find(struct code_map *map, uint64_t address)
     return range;
 }
 
+/* A file's variables follow its code, and those that start as zeros may be in no file. */
+struct data_place code_map_find_data(struct code_map *map, uint64_t address)
+{
+    const struct mapping *mapping = find_mapping(&map->maps, address);
+
+    for (unsigned steps = 0; mapping != NULL && mapping->rights[2] != 'x' && steps < 5; steps++)
+        mapping = mapping != map->maps.list.items && mapping[-1].inode != 0 ? mapping - 1 : NULL;
+
+    const struct code_range *range = mapping != NULL ? code_map_find(map, mapping->start) : NULL;
+
+    return range != NULL && range->file != NULL
+               ? (struct data_place){range->file->module, address - range->bias}
+               : (struct data_place){NULL, address};
+}
+
 void code_map_free(struct code_map *map)
 {
     for (size_t i = 0; i < map->used.count; i++)

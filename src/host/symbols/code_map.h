@@ -5,6 +5,8 @@
 #include "host/proc/maps.h"
 #include "host/proc/thread_state.h"
 #include "host/symbols/module.h"
+#include "host/symbols/python/python.h"
+#include "host/symbols/v8/v8.h"
 
 /* This identifies a file, and changes when the file is modified. */
 struct file_identity {
@@ -23,6 +25,13 @@ struct code_file {
     struct module *module;
     /* How many code maps have it. */
     size_t users;
+    /* Whether it has an interpreter, and the address of its `environ`, if that was looked into. */
+    bool is_probed;
+    bool is_python;
+    bool is_v8;
+    struct python_symbols python;
+    struct v8_symbols v8;
+    uint64_t environment;
 };
 
 /* The files of all watched processes. It starts as zeros. */
@@ -56,6 +65,14 @@ void code_map_read(struct code_map *map, struct thread_id reader);
 
 /* NULL if there is no code there. */
 const struct code_range *code_map_find(struct code_map *map, uint64_t address);
+
+/* A variable's place. Its module is NULL, and its offset is the address, if no file has it. */
+struct data_place {
+    struct module *module;
+    uint64_t offset;
+};
+
+struct data_place code_map_find_data(struct code_map *map, uint64_t address);
 
 void code_map_free(struct code_map *map);
 

@@ -112,20 +112,37 @@ const char *elf_file_find_variable(struct elf_file *file, uint64_t address, uint
     return name;
 }
 
-void elf_file_variable_named(struct elf_file *file, const char *name, uint64_t *address,
-                             uint64_t *size)
+static struct elf_symbol search_table(struct elf_file *file, uint32_t type, const char *name)
 {
-    for (int i = dwfl_module_getsymtab(file->module) - 1; i > 0; i--) {
-        GElf_Sym symbol;
-        const char *found = dwfl_module_getsym(file->module, i, &symbol, NULL);
+    GElf_Shdr header;
+    GElf_Sym symbol;
 
-        if (found != NULL && GELF_ST_TYPE(symbol.st_info) == STT_OBJECT &&
-            strcmp(found, name) == 0) {
-            *address = symbol.st_value;
-            *size = symbol.st_size;
-            return;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section)) != NULL;) {
+        if (gelf_getshdr(section, &header) == NULL || header.sh_type != type)
+            continue;
+
+        Elf_Data *table = elf_getdata(section, NULL);
+
+        for (int i = 1; gelf_getsym(table, i, &symbol) != NULL; i++) {
+            const char *found = elf_strptr(file->elf, header.sh_link, symbol.st_name);
+
+            if (symbol.st_shndx != SHN_UNDEF && found != NULL && strcmp(found, name) == 0)
+                return (struct elf_symbol){symbol.st_value, symbol.st_size};
         }
     }
+    return (struct elf_symbol){0};
+}
+
+struct elf_symbol elf_file_export(struct elf_file *file, const char *name)
+{
+    return search_table(file, SHT_DYNSYM, name);
+}
+
+struct elf_symbol elf_file_symbol(struct elf_file *file, const char *name)
+{
+    struct elf_symbol symbol = elf_file_export(file, name);
+
+    return symbol.address != 0 ? symbol : search_table(file, SHT_SYMTAB, name);
 }
 
 /* The version, three encodings, the address of .eh_frame and the count of the table's rows. */

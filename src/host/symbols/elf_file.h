@@ -27,9 +27,16 @@ void elf_file_close(struct elf_file *file);
 const char *elf_file_find_function(struct elf_file *file, uint64_t address, uint64_t *start);
 const char *elf_file_find_variable(struct elf_file *file, uint64_t address, uint64_t *start);
 
-/* Finds a variable by its name. The results are left alone if there is none. */
-void elf_file_variable_named(struct elf_file *file, const char *name, uint64_t *address,
-                             uint64_t *size);
+/* Its address is 0 if there is none. */
+struct elf_symbol {
+    uint64_t address;
+    uint64_t size;
+};
+
+/* Finds a function or a variable that the file defines: among those that it exports, or among all.
+ */
+struct elf_symbol elf_file_export(struct elf_file *file, const char *name);
+struct elf_symbol elf_file_symbol(struct elf_file *file, const char *name);
 
 /* The lowest address of its code, and the one past the highest. */
 void elf_file_code_range(struct elf_file *file, uint64_t *start, uint64_t *end);

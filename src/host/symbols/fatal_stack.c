@@ -56,7 +56,7 @@ static void step_out_of_bad_call(const struct crashed_thread *thread, uint64_t a
 
     if (address == 0)
         return;
-    *LIST_ADD(trace->addresses) = registers->pc;
+    LIST_ADD(trace->frames)->address = registers->pc;
     registers->pc = address;
     registers->is_after_call = true;
     registers->values[machine->stack_register] += machine->link_register != 0 ? 0 : 8;
@@ -118,7 +118,7 @@ static struct backtrace unwind_fault(const struct recording *recording, struct s
     struct backtrace trace = {0};
 
     thread.stack_pointer = word_at(&thread, KYMO_FAULT_STACK_PLACE);
-    if (thread.stack_pointer != 0) {
+    if (thread.stack_pointer != 0 && source.machine != NULL) {
         set_register(&registers, source.machine->stack_register, thread.stack_pointer);
         set_register(&registers, source.machine->link_register, fatal->caller + 2);
         /* Thumb code that keeps a frame pointer has it at the bottom of its frame. */
@@ -167,18 +167,19 @@ const struct stack *find_fatal_stack(const struct recording *recording, struct s
                                  : unwind_fault(recording, symbols, fatal);
     frame_list frames = {0};
     /* Without a backtrace, firmware still has its pc and its link register. */
-    bool is_unwound = trace.addresses.count > (fatal->signal == 0);
+    bool is_unwound = trace.frames.count > (fatal->signal == 0);
 
-    for (size_t i = 0; is_unwound && i < trace.addresses.count; i++)
+    for (size_t i = 0; is_unwound && i < trace.frames.count; i++)
         add_frames(&frames,
-                   symbols_frames(symbols, (struct code_point){trace.addresses.items[i], fatal->ns},
+                   symbols_frames(symbols,
+                                  (struct code_point){trace.frames.items[i].address, fatal->ns},
                                   ADDRESS_OF_PLACE),
                    0);
     /* If unwinding failed, fall back on the calls that entry and exit events show as open. */
     for (size_t i = is_unwound ? 0 : add_fault_frames(&frames, symbols, fatal);
-         trace.addresses.count <= 1 && i < fatal->open_calls.count; i++)
+         trace.frames.count <= 1 && i < fatal->open_calls.count; i++)
         add_frames(&frames,
                    symbols_frames(symbols, fatal->open_calls.items[i], ADDRESS_OF_FUNCTION), 0);
-    free(trace.addresses.items);
+    free(trace.frames.items);
     return stack_make(frames, trace.is_whole ? 0 : STACK_IS_TRUNCATED, 0);
 }

@@ -265,8 +265,8 @@ void symbols_rename(struct symbols *symbols, const struct stack **stack)
 
     if (old == NULL || symbols->first->given.count == 0)
         return;
-    for (size_t i = 0; i < old->count; i++) {
-        const struct frame *frame = old->frames[i];
+    for (size_t i = 0; i < whole_stack(old)->count; i++) {
+        const struct frame *frame = whole_stack(old)->frames[i];
         /* A frame with a line was named from debug information, and has nothing to gain. */
         struct module *given = frame->file == NULL && (frame->flags & FRAME_IS_INLINED) == 0
                                    ? find_given(symbols->first, frame)
@@ -277,13 +277,15 @@ void symbols_rename(struct symbols *symbols, const struct stack **stack)
                                                                            : ADDRESS_OF_PLACE)
                           : NULL;
 
-        if (named != NULL && is_named(named))
-            add_frames(&frames, named, 0);
-        else
+        if (named == NULL || !is_named(named))
             *LIST_ADD(frames) = frame_retain(frame);
+        for (size_t at = 0; named != NULL && is_named(named) && at < named->count; at++)
+            *LIST_ADD(frames) = frame_with_flags(
+                named->frames[at], frame->flags & (FRAME_IS_RUNTIME | FRAME_IS_PACKAGE));
         varying = i < old->varying ? frames.count : varying;
     }
-    *stack = stack_make(frames, old->flags, (uint32_t)varying);
+    *stack =
+        stack_make(frames, old->flags, old->unfolded != NULL ? old->varying : (uint32_t)varying);
     stack_release(old);
 }
 

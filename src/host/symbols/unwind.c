@@ -258,12 +258,14 @@ void unwind(const struct unwind_source *source, struct registers registers, stru
 {
     unsigned stack_register = source->machine->stack_register;
 
-    for (struct registers caller; trace->addresses.count < BACKTRACE_MAX; registers = caller) {
+    for (struct registers caller; trace->frames.count < BACKTRACE_MAX; registers = caller) {
         enum step_result result = step(source, &registers, &caller);
         /* A signal handler returns to the start of its trampoline, not to just after a call. */
         bool is_in_call = registers.is_after_call && result != STEP_OUT_OF_SIGNAL;
 
-        *LIST_ADD(trace->addresses) = registers.pc - is_in_call;
+        *LIST_ADD(trace->frames) = (struct native_frame){
+            registers.pc - is_in_call, registers.values[stack_register],
+            registers.values[source->machine->frame_register], result != STEP_NO_RULE};
         trace->is_whole = result == STEP_OUTERMOST;
         if (trace->is_whole ||
             (result >= STEP_NO_RULE && !guess_caller(source, result, &registers, &caller)))

@@ -63,14 +63,24 @@ struct unwind_source {
 
 #define BACKTRACE_MAX 4096u
 
+struct native_frame {
+    /* A caller's address is inside its call. */
+    uint64_t address;
+    /* Each is 0 if it is not known. */
+    uint64_t stack_pointer;
+    uint64_t frame_pointer;
+    /* Its code has call frame information. */
+    bool has_rule;
+};
+
 struct backtrace {
-    /* Innermost first. A caller's address is inside its call. The user frees the list. */
-    LIST(uint64_t) addresses;
+    /* Innermost first. The user frees the list. */
+    LIST(struct native_frame) frames;
     /* It reaches the thread's first function. */
     bool is_whole;
 };
 
-/* Adds the addresses, from the frame of `registers` outwards. */
+/* Adds the frames, from the frame of `registers` outwards. */
 void unwind(const struct unwind_source *source, struct registers registers,
             struct backtrace *trace);
 

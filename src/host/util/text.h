@@ -4,9 +4,11 @@
 
 #include "host/util/memory.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <string.h>
 
 /* The caller frees each result. */
 
@@ -70,6 +72,12 @@ struct short_text bytes_text(uint64_t bytes);
 
 /* "12.5%", or "-" if `whole` is 0. */
 struct short_text share_text(uint64_t part, uint64_t whole);
+
+/* Either may be NULL. */
+static inline bool is_same_text(const char *one, const char *other)
+{
+    return one == other || (one != NULL && other != NULL && strcmp(one, other) == 0);
+}
 
 static inline const char *plural(uint64_t count)
 {

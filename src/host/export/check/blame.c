@@ -29,7 +29,8 @@ static const struct stack *main_stack(struct stall *stall)
 static const struct frame *frame_to_blame(const struct stack *stack)
 {
     for (uint32_t i = stack->varying; i < stack->count; i++) {
-        if (is_own_frame(stack->frames[i]) && (i != 0 || stack->frames[i]->function != NULL))
+        if ((stack->unfolded != NULL || is_own_frame(stack->frames[i])) &&
+            (i != 0 || stack->frames[i]->function != NULL))
             return stack->frames[i];
     }
     return NULL;

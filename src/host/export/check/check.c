@@ -58,7 +58,7 @@ static uint64_t split_samples(struct allow_list *allowed, const struct stall *st
         struct sample sample = has_samples ? stall->samples.items[i] : whole;
 
         sample.weight_ns = own_sample_ns(stall, &sample);
-        if (allows_stack(allowed, sample.stack)) {
+        if (allows_stack(allowed, whole_stack(sample.stack))) {
             allowed_ns += sample.weight_ns;
         } else {
             stack_retain(sample.stack);
@@ -72,13 +72,15 @@ static uint64_t split_samples(struct allow_list *allowed, const struct stall *st
 static void judge(struct checker *checker, const struct stall *stall, uint64_t count)
 {
     struct check *check = checker->check;
-    const char *name = task_name(checker->profile, stall->run.task);
-    const char *task = name != NULL ? name : "(other)";
+    const char *task = stall_task_name(checker->profile, stall);
+    const char *node = task_name(checker->profile, stall->run.task);
     struct stall rest = {.sample_count = stall->sample_count};
     uint64_t excess_ns = earlier_by(own_ns(stall), check->threshold_ns);
     /* Every stall is matched, so that no pattern seems unused because the machine was busy. */
     uint64_t allowed_ns = split_samples(checker->allowed, stall, &rest);
-    bool is_task_allowed = allows_name(checker->allowed, task);
+    bool is_task_allowed = allows_name(checker->allowed, task) |
+                           (node != NULL && allows_name(checker->allowed, node)) |
+                           (stall->test != NULL && allows_name(checker->allowed, stall->test));
 
     checker->judged += count;
     if (excess_ns == 0) {
@@ -87,7 +89,7 @@ static void judge(struct checker *checker, const struct stall *stall, uint64_t c
         check->allowed += count;
     } else {
         struct failing_group group = {task, cause_text(stall), .count = count,
-                                      .longest_ns = stall->run.duration_ns};
+                                      .longest_ns = stall->run.duration_ns, .test = stall->test};
 
         blame_frames(&rest, excess_ns - allowed_ns, &group);
         add_group(check, group);

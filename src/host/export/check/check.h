@@ -18,6 +18,8 @@ struct failing_group {
     uint64_t longest_ns;
     /* The stacks of the longest, one for each option that names a frame. */
     LIST(const struct stack *) stacks;
+    /* The test that was running during the longest, or NULL. */
+    const char *test;
 };
 
 struct check {

@@ -19,7 +19,8 @@ static void print_own_frames(const struct stack *stack, bool is_first, FILE *out
     for (uint32_t i = stack->varying; i < stack->count && shown < FRAMES_SHOWN; i++) {
         const struct frame *frame = stack->frames[i];
 
-        if (!is_own_frame(frame) || (last != NULL && is_same_place(last, frame)))
+        if ((stack->unfolded == NULL && !is_own_frame(frame)) ||
+            (last != NULL && is_same_place(last, frame)))
             continue;
         print_line(out, "%7s %s", shown++ == 0 && !is_first ? "and" : "",
                    brief_frame_text(frame).text);
@@ -32,6 +33,8 @@ static void print_group(const struct failing_group *group, FILE *out)
     print_line(out, "  %s stall%s in %s, %s%s: %s", count_text(group->count).text,
                plural(group->count), group->task, group->count > 1 ? "the longest " : "",
                duration_text(group->longest_ns).text, group->cause);
+    if (group->test != NULL)
+        print_line(out, "    During %s", group->test);
     for (size_t i = 0; i < group->stacks.count && i < STACKS_SHOWN; i++)
         print_own_frames(group->stacks.items[i], i == 0, out);
     print_line(out, "    To allow %s:%s",

@@ -27,12 +27,12 @@ static char *stack_text(const struct stack *stack)
 
 static void write_stall(struct tracks *tracks, const struct stall *stall)
 {
-    const char *task = tracks->profile->tasks.items[stall->run.task].name;
+    const char *task = stall_task_name(tracks->profile, stall);
     uint64_t *floor_ns = &tracks->executors[stall->run.executor].stalled_until_ns;
     char *cause = cause_text(stall);
     char *name = stall->cause != CAUSE_UNKNOWN ? format_text("stall in %s: %s", task, cause)
                                                : format_text("stall in %s", task);
-    char *stack = stack_text(stall->stack);
+    char *stack = stack_text(whole_stack(stall->stack));
     struct mark mark = {
         .type = MARK_BEGIN,
         .track = stall_track(tracks, stall->run.executor)->uuid,

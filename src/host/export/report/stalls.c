@@ -158,7 +158,7 @@ static void print_table(const struct profile *first, uint64_t count, bool has_se
         const struct profile *profile = rows.items[i].profile;
         const struct stall *stall = stall_of(&rows.items[i]);
 
-        table_add(&table, task_name(profile, stall->run.task));
+        table_add(&table, stall_task_name(profile, stall));
         table_add(&table, duration_text(stall->run.duration_ns).text);
         if (has_several)
             table_take(&table, process_text(&profile->process));
@@ -197,8 +197,27 @@ size_t print_frames(const struct stack *stack, uint32_t end, size_t most, int in
     return count > most ? count - most : 0;
 }
 
+/* Of the frames that were folded inside the user's, the call into the library says the most. */
+static void print_library_call(const struct stack *stack, FILE *out)
+{
+    const struct frame *entry = NULL;
+    size_t count = 0;
+
+    for (; stack->unfolded->frames[count] != stack->frames[0]; count++) {
+        const struct frame *frame = stack->unfolded->frames[count];
+
+        if (frame->language != LANGUAGE_NATIVE || (frame->flags & FRAME_IS_PACKAGE) != 0)
+            entry = frame;
+    }
+    if (entry != NULL && entry->function != NULL)
+        print_line(out, "      (in a library's %s)", brief_frame_text(entry).text);
+}
+
 static void print_trunk(const struct stack *stack, enum cause cause, FILE *out)
 {
+    if (stack != NULL && stack->unfolded != NULL && stack->varying == 0)
+        print_library_call(stack, out);
+
     size_t more = print_frames(stack, stack_depth(stack), FRAMES_SHOWN, 6, out);
 
     if (more != 0)
@@ -235,6 +254,7 @@ static void print_group(const struct merged_group *group, FILE *out)
     size_t count = find_branches(stall, branches);
     char *cause = cause_text(stall);
     char *split = split_text(stall);
+    char *wait = wait_text(&stall->waiting_for);
     char *why = format_text(
         "%s%s%s%s%s", cause, split != NULL ? " (" : "", split != NULL ? split : "",
         split != NULL ? ")" : "",
@@ -250,8 +270,18 @@ static void print_group(const struct merged_group *group, FILE *out)
     if (count == 0)
         print_trunk(stall->stack, stall->cause, out);
     print_branches(group, branches, count, out);
+    if (wait != NULL)
+        print_line(out, "    %saiting for %s%s", group->count > 1 ? "The longest was w" : "W", wait,
+                   stall->waiting_for.stack == NULL                          ? ""
+                   : stack_has(stall->waiting_for.stack, STACK_IS_UNCERTAIN) ? ", probably at"
+                                                                             : ", at");
+    if (stall->waiting_for.stack != NULL)
+        print_trunk(stall->waiting_for.stack, stall->cause, out);
+    if (stall->test != NULL)
+        print_line(out, "    During %s", stall->test);
     while (count > 0)
         stack_release(branches[--count].stack);
+    free(wait);
     free(why);
     free(split);
     free(cause);
@@ -302,6 +332,10 @@ void print_stalls(const struct profile *first, FILE *out)
         if ((sums.stack_problems & remedies[i].problem) != 0)
             print_line(out, "  Stacks are missing, as %s.", remedies[i].advice);
     }
+    if ((sums.stack_problems & STACK_PROBLEM_UNKNOWN_VERSION) != 0)
+        print_line(out,
+                   "  Stacks have only native frames, as kymo does not know this version of the "
+                   "interpreter. It knows CPython 3.9 to 3.14 with the GIL, and Node 18 to 24.");
     if (sums.stalls != 0 && has_causes) {
         fputs("\nStalls by stack\n", out);
         for (size_t i = 0; i < groups.count && i < GROUPS_SHOWN; i++)

@@ -11,15 +11,17 @@ static json_object *path_text(const char *path, bool is_brief)
 
 static json_object *frame_object(const struct frame *frame, bool is_brief)
 {
-    static const char *const languages[LANGUAGES + 1] = {[LANGUAGE_NATIVE] = "native"};
+    static const char *const languages[LANGUAGES + 1] = {"native", "python", "javascript",
+                                                         "generated"};
     json_object *object = json_new();
 
     json_set(object, "function", json_text(frame->function));
     json_set(object, "file", path_text(frame->file, is_brief));
-    json_set(object, "line", frame->file != NULL ? json_number(frame->line) : NULL);
+    json_set(object, "line", frame->line != 0 ? json_number(frame->line) : NULL);
     json_set(object, "module", path_text(frame->module, is_brief));
     json_set(object, "offset",
              frame->module != NULL || frame->function == NULL ? json_hex(frame->offset) : NULL);
+    json_set(object, "own", json_flag(is_own_frame(frame)));
     if (is_brief)
         return object;
     json_set(object, "build_id", json_text(frame->build_id));
@@ -45,15 +47,36 @@ json_object *frames_list(const struct stack *stack, uint32_t first, bool is_brie
     return list;
 }
 
-static void add_explanation(json_object *row, const struct stall *stall, uint32_t first_frame,
+static json_object *wait_object(const struct wait *wait, bool is_brief)
+{
+    const struct stack *stack = whole_stack(wait->stack);
+    json_object *object = json_new();
+
+    json_set(object, "kind", json_text(wait_word(wait->kind)));
+    json_set(object, "name", json_text(wait->name));
+    json_set(object, "stack", stack != NULL ? stack_list(stack, 0) : NULL);
+    json_set(object, "frames", stack != NULL ? frames_list(stack, 0, is_brief) : NULL);
+    json_set(object, "stack_uncertain", json_flag(stack_has(stack, STACK_IS_UNCERTAIN)));
+    return object;
+}
+
+/* A group has only the frames that its stalls have in common. */
+static void add_explanation(json_object *row, const struct stall *stall, bool is_group,
                             bool is_brief)
 {
+    const struct stack *stack = whole_stack(stall->stack);
+    uint32_t first = is_group && stack != NULL ? stack->varying : 0;
+
     json_set(row, "cause", json_text(cause_word(stall->cause)));
     json_set(row, "call", json_text(stall->call.text[0] != '\0' ? stall->call.text : NULL));
-    json_set(row, "stack", stack_list(stall->stack, first_frame));
-    json_set(row, "frames", frames_list(stall->stack, first_frame, is_brief));
-    json_set(row, "stack_truncated", json_flag(stack_has(stall->stack, STACK_IS_TRUNCATED)));
-    json_set(row, "stack_uncertain", json_flag(stack_has(stall->stack, STACK_IS_UNCERTAIN)));
+    json_set(row, "stack", stack_list(stack, first));
+    json_set(row, "frames", frames_list(stack, first, is_brief));
+    json_set(row, "stack_truncated", json_flag(stack_has(stack, STACK_IS_TRUNCATED)));
+    json_set(row, "stack_uncertain", json_flag(stack_has(stack, STACK_IS_UNCERTAIN)));
+    json_set(row, "waiting_for",
+             stall->waiting_for.kind != WAIT_NONE ? wait_object(&stall->waiting_for, is_brief)
+                                                  : NULL);
+    json_set(row, "test", json_text(stall->test));
 }
 
 /* One row for each distinct stack, whatever the thread's state was there. */
@@ -73,7 +96,7 @@ static json_object *profile_list(const struct stall *stall)
         json_object *row = json_new();
 
         json_set(row, "ns", json_number(sample->weight_ns));
-        json_set(row, "stack", stack_list(sample->stack, 0));
+        json_set(row, "stack", stack_list(whole_stack(sample->stack), 0));
         json_set(row, "stack_uncertain", json_flag(stack_has(sample->stack, STACK_IS_UNCERTAIN)));
         json_append(list, row);
     }
@@ -88,7 +111,7 @@ static json_object *stall_object(const struct profile *profile, const struct sta
     const struct run *run = &stall->run;
     json_object *object = json_new();
 
-    json_set(object, "task", json_text(task_name(profile, run->task)));
+    json_set(object, "task", json_text(stall_task_name(profile, stall)));
     json_set(object, "executor", json_text(profile->executors.items[run->executor].name));
     json_set(object, "start_ns", json_number(run->start_ns));
     json_set(object, "time", json_time(time_of_day(&profile->process.clocks, run->start_ns)));
@@ -96,7 +119,7 @@ static json_object *stall_object(const struct profile *profile, const struct sta
     for (enum cause cause = CAUSE_COMPUTING; cause < CAUSES; cause++)
         json_set(object, keys[cause],
                  explained_ns(stall) != 0 ? json_number(stall->cause_ns[cause]) : NULL);
-    add_explanation(object, stall, 0, is_brief);
+    add_explanation(object, stall, false, is_brief);
     json_set(object, "profile",
              stall->samples.count != 0 && !is_brief ? profile_list(stall) : NULL);
     json_set(object, "samples", json_number(stall->sample_count));
@@ -106,14 +129,13 @@ static json_object *stall_object(const struct profile *profile, const struct sta
 
 static json_object *group_object(const struct merged_group *group, bool is_brief)
 {
-    const struct stack *stack = group->example->stack;
     json_object *object = json_new();
 
     json_set(object, "task", json_text(group->task));
     json_set(object, "count", json_number(group->count));
     json_set(object, "total_ns", json_number(group->total_ns));
     json_set(object, "longest_ns", json_number(group->longest_ns));
-    add_explanation(object, group->example, stack_depth(stack) - trunk_depth(stack), is_brief);
+    add_explanation(object, group->example, true, is_brief);
     return with_pid(group->profile, object);
 }
 

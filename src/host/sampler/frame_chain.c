@@ -1,0 +1,122 @@
+/*
+ * Infers the stack of a running thread from its frame pointers, for V8, whose code has no rules for
+ * unwinding. The frames of calls that are over stay in memory, so saved frame pointers form a tree.
+ * A new call overwrites all of its caller's older calls that lay above it, so the highest is the
+ * latest. Whether the latest call is over can only be told from what changed, and from the code.
+ */
+#include "host/sampler/call_tree.h"
+#include "host/symbols/x86_code.h"
+
+#include <stdlib.h>
+
+/* A JavaScript frame is at least this many frames from the start of any chain. */
+#define LEAST_DEPTH 2u
+
+struct chain {
+    const struct unwind_source *source;
+    const struct stack_copies *copies;
+    const struct v8_test *v8;
+    /* For each slot with a frame record: the slot of its latest call's record plus one, or 0. */
+    uint32_t *callees;
+    /* The deepest word that changed. No frame below it was there all the time. */
+    size_t change;
+};
+
+static uint64_t address_of(const struct chain *chain, size_t slot)
+{
+    return chain->copies->start + 8 * slot;
+}
+
+static void link_records(struct chain *chain)
+{
+    const struct stack_copies *copies = chain->copies;
+    const struct unwind_source *source = chain->source;
+
+    for (size_t slot = 0; slot + 1 < copies->count; slot++) {
+        uint64_t caller = (copies->after[slot] - copies->start) / 8;
+
+        if (copies->after[slot] % 8 == 0 && caller > slot && caller < copies->count &&
+            source->locate(source->context, copies->after[slot + 1] - 1).is_code)
+            chain->callees[caller] = (uint32_t)slot + 1;
+    }
+}
+
+static bool is_script(const struct chain *chain, size_t slot)
+{
+    return is_v8_frame(chain->v8->v8, chain->v8->memory, chain->source, address_of(chain, slot));
+}
+
+/* Whether the call with this record may be taken for live, or for one that is made again and again.
+ */
+static bool may_be_live(const struct chain *chain, size_t slot, size_t caller)
+{
+    const struct stack_copies *copies = chain->copies;
+    uint64_t address = copies->after[slot + 1];
+
+    if (slot >= chain->change)
+        return true;
+    /* Its frame would have to change for the caller's to. */
+    if (chain->change != copies->count && is_script(chain, slot))
+        return false;
+    if (chain->source->locate(chain->source->context, address - 1).file != NULL)
+        return true;
+
+    unsigned reach = find_reach(chain->source, address, false);
+
+    return is_script(chain, caller) &&
+           ((reach & REACH_LOOP) == 0 || (reach & REACH_SAME_CALL) != 0);
+}
+
+/* Follows the latest calls from `root`. Returns the innermost record, or NO_INDEX if none is
+ * JavaScript's. */
+static size_t descend(const struct chain *chain, size_t root)
+{
+    const struct stack_copies *copies = chain->copies;
+    size_t slot = root;
+    bool has_script = false;
+
+    for (size_t depth = 0; chain->callees[slot] != 0; depth++) {
+        size_t callee = chain->callees[slot] - 1;
+
+        /* What is under a call that changed may be a mix of two moments. */
+        if (has_script && (copies->before[callee + 1] != copies->after[callee + 1] ||
+                           !may_be_live(chain, callee, slot)))
+            break;
+        slot = callee;
+        has_script = has_script || (depth >= LEAST_DEPTH && is_script(chain, slot));
+    }
+    return has_script ? slot : NO_INDEX;
+}
+
+bool infer_v8_stack(const struct unwind_source *source, const struct stack_copies *copies,
+                    const struct v8_test *v8, struct backtrace *trace)
+{
+    struct chain chain = {source, copies, v8,
+                          .callees = allocate(copies->count + 1, sizeof(uint32_t))};
+    size_t root = copies->count;
+    size_t slot = NO_INDEX;
+
+    while (chain.change < copies->count &&
+           copies->before[chain.change] == copies->after[chain.change])
+        chain.change++;
+    link_records(&chain);
+    while (slot == NO_INDEX && root-- > 0)
+        slot = descend(&chain, root);
+
+    /* The innermost frame's place is not known, so it stands for its function alone. */
+    struct native_frame frame = {0};
+
+    for (; slot != NO_INDEX && slot <= root && trace->frames.count < BACKTRACE_MAX;
+         slot = (copies->after[slot] - copies->start) / 8) {
+        frame.frame_pointer = address_of(&chain, slot);
+        frame.stack_pointer = frame.stack_pointer != 0 ? frame.stack_pointer : frame.frame_pointer;
+        *LIST_ADD(trace->frames) = frame;
+        frame = (struct native_frame){copies->after[slot + 1] - 1,
+                                      .stack_pointer = frame.frame_pointer + 16};
+        if (slot == root)
+            break;
+    }
+    trace->is_whole = true;
+    free(chain.callees);
+    return trace->frames.count != 0;
+}

@@ -1,0 +1,156 @@
+#include "host/symbols/v8/heap.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Node 18 has V8 10.2, and Node 24 has 13.6. */
+#define FIRST_MAJOR 10u
+#define LAST_MAJOR 13u
+
+#define TYPE_IN_MAP 12u
+#define FIRST_TYPE_OF_NO_STRING 128u
+/* Constructors have types of their own, which follow that of plain functions. */
+#define FUNCTION_TYPES 17u
+
+#define EARLY_FIELDS 6u
+#define BYTES_MAX (8u << 20)
+
+static uint32_t constant(struct elf_file *file, const char *name, uint32_t otherwise)
+{
+    uint64_t address = elf_file_export(file, name).address;
+    uint32_t value = 0;
+
+    if (address == 0)
+        return otherwise;
+    /* One that is zero may have no bytes in the file. */
+    elf_file_read(file, address, &value, sizeof value);
+    return value;
+}
+
+bool find_v8(struct elf_file *file, struct v8_symbols *symbols)
+{
+    static const char *const types[V8_STRING] = {
+        "v8dbg_type_JSFunction__JS_FUNCTION_TYPE",
+        "v8dbg_type_SharedFunctionInfo__SHARED_FUNCTION_INFO_TYPE",
+        "v8dbg_type_Script__SCRIPT_TYPE",
+        "v8dbg_type_ScopeInfo__SCOPE_INFO_TYPE",
+        "v8dbg_type_BytecodeArray__BYTECODE_ARRAY_TYPE",
+        "v8dbg_type_Code__CODE_TYPE",
+        "v8dbg_type_InstructionStream__INSTRUCTION_STREAM_TYPE",
+        "v8dbg_type_ByteArray__BYTE_ARRAY_TYPE",
+        "v8dbg_type_TrustedByteArray__TRUSTED_BYTE_ARRAY_TYPE",
+        "v8dbg_type_FixedArray__FIXED_ARRAY_TYPE",
+        "v8dbg_type_ProtectedFixedArray__PROTECTED_FIXED_ARRAY_TYPE",
+        "v8dbg_FirstContextType",
+    };
+    uint32_t major = constant(file, "_ZN2v88internal7Version6major_E", 0);
+    uint32_t word_size = constant(file, "v8dbg_TaggedSize", 0);
+
+    if (major == 0 && word_size == 0)
+        return false;
+    *symbols = (struct v8_symbols){
+        .is_known = major >= FIRST_MAJOR && major <= LAST_MAJOR && word_size == 8,
+        .last_context = constant(file, "v8dbg_LastContextType", 0),
+        .bytecode_header = constant(file, "v8dbg_class_BytecodeArray__data__uintptr_t", 0),
+        .positions_in_bytecode =
+            constant(file, "v8dbg_type_BytecodeWrapper__BYTECODE_WRAPPER_TYPE", 0) != 0 ? 24 : 32,
+        .instructions_header = major == FIRST_MAJOR ? 128 : 32,
+        .first_scope_variable = constant(file, "v8dbg_scopeinfo_idx_first_vars", 0),
+        .literals_index = constant(file, "v8dbg_DeoptimizationDataLiteralArrayIndex", 2),
+        .inlinings_index = constant(file, "v8dbg_DeoptimizationDataInliningPositionsIndex", 7)};
+    for (size_t kind = 0; kind < COUNT_OF(types); kind++)
+        symbols->types[kind] = constant(file, types[kind], 0);
+
+    struct elf_symbol sizes =
+        elf_file_symbol(file, "_ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE");
+
+    if (sizes.size <= sizeof symbols->bytecode_sizes &&
+        elf_file_read(file, sizes.address, symbols->bytecode_sizes, sizes.size))
+        symbols->bytecode_count = (uint32_t)sizes.size / 3;
+    return true;
+}
+
+struct v8 *v8_open(const struct v8_symbols *symbols)
+{
+    struct v8 *v8 = allocate(1, sizeof *v8);
+
+    v8->symbols = *symbols;
+    return v8;
+}
+
+void v8_close(struct v8 *v8)
+{
+    for (size_t i = 0; v8 != NULL && i < SCRIPTS_KEPT; i++)
+        free(v8->scripts[i].ends.items);
+    if (v8 != NULL)
+        id_map_free(&v8->type_by_map);
+    free(v8);
+}
+
+/* The map of every map is the same one, which is its own map. */
+static uint32_t type_in_map(struct v8 *v8, uint64_t map)
+{
+    uint32_t type = id_map_get(&v8->type_by_map, map);
+
+    if (type == NO_INDEX) {
+        uint64_t map_of_maps = v8_field(v8, map, 0);
+
+        type = is_object(map_of_maps) &&
+                       v8_field(v8, v8_field(v8, map_of_maps, 0), 0) == v8_field(v8, map_of_maps, 0)
+                   ? (uint16_t)v8_field(v8, map, TYPE_IN_MAP)
+                   : UINT16_MAX;
+        id_map_put(&v8->type_by_map, map, type);
+    }
+    return type;
+}
+
+enum v8_kind v8_kind_of(struct v8 *v8, uint64_t object)
+{
+    const uint32_t *types = v8->symbols.types;
+    uint64_t map = v8_field(v8, object, 0);
+
+    /* An object that the collector has moved has its new address here, and is otherwise intact. */
+    if (map != 0 && !is_object(map))
+        map = v8_field(v8, map + 1, 0);
+
+    uint32_t type = is_object(map) ? type_in_map(v8, map) : UINT16_MAX;
+    enum v8_kind kind = V8_FUNCTION;
+
+    if (type < FIRST_TYPE_OF_NO_STRING)
+        return V8_STRING;
+    if (type - types[V8_FUNCTION] < FUNCTION_TYPES)
+        return V8_FUNCTION;
+    if (type >= types[V8_CONTEXT] && type <= v8->symbols.last_context)
+        return V8_CONTEXT;
+    while (kind < V8_STRING && types[kind] != type)
+        kind++;
+    return kind == V8_STRING                                        ? V8_OTHER
+           : kind == V8_TRUSTED_BYTES || kind == V8_PROTECTED_ARRAY ? kind - 1
+                                                                    : kind;
+}
+
+uint64_t v8_field_of_kind(struct v8 *v8, uint64_t object, enum v8_kind kind)
+{
+    for (uint64_t i = 1; i <= EARLY_FIELDS; i++) {
+        uint64_t field = v8_field(v8, object, 8 * i);
+
+        if (v8_kind_of(v8, field) == kind)
+            return field;
+    }
+    return 0;
+}
+
+uint64_t v8_item(struct v8 *v8, uint64_t array, uint32_t index)
+{
+    return index < (uint32_t)integer_of(v8_field(v8, array, 8))
+               ? v8_field(v8, array, ARRAY_HEADER + 8 * (uint64_t)index)
+               : 0;
+}
+
+uint8_t *v8_bytes(struct v8 *v8, uint64_t array, size_t *size)
+{
+    *size = (uint32_t)integer_of(v8_field(v8, array, 8));
+    return v8_kind_of(v8, array) == V8_BYTES
+               ? remote_copy(v8->memory, address_of(array) + ARRAY_HEADER, *size, BYTES_MAX)
+               : NULL;
+}

@@ -1,0 +1,69 @@
+/*
+ * V8's objects. Their layouts drift between versions, and V8 exports only some offsets. So a field
+ * is mostly found by the kind of object that it points to.
+ */
+#ifndef KYMO_HOST_SYMBOLS_V8_HEAP_H
+#define KYMO_HOST_SYMBOLS_V8_HEAP_H
+
+#include "host/symbols/v8/v8.h"
+
+/* Where the lines of one script end. */
+struct line_ends {
+    uint64_t key;
+    LIST(uint32_t) ends;
+};
+
+#define SCRIPTS_KEPT 16u
+
+struct v8 {
+    struct v8_symbols symbols;
+    struct remote_memory *memory;
+    /* The instance type of each map that has been read in this sample. */
+    struct id_map type_by_map;
+    /* The map of the objects that hold machine code, once one has been found. */
+    uint64_t instructions_map;
+    struct line_ends scripts[SCRIPTS_KEPT];
+    size_t next_script;
+};
+
+/* Arrays have a map, a length and then their items. */
+#define ARRAY_HEADER 16u
+
+/* A pointer to an object has its lowest bit set. An integer is in the upper half of its word. */
+static inline bool is_object(uint64_t word)
+{
+    return (word & 1) != 0;
+}
+
+static inline int32_t integer_of(uint64_t word)
+{
+    return (int32_t)(word >> 32);
+}
+
+/* A weak pointer also has its second bit set. */
+static inline uint64_t address_of(uint64_t object)
+{
+    return object & ~UINT64_C(3);
+}
+
+static inline uint64_t v8_field(struct v8 *v8, uint64_t object, uint64_t offset)
+{
+    return is_object(object) ? remote_word(v8->memory, address_of(object) + offset) : 0;
+}
+
+/* V8_TRUSTED_BYTES comes as V8_BYTES, and V8_PROTECTED_ARRAY as V8_ARRAY. */
+enum v8_kind v8_kind_of(struct v8 *v8, uint64_t object);
+
+/* The first of the object's early fields that is of this kind, or 0. */
+uint64_t v8_field_of_kind(struct v8 *v8, uint64_t object, enum v8_kind kind);
+
+/* An array's item, or 0. */
+uint64_t v8_item(struct v8 *v8, uint64_t array, uint32_t index);
+
+/* A copy of an array of bytes, or NULL. The caller frees it. */
+uint8_t *v8_bytes(struct v8 *v8, uint64_t array, size_t *size);
+
+/* The frame of a function at a position in its script, or NULL. The caller releases it. */
+const struct frame *v8_make_frame(struct v8 *v8, uint64_t function_info, int64_t position);
+
+#endif
