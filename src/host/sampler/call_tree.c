@@ -90,8 +90,8 @@ static bool link_call(struct call_tree *tree, struct stacked_call *call)
         return false;
 
     const struct stacked_call *caller = &tree->calls.items[call->caller];
-    enum link link =
-        find_link(source, caller->target, call->function, address_of(tree, caller->slot));
+    enum link link = find_link(source, tree->jumps, caller->target, call->function,
+                               address_of(tree, caller->slot));
 
     call->is_entered_directly = link == LINK_DIRECT;
     /* A function that seems to call itself through a pointer is more likely a copied address. */

@@ -22,10 +22,11 @@ struct stacked_call {
     bool is_entered_directly;
 };
 
-/* It starts as zeros but for the first two members. */
+/* It starts as zeros but for the first three members. */
 struct call_tree {
     const struct unwind_source *source;
     const struct stack_copies *copies;
+    struct jump_cache *jumps;
     /* Outermost first. */
     LIST(struct stacked_call) calls;
     struct id_map call_by_slot;
@@ -49,6 +50,7 @@ bool infer_stack(const struct unwind_source *source, struct code_map *map,
 struct v8_test {
     struct v8 *v8;
     struct remote_memory *memory;
+    struct jump_cache *jumps;
 };
 
 /* The same by frame pointers. It returns false, and adds nothing, unless JavaScript is running. */

@@ -302,7 +302,8 @@ static struct position find_position(struct inference *inference)
 bool infer_stack(const struct unwind_source *source, struct code_map *map,
                  const struct stack_copies *copies, struct backtrace *trace)
 {
-    struct inference inference = {.tree = {.source = source, .copies = copies}, .map = map};
+    struct inference inference = {
+        .tree = {.source = source, .copies = copies, .jumps = &map->jumps}, .map = map};
     struct position position = find_position(&inference);
 
     if (position.call == NO_INDEX || reaches(&inference, position.function, REACH_STACK_SWITCH))

@@ -109,7 +109,8 @@ void copy_probe_close(struct copy_probe *probe);
 struct copy_source {
     struct sampled_process *process;
     struct remote_memory *memory;
-    struct thread_id id;
+    /* Its id in the process's own namespace. */
+    uint32_t own_id;
     /* Whether the thread is still in the run, so that its outer frames are as they were. */
     bool (*is_in_run)(const void *context);
     const void *context;

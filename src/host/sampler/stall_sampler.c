@@ -66,7 +66,7 @@ struct stall_sampler *stall_sampler_open(struct sampled_process *process, struct
 
     *sampler = (struct stall_sampler){process, run,
                                       .thread = {pid, pid != 0 ? find_thread(pid, thread) : 0},
-                                      .problems = pid == 0 ? STACK_PROBLEM_FOREIGN : 0};
+                                      .own_id = thread, .problems = pid == 0 ? STACK_PROBLEM_FOREIGN : 0};
     return sampler;
 }
 
@@ -102,7 +102,7 @@ static void keep_sample(struct stall_sampler *sampler, int file, const struct st
     struct sampled_process *process = sampler->process;
     struct code_map *map = &process->map;
     struct remote_memory *memory = &process->sampler->memory;
-    const struct copy_source source = {process, memory, sampler->thread, is_in_run, sampler};
+    const struct copy_source source = {process, memory, sampler->own_id, is_in_run, sampler};
     uint64_t start_ns = monotonic_ns();
 
     memory->file = file;

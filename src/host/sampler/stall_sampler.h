@@ -95,6 +95,7 @@ struct stall_sampler {
     /* The executor's state in that run. */
     struct kymo_executor_state state;
     struct thread_id thread;
+    uint32_t own_id;
     bool is_thread_gone;
     bool is_unbilled;
     struct time_split split;

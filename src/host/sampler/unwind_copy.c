@@ -1,7 +1,6 @@
 /* Unwinds a copy of a stack, and turns its addresses into offsets in modules. */
 #include "host/sampler/call_tree.h"
 
-#include "host/proc/processes.h"
 #include "host/sampler/stall_sampler.h"
 
 #include <stdlib.h>
@@ -124,9 +123,9 @@ static void set_frames(struct raw_sample *sample, const struct copy_source *sour
     sample->frames.flags = flags;
     remote_forget(source->memory);
     if (process->python != NULL)
-        python_read_stack(process->python, source->memory,
-                          (uint32_t)innermost_id(source->id.process, source->id.thread),
-                          stack.native, &scripts, &sample->task);
+        is_sound = python_read_stack(process->python, source->memory,
+                                     source->own_id,
+                                     stack.native, &scripts, &sample->task);
     if (process->v8 != NULL)
         is_sound = v8_read_stack(process->v8, source->memory, &stack, &scripts);
     /* Python's frames are read after the copy was taken, so they may be of a later run. */
@@ -168,7 +167,8 @@ void unwind_copies(const struct stack_copies *copies, const struct copy_source *
     struct backtrace trace = {0};
     bool lacks_pc =
         process->v8 != NULL &&
-        infer_v8_stack(&words, copies, &(struct v8_test){process->v8, source->memory}, &trace);
+        infer_v8_stack(&words, copies,
+                       &(struct v8_test){process->v8, source->memory, &process->map.jumps}, &trace);
 
     if (!lacks_pc && copies->count != 0)
         lacks_pc = infer_stack(&words, &process->map, copies, &trace);

@@ -59,6 +59,19 @@ static struct code_file *add_file(code_files *files, struct file_identity identi
     return *LIST_ADD(*files) = file;
 }
 
+static uint64_t hash_code_ranges(const struct maps *maps)
+{
+    uint64_t hash = 0;
+
+    for (size_t i = 0; i < maps->list.count; i++) {
+        const struct mapping *mapping = &maps->list.items[i];
+
+        if (mapping->rights[2] == 'x' && mapping->inode != 0)
+            hash = hash_bytes(hash + mapping->inode, &mapping->start, sizeof mapping->start);
+    }
+    return hash;
+}
+
 void code_map_read(struct code_map *map, struct thread_id reader)
 {
     struct maps maps = read_maps(reader.thread);
@@ -69,6 +82,8 @@ void code_map_read(struct code_map *map, struct thread_id reader)
         maps_free(&maps);
         return;
     }
+    if (hash_code_ranges(&maps) != hash_code_ranges(&map->maps))
+        jump_cache_free(&map->jumps);
     maps_free(&map->maps);
     free(map->ranges);
     map->maps = maps;
@@ -220,6 +235,7 @@ void code_map_free(struct code_map *map)
 {
     for (size_t i = 0; i < map->used.count; i++)
         map->used.items[i]->users--;
+    jump_cache_free(&map->jumps);
     free(map->used.items);
     free(map->ranges);
     maps_free(&map->maps);

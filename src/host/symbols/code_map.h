@@ -7,6 +7,7 @@
 #include "host/symbols/module.h"
 #include "host/symbols/python/python.h"
 #include "host/symbols/v8/v8.h"
+#include "host/symbols/x86_code.h"
 
 /* This identifies a file, and changes when the file is modified. */
 struct file_identity {
@@ -58,6 +59,7 @@ struct code_map {
     struct code_range *ranges;
     /* Every file that the map has ever had, since samples point to them. */
     code_files used;
+    struct jump_cache jumps;
 };
 
 /* Reads the process's mappings again. It keeps the old ones if the process is gone. */

@@ -5,6 +5,7 @@
 
 #include <Zydis/Zydis.h>
 #include <pthread.h>
+#include <stdlib.h>
 
 #define DIRECT_CALL_BYTES 5u
 #define POINTER_CALL_BYTES_MAX 7u
@@ -151,7 +152,7 @@ bool x86_call_before(const struct unwind_source *source, uint64_t address, uint6
 
 #define WALKED_INSTRUCTIONS_MAX 1024u
 #define SWEPT_INSTRUCTIONS_MAX 16384u
-#define SWEPT_FUNCTIONS_MAX 32u
+#define SWEEPS_KEPT 2048u
 
 enum visit {
     ON_PATH,
@@ -229,41 +230,62 @@ static bool is_frameless(const struct unwind_source *source, uint64_t address, u
 }
 
 /* Reads functions from start to end, since a walk would miss the cases of a switch statement. */
-enum link find_link(const struct unwind_source *source, uint64_t target, uint64_t function,
-                    uint64_t slot)
+/* Follows the jumps of the first function in `reached`, and of those that they lead to. */
+static void sweep_jumps(const struct unwind_source *source, uint64_t slot, struct jumps *jumps)
 {
-    uint64_t reached[SWEPT_FUNCTIONS_MAX] = {function_at(source, target)};
-    size_t count = 1;
     size_t budget = SWEPT_INSTRUCTIONS_MAX;
-    enum link link = LINK_NONE;
 
-    if (reached[0] == 0)
-        return LINK_POSSIBLE;
-    if (reached[0] == function)
-        return LINK_DIRECT;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < jumps->count; i++) {
         struct instruction step;
 
-        for (uint64_t at = reached[i]; budget > 0 && function_at(source, at) == reached[i];
-             at = step.next, budget--) {
+        for (uint64_t at = jumps->reached[i];
+             budget > 0 && function_at(source, at) == jumps->reached[i]; at = step.next, budget--) {
             step = x86_decode(source, at);
             if (step.flow != FLOW_JUMP && step.flow != FLOW_BRANCH)
                 continue;
             if (step.target == 0) {
-                link = is_frameless(source, at, slot) ? LINK_POSSIBLE : link;
+                jumps->may_go_anywhere |= is_frameless(source, at, slot);
                 continue;
             }
 
             uint64_t other = function_at(source, x86_skip_stub(source, step.target));
             size_t known = 0;
 
-            if (other == function)
-                return LINK_DIRECT;
-            while (known < count && reached[known] != other)
+            while (known < jumps->count && jumps->reached[known] != other)
                 known++;
-            if (other != 0 && known == count && count < SWEPT_FUNCTIONS_MAX)
-                reached[count++] = other;
+            if (other != 0 && known == jumps->count && known < SWEPT_FUNCTIONS_MAX)
+                jumps->reached[jumps->count++] = other;
         }
     }
-    return link;
+}
+
+enum link find_link(const struct unwind_source *source, struct jump_cache *cache, uint64_t target,
+                    uint64_t function, uint64_t slot)
+{
+    uint64_t start = function_at(source, target);
+
+    if (start == 0 || start == function)
+        return start == 0 ? LINK_POSSIBLE : LINK_DIRECT;
+    if (id_map_get(&cache->position_by_start, start) == NO_INDEX) {
+        if (cache->list.count == SWEEPS_KEPT)
+            jump_cache_free(cache);
+        id_map_put(&cache->position_by_start, start, cache->list.count);
+        *LIST_ADD(cache->list) = (struct jumps){.reached = {start}, .count = 1};
+        sweep_jumps(source, slot, &cache->list.items[cache->list.count - 1]);
+    }
+
+    const struct jumps *jumps = &cache->list.items[id_map_get(&cache->position_by_start, start)];
+
+    for (size_t i = 0; i < jumps->count; i++) {
+        if (jumps->reached[i] == function)
+            return LINK_DIRECT;
+    }
+    return jumps->may_go_anywhere ? LINK_POSSIBLE : LINK_NONE;
+}
+
+void jump_cache_free(struct jump_cache *cache)
+{
+    id_map_free(&cache->position_by_start);
+    free(cache->list.items);
+    *cache = (struct jump_cache){0};
 }

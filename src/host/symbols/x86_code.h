@@ -3,6 +3,7 @@
 #define KYMO_HOST_SYMBOLS_X86_CODE_H
 
 #include "host/symbols/unwind.h"
+#include "host/util/id_map.h"
 
 enum flow {
     FLOW_NEXT,
@@ -65,11 +66,28 @@ enum link {
     LINK_DIRECT
 };
 
+#define SWEPT_FUNCTIONS_MAX 32u
+
+/* The functions that one may lead to by jumps. */
+struct jumps {
+    uint64_t reached[SWEPT_FUNCTIONS_MAX];
+    size_t count;
+    bool may_go_anywhere;
+};
+
+/* Finding those can take milliseconds, so a process keeps them. It starts as zeros. */
+struct jump_cache {
+    struct id_map position_by_start;
+    LIST(struct jumps) list;
+};
+
+void jump_cache_free(struct jump_cache *cache);
+
 /*
  * Whether a call to `target`, with its return address at `slot`, can be running `function`. That is
  * the target itself, or code that it jumps to, such as a tail call or a cold part.
  */
-enum link find_link(const struct unwind_source *source, uint64_t target, uint64_t function,
-                    uint64_t slot);
+enum link find_link(const struct unwind_source *source, struct jump_cache *cache, uint64_t target,
+                    uint64_t function, uint64_t slot);
 
 #endif

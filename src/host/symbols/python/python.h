@@ -25,10 +25,10 @@ void python_close(struct python *python);
 /* A thread is given by its id in the process's own namespace. */
 
 /*
- * Adds the thread's frames, or none if it has none or they kept changing. `native` is its native
- * stack, which may be empty. Unless `task` is NULL, it gets the asyncio task's name or NULL.
+ * Adds the thread's frames, if it has any. Returns false if they kept changing. `native` is its
+ * native stack, which may be empty. Unless `task` is NULL, it gets the asyncio task's name or NULL.
  */
-void python_read_stack(struct python *python, struct remote_memory *memory, uint32_t thread,
+bool python_read_stack(struct python *python, struct remote_memory *memory, uint32_t thread,
                        const struct backtrace *native, script_frames *frames, char **task);
 
 /* The thread that holds the GIL, if the futex at this address is part of the GIL. Otherwise 0. */

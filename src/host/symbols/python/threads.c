@@ -7,7 +7,7 @@
 
 #define THREADS_MAX 4096u
 #define FRAMES_MAX 4096u
-#define READ_TRIES 4u
+#define READ_TRIES 16u
 
 /* From 3.12 on, frames with this owner or a higher one are the interpreter's own, on the C stack.
  */
@@ -54,8 +54,8 @@ static size_t place_frames(python_frames *frames, size_t first, uint64_t stack_a
     return first;
 }
 
-/* Leaves the list empty if the chain does not end. */
-static void walk_frames(const struct python *python, struct remote_memory *memory, uint64_t state,
+/* Returns false, and leaves the list empty, if the chain does not end. */
+static bool walk_frames(const struct python *python, struct remote_memory *memory, uint64_t state,
                         python_frames *frames)
 {
     const struct python_layout *at = &python->at;
@@ -82,6 +82,7 @@ static void walk_frames(const struct python *python, struct remote_memory *memor
     }
     if (frame != 0)
         frames->count = 0;
+    return frame == 0;
 }
 
 /* A thread has a state in each interpreter that it has entered. Returns the one with frames, or 0.
@@ -123,23 +124,34 @@ static void keep_settled(python_frames *frames, const python_frames *again)
     frames->count = kept;
 }
 
-static python_frames read_settled(const struct python *python, struct remote_memory *memory,
-                                  uint32_t thread)
+/* Returns false if the thread has frames, but they kept changing. */
+static bool read_settled(struct python *python, struct remote_memory *memory, uint32_t thread,
+                         python_frames *frames)
 {
-    python_frames frames = {0};
     python_frames again = {0};
+    uint64_t state = find_frames(python, memory, thread, frames);
+    bool has_frames = frames->count != 0;
 
-    for (unsigned tries = 0; tries < READ_TRIES && frames.count == 0; tries++) {
-        uint64_t state = find_frames(python, memory, thread, &frames);
-
-        if (state == 0)
-            break;
+    for (unsigned tries = 0; state != 0 && tries < READ_TRIES; tries++) {
         remote_forget(memory);
-        walk_frames(python, memory, state, &again);
-        keep_settled(&frames, &again);
+        has_frames |= !walk_frames(python, memory, state, &again) || again.count != 0;
+        keep_settled(frames, &again);
+        /* A frame that was freed meanwhile ends its chain early, or leads into the list of free
+         * ones. */
+        if (frames->count != 0 && frames->items[frames->count - 1].address == python->outermost)
+            break;
+        python->outermost = again.count != 0 ? again.items[again.count - 1].address : 0;
+
+        python_frames spare = *frames;
+
+        *frames = again;
+        again = spare;
+        frames->count = has_frames && tries + 1 < READ_TRIES ? frames->count : 0;
+        if (!has_frames)
+            break;
     }
     free(again.items);
-    return frames;
+    return frames->count != 0 || !has_frames;
 }
 
 /* Before 3.11, each frame has a native frame of the evaluator to itself. */
@@ -193,10 +205,11 @@ static void excuse_launcher(script_frames *frames)
     }
 }
 
-void python_read_stack(struct python *python, struct remote_memory *memory, uint32_t thread,
+bool python_read_stack(struct python *python, struct remote_memory *memory, uint32_t thread,
                        const struct backtrace *native, script_frames *frames, char **task)
 {
-    python_frames raw = read_settled(python, memory, thread);
+    python_frames raw = {0};
+    bool is_sound = read_settled(python, memory, thread, &raw);
 
     if (python->symbols.minor < 11)
         place_by_evaluator(python, native, &raw);
@@ -205,6 +218,7 @@ void python_read_stack(struct python *python, struct remote_memory *memory, uint
 
         if (frame == NULL) {
             script_frames_free(frames);
+            is_sound = false;
             break;
         }
         *LIST_ADD(*frames) = (struct script_frame){frame_retain(frame), raw.items[i].stack_address};
@@ -213,6 +227,7 @@ void python_read_stack(struct python *python, struct remote_memory *memory, uint
     if (task != NULL && frames->count != 0)
         *task = find_task_name(python, memory, &raw);
     free(raw.items);
+    return is_sound;
 }
 
 uint32_t python_gil_holder(const struct python *python, struct remote_memory *memory,

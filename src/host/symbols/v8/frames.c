@@ -10,7 +10,7 @@
 #define BYTECODE_BELOW 32u
 #define OFFSET_BELOW 40u
 
-#define CODE_ALIGNMENT 32u
+#define CODE_ALIGNMENT 16u
 #define CODE_BYTES_MAX (1u << 20)
 #define SEARCH_BYTES 4096u
 #define START_IN_CODE 40u
@@ -57,18 +57,19 @@ static uint64_t take_signed(const uint8_t *table, size_t size, size_t *at)
 }
 
 /* The position of the last entry at or before the offset, or else of the first. */
-static uint64_t position_at(struct v8 *v8, uint64_t array, uint64_t offset)
+static uint64_t position_at(struct v8 *v8, uint64_t array, int64_t offset)
 {
     size_t size = 0;
     uint8_t *table = v8_bytes(v8, array, &size);
     uint64_t position = NO_POSITION;
-    uint64_t address = 0;
+    /* A function's entry has this offset, and each step is from the one before. */
+    int64_t address = -1;
 
     for (size_t at = 0; table != NULL && at < size;) {
         uint64_t step = take_signed(table, size, &at);
 
         /* The sign says whether the entry is a statement. */
-        address += (int64_t)step >= 0 ? step : ~step;
+        address += (uint32_t)((int64_t)step >= 0 ? step : ~step);
         if (address > offset && position != NO_POSITION)
             break;
         position += take_signed(table, size, &at);
@@ -77,14 +78,13 @@ static uint64_t position_at(struct v8 *v8, uint64_t array, uint64_t offset)
     return position;
 }
 
-static uint64_t position_in_bytecode(struct v8 *v8, uint64_t bytecode, uint64_t offset)
+static uint64_t position_in_bytecode(struct v8 *v8, uint64_t bytecode, int64_t offset)
 {
     return position_at(v8, v8_field(v8, bytecode, v8->symbols.positions_in_bytecode), offset);
 }
 
 /* The baseline compiler notes how much machine code its prologue took, and then each bytecode. */
-static uint64_t bytecode_offset_at(struct v8 *v8, uint64_t bytecode, uint64_t array,
-                                   uint64_t offset)
+static int64_t bytecode_offset_at(struct v8 *v8, uint64_t bytecode, uint64_t array, uint64_t offset)
 {
     const struct v8_symbols *symbols = &v8->symbols;
     uint64_t start = address_of(bytecode) + symbols->bytecode_header;
@@ -105,7 +105,7 @@ static uint64_t bytecode_offset_at(struct v8 *v8, uint64_t bytecode, uint64_t ar
         found += is_wide + symbols->bytecode_sizes[row * symbols->bytecode_count + codes[is_wide]];
     }
     free(table);
-    return found;
+    return size != 0 ? (int64_t)found : -1;
 }
 
 struct machine_code {
@@ -219,20 +219,20 @@ static bool add_frames_at(const struct walk *walk, uint64_t pc)
         position = position_in_bytecode(v8, bytecode,
                                         bytecode_offset_at(v8, bytecode, table, pc - code.start));
     } else if (data != 0) {
-        position = add_inlined(walk, data, position_at(v8, table, pc - code.start));
+        position = add_inlined(walk, data, position_at(v8, table, (int64_t)(pc - code.start)));
     } else if (v8_kind_of(v8, bytecode) == V8_BYTECODE) {
         /* The interpreter counts from the tagged pointer. A baseline frame has no number here. */
         uint64_t saved = word_below(walk, OFFSET_BELOW);
         int64_t offset =
-            is_object(saved) ? 0 : integer_of(saved) + INT64_C(1) - v8->symbols.bytecode_header;
+            is_object(saved) ? -1 : integer_of(saved) + INT64_C(1) - v8->symbols.bytecode_header;
 
-        position = position_in_bytecode(v8, bytecode, offset > 0 ? (uint64_t)offset : 0);
+        position = position_in_bytecode(v8, bytecode, offset);
     }
     /* A function with baseline code keeps its bytecode there. */
     if (own_bytecode == 0)
         own_bytecode = v8_field_of_kind(v8, v8_field_of_kind(v8, info, V8_CODE), V8_BYTECODE);
     if (offset_in_script(position) < 0)
-        position = position_in_bytecode(v8, own_bytecode, 0);
+        position = position_in_bytecode(v8, own_bytecode, -1);
     add_frame(walk, info, position);
     return info != 0;
 }

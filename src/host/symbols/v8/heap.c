@@ -41,6 +41,7 @@ bool find_v8(struct elf_file *file, struct v8_symbols *symbols)
         "v8dbg_type_TrustedByteArray__TRUSTED_BYTE_ARRAY_TYPE",
         "v8dbg_type_FixedArray__FIXED_ARRAY_TYPE",
         "v8dbg_type_ProtectedFixedArray__PROTECTED_FIXED_ARRAY_TYPE",
+        "v8dbg_type_TrustedFixedArray__TRUSTED_FIXED_ARRAY_TYPE",
         "v8dbg_FirstContextType",
     };
     uint32_t major = constant(file, "_ZN2v88internal7Version6major_E", 0);
@@ -125,7 +126,8 @@ enum v8_kind v8_kind_of(struct v8 *v8, uint64_t object)
     while (kind < V8_STRING && types[kind] != type)
         kind++;
     return kind == V8_STRING                                        ? V8_OTHER
-           : kind == V8_TRUSTED_BYTES || kind == V8_PROTECTED_ARRAY ? kind - 1
+           : kind == V8_TRUSTED_BYTES                               ? V8_BYTES
+           : kind == V8_PROTECTED_ARRAY || kind == V8_TRUSTED_ARRAY ? V8_ARRAY
                                                                     : kind;
 }
 

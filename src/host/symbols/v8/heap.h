@@ -51,7 +51,7 @@ static inline uint64_t v8_field(struct v8 *v8, uint64_t object, uint64_t offset)
     return is_object(object) ? remote_word(v8->memory, address_of(object) + offset) : 0;
 }
 
-/* V8_TRUSTED_BYTES comes as V8_BYTES, and V8_PROTECTED_ARRAY as V8_ARRAY. */
+/* Trusted and protected arrays come as plain ones. */
 enum v8_kind v8_kind_of(struct v8 *v8, uint64_t object);
 
 /* The first of the object's early fields that is of this kind, or 0. */

@@ -17,6 +17,7 @@ enum v8_kind {
     V8_TRUSTED_BYTES,
     V8_ARRAY,
     V8_PROTECTED_ARRAY,
+    V8_TRUSTED_ARRAY,
     V8_CONTEXT,
     V8_STRING,
     V8_OTHER
