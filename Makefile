@@ -16,7 +16,7 @@ PREFIX ?= /usr/local
 CMAKE_FLAGS ?=
 JOBS ?= $(shell nproc)
 FUZZ_SECONDS ?= 20
-FUZZ_TARGETS ?= log stream settings deflate region image core
+FUZZ_TARGETS ?= log stream settings deflate region image core interpreter
 
 comma := ,
 MAKEFLAGS += --no-print-directory
@@ -25,7 +25,7 @@ MAKEFLAGS += --no-print-directory
 build = cmake -S . -B $(1) --log-level=WARNING -DCMAKE_RULE_MESSAGES=OFF $(2) $(CMAKE_FLAGS) >/dev/null && \
 	cmake --build $(1) --parallel $(JOBS)
 
-.PHONY: all demo picture demo-firmware test-programs test test-cpython lint fuzz bench soak servers install package abi-check abi-baseline clean
+.PHONY: all demo picture demo-firmware test-programs test test-cpython interpreters lint fuzz bench soak servers install package abi-check abi-baseline clean
 
 all:
 	@scripts/need-packages $(packages)
@@ -65,6 +65,9 @@ test: test-programs
 test-cpython: all
 	@scripts/need-packages cpython
 	scripts/python scripts/compare-cpython $(BUILD)/kymo
+
+interpreters: test-programs
+	scripts/interpreters $(abspath $(BUILD))
 
 lint:
 	@scripts/need-packages product compile test bench lint

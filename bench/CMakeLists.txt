@@ -33,3 +33,6 @@ target_link_libraries(class_cost PRIVATE Threads::Threads)
 add_executable(deflate_cost ${PROJECT_SOURCE_DIR}/tests/programs/deflate_filter.c)
 target_include_directories(deflate_cost PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(deflate_cost PRIVATE kymo_static)
+
+add_executable(python_sample python_sample.c)
+target_link_libraries(python_sample PRIVATE kymo_host)

@@ -12,6 +12,7 @@ from dump_size import bench_compression
 from fibers import bench_fibers
 from firmware_cost import bench_firmware
 from http_rate import bench_http
+from interpreters import bench_interpreters
 from reading import bench_reading
 from recording import bench_recording
 from serving import bench_server
@@ -35,6 +36,7 @@ def main() -> None:
         bench_server(build, scratch, show)
         bench_http(build, scratch, show)
         bench_agent(build, scratch, show)
+        bench_interpreters(build, scratch, show)
         bench_compression(build, scratch, show)
         bench_reading(build, scratch, show)
 

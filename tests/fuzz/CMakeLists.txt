@@ -1,5 +1,5 @@
 # Without KYMO_FUZZ they are only compiled, for the linters.
-foreach(target log stream settings deflate region image core)
+foreach(target log stream settings deflate region image core interpreter)
     if(KYMO_FUZZ)
         add_executable(fuzz_${target} ${target}.c)
         target_link_options(fuzz_${target} PRIVATE -fsanitize=fuzzer)

@@ -2,6 +2,8 @@
 
 import gzip
 import lzma
+import random
+import struct
 import sys
 from pathlib import Path
 
@@ -51,7 +53,21 @@ images = [b"\0noise" + region for region in regions] + [regions.live[:-500], reg
 cores = [make_core(regions.live, 11), make_core(regions.crashed, 6, EM_AARCH64), make_core(regions.live)[:-500]]
 cores += [make_core(memory, 11, path="/gone/7-1.region") for memory in (b"stack" * 20, regions.saved)]
 
-for target, seeds in {"region": regions, "image": images, "core": cores}.items():
+
+
+def tangled_memory(seed):
+    """Words that point at each other, as Python's objects or V8's do, among sizes and the names of types."""
+    chance = random.Random(seed)
+    version = seed % 8
+    hubs = [chance.randrange(64, 480) * 8 + (version >= 6) for _ in range(6)]
+    kinds = [word << 32 for word in (0, 1, 8, *range(128, 142))] if version >= 6 else [0, 0, 7, 0x64, 16, 24, 32]
+    words = [chance.choice(hubs if chance.random() < 0.6 else kinds) for _ in range(600)]
+    return struct.pack("<2IQ8s8s8s600Q", version, 7, 1024, b"code", b"str", b"_asyncio", *words)
+
+
+memories = [tangled_memory(seed) for seed in range(400)]
+
+for target, seeds in {"region": regions, "image": images, "core": cores, "interpreter": memories}.items():
     Path(sys.argv[1], target).mkdir(parents=True, exist_ok=True)
     for number, seed in enumerate(seeds):
         Path(sys.argv[1], target, f"seed-{number}").write_bytes(seed)

@@ -2,6 +2,7 @@
 #include "host/top/page.h"
 
 #include "host/export/words.h"
+#include "host/model/rows.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -162,7 +163,9 @@ void add_delays(struct page *page, const struct top_rows *rows, size_t first, si
 
         add_row(page, row->is_open ? LINE_ALERT : LINE_PLAIN, &layout,
                 (const char *[]){row->kind,
-                                 row->task != NO_INDEX ? profile->tasks.items[row->task].name : "-",
+                                 row->stall != NULL      ? stall_task_name(profile, row->stall)
+                                 : row->task != NO_INDEX ? profile->tasks.items[row->task].name
+                                                         : "-",
                                  profile->executors.items[row->executor].name,
                                  brief_duration(row->duration_ns).text, row->is_open ? open : ago});
         free(ago);

@@ -49,7 +49,7 @@ json_object *frames_list(const struct stack *stack, uint32_t first, bool is_brie
 
 static json_object *wait_object(const struct wait *wait, bool is_brief)
 {
-    const struct stack *stack = whole_stack(wait->stack);
+    const struct stack *stack = is_brief ? wait->stack : whole_stack(wait->stack);
     json_object *object = json_new();
 
     json_set(object, "kind", json_text(wait_word(wait->kind)));
@@ -64,7 +64,7 @@ static json_object *wait_object(const struct wait *wait, bool is_brief)
 static void add_explanation(json_object *row, const struct stall *stall, bool is_group,
                             bool is_brief)
 {
-    const struct stack *stack = whole_stack(stall->stack);
+    const struct stack *stack = is_brief ? stall->stack : whole_stack(stall->stack);
     uint32_t first = is_group && stack != NULL ? stack->varying : 0;
 
     json_set(row, "cause", json_text(cause_word(stall->cause)));

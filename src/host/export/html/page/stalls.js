@@ -6,6 +6,16 @@ const FRAMES_SHOWN = 12;
 const FRAMES_IN_LINE = 4;
 const NAME_IN_LINE = 40;
 const MIXED_PERCENT = 15;
+/** @type {Record<string, string>} */
+const WAIT_WORDS = {
+    file: 'a file',
+    socket: 'a socket',
+    pipe: 'a pipe',
+    lock: 'a lock',
+    gil: 'the GIL',
+    thread: 'a thread',
+    process: 'a process',
+};
 
 /** @param {string} path */
 function baseName(path) {
@@ -31,10 +41,24 @@ function stackElement(frames) {
     return element('div', list, fillLazily(list, frames, first, frameLine));
 }
 
-/** @param {Explanation|undefined} why */
+/** @param {{stack_uncertain: boolean}|undefined} why */
 function doubtElement(why) {
     return why?.stack_uncertain === true &&
         element('p.quiet', 'Inferred from its memory, it was probably at:');
+}
+
+/** @param {Explanation} why */
+function waitElement({waiting_for: wait}) {
+    if (!wait || (wait.kind === 'timer' && wait.name === null)) return null;
+
+    const frames = wait.frames ?? [];
+
+    return element(
+        'div.wait',
+        element(
+            'p', `It waited for ${WAIT_WORDS[wait.kind] ?? wait.kind}`, wait.name !== null && ': ',
+            wait.name !== null && element('b', nameElement(wait.name)), frames.length > 0 ? ', which was at:' : '.'),
+        doubtElement(wait), frames.length > 0 && stackElement(frames));
 }
 
 /**
@@ -48,6 +72,7 @@ function explanationElements(why) {
             doubtElement(why),
             stackElement(why.frames),
             why.stack_truncated && element('p.quiet', 'Truncated: its callers could not be found.'),
+            waitElement(why),
         ];
     }
     if (why.cause !== 'unknown')
@@ -89,6 +114,7 @@ function stallSentence(stall) {
         stall.cause !== 'unknown' && ', ',
         stall.cause !== 'unknown' && element('b', causeText(stall)),
         splitText(stall),
+        ...stall.test === null ? [] : [', during ', nameElement(stall.test)],
         stall.still_running ? ', and was not seen to end.' : '.',
     ];
 }
