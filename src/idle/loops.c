@@ -39,8 +39,11 @@ static void start_billing(struct kymo_idle_thread *thread, struct kymo_loop *loo
                           const struct kymo_wait *cause)
 {
     const struct kymo_loop *old = thread->billed;
+    /* libuv sends an epoll its first changes through a ring, and may never use that again. */
+    bool may_be_inside = old != NULL && old->wait.site != cause->site &&
+                         (old->wait.kind != KYMO_RING || old->iterations != 0);
 
-    stop_billing(thread, old != NULL && old->wait.site != cause->site ? old->wait.site : 0);
+    stop_billing(thread, may_be_inside ? old->wait.site : 0);
     thread->billed = loop;
 }
 
