@@ -26,7 +26,7 @@ int main(int count, char **arguments)
 {
     pid_t pid = count == 2 ? (pid_t)strtol(arguments[1], NULL, 10) : 0;
     struct thread_id id = {pid, pid};
-    struct sampler *sampler = sampler_open(50000000);
+    struct sampler *sampler = sampler_open(50000000, false);
     struct sampled_process process = {sampler, .map.files = &sampler->files};
     const struct copy_source source = {&process, &sampler->memory, (uint32_t)pid, is_always, NULL};
     size_t frames = 0;

@@ -7,3 +7,7 @@ foreach(program loops fortified_loops loop_shapes family frugal_loop obedient ph
 endforeach()
 target_compile_options(fortified_loops PRIVATE -D_FORTIFY_SOURCE=2)
 target_link_libraries(runtimes PRIVATE uring)
+
+add_executable(commanded programs/commanded.c)
+target_compile_definitions(commanded PRIVATE WITH_RING)
+target_link_libraries(commanded PRIVATE uring Threads::Threads)

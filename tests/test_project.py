@@ -30,9 +30,10 @@ def test_each_folder_uses_only_those_before_it():
     allowed |= {"idle": {"format"}, "agent": {"format", "idle", "port/agent", "agent/events"}, "adapters": {"adapters/uv", "core"}}
     stages = ["format", *(f"host/{name}" for name in "util model proc region input decode symbols profile sampler export top run".split()), "cli"]
     allowed |= {stage: set(stages[:index]) for index, stage in enumerate(stages) if index}
+    allowed["host/sampler"].add("idle")
     for folder, others in allowed.items():
         texts = [path.read_text() for path in (ROOT / "src" / folder).rglob("*.[ch]")]
-        used = {re.sub("(host/export)/.*", r"\1", name) for text in texts for name in re.findall(r'#include "([\w/]+)/\w+\.\w+"', text)}
+        used = {re.sub("(host/(export|sampler))/.*", r"\1", name) for text in texts for name in re.findall(r'#include "([\w/]+)/\w+\.\w+"', text)}
         assert texts and used <= others | {folder}, folder
 
 

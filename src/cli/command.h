@@ -112,6 +112,7 @@ struct command {
 };
 
 extern const struct command run_program_command;
+extern const struct command attach_command;
 extern const struct command report_command;
 extern const struct command print_command;
 extern const struct command convert_command;

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 const struct command *const commands[] = {&run_program_command,
+                                          &attach_command,
                                           &report_command,
                                           &print_command,
                                           &convert_command,

@@ -9,7 +9,8 @@ const struct known_option known_options[OPTION_COUNT] = {
                       "do not fail for stalls in this task, function, file or file:line"},
     [OPTION_ALLOW_FROM] = {"allow-from", 0, "FILE",
                            "take such patterns from a file, one on each line"},
-    [OPTION_NO_STOP] = {"no-stop", 0, NULL, "has no effect: kymo never stops a thread"},
+    [OPTION_NO_STOP] = {"no-stop", 0, NULL,
+                        "set no breakpoints in a process that is watched from outside"},
     [OPTION_SINCE] =
         {"since", 0, "TIME",
          "from an uptime, 11:48 or a date; +TIME after the start, -TIME before the end"},

@@ -201,6 +201,7 @@ bool take_option(enum option_id id, const char *value, struct options *options)
         [OPTION_BASE64] = &options->is_encoded,
         [OPTION_ZLIB] = &options->is_encoded,
         [OPTION_DEFAULTS] = &options->wants_defaults,
+        [OPTION_NO_STOP] = &options->source_choice.no_stop,
         [OPTION_FOLLOW] = &options->source_choice.follows,
     };
     const char **const texts[OPTION_COUNT] = {

@@ -5,6 +5,7 @@
 #include "host/export/output.h"
 #include "host/export/report/report.h"
 #include "host/export/words.h"
+#include "host/region/region_files.h"
 #include "host/run/launch.h"
 #include "host/run/supervisor.h"
 #include "host/util/table.h"
@@ -85,7 +86,7 @@ static bool check(struct options *options)
     return check_environment();
 }
 
-static enum exit_status report(struct session *session, const struct options *options)
+static enum exit_status report(struct session *session, const struct options *options, FILE *out)
 {
     struct diagnostics problems = {0};
     struct source source = {.stream = outcome.recording};
@@ -100,15 +101,20 @@ static enum exit_status report(struct session *session, const struct options *op
 
     release_signals(&outcome.launch);
     if (is_open && analyse_processes(session)) {
-        fputc('\n', stderr);
-        write_text_report(session->profile, session->name, session->diagnostics, stderr);
+        if (out == stderr)
+            fputc('\n', out);
+        if (options->json)
+            write_json_report(session->profile, session->diagnostics, SIZE_MAX, out);
+        else
+            write_text_report(session->profile, session->name, session->diagnostics, out);
     }
     diagnostics_take(session->diagnostics, &problems);
     diagnostics_free(&problems);
     return is_open ? STATUS_FINE : STATUS_NOTHING_USABLE;
 }
 
-static enum exit_status run(struct session *session, const struct options *options)
+/* Attaches to `pid`, or for 0 runs the command. */
+static enum exit_status watch(struct session *session, const struct options *options, pid_t pid)
 {
     struct line_limit limit = {0};
     const struct run_plan plan = {
@@ -116,6 +122,8 @@ static enum exit_status run(struct session *session, const struct options *optio
         .stall_ns = options->stall_ns,
         .classes = options->event_classes,
         .keeps_all_events = options->keeps_all_events,
+        .no_stop = options->source_choice.no_stop,
+        .duration_ns = options->source_choice.duration_ns,
         /* Only the command's parent can choose the exit status. */
         .is_in_place = is_under_supervisor() && !options->fail_on_stall,
         .output = options->output,
@@ -129,11 +137,17 @@ static enum exit_status run(struct session *session, const struct options *optio
     /* Tried before the command starts, so that a mistake does not cost a long run. */
     if (options->output != NULL && !can_save_stream(options->output, session->diagnostics))
         return STATUS_NOTHING_USABLE;
-    outcome = supervise(&plan, session->diagnostics);
+    outcome = pid != 0 ? attach(pid, &plan, session->diagnostics)
+                       : supervise(&plan, session->diagnostics);
     if (!outcome.was_launched)
         return STATUS_NOTHING_USABLE;
     print_suppressed(&limit);
-    return report(session, options);
+    return report(session, options, pid != 0 ? stdout : stderr);
+}
+
+static enum exit_status run(struct session *session, const struct options *options)
+{
+    return watch(session, options, 0);
 }
 
 /* The command's own failure wins. Having no recording is a failure only with --fail-on-stall. */
@@ -167,4 +181,48 @@ const struct command run_program_command = {
     .check = check,
     .run = run,
     .finish = finish,
+};
+
+static pid_t pid_to_attach(const struct options *options)
+{
+    bool has_scheme = strncmp(options->source, PID_SCHEME, strlen(PID_SCHEME)) == 0;
+
+    return parse_pid(options->source + (has_scheme ? strlen(PID_SCHEME) : 0));
+}
+
+static bool check_attach(struct options *options)
+{
+    if (options->source == NULL || pid_to_attach(options) == 0)
+        return usage_error("attach needs a process id, as in: kymo attach $(pidof redis-server)");
+    return options->output == NULL ||
+           (options->output[0] != '\0' && strcmp(options->output, "-") != 0) ||
+           usage_error("attach needs a file after -o");
+}
+
+static enum exit_status run_attach(struct session *session, const struct options *options)
+{
+    return watch(session, options, pid_to_attach(options));
+}
+
+static int finish_attach(enum exit_status status, const struct options *options)
+{
+    (void)options;
+    if (outcome.was_launched)
+        console_close();
+    return (int)status;
+}
+
+const struct command attach_command = {
+    .name = "attach",
+    .summary = "Do the same for a process that is already running, and for its workers",
+    .synopsis = "PID [OPTION]...",
+    .examples = "  # Each stall as it happens, and a report after Ctrl-C\n"
+                "  kymo attach 4242\n"
+                "  # Keep a minute of it\n"
+                "  kymo attach 4242 --duration 60s -o web.kymo\n",
+    .takes = TAKES(OUTPUT) | TAKES_WATCHER | TAKES_CHECK | TAKES(DURATION) | TAKES(JSON),
+    .source_use = SOURCE_OPTIONAL,
+    .check = check_attach,
+    .run = run_attach,
+    .finish = finish_attach,
 };

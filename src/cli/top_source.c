@@ -159,7 +159,7 @@ bool top_source_open(struct top_source *source, struct session *session,
         top_source_refresh(source);
     if (session->diagnostics->error == NULL && source->watch.path != NULL &&
         !source->figures.is_final) {
-        source->sampler = sampler_open(options->stall_ns);
+        source->sampler = sampler_open(options->stall_ns, options->source_choice.no_stop);
         source->watcher =
             watcher_open(source->sampler, &source->watch, (struct watcher_options){0});
     }

@@ -63,6 +63,7 @@ def drive(server: Server, watch: Watch, port: int, folder: Path, environment: di
         if not watch.is_running() or time.monotonic() > deadline:
             raise Failure("it did not start")
         time.sleep(PAUSE_SECONDS)
+    watch.on_start()
     for _ in range(FIRST_REQUESTS):
         ask_once(server.ping)
         time.sleep(PAUSE_SECONDS)

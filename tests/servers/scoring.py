@@ -21,6 +21,7 @@ class Score:
     false_lines: int = 0
     descheduled: int = 0
     computing: int = 0
+    error_ns: int = 0
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -87,6 +88,12 @@ def score(watch: Watch, timeline: Timeline) -> Score:
         true.append(stall)
         if not is_explained(stall, planted):
             result.problems.append(f"Wrong cause or function for {name}: {describe(stall, timeline)}")
+            continue
+        # The true length is between what was planted and what the client waited.
+        error_ns = max(int(STALL_SECONDS * 1e9) - stall["duration_ns"], stall["duration_ns"] - (planted.answered_ns - planted.sent_ns))
+        result.error_ns = max(result.error_ns, error_ns)
+        if error_ns > 5 * MS and not stall["descheduled_ns"] > error_ns:
+            result.problems.append(f"Length off by {error_ns / MS:.1f} ms for {name}: {describe(stall, timeline)}")
             continue
         result.found += 1
         if stall["cause"] == "descheduled":

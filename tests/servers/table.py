@@ -20,10 +20,11 @@ from clients import Failure
 from phases import PLANTS, drive, free_port
 from scoring import Score, score
 from servers import SERVERS, Server
-from watchers import Launch, Watcher, kymo_run
+from watchers import Launch, Watcher, kymo_attach, kymo_run
 
-COLUMNS = ["Server", "User", "Loops", "False stalls", "False live lines", "Real, descheduled", "Real, computing"]
-COLUMNS += ["Planted and found", "Functions", "Result"]
+COLUMNS = ["Server", "User", "Way", "Loops", "False stalls", "False live lines", "Real, descheduled", "Real, computing"]
+COLUMNS += ["Planted and found", "Worst length", "Functions", "Result"]
+WAYS = {"run": kymo_run, "attach": kymo_attach}
 
 
 def ordinary_uid() -> int:
@@ -44,22 +45,22 @@ def run_row(server: Server, uid: int, watcher: Watcher, kymo: Path, folder: Path
     return score(watch, timeline)
 
 
-def try_row(name: str, user: str, kymo: Path, scratch: Path) -> list[object]:
+def try_row(name: str, user: str, way: str, kymo: Path, scratch: Path) -> list[object]:
     """Prints the row's details, and returns its cells."""
-    print(f"{name}, {user}: ", end="", flush=True)
-    start, server, folder = time.monotonic(), SERVERS[name], scratch / f"{name}-{user}"
+    print(f"{name}, {user}, {way}: ", end="", flush=True)
+    start, server, folder = time.monotonic(), SERVERS[name], scratch / f"{name}-{user}-{way}"
     folder.mkdir()
     try:
-        result = run_row(server, 0 if user == "root" else ordinary_uid(), kymo_run, kymo, folder)
+        result = run_row(server, 0 if user == "root" else ordinary_uid(), WAYS[way], kymo, folder)
     except (Failure, OSError, subprocess.SubprocessError, http.client.HTTPException) as error:
         log = folder / "output"
         print(f"did not run: {error}", log.read_text(errors="replace")[-2000:] if log.exists() else "", sep="\n")
-        return [name, user, *[""] * (len(COLUMNS) - 3), "did not run"]
+        return [name, user, way, *[""] * (len(COLUMNS) - 4), "did not run"]
     verdict = "FAILED" if result.problems else "ok"
     print(f"{verdict} in {time.monotonic() - start:.1f} s", *result.problems, *result.notes, sep="\n    ")
     counts = result.loops, result.false_stalls, result.false_lines, result.descheduled, result.computing
     functions = ", ".join(dict.fromkeys(f"`{plant.function}`" for plant in server.plants if plant.function))
-    return [name, user, *counts, f"{result.found} of {PLANTS}", functions or "Not native", verdict]
+    return [name, user, way, *counts, f"{result.found} of {PLANTS}", f"{result.error_ns / 1e6:.1f} ms", functions or "Not native", verdict]
 
 
 def main() -> int:
@@ -68,6 +69,7 @@ def main() -> int:
     parser.add_argument("build", type=Path, help="the build folder; the programs go to its servers/")
     parser.add_argument("rows", nargs="*", metavar="row", help=f"of {', '.join(SERVERS)}; all by default")
     parser.add_argument("--user", choices=["root", "ordinary"], help="both by default")
+    parser.add_argument("--way", choices=list(WAYS), help="both by default")
     options = parser.parse_intermixed_args()
     if unknown := set(options.rows) - set(SERVERS):
         parser.error(f"no such row: {', '.join(unknown)}")
@@ -86,7 +88,8 @@ def main() -> int:
         shutil.copytree(built / "programs", f"{scratch}/programs")
         subprocess.run(["chmod", "-R", "a+rX", scratch], check=True)
         names = dict.fromkeys(options.rows or SERVERS)
-        rows = [try_row(name, user, options.kymo.resolve(), Path(scratch)) for name in names for user in users]
+        ways = [options.way] if options.way else list(WAYS)
+        rows = [try_row(name, user, way, options.kymo.resolve(), Path(scratch)) for name in names for user in users for way in ways]
 
     print(f"\n| {' | '.join(COLUMNS)} |\n{'|---' * len(COLUMNS)}|")
     for row in rows:

@@ -222,6 +222,19 @@ bool take_left_out_note(struct metadata *metadata, const struct kymo_left_out_no
     return true;
 }
 
+bool take_observer_note(struct metadata *metadata, const struct kymo_observer_note *note)
+{
+    struct observation *outside = &metadata->process.outside;
+    char *reason = note_text(note->reason);
+
+    *outside = (struct observation){note->precision_ns, note->undecided_ns,
+                                    note->has_breakpoints != 0, ""};
+    snprintf(outside->reason, sizeof outside->reason, "%s", reason);
+    metadata->process.exit.had_agent = true;
+    free(reason);
+    return note->precision_ns != 0;
+}
+
 bool take_unwatched_note(struct metadata *metadata, const struct kymo_unwatched_note *note)
 {
     metadata->process.unwatched = note->processes;

@@ -7,9 +7,8 @@
 
 /* Why kymo run may have found no loop. */
 #define NO_LOOP_REASONS                                                                            \
-    "no thread waited twice in epoll, poll, select or io_uring through libc or a shared "          \
-    "liburing. "                                                                                   \
-    "A loop that is static, or makes its own system calls as Go does, needs kymo's hooks"
+    "no thread was seen to keep waiting in epoll, poll, select or io_uring. "                      \
+    "A loop of another kind needs kymo's hooks"
 
 /* It is returned by value, as a short_text is. */
 struct frame_text {

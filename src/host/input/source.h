@@ -19,6 +19,7 @@ struct source_choice {
     /* For a live process: the callbacks that sample its stalls, or NULL, and the threshold. */
     const struct sampler_hooks *sampler;
     uint64_t stall_ns;
+    bool no_stop;
     /* The most bytes of input to read. */
     uint64_t limit;
     /* An empty file to receive a connection or a pipe, in place of a spill file; or NULL. */

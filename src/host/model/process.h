@@ -22,7 +22,19 @@ struct process_exit {
     uint64_t parent_pid;
     /* It is the command itself, and not a process that the command started. */
     bool was_launched;
+    /* kymo found its loops, through the agent or from outside. */
     bool had_agent;
+};
+
+/* How a process was watched from outside. All is zero for any other. */
+struct observation {
+    /* The most by which a stall's length may be off. */
+    uint64_t precision_ns;
+    /* The time in which a loop was either busy or stalled. */
+    uint64_t undecided_ns;
+    bool has_breakpoints;
+    /* Why it has none. */
+    char reason[96];
 };
 
 /* The fiber runtime's latest figures. It starts as zeros. */
@@ -60,6 +72,7 @@ struct process {
     uint64_t end_ns;
     enum kymo_ending ending;
     struct process_exit exit;
+    struct observation outside;
 
     /* The last process of a kymo run counts the processes that the recording lacks. */
     struct kymo_left_out_note left_out;

@@ -7,6 +7,7 @@ struct process_sums sum_processes(const struct profile *first)
     struct process_sums sums = {.has_totals = true};
     struct time_range events = NO_TIME;
     struct time_range lives = events;
+    uint64_t undecided_ns = 0;
 
     for (const struct profile *profile = first; profile != NULL; profile = profile->next) {
         const struct process *process = &profile->process;
@@ -22,6 +23,10 @@ struct process_sums sum_processes(const struct profile *first)
                        UINT64_MAX - sums.lost);
         sums.left_out_processes += process->left_out.processes;
         sums.unwatched_processes += process->unwatched;
+        if (process->outside.precision_ns > sums.outside.precision_ns)
+            sums.outside = process->outside;
+        undecided_ns += earlier_of(process->outside.undecided_ns, UINT64_MAX - undecided_ns);
+        sums.outside.undecided_ns = undecided_ns;
         sums.left_out_stalls += profile->left_out_stalls;
         sums.stack_problems |= profile->stack_problems;
         sums.has_totals &=

@@ -13,6 +13,8 @@ struct process_sums {
     uint64_t lost;
     uint64_t left_out_processes;
     uint64_t unwatched_processes;
+    /* Of those that were watched from outside: the worst precision, and all undecided time. */
+    struct observation outside;
     /* `life_ns` runs from the first start to the last end. It is valid only with `has_totals`. */
     bool has_totals;
     uint64_t life_ns;

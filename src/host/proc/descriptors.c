@@ -18,6 +18,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#define ANY_PEER "anyone at "
 #define CHILDREN_SEARCHED 16u
 #define DESCRIPTORS_SEARCHED 64u
 
@@ -147,7 +148,7 @@ static char *internet_peer(pid_t thread, const char *protocol, uint64_t inode)
     if (line != NULL && sscanf(line, "%*s %32[0-9A-F]:%x %32[0-9A-F]:%x", addresses[0], &ports[0],
                                addresses[1], &ports[1]) == 4)
         name = ports[1] != 0 ? address_text(addresses[1], ports[1], "")
-                             : address_text(addresses[0], ports[0], "anyone at ");
+                             : address_text(addresses[0], ports[0], ANY_PEER);
     free(line);
     free(table);
     return name;
@@ -250,4 +251,26 @@ struct wait describe_descriptor(struct thread_id id, long descriptor)
     statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, STATX_TYPE, &status);
     return (struct wait){S_ISFIFO(status.stx_mode) ? WAIT_PIPE : WAIT_FILE,
                          .name = copy_text(target)};
+}
+
+enum descriptor_role role_of_descriptor(struct thread_id id, long descriptor)
+{
+    char link[64];
+    char target[PATH_MAX];
+
+    snprintf(link, sizeof link, "/proc/%d/fd/%ld", id.thread, descriptor);
+    read_target(link, target);
+    if (strncmp(target, "socket:[", 8) != 0)
+        return ROLE_NONE;
+
+    uint64_t inode = strtoull(target + 8, NULL, 10);
+    struct wait wait = describe_socket(id, link, target);
+    char *line = find_socket(id.thread, "unix", 6, inode);
+    /* That table has a flag for a Unix socket that listens. */
+    bool listens = line != NULL ? strstr(line, " 00010000 ") != NULL
+                                : strncmp(wait.name, ANY_PEER, strlen(ANY_PEER)) == 0;
+
+    free(line);
+    free(wait.name);
+    return listens ? ROLE_LISTENER : ROLE_CONNECTION;
 }

@@ -8,6 +8,15 @@
  */
 struct wait describe_descriptor(struct thread_id id, long descriptor);
 
+enum descriptor_role {
+    ROLE_NONE,
+    ROLE_CONNECTION,
+    /* A socket that anyone may send to or connect to. */
+    ROLE_LISTENER
+};
+
+enum descriptor_role role_of_descriptor(struct thread_id id, long descriptor);
+
 /* The child with this id in the process's own namespace, or for 0 the thread's latest child. */
 struct wait describe_child(struct thread_id id, uint64_t own_id);
 

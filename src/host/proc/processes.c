@@ -264,9 +264,9 @@ char *find_mapped_region(pid_t pid)
     return found;
 }
 
-static void add_children(pid_list *pids, struct id_map *known, pid_t pid, const char *thread)
+static void add_children(pid_list *pids, struct id_map *known, pid_t pid, pid_t thread)
 {
-    char *name = format_text("task/%s/children", thread);
+    char *name = format_text("task/%d/children", thread);
     char *children = read_proc(pid, name);
     char *next = children;
 
@@ -287,16 +287,11 @@ void add_descendants(pid_list *pids)
     for (size_t i = 0; i < pids->count; i++)
         id_map_put(&known, (uint64_t)pids->items[i], 0);
     for (size_t i = 0; i < pids->count; i++) {
-        char *path = format_text("/proc/%d/task", pids->items[i]);
-        DIR *threads = opendir(path);
+        pid_list threads = list_proc_numbers(pids->items[i], "task");
 
-        for (const struct dirent *entry; threads != NULL && (entry = readdir(threads)) != NULL;) {
-            if (entry->d_name[0] != '.')
-                add_children(pids, &known, pids->items[i], entry->d_name);
-        }
-        if (threads != NULL)
-            closedir(threads);
-        free(path);
+        for (size_t j = 0; j < threads.count; j++)
+            add_children(pids, &known, pids->items[i], threads.items[j]);
+        free(threads.items);
     }
     id_map_free(&known);
 }
@@ -348,4 +343,20 @@ int find_exit_status(pid_t pid, uint64_t start_time, int pidfd)
         (information.mask & INFORMATION_OF_EXIT) != 0)
         return information.exit_code;
     return status;
+}
+
+pid_list list_proc_numbers(pid_t pid, const char *folder)
+{
+    char *path = format_text("/proc/%d/%s", pid, folder);
+    DIR *entries = opendir(path);
+    pid_list numbers = {0};
+
+    for (const struct dirent *entry; entries != NULL && (entry = readdir(entries)) != NULL;) {
+        if (entry->d_name[0] != '.')
+            *LIST_ADD(numbers) = (pid_t)strtol(entry->d_name, NULL, 10);
+    }
+    if (entries != NULL)
+        closedir(entries);
+    free(path);
+    return numbers;
 }

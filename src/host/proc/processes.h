@@ -70,6 +70,9 @@ char *find_mapped_region(pid_t pid);
 
 typedef LIST(pid_t) pid_list;
 
+/* The numbers in a folder of /proc/PID, such as "task". The caller frees the items. */
+pid_list list_proc_numbers(pid_t pid, const char *folder);
+
 /* Appends the descendants of the listed processes, without duplicates. */
 void add_descendants(pid_list *pids);
 

@@ -92,10 +92,8 @@ bool read_thread_state(struct thread_id id, struct thread_state *state)
 }
 
 /* The file has "running"; or the call, its arguments if there is one, the stack pointer and pc. */
-enum entry_result find_kernel_entry(struct thread_id id, struct kernel_entry *entry)
+enum entry_result parse_kernel_entry(const char *text, struct kernel_entry *entry)
 {
-    char *text = read_thread_file(id, "syscall");
-    bool is_runnable = text[0] == 'r';
     char *next;
 
     *entry = (struct kernel_entry){.call = strtol(text, &next, 10)};
@@ -105,8 +103,16 @@ enum entry_result find_kernel_entry(struct thread_id id, struct kernel_entry *en
         if (i < COUNT_OF(entry->arguments))
             entry->arguments[i] = entry->pc;
     }
+    return text[0] == 'r' ? ENTRY_IS_RUNNABLE : entry->pc != 0 ? ENTRY_FOUND : ENTRY_HIDDEN;
+}
+
+enum entry_result find_kernel_entry(struct thread_id id, struct kernel_entry *entry)
+{
+    char *text = read_thread_file(id, "syscall");
+    enum entry_result result = parse_kernel_entry(text, entry);
+
     free(text);
-    return is_runnable ? ENTRY_IS_RUNNABLE : entry->pc != 0 ? ENTRY_FOUND : ENTRY_HIDDEN;
+    return result;
 }
 
 struct call_name name_call(long number)

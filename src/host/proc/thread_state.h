@@ -52,6 +52,9 @@ enum entry_result {
 
 enum entry_result find_kernel_entry(struct thread_id id, struct kernel_entry *entry);
 
+/* The same from the text of the thread's syscall file. */
+enum entry_result parse_kernel_entry(const char *text, struct kernel_entry *entry);
+
 /* The thread's total processor time. It grows whenever the thread has run between two sleeps. */
 uint64_t read_running_ns(struct thread_id id);
 

@@ -2,6 +2,7 @@
 
 #include "format/region_files.h"
 #include "host/proc/processes.h"
+#include "host/region/mirror.h"
 #include "host/region/run_regions.h"
 
 #include <dirent.h>
@@ -221,15 +222,11 @@ bool watch_process(struct watch *watch, const char *pid, struct diagnostics *dia
     char *folder = region_folder();
 
     if (watch->path == NULL && status.is_alive)
-        fail_with(diagnostics,
-                  "the process has no region that this user can read: it is not under kymo run and "
-                  "has not called kymo_start, "
-                  "keeps its region in private memory, or is someone else's%s",
-                  refused != NULL ? refused : "");
+        watch_from_outside(watch, number, diagnostics);
     else if (watch->path == NULL)
         fail_with(diagnostics, "there is no such process, and it left no region in %s%s", folder,
                   refused != NULL ? refused : "");
     free(folder);
     free(refused);
-    return watch->path != NULL;
+    return diagnostics->error == NULL;
 }

@@ -26,6 +26,8 @@ struct watch {
     /* A slot is reused after its process ends, which a different start time reveals. */
     struct slot_place slot;
     uint64_t started_uptime;
+    /* This process writes the region, as mirror.h describes. */
+    bool is_mirror;
     /* The descriptor of the region's run_entry, if kymo run watches it. */
     bool has_entry;
     int entry;

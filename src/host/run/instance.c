@@ -168,6 +168,21 @@ struct instance *instance_open_slot(const struct instance_settings *settings,
     return instance;
 }
 
+struct instance *instance_open_mirror(const struct instance_settings *settings,
+                                      const struct watch *watch, bool is_new)
+{
+    pid_t pid = watch->local_pid;
+    struct instance *instance = instance_open(
+        settings, &(struct registration){KYMO_OWN_REGION, pid, (uint32_t)process_status(pid).parent,
+                                         -1, open_pidfd(pid)});
+
+    instance->watch = *watch;
+    instance->watcher =
+        watcher_open(settings->sampler, &instance->watch,
+                     (struct watcher_options){take_stall, instance, .is_new = is_new});
+    return instance;
+}
+
 /* Returns the executor's thread if the executor is an event loop, or else 0. */
 static uint32_t thread_of_loop(const struct kymo_region_view *view, uint32_t index)
 {

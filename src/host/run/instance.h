@@ -31,6 +31,8 @@ struct instance {
     bool is_launched;
     /* Its process is known to have ended. */
     bool is_gone;
+    /* It watched from outside a process that has since got a recorder. */
+    bool is_superseded;
     /* Only the agent's instance has these. `own` is the program's own recorder, or NULL. */
     struct pool *pool;
     uint32_t slot;
@@ -75,6 +77,10 @@ struct instance *instance_open(const struct instance_settings *settings,
 struct instance *instance_open_slot(const struct instance_settings *settings,
                                     const struct registration *registration, struct pool *pool,
                                     uint32_t slot);
+
+/* For a process that is watched from outside. It takes over the watch, which is a mirror. */
+struct instance *instance_open_mirror(const struct instance_settings *settings,
+                                      const struct watch *watch, bool is_new);
 void instance_close(struct instance *instance);
 
 /* Samples, publishes and copies events as they are due, and sets `next_poll_ns`. */
@@ -108,6 +114,12 @@ static inline bool is_from_agent(const struct instance *instance)
     return instance->pool != NULL;
 }
 
+/* Whether kymo finds its loops, and not the program's own hooks. */
+static inline bool is_found_by_kymo(const struct instance *instance)
+{
+    return is_from_agent(instance) || instance->watch.is_mirror;
+}
+
 /* The process can write to its slot, so the fields cannot be trusted. */
 static inline const struct kymo_pool_slot *slot_of(const struct instance *instance)
 {
@@ -129,7 +141,7 @@ static inline bool has_crashed(const struct kymo_region_view *view)
 static inline uint32_t process_flags(const struct instance *instance)
 {
     return (instance->is_launched ? KYMO_PROCESS_WAS_LAUNCHED : 0) |
-           (is_from_agent(instance) ? KYMO_PROCESS_HAD_AGENT : 0);
+           (is_found_by_kymo(instance) ? KYMO_PROCESS_HAD_AGENT : 0);
 }
 
 bool instance_has_loop(const struct instance *instance);

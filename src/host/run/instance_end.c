@@ -86,7 +86,10 @@ void note_process(const struct instance *instance, int status, struct note_list 
              .dumped_core = kind == KYMO_EXIT_BY_SIGNAL && WCOREDUMP(status),
              .parent_pid = instance->registration.parent,
              .flags = process_flags(instance) |
-                      (instance->frozen.header == NULL ? KYMO_PROCESS_END_UNSEEN : 0));
+                      (instance->frozen.header == NULL ||
+                               (instance->watch.is_mirror && is_live_ending(instance->ending))
+                           ? KYMO_PROCESS_END_UNSEEN
+                           : 0));
     if (is_from_agent(instance))
         note_agent(instance, notes);
 }

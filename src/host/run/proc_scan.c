@@ -36,13 +36,15 @@ struct candidate {
     char *remark;
 };
 
-static char *describe(pid_t pid, const struct process_status *status, const char *before)
+static char *describe(pid_t pid, const struct process_status *status, const char *before,
+                      const char *refusal)
 {
     char *name = text_from_bytes(status->name, sizeof status->name);
     char *path = format_text("/proc/%d/exe", pid);
     char *problem = status->is_bare_fork ? NULL : check_preload_of_file(path, "it");
     const char *reason =
-        problem != NULL ? problem
+        refusal != NULL   ? refusal
+        : problem != NULL ? problem
         : status->is_bare_fork
             ? "it came of a bare clone or of an unwatched process, or its program had no room left"
             : "it did not get LD_PRELOAD and " KYMO_RUN_VARIABLE
@@ -98,8 +100,12 @@ static struct candidate *find_candidate(const struct unwatched *unwatched, pid_t
     return NULL;
 }
 
-/* `before` is the name of the watched program that called exec, or NULL. */
-static void add_candidate(struct unwatched *unwatched, pid_t pid, const char *before)
+/*
+ * `before` is the name of the watched program that called exec. `refusal` is why the process cannot
+ * be watched from outside. Either may be NULL.
+ */
+static void add_candidate(struct unwatched *unwatched, pid_t pid, const char *before,
+                          const char *refusal)
 {
     struct process_status status = process_status(pid);
     struct candidate *candidate = find_candidate(unwatched, pid);
@@ -113,7 +119,7 @@ static void add_candidate(struct unwatched *unwatched, pid_t pid, const char *be
     if (candidate == NULL) {
         candidate = LIST_ADD(unwatched->candidates);
         *candidate = (struct candidate){pid, status, monotonic_ns(),
-                                        .remark = describe(pid, &status, before)};
+                                        .remark = describe(pid, &status, before, refusal)};
     }
     candidate->last_ns = monotonic_ns();
     /* A server may never end, so its checkpoints must name the process now. */
@@ -198,17 +204,42 @@ static uint64_t thread_cpu_ns(void)
     return (uint64_t)used.tv_sec * 1000000000u + (uint64_t)used.tv_nsec;
 }
 
+/* Whether the process has no agent, and will get none. */
+static bool is_beyond_agent(const struct process_tree *tree, pid_t pid)
+{
+    const struct candidate *candidate = find_candidate(&tree->unwatched, pid);
+    char *path = format_text("/proc/%d/exe", pid);
+    char *problem =
+        tree->is_attached || candidate != NULL ? NULL : check_preload_of_file(path, "it");
+    bool is_beyond = candidate == NULL ? tree->is_attached || problem != NULL
+                                       : !candidate->is_confirmed &&
+                                             monotonic_ns() - candidate->first_ns >= LOADING_NS;
+
+    free(problem);
+    free(path);
+    return is_beyond;
+}
+
+static void take_candidate(struct process_tree *tree, pid_t pid, const char *before)
+{
+    struct diagnostics problems = {0};
+
+    if (!is_beyond_agent(tree, pid) || !tree_observe(tree, pid, &problems))
+        add_candidate(&tree->unwatched, pid, before, problems.error);
+    diagnostics_free(&problems);
+}
+
 static void check_instance(struct process_tree *tree, struct instance *instance)
 {
     pid_t pid = instance->registration.pid;
 
     instance_check_life(instance);
-    if (instance->ending != KYMO_ENDING_REPLACED || !is_from_agent(instance))
+    if (instance->ending != KYMO_ENDING_REPLACED || !is_found_by_kymo(instance))
         return;
 
     char *name = text_from_bytes(instance->watch.process.name, sizeof instance->watch.process.name);
 
-    add_candidate(&tree->unwatched, pid, tree_replace(tree, instance) ? name : NULL);
+    take_candidate(tree, pid, tree_replace(tree, instance) ? name : NULL);
     free(name);
 }
 
@@ -238,8 +269,9 @@ void scan_processes(struct scan *scan, struct process_tree *tree)
     /* The first pid is the command. If that never had the agent, another remark says so. */
     for (size_t i = !tree->has_agent; i < pids.count; i++) {
         if (pids.items[i] != getpid() && !is_watched(tree, pids.items[i]))
-            add_candidate(&tree->unwatched, pids.items[i], NULL);
+            take_candidate(tree, pids.items[i], NULL);
     }
     free(pids.items);
+    tree->has_scanned = true;
     scan->cost_ns = thread_cpu_ns() - before_ns;
 }

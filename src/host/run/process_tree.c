@@ -3,6 +3,7 @@
 #include "format/monotonic.h"
 #include "host/export/words.h"
 #include "host/proc/processes.h"
+#include "host/region/mirror.h"
 #include "host/run/pools.h"
 #include "host/util/text.h"
 
@@ -44,6 +45,8 @@ static bool is_worth_keeping(const struct instance *instance, enum kymo_ending e
 {
     if (has_crashed(&instance->watch.view))
         return true;
+    if (instance->watch.is_mirror)
+        return instance_has_loop(instance) || (instance->is_launched && !instance->is_superseded);
     if (instance_is_redundant(instance))
         return has_sums(instance);
     if (!instance->watch.slot.is_fork || instance_has_loop(instance) || is_live_ending(ending))
@@ -99,7 +102,8 @@ static void end_process(struct process_tree *tree, pid_t pid, enum kymo_ending e
 
 bool tree_replace(struct process_tree *tree, struct instance *instance)
 {
-    struct instance *own = find_instance(tree, instance->registration.pid, false);
+    struct instance *own =
+        is_from_agent(instance) ? find_instance(tree, instance->registration.pid, false) : NULL;
 
     if (own != NULL) {
         instance_poll(own);
@@ -117,7 +121,12 @@ bool tree_replace(struct process_tree *tree, struct instance *instance)
 static void add_instance(struct process_tree *tree, struct instance *instance)
 {
     pid_t pid = instance->registration.pid;
+    struct instance *outside = find_instance(tree, pid, false);
 
+    if (outside != NULL && outside->watch.is_mirror) {
+        outside->is_superseded = true;
+        end_instance(tree, outside, KYMO_ENDING_REPLACED, STATUS_UNKNOWN);
+    }
     *LIST_ADD(tree->instances) = instance;
     tree->changed_ns = monotonic_ns();
     instance->is_launched = pid == tree->launched;
@@ -137,9 +146,26 @@ static void add_instance(struct process_tree *tree, struct instance *instance)
 void tree_admit(struct process_tree *tree, const struct registration *registration)
 {
     tree->pools->missed += registration->memory_fd < 0;
-    end_instance(tree, find_instance(tree, registration->pid, false), KYMO_ENDING_REPLACED,
-                 STATUS_UNKNOWN);
+
+    struct instance *before = find_instance(tree, registration->pid, false);
+
+    if (before != NULL && !before->watch.is_mirror)
+        end_instance(tree, before, KYMO_ENDING_REPLACED, STATUS_UNKNOWN);
     add_instance(tree, instance_open(&tree->settings, registration));
+}
+
+bool tree_observe(struct process_tree *tree, pid_t pid, struct diagnostics *diagnostics)
+{
+    struct watch watch;
+    /* Only what the first scan finds was running before kymo came. */
+    bool is_new = !tree->is_attached || tree->has_scanned;
+
+    if (!watch_from_outside(&watch, pid, diagnostics)) {
+        watch_close(&watch);
+        return false;
+    }
+    add_instance(tree, instance_open_mirror(&tree->settings, &watch, is_new));
+    return true;
 }
 
 static void admit_slot(struct process_tree *tree, struct pool *pool, uint32_t slot)
@@ -253,7 +279,7 @@ static uint64_t leave_survivors(struct process_tree *tree)
         }
         instance_poll(instance);
         instance_check_life(instance);
-        if (instance->ending == KYMO_ENDING_REPLACED && is_from_agent(instance)) {
+        if (instance->ending == KYMO_ENDING_REPLACED && is_found_by_kymo(instance)) {
             tree_replace(tree, instance);
         } else if (is_live_ending(instance->ending) && instance->watcher != NULL &&
                    !instance->is_gone &&
@@ -332,10 +358,12 @@ struct blob tree_finish(struct process_tree *tree, int status)
     uint64_t survivors = leave_survivors(tree);
     struct note_list notes = {0};
 
+    if (tree->is_left_running)
+        end_process(tree, tree->launched, KYMO_ENDING_WATCHED, STATUS_UNKNOWN);
     reap(tree, tree->launched, status);
     end_scan(&tree->unwatched, UINT64_MAX);
     note_run(tree, tree->had_loop, &notes);
-    if (survivors != 0)
+    if (survivors != 0 && !tree->is_attached)
         note_remark(&notes,
                     "%" PRIu64 " process%s outlived the command, and %s not watched from then on; "
                     "keep a daemon in the foreground",

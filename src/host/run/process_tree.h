@@ -8,6 +8,10 @@
 struct process_tree {
     struct instance_settings settings;
     pid_t launched;
+    /* kymo did not launch that process, and may leave it running. */
+    bool is_attached;
+    bool is_left_running;
+    bool has_scanned;
     /* Why the command cannot be watched, or NULL. */
     const char *unwatched_reason;
     struct pools *pools;
@@ -23,7 +27,7 @@ struct process_tree {
     /* Whether an ended instance had an event loop, and whether any instance has had one. */
     bool had_loop;
     bool has_seen_loop;
-    /* Whether the agent got into the command itself. */
+    /* Whether the command itself is watched. */
     bool has_agent;
     /* Something has changed since the last checkpoint. */
     bool has_changed;
@@ -37,6 +41,9 @@ struct instance *find_instance(const struct process_tree *tree, pid_t pid, bool 
 /* Adds an instance for a program's own region. */
 void tree_admit(struct process_tree *tree, const struct registration *registration);
 
+/* Adds an instance that watches the process from outside. False, with the reason, if it cannot. */
+bool tree_observe(struct process_tree *tree, pid_t pid, struct diagnostics *diagnostics);
+
 /* Admits the process of each slot that has become ready. */
 void tree_admit_slots(struct process_tree *tree);
 
@@ -49,7 +56,8 @@ void tree_find_deaths(struct process_tree *tree);
 /* Ends the instances that are gone. Admit all pending registrations first. */
 void tree_reap(struct process_tree *tree);
 
-/* Ends the agent's instance of a process that has called exec. Returns whether it is kept. */
+/* Ends the agent's or the outside instance of a process that has called exec. Returns whether it is
+ * kept. */
 bool tree_replace(struct process_tree *tree, struct instance *instance);
 
 /* Returns a checkpoint of bounded size. Its descriptor is -1 if nothing is recorded yet. */

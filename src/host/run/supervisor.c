@@ -158,6 +158,17 @@ static void watch_until_end(struct supervisor *supervisor)
         rounds++;
 }
 
+/* A command that the agent cannot enter is watched from outside. */
+static void observe_command(struct process_tree *tree)
+{
+    struct diagnostics problems = {0};
+
+    /* Warn now and not only in the report, since a server may never end. */
+    if (!tree_observe(tree, tree->launched, &problems) && !is_process_gone(tree->launched))
+        print_line(stderr, "kymo: %s, and from outside %s", tree->unwatched_reason, problems.error);
+    diagnostics_free(&problems);
+}
+
 static void watch_command(struct supervisor *supervisor, const char *unwatched_reason,
                           struct diagnostics *diagnostics)
 {
@@ -167,8 +178,9 @@ static void watch_command(struct supervisor *supervisor, const char *unwatched_r
     int status = STATUS_UNKNOWN;
 
     *tree = (struct process_tree){
-        .settings = {plan->stall_ns, plan->keeps_all_events, sampler_open(plan->stall_ns),
-                     plan->listener, plan->context, diagnostics, region_folder(),
+        .settings = {plan->stall_ns, plan->keeps_all_events,
+                     sampler_open(plan->stall_ns, plan->no_stop), plan->listener, plan->context,
+                     diagnostics, region_folder(),
                      is_proc_of_this_namespace() ? pid_namespace_of(getpid()) : 0},
         .launched = outcome->launch.pid,
         .unwatched_reason =
@@ -187,6 +199,8 @@ static void watch_command(struct supervisor *supervisor, const char *unwatched_r
     supervisor->waits[WAIT_FOR_REGISTRY] = (struct pollfd){supervisor->registry.events, POLLIN, 0};
     supervisor->waits[WAIT_FOR_DEATHS] = (struct pollfd){tree->deaths, POLLIN, 0};
     supervisor->checkpoints = plan->output != NULL ? checkpoints_open(plan->output) : NULL;
+    if (unwatched_reason != NULL)
+        observe_command(tree);
     watch_until_end(supervisor);
     if (supervisor->forwarder != NULL)
         status = outcome->launch.status = forwarder_close(supervisor->forwarder);
@@ -258,9 +272,6 @@ struct run_outcome supervise(const struct run_plan *plan, struct diagnostics *di
         /* Most of a region's copy is never touched. Only with mmap can calloc skip clearing it. */
         mallopt(M_MMAP_THRESHOLD, LAZY_MEMORY_BYTES);
         console_open();
-        /* Warn now and not only in the report, since a server may never end. */
-        if (unwatched_reason != NULL)
-            print_line(stderr, "kymo: %s; it runs unwatched", unwatched_reason);
         if (plan->is_in_place && plan->output != NULL)
             keep_previous_recording(plan->output);
         watch_command(&supervisor, unwatched_reason, diagnostics);

@@ -11,6 +11,9 @@ struct run_plan {
     /* A bit for each kymo_event_class. */
     unsigned classes;
     bool keeps_all_events;
+    bool no_stop;
+    /* How long to stay attached, or 0 for no limit. */
+    uint64_t duration_ns;
     /* The command replaces kymo in its process, and so keeps its pid. */
     bool is_in_place;
     /* The file to keep current, or NULL. */
@@ -33,6 +36,9 @@ struct run_outcome {
 
 /* After a launch, signals stay blocked until release_signals, so that the recording is saved. */
 struct run_outcome supervise(const struct run_plan *plan, struct diagnostics *diagnostics);
+
+/* The same for a process that is already running, until it ends or a signal ends the watching. */
+struct run_outcome attach(pid_t pid, const struct run_plan *plan, struct diagnostics *diagnostics);
 
 /* Call this last, since the end of a container also kills this process. */
 void let_command_end(const struct run_outcome *outcome);

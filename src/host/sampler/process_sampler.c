@@ -12,6 +12,9 @@
 #define HANG_SAMPLING_NS 100000000u
 #define HANG_SAMPLING_MAX_NS 500000000u
 
+/* A process with no region is watched for this long. */
+#define OBSERVING_NS 700000000u
+
 /* kymo run may have to load debug information before it can publish a stall. */
 #define PUBLISHING_TIMEOUT_NS UINT64_C(4000000000)
 #define PUBLISHING_CHECK_NS 10000000u
@@ -38,7 +41,7 @@ static void *open_sampler(const struct watch *watch, const struct source_choice 
     if (watch->has_entry)
         read_run_entry(watch->entry, &entry, NULL);
     *own = (struct process_sampler){watch, choice->stall_ns, entry.stall_ns,
-                                    .sampler = sampler_open(choice->stall_ns)};
+                                    .sampler = sampler_open(choice->stall_ns, choice->no_stop)};
     /* A threshold of zero must not mean that there is no limit. */
     own->watcher = watcher_open(
         own->sampler, watch,
@@ -94,6 +97,13 @@ static void close_sampler(void *context, struct note_list *notes)
         ADD_NOTE(notes, host, .name = text_field(published->process.host));
     for (size_t i = 0; i < published->process.clocks.count; i++)
         ADD_STRUCT(notes, clock, &published->process.clocks.items[i]);
+    if (published->process.outside.precision_ns != 0) {
+        const struct observation *outside = &published->process.outside;
+
+        ADD_NOTE(notes, observer, .has_breakpoints = outside->has_breakpoints,
+                 .precision_ns = outside->precision_ns, .undecided_ns = outside->undecided_ns,
+                 .reason = text_field(outside->reason));
+    }
     watcher_finish(own->watcher, &published->sampled, notes);
     watcher_close(own->watcher);
     sampler_close(own->sampler);
@@ -106,6 +116,9 @@ static void sample_hang(struct process_sampler *own)
 {
     uint64_t start_ns = monotonic_ns();
 
+    while (own->watch->is_mirror && monotonic_ns() - start_ns < OBSERVING_NS &&
+           is_live_ending(watch_ending(own->watch)))
+        pause_for(look(own));
     while (monotonic_ns() - start_ns <
            (watcher_lacks_stack(own->watcher) ? HANG_SAMPLING_MAX_NS : HANG_SAMPLING_NS))
         pause_for(look(own));
@@ -117,7 +130,8 @@ static void sample_briefly(const struct watch *watch, const struct source_choice
 {
     if (!watch->has_entry && !is_live_ending(watch_ending(watch)))
         return;
-    if (!watch->has_entry && latest_open_stall_ns(watch, choice->stall_ns) == 0) {
+    if (!watch->has_entry && !watch->is_mirror &&
+        latest_open_stall_ns(watch, choice->stall_ns) == 0) {
         struct kymo_clock_note now = watch_time_of_day(watch);
 
         ADD_STRUCT(notes, clock, &now);

@@ -35,6 +35,10 @@ struct sampler {
     uint64_t pace_ns;
     struct perf_access perf;
     bool may_get_robust_list;
+    bool forbids_breakpoints;
+    /* The second is known once a process has been watched from outside. */
+    bool has_observed;
+    bool has_breakpoints;
     /* This thread's time slice is yet to be shortened. */
     bool wants_short_slice;
     code_files files;

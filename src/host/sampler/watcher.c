@@ -3,7 +3,7 @@
 #include "format/monotonic.h"
 #include "host/decode/metadata.h"
 #include "host/sampler/ended_runs.h"
-#include "host/sampler/stall_sampler.h"
+#include "host/sampler/outside/observer.h"
 #include "host/util/seccomp.h"
 #include "host/util/time_range.h"
 
@@ -66,6 +66,8 @@ struct pending_stall {
 struct watcher {
     struct sampled_process process;
     struct watcher_options options;
+    /* NULL unless the watch is a mirror. */
+    struct observer *observer;
     LIST(struct watched_executor) executors;
     struct run_cursor cursor;
     /* These two are oldest first. */
@@ -82,12 +84,13 @@ struct watcher {
     uint64_t named_until_ns;
 };
 
-struct sampler *sampler_open(uint64_t threshold_ns)
+struct sampler *sampler_open(uint64_t threshold_ns, bool forbids_breakpoints)
 {
     struct sampler *sampler = allocate(1, sizeof *sampler);
 
     sampler->threshold_ns = threshold_ns;
     sampler->pace_ns = later_of(PACE_MIN_NS, earlier_of(threshold_ns, PACE_MAX_NS));
+    sampler->forbids_breakpoints = forbids_breakpoints;
     sampler->perf = perf_access_open();
     sampler->may_get_robust_list = may_get_robust_list();
     sampler->wants_short_slice = sampler->perf.keeper < 0 && survives_seccomp(shorten_time_slice);
@@ -139,6 +142,10 @@ struct watcher *watcher_open(struct sampler *sampler, const struct watch *watch,
                                 .options = options,
                                 .table.threshold_ns =
                                     earlier_of(sampler->threshold_ns, options.longest_ns)};
+    if (watch->is_mirror) {
+        watcher->options.samples_between_runs = true;
+        watcher->observer = observer_open(&watcher->process, !options.is_new);
+    }
     return watcher;
 }
 
@@ -469,10 +476,16 @@ uint64_t watcher_look(struct watcher *watcher)
     const struct watch *watch = watcher->process.watch;
     const struct kymo_region_header *header = watch->view.header;
     uint64_t idle_ns = idle_look_ns(watcher->process.sampler);
-    uint64_t wait_ns = idle_ns;
-    struct kymo_anchor now = watch_clock(watch, KYMO_ENDING_WATCHED);
 
     if (watcher->has_stopped)
+        return idle_ns;
+
+    uint64_t observed_ns =
+        watcher->observer != NULL ? observer_look(watcher->observer) : UINT64_MAX;
+    uint64_t wait_ns = earlier_of(idle_ns, observed_ns);
+    struct kymo_anchor now = watch_clock(watch, KYMO_ENDING_WATCHED);
+
+    if (watcher->observer != NULL && observed_ns == UINT64_MAX)
         return idle_ns;
     read_time_of_day(watcher);
     LIST_EXTEND(watcher->executors,
@@ -538,6 +551,8 @@ static void write_notes_with(const struct watcher *watcher, const struct stall_t
         ADD_STRUCT(notes, clock, &watcher->clocks.items[i]);
     if (watcher->clocks.count == 0)
         ADD_STRUCT(notes, clock, &now);
+    if (watcher->observer != NULL)
+        observer_note(watcher->observer, notes);
     write_stall_tables(tables, COUNT_OF(tables), notes);
 }
 
@@ -585,6 +600,7 @@ static void take_last_run(struct watcher *watcher, uint32_t index)
 
 bool watcher_stop(struct watcher *watcher, bool waits)
 {
+    observer_stop(watcher->observer);
     if (!watcher->has_stopped)
         take_ended_stalls(watcher);
     watcher->has_stopped = true;
@@ -620,6 +636,7 @@ void watcher_close(struct watcher *watcher)
     stall_list_free(&watcher->recent);
     stall_table_free(&watcher->table);
     run_cursor_free(&watcher->cursor);
+    observer_close(watcher->observer);
     close_interpreter(&watcher->process);
     raw_frames_free(&watcher->process.awaited_frames);
     code_map_free(&watcher->process.map);

@@ -9,7 +9,7 @@
 #include "host/model/stall.h"
 
 /* What the watchers of several processes share. It must outlast them. */
-struct sampler *sampler_open(uint64_t threshold_ns);
+struct sampler *sampler_open(uint64_t threshold_ns, bool forbids_breakpoints);
 void sampler_close(struct sampler *sampler);
 
 /* Looking this often finds each stall in time to sample it. A busy program gets more looks. */
@@ -40,6 +40,8 @@ struct watcher_options {
     bool samples_between_runs;
     /* Longer stalls are left to another watcher. Zero is no limit. */
     uint64_t longest_ns;
+    /* For a mirror: kymo saw the process begin, so it cannot have hung unseen. */
+    bool is_new;
 };
 
 /* The watch must outlast it. */

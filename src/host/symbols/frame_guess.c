@@ -1,8 +1,9 @@
 /* Unwinds frames where call frame information is not enough. Each guess is checked in the code. */
 #include "host/symbols/arm_code.h"
+#include "host/symbols/code_paths.h"
 #include "host/symbols/unwind.h"
-#include "host/symbols/x86_code.h"
 
+#define SCANNED_BYTES 512u
 #define PROLOGUE_BYTES 64u
 #define FUNCTION_BYTES (16u << 10)
 #define PROBED_PAGE_BYTES 4096u
@@ -68,6 +69,30 @@ bool step_by_frame_pointer(const struct unwind_source *source, const struct regi
     if (machine->link_register == 0)
         set_register(caller, machine->stack_register, record + 16);
     return call_made_by(source, caller, &(uint64_t){0}) != NOT_A_CALL;
+}
+
+bool step_by_scan(const struct unwind_source *source, const struct registers *frame,
+                  struct registers *caller)
+{
+    const struct machine *machine = source->machine;
+    struct code_place place = source->locate(source->context, frame->pc - 1);
+    uint64_t start = frame->values[machine->stack_register];
+    uint64_t target;
+
+    *caller = (struct registers){.is_after_call = true};
+    for (uint64_t at = start;
+         machine->link_register == 0 && place.file != NULL && at - start < SCANNED_BYTES &&
+         source->read_word(source->context, at, &caller->pc);
+         at += 8) {
+        set_register(caller, machine->stack_register, at + 8);
+        if (source->locate(source->context, caller->pc - 1).is_code &&
+            x86_call_before(source, caller->pc, &target) && target != 0 &&
+            source->locate(source->context, target).file == place.file &&
+            can_reach(place.file, target - place.bias,
+                      frame->pc - frame->is_after_call - place.bias, 0))
+            return true;
+    }
+    return false;
 }
 
 /* Returns how many bytes an x86-64 function's prologue subtracts from the stack pointer. */

@@ -108,6 +108,10 @@ uint64_t bytes_saved_in_frame(const struct unwind_source *source, const struct r
 bool step_by_frame_pointer(const struct unwind_source *source, const struct registers *frame,
                            struct registers *caller);
 
+/* For x86-64 code with neither, as musl's: finds the return address of a call that leads there. */
+bool step_by_scan(const struct unwind_source *source, const struct registers *frame,
+                  struct registers *caller);
+
 /* Searches the stack for the frame pointer, which /proc does not give for a blocked thread. */
 bool step_by_search(const struct unwind_source *source, const struct registers *frame,
                     struct registers *caller);

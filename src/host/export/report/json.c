@@ -225,6 +225,17 @@ static json_object *range_object(struct time_range range)
     return object;
 }
 
+static json_object *outside_object(const struct observation *outside)
+{
+    json_object *object = json_new();
+
+    json_set(object, "means", json_text(outside->has_breakpoints ? "breakpoints" : "proc"));
+    json_set(object, "reason", json_text(outside->has_breakpoints ? NULL : outside->reason));
+    json_set(object, "precision_ns", json_number(outside->precision_ns));
+    json_set(object, "undecided_ns", json_number(outside->undecided_ns));
+    return object;
+}
+
 void write_json_report(const struct profile *profile, const struct diagnostics *diagnostics,
                        size_t list_bytes_max, FILE *file)
 {
@@ -258,6 +269,8 @@ void write_json_report(const struct profile *profile, const struct diagnostics *
         json_write_member(out, "processes_left_out", json_number(sums.left_out_processes));
     if (sums.unwatched_processes != 0)
         json_write_member(out, "processes_unwatched", json_number(sums.unwatched_processes));
+    if (sums.outside.precision_ns != 0)
+        json_write_member(out, "from_outside", outside_object(&sums.outside));
     write_fibers(profile, out);
     write_usage_members(profile, out);
     if (profile->target.is_firmware)

@@ -115,6 +115,9 @@ static void print_headline(const struct profile *first, const struct process_sum
                 doubts[i].count == 1 ? doubts[i].of_one : doubts[i].of_several);
         joint = ", and";
     }
+    if (sums->outside.undecided_ns != 0)
+        fprintf(out, "%s for %s a loop was either busy or stalled", joint,
+                duration_text(sums->outside.undecided_ns).text);
     /* The loop may have been in a process that was not watched. */
     if (sums->stalls == 0 && sums->unwatched_processes == 0 && executors->count == 0 &&
         had_agent_everywhere(first))
@@ -301,6 +304,7 @@ static void print_uncounted(const struct profile *first, FILE *out)
                 out,
                 "  Not counted as a stall, since it may be %s: %s after a wait of %s in %s, %s",
                 profile->executors.items[stall->run.executor].may_block ? "a wait for its turn"
+                : profile->process.outside.undecided_ns != 0            ? "many short runs"
                                                                         : "start-up or shutdown",
                 duration_text(stall->run.duration_ns).text,
                 profile->executors.items[stall->run.executor].name, who, why);

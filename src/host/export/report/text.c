@@ -68,7 +68,9 @@ static void print_title(const struct profile *profile, const char *source,
 
     print_line(out, "%s: %s", source, title);
     free(title);
-    if (sums->has_totals)
+    if (sums->has_totals && sums->events == 0 && sums->outside.precision_ns != 0)
+        print_line(out, "Totals for %s", duration_text(sums->life_ns).text);
+    else if (sums->has_totals)
         print_line(out, "Totals for %s, and %s event%s in %s", duration_text(sums->life_ns).text,
                    count_text(sums->events).text, plural(sums->events),
                    duration_text(sums->duration_ns).text);
@@ -97,9 +99,21 @@ static void print_lack_of_loop(const struct profile *first, const struct process
         return;
     if (sums->unwatched_processes != 0)
         print_line(out, "No event loop was found, but one may be in a process that could not be "
-                        "watched, as a static program cannot.");
+                        "watched.");
     else
         print_line(out, "No event loop was found: " NO_LOOP_REASONS ".");
+}
+
+static void print_means(const struct observation *outside, FILE *out)
+{
+    if (outside->precision_ns == 0)
+        return;
+    print_line(out, "Watched from outside, through /proc %s%s. Lengths are right within %s.",
+               outside->has_breakpoints ? "and breakpoints" : "alone, as ", outside->reason,
+               duration_text(outside->precision_ns).text);
+    if (!outside->has_breakpoints)
+        print_line(out, "Only a blocking call counts, since /proc cannot tell a busy loop from one "
+                        "that computes.");
 }
 
 /* Whether a report with a range has parts that the range cannot filter. */
@@ -165,7 +179,10 @@ static void print_task_table(const struct profile *profile, const row_list *rows
         table_add(&table, count_text(task->runs).text);
         add_percentile(&table, task, 50);
         add_percentile(&table, task, 99);
-        table_add(&table, duration_text(task->max_run_ns).text);
+        table_add(&table,
+                  task->max_run_ns != 0 || rows->items[i].profile->process.outside.precision_ns == 0
+                      ? duration_text(task->max_run_ns).text
+                      : "-");
         table_add(&table, task->wakes != 0 ? duration_text(task->max_wake_delay_ns).text
                           : has_wakes      ? "-"
                                            : "");
@@ -279,6 +296,7 @@ void write_text_report(const struct profile *profile, const char *source,
 
     print_lack_of_loop(profile, &sums, out);
     print_title(profile, source, &sums, out);
+    print_means(&sums.outside, out);
     fputc('\n', out);
     print_problems(profile, out);
     print_stalls(profile, out);
