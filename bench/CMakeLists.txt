@@ -36,3 +36,6 @@ target_link_libraries(deflate_cost PRIVATE kymo_static)
 
 add_executable(python_sample python_sample.c)
 target_link_libraries(python_sample PRIVATE kymo_host)
+
+add_executable(commanded_loops ${PROJECT_SOURCE_DIR}/tests/programs/commanded.c)
+target_link_libraries(commanded_loops PRIVATE Threads::Threads)

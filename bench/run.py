@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 from agent import bench_agent
+from attaching import bench_attaching
 from dump_size import bench_compression
 from fibers import bench_fibers
 from firmware_cost import bench_firmware
@@ -36,6 +37,7 @@ def main() -> None:
         bench_server(build, scratch, show)
         bench_http(build, scratch, show)
         bench_agent(build, scratch, show)
+        bench_attaching(build, scratch, show)
         bench_interpreters(build, scratch, show)
         bench_compression(build, scratch, show)
         bench_reading(build, scratch, show)

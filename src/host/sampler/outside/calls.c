@@ -6,7 +6,6 @@
 #include "host/proc/processes.h"
 #include "host/util/time_range.h"
 
-#include <dirent.h>
 #include <linux/io_uring.h>
 #include <linux/kcmp.h>
 #include <poll.h>
@@ -25,6 +24,11 @@
 /* A function's entry and its system call are at most this far apart in the stack. */
 #define WRAPPER_BYTES 160u
 #define LISTED_MAX 1024u
+
+/* A server opens its listeners early. */
+#define DESCRIPTORS_SEARCHED 128
+#define SOCKETS_SEARCHED 6
+#define SHUTDOWN_NS UINT64_C(5000000000)
 
 static const struct {
     const char *function;
@@ -150,6 +154,9 @@ bool read_thread(struct observer *observer, struct observed_thread *thread)
     /* A kernel that keeps no counts gives zeros. */
     thread->has_run = thread->is_running || thread->is_unread || schedule.turns == 0 ||
                       memcmp(&schedule, &thread->schedule, sizeof schedule) != 0;
+    thread->awake_ns = !thread->is_running && schedule.turns == thread->schedule.turns + 1
+                           ? schedule.running_ns - thread->schedule.running_ns
+                           : 0;
     thread->schedule = schedule;
     thread->is_unread = false;
     thread->looked_ns = monotonic_ns();
@@ -278,4 +285,42 @@ uint64_t count_completions(const struct observed_thread *thread)
 
     free(text);
     return count;
+}
+
+/* Returns 0 unless it is a socket. */
+static uint64_t socket_inode(pid_t pid, int descriptor)
+{
+    char link[64];
+    char target[32] = "";
+
+    snprintf(link, sizeof link, "/proc/%d/fd/%d", pid, descriptor);
+    return readlink(link, target, sizeof target - 1) > 0 && strncmp(target, "socket:[", 8) == 0
+               ? strtoull(target + 8, NULL, 10)
+               : 0;
+}
+
+void find_listener(struct observer *observer)
+{
+    pid_t pid = observer->watch->local_pid;
+
+    for (int i = 0, sockets = 0; i < DESCRIPTORS_SEARCHED && sockets < SOCKETS_SEARCHED; i++) {
+        uint64_t inode = socket_inode(pid, i);
+
+        sockets += inode != 0;
+        if (inode != 0 && role_of_descriptor((struct thread_id){pid, pid}, i) == ROLE_LISTENER) {
+            observer->listener = i;
+            observer->listener_inode = inode;
+            return;
+        }
+    }
+}
+
+bool is_shutting_down(struct observer *observer)
+{
+    if (observer->listener_inode != 0 &&
+        socket_inode(observer->watch->local_pid, observer->listener) != observer->listener_inode) {
+        observer->listener_inode = 0;
+        observer->closed_ns = monotonic_ns();
+    }
+    return observer->closed_ns != 0 && monotonic_ns() - observer->closed_ns < SHUTDOWN_NS;
 }

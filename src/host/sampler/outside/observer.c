@@ -52,6 +52,8 @@ struct observer *observer_open(struct sampled_process *process, bool is_older)
                           .has_breakpoints = sampler->has_breakpoints,
                           .is_older = is_older};
     observer->precision_ns = observer->look_ns;
+    if (is_older)
+        find_listener(observer);
     mirror_set_floor(observer->watch, 2 * observer->look_ns);
     return observer;
 }

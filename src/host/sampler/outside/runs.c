@@ -277,6 +277,7 @@ static void end_run(struct observer *observer, struct observed_thread *thread, u
     if (thread->busy_looks > 1)
         close_breakpoints(thread);
     thread->busy_looks = 0;
+    thread->is_in_shutdown = false;
     thread->turns += thread->turns < YOUNG_TURNS;
     /* A loop that has come round so often without a nap does not idle by napping. */
     thread->has_blocked |= thread->turns == YOUNG_TURNS && thread->nap_depth == 0;
@@ -286,10 +287,13 @@ static void end_run(struct observer *observer, struct observed_thread *thread, u
 static void begin_run(struct observer *observer, struct observed_thread *thread, uint64_t to_ns,
                       enum kymo_phase phase)
 {
-    uint64_t start_ns =
-        to_ns - earlier_of(earlier_by(to_ns, thread->waited_ns) / 2, observer->look_ns);
+    uint64_t window_ns = earlier_by(to_ns, thread->waited_ns);
+    /* Where kymo came late, short runs may have come first, so little of that time counts. */
+    uint64_t known_ns = earlier_of(earlier_of(thread->awake_ns, window_ns), 3 * observer->look_ns);
+    uint64_t past_ns = later_of(earlier_of(window_ns / 2, observer->look_ns), known_ns);
+    uint64_t start_ns = to_ns - past_ns;
 
-    thread->start_error_ns = earlier_by(start_ns, thread->waited_ns);
+    thread->start_error_ns = later_of(window_ns - past_ns, earlier_of(past_ns, observer->look_ns));
     next_phase(observer, thread, false, phase, start_ns);
 }
 
@@ -315,10 +319,10 @@ static bool has_completed(struct observed_thread *thread)
     return thread->completions != before;
 }
 
-/* A loop that never blocks may have been found in its nap, which is then no run. */
+/* A loop that never blocks may have been found in its nap. Neither that nor shutdown is a run. */
 static bool counts_as_run(const struct observed_thread *thread)
 {
-    return thread->has_blocked || !thread->was_napping;
+    return (thread->has_blocked || !thread->was_napping) && !thread->is_in_shutdown;
 }
 
 /* Continues the open run, or ends it and begins the next. */
@@ -333,6 +337,9 @@ static void follow_run(struct observer *observer, struct observed_thread *thread
     bool is_quick = turns.first_ns != 0 && thread->busy_looks == 1;
 
     if (phase != KYMO_PHASE_IDLE && turns.first_ns == 0 && !has_progress) {
+        /* Only a run that began after the listener was closed, or just before, is shutdown. */
+        if (thread->busy_looks == SET_CHECK_LOOKS - 1 && is_shutting_down(observer))
+            thread->is_in_shutdown = true;
         if (is_unbroken == (phase == KYMO_PHASE_RUNNING)) {
             thread->is_covered = cover_wait(observer, thread);
             return;

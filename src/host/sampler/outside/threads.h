@@ -75,6 +75,8 @@ struct observed_thread {
     /* The latest look that found it to have run. */
     uint64_t moved_ns;
     struct schedule schedule;
+    /* How long it has run since the look before, if it was asleep then and has woken only once. */
+    uint64_t awake_ns;
     bool is_running;
     bool has_run;
     bool is_unread;
@@ -100,6 +102,7 @@ struct observed_thread {
     bool has_blocked;
     bool is_resting;
     bool was_napping;
+    bool is_in_shutdown;
     /* A breakpoint on a function has seen its wait. */
     bool has_hit;
     /* A turn of the loop since the latest look would have been noticed. */
@@ -139,6 +142,11 @@ struct observer {
     /* The places in the code that are known to be inside no loop. */
     struct id_map places;
 
+    /* One of its listening sockets, whose inode is 0 with none, and when that was found closed. */
+    int listener;
+    uint64_t listener_inode;
+    uint64_t closed_ns;
+
     /* The largest error of a stall's length, and the time in which a loop may have been stalled. */
     uint64_t precision_ns;
     uint64_t undecided_ns;
@@ -168,6 +176,11 @@ bool is_loop_wait(const struct observed_thread *thread, const struct seen_wait *
 /* The kind of a descriptor's set, or OTHER_CALL. */
 unsigned kind_of_descriptor(pid_t thread, int descriptor);
 void list_sets(struct observer *observer);
+
+void find_listener(struct observer *observer);
+
+/* Whether the process has just stopped listening, as a server does first when it is told to end. */
+bool is_shutting_down(struct observer *observer);
 
 /* How many completions the thread has taken from its ring. */
 uint64_t count_completions(const struct observed_thread *thread);
