@@ -25,7 +25,7 @@ MAKEFLAGS += --no-print-directory
 build = cmake -S . -B $(1) --log-level=WARNING -DCMAKE_RULE_MESSAGES=OFF $(2) $(CMAKE_FLAGS) >/dev/null && \
 	cmake --build $(1) --parallel $(JOBS)
 
-.PHONY: all demo picture demo-firmware test-programs test test-cpython interpreters lint fuzz bench soak servers install package abi-check abi-baseline clean
+.PHONY: all demo picture demo-firmware test-programs test test-cpython test-aarch64 interpreters lint fuzz bench soak servers install package abi-check abi-baseline clean
 
 all:
 	@scripts/need-packages $(packages)
@@ -65,6 +65,10 @@ test: test-programs
 test-cpython: all
 	@scripts/need-packages cpython
 	scripts/python scripts/compare-cpython $(BUILD)/kymo
+
+test-aarch64:
+	@scripts/need-packages product cross aarch64
+	scripts/test-aarch64 $(BUILD)/arm64 $(PYTEST_FLAGS)
 
 interpreters: test-programs
 	scripts/interpreters $(abspath $(BUILD))

@@ -1,14 +1,16 @@
-"""The HTML report, as a user sees it in Chromium. The command makes every page."""
+"""The HTML report, as a user sees it in Chromium and in Firefox. The command makes every page."""
 
 import re
+import resource
 import signal
 import sys
 from pathlib import Path
 
 import pytest
 from browser import chromium
+from firefox import firefox
 from rtems import IDLE, A, B, C, Stream, at
-from running import watch
+from running import THRESHOLD, watch
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
 from test_firmware_kernels import TOTALS, played
@@ -17,12 +19,13 @@ from test_running_stacks import busy
 from tools import BUILD, ROOT, SANITIZE_FLAGS, SHARED, eventually, kymo, needs_shared, report, run, simulate
 
 MS = 10**6
+ALARM = [0xBD, 0x1F, 0x2D, 255]
 WHOLE = (at(0), at(400_000))
 
 
-@pytest.fixture(scope="module")
-def shared_browser():
-    with chromium() as browser:
+@pytest.fixture(scope="module", params=[chromium, firefox], ids=["chromium", "firefox"])
+def shared_browser(request):
+    with request.param() as browser:
         yield browser
 
 
@@ -59,10 +62,10 @@ class Page:
         edges = re.fullmatch(r".* shown: (\d+)\.(\d{9}) s to (\d+)\.(\d{9}) s", self.text("#range"))
         return int(edges[1] + edges[2]), int(edges[3] + edges[4])
 
-    def place(self, uptime, y=62):
+    def place(self, uptime, y=62, left=72, nudge=0):
         """From the middle of the canvas. The default is amid the first lane's runs; the margins are those of short names."""
         (start, end), size = self.range(), self.find("#plot").size
-        x = 72 + (size["width"] - 80) * (uptime - start) / (end - start)
+        x = left + nudge + (size["width"] - left - 8) * (uptime - start) / (end - start)
         return round(x - size["width"] / 2), round(y - size["height"] / 2)
 
     def pointing(self, uptime, y=62):
@@ -72,13 +75,13 @@ class Page:
         self.pointing(uptime, y).perform()
         return eventually(lambda: self.texts("#tooltip p"))
 
-    def colour(self, uptime, y=44):
+    def colour(self, uptime, y=44, *more):
         self.browser.settle()
         # Through a copy, as reading one canvas twice puts advice on the console.
         script = """const [plot, x, y] = arguments, copy = new OffscreenCanvas(1, 1).getContext("2d");
             copy.drawImage(plot, -Math.round(plot.width / 2 + x * devicePixelRatio), -Math.round(plot.height / 2 + y * devicePixelRatio));
             return [...copy.getImageData(0, 0, 1, 1).data]"""
-        return self.browser.driver.execute_script(script, self.find("#plot"), *self.place(uptime, y))
+        return self.browser.driver.execute_script(script, self.find("#plot"), *self.place(uptime, y, *more))
 
 
 def two_stalls(names=("alpha", "beta", "gamma")):
@@ -399,3 +402,162 @@ def test_a_kernels_problems_interrupts_and_task_lanes(page):
         page.find("#lanes").send_keys(key, ".")
         seen |= {re.sub(r" for [\d.]+ \w+$", "", page.texts("#picked p")[0])}
     assert seen & {"blocked on a notification", "ready"} and "ready, and not running" in page.text("#legend")
+
+
+def thin_stalls():
+    """Twelve stalls of different lengths in a minute, among short runs."""
+    stream = Stream(threads={IDLE: "IDLE", A: "alpha", B: "beta"}).chunk()
+    for number in range(12):
+        start = number * 5_000_000
+        stream.anchor(start)
+        for short in range(start + 10, start + 20_000, 2_000):
+            stream.switch(short, IDLE, B).switch(short + 1_000, B, IDLE)
+        stream.switch(start + 20_000, IDLE, A).switch(start + 80_000 + number * 7 % 12 * 1_000, A, IDLE)
+    return stream.add(56_000_000, "USER_0")
+
+
+def test_a_double_click_on_a_stall_shows_that_stall(page):
+    page.open(thin_stalls())
+    for number in range(12):
+        page.click("#show-all")
+        start = number * 5_000_000 + 20_000
+        page.pointing(at(start + 30_000), y=30 if number % 2 else 62).double_click().perform()
+        assert f"alpha ran for {60 + number * 7 % 12}.000 ms" in page.text("#picked")
+        assert page.range()[0] <= at(start) and page.range()[1] - page.range()[0] < 200 * MS
+
+
+def test_the_longest_link_opens_that_run_and_not_one_that_ends_beside_it(page):
+    script = [("executor", 0, "one"), ("executor", 1, "two"), ("adopt", 1, "worker"), ("adopt", 2, "worker")]
+    script += [("on", 1, 1), ("begin", 1, 1), ("tick", 3_000_000), ("on", 0, 0), ("begin", 0, 2), ("tick", 1_000_000), ("end", 0, 2)]
+    page.open(simulate(*script, ("tick", 10), ("on", 1, 1), ("end", 1, 1), ("save",))[0])
+    page.click("#tasks button.link")
+    assert page.text("#picked").startswith("worker ran for 40.000 ms\nOn two")
+
+
+def test_stalls_are_sorted_and_stepped_through_in_time_order(page):
+    page.open(thin_stalls())
+    page.press("]", "]")
+    assert "ran for 67.000 ms" in page.text("#picked")
+    page.click("#stalls th:last-child")
+    assert [row[2] for row in page.rows("#stalls")][:3] == ["60.000 ms", "67.000 ms", "62.000 ms"]
+    page.click("#next-stall")
+    assert "ran for 62.000 ms" in page.text("#picked") and page.texts('#stalls tr[aria-current="true"]')[0].split("\t")[2].strip() == "62.000 ms"
+    page.click("#stalls tbody tr")
+    assert "ran for 60.000 ms" in page.text("#picked")
+
+
+def test_recent_events_begin_after_the_last_loss(page):
+    stream = two_stalls().chunk(lost=7).anchor(500_000).switch(500_010, IDLE, C).switch(505_000, C, IDLE).add(600_000, "USER_0")
+    page.open(stream)
+    page.click("#show-events")
+    assert page.range()[0] >= at(500_000) and "7 events were lost" in page.text("#timeline-notes")
+
+
+def test_a_libkymo_crash_under_kymo_run_has_its_stack_and_one_pid(page):
+    run("cc", "-D_GNU_SOURCE", "-g", f"-I{ROOT}/include", ROOT / "tests/targets/crashing.c", *SANITIZE_FLAGS, f"-L{BUILD}", f"-Wl,-rpath,{BUILD}", "-lkymo", "-o", "crashing")
+    found = watch("./crashing", "null", status=-signal.SIGSEGV, preexec_fn=without_core).found
+    page.open("run.kymo")
+    assert len(found["processes"]) == 1 and page.text("h1") == "It died in parser: SIGSEGV at address 0x8."
+    assert page.texts("#death .stack li")[0].startswith("parse_header at crashing.c:")
+
+
+def without_core():
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+
+WORKERS = """
+import asyncio, ctypes, os, time
+async def serve(dies):
+    for _ in range(20):
+        await asyncio.sleep(0.002)
+        time.sleep(0.002)
+    if dies: ctypes.string_at(8)
+for number in range(3):
+    if os.fork() == 0:
+        print(os.getpid(), flush=True)
+        asyncio.run(serve(number > 0))
+        os._exit(0)
+    os.wait()
+"""
+
+
+def test_each_process_that_died_is_named_marked_and_has_its_own_events(page):
+    _, first, second = map(int, watch(sys.executable, "-c", WORKERS, preexec_fn=without_core).stdout.split())
+    page.open("run.kymo")
+    assert f"pid {first}, died" in page.text("h1") and page.text("h1").endswith("1 more process died too.")
+    assert [re.search(r"pid (\d+)", heading)[1] for heading in page.texts("#death .card h2")] == [str(first), str(second)]
+    lanes = [lane["process"] for lane in page.browser.evaluate("JSON.parse(byId('data').textContent)")["timeline"]["lanes"]]
+    height = (page.find("#plot").size["height"] - 22) / len(lanes)
+    ends = {process["pid"]: process["fatal"]["ns"] for process in report("run.kymo")["processes"] if process["fatal"]}
+    for number, pid in enumerate((first, second), 1):
+        lane = next(index for index, label in enumerate(lanes) if label.endswith(f" {pid}"))
+        page.click(f"#death .pair:nth-child({number}) .card > button")
+        assert page.text("#picked").startswith(f"Pid {pid} died")
+        page.click(f"#death .pair:nth-child({number}) tbody tr:last-child button")
+        page.press(",")
+        assert f"pid {pid}," in page.text("#picked")
+        page.press(Keys.ESCAPE, "0")
+        left = page.browser.evaluate("(() => { const timeline = new Timeline(JSON.parse(byId('data').textContent)); layOutTimeline(timeline); return timeline.view.left })()")
+        assert ALARM in [page.colour(ends[pid], 22 + height * lane + 2, left, nudge) for nudge in (-2, -1, 0)]
+
+
+def test_the_legend_highlights_a_name_in_every_process(page):
+    watch(sys.executable, "-c", WORKERS, preexec_fn=without_core)
+    page.open("run.kymo")
+    timeline = page.browser.evaluate("JSON.parse(byId('data').textContent)")["timeline"]
+    used = {item[2] for lane in timeline["lanes"] for item in lane["runs"]}
+    assert len(timeline["lanes"]) == 3 and [timeline["names"][index] for index in used] == page.texts("#legend button")
+
+
+DEEP = """
+import asyncio, time
+def parse(depth): return parse(depth - 1) if depth else time.sleep(0.4)
+def render(): time.sleep(0.2)
+async def job(): parse(60); render()
+async def main():
+    await asyncio.sleep(0.02)
+    await asyncio.create_task(job(), name="report-" * 30)
+    await asyncio.sleep(0.02)
+asyncio.run(main())
+"""
+
+
+@pytest.fixture
+def deep_page(page):
+    Path("app.py").write_text(DEEP)
+    watch(sys.executable, "app.py")
+    page.open("run.kymo", *THRESHOLD, height=800)
+    return page
+
+
+def test_the_flame_graph_zooms_and_searches(deep_page):
+    page = deep_page
+
+    def share(name):
+        box = page.find(f'#flame-graph [title$=": {name}"]')
+        return box.size["width"] / page.find("#flame-graph").size["width"]
+
+    assert share("parse") > share("render") > 0.1 and share("job") > 0.5
+    page.find("#flame-search").send_keys("REND")
+    assert page.texts("#flame-graph .matches") == ["render"] and page.text("#flame-sum").startswith("Matches: ")
+    page.click("#flame-graph .matches")
+    assert share("render") == pytest.approx(1) and "parse" not in page.texts("#flame-graph button")
+    page.click("#flame-graph button")
+    assert share("render") < 0.5
+
+
+def test_a_stall_has_its_profile_in_sight_beside_a_long_stack_and_name(deep_page):
+    page = deep_page
+    page.press("n")
+    assert [re.search(r" in (\w+)", line)[1] for line in page.texts("#picked .profile li")][:2] == ["parse", "render"]
+    for selector in "#picked p", "#picked .profile", "#lanes", "#controls":
+        box = page.browser.evaluate("arguments[0].getBoundingClientRect().toJSON()", page.find(selector))
+        assert -1 <= box["top"] and box["bottom"] <= 801, selector
+    assert page.browser.evaluate("[...document.querySelectorAll('#stalls .scrolls')].every(each => each.scrollWidth <= each.clientWidth)")
+    assert "--json" not in page.browser.evaluate("document.querySelector('main').textContent")
+
+
+def test_a_stall_shows_what_it_waited_for(page):
+    watch(BUILD / "tests/commanded", "epoll", input=b"..p..q")
+    page.open("run.kymo", *THRESHOLD)
+    assert page.text("#stalls .card .wait").startswith("It waited for a pipe: pipe:[")

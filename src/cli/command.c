@@ -126,6 +126,38 @@ static enum exit_status apply_check(const struct session *session, struct allow_
     return status;
 }
 
+void read_into_fleet(struct fleet *fleet, const struct options *options, size_t index,
+                     enum exit_status *status, struct diagnostics *diagnostics)
+{
+    struct diagnostics own = {0};
+    struct options one = *options;
+    struct session session = {.name = options->sources[index], .diagnostics = &own};
+
+    one.source = session.name;
+
+    bool is_read = open_session(&session, &one) && analyse_processes(&session) && own.error == NULL;
+
+    fleet_add(fleet, one.source, is_read ? session.profile : NULL, own.error, own.damaged);
+    for (size_t i = 0; i < own.warnings.count; i++)
+        warn_user(diagnostics, "%s: %s", one.source, own.warnings.items[i].text);
+    diagnostics->damaged |= own.damaged || !is_read;
+    if (is_read && status != NULL) {
+        struct check check = check_stalls(&session, &one.allowed);
+
+        if (!check.has_loop || has_failing_stalls(&check)) {
+            print_line(stderr, "kymo: in %s:", one.source);
+            /* A pattern may be for another recording, so none is called unused. */
+            print_check(&check, &(struct allow_list){0}, stderr);
+            *status = check.has_loop && *status != STATUS_NOTHING_USABLE ? STATUS_STALLED
+                                                                         : STATUS_NOTHING_USABLE;
+        }
+        check_free(&check);
+        id_map_free(&one.allowed.answers);
+    }
+    close_processes(&session);
+    diagnostics_free(&own);
+}
+
 int run_command(const struct command *command, int count, char **arguments)
 {
     struct diagnostics diagnostics = {0};
@@ -142,7 +174,8 @@ int run_command(const struct command *command, int count, char **arguments)
                        : strcmp(options.source, "-") == 0 ? "standard input"
                                                           : options.source;
         status = conclude(&session, command->run(&session, &options));
-        if (options.fail_on_stall && diagnostics.error == NULL)
+        if (options.fail_on_stall && diagnostics.error == NULL &&
+            (command->source_use != SOURCE_MANY || options.source_count == 1))
             status = apply_check(&session, &options.allowed, status);
         close_processes(&session);
         diagnostics_free(&diagnostics);

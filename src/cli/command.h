@@ -4,6 +4,7 @@
 
 #include "host/export/check/allow_list.h"
 #include "host/export/listing.h"
+#include "host/model/fleet.h"
 #include "host/profile/session.h"
 
 enum exit_status {
@@ -44,6 +45,7 @@ enum option_id {
     OPTION_LISTEN,
     OPTION_EVENTS,
     OPTION_ALL_EVENTS,
+    OPTION_STALL_LOG,
     OPTION_COUNT
 };
 
@@ -75,6 +77,7 @@ struct options {
     LIST(const char *) elf_files;
     const char *config;
     const char *listen;
+    const char *stall_log;
     /* A bit for each kymo_event_class. */
     unsigned event_classes;
     bool keeps_all_events;
@@ -114,6 +117,7 @@ struct command {
 extern const struct command run_program_command;
 extern const struct command attach_command;
 extern const struct command report_command;
+extern const struct command diff_command;
 extern const struct command print_command;
 extern const struct command convert_command;
 extern const struct command save_command;
@@ -134,6 +138,13 @@ const char *convert_format_name(size_t index);
 
 /* Reads the source. The session is closed after the command has run. */
 bool open_session(struct session *session, const struct options *options);
+
+/*
+ * Reads and closes one of several sources. Its warnings go to `diagnostics`, and an error only to
+ * the fleet. Unless `status` is NULL, the check of --fail-on-stall is applied to that.
+ */
+void read_into_fleet(struct fleet *fleet, const struct options *options, size_t index,
+                     enum exit_status *status, struct diagnostics *diagnostics);
 
 /* `arguments` begin with the command's name. */
 int run_command(const struct command *command, int count, char **arguments);

@@ -36,7 +36,7 @@ static void offer_options(const struct command *command, const char *typed)
 
 static void offer_processes(const char *typed)
 {
-    path_list paths = list_regions();
+    path_list paths = list_regions(false);
 
     for (size_t i = 0; i < paths.count; i++) {
         struct diagnostics ignored = {0};

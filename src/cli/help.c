@@ -7,6 +7,7 @@
 const struct command *const commands[] = {&run_program_command,
                                           &attach_command,
                                           &report_command,
+                                          &diff_command,
                                           &print_command,
                                           &convert_command,
                                           &save_command,

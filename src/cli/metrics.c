@@ -29,7 +29,7 @@ static enum exit_status run(struct session *session, const struct options *optio
 
 const struct command metrics_command = {
     .name = "metrics",
-    .summary = "Print or serve Prometheus metrics of this user's live programs",
+    .summary = "Print or serve Prometheus metrics of this user's live programs, or for root of all",
     .synopsis = "[--listen ADDRESS]",
     .examples = "  # Print them once\n"
                 "  kymo metrics\n"

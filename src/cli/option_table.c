@@ -34,12 +34,14 @@ const struct known_option known_options[OPTION_COUNT] = {
     [OPTION_DURATION] = {"duration", 0, "TIME",
                          "read a connection, a pipe or a process for this long"},
     [OPTION_OUTPUT] = {"output", 'o', "PATH", "where to write"},
-    [OPTION_TO] = {"to", 0, "FORMAT", "the format to write: ctf, perfetto or html"},
+    [OPTION_TO] = {"to", 0, "FORMAT", "the format to write: html, perfetto, ctf, pprof or folded"},
     [OPTION_ELF] = {"elf", 'e', "FILE",
                     "take function names, and the region for gdb://, from this ELF file"},
     [OPTION_LISTEN] = {"listen", 0, "ADDRESS", "serve at [IP:]PORT; with no IP, on 127.0.0.1"},
     [OPTION_EVENTS] = {"events", 0, "[CLASSES]",
                        "also record locks, heap, sockets or threads, with commas; or all"},
+    [OPTION_STALL_LOG] = {"log", 0, "FILE",
+                          "append a line of JSON for each stall; - is standard output"},
     [OPTION_ALL_EVENTS] = {"all-events", 0, NULL, "keep every event, however large the file gets"},
 };
 

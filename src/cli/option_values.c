@@ -207,7 +207,7 @@ bool take_option(enum option_id id, const char *value, struct options *options)
     const char **const texts[OPTION_COUNT] = {
         [OPTION_OUTPUT] = &options->output, [OPTION_TO] = &options->to,
         [OPTION_CONFIG] = &options->config, [OPTION_HOST] = &options->host,
-        [OPTION_LISTEN] = &options->listen,
+        [OPTION_LISTEN] = &options->listen, [OPTION_STALL_LOG] = &options->stall_log,
     };
 
     switch (id) {

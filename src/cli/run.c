@@ -7,6 +7,7 @@
 #include "host/export/words.h"
 #include "host/region/region_files.h"
 #include "host/run/launch.h"
+#include "host/run/stall_log.h"
 #include "host/run/supervisor.h"
 #include "host/util/table.h"
 
@@ -21,6 +22,8 @@ struct line_limit {
     /* The time at which a full burst is allowed again. */
     uint64_t refilled_ns;
     uint64_t suppressed;
+    /* The log has its own limit. It is NULL without --log. */
+    struct stall_log *log;
 };
 
 /* This is global because finish needs it for the exit status. */
@@ -39,6 +42,7 @@ static void print_stall(void *context, const struct stall *stall, const struct s
     struct line_limit *limit = context;
     uint64_t now_ns = monotonic_ns();
 
+    stall_log_add(limit->log, stall, owner);
     if (limit->refilled_ns > now_ns + (BURST_LINES - 1) * LINE_INTERVAL_NS || console_is_behind()) {
         limit->suppressed += !stall->run.is_open;
         return;
@@ -117,6 +121,7 @@ static enum exit_status report(struct session *session, const struct options *op
 static enum exit_status watch(struct session *session, const struct options *options, pid_t pid)
 {
     struct line_limit limit = {0};
+    bool logs_to_output = options->stall_log != NULL && strcmp(options->stall_log, "-") == 0;
     const struct run_plan plan = {
         .arguments = options->sources,
         .stall_ns = options->stall_ns,
@@ -137,12 +142,16 @@ static enum exit_status watch(struct session *session, const struct options *opt
     /* Tried before the command starts, so that a mistake does not cost a long run. */
     if (options->output != NULL && !can_save_stream(options->output, session->diagnostics))
         return STATUS_NOTHING_USABLE;
+    if (options->stall_log != NULL &&
+        (limit.log = stall_log_open(options->stall_log, session->diagnostics)) == NULL)
+        return STATUS_NOTHING_USABLE;
     outcome = pid != 0 ? attach(pid, &plan, session->diagnostics)
                        : supervise(&plan, session->diagnostics);
+    stall_log_close(limit.log, session->diagnostics);
     if (!outcome.was_launched)
         return STATUS_NOTHING_USABLE;
     print_suppressed(&limit);
-    return report(session, options, pid != 0 ? stdout : stderr);
+    return report(session, options, pid != 0 && !logs_to_output ? stdout : stderr);
 }
 
 static enum exit_status run(struct session *session, const struct options *options)
@@ -176,7 +185,8 @@ const struct command run_program_command = {
                 "  kymo run -o web.kymo --events=locks,sockets -- nginx -g 'daemon off;'\n"
                 "  # Fail a test suite that blocks its loop\n"
                 "  kymo run --stall 100ms --fail-on-stall -- python3 -m pytest\n",
-    .takes = TAKES(OUTPUT) | TAKES_WATCHER | TAKES_CHECK | TAKES(EVENTS) | TAKES(ALL_EVENTS),
+    .takes = TAKES(OUTPUT) | TAKES_WATCHER | TAKES_CHECK | TAKES(EVENTS) | TAKES(ALL_EVENTS) |
+             TAKES(STALL_LOG),
     .source_use = SOURCE_IS_COMMAND,
     .check = check,
     .run = run,
@@ -220,7 +230,8 @@ const struct command attach_command = {
                 "  kymo attach 4242\n"
                 "  # Keep a minute of it\n"
                 "  kymo attach 4242 --duration 60s -o web.kymo\n",
-    .takes = TAKES(OUTPUT) | TAKES_WATCHER | TAKES_CHECK | TAKES(DURATION) | TAKES(JSON),
+    .takes = TAKES(OUTPUT) | TAKES_WATCHER | TAKES_CHECK | TAKES(DURATION) | TAKES(JSON) |
+             TAKES(STALL_LOG),
     .source_use = SOURCE_OPTIONAL,
     .check = check_attach,
     .run = run_attach,

@@ -39,9 +39,12 @@ class Browser:
         self.driver = driver
         self.urls = set()
 
-    def open(self, path, width=1280, height=1000, density=1, scheme="light"):
+    def set_screen(self, width, height, density):
         metrics = {"width": width, "height": height, "deviceScaleFactor": density, "mobile": False}
         self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
+
+    def open(self, path, width=1280, height=1000, density=1, scheme="light"):
+        self.set_screen(width, height, density)
         self.prefer(scheme)
         url = Path(path).resolve().as_uri()
         self.urls.add(url)

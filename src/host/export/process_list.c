@@ -122,7 +122,7 @@ static void say_none(void)
 
 void write_process_list(bool as_json, FILE *out, struct diagnostics *diagnostics)
 {
-    path_list paths = list_regions();
+    path_list paths = list_regions(false);
     struct table table = {.alignments = "rllrrll"};
     json_object *list = json_new_list();
 

@@ -32,6 +32,12 @@ struct process_sums {
 
 struct process_sums sum_processes(const struct profile *first);
 
+/* The time that the stalls were counted over. */
+static inline uint64_t watched_time(const struct process_sums *sums)
+{
+    return sums->has_totals ? sums->life_ns : sums->duration_ns;
+}
+
 /* Whether any process had an executor that could have stalled. */
 bool has_watched_loop(const struct profile *first);
 

@@ -8,6 +8,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -72,11 +73,38 @@ void path_list_free(path_list *paths)
     free(paths->items);
 }
 
-path_list list_regions(void)
+/* Each user has a folder that is named after the uid. */
+static void list_others_files(path_list *paths)
+{
+    const char *chosen = getenv("KYMO_DIR");
+    const char *parent = chosen != NULL && chosen[0] != '\0' ? chosen : KYMO_DEFAULT_PARENT;
+    DIR *folders = opendir(parent);
+
+    for (const struct dirent *entry; folders != NULL && (entry = readdir(folders)) != NULL;) {
+        char *path = format_text("%s/%s", parent, entry->d_name);
+        struct stat status = {0};
+
+        lstat(path, &status);
+
+        char *wanted = format_text(KYMO_FOLDER_PREFIX "%u", status.st_uid);
+
+        if (S_ISDIR(status.st_mode) && status.st_uid != geteuid() &&
+            strcmp(entry->d_name, wanted) == 0)
+            list_folder(paths, path);
+        free(wanted);
+        free(path);
+    }
+    if (folders != NULL)
+        closedir(folders);
+}
+
+path_list list_regions(bool of_all_users)
 {
     path_list paths = list_region_files();
 
-    list_run_regions(&paths);
+    if (of_all_users)
+        list_others_files(&paths);
+    list_run_regions(&paths, of_all_users);
     return paths;
 }
 
@@ -85,6 +113,15 @@ char *region_name(const char *path)
     char *name = run_entry_name(path, NULL);
 
     return name != NULL ? name : format_text("%s", strrchr(path, '/') + 1);
+}
+
+static bool is_in_owners_folder(const char *path, uid_t owner)
+{
+    char *pattern = format_text("*/" KYMO_FOLDER_PREFIX "%u/+([!/])", owner);
+    bool is_inside = fnmatch(pattern, path, FNM_EXTMATCH) == 0;
+
+    free(pattern);
+    return is_inside;
 }
 
 bool watch_listed_file(struct watch *watch, const char *path, struct diagnostics *diagnostics)
@@ -96,7 +133,8 @@ bool watch_listed_file(struct watch *watch, const char *path, struct diagnostics
     struct stat status;
 
     if (descriptor >= 0 && fstat(descriptor, &status) == 0 &&
-        (!S_ISREG(status.st_mode) || status.st_uid != geteuid())) {
+        (!S_ISREG(status.st_mode) ||
+         !(status.st_uid == geteuid() || is_in_owners_folder(path, status.st_uid)))) {
         close(descriptor);
         *watch = (struct watch){0};
         return fail_with(diagnostics, "it is not a file of this user");

@@ -12,7 +12,7 @@ typedef LIST(char *) path_list;
 path_list list_region_files(void);
 
 /* Lists those files, and then the regions under this user's kymo run. */
-path_list list_regions(void);
+path_list list_regions(bool of_all_users);
 void path_list_free(path_list *paths);
 
 /* The folder that is searched, for messages. The caller frees the result. */

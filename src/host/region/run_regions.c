@@ -211,21 +211,28 @@ static bool is_among(const path_list *paths, uint64_t inode)
     return false;
 }
 
-void list_run_regions(path_list *paths)
+void list_run_regions(path_list *paths, bool of_all_users)
 {
     char *folder = region_folder();
-    path_list found = find_entries(folder);
+    const char *chosen = getenv("KYMO_DIR");
+    /* Each user has another folder by default. */
+    bool takes_any = of_all_users && (chosen == NULL || chosen[0] == '\0');
+    path_list found = find_entries(takes_any ? NULL : folder);
     struct run_entry entry;
 
     /* A program that records by itself is listed once, by its own region. */
     for (size_t i = 0; i < found.count; i++) {
         char *path = found.items[i];
+        char *name = is_of_user(path, geteuid()) || of_all_users
+                         ? run_entry_name(path, is_of_user(path, geteuid()) ? folder : NULL)
+                         : NULL;
 
-        if (is_of_user(path, geteuid()) && read_entry_at(path, &entry) && !entry.has_own &&
+        if (name != NULL && read_entry_at(path, &entry) && !entry.has_own &&
             (entry.slot.size != 0 || !is_among(paths, entry.inode)))
             *LIST_ADD(*paths) = path;
         else
             free(path);
+        free(name);
     }
     free(found.items);
     free(folder);

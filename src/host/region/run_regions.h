@@ -4,8 +4,8 @@
 
 #include "host/region/region_files.h"
 
-/* Adds the entries of this user's kymo run commands that use the same folder of regions. */
-void list_run_regions(path_list *paths);
+/* Adds the entries of kymo run and attach. With KYMO_DIR, they are those that use that folder. */
+void list_run_regions(path_list *paths, bool of_all_users);
 
 bool is_run_region(const char *path);
 

@@ -55,6 +55,7 @@ void instance_close(struct instance *instance)
     close_if_open(instance->entry_file);
     stall_events_free(&instance->excerpts);
     note_list_free(&instance->notes);
+    free(instance->crash);
     free(instance->frozen.header);
     free(instance);
 }

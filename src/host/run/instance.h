@@ -33,6 +33,9 @@ struct instance {
     bool is_gone;
     /* It watched from outside a process that has since got a recorder. */
     bool is_superseded;
+    /* The agent caught a crash, which the instance of the program's own recorder has a copy of. */
+    bool has_handed_crash_over;
+    struct kymo_crash *crash;
     /* Only the agent's instance has these. `own` is the program's own recorder, or NULL. */
     struct pool *pool;
     uint32_t slot;
@@ -102,6 +105,9 @@ static inline uint32_t count_executors(const struct kymo_region_view *view)
 
 /* Freezes an instance that has a region. `status` is a wait status, or STATUS_UNKNOWN. */
 void instance_end(struct instance *instance, enum kymo_ending ending, int status);
+
+/* Has the program's own recorder tell of the crash that the agent caught. False if it cannot. */
+bool take_crash_over(struct instance *own, const struct instance *agents);
 
 /* Adds the notes of how it was launched and has ended, and of what the agent missed. */
 void note_process(const struct instance *instance, int status, struct note_list *notes);

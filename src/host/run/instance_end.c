@@ -2,6 +2,7 @@
 #include "host/region/usage.h"
 #include "host/run/instance.h"
 #include "host/util/text.h"
+#include "host/util/time_range.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -112,6 +113,47 @@ static struct kymo_region_view used_part(const struct instance *instance)
     return view;
 }
 
+/* The node of the run that the thread is in. */
+static uint32_t node_of_thread(const struct kymo_region_view *view, uint32_t thread)
+{
+    struct kymo_executor_reading reading;
+
+    for (uint32_t i = 0; i < count_executors(view); i++) {
+        if (kymo_load(&view->executors[i].owner) == thread + 1 &&
+            kymo_read_executor(&view->executors[i], 0, &reading) &&
+            reading.state.phase == KYMO_PHASE_RUNNING &&
+            kymo_load_64(&view->executors[i].paused_at) == 0)
+            return reading.state.node;
+    }
+    return KYMO_NO_NODE;
+}
+
+bool take_crash_over(struct instance *own, const struct instance *agents)
+{
+    const struct kymo_region_view *from = &agents->watch.view;
+    const struct kymo_region_view *to = &own->watch.view;
+    uint32_t size = kymo_bounded_count(&from->header->catalog_size, from->shape.catalog_bytes);
+    struct kymo_note_parser parser;
+
+    if (own->watcher == NULL || to->crash == NULL || has_crashed(to))
+        return own->watcher != NULL && has_crashed(to);
+    own->crash = allocate(1, to->shape.crash_bytes);
+    memcpy(own->crash, from->crash, earlier_of(from->shape.crash_bytes, to->shape.crash_bytes));
+    own->crash->word_count = earlier_of(own->crash->word_count, kymo_crash_room(&to->shape));
+    own->crash->node = node_of_thread(to, own->crash->thread);
+    /* The agent has noted the modules that the stack needs. */
+    for (uint32_t at = 0; !(parser = kymo_catalog_note(from->catalog, size, &at)).failed;) {
+        struct kymo_module_note module = {0};
+
+        if (kymo_note_number(&parser) != KYMO_NOTE_MODULE ||
+            !kymo_read_module_note(&parser, &module))
+            continue;
+        module.number = KYMO_MODULE_LIMIT - 1 - module.number;
+        ADD_STRUCT(&own->notes, module, &module);
+    }
+    return true;
+}
+
 void instance_end(struct instance *instance, enum kymo_ending ending, int status)
 {
     if (kymo_load(&instance->watch.view.header->ending) == KYMO_ENDING_CLOSED)
@@ -122,6 +164,8 @@ void instance_end(struct instance *instance, enum kymo_ending ending, int status
 
     instance->status = status;
     kymo_region_freeze(&used, allocate(1, used.size), &instance->frozen, &plan);
+    if (instance->crash != NULL && instance->frozen.crash != NULL)
+        memcpy(instance->frozen.crash, instance->crash, used.shape.crash_bytes);
     instance->ending = ending;
     watcher_finish(instance->watcher, NULL, &instance->notes);
     /* Another command may be following it, and keeps the entry open. */

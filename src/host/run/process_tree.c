@@ -43,7 +43,7 @@ static void take_out(struct process_tree *tree, const struct instance *instance)
 /* A fork that only leads to an exec is not a process to the user, even if that exec went unseen. */
 static bool is_worth_keeping(const struct instance *instance, enum kymo_ending ending, int status)
 {
-    if (has_crashed(&instance->watch.view))
+    if (has_crashed(&instance->watch.view) && !instance->has_handed_crash_over)
         return true;
     if (instance->watch.is_mirror)
         return instance_has_loop(instance) || (instance->is_launched && !instance->is_superseded);
@@ -92,11 +92,15 @@ static bool end_instance(struct process_tree *tree, struct instance *instance,
 static void end_process(struct process_tree *tree, pid_t pid, enum kymo_ending ending, int status)
 {
     struct instance *own = find_instance(tree, pid, false);
+    struct instance *agents = find_instance(tree, pid, true);
 
     /* It may have registered too recently to have been polled. */
     if (own != NULL && own->watcher == NULL)
         instance_poll(own);
-    end_instance(tree, find_instance(tree, pid, true), ending, status);
+    if (agents != NULL && has_crashed(&agents->watch.view) && instance_is_redundant(agents) &&
+        !has_sums(agents))
+        agents->has_handed_crash_over = take_crash_over(own, agents);
+    end_instance(tree, agents, ending, status);
     end_instance(tree, own, ending, status);
 }
 

@@ -166,3 +166,8 @@ char *watched_task_name(const struct watch *watch, uint32_t node)
     free(plain);
     return name;
 }
+
+char *watched_executor_name(const struct watch *watch, uint32_t executor)
+{
+    return find_name(&watch->view, KYMO_NOTE_EXECUTOR, executor, &(uint64_t){0});
+}

@@ -34,4 +34,7 @@ uint64_t latest_ended_stall_ns(const struct watch *watch, uint64_t threshold_ns)
 /* A node's name, as the report has it. The caller frees it. */
 char *watched_task_name(const struct watch *watch, uint32_t node);
 
+/* The same for an executor, but NULL if it has no name. */
+char *watched_executor_name(const struct watch *watch, uint32_t executor);
+
 #endif

@@ -163,11 +163,13 @@ static void announce(const struct watcher *watcher, const struct stall *stall)
 
     char *task =
         stall->task != NULL ? copy_text(stall->task) : watched_task_name(watch, stall->run.task);
+    char *executor = watched_executor_name(watch, stall->run.executor);
 
     watcher->options.listener(
         watcher->options.context, stall,
-        &(struct stall_owner){watch->process.pid, watch->process.name, task,
+        &(struct stall_owner){watch->process.pid, watch->process.name, task, executor,
                               time_of_day(&watcher->clocks, stall->run.start_ns)});
+    free(executor);
     free(task);
 }
 

@@ -21,6 +21,7 @@ struct stall_owner {
     uint64_t pid;
     const char *process;
     const char *task;
+    const char *executor;
     /* The time of day at which the stall began. */
     uint64_t unix_ns;
 };

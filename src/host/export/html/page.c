@@ -31,6 +31,7 @@ bool is_own_page(const char *path, const uint8_t *start, size_t size)
     return memmem(start, size, SIGNATURE, strlen(SIGNATURE)) != NULL;
 }
 
+#define DEATHS_SHOWN 10u
 #define EVENTS_SHOWN 50u
 #define DETAIL_BYTES_MAX 500u
 
@@ -51,9 +52,8 @@ static const struct session *ending_process(const struct session *first)
     return session_of(first, dead != NULL ? dead : main_process(first->profile));
 }
 
-static json_object *ending_object(const struct session *first)
+static json_object *ending_object(const struct session *process)
 {
-    const struct session *process = ending_process(first);
     json_object *object = json_new();
     json_object *lines = json_new_list();
     struct text_buffer buffer;
@@ -115,7 +115,7 @@ static json_object *event_row(const struct session *process, const struct event 
     json_set(row, "event", json_text(event_name(process->recording, event->number)));
     json_set(row, "detail", json_text(detail));
     free(detail);
-    return row;
+    return with_pid(profile, row);
 }
 
 static void ignore_slice(void *context, const struct slice *slice)
@@ -123,9 +123,8 @@ static void ignore_slice(void *context, const struct slice *slice)
     (void)context, (void)slice;
 }
 
-static json_object *last_events_list(const struct session *first)
+static json_object *last_events_list(const struct session *process)
 {
-    const struct session *process = ending_process(first);
     const struct profile *profile = process->profile;
     struct last_events last = {.process = process, .range = process->range};
     json_object *list = json_new_list();
@@ -139,6 +138,41 @@ static json_object *last_events_list(const struct session *first)
         json_append(list, event_row(process, &last.events[i % EVENTS_SHOWN],
                                     last.attributions[i % EVENTS_SHOWN]));
     return list;
+}
+
+static json_object *death_object(const struct session *first, const struct session *process)
+{
+    const struct profile *profile = process->profile;
+    struct time_range drawn = drawn_range(first->profile);
+    json_object *object = ending_object(process);
+
+    json_set(object, "fatal", fatal_object(profile));
+    json_set(object, "events", last_events_list(process));
+    json_set(object, "at_ns",
+             profile->fatal.happened
+                 ? json_number(earlier_of(earlier_by(profile->fatal.ns, drawn.first_ns),
+                                          range_length(drawn)))
+                 : NULL);
+    return with_pid(profile, object);
+}
+
+/* The most severe comes first. Adds how many there are in all. */
+static void write_deaths(const struct session *first, struct json_document *document)
+{
+    const struct session *severest = ending_process(first);
+    const struct profile *leader = main_process(first->profile);
+    json_object *list = json_new_list();
+    uint64_t count = is_death(severest->profile);
+
+    if (count != 0)
+        json_append(list, death_object(first, severest));
+    for (const struct session *process = first; process != NULL; process = process->next) {
+        if (process != severest && rank_death(process->profile, leader) != NO_DEATH &&
+            is_death(process->profile) && count++ < DEATHS_SHOWN)
+            json_append(list, death_object(first, process));
+    }
+    json_write_member(document, "deaths", list);
+    json_write_member(document, "death_count", json_number(count));
 }
 
 /* Only a "<" can end a script element, and in JSON it stands only in strings. Frees `json`. */
@@ -183,8 +217,12 @@ static char *make_summary(const struct session *first)
     char *title = format_text("%s: %s", basename(first->name), program);
 
     json_write_member(&document, "title", json_text(title));
-    json_write_member(&document, "ending", ending_object(first));
-    json_write_member(&document, "last_events", last_events_list(first));
+    json_write_member(&document, "ending", ending_object(ending_process(first)));
+    json_write_member(&document, "last_events", last_events_list(ending_process(first)));
+    write_deaths(first, &document);
+    fputs("\"flame\": ", document.out);
+    write_flame_json(first->profile, document.out);
+    fputs(",\n", document.out);
     json_write_member(&document, "text", text_report(first));
     free(title);
     free(program);

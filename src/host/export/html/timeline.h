@@ -133,4 +133,6 @@ static inline uint64_t offset_in(const struct page_lanes *lanes, uint64_t ns)
 void write_timeline_json(const struct page_lanes *lanes, const struct session *first,
                          const row_list *stalls, FILE *out);
 
+void write_flame_json(const struct profile *first, FILE *out);
+
 #endif

@@ -22,6 +22,7 @@ struct timeline_json {
     const struct page_lanes *lanes;
     json_object *names;
     struct id_map name_by_key;
+    struct id_map name_by_text;
     size_t name_bytes;
     uint64_t slices;
     uint64_t summarised;
@@ -32,16 +33,23 @@ static uint32_t name_of(struct timeline_json *json, const struct profile *profil
     uint64_t key = name ^ (uint64_t)profile->position << 40;
     uint32_t index = id_map_get(&json->name_by_key, key);
 
-    if (index != NO_INDEX || json->name_bytes > NAME_BYTES_MAX)
-        return index != NO_INDEX ? index : NAME_OF_THE_REST;
+    if (index != NO_INDEX)
+        return index;
 
     const char *text = name & NAME_IS_INTERRUPT ? interrupt_name(profile, name & ~NAME_IS_INTERRUPT)
                        : name & NAME_IS_WAIT ? json->lanes->waits.items[name & ~NAME_IS_WAIT].text
                                              : profile->tasks.items[name].name;
 
-    index = (uint32_t)json_object_array_length(json->names);
-    json_append(json->names, json_text(text));
-    json->name_bytes += strlen(text) + sizeof "\"\", ";
+    /* Tasks of one name have one colour, in all processes. */
+    index = id_map_get(&json->name_by_text, hash_text(0, text));
+    if (index == NO_INDEX && json->name_bytes > NAME_BYTES_MAX)
+        return NAME_OF_THE_REST;
+    if (index == NO_INDEX) {
+        index = (uint32_t)json_object_array_length(json->names);
+        json_append(json->names, json_text(text));
+        json->name_bytes += strlen(text) + sizeof "\"\", ";
+        id_map_put(&json->name_by_text, hash_text(0, text), index);
+    }
     id_map_put(&json->name_by_key, key, index);
     return index;
 }
@@ -172,4 +180,5 @@ void write_timeline_json(const struct page_lanes *lanes, const struct session *f
     json_write_member(&document, "lanes_left_out", json_number(lanes->left_out));
     fprintf(out, "  \"origin_ns\": \"%" PRIu64 "\"}", lanes->range.first_ns);
     id_map_free(&json.name_by_key);
+    id_map_free(&json.name_by_text);
 }

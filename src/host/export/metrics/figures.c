@@ -1,7 +1,7 @@
 /* Counters take only runs that have ended, since an open run may yet be adopted by another node. */
 #include "host/export/metrics/metrics.h"
 
-#include "host/util/text.h"
+#include "host/export/words.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -142,6 +142,37 @@ static void add_executors(struct process_figures *figures, const struct profile 
     }
 }
 
+/* The innermost function of the user's own that all of the stall's samples were in. */
+static const char *own_function(const struct stall *stall)
+{
+    for (uint32_t depth = trunk_depth(stall->stack); depth-- > 0;) {
+        const struct frame *frame = outer_frame(stall->stack, depth);
+
+        if (frame->function != NULL && is_own_frame(frame))
+            return frame->function;
+    }
+    return "(unknown)";
+}
+
+/* Groups come in the order of their first stalls, so the same functions keep their rows. */
+static void add_stalls(struct process_figures *figures, const struct profile *profile)
+{
+    for (enum cause cause = 0; cause < CAUSES; cause++)
+        row_for(&figures->causes, cause_word(cause), CAUSES);
+    for (size_t i = 0; i < profile->groups.count; i++) {
+        const struct stall *longest = &profile->groups.items[i].longest;
+        uint64_t ns = profile->groups.items[i].total_ns;
+
+        /* A stall that goes on may yet join another group. */
+        if (longest->run.is_open)
+            ns = earlier_by(ns, longest->run.duration_ns);
+        if (ns == 0)
+            continue;
+        figures->causes.items[longest->cause].sampled[0] += ns;
+        row_for(&figures->functions, own_function(longest), METRIC_FUNCTIONS_MAX)->sampled[0] += ns;
+    }
+}
+
 /* Raises each shown figure to its sample, and clears the sample for the next scrape. */
 static void show_sampled(metric_rows *rows)
 {
@@ -183,6 +214,9 @@ void process_figures_update(struct process_figures *figures, const struct profil
     forget_open_runs(&figures->executors);
     add_tasks(&figures->tasks, profile);
     add_executors(figures, profile);
+    add_stalls(figures, profile);
+    show_sampled(&figures->causes);
+    show_sampled(&figures->functions);
     show_sampled(&figures->tasks);
     show_sampled(&figures->executors);
     take_fibers(&figures->fibers, &profile->process.fibers);
@@ -204,5 +238,7 @@ void process_figures_free(struct process_figures *figures)
 {
     free_rows(&figures->executors);
     free_rows(&figures->tasks);
+    free_rows(&figures->causes);
+    free_rows(&figures->functions);
     free(figures->fibers.groups.items);
 }

@@ -9,6 +9,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static char *region_of(const char *path)
@@ -40,13 +41,21 @@ static int oldest_first(const void *left, const void *right)
     return made_ns(a) != made_ns(b) ? RISING(made_ns(a), made_ns(b)) : strcmp(a, b);
 }
 
+static uid_t owner_of(const char *path)
+{
+    struct stat status;
+
+    return lstat(path, &status) == 0 ? status.st_uid : geteuid();
+}
+
 static struct metric_process *find_process(const struct metrics *metrics, const char *path)
 {
     char *region = region_of(path);
     struct metric_process *found = NULL;
 
     for (size_t i = 0; i < metrics->processes.count && found == NULL; i++) {
-        if (strcmp(metrics->processes.items[i].region, region) == 0)
+        if (strcmp(metrics->processes.items[i].region, region) == 0 &&
+            metrics->processes.items[i].owner == owner_of(path))
             found = &metrics->processes.items[i];
     }
     free(region);
@@ -60,8 +69,15 @@ static struct metric_process *add_process(struct metrics *metrics, const struct 
     char *label = label_value(name);
 
     process->region = region_of(watch->path);
-    process->labels = format_text("process=\"%s\",pid=\"%" PRIu64 "\",region=\"%s\"", label,
-                                  watch->process.pid, process->region);
+    process->owner = owner_of(watch->path);
+
+    /* Another user's series cannot pass for one of root's. */
+    char *user =
+        process->owner != geteuid() ? format_text(",uid=\"%u\"", process->owner) : copy_text("");
+
+    process->labels = format_text("process=\"%s\",pid=\"%" PRIu64 "\",region=\"%s\"%s", label,
+                                  watch->process.pid, process->region, user);
+    free(user);
     free(label);
     free(name);
     return process;
@@ -144,7 +160,7 @@ static void forget_unlisted(struct metrics *metrics)
 
 void metrics_collect(struct metrics *metrics, struct diagnostics *diagnostics)
 {
-    path_list paths = list_regions();
+    path_list paths = list_regions(geteuid() == 0);
     path_list newcomers = {0};
 
     *metrics = (struct metrics){.processes = metrics->processes};

@@ -1,14 +1,18 @@
-/* Every live process of this user as Prometheus metrics, under a bounded set of labels. */
+/* Every live process of this user, or for root of any, as Prometheus metrics, under a bounded set
+ * of labels. */
 #ifndef KYMO_HOST_EXPORT_METRICS_METRICS_H
 #define KYMO_HOST_EXPORT_METRICS_METRICS_H
 
 #include "host/model/profile.h"
 #include "host/util/diagnostics.h"
+
 #include <stdio.h>
+#include <sys/types.h>
 
 /* The most names that get a series of their own in one process, besides "(other)". */
 #define METRIC_EXECUTORS_MAX 64u
 #define METRIC_TASKS_MAX 100u
+#define METRIC_FUNCTIONS_MAX 32u
 
 #define METRIC_BOUNDS 8u
 
@@ -56,6 +60,9 @@ typedef LIST(struct metric_row) metric_rows;
 struct process_figures {
     metric_rows executors;
     metric_rows tasks;
+    /* The first figure of each is the time of stalls. */
+    metric_rows causes;
+    metric_rows functions;
     struct fibers fibers;
     uint64_t long_passes;
     uint64_t long_wakes;
@@ -73,6 +80,7 @@ void process_figures_free(struct process_figures *figures);
 struct metric_process {
     /* The region file's name without its suffix. Unlike a pid, it is never reused. */
     char *region;
+    uid_t owner;
     /* The labels that identify the process, already formatted. */
     char *labels;
     /* Whether the latest collection found its file, and could read it. */

@@ -66,6 +66,18 @@ static void write_tasks(const struct family *family, const struct metric_process
     write_rows(family, process, "task", &process->figures.tasks, out);
 }
 
+static void write_causes(const struct family *family, const struct metric_process *process,
+                         FILE *out)
+{
+    write_rows(family, process, "cause", &process->figures.causes, out);
+}
+
+static void write_functions(const struct family *family, const struct metric_process *process,
+                            FILE *out)
+{
+    write_rows(family, process, "function", &process->figures.functions, out);
+}
+
 static void write_modes(const struct family *family, const struct metric_process *process,
                         FILE *out)
 {
@@ -177,6 +189,10 @@ static const struct family families[] = {
      EXECUTOR_STALLS},
     {"kymo_executor_open_run_seconds", "gauge", "The length so far of the run that is open now.",
      write_open_runs, 0},
+    {"kymo_stall_seconds_total", "counter", "Time in ended stalls, by their cause.", write_causes,
+     0},
+    {"kymo_function_stall_seconds_total", "counter",
+     "Time in ended stalls, by the program's own function.", write_functions, 0},
     {"kymo_task_run_seconds_total", "counter", "Time in runs that have ended.", write_tasks,
      TASK_RUN_NS},
     {"kymo_task_runs_total", "counter", "Runs that have ended.", write_tasks, TASK_RUNS},

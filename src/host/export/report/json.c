@@ -204,7 +204,7 @@ static json_object *last_event_row(const struct profile *profile, size_t index)
     return with_pid(profile, row);
 }
 
-static void write_warnings(const struct diagnostics *diagnostics, struct json_document *out)
+void write_warnings(const struct diagnostics *diagnostics, struct json_document *out)
 {
     json_begin_rows(out, "warnings");
     for (size_t i = 0; i < diagnostics->warnings.count; i++) {

@@ -4,7 +4,7 @@
 
 #include "host/export/json.h"
 #include "host/export/words.h"
-#include "host/model/rows.h"
+#include "host/model/fleet.h"
 #include "host/util/diagnostics.h"
 #include "host/util/table.h"
 
@@ -18,6 +18,13 @@ void write_text_report(const struct profile *profile, const char *source,
  */
 void write_json_report(const struct profile *profile, const struct diagnostics *diagnostics,
                        size_t list_bytes_max, FILE *file);
+
+/* The same for several recordings, and for the changes from one to another. */
+void write_fleet_text(const struct fleet *fleet, FILE *out);
+void write_fleet_json(const struct fleet *fleet, const struct diagnostics *diagnostics, FILE *file);
+void write_changes_text(const struct fleet fleets[2], const change_list *changes, FILE *out);
+void write_changes_json(const struct fleet fleets[2], const change_list *changes,
+                        const struct diagnostics *diagnostics, FILE *file);
 
 /* Names the recorded program, as in the text report's first line. The caller frees it. */
 char *report_title(const struct profile *first);
@@ -34,6 +41,8 @@ void print_fibers(const struct profile *first, FILE *out);
 void print_locks(const struct profile *first, FILE *out);
 void print_usage(const struct profile *first, FILE *out);
 void print_endings(const struct profile *first, FILE *out);
+
+void print_stall_group(const struct merged_group *group, FILE *out);
 
 /* Prints how one process ended, with at most `frames` frames of its stack. */
 void print_ending(const struct profile *profile, size_t frames, FILE *out);
@@ -65,6 +74,12 @@ void table_add_pid(struct table *table, const struct profile *profile);
 void write_stall_members(const struct profile *first, struct json_document *out);
 void write_scheduling_members(const struct profile *first, struct json_document *out);
 void write_usage_members(const struct profile *first, struct json_document *out);
+void write_warnings(const struct diagnostics *diagnostics, struct json_document *out);
+
+/* A brief one has shorter frames and no profile. */
+json_object *stall_object(const struct stall *stall, const char *task, const char *executor,
+                          uint64_t unix_ns, bool is_brief);
+json_object *stall_group_object(const struct merged_group *group, bool is_brief);
 
 /* Makes the row for the item at `index` in one of a profile's lists. */
 typedef json_object *row_maker(const struct profile *profile, size_t index);

@@ -250,7 +250,7 @@ static void print_branches(const struct merged_group *group, const struct branch
     }
 }
 
-static void print_group(const struct merged_group *group, FILE *out)
+void print_stall_group(const struct merged_group *group, FILE *out)
 {
     const struct stall *stall = group->example;
     struct branch branches[BRANCHES_MAX];
@@ -343,7 +343,7 @@ void print_stalls(const struct profile *first, FILE *out)
     if (sums.stalls != 0 && has_causes) {
         fputs("\nStalls by stack\n", out);
         for (size_t i = 0; i < groups.count && i < GROUPS_SHOWN; i++)
-            print_group(&groups.items[i], out);
+            print_stall_group(&groups.items[i], out);
         print_rest(out, groups.count, GROUPS_SHOWN);
     }
     free(groups.items);

@@ -104,17 +104,17 @@ static json_object *profile_list(const struct stall *stall)
     return list;
 }
 
-static json_object *stall_object(const struct profile *profile, const struct stall *stall,
-                                 bool is_brief)
+json_object *stall_object(const struct stall *stall, const char *task, const char *executor,
+                          uint64_t unix_ns, bool is_brief)
 {
     static const char *const keys[CAUSES] = {NULL, "computing_ns", "blocked_ns", "descheduled_ns"};
     const struct run *run = &stall->run;
     json_object *object = json_new();
 
-    json_set(object, "task", json_text(stall_task_name(profile, stall)));
-    json_set(object, "executor", json_text(profile->executors.items[run->executor].name));
+    json_set(object, "task", json_text(task));
+    json_set(object, "executor", json_text(executor));
     json_set(object, "start_ns", json_number(run->start_ns));
-    json_set(object, "time", json_time(time_of_day(&profile->process.clocks, run->start_ns)));
+    json_set(object, "time", json_time(unix_ns));
     json_set(object, "duration_ns", json_number(run->duration_ns));
     for (enum cause cause = CAUSE_COMPUTING; cause < CAUSES; cause++)
         json_set(object, keys[cause],
@@ -124,10 +124,20 @@ static json_object *stall_object(const struct profile *profile, const struct sta
              stall->samples.count != 0 && !is_brief ? profile_list(stall) : NULL);
     json_set(object, "samples", json_number(stall->sample_count));
     json_set(object, "still_running", json_flag(run->is_open));
-    return with_pid(profile, object);
+    return object;
 }
 
-static json_object *group_object(const struct merged_group *group, bool is_brief)
+static json_object *stall_row(const struct profile *profile, const struct stall *stall,
+                              bool is_brief)
+{
+    return with_pid(profile,
+                    stall_object(stall, stall_task_name(profile, stall),
+                                 profile->executors.items[stall->run.executor].name,
+                                 time_of_day(&profile->process.clocks, stall->run.start_ns),
+                                 is_brief));
+}
+
+json_object *stall_group_object(const struct merged_group *group, bool is_brief)
 {
     json_object *object = json_new();
 
@@ -136,7 +146,7 @@ static json_object *group_object(const struct merged_group *group, bool is_brief
     json_set(object, "total_ns", json_number(group->total_ns));
     json_set(object, "longest_ns", json_number(group->longest_ns));
     add_explanation(object, group->example, true, is_brief);
-    return with_pid(group->profile, object);
+    return group->profile != NULL ? with_pid(group->profile, object) : object;
 }
 
 void write_stall_members(const struct profile *first, struct json_document *out)
@@ -148,12 +158,11 @@ void write_stall_members(const struct profile *first, struct json_document *out)
     json_write_member(out, "stall_count", json_number(sum_processes(first).stalls));
     json_begin_rows(out, "stalls");
     for (size_t i = 0; i < rows.count; i++)
-        json_write_row(out,
-                       stall_object(rows.items[i].profile, stall_of(&rows.items[i]), is_brief));
+        json_write_row(out, stall_row(rows.items[i].profile, stall_of(&rows.items[i]), is_brief));
     json_end_rows(out);
     json_begin_rows(out, "stall_groups");
     for (size_t i = 0; i < groups.count; i++)
-        json_write_row(out, group_object(&groups.items[i], is_brief));
+        json_write_row(out, stall_group_object(&groups.items[i], is_brief));
     json_end_rows(out);
     free(groups.items);
     free(rows.items);

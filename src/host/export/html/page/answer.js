@@ -33,9 +33,9 @@ function unendedRun({executors}) {
 
 /**
  * Takes apart "Ending: CAUSE" or "Ending of PROCESS: CAUSE".
- * @param {PageData} data
+ * @param {Ending} ending
  */
-function endingOf({ending}) {
+function endingOf(ending) {
     const line = ending.lines[0] ?? '';
     const [, process, cause] = /^Ending(?: of (.*pid \d+))?: (.*)$/s.exec(line) ?? [];
 
@@ -47,9 +47,12 @@ function endingOf({ending}) {
  * @returns {Child[]}
  */
 function deathHeadline(data) {
-    const {process, cause} = endingOf(data);
-    const fatal = data.report.fatal;
-    const subject = process ? nameElement(process, NAME_IN_HEADLINE) : 'It';
+    const [{fatal, pid}] = data.deaths;
+    const {process, cause} = endingOf(data.deaths[0]);
+    // A long name must not cost the pid.
+    const subject = process ?
+        nameElement(`${shortened(process.replace(/, pid \d+$/, ''), NAME_IN_LINE)}, pid ${pid},`) :
+        'It';
     const name = fatal ? fatal.task : process ? null : longestOpenRun(data.report)?.task;
     const task = name ? nameElement(name, NAME_IN_HEADLINE) : null;
     // The lines below give the time, so the headline leaves it out.
@@ -111,7 +114,10 @@ function showHeadline(data) {
     const events = `${counted(report.events, 'event')} in ${durationText(report.duration_ns)}`;
 
     if (ending.is_death) {
-        fill(headline, ...deathHeadline(data));
+        fill(
+            headline, ...deathHeadline(data),
+            data.death_count > 1 &&
+                ` ${counted(data.death_count - 1, 'more process', 'more processes')} died too.`);
     } else if (report.problems.length > 0) {
         fill(headline, ...problemSentence(report.problems[0]));
     } else if (report.stalls.length > 0) {
@@ -146,7 +152,7 @@ function leftOutCaution(report) {
     return words.length > 0 &&
         element(
                'p', element('b', 'Left out to keep this page small: '), `${words.join(', ')}. `,
-               element('code', 'kymo report --json'), ' has them.');
+               'The recording has them.');
 }
 
 /** @param {Report} report */
@@ -171,27 +177,42 @@ function showCautions(report) {
 
 /**
  * @param {PageData} data
+ * @param {Death} death
  * @param {Timeline} timeline
  */
-function showDeath(data, timeline) {
-    const card = element('div.card', element('h2', 'How it died'));
-    const events = data.last_events.slice(-EVENTS_BESIDE_DEATH);
-    const {fatal} = data.report;
+function deathElement(data, death, timeline) {
+    const {process, cause} = endingOf(death);
+    const card = element(
+        'div.card', element('h2', 'How ', process ? nameElement(process) : 'it', process ? ', died' : ' died'));
+    const events = death.events.slice(-EVENTS_BESIDE_DEATH);
+    const {fatal} = death;
 
-    for (const line of [capitalised(endingOf(data).cause), ...data.ending.lines.slice(1)])
+    for (const line of [capitalised(cause), ...death.lines.slice(1)])
         card.append(element('p', line.trim()));
     if (fatal !== null && fatal.frames.length > 0) card.append(stackElement(fatal.frames));
     if (fatal?.stack_truncated && fatal.tid !== null)
         card.append(element('p.quiet', 'The rest of the stack is not known.'));
     if (!timeline.isEmpty)
         card.append(
-            button('button.link', () => timeline.jumpToEnd(), 'Show the end on the timeline'));
+            button('button.link', () => timeline.jumpToEnd(death), 'Show the end on the timeline'));
 
-    const earlier = events.length < data.last_events.length &&
+    const earlier = events.length < death.events.length && death === data.deaths[0] &&
         withAttributes(element('a', 'earlier events'), {href: '#last-events'});
     const heading = element('div.bar', element('h2', 'Just before'), earlier);
 
-    fill(
-        byId('death'), card,
+    return element(
+        'div.pair', card,
         events.length > 0 && element('div', heading, eventTable(data, events, timeline, true)));
+}
+
+/**
+ * @param {PageData} data
+ * @param {Timeline} timeline
+ */
+function showDeaths(data, timeline) {
+    const more = data.death_count - data.deaths.length;
+
+    fill(
+        byId('death'), ...data.deaths.map(death => deathElement(data, death, timeline)),
+        more > 0 && element('p', `${counted(more, 'more death is', 'more deaths are')} not shown.`));
 }

@@ -5,9 +5,34 @@ interface PageData {
     report: Report;
     text: string;
     /** In the text report's words, without the stack. */
-    ending: {is_death: boolean, lines: string[]};
+    ending: Ending;
     last_events: LastEvent[];
+    /** The most severe comes first. */
+    deaths: Death[];
+    death_count: number;
+    flame: FlameData;
     timeline: TimelineData;
+}
+
+interface Ending {
+    is_death: boolean;
+    lines: string[];
+}
+
+interface Death extends Ending {
+    fatal: Fatal|null;
+    events: LastEvent[];
+    /** On the timeline, if it is known. */
+    at_ns: number|null;
+    pid?: number;
+}
+
+interface FlameData {
+    names: string[];
+    /** A parent comes before its children. A task has none, which is -1. */
+    nodes: [parent: number, name: number, own_ns: number][];
+    /** For each of the report's stalls, its heaviest nodes. */
+    profiles: [node: number, ns: number][][];
 }
 
 /** What the page uses of `kymo report --json`, which docs/commands.md describes. */
@@ -153,6 +178,7 @@ interface LastEvent {
     task: string|null;
     event: string;
     detail: string;
+    pid?: number;
 }
 
 /**

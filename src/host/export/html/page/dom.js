@@ -52,7 +52,9 @@ function withAttributes(target, attributes) {
  * @param {number} [most] Characters.
  */
 function nameElement(name, most = Infinity) {
-    return element('bdi.name', name === '' ? '(no name)' : shortened(name ?? '-', most));
+    const shown = name === '' ? '(no name)' : shortened(name ?? '-', most);
+
+    return withAttributes(element('bdi.name', shown), name && shown !== name ? {title: name} : {});
 }
 
 /**

@@ -31,15 +31,17 @@ function main() {
     fill(byId('title'), data.title);
     showHeadline(data);
     showCautions(data.report);
-    if (data.ending.is_death) showDeath(data, timeline);
+    if (data.ending.is_death) showDeaths(data, timeline);
     showProblems(data.report, timeline);
     showStalls(data.report, timeline);
     showTimeline(data, timeline);
+    showFlame(timeline);
     showTasks(data.report, timeline);
     showExecutors(data.report);
     showInterrupts(data.report);
     showLastEvents(data, timeline);
-    byId('text').textContent = data.text.split('\n').map(printable).join('\n');
+    byId('text').textContent = 
+        data.text.replace(/; see --json$/gm, '').split('\n').map(printable).join('\n');
 
     // With no timeline, open the text report instead.
     byId('text-report').querySelector('details')?.toggleAttribute('open', timeline.isEmpty);

@@ -38,7 +38,7 @@ function stackElement(frames) {
     const list = withAttributes(element('ol.stack'), {start: '0', 'aria-label': 'Stack'});
     const first = frames.length <= FRAMES_SHOWN + 2 ? frames.length : FRAMES_SHOWN;
 
-    return element('div', list, fillLazily(list, frames, first, frameLine));
+    return element('div.frames', list, fillLazily(list, frames, first, frameLine));
 }
 
 /** @param {{stack_uncertain: boolean}|undefined} why */
@@ -106,9 +106,9 @@ function splitText({computing_ns, blocked_ns, descheduled_ns}) {
  */
 function stallSentence(stall) {
     return [
-        element('b', nameElement(stall.task)),
+        element('b', nameElement(stall.task, NAME_IN_HEADLINE)),
         ` ran for ${durationText(stall.duration_ns)}`,
-        ...stall.executor === stall.task ? [] : [' on ', nameElement(stall.executor)],
+        ...stall.executor === stall.task ? [] : [' on ', nameElement(stall.executor, NAME_IN_HEADLINE)],
         ` from ${secondsText(stall.start_ns)} s`,
         stall.time !== null && ` (${timeText(stall.time)})`,
         stall.cause !== 'unknown' && ', ',
@@ -124,36 +124,45 @@ function stallSentence(stall) {
  * @param {Timeline} timeline
  */
 function stallTable(report, timeline) {
+    const ranks = new Map(report.stalls.map((stall, rank) => [stall, rank]));
+    const pid = pidColumn(report);
     /** @type {(Column<Stall>|false)[]} */
     const columns = [
-        {heading: '#', kind: 'number', cell: (_, index) => countText(index + 1)},
+        {heading: '#', kind: 'number', cell: stall => countText((ranks.get(stall) ?? 0) + 1)},
         {
             heading: 'Task',
             kind: 'name-cell',
+            key: stall => stall.task,
             // The click goes on to the row. The button is there for the keyboard.
             cell: stall => button('button.link', () => {}, nameElement(stall.task)),
         },
         {
             heading: 'Length',
+            key: stall => stall.duration_ns,
             kind: 'number',
             cell: stall => (stall.still_running ? '\u2265 ' : '') + durationText(stall.duration_ns),
         },
-        pidColumn(report),
+        pid && {...pid, key: stall => stall.pid ?? null},
         report.stalls.some(stall => stall.executor !== stall.task) &&
-            {heading: 'Executor', cell: stall => nameElement(stall.executor)},
+            {heading: 'Executor', kind: 'name-cell', key: stall => stall.executor, cell: stall => nameElement(stall.executor)},
         report.stalls.some(stall => stall.cause !== 'unknown') &&
-            {heading: 'Cause', cell: causeText},
-        {heading: 'Began at (s)', kind: 'number', cell: stall => secondsText(stall.start_ns, 6)},
+            {heading: 'Cause', kind: 'name-cell', key: causeText, cell: causeText},
+        {heading: 'Began at (s)', kind: 'number', rises: true, key: stall => stall.start_ns, cell: stall => secondsText(stall.start_ns, 6)},
         report.start_time !== null &&
-            {heading: 'Time', kind: 'number', cell: stall => timeText(stall.time)},
+            {heading: 'Time', kind: 'number', rises: true, key: stall => stall.start_ns, cell: stall => timeText(stall.time)},
     ];
-    const table = new Table('Stalls', columns, report.stalls, STALLS_SHOWN, (line, index) => {
+    const table = new Table('Stalls', columns, report.stalls, STALLS_SHOWN, (line, stall) => {
         line.className = 'jumps';
-        line.addEventListener('click', () => timeline.jumpToStall(index));
+        line.addEventListener('click', () => timeline.jumpToStall(ranks.get(stall) ?? 0));
     });
 
-    timeline.onSelect = selection => [...table.body.children].forEach(
-        (line, index) => line.setAttribute('aria-current', String(index === selection?.stall)));
+    timeline.stallOrder = () => table.sortedRows().map(stall => ranks.get(stall) ?? 0);
+    timeline.onSelect = selection => {
+        const order = timeline.stallOrder();
+
+        [...table.body.children].forEach(
+            (line, index) => line.setAttribute('aria-current', String(order[index] === selection?.stall)));
+    };
     return table.element;
 }
 
@@ -174,7 +183,7 @@ function groupElement(group) {
         `${countText(group.count)} stalls, ${durationText(group.total_ns)} in all, ` +
             `the longest ${durationText(group.longest_ns)}`;
     const summary = element(
-        'summary', element('b', nameElement(group.task)), `: ${figures}`,
+        'summary', element('b', nameElement(group.task, NAME_IN_HEADLINE)), `: ${figures}`,
         group.cause !== 'unknown' && `, ${causeText(group)}`,
         element(
             'span.calls.quiet', group.stack_uncertain && 'probably at ', callsText(group.frames)));
@@ -284,7 +293,7 @@ function showStalls(report, timeline) {
 
     const card = element(
         'div.card', element('h2', report.stall_count > 1 ? 'The worst stall' : 'The stall'),
-        element('p', ...stallSentence(worst)), ...explanationElements(worst));
+        element('p', ...stallSentence(worst)), profileElement(timeline, 0), ...explanationElements(worst));
     const heading =
         `${counted(report.stall_count, 'stall')} over ${durationText(report.stall_threshold_ns)}`;
     const isCut = report.stalls.length < report.stall_count;

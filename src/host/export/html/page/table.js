@@ -7,6 +7,7 @@
  * @property {(row: Row, index: number) => Child|Child[]} cell
  * @property {string} [kind] The class of its cells.
  * @property {(row: Row) => number|string|null} [key] Makes it sortable. Null always sorts last.
+ * @property {boolean} [rises] It first sorts the least to the top, as names do.
  * @property {Node} [before] Goes before the heading, as a swatch does.
  * @property {Node} [below] Goes under the heading, as a scale does.
  */
@@ -30,7 +31,7 @@ class Table {
      * @param {(Column<Row>|false)[]} columns
      * @param {Row[]} rows
      * @param {number} first How many rows to show at first.
-     * @param {(line: HTMLElement, index: number) => void} [finishLine]
+     * @param {(line: HTMLElement, row: Row) => void} [finishLine]
      */
     constructor(label, columns, rows, first, finishLine) {
         this.columns = columns.flatMap(column => column ? [column] : []);
@@ -75,7 +76,7 @@ class Table {
             ({kind, cell}) => element(kind ? `td.${kind}` : 'td', ...[cell(row, index)].flat()));
         const line = element('tr', ...cells);
 
-        this.finishLine?.(line, index);
+        this.finishLine?.(line, row);
         return line;
     }
 
@@ -93,7 +94,7 @@ class Table {
      */
     sortBy(column) {
         this.isAscending =
-            column === this.sortedBy ? !this.isAscending : column.kind === 'name-cell';
+            column === this.sortedBy ? !this.isAscending : column.rises ?? column.kind === 'name-cell';
         this.sortedBy = column;
         this.headings.forEach(heading => heading.removeAttribute('aria-sort'));
         this.headings[this.columns.indexOf(column)].setAttribute(

@@ -20,7 +20,7 @@ function coloursOf(names, tasks) {
 
 class Timeline {
     /** @param {PageData} page */
-    constructor({timeline: data, report, ending}) {
+    constructor({timeline: data, report, ending, deaths, flame}) {
         this.data = data;
         this.report = report;
         this.isDeath = ending.is_death;
@@ -31,6 +31,15 @@ class Timeline {
                 this.lanes.some(({runs}) => runs.ends[0] < data.events_from_ns) ?
             data.events_from_ns :
             0;
+        /** From here on, no lane has lost an event. */
+        this.wholeFrom = Math.max(
+            this.eventsFrom, ...this.lanes.map(({gaps}) => gaps.ends[gaps.ends.length - 1] ?? 0));
+        this.deaths = deaths;
+        this.flame = unpackFlame(flame);
+        this.profiles = flame.profiles;
+        /** The stalls' indices in the order of their table, and by their starts. */
+        this.stallOrder = () => [...data.stalls.keys()];
+        this.stallsByTime = this.stallOrder().sort((a, b) => data.stalls[a][1] - data.stalls[b][1]);
         this.colours = coloursOf(data.names, report.tasks);
         this.hasProcesses = new Set(data.lanes.map(lane => lane.process)).size > 1;
         this.isEmpty = this.lanes.every(
@@ -119,7 +128,7 @@ class Timeline {
         this.lastStall = spot?.stall ?? this.lastStall;
         fill(
             byId('picked'), ...(spot?.lines ?? []).map(line => element('p', ...line)),
-            ...stall?.stack.length > 0 ? explanationElements(stall) : []);
+            profileElement(this, spot?.stall ?? -1), ...stall?.stack.length > 0 ? explanationElements(stall) : []);
         if (spot && spot.lane >= 0) this.scrollToLane(spot.lane);
         this.onSelect(spot);
         this.repaint();
@@ -185,20 +194,29 @@ class Timeline {
         if (index < this.data.stalls.length) this.jumpTo(stallSpot(this, index));
     }
 
-    /** @param {1|-1} direction */
-    jumpToNextStall(direction) {
-        const count = this.data.stalls.length;
-        const next = this.lastStall + direction;
+    /**
+     * @param {1|-1} direction
+     * @param {number[]} order
+     */
+    jumpToNextStall(direction, order = this.stallOrder()) {
+        const next = order.indexOf(this.lastStall) + direction;
 
-        if (count > 0) this.jumpToStall(next < 0 ? count - 1 : next % count);
+        if (order.length > 0)
+            this.jumpToStall(order[next < 0 ? order.length - 1 : next % order.length]);
     }
 
-    jumpToEnd() {
-        const end = this.data.fatal_ns ?? this.data.length_ns;
-        const words = this.isDeath && this.data.fatal_ns !== null ? 'It died' : 'The timeline ends';
+    /** @param {Death|undefined} death */
+    jumpToEnd(death = this.deaths[0]) {
+        const end = death?.at_ns ?? this.data.fatal_ns ?? this.data.length_ns;
+        const who = this.isOfSeveral() ? `Pid ${death?.pid}` : 'It';
+        const words = (death?.at_ns ?? null) !== null ? `${who} died` : 'The timeline ends';
         const lines = [[element('b', words), ` at ${this.uptimeText(end)}`]];
 
         this.jumpTo({lane: -1, from: end, to: end, lines});
+    }
+
+    isOfSeveral() {
+        return (this.report.processes?.length ?? 0) > 1;
     }
 
     /**
@@ -218,16 +236,28 @@ class Timeline {
     jumpToLongestRun(task) {
         const to = this.timeOf(task.max_run_end_ns ?? 0);
 
-        for (const [index, lane] of this.lanes.entries()) {
+        const slack = task.max_run_ns / 100;
+        // Several lanes may have a run of this name that ends at about that time.
+        const [best] = this.lanes.flatMap((lane, index) => {
             const {runs} = lane;
-            const item = runs.nearest(to - task.max_run_ns / 2, task.max_run_ns / 2);
+            const found = [];
 
-            if (item >= 0 && !runs.isSummary(item) && isOfProcess(lane, task.pid) &&
-                this.data.names[runs.nameOf(item)] === task.name &&
-                Math.abs(runs.ends[item] - to) <= task.max_run_ns / 100) {
-                this.jumpTo(itemSpot(this, index, runs, item));
-                return;
+            for (let item = runs.firstReaching(to - slack); runs.ends[item] <= to + slack; item++) {
+                const miss = Math.abs(runs.ends[item] - to) + Math.abs(runs.ownNs(item) - task.max_run_ns);
+
+                if (!runs.isSummary(item) && isOfProcess(lane, task.pid) && miss <= 2 * slack &&
+                    this.data.names[runs.nameOf(item)] === task.name)
+                    found.push({miss, index, item});
             }
+            return found;
+        }).sort((one, other) => one.miss - other.miss);
+        const stall = this.report.stalls.findIndex(
+            each => each.pid === task.pid && Math.abs(each.duration_ns - task.max_run_ns) <= 1 &&
+                Math.abs(this.timeOf(each.start_ns) + each.duration_ns - to) <= slack);
+
+        if (best || stall >= 0) {
+            this.jumpTo(stall >= 0 ? stallSpot(this, stall) : itemSpot(this, best.index, this.lanes[best.index].runs, best.item));
+            return;
         }
 
         const lines = [
@@ -243,7 +273,7 @@ class Timeline {
     }
 
     showEvents() {
-        this.view.show(this.eventsFrom, this.view.length - this.eventsFrom);
+        this.view.show(this.wholeFrom, this.view.length - this.wholeFrom);
     }
 
     /**

@@ -38,28 +38,37 @@ function axisTicks(pen, timeline) {
  * @param {Timeline} timeline
  * @param {{x: number, text: string}[]} ticks
  */
-function paintAxis(pen, {view, data, isDeath}, ticks) {
-    const fatal = data.fatal_ns !== null && view.boxOf(data.fatal_ns, data.fatal_ns, 2);
-    const word = isDeath ? 'Died' : 'Exited';
-    const flagWidth = pen.widthOf(word) + 10;
-    const flagX = fatal ? Math.max(view.left, fatal.x + fatal.width - flagWidth) : Infinity;
+function paintAxis(pen, timeline, ticks) {
+    const {view, data, deaths, lanes} = timeline;
+    const ends = deaths.length > 0 ? deaths : [{at_ns: data.fatal_ns, pid: undefined}];
+    const colour = deaths.length > 0 ? pen.alarm : pen.quiet;
+    const flags = ends.flatMap(({at_ns: at, pid}) => {
+        const box = at !== null && view.boxOf(at, at, 2);
+        const word = deaths.length === 0 ? 'Exited' : timeline.isOfSeveral() ? `${pid} died` : 'Died';
+        const width = pen.widthOf(word) + 10;
 
+        return box ? {box, pid, word, width, x: Math.max(view.left, box.x + box.width - width)} : [];
+    });
+
+    for (const {box, pid} of flags) {
+        pen.box(colour, box.x + box.width - 1, 2, 1, pen.height);
+        lanes.forEach((lane, index) => {
+            if (isOfProcess(lane, pid))
+                pen.box(colour, box.x - 1, view.topOf(index), box.width + 2, view.laneHeight);
+        });
+    }
     pen.box(pen.paper, 0, 0, pen.width, AXIS_HEIGHT);
     pen.box(pen.rule, 0, AXIS_HEIGHT - 1, pen.width, 1);
     pen.label(pen.quiet, ['uptime'], 2, AXIS_HEIGHT / 2, view.left);
     for (const {x, text} of ticks) {
-        const isUnderFlag = x + 4 + pen.widthOf(text) > flagX && x < flagX + flagWidth;
-
         pen.box(pen.rule, x, 4, 1, AXIS_HEIGHT - 4);
-        if (!isUnderFlag)
+        if (!flags.some(flag => x + 4 + pen.widthOf(text) > flag.x && x < flag.x + flag.width))
             pen.label(pen.quiet, [text, ''], x + 4, AXIS_HEIGHT / 2, pen.width - x - 4);
     }
-    if (fatal) {
-        const colour = isDeath ? pen.alarm : pen.quiet;
-
-        pen.box(colour, fatal.x, 2, fatal.width, pen.height);
-        pen.box(colour, flagX, 2, flagWidth, AXIS_HEIGHT - 5);
-        pen.label(pen.paper, [word], flagX + 5, AXIS_HEIGHT / 2 - 1, flagWidth);
+    for (const {box, word, width, x} of flags.reverse()) {
+        pen.box(colour, box.x, 2, box.width, AXIS_HEIGHT);
+        pen.box(colour, x, 2, width, AXIS_HEIGHT - 5);
+        pen.label(pen.paper, [word], x + 5, AXIS_HEIGHT / 2 - 1, width);
     }
 }
 
@@ -106,8 +115,9 @@ function paintOverview(timeline) {
     pen.context.globalAlpha = 1;
     for (const [, from, to] of data.stalls)
         pen.box(pen.alarm, xAt(from), 2, Math.max(xAt(to) - xAt(from), 2), 5);
-    if (data.fatal_ns !== null && timeline.isDeath)
-        pen.box(pen.alarm, xAt(data.fatal_ns) - 1, 0, 2, pen.height);
+    for (const {at_ns: at} of timeline.deaths) {
+        if (at !== null) pen.box(pen.alarm, xAt(at) - 1, 0, 2, pen.height);
+    }
     pen.frame(pen.link, xAt(view.from), 1, frameWidth, pen.height - 2);
 }
 

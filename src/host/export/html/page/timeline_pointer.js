@@ -63,6 +63,8 @@ class PlotPointer {
         plot.addEventListener('pointerup', event => this.release(event));
         plot.addEventListener('pointercancel', event => this.pressed.delete(event.pointerId));
         plot.addEventListener('wheel', event => this.turnWheel(event), {passive: false});
+        // The first click of two has zoomed, so the second is no longer over what was meant.
+        plot.addEventListener('click', event => event.detail <= 1 && this.click(event));
         plot.addEventListener('dblclick', () => {
             if (timeline.selection) timeline.zoomTo(timeline.selection);
         });
@@ -127,19 +129,19 @@ class PlotPointer {
 
     /** @param {PointerEvent} event */
     release(event) {
+        const {selection, view} = this.timeline;
+
+        if (this.pressed.delete(event.pointerId) && this.gesture === 'measure' && selection)
+            view.show(selection.from, selection.to - selection.from);
+    }
+
+    /** @param {MouseEvent} event */
+    click(event) {
         const {timeline} = this;
         const {x, y} = pointIn(event, this.plot);
-
-        if (!this.pressed.delete(event.pointerId) || this.gesture === 'pan') return;
-        if (this.gesture === 'measure' && timeline.selection) {
-            const {from, to} = timeline.selection;
-
-            timeline.view.show(from, to - from);
-            return;
-        }
-
         const spot = spotAt(timeline, x, y);
 
+        if (this.gesture !== 'click') return;
         timeline.select(spot);
         if (spot?.stall !== undefined) timeline.zoomTo(spot);
     }

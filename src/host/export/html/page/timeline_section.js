@@ -73,7 +73,8 @@ function timelineNotes(timeline) {
     if (eventsFrom > 0 && !timeline.isEmpty) {
         notes.push(
             [`The events cover the last ${durationText(data.length_ns - eventsFrom)}. ` +
-             `Before ${timeline.uptimeText(eventsFrom)}, only long runs are known.`]);
+             `Before ${timeline.uptimeText(eventsFrom)}, only long runs are known.`,
+             timeline.wholeFrom > eventsFrom && ` Some are missing up to ${timeline.uptimeText(timeline.wholeFrom)}.`]);
     }
     if (data.lanes_left_out > 0)
         notes.push([
@@ -115,8 +116,9 @@ function showTimeline(page, timeline) {
 
     byId('chart').hidden = byId('controls').hidden = false;
     byId('lanes-height').style.height = `${AXIS_HEIGHT + lanes.length * view.laneHeight}px`;
-    byId('next-stall').hidden = byId('previous-stall').hidden = data.stalls.length === 0;
-    byId('show-events').hidden = eventsFrom === 0 || eventsNs === 0;
+    for (const step of ['next', 'previous', 'earlier', 'later'])
+        byId(`${step}-stall`).hidden = data.stalls.length === 0;
+    byId('show-events').hidden = timeline.wholeFrom === 0 || timeline.wholeFrom >= data.length_ns;
     fill(byId('legend'), ...legendOfTasks(timeline), ...legendOfMarks(timeline));
 
     listenToKeys(timeline);
@@ -133,7 +135,7 @@ function showTimeline(page, timeline) {
 
     if (eventsNs > 0 && eventsNs < LEAST_SHARE_OF_EVENTS * data.length_ns &&
         (timeline.isDeath || data.stalls.length === 0))
-        timeline.showEvents();
+        view.show(eventsFrom, eventsNs);
     else
         timeline.showAll();
 }

@@ -55,7 +55,7 @@ function itemLines({data}, track, index) {
     }
 
     const verb = track.kind === 'wait' ? '' : ' ran';
-    const first = [element('b', nameElement(data.names[name])), `${verb} for ${durationText(own)}`];
+    const first = [element('b', nameElement(data.names[name], NAME_IN_HEADLINE)), `${verb} for ${durationText(own)}`];
 
     return own < length ?
         [first, [`Interrupted or preempted for ${durationText(length - own)} more`]] :
@@ -73,7 +73,7 @@ function itemSpot(timeline, lane, track, item) {
     const [from, to] = [track.starts[item], track.ends[item]];
     const lines = [...itemLines(timeline, track, item), placeWords(timeline, lane, from)];
     const stall = track.kind === 'run' && !track.isSummary(item) &&
-        timeline.lanes[lane].stalls.find(each => each.from < to && from < each.to);
+        timeline.lanes[lane].stalls.find(each => each.from < (from + to) / 2 && (from + to) / 2 < each.to);
 
     return stall ? {...stallSpot(timeline, stall.index), track, item} :
                    {lane, from, to, lines, track, item};
@@ -157,16 +157,19 @@ function spotAt(timeline, x, y) {
 
     const time = view.timeAt(x);
     const depth = y - view.topOf(index);
-    /** @param {number} reach */
-    const stallWithin = reach =>
-        lane.stalls.find(({from, to}) => from - reach <= time && time <= to + reach);
-    const stall = stallWithin(0) ?? stallWithin(POINTER_REACH * view.nsPerPixel);
+    /** @param {{from: number, to: number}} stall */
+    const distance = ({from, to}) => Math.max(from - time, time - to, 0);
+    const [stall] = lane.stalls.filter(each => distance(each) <= POINTER_REACH * view.nsPerPixel)
+                        .sort((one, other) => distance(one) - distance(other));
 
-    if (stall && depth < view.runsTop) return stallSpot(timeline, stall.index);
+    // A stall that is too thin to hit is meant rather than the short runs around it.
+    if (stall && (depth < view.runsTop || stall.to - stall.from < 2 * POINTER_REACH * view.nsPerPixel))
+        return stallSpot(timeline, stall.index);
     return (depth >= view.interruptsTop ? spotInTrack(timeline, index, lane.interrupts, time) :
                                           null) ??
         spotInTrack(timeline, index, lane.runs, time) ??
         spotInTrack(timeline, index, lane.waits, time) ??
+        (stall ? stallSpot(timeline, stall.index) : null) ??
         spotInTrack(timeline, index, lane.gaps, time);
 }
 
