@@ -80,6 +80,12 @@ def test_a_task_with_a_default_name_has_its_coroutines(interpreter):
     assert stall["task"] == "job"
 
 
+@each_python
+def test_no_stall_in_a_loops_first_turns_is_taken_for_start_up(interpreter):
+    app = python_app("\nasync def job():\n    for _ in range(6): time.sleep(0.25); await asyncio.sleep(0.01)\n")
+    assert len(stalls_of(interpreter, app)[0]) == 6
+
+
 def test_uvloop_has_named_tasks_too():
     (stall,), _ = stalls_of(sys.executable, python_app("\nimport uvloop; uvloop.install()" + SLEEPING))
     assert (stall["task"], own_frames(stall)[0][0]) == ("nightly-report", "build_report")

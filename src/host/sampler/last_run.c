@@ -10,6 +10,7 @@
 #include "host/symbols/code_paths.h"
 #include "host/util/time_range.h"
 
+#include <fnmatch.h>
 #include <sys/syscall.h>
 
 /* How many calls below a loop its wait is looked for. */
@@ -74,6 +75,22 @@ uint64_t time_inside_loop(const struct stall_sampler *sampler, uint64_t site)
     for (size_t left = count; left > 0; left -= earlier_of(left, count / SAMPLES_SEARCHED + 1)) {
         if (is_inside_loop(range->file, site - range->bias, &samples[left - 1]))
             return time_of_samples(sampler, left);
+    }
+    return 0;
+}
+
+uint64_t time_inside_asyncio(const struct stall_sampler *sampler)
+{
+    for (size_t count = sampler->samples.list.count; count > 0; count--) {
+        const struct raw_frames *frames = &sampler->samples.list.items[count - 1].frames;
+
+        for (size_t i = 0; i < frames->list.count; i++) {
+            const struct frame *frame = frames->list.items[i].named;
+
+            if (frame != NULL && frame->file != NULL &&
+                fnmatch("*/asyncio/events.py", frame->file, 0) == 0)
+                return time_of_samples(sampler, count);
+        }
     }
     return 0;
 }

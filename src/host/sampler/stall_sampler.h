@@ -153,6 +153,10 @@ static inline bool is_between_runs(const struct stall_sampler *sampler)
 /* How long the samples show a run in doubt to have been inside the loop that waits at `site`. */
 uint64_t time_inside_loop(const struct stall_sampler *sampler, uint64_t site);
 
+/* The same for a callback of Python's asyncio, whose wait moves in the stack as its code warms up.
+ */
+uint64_t time_inside_asyncio(const struct stall_sampler *sampler);
+
 /* Whether its thread may end a run with a wait for its turn at the epoll. */
 static inline bool may_await_turn(const struct stall_sampler *sampler)
 {

@@ -327,7 +327,11 @@ static bool has_moved_on(const struct kymo_region_view *view, const struct stall
 static void take_doubtful_run(struct watcher *watcher, struct stall_sampler *sampler, uint64_t mark)
 {
     bool is_long = sampler->run.duration_ns > threshold_of(watcher);
-    uint64_t inside_ns = is_long && kymo_is_wait_site(mark) ? time_inside_loop(sampler, mark) : 0;
+    uint64_t inside_ns = !is_long                  ? 0
+                         : kymo_is_wait_site(mark) ? time_inside_loop(sampler, mark)
+                         : !is_between_runs(sampler) && watcher->observer == NULL
+                             ? time_inside_asyncio(sampler)
+                             : 0;
     bool may_be_loop = is_long && !has_moved_on(&watcher->process.watch->view, sampler) &&
                        (sampler->state.runs != 0 || mark != 0);
 
@@ -362,7 +366,8 @@ static void end_open_run(struct watcher *watcher, struct watched_executor *execu
 
         if (!watcher->options.samples_between_runs)
             return;
-        if (has_end)
+        if (has_end ||
+            (now->phase == KYMO_PHASE_IDLE && now->idle_ticks == sampler->state.idle_ticks))
             sampler->run.duration_ns = watched_ns(watch, now->since - sampler->state.since);
         sampler->run.end_ns = run.start_ns + sampler->run.duration_ns;
         sampler->run.is_open = false;
