@@ -1,6 +1,15 @@
 """soak.py BUILD [SECONDS]: the example file server, and redis under kymo run, under a light load on loopback.
 
 Fails unless what they and kymo hold is flat after the warm-up, and the reports count what was sent.
+
+- examples/http, recorded: wrk, with 32 connections that pause 32 ms before a request. Every fourth request ends its
+  connection. Just one fiber a connection, and at least one run a request.
+- redis under kymo run --stall 10ms: Each 0.1 s, 40 writes and a sleep of 15 ms. Each 0.4 s, a BGSAVE. Just one process
+  a fork, and at least one run a command and one stall a sleep.
+
+kymo run grows until it holds 1,000 stalls and 256 processes, so the warm-up lasts until both are passed, about two
+minutes. Samples follow every 2 s. The soak fails if the median of their last third exceeds that of the first by 128 KiB
+of anonymous memory, 1 MiB of resident memory, 4 descriptors, 4 mappings, or 256 KiB of region, spill and memory files.
 """
 
 import contextlib

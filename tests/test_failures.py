@@ -1,4 +1,21 @@
-"""A full disk, a closed pipe or a failed allocation gives an error or the whole result, and nothing between."""
+"""A full disk, a closed pipe or a failed allocation gives an error or the whole result, and nothing between.
+
+- The command runs out of memory, also within a library: kymo: out of memory, and status 1.
+- A file cannot be written: Status 1. An earlier file of that name stays as it was.
+- A CTF folder cannot be rewritten: Status 1. It keeps the earlier trace, or is left with none.
+- Standard output is full: Status 1. What was already written stays there.
+- Standard output is a closed pipe: SIGPIPE ends the command; where that is ignored, status 1.
+- kymo run cannot keep its recording: Status 1, unless the command itself failed. The latest checkpoint stays.
+- The region file cannot be made: A warning, and the program records to private memory.
+- The record server has no memory for its last totals: The stream ends without them, and its process's ending is
+  unknown.
+- metrics --listen runs out of memory: The scrape gets no answer, or counts a region as unreadable.
+- A call of the fiber runtime lacks memory or a thread: It returns the error, and can be made again.
+- The agent of kymo run lacks memory: The program runs on unwatched, and the report says so.
+
+tests/test_failures_in_hosts.py covers the last two rows. These tests do not cover top's full screen or the taking of
+stacks.
+"""
 
 import contextlib
 import gzip

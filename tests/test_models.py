@@ -1,4 +1,23 @@
-"""Spin checks the models in models/, and finds the fault in each broken variant."""
+"""Spin checks the models in models/, and finds the fault in each broken variant.
+
+make test has Spin search every interleaving of the models in models/. A search that meets a limit of depth or memory,
+or leaves a statement unreached, fails the test.
+
+- ring.pml: commits, aborts, batches and wraps; a live reader, or one that takes a copy: No torn or overwritten item is
+  accepted, order holds, and received plus lost is what was written. No slot is distrusted, or one fewer than a batch;
+  the reader checks before it copies; a commit ignores the head.
+- committed.pml: an executor's state and a node's totals, with the fast paths' partial stores: A reader gets a state
+  that was current, in one try if the writer is dead or interrupted. The version is stored early or not checked again;
+  the other copy is not brought up to date.
+- gauges.pml: a fiber group's two versioned copies: A reader gets a state that was current at some moment of its read,
+  in three reads if the writer has stopped. There is one copy, or no odd version; ready and waiting are loaded apart;
+  the first copy is kept though the second was changing.
+
+The models are small: a ring of 4 slots with batches of 2 takes 5 to 8 items, and a snapshot sees 4 changes. They leave
+out weak memory ordering, so they check the order of the steps and not the fences. They also leave out marks and times,
+agreement between rings, versions that wrap, and firmware's 64-bit stores in two halves. Nothing but their comments ties
+them to the code, so change both together.
+"""
 
 import re
 import shutil

@@ -1,4 +1,12 @@
-/* Starting the agent in a new program, and what it does for the libraries of --events. */
+/*
+ * Starting the agent in a new program, and what it does for the libraries of --events.
+ *
+ * - The agent starts no thread and keeps no descriptor. Once it has started, it makes no system
+ *   call of its own in any thread or forked child, so a seccomp filter has nothing to kill for.
+ *   After an exec under such a filter, it starts with only the kinds of call that the loader has
+ *   just made.
+ * - A liburing that a plugin has brought stays loaded after the plugin's dlclose.
+ */
 #include "agent/executor_pool.h"
 #include "agent/fatal_signals.h"
 #include "agent/forks.h"

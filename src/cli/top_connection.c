@@ -1,4 +1,20 @@
-/* The part of a top_source that reads a connection or a serial device. */
+/*
+ * The part of a top_source that reads a connection or a serial device.
+ *
+ * For top on a connection, both passes pause where the bytes end and resume later. Events merge up
+ * to a watermark that trails by at most half a second, and decoded bytes are released.
+ *
+ * Any stream but firmware's must begin with its header.
+ *
+ * - Events wait up to half a second for those of other processors. A processor that is silent for
+ *   longer, while others go on, is taken to be still in its thread.
+ * - RTEMS events wait up to 2.5 s for their next uptime anchor until the counter has proved right,
+ *   and up to 10 s once it has proved wrong. What is shown by then is not mended afterwards.
+ * - An RTEMS thread that was running before the first event is (not known) until it is switched
+ *   out.
+ * - A kymo program that sends nothing is taken to stay idle, if it was. With RTEMS the figures
+ *   stand still.
+ */
 #include "cli/top_source.h"
 
 #include "format/monotonic.h"

@@ -7,6 +7,11 @@
  * every level below. Each tick is so billed once, wherever in a hook an interrupt lands.
  *
  * A handler leaves the stack as it found it, so changing it needs no atomic step.
+ *
+ * An executor has a time of its own: the counter, less all that preempted it. A handler adds its
+ * length to that sum for each level below it, and a hook reads the sum around the counter, so each
+ * tick is billed once wherever a handler lands. account.c has the fast path for the usual cases,
+ * and slow_path.c takes any case.
  */
 #ifndef KYMO_CORE_NESTING_H
 #define KYMO_CORE_NESTING_H

@@ -1,4 +1,15 @@
-/* Writing to a ring: events, and the marks that give them a time, a thread and a task. */
+/*
+ * Writing to a ring: events, and the marks that give them a time, a thread and a task.
+ *
+ * A writer reads its ring's head, then the counter, and commits only if the head has not moved. So
+ * times in a ring never go back, and the logic is plain C on every port.
+ *
+ * On Linux a thread goes by the ring that it had last, and the commit fails if rseq now gives it
+ * another. One comparison each tells whether the ring's latest mark still names this thread, is
+ * under 8 ms old, and is not due for its repeat 32 times a lap. If not, a new mark comes first. The
+ * ring keeps two marks, and the head's low bit picks one, so a single store commits both the items
+ * and the mark.
+ */
 #ifndef KYMO_CORE_RING_H
 #define KYMO_CORE_RING_H
 

@@ -1,4 +1,11 @@
-/* The delay from a task's wake-up to its run. */
+/*
+ * The delay from a task's wake-up to its run.
+ *
+ * - The report names the nodes that ran during a long wake delay, from the events of that time. If
+ *   a run was under way at the wake-up and was also preempted, its share is estimated in
+ *   proportion. Once those events are overwritten, the report uses the kept long runs and passes
+ *   instead.
+ */
 #ifndef KYMO_CORE_WAKES_H
 #define KYMO_CORE_WAKES_H
 

@@ -1,6 +1,16 @@
 /*
  * Fibers and their groups. A group's lock guards its queues, its figures and its members' states.
  * It is never held while a fiber runs, so any thread can wake, spawn and look while one hangs.
+ *
+ * Each group has a spin lock for its queues and figures, which is let go before any switch. So
+ * another thread can wake, spawn or take a snapshot while a fiber hangs, and the figures are true
+ * at once. A fiber switches straight to the next, and the group's loop runs only for timers,
+ * descriptors and sleep.
+ *
+ * A fiber carries its own entry of the table of tasks, so a million of them need no lookup and no
+ * limit. The gauges that must add up are one cache line with two copies in the region, each with
+ * its own version, so a reader outside is neither starved by a busy writer nor stopped by a dead
+ * one.
  */
 #ifndef KYMO_FIBER_GROUP_H
 #define KYMO_FIBER_GROUP_H

@@ -4,6 +4,13 @@
  * command looks for new slots, and frees each once its process has ended or called exec.
  *
  * The command and the agent come from one build, so the layout has no version. Neither trusts it.
+ *
+ * A sandbox may kill for any system call that the program itself does not make. So the agent makes
+ * its own only in its constructor. There it maps a pool, a memory file with 512 slots of a region
+ * each, and hands that to the command over a Unix socket. A forked child claims a vacant slot with
+ * one atomic operation, and the command finds it at its next look and frees it after the child's
+ * end. A process that may not or cannot use the socket, under an inherited filter or in another
+ * network namespace, opens one of the command's spare pools through /proc instead.
  */
 #ifndef KYMO_FORMAT_POOL_H
 #define KYMO_FORMAT_POOL_H

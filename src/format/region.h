@@ -3,6 +3,11 @@
  * offsets and fixed-width fields only, so it means the same from outside and after death.
  *
  * Durations are ticks of the counter. Uptimes are seconds in 32.32 fixed point.
+ *
+ * The magic, the version, the word size and the byte order, which are the first 14 bytes, stay as
+ * they are in every version. Sections follow the header in the order of their ids, each at a
+ * multiple of 128 bytes. A reader works their offsets out from the counts, and refuses a header
+ * that disagrees.
  */
 #ifndef KYMO_FORMAT_REGION_H
 #define KYMO_FORMAT_REGION_H

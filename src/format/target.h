@@ -2,6 +2,23 @@
  * What is known when compiling. On firmware the region's shape, its place and the counter's
  * frequency are constants, and there is no fork, fiber or thread but the cores. Code says so in
  * plain conditions, and the compiler drops the other side.
+ *
+ * src/format/target.h makes the region's shape, its address and the counter's frequency constants,
+ * so the compiler drops the layout code, 64-bit division, fibers and forks from the same sources.
+ * Three files take the place of others:
+ *
+ * - ring.c: masked_ring.c. With interrupts masked nothing is tried twice. Each slow write opens a
+ *   window of time and items, in which an event needs two 32-bit comparisons. kymo_tick closes it
+ *   before the counter comes round.
+ * - account.c: masked_account.c. Fast paths for a begin and an end, with masked_idle.c for idle
+ *   time, passes, wake-ups and preemption, and masked_interrupts.c for a lone interrupt. All else
+ *   goes through slow_path.c with interrupts on.
+ * - region_stream.c, for a dump: static_stream.c. A dump need not resume, so it has no buffer. It
+ *   shares the code for the header, the names and the totals.
+ *
+ * A 64-bit store takes two steps there. So a head's low half is stored first, a wake-up counts by
+ * its low half, which is stored last, and what a handler reads of the code under it is stored
+ * masked.
  */
 #ifndef KYMO_FORMAT_TARGET_H
 #define KYMO_FORMAT_TARGET_H

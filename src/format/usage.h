@@ -2,6 +2,14 @@
  * The blocks of sums that the libraries of kymo run --events share with the command. Each starts as
  * zeros. Every sum is whole after each store, so a block can be read while it changes, or after
  * kill -9. The command and the libraries come from one build, so a block has no version.
+ *
+ * - A lock is known by its address, so two that follow each other there are one row.
+ * - Each kind has 2,048 rows, and 1,536 more for waits of 1 ms or longer. A recording keeps the 100
+ *   with the most waiting, and 10 places for each. The rest add up in (other).
+ * - Names, holders' places and open waits are kept for 1,024 threads at once, and 14 held locks
+ *   each.
+ * - A wait in another library's constructor may come too early to be counted.
+ * - A wait for a robust mutex that another thread takes at the same instant is missed.
  */
 #ifndef KYMO_FORMAT_USAGE_H
 #define KYMO_FORMAT_USAGE_H

@@ -1,4 +1,10 @@
-/* Which loop a wait belongs to, and which of a thread's loops counts. Nothing here changes state.
+/*
+ * Which loop a wait belongs to, and which of a thread's loops counts. Nothing here changes state.
+ *
+ * A loop on another set that begins within a run may be nested, or may be the next one after
+ * start-up. After half a second it gets an executor of its own. The outer run then counts only if
+ * the thread comes back, or if its stack shows the outer loop. Under a well-established epoll loop,
+ * a nested one stays part of the run while it only times out, and a nested poll does for 5 s.
  */
 #include "idle/loops.h"
 

@@ -1,6 +1,12 @@
 /*
  * Idleness outside a loop's own wait: parks and naps. A handler that blocks makes the same calls,
  * so each is idle only at a place that has shown itself to be the thread's resting place.
+ *
+ * A parked worker and a handler that is blocked on a condition make the same call, and the agent
+ * cannot unwind. But threads that one loop in the code created have the same frames at the same
+ * distance from the top of their stacks. So the place in which they first park identifies their
+ * rest, also for a worker that never gets a turn at the epoll. tokio's threads for blocking work
+ * have the same name and function as its workers, and only their creator's place sets them apart.
  */
 #include "idle/loops.h"
 

@@ -1,6 +1,10 @@
 """Runs real servers under kymo, and prints a table of false stalls and of planted stalls that were found.
 
 Fails unless each row has a loop, nothing false, and every planted stall. docs/servers.md has the method.
+
+Root runs each row as root, and under a uid that no account has. PostgreSQL refuses root, so in its first row only kymo
+is root. memcached has no slow command, so all of its stalls block on a full log pipe. While idle, tokio also sleeps in
+spawn_blocking, and GLib waits in a modal loop.
 """
 
 import argparse

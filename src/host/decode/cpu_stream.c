@@ -1,3 +1,17 @@
+/*
+ * - Two anchors and the counter differ by under 1/256 of a wrap: Steps at the later anchor, never
+ *   backwards.
+ * - Uptime is ahead by whole wraps, to within 1/64 of one: Adds them to the longest gap: a long
+ *   silence.
+ * - Uptime is ahead by another amount: Shares it among the idle gaps, or with none, gives it to the
+ *   longest: the counter stopped.
+ * - The counter is ahead by whole wraps, and gaps are nearly a wrap: Holds the time in those gaps:
+ *   the counter stepped back.
+ * - The counter is ahead by another amount: Scales the stretch to fit.
+ * - Uptime goes back: Goes on by the counter.
+ * - Events between losses have no anchor: Continues from their neighbours.
+ * - A processor has no anchor at all: Starts its times at zero.
+ */
 #include "host/decode/cpu_stream.h"
 
 #include "host/util/time_range.h"

@@ -1,4 +1,18 @@
-/* The second pass over a stream: decodes every processor's events, and merges them. */
+/*
+ * The second pass over a stream: decodes every processor's events, and merges them.
+ *
+ * The first pass finds where each processor's items are, and spills that index to a file. The items
+ * are never copied, so memory stays flat. In the second, each processor has two cursors: one goes
+ * ahead to the next anchor, and the other dates the items between. A tournament merges the
+ * processors.
+ *
+ * Merging event by event costs more than all the rest. Where exact order is not needed, events that
+ * concern only their own processor pass in long runs, and wait only for those that concern others:
+ * creates, ends, function calls, losses and fatal errors.
+ *
+ * A second thread takes half of the first pass, and then the decoding for report or the writing for
+ * convert. For report, the thread that analyses spends its spare time reading ahead for the other.
+ */
 #ifndef KYMO_HOST_DECODE_REPLAY_H
 #define KYMO_HOST_DECODE_REPLAY_H
 

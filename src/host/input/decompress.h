@@ -1,4 +1,10 @@
-/* Decompresses gzip, zlib, zstd, xz and lz4 data into a spill file. */
+/*
+ * Decompresses gzip, zlib, zstd, xz and lz4 data into a spill file.
+ *
+ * A cut or damaged gzip file gives every byte before the fault. The others lose the block that it
+ * is in: 64 KiB of xz, 128 KiB of zstd, and up to 4 MiB of lz4. Damage that only the final checksum
+ * reveals has no known place.
+ */
 #ifndef KYMO_HOST_INPUT_DECOMPRESS_H
 #define KYMO_HOST_INPUT_DECOMPRESS_H
 

@@ -9,6 +9,33 @@
  *
  * A "line" is a line of the log. A "row" is a line as the target printed it, which the log may have
  * prefixed, folded or interrupted.
+ *
+ * - Other output within a line can read as damage. In plain Base64 it does if it touches the digits
+ *   and has no line break, and at times if it begins with a letter or a number. With zlib that is
+ *   rare.
+ * - A prefix that touches the digits must keep its length, or be a number that gains one place at a
+ *   time before the last line.
+ * - Without markers, lines must be at least 32 digits wide, and the dump ends after 100 lines of
+ *   other output.
+ * - These give an error or a warning of damage, and may not be read: repeated lines, a line of
+ *   other output that is also 76 Base64 digits, quoted-printable text, Telnet commands among the
+ *   digits, and a file that begins as UTF-16 and goes on in another encoding.
+ * - A saved e-mail, and UTF-16 or UTF-32 without a byte-order mark, are refused with a message that
+ *   says so.
+ * - After damage in RTEMS's plain format, kymo finds the items again by how likely they look. Now
+ *   and then that leaves a false event near the line that the warning names, or more among events
+ *   of kinds that the dump has not had before.
+ *
+ * This damage cannot be seen in RTEMS's plain format. kymo's own streams have a checksum for each
+ * block, which reveals all of it.
+ *
+ * - A digit that became another digit, also where a word of other output took the place of as many.
+ * - Missing lines that hold a whole number of items: a multiple of 8 lines from a 32-bit target, or
+ *   of 4 from a 64-bit one. Version 9 reveals these, as its chunks state their length.
+ * - Two losses within a few lines that together hold a whole number of items.
+ * - Lines that changed places.
+ * - A cut exactly between two items of a raw stream, or of a dump with neither marker. Such a dump
+ *   gets a note if it ends with a full line and no fatal error.
  */
 #ifndef KYMO_HOST_INPUT_DUMP_H
 #define KYMO_HOST_INPUT_DUMP_H

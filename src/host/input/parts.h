@@ -1,6 +1,11 @@
 /*
  * A recording of several processes. It has a stream of contents, which lists the parts, and then
  * one part for each process.
+ *
+ * - In a part's first two blocks, which say whose it is: That part.
+ * - Elsewhere in a part, or a cut: The blocks that it touches. If bytes are missing or added, the
+ *   parts are found by their first bytes.
+ * - In the contents: Nothing, but each part is then read only up to its own first damage.
  */
 #ifndef KYMO_HOST_INPUT_PARTS_H
 #define KYMO_HOST_INPUT_PARTS_H

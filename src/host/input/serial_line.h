@@ -1,6 +1,15 @@
 /*
  * Rebuilds a complete stream for each boot from firmware's serial output. The bytes may begin
  * anywhere, and have damage and other output among them.
+ *
+ * A reader needs no header to find a block. A sync record shows the word size and byte order, and
+ * undoing the check item by item, until it is 1 again, shows where the block begins. The stream
+ * that the reader makes has a header from the stream note, then that note with flag 2 as block 1,
+ * then the blocks that it found, numbered on from 2. Damaged bytes are left out, and leave a gap in
+ * the numbers.
+ *
+ * A new boot begins at a header, at a block number that goes back, at a different stream note, or,
+ * after a gap, at an anchor that goes back. A saved file has the boots' streams one after another.
  */
 #ifndef KYMO_HOST_INPUT_SERIAL_LINE_H
 #define KYMO_HOST_INPUT_SERIAL_LINE_H

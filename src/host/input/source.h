@@ -1,4 +1,12 @@
-/* Turns any SOURCE into the raw bytes of one record stream, in a file that can seek. */
+/*
+ * Turns any SOURCE into the raw bytes of one record stream, in a file that can seek.
+ *
+ * A source is unwrapped in steps, each from one file to the next: capture, decompress, find the
+ * dump's lines, decode them. input/dump.h describes the last two. Where plain Base64 is damaged,
+ * the reader looks bit by bit for the place from which the items are likely again, judged by the
+ * items before. Firmware's live stream is rebuilt from its whole blocks by serial_line.c, for files
+ * and for top alike, so the decoder always gets a header.
+ */
 #ifndef KYMO_HOST_INPUT_SOURCE_H
 #define KYMO_HOST_INPUT_SOURCE_H
 

@@ -1,4 +1,16 @@
-/* Slices are the intervals that the analysis gives to the outputs that draw a timeline. */
+/*
+ * Slices are the intervals that the analysis gives to the outputs that draw a timeline.
+ *
+ * Asked to, the analysis tells of each run, interrupt, call, wake-up and gap as a slice, at the
+ * place where it bills that time. So a picture cannot disagree with the report. Slices come as they
+ * end, since only then is it known whose a run was, and whether it counts. timeline.c makes them
+ * nest.
+ *
+ * Perfetto and the page first take a whole analysis, for final names and the worst stalls, and then
+ * replay the events for the slices. Memory thus grows with tasks and open calls, but not with
+ * events. The page replays twice: once to count what each grain of summary would leave, and once to
+ * keep that.
+ */
 #ifndef KYMO_HOST_MODEL_SLICE_H
 #define KYMO_HOST_MODEL_SLICE_H
 

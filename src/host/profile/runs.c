@@ -1,4 +1,20 @@
-/* Tracks the runs in a kymo recording. Threads share rings, and executors move between threads. */
+/*
+ * Tracks the runs in a kymo recording. Threads share rings, and executors move between threads.
+ *
+ * - The time before a processor's first switch belongs to the thread that is switched out, unless
+ *   THREAD_BEGIN starts a run first. The same holds after a loss.
+ * - An interrupt exit with no entry, before that first switch, means that the events before it were
+ *   in the interrupt. An entry with no exit ends at the next switch.
+ * - RTEMS's fast idle, as on QEMU, skips ticks inside the clock's interrupt. Time that the counter
+ *   missed between two anchors in an interrupt over the idle thread is thus idle time, unless a
+ *   fatal error follows at once. Where other events lie between those anchors, the part before them
+ *   stays the interrupt's.
+ * - A reused id gets a row for each owner. A create starts a new owner only if the one before was
+ *   seen to be created or to end, since processors' clocks can put a run before its create.
+ * - A dump's header names the last owner of an id. An earlier owner whose create was lost shows as
+ *   its id.
+ * - The fatal source is the first that is not SMP, which other processors record as they shut down.
+ */
 #include "host/profile/scheduling.h"
 
 #include <kymo/record.h>

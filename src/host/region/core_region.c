@@ -1,4 +1,17 @@
-/* Reads the region of a core file's process, from the core or from the file that the core names. */
+/*
+ * Reads the region of a core file's process, from the core or from the file that the core names.
+ *
+ * Memory use depends on the size of the region, and not on that of the file, whose holes are
+ * skipped. A process may have several regions in its memory, and kymo reads the first of these that
+ * it finds.
+ *
+ * - The crash handler's copy, in the core: The handler was on. The crash.
+ * - The live region, in the core: It was in private memory, its file was deleted, or bit 3 of
+ *   /proc/PID/coredump_filter is set. Its last sign of life.
+ * - The region file that the core names: Otherwise, since cores leave out shared file mappings.
+ *   Now, or a dead process's last sign of life.
+ * - The copy of a kymo_save in progress: The file is gone. That save.
+ */
 #include "format/region_read.h"
 #include "host/region/core_file.h"
 #include "host/region/frozen_stream.h"

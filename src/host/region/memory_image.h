@@ -1,4 +1,14 @@
-/* Finds a region in a memory image or a core file, and reads it. */
+/*
+ * Finds a region in a memory image or a core file, and reads it.
+ *
+ * - A region that is cut short: Its whole totals and events, and status 3. Status 1 if it ends
+ *   before the tasks' totals begin, or is under 1/64 of a region over 32 MiB.
+ * - A core that is cut short: Status 3 if a region is left or named, and else 1.
+ * - A region of another version or the other byte order: Status 1. A stream or a dump is read in
+ *   either order.
+ * - A region from before kymo_start or after kymo_stop: Status 1, as it holds only names.
+ * - An executable or a library: Status 1. Give it to -e.
+ */
 #ifndef KYMO_HOST_REGION_MEMORY_IMAGE_H
 #define KYMO_HOST_REGION_MEMORY_IMAGE_H
 

@@ -1,6 +1,10 @@
 /*
  * Scans /proc for children and execs that have no agent, and so never register. The report names
  * these as unwatched.
+ *
+ * A pidfd tells of a death. Nothing tells of an exec or a child that has no agent, so proc_scan.c
+ * looks for those in /proc: every 50 ms after a process has come or gone, and otherwise as often as
+ * 0.01% of a processor allows.
  */
 #ifndef KYMO_HOST_RUN_PROC_SCAN_H
 #define KYMO_HOST_RUN_PROC_SCAN_H

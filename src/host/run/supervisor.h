@@ -1,4 +1,14 @@
-/* Runs a command under the agent, and watches its processes until it ends. */
+/*
+ * Runs a command under the agent, and watches its processes until it ends.
+ *
+ * - Main, in supervisor.c: Admits processes, polls their regions, and makes checkpoints. All idle
+ *   regions share one wake-up.
+ * - signal_forwarder.c: Passes signals on. It shares nothing with the others, so they cannot hold
+ *   it up.
+ * - console.c, checkpoints.c: Each does the writes that may block: to standard error, and to the
+ *   file of -o.
+ * - sampler/samples.c: Names frames, which can take seconds for a large program.
+ */
 #ifndef KYMO_HOST_RUN_SUPERVISOR_H
 #define KYMO_HOST_RUN_SUPERVISOR_H
 

@@ -1,4 +1,10 @@
-/* What a watcher reads of a live region besides its executors: runs that ended, and names. */
+/*
+ * What a watcher reads of a live region besides its executors: runs that ended, and names.
+ *
+ * Under a threshold of 50 ms, once a process has had 1,024 longer runs, a stall that is over before
+ * kymo looks has no part in the sums. One that it saw may be summed with the length that it last
+ * saw.
+ */
 #ifndef KYMO_HOST_SAMPLER_ENDED_RUNS_H
 #define KYMO_HOST_SAMPLER_ENDED_RUNS_H
 

@@ -3,6 +3,16 @@
  * frame, so the calls above it are live. Below that only the code can tell. A function's next call
  * overwrites the return address of its last, so the thread can only have gone where the code leads
  * from that address without a call. And a thread that stalls is in a loop or a system call.
+ *
+ * kymo copies the stack twice, half a millisecond or more apart. It keeps the return addresses that
+ * chain up to the thread's first function and agree with the code of each call. Then it judges
+ * which are live:
+ *
+ * - A word changed between the copies: The calls above it are live.
+ * - After a call, a function can neither loop nor return without making another: That call is live,
+ *   since the next would have overwritten its return address.
+ * - Neither, as in a loop in registers or a long system call: The stack ends at what is common to
+ *   all places where the code lets a thread stay.
  */
 /* Judges which of the calls in a running thread's stack are live, without its registers. */
 #include "host/sampler/call_tree.h"

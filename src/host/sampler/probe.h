@@ -1,4 +1,11 @@
-/* Three ways to the stack of another process's thread. None stops it or waits for it. */
+/*
+ * Three ways to the stack of another process's thread. None stops it or waits for it.
+ *
+ * An ordinary user's perf event does not fire in the kernel, so its next sample would be of the
+ * code after a long system call. When the event has counted 2 ms without firing, the sampler copies
+ * the stack instead. A fork holds the lock that such a copy needs. The parent's first write after
+ * it faults, so a perf event for page faults then gives the stack.
+ */
 #ifndef KYMO_HOST_SAMPLER_PROBE_H
 #define KYMO_HOST_SAMPLER_PROBE_H
 

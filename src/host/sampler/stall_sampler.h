@@ -1,4 +1,9 @@
-/* Samples one run, from when it looks long until it is over. */
+/*
+ * Samples one run, from when it looks long until it is over.
+ *
+ * kymo looks at a busy program three times per threshold, and at an idle one just over once. It
+ * takes stacks from half the threshold on, ten times per threshold, and slows to twice a second.
+ */
 #ifndef KYMO_HOST_SAMPLER_STALL_SAMPLER_H
 #define KYMO_HOST_SAMPLER_STALL_SAMPLER_H
 

@@ -1,4 +1,11 @@
-/* Splits a thread's time into computing, blocked and descheduled, from readings of its state. */
+/*
+ * Splits a thread's time into computing, blocked and descheduled, from readings of its state.
+ *
+ * The kernel counts a thread's time on a processor and in its queue, but not time that a quota or a
+ * hypervisor took. So descheduled time is what is left of a runnable thread's time after its
+ * running time. Samples only say where the time went: a sleeping thread is easier to catch than a
+ * running one, so each kind is scaled to the kernel's counts.
+ */
 #include "host/sampler/stall_sampler.h"
 
 #include "host/util/time_range.h"

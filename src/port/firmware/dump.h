@@ -1,4 +1,8 @@
-/* What the dumps of both formats share. */
+/*
+ * What the dumps of both formats share.
+ *
+ * A compressed dump that interrupts another comes out as plain Base64.
+ */
 #ifndef KYMO_PORT_FIRMWARE_DUMP_H
 #define KYMO_PORT_FIRMWARE_DUMP_H
 

@@ -4,6 +4,20 @@
  *
  * The value alone cannot show a wrap between readings that are a period apart. So a wrap is counted
  * at its first sign: its interrupt is pending, its handler has begun, or the value has risen.
+ *
+ * - KYMO_SYSTICK_HZ loses whole periods while SysTick's interrupt is held off for longer than one,
+ *   and a whole tickless sleep if nothing calls kymo before the reload value is put back. A SysTick
+ *   interrupt that software sets pending adds a period. A handler that preempts a late SysTick
+ *   handler before its first call of kymo may be dated a period early. Kernels that set a new
+ *   reload value for each timeout, as Zephyr's tickless one does, need another counter.
+ * - A KYMO_COUNTER() that leaps but never goes back is noticed only in SysTick's pattern, and only
+ *   once chance is ruled out: after a few periods with a reload value of 25,000, but 16 or more
+ *   with 8,000,000. Sound firmware whose only events come at one late point of every 2^24 ticks is
+ *   taken for it.
+ *
+ * On a Cortex-M3 it adds about 60 instructions to an event, 180 to an interrupt's two hooks, and
+ * 550 bytes of flash. With FreeRTOS 11.1 under QEMU, 100 tickless delays in 1.2 s were wrong by
+ * 0.03%.
  */
 #include "core/recorder.h"
 

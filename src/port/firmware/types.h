@@ -1,4 +1,18 @@
-/* What all firmware ports share. An architecture's port_types.h includes this last. */
+/*
+ * What all firmware ports share. An architecture's port_types.h includes this last.
+ *
+ * - kymo_mask_interrupts(): Masks this core's interrupts, and returns a uintptr_t that says how
+ *   they were.
+ * - kymo_restore_interrupts(before): Restores that state. Both must be compiler barriers, and pairs
+ *   must nest.
+ * - KYMO_ARCHITECTURE: A name of up to 15 bytes, for reports.
+ * - KYMO_HAS_ATOMICS: 1 if the compiler's 32-bit atomics work between cores.
+ * - KYMO_CODE_FLAGS: The bits of a code address that are no part of it, such as the Thumb bit.
+ *
+ * The lock between cores is common code, and needs only loads, stores and fences. A port may mask
+ * only some priorities, as with BASEPRI; the handlers above those then count as NMIs.
+ * tests/hosted_firmware/ is a third port, for the build machine.
+ */
 #ifndef KYMO_PORT_FIRMWARE_TYPES_H
 #define KYMO_PORT_FIRMWARE_TYPES_H
 

@@ -4,6 +4,14 @@
  *
  * All but kymo_choose_counter take no lock, call only clock_gettime, and are safe in a signal
  * handler.
+ *
+ * The counter is slowed to at most 350 MHz, so that 22 bits outlast the 8 ms. One rule then covers
+ * both long gaps and drift. A silence longer than a wrap begins with an anchor of its own, so the
+ * events before it can still be dated backwards after their own anchor is overwritten.
+ *
+ * Each anchor also checks the counter against CLOCK_MONOTONIC, and moves a jump, as after a
+ * suspend, into an offset. The region publishes the counter's lead over that clock, so a reader
+ * needs only the clock.
  */
 #ifndef KYMO_PORT_CLOCK_H
 #define KYMO_PORT_CLOCK_H

@@ -1,4 +1,12 @@
-/* Writing a crash out: to the region, the server's clients, a file and standard error. */
+/*
+ * Writing a crash out: to the region, the server's clients, a file and standard error.
+ *
+ * - With no descriptor free, a crash file needs Linux 5.9, and no handler before kymo's.
+ * - Standard error is given up after 1 s without progress, and after 20 s in all. Nothing is
+ *   written if it is closed, or if its number has since gone to a socket, a close-on-exec
+ *   descriptor or a file opened for reading and writing. A crash file that is a pipe is also given
+ *   up after 1 s.
+ */
 #ifndef KYMO_PORT_CRASH_REPORT_H
 #define KYMO_PORT_CRASH_REPORT_H
 

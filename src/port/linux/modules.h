@@ -1,4 +1,9 @@
-/* Noting the executable and its libraries in the catalog, so that addresses can be named later. */
+/*
+ * Noting the executable and its libraries in the catalog, so that addresses can be named later.
+ *
+ * Before glibc 2.35, a library that is loaded and unloaded between kymo_start and kymo_save is not
+ * noticed, and its addresses may be named after one that took its place.
+ */
 #ifndef KYMO_PORT_MODULES_H
 #define KYMO_PORT_MODULES_H
 

@@ -1,4 +1,12 @@
-/* The folder of region files, which only its user can enter. Call these under the port's lock. */
+/*
+ * The folder of region files, which only its user can enter. Call these under the port's lock.
+ *
+ * A user's regions, live and dead, take at most a quarter of the space that other files leave. A
+ * new one must also leave half of the file system free, or 256 MiB if that is less. On a file
+ * system under 192 MiB, rings of the default size shrink so that three regions fit, down to 1,024
+ * items. A folder that is a link or someone else's is refused, unless it is root's and open to all
+ * like /tmp.
+ */
 #ifndef KYMO_PORT_REGION_FOLDER_H
 #define KYMO_PORT_REGION_FOLDER_H
 

@@ -1,4 +1,13 @@
-/* Starting, stopping, exiting and forking. */
+/*
+ * Starting, stopping, exiting and forking.
+ *
+ * Names and adoptions take effect before kymo_start too, so handles are numbers, and a start with
+ * new sizes copies the tables into a new region. Old regions stay mapped, as a hook may still be in
+ * one. Stop and fork put another region at the same address with one mremap. The indexes from names
+ * and tasks to nodes are in private memory, since no reader needs them and a fork then copies them.
+ *
+ * Names and adoptions that are made before kymo_start take up to 2 MiB more.
+ */
 #include "core/ring.h"
 #include "crash.h"
 #include "fiber_figures.h"

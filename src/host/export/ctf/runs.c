@@ -1,6 +1,16 @@
 /*
  * A kymo recording in CTF. Each executor is a processor, and after them each ring is one, for its
  * losses and the events that belong to no executor.
+ *
+ * A wake-up is a sched_waking of the thread in which the task then ran, or if it never did, that in
+ * which its node ran last. RTEMS records no wake-ups. A range begins with a switch to each run that
+ * is open then.
+ *
+ * - Yields, migrates, or was woken during the run to run there again: Runnable.
+ * - Is a fiber that waits or ends, or is of a node that has wake-ups: Blocked.
+ * - Is any other, so that nothing tells: Runnable, as RTEMS's converter has it.
+ *
+ * A fiber's run ends in a KYMO_RUN_END with its reason. KYMO_MIGRATE has from_group and to_group.
  */
 #include "host/export/ctf/events.h"
 #include "host/export/words.h"
