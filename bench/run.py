@@ -13,7 +13,7 @@ from dump_size import bench_compression
 from fibers import bench_fibers
 from firmware_cost import bench_firmware
 from http_rate import bench_http
-from interpreters import bench_interpreters
+from script_stacks import bench_interpreters
 from reading import bench_reading
 from recording import bench_recording
 from serving import bench_server

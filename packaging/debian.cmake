@@ -12,6 +12,14 @@ file(CONFIGURE OUTPUT generated/debian/copyright CONTENT
      "${kymo_licence}\nThe kymo command is linked statically with nanopb, which is under the zlib licence, and with
 libiberty, which is under the GNU LGPL (see /usr/share/common-licenses/LGPL).\n")
 install(FILES README.md CHANGELOG.md ${kymo_generated}/debian/copyright DESTINATION share/doc/kymo ${kymo_debian})
+string(TIMESTAMP kymo_date "%a, %d %b %Y %H:%M:%S +0000" UTC)
+set(CPACK_DEBIAN_PACKAGE_MAINTAINER "kymo <kymo@kymo.invalid>" CACHE STRING "The Debian package's Maintainer field")
+file(CONFIGURE OUTPUT generated/debian/changelog CONTENT "kymo (${kymo_version}) unstable; urgency=medium\n
+  * CHANGELOG.md lists the changes.\n\n -- ${CPACK_DEBIAN_PACKAGE_MAINTAINER}  ${kymo_date}\n")
+install(FILES ${kymo_generated}/debian/changelog DESTINATION share/doc/kymo ${kymo_debian})
+install(CODE [[
+    execute_process(COMMAND gzip -9nf "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/share/doc/kymo/changelog"
+                    COMMAND_ERROR_IS_FATAL ANY)]] ${kymo_debian})
 install(DIRECTORY docs DESTINATION share/doc/kymo ${kymo_debian})
 if(TARGET kymo_manual)
     install(FILES ${kymo_manual} DESTINATION share/man/man1 ${kymo_debian})
@@ -47,7 +55,6 @@ set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
     "kymo says which task held up an event loop, and what happened just before a
 program died. This package has the command, the libraries and their headers.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
-set(CPACK_DEBIAN_PACKAGE_MAINTAINER kymo CACHE STRING "The Debian package's Maintainer field")
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "pkgconf, libuv1-dev, liburing-dev, babeltrace2")
 # dpkg-shlibdeps does not see the libraries that the command loads on demand.

@@ -93,7 +93,7 @@ def test_a_command_without_a_loop_fails_unless_it_has_failed_itself():
     result = run(KYMO, "run", "--fail-on-stall", "-o", "run.kymo", "--", "true", status=1)
     assert result.stderr.splitlines()[-1] == "kymo: the check failed: no loop was watched, so no stall could be found"
     for text in result.stderr.lstrip(), kymo("report", "run.kymo", "--fail-on-stall", status=1).stdout.decode():
-        assert re.match(r"No event loop was found: .*epoll.*static.*Go", text)
+        assert re.match(r"No event loop was found: .*epoll.*hooks", text)
     assert "no event loop was found" in report("run.kymo")["warnings"][0]
     run(KYMO, "run", "--fail-on-stall", "--", "sh", "-c", "exit 7", status=7)
     run(KYMO, "run", "--", "true")

@@ -53,7 +53,7 @@ def test_filters_that_pass_nothing_say_so():
         ([], "Usage"),
         (["frob"], "frob"),
         (["report"], "needs a source"),
-        (["report", "input", "extra"], "extra"),
+        (["print", "input", "extra"], "extra"),
         (["report", "input", "--task", "A"], "--task"),
         (["report", "input", "-e"], "needs a value"),
         *[(["report", "input", "--stall", bad], "with its unit") for bad in ("50", "ms", "-1s", "1.2.3s", "9" * 20 + "h")],

@@ -42,7 +42,7 @@ def run_example(line, live, dead, env):
     stream = dump()
     with record_server(bytes(stream)) as (port, _):
         own_port = free_port()
-        places = {"pid:4242": live.source, "pid:4243": dead.source, "tcp://board:1234": f"tcp://127.0.0.1:{port}"}
+        places = {"4242": str(live.pid), "pid:4242": live.source, "pid:4243": dead.source, "tcp://board:1234": f"tcp://127.0.0.1:{port}"}
         places |= {"board": "127.0.0.1", "1234": str(port), "127.0.0.1:9464": f"127.0.0.1:{own_port}"}
         words = shlex.split(line)[1:]
         # No example may reach a host, a port or a process that is not the test's.
@@ -58,6 +58,8 @@ def run_example(line, live, dead, env):
                         assert b"parser" in client.makefile("rb").read()
                 finally:
                     server.kill()
+        elif words[0] == "attach":
+            assert run(*command, "--duration", "200ms", status=None).returncode in (0, int("--fail-on-stall" in words))
         elif "--follow" in words:
             with subprocess.Popen(command) as follower:
                 try:
@@ -89,6 +91,7 @@ def test_every_example_runs(command):
         assert live.stdout.readline()
         live.send_signal(signal.SIGSTOP)
         kymo("save", live.source, "-o", "server.kymo")
+        shutil.copy("server.kymo", "next.kymo")
         assert len(examples_of(command)) >= 2
         for line in examples_of(command):
             assert line.split()[1] == command

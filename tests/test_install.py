@@ -137,7 +137,8 @@ def test_the_debian_package_installs_works_and_goes_without_a_trace():
     depends = {each.split()[0] for each in fields["Depends"].split(", ")}
     assert all(any(name.startswith(stem) for name in depends) for stem in "libc6 libdw zlib libjson-c libmicrohttpd12 libarchive13 libzydis libcapstone libncursesw liburing libuv".split())
     assert not any("kymo" in name or name.endswith("-dev") for name in depends)
-    assert (fields["Package"], fields["Version"], fields["Maintainer"]) == ("kymo", VERSION, "kymo")
+    assert (fields["Package"], fields["Version"]) == ("kymo", VERSION)
+    run("lintian", "--fail-on", "error", package)
     assert [path.name for path in Path("control").iterdir() if "ldconfig" in path.read_text()] == ["triggers"]
     assert f"libkymo-fiber {VERSION.split('.')[0]} kymo (>= {VERSION})\n" in Path("control/shlibs").read_text()
     assert all(" root/root " in line for line in run("dpkg-deb", "--contents", package).stdout.decode().splitlines())

@@ -33,7 +33,7 @@ def test_each_folder_uses_only_those_before_it():
     allowed["host/sampler"].add("idle")
     for folder, others in allowed.items():
         texts = [path.read_text() for path in (ROOT / "src" / folder).rglob("*.[ch]")]
-        used = {re.sub("(host/(export|sampler))/.*", r"\1", name) for text in texts for name in re.findall(r'#include "([\w/]+)/\w+\.\w+"', text)}
+        used = {re.sub("(host/(export|sampler|symbols))/.*", r"\1", name) for text in texts for name in re.findall(r'#include "([\w/]+)/\w+\.\w+"', text)}
         assert texts and used <= others | {folder}, folder
 
 

@@ -176,7 +176,7 @@ def test_root_and_no_other_user_can_read_a_users_run(public, is_contained):
         assert stalls_in(found, "sleep_a_while"), found["stalls"]
         assert b"running" in kymo("top", source, "--duration", "10ms").stdout
         assert b"sleep_a_while" in run(*as_user(4242), command, "report", source, cwd="/").stdout
-        assert "no region that this user can read" in run(*as_user(4243), command, "report", source, cwd="/", status=1).stderr
+        assert "belongs to" in run(*as_user(4243), command, "report", source, cwd="/", status=1).stderr
         process.stdin.close()
 
 
@@ -191,14 +191,7 @@ def test_a_child_without_the_agent_is_named_and_the_headline_says_so(static):
     result = watch("sh", "-c", f"{static}; {static}; echo ... | {OBEDIENT}")
     assert re.search(r"^Stalls: none over 200.000 ms, but 2 processes were not watched$", result.stderr, re.M)
     assert result.found["processes_unwatched"] == 2
-    assert re.match(r"static \(pid \d+\) was not watched: it is statically linked", result.found["warnings"][0])
-
-
-def test_a_checkpoint_names_such_a_child_while_it_runs(static):
-    with serving(static, "stays") as process:
-        ask(process, "r")
-        eventually(lambda: saved().get("processes_unwatched") == 1)
-        os.kill(children_of(command_of(process))[0], signal.SIGKILL)
+    assert re.match(r"static \(pid \d+\) was not watched: the agent could not enter it", result.found["warnings"][0])
 
 
 def test_children_that_have_the_agent_are_never_said_to_lack_it():

@@ -8,6 +8,7 @@ import shutil
 import signal
 import struct
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -81,7 +82,7 @@ def test_the_file_is_private_reserved_and_gone_after_a_clean_end(region_folder):
         os.write(process.stdin.fileno(), b"\n")
         process.stdout.readline()
         assert list(folder.iterdir()) == []
-        assert "has no region" in kymo("report", process.source, status=1).stderr
+        assert b"Watched from outside" in kymo("report", process.source).stdout
     program("watched", "idle", "x", stdin=subprocess.DEVNULL, env={"KYMO_DIR": folder})
     assert list(folder.iterdir()) == []
 
@@ -150,10 +151,13 @@ def forge(file, pid, field=None):
 
 
 def test_a_reused_pid_is_not_the_old_process(region_folder):
-    file = forge(dead_region(region_folder)[1], os.getpid())
-    assert "an earlier process with that pid" in kymo("report", f"pid:{os.getpid()}", status=1).stderr
-    assert [(row["state"], row["source"]) for row in processes()] == [("dead", str(file))]
-    assert report(file)["processes"][0]["ended"] == "dead"
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as other:
+        # The kernel counts a process's start in hundredths of a second.
+        time.sleep(0.1)
+        file = forge(dead_region(region_folder)[1], other.pid)
+        assert [(row["name"], row["ended"]) for row in report(f"pid:{other.pid}")["processes"]] == [("cat", None)]
+        assert [(row["state"], row["source"]) for row in processes()] == [("dead", str(file))]
+        assert report(file)["processes"][0]["ended"] == "dead"
 
 
 @pytest.mark.parametrize("field", ["boot", "pid namespace"])

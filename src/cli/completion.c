@@ -123,7 +123,7 @@ static const char *complete_source(const struct command *command, struct parsed_
 {
     if (command->source_use == SOURCE_MANY) {
         offer_processes(typed);
-        return "nothing";
+        return (command->takes & TAKES(ELF)) != 0 ? "files" : "nothing";
     }
     if (command->source_use == SOURCE_NONE || line.first_operand != 0) {
         offer_options(command, typed);

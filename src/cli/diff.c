@@ -69,7 +69,9 @@ const struct command diff_command = {
     .name = "diff",
     .summary = "Say which groups of stalls are new, gone, worse or better in a second recording",
     .synopsis = "OLD NEW [OPTION]...",
-    .examples = "  # Fail if a release has a new or worse group of stalls\n"
+    .examples = "  # The groups of stalls that are new, gone, worse or better\n"
+                "  kymo diff server.kymo next.kymo\n"
+                "  # Fail if a release has a new or worse group of stalls\n"
                 "  kymo diff server.kymo next.kymo --fail-on-stall\n",
     .takes = TAKES(JSON) | TAKES(STALL) | TAKES_CHECK | TAKES(ELF),
     .source_use = SOURCE_MANY,

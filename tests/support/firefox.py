@@ -90,6 +90,6 @@ class Firefox(Browser):
 
     def complaints(self):
         """The page's policy turns a request into a message on the console."""
-        return self.as_browser("""const messages = Services.console.getMessageArray().filter(each => each.sourceName?.startsWith("file:"));
+        return self.as_browser("""const messages = Services.console.getMessageArray().filter(each => String(each).includes("file:"));
             Services.console.reset();
             return messages.map(String)""")

@@ -8,10 +8,10 @@ static void assert_call(enum arm_instruction_set set, uint32_t code, uint64_t ne
 {
     const uint8_t bytes[] = {(uint8_t)code, (uint8_t)(code >> 8), (uint8_t)(code >> 16),
                              (uint8_t)(code >> 24)};
-    struct arm_call call = arm_decode_call(set, bytes, AT);
+    struct instruction step = arm_decode(set, bytes, AT);
 
-    assert_int_equal(call.next, next);
-    assert_int_equal(call.target, target);
+    assert_int_equal(step.flow == FLOW_CALL ? step.next : 0, next);
+    assert_int_equal(step.flow == FLOW_CALL ? step.target : 0, target);
 }
 
 static void calls_are_told_from_jumps(void **state)

@@ -8,6 +8,7 @@
 #include "host/util/text.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -125,6 +126,21 @@ static void add_candidate(struct unwatched *unwatched, pid_t pid, const char *be
     /* A server may never end, so its checkpoints must name the process now. */
     if (has_lasted(candidate, LOADING_NS))
         confirm(unwatched, candidate);
+}
+
+void name_loopless(struct unwatched *unwatched, const struct instance *instance)
+{
+    const char *bytes = instance->watch.process.name;
+    struct candidate candidate = {.pid = instance->registration.pid};
+    char *name = text_from_bytes(bytes, sizeof instance->watch.process.name);
+
+    snprintf(candidate.status.name, sizeof candidate.status.name, "%s", name);
+    candidate.remark = format_text("%s (pid %d) was not watched: the agent could not enter it, and "
+                                   "from outside no loop was seen",
+                                   name, candidate.pid);
+    confirm(unwatched, &candidate);
+    free(candidate.remark);
+    free(name);
 }
 
 bool end_scan(struct unwatched *unwatched, uint64_t began_ns)

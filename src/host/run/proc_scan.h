@@ -47,6 +47,10 @@ bool end_scan(struct unwatched *unwatched, uint64_t began_ns);
 /* Removes a candidate whose process has registered after all. */
 void forget_unwatched(struct unwatched *unwatched, pid_t pid);
 
+/* Counts a process that ended with no loop seen from outside, where a short loop can be missed. */
+struct instance;
+void name_loopless(struct unwatched *unwatched, const struct instance *instance);
+
 /* Adds a remark for each named process, and one for the rest. */
 void note_unwatched(const struct unwatched *unwatched, struct note_list *notes);
 void unwatched_free(struct unwatched *unwatched);

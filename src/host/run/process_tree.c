@@ -71,6 +71,8 @@ static bool end_instance(struct process_tree *tree, struct instance *instance,
     take_out(tree, instance);
     tree->stopped += has_stopped(instance);
     if (!instance_stop_watching(instance) || !is_worth_keeping(instance, ending, status)) {
+        if (instance->watch.is_mirror && !instance->is_superseded && !tree->is_attached)
+            name_loopless(&tree->unwatched, instance);
         instance->ending = ending;
         instance_close(instance);
         return false;

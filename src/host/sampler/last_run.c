@@ -67,8 +67,7 @@ uint64_t time_inside_loop(const struct stall_sampler *sampler, uint64_t site)
     const struct code_range *range =
         count != 0 ? code_map_find(&sampler->process->map, site - 1) : NULL;
 
-    if (range == NULL || range->file == NULL || range->file->elf == NULL ||
-        own_machine()->link_register != 0)
+    if (range == NULL || range->file == NULL || range->file->elf == NULL)
         return 0;
 
     /* The search is slow, so a few samples stand for the rest. The last is one of them. */

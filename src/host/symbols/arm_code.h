@@ -1,6 +1,8 @@
-/* Finds the calls in Thumb and AArch64 code, with Capstone. */
+/* Decodes Thumb and AArch64 instructions with Capstone. */
 #ifndef KYMO_HOST_SYMBOLS_ARM_CODE_H
 #define KYMO_HOST_SYMBOLS_ARM_CODE_H
+
+#include "host/symbols/x86_code.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -12,15 +14,11 @@ enum arm_instruction_set {
     ARM_AARCH64
 };
 
-struct arm_call {
-    /* The address that it returns to, or 0 if the instruction is no call. */
-    uint64_t next;
-    /* This is 0 for a call through a register. */
-    uint64_t target;
-};
+/* `code` has the bytes at `address`. Of Thumb it tells only the calls. It is safe in any thread. */
+struct instruction arm_decode(enum arm_instruction_set set,
+                              const uint8_t code[ARM_INSTRUCTION_BYTES_MAX], uint64_t address);
 
-/* `code` has the bytes at `address`. It is safe in any thread. */
-struct arm_call arm_decode_call(enum arm_instruction_set set,
-                                const uint8_t code[ARM_INSTRUCTION_BYTES_MAX], uint64_t address);
+/* A PLT stub is taken as one jump through its pointer. */
+struct instruction aarch64_decode(const struct unwind_source *source, uint64_t address);
 
 #endif

@@ -30,7 +30,9 @@ static struct code_place locate(void *file, uint64_t address)
 
 struct unwind_source source_of_file(struct elf_file *file)
 {
-    return (struct unwind_source){find_machine("x86_64"), NULL, locate, read_code, file};
+    const struct machine *machine = find_machine(elf_file_is_aarch64(file) ? "aarch64" : "x86_64");
+
+    return (struct unwind_source){machine, NULL, locate, read_code, file};
 }
 
 static bool is_final_import(const char *name)
@@ -57,7 +59,7 @@ static bool may_return(struct search *search, struct instruction call)
                !is_final_import(elf_file_import_at(source->context, call.pointer));
     for (uint64_t function = function_at(source, call.target);
          search->budget > 0 && function_at(source, step.next) == function; search->budget--) {
-        step = x86_decode(source, step.next);
+        step = decode_instruction(source, step.next);
         /* This is the stub of an import. */
         if (step.flow == FLOW_JUMP && step.pointer != 0)
             return !is_final_import(elf_file_import_at(source->context, step.pointer));
@@ -80,7 +82,7 @@ bool can_reach(struct elf_file *file, uint64_t start, uint64_t goal, uint32_t ca
         struct path path = queue.items[i];
 
         while (search->budget > 0 && !is_found && id_map_get(&seen, path.address) == NO_INDEX) {
-            struct instruction step = x86_decode(&search->source, path.address);
+            struct instruction step = decode_instruction(&search->source, path.address);
             bool is_call = step.flow == FLOW_CALL;
 
             search->budget--;

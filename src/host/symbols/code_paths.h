@@ -1,4 +1,4 @@
-/* Follows the paths through the x86-64 code of one ELF file. Addresses are those in the file. */
+/* Follows the paths through the code of one ELF file. Addresses are those in the file. */
 #ifndef KYMO_HOST_SYMBOLS_CODE_PATHS_H
 #define KYMO_HOST_SYMBOLS_CODE_PATHS_H
 

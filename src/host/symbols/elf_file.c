@@ -218,6 +218,13 @@ const char *elf_file_import_at(struct elf_file *file, uint64_t address)
     return NULL;
 }
 
+bool elf_file_is_aarch64(const struct elf_file *file)
+{
+    GElf_Ehdr header;
+
+    return gelf_getehdr(file->elf, &header) != NULL && header.e_machine == EM_AARCH64;
+}
+
 bool elf_file_is_relro(struct elf_file *file, uint64_t address)
 {
     GElf_Phdr segment;

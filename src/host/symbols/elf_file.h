@@ -89,4 +89,6 @@ bool may_be_caller(struct elf_file *file, uint64_t pc, uint64_t call);
 /* Whether Thumb code has a call that returns to the address. True for any other code. */
 bool may_follow_call(struct elf_file *file, uint64_t address);
 
+bool elf_file_is_aarch64(const struct elf_file *file);
+
 #endif

@@ -21,16 +21,10 @@ enum call_kind {
 
 static bool arm_call_before(const struct unwind_source *source, uint64_t address, uint64_t *target)
 {
-    uint8_t code[ARM_INSTRUCTION_BYTES_MAX];
+    struct instruction call = aarch64_decode(source, address - ARM_INSTRUCTION_BYTES_MAX);
 
-    if (address % sizeof code != 0 ||
-        !source->read_code(source->context, address - sizeof code, code, sizeof code))
-        return false;
-
-    struct arm_call call = arm_decode_call(ARM_AARCH64, code, address - sizeof code);
-
-    *target = call.target;
-    return call.next == address;
+    *target = call.target != 0 ? skip_stub(source, call.target) : 0;
+    return call.flow == FLOW_CALL;
 }
 
 static enum call_kind call_made_by(const struct unwind_source *source,
@@ -69,6 +63,18 @@ bool step_by_frame_pointer(const struct unwind_source *source, const struct regi
     if (machine->link_register == 0)
         set_register(caller, machine->stack_register, record + 16);
     return call_made_by(source, caller, &(uint64_t){0}) != NOT_A_CALL;
+}
+
+bool step_past_leaf(const struct unwind_source *source, const struct registers *frame,
+                    struct registers *caller)
+{
+    const struct machine *machine = source->machine;
+    struct registers guess = *frame;
+
+    set_register(&guess, machine->frame_register, frame->values[machine->stack_register]);
+    return machine->link_register != 0 && !frame->is_after_call &&
+           !has_register(frame, machine->link_register) &&
+           step_by_frame_pointer(source, &guess, caller);
 }
 
 bool step_by_scan(const struct unwind_source *source, const struct registers *frame,

@@ -26,13 +26,14 @@ static bool find_function(struct elf_file *file, uint64_t address, struct functi
     return true;
 }
 
-static struct arm_call call_at(struct elf_file *file, uint64_t address)
+static struct instruction call_at(struct elf_file *file, uint64_t address)
 {
     uint8_t code[ARM_INSTRUCTION_BYTES_MAX];
+    struct instruction step = {.flow = FLOW_END};
 
-    return elf_file_read(file, address, code, sizeof code)
-               ? arm_decode_call(ARM_THUMB, code, address)
-               : (struct arm_call){0};
+    if (elf_file_read(file, address, code, sizeof code))
+        step = arm_decode(ARM_THUMB, code, address);
+    return step.flow == FLOW_CALL ? step : (struct instruction){.flow = FLOW_END};
 }
 
 /* A constant among the code can look like a call. At worst, that drops a true caller. */
@@ -49,7 +50,7 @@ static bool has_call(struct elf_file *file, uint64_t start, uint64_t end)
 static bool may_be_thumb_caller(struct elf_file *file, struct function_code code, uint64_t pc,
                                 uint64_t call)
 {
-    struct arm_call direct = call_at(file, call - 2);
+    struct instruction direct = call_at(file, call - 2);
 
     /* A call to another function may have come here by a tail call. */
     if (direct.next == call + 2)

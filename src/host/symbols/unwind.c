@@ -237,7 +237,7 @@ static bool guess_caller(const struct unwind_source *source, enum step_result re
         return false;
     if (result == STEP_NO_RULE || !has_register(frame, source->machine->stack_register))
         return step_by_frame_pointer(source, frame, caller) || step_by_scan(source, frame, caller);
-    return step_by_search(source, frame, caller);
+    return step_by_search(source, frame, caller) || step_past_leaf(source, frame, caller);
 }
 
 /* A thread in sigreturn has its pc just past the last byte that has a rule. */

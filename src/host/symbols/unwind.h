@@ -126,4 +126,11 @@ bool step_by_prologue(const struct unwind_source *source, const struct registers
  */
 bool may_grow_frame(const struct unwind_source *source, uint64_t start, uint64_t pc);
 
+/*
+ * On AArch64 a function that calls no other keeps its return address in a register, which /proc
+ * does not show. The caller's frame record is then at the stack pointer, and leads to its caller.
+ */
+bool step_past_leaf(const struct unwind_source *source, const struct registers *frame,
+                    struct registers *caller);
+
 #endif

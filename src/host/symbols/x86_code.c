@@ -1,4 +1,5 @@
 #include "host/symbols/x86_code.h"
+#include "host/symbols/arm_code.h"
 #include "host/util/id_map.h"
 #include "host/util/library.h"
 #include "sonames.h"
@@ -105,9 +106,15 @@ struct instruction x86_decode(const struct unwind_source *source, uint64_t addre
     return found;
 }
 
-uint64_t x86_skip_stub(const struct unwind_source *source, uint64_t address)
+struct instruction decode_instruction(const struct unwind_source *source, uint64_t address)
 {
-    struct instruction first = x86_decode(source, address);
+    return source->machine->link_register != 0 ? aarch64_decode(source, address)
+                                               : x86_decode(source, address);
+}
+
+uint64_t skip_stub(const struct unwind_source *source, uint64_t address)
+{
+    struct instruction first = decode_instruction(source, address);
     uint64_t target;
 
     if (first.is_landing_pad)
@@ -137,7 +144,7 @@ bool x86_call_before(const struct unwind_source *source, uint64_t address, uint6
 
     if (call.flow == FLOW_CALL && call.next == address && call.target != 0 &&
         source->locate(source->context, call.target).is_code) {
-        *target = x86_skip_stub(source, call.target);
+        *target = skip_stub(source, call.target);
         return true;
     }
     for (size_t size = 2; size <= POINTER_CALL_BYTES_MAX; size++) {
@@ -190,7 +197,7 @@ static unsigned walk_from(struct walk *walk, uint64_t address) /* NOLINT(misc-no
         (flow == FLOW_CALL && walk->passes_calls))
         reach |= walk_from(walk, step.next);
     if ((flow == FLOW_BRANCH || flow == FLOW_JUMP) && step.target != 0) {
-        reach |= walk_from(walk, x86_skip_stub(walk->source, step.target));
+        reach |= walk_from(walk, skip_stub(walk->source, step.target));
         if (function_at(walk->source, step.target) != function_at(walk->source, address))
             reach |= REACH_RETURN;
     }
@@ -248,7 +255,7 @@ static void sweep_jumps(const struct unwind_source *source, uint64_t slot, struc
                 continue;
             }
 
-            uint64_t other = function_at(source, x86_skip_stub(source, step.target));
+            uint64_t other = function_at(source, skip_stub(source, step.target));
             size_t known = 0;
 
             while (known < jumps->count && jumps->reached[known] != other)

@@ -35,8 +35,11 @@ struct instruction {
 
 struct instruction x86_decode(const struct unwind_source *source, uint64_t address);
 
+/* For the source's machine, which is x86-64 or AArch64. */
+struct instruction decode_instruction(const struct unwind_source *source, uint64_t address);
+
 /* Returns the target of a PLT stub. Any other address is returned unchanged. */
-uint64_t x86_skip_stub(const struct unwind_source *source, uint64_t address);
+uint64_t skip_stub(const struct unwind_source *source, uint64_t address);
 
 /* Whether a call ends at `address`. Its target is past any stub, or zero if it can vary. */
 bool x86_call_before(const struct unwind_source *source, uint64_t address, uint64_t *target);

@@ -25,6 +25,10 @@
 #define LOAD_ARGUMENT 0xbfu
 #define BYTES_TO_SYSTEM_CALL 24u
 
+/* The AArch64 instruction that loads a system call's number, without the number and its width. */
+#define MOVE_TO_X8 0x52800008u
+#define MOVE_MASK 0x7fe0001fu
+
 struct remote_memory *memory_of(struct observer *observer)
 {
     struct remote_memory *memory = &observer->process->sampler->memory;
@@ -99,6 +103,10 @@ static long loaded_call(const struct wait_search *search, uint64_t address)
     uint32_t number;
 
     elf_file_read(search->source.context, address, code, sizeof code);
+    if (search->source.machine->link_register != 0) {
+        memcpy(&number, code, sizeof number);
+        return (number & MOVE_MASK) == MOVE_TO_X8 ? (long)(number >> 5 & UINT16_MAX) : NO_CALL;
+    }
     memcpy(&number, code + 1, sizeof number);
     return (code[0] == LOAD_NUMBER && memmem(code + 5, sizeof code - 5, "\x0f\x05", 2) != NULL) ||
                    (code[0] == LOAD_ARGUMENT && kind_of_call(number) <= KYMO_RING)
@@ -114,12 +122,13 @@ static unsigned wait_of_instruction(struct wait_search *search, uint64_t address
 {
     struct elf_file *file = search->source.context;
     bool leaves = step.flow == FLOW_CALL || step.flow == FLOW_JUMP;
+    uint64_t load_bytes = search->source.machine->link_register != 0 ? 4 : 5;
     uint32_t named = leaves ? id_map_get(&search->named, step.target) : NO_INDEX;
     long call = named != NO_INDEX ? (long)named
                 : leaves && step.pointer != 0
                     ? call_of_function(elf_file_import_at(file, step.pointer))
-                : !leaves && step.next == address + 5 ? loaded_call(search, address)
-                                                      : NO_CALL;
+                : !leaves && step.next - address == load_bytes ? loaded_call(search, address)
+                                                               : NO_CALL;
     unsigned kind = kind_of_call(call);
 
     if (kind <= KYMO_SELECT && (kind <= KYMO_RING) == search->is_for_sets) {
@@ -147,7 +156,7 @@ static unsigned wait_of_function(struct wait_search *search, uint64_t start, uin
          search->budget > 0 && count < FUNCTION_INSTRUCTIONS_MAX &&
          function_at(&search->source, address) == function;
          search->budget--, count++) {
-        struct instruction step = x86_decode(&search->source, address);
+        struct instruction step = decode_instruction(&search->source, address);
         unsigned found = wait_of_instruction(search, address, step, calls);
 
         kind = found != OTHER_CALL ? found : kind;
@@ -171,7 +180,7 @@ static unsigned wait_before(struct wait_search *search, uint64_t place)
          function != 0 && search->budget > 0 && count < FUNCTION_INSTRUCTIONS_MAX &&
          function_at(&search->source, address) == function;
          count++) {
-        struct instruction step = x86_decode(&search->source, address);
+        struct instruction step = decode_instruction(&search->source, address);
         size_t point_count = search->points->count;
         unsigned kind = wait_of_instruction(search, address, step, CALLS_MAX);
 
@@ -262,8 +271,7 @@ struct loop_signs find_loop_signs(struct observer *observer, struct observed_thr
         else if (kind != OTHER_CALL)
             signs.kind = kind;
     }
-    if (signs.kind == OTHER_CALL && observer->process->interpreter == NULL &&
-        own_machine()->link_register == 0 && !has_loop(thread))
+    if (signs.kind == OTHER_CALL && observer->process->interpreter == NULL && !has_loop(thread))
         signs.kind = search_frames(observer, &frames, &thread->points);
     raw_frames_free(&frames);
     return signs;

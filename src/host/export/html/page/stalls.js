@@ -147,7 +147,8 @@ function stallTable(report, timeline) {
             {heading: 'Executor', kind: 'name-cell', key: stall => stall.executor, cell: stall => nameElement(stall.executor)},
         report.stalls.some(stall => stall.cause !== 'unknown') &&
             {heading: 'Cause', kind: 'name-cell', key: causeText, cell: causeText},
-        {heading: 'Began at (s)', kind: 'number', rises: true, key: stall => stall.start_ns, cell: stall => secondsText(stall.start_ns, 6)},
+        report.start_time === null &&
+            {heading: 'Began at (s)', kind: 'number', rises: true, key: stall => stall.start_ns, cell: stall => secondsText(stall.start_ns, 6)},
         report.start_time !== null &&
             {heading: 'Time', kind: 'number', rises: true, key: stall => stall.start_ns, cell: stall => timeText(stall.time)},
     ];
