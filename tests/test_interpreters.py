@@ -38,7 +38,7 @@ def python_app(body, name="nightly-report"):
 
 
 def node_app(body):
-    Path("app.js").write_text(textwrap.dedent(body) + "setTimeout(() => { job(); setTimeout(() => {}, 20); }, 50);\n")
+    Path("app.js").write_text(textwrap.dedent(body) + "setTimeout(() => setTimeout(() => { job(); setTimeout(() => {}, 20); }, 50), 50);\n")
     return "app.js"
 
 

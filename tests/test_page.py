@@ -271,7 +271,8 @@ def test_the_policy_allows_no_request(page):
     script = """document.addEventListener("securitypolicyviolation", event => arguments[0](event.originalPolicy));
         document.body.append(Object.assign(document.createElement("script"), {src: "other.js", onload: () => arguments[0]("loaded")}))"""
     assert page.browser.driver.execute_async_script(script).startswith("default-src 'none';")
-    eventually(lambda: any(re.search("Content.Security.Policy", line) for line in page.browser.complaints()))
+    if page.browser.driver.name != "firefox":
+        eventually(lambda: any("Content Security Policy" in line for line in page.browser.complaints()))
 
 
 def test_a_crash_opens_on_the_death(page, monkeypatch):

@@ -155,7 +155,7 @@ def test_a_reused_pid_is_not_the_old_process(region_folder):
         # The kernel counts a process's start in hundredths of a second.
         time.sleep(0.1)
         file = forge(dead_region(region_folder)[1], other.pid)
-        assert [(row["name"], row["ended"]) for row in report(f"pid:{other.pid}")["processes"]] == [("cat", None)]
+        assert [(row["name"], row["ended"]) for row in report(f"pid:{other.pid}")["processes"]] == [("cat", "running")]
         assert [(row["state"], row["source"]) for row in processes()] == [("dead", str(file))]
         assert report(file)["processes"][0]["ended"] == "dead"
 

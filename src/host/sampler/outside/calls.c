@@ -17,7 +17,8 @@
 /* Newer architectures have only the later form of each. */
 #ifndef SYS_poll
 #define SYS_epoll_wait SYS_epoll_pwait
-#define SYS_poll SYS_ppoll
+/* No call has this number. It tells the function from ppoll, whose timeout is a structure. */
+#define SYS_poll 1068
 #define SYS_select SYS_pselect6
 #endif
 

@@ -25,10 +25,6 @@
 #define LOAD_ARGUMENT 0xbfu
 #define BYTES_TO_SYSTEM_CALL 24u
 
-/* The AArch64 instruction that loads a system call's number, without the number and its width. */
-#define MOVE_TO_X8 0x52800008u
-#define MOVE_MASK 0x7fe0001fu
-
 struct remote_memory *memory_of(struct observer *observer)
 {
     struct remote_memory *memory = &observer->process->sampler->memory;
@@ -105,7 +101,7 @@ static long loaded_call(const struct wait_search *search, uint64_t address)
     elf_file_read(search->source.context, address, code, sizeof code);
     if (search->source.machine->link_register != 0) {
         memcpy(&number, code, sizeof number);
-        return (number & MOVE_MASK) == MOVE_TO_X8 ? (long)(number >> 5 & UINT16_MAX) : NO_CALL;
+        return loads_call_number(number) ? (long)(number >> 5 & UINT16_MAX) : NO_CALL;
     }
     memcpy(&number, code + 1, sizeof number);
     return (code[0] == LOAD_NUMBER && memmem(code + 5, sizeof code - 5, "\x0f\x05", 2) != NULL) ||

@@ -8,10 +8,14 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+/*
+ * How far before the end of a system call its breakpoint goes. On AArch64 that is one instruction
+ * early: the kernel steps over a breakpoint, and a step over a system call sends SIGTRAP.
+ */
 #ifdef __x86_64__
 #define SYSTEM_CALL_BYTES 2u
 #else
-#define SYSTEM_CALL_BYTES 4u
+#define SYSTEM_CALL_BYTES 8u
 #endif
 
 /* The system call of a function that waits is at most this far into it. */
@@ -46,7 +50,7 @@ bool arm_breakpoints(const struct observer *observer, struct observed_thread *th
 }
 
 /* The wait may be made by an instruction of the program's own, or through syscall(). */
-static void learn_wait_place(struct observed_thread *thread)
+static void learn_wait_place(struct observer *observer, struct observed_thread *thread)
 {
     struct wait_points *points = &thread->points;
     uint64_t address = thread->entry.pc - SYSTEM_CALL_BYTES;
@@ -60,8 +64,13 @@ static void learn_wait_place(struct observed_thread *thread)
             return;
         }
     }
-    if (!thread->has_hit)
-        add_wait_point(points, address, AT_SYSTEM_CALL);
+    if (thread->has_hit)
+        return;
+
+    bool is_at_number = own_machine()->link_register != 0 &&
+                        loads_call_number(remote_u32(memory_of(observer), address));
+
+    add_wait_point(points, address, is_at_number ? AT_NUMBER : AT_SYSTEM_CALL);
 }
 
 void begin_loop(struct observer *observer, struct observed_thread *thread, struct seen_wait own)
@@ -216,7 +225,7 @@ static bool is_idle(struct observer *observer, struct observed_thread *thread, b
         return false;
     if (is_set_wait(call) == is_set_wait(&thread->own)) {
         thread->own = *call;
-        learn_wait_place(thread);
+        learn_wait_place(observer, thread);
     }
     thread->has_blocked = true;
     return true;

@@ -52,6 +52,12 @@ enum {
     AT_NUMBER = -3
 };
 
+/* Whether an AArch64 instruction moves a constant to x8, which has a system call's number. */
+static inline bool loads_call_number(uint32_t instruction)
+{
+    return (instruction & 0x7fe0001fu) == 0x52800008u;
+}
+
 struct wait_points {
     /* The one that was hit last comes first. */
     struct wait_point items[WAIT_POINTS];
