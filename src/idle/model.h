@@ -1,6 +1,7 @@
 /*
  * When a thread is idle. The model is fed a thread's waits, and cuts its time into runs through
- * port.h. It needs every wait, so host/sampler/outside has the same rules for waits that are sampled.
+ * port.h. It needs every wait, so host/sampler/outside has the same rules for waits that are
+ * sampled.
  *
  * A thread is idle while new work for its loop would wake it:
  *

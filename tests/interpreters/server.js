@@ -1,5 +1,6 @@
 // An Express server. Each path names a function that holds its loop up, and the line that does is
 // marked.
+// clang-format off
 const {execFileSync} = require('child_process');
 const crypto = require('crypto');
 const express = require('express');

@@ -35,13 +35,13 @@ static bool take_by_perf(struct sampler *sampler, struct thread_id id)
     return result == PROBE_TAKEN;
 }
 
-static void take_by_copies(const struct copy_source *source, struct thread_id id, struct raw_sample *sample)
+static void take_by_copies(const struct copy_source *source, struct thread_id id,
+                           struct raw_sample *sample)
 {
     struct stack_bounds bounds =
         find_thread_stack(id, source->process->sampler->may_get_robust_list);
-    struct copy_probe *probe = bounds.end != 0 && own_machine()->link_register == 0
-                                   ? copy_probe_open(id, &bounds)
-                                   : NULL;
+    struct copy_probe *probe =
+        bounds.end != 0 && own_machine()->link_register == 0 ? copy_probe_open(id, &bounds) : NULL;
     struct stack_copies copies = {0};
 
     pause_briefly();
@@ -54,7 +54,8 @@ static void take_by_copies(const struct copy_source *source, struct thread_id id
 struct raw_frames sample_awaited_thread(struct sampled_process *process,
                                         struct remote_memory *memory, struct thread_id id)
 {
-    const struct copy_source source = {process, memory, (uint32_t)innermost_id(id.process, id.thread), is_always, NULL};
+    const struct copy_source source = {
+        process, memory, (uint32_t)innermost_id(id.process, id.thread), is_always, NULL};
     struct sampler *sampler = process->sampler;
     struct raw_sample sample = {0};
 

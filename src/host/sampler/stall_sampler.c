@@ -64,9 +64,9 @@ struct stall_sampler *stall_sampler_open(struct sampled_process *process, struct
     struct stall_sampler *sampler = allocate(1, sizeof *sampler);
     pid_t pid = process->watch->local_pid;
 
-    *sampler = (struct stall_sampler){process, run,
-                                      .thread = {pid, pid != 0 ? find_thread(pid, thread) : 0},
-                                      .own_id = thread, .problems = pid == 0 ? STACK_PROBLEM_FOREIGN : 0};
+    *sampler = (struct stall_sampler){
+        process, run, .thread = {pid, pid != 0 ? find_thread(pid, thread) : 0}, .own_id = thread,
+        .problems = pid == 0 ? STACK_PROBLEM_FOREIGN : 0};
     return sampler;
 }
 

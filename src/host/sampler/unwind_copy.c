@@ -123,9 +123,8 @@ static void set_frames(struct raw_sample *sample, const struct copy_source *sour
     sample->frames.flags = flags;
     remote_forget(source->memory);
     if (process->python != NULL)
-        is_sound = python_read_stack(process->python, source->memory,
-                                     source->own_id,
-                                     stack.native, &scripts, &sample->task);
+        is_sound = python_read_stack(process->python, source->memory, source->own_id, stack.native,
+                                     &scripts, &sample->task);
     if (process->v8 != NULL)
         is_sound = v8_read_stack(process->v8, source->memory, &stack, &scripts);
     /* Python's frames are read after the copy was taken, so they may be of a later run. */

@@ -183,7 +183,8 @@ function showCautions(report) {
 function deathElement(data, death, timeline) {
     const {process, cause} = endingOf(death);
     const card = element(
-        'div.card', element('h2', 'How ', process ? nameElement(process) : 'it', process ? ', died' : ' died'));
+        'div.card',
+        element('h2', 'How ', process ? nameElement(process) : 'it', process ? ', died' : ' died'));
     const events = death.events.slice(-EVENTS_BESIDE_DEATH);
     const {fatal} = death;
 
@@ -214,5 +215,6 @@ function showDeaths(data, timeline) {
 
     fill(
         byId('death'), ...data.deaths.map(death => deathElement(data, death, timeline)),
-        more > 0 && element('p', `${counted(more, 'more death is', 'more deaths are')} not shown.`));
+        more > 0 &&
+            element('p', `${counted(more, 'more death is', 'more deaths are')} not shown.`));
 }

@@ -85,7 +85,8 @@ interface Explanation {
     frames: Frame[];
     stack_truncated: boolean;
     stack_uncertain: boolean;
-    waiting_for: {kind: string, name: string|null, frames: Frame[]|null, stack_uncertain: boolean}|null;
+    waiting_for: {kind: string, name: string|null, frames: Frame[]|null, stack_uncertain: boolean}|
+        null;
     test: string|null;
     pid?: number;
 }

@@ -79,8 +79,9 @@ class FlameGraph {
     zoomTo(node) {
         this.focus = node;
         this.draw();
-        /** @type {HTMLElement|null} */ (this.graph.querySelector('[aria-current]'))
-            ?.focus({preventScroll: true});
+        /** @type {HTMLElement|null} */ (this.graph.querySelector('[aria-current]'))?.focus({
+            preventScroll: true
+        });
     }
 
     /**
@@ -145,7 +146,9 @@ function profileElement({flame, profiles, report}, index) {
         const names = pathTo(flame[node]).slice(0, -2).slice(0, FUNCTIONS_IN_PROFILE);
         const line = element(
             'li', element('b', `${durationText(ns)}, ${share}`), ' in ',
-            element('bdi.code', names.map(each => shortened(each.name, NAME_IN_LINE)).join(' < ') || '?'));
+            element(
+                'bdi.code',
+                names.map(each => shortened(each.name, NAME_IN_LINE)).join(' < ') || '?'));
 
         line.style.setProperty('--share', share);
         return line;

@@ -40,7 +40,7 @@ function main() {
     showExecutors(data.report);
     showInterrupts(data.report);
     showLastEvents(data, timeline);
-    byId('text').textContent = 
+    byId('text').textContent =
         data.text.replace(/; see --json$/gm, '').split('\n').map(printable).join('\n');
 
     // With no timeline, open the text report instead.

@@ -57,7 +57,8 @@ function waitElement({waiting_for: wait}) {
         'div.wait',
         element(
             'p', `It waited for ${WAIT_WORDS[wait.kind] ?? wait.kind}`, wait.name !== null && ': ',
-            wait.name !== null && element('b', nameElement(wait.name)), frames.length > 0 ? ', which was at:' : '.'),
+            wait.name !== null && element('b', nameElement(wait.name)),
+            frames.length > 0 ? ', which was at:' : '.'),
         doubtElement(wait), frames.length > 0 && stackElement(frames));
 }
 
@@ -108,7 +109,8 @@ function stallSentence(stall) {
     return [
         element('b', nameElement(stall.task, NAME_IN_HEADLINE)),
         ` ran for ${durationText(stall.duration_ns)}`,
-        ...stall.executor === stall.task ? [] : [' on ', nameElement(stall.executor, NAME_IN_HEADLINE)],
+        ...stall.executor === stall.task ? [] :
+                                           [' on ', nameElement(stall.executor, NAME_IN_HEADLINE)],
         ` from ${secondsText(stall.start_ns)} s`,
         stall.time !== null && ` (${timeText(stall.time)})`,
         stall.cause !== 'unknown' && ', ',
@@ -143,14 +145,28 @@ function stallTable(report, timeline) {
             cell: stall => (stall.still_running ? '\u2265 ' : '') + durationText(stall.duration_ns),
         },
         pid && {...pid, key: stall => stall.pid ?? null},
-        report.stalls.some(stall => stall.executor !== stall.task) &&
-            {heading: 'Executor', kind: 'name-cell', key: stall => stall.executor, cell: stall => nameElement(stall.executor)},
+        report.stalls.some(stall => stall.executor !== stall.task) && {
+            heading: 'Executor',
+            kind: 'name-cell',
+            key: stall => stall.executor,
+            cell: stall => nameElement(stall.executor)
+        },
         report.stalls.some(stall => stall.cause !== 'unknown') &&
             {heading: 'Cause', kind: 'name-cell', key: causeText, cell: causeText},
-        report.start_time === null &&
-            {heading: 'Began at (s)', kind: 'number', rises: true, key: stall => stall.start_ns, cell: stall => secondsText(stall.start_ns, 6)},
-        report.start_time !== null &&
-            {heading: 'Time', kind: 'number', rises: true, key: stall => stall.start_ns, cell: stall => timeText(stall.time)},
+        report.start_time === null && {
+            heading: 'Began at (s)',
+            kind: 'number',
+            rises: true,
+            key: stall => stall.start_ns,
+            cell: stall => secondsText(stall.start_ns, 6)
+        },
+        report.start_time !== null && {
+            heading: 'Time',
+            kind: 'number',
+            rises: true,
+            key: stall => stall.start_ns,
+            cell: stall => timeText(stall.time)
+        },
     ];
     const table = new Table('Stalls', columns, report.stalls, STALLS_SHOWN, (line, stall) => {
         line.className = 'jumps';
@@ -162,7 +178,8 @@ function stallTable(report, timeline) {
         const order = timeline.stallOrder();
 
         [...table.body.children].forEach(
-            (line, index) => line.setAttribute('aria-current', String(order[index] === selection?.stall)));
+            (line, index) =>
+                line.setAttribute('aria-current', String(order[index] === selection?.stall)));
     };
     return table.element;
 }
@@ -294,7 +311,8 @@ function showStalls(report, timeline) {
 
     const card = element(
         'div.card', element('h2', report.stall_count > 1 ? 'The worst stall' : 'The stall'),
-        element('p', ...stallSentence(worst)), profileElement(timeline, 0), ...explanationElements(worst));
+        element('p', ...stallSentence(worst)), profileElement(timeline, 0),
+        ...explanationElements(worst));
     const heading =
         `${counted(report.stall_count, 'stall')} over ${durationText(report.stall_threshold_ns)}`;
     const isCut = report.stalls.length < report.stall_count;

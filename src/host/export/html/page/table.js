@@ -93,8 +93,8 @@ class Table {
      * @param {Column<Row>} column
      */
     sortBy(column) {
-        this.isAscending =
-            column === this.sortedBy ? !this.isAscending : column.rises ?? column.kind === 'name-cell';
+        this.isAscending = column === this.sortedBy ? !this.isAscending :
+                                                      column.rises ?? column.kind === 'name-cell';
         this.sortedBy = column;
         this.headings.forEach(heading => heading.removeAttribute('aria-sort'));
         this.headings[this.columns.indexOf(column)].setAttribute(

@@ -128,7 +128,8 @@ class Timeline {
         this.lastStall = spot?.stall ?? this.lastStall;
         fill(
             byId('picked'), ...(spot?.lines ?? []).map(line => element('p', ...line)),
-            profileElement(this, spot?.stall ?? -1), ...stall?.stack.length > 0 ? explanationElements(stall) : []);
+            profileElement(this, spot?.stall ?? -1),
+            ...stall?.stack.length > 0 ? explanationElements(stall) : []);
         if (spot && spot.lane >= 0) this.scrollToLane(spot.lane);
         this.onSelect(spot);
         this.repaint();
@@ -238,25 +239,32 @@ class Timeline {
 
         const slack = task.max_run_ns / 100;
         // Several lanes may have a run of this name that ends at about that time.
-        const [best] = this.lanes.flatMap((lane, index) => {
-            const {runs} = lane;
-            const found = [];
+        const [best] =
+            this.lanes
+                .flatMap((lane, index) => {
+                    const {runs} = lane;
+                    const found = [];
 
-            for (let item = runs.firstReaching(to - slack); runs.ends[item] <= to + slack; item++) {
-                const miss = Math.abs(runs.ends[item] - to) + Math.abs(runs.ownNs(item) - task.max_run_ns);
+                    for (let item = runs.firstReaching(to - slack); runs.ends[item] <= to + slack;
+                         item++) {
+                        const miss = Math.abs(runs.ends[item] - to) +
+                            Math.abs(runs.ownNs(item) - task.max_run_ns);
 
-                if (!runs.isSummary(item) && isOfProcess(lane, task.pid) && miss <= 2 * slack &&
-                    this.data.names[runs.nameOf(item)] === task.name)
-                    found.push({miss, index, item});
-            }
-            return found;
-        }).sort((one, other) => one.miss - other.miss);
+                        if (!runs.isSummary(item) && isOfProcess(lane, task.pid) &&
+                            miss <= 2 * slack && this.data.names[runs.nameOf(item)] === task.name)
+                            found.push({miss, index, item});
+                    }
+                    return found;
+                })
+                .sort((one, other) => one.miss - other.miss);
         const stall = this.report.stalls.findIndex(
             each => each.pid === task.pid && Math.abs(each.duration_ns - task.max_run_ns) <= 1 &&
                 Math.abs(this.timeOf(each.start_ns) + each.duration_ns - to) <= slack);
 
         if (best || stall >= 0) {
-            this.jumpTo(stall >= 0 ? stallSpot(this, stall) : itemSpot(this, best.index, this.lanes[best.index].runs, best.item));
+            this.jumpTo(
+                stall >= 0 ? stallSpot(this, stall) :
+                             itemSpot(this, best.index, this.lanes[best.index].runs, best.item));
             return;
         }
 

@@ -51,8 +51,16 @@ function timelineCommands(timeline) {
         {keys: ['e', 'end'], button: 'show-end', act: () => timeline.jumpToEnd()},
         {keys: ['n'], button: 'next-stall', act: () => timeline.jumpToNextStall(1)},
         {keys: ['p'], button: 'previous-stall', act: () => timeline.jumpToNextStall(-1)},
-        {keys: [']'], button: 'later-stall', act: () => timeline.jumpToNextStall(1, timeline.stallsByTime)},
-        {keys: ['['], button: 'earlier-stall', act: () => timeline.jumpToNextStall(-1, timeline.stallsByTime)},
+        {
+            keys: [']'],
+            button: 'later-stall',
+            act: () => timeline.jumpToNextStall(1, timeline.stallsByTime)
+        },
+        {
+            keys: ['['],
+            button: 'earlier-stall',
+            act: () => timeline.jumpToNextStall(-1, timeline.stallsByTime)
+        },
         {keys: ['a', 'arrowleft'], act: () => view.pan(-PAN_STEP * view.width)},
         {keys: ['d', 'arrowright'], act: () => view.pan(PAN_STEP * view.width)},
         {keys: ['.'], act: () => stepAlongLane(timeline, 1)},

@@ -44,10 +44,13 @@ function paintAxis(pen, timeline, ticks) {
     const colour = deaths.length > 0 ? pen.alarm : pen.quiet;
     const flags = ends.flatMap(({at_ns: at, pid}) => {
         const box = at !== null && view.boxOf(at, at, 2);
-        const word = deaths.length === 0 ? 'Exited' : timeline.isOfSeveral() ? `${pid} died` : 'Died';
+        const word = deaths.length === 0 ? 'Exited' :
+            timeline.isOfSeveral()       ? `${pid} died` :
+                                           'Died';
         const width = pen.widthOf(word) + 10;
 
-        return box ? {box, pid, word, width, x: Math.max(view.left, box.x + box.width - width)} : [];
+        return box ? {box, pid, word, width, x: Math.max(view.left, box.x + box.width - width)} :
+                     [];
     });
 
     for (const {box, pid} of flags) {

@@ -97,8 +97,11 @@ function paintRuns(pen, {view, data, colours, highlight}, track, top) {
         const isSummary = track.isSummary(index);
         const ownNs = track.ownNs(index);
         const height = isSummary ? heightOfLoad(ownNs / track.items[index][1]) : view.runHeight;
-        const words = isSummary ? [`${countText(track.countOf(index))} short runs`, ''] :
-                                  [`${data.names[name]}  ${durationText(ownNs)}`, `${shortened(data.names[name], TASK_NAME_IN_LANE)}  ${durationText(ownNs)}`, data.names[name]];
+        const words = isSummary ? [`${countText(track.countOf(index))} short runs`, ''] : [
+            `${data.names[name]}  ${durationText(ownNs)}`,
+            `${shortened(data.names[name], TASK_NAME_IN_LANE)}  ${durationText(ownNs)}`,
+            data.names[name]
+        ];
 
         pen.box(isDimmed(name) ? pen.rule : colours[name], x, bottom - height, width, height);
         if (isSummary) pen.box(pen.dots, x, bottom - height, width, height);

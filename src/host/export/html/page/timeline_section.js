@@ -71,10 +71,12 @@ function timelineNotes(timeline) {
              'overwrites its oldest. Where the timeline is hatched, blank does not mean idle.']);
     }
     if (eventsFrom > 0 && !timeline.isEmpty) {
-        notes.push(
-            [`The events cover the last ${durationText(data.length_ns - eventsFrom)}. ` +
-             `Before ${timeline.uptimeText(eventsFrom)}, only long runs are known.`,
-             timeline.wholeFrom > eventsFrom && ` Some are missing up to ${timeline.uptimeText(timeline.wholeFrom)}.`]);
+        notes.push([
+            `The events cover the last ${durationText(data.length_ns - eventsFrom)}. ` +
+                `Before ${timeline.uptimeText(eventsFrom)}, only long runs are known.`,
+            timeline.wholeFrom > eventsFrom &&
+                ` Some are missing up to ${timeline.uptimeText(timeline.wholeFrom)}.`
+        ]);
     }
     if (data.lanes_left_out > 0)
         notes.push([

@@ -55,7 +55,10 @@ function itemLines({data}, track, index) {
     }
 
     const verb = track.kind === 'wait' ? '' : ' ran';
-    const first = [element('b', nameElement(data.names[name], NAME_IN_HEADLINE)), `${verb} for ${durationText(own)}`];
+    const first = [
+        element('b', nameElement(data.names[name], NAME_IN_HEADLINE)),
+        `${verb} for ${durationText(own)}`
+    ];
 
     return own < length ?
         [first, [`Interrupted or preempted for ${durationText(length - own)} more`]] :
@@ -73,7 +76,8 @@ function itemSpot(timeline, lane, track, item) {
     const [from, to] = [track.starts[item], track.ends[item]];
     const lines = [...itemLines(timeline, track, item), placeWords(timeline, lane, from)];
     const stall = track.kind === 'run' && !track.isSummary(item) &&
-        timeline.lanes[lane].stalls.find(each => each.from < (from + to) / 2 && (from + to) / 2 < each.to);
+        timeline.lanes[lane].stalls.find(
+            each => each.from < (from + to) / 2 && (from + to) / 2 < each.to);
 
     return stall ? {...stallSpot(timeline, stall.index), track, item} :
                    {lane, from, to, lines, track, item};
@@ -163,7 +167,8 @@ function spotAt(timeline, x, y) {
                         .sort((one, other) => distance(one) - distance(other));
 
     // A stall that is too thin to hit is meant rather than the short runs around it.
-    if (stall && (depth < view.runsTop || stall.to - stall.from < 2 * POINTER_REACH * view.nsPerPixel))
+    if (stall &&
+        (depth < view.runsTop || stall.to - stall.from < 2 * POINTER_REACH * view.nsPerPixel))
         return stallSpot(timeline, stall.index);
     return (depth >= view.interruptsTop ? spotInTrack(timeline, index, lane.interrupts, time) :
                                           null) ??
