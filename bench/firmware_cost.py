@@ -138,7 +138,7 @@ def bench_firmware(show: Callable[[str, str, str, bool | None], None]) -> None:
         sets["lean"] = footprint(compile_core(M3, Path(folder, "lean.o"), "-DKYMO_LEAN=1"), "ACCOUNTING")
         for name, (flash, ram) in sets.items():
             rows += [(f"flash_{name}", flash, "bytes"), (f"ram_{name}", ram, "bytes")]
-        for build, options in ("lean", ["-DKYMO_TASK_TOTALS=0"]), ("totals", []), ("totals_systick", ["-DUSES_SYSTICK"]):
+        for build, options in ("lean", ["-DKYMO_TASK_TOTALS=0"]), ("totals", list[str]()), ("totals_systick", ["-DUSES_SYSTICK"]):
             for name, figure in under_freertos(Path(folder), *options).items():
                 rows.append((f"freertos_{build}_{name}", figure, "bytes" if name in ("flash", "ram") else "instructions"))
     targets = {"event": 35, "event_mean": 35, "run_pair": 200, "flash_recorder": 3072, "flash_everything": 8192}

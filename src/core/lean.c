@@ -33,7 +33,7 @@ static struct nesting {
     uint32_t depth;
     /* An executor has level 0. */
     bool has_base;
-} nestings[KYMO_HISTORY_SLOTS != 0 ? KYMO_CORES : 1];
+} nestings[KYMO_HISTORY_SLOTS != 0 ? KYMO_CORES : 1]; /* NOLINT(bugprone-branch-clone) */
 
 static __attribute__((noinline)) uint64_t record_slowly(kymo_event event, uintptr_t data,
                                                         bool is_on)

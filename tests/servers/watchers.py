@@ -76,7 +76,7 @@ def kymo_run(kymo: Path, launch: Launch) -> Iterator[Watch]:
 @contextlib.contextmanager
 def kymo_attach(kymo: Path, launch: Launch) -> Iterator[Watch]:
     """It attaches once the server answers, and ends with it."""
-    watchers = []
+    watchers: list[subprocess.Popen[bytes]] = []
 
     def attach() -> None:
         command = [*as_user(launch.kymo_uid), str(kymo), "attach", str(pid), "-o", "server.kymo"]

@@ -154,7 +154,7 @@ const struct stack *stack_retain(const struct stack *stack)
     return stack;
 }
 
-void stack_release(const struct stack *stack)
+void stack_release(const struct stack *stack) /* NOLINT(misc-no-recursion) */
 {
     if (stack == NULL || !release_is_last(&stack->references))
         return;

@@ -156,7 +156,7 @@ static const struct raw_sample *typical_sample(const struct stall *stall,
         }
         /* Of those, one from the middle is the least likely to show a thread that starts or ends.
          */
-        if (ns > best_ns ||
+        if (best == NULL || ns > best_ns ||
             (ns == best_ns && one->wait.frames.list.count != 0 &&
              (best->wait.frames.list.count == 0 || end - one > one - samples->list.items))) {
             best = one;

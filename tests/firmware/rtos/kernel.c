@@ -195,6 +195,9 @@ __attribute__((used)) static uint32_t *switch_context(uint32_t *saved)
         if (task->is_ready && (best == NULL || task->uxPriority > best->uxPriority))
             best = task;
     }
+    /* The idle task is always ready. */
+    if (best == NULL)
+        __builtin_trap();
     pxCurrentTCB = best;
     traceTASK_SWITCHED_IN();
     traceISR_EXIT();

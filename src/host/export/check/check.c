@@ -78,9 +78,10 @@ static void judge(struct checker *checker, const struct stall *stall, uint64_t c
     uint64_t excess_ns = earlier_by(own_ns(stall), check->threshold_ns);
     /* Every stall is matched, so that no pattern seems unused because the machine was busy. */
     uint64_t allowed_ns = split_samples(checker->allowed, stall, &rest);
-    bool is_task_allowed = allows_name(checker->allowed, task) |
-                           (node != NULL && allows_name(checker->allowed, node)) |
-                           (stall->test != NULL && allows_name(checker->allowed, stall->test));
+    bool is_task_allowed = allows_name(checker->allowed, task);
+
+    is_task_allowed |= node != NULL && allows_name(checker->allowed, node);
+    is_task_allowed |= stall->test != NULL && allows_name(checker->allowed, stall->test);
 
     checker->judged += count;
     if (excess_ns == 0) {

@@ -22,7 +22,7 @@ static uint32_t find_child(struct flame *flame, uint32_t parent, char *name)
 {
     uint64_t hash = hash_text(0, name);
     uint32_t index = id_map_get(&flame->name_by_hash, hash);
-    uint32_t node = id_map_get(&flame->node_by_key, (uint64_t)parent << 32 | index);
+    uint32_t node = id_map_get(&flame->node_by_key, parent * (UINT64_C(1) << 32) + index);
 
     if (node != NO_INDEX || (flame->bytes > flame->bytes_max && parent != NO_INDEX)) {
         free(name);
@@ -36,7 +36,8 @@ static uint32_t find_child(struct flame *flame, uint32_t parent, char *name)
         free(name);
     }
     flame->bytes += NODE_BYTES;
-    id_map_put(&flame->node_by_key, (uint64_t)parent << 32 | index, (uint32_t)flame->nodes.count);
+    id_map_put(&flame->node_by_key, parent * (UINT64_C(1) << 32) + index,
+               (uint32_t)flame->nodes.count);
     *LIST_ADD(flame->nodes) = (struct flame_node){parent, index, 0};
     return (uint32_t)flame->nodes.count - 1;
 }
@@ -73,6 +74,7 @@ static void take_share(void *flame, const struct stall_share *share)
 }
 
 /* The format has no escapes, so a semicolon in a name becomes a colon. */
+/* NOLINTNEXTLINE(misc-no-recursion): a path is as deep as a stack. */
 static void print_path(const struct flame *flame, uint32_t index, FILE *out)
 {
     const struct flame_node *node = &flame->nodes.items[index];

@@ -83,7 +83,8 @@ void write_fleet_text(const struct fleet *fleet, FILE *out)
     size_t hosts = count_hosts(fleet, NULL);
 
     fprintf(out, "%zu recordings", fleet->recordings.count);
-    fprintf(out, hosts != 0 ? " of %zu host%s" : "", hosts, plural(hosts));
+    if (hosts != 0)
+        fprintf(out, " of %zu host%s", hosts, plural(hosts));
     print_line(out, ", with totals for %s", duration_text(fleet->watched_ns).text);
     print_doubts(fleet, out);
     print_line(out, "%s", "");

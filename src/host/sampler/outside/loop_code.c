@@ -113,6 +113,7 @@ static long loaded_call(const struct wait_search *search, uint64_t address)
 static unsigned wait_of_function(struct wait_search *search, uint64_t start, uint32_t calls);
 
 /* The kind of wait that an instruction makes or calls, or OTHER_CALL. */
+/* NOLINTNEXTLINE(misc-no-recursion): CALLS_MAX bounds it. */
 static unsigned wait_of_instruction(struct wait_search *search, uint64_t address,
                                     struct instruction step, uint32_t calls)
 {
@@ -139,6 +140,7 @@ static unsigned wait_of_instruction(struct wait_search *search, uint64_t address
     return wait_of_function(search, step.target, calls - 1);
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): CALLS_MAX bounds it. */
 static unsigned wait_of_function(struct wait_search *search, uint64_t start, uint32_t calls)
 {
     uint32_t kind = id_map_get(&search->functions, start * (CALLS_MAX + 1) + calls);
