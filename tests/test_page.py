@@ -266,11 +266,11 @@ def test_names_stay_text(page, names):
 
 def test_the_policy_allows_no_request(page):
     page.open(two_stalls())
-    # A file of this test's own, so that a wrong policy would reach nothing else.
-    Path("other.js").write_text("")
-    script = """document.addEventListener("securitypolicyviolation", event => arguments[0](event.originalPolicy));
-        document.body.append(Object.assign(document.createElement("script"), {src: "other.js", onload: () => arguments[0]("loaded")}))"""
-    assert page.browser.driver.execute_async_script(script).startswith("default-src 'none';")
+    # A data URL, so that a wrong policy would reach nothing else. Firefox exempts local files.
+    with open("page.html", "a") as file:
+        file.write('''<script src="data:text/javascript,document.title='loaded'"></script>''')
+    page.browser.open("page.html")
+    assert page.browser.evaluate("[document.scripts.length, document.title == 'loaded']") == [3, False]
     if page.browser.driver.name != "firefox":
         eventually(lambda: any("Content Security Policy" in line for line in page.browser.complaints()))
 
