@@ -97,6 +97,10 @@ void begin_loop(struct observer *observer, struct observed_thread *thread, struc
     }
     refresh_code_map(observer, thread->id);
     add_wait_functions(observer, own.kind, &thread->points);
+    /* The code may have both of these, and the guess may be the one that is not used. */
+    if (!was_seen && !is_set_wait(&own))
+        add_wait_functions(observer, own.kind == KYMO_POLL ? KYMO_SELECT : KYMO_POLL,
+                           &thread->points);
     thread->own = own;
     thread->has_blocked = was_seen && own.may_block;
     thread->has_hit = thread->is_covered = false;
