@@ -271,8 +271,10 @@ def test_the_policy_allows_no_request(page):
         file.write('''<script src="data:text/javascript,document.title='loaded'"></script>''')
     page.browser.open("page.html")
     assert page.browser.evaluate("[document.scripts.length, document.title == 'loaded']") == [3, False]
-    if page.browser.driver.name != "firefox":
-        eventually(lambda: any("Content Security Policy" in line for line in page.browser.complaints()))
+    eventually(lambda: any(re.search("Content.Security.Policy", line) for line in page.browser.complaints()))
+    # Leaving the page lets its last messages arrive.
+    page.open(two_stalls())
+    page.browser.complaints()
 
 
 def test_a_crash_opens_on_the_death(page, monkeypatch):

@@ -89,7 +89,7 @@ class Firefox(Browser):
         self.as_browser(f"gBrowser.selectedBrowser.browsingContext.prefersColorSchemeOverride = '{scheme}'")
 
     def complaints(self):
-        """The page's errors and warnings. Firefox does not tell of requests here."""
+        """The page's policy turns a request into a message on the console."""
         return self.as_browser("""const messages = Services.console.getMessageArray().filter(each => String(each).includes('"file:'));
             Services.console.reset();
             return messages.map(String)""")
