@@ -82,6 +82,11 @@ def test_what_waits_for_its_children_has_no_loop(command):
     assert watch(*command).found["stalls"] == []
 
 
+def test_a_supervisor_that_selects_its_own_pipe_has_a_loop():
+    script = "import os, select, signal\nsignal.signal(signal.SIGCHLD, print)\npipe, _ = os.pipe()\nfor _ in range(20): select.select([pipe], [], [], 0.01)"
+    assert watch(sys.executable, "-c", script).found["executors"][0]["runs"] > 10
+
+
 def test_the_last_callback_of_node_counts():
     script = "setTimeout(() => setTimeout(() => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 400), 20), 20)"
     assert [stall["call"] for stall in watch("node", "-e", script).found["stalls"] if stall["cause"] == "blocked"] == ["futex"]

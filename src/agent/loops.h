@@ -31,7 +31,8 @@ KYMO_HOT struct kymo_loop *kymo_before_wait(struct kymo_wait wait)
                                                            {wait.ends[0], wait.ends[1]},
                                                            wait.kind,
                                                            wait.may_block,
-                                                           wait.is_unread});
+                                                           wait.is_unread,
+                                                           wait.awaits_signals});
 }
 
 KYMO_HOT void kymo_after_wait(struct kymo_loop *loop, long found)

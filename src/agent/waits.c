@@ -63,9 +63,15 @@ INTERPOSE(int, select, int nfds, fd_set *readfds, fd_set *writefds, fd_set *exce
                       NEXT(select)(nfds, readfds, writefds, exceptfds, timeout));
 }
 
+static inline struct kymo_wait for_signals_too(struct kymo_wait wait)
+{
+    wait.awaits_signals = true;
+    return wait;
+}
+
 INTERPOSE(int, pselect, int nfds, fd_set *readfds, fd_set *writefds, fd_set *exceptfds,
           const struct timespec *timeout, const sigset_t *sigmask)
 {
-    RETURN_AFTER_WAIT(on_sets(nfds, readfds, writefds, is_blocking(timeout)),
+    RETURN_AFTER_WAIT(for_signals_too(on_sets(nfds, readfds, writefds, is_blocking(timeout))),
                       NEXT(pselect)(nfds, readfds, writefds, exceptfds, timeout, sigmask));
 }

@@ -52,6 +52,8 @@ struct kymo_wait {
     bool may_block;
     /* The list could not be read before the call, so the previous wait's is assumed. */
     bool is_unread;
+    /* It is a pselect, which a signal can end with no descriptor to tell of it. */
+    bool awaits_signals;
 };
 
 struct kymo_loop {

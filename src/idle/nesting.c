@@ -109,8 +109,8 @@ bool kymo_is_non_loop_wait(const struct kymo_idle_thread *thread, const struct k
         return wait->kind == KYMO_SELECT && !thread->is_main;
     if (!is_single_wait(wait))
         return false;
-    /* A shell, make or a supervisor also rests where it waits for its children. */
-    return wait->kind == KYMO_SELECT && kymo_handles_children()
+    /* A shell or make also rests where it waits for its children. */
+    return wait->awaits_signals && kymo_handles_children()
                ? kymo_role_of(wait->descriptor) != KYMO_LISTENER
                : kymo_role_of(wait->descriptor) == KYMO_CONNECTION;
 }
