@@ -176,7 +176,7 @@ def test_static_and_musl_programs_are_watched_when_saturated_and_hung(breakpoint
 @pytest.mark.parametrize("start", ["{}", "{}; true"], ids=["exec", "child"])
 def test_kymo_run_watches_a_static_program_from_outside(start):
     program = build("-static")
-    script = "(sleep 1; printf s; sleep 0.6; printf q) >jobs & " + start.format(f"{program} epoll <jobs")
+    script = "(sleep 2.5; printf s; sleep 0.6; printf q) >jobs & " + start.format(f"{program} epoll <jobs")
     os.mkfifo("jobs")
     found = watch("sh", "-c", script).found
     (stall,) = own_stalls(found)

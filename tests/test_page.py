@@ -240,7 +240,8 @@ def test_dark_and_light_on_a_phone(page):
 
     dark, light = ("rgb(20, 23, 28)", [255, 128, 136, 255]), ("rgb(255, 255, 255)", [189, 31, 45, 255])
     page.open(two_stalls(), scheme="dark", width=380, density=2)
-    assert colours() == dark
+    page.browser.prefer("dark")
+    eventually(lambda: colours() == dark)
     assert page.browser.evaluate("document.documentElement.scrollWidth <= document.documentElement.clientWidth")
     assert page.find("#plot").get_property("width") == 2 * page.find("#plot").get_property("clientWidth")
     page.browser.prefer("light")

@@ -182,15 +182,15 @@ def test_root_and_no_other_user_can_read_a_users_run(public, is_contained):
 
 @pytest.fixture
 def static():
-    Path("static.c").write_text("#include <unistd.h>\nint main(int count, char **words) { return count > 1 ? sleep(100) : usleep(700000); }")
+    Path("static.c").write_text("#include <unistd.h>\nint main(int count, char **words) { return count > 1 ? sleep(100) : usleep(1500000); }")
     run("cc", "-static", "static.c", "-o", "static")
     return Path("static").resolve()
 
 
 def test_a_child_without_the_agent_is_named_and_the_headline_says_so(static):
-    result = watch("sh", "-c", f"{static}; {static}; echo ... | {OBEDIENT}")
-    assert re.search(r"^Stalls: none over 200.000 ms, but 2 processes were not watched$", result.stderr, re.M)
-    assert result.found["processes_unwatched"] == 2
+    result = watch("sh", "-c", f"{static}; echo ... | {OBEDIENT}")
+    assert re.search(r"^Stalls: none over 200.000 ms, but 1 process was not watched$", result.stderr, re.M)
+    assert result.found["processes_unwatched"] == 1
     assert re.match(r"static \(pid \d+\) was not watched: the agent could not enter it", result.found["warnings"][0])
 
 

@@ -289,5 +289,7 @@ void scan_processes(struct scan *scan, struct process_tree *tree)
     }
     free(pids.items);
     tree->has_scanned = true;
-    scan->cost_ns = thread_cpu_ns() - before_ns;
+    /* Taking a process on costs far more than a scan, and must not delay the next one. */
+    if (tree->changed_ns < scan->began_ns)
+        scan->cost_ns = thread_cpu_ns() - before_ns;
 }
