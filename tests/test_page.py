@@ -243,7 +243,8 @@ def test_dark_and_light_on_a_phone(page):
     page.browser.prefer("dark")
     eventually(lambda: colours() == dark)
     assert page.browser.evaluate("document.documentElement.scrollWidth <= document.documentElement.clientWidth")
-    assert page.find("#plot").get_property("width") == 2 * page.find("#plot").get_property("clientWidth")
+    # Firefox may forget the density and the scheme when it opens a page.
+    assert page.browser.evaluate("arguments[0].width == devicePixelRatio * arguments[0].clientWidth", page.find("#plot"))
     page.browser.prefer("light")
     eventually(lambda: colours() == light)
     page.click("#theme")

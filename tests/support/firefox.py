@@ -80,12 +80,6 @@ class Firefox(Browser):
         finally:
             self.marionette.send("Marionette:SetContext", {"value": "content"})
 
-    def open(self, path, **screen):
-        """A change of process, as for the first file, forgets the overrides."""
-        if not self.urls:
-            super().open(path, **screen)
-        super().open(path, **screen)
-
     def set_screen(self, width, height, density):
         self.as_browser(f"""const browser = gBrowser.selectedBrowser;
             browser.style.cssText = "min-width: {width}px; max-width: {width}px; min-height: {height}px; max-height: {height}px";
