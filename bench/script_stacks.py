@@ -10,6 +10,7 @@ import subprocess
 import sys
 import urllib.request
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from http_rate import PAIRS, Server, interval, load, pinned
@@ -22,8 +23,9 @@ import time
 def descend(depth): descend(depth - 1) if depth else (print(flush=True), time.sleep(600))
 descend({DEPTH - 2})
 """
-TURNS = 2
-TURN_SECONDS = 0.25
+LOAD_SECONDS = 1.5
+# Node takes this long to compile its hot code, and until then it really stalls.
+WARMING_LOADS = 2
 
 
 def processor_ns(command: Sequence[str | Path]) -> float:
@@ -77,17 +79,33 @@ def serving(command: Sequence[str | Path]) -> Iterator[Server]:
             process.send_signal(signal.SIGTERM)
 
 
+def tree_cpu_ns(pid: int) -> int:
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return Server(pid, "").cpu_ns() + sum(tree_cpu_ns(int(child)) for child in children)
+
+
+def rates_at_once(servers: Sequence[Server]) -> list[float]:
+    """Requests for each nanosecond of processor time, the watcher's included. Loading all at once cancels the machine's drift."""
+
+    def rate(server: Server) -> float:
+        before = tree_cpu_ns(server.pid)
+        return load(Server(server.pid, server.url + "none"), LOAD_SECONDS) / (tree_cpu_ns(server.pid) - before)
+
+    with ThreadPoolExecutor() as pool:
+        return list(pool.map(rate, servers))
+
+
 def bench_web_server(build: Path, name: str, command: Sequence[str | Path], stalling: str, show: Show) -> None:
     ratios, peaks = [], []
     for _ in range(PAIRS):
         pinned_command = [*pinned(-1), *command]
         with serving(pinned_command) as plain, serving([build / "kymo", "run", "--", *pinned_command]) as watched:
-            urllib.request.build_opener(urllib.request.ProxyHandler({})).open(watched.url + stalling).read()
-            requests = {plain.pid: 0, watched.pid: 0}
-            # The first two turns warm the servers up.
-            for turn, server in enumerate([plain, watched] + [plain, watched, watched, plain] * TURNS):
-                requests[server.pid] += load(Server(server.pid, server.url + "none"), TURN_SECONDS) * (turn >= 2)
-            ratios.append(requests[watched.pid] / requests[plain.pid])
+            # Both get the stall, since it changes what a JIT compiles.
+            for server in plain, watched:
+                urllib.request.build_opener(urllib.request.ProxyHandler({})).open(server.url + stalling).read()
+            for _ in range(WARMING_LOADS + 1):
+                plain_rate, watched_rate = rates_at_once([plain, watched])
+            ratios.append(watched_rate / plain_rate)
             peaks.append(int(Path(f"/proc/{watched.pid}/status").read_text().split("VmHWM:")[1].split()[0]) / 1024)
     ratio = interval(ratios)
     show(f"{name}, watched / plain", "{:.3f} ({:.3f} to {:.3f})".format(*ratio), "aim: 0.98", ratio[0] >= 0.98)
@@ -95,7 +113,7 @@ def bench_web_server(build: Path, name: str, command: Sequence[str | Path], stal
 
 
 def bench_interpreters(build: Path, scratch: Path, show: Show) -> None:
-    print(f"Python and Node; {PAIRS} pairs of servers in turns, 95% intervals")
+    print(f"Python and Node; {PAIRS} pairs of servers that share a processor, 95% intervals")
     bench_samples(build, scratch, show)
     bench_web_server(build, "aiohttp", [sys.executable, SERVERS / "server.py"], "add_up", show)
     bench_web_server(build, "Express", ["node", SERVERS / "server.js"], "mix", show)

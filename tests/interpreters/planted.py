@@ -32,8 +32,7 @@ def marked_lines(source: Path) -> dict[str, set[int]]:
 def command_for(interpreter: str) -> list[str]:
     if "node" in Path(interpreter).name:
         return ["env", "NODE_PATH=/usr/share/nodejs", interpreter, str(HERE / "server.js")]
-    has_aiohttp = subprocess.run([interpreter, "-c", "import aiohttp"], capture_output=True, check=False).returncode == 0
-    return [interpreter, str(HERE / "server.py"), "aiohttp" if has_aiohttp else "plain"]
+    return [interpreter, str(HERE / "server.py")]
 
 
 def judge(stall: dict[str, Any] | None, function: str, lines: set[int]) -> str:
@@ -43,7 +42,7 @@ def judge(stall: dict[str, Any] | None, function: str, lines: set[int]) -> str:
         return "missed"
     if own[0]["function"] == function:
         return "right" if own[0]["line"] in lines else "other line"
-    return "vague" if own[0]["function"] in ("handle", "answer", "middle", "recurse") else "wrong"
+    return "vague" if own[0]["function"] in ("handle", "middle", "recurse") else "wrong"
 
 
 def score(kymo: Sequence[str], interpreter: str, count: int) -> tuple[Counter[str], list[str]]:

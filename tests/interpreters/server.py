@@ -6,9 +6,10 @@ import json
 import re
 import socket
 import subprocess
-import sys
 import time
 import zlib
+
+from aiohttp import web
 
 LENGTH = 0.07
 ROWS = [{"id": number, "tags": ["a", "b"] * 20} for number in range(2000)]
@@ -90,41 +91,21 @@ WORK = {each.__name__: each for each in (take_nap, add_up, encode_rows, compress
 WORK |= {"fibonacci": recurse, "größe": Database().größe}
 
 
-async def answer(name):
+async def handle(request):
+    name = request.match_info["name"]
     result = WORK[name]() if name in WORK else None
     if result is not None:
         await result
+    return web.Response(text="ok")
 
 
-async def serve_with_aiohttp(listener):
-    from aiohttp import web
-
-    async def handle(request):
-        await answer(request.match_info["name"])
-        return web.Response(text="ok")
-
+async def main():
+    listener = socket.create_server(("127.0.0.1", 0))
     application = web.Application()
     application.router.add_get("/{name}", handle)
     runner = web.AppRunner(application, access_log=None)
     await runner.setup()
     await web.SockSite(runner, listener).start()
-
-
-async def serve_plainly(listener):
-    """For an interpreter that has no aiohttp."""
-    from urllib.parse import unquote
-
-    async def handle(reader, writer):
-        await answer(unquote((await reader.readuntil(b"\r\n\r\n")).split()[1][1:].decode()))
-        writer.write(b"HTTP/1.0 200 OK\r\n\r\nok")
-        writer.close()
-
-    return await asyncio.start_server(handle, sock=listener)
-
-
-async def main():
-    listener = socket.create_server(("127.0.0.1", 0))
-    await (serve_plainly if "plain" in sys.argv else serve_with_aiohttp)(listener)
     print("port", listener.getsockname()[1], flush=True)
     await asyncio.Event().wait()
 
