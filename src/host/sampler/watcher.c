@@ -4,12 +4,11 @@
 #include "host/decode/metadata.h"
 #include "host/sampler/ended_runs.h"
 #include "host/sampler/outside/observer.h"
+#include "host/sampler/stall_results.h"
 #include "host/util/seccomp.h"
 #include "host/util/time_range.h"
 
 #include <stdlib.h>
-#include <string.h>
-#include <sys/utsname.h>
 
 #define MS UINT64_C(1000000)
 #define PACE_MIN_NS MS
@@ -26,17 +25,8 @@
 #define FIRST_NAMING_NS (250 * MS)
 #define FIRST_WARNING_NS (1000 * MS)
 
-/* If naming falls this many stalls behind, further ones keep their causes but lose their stacks. */
-#define BACKLOG_MAX 4096u
-
-#define RECENT_KEPT 32u
-
 /* The report tells of this many long runs that were in doubt, besides each loop's last. */
 #define DOUBTS_KEPT 16u
-
-/* A larger change between the time of day and the uptime is a step of the clock, or a suspend. */
-#define CLOCK_STEP_NS (100 * MS)
-#define CLOCKS_KEPT 64u
 
 struct watched_executor {
     /* It samples the run that is open, if that is long enough. */
@@ -55,30 +45,16 @@ struct watched_executor {
     uint64_t run_ticks;
 };
 
-/* A stall that is being named. */
-struct pending_stall {
-    struct naming_job *job;
-    uint32_t problems;
-    /* It is an earlier result for a stall that has ended since. */
-    bool is_outdated;
-};
-
 struct watcher {
     struct sampled_process process;
-    struct watcher_options options;
+    bool samples_between_runs;
     /* NULL unless the watch is a mirror. */
     struct observer *observer;
     LIST(struct watched_executor) executors;
     struct run_cursor cursor;
-    /* These two are oldest first. */
-    LIST(struct pending_stall) pending;
-    stall_list recent;
-    struct stall_table table;
-    /* The first reading, those on either side of each step, and the latest. */
-    clock_list clocks;
+    struct stall_results results;
     uint64_t doubts;
     uint64_t busy_until_ns;
-    bool has_news;
     bool has_stopped;
     uint64_t version;
     uint64_t named_until_ns;
@@ -113,21 +89,6 @@ uint64_t idle_look_ns(const struct sampler *sampler)
     return earlier_of(sampler->pace_ns / 10 * 9, IDLE_LOOK_MAX_NS);
 }
 
-static void read_time_of_day(struct watcher *watcher)
-{
-    clock_list *clocks = &watcher->clocks;
-    struct kymo_clock_note now = watch_time_of_day(watcher->process.watch);
-    uint64_t expected_ns = time_of_day(clocks, now.uptime_ns);
-
-    if (expected_ns - now.unix_ns + CLOCK_STEP_NS > 2 * CLOCK_STEP_NS) {
-        if (clocks->count == CLOCKS_KEPT)
-            memmove(clocks->items, clocks->items + 2, (clocks->count -= 2) * sizeof now);
-        *LIST_ADD(*clocks) = now;
-        LIST_EXTEND(*clocks, clocks->count + 1);
-    }
-    clocks->items[clocks->count - 1] = now;
-}
-
 struct watcher *watcher_open(struct sampler *sampler, const struct watch *watch,
                              struct watcher_options options)
 {
@@ -137,85 +98,19 @@ struct watcher *watcher_open(struct sampler *sampler, const struct watch *watch,
     if (sampler->wants_short_slice)
         shorten_time_slice();
     sampler->wants_short_slice = false;
-    options.longest_ns = options.longest_ns != 0 ? options.longest_ns : UINT64_MAX;
-    *watcher = (struct watcher){.process = {sampler, watch, .map.files = &sampler->files},
-                                .options = options,
-                                .table.threshold_ns =
-                                    earlier_of(sampler->threshold_ns, options.longest_ns)};
-    if (watch->is_mirror) {
-        watcher->options.samples_between_runs = true;
+    *watcher = (struct watcher){
+        .process = {sampler, watch, .map.files = &sampler->files},
+        .samples_between_runs = options.samples_between_runs || watch->is_mirror,
+        .results = stall_results_open(sampler, watch, options),
+    };
+    if (watch->is_mirror)
         watcher->observer = observer_open(&watcher->process, !options.is_new);
-    }
     return watcher;
 }
 
 static uint64_t threshold_of(const struct watcher *watcher)
 {
     return watcher->process.sampler->threshold_ns;
-}
-
-static void announce(const struct watcher *watcher, const struct stall *stall)
-{
-    const struct watch *watch = watcher->process.watch;
-
-    if (watcher->options.listener == NULL)
-        return;
-
-    char *task =
-        stall->task != NULL ? copy_text(stall->task) : watched_task_name(watch, stall->run.task);
-    char *executor = watched_executor_name(watch, stall->run.executor);
-
-    watcher->options.listener(
-        watcher->options.context, stall,
-        &(struct stall_owner){watch->process.pid, watch->process.name, task, executor,
-                              time_of_day(&watcher->clocks, stall->run.start_ns)});
-    free(executor);
-    free(task);
-}
-
-/* Most problems matter only if they left the stall without a stack. */
-static uint32_t problems_of(const struct stall *stall, uint32_t problems)
-{
-    return stall->stack == NULL ? problems : problems & STACK_PROBLEM_UNKNOWN_VERSION;
-}
-
-/* Takes over the stall. */
-static void keep_stall(struct watcher *watcher, struct stall stall, uint32_t problems)
-{
-    stall_list *recent = &watcher->recent;
-
-    if (!stall.run.is_open && !stall.is_between_runs)
-        announce(watcher, &stall);
-    if (!stall.is_between_runs)
-        watcher->table.stack_problems |= problems_of(&stall, problems);
-    stall_table_add(&watcher->table, &stall);
-    watcher->has_news = true;
-    if (stall.is_between_runs) {
-        stall_free(&stall);
-        return;
-    }
-    if (recent->count == RECENT_KEPT) {
-        stall_free(&recent->items[0]);
-        memmove(recent->items, recent->items + 1, --recent->count * sizeof stall);
-    }
-    *LIST_ADD(*recent) = stall;
-}
-
-static void collect_pending(struct watcher *watcher, bool waits)
-{
-    struct pending_stall *pending = watcher->pending.items;
-    size_t done = 0;
-
-    for (; done < watcher->pending.count && (waits || is_naming_done(pending[done].job)); done++) {
-        struct stall stall = collect_stall(watcher->process.sampler->naming, pending[done].job);
-
-        if (pending[done].is_outdated || stall.run.duration_ns > watcher->options.longest_ns)
-            stall_free(&stall);
-        else
-            keep_stall(watcher, stall, pending[done].problems);
-    }
-    if (done != 0)
-        memmove(pending, pending + done, (watcher->pending.count -= done) * sizeof *pending);
 }
 
 /*
@@ -237,27 +132,18 @@ static bool settle(struct watcher *watcher, struct stall_sampler *sampler, uint6
 /* Takes over the sampler, whose run is as it is to be kept, unless it waited for its turn. */
 static void submit(struct watcher *watcher, struct stall_sampler *sampler)
 {
-    if (!is_between_runs(sampler) && may_await_turn(sampler) &&
-        !settle(watcher, sampler, time_before_turn(sampler))) {
-        stall_sampler_close(sampler);
-        return;
-    }
-
-    uint64_t end_ns = sampler->run.end_ns - (uint64_t)watcher->process.watch->clock_lead_ns;
-
-    if (watcher->pending.count >= BACKLOG_MAX || !sampler->run.is_open)
-        drop_samples_after(&sampler->samples, watcher->pending.count < BACKLOG_MAX ? end_ns : 0);
-    *LIST_ADD(watcher->pending) =
-        (struct pending_stall){stall_sampler_result(sampler), sampler->problems, false};
+    if (is_between_runs(sampler) || !may_await_turn(sampler) ||
+        settle(watcher, sampler, time_before_turn(sampler)))
+        add_ended_run(&watcher->results, sampler);
     stall_sampler_close(sampler);
 }
 
 static void forget_result(struct watcher *watcher, struct watched_executor *executor)
 {
     if (executor->job != NULL)
-        *LIST_ADD(watcher->pending) = (struct pending_stall){executor->job, .is_outdated = true};
+        discard_naming(&watcher->results, executor->job);
     executor->job = NULL;
-    watcher->has_news |= executor->result.run.is_open;
+    watcher->results.has_news |= executor->result.run.is_open;
     stall_free(&executor->result);
 }
 
@@ -364,7 +250,7 @@ static void end_open_run(struct watcher *watcher, struct watched_executor *execu
     if (now->runs == sampler->state.runs || billed_ns < run.duration_ns / 2) {
         bool has_end = now->phase == KYMO_PHASE_IDLE && kymo_is_wait_site(now->task);
 
-        if (!watcher->options.samples_between_runs)
+        if (!watcher->samples_between_runs)
             return;
         if (has_end ||
             (now->phase == KYMO_PHASE_IDLE && now->idle_ticks == sampler->state.idle_ticks))
@@ -409,13 +295,13 @@ static void follow_open_stall(struct watcher *watcher, struct watched_executor *
     if (!executor->result.run.is_open)
         return;
     executor->result.run = sampler->run;
-    watcher->has_news = true;
+    watcher->results.has_news = true;
     if (sampler->run.duration_ns < later_of(executor->warning_ns, FIRST_WARNING_NS))
         return;
     executor->warning_ns = FIRST_WARNING_NS;
     while (executor->warning_ns <= sampler->run.duration_ns && executor->warning_ns < INT64_MAX)
         executor->warning_ns *= 2;
-    announce(watcher, &executor->result);
+    announce_stall(&watcher->results, &executor->result);
 }
 
 /* Returns the nanoseconds until the executor needs another look. */
@@ -432,8 +318,8 @@ static uint64_t look_at(struct watcher *watcher, uint32_t index, struct kymo_anc
         !kymo_read_executor(entry, now.counter, &reading))
         return UINT64_MAX;
 
-    bool is_busy = state->phase == KYMO_PHASE_RUNNING || (state->phase == KYMO_PHASE_BETWEEN_RUNS &&
-                                                          watcher->options.samples_between_runs);
+    bool is_busy = state->phase == KYMO_PHASE_RUNNING ||
+                   (state->phase == KYMO_PHASE_BETWEEN_RUNS && watcher->samples_between_runs);
     uint64_t now_ns = kymo_uptime_to_ns(now.uptime);
     uint64_t length_ns = watched_ns(watch, reading.open_ticks);
 
@@ -494,7 +380,7 @@ uint64_t watcher_look(struct watcher *watcher)
 
     if (watcher->observer != NULL && observed_ns == UINT64_MAX)
         return idle_ns;
-    read_time_of_day(watcher);
+    read_time_of_day(&watcher->results);
     LIST_EXTEND(watcher->executors,
                 kymo_bounded_count(&header->executor_count, watch->view.shape.executors));
     for (uint32_t i = 0; i < watcher->executors.count && kymo_load(&header->ending) == 0; i++)
@@ -502,12 +388,12 @@ uint64_t watcher_look(struct watcher *watcher)
     if (kymo_uptime_to_ns(now.uptime) < watcher->busy_until_ns)
         wait_ns = earlier_of(wait_ns, idle_ns / BUSY_LOOKS);
     take_ended_stalls(watcher);
-    collect_pending(watcher, false);
-    if (watcher->pending.count != 0) {
+    collect_named_stalls(&watcher->results, false);
+    if (watcher->results.pending.count != 0) {
         wait_ns = earlier_of(wait_ns, NAMING_CHECK_NS);
     } else {
-        watcher->version += watcher->has_news;
-        watcher->has_news = false;
+        watcher->version += watcher->results.has_news;
+        watcher->results.has_news = false;
         watcher->named_until_ns = kymo_uptime_to_ns(now.uptime);
     }
     return later_of(wait_ns, WAIT_MIN_NS);
@@ -536,8 +422,8 @@ bool watcher_lacks_stack(const struct watcher *watcher)
 
 void watcher_copy_recent(const struct watcher *watcher, stall_list *stalls)
 {
-    for (size_t i = 0; i < watcher->recent.count; i++)
-        *LIST_ADD(*stalls) = stall_copy(&watcher->recent.items[i]);
+    for (size_t i = 0; i < watcher->results.recent.count; i++)
+        *LIST_ADD(*stalls) = stall_copy(&watcher->results.recent.items[i]);
     for (size_t i = 0; i < watcher->executors.count; i++) {
         if (watcher->executors.items[i].result.run.is_open)
             *LIST_ADD(*stalls) = stall_copy(&watcher->executors.items[i].result);
@@ -548,19 +434,10 @@ void watcher_copy_recent(const struct watcher *watcher, stall_list *stalls)
 static void write_notes_with(const struct watcher *watcher, const struct stall_table *other,
                              struct note_list *notes)
 {
-    const struct stall_table tables[] = {watcher->table, *other};
-    struct kymo_clock_note now = watch_time_of_day(watcher->process.watch);
-    struct utsname system;
-
-    if (uname(&system) == 0)
-        ADD_NOTE(notes, host, .name = text_field(system.nodename));
-    for (size_t i = 0; i < watcher->clocks.count; i++)
-        ADD_STRUCT(notes, clock, &watcher->clocks.items[i]);
-    if (watcher->clocks.count == 0)
-        ADD_STRUCT(notes, clock, &now);
+    note_host_and_clocks(&watcher->results, notes);
     if (watcher->observer != NULL)
         observer_note(watcher->observer, notes);
-    write_stall_tables(tables, COUNT_OF(tables), notes);
+    write_stall_tables((struct stall_table[]){watcher->results.table, *other}, 2, notes);
 }
 
 void watcher_note(const struct watcher *watcher, struct note_list *notes)
@@ -573,7 +450,7 @@ void watcher_note(const struct watcher *watcher, struct note_list *notes)
         if (!executor->result.run.is_open)
             continue;
         stall_table_add(&open, &executor->result);
-        open.stack_problems |= problems_of(&executor->result, executor->open->problems);
+        open.stack_problems |= relevant_problems(&executor->result, executor->open->problems);
     }
     write_notes_with(watcher, &open, notes);
     stall_table_free(&open);
@@ -586,7 +463,7 @@ static void take_last_run(struct watcher *watcher, uint32_t index)
     struct kymo_executor_reading reading;
 
     /* The agent may have ended the run, or put it in doubt, since the latest look. */
-    if (watcher->options.samples_between_runs &&
+    if (watcher->samples_between_runs &&
         kymo_read_executor(&watcher->process.watch->view.executors[index], 0, &reading)) {
         if (reading.state.since != executor->open->state.since) {
             end_open_run(watcher, executor, &reading.state);
@@ -615,8 +492,8 @@ bool watcher_stop(struct watcher *watcher, bool waits)
         if (watcher->executors.items[i].open != NULL)
             take_last_run(watcher, i);
     }
-    collect_pending(watcher, waits);
-    return watcher->pending.count == 0;
+    collect_named_stalls(&watcher->results, waits);
+    return watcher->results.pending.count == 0;
 }
 
 void watcher_finish(struct watcher *watcher, const struct stall_table *others,
@@ -635,13 +512,8 @@ void watcher_close(struct watcher *watcher)
             stall_sampler_close(detach_open(watcher, &watcher->executors.items[i]));
         stall_sampler_close(watcher->executors.items[i].previous);
     }
-    watcher->options.listener = NULL;
-    collect_pending(watcher, true);
+    stall_results_close(&watcher->results);
     free(watcher->executors.items);
-    free(watcher->pending.items);
-    free(watcher->clocks.items);
-    stall_list_free(&watcher->recent);
-    stall_table_free(&watcher->table);
     run_cursor_free(&watcher->cursor);
     observer_close(watcher->observer);
     close_interpreter(&watcher->process);

@@ -2,7 +2,7 @@
 #ifndef KYMO_HOST_SYMBOLS_ARM_CODE_H
 #define KYMO_HOST_SYMBOLS_ARM_CODE_H
 
-#include "host/symbols/x86_code.h"
+#include "host/symbols/instruction.h"
 
 #include <stdbool.h>
 #include <stdint.h>

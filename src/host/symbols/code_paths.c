@@ -1,5 +1,7 @@
 #include "host/symbols/code_paths.h"
 
+#include "host/util/id_map.h"
+
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #ifndef KYMO_HOST_SYMBOLS_CODE_PATHS_H
 #define KYMO_HOST_SYMBOLS_CODE_PATHS_H
 
-#include "host/symbols/x86_code.h"
+#include "host/symbols/instruction.h"
 
 /* It reads only the file, so the process may be gone. */
 struct unwind_source source_of_file(struct elf_file *file);

@@ -2,6 +2,7 @@
 #include "host/symbols/arm_code.h"
 #include "host/symbols/code_paths.h"
 #include "host/symbols/unwind.h"
+#include "host/symbols/x86_code.h"
 
 #define SCANNED_BYTES 512u
 #define PROLOGUE_BYTES 64u

@@ -1,5 +1,4 @@
 #include "host/symbols/x86_code.h"
-#include "host/symbols/arm_code.h"
 #include "host/util/id_map.h"
 #include "host/util/library.h"
 #include "sonames.h"
@@ -106,25 +105,6 @@ struct instruction x86_decode(const struct unwind_source *source, uint64_t addre
     return found;
 }
 
-struct instruction decode_instruction(const struct unwind_source *source, uint64_t address)
-{
-    return source->machine->link_register != 0 ? aarch64_decode(source, address)
-                                               : x86_decode(source, address);
-}
-
-uint64_t skip_stub(const struct unwind_source *source, uint64_t address)
-{
-    struct instruction first = decode_instruction(source, address);
-    uint64_t target;
-
-    if (first.is_landing_pad)
-        first = x86_decode(source, first.next);
-    return first.flow == FLOW_JUMP && first.pointer != 0 &&
-                   source->read_code(source->context, first.pointer, &target, sizeof target)
-               ? target
-               : address;
-}
-
 /* Returns the target of a call through a read-only GOT entry, as with -fno-plt, or else 0. */
 static uint64_t constant_target(const struct unwind_source *source, struct instruction call)
 {
@@ -214,16 +194,6 @@ unsigned find_reach(const struct unwind_source *source, uint64_t address, bool p
     return reach;
 }
 
-uint64_t function_at(const struct unwind_source *source, uint64_t address)
-{
-    struct code_place place = source->locate(source->context, address);
-    uint64_t start;
-
-    return place.file != NULL && elf_file_function_start(place.file, address - place.bias, &start)
-               ? start + place.bias
-               : 0;
-}
-
 /* A jump can be a tail call only once its function has given up its frame. */
 static bool is_frameless(const struct unwind_source *source, uint64_t address, uint64_t slot)
 {
@@ -236,8 +206,10 @@ static bool is_frameless(const struct unwind_source *source, uint64_t address, u
            caller.values[stack_register] == slot + 8;
 }
 
-/* Reads functions from start to end, since a walk would miss the cases of a switch statement. */
-/* Follows the jumps of the first function in `reached`, and of those that they lead to. */
+/*
+ * Follows the jumps of the first function in `reached`, and of those that they lead to. It reads
+ * each from start to end, since a walk would miss the cases of a switch statement.
+ */
 static void sweep_jumps(const struct unwind_source *source, uint64_t slot, struct jumps *jumps)
 {
     size_t budget = SWEPT_INSTRUCTIONS_MAX;
