@@ -220,9 +220,8 @@ def test_a_static_program_runs_with_a_message():
     run("cc", "-static", "static.c", "-o", "static")
     Path("script").write_text("#! ./static one\n")
     Path("script").chmod(0o755)
-    # It may end before it can be watched from outside.
-    for result in under_kymo("./static"), under_kymo("./script", status=2):
-        assert re.search("./static is statically linked|No event loop was found", result.stderr)
+    assert "./static is statically linked" in under_kymo("./static").stderr
+    assert "./static is statically linked" in under_kymo("./script", status=2).stderr
     under_kymo("./static", options=["--fail-on-stall"], status=1)
 
 
@@ -234,7 +233,7 @@ def test_a_set_uid_program_runs_with_a_message():
         os.chown(program, 65534, 65534)
         os.chmod(program, 0o4755)
     result = under_kymo(program, "--version")
-    assert b"mount from" in result.stdout and ("mount is set-uid" in result.stderr or "No event loop was found" in result.stderr)
+    assert b"mount from" in result.stdout and "mount is set-uid" in result.stderr
 
 
 def test_an_installed_kymo_finds_its_agent_wherever_it_is_moved():

@@ -188,10 +188,17 @@ def static():
 
 
 def test_a_child_without_the_agent_is_named_and_the_headline_says_so(static):
-    result = watch("sh", "-c", f"{static}; echo ... | {OBEDIENT}")
-    assert re.search(r"^Stalls: none over 200.000 ms, but 1 process was not watched$", result.stderr, re.M)
-    assert result.found["processes_unwatched"] == 1
+    result = watch("sh", "-c", f"{static}; {static}; echo ... | {OBEDIENT}")
+    assert re.search(r"^Stalls: none over 200.000 ms, but 2 processes were not watched$", result.stderr, re.M)
+    assert result.found["processes_unwatched"] == 2
     assert re.match(r"static \(pid \d+\) was not watched: the agent could not enter it", result.found["warnings"][0])
+
+
+def test_a_checkpoint_counts_such_a_child_while_it_runs(static):
+    with serving(static, "stays") as process:
+        ask(process, "r")
+        eventually(lambda: saved().get("processes_unwatched") == 1)
+        os.kill(children_of(command_of(process))[0], signal.SIGKILL)
 
 
 def test_children_that_have_the_agent_are_never_said_to_lack_it():

@@ -165,10 +165,7 @@ def test_the_last_fork_that_has_a_slot_is_watched():
 
 
 def test_a_fork_past_the_last_slot_is_counted():
-    result = watch(STEPS, "crowd=520", "sleep_for=300", "loop=poll")
-    # It may get a slot after all, or be watched from outside.
-    if not result.found["stalls"]:
-        assert_named(result, "1 fork waited")
+    assert_named(watch(STEPS, "crowd=520", "sleep_for=300", "loop=poll"), "1 fork waited")
 
 
 def test_a_fork_after_thousands_of_short_lived_ones_is_watched():

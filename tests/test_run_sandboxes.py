@@ -177,13 +177,10 @@ def test_a_child_in_an_empty_root_is_watched():
     assert_watched(watch_as_alone(STEPS, *entering("mount"), "change_root=empty", "fork", "loop=poll"))
 
 
-def test_a_program_that_starts_in_another_root_is_watched_or_named():
+def test_a_program_that_starts_in_another_root_is_named():
     os.mkdir("root")
     run("cc", "-D_GNU_SOURCE", "-static", *SOURCES, "-o", "root/inner")
-    result = watch_as_alone(STEPS, *entering("mount"), "change_root=root", "fork", "exec", "/inner", "loop=poll")
-    # Its loop is so short that it may not be seen from outside.
-    if not result.found["stalls"]:
-        assert_named(result, "inner")
+    assert_named(watch_as_alone(STEPS, *entering("mount"), "change_root=root", "fork", "exec", "/inner", "sleep_for=1000"), "inner")
 
 
 def test_a_program_that_can_reach_neither_the_socket_nor_proc_is_named():

@@ -126,12 +126,17 @@ static int as_daemon(char **rest)
 static int in_crowd(long count, char **rest)
 {
     int ends[2];
+    int started[2];
 
-    NEED(pipe(ends) == 0);
+    NEED(pipe(ends) == 0 && pipe(started) == 0);
     for (long i = 0; i < count; i++) {
         if (fork() == 0)
-            _exit(close(ends[1]) != 0 || read(ends[0], &(char){0}, 1) != 0);
+            _exit(close(ends[1]) != 0 || write(started[1], "", 1) != 1 ||
+                  read(ends[0], &(char){0}, 1) != 0);
     }
+    /* Each has then claimed its slot. */
+    for (long i = 0; i < count; i++)
+        NEED(read(started[0], &(char){0}, 1) == 1);
 
     int status = after_fork(fork(), rest);
 

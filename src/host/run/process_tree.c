@@ -62,6 +62,13 @@ static bool has_stopped(const struct instance *instance)
     return is_from_agent(instance) && kymo_load(&slot_of(instance)->has_stopped) != 0;
 }
 
+/* Under kymo run, a child without the agent counts as unwatched until a loop is seen in it. */
+static bool is_loopless_child(const struct process_tree *tree, const struct instance *instance)
+{
+    return instance->watch.is_mirror && !tree->is_attached && !instance->is_launched &&
+           !instance->is_superseded && !instance_has_loop(instance);
+}
+
 /* `instance` may be NULL. Returns whether it is kept. */
 static bool end_instance(struct process_tree *tree, struct instance *instance,
                          enum kymo_ending ending, int status)
@@ -71,7 +78,7 @@ static bool end_instance(struct process_tree *tree, struct instance *instance,
     take_out(tree, instance);
     tree->stopped += has_stopped(instance);
     if (!instance_stop_watching(instance) || !is_worth_keeping(instance, ending, status)) {
-        if (instance->watch.is_mirror && !instance->is_superseded && !tree->is_attached)
+        if (is_loopless_child(tree, instance))
             name_loopless(&tree->unwatched, instance);
         instance->ending = ending;
         instance_close(instance);
@@ -137,7 +144,7 @@ static void add_instance(struct process_tree *tree, struct instance *instance)
     tree->changed_ns = monotonic_ns();
     instance->is_launched = pid == tree->launched;
     tree->has_agent |= instance->is_launched;
-    tree->has_changed |= instance->is_launched;
+    tree->has_changed |= instance->is_launched || is_loopless_child(tree, instance);
     if (!instance->is_launched)
         epoll_ctl(tree->deaths, EPOLL_CTL_ADD, instance->registration.pidfd,
                   &(struct epoll_event){EPOLLIN | EPOLLONESHOT, {.ptr = instance}});
@@ -308,8 +315,9 @@ static void note_run(const struct process_tree *tree, bool has_loop, struct note
                          tree->stopped + !tree->has_agent;
 
     for (size_t i = 0; i < tree->instances.count; i++)
-        unwatched += has_stopped(tree->instances.items[i]);
-    if (!tree->has_agent)
+        unwatched += has_stopped(tree->instances.items[i]) ||
+                     is_loopless_child(tree, tree->instances.items[i]);
+    if (!tree->has_agent || (tree->is_observed && !has_loop))
         note_remark(notes, "%s", tree->unwatched_reason);
     /* Where a process went unwatched, the loop may have been in that one. */
     if (!has_loop && told == 0)

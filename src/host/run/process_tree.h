@@ -29,6 +29,8 @@ struct process_tree {
     bool has_seen_loop;
     /* Whether the command itself is watched. */
     bool has_agent;
+    /* It is watched from outside, since the agent could not enter it. */
+    bool is_observed;
     /* Something has changed since the last checkpoint. */
     bool has_changed;
     /* When a process last started or ended. */

@@ -163,8 +163,9 @@ static void observe_command(struct process_tree *tree)
 {
     struct diagnostics problems = {0};
 
+    tree->is_observed = tree_observe(tree, tree->launched, &problems);
     /* Warn now and not only in the report, since a server may never end. */
-    if (!tree_observe(tree, tree->launched, &problems) && !is_process_gone(tree->launched))
+    if (!tree->is_observed && !is_process_gone(tree->launched))
         print_line(stderr, "kymo: %s, and from outside %s", tree->unwatched_reason, problems.error);
     diagnostics_free(&problems);
 }

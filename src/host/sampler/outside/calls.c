@@ -121,6 +121,8 @@ struct seen_wait decode_call(struct observer *observer, const struct kernel_entr
         wait.list = arguments[wait.kind == KYMO_SELECT];
         wait.descriptor = next_listed(memory, entry, &next);
         wait.has_several = next_listed(memory, entry, &next) >= 0;
+        /* The C library's select makes this call too, but with no mask. */
+        wait.awaits_signals = entry->call == SYS_pselect6 && arguments[5] != 0;
         wait.kind = wait.list == 0 && wait.descriptor < 0 ? KYMO_NAP : wait.kind;
     }
     return wait;
@@ -224,9 +226,9 @@ bool is_loop_wait(const struct observed_thread *thread, const struct seen_wait *
 
     enum descriptor_role role = role_of_descriptor(thread->id, wait->descriptor);
 
-    /* A shell or a supervisor selects one pipe, and also rests where it waits for its children. */
+    /* A shell or make also rests where it waits for its children. */
     return role == ROLE_LISTENER ||
-           (role == ROLE_NONE && wait->kind == KYMO_POLL && is_main_thread(thread));
+           (role == ROLE_NONE && !wait->awaits_signals && is_main_thread(thread));
 }
 
 unsigned kind_of_descriptor(pid_t thread, int descriptor)

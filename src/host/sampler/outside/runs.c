@@ -387,7 +387,12 @@ void follow_loop(struct observer *observer, struct observed_thread *thread, uint
     bool stays_idle = !thread->has_run && thread->waited_ns == before_ns;
     uint64_t now_ns = thread->looked_ns;
     struct turns turns = stays_idle ? (struct turns){0} : take_hits(observer, thread);
+    uint64_t unseen_ns = earlier_by(now_ns, later_of(before_ns, turns.last_ns));
 
+    /* Where kymo was kept from looking, a whole stall may have come and gone. */
+    if (!stays_idle && (!is_in_run || turns.first_ns != 0) &&
+        unseen_ns > observer->process->sampler->threshold_ns)
+        observer->undecided_ns += unseen_ns;
     if (stays_idle || is_idle(observer, thread, turns.first_ns != 0)) {
         if (is_in_run)
             end_run(observer, thread, turns.first_ns != 0 ? turns.first_ns : before_ns,

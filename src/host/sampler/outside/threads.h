@@ -17,6 +17,8 @@ struct seen_wait {
     int descriptor;
     bool has_several;
     bool may_block;
+    /* It is a pselect, which a signal can end with no descriptor to tell of it. */
+    bool awaits_signals;
     uint64_t list;
     uint64_t depth;
 };
