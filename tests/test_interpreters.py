@@ -249,6 +249,36 @@ def test_node_names_function_script_and_line_and_leaves_no_file(interpreter, bef
     assert sorted(os.listdir()) == [app, "run.kymo"]
 
 
+@each_node
+@pytest.mark.parametrize("tier", ["--no-sparkplug --no-opt", "--no-opt", "--opt"])
+def test_every_compiler_of_node_gives_inlined_calls_and_their_lines(interpreter, tier):
+    """With --no-opt, Node 24 stays in Maglev's code, which has no table of lines."""
+    app = node_app("""
+        let seed = 1;
+        function guilty(naps) {
+            seed++;
+            Atomics.wait(cell, 0, 0, naps ? 400 : 0); // here
+        }
+        function middle(naps) {
+            seed++;
+            guilty(naps);
+        }
+        function turn(naps) {
+            seed++;
+            middle(naps);
+        }
+        const cell = new Int32Array(new SharedArrayBuffer(4));
+        function job(round = 0) {
+            for (let i = 0; i < 500; i++) turn(i == 0 && round == 0);
+            if (round < 100) setTimeout(job, 1, round + 1); else turn(true);
+        }
+        """)
+    stalls, _ = stalls_of(interpreter, *tier.split(), app)
+    assert [own_frames(stall)[:3] for stall in stalls if stall["cause"] == "blocked"] == 2 * [
+        [("guilty", app, marked(app)), ("middle", app, marked(app) + 4), ("turn", app, marked(app) + 8)]
+    ]
+
+
 @pytest.mark.plain_build
 @pytest.mark.parametrize("interpreter", [sys.executable, "node"])
 def test_no_planted_stall_in_a_web_framework_gets_a_wrong_function(interpreter):

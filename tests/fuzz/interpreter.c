@@ -14,6 +14,11 @@ static bool read_word(void *memory, uint64_t address, uint64_t *value)
     return remote_read(memory, address, value, sizeof *value);
 }
 
+static bool read_code(void *memory, uint64_t address, void *bytes, size_t size)
+{
+    return remote_read(memory, address, bytes, size);
+}
+
 static struct code_place locate(void *memory, uint64_t address)
 {
     (void)memory;
@@ -49,9 +54,12 @@ static void read_v8(struct remote_memory *memory, bool is_old, const struct back
                                  .first_scope_variable = 3,
                                  .literals_index = 2,
                                  .inlinings_index = 7,
-                                 .bytecode_count = 200};
-    const struct unwind_source source = {find_machine("x86_64"), read_word, locate,
-                                         .context = memory};
+                                 .bytecode_count = 200,
+                                 .size_in_code = 56,
+                                 .opcode_count = 8,
+                                 .operand_counts = {6, 4, 3, 3, 3, 0, 1, 1}};
+    const struct unwind_source source = {find_machine("x86_64"), read_word, locate, read_code,
+                                         memory};
     script_frames frames = {0};
 
     for (uint32_t kind = 0; kind < V8_STRING; kind++)

@@ -20,7 +20,7 @@ function middle(seed) {
     return mix(seed) + 1;
 }
 
-function fibonacci(n) {
+function fibonacci(n) {                                     // fibonacci
     return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2); // fibonacci
 }
 
@@ -44,11 +44,11 @@ class Index {
 const hashPassword = () => crypto.pbkdf2Sync('secret', 'salt', 20000, 32, 'sha256'); // hashPassword
 
 const work = {
-    mix: () => middle(1),
-    fibonacci: () => fibonacci(27),
+    mix: function caller() { return middle(1); },
+    fibonacci: function caller() { return fibonacci(27); },
     checkName,
     encodeRows,
-    build: () => new Index().build(),
+    build: function caller() { return new Index().build(); },
     hashPassword,
     compress() {
         return zlib.gzipSync(blob, {level: 9}); // compress

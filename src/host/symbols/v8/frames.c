@@ -19,7 +19,6 @@
 #define LEAF_WORDS 8u
 
 #define INLINING_BYTES 16u
-#define INLININGS_MAX 32u
 #define NO_POSITION 0u
 
 /* The first two bytecodes make the operands of the next one wider. */
@@ -35,18 +34,6 @@ static int64_t offset_in_script(uint64_t position)
 static uint32_t inlining_of(uint64_t position)
 {
     return position >> 31 & 0xffff;
-}
-
-static uint64_t take_varint(const uint8_t *table, size_t size, size_t *at)
-{
-    uint64_t value = 0;
-
-    for (unsigned shift = 0; *at < size; shift += 7) {
-        value |= (uint64_t)(table[*at] & 127) << shift % 64;
-        if ((table[(*at)++] & 128) == 0)
-            break;
-    }
-    return value;
 }
 
 static uint64_t take_signed(const uint8_t *table, size_t size, size_t *at)
@@ -107,12 +94,6 @@ static int64_t bytecode_offset_at(struct v8 *v8, uint64_t bytecode, uint64_t arr
     free(table);
     return size != 0 ? (int64_t)found : -1;
 }
-
-struct machine_code {
-    /* The object that describes it, or 0 if none was found. */
-    uint64_t code;
-    uint64_t start;
-};
 
 /* Machine code follows the header of its object, whose map is the first one before it. */
 static struct machine_code find_code(struct v8 *v8, uint64_t pc)
@@ -194,12 +175,42 @@ static uint64_t add_inlined(const struct walk *walk, uint64_t data, uint64_t pos
     return position;
 }
 
-/* `pc` is inside the frame's current instruction, or is 0. Returns false if the frame is torn. */
-static bool add_frames_at(const struct walk *walk, uint64_t pc)
+/* A function with baseline code keeps its bytecode there. */
+static uint64_t bytecode_of(struct v8 *v8, uint64_t info)
+{
+    uint64_t bytecode = v8_field_of_kind(v8, info, V8_BYTECODE);
+
+    return bytecode != 0 ? bytecode
+                         : v8_field_of_kind(v8, v8_field_of_kind(v8, info, V8_CODE), V8_BYTECODE);
+}
+
+/* As add_inlined, for Maglev's code. `info` is the frame's own function. */
+static uint64_t add_inlined_by_maglev(const struct walk *walk, struct machine_code code,
+                                      uint64_t address, uint64_t info)
+{
+    struct bytecode_place places[INLININGS_MAX];
+    size_t count = maglev_places(walk->v8, walk->source, code, address, places);
+
+    while (count-- > 0 && address_of(places[0].function_info) == address_of(info)) {
+        struct bytecode_place place = places[count];
+        uint64_t position = position_in_bytecode(
+            walk->v8, bytecode_of(walk->v8, place.function_info), place.offset);
+
+        if (count == 0)
+            return position;
+        add_frame(walk, place.function_info, position);
+    }
+    return NO_POSITION;
+}
+
+/*
+ * `pc` is the frame's next instruction, or is inside its call, or is 0. Returns false if the frame
+ * is torn.
+ */
+static bool add_frames_at(const struct walk *walk, uint64_t pc, bool is_in_call)
 {
     struct v8 *v8 = walk->v8;
     uint64_t info = v8_field_of_kind(v8, word_below(walk, FUNCTION_BELOW), V8_FUNCTION_INFO);
-    uint64_t own_bytecode = v8_field_of_kind(v8, info, V8_BYTECODE);
     uint64_t bytecode = word_below(walk, BYTECODE_BELOW);
     struct machine_code code =
         is_generated(walk, pc) ? find_code(v8, pc) : (struct machine_code){0};
@@ -219,7 +230,10 @@ static bool add_frames_at(const struct walk *walk, uint64_t pc)
         position = position_in_bytecode(v8, bytecode,
                                         bytecode_offset_at(v8, bytecode, table, pc - code.start));
     } else if (data != 0) {
-        position = add_inlined(walk, data, position_at(v8, table, (int64_t)(pc - code.start)));
+        position = position_at(v8, table, (int64_t)(pc - code.start));
+        position = position != NO_POSITION
+                       ? add_inlined(walk, data, position)
+                       : add_inlined_by_maglev(walk, code, pc + is_in_call, info);
     } else if (v8_kind_of(v8, bytecode) == V8_BYTECODE) {
         /* The interpreter counts from the tagged pointer. A baseline frame has no number here. */
         uint64_t saved = word_below(walk, OFFSET_BELOW);
@@ -228,11 +242,8 @@ static bool add_frames_at(const struct walk *walk, uint64_t pc)
 
         position = position_in_bytecode(v8, bytecode, offset);
     }
-    /* A function with baseline code keeps its bytecode there. */
-    if (own_bytecode == 0)
-        own_bytecode = v8_field_of_kind(v8, v8_field_of_kind(v8, info, V8_CODE), V8_BYTECODE);
     if (offset_in_script(position) < 0)
-        position = position_in_bytecode(v8, own_bytecode, -1);
+        position = position_in_bytecode(v8, bytecode_of(v8, info), -1);
     add_frame(walk, info, position);
     return info != 0;
 }
@@ -276,10 +287,11 @@ bool v8_read_stack(struct v8 *v8, struct remote_memory *memory, const struct v8_
         walk.frame_pointer = frame->frame_pointer;
         if (frame->has_rule || !is_object(word_below(&walk, CONTEXT_BELOW)))
             continue;
+
+        uint64_t pc = i != 0 ? frame->address : stack->lacks_pc ? 0 : pc_in_frame(&walk, frame);
+
         if (is_v8_frame(v8, memory, stack->source, frame->frame_pointer))
-            is_whole = add_frames_at(&walk, i != 0            ? frame->address
-                                            : stack->lacks_pc ? 0
-                                                              : pc_in_frame(&walk, frame));
+            is_whole = add_frames_at(&walk, pc, i != 0 || pc != frame->address);
         else
             is_whole = i == 0 || !is_generated(&walk, frame->address);
     }

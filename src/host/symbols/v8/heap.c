@@ -27,6 +27,16 @@ static uint32_t constant(struct elf_file *file, const char *name, uint32_t other
     return value;
 }
 
+/* Returns its size in bytes, or 0. */
+static uint32_t read_table(struct elf_file *file, const char *name, void *table, size_t room)
+{
+    struct elf_symbol symbol = elf_file_symbol(file, name);
+
+    return symbol.size <= room && elf_file_read(file, symbol.address, table, symbol.size)
+               ? (uint32_t)symbol.size
+               : 0;
+}
+
 bool find_v8(struct elf_file *file, struct v8_symbols *symbols)
 {
     static const char *const types[V8_STRING] = {
@@ -57,17 +67,23 @@ bool find_v8(struct elf_file *file, struct v8_symbols *symbols)
             constant(file, "v8dbg_type_BytecodeWrapper__BYTECODE_WRAPPER_TYPE", 0) != 0 ? 24 : 32,
         .instructions_header = major == FIRST_MAJOR ? 128 : 32,
         .first_scope_variable = constant(file, "v8dbg_scopeinfo_idx_first_vars", 0),
+        .size_in_code = constant(file, "v8dbg_class_Code__instruction_size__int", 0),
+        .count_in_safepoints = major == LAST_MAJOR ? 4 : 0,
         .literals_index = constant(file, "v8dbg_DeoptimizationDataLiteralArrayIndex", 2),
         .inlinings_index = constant(file, "v8dbg_DeoptimizationDataInliningPositionsIndex", 7)};
     for (size_t kind = 0; kind < COUNT_OF(types); kind++)
         symbols->types[kind] = constant(file, types[kind], 0);
 
-    struct elf_symbol sizes =
-        elf_file_symbol(file, "_ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE");
-
-    if (sizes.size <= sizeof symbols->bytecode_sizes &&
-        elf_file_read(file, sizes.address, symbols->bytecode_sizes, sizes.size))
-        symbols->bytecode_count = (uint32_t)sizes.size / 3;
+    symbols->bytecode_count =
+        read_table(file, "_ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE",
+                   symbols->bytecode_sizes, sizeof symbols->bytecode_sizes) /
+        3;
+    symbols->opcode_count =
+        read_table(
+            file,
+            "_ZZN2v88internal29TranslationOpcodeOperandCountENS0_17TranslationOpcodeEE6counts",
+            symbols->operand_counts, sizeof symbols->operand_counts) /
+        4;
     return true;
 }
 
@@ -155,4 +171,16 @@ uint8_t *v8_bytes(struct v8 *v8, uint64_t array, size_t *size)
     return v8_kind_of(v8, array) == V8_BYTES
                ? remote_copy(v8->memory, address_of(array) + ARRAY_HEADER, *size, BYTES_MAX)
                : NULL;
+}
+
+uint64_t take_varint(const uint8_t *table, size_t size, size_t *at)
+{
+    uint64_t value = 0;
+
+    for (unsigned shift = 0; *at < size; shift += 7) {
+        value |= (uint64_t)(table[*at] & 127) << shift % 64;
+        if ((table[(*at)++] & 128) == 0)
+            break;
+    }
+    return value;
 }

@@ -63,6 +63,29 @@ uint64_t v8_item(struct v8 *v8, uint64_t array, uint32_t index);
 /* A copy of an array of bytes, or NULL. The caller frees it. */
 uint8_t *v8_bytes(struct v8 *v8, uint64_t array, size_t *size);
 
+/* Reads a number of seven bits a byte from such an array, and moves `at` past it. */
+uint64_t take_varint(const uint8_t *table, size_t size, size_t *at);
+
+struct machine_code {
+    /* The object that describes it, or 0 if none was found. */
+    uint64_t code;
+    uint64_t start;
+};
+
+struct bytecode_place {
+    uint64_t function_info;
+    int64_t offset;
+};
+
+#define INLININGS_MAX 32u
+
+/*
+ * Where Maglev's code is when it goes on from `address`: in its own function, and then in each that
+ * is inlined there. Returns how many places that is, or 0 if it is not known.
+ */
+size_t maglev_places(struct v8 *v8, const struct unwind_source *source, struct machine_code code,
+                     uint64_t address, struct bytecode_place places[INLININGS_MAX]);
+
 /* The frame of a function at a position in its script, or NULL. The caller releases it. */
 const struct frame *v8_make_frame(struct v8 *v8, uint64_t function_info, int64_t position);
 

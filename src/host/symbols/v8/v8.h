@@ -39,6 +39,11 @@ struct v8_symbols {
     /* The size of each bytecode, for each of three widths. */
     uint32_t bytecode_count;
     uint8_t bytecode_sizes[3 * 256];
+    uint32_t size_in_code;
+    uint32_t count_in_safepoints;
+    /* How many operands each opcode of a translation has. */
+    uint32_t opcode_count;
+    uint32_t operand_counts[64];
 };
 
 /* False if the file is no V8. */
