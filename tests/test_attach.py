@@ -155,6 +155,39 @@ def test_proc_alone_finds_a_blocking_call_and_raises_no_alarm_for_the_rest(befor
     assert "either busy or stalled" in kymo("report", "attached.kymo", *THRESHOLD).stdout.decode()
 
 
+def test_time_in_which_kymo_could_not_look_is_not_called_free_of_stalls():
+    with serving(COMMANDED, "epoll") as process, attached(process) as watcher:
+        watcher.send_signal(signal.SIGSTOP)
+        planted_ns = ask(process, "s")
+        time.sleep(0.05)
+        watcher.send_signal(signal.SIGCONT)
+    assert not watcher.found["stalls"] and watcher.found["from_outside"]["undecided_ns"] > planted_ns
+
+
+@pytest.mark.parametrize("waits_on, is_loop", [("listener", True), ("pipe", True), ("connection", False)])
+def test_a_wait_for_one_descriptor_is_a_loop_unless_that_is_a_connection(waits_on, is_loop):
+    script = f"""if True:
+        import os, select, socket
+        listener = socket.create_server(("127.0.0.1", 0))
+        connection, accepted, pipe = socket.create_connection(listener.getsockname()), listener.accept(), os.pipe()[0]
+        print(flush=True)
+        while True: select.select([{waits_on}], [], [], 0.05)"""
+    with serving(sys.executable, "-c", script) as process:
+        assert bool(look_at(process)["executors"]) == is_loop
+
+
+def test_a_server_that_accepts_one_client_after_another_is_not_stalled(breakpoints):
+    script = """if True:
+        import select, socket, sys, time
+        listener = socket.create_server(("127.0.0.1", 0))
+        while select.select([listener, sys.stdin], [], []) and sys.stdin.buffer.raw.read(1) == b".": print(0, flush=True)
+        for _ in range(200): socket.create_connection(listener.getsockname()).close(); listener.accept()[0].close(); time.sleep(0.004)
+        print(0, flush=True); select.select([listener, sys.stdin], [], [])"""
+    with serving(sys.executable, "-c", script) as process, attached(process) as watcher:
+        ask(process, "b")
+    assert not own_stalls(watcher.found)
+
+
 BUILDS = {"static": ["-static"], "static, stripped": ["-static", "-s"], "musl": [], "static musl": ["-static"]}
 
 
@@ -187,7 +220,7 @@ def test_kymo_run_watches_a_static_program_from_outside(start):
 def test_new_threads_and_workers_are_followed(job):
     with serving(COMMANDED, "epoll") as process, attached(process) as watcher:
         ask(process, job, waits=job == "w")
-        time.sleep(1.5)
+        time.sleep(1)
         ask(process, "s")
     assert any(in_stack("doze", stall) for stall in watcher.found["stalls"])
 

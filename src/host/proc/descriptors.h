@@ -2,20 +2,15 @@
 #ifndef KYMO_HOST_PROC_DESCRIPTORS_H
 #define KYMO_HOST_PROC_DESCRIPTORS_H
 
+#include "host/proc/sockets.h"
 #include "host/proc/thread_state.h"
 
-/* The kind is WAIT_NONE for one that says nothing, such as an eventfd. The caller frees the name.
+/*
+ * The kind is WAIT_NONE for one that says nothing, such as an eventfd. The caller frees the name.
+ * An internet socket is only named by its inode, and sets `socket`.
  */
-struct wait describe_descriptor(struct thread_id id, long descriptor);
-
-enum descriptor_role {
-    ROLE_NONE,
-    ROLE_CONNECTION,
-    /* A socket that anyone may send to or connect to. */
-    ROLE_LISTENER
-};
-
-enum descriptor_role role_of_descriptor(struct thread_id id, long descriptor);
+struct wait describe_descriptor(struct thread_id id, long descriptor,
+                                struct internet_socket *socket);
 
 /* The child with this id in the process's own namespace, or for 0 the thread's latest child. */
 struct wait describe_child(struct thread_id id, uint64_t own_id);

@@ -51,7 +51,7 @@ static bool watch_until_end(struct process_tree *tree, const struct run_plan *pl
     while (!has_ended && waits[WAIT_FOR_SIGNAL].revents == 0 && monotonic_ns() < end_ns) {
         if (waits[WAIT_FOR_DEATHS].revents != 0)
             tree_find_deaths(tree);
-        if (monotonic_ns() >= next_scan_ns(&scan, tree)) {
+        if (is_scan_due(&scan, tree)) {
             scan_processes(&scan, tree);
             tree->has_changed |= end_scan(&tree->unwatched, scan.began_ns);
         }

@@ -5,6 +5,7 @@
 #include "host/proc/processes.h"
 #include "host/run/preload.h"
 #include "host/run/process_tree.h"
+#include "host/util/id_map.h"
 #include "host/util/text.h"
 
 #include <inttypes.h>
@@ -20,6 +21,10 @@
 #define ACTIVE_DIVISOR 100u
 #define IDLE_DIVISOR 10000u
 #define ACTIVE_NS UINT64_C(2000000000)
+
+/* Looking for a master's new workers takes at most this part, and taking them on the second. */
+#define CHILDREN_DIVISOR 200u
+#define WORKERS_DIVISOR 20u
 
 #define NAMED_MAX 8u
 
@@ -202,7 +207,7 @@ void unwatched_free(struct unwatched *unwatched)
     free(unwatched->named.items);
 }
 
-uint64_t next_scan_ns(const struct scan *scan, const struct process_tree *tree)
+static uint64_t next_scan_ns(const struct scan *scan, const struct process_tree *tree)
 {
     bool is_active = scan->began_ns < tree->changed_ns + ACTIVE_NS;
     uint64_t interval_ns = scan->cost_ns * (is_active ? ACTIVE_DIVISOR : IDLE_DIVISOR);
@@ -210,6 +215,23 @@ uint64_t next_scan_ns(const struct scan *scan, const struct process_tree *tree)
     return scan->began_ns + (interval_ns < INTERVAL_MIN_NS   ? INTERVAL_MIN_NS
                              : interval_ns > INTERVAL_MAX_NS ? INTERVAL_MAX_NS
                                                              : interval_ns);
+}
+
+bool is_scan_due(struct scan *scan, const struct process_tree *tree)
+{
+    uint64_t now_ns = monotonic_ns();
+    uint64_t before = scan->children;
+
+    if ((tree->is_attached || tree->is_observed) && now_ns >= scan->children_due_ns) {
+        char *name = format_text("task/%d/children", tree->launched);
+        char *children = read_proc(tree->launched, name);
+
+        scan->children = hash_text(0, children);
+        scan->children_due_ns = now_ns + CHILDREN_DIVISOR * (monotonic_ns() - now_ns);
+        free(children);
+        free(name);
+    }
+    return scan->children != before || now_ns >= next_scan_ns(scan, tree);
 }
 
 static uint64_t thread_cpu_ns(void)
@@ -289,6 +311,7 @@ void scan_processes(struct scan *scan, struct process_tree *tree)
     }
     free(pids.items);
     tree->has_scanned = true;
+    scan->children_due_ns = scan->began_ns + WORKERS_DIVISOR * (thread_cpu_ns() - before_ns);
     /* Taking a process on costs far more than a scan, and must not delay the next one. */
     if (tree->changed_ns < scan->began_ns)
         scan->cost_ns = thread_cpu_ns() - before_ns;

@@ -20,6 +20,9 @@ struct scan {
     uint64_t began_ns;
     /* The processor time that the latest scan took. */
     uint64_t cost_ns;
+    /* A hash of the first process's children, and when they may next be read. */
+    uint64_t children;
+    uint64_t children_due_ns;
 };
 
 /* Starts as zeros. */
@@ -32,8 +35,11 @@ struct unwatched {
     bool has_new_name;
 };
 
-/* Scans are rarer the more they cost, and the longer no process has started or ended. */
-uint64_t next_scan_ns(const struct scan *scan, const struct process_tree *tree);
+/*
+ * Scans are rarer the more they cost, and the longer no process has started or ended. A master that
+ * is watched from outside gets one as soon as it has a new worker.
+ */
+bool is_scan_due(struct scan *scan, const struct process_tree *tree);
 
 /* After this, admit every pending registration, and then call end_scan. */
 void scan_processes(struct scan *scan, struct process_tree *tree);

@@ -110,7 +110,7 @@ static uint64_t take_round(struct supervisor *supervisor)
 {
     struct process_tree *tree = &supervisor->tree;
     bool has_deaths = supervisor->waits[WAIT_FOR_DEATHS].revents != 0;
-    bool scans = monotonic_ns() >= next_scan_ns(&supervisor->scan, tree);
+    bool scans = is_scan_due(&supervisor->scan, tree);
 
     if (has_deaths)
         tree_find_deaths(tree);

@@ -1,11 +1,11 @@
 #include "host/sampler/samples.h"
 
 #include "host/util/text.h"
+#include "host/util/threads.h"
 #include "host/util/time_range.h"
 
 #include <inttypes.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -37,6 +37,7 @@ void raw_sample_free(struct raw_sample *sample)
     raw_frames_free(&sample->frames);
     raw_frames_free(&sample->wait.frames);
     free(sample->wait.name);
+    peer_search_release(sample->wait.peer);
     free(sample->task);
 }
 
@@ -168,7 +169,9 @@ static const struct raw_sample *typical_sample(const struct stall *stall,
 
 static struct wait name_wait(const struct raw_wait *raw)
 {
-    struct wait wait = {raw->kind, copy_text(raw->name), name_frames(&raw->frames)};
+    const char *peer = raw->peer != NULL ? peer_address(raw->peer) : NULL;
+    struct wait wait = {raw->kind, copy_text(peer != NULL ? peer : raw->name),
+                        name_frames(&raw->frames)};
 
     if (raw->kind != WAIT_LOCK)
         return wait;
@@ -268,21 +271,6 @@ void naming_thread_close(struct naming_thread *thread)
     free(thread);
 }
 
-/* Signals are for the command's other threads, so this one blocks them all. */
-static bool ensure_started(struct naming_thread *thread)
-{
-    sigset_t all;
-    sigset_t before;
-
-    if (thread->has_started)
-        return true;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    thread->has_started = pthread_create(&thread->id, NULL, run_jobs, thread) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return thread->has_started;
-}
-
 struct naming_job *start_naming(struct naming_thread *thread, struct stall stall,
                                 const struct raw_samples *samples)
 {
@@ -297,8 +285,11 @@ struct naming_job *start_naming(struct naming_thread *thread, struct stall stall
         copy->task = copy_text(copy->task);
         copy->wait.frames = raw_frames_copy(&copy->wait.frames);
         copy->wait.name = copy_text(copy->wait.name);
+        peer_search_retain(copy->wait.peer);
     }
-    if (samples->list.count == 0 || !ensure_started(thread)) {
+    if (samples->list.count != 0 && !thread->has_started)
+        thread->has_started = start_thread(&thread->id, run_jobs, thread);
+    if (samples->list.count == 0 || !thread->has_started) {
         name_samples(&job->stall, &job->samples);
         job->is_done = true;
         return job;

@@ -2,6 +2,7 @@
 #ifndef KYMO_HOST_SAMPLER_SAMPLES_H
 #define KYMO_HOST_SAMPLER_SAMPLES_H
 
+#include "host/proc/sockets.h"
 #include "host/symbols/code_map.h"
 
 struct raw_frame {
@@ -30,6 +31,8 @@ struct raw_wait {
     char *name;
     struct data_place lock;
     struct raw_frames frames;
+    /* It gives an internet socket its name. This holds a reference. */
+    struct peer_search *peer;
 };
 
 struct raw_sample {

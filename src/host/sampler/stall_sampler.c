@@ -78,8 +78,8 @@ static struct raw_wait describe_wait(struct stall_sampler *sampler, struct remot
         samples->list.count != 0 ? &samples->list.items[samples->list.count - 1].wait : NULL;
     pid_t other = 0;
 
-    /* Finding a socket's peer reads a table of all sockets, so one sleep has that done once. */
-    if (last != NULL && last->kind == WAIT_SOCKET &&
+    /* Naming a Unix socket reads a table of all of them, so one sleep has that done once. */
+    if (last != NULL && last->kind == WAIT_SOCKET && last->peer == NULL &&
         sampler->sleeps == sampler->split.latest.sleeps)
         return (struct raw_wait){WAIT_SOCKET, .name = copy_text(last->name)};
     sampler->sleeps = sampler->split.latest.sleeps;

@@ -41,8 +41,8 @@ struct sampler {
     struct perf_access perf;
     bool may_get_robust_list;
     bool forbids_breakpoints;
-    /* The second is known once a process has been watched from outside. */
-    bool has_observed;
+    /* These two are set once a process has been watched from outside. */
+    struct wait_cache *waits;
     bool has_breakpoints;
     /* This thread's time slice is yet to be shortened. */
     bool wants_short_slice;
@@ -75,6 +75,8 @@ struct sampled_process {
     pid_t awaited;
     uint64_t awaited_ns;
     struct raw_frames awaited_frames;
+    /* The sockets that its threads were last seen to wait for, by their inodes. */
+    struct peer_search *peers[61];
 };
 
 /* Call this after the map has been read. */

@@ -40,11 +40,12 @@ struct blocked_call {
     const uint64_t *arguments;
     /* The thread that is waited for, by its id in the process's own namespace. */
     uint32_t other;
+    struct internet_socket socket;
 };
 
 static struct wait on_descriptor(struct blocked_call *call)
 {
-    return describe_descriptor(call->id, (int)call->arguments[0]);
+    return describe_descriptor(call->id, (int)call->arguments[0], &call->socket);
 }
 
 static struct wait on_path(struct blocked_call *call, int folder, uint64_t address)
@@ -108,11 +109,13 @@ static void consider(struct blocked_call *call, long descriptor, struct wait *be
 {
     static const int ranks[WAIT_KINDS] = {
         [WAIT_TIMER] = 1, [WAIT_PIPE] = 2, [WAIT_FILE] = 3, [WAIT_SOCKET] = 4, [WAIT_PROCESS] = 5};
-    struct wait wait = describe_descriptor(call->id, descriptor);
+    struct internet_socket socket = {0};
+    struct wait wait = describe_descriptor(call->id, descriptor, &socket);
     bool is_better = ranks[wait.kind] > ranks[best->kind];
 
     free(is_better ? best->name : wait.name);
     *best = is_better ? wait : *best;
+    call->socket = is_better ? socket : call->socket;
 }
 
 static struct wait on_poll(struct blocked_call *call)
@@ -197,6 +200,21 @@ static struct wait on_futex(struct blocked_call *call)
     return (struct wait){.kind = WAIT_LOCK};
 }
 
+/* The socket may be closed by the time that the stall is named, so a second sighting starts it. */
+static struct peer_search *search_for_peer(struct sampled_process *process,
+                                           struct internet_socket socket)
+{
+    size_t at = socket.inode % COUNT_OF(process->peers);
+
+    if (is_search_for(process->peers[at], socket)) {
+        peer_search_start(process->peers[at]);
+    } else {
+        peer_search_release(process->peers[at]);
+        process->peers[at] = peer_search_open(socket);
+    }
+    return process->peers[at];
+}
+
 struct raw_wait find_wait(struct sampled_process *process, struct remote_memory *memory,
                           struct thread_id id, const struct kernel_entry *entry, pid_t *other)
 {
@@ -238,6 +256,8 @@ struct raw_wait find_wait(struct sampled_process *process, struct remote_memory 
     *other = call.other != 0 ? find_thread(id.process, call.other) : 0;
     if (*other != 0)
         found.name = thread_label(*other);
+    if (call.socket.inode != 0)
+        found.peer = peer_search_retain(search_for_peer(process, call.socket));
     if (found.kind == WAIT_LOCK)
         found.lock = code_map_find_data(&process->map, entry->arguments[0]);
     return found;

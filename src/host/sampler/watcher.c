@@ -4,6 +4,7 @@
 #include "host/decode/metadata.h"
 #include "host/sampler/ended_runs.h"
 #include "host/sampler/outside/observer.h"
+#include "host/sampler/outside/wait_code.h"
 #include "host/sampler/stall_results.h"
 #include "host/util/seccomp.h"
 #include "host/util/time_range.h"
@@ -80,6 +81,7 @@ void sampler_close(struct sampler *sampler)
         return;
     naming_thread_close(sampler->naming);
     perf_access_close(sampler->perf);
+    wait_cache_close(sampler->waits);
     code_files_free(&sampler->files);
     free(sampler);
 }
@@ -518,6 +520,8 @@ void watcher_close(struct watcher *watcher)
     observer_close(watcher->observer);
     close_interpreter(&watcher->process);
     raw_frames_free(&watcher->process.awaited_frames);
+    for (size_t i = 0; i < COUNT_OF(watcher->process.peers); i++)
+        peer_search_release(watcher->process.peers[i]);
     code_map_free(&watcher->process.map);
     free(watcher);
 }

@@ -78,6 +78,8 @@ void elf_file_close(struct elf_file *file)
         return;
     dwfl_end(file->session);
     free(file->build_id);
+    free(file->imports.items);
+    id_map_free(&file->import_by_address);
     free(file);
 }
 
@@ -112,37 +114,57 @@ const char *elf_file_find_variable(struct elf_file *file, uint64_t address, uint
     return name;
 }
 
-static struct elf_symbol search_table(struct elf_file *file, uint32_t type, const char *name)
+/* Fills the entries that are still empty. */
+static void search_table(struct elf_file *file, uint32_t type, const char *const *names,
+                         size_t count, struct elf_symbol *symbols)
 {
+    size_t missing = 0;
     GElf_Shdr header;
     GElf_Sym symbol;
 
+    for (size_t i = 0; i < count; i++)
+        missing += symbols[i].address == 0;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section)) != NULL;) {
         if (gelf_getshdr(section, &header) == NULL || header.sh_type != type)
             continue;
 
         Elf_Data *table = elf_getdata(section, NULL);
 
-        for (int i = 1; gelf_getsym(table, i, &symbol) != NULL; i++) {
-            const char *found = elf_strptr(file->elf, header.sh_link, symbol.st_name);
+        for (int at = 1; missing != 0 && gelf_getsym(table, at, &symbol) != NULL; at++) {
+            const char *name = elf_strptr(file->elf, header.sh_link, symbol.st_name);
 
-            if (symbol.st_shndx != SHN_UNDEF && found != NULL && strcmp(found, name) == 0)
-                return (struct elf_symbol){symbol.st_value, symbol.st_size};
+            for (size_t i = 0; symbol.st_shndx != SHN_UNDEF && name != NULL && i < count; i++) {
+                if (name[0] == names[i][0] && symbols[i].address == 0 &&
+                    strcmp(name, names[i]) == 0) {
+                    symbols[i] = (struct elf_symbol){symbol.st_value, symbol.st_size};
+                    missing--;
+                }
+            }
         }
     }
-    return (struct elf_symbol){0};
 }
 
 struct elf_symbol elf_file_export(struct elf_file *file, const char *name)
 {
-    return search_table(file, SHT_DYNSYM, name);
+    struct elf_symbol symbol = {0};
+
+    search_table(file, SHT_DYNSYM, &name, 1, &symbol);
+    return symbol;
+}
+
+void elf_file_symbols(struct elf_file *file, const char *const *names, size_t count,
+                      struct elf_symbol *symbols)
+{
+    search_table(file, SHT_DYNSYM, names, count, symbols);
+    search_table(file, SHT_SYMTAB, names, count, symbols);
 }
 
 struct elf_symbol elf_file_symbol(struct elf_file *file, const char *name)
 {
-    struct elf_symbol symbol = elf_file_export(file, name);
+    struct elf_symbol symbol = {0};
 
-    return symbol.address != 0 ? symbol : search_table(file, SHT_SYMTAB, name);
+    elf_file_symbols(file, &name, 1, &symbol);
+    return symbol;
 }
 
 /* The version, three encodings, the address of .eh_frame and the count of the table's rows. */
@@ -196,7 +218,7 @@ void elf_file_code_range(struct elf_file *file, uint64_t *start, uint64_t *end)
     }
 }
 
-const char *elf_file_import_at(struct elf_file *file, uint64_t address)
+static void list_imports(struct elf_file *file)
 {
     for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section)) != NULL;) {
         GElf_Shdr header;
@@ -210,12 +232,24 @@ const char *elf_file_import_at(struct elf_file *file, uint64_t address)
         Elf_Scn *symbols = elf_getscn(file->elf, header.sh_link);
 
         for (int i = 0; gelf_getrela(entries, i, &entry) != NULL; i++) {
-            if (entry.r_offset == address && gelf_getshdr(symbols, &header) != NULL &&
-                gelf_getsym(elf_getdata(symbols, NULL), (int)GELF_R_SYM(entry.r_info), &symbol))
-                return elf_strptr(file->elf, header.sh_link, symbol.st_name);
+            if (GELF_R_SYM(entry.r_info) == 0 || gelf_getshdr(symbols, &header) == NULL ||
+                !gelf_getsym(elf_getdata(symbols, NULL), (int)GELF_R_SYM(entry.r_info), &symbol))
+                continue;
+            id_map_put(&file->import_by_address, entry.r_offset, file->imports.count);
+            *LIST_ADD(file->imports) = elf_strptr(file->elf, header.sh_link, symbol.st_name);
         }
     }
-    return NULL;
+}
+
+const char *elf_file_import_at(struct elf_file *file, uint64_t address)
+{
+    if (!file->has_listed_imports)
+        list_imports(file);
+    file->has_listed_imports = true;
+
+    uint32_t position = id_map_get(&file->import_by_address, address);
+
+    return position != NO_INDEX ? file->imports.items[position] : NULL;
 }
 
 bool elf_file_is_aarch64(const struct elf_file *file)

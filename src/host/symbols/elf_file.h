@@ -2,6 +2,9 @@
 #ifndef KYMO_HOST_SYMBOLS_ELF_FILE_H
 #define KYMO_HOST_SYMBOLS_ELF_FILE_H
 
+#include "host/util/id_map.h"
+#include "host/util/memory.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -17,6 +20,11 @@ struct elf_file {
     char *build_id;
     /* Set this to keep its debug information from being unpacked, which can take much memory. */
     bool skips_dwarf;
+    /* The names of its imports, and their positions by address. They are listed when first needed.
+     */
+    bool has_listed_imports;
+    LIST(const char *) imports;
+    struct id_map import_by_address;
 };
 
 /* Returns NULL and a reason unless `path` is a linked ELF file. It finds debug files too. */
@@ -37,6 +45,10 @@ struct elf_symbol {
  */
 struct elf_symbol elf_file_export(struct elf_file *file, const char *name);
 struct elf_symbol elf_file_symbol(struct elf_file *file, const char *name);
+
+/* The same for several names, in one pass. It leaves the entry of one that is not there. */
+void elf_file_symbols(struct elf_file *file, const char *const *names, size_t count,
+                      struct elf_symbol *symbols);
 
 /* The lowest address of its code, and the one past the highest. */
 void elf_file_code_range(struct elf_file *file, uint64_t *start, uint64_t *end);

@@ -2,8 +2,8 @@
 #include "host/sampler/outside/threads.h"
 
 #include "format/monotonic.h"
-#include "host/proc/descriptors.h"
 #include "host/proc/processes.h"
+#include "host/proc/sockets.h"
 #include "host/util/time_range.h"
 
 #include <linux/io_uring.h>
@@ -26,9 +26,11 @@
 #define WRAPPER_BYTES 160u
 #define LISTED_MAX 1024u
 
+/* A server may have a million descriptors, so listing them gets this part of the time. */
+#define LISTING_PARTS 200u
+
 /* A server opens its listeners early. */
 #define DESCRIPTORS_SEARCHED 128
-#define SOCKETS_SEARCHED 6
 #define SHUTDOWN_NS UINT64_C(5000000000)
 
 static const struct {
@@ -211,24 +213,50 @@ bool is_own_wait(struct observer *observer, const struct observed_thread *thread
     }
     /* A list has no identity. Its place or its first descriptor stands for one. */
     if (is_set_wait(wait) || own->depth == 0)
-        return !is_set_wait(wait) && is_loop_wait(thread, wait);
+        return !is_set_wait(wait) && is_loop_wait(observer, thread, wait);
     return own->list == wait->list || own->descriptor == wait->descriptor ||
            own->depth == wait->depth ||
            (wait->has_several && wait->depth - own->depth + WRAPPER_BYTES <= 2 * WRAPPER_BYTES);
 }
 
-bool is_loop_wait(const struct observed_thread *thread, const struct seen_wait *wait)
+/* Returns 0 unless it is a socket. */
+static uint64_t socket_inode(pid_t pid, int descriptor)
+{
+    char link[64];
+    char target[32] = "";
+
+    snprintf(link, sizeof link, "/proc/%d/fd/%d", pid, descriptor);
+    return readlink(link, target, sizeof target - 1) > 0 && strncmp(target, "socket:[", 8) == 0
+               ? strtoull(target + 8, NULL, 10)
+               : 0;
+}
+
+static bool is_listener(struct observer *observer, uint64_t inode)
+{
+    uint64_t start_ns = monotonic_ns();
+
+    if (id_map_get(&observer->listeners, inode) == NO_INDEX &&
+        start_ns >= observer->listeners_listed_ns) {
+        id_map_free(&observer->listeners);
+        observer->listeners = list_listeners(observer->watch->local_pid);
+        observer->listeners_listed_ns = start_ns + LISTING_PARTS * (monotonic_ns() - start_ns);
+    }
+    return id_map_get(&observer->listeners, inode) != NO_INDEX;
+}
+
+bool is_loop_wait(struct observer *observer, const struct observed_thread *thread,
+                  const struct seen_wait *wait)
 {
     if (wait->kind > KYMO_SELECT || wait->descriptor < 0)
         return false;
     if (is_set_wait(wait) || wait->has_several)
         return true;
 
-    enum descriptor_role role = role_of_descriptor(thread->id, wait->descriptor);
+    uint64_t inode = socket_inode(thread->id.thread, wait->descriptor);
 
     /* A shell or make also rests where it waits for its children. */
-    return role == ROLE_LISTENER ||
-           (role == ROLE_NONE && !wait->awaits_signals && is_main_thread(thread));
+    return inode != 0 ? is_listener(observer, inode)
+                      : !wait->awaits_signals && is_main_thread(thread);
 }
 
 unsigned kind_of_descriptor(pid_t thread, int descriptor)
@@ -271,8 +299,7 @@ void list_sets(struct observer *observer)
             *LIST_ADD(observer->sets) = set;
     }
     free(descriptors.items);
-    /* A server may have a million descriptors, so this gets a small part of the time. */
-    observer->sets_listed_ns = start_ns + 200 * (monotonic_ns() - start_ns);
+    observer->sets_listed_ns = start_ns + LISTING_PARTS * (monotonic_ns() - start_ns);
 }
 
 uint64_t count_completions(const struct observed_thread *thread)
@@ -290,27 +317,14 @@ uint64_t count_completions(const struct observed_thread *thread)
     return count;
 }
 
-/* Returns 0 unless it is a socket. */
-static uint64_t socket_inode(pid_t pid, int descriptor)
-{
-    char link[64];
-    char target[32] = "";
-
-    snprintf(link, sizeof link, "/proc/%d/fd/%d", pid, descriptor);
-    return readlink(link, target, sizeof target - 1) > 0 && strncmp(target, "socket:[", 8) == 0
-               ? strtoull(target + 8, NULL, 10)
-               : 0;
-}
-
 void find_listener(struct observer *observer)
 {
     pid_t pid = observer->watch->local_pid;
 
-    for (int i = 0, sockets = 0; i < DESCRIPTORS_SEARCHED && sockets < SOCKETS_SEARCHED; i++) {
+    for (int i = 0; i < DESCRIPTORS_SEARCHED; i++) {
         uint64_t inode = socket_inode(pid, i);
 
-        sockets += inode != 0;
-        if (inode != 0 && role_of_descriptor((struct thread_id){pid, pid}, i) == ROLE_LISTENER) {
+        if (inode != 0 && is_listener(observer, inode)) {
             observer->listener = i;
             observer->listener_inode = inode;
             return;

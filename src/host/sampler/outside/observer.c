@@ -3,6 +3,7 @@
 #include "format/monotonic.h"
 #include "host/proc/processes.h"
 #include "host/proc/rights.h"
+#include "host/sampler/outside/wait_code.h"
 #include "host/util/seccomp.h"
 #include "host/util/time_range.h"
 
@@ -16,6 +17,11 @@
 #define LOOK_MIN_NS MS
 #define USUAL_LOOK_NS (5 * MS)
 #define LOOK_MAX_NS (25 * MS)
+
+/* A run whose length in looks is between these gets looks that are so many times closer. */
+#define CLOSE_FROM_LOOKS 8u
+#define CLOSE_TO_LOOKS 40u
+#define CLOSENESS 4u
 
 /* Threads with no loop are looked at this often, or more rarely if they are many. */
 #define LISTING_NS (40 * MS)
@@ -32,8 +38,8 @@ struct observer *observer_open(struct sampled_process *process, bool is_older)
     uint64_t pace_ns = sampler->pace_ns;
     struct rlimit limit;
 
-    if (!sampler->has_observed) {
-        sampler->has_observed = true;
+    if (sampler->waits == NULL) {
+        sampler->waits = wait_cache_open();
         sampler->has_breakpoints =
             !sampler->forbids_breakpoints && sampler->perf.keeper >= 0 && has_breakpoints();
         /* Each loop keeps a few files open. */
@@ -70,7 +76,7 @@ void observer_close(struct observer *observer)
     free(observer->threads.items);
     free(observer->sets.items);
     free(observer->unserved.items);
-    id_map_free(&observer->places);
+    id_map_free(&observer->listeners);
     free(observer);
 }
 
@@ -121,11 +127,24 @@ static bool look_at_thread(struct observer *observer, struct observed_thread *th
     return true;
 }
 
+/* Whether only a look can tell when the thread's run ends, and a look's error would matter. */
+static bool needs_close_looks(const struct observer *observer, const struct observed_thread *thread)
+{
+    if (!has_loop(thread) || (observer->has_breakpoints && thread->own.kind != KYMO_RING))
+        return false;
+
+    struct kymo_executor_state state = mirror_state(observer->watch, thread->executor);
+    uint64_t looks = earlier_by(thread->looked_ns, state.since) / observer->look_ns;
+
+    return state.phase == KYMO_PHASE_RUNNING && looks >= CLOSE_FROM_LOOKS && looks < CLOSE_TO_LOOKS;
+}
+
 uint64_t observer_look(struct observer *observer)
 {
     uint64_t now_ns = monotonic_ns();
     bool lists = now_ns >= observer->listed_ns;
     bool has_loops = false;
+    uint64_t step_ns = observer->look_ns;
 
     if (observer->has_ended || now_ns < observer->due_ns)
         return observer->has_ended ? UINT64_MAX : observer->due_ns - now_ns;
@@ -141,6 +160,8 @@ uint64_t observer_look(struct observer *observer)
 
         if (look_at_thread(observer, thread, lists)) {
             has_loops |= has_loop(thread);
+            if (needs_close_looks(observer, thread))
+                step_ns = observer->look_ns / CLOSENESS;
             continue;
         }
         observer_stop(observer);
@@ -154,7 +175,7 @@ uint64_t observer_look(struct observer *observer)
     /* Looks are aligned, so that one wake-up serves all processes. */
     now_ns =
         later_of(monotonic_ns(), has_loops ? 0 : observer->listed_ns - (observer->listed_ns != 0));
-    observer->due_ns = now_ns - now_ns % observer->look_ns + observer->look_ns;
+    observer->due_ns = now_ns - now_ns % step_ns + step_ns;
     return earlier_by(observer->due_ns, monotonic_ns());
 }
 

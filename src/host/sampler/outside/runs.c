@@ -70,6 +70,8 @@ static void learn_wait_place(struct observer *observer, struct observed_thread *
     bool is_at_number = own_machine()->link_register != 0 &&
                         loads_call_number(remote_u32(memory_of(observer), address));
 
+    if (points->count == WAIT_POINTS)
+        breakpoint_close(&points->items[--points->count].breakpoint);
     add_wait_point(points, address, is_at_number ? AT_NUMBER : AT_SYSTEM_CALL);
 }
 
@@ -101,6 +103,8 @@ void begin_loop(struct observer *observer, struct observed_thread *thread, struc
     if (!was_seen && !is_set_wait(&own))
         add_wait_functions(observer, own.kind == KYMO_POLL ? KYMO_SELECT : KYMO_POLL,
                            &thread->points);
+    if (!is_set_wait(&own))
+        add_accept_functions(observer, &thread->points);
     thread->own = own;
     thread->has_blocked = was_seen && own.may_block;
     thread->has_hit = thread->is_covered = false;
@@ -136,7 +140,7 @@ struct seen_wait decode_hit(struct observer *observer, const struct observed_thr
 
     /* The kernel stamps a hit with its own clock, whatever the reader's time namespace. */
     hit->ns += (uint64_t)observer->watch->process.clock_offset_ns;
-    if (point->call == AT_NUMBER) {
+    if (point->call <= AT_NUMBER) {
         struct seen_wait wait = thread->own;
 
         wait.kind = has_loop(thread) ? wait.kind : thread->trap_kind;
@@ -184,8 +188,8 @@ static struct turns take_hits(struct observer *observer, struct observed_thread 
             struct seen_wait wait = decode_hit(observer, thread, &points[i], &hit);
 
             turns.may_be_more |= points[i].breakpoint.hits_left == 0;
-            if (points[i].call != AT_NUMBER && (is_set_wait(&wait) != is_set_wait(&thread->own) ||
-                                                !is_own_wait(observer, thread, &wait)))
+            if (points[i].call > AT_NUMBER && (is_set_wait(&wait) != is_set_wait(&thread->own) ||
+                                               !is_own_wait(observer, thread, &wait)))
                 continue;
             best = turns.first_ns == 0 ? i : best;
             turns.first_ns = turns.first_ns != 0 ? earlier_of(turns.first_ns, hit.ns) : hit.ns;
@@ -236,7 +240,7 @@ static bool is_idle(struct observer *observer, struct observed_thread *thread, b
 }
 
 /* A wait for another set is part of a run, unless it is that of the loop after this one. */
-static bool is_next_loop(const struct observer *observer, const struct observed_thread *thread)
+static bool is_next_loop(struct observer *observer, const struct observed_thread *thread)
 {
     const struct seen_wait *own = &thread->own;
     const struct seen_wait *call = &thread->call;
@@ -246,7 +250,7 @@ static bool is_next_loop(const struct observer *observer, const struct observed_
         return false;
     /* The same code cannot be in its own handler unless it is deeper in the stack. */
     if (call->kind == own->kind && call->depth >= own->depth)
-        return is_loop_wait(thread, call);
+        return is_loop_wait(observer, thread, call);
     return is_starting && !is_set_wait(own) &&
            (is_set_wait(call) || (call->has_several && !own->has_several));
 }

@@ -107,11 +107,13 @@ bool is_resting(struct observer *observer, struct observed_thread *thread)
     const struct observed_thread *holder = find_observed(observer, awaited);
 
     free(wait.name);
+    peer_search_release(wait.peer);
     /* Workers may take their turns under a mutex, and a main thread may only wait for them. */
     if (holder != NULL && (wait.kind != WAIT_THREAD || has_loop(thread)))
         return share_set(thread, holder) || (has_loop(thread) && are_namesakes(thread, holder) &&
                                              holder->call.kind == thread->own.kind);
-    return observer->process->interpreter == NULL || !find_loop_signs(observer, thread).has_scripts;
+    return observer->process->interpreter == NULL ||
+           !find_loop_signs(observer, thread, false).has_scripts;
 }
 
 static bool adopt_by_hit(struct observer *observer, struct observed_thread *thread)
@@ -124,7 +126,8 @@ static bool adopt_by_hit(struct observer *observer, struct observed_thread *thre
         while (breakpoint_take(&point->breakpoint, &hit)) {
             struct seen_wait wait = decode_hit(observer, thread, point, &hit);
 
-            if (point->call == AT_NUMBER ? wait.kind != OTHER_CALL : is_loop_wait(thread, &wait)) {
+            if (point->call == AT_NUMBER ? wait.kind != OTHER_CALL
+                                         : is_loop_wait(observer, thread, &wait)) {
                 read_name(thread);
                 begin_loop(observer, thread, wait);
                 return true;
@@ -168,11 +171,15 @@ static void list_unserved(struct observer *observer)
     }
 }
 
-static void set_trap(struct observer *observer, struct observed_thread *thread)
+/* Returns false if the search of the code must go on. */
+static bool set_trap(struct observer *observer, struct observed_thread *thread)
 {
     list_unserved(observer);
     thread->points.count = 0;
-    thread->own = guess_wait(observer, find_loop_signs(observer, thread).kind);
+
+    struct loop_signs signs = find_loop_signs(observer, thread, false);
+
+    thread->own = guess_wait(observer, signs.kind);
     thread->own.depth = 0;
     thread->trap_kind = thread->own.kind;
     thread->own.kind = OTHER_CALL;
@@ -181,6 +188,7 @@ static void set_trap(struct observer *observer, struct observed_thread *thread)
     add_wait_functions(observer, observer->sets.count != 0 ? KYMO_POLL : KYMO_SELECT,
                        &thread->points);
     arm_breakpoints(observer, thread, WAIT_POINTS, SEARCH_HITS);
+    return !signs.is_unfinished;
 }
 
 void search_thread(struct observer *observer, struct observed_thread *thread)
@@ -189,7 +197,7 @@ void search_thread(struct observer *observer, struct observed_thread *thread)
 
     if (!thread->has_run)
         return;
-    if (is_loop_wait(thread, &thread->call)) {
+    if (is_loop_wait(observer, thread, &thread->call)) {
         close_breakpoints(thread);
         read_name(thread);
         begin_loop(observer, thread, thread->call);
@@ -203,9 +211,10 @@ void search_thread(struct observer *observer, struct observed_thread *thread)
         !(thread->is_running || thread->call.kind == KYMO_NAP))
         return;
     read_name(thread);
+    if (!set_trap(observer, thread))
+        return;
     thread->search_ns = now_ns + thread->search_interval_ns;
     thread->search_interval_ns = earlier_of(2 * thread->search_interval_ns, INTERVAL_MAX_NS);
-    set_trap(observer, thread);
 }
 
 /* Whether the call is one in which a server with no loop waits for its next job. */
@@ -242,7 +251,7 @@ static void search_stack(struct observer *observer, struct observed_thread *thre
             !is_own_wait(observer, thread, &thread->call))
             return;
 
-        struct loop_signs signs = find_loop_signs(observer, thread);
+        struct loop_signs signs = find_loop_signs(observer, thread, true);
 
         if (is_set_wait(&thread->own) ? signs.is_nested : signs.kind == KYMO_EPOLL)
             begin_loop(observer, thread, guess_wait(observer, KYMO_EPOLL));
@@ -255,7 +264,7 @@ static void search_stack(struct observer *observer, struct observed_thread *thre
     close_breakpoints(thread);
     thread->points.count = 0;
 
-    unsigned kind = find_loop_signs(observer, thread).kind;
+    unsigned kind = find_loop_signs(observer, thread, true).kind;
 
     if (kind == OTHER_CALL && thread->call.kind != KYMO_PARK && is_peer_of_loop(observer, thread))
         kind = KYMO_EPOLL;

@@ -42,7 +42,7 @@ typedef LIST(struct kernel_set) set_list;
 /* An instruction that a loop passes on its way into its wait. */
 struct wait_point {
     uint64_t address;
-    /* The system call that the function there makes, or one of the two below. */
+    /* The system call that the function there makes, or one of those below. */
     long call;
     struct breakpoint breakpoint;
 };
@@ -50,8 +50,11 @@ struct wait_point {
 enum {
     /* It is a system call's own instruction, which other calls may share. */
     AT_SYSTEM_CALL = -2,
-    /* It loads the number of a wait, whose arguments are not known there. */
-    AT_NUMBER = -3
+    /* It loads the number of a wait. From here on, a hit has no wait's arguments. */
+    AT_NUMBER = -3,
+    /* It accepts a client. A busy server may take one after another, and poll only when none is
+     * left. */
+    AT_ACCEPT = -4
 };
 
 /* Whether an AArch64 instruction moves a constant to x8, which has a system call's number. */
@@ -147,9 +150,10 @@ struct observer {
     set_list unserved;
     uint64_t sets_listed_ns;
     uint32_t searches;
-    /* The places in the code that are known to be inside no loop. */
-    struct id_map places;
 
+    /* The inodes of the sockets that listen in its network namespace. */
+    struct id_map listeners;
+    uint64_t listeners_listed_ns;
     /* One of its listening sockets, whose inode is 0 with none, and when that was found closed. */
     int listener;
     uint64_t listener_inode;
@@ -179,7 +183,8 @@ bool is_own_wait(struct observer *observer, const struct observed_thread *thread
                  const struct seen_wait *wait);
 
 /* Whether a thread that has no loop begins one with this wait. */
-bool is_loop_wait(const struct observed_thread *thread, const struct seen_wait *wait);
+bool is_loop_wait(struct observer *observer, const struct observed_thread *thread,
+                  const struct seen_wait *wait);
 
 /* The kind of a descriptor's set, or OTHER_CALL. */
 unsigned kind_of_descriptor(pid_t thread, int descriptor);
@@ -206,6 +211,8 @@ void add_wait_point(struct wait_points *points, uint64_t address, long call);
 /* Adds the functions that make a wait of this kind. */
 void add_wait_functions(struct observer *observer, unsigned kind, struct wait_points *points);
 
+void add_accept_functions(struct observer *observer, struct wait_points *points);
+
 /* What a stack shows of a loop that it is inside. */
 struct loop_signs {
     /* The kind of that loop's wait, or OTHER_CALL if it shows none. */
@@ -213,10 +220,16 @@ struct loop_signs {
     /* It is inside the same library's loop twice. */
     bool is_nested;
     bool has_scripts;
+    /* The code is too large to be searched at once, so the question must be asked again. */
+    bool is_unfinished;
 };
 
-/* Adds the instructions that lead into the loop's wait and are in no named function. */
-struct loop_signs find_loop_signs(struct observer *observer, struct observed_thread *thread);
+/*
+ * Adds the instructions that lead into the loop's wait and are in no named function. Unless
+ * `is_urgent`, it returns in time for the next look.
+ */
+struct loop_signs find_loop_signs(struct observer *observer, struct observed_thread *thread,
+                                  bool is_urgent);
 
 /* search.c finds the threads that have loops. */
 
