@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 import pytest
-from running import MS, THRESHOLD, in_stack, is_root, own_stalls, watch
+from running import MS, SLOWNESS, THRESHOLD, in_stack, is_root, own_stalls, watch
 from tools import BUILD, KYMO, ROOT, eventually, kymo, report, run
 
 COMMANDED = BUILD / "tests/commanded"
@@ -87,7 +87,7 @@ def assert_lengths(found, planted):
     stalls = sorted(own_stalls(found) if len(found["stalls"]) > len(planted) else found["stalls"], key=lambda stall: stall["start_ns"])
     assert len(stalls) == len(planted), found["stalls"]
     for stall, ns in zip(stalls, planted):
-        assert abs(stall["duration_ns"] - ns) <= found["from_outside"]["precision_ns"] + 5 * MS
+        assert abs(stall["duration_ns"] - ns) <= found["from_outside"]["precision_ns"] + 5 * MS * SLOWNESS
     return stalls
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from interpreters import planted
-from running import THRESHOLD, own_stalls, watch, watching
+from running import INFERS_STACKS, SLOWNESS, THRESHOLD, own_stalls, watch, watching
 from tools import BUILD, KYMO, eventually, kymo, report, run
 
 
@@ -241,10 +241,14 @@ def test_node_names_function_script_and_line_and_leaves_no_file(interpreter, bef
         let seed = 1;
         function guilty() {{ {work} }} // here
         function job() {{
-            for (const end = Date.now() + 500; Date.now() < end;) guilty();
+            for (const end = Date.now() + {500 * SLOWNESS}; Date.now() < end;) guilty();
         }}
         """)
-    (stall,), _ = stalls_of(interpreter, app, before=before)
+    stalls, errors = stalls_of(interpreter, app, before=before)
+    if before and not INFERS_STACKS and "sleep" not in work:
+        assert not stalls and "could not be inferred" in errors
+        return
+    (stall,) = stalls
     assert own_frames(stall)[0] == ("guilty", app, marked(app)) and own_frames(stall)[1][0] == "job"
     assert sorted(os.listdir()) == [app, "run.kymo"]
 

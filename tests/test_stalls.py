@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 import pytest
-from running import RUNNABLE
+from running import INFERS_STACKS, RUNNABLE
 from stepping import calls
 from tools import BUILD, KYMO, eventually, kymo, report, run, started
 
@@ -106,6 +106,9 @@ def test_a_running_thread_gives_its_stack_and_loses_no_signal(before):
     with started("stalling") as process, watching(process, before=before):
         stall(process, *expected, ms=400)
     found = stalls_by_task()
+    if before and not INFERS_STACKS:
+        assert all(found[task]["cause"] in RUNNABLE and not found[task]["stack"] for task in expected) and "could not be inferred" in page()
+        return
     for task, frames in expected.items():
         assert found[task]["cause"] in RUNNABLE and frames in functions(found[task]), found[task]
     assert found["spin"]["stack_uncertain"] == bool(before)
@@ -137,7 +140,9 @@ def test_under_a_filter_that_kills_the_cause_remains_and_the_report_says_what_to
 def in_time_namespace(sign):
     """A negative offset may not take a clock below zero."""
     seconds = sign * (100_000 if sign > 0 else int(time.monotonic() / 2))
-    return ["unshare", "--time", f"--monotonic={seconds}", f"--boottime={seconds // 2}"] if sign else []
+    # On older kernels, exec alone does not enter the new namespace.
+    enter = ["nsenter", "--no-fork", "--time=/proc/self/ns/time_for_children"]
+    return ["unshare", "--time", f"--monotonic={seconds}", f"--boottime={seconds // 2}", *enter] if sign else []
 
 
 @pytest.mark.parametrize("program_sign, kymo_sign", [(1, 0), (-1, 0), (0, 1), (0, -1), (1, -1), (-1, 1)])

@@ -8,6 +8,10 @@ from pathlib import Path
 
 from tools import KYMO, eventually, report, run
 
+# How many times slower than usual the machine is, as under an emulator.
+SLOWNESS = int(os.environ.get("KYMO_SLOWNESS", "1"))
+INFERS_STACKS = os.uname().machine == "x86_64"
+
 MS = 1_000_000
 
 # Above what two busy cores make of an innocent run, and below every planted stall.

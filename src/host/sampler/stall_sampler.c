@@ -23,8 +23,10 @@
 #define EAGER_SAMPLES 4u
 #define EAGER_READINGS 12u
 
-/* A thread that sleeps only for moments is watched for so long to catch it asleep. */
+/* A thread that sleeps only for moments is watched for so long, and so often, to catch it asleep.
+ */
 #define CATCHING_NS (MS / 2)
+#define CATCHING_TRIES 3u
 
 /* Time between runs is mostly that of threads with nothing to do. */
 #define SAMPLES_BETWEEN_RUNS 8u
@@ -282,18 +284,26 @@ static bool sample_sleeping_thread(struct stall_sampler *sampler, uint64_t weigh
     if (memory < 0)
         return false;
     if (keeps_waking || sampler->split.latest.activity != ACTIVITY_RUNNABLE) {
+        unsigned tries = 0;
+
         do
             result = copy_sleeping_thread(sampler->thread, memory, &entry,
                                           &sampler->process->sampler->copy);
-        while (result == PROBE_PENDING && monotonic_ns() < deadline_ns);
+        while (result == PROBE_PENDING &&
+               (monotonic_ns() < deadline_ns || (keeps_waking && ++tries < CATCHING_TRIES)));
     }
+    /* A sleep that keeps waking is harder to catch, and must not lose its time to one that does
+     * not. */
+    if (result != PROBE_TAKEN && sampler->split.latest.activity == ACTIVITY_ASLEEP)
+        sampler->missed_ns += weight_ns;
     if (result == PROBE_TAKEN && is_in_run(sampler))
         keep_sample(sampler, memory, NULL, &entry,
-                    (struct raw_sample){.weight_ns = weight_ns,
+                    (struct raw_sample){.weight_ns = weight_ns + sampler->missed_ns,
                                         .call = entry.call,
                                         .state = sampler->split.latest.activity == ACTIVITY_STOPPED
                                                      ? CAUSE_DESCHEDULED
                                                      : CAUSE_BLOCKED});
+    sampler->missed_ns *= result != PROBE_TAKEN;
     close(memory);
     return true;
 }

@@ -134,6 +134,9 @@ struct stall_sampler {
     uint64_t copier_running_ns;
     /* The time since the last reading that a sample already stands for. */
     uint64_t weighed_ns;
+    /* The time of readings that found it asleep and got no sample. The next sleep's stands for it.
+     */
+    uint64_t missed_ns;
     /* The copier started because the thread stayed in the kernel. */
     bool is_in_kernel;
     /* It is open beside the copier, in case the thread is in a fork. */

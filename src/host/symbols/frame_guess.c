@@ -5,6 +5,7 @@
 #include "host/symbols/x86_code.h"
 
 #define SCANNED_BYTES 512u
+#define LEAF_FRAME_BYTES 128u
 #define PROLOGUE_BYTES 64u
 #define FUNCTION_BYTES (16u << 10)
 #define PROBED_PAGE_BYTES 4096u
@@ -28,6 +29,13 @@ static bool arm_call_before(const struct unwind_source *source, uint64_t address
     return call.flow == FLOW_CALL;
 }
 
+static bool call_before(const struct unwind_source *source, uint64_t address, uint64_t *target)
+{
+    return source->locate(source->context, address - 1).is_code &&
+           (source->machine->link_register != 0 ? arm_call_before(source, address, target)
+                                                : x86_call_before(source, address, target));
+}
+
 static enum call_kind call_made_by(const struct unwind_source *source,
                                    const struct registers *caller, uint64_t *target)
 {
@@ -35,8 +43,7 @@ static enum call_kind call_made_by(const struct unwind_source *source,
 
     if (!source->locate(source->context, caller->pc - 1).is_code)
         return NOT_A_CALL;
-    if (source->machine->link_register != 0 ? arm_call_before(source, caller->pc, target)
-                                            : x86_call_before(source, caller->pc, target))
+    if (call_before(source, caller->pc, target))
         return *target != 0 ? CALL_TO_TARGET : CALL_TO_ANYWHERE;
 
     enum step_result result = step_by_rule(source, caller, &next);
@@ -66,38 +73,105 @@ bool step_by_frame_pointer(const struct unwind_source *source, const struct regi
     return call_made_by(source, caller, &(uint64_t){0}) != NOT_A_CALL;
 }
 
+/* Where the function's only call of `callee` returns to. Failing that, a place at its start. */
+static uint64_t return_from_callee(const struct unwind_source *source, uint64_t function,
+                                   uint64_t callee)
+{
+    uint64_t found = 0;
+    size_t count = 0;
+
+    for (struct instruction step = {.next = function};
+         step.next - function < FUNCTION_BYTES && function_at(source, step.next) == function;) {
+        step = decode_instruction(source, step.next);
+        if (step.flow == FLOW_CALL && step.target != 0 &&
+            skip_stub(source, step.target) == callee) {
+            found = step.next;
+            count++;
+        }
+    }
+    return count == 1 ? found : function + 1;
+}
+
+/*
+ * The function that has this frame record, or 0. The call that it returns from may name it. Or else
+ * an earlier callee's record may still lie under it, in which case it must also call `leaf`.
+ */
+static uint64_t owner_of_record(const struct unwind_source *source, uint64_t record,
+                                uint64_t return_address, uint64_t leaf)
+{
+    uint64_t owner = 0;
+    uint64_t word;
+
+    if (call_before(source, return_address, &owner) && owner != 0)
+        return owner;
+    for (uint64_t at = record - 16; record - at <= LEAF_FRAME_BYTES; at -= 16) {
+        if (source->read_word(source->context, at, &word) && word == record &&
+            source->read_word(source->context, at + 8, &word) &&
+            (owner = function_at(source, (word & source->machine->address_mask) - 1)) != 0 &&
+            return_from_callee(source, owner, leaf) != owner + 1)
+            return owner;
+    }
+    return 0;
+}
+
 bool step_past_leaf(const struct unwind_source *source, const struct registers *frame,
                     struct registers *caller)
 {
     const struct machine *machine = source->machine;
+    uint64_t start = frame->values[machine->stack_register];
+    uint64_t leaf = function_at(source, frame->pc);
     struct registers guess = *frame;
 
-    set_register(&guess, machine->frame_register, frame->values[machine->stack_register]);
-    return machine->link_register != 0 && !frame->is_after_call &&
-           !has_register(frame, machine->link_register) &&
-           step_by_frame_pointer(source, &guess, caller);
+    if (machine->link_register == 0 || frame->is_after_call ||
+        has_register(frame, machine->link_register))
+        return false;
+    for (uint64_t record = start; record - start < LEAF_FRAME_BYTES; record += 8) {
+        set_register(&guess, machine->frame_register, record);
+        if (!step_by_frame_pointer(source, &guess, caller) ||
+            caller->values[machine->frame_register] - record - 1 >= SEARCHED_BYTES)
+            continue;
+
+        uint64_t owner = owner_of_record(source, record, caller->pc, leaf);
+
+        if (owner != 0 && owner != leaf) {
+            *caller =
+                (struct registers){return_from_callee(source, owner, leaf), .is_after_call = true};
+            set_register(caller, machine->frame_register, record);
+            caller->values[machine->stack_register] = record;
+        }
+        return true;
+    }
+    return false;
 }
 
-bool step_by_scan(const struct unwind_source *source, const struct registers *frame,
+bool step_by_scan(const struct unwind_source *source, const struct registers *frame, bool has_rule,
                   struct registers *caller)
 {
     const struct machine *machine = source->machine;
     struct code_place place = source->locate(source->context, frame->pc - 1);
     uint64_t start = frame->values[machine->stack_register];
+    /* On AArch64 the innermost function may have left no return address. */
+    uint32_t calls = machine->link_register != 0 && !frame->is_after_call;
     uint64_t target;
+    uint64_t saved;
 
     *caller = (struct registers){.is_after_call = true};
-    for (uint64_t at = start;
-         machine->link_register == 0 && place.file != NULL && at - start < SCANNED_BYTES &&
-         source->read_word(source->context, at, &caller->pc);
+    for (uint64_t at = start; place.file != NULL && at - start < SCANNED_BYTES &&
+                              source->read_word(source->context, at, &caller->pc);
          at += 8) {
-        set_register(caller, machine->stack_register, at + 8);
-        if (source->locate(source->context, caller->pc - 1).is_code &&
-            x86_call_before(source, caller->pc, &target) && target != 0 &&
-            source->locate(source->context, target).file == place.file &&
-            can_reach(place.file, target - place.bias,
-                      frame->pc - frame->is_after_call - place.bias, 0))
-            return true;
+        caller->pc &= machine->address_mask;
+        if (!call_before(source, caller->pc, &target) || target == 0 ||
+            source->locate(source->context, target).file != place.file ||
+            !can_reach(place.file, target - place.bias,
+                       frame->pc - frame->is_after_call - place.bias, calls))
+            continue;
+        caller->values[machine->stack_register] = at + 8;
+        /* On AArch64 that is a lower bound, but code with rules has a frame record here. */
+        if (machine->link_register == 0)
+            set_register(caller, machine->stack_register, at + 8);
+        else if (has_rule && source->read_word(source->context, at - 8, &saved))
+            set_register(caller, machine->frame_register, saved);
+        return true;
     }
     return false;
 }

@@ -236,7 +236,9 @@ static bool guess_caller(const struct unwind_source *source, enum step_result re
     if (source->read_code == NULL)
         return false;
     if (result == STEP_NO_RULE || !has_register(frame, source->machine->stack_register))
-        return step_by_frame_pointer(source, frame, caller) || step_by_scan(source, frame, caller);
+        return step_by_frame_pointer(source, frame, caller) ||
+               step_by_scan(source, frame, result != STEP_NO_RULE, caller) ||
+               step_past_leaf(source, frame, caller);
     return step_by_search(source, frame, caller) || step_past_leaf(source, frame, caller);
 }
 

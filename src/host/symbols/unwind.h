@@ -108,8 +108,8 @@ uint64_t bytes_saved_in_frame(const struct unwind_source *source, const struct r
 bool step_by_frame_pointer(const struct unwind_source *source, const struct registers *frame,
                            struct registers *caller);
 
-/* For x86-64 code with neither, as musl's: finds the return address of a call that leads there. */
-bool step_by_scan(const struct unwind_source *source, const struct registers *frame,
+/* For code with neither, as musl's: finds the return address of a call that leads there. */
+bool step_by_scan(const struct unwind_source *source, const struct registers *frame, bool has_rule,
                   struct registers *caller);
 
 /* Searches the stack for the frame pointer, which /proc does not give for a blocked thread. */
@@ -128,7 +128,7 @@ bool may_grow_frame(const struct unwind_source *source, uint64_t start, uint64_t
 
 /*
  * On AArch64 a function that calls no other keeps its return address in a register, which /proc
- * does not show. The caller's frame record is then at the stack pointer, and leads to its caller.
+ * does not show. The nearest frame record is then its caller's.
  */
 bool step_past_leaf(const struct unwind_source *source, const struct registers *frame,
                     struct registers *caller);
