@@ -6,6 +6,10 @@ list(FILTER kymo_agent_options EXCLUDE REGEX "^-fsanitize=")
 if(KYMO_SANITIZE MATCHES undefined)
     list(APPEND kymo_agent_options -fsanitize=undefined -fsanitize-undefined-trap-on-error)
 endif()
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+    # libgcc's helpers for atomics need a function of glibc's, and a program of musl would not start.
+    list(APPEND kymo_agent_options -mno-outline-atomics)
+endif()
 
 # Linked against this empty libc.so.6, they ask for no version of any function. So they load into
 # programs of any glibc, and of musl, which takes that name for its own.

@@ -29,7 +29,7 @@ CALLS_OF = {
     "_Fork": "clone set_robust_list wait4 rt_sigprocmask",
     "thread": "clone clone3 mmap mprotect rt_sigaction rt_sigprocmask set_robust_list rseq futex madvise exit brk getrandom",
     "fiber": "rt_sigprocmask",
-    "dlopen": "openat read newfstatat fstat mmap mprotect close brk getrandom",
+    "dlopen": "openat read newfstatat fstat mmap mprotect close brk getrandom" + " munmap" * (not IS_X86),
     "exec": "execve brk mmap access faccessat openat newfstatat fstat close read pread64 arch_prctl set_tid_address "
     "set_robust_list rseq mprotect prlimit64 munmap",
     "abort": "rt_sigprocmask gettid getpid tgkill",

@@ -5,6 +5,7 @@ import ctypes
 import fcntl
 import os
 import pty
+import re
 import resource
 import signal
 import termios
@@ -12,12 +13,15 @@ import time
 from signal import SIGCONT, SIGHUP, SIGINT, SIGRTMIN, SIGSTOP, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2
 
 import pytest
-from running import THRESHOLD, stalls_in
+from running import SLOWNESS, THRESHOLD, stalls_in
 from supervising import FROM_SHELL, STEERED, SUPERVISED, Service, either_way, kymo_run, state_of
 from tools import eventually, report
 
 # Half of the time in which kymo takes signals to several processes for one.
 PROMPT_SECONDS = 0.05
+
+# Before Linux 6.15, a supervisor may take the command's status before kymo sees it.
+KILLED = ["killed"] + ["dead"] * (tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < (6, 15))
 
 
 @contextlib.contextmanager
@@ -186,7 +190,7 @@ def test_standard_error_holds_nothing_up(way, kind):
         service.warm_up()
         service.terminate()
         assert service.wait(60) == -SIGTERM
-        eventually(lambda: os.path.exists("run.kymo") and report("run.kymo")["processes"][0]["ended"] == "killed")
+        eventually(lambda: os.path.exists("run.kymo") and report("run.kymo")["processes"][0]["ended"] in KILLED)
     assert len(stalls_in(report("run.kymo", *THRESHOLD), "sleep_a_while")) == 2
 
 
@@ -195,7 +199,7 @@ def test_a_full_standard_error_does_not_hold_up_a_restart():
         service.warm_up()
         service.signal_each(service.processes(), SIGTERM)
         assert service.finish() == -SIGTERM
-    assert report("run.kymo")["processes"][0]["ended"] == "killed"
+    assert report("run.kymo")["processes"][0]["ended"] in KILLED
 
 
 def test_a_slow_reader_gets_the_whole_report_once():
@@ -216,7 +220,7 @@ def test_a_stopped_watcher_holds_nothing_up(way):
         service.warm_up()
         (watcher,) = service.named("kymo")
         os.kill(watcher, SIGSTOP)
-        assert service.ask("spawn", 2000) == 2000 and state_of(watcher) == "T"
+        assert service.ask("spawn", 2000 // SLOWNESS) == 2000 // SLOWNESS and state_of(watcher) == "T"
         os.kill(watcher, SIGCONT)
         service.warm_up()
         service.tell("exit", 7)

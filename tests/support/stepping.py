@@ -15,7 +15,9 @@ WAITS = ["epoll_wait", "epoll_pwait", "epoll_pwait2", "poll", "ppoll", "select",
 @functools.cache
 def call_numbers():
     macros = run("cc", "-E", "-dM", "-", input=b"#include <sys/syscall.h>").stdout.decode()
-    return dict(re.findall(r"#define __NR_(\w+) (\d+)", macros))
+    values = dict(re.findall(r"#define (__NR\w+) (\w+)", macros))
+    # On AArch64, some are defined through a second macro.
+    return {name.removeprefix("__NR_"): values.get(value, value) for name, value in values.items()}
 
 
 def calls(*groups):

@@ -18,8 +18,9 @@ static void note_stack(const struct kymo_recorder *recorder, uintptr_t top)
     uintptr_t end = top + KYMO_CRASH_STACK_BYTES;
     uintptr_t page = top - top % KYMO_CRASH_PAGE;
 
-    if (top < kymo_first_stack[1] && top + guard_bytes > kymo_first_stack[0]) {
-        kymo_note_stack_words(recorder, top, kymo_first_stack[0],
+    if (kymo_first_stack_limit != 0 && top < kymo_first_stack_top &&
+        top + guard_bytes > kymo_first_stack_limit) {
+        kymo_note_stack_words(recorder, top, kymo_first_stack_limit,
                               end < kymo_first_stack_top ? end : kymo_first_stack_top);
         return;
     }

@@ -28,7 +28,7 @@
 #define STACK_GAP_BYTES (128u << 20)
 
 struct kymo_pool_slot *kymo_own_slot;
-uintptr_t kymo_first_stack[2];
+uintptr_t kymo_first_stack_limit;
 
 static bool may_call;
 static struct kymo_ring_plan plan;
@@ -148,6 +148,7 @@ static void prepare_process(void)
     struct rlimit stack;
     /* The program's path is the last thing on the first stack. */
     const char *path = (const char *)getauxval(AT_EXECFN);
+    uintptr_t page = getauxval(AT_PAGESZ);
 
     /* The child of a bare clone runs no handler. It finds no recorder, and is left unwatched. */
     syscall(SYS_madvise, &kymo_running_page, sizeof kymo_running_page, MADV_WIPEONFORK);
@@ -156,9 +157,8 @@ static void prepare_process(void)
         syscall(SYS_prctl, PR_SET_PTRACER, setting(KYMO_RUN_WATCHER), 0L, 0L, 0L);
     if (path == NULL || syscall(SYS_prlimit64, 0, RLIMIT_STACK, NULL, &stack) != 0)
         return;
-    kymo_first_stack[1] = ((uintptr_t)path + strlen(path)) / KYMO_PORT_PAGE * KYMO_PORT_PAGE;
-    kymo_first_stack[0] = kymo_first_stack[1] + 2 * (uintptr_t)KYMO_PORT_PAGE -
-                          (stack.rlim_cur < STACK_GAP_BYTES ? stack.rlim_cur : STACK_GAP_BYTES);
+    kymo_first_stack_limit = (((uintptr_t)path + strlen(path)) / page + 2) * page -
+                             (stack.rlim_cur < STACK_GAP_BYTES ? stack.rlim_cur : STACK_GAP_BYTES);
 }
 
 static bool start_in_new_pool(const struct kymo_config *settings)

@@ -7,8 +7,8 @@
 /* This process's slot. It is valid only while there is a running recorder. */
 extern __attribute__((visibility("hidden"))) struct kymo_pool_slot *kymo_own_slot;
 
-/* The bounds that the first thread's stack can grow to, or zeros. */
-extern __attribute__((visibility("hidden"))) uintptr_t kymo_first_stack[2];
+/* The lowest address that the first thread's stack can grow to, or 0. */
+extern __attribute__((visibility("hidden"))) uintptr_t kymo_first_stack_limit;
 
 /* Gives the memory for a private copy of the catalog, which kymo_unlock_names keeps up to date. */
 void kymo_keep_names_in(uint8_t *copy);
