@@ -123,7 +123,7 @@ def test_a_process_that_hung_before_has_its_stuck_thread_named(request, kind, jo
 def test_a_report_with_no_duration_has_the_hang_and_says_how_it_looked():
     with serving(COMMANDED, "epoll", 4, first="S") as process:
         text = kymo("report", f"pid:{process.pid}").stdout.decode()
-    assert "Watched from outside, through /proc" in text and "still running" in text and "doze" in text
+    assert "Watched from outside, through /proc" in text and "began before kymo came" in text and "still running" in text and "doze" in text
 
 
 @pytest.mark.parametrize("kind", [*KINDS, "nap"])

@@ -104,13 +104,27 @@ static void print_lack_of_loop(const struct profile *first, const struct process
         print_line(out, "No event loop was found: " NO_LOOP_REASONS ".");
 }
 
-static void print_means(const struct observation *outside, FILE *out)
+static bool has_open_stall(const struct profile *first)
+{
+    for (const struct profile *profile = first; profile != NULL; profile = profile->next) {
+        for (size_t i = 0; i < profile->stalls.count; i++) {
+            if (profile->stalls.items[i].run.is_open)
+                return true;
+        }
+    }
+    return false;
+}
+
+static void print_means(const struct profile *first, const struct observation *outside, FILE *out)
 {
     if (outside->precision_ns == 0)
         return;
     print_line(out, "Watched from outside, through /proc %s%s. Lengths are right within %s.",
                outside->has_breakpoints ? "and breakpoints" : "alone, as ", outside->reason,
                duration_text(outside->precision_ns).text);
+    if (has_open_stall(first))
+        print_line(out,
+                   "A stall that began before kymo came counts only from then, so it is longer.");
     if (!outside->has_breakpoints)
         print_line(out, "Only a blocking call counts, since /proc cannot tell a busy loop from one "
                         "that computes.");
@@ -296,7 +310,7 @@ void write_text_report(const struct profile *profile, const char *source,
 
     print_lack_of_loop(profile, &sums, out);
     print_title(profile, source, &sums, out);
-    print_means(&sums.outside, out);
+    print_means(profile, &sums.outside, out);
     fputc('\n', out);
     print_problems(profile, out);
     print_stalls(profile, out);
