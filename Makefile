@@ -98,7 +98,8 @@ servers: all
 	@scripts/need-packages servers
 	@prefix=$$(mktemp -d) && trap 'rm -rf "$$prefix"' EXIT && trap 'exit 1' INT TERM && chmod 755 "$$prefix" && \
 		umask 022 && DESTDIR= cmake --install $(BUILD) --prefix "$$prefix" >/dev/null && \
-		scripts/python tests/servers/table.py "$$prefix/bin/kymo" $(BUILD) $(SERVERS_FLAGS)
+		scripts/python tests/servers/table.py "$$prefix/bin/kymo" $(BUILD) $(SERVERS_FLAGS) && \
+		$(if $(SERVERS_FLAGS),true,scripts/python tests/servers/alerts.py "$$prefix/bin/kymo" $(BUILD))
 
 install: all
 	umask 022 && DESTDIR="$(DESTDIR)" cmake --install $(BUILD) --prefix "$(PREFIX)"

@@ -37,15 +37,20 @@ def ordinary_uid() -> int:
     return os.getuid() or min(set(range(61000, 65000)) - taken)
 
 
-def run_row(server: Server, uid: int, watcher: Watcher, kymo: Path, folder: Path) -> Score:
+def prepare_launch(server: Server, uid: int, folder: Path) -> Launch:
     port, server_uid = free_port(), ordinary_uid() if server.refuses_root else uid
     environment = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "HOME": str(folder), "TMPDIR": str(folder)}
     environment |= {"KYMO_DIR": str(folder / "regions"), "PORT": str(port), "PROGRAMS": str(folder.parent / "programs")}
     server.prepare(port, folder)
     for path in folder, *folder.rglob("*"):
         os.chown(path, server_uid, -1)
-    with watcher(kymo, Launch(server.command, server.stop, folder, environment, uid, server_uid)) as watch:
-        timeline = drive(server, watch, port, folder, environment)
+    return Launch(server.command, server.stop, folder, environment, uid, server_uid)
+
+
+def run_row(server: Server, uid: int, watcher: Watcher, kymo: Path, folder: Path) -> Score:
+    launch = prepare_launch(server, uid, folder)
+    with watcher(kymo, launch) as watch:
+        timeline = drive(server, watch, int(launch.environment["PORT"]), folder, launch.environment)
     return score(watch, timeline)
 
 
