@@ -26,11 +26,12 @@ def attached(build: Path, pid: int) -> Iterator[int]:
             watcher.send_signal(signal.SIGINT)
 
 
-def bench_redis(build: Path, scratch: Path, clients: int, requests: int, show: Show) -> None:
+def bench_redis(build: Path, scratch: Path, clients: int, requests: int, show: Show, other: int = 0) -> None:
+    """With `other`, kymo attaches to that process, and redis is a bystander."""
     with redis([], scratch) as (port, pid):
 
         def seconds(is_attached: bool) -> float:
-            with attached(build, pid) if is_attached else contextlib.nullcontext():
+            with attached(build, other or pid) if is_attached else contextlib.nullcontext():
                 time.sleep(0 if is_attached else SETTLING_SECONDS)
                 start = time.perf_counter()
                 command = [*pinned(0), "redis-benchmark", "-p", port, "-t", "set", "-c", str(clients), "-n", str(requests), "-q"]
@@ -39,7 +40,8 @@ def bench_redis(build: Path, scratch: Path, clients: int, requests: int, show: S
 
         pairs = [{each: seconds(each) for each in (pair % 2 == 0, pair % 2 != 0)} for pair in range(PAIRS)]
     ratio = interval([pair[False] / pair[True] for pair in pairs])
-    show(f"redis with {clients} at once, attached / plain", "{:.3f} ({:.3f} to {:.3f})".format(*ratio), "aim: 0.98", ratio[0] >= 0.98)
+    name = "redis beside an attached process / alone" if other else f"redis with {clients} at once, attached / plain"
+    show(name, "{:.3f} ({:.3f} to {:.3f})".format(*ratio), "aim: 0.98", ratio[0] >= 0.98)
 
 
 @contextlib.contextmanager
@@ -76,4 +78,6 @@ def bench_attaching(build: Path, scratch: Path, show: Show) -> None:
     print(f"kymo attach; for redis, {PAIRS} pairs of turns, 95% intervals")
     bench_redis(build, scratch, 1, 15_000, show)
     bench_redis(build, scratch, 50, 60_000, show)
+    with loops(build, 1, b"") as other:
+        bench_redis(build, scratch, 1, 15_000, show, other)
     bench_own_cost(build, show)
