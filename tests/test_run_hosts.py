@@ -6,7 +6,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from running import SLOWNESS, MS, in_stack, watch
+from running import MS, SLOWNESS, in_stack, watch
 from stepping import SOURCES, STEPS, WAITS, assert_named, assert_watched, watch_as_alone
 from tools import AGENT, run
 
