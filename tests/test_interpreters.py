@@ -291,6 +291,17 @@ def test_no_planted_stall_in_a_web_framework_gets_a_wrong_function(interpreter):
     assert results["wrong"] == 0 and results["right"] + results["other line"] >= 12, faults
 
 
+@pytest.mark.plain_build
+def test_nodes_wait_for_its_compiler_as_it_ends_is_no_stall():
+    """fetch has WebAssembly compiled in the background. The loop has a few more turns after that wait."""
+    Path("app.js").write_text("""
+        const server = require('http').createServer((request, response) => response.writeHead(204, {connection: 'close'}).end());
+        server.listen(0, '127.0.0.1', () => fetch(`http://127.0.0.1:${server.address().port}/`).then(() => server.close()));""")
+    for _ in range(5):
+        run(KYMO, "run", "-o", "run.kymo", "--", "node", "app.js")
+        assert not [stall for stall in report("run.kymo")["stalls"] if stall["cause"] == "blocked" and "DrainTasks" in str(stall["stack"])]
+
+
 def with_version(minor):
     """A copy of this Python that claims another version."""
     code = Path(sys.executable).read_bytes()

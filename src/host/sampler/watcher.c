@@ -250,7 +250,9 @@ static void end_open_run(struct watcher *watcher, struct watched_executor *execu
     uint64_t billed_ns = watched_ns(watch, now->run_ticks - sampler->state.run_ticks);
 
     if (now->runs == sampler->state.runs || billed_ns < run.duration_ns / 2) {
-        bool has_end = now->phase == KYMO_PHASE_IDLE && kymo_is_wait_site(now->task);
+        /* If the loop has had runs since, the mark is about the last of those. */
+        bool has_end = now->phase == KYMO_PHASE_IDLE && kymo_is_wait_site(now->task) &&
+                       now->runs == sampler->state.runs;
 
         if (!watcher->samples_between_runs)
             return;
