@@ -180,8 +180,10 @@ def test_a_server_that_accepts_one_client_after_another_is_not_stalled(breakpoin
     script = """if True:
         import select, socket, sys, time
         listener = socket.create_server(("127.0.0.1", 0))
+        def serve_one(): socket.create_connection(listener.getsockname()).close(); listener.accept()[0].close()
+        serve_one()
         while select.select([listener, sys.stdin], [], []) and sys.stdin.buffer.raw.read(1) == b".": print(0, flush=True)
-        for _ in range(200): socket.create_connection(listener.getsockname()).close(); listener.accept()[0].close(); time.sleep(0.004)
+        for _ in range(200): serve_one(); time.sleep(0.004)
         print(0, flush=True); select.select([listener, sys.stdin], [], [])"""
     with serving(sys.executable, "-c", script) as process, attached(process) as watcher:
         ask(process, "b")

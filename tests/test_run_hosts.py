@@ -161,7 +161,7 @@ def test_a_child_that_cannot_exec_does_not_end_its_parents_recording(way, status
 
 
 def test_the_last_fork_that_has_a_slot_is_watched():
-    assert_watched(watch(STEPS, "crowd=510", f"sleep_for={1000 * SLOWNESS}", "loop=poll", env={"STALL_MS": 1500}))
+    assert_watched(watch(STEPS, "crowd=510", "sleep_for=1000", "loop=poll", env={"STALL_MS": 1500 * SLOWNESS}))
 
 
 def test_a_fork_past_the_last_slot_is_counted():
