@@ -1,25 +1,17 @@
 #include "host/util/relay.h"
 
+#include "host/util/threads.h"
+
 #include <sched.h>
-#include <signal.h>
 
 bool relay_start(struct relay *relay, void *(*helper)(void *), void *argument)
 {
     cpu_set_t processors;
-    sigset_t every_signal;
-    sigset_t before;
 
     if (sched_getaffinity(0, sizeof processors, &processors) == 0 && CPU_COUNT(&processors) < 2)
         return false;
     *relay = (struct relay){.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
-    /* The helper blocks all signals, so that the main thread alone decides when they arrive. */
-    sigfillset(&every_signal);
-    pthread_sigmask(SIG_BLOCK, &every_signal, &before);
-
-    bool started = pthread_create(&relay->thread, NULL, helper, argument) == 0;
-
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return started;
+    return start_thread(&relay->thread, helper, argument);
 }
 
 bool relay_next_empty(struct relay *relay, size_t *slot)
