@@ -79,6 +79,4 @@ if __name__ == "__main__":
         counts, details = score([*os.environ.get("KYMO_PREFIX", "").split(), sys.argv[1]], each, int(sys.argv[2]))
         print(f"{each}: {dict(counts)}", *details[:8], sep="\n    ", flush=True)
         totals += counts
-    # Only perf events give the place in a running function, and so what is inlined there.
-    good = totals["right"] + totals["other line"] + totals["vague"] * bool(os.environ.get("KYMO_PREFIX"))
-    sys.exit(totals["wrong"] > 0 or good < 0.99 * sum(totals.values()))
+    sys.exit(totals["wrong"] > 0 or totals["right"] + totals["other line"] < 0.99 * sum(totals.values()))
