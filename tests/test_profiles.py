@@ -67,8 +67,12 @@ def test_a_long_system_call_goes_to_the_code_that_made_it(way, handler, caller):
     assert sum(stall["cause"] in RUNNABLE and in_stack(caller, stall) for stall in stalls) >= least, stalls
 
 
-def test_many_short_sleeps_have_their_call_and_stack():
-    stall = longest(watch(PHASES, "small_sleeps"))
+@pytest.mark.parametrize("shares_a_processor", [False, True])
+def test_many_short_sleeps_have_their_call_and_stack(shares_a_processor):
+    """A batch thread that wakes does not take the processor from kymo, so kymo has to give way."""
+    pinned = ["taskset", "-c", min(os.sched_getaffinity(0))] * shares_a_processor
+    run(*pinned, KYMO, "run", "-o", "run.kymo", "--", *["chrt", "--batch", "0"] * shares_a_processor, PHASES, "small_sleeps")
+    stall = report("run.kymo")["stalls"][0]
     assert in_stack("small_sleeps", stall) and stall["computing_ns"] < stall["blocked_ns"]
     assert (stall["cause"], stall["call"]) in {("blocked", "clock_nanosleep"), ("descheduled", None)}
 

@@ -55,12 +55,14 @@ static void read_times(struct thread_id id, struct thread_state *state)
     free(text);
 }
 
-uint64_t read_running_ns(struct thread_id id)
+uint64_t count_turns(struct thread_id id)
 {
-    struct thread_state state;
+    char *text = read_thread_file(id, "schedstat");
+    const char *last = strrchr(text, ' ');
+    uint64_t turns = last != NULL ? strtoull(last, NULL, 10) : 0;
 
-    read_times(id, &state);
-    return state.running_ns;
+    free(text);
+    return turns;
 }
 
 /* A thread in a cgroup's freezer shows as sleeping, so only its wchan tells them apart. */

@@ -55,8 +55,8 @@ enum entry_result find_kernel_entry(struct thread_id id, struct kernel_entry *en
 /* The same from the text of the thread's syscall file. */
 enum entry_result parse_kernel_entry(const char *text, struct kernel_entry *entry);
 
-/* The thread's total processor time. It grows whenever the thread has run between two sleeps. */
-uint64_t read_running_ns(struct thread_id id);
+/* How often the thread has been put on a processor, or 0 if the kernel does not count that. */
+uint64_t count_turns(struct thread_id id);
 
 /* Opens a file in /proc/PID/task/TID. Returns its descriptor, or -1. */
 int open_thread_file(struct thread_id id, const char *name);

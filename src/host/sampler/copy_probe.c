@@ -23,7 +23,7 @@
 enum probe_result copy_sleeping_thread(struct thread_id id, int memory, struct kernel_entry *call,
                                        struct thread_copy *copy)
 {
-    uint64_t running_ns = read_running_ns(id);
+    uint64_t turns = count_turns(id);
     struct kernel_entry entry;
     struct kernel_entry after;
     enum entry_result found = find_kernel_entry(id, &entry);
@@ -39,10 +39,13 @@ enum probe_result copy_sleeping_thread(struct thread_id id, int memory, struct k
     copy->registers = (struct registers){.pc = entry.pc};
     set_register(&copy->registers, own_machine()->stack_register, entry.stack_pointer);
     *call = entry;
-    return find_kernel_entry(id, &after) == ENTRY_FOUND &&
-                   memcmp(&entry, &after, sizeof entry) == 0 && read_running_ns(id) == running_ns
-               ? PROBE_TAKEN
-               : PROBE_PENDING;
+
+    /* A thread that was woken meanwhile, but has had no processor yet, has not changed. */
+    bool is_unchanged = turns != 0 ? count_turns(id) == turns
+                                   : find_kernel_entry(id, &after) == ENTRY_FOUND &&
+                                         memcmp(&entry, &after, sizeof entry) == 0;
+
+    return is_unchanged ? PROBE_TAKEN : PROBE_PENDING;
 }
 
 struct copy_probe {

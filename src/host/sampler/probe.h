@@ -36,7 +36,7 @@ enum probe_result {
 
 /*
  * Copies a thread that is asleep, and gives its call. `memory` is its "mem" file. The result is
- * pending if the thread was awake at any time meanwhile.
+ * pending if the thread ran at any time meanwhile.
  */
 enum probe_result copy_sleeping_thread(struct thread_id id, int memory, struct kernel_entry *call,
                                        struct thread_copy *copy);

@@ -5,6 +5,7 @@
 #include "host/proc/processes.h"
 #include "host/util/time_range.h"
 
+#include <sched.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -277,20 +278,21 @@ static bool sample_sleeping_thread(struct stall_sampler *sampler, uint64_t weigh
                                    bool keeps_waking)
 {
     int memory = open_thread_file(sampler->thread, "mem");
-    uint64_t deadline_ns = monotonic_ns() + (keeps_waking ? CATCHING_NS : 0);
+    uint64_t deadline_ns = monotonic_ns() + CATCHING_NS;
+    struct thread_copy *copy = &sampler->process->sampler->copy;
     enum probe_result result = PROBE_MISSED;
     struct kernel_entry entry;
 
     if (memory < 0)
         return false;
-    if (keeps_waking || sampler->split.latest.activity != ACTIVITY_RUNNABLE) {
-        unsigned tries = 0;
-
-        do
-            result = copy_sleeping_thread(sampler->thread, memory, &entry,
-                                          &sampler->process->sampler->copy);
-        while (result == PROBE_PENDING &&
-               (monotonic_ns() < deadline_ns || (keeps_waking && ++tries < CATCHING_TRIES)));
+    if (keeps_waking || sampler->split.latest.activity != ACTIVITY_RUNNABLE)
+        result = copy_sleeping_thread(sampler->thread, memory, &entry, copy);
+    for (unsigned tries = 1; keeps_waking && result == PROBE_PENDING &&
+                             (tries < CATCHING_TRIES || monotonic_ns() < deadline_ns);
+         tries++) {
+        /* The thread may be waiting for this very processor, and cannot sleep before it has run. */
+        sched_yield();
+        result = copy_sleeping_thread(sampler->thread, memory, &entry, copy);
     }
     /* A sleep that keeps waking is harder to catch, and must not lose its time to one that does
      * not. */
