@@ -283,6 +283,35 @@ def test_every_compiler_of_node_gives_inlined_calls_and_their_lines(interpreter,
     ]
 
 
+@each_node
+@pytest.mark.parametrize("tier", ["--no-opt", "--opt"])
+def test_without_perf_a_loop_is_found_where_it_is_inlined_and_of_two_neither_is_blamed(interpreter, tier):
+    app = node_app("""
+        let seed = 1;
+        function mix(seed) {
+            for (let i = 0; i < 200000; i++) seed = (seed * 31 + i) % 1000003; // here
+            return seed;
+        }
+        function glance(seed) {
+            for (let i = 0; i < seed % 3; i++) seed += i;
+            return seed;
+        }
+        const middle = seed => mix(seed) + 1;
+        const calls = [() => seed = middle(seed), () => seed = glance(seed) + mix(seed) + glance(seed + 1), () => seed++, () => seed--];
+        function job(round = 0) {
+            for (const end = Date.now() + (round < 4 ? 100 : 400); Date.now() < end;) calls[round % 2](), calls[2 + seed % 2]();
+            if (round < 5) setTimeout(job, 20, round + 1);
+        }
+        """)
+    stalls, _ = stalls_of(interpreter, tier, app, before=[BUILD / "tests/refusing", "perf_event_open"])
+    if not INFERS_STACKS:
+        assert not stalls
+        return
+    one, two = sorted(stalls, key=lambda stall: stall["start_ns"])[-2:]
+    assert own_frames(one)[0] == ("mix", app, marked(app)) and own_frames(one)[1][0] == "middle"
+    assert own_frames(two)[0][0] != "glance"
+
+
 @pytest.mark.plain_build
 @pytest.mark.parametrize("interpreter", [sys.executable, "node"])
 def test_no_planted_stall_in_a_web_framework_gets_a_wrong_function(interpreter):

@@ -56,6 +56,7 @@ static void read_v8(struct remote_memory *memory, bool is_old, const struct back
                                  .inlinings_index = 7,
                                  .bytecode_count = 200,
                                  .size_in_code = 56,
+                                 .isolate_group = is_old ? 0 : ROOT,
                                  .opcode_count = 8,
                                  .operand_counts = {6, 4, 3, 3, 3, 0, 1, 1}};
     const struct unwind_source source = {find_machine("x86_64"), read_word, locate, read_code,
@@ -66,9 +67,10 @@ static void read_v8(struct remote_memory *memory, bool is_old, const struct back
         symbols.types[kind] = 128 + kind;
     memset(symbols.bytecode_sizes, 2, sizeof symbols.bytecode_sizes);
 
-    struct v8 *v8 = v8_open(&symbols);
+    struct v8 *v8 = v8_open(&symbols, 0);
 
-    if (!v8_read_stack(v8, memory, &(struct v8_stack){&source, native, is_old}, &frames) &&
+    if (!v8_read_stack(v8, memory, &(struct v8_stack){&source, native, native->is_whole},
+                       &frames) &&
         frames.count != 0)
         abort();
     script_frames_free(&frames);

@@ -74,9 +74,9 @@ def score(kymo: Sequence[str], interpreter: str, count: int) -> tuple[Counter[st
 
 
 if __name__ == "__main__":
-    totals: Counter[str] = Counter()
+    has_failed = False
     for each in sys.argv[3:]:
         counts, details = score([*os.environ.get("KYMO_PREFIX", "").split(), sys.argv[1]], each, int(sys.argv[2]))
         print(f"{each}: {dict(counts)}", *details[:8], sep="\n    ", flush=True)
-        totals += counts
-    sys.exit(totals["wrong"] > 0 or totals["right"] + totals["other line"] < 0.99 * sum(totals.values()))
+        has_failed |= counts["wrong"] > 0 or counts["right"] + counts["other line"] < 0.99 * sum(counts.values())
+    sys.exit(has_failed)

@@ -95,18 +95,23 @@ static bool leads_up(const struct chain *chain, size_t slot, uint64_t end, struc
     return false;
 }
 
+static bool is_script(const struct chain *chain, size_t slot)
+{
+    return is_v8_frame(chain->v8->v8, chain->v8->memory, chain->source, address_of(chain, slot));
+}
+
 static size_t latest_callee(const struct chain *chain, size_t slot)
 {
     uint32_t next = slot + 1 < chain->copies->count ? chain->callees[slot] : 0;
 
     while (next != 0 && !leads_up(chain, next - 1, address_of(chain, slot + 2), NULL))
         next = chain->siblings[next - 1];
+    /* An earlier function with its frame in the same place may have made that call. */
+    if (next != 0 && is_script(chain, slot) &&
+        is_foreign_call(chain->v8->v8, chain->source, address_of(chain, slot),
+                        chain->copies->after[next] - 1))
+        return NO_INDEX;
     return next - 1;
-}
-
-static bool is_script(const struct chain *chain, size_t slot)
-{
-    return is_v8_frame(chain->v8->v8, chain->v8->memory, chain->source, address_of(chain, slot));
 }
 
 /* Whether the call with this record may be taken for live, or for one that is made again and again.
@@ -149,6 +154,20 @@ static size_t descend(const struct chain *chain, size_t root)
     return has_script ? slot : NO_INDEX;
 }
 
+/* An address in the call that a script's compiled code made between the copies, or 0. */
+static uint64_t recent_call(const struct chain *chain, size_t slot)
+{
+    const struct stack_copies *copies = chain->copies;
+    size_t callee = is_script(chain, slot) ? latest_callee(chain, slot) : NO_INDEX;
+
+    if (callee == NO_INDEX || copies->before[callee + 1] == copies->after[callee + 1])
+        return 0;
+
+    uint64_t address = copies->after[callee + 1] - 1;
+
+    return chain->source->locate(chain->source->context, address).file == NULL ? address : 0;
+}
+
 bool infer_v8_stack(const struct unwind_source *source, const struct stack_copies *copies,
                     const struct v8_test *v8, struct backtrace *trace)
 {
@@ -169,8 +188,7 @@ bool infer_v8_stack(const struct unwind_source *source, const struct stack_copie
             slot = descend(&chain, root);
     }
 
-    /* The innermost frame's place is not known, so it stands for its function alone. */
-    struct native_frame frame = {0};
+    struct native_frame frame = {.address = slot != NO_INDEX ? recent_call(&chain, slot) : 0};
 
     for (; slot != NO_INDEX && slot <= root && trace->frames.count < BACKTRACE_MAX;
          slot = (copies->after[slot] - copies->start) / 8) {

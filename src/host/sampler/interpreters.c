@@ -35,7 +35,9 @@ void find_interpreter(struct sampled_process *process, struct remote_memory *mem
     for (size_t i = 0; i < map->maps.list.count; i++) {
         const struct mapping *mapping = &map->maps.list.items[i];
 
-        if (mapping->rights[2] != 'x' || mapping->inode == 0)
+        /* V8 maps part of its code a second time, away from the rest of the file. */
+        if (mapping->rights[2] != 'x' || mapping->inode == 0 ||
+            (mapping->offset != 0 && (i == 0 || mapping[-1].inode != mapping->inode)))
             continue;
 
         const struct code_range *range =
@@ -53,7 +55,7 @@ void find_interpreter(struct sampled_process *process, struct remote_memory *mem
             continue;
         process->interpreter = file;
         process->python = file->is_python ? python_open(file->python, range->bias, memory) : NULL;
-        process->v8 = file->is_v8 && file->v8.is_known ? v8_open(&file->v8) : NULL;
+        process->v8 = file->is_v8 && file->v8.is_known ? v8_open(&file->v8, range->bias) : NULL;
     }
 }
 

@@ -28,10 +28,9 @@ static uint32_t constant(struct elf_file *file, const char *name, uint32_t other
 }
 
 /* Returns its size in bytes, or 0. */
-static uint32_t read_table(struct elf_file *file, const char *name, void *table, size_t room)
+static uint32_t read_table(struct elf_file *file, struct elf_symbol symbol, void *table,
+                           size_t room)
 {
-    struct elf_symbol symbol = elf_file_symbol(file, name);
-
     return symbol.size <= room && elf_file_read(file, symbol.address, table, symbol.size)
                ? (uint32_t)symbol.size
                : 0;
@@ -67,31 +66,34 @@ bool find_v8(struct elf_file *file, struct v8_symbols *symbols)
             constant(file, "v8dbg_type_BytecodeWrapper__BYTECODE_WRAPPER_TYPE", 0) != 0 ? 24 : 32,
         .instructions_header = major == FIRST_MAJOR ? 128 : 32,
         .first_scope_variable = constant(file, "v8dbg_scopeinfo_idx_first_vars", 0),
-        .size_in_code = constant(file, "v8dbg_class_Code__instruction_size__int", 0),
+        .size_in_code = constant(file, "v8dbg_class_Code__instruction_size__int", 56),
         .count_in_safepoints = major == LAST_MAJOR ? 4 : 0,
         .literals_index = constant(file, "v8dbg_DeoptimizationDataLiteralArrayIndex", 2),
         .inlinings_index = constant(file, "v8dbg_DeoptimizationDataInliningPositionsIndex", 7)};
     for (size_t kind = 0; kind < COUNT_OF(types); kind++)
         symbols->types[kind] = constant(file, types[kind], 0);
 
+    static const char *const names[] = {
+        "_ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE",
+        "_ZZN2v88internal29TranslationOpcodeOperandCountENS0_17TranslationOpcodeEE6counts",
+        "_ZN2v88internal12IsolateGroup22default_isolate_group_E"};
+    struct elf_symbol found[COUNT_OF(names)] = {0};
+
+    elf_file_symbols(file, names, COUNT_OF(names), found);
     symbols->bytecode_count =
-        read_table(file, "_ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE",
-                   symbols->bytecode_sizes, sizeof symbols->bytecode_sizes) /
-        3;
+        read_table(file, found[0], symbols->bytecode_sizes, sizeof symbols->bytecode_sizes) / 3;
     symbols->opcode_count =
-        read_table(
-            file,
-            "_ZZN2v88internal29TranslationOpcodeOperandCountENS0_17TranslationOpcodeEE6counts",
-            symbols->operand_counts, sizeof symbols->operand_counts) /
-        4;
+        read_table(file, found[1], symbols->operand_counts, sizeof symbols->operand_counts) / 4;
+    symbols->isolate_group = found[2].address;
     return true;
 }
 
-struct v8 *v8_open(const struct v8_symbols *symbols)
+struct v8 *v8_open(const struct v8_symbols *symbols, uint64_t bias)
 {
     struct v8 *v8 = allocate(1, sizeof *v8);
 
     v8->symbols = *symbols;
+    v8->symbols.isolate_group += symbols->isolate_group != 0 ? bias : 0;
     return v8;
 }
 

@@ -22,6 +22,8 @@ struct v8 {
     struct id_map type_by_map;
     /* The map of the objects that hold machine code, once one has been found. */
     uint64_t instructions_map;
+    /* Where Node 24 keeps the code of each function, once that has been found. */
+    uint64_t dispatch_table;
     struct line_ends scripts[SCRIPTS_KEPT];
     size_t next_script;
 };
@@ -70,7 +72,22 @@ struct machine_code {
     /* The object that describes it, or 0 if none was found. */
     uint64_t code;
     uint64_t start;
+    uint32_t size;
 };
+
+struct machine_code v8_code_at(struct v8 *v8, uint64_t pc);
+
+/* The code that the function's next call would run. */
+struct machine_code v8_code_of(struct v8 *v8, uint64_t function);
+
+uint64_t v8_bytecode_of(struct v8 *v8, uint64_t function_info);
+
+bool v8_is_code_of(struct v8 *v8, struct machine_code code, uint64_t function_info);
+
+#define NO_OFFSET (-1)
+
+/* That of the bytecode at `offset`, or NO_OFFSET. The function's start is at -1. */
+int64_t v8_offset_in_script(struct v8 *v8, uint64_t bytecode, int64_t offset);
 
 struct bytecode_place {
     uint64_t function_info;
@@ -85,6 +102,27 @@ struct bytecode_place {
  */
 size_t maglev_places(struct v8 *v8, const struct unwind_source *source, struct machine_code code,
                      uint64_t address, struct bytecode_place places[INLININGS_MAX]);
+
+struct script_place {
+    uint64_t function_info;
+    /* In the script, or NO_OFFSET. */
+    int64_t offset;
+};
+
+/* The innermost inlined call comes first, and the code's own function last. */
+struct script_places {
+    size_t count;
+    struct script_place items[INLININGS_MAX + 1];
+};
+
+/* `info` is the code's own function. There are no places if the code has no tables. */
+struct script_places v8_places_at(struct v8 *v8, const struct unwind_source *source,
+                                  struct machine_code code, uint64_t info, uint64_t pc,
+                                  bool is_in_call);
+
+/* The same for a thread that is in some loop of the code. There are none if it has no loop. */
+struct script_places v8_places_of_loops(struct v8 *v8, const struct unwind_source *source,
+                                        struct machine_code code, uint64_t info);
 
 /* The frame of a function at a position in its script, or NULL. The caller releases it. */
 const struct frame *v8_make_frame(struct v8 *v8, uint64_t function_info, int64_t position);

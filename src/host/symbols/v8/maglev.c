@@ -46,7 +46,7 @@ static struct id_map list_fallbacks(struct v8 *v8, struct machine_code code, uin
         id_map_put(&fallbacks, exit, i);
 
     /* The table of safepoints follows the code. A word in its header has its fields' sizes. */
-    uint64_t table = code.start + (uint32_t)v8_field(v8, code.code, symbols->size_in_code);
+    uint64_t table = code.start + code.size;
     uint32_t count = remote_u32(v8->memory, table + symbols->count_in_safepoints);
     uint32_t form = remote_u32(v8->memory, table + symbols->count_in_safepoints + 4);
     uint32_t offset_bytes = form >> 4 & 7;

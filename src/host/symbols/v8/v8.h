@@ -40,6 +40,8 @@ struct v8_symbols {
     uint32_t bytecode_count;
     uint8_t bytecode_sizes[3 * 256];
     uint32_t size_in_code;
+    /* The variable that points to what all isolates share, or 0. */
+    uint64_t isolate_group;
     uint32_t count_in_safepoints;
     /* How many operands each opcode of a translation has. */
     uint32_t opcode_count;
@@ -49,14 +51,14 @@ struct v8_symbols {
 /* False if the file is no V8. */
 bool find_v8(struct elf_file *file, struct v8_symbols *symbols);
 
-struct v8 *v8_open(const struct v8_symbols *symbols);
+struct v8 *v8_open(const struct v8_symbols *symbols, uint64_t bias);
 void v8_close(struct v8 *v8);
 
 /* A thread's stack, as it was when it was unwound. */
 struct v8_stack {
     const struct unwind_source *source;
     const struct backtrace *native;
-    /* The innermost frame's address is no place in it, as in an inferred stack. */
+    /* The stack is inferred, so the innermost frame's address is in a recent call, or is 0. */
     bool lacks_pc;
 };
 
@@ -67,5 +69,9 @@ bool v8_read_stack(struct v8 *v8, struct remote_memory *memory, const struct v8_
 /* Whether the frame at this frame pointer is that of a JavaScript function. */
 bool is_v8_frame(struct v8 *v8, struct remote_memory *memory, const struct unwind_source *source,
                  uint64_t frame_pointer);
+
+/* For such a frame: whether the call at `address` is in the code of another function. */
+bool is_foreign_call(struct v8 *v8, const struct unwind_source *source, uint64_t frame_pointer,
+                     uint64_t address);
 
 #endif
