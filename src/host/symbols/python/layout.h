@@ -30,8 +30,6 @@ struct python {
     /* The address of the type of code objects, once one has been seen. */
     uint64_t code_type;
     struct frame_cache cache;
-    /* The outermost frame of the latest walk. A walk that ends elsewhere needs a third to agree. */
-    uint64_t outermost;
     /* The task that was found last, and a hash of its coroutine. */
     uint64_t task;
     uint64_t task_key;

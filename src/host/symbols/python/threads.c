@@ -12,6 +12,14 @@
 /* From 3.12 on, frames with this owner or a higher one are the interpreter's own, on the C stack.
  */
 #define OWNED_BY_C_STACK 3u
+#define OWNED_BY_GENERATOR 1u
+
+/* Whether a frame runs is noted in it before 3.11, and in its generator in 3.11. */
+#define STATE_AFTER_INSTRUCTION 12u
+#define STATE_BEFORE_FRAME 5u
+#define FRAME_HEADER_BYTES 120u
+#define EXECUTING 0u
+#define EXECUTING_IN_3_9 1u
 
 /* In 3.11: the flag of a frame that was called from C, and the link between structs on the C stack.
  */
@@ -54,7 +62,27 @@ static size_t place_frames(python_frames *frames, size_t first, uint64_t stack_a
     return first;
 }
 
-/* Returns false, and leaves the list empty, if the chain does not end. */
+/* A frame that has returned or yielded meanwhile has lost its caller, and only seems outermost. */
+static bool may_be_outermost(const struct python *python, struct remote_memory *memory,
+                             uint64_t frame)
+{
+    const struct python_layout *at = &python->at;
+    unsigned minor = python->symbols.minor;
+    uint8_t bytes[STATE_BEFORE_FRAME + FRAME_HEADER_BYTES];
+    const uint8_t *header = bytes + STATE_BEFORE_FRAME;
+
+    /* This is one read, so that the caller and the state are of one moment. */
+    remote_read(memory, frame - STATE_BEFORE_FRAME, bytes, sizeof bytes);
+    if (memcmp(header + at->previous, &(uint64_t){0}, sizeof(uint64_t)) != 0)
+        return false;
+    if (minor < 11)
+        return header[at->instruction + STATE_AFTER_INSTRUCTION] ==
+               (minor == 9 ? EXECUTING_IN_3_9 : EXECUTING);
+    /* From 3.12 on, a frame of the interpreter's own lies outside every generator that runs. */
+    return header[at->owner] != OWNED_BY_GENERATOR || (minor == 11 && bytes[0] == EXECUTING);
+}
+
+/* Returns false, and leaves the list empty, if the chain is torn or does not end. */
 static bool walk_frames(const struct python *python, struct remote_memory *memory, uint64_t state,
                         python_frames *frames)
 {
@@ -78,7 +106,12 @@ static bool walk_frames(const struct python *python, struct remote_memory *memor
             placed = place_frames(frames, placed, cframe);
             cframe = remote_word(memory, cframe + PREVIOUS_IN_CFRAME);
         }
-        frame = remote_word(memory, frame + at->previous);
+
+        uint64_t caller = remote_word(memory, frame + at->previous);
+
+        if (caller == 0 && !may_be_outermost(python, memory, frame))
+            break;
+        frame = caller;
     }
     if (frame != 0)
         frames->count = 0;
@@ -130,28 +163,24 @@ static bool read_settled(struct python *python, struct remote_memory *memory, ui
 {
     python_frames again = {0};
     uint64_t state = find_frames(python, memory, thread, frames);
-    bool has_frames = frames->count != 0;
+    bool is_settled = state == 0;
 
-    for (unsigned tries = 0; state != 0 && tries < READ_TRIES; tries++) {
+    for (unsigned tries = 0; !is_settled && tries < READ_TRIES; tries++) {
         remote_forget(memory);
-        has_frames |= !walk_frames(python, memory, state, &again) || again.count != 0;
+        if (!walk_frames(python, memory, state, &again))
+            continue;
         keep_settled(frames, &again);
-        /* A frame that was freed meanwhile ends its chain early, or leads into the list of free
-         * ones. */
-        if (frames->count != 0 && frames->items[frames->count - 1].address == python->outermost)
-            break;
-        python->outermost = again.count != 0 ? again.items[again.count - 1].address : 0;
+        is_settled = frames->count != 0 || again.count == 0;
+        if (!is_settled) {
+            python_frames spare = *frames;
 
-        python_frames spare = *frames;
-
-        *frames = again;
-        again = spare;
-        frames->count = has_frames && tries + 1 < READ_TRIES ? frames->count : 0;
-        if (!has_frames)
-            break;
+            *frames = again;
+            again = spare;
+        }
     }
     free(again.items);
-    return frames->count != 0 || !has_frames;
+    frames->count = is_settled ? frames->count : 0;
+    return is_settled;
 }
 
 /* Before 3.11, each frame has a native frame of the evaluator to itself. */
