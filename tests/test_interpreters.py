@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from interpreters import planted
-from running import INFERS_STACKS, SLOWNESS, THRESHOLD, own_stalls, watch, watching
+from running import INFERS_STACKS, SLOWNESS, THRESHOLD, in_stack, own_stalls, watch, watching
 from tools import BUILD, KYMO, eventually, kymo, report, run
 
 
@@ -227,6 +227,42 @@ def test_no_value_of_the_program_is_recorded(interpreter):
     stored = Path("run.kymo").read_bytes()
     # Text is stored in pieces of eight bytes, so a word that is repeated would be whole somewhere.
     assert b"public" in stored and b"hunter" not in stored
+
+
+@each_python
+def test_calls_that_return_or_yield_while_they_are_read_leave_no_partial_stack(interpreter):
+    app = python_app("""
+        def branch(depth):
+            return depth and branch(depth - 1) + branch(depth - 1)
+        def leaves(depth):
+            yield from range(3) if depth == 0 else (leaf for _ in range(3) for leaf in leaves(depth - 1))
+        async def job():
+            for work in 4 * [lambda: branch(10), lambda: sum(leaves(5))]:
+                await asyncio.sleep(0.01)
+                end = time.monotonic() + 0.25
+                while time.monotonic() < end:
+                    work()
+        """)
+    stalls, _ = stalls_of(interpreter, app)
+    stacks = [row["stack"] for stall in stalls for row in stall["profile"] if in_stack("branch", row) or in_stack("leaves", row)]
+    assert stacks and all(any(frame.startswith("job") for frame in stack) for stack in stacks)
+
+
+@pytest.mark.plain_build
+def test_many_deep_stalls_leave_the_watcher_small():
+    """Each stall keeps its samples, so their frames must be shared."""
+    app = python_app("""
+        def descend(depth):
+            return sum(map(descend, [depth - 1])) if depth else time.sleep(0.004) or 0
+        async def job():
+            for turn in range(800):
+                await asyncio.sleep(0.001)
+                descend(30)
+                if turn in (99, 799):
+                    print(open(f"/proc/{os.getppid()}/status").read().split("RssAnon:")[1].split()[0])
+        """)
+    early, late = map(int, run(KYMO, "run", "--stall", "2ms", "--", sys.executable, app).stdout.split())
+    assert late - early < 12 << 10
 
 
 @each_node

@@ -49,17 +49,21 @@ static uint64_t write_stack(struct stall_writer *writer, const struct stack *sta
         return 0;
 
     const struct stack *whole = whole_stack(stack);
-    struct kymo_stack_note note = {
-        .flags = stack->flags, .varying = stack->varying, .frames_count = whole->count};
-    uint64_t hash = (uint64_t)stack->varying << 32 | stack->flags;
+    const uint32_t form[] = {stack->varying, stack->flags};
+    uint32_t number;
 
-    for (size_t i = 0; i < whole->count; i++) {
-        note.frames[i] = write_frame(writer, whole->frames[i]);
-        hash = hash_bytes(hash, &note.frames[i], sizeof note.frames[i]);
-    }
-    if (assign_number(&writer->stack_by_hash, hash, &note.number))
+    if (assign_number(&writer->stack_by_hash, hash_bytes(whole->hash, form, sizeof form),
+                      &number)) {
+        struct kymo_stack_note note = {.number = number,
+                                       .flags = stack->flags,
+                                       .varying = stack->varying,
+                                       .frames_count = whole->count};
+
+        for (size_t i = 0; i < whole->count; i++)
+            note.frames[i] = write_frame(writer, whole->frames[i]);
         ADD_STRUCT(writer->notes, stack, &note);
-    return (uint64_t)note.number + 1;
+    }
+    return (uint64_t)number + 1;
 }
 
 static void write_samples(struct stall_writer *writer, const struct stall *stall)

@@ -100,6 +100,8 @@ static struct stack *make_plain_stack(frame_list frames, uint32_t flags, uint32_
             if (i == middle)
                 stack->frames[stack->count++] = frame_make_label("[more frames]");
         }
+        for (size_t i = 0; i < stack->count; i++)
+            stack->hash = hash_bytes(stack->hash, &stack->frames[i]->hash, sizeof stack->hash);
         stack->varying = varying < stack->count ? varying : 0;
     }
     free(frames.items);

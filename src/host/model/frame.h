@@ -83,6 +83,8 @@ enum stack_flag {
 struct stack {
     /* The stack with all frames, or NULL if this is that. */
     const struct stack *unfolded;
+    /* Of its frames. */
+    uint64_t hash;
     uint32_t references;
     uint32_t flags;
     /* In a stack that summarises several samples, this many inner frames differed between them. */

@@ -139,8 +139,11 @@ void weave_frames(struct sampled_process *process, const struct backtrace *nativ
         if (range == NULL)
             continue;
 
+        bool is_interpreter = scripts->count != 0 && range->file == process->interpreter;
         struct raw_frame raw = {
-            .kind = begins_with_function && i == 0 ? ADDRESS_IN_FUNCTION : ADDRESS_OF_PLACE,
+            .kind = is_interpreter                   ? ADDRESS_IN_SYMBOL
+                    : begins_with_function && i == 0 ? ADDRESS_IN_FUNCTION
+                                                     : ADDRESS_OF_PLACE,
             .flags = scripts->count != 0
                          ? flags_among_scripts(process, range->file, woven == scripts->count)
                          : 0};

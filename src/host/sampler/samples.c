@@ -1,5 +1,6 @@
 #include "host/sampler/samples.h"
 
+#include "host/symbols/scripts.h"
 #include "host/util/text.h"
 #include "host/util/threads.h"
 #include "host/util/time_range.h"
@@ -104,6 +105,7 @@ struct naming_thread {
     bool has_started;
     /* The value that the environment had for SERVERS_VARIABLE, or NULL. */
     char *servers;
+    struct frame_cache frames;
 
     /* The lock guards the rest, and the condition tells of any change to it or to a job. */
     pthread_mutex_t lock;
@@ -113,7 +115,18 @@ struct naming_thread {
     bool is_closing;
 };
 
-static const struct stack *name_frames(const struct raw_frames *raw)
+/* Stalls are kept for long and have much the same frames, so each frame is stored once. */
+static const struct frame *share_frame(struct frame_cache *shared, const struct frame *frame,
+                                       uint32_t flags)
+{
+    uint64_t key = hash_bytes(frame->hash, &flags, sizeof flags);
+    const struct frame *known = cached_frame(shared, key);
+
+    return frame_retain(known != NULL ? known
+                                      : cache_frame(shared, key, frame_with_flags(frame, flags)));
+}
+
+static const struct stack *name_frames(struct frame_cache *shared, const struct raw_frames *raw)
 {
     frame_list frames = {0};
 
@@ -121,7 +134,7 @@ static const struct stack *name_frames(const struct raw_frames *raw)
         const struct raw_frame *frame = &raw->list.items[i];
 
         if (frame->named != NULL || frame->module == NULL) {
-            *LIST_ADD(frames) = frame->named != NULL ? frame_retain(frame->named)
+            *LIST_ADD(frames) = frame->named != NULL ? share_frame(shared, frame->named, 0)
                                                      : frame_make_label("[generated code]");
             continue;
         }
@@ -129,7 +142,7 @@ static const struct stack *name_frames(const struct raw_frames *raw)
         const struct stack *named = module_frames(frame->module, frame->offset, frame->kind);
 
         for (size_t at = 0; at < named->count; at++)
-            *LIST_ADD(frames) = frame_with_flags(named->frames[at], frame->flags);
+            *LIST_ADD(frames) = share_frame(shared, named->frames[at], frame->flags);
     }
     return stack_make(frames, raw->flags, 0);
 }
@@ -167,11 +180,11 @@ static const struct raw_sample *typical_sample(const struct stall *stall,
     return best;
 }
 
-static struct wait name_wait(const struct raw_wait *raw)
+static struct wait name_wait(struct frame_cache *shared, const struct raw_wait *raw)
 {
     const char *peer = raw->peer != NULL ? peer_address(raw->peer) : NULL;
     struct wait wait = {raw->kind, copy_text(peer != NULL ? peer : raw->name),
-                        name_frames(&raw->frames)};
+                        name_frames(shared, &raw->frames)};
 
     if (raw->kind != WAIT_LOCK)
         return wait;
@@ -191,7 +204,8 @@ static struct wait name_wait(const struct raw_wait *raw)
  * A sleeping thread is easier to catch than a running one. So the samples of each kind are scaled
  * to the time that the kernel's own counts give that kind.
  */
-static void name_samples(struct stall *stall, const struct raw_samples *samples)
+static void name_samples(struct frame_cache *shared, struct stall *stall,
+                         const struct raw_samples *samples)
 {
     uint64_t blocked_ns = stall->cause_ns[CAUSE_BLOCKED];
     const uint64_t true_ns[2] = {explained_ns(stall) - blocked_ns, blocked_ns};
@@ -205,7 +219,8 @@ static void name_samples(struct stall *stall, const struct raw_samples *samples)
         bool is_blocked = raw->state == CAUSE_BLOCKED;
         struct sample sample = {
             share_of(true_ns[is_blocked], raw->weight_ns, sampled_ns[is_blocked]), raw->state,
-            is_blocked ? name_call(raw->call) : (struct call_name){""}, name_frames(&raw->frames)};
+            is_blocked ? name_call(raw->call) : (struct call_name){""},
+            name_frames(shared, &raw->frames)};
 
         stall_add_sample(stall, sample);
     }
@@ -218,7 +233,7 @@ static void name_samples(struct stall *stall, const struct raw_samples *samples)
 
     stall->task = copy_text(typical_sample(stall, samples, false)->task);
     if (waiting != NULL)
-        stall->waiting_for = name_wait(&waiting->wait);
+        stall->waiting_for = name_wait(shared, &waiting->wait);
 }
 
 static void *run_jobs(void *argument)
@@ -235,7 +250,7 @@ static void *run_jobs(void *argument)
         }
         thread->first = job->next;
         pthread_mutex_unlock(&thread->lock);
-        name_samples(&job->stall, &job->samples);
+        name_samples(&thread->frames, &job->stall, &job->samples);
         pthread_mutex_lock(&thread->lock);
         /* Partner: is_naming_done. */
         __atomic_store_n(&job->is_done, true, __ATOMIC_RELEASE);
@@ -268,6 +283,7 @@ void naming_thread_close(struct naming_thread *thread)
     if (thread->servers != NULL)
         setenv(SERVERS_VARIABLE, thread->servers, 1);
     free(thread->servers);
+    frame_cache_free(&thread->frames);
     free(thread);
 }
 
@@ -290,7 +306,7 @@ struct naming_job *start_naming(struct naming_thread *thread, struct stall stall
     if (samples->list.count != 0 && !thread->has_started)
         thread->has_started = start_thread(&thread->id, run_jobs, thread);
     if (samples->list.count == 0 || !thread->has_started) {
-        name_samples(&job->stall, &job->samples);
+        name_samples(&thread->frames, &job->stall, &job->samples);
         job->is_done = true;
         return job;
     }

@@ -77,11 +77,14 @@ static const struct stack *find_frames(const struct module *module, uint64_t off
                                        enum address_kind kind)
 {
     struct source_place places[INLINED_CALLS_MAX + 1] = {{0}};
-    size_t count = module->file != NULL
-                       ? elf_file_locate(module->file, offset, kind != ADDRESS_OF_PLACE, places)
-                       : 1;
+    bool is_function = kind == ADDRESS_OF_FUNCTION || kind == ADDRESS_IN_FUNCTION;
     frame_list frames = {0};
+    size_t count = 1;
 
+    if (module->file != NULL && kind == ADDRESS_IN_SYMBOL)
+        places[0].function = elf_file_find_function(module->file, offset, &(uint64_t){0});
+    else if (module->file != NULL)
+        count = elf_file_locate(module->file, offset, is_function, places);
     for (size_t i = 0; i < count; i++) {
         const struct source_place *place = &places[i];
         bool has_line = place->file != NULL && place->line > 0 && kind != ADDRESS_IN_FUNCTION;
@@ -91,13 +94,12 @@ static const struct stack *find_frames(const struct module *module, uint64_t off
                          ? copy_text(place->file)
                          : format_text("%s/%s", place->folder, place->file);
 
-        *LIST_ADD(frames) =
-            frame_make((struct frame){function, file, has_line ? (uint32_t)place->line : 0,
-                                      module->path, module->build_id, offset, LANGUAGE_NATIVE,
-                                      (is_runtime_path(module->path) ? FRAME_IS_RUNTIME : 0u) |
-                                          (i + 1 < count ? FRAME_IS_INLINED : 0u) |
-                                          (kind != ADDRESS_OF_PLACE ? FRAME_IS_FUNCTION : 0u),
-                                      .function_id = identify_function(module, function, offset)});
+        *LIST_ADD(frames) = frame_make((struct frame){
+            function, file, has_line ? (uint32_t)place->line : 0, module->path, module->build_id,
+            offset, LANGUAGE_NATIVE,
+            (is_runtime_path(module->path) ? FRAME_IS_RUNTIME : 0u) |
+                (i + 1 < count ? FRAME_IS_INLINED : 0u) | (is_function ? FRAME_IS_FUNCTION : 0u),
+            .function_id = identify_function(module, function, offset)});
         free(file);
         free(function);
     }
@@ -106,7 +108,7 @@ static const struct stack *find_frames(const struct module *module, uint64_t off
 
 const struct stack *module_frames(struct module *module, uint64_t offset, enum address_kind kind)
 {
-    uint64_t key = offset * 3 + kind;
+    uint64_t key = offset * ADDRESS_KINDS + kind;
     uint32_t position = id_map_get(&module->position_by_address, key);
 
     /* Two stray addresses can have the same key. */

@@ -31,7 +31,11 @@ enum address_kind {
     /* The start of a function, as a pointer to it has. It has one frame. */
     ADDRESS_OF_FUNCTION,
     /* The start of a function, standing for an unknown place in it. Its frame has no line. */
-    ADDRESS_IN_FUNCTION
+    ADDRESS_IN_FUNCTION,
+    /* An instruction that is named by its symbol alone, which saves reading a large file's DWARF.
+     */
+    ADDRESS_IN_SYMBOL,
+    ADDRESS_KINDS
 };
 
 /* Returns the frames at an ELF address. They are valid until the next call for this module. */
