@@ -132,6 +132,13 @@ def test_a_death_after_a_single_poll_is_told_of_but_not_counted():
     assert result.found["stalls"] == [] and re.search(r"Not counted.* doze", result.stderr)
 
 
+def test_a_last_run_that_kymo_had_no_time_to_see_is_told_of():
+    result = watch("sh", "-c", f"kill -STOP $PPID; {LOOPS} computes_last; kill -CONT $PPID")
+    planted_ns = int(result.stdout.split()[2])
+    (told,) = re.findall(r"Not counted.*: ([\d.]+) (m?s) after a wait", result.stderr)
+    assert result.found["stalls"] == [] and float(told[0]) * {"ms": 1e6, "s": 1e9}[told[1]] == pytest.approx(planted_ns, rel=0.2)
+
+
 @pytest.mark.parametrize("case", ["shuts_down", "shuts_down_and_exits"])
 def test_shutdown_is_told_of_but_not_counted(case):
     result = check(case, "epoll_wait")

@@ -1,6 +1,8 @@
 /* Loops with their waits written in place, as loops.c has them in one helper. Usage: loop_shapes
  * CASE
  */
+#include "stall_length.h"
+
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -18,7 +20,7 @@ static struct epoll_event event;
 
 static APART void doze(void)
 {
-    usleep(300000);
+    usleep((unsigned)stall_ms() * 1000);
     __asm__ volatile("");
 }
 
@@ -35,7 +37,7 @@ static void share_a_helper(void)
     {
         is_readable(first[0], 5);
         if (turn == 9)
-            is_readable(second[0], 300);
+            is_readable(second[0], stall_ms());
     }
 }
 
@@ -44,7 +46,7 @@ static void wait_in_two_places(void)
     TURNS(4)
     {
         epoll_wait(poller, &event, 1, 0);
-        epoll_pwait(poller, &event, 1, turn == 0 ? 300 : 1, NULL);
+        epoll_pwait(poller, &event, 1, turn == 0 ? stall_ms() : 1, NULL);
         if (turn == 2)
             doze();
     }
@@ -57,7 +59,7 @@ static void be_embedded(void)
         epoll_wait(poller, &event, 1, 0);
         if (turn == 2)
             doze();
-        is_readable(poller, turn == 1 ? 300 : 1);
+        is_readable(poller, turn == 1 ? stall_ms() : 1);
     }
 }
 
@@ -101,7 +103,7 @@ static void hang_at_once_after_poll(void)
 static void poll_and_then_idle(void)
 {
     TURNS(3) is_readable(first[0], 1);
-    epoll_wait(poller, &event, 1, 300);
+    epoll_wait(poller, &event, 1, stall_ms());
     raise(SIGKILL);
 }
 

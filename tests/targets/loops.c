@@ -1,6 +1,8 @@
 /* Event loops that know nothing of kymo. Usage: loops CASE [WAIT]. Each prints the stalls it
  * plants.
  */
+#include "stall_length.h"
+
 #include <arpa/inet.h>
 #include <errno.h>
 #include <poll.h>
@@ -16,7 +18,6 @@
 #include <unistd.h>
 
 #define APART __attribute__((noinline))
-#define STALL_MS 300
 
 static const char *call = "epoll_wait";
 static int poller;
@@ -68,19 +69,19 @@ static APART void wait_for(int epoll, int ms)
 
 static APART void compute(void)
 {
-    for (long long end = now_ns() + STALL_MS * 1000000LL; now_ns() < end;)
+    for (long long end = now_ns() + stall_ms() * 1000000LL; now_ns() < end;)
         continue;
 }
 
 static APART void sleep_a_while(void)
 {
-    usleep(STALL_MS * 1000);
+    usleep((unsigned)stall_ms() * 1000);
     __asm__ volatile("");
 }
 
 static APART void poll_a_while(void)
 {
-    poll(&(struct pollfd){silent[0], POLLIN, 0}, 1, STALL_MS);
+    poll(&(struct pollfd){silent[0], POLLIN, 0}, 1, stall_ms());
 }
 
 static void plant(void (*stall)(void))
@@ -110,7 +111,7 @@ static void loop_with(void (*stall)(void))
 
 static APART void nest_on_the_same(void)
 {
-    run_loop(poller, STALL_MS / 10, 10, 0, NULL);
+    run_loop(poller, stall_ms() / 10, 10, 0, NULL);
     __asm__ volatile("");
 }
 
@@ -118,7 +119,7 @@ static APART void nest_on_another(void)
 {
     int inner = epoll_create1(0);
 
-    run_loop(inner, STALL_MS / 10, 10, 0, NULL);
+    run_loop(inner, stall_ms() / 10, 10, 0, NULL);
     close(inner);
 }
 
@@ -132,7 +133,7 @@ static APART void nest_for_long(void)
 
 static APART void nest_without_blocking(void)
 {
-    for (long long end = now_ns() + STALL_MS * 1000000LL; now_ns() < end; usleep(1000))
+    for (long long end = now_ns() + stall_ms() * 1000000LL; now_ns() < end; usleep(1000))
         wait_for(poller, 0);
 }
 
@@ -345,14 +346,14 @@ int main(int count, char **arguments)
     {
         /* As a worker of nginx that nobody calls. */
         wait_for(poller, 1);
-        run_loop(poller, 1, STALL_MS, 0, NULL);
+        run_loop(poller, 1, stall_ms(), 0, NULL);
         exit(0);
     }
     CASE("hands_over")
     {
         /* As sshd's monitor does after a login. */
         run_loop(poller, 40, 1, 0, NULL);
-        wait_for(poller, STALL_MS);
+        wait_for(poller, stall_ms());
         exit(0);
     }
     CASE("grows") poll_a_growing_list();

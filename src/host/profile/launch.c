@@ -122,7 +122,8 @@ static bool may_be_shutdown(const struct profile *profile, const struct metadata
     return stall->is_between_runs && stall->run.duration_ns > profile->stall_ns && is_loop &&
            (stall->cause == CAUSE_BLOCKED
                 ? stall->call.text[0] != '\0' && !is_loop_wait(stall->call.text)
-                : stall->cause_ns[CAUSE_COMPUTING] > profile->stall_ns ||
+                : stall->cause == CAUSE_UNKNOWN ||
+                      stall->cause_ns[CAUSE_COMPUTING] > profile->stall_ns ||
                       stall->cause == CAUSE_COMPUTING);
 }
 

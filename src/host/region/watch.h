@@ -85,4 +85,9 @@ void note_launch(const struct watch *watch, struct note_list *notes);
 struct blob watch_snapshot(const struct watch *watch, bool leaves_out_events,
                            struct note_list *notes, struct diagnostics *diagnostics);
 
+static inline uint32_t count_executors(const struct kymo_region_view *view)
+{
+    return kymo_bounded_count(&view->header->executor_count, view->shape.executors);
+}
+
 #endif

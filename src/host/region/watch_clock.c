@@ -23,7 +23,7 @@ static uint64_t last_event_of(const struct kymo_region_view *view, uint32_t inde
 static struct kymo_anchor last_sign_of_life(const struct kymo_region_view *view)
 {
     const struct kymo_region_header *header = view->header;
-    uint32_t executors = kymo_bounded_count(&header->executor_count, view->shape.executors);
+    uint32_t executors = count_executors(view);
     struct kymo_anchor anchor = header->started;
     uint64_t last = anchor.counter;
 

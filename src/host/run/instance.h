@@ -98,11 +98,6 @@ bool instance_stop_watching(struct instance *instance);
 /* Rewrites the entry that other kymo commands read. */
 void instance_publish(struct instance *instance, const struct note_list *stalls, uint64_t as_of_ns);
 
-static inline uint32_t count_executors(const struct kymo_region_view *view)
-{
-    return kymo_bounded_count(&view->header->executor_count, view->shape.executors);
-}
-
 /* Freezes an instance that has a region. `status` is a wait status, or STATUS_UNKNOWN. */
 void instance_end(struct instance *instance, enum kymo_ending ending, int status);
 

@@ -104,8 +104,7 @@ uint64_t latest_open_stall_ns(const struct watch *watch, uint64_t threshold_ns)
     uint64_t shortest_ns = UINT64_MAX;
     struct kymo_executor_reading run;
 
-    for (uint32_t i = 0;
-         i < kymo_bounded_count(&view->header->executor_count, view->shape.executors); i++) {
+    for (uint32_t i = 0; i < count_executors(view); i++) {
         uint64_t length_ns = kymo_read_executor(&view->executors[i], now.counter, &run) &&
                                      run.state.phase == KYMO_PHASE_RUNNING
                                  ? watched_ns(watch, run.open_ticks)

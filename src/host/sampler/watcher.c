@@ -43,7 +43,9 @@ struct watched_executor {
     struct stall_sampler *previous;
     /* The region lists a run just before it ends it, so this one may still look open. */
     uint64_t ended_since;
+    /* As of the latest look. */
     uint64_t run_ticks;
+    uint64_t overhead_ticks;
 };
 
 struct watcher {
@@ -158,7 +160,8 @@ static struct stall_sampler *detach_open(struct watcher *watcher, struct watched
     forget_result(watcher, executor);
     *executor = (struct watched_executor){.previous = executor->previous,
                                           .ended_since = executor->ended_since,
-                                          .run_ticks = executor->run_ticks};
+                                          .run_ticks = executor->run_ticks,
+                                          .overhead_ticks = executor->overhead_ticks};
     return sampler;
 }
 
@@ -199,7 +202,7 @@ static bool has_moved_on(const struct kymo_region_view *view, const struct stall
 {
     const struct kymo_executor_entry *entries = view->executors;
     const struct kymo_executor_entry *own = &entries[sampler->run.executor];
-    uint32_t count = kymo_bounded_count(&view->header->executor_count, view->shape.executors);
+    uint32_t count = count_executors(view);
     struct kymo_executor_reading reading;
 
     for (size_t i = 0; i < count; i++) {
@@ -275,6 +278,35 @@ static void end_open_run(struct watcher *watcher, struct watched_executor *execu
         take_ended_stall(watcher, &run);
 }
 
+/* Tells of a loop's last run that began and ended between two looks, as on a starved machine. */
+static void take_unseen_run(struct watcher *watcher, uint32_t index,
+                            const struct kymo_executor_reading *reading, uint64_t now_ns)
+{
+    const struct watch *watch = watcher->process.watch;
+    const struct kymo_executor_state *state = &reading->state;
+    struct watched_executor *executor = &watcher->executors.items[index];
+    uint64_t unbilled_ns =
+        watched_ns(watch, kymo_ticks_between(executor->overhead_ticks, reading->overhead_ticks));
+    uint64_t end_ns = now_ns - watched_ns(watch, reading->open_ticks);
+
+    executor->overhead_ticks = reading->overhead_ticks;
+    if (!watcher->samples_between_runs || unbilled_ns <= threshold_of(watcher) ||
+        state->phase != KYMO_PHASE_IDLE || !kymo_is_wait_site(state->task) ||
+        (executor->open != NULL && executor->open->state.runs == state->runs))
+        return;
+
+    struct stall_sampler *sampler = allocate(1, sizeof *sampler);
+
+    *sampler = (struct stall_sampler){&watcher->process,
+                                      {.executor = index,
+                                       .task = state->node,
+                                       .start_ns = end_ns - unbilled_ns,
+                                       .end_ns = end_ns,
+                                       .duration_ns = unbilled_ns},
+                                      .state = *state};
+    take_doubtful_run(watcher, sampler, state->task);
+}
+
 static bool is_open_stall(const struct watcher *watcher, const struct stall_sampler *sampler)
 {
     return sampler != NULL && !is_between_runs(sampler) &&
@@ -331,6 +363,7 @@ static uint64_t look_at(struct watcher *watcher, uint32_t index, struct kymo_anc
         idle_look_ns(shared) / BUSY_PARTS)
         watcher->busy_until_ns = now_ns + BUSY_NS;
     executor->run_ticks = state->run_ticks;
+    take_unseen_run(watcher, index, &reading, now_ns);
     if (executor->open != NULL && (!is_busy || executor->open->state.since != state->since))
         end_open_run(watcher, executor, state);
     if (!is_busy || executor->ended_since == state->since)
@@ -385,8 +418,7 @@ uint64_t watcher_look(struct watcher *watcher)
     if (watcher->observer != NULL && observed_ns == UINT64_MAX)
         return idle_ns;
     read_time_of_day(&watcher->results);
-    LIST_EXTEND(watcher->executors,
-                kymo_bounded_count(&header->executor_count, watch->view.shape.executors));
+    LIST_EXTEND(watcher->executors, count_executors(&watch->view));
     for (uint32_t i = 0; i < watcher->executors.count && kymo_load(&header->ending) == 0; i++)
         wait_ns = earlier_of(wait_ns, look_at(watcher, i, now));
     if (kymo_uptime_to_ns(now.uptime) < watcher->busy_until_ns)
@@ -464,11 +496,18 @@ void watcher_note(const struct watcher *watcher, struct note_list *notes)
 static void take_last_run(struct watcher *watcher, uint32_t index)
 {
     struct watched_executor *executor = &watcher->executors.items[index];
+    const struct watch *watch = watcher->process.watch;
+    struct kymo_anchor now = watch_clock(watch, KYMO_ENDING_WATCHED);
     struct kymo_executor_reading reading;
+    bool is_read = watcher->samples_between_runs &&
+                   kymo_read_executor(&watch->view.executors[index], now.counter, &reading);
 
+    if (is_read)
+        take_unseen_run(watcher, index, &reading, kymo_uptime_to_ns(now.uptime));
+    if (executor->open == NULL)
+        return;
     /* The agent may have ended the run, or put it in doubt, since the latest look. */
-    if (watcher->samples_between_runs &&
-        kymo_read_executor(&watcher->process.watch->view.executors[index], 0, &reading)) {
+    if (is_read) {
         if (reading.state.since != executor->open->state.since) {
             end_open_run(watcher, executor, &reading.state);
             return;
@@ -489,11 +528,11 @@ static void take_last_run(struct watcher *watcher, uint32_t index)
 bool watcher_stop(struct watcher *watcher, bool waits)
 {
     observer_stop(watcher->observer);
-    if (!watcher->has_stopped)
+    if (!watcher->has_stopped) {
         take_ended_stalls(watcher);
-    watcher->has_stopped = true;
-    for (uint32_t i = 0; i < watcher->executors.count; i++) {
-        if (watcher->executors.items[i].open != NULL)
+        watcher->has_stopped = true;
+        LIST_EXTEND(watcher->executors, count_executors(&watcher->process.watch->view));
+        for (uint32_t i = 0; i < watcher->executors.count; i++)
             take_last_run(watcher, i);
     }
     collect_named_stalls(&watcher->results, waits);
