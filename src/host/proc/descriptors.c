@@ -4,7 +4,6 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -50,12 +49,18 @@ struct wait describe_child(struct thread_id id, uint64_t own_id)
     return wait;
 }
 
-/* Leaves `target` empty if there is no such descriptor. */
-static void read_target(const char *link, char target[PATH_MAX])
+struct descriptor_link read_descriptor(pid_t thread, long descriptor)
 {
-    ssize_t size = readlink(link, target, PATH_MAX - 1);
+    struct descriptor_link link;
 
-    target[size > 0 ? size : 0] = '\0';
+    snprintf(link.path, sizeof link.path, "/proc/%d/fd/%ld", thread, descriptor);
+
+    ssize_t size = readlink(link.path, link.target, sizeof link.target - 1);
+
+    link.target[size > 0 ? size : 0] = '\0';
+    link.socket_inode =
+        strncmp(link.target, "socket:[", 8) == 0 ? strtoull(link.target + 8, NULL, 10) : 0;
+    return link;
 }
 
 /* The latest child of the thread that has the pipe or socket open, or 0. */
@@ -67,14 +72,8 @@ static pid_t child_with(struct thread_id id, const char *wanted)
     for (size_t i = 0; i < children.count && i < CHILDREN_SEARCHED && found == 0; i++) {
         pid_t child = children.items[children.count - 1 - i];
 
-        for (unsigned number = 0; number < DESCRIPTORS_SEARCHED && found == 0; number++) {
-            char link[64];
-            char target[PATH_MAX];
-
-            snprintf(link, sizeof link, "/proc/%d/fd/%u", child, number);
-            read_target(link, target);
-            found = strcmp(target, wanted) == 0 ? child : 0;
-        }
+        for (unsigned number = 0; number < DESCRIPTORS_SEARCHED && found == 0; number++)
+            found = strcmp(read_descriptor(child, number).target, wanted) == 0 ? child : 0;
     }
     free(children.items);
     return found;
@@ -93,34 +92,32 @@ static struct wait describe_unix_socket(struct thread_id id, uint64_t inode)
                       : (struct wait){WAIT_SOCKET, .name = name};
 }
 
-static struct wait describe_socket(struct thread_id id, const char *link, const char *target,
+static struct wait describe_socket(struct thread_id id, const struct descriptor_link *link,
                                    struct internet_socket *socket)
 {
-    uint64_t inode = strtoull(strchr(target, '[') + 1, NULL, 10);
+    uint64_t inode = link->socket_inode;
     char protocol[32] = "";
     struct wait wait = {.kind = WAIT_SOCKET};
 
-    getxattr(link, "system.sockprotoname", protocol, sizeof protocol - 1);
+    getxattr(link->path, "system.sockprotoname", protocol, sizeof protocol - 1);
     if (strncmp(protocol, "UNIX", 4) == 0)
         wait = describe_unix_socket(id, inode);
     else if (strncmp(protocol, "TCP", 3) == 0 || strncmp(protocol, "UDP", 3) == 0)
         *socket = (struct internet_socket){id.thread, inode, protocol[0] == 'T',
                                            strchr(protocol, '6') != NULL};
     if (wait.name == NULL)
-        wait.name = copy_text(target);
+        wait.name = copy_text(link->target);
     return wait;
 }
 
 struct wait describe_descriptor(struct thread_id id, long descriptor,
                                 struct internet_socket *socket)
 {
-    char link[64];
-    char target[PATH_MAX];
+    const struct descriptor_link link = read_descriptor(id.thread, descriptor);
+    const char *target = link.target;
 
-    snprintf(link, sizeof link, "/proc/%d/fd/%ld", id.thread, descriptor);
-    read_target(link, target);
-    if (strncmp(target, "socket:[", 8) == 0)
-        return describe_socket(id, link, target, socket);
+    if (link.socket_inode != 0)
+        return describe_socket(id, &link, socket);
     if (strncmp(target, "pipe:[", 6) == 0) {
         pid_t child = child_with(id, target);
         char *label = child != 0 ? thread_label(child) : NULL;
@@ -140,7 +137,7 @@ struct wait describe_descriptor(struct thread_id id, long descriptor,
     /* The attributes that are cached will do, and a file system that hangs must not hang kymo. */
     struct statx status = {0};
 
-    statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, STATX_TYPE, &status);
+    statx(AT_FDCWD, link.path, AT_STATX_DONT_SYNC, STATX_TYPE, &status);
     return (struct wait){S_ISFIFO(status.stx_mode) ? WAIT_PIPE : WAIT_FILE,
                          .name = copy_text(target)};
 }

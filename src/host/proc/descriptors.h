@@ -5,6 +5,18 @@
 #include "host/proc/sockets.h"
 #include "host/proc/thread_state.h"
 
+#include <limits.h>
+
+struct descriptor_link {
+    char path[64];
+    /* It is empty if there is no such descriptor. */
+    char target[PATH_MAX];
+    /* 0 unless it is a socket. */
+    uint64_t socket_inode;
+};
+
+struct descriptor_link read_descriptor(pid_t thread, long descriptor);
+
 /*
  * The kind is WAIT_NONE for one that says nothing, such as an eventfd. The caller frees the name.
  * An internet socket is only named by its inode, and sets `socket`.

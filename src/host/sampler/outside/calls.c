@@ -2,6 +2,7 @@
 #include "host/sampler/outside/threads.h"
 
 #include "format/monotonic.h"
+#include "host/proc/descriptors.h"
 #include "host/proc/processes.h"
 #include "host/proc/sockets.h"
 #include "host/util/time_range.h"
@@ -219,18 +220,6 @@ bool is_own_wait(struct observer *observer, const struct observed_thread *thread
            (wait->has_several && wait->depth - own->depth + WRAPPER_BYTES <= 2 * WRAPPER_BYTES);
 }
 
-/* Returns 0 unless it is a socket. */
-static uint64_t socket_inode(pid_t pid, int descriptor)
-{
-    char link[64];
-    char target[32] = "";
-
-    snprintf(link, sizeof link, "/proc/%d/fd/%d", pid, descriptor);
-    return readlink(link, target, sizeof target - 1) > 0 && strncmp(target, "socket:[", 8) == 0
-               ? strtoull(target + 8, NULL, 10)
-               : 0;
-}
-
 static bool is_listener(struct observer *observer, uint64_t inode)
 {
     uint64_t start_ns = monotonic_ns();
@@ -252,7 +241,7 @@ bool is_loop_wait(struct observer *observer, const struct observed_thread *threa
     if (is_set_wait(wait) || wait->has_several)
         return true;
 
-    uint64_t inode = socket_inode(thread->id.thread, wait->descriptor);
+    uint64_t inode = read_descriptor(thread->id.thread, wait->descriptor).socket_inode;
 
     /* A shell or make also rests where it waits for its children. */
     return inode != 0 ? is_listener(observer, inode)
@@ -261,15 +250,11 @@ bool is_loop_wait(struct observer *observer, const struct observed_thread *threa
 
 unsigned kind_of_descriptor(pid_t thread, int descriptor)
 {
-    char link[64];
-    char target[32] = "";
+    const struct descriptor_link link = read_descriptor(thread, descriptor);
 
-    snprintf(link, sizeof link, "/proc/%d/fd/%d", thread, descriptor);
-    if (readlink(link, target, sizeof target - 1) < 0)
-        return OTHER_CALL;
-    return strcmp(target, "anon_inode:[eventpoll]") == 0  ? KYMO_EPOLL
-           : strcmp(target, "anon_inode:[io_uring]") == 0 ? KYMO_RING
-                                                          : OTHER_CALL;
+    return strcmp(link.target, "anon_inode:[eventpoll]") == 0  ? KYMO_EPOLL
+           : strcmp(link.target, "anon_inode:[io_uring]") == 0 ? KYMO_RING
+                                                               : OTHER_CALL;
 }
 
 /* A child that saves a snapshot has its parent's epoll, and a stack from inside its loop. */
@@ -322,7 +307,7 @@ void find_listener(struct observer *observer)
     pid_t pid = observer->watch->local_pid;
 
     for (int i = 0; i < DESCRIPTORS_SEARCHED; i++) {
-        uint64_t inode = socket_inode(pid, i);
+        uint64_t inode = read_descriptor(pid, i).socket_inode;
 
         if (inode != 0 && is_listener(observer, inode)) {
             observer->listener = i;
@@ -335,7 +320,8 @@ void find_listener(struct observer *observer)
 bool is_shutting_down(struct observer *observer)
 {
     if (observer->listener_inode != 0 &&
-        socket_inode(observer->watch->local_pid, observer->listener) != observer->listener_inode) {
+        read_descriptor(observer->watch->local_pid, observer->listener).socket_inode !=
+            observer->listener_inode) {
         observer->listener_inode = 0;
         observer->closed_ns = monotonic_ns();
     }
