@@ -33,7 +33,7 @@ def test_each_kind_of_wait_makes_a_loop(wait):
     (executor,) = result.found["executors"]
     assert (executor["name"], executor["runs"]) == ("loops", 11)
     assert executor["idle_ns"] >= 11 * 5_000_000
-    assert len(re.findall(r"^kymo: .*sleep_a_while", result.stderr, re.M)) == 1
+    assert len(re.findall(r"^kymo: \S+ stalled for .*sleep_a_while", result.stderr, re.M)) == 1
 
 
 @pytest.mark.parametrize("wait", ["poll", "ppoll"])
