@@ -194,6 +194,12 @@ def test_a_child_without_the_agent_is_named_and_the_headline_says_so(static):
     assert re.match(r"static \(pid \d+\) was not watched: the agent could not enter it", result.found["warnings"][0])
 
 
+def test_such_a_child_counts_once_though_it_calls_exec():
+    Path("again.c").write_text('#include <unistd.h>\nint main(int n, char **w) { usleep(900000); return n > 1 && execl(*w, *w, NULL); }')
+    run("cc", "-static", "again.c", "-o", "again")
+    assert watch("sh", "-c", "./again first; true").found["processes_unwatched"] == 1
+
+
 def test_a_checkpoint_counts_such_a_child_while_it_runs(static):
     with serving(static, "stays") as process:
         ask(process, "r")

@@ -78,7 +78,8 @@ static bool end_instance(struct process_tree *tree, struct instance *instance,
     take_out(tree, instance);
     tree->stopped += has_stopped(instance);
     if (!instance_stop_watching(instance) || !is_worth_keeping(instance, ending, status)) {
-        if (is_loopless_child(tree, instance))
+        /* After an exec the process is judged again, and it must count only once. */
+        if (is_loopless_child(tree, instance) && ending != KYMO_ENDING_REPLACED)
             name_loopless(&tree->unwatched, instance);
         instance->ending = ending;
         instance_close(instance);
