@@ -40,6 +40,8 @@ struct raw_sample {
     /* The time since the reading before, which it stands for. */
     uint64_t weight_ns;
     enum cause state;
+    /* The thread was on a processor, and not only waiting for one. */
+    bool shows_running;
     long call;
     struct raw_frames frames;
     /* The interpreter's name for the task, or NULL. */

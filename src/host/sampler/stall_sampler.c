@@ -7,6 +7,7 @@
 
 #include <sched.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #define MS UINT64_C(1000000)
@@ -16,6 +17,9 @@
 #define INTERVAL_MAX_NS (500 * MS)
 
 #define PROBE_CHECK_NS (MS / 2)
+
+/* A thread that is on a processor gives perf a sample within this time. */
+#define PROMPT_SAMPLE_NS (MS / 2)
 
 /* What /proc says of a whole process is read at most this often, however many threads stall. */
 #define PROCESS_AGE_NS (20 * MS)
@@ -175,6 +179,15 @@ static void find_stack(struct stall_sampler *sampler)
         copy_probe_close(early);
 }
 
+/* A thread in the queue is runnable too, but its stack stays the same and its sample comes late. */
+static bool shows_running(const struct stall_sampler *sampler, const struct stack_copies *copies)
+{
+    if (sampler->perf != NULL)
+        return sampler->process->sampler->copy.taken_ns <
+               sampler->probe_start_ns + PROMPT_SAMPLE_NS;
+    return copies->waited_ns != 0 || memcmp(copies->before, copies->after, 8 * copies->count) != 0;
+}
+
 /* A sample may be from after the run's end. That shows by its time, once the end is known. */
 static enum probe_result take_probe(struct stall_sampler *sampler, bool is_last_try)
 {
@@ -196,6 +209,7 @@ static enum probe_result take_probe(struct stall_sampler *sampler, bool is_last_
         keep_sample(sampler, memory, has_registers ? NULL : &copies, NULL,
                     (struct raw_sample){.weight_ns = sampler->probe_weight_ns + copies.waited_ns,
                                         .state = CAUSE_COMPUTING,
+                                        .shows_running = shows_running(sampler, &copies),
                                         .call = NO_CALL});
         sampler->weighed_ns += copies.waited_ns;
         if (memory >= 0)
@@ -401,7 +415,7 @@ struct naming_job *stall_sampler_result(const struct stall_sampler *sampler)
     bool was_seen_running = false;
 
     for (size_t i = 0; i < sampler->samples.list.count; i++)
-        was_seen_running |= sampler->samples.list.items[i].state == CAUSE_COMPUTING;
+        was_seen_running |= sampler->samples.list.items[i].shows_running;
     split_stall(&sampler->split, local_start_ns(sampler), was_seen_running, &stall);
     return start_naming(sampler->process->sampler->naming, stall, &sampler->samples);
 }
