@@ -57,13 +57,18 @@ static uint64_t look(void *context)
                                                            : HANG_SAMPLING_MAX_NS;
 }
 
+/* A run within this of the threshold could become a stall before the region is copied. */
+static uint64_t margin_of(uint64_t threshold_ns)
+{
+    return earlier_of(threshold_ns / 2, HANG_SAMPLING_NS);
+}
+
 /* Waits until kymo run has published the stalls that the region shows now. */
 static void read_published_notes(const struct process_sampler *own, struct metadata *published)
 {
     const struct watch *watch = own->watch;
-    uint64_t margin_ns = earlier_of(own->published_threshold_ns / 2, HANG_SAMPLING_NS);
+    uint64_t margin_ns = margin_of(own->published_threshold_ns);
 
-    /* A run that is nearly a stall would become one before the region is copied, with no notes. */
     if (is_live_ending(watch_ending(watch)) &&
         latest_open_stall_ns(watch, own->published_threshold_ns - margin_ns) != 0 &&
         latest_open_stall_ns(watch, own->published_threshold_ns) == 0)
@@ -131,7 +136,7 @@ static void sample_briefly(const struct watch *watch, const struct source_choice
     if (!watch->has_entry && !is_live_ending(watch_ending(watch)))
         return;
     if (!watch->has_entry && !watch->is_mirror &&
-        latest_open_stall_ns(watch, choice->stall_ns) == 0) {
+        latest_open_stall_ns(watch, choice->stall_ns - margin_of(choice->stall_ns)) == 0) {
         struct kymo_clock_note now = watch_time_of_day(watch);
 
         ADD_STRUCT(notes, clock, &now);
