@@ -118,24 +118,37 @@ const char *elf_file_find_variable(struct elf_file *file, uint64_t address, uint
 static void search_table(struct elf_file *file, uint32_t type, const char *const *names,
                          size_t count, struct elf_symbol *symbols)
 {
+    /* For each first letter, a bit for each of the names that are still sought. */
+    uint64_t sought[UINT8_MAX + 1] = {0};
     size_t missing = 0;
     GElf_Shdr header;
     GElf_Sym symbol;
 
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        sought[(uint8_t)names[i][0]] |= (uint64_t)(symbols[i].address == 0) << i;
         missing += symbols[i].address == 0;
+    }
     for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section)) != NULL;) {
         if (gelf_getshdr(section, &header) == NULL || header.sh_type != type)
             continue;
 
         Elf_Data *table = elf_getdata(section, NULL);
+        Elf_Data *strings = elf_getdata(elf_getscn(file->elf, header.sh_link), NULL);
 
+        /* This is on the way to a first sample, and elf_strptr would take most of the time. */
+        if (strings == NULL || strings->d_buf == NULL || strings->d_size == 0 ||
+            ((const char *)strings->d_buf)[strings->d_size - 1] != '\0')
+            continue;
         for (int at = 1; missing != 0 && gelf_getsym(table, at, &symbol) != NULL; at++) {
-            const char *name = elf_strptr(file->elf, header.sh_link, symbol.st_name);
+            if (symbol.st_shndx == SHN_UNDEF || symbol.st_name >= strings->d_size)
+                continue;
 
-            for (size_t i = 0; symbol.st_shndx != SHN_UNDEF && name != NULL && i < count; i++) {
-                if (name[0] == names[i][0] && symbols[i].address == 0 &&
-                    strcmp(name, names[i]) == 0) {
+            const char *name = (const char *)strings->d_buf + symbol.st_name;
+
+            for (uint64_t bits = sought[(uint8_t)name[0]]; bits != 0; bits &= bits - 1) {
+                int i = __builtin_ctzll(bits);
+
+                if (symbols[i].address == 0 && strcmp(name, names[i]) == 0) {
                     symbols[i] = (struct elf_symbol){symbol.st_value, symbol.st_size};
                     missing--;
                 }

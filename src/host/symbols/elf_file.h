@@ -46,7 +46,7 @@ struct elf_symbol {
 struct elf_symbol elf_file_export(struct elf_file *file, const char *name);
 struct elf_symbol elf_file_symbol(struct elf_file *file, const char *name);
 
-/* The same for several names, in one pass. It leaves the entry of one that is not there. */
+/* The same for up to 64 names, in one pass. It leaves the entry of one that is not there. */
 void elf_file_symbols(struct elf_file *file, const char *const *names, size_t count,
                       struct elf_symbol *symbols);
 

@@ -3,10 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Node 18 has V8 10.2, and Node 24 has 13.6. */
-#define FIRST_MAJOR 10u
-#define LAST_MAJOR 13u
-
 #define TYPE_IN_MAP 12u
 #define FIRST_TYPE_OF_NO_STRING 128u
 /* Constructors have types of their own, which follow that of plain functions. */
@@ -14,79 +10,6 @@
 
 #define EARLY_FIELDS 6u
 #define BYTES_MAX (8u << 20)
-
-static uint32_t constant(struct elf_file *file, const char *name, uint32_t otherwise)
-{
-    uint64_t address = elf_file_export(file, name).address;
-    uint32_t value = 0;
-
-    if (address == 0)
-        return otherwise;
-    /* One that is zero may have no bytes in the file. */
-    elf_file_read(file, address, &value, sizeof value);
-    return value;
-}
-
-/* Returns its size in bytes, or 0. */
-static uint32_t read_table(struct elf_file *file, struct elf_symbol symbol, void *table,
-                           size_t room)
-{
-    return symbol.size <= room && elf_file_read(file, symbol.address, table, symbol.size)
-               ? (uint32_t)symbol.size
-               : 0;
-}
-
-bool find_v8(struct elf_file *file, struct v8_symbols *symbols)
-{
-    static const char *const types[V8_STRING] = {
-        "v8dbg_type_JSFunction__JS_FUNCTION_TYPE",
-        "v8dbg_type_SharedFunctionInfo__SHARED_FUNCTION_INFO_TYPE",
-        "v8dbg_type_Script__SCRIPT_TYPE",
-        "v8dbg_type_ScopeInfo__SCOPE_INFO_TYPE",
-        "v8dbg_type_BytecodeArray__BYTECODE_ARRAY_TYPE",
-        "v8dbg_type_Code__CODE_TYPE",
-        "v8dbg_type_InstructionStream__INSTRUCTION_STREAM_TYPE",
-        "v8dbg_type_ByteArray__BYTE_ARRAY_TYPE",
-        "v8dbg_type_TrustedByteArray__TRUSTED_BYTE_ARRAY_TYPE",
-        "v8dbg_type_FixedArray__FIXED_ARRAY_TYPE",
-        "v8dbg_type_ProtectedFixedArray__PROTECTED_FIXED_ARRAY_TYPE",
-        "v8dbg_type_TrustedFixedArray__TRUSTED_FIXED_ARRAY_TYPE",
-        "v8dbg_FirstContextType",
-    };
-    uint32_t major = constant(file, "_ZN2v88internal7Version6major_E", 0);
-    uint32_t word_size = constant(file, "v8dbg_TaggedSize", 0);
-
-    if (major == 0 && word_size == 0)
-        return false;
-    *symbols = (struct v8_symbols){
-        .is_known = major >= FIRST_MAJOR && major <= LAST_MAJOR && word_size == 8,
-        .last_context = constant(file, "v8dbg_LastContextType", 0),
-        .bytecode_header = constant(file, "v8dbg_class_BytecodeArray__data__uintptr_t", 0),
-        .positions_in_bytecode =
-            constant(file, "v8dbg_type_BytecodeWrapper__BYTECODE_WRAPPER_TYPE", 0) != 0 ? 24 : 32,
-        .instructions_header = major == FIRST_MAJOR ? 128 : 32,
-        .first_scope_variable = constant(file, "v8dbg_scopeinfo_idx_first_vars", 0),
-        .size_in_code = constant(file, "v8dbg_class_Code__instruction_size__int", 56),
-        .count_in_safepoints = major == LAST_MAJOR ? 4 : 0,
-        .literals_index = constant(file, "v8dbg_DeoptimizationDataLiteralArrayIndex", 2),
-        .inlinings_index = constant(file, "v8dbg_DeoptimizationDataInliningPositionsIndex", 7)};
-    for (size_t kind = 0; kind < COUNT_OF(types); kind++)
-        symbols->types[kind] = constant(file, types[kind], 0);
-
-    static const char *const names[] = {
-        "_ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE",
-        "_ZZN2v88internal29TranslationOpcodeOperandCountENS0_17TranslationOpcodeEE6counts",
-        "_ZN2v88internal12IsolateGroup22default_isolate_group_E"};
-    struct elf_symbol found[COUNT_OF(names)] = {0};
-
-    elf_file_symbols(file, names, COUNT_OF(names), found);
-    symbols->bytecode_count =
-        read_table(file, found[0], symbols->bytecode_sizes, sizeof symbols->bytecode_sizes) / 3;
-    symbols->opcode_count =
-        read_table(file, found[1], symbols->operand_counts, sizeof symbols->operand_counts) / 4;
-    symbols->isolate_group = found[2].address;
-    return true;
-}
 
 struct v8 *v8_open(const struct v8_symbols *symbols, uint64_t bias)
 {
