@@ -321,7 +321,7 @@ def test_every_compiler_of_node_gives_inlined_calls_and_their_lines(interpreter,
 
 @each_node
 @pytest.mark.parametrize("tier", ["--no-opt", "--opt"])
-def test_without_perf_a_loop_is_found_where_it_is_inlined_and_of_two_neither_is_blamed(interpreter, tier):
+def test_without_perf_an_inlined_loop_is_named_only_if_nothing_else_can_take_the_time(interpreter, tier):
     app = node_app("""
         let seed = 1;
         function mix(seed) {
@@ -333,19 +333,25 @@ def test_without_perf_a_loop_is_found_where_it_is_inlined_and_of_two_neither_is_
             return seed;
         }
         const middle = seed => mix(seed) + 1;
-        const calls = [() => seed = middle(seed), () => seed = glance(seed) + mix(seed) + glance(seed + 1), () => seed++, () => seed--];
+        const texts = ['y', 'z'].map(last => 'a'.repeat(1e6) + last);
+        texts.forEach(text => text.charCodeAt(5));
+        const calls = [
+            () => seed = middle(seed),
+            () => seed = glance(seed) + mix(seed) + glance(seed + 1),
+            () => seed = glance(seed) % 1000 + (texts[0] < texts[1]),
+        ];
         function job(round = 0) {
-            for (const end = Date.now() + (round < 4 ? 100 : 400); Date.now() < end;) calls[round % 2](), calls[2 + seed % 2]();
-            if (round < 5) setTimeout(job, 20, round + 1);
+            for (const end = Date.now() + (round < 3 ? 900 : 400); Date.now() < end;) calls[round % 3]();
+            setTimeout(round < 5 ? job : () => {}, 20, round + 1);
         }
         """)
     stalls, _ = stalls_of(interpreter, tier, app, before=[BUILD / "tests/refusing", "perf_event_open"])
     if not INFERS_STACKS:
         assert not stalls
         return
-    one, two = sorted(stalls, key=lambda stall: stall["start_ns"])[-2:]
-    assert own_frames(one)[0] == ("mix", app, marked(app)) and own_frames(one)[1][0] == "middle"
-    assert own_frames(two)[0][0] != "glance"
+    alone, *others = sorted(stalls, key=lambda stall: stall["start_ns"])[-3:]
+    assert own_frames(alone)[0] == ("mix", app, marked(app)) and own_frames(alone)[1][0] == "middle"
+    assert all(own_frames(stall)[0][0] != "glance" for stall in others)
 
 
 @pytest.mark.plain_build

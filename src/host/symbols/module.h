@@ -32,8 +32,7 @@ enum address_kind {
     ADDRESS_OF_FUNCTION,
     /* The start of a function, standing for an unknown place in it. Its frame has no line. */
     ADDRESS_IN_FUNCTION,
-    /* An instruction that is named by its symbol alone, which saves reading a large file's DWARF.
-     */
+    /* An instruction that is named by its symbol alone, which saves reading any DWARF. */
     ADDRESS_IN_SYMBOL,
     ADDRESS_KINDS
 };

@@ -32,8 +32,7 @@ static bool is_generated(const struct walk *walk, uint64_t address)
     return place.is_code && place.file == NULL;
 }
 
-/* The interpreter notes its place in the frame. Compiled code may leave another function's there.
- */
+/* The interpreter notes its place in the frame. Compiled code may leave an old one there. */
 static int64_t interpreted_offset(const struct walk *walk, uint64_t info)
 {
     struct v8 *v8 = walk->v8;
@@ -49,9 +48,7 @@ static int64_t interpreted_offset(const struct walk *walk, uint64_t info)
                                integer_of(saved) + INT64_C(1) - v8->symbols.bytecode_header);
 }
 
-/* `pc` is the frame's next instruction, or is inside its call, or is 0. Returns false if the frame
- * is torn.
- */
+/* `pc` is the frame's next instruction, is inside its call, or is 0. False if the frame is torn. */
 static bool add_frames_at(const struct walk *walk, uint64_t pc, bool is_in_call)
 {
     struct v8 *v8 = walk->v8;
@@ -64,7 +61,7 @@ static bool add_frames_at(const struct walk *walk, uint64_t pc, bool is_in_call)
         struct machine_code code = v8_code_of(v8, word_below(walk, FUNCTION_BELOW));
 
         if (is_generated(walk, code.start))
-            places = v8_places_of_loops(v8, walk->source, code, info);
+            places = v8_guess_places(v8, walk->source, code, info, walk->frame_pointer);
     }
     if (places.count == 0)
         places.items[places.count++] = (struct script_place){info, interpreted_offset(walk, info)};

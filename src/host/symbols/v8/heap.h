@@ -120,9 +120,10 @@ struct script_places v8_places_at(struct v8 *v8, const struct unwind_source *sou
                                   struct machine_code code, uint64_t info, uint64_t pc,
                                   bool is_in_call);
 
-/* The same for a thread that is in some loop of the code. There are none if it has no loop. */
-struct script_places v8_places_of_loops(struct v8 *v8, const struct unwind_source *source,
-                                        struct machine_code code, uint64_t info);
+/* The same for an innermost frame with no program counter. There may be none. */
+struct script_places v8_guess_places(struct v8 *v8, const struct unwind_source *source,
+                                     struct machine_code code, uint64_t info,
+                                     uint64_t frame_pointer);
 
 /* The frame of a function at a position in its script, or NULL. The caller releases it. */
 const struct frame *v8_make_frame(struct v8 *v8, uint64_t function_info, int64_t position);

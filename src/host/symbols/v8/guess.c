@@ -1,6 +1,7 @@
 /*
  * Without perf events, a running thread shows no program counter. A function that stays long with
- * no call is in one of its loops, though. So it is at the places that all of its loops share.
+ * no frame under it is in one of its loops, or in a call to code that makes no frame. So it is at
+ * the places that its loops and its latest call share.
  */
 #include "host/symbols/instruction.h"
 #include "host/symbols/v8/heap.h"
@@ -8,7 +9,8 @@
 #include <stdlib.h>
 
 #define CODE_BYTES_MAX (16u << 10)
-#define LOOPS_MAX 16u
+#define PLACES_MAX 16u
+#define FRAME_WORDS_MAX 256u
 
 enum visit {
     UNSEEN,
@@ -121,9 +123,26 @@ static void keep_shared(struct v8 *v8, struct script_places *places,
     places->count = kept;
 }
 
-struct script_places v8_places_of_loops(struct v8 *v8, const struct unwind_source *source,
-                                        struct machine_code code, uint64_t info)
+/* The highest return address into the code that lies under the frame pointer, or 0. */
+static uint64_t latest_return(const struct unwind_source *source, struct machine_code code,
+                              uint64_t frame_pointer)
 {
+    uint64_t word = 0;
+
+    for (uint64_t i = 1;
+         i <= FRAME_WORDS_MAX && source->read_word(source->context, frame_pointer - 8 * i, &word);
+         i++) {
+        if (word - code.start - 1 < code.size)
+            return word;
+    }
+    return 0;
+}
+
+struct script_places v8_guess_places(struct v8 *v8, const struct unwind_source *source,
+                                     struct machine_code code, uint64_t info,
+                                     uint64_t frame_pointer)
+{
+    uint64_t call_end = latest_return(source, code, frame_pointer);
     struct script_places shared = {0};
     address_list loops = {0};
 
@@ -138,8 +157,10 @@ struct script_places v8_places_of_loops(struct v8 *v8, const struct unwind_sourc
         if (visits[at - code.start] == UNSEEN)
             walk_from(source, code, at, visits, &loops);
     }
-    for (size_t i = 0; i < loops.count && loops.count <= LOOPS_MAX; i++) {
-        struct script_places places = v8_places_at(v8, source, code, info, loops.items[i], false);
+    for (size_t i = 0; i < loops.count + (call_end != 0) && loops.count < PLACES_MAX; i++) {
+        bool is_call = i == loops.count;
+        struct script_places places =
+            v8_places_at(v8, source, code, info, is_call ? call_end - 1 : loops.items[i], is_call);
 
         if (i == 0)
             shared = places;
