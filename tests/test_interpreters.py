@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from interpreters import planted
-from running import INFERS_STACKS, SLOWNESS, THRESHOLD, in_stack, own_stalls, watch, watching
+from running import INFERS_STACKS, MS, SLOWNESS, THRESHOLD, in_stack, own_stalls, watch, watching
 from tools import BUILD, KYMO, eventually, kymo, report, run
 
 
@@ -349,9 +349,9 @@ def test_without_perf_an_inlined_loop_is_named_only_if_nothing_else_can_take_the
     if not INFERS_STACKS:
         assert not stalls
         return
-    alone, *others = sorted(stalls, key=lambda stall: stall["start_ns"])[-3:]
+    alone = sorted(stalls, key=lambda stall: stall["start_ns"])[-3]
     assert own_frames(alone)[0] == ("mix", app, marked(app)) and own_frames(alone)[1][0] == "middle"
-    assert all(own_frames(stall)[0][0] != "glance" for stall in others)
+    assert sum(row["ns"] for stall in stalls for row in stall["profile"] if in_stack("glance", row)) < 250 * MS
 
 
 @pytest.mark.plain_build
