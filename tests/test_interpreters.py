@@ -321,7 +321,7 @@ def test_every_compiler_of_node_gives_inlined_calls_and_their_lines(interpreter,
 
 @each_node
 @pytest.mark.parametrize("tier", ["--no-opt", "--opt"])
-def test_without_perf_an_inlined_loop_is_named_only_if_nothing_else_can_take_the_time(interpreter, tier):
+def test_without_perf_an_inlined_loop_is_named_unless_there_are_several(interpreter, tier):
     app = node_app("""
         let seed = 1;
         function mix(seed) {
@@ -333,25 +333,41 @@ def test_without_perf_an_inlined_loop_is_named_only_if_nothing_else_can_take_the
             return seed;
         }
         const middle = seed => mix(seed) + 1;
-        const texts = ['y', 'z'].map(last => 'a'.repeat(1e6) + last);
-        texts.forEach(text => text.charCodeAt(5));
-        const calls = [
-            () => seed = middle(seed),
-            () => seed = glance(seed) + mix(seed) + glance(seed + 1),
-            () => seed = glance(seed) % 1000 + (texts[0] < texts[1]),
-        ];
+        const calls = [() => seed = middle(seed), () => seed = glance(seed) + mix(seed) + glance(seed + 1)];
         function job(round = 0) {
-            for (const end = Date.now() + (round < 3 ? 900 : 400); Date.now() < end;) calls[round % 3]();
-            setTimeout(round < 5 ? job : () => {}, 20, round + 1);
+            for (const end = Date.now() + (round < 2 ? 900 : 400); Date.now() < end;) calls[round % 2]();
+            setTimeout(round < 3 ? job : () => {}, 20, round + 1);
         }
         """)
     stalls, _ = stalls_of(interpreter, tier, app, before=[BUILD / "tests/refusing", "perf_event_open"])
     if not INFERS_STACKS:
         assert not stalls
         return
-    alone = sorted(stalls, key=lambda stall: stall["start_ns"])[-3]
+    alone = sorted(stalls, key=lambda stall: stall["start_ns"])[-2]
     assert own_frames(alone)[0] == ("mix", app, marked(app)) and own_frames(alone)[1][0] == "middle"
     assert sum(row["ns"] for stall in stalls for row in stall["profile"] if in_stack("glance", row)) < 250 * MS
+
+
+@each_node
+def test_without_perf_an_inlined_loop_is_not_blamed_for_a_call_that_makes_no_frame(interpreter):
+    app = node_app("""
+        let seed = 1;
+        const one = 'a'.repeat(2e7) + 'y', two = 'a'.repeat(2e7) + 'z';
+        function glance(seed) {
+            for (let i = 0; i < seed % 3; i++) seed += i;
+            return seed % 1000;
+        }
+        function compare(text, other) { seed = glance(seed) + (text < other ? 1 : 2); }
+        %NeverOptimizeFunction(job);
+        function job() {
+            %PrepareFunctionForOptimization(glance), %PrepareFunctionForOptimization(compare);
+            for (let i = 0; i < 20; i++) compare(one, two);
+            %OptimizeFunctionOnNextCall(compare);
+            for (const end = Date.now() + 900; Date.now() < end;) compare(one, two);
+        }
+        """)
+    stalls, _ = stalls_of(interpreter, "--allow-natives-syntax", app, before=[BUILD / "tests/refusing", "perf_event_open"])
+    assert [own_frames(stall)[0][0] for stall in stalls] == ["compare"] * INFERS_STACKS
 
 
 @pytest.mark.plain_build
