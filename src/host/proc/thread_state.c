@@ -37,32 +37,42 @@ static const char *status_field(const char *status, const char *label)
     return line != NULL ? line + strlen(label) : "";
 }
 
-static void read_times(struct thread_id id, struct thread_state *state)
+struct schedule parse_schedule(const char *text)
 {
-    char *text = read_thread_file(id, "schedstat");
+    struct schedule schedule;
     char *next;
 
-    state->running_ns = strtoull(text, &next, 10);
-    state->queued_ns = strtoull(next, NULL, 10);
+    schedule.running_ns = strtoull(text, &next, 10);
+    schedule.queued_ns = strtoull(next, &next, 10);
+    schedule.turns = strtoull(next, NULL, 10);
+    return schedule;
+}
+
+struct schedule read_schedule(struct thread_id id)
+{
+    char *text = read_thread_file(id, "schedstat");
+    struct schedule schedule = parse_schedule(text);
+
     free(text);
+    return schedule;
+}
+
+static void read_times(struct thread_id id, struct thread_state *state)
+{
+    struct schedule schedule = read_schedule(id);
+
+    state->running_ns = schedule.running_ns;
+    state->queued_ns = schedule.queued_ns;
     if (state->running_ns != 0)
         return;
+
     /* A kernel without schedstat still counts ticks. */
-    text = read_thread_file(id, "stat");
+    char *text = read_thread_file(id, "stat");
+
     state->running_ns =
         (kymo_stat_number(text, STAT_USER_TICKS) + kymo_stat_number(text, STAT_SYSTEM_TICKS)) *
         (1000000000u / (uint64_t)sysconf(_SC_CLK_TCK));
     free(text);
-}
-
-uint64_t count_turns(struct thread_id id)
-{
-    char *text = read_thread_file(id, "schedstat");
-    const char *last = strrchr(text, ' ');
-    uint64_t turns = last != NULL ? strtoull(last, NULL, 10) : 0;
-
-    free(text);
-    return turns;
 }
 
 /* A thread in a cgroup's freezer shows as sleeping, so only its wchan tells them apart. */

@@ -55,8 +55,16 @@ enum entry_result find_kernel_entry(struct thread_id id, struct kernel_entry *en
 /* The same from the text of the thread's syscall file. */
 enum entry_result parse_kernel_entry(const char *text, struct kernel_entry *entry);
 
-/* How often the thread has been put on a processor, or 0 if the kernel does not count that. */
-uint64_t count_turns(struct thread_id id);
+/* A thread's counts in its schedstat. A kernel that keeps none gives zeros. */
+struct schedule {
+    uint64_t running_ns;
+    uint64_t queued_ns;
+    /* How often it has been put on a processor. */
+    uint64_t turns;
+};
+
+struct schedule read_schedule(struct thread_id id);
+struct schedule parse_schedule(const char *text);
 
 /* Opens a file in /proc/PID/task/TID. Returns its descriptor, or -1. */
 int open_thread_file(struct thread_id id, const char *name);

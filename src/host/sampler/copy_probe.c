@@ -23,7 +23,7 @@
 enum probe_result copy_sleeping_thread(struct thread_id id, int memory, struct kernel_entry *call,
                                        struct thread_copy *copy)
 {
-    uint64_t turns = count_turns(id);
+    uint64_t turns = read_schedule(id).turns;
     struct kernel_entry entry;
     struct kernel_entry after;
     enum entry_result found = find_kernel_entry(id, &entry);
@@ -41,7 +41,7 @@ enum probe_result copy_sleeping_thread(struct thread_id id, int memory, struct k
     *call = entry;
 
     /* A thread that was woken meanwhile, but has had no processor yet, has not changed. */
-    bool is_unchanged = turns != 0 ? count_turns(id) == turns
+    bool is_unchanged = turns != 0 ? read_schedule(id).turns == turns
                                    : find_kernel_entry(id, &after) == ENTRY_FOUND &&
                                          memcmp(&entry, &after, sizeof entry) == 0;
 

@@ -149,17 +149,16 @@ static bool read_file(struct observed_thread *thread, size_t index, char *text, 
 bool read_thread(struct observer *observer, struct observed_thread *thread)
 {
     struct kernel_entry entry;
-    struct schedule schedule;
     char text[256];
-    char *next;
 
     read_file(thread, 1, text, sizeof text);
-    schedule.running_ns = strtoull(text, &next, 10);
-    strtoull(next, &next, 10);
-    schedule.turns = strtoull(next, NULL, 10);
+
+    struct schedule schedule = parse_schedule(text);
+
     /* A kernel that keeps no counts gives zeros. */
     thread->has_run = thread->is_running || thread->is_unread || schedule.turns == 0 ||
-                      memcmp(&schedule, &thread->schedule, sizeof schedule) != 0;
+                      schedule.turns != thread->schedule.turns ||
+                      schedule.running_ns != thread->schedule.running_ns;
     thread->awake_ns = !thread->is_running && schedule.turns == thread->schedule.turns + 1
                            ? schedule.running_ns - thread->schedule.running_ns
                            : 0;

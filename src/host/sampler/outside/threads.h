@@ -69,12 +69,6 @@ struct wait_points {
     size_t count;
 };
 
-/* A thread's counts in its schedstat. */
-struct schedule {
-    uint64_t running_ns;
-    uint64_t turns;
-};
-
 struct observed_thread {
     struct thread_id id;
     char name[16];
