@@ -45,7 +45,7 @@ static const char *name_in(const char *path)
 /* Of the runs that the thread was in, the innermost is the last to have begun. */
 static uint32_t running_node(const struct kymo_region_view *frozen, uint32_t thread)
 {
-    uint32_t count = kymo_bounded_count(&frozen->header->executor_count, frozen->shape.executors);
+    uint32_t count = count_executors(frozen);
     uint32_t node = KYMO_NO_NODE;
     uint64_t latest = 0;
 
