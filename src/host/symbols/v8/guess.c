@@ -5,6 +5,7 @@
  */
 #include "host/symbols/instruction.h"
 #include "host/symbols/v8/heap.h"
+#include "host/util/time_range.h"
 
 #include <stdlib.h>
 
@@ -142,20 +143,20 @@ struct script_places v8_guess_places(struct v8 *v8, const struct unwind_source *
                                      struct machine_code code, uint64_t info,
                                      uint64_t frame_pointer)
 {
-    uint64_t call_end = latest_return(source, code, frame_pointer);
     struct script_places shared = {0};
     address_list loops = {0};
 
     if (code.size > CODE_BYTES_MAX)
         return shared;
 
+    uint64_t call_end = latest_return(source, code, frame_pointer);
     uint8_t *visits = allocate(code.size + 1, 1);
 
     /* No jump names the other cases of a switch, or the handler of an exception. */
-    for (uint64_t at = code.start, next; at - code.start<code.size; at = next> at ? next : at + 1) {
-        next = decode_instruction(source, at).next;
+    for (uint64_t at = code.start; at - code.start < code.size;) {
         if (visits[at - code.start] == UNSEEN)
             walk_from(source, code, at, visits, &loops);
+        at = later_of(decode_instruction(source, at).next, at + 1);
     }
     for (size_t i = 0; i < loops.count + (call_end != 0) && loops.count < PLACES_MAX; i++) {
         bool is_call = i == loops.count;
